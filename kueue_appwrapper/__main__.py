@@ -1,0 +1,3 @@
+from kueue_appwrapper.cli.main import main
+
+main()

@@ -1,0 +1,14 @@
+"""The entry point, and the one list of commands."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def root() -> None:
+    """Queue any Kubernetes workload in Kueue, as one unit."""
+
+
+def main() -> None:
+    app()
