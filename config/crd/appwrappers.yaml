@@ -1,0 +1,406 @@
+# Generated from the models by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: appwrappers.workload.codeflare.dev
+spec:
+  group: workload.codeflare.dev
+  names:
+    kind: AppWrapper
+    listKind: AppWrapperList
+    plural: appwrappers
+    singular: appwrapper
+    shortNames:
+    - aw
+  scope: Namespaced
+  versions:
+  - name: v1beta2
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Status
+      type: string
+      jsonPath: .status.phase
+    - name: Quota Reserved
+      type: string
+      jsonPath: .status.conditions[?(@.type=="QuotaReserved")].status
+    - name: Resources Deployed
+      type: string
+      jsonPath: .status.conditions[?(@.type=="ResourcesDeployed")].status
+    - name: Unhealthy
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Unhealthy")].status
+    - name: Queue
+      type: string
+      jsonPath: .metadata.labels.kueue\.x-k8s\.io/queue-name
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="QuotaReserved")].message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        description: A bundle of resources that Kueue admits, and preempts, as one.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The resources that are queued as one unit.
+            properties:
+              components:
+                items:
+                  description: One wrapped resource.
+                  properties:
+                    template:
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: The resource's manifest.
+                      type: object
+                      x-kubernetes-embedded-resource: true
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    podSets:
+                      items:
+                        description: Pods that are made from one template.
+                        properties:
+                          path:
+                            description: Where the pod template is, such as template.spec.template.
+                            type: string
+                          replicas:
+                            format: int32
+                            type: integer
+                            description: How many pods. Absent means 1.
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        required:
+                        - path
+                        type: object
+                      type: array
+                      description: The pods of this resource. Known kinds need none.
+                    podSetInfos:
+                      items:
+                        description: What an admission adds to a pod template.
+                        properties:
+                          labels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          nodeSelector:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          tolerations:
+                            items:
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  type: string
+                                value:
+                                  type: string
+                                effect:
+                                  type: string
+                                tolerationSeconds:
+                                  type: integer
+                                  format: int64
+                              type: object
+                            type: array
+                          schedulingGates:
+                            items:
+                              properties:
+                                name:
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                        type: object
+                      type: array
+                      description: Written on admission.
+                  required:
+                  - template
+                  type: object
+                type: array
+              suspend:
+                description: While true, no component exists.
+                type: boolean
+              managedBy:
+                type: string
+                description: The controller that runs this AppWrapper.
+            required:
+            - components
+            type: object
+          status:
+            description: What the operator has seen and done.
+            properties:
+              conditions:
+                items:
+                  description: One aspect of the current state.
+                  properties:
+                    type:
+                      maxLength: 316
+                      type: string
+                    status:
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    message:
+                      maxLength: 32768
+                      type: string
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    observedGeneration:
+                      minimum: 0
+                      type: integer
+                      format: int64
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              phase:
+                type: string
+              resettingCount:
+                description: Retries used so far.
+                format: int32
+                type: integer
+              componentStatus:
+                items:
+                  description: The state of one component.
+                  properties:
+                    conditions:
+                      items:
+                        description: One aspect of the current state.
+                        properties:
+                          type:
+                            maxLength: 316
+                            type: string
+                          status:
+                            enum:
+                            - 'True'
+                            - 'False'
+                            - Unknown
+                            type: string
+                          reason:
+                            maxLength: 1024
+                            minLength: 1
+                            type: string
+                          message:
+                            maxLength: 32768
+                            type: string
+                          lastTransitionTime:
+                            format: date-time
+                            type: string
+                          observedGeneration:
+                            minimum: 0
+                            type: integer
+                            format: int64
+                        required:
+                        - type
+                        - status
+                        - reason
+                        - message
+                        - lastTransitionTime
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - type
+                      x-kubernetes-list-type: map
+                    name:
+                      type: string
+                    kind:
+                      type: string
+                    apiVersion:
+                      type: string
+                    podSets:
+                      items:
+                        description: Pods that are made from one template.
+                        properties:
+                          path:
+                            description: Where the pod template is, such as template.spec.template.
+                            type: string
+                          replicas:
+                            format: int32
+                            type: integer
+                            description: How many pods. Absent means 1.
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            type: object
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    uid:
+                      type: string
+                    verdict:
+                      description: How a component ended. It is stored because the component may then
+                        delete itself.
+                      properties:
+                        succeeded:
+                          type: boolean
+                        message:
+                          type: string
+                        time:
+                          format: date-time
+                          type: string
+                      required:
+                      - succeeded
+                      type: object
+                    members:
+                      description: The progress of a pod group.
+                      properties:
+                        succeeded:
+                          description: Indexes that have succeeded, such as 0-3,7.
+                          type: string
+                        replaced:
+                          additionalProperties:
+                            format: int32
+                            type: integer
+                          description: How often each index was replaced.
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  - kind
+                  - apiVersion
+                  - podSets
+                  type: object
+                type: array
+              attempts:
+                description: The last 10 attempts, oldest first.
+                items:
+                  description: One run of the components, from their creation to their removal or success.
+                  properties:
+                    number:
+                      format: int32
+                      type: integer
+                    startedAt:
+                      format: date-time
+                      type: string
+                    endedAt:
+                      format: date-time
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    failedPod:
+                      description: What went wrong with a pod.
+                      properties:
+                        name:
+                          type: string
+                        node:
+                          type: string
+                        container:
+                          type: string
+                        exitCode:
+                          format: int32
+                          type: integer
+                        reason:
+                          type: string
+                        message:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    disruptedAt:
+                      format: date-time
+                      type: string
+                      description: When the cluster last took a pod.
+                    disruption:
+                      type: string
+                  required:
+                  - number
+                  - startedAt
+                  type: object
+                type: array
+              pods:
+                description: Pods that run, and pods that should run now.
+                properties:
+                  running:
+                    format: int32
+                    type: integer
+                  expected:
+                    format: int32
+                    type: integer
+                required:
+                - running
+                - expected
+                type: object
+              podsMissingSince:
+                format: date-time
+                type: string
+              reclaimed:
+                description: Quota that has been given back during this admission.
+                properties:
+                  pods:
+                    format: int32
+                    type: integer
+                  resources:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  message:
+                    type: string
+                required:
+                - pods
+                type: object
+              podGroup:
+                description: The PodGroup of the current attempt.
+                properties:
+                  name:
+                    type: string
+                  scheduler:
+                    type: string
+                  minMember:
+                    format: int32
+                    type: integer
+                required:
+                - name
+                - scheduler
+                - minMember
+                type: object
+              podTemplates:
+                additionalProperties:
+                  x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                type: object
+                description: Each referenced PodTemplate, as it was when first read.
+              finishedAt:
+                format: date-time
+                type: string
+              warnings:
+                items:
+                  type: string
+                type: array
+            type: object
+        type: object

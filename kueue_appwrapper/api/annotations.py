@@ -1,0 +1,265 @@
+"""Every annotation that users set: its syntax, its place and its meaning."""
+
+import difflib
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Generic, TypeVar
+
+from kueue_appwrapper.api.findings import Finding, error, warning
+from kueue_appwrapper.api.keys import PREFIX
+from kueue_appwrapper.api.names import is_object_name
+from kueue_appwrapper.api.paths import parse_path
+from kueue_appwrapper.api.times import parse_duration
+from kueue_appwrapper.api.waitfor import parse_wait_for
+
+T = TypeVar("T")
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+INT32_MAX = 2**31 - 1
+
+
+class Scope(Enum):
+    WRAPPER = "the AppWrapper"
+    COMPONENT = "a component"
+    POD_SET = "a pod set"
+
+
+@dataclass(frozen=True)
+class Annotation(Generic[T]):
+    scope: Scope
+    name: str
+    parse: Callable[[str], T]
+    meaning: str
+    upstream: bool = False
+    """Upstream runs with a malformed value, so we must too."""
+    editable: bool = False
+    salvage: Callable[[str], T] | None = None
+
+    @property
+    def key(self) -> str:
+        return PREFIX + self.name
+
+    def read(self, annotations: Mapping[str, str] | None) -> T | None:
+        """None where it is absent or malformed; `check_annotations` reports the latter."""
+        text = annotations.get(self.key) if annotations else None
+        if text is None:
+            return None
+        try:
+            return self.parse(text)
+        except ValueError:
+            return self.salvage(text) if self.salvage else None
+
+
+ALL: list[Annotation[Any]] = []
+
+
+def _define(
+    scope: Scope, name: str, parse: Callable[[str], T], meaning: str, **traits: Any
+) -> Annotation[T]:
+    ALL.append(annotation := Annotation(scope, name, parse, meaning, **traits))
+    return annotation
+
+
+def _integer(text: str) -> int:
+    if not _INTEGER.fullmatch(text):
+        raise ValueError("expected a whole number")
+    return int(text)
+
+
+def _positive(text: str) -> int:
+    if not 0 < _integer(text) <= INT32_MAX:
+        raise ValueError("expected a whole number above 0")
+    return int(text)
+
+
+def _period(text: str) -> float:
+    if (seconds := parse_duration(text)) < 0:
+        raise ValueError("expected a duration that is not negative")
+    return seconds
+
+
+def _valid_codes(text: str) -> frozenset[int]:
+    return frozenset(int(item) for item in text.split(",") if _INTEGER.fullmatch(item))
+
+
+def _codes(text: str) -> frozenset[int]:
+    if not all(_INTEGER.fullmatch(item) for item in text.split(",")):
+        raise ValueError("expected whole numbers joined by commas, with no spaces")
+    return _valid_codes(text)
+
+
+def _one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"expected {' or '.join(map(repr, choices))}")
+        return text
+
+    return parse
+
+
+def _boolean(text: str) -> bool:
+    return _one_of("true", "false")(text) == "true"
+
+
+def _name(text: str) -> str:
+    if not is_object_name(text):
+        raise ValueError("expected the name of an object")
+    return text
+
+
+def _path(text: str) -> str:
+    parse_path(text)
+    return text
+
+
+def _upstream(name: str, parse: Callable[[str], T], meaning: str, **traits: Any) -> Annotation[T]:
+    return _define(Scope.WRAPPER, name, parse, meaning, upstream=True, editable=True, **traits)
+
+
+ADMISSION_GRACE = _upstream(
+    "admissionGracePeriodDuration", parse_duration, "How long a pod may be missing."
+)
+WARMUP_GRACE = _upstream(
+    "warmupGracePeriodDuration", parse_duration, "How long a pod may stay Pending."
+)
+FAILURE_GRACE = _upstream(
+    "failureGracePeriodDuration", parse_duration, "How long a failed pod or node is borne."
+)
+RETRY_PAUSE = _upstream(
+    "retryPausePeriodDuration", parse_duration, "The time from a failure to its retry."
+)
+FORCED_DELETION = _upstream(
+    "forcefulDeletionGracePeriodDuration", parse_duration, "When a removal turns to force."
+)
+FAILURE_HOLD = _upstream(
+    "deletionOnFailureGracePeriodDuration",
+    parse_duration,
+    "How long a failed wrapper keeps its components, and its quota, for debugging.",
+)
+SUCCESS_TTL = _upstream(
+    "successTTLDuration", parse_duration, "How long components stay after success."
+)
+RETRY_LIMIT = _upstream("retryLimit", _integer, "How many retries are made.")
+TERMINAL_CODES = _upstream(
+    "terminalExitCodes", _codes, "Exit codes that are not retried.", salvage=_valid_codes
+)
+RETRYABLE_CODES = _upstream(
+    "retryableExitCodes", _codes, "The only exit codes that are retried.", salvage=_valid_codes
+)
+
+
+def _editable(name: str, parse: Callable[[str], T], meaning: str) -> Annotation[T]:
+    return _define(Scope.WRAPPER, name, parse, meaning, editable=True)
+
+
+DEAD_NODE_DELETION = _editable(
+    "deadNodeDeletionGracePeriodDuration", _period, "When pods on a dead node are forced out."
+)
+DELETE_AFTER_SUCCESS = _editable(
+    "deleteAfterSuccessDuration", _period, "Delete the AppWrapper this long after it succeeds."
+)
+DELETE_AFTER_FAILURE = _editable(
+    "deleteAfterFailureDuration", _period, "Delete the AppWrapper this long after it fails."
+)
+POD_FAILURE_POLICY = _editable(
+    "podFailurePolicy",
+    _one_of("component", "reset"),
+    "`component` leaves a failed pod to its controller; `reset` restarts everything.",
+)
+MONITOR_COMPONENTS = _editable(
+    "monitorComponents", _boolean, "`false` lets components be deleted by hand."
+)
+RECLAIM = _editable(
+    "reclaim",
+    _one_of("auto", "true", "false"),
+    "Whether finished pods give their quota back: `auto`, `true` or `false`.",
+)
+HOLD = _editable("hold", _boolean, "`true` stops the pods and leaves the queue.")
+
+POD_GROUP = _define(
+    Scope.WRAPPER, "podGroup", str, "The gang scheduler: `coscheduling`, `volcano` or `none`."
+)
+GANG_MIN_MEMBER = _define(
+    Scope.WRAPPER, "podGroupMinMember", _positive, "How many pods must fit before any is bound."
+)
+GANG_TIMEOUT = _define(
+    Scope.WRAPPER, "podGroupTimeout", _period, "How long coscheduling waits for a whole gang."
+)
+GANG_QUEUE = _define(Scope.WRAPPER, "podGroupQueue", _name, "The Volcano queue.")
+GANG_PRIORITY_CLASS = _define(
+    Scope.WRAPPER, "podGroupPriorityClass", _name, "The PriorityClass of a Volcano group."
+)
+
+RETAIN = _define(
+    Scope.COMPONENT,
+    "retain",
+    _boolean,
+    "`true` keeps a component with no pods until the AppWrapper is deleted. "
+    "It is the default for a PersistentVolumeClaim.",
+)
+SUCCESS_CONDITION = _define(
+    Scope.COMPONENT, "successCondition", parse_wait_for, "When it has succeeded."
+)
+FAILURE_CONDITION = _define(
+    Scope.COMPONENT, "failureCondition", parse_wait_for, "When it has failed."
+)
+COMPLETION = _define(
+    Scope.COMPONENT,
+    "completion",
+    _one_of("ignore"),
+    "`ignore` marks a helper: charged, but outside success, failure, readiness and the gang.",
+)
+LEAVE_GANG = _define(
+    Scope.COMPONENT, "podGroup", _one_of("none"), "`none` leaves it out of the gang."
+)
+
+REPLICAS_PATH = _define(
+    Scope.POD_SET, "replicasPath", _path, "Where the count is, such as `template.spec.size`."
+)
+POD_TEMPLATE_REF = _define(
+    Scope.POD_SET, "podTemplateRef", _name, "The PodTemplate that fills this path."
+)
+INDEX_LABEL = _define(
+    Scope.POD_SET, "tas-pod-index-label", str, "The label with each pod's rank.", upstream=True
+)
+SUB_GROUP_LABEL = _define(
+    Scope.POD_SET,
+    "tas-sub-group-index-label",
+    str,
+    "The label with each pod's subgroup.",
+    upstream=True,
+)
+SUB_GROUP_COUNT = _define(
+    Scope.POD_SET, "tas-sub-group-count", _positive, "How many subgroups.", upstream=True
+)
+
+_BY_PLACE = {(annotation.scope, annotation.key): annotation for annotation in ALL}
+
+
+def check_annotations(
+    scope: Scope, annotations: Mapping[str, str] | None, field: str
+) -> Iterator[Finding]:
+    for key, text in (annotations or {}).items():
+        if not key.startswith(PREFIX):
+            continue
+        place = f"{field}[{key}]"
+        known = _BY_PLACE.get((scope, key))
+        if known is None:
+            yield warning(place, _unknown(scope, key.removeprefix(PREFIX)))
+            continue
+        try:
+            known.parse(text)
+        except ValueError as problem:
+            if known.upstream:
+                effect = "the other items are dropped" if known.salvage else "the default applies"
+                yield warning(place, f"{text!r} is malformed, so {effect}: {problem}")
+            else:
+                yield error(place, f"{text!r} is malformed: {problem}")
+
+
+def _unknown(scope: Scope, name: str) -> str:
+    if elsewhere := next((a for a in ALL if a.name == name), None):
+        return f"this annotation has no effect here: it belongs on {elsewhere.scope.value}"
+    nearest = difflib.get_close_matches(name[:100], [a.name for a in ALL if a.scope is scope], 1, 0)
+    return f"unknown annotation, so it has no effect: did you mean {nearest[0]}?"

@@ -1,0 +1,102 @@
+"""The AppWrapper itself."""
+
+from pydantic import Field
+
+from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api.manifest import Manifest, Ref
+from kueue_appwrapper.api.model import Model
+from kueue_appwrapper.api.status import DeclaredPodSet, Status
+
+
+class Toleration(Model):
+    key: str | None = None
+    operator: str | None = None
+    value: str | None = None
+    effect: str | None = None
+    toleration_seconds: int | None = Field(None, json_schema_extra={"format": "int64"})
+
+
+class SchedulingGate(Model):
+    name: str
+
+
+class PodSetInfo(Model):
+    """What an admission adds to a pod template."""
+
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    node_selector: dict[str, str] | None = None
+    tolerations: list[Toleration] | None = None
+    scheduling_gates: list[SchedulingGate] | None = None
+
+
+class Component(Model):
+    """One wrapped resource."""
+
+    template: Manifest = Field(
+        description="The resource's manifest.",
+        json_schema_extra={"x-kubernetes-embedded-resource": True},
+    )
+    annotations: dict[str, str] | None = None
+    pod_sets: list[DeclaredPodSet] | None = Field(
+        None, description="The pods of this resource. Known kinds need none."
+    )
+    pod_set_infos: list[PodSetInfo] | None = Field(None, description="Written on admission.")
+
+
+class Spec(Model):
+    """The resources that are queued as one unit."""
+
+    components: list[Component]
+    suspend: bool = Field(False, description="While true, no component exists.")
+    managed_by: str | None = Field(None, description="The controller that runs this AppWrapper.")
+
+
+class Metadata(Model):
+    name: str = ""
+    generate_name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: list[str] = []
+
+
+class AppWrapper(Model):
+    """A bundle of resources that Kueue admits, and preempts, as one."""
+
+    api_version: str = keys.API_VERSION
+    kind: str = keys.KIND
+    metadata: Metadata = Field(default_factory=Metadata)
+    spec: Spec = Field(default_factory=lambda: Spec(components=[]))
+    status: Status = Field(default_factory=Status)
+
+    @property
+    def name(self) -> str:
+        """A wrapper that is not stored yet may have only a prefix."""
+        return self.metadata.name or names.generated_name(self.metadata.generate_name, "", 0)
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(keys.API_VERSION, keys.KIND, self.name, self.metadata.uid)
+
+    @property
+    def label(self) -> str:
+        """The value of our label on its components and pods."""
+        return names.label_value(self.name)
+
+    @property
+    def queue(self) -> str:
+        return self.metadata.labels.get(keys.QUEUE_LABEL, "")
+
+    @property
+    def prebuilt_workload(self) -> str:
+        metadata, key = self.metadata, keys.PREBUILT_LABEL
+        return metadata.annotations.get(key) or metadata.labels.get(key, "")
+
+    @property
+    def is_ours(self) -> bool:
+        return self.spec.managed_by in (None, keys.CONTROLLER_NAME)

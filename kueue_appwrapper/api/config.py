@@ -1,0 +1,280 @@
+"""The operator's config: upstream's keys unchanged, and ours beside them."""
+
+import difflib
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from kueue_appwrapper.api.model import Model
+from kueue_appwrapper.api.paths import parse_path
+from kueue_appwrapper.api.times import format_duration, parse_duration
+from kueue_appwrapper.api.waitfor import parse_wait_for
+
+MINUTE, HOUR = 60.0, 3600.0
+
+
+def _seconds(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError("expected a duration such as 90s, or a number of nanoseconds")
+    seconds = parse_duration(value) if isinstance(value, str) else value / 10**9
+    if not seconds >= 0:
+        raise ValueError("expected a duration that is not negative")
+    return seconds
+
+
+def _checked(parse: Any) -> AfterValidator:
+    def check(text: str) -> str:
+        parse(text)
+        return text
+
+    return AfterValidator(check)
+
+
+Duration = Annotated[float, BeforeValidator(_seconds), PlainSerializer(format_duration)]
+Path = Annotated[str, _checked(parse_path)]
+WaitForText = Annotated[str, _checked(parse_wait_for)]
+
+
+class FaultTolerance(Model):
+    admission_grace_period: Duration = Field(MINUTE, description="How long a pod may be missing.")
+    warmup_grace_period: Duration = Field(
+        5 * MINUTE, description="How long a pod may stay Pending."
+    )
+    failure_grace_period: Duration = Field(
+        MINUTE, description="How long a failed pod or node is borne."
+    )
+    reset_pause: Duration = Field(90.0, description="The time from a failure to its retry.")
+    retry_limit: int = Field(3, ge=0, description="How many retries are made.")
+    deletion_grace_period: Duration = Field(
+        10 * MINUTE, description="When a removal turns to force."
+    )
+    grace_period_ceiling: Duration = Field(
+        24 * HOUR, description="The most that an annotation can make any grace period."
+    )
+    success_ttl_ceiling: Duration = Field(
+        168 * HOUR,
+        alias="successTTLCeiling",
+        description="How long components stay after success, at most.",
+    )
+    dead_node_deletion_grace_period: Duration = Field(
+        30.0, description="When pods on a dead node are forced out."
+    )
+    pod_failure_policy: Literal["component", "reset"] = Field(
+        "component", description="Who handles a failed pod."
+    )
+    monitor_components: bool = Field(
+        True, description="Whether a deleted component fails its wrapper."
+    )
+    delete_after_success: Duration | None = Field(
+        None, description="Delete an AppWrapper this long after it succeeds."
+    )
+    delete_after_failure: Duration | None = Field(
+        None, description="Delete an AppWrapper this long after it fails."
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        periods = {
+            "admissionGracePeriod": self.admission_grace_period,
+            "warmupGracePeriod": self.warmup_grace_period,
+            "failureGracePeriod": self.failure_grace_period,
+            "resetPause": self.reset_pause,
+            "deletionGracePeriod": self.deletion_grace_period,
+        }
+        ceiling = format_duration(self.grace_period_ceiling)
+        problems = [
+            f"{name} ({format_duration(period)}) is above gracePeriodCeiling ({ceiling})"
+            for name, period in periods.items()
+            if period > self.grace_period_ceiling
+        ]
+        if self.admission_grace_period > self.warmup_grace_period:
+            problems.append("admissionGracePeriod is above warmupGracePeriod")
+        if self.success_ttl_ceiling <= 0:
+            problems.append("successTTLCeiling must be above 0")
+        if problems:
+            raise ValueError("; ".join(problems))
+        return self
+
+
+class ResourceTaint(Model):
+    key: str
+    value: str = ""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+
+def _gpu_taints() -> dict[str, list[ResourceTaint]]:
+    key = "autopilot.ibm.com/gpuhealth"
+    return {
+        "nvidia.com/gpu": [
+            ResourceTaint(key=key, value="WARN", effect="PreferNoSchedule"),
+            ResourceTaint(key=key, value="TESTING", effect="NoSchedule"),
+            ResourceTaint(key=key, value="EVICT", effect="NoExecute"),
+        ]
+    }
+
+
+class Autopilot(Model):
+    inject_anti_affinities: bool = Field(True, description="Keep pods off marked nodes.")
+    monitor_nodes: bool = Field(True, description="Move wrappers off nodes marked NoExecute.")
+    prefer_no_schedule_weight: int = Field(
+        50, ge=1, le=100, description="The weight of the preference against marked nodes."
+    )
+    resource_taints: dict[str, list[ResourceTaint]] = Field(
+        default_factory=_gpu_taints, description="The node labels that mark each resource."
+    )
+
+    @field_validator("resource_taints")
+    @classmethod
+    def _over_defaults(
+        cls, given: dict[str, list[ResourceTaint]]
+    ) -> dict[str, list[ResourceTaint]]:
+        return _gpu_taints() | given
+
+
+class DescribedPodSet(Model):
+    path: Path
+    replicas_path: Path | None = None
+
+
+class DescribedKind(Model):
+    api_version: str
+    kind: str
+    pod_sets: list[DescribedPodSet] = []
+    success_condition: WaitForText | None = None
+    failure_condition: WaitForText | None = None
+
+
+class Gangs(Model):
+    default: str = Field("none", description="The gang scheduler of wrappers that name none.")
+    scheduler_names: dict[str, str] = Field(
+        {}, description="The `schedulerName` of each gang scheduler, where it is not the usual one."
+    )
+
+
+class Wrapping(Model):
+    user_rbac_admission_check: bool = Field(
+        True,
+        alias="userRBACAdmissionCheck",
+        description="Refuse components that their author may not create.",
+    )
+    scheduler_name: str = Field("", description="The scheduler of pod templates that name none.")
+    default_queue_name: str = Field("", description="The LocalQueue of wrappers that name none.")
+    reclaim: Literal["auto", "true", "false"] = Field(
+        "auto", description="Whether finished pods give their quota back."
+    )
+    strict_kinds: bool = Field(
+        False, description="Refuse unknown and uncountable kinds, and wrong declared counts."
+    )
+    allowed_role_kinds: list[Literal["Role", "RoleBinding"]] = Field(
+        [], description="RBAC kinds that may be wrapped. They can pass the operator's rights on."
+    )
+    kinds: list[DescribedKind] = Field([], description="Kinds that the admin describes.")
+    pod_group: Gangs = Field(default_factory=Gangs)
+    fault_tolerance: FaultTolerance = Field(default_factory=FaultTolerance)
+    autopilot: Autopilot = Field(default_factory=Autopilot)
+
+    @field_validator("reclaim", mode="before")
+    @classmethod
+    def _unquoted(cls, value: object) -> object:
+        return str(value).lower() if isinstance(value, bool) else value
+
+
+class Kueue(Model):
+    mode: Literal["auto", "external", "builtin"] = Field(
+        "auto", description="Who makes Workloads: we do, or Kueue's own integration."
+    )
+    namespace: str = Field("kueue-system", description="Where Kueue's ConfigMap is.")
+    config_map: str = Field("kueue-manager-config", description="The name of Kueue's ConfigMap.")
+
+
+class Metrics(Model):
+    bind_address: str = Field(":8443", description="Where metrics are served. `0` is nowhere.")
+
+
+class Health(Model):
+    bind_address: str = Field(":8081", description="Where the probes are served.")
+
+
+class ControllerManager(Model):
+    metrics: Metrics = Field(default_factory=Metrics)
+    health: Health = Field(default_factory=Health)
+    leader_election: bool = Field(False, description="Write only while holding the Lease.")
+    enable_http2: bool = Field(
+        False, alias="enableHTTP2", description="Read but unused: we serve HTTP/1.1."
+    )
+
+
+class CertManagement(Model):
+    namespace: str = Field("", description="Where the Secret is. Empty means the operator's own.")
+    certificate_dir: str = Field("", description="Read but unused: see `run --cert-dir`.")
+    certificate_name: str = Field("appwrapper-ca", description="The name of our CA.")
+    certificate_org: str = Field("appwrapper", description="The organization of our CA.")
+    mutating_webhook_config_name: str = Field(
+        "appwrapper-mutating-webhook-configuration", description="Gets our CA bundle."
+    )
+    validating_webhook_config_name: str = Field(
+        "appwrapper-validating-webhook-configuration", description="Gets our CA bundle."
+    )
+    webhook_service_name: str = Field(
+        "appwrapper-webhook-service", description="The Service that the certificate names."
+    )
+    webhook_secret_name: str = Field(
+        "appwrapper-webhook-server-cert", description="The Secret that holds the certificate."
+    )
+
+
+class Config(Model):
+    webhooks_enabled: bool = Field(True, description="Serve the admission webhooks.")
+    appwrapper: Wrapping = Field(default_factory=Wrapping)
+    kueue: Kueue = Field(default_factory=Kueue)
+    controller_manager: ControllerManager = Field(default_factory=ControllerManager)
+    cert_management: CertManagement = Field(default_factory=CertManagement)
+
+
+class ConfigError(ValueError):
+    """A config that cannot be used. The message has one line for each problem."""
+
+
+def parse_config(document: object) -> tuple[Config, list[str]]:
+    """The config, and a warning for each unknown key, which upstream ignores too."""
+    given = _without_nulls({} if document is None else document)
+    try:
+        config = Config.model_validate(given, by_name=False, strict=True)
+    except ValidationError as invalid:
+        lines = (
+            f"{'.'.join(map(str, e['loc'])) or 'config'}: {e['msg'].removeprefix('Value error, ')}"
+            for e in invalid.errors()
+        )
+        raise ConfigError("\n".join(lines)) from None
+    return config, list(_unknown_keys(given, config, ""))
+
+
+def _without_nulls(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+
+
+def _unknown_keys(given: Any, parsed: Any, place: str) -> Iterator[str]:
+    if isinstance(parsed, list):
+        for index, (item, parsed_item) in enumerate(zip(given, parsed, strict=True)):
+            yield from _unknown_keys(item, parsed_item, f"{place}{index}.")
+    elif isinstance(parsed, BaseModel):
+        fields = {field.alias or name: name for name, field in type(parsed).model_fields.items()}
+        for key, value in given.items():
+            if key in fields:
+                yield from _unknown_keys(value, getattr(parsed, fields[key]), f"{place}{key}.")
+            else:
+                nearest = difflib.get_close_matches(str(key), fields, 1)
+                hint = f": did you mean {nearest[0]}?" if nearest else ""
+                yield f"{place}{key}: unknown key, so it has no effect{hint}"

@@ -1,0 +1,37 @@
+"""Names that other programs rely on: API groups, labels, finalizers and gates."""
+
+GROUP = "workload.codeflare.dev"
+API_VERSION = f"{GROUP}/v1beta2"
+KIND = "AppWrapper"
+CONTROLLER_NAME = f"{GROUP}/appwrapper-controller"
+PREFIX = f"{GROUP}.appwrapper/"
+
+WRAPPER_LABEL = f"{GROUP}/appwrapper"
+USER_LABEL = f"{GROUP}/user"
+USER_ID_LABEL = f"{GROUP}/userid"
+MEMBER_INDEX_LABEL = f"{PREFIX}pod-index"
+MEMBER_INDEX_VARIABLE = "APPWRAPPER_POD_INDEX"
+
+WRAPPER_FINALIZER = f"{GROUP}/finalizer"
+# Keeps an object that can vanish by itself until its verdict is stored.
+VERDICT_FINALIZER = f"{GROUP}/verdict"
+
+# Annotations that the operator writes on what it creates.
+OWNER_UID = f"{PREFIX}ownerUID"
+MEMBER_GENERATION = f"{PREFIX}replacement"
+COMPOSITION = f"{PREFIX}composition"
+POD_SET_MEMBERS = f"{PREFIX}podSetMembers"
+HELD = f"{PREFIX}held"
+
+KUEUE_GROUP = "kueue.x-k8s.io"
+KUEUE_API_VERSION = f"{KUEUE_GROUP}/v1beta2"
+KUEUE_PREFIX = f"{KUEUE_GROUP}/"
+QUEUE_LABEL = f"{KUEUE_PREFIX}queue-name"
+PRIORITY_LABEL = f"{KUEUE_PREFIX}priority-class"
+PREBUILT_LABEL = f"{KUEUE_PREFIX}prebuilt-workload-name"
+MAX_EXEC_TIME_LABEL = f"{KUEUE_PREFIX}max-exec-time-seconds"
+JOB_UID_LABEL = f"{KUEUE_PREFIX}job-uid"
+WORKLOAD_FINALIZER = f"{KUEUE_PREFIX}resource-in-use"
+TOPOLOGY_GATE = f"{KUEUE_PREFIX}topology"
+ADMISSION_GATE = f"{KUEUE_PREFIX}admission"
+DEFAULT_QUEUE = "default"

@@ -1,0 +1,121 @@
+"""Kubernetes objects as dictionaries, so that fields we do not know survive."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import orjson
+
+Manifest = dict[str, Any]
+T = TypeVar("T")
+
+
+def dig(value: Any, *keys: str) -> Any:
+    """The value under `keys`, or None where a step is absent or not a map."""
+    for key in keys:
+        if not isinstance(value, dict):
+            return None
+        value = value.get(key)
+    return value
+
+
+def map_at(value: Any, *keys: str) -> Manifest:
+    found = dig(value, *keys)
+    return found if isinstance(found, dict) else {}
+
+
+def maps_at(value: Any, *keys: str) -> list[Manifest]:
+    found = dig(value, *keys)
+    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+
+
+def text_at(value: Any, *keys: str) -> str:
+    found = dig(value, *keys)
+    return found if isinstance(found, str) else ""
+
+
+def ensure_map(parent: Manifest, *keys: str) -> Manifest:
+    """The map under `keys`, made where it is absent or null."""
+    for key in keys:
+        if not isinstance(parent.get(key), dict):
+            parent[key] = {}
+        parent = parent[key]
+    return parent
+
+
+def clone(value: T) -> T:
+    """A deep copy that also separates parts shared through YAML anchors."""
+    copy: T = orjson.loads(orjson.dumps(value))
+    return copy
+
+
+def condition_of(live: Manifest, type_: str) -> Manifest:
+    """The status condition of that type, or an empty map."""
+    return next((c for c in maps_at(live, "status", "conditions") if c.get("type") == type_), {})
+
+
+def is_true(live: Manifest, type_: str) -> bool:
+    return condition_of(live, type_).get("status") == "True"
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+class Ref(NamedTuple):
+    """An object in the wrapper's namespace."""
+
+    api_version: str
+    kind: str
+    name: str
+    uid: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+def ref_of(manifest: Manifest) -> Ref:
+    return Ref(
+        text_at(manifest, "apiVersion"),
+        text_at(manifest, "kind"),
+        text_at(manifest, "metadata", "name"),
+        text_at(manifest, "metadata", "uid"),
+    )
+
+
+def controller_of(manifest: Manifest) -> Ref | None:
+    for owner in maps_at(manifest, "metadata", "ownerReferences"):
+        if owner.get("controller"):
+            return Ref(*(text_at(owner, key) for key in ("apiVersion", "kind", "name", "uid")))
+    return None
+
+
+def controller_reference(owner: Ref) -> Manifest:
+    return {
+        "apiVersion": owner.api_version,
+        "kind": owner.kind,
+        "name": owner.name,
+        "uid": owner.uid,
+        "controller": True,
+        "blockOwnerDeletion": True,
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class Live:
+    """A component or PodGroup as the cluster has it."""
+
+    ref: Ref
+    controller: Ref | None
+    finalizers: tuple[str, ...]
+    deleting: bool
+    manifest: Manifest
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Live":
+        return cls(
+            ref=ref_of(manifest),
+            controller=controller_of(manifest),
+            finalizers=tuple(dig(manifest, "metadata", "finalizers") or ()),
+            deleting=bool(dig(manifest, "metadata", "deletionTimestamp")),
+            manifest=manifest,
+        )

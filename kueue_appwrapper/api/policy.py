@@ -1,0 +1,75 @@
+"""A wrapper's settings: its annotations over the admin's defaults and under their ceilings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api.config import Wrapping
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    admission_grace: float
+    warmup_grace: float
+    failure_grace: float
+    retry_pause: float
+    forced_deletion: float
+    dead_node_deletion: float
+    failure_hold: float
+    success_ttl: float
+    delete_after_success: float | None
+    delete_after_failure: float | None
+    retry_limit: int
+    terminal_codes: frozenset[int]
+    retryable_codes: frozenset[int]
+    reset_on_pod_failure: bool
+    monitor_components: bool
+    reclaim: str
+    hold: bool
+
+    def is_terminal(self, exit_code: int) -> bool:
+        unlisted = bool(self.retryable_codes) and exit_code not in self.retryable_codes
+        return exit_code != 0 and (exit_code in self.terminal_codes or unlisted)
+
+
+def policy_of(annotations: Mapping[str, str], config: Wrapping) -> Policy:
+    defaults = config.fault_tolerance
+
+    def setting(annotation: known.Annotation[T], default: T) -> T:
+        value = annotation.read(annotations)
+        return default if value is None else value
+
+    def period(annotation: known.Annotation[float], default: float) -> float:
+        return min(max(setting(annotation, default), 0.0), defaults.grace_period_ceiling)
+
+    def optional(annotation: known.Annotation[float], default: float | None) -> float | None:
+        value = annotation.read(annotations)
+        return default if value is None else value
+
+    ttl = setting(known.SUCCESS_TTL, 0.0)
+    return Policy(
+        admission_grace=period(known.ADMISSION_GRACE, defaults.admission_grace_period),
+        warmup_grace=period(known.WARMUP_GRACE, defaults.warmup_grace_period),
+        failure_grace=period(known.FAILURE_GRACE, defaults.failure_grace_period),
+        retry_pause=period(known.RETRY_PAUSE, defaults.reset_pause),
+        forced_deletion=period(known.FORCED_DELETION, defaults.deletion_grace_period),
+        dead_node_deletion=period(
+            known.DEAD_NODE_DELETION, defaults.dead_node_deletion_grace_period
+        ),
+        failure_hold=period(known.FAILURE_HOLD, 0.0),
+        success_ttl=ttl if 0 < ttl < defaults.success_ttl_ceiling else defaults.success_ttl_ceiling,
+        delete_after_success=optional(known.DELETE_AFTER_SUCCESS, defaults.delete_after_success),
+        delete_after_failure=optional(known.DELETE_AFTER_FAILURE, defaults.delete_after_failure),
+        retry_limit=setting(known.RETRY_LIMIT, defaults.retry_limit),
+        terminal_codes=setting(known.TERMINAL_CODES, frozenset()),
+        retryable_codes=setting(known.RETRYABLE_CODES, frozenset()),
+        reset_on_pod_failure=(
+            setting(known.POD_FAILURE_POLICY, defaults.pod_failure_policy) == "reset"
+        ),
+        monitor_components=setting(known.MONITOR_COMPONENTS, defaults.monitor_components),
+        reclaim=setting(known.RECLAIM, config.reclaim),
+        hold=setting(known.HOLD, False),
+    )

@@ -1,0 +1,209 @@
+"""The AppWrapper's status: upstream's fields, and ours beside them."""
+
+from enum import StrEnum
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from kueue_appwrapper.api.manifest import Manifest, Ref
+from kueue_appwrapper.api.model import Int32, Model, Timestamp
+from kueue_appwrapper.api.times import format_time, parse_time
+
+MESSAGE_LIMIT = 2048
+
+
+class Phase(StrEnum):
+    SUSPENDED = "Suspended"
+    RESUMING = "Resuming"
+    RUNNING = "Running"
+    RESETTING = "Resetting"
+    SUSPENDING = "Suspending"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    TERMINATING = "Terminating"
+
+
+QUOTA_RESERVED = "QuotaReserved"
+RESOURCES_DEPLOYED = "ResourcesDeployed"
+PODS_READY = "PodsReady"
+UNHEALTHY = "Unhealthy"
+DELETING_RESOURCES = "DeletingResources"
+
+
+class Condition(Model):
+    """One aspect of the current state."""
+
+    type: str = Field(max_length=316)
+    status: Literal["True", "False", "Unknown"]
+    reason: str = Field(min_length=1, max_length=1024)
+    message: str = Field(max_length=32768)
+    last_transition_time: Timestamp
+    observed_generation: int | None = Field(None, ge=0, json_schema_extra={"format": "int64"})
+
+
+_KEYED_BY_TYPE: Manifest = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
+
+
+def clipped(message: str) -> str:
+    return message if len(message) <= MESSAGE_LIMIT else message[: MESSAGE_LIMIT - 3] + "..."
+
+
+class Conditioned(Model):
+    conditions: Annotated[list[Condition], Field(json_schema_extra=_KEYED_BY_TYPE)] = []
+
+    def condition(self, type_: str) -> Condition | None:
+        return next((c for c in self.conditions if c.type == type_), None)
+
+    def holds(self, type_: str) -> bool:
+        found = self.condition(type_)
+        return found is not None and found.status == "True"
+
+    def reason(self, type_: str) -> str:
+        found = self.condition(type_)
+        return found.reason if found else ""
+
+    def message(self, type_: str) -> str:
+        found = self.condition(type_)
+        return found.message if found else ""
+
+    def since(self, type_: str) -> float | None:
+        found = self.condition(type_)
+        return parse_time(found.last_transition_time) if found else None
+
+    def set(self, type_: str, value: bool | None, reason: str, message: str, now: float) -> Self:
+        """The transition time moves only with the value, because timers run from it."""
+        status: Literal["True", "False", "Unknown"]
+        status = "Unknown" if value is None else "True" if value else "False"
+        old, message = self.condition(type_), clipped(message)
+        if old and (old.status, old.reason, old.message) == (status, reason, message):
+            return self
+        time = old.last_transition_time if old and old.status == status else format_time(now)
+        new = Condition(
+            type=type_, status=status, reason=reason, message=message, last_transition_time=time
+        )
+        replaced = [new if c is old else c for c in self.conditions]
+        return self.but(conditions=replaced if old else [*replaced, new])
+
+    def clear(self, type_: str, reason: str, now: float) -> Self:
+        """Set a condition to False if it is True."""
+        return self.set(type_, False, reason, "", now) if self.holds(type_) else self
+
+
+class DeclaredPodSet(Model):
+    """Pods that are made from one template."""
+
+    path: str = Field(description="Where the pod template is, such as template.spec.template.")
+    replicas: Int32 | None = Field(None, description="How many pods. Absent means 1.")
+    annotations: dict[str, str] | None = None
+
+
+class Verdict(Model):
+    """How a component ended. It is stored because the component may then delete itself."""
+
+    succeeded: bool
+    message: str = ""
+    time: Timestamp | None = None
+
+
+class Members(Model):
+    """The progress of a pod group."""
+
+    succeeded: str = Field("", description="Indexes that have succeeded, such as 0-3,7.")
+    replaced: dict[str, Int32] = Field({}, description="How often each index was replaced.")
+
+
+class ComponentStatus(Conditioned):
+    """The state of one component."""
+
+    name: str
+    kind: str
+    api_version: str
+    pod_sets: list[DeclaredPodSet]
+    uid: str | None = None
+    verdict: Verdict | None = None
+    members: Members | None = None
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.api_version, self.kind, self.name, self.uid or "")
+
+
+class PodFailure(Model):
+    """What went wrong with a pod."""
+
+    name: str
+    node: str | None = None
+    container: str | None = None
+    exit_code: Int32 | None = None
+    reason: str = ""
+    message: str | None = None
+
+    def __str__(self) -> str:
+        place = f"pod {self.name}" + (f" on node {self.node}" if self.node else "")
+        place += f", container {self.container}" if self.container else ""
+        code = f" with exit code {self.exit_code}" if self.exit_code is not None else ""
+        return f"{place}: {self.reason}{code}" + (f" ({self.message})" if self.message else "")
+
+
+class Attempt(Model):
+    """One run of the components, from their creation to their removal or success."""
+
+    number: Int32
+    started_at: Timestamp
+    ended_at: Timestamp | None = None
+    reason: str | None = None
+    message: str | None = None
+    failed_pod: PodFailure | None = None
+    disrupted_at: Timestamp | None = Field(None, description="When the cluster last took a pod.")
+    disruption: str | None = None
+
+
+class PodCounts(Model):
+    """Pods that run, and pods that should run now."""
+
+    running: Int32
+    expected: Int32
+
+
+class Reclaimed(Model):
+    """Quota that has been given back during this admission."""
+
+    pods: Int32
+    resources: dict[str, str] = {}
+    message: str = ""
+
+
+class GangStatus(Model):
+    """The PodGroup of the current attempt."""
+
+    name: str
+    scheduler: str
+    min_member: Int32
+
+
+class Status(Conditioned):
+    """What the operator has seen and done."""
+
+    phase: str = ""
+    resetting_count: Int32 = Field(0, description="Retries used so far.")
+    component_status: list[ComponentStatus] = []
+    attempts: list[Attempt] = Field([], description="The last 10 attempts, oldest first.")
+    pods: PodCounts | None = None
+    pods_missing_since: Timestamp | None = None
+    reclaimed: Reclaimed | None = None
+    pod_group: GangStatus | None = None
+    pod_templates: dict[str, Manifest] | None = Field(
+        None, description="Each referenced PodTemplate, as it was when first read."
+    )
+    finished_at: Timestamp | None = None
+    warnings: list[str] = []
+
+    def with_component(self, index: int, component: ComponentStatus) -> Self:
+        if self.component_status[index] == component:
+            return self
+        components = list(self.component_status)
+        components[index] = component
+        return self.but(component_status=components)
+
+    def dump(self) -> Manifest:
+        return {key: value for key, value in super().dump().items() if value not in ([], "")}

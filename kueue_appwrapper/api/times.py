@@ -1,0 +1,49 @@
+"""Go's durations and Kubernetes' timestamps, as seconds."""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+
+_UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9}
+_UNITS |= {"m": 60 * 10**9, "h": 3600 * 10**9}
+_PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)")
+_MAX_NANOSECONDS = 2**63 - 1
+
+
+def parse_duration(text: str) -> float:
+    body = text[1:] if text[:1] in ("+", "-") else text
+    if body == "0":
+        return 0.0
+    position, nanoseconds = 0, Decimal(0)
+    while len(body) <= 100 and (part := _PART.match(body, position)):
+        nanoseconds += Decimal(part[1]) * _UNITS[part[2]]
+        position = part.end()
+    if not body or position < len(body) or nanoseconds > _MAX_NANOSECONDS:
+        raise ValueError("expected a duration such as 90s, 5m or 1h30m (there is no unit for days)")
+    return (-1 if text[0] == "-" else 1) * int(nanoseconds) / 10**9
+
+
+def format_duration(seconds: float) -> str:
+    minutes, rest = divmod(Decimal(f"{seconds:.9f}"), 60)
+    hours, minutes = divmod(minutes, 60)
+    parts = ((hours, "h"), (minutes, "m"), (rest, "s"))
+    return "".join(f"{amount.normalize():f}{unit}" for amount, unit in parts if amount) or "0s"
+
+
+def format_time(seconds: float) -> str:
+    return datetime.fromtimestamp(int(seconds), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def parse_time(text: object) -> float | None:
+    try:
+        return datetime.fromisoformat(text).timestamp() if isinstance(text, str) else None
+    except ValueError:
+        return None
+
+
+def deadline(start: float, period: float) -> float:
+    """When a period that began at a stored time is surely over.
+
+    Kubernetes rounds timestamps down to the second, and no grace period may end early.
+    """
+    return start + period + 1 if period > 0 else 0.0
