@@ -1,0 +1,298 @@
+"""Raw JSON to and from the API server.
+
+A request that fails in passing is sent again, writes too. Callers make that safe with a fixed
+name, a resourceVersion or a UID.
+"""
+
+import copy
+import ipaddress
+import urllib.request
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Any
+
+import aiohttp
+import orjson
+import tenacity
+from yarl import URL
+
+from kueue_appwrapper.api.manifest import Manifest, text_at
+from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError, LoginError, NotLeaderError
+from kueue_appwrapper.kube.login import Login, log_in
+from kueue_appwrapper.kube.resources import Resource, api_root
+
+Patch = Manifest | list[Manifest]
+"""A map is a merge patch, and a list is a JSON patch."""
+
+_FIELD_MANAGER = "kueue-appwrapper"
+_PAGE_SIZE = 500
+_WATCH_SLACK = 5
+_BACK_OFF = tenacity.wait_random_exponential(multiplier=0.1, max=2)
+
+
+@dataclass
+class _Connection:
+    """What a client shares with its variants."""
+
+    login: Login
+    session: aiohttp.ClientSession
+    proxy: str | None
+    resources: dict[tuple[str, str], Resource]
+
+
+class Client:
+    def __init__(self, login: Login, session: aiohttp.ClientSession) -> None:
+        self._connection = _Connection(login, session, _proxy_for(login), {})
+        self._may_write: Callable[[], bool] = lambda: True
+        self._tries = 4
+        self._timeout = 30.0
+        self._headers: Mapping[str, str] = {}
+        self.on_error: Callable[[str, ApiError], None] = lambda method, error: None
+        self.on_warning: Callable[[str], None] = lambda header: None
+
+    @property
+    def login(self) -> Login:
+        return self._connection.login
+
+    def variant(
+        self,
+        *,
+        may_write: Callable[[], bool] | None = None,
+        tries: int | None = None,
+        timeout: float | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> "Client":
+        """The same connection with other rules. `may_write` is asked before every try."""
+        other = copy.copy(self)
+        other._may_write = may_write or self._may_write
+        other._tries = tries or self._tries
+        other._timeout = timeout or self._timeout
+        other._headers = headers or self._headers
+        return other
+
+    async def get(self, resource: Resource, namespace: str, name: str) -> Manifest | None:
+        if not name:
+            return None
+        return await self._unless_absent("GET", resource.url(namespace, name))
+
+    async def pages(
+        self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
+    ) -> AsyncIterator[Manifest]:
+        query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(_PAGE_SIZE)}
+        while True:
+            page = await self.request("GET", resource.url(namespace), query=query)
+            page["items"] = page.get("items") or []
+            for item in page["items"]:
+                # Lists of built-in kinds leave these out of their items.
+                item.update(apiVersion=resource.api_version, kind=resource.kind)
+            yield page
+            if not (token := text_at(page, "metadata", "continue")):
+                return
+            query["continue"] = token
+
+    async def list(
+        self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
+    ) -> list[Manifest]:
+        pages = self.pages(resource, namespace, labels=labels, fields=fields)
+        return [item async for page in pages for item in page["items"]]
+
+    async def create(
+        self, resource: Resource, manifest: Manifest, *, dry_run: bool = False, strict: bool = False
+    ) -> Manifest:
+        query = {"dryRun": "All" if dry_run else "", "fieldValidation": "Strict" if strict else ""}
+        url = resource.url(text_at(manifest, "metadata", "namespace"))
+        return await self.request("POST", url, manifest, query=query)
+
+    async def patch(
+        self, resource: Resource, namespace: str, name: str, patch: Patch, subresource: str = ""
+    ) -> Manifest:
+        style = "merge" if isinstance(patch, dict) else "json"
+        url = resource.url(namespace, name, subresource)
+        return await self.request("PATCH", url, patch, f"application/{style}-patch+json")
+
+    async def delete(
+        self,
+        resource: Resource,
+        namespace: str,
+        name: str,
+        *,
+        uid: str = "",
+        propagation: str = "Background",
+        grace: int | None = None,
+    ) -> Manifest | None:
+        """The object as the deletion left it, or None where it is known to be gone."""
+        if not name:
+            raise ValueError("a delete with no name would take the whole collection")
+        options: Manifest = {"propagationPolicy": propagation, "gracePeriodSeconds": grace}
+        if uid:
+            options["preconditions"] = {"uid": uid}
+        left = await self._unless_absent("DELETE", resource.url(namespace, name), options)
+        return left if left and left.get("kind") != "Status" else None
+
+    async def discover(self, api_version: str, kind: str) -> Resource | None:
+        """Only a find is remembered, because a CRD can be installed at any time."""
+        known = self._connection.resources
+        if (api_version, kind) not in known and api_version:
+            served = await self._unless_absent("GET", api_root(api_version))
+            for entry in (served or {}).get("resources") or ():
+                if "/" not in entry["name"]:
+                    found = Resource(api_version, entry["kind"], entry["name"], entry["namespaced"])
+                    known[api_version, found.kind] = found
+        return known.get((api_version, kind))
+
+    async def watch(
+        self,
+        resource: Resource,
+        namespace: str = "",
+        *,
+        version: str,
+        seconds: int,
+        labels: str = "",
+        fields: str = "",
+    ) -> AsyncIterator[tuple[str, Manifest]]:
+        """Events after `version`, for `seconds`. A watch that goes silent raises soon after."""
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": version,
+            "timeoutSeconds": str(seconds),
+            "labelSelector": labels,
+            "fieldSelector": fields,
+        }
+        watcher = self.variant(timeout=seconds + _WATCH_SLACK)
+        async with watcher._send("GET", resource.url(namespace), query) as response:
+            unfinished = b""
+            async for chunk in response.content.iter_any():
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                for event in map(orjson.loads, filter(None, lines)):
+                    body = event["object"]
+                    if event["type"] == "ERROR":
+                        raise ApiError(body.get("code", 500), body.get("message", ""))
+                    yield event["type"], body
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        body: Any = None,
+        content_type: str = "application/json",
+        *,
+        query: Mapping[str, str] | None = None,
+    ) -> Manifest:
+        data = None if body is None else orjson.dumps(body)
+        query = dict(query or {})
+        if method in ("POST", "PUT", "PATCH"):
+            query.setdefault("fieldManager", _FIELD_MANAGER)
+
+        async def once() -> Manifest:
+            if method != "GET" and not self._may_write():
+                raise NotLeaderError(f"{method} {url} was held back")
+            async with self._send(method, url, query, data, content_type) as response:
+                answer: Manifest = orjson.loads(await response.read())
+                return answer
+
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception(lambda e: isinstance(e, ApiError) and e.transient),
+            stop=tenacity.stop_after_attempt(self._tries),
+            wait=_wait,
+            reraise=True,
+        )
+        return await retrying(once)
+
+    async def _unless_absent(self, method: str, url: str, body: Any = None) -> Manifest | None:
+        try:
+            return await self.request(method, url, body)
+        except ApiError as error:
+            if error.not_found:
+                return None
+            raise
+
+    @asynccontextmanager
+    async def _send(
+        self,
+        method: str,
+        url: str,
+        query: Mapping[str, str],
+        data: bytes | None = None,
+        content_type: str = "application/json",
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        connection, login = self._connection, self.login
+        headers = {"Content-Type": content_type, "Accept": "application/json", **self._headers}
+        if authorization := await login.authorization():
+            headers["Authorization"] = authorization
+        try:
+            async with connection.session.request(
+                method,
+                URL(login.server + url, encoded=True),
+                params={key: value for key, value in query.items() if value},
+                data=data,
+                headers=headers,
+                ssl=login.tls,
+                server_hostname=login.configuration.tls_server_name,
+                proxy=connection.proxy,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=self._timeout, connect=10),
+            ) as response:
+                for warning in response.headers.getall("Warning", ()):
+                    self.on_warning(warning)
+                if response.status < 300:
+                    yield response
+                    return
+                error = _refusal(response, await response.read())
+        except (aiohttp.ClientError, TimeoutError, orjson.JSONDecodeError) as problem:
+            cause = str(problem) or "it timed out"
+            error = ApiError(UNREACHABLE, f"no answer from {login.server}: {cause}")
+        if error.status == HTTPStatus.UNAUTHORIZED:
+            with suppress(LoginError):
+                connection.login = await login.renewed()
+        self.on_error(method, error)
+        raise error
+
+
+@asynccontextmanager
+async def connect(path: str | None = None, context: str | None = None) -> AsyncIterator[Client]:
+    """A client for the kubeconfig at `path`, the default one, or else the pod's own account."""
+    login = await log_in(path, context)
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        headers={"User-Agent": _FIELD_MANAGER},
+        cookie_jar=aiohttp.DummyCookieJar(),
+    ) as session:
+        yield Client(login, session)
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked = error.retry_after if isinstance(error, ApiError) else 0.0
+    # Longer waits belong to the work queue.
+    return min(asked, 5.0) or _BACK_OFF(state)
+
+
+def _refusal(response: aiohttp.ClientResponse, body: bytes) -> ApiError:
+    status = None
+    with suppress(orjson.JSONDecodeError):
+        status = orjson.loads(body)
+    message = text_at(status, "message") or body[:500].decode(errors="replace").strip()
+    retry_after = response.headers.get("Retry-After", "")
+    return ApiError(
+        response.status,
+        message or f"HTTP {response.status}",
+        text_at(status, "reason"),
+        float(retry_after) if retry_after.isdecimal() else 0.0,
+    )
+
+
+def _proxy_for(login: Login) -> str | None:
+    """The kubeconfig's proxy, else the environment's, which never applies to loopback."""
+    if login.configuration.proxy:
+        return str(login.configuration.proxy)
+    server = URL(login.server)
+    host = server.host or ""
+    with suppress(ValueError):
+        if ipaddress.ip_address(host).is_loopback:
+            return None
+    if host == "localhost" or urllib.request.proxy_bypass(host):
+        return None
+    return urllib.request.getproxies().get(server.scheme)

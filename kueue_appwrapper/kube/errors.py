@@ -1,0 +1,53 @@
+"""Our own exceptions, so that the HTTP library stays inside this package."""
+
+from http import HTTPStatus
+
+UNREACHABLE = 0
+
+
+class ApiError(Exception):
+    """A refused request. Status 0 means that no answer came, so a write may have happened."""
+
+    def __init__(
+        self, status: int, message: str, reason: str = "", retry_after: float = 0.0
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+        self.reason = reason
+        self.retry_after = retry_after
+
+    @property
+    def not_found(self) -> bool:
+        return self.status == HTTPStatus.NOT_FOUND
+
+    @property
+    def forbidden(self) -> bool:
+        return self.status == HTTPStatus.FORBIDDEN
+
+    @property
+    def conflict(self) -> bool:
+        """The object changed, or exists already."""
+        return self.status == HTTPStatus.CONFLICT
+
+    @property
+    def too_large(self) -> bool:
+        words = ("request is too large", "message larger than max")
+        return self.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or any(
+            word in self.message for word in words
+        )
+
+    @property
+    def transient(self) -> bool:
+        """The same request may work a moment later."""
+        passing = (UNREACHABLE, HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT)
+        busy = self.status == HTTPStatus.TOO_MANY_REQUESTS or self.status >= 500
+        return (self.status in passing or busy) and not self.too_large
+
+
+class LoginError(Exception):
+    """No usable kubeconfig or service account."""
+
+
+class NotLeaderError(Exception):
+    """A write was held back because this process may no longer hold the Lease."""

@@ -1,0 +1,192 @@
+"""A cache of one resource, fed by a watch.
+
+Guarantees:
+- `on_change` hears of every addition, change and deletion, also those missed during an outage.
+- An object never goes back in time: what a write or a live read returned (`remember`, `forget`)
+  is not undone by a watch that lags behind it.
+- `run` outlives every API error.
+"""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Generic, TypeVar
+
+from kueue_appwrapper.api.manifest import Manifest
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.resources import Resource
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+Key = tuple[str, str]
+
+# Short watches bound how long one that has gone silent is believed.
+WATCH_SECONDS = (30, 45)
+_MAX_PAUSE = 5.0
+
+
+@dataclass(slots=True)
+class _Entry(Generic[T]):
+    version: int
+    uid: str
+    view: T
+
+
+class Informer(Generic[T]):
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        view: Callable[[Manifest], T],
+        *,
+        namespace: str = "",
+        labels: str = "",
+        fields: str = "",
+        index: Callable[[T], Hashable | None] = lambda view: None,
+        on_change: Callable[[Key, T | None, T | None], None] = lambda key, old, new: None,
+    ) -> None:
+        self.resource = resource
+        self.synced = asyncio.Event()
+        self.heard_at = time.monotonic()
+        self._client = client
+        self._view = view
+        self._namespace = namespace
+        self._selectors = {"labels": labels, "fields": fields}
+        self._index_of = index
+        self._on_change = on_change
+        self._entries: dict[Key, _Entry[T]] = {}
+        self._index: dict[Hashable, dict[Key, T]] = {}
+        self._gone: set[str] = set()
+        self._position = 0
+
+    def get(self, namespace: str, name: str) -> T | None:
+        entry = self._entries.get((namespace, name))
+        return entry.view if entry else None
+
+    def indexed(self, key: Hashable) -> list[T]:
+        return list(self._index.get(key, {}).values())
+
+    def count(self, key: Hashable) -> int:
+        return len(self._index.get(key, ()))
+
+    def __iter__(self) -> Iterator[T]:
+        return (entry.view for entry in list(self._entries.values()))
+
+    def remember(self, manifest: Manifest) -> None:
+        """Take in an object that a write or a live read returned, without calling `on_change`."""
+        metadata = manifest["metadata"]
+        if int(metadata["resourceVersion"]) > self._position:
+            self._store(manifest)
+
+    def forget(self, namespace: str, name: str, uid: str) -> None:
+        """Drop an object that is known to be gone, without calling `on_change`."""
+        entry = self._entries.get((namespace, name))
+        if entry and entry.uid == uid:
+            self._gone.add(uid)
+            self._replace((namespace, name), None)
+
+    async def read(self, namespace: str, name: str) -> T | None:
+        """Ask the API server, and bring the cache up to its answer."""
+        before = self._entries.get((namespace, name))
+        manifest = await self._client.get(self.resource, namespace, name)
+        if manifest is None:
+            if before:
+                self.forget(namespace, name, before.uid)
+            return None
+        self.remember(manifest)
+        return self._view(manifest)
+
+    async def run(self) -> None:
+        failures, listed = 0, False
+        while True:
+            try:
+                if not listed:
+                    await self._list()
+                    listed = True
+                await self._watch()
+                failures = 0
+            except ApiError as error:
+                expired = error.status == HTTPStatus.GONE or "resource version" in error.message
+                listed = listed and not expired and not error.not_found
+                if failures == 1:
+                    log.warning("cannot watch %s: %s", self.resource, error)
+                await asyncio.sleep(min(0.05 * 2**failures, _MAX_PAUSE))
+                failures = min(failures + 1, 10)
+
+    async def _list(self) -> None:
+        listed: set[Key] = set()
+        uids: set[str] = set()
+        version = 0
+        async for page in self._client.pages(self.resource, self._namespace, **self._selectors):
+            version = int(page["metadata"]["resourceVersion"])
+            for manifest in page["items"]:
+                listed.add(_key(manifest))
+                uids.add(manifest["metadata"]["uid"])
+                self._changed(manifest)
+        for key in [
+            k for k, e in self._entries.items() if k not in listed and e.version <= version
+        ]:
+            self._on_change(key, self._replace(key, None), None)
+        self._gone &= uids
+        self._position, self.heard_at = version, time.monotonic()
+        self.synced.set()
+
+    async def _watch(self) -> None:
+        async for type_, manifest in self._client.watch(
+            self.resource,
+            self._namespace,
+            version=str(self._position),
+            seconds=random.randint(*WATCH_SECONDS),
+            **self._selectors,
+        ):
+            self._position = int(manifest["metadata"]["resourceVersion"])
+            self.heard_at = time.monotonic()
+            if type_ == "DELETED":
+                self._deleted(manifest)
+            elif type_ != "BOOKMARK":
+                self._changed(manifest)
+        self.heard_at = time.monotonic()
+
+    def _changed(self, manifest: Manifest) -> None:
+        key = _key(manifest)
+        old = self.get(*key)
+        if self._store(manifest):
+            self._on_change(key, old, self.get(*key))
+
+    def _deleted(self, manifest: Manifest) -> None:
+        key, metadata = _key(manifest), manifest["metadata"]
+        self._gone.discard(metadata["uid"])
+        entry = self._entries.get(key)
+        if entry and entry.version <= self._position:
+            self._replace(key, None)
+        self._on_change(key, self._view(manifest), None)
+
+    def _store(self, manifest: Manifest) -> bool:
+        key, metadata = _key(manifest), manifest["metadata"]
+        version, entry = int(metadata["resourceVersion"]), self._entries.get(key)
+        if metadata["uid"] in self._gone or (entry and entry.version >= version):
+            return False
+        metadata.pop("managedFields", None)
+        self._replace(key, _Entry(version, metadata["uid"], self._view(manifest)))
+        return True
+
+    def _replace(self, key: Key, entry: _Entry[T] | None) -> T | None:
+        old = self._entries.pop(key, None)
+        if old and (bucket := self._index_of(old.view)) is not None:
+            del self._index[bucket][key]
+            if not self._index[bucket]:
+                del self._index[bucket]
+        if entry:
+            self._entries[key] = entry
+            if (bucket := self._index_of(entry.view)) is not None:
+                self._index.setdefault(bucket, {})[key] = entry.view
+        return old.view if old else None
+
+
+def _key(manifest: Manifest) -> Key:
+    return manifest["metadata"].get("namespace", ""), manifest["metadata"]["name"]

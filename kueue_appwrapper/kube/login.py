@@ -1,0 +1,71 @@
+"""Where the API server is and who we are, from a kubeconfig or the pod's service account."""
+
+import os
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kubernetes.aio import config as kubeconfig
+from kubernetes.aio.client.configuration import Configuration
+
+from kueue_appwrapper.kube.errors import LoginError
+
+_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+@dataclass(frozen=True)
+class Login:
+    configuration: Configuration
+    tls: ssl.SSLContext
+    namespace: str
+    """The context's or the service account's."""
+    path: str | None
+    context: str | None
+
+    @property
+    def server(self) -> str:
+        return str(self.configuration.host).rstrip("/")
+
+    async def authorization(self) -> str | None:
+        """The header's current value: a service account's token is rotated on disk."""
+        return await self.configuration.get_api_key_with_prefix("BearerToken", "authorization")
+
+    async def renewed(self) -> "Login":
+        return await log_in(self.path, self.context)
+
+
+async def log_in(path: str | None = None, context: str | None = None) -> Login:
+    configuration = Configuration()
+    loaders: Any = kubeconfig
+    files = path or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: ASYNC240
+    found = any(map(os.path.exists, files.split(os.pathsep)))
+    if not found and (path or context or "KUBERNETES_SERVICE_HOST" not in os.environ):
+        raise LoginError(f"there is no kubeconfig at {files}: give --kubeconfig or set KUBECONFIG")
+    try:
+        if found:
+            loader = await loaders.load_kube_config(files, context, configuration, False)
+            namespace = loader.current_context["context"].get("namespace") or "default"
+        else:
+            loaders.load_incluster_config(configuration)
+            namespace = _service_account_namespace()
+        return Login(configuration, _tls(configuration), namespace, path, context)
+    except Exception as problem:  # The loader passes on whatever its parsers and plugins raise.
+        source = f"the kubeconfig at {files}" if found else "the service account"
+        raise LoginError(f"cannot use {source}: {problem}") from problem
+
+
+def _service_account_namespace() -> str:
+    return _NAMESPACE_FILE.read_text().strip()
+
+
+def _tls(configuration: Configuration) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
+    # Many clusters' own CAs lack extensions that Python 3.13 began to demand.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    if configuration.cert_file:
+        context.load_cert_chain(configuration.cert_file, configuration.key_file)
+    if not configuration.verify_ssl:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    return context
