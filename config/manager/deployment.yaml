@@ -1,0 +1,71 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: appwrapper-controller-manager
+  namespace: appwrapper-system
+  labels:
+    app.kubernetes.io/name: appwrapper
+    control-plane: controller-manager
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      control-plane: controller-manager
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: appwrapper
+        control-plane: controller-manager
+    spec:
+      serviceAccountName: appwrapper-controller-manager
+      terminationGracePeriodSeconds: 20
+      nodeSelector:
+        kubernetes.io/os: linux
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            control-plane: controller-manager
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: manager
+        image: kueue-appwrapper
+        command: [python, -m, kueue_appwrapper]
+        args: [run, --leader-elect]
+        env:
+        - name: NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        ports:
+        - {name: webhook-server, containerPort: 9443, protocol: TCP}
+        - {name: metrics, containerPort: 8443, protocol: TCP}
+        - {name: health, containerPort: 8081, protocol: TCP}
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+          initialDelaySeconds: 15
+          periodSeconds: 20
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+          periodSeconds: 5
+          timeoutSeconds: 5
+        resources:
+          requests: {cpu: 200m, memory: 256Mi}
+          limits: {memory: 1Gi}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop: [ALL]
+        volumeMounts:
+        - {name: tmp, mountPath: /tmp}
+      volumes:
+      # In memory, because the serving key passes through it.
+      - name: tmp
+        emptyDir: {medium: Memory, sizeLimit: 16Mi}

@@ -1,0 +1,19 @@
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: appwrapper-controller-manager-metrics-monitor
+  namespace: appwrapper-system
+spec:
+  selector:
+    matchLabels:
+      control-plane: controller-manager
+  endpoints:
+  - port: https
+    path: /metrics
+    scheme: https
+    # Keeps the wrappers' namespace label, which the operator's own would otherwise replace.
+    honorLabels: true
+    bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+    # The certificate is self-signed, and does not name the pod addresses that are scraped.
+    tlsConfig:
+      insecureSkipVerify: true

@@ -1,0 +1,40 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: appwrapper-pod-gangs-role
+rules:
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch, patch]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [replicasets, statefulsets]
+  verbs: [get, list, watch]
+- apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+  resources: [podgroups]
+  verbs: [get, list, watch, create, patch, delete]
+# Lets a PodGroup block its owner's deletion under OwnerReferencesPermissionEnforcement.
+- apiGroups: [""]
+  resources: [pods/finalizers]
+  verbs: [update]
+- apiGroups: [batch]
+  resources: [jobs/finalizers]
+  verbs: [update]
+- apiGroups: [apps]
+  resources: [replicasets/finalizers, statefulsets/finalizers]
+  verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: appwrapper-pod-gangs-rolebinding
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: appwrapper-pod-gangs-role
+subjects:
+- kind: ServiceAccount
+  name: appwrapper-controller-manager
+  namespace: appwrapper-system

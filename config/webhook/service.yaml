@@ -1,0 +1,10 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: appwrapper-webhook-service
+  namespace: appwrapper-system
+spec:
+  selector:
+    control-plane: controller-manager
+  ports:
+  - {port: 443, targetPort: 9443, protocol: TCP}

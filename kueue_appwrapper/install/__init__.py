@@ -1,0 +1,1 @@
+"""The install manifests, rendered from the kustomize tree `config/` without kustomize."""
