@@ -2,7 +2,11 @@
 
 import typer
 
+from kueue_appwrapper.cli import manifests, sandbox
+
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(manifests.manifests)
+app.add_typer(sandbox.app, name="sandbox")
 
 
 @app.callback()

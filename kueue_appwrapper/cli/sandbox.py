@@ -1,0 +1,115 @@
+"""`sandbox`: a local cluster that needs no container engine."""
+
+import shlex
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Run a real control plane and real Kueue locally, on simulated nodes.",
+)
+
+Folder = Annotated[Path, typer.Option("--dir", metavar="DIR", help="The sandbox's folder.")]
+_DEFAULT_FOLDER = Path(".sandbox")
+
+
+@app.command()
+def up(
+    folder: Folder = _DEFAULT_FOLDER,
+    kueue_mode: Annotated[
+        str,
+        typer.Option(metavar="MODE", help="external, or builtin for Kueue's own integration."),
+    ] = "external",
+    addons: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--with",
+            metavar="NAME",
+            help="Add jobset, lws or mpi (real), or coscheduling or volcano (simulated).",
+        ),
+    ] = None,
+    nodes: Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="Simulated nodes.")] = 4,
+    no_operator: Annotated[
+        bool, typer.Option("--no-operator", help="Leave it to you to run DIR/bin/operator.")
+    ] = False,
+    no_webhooks: Annotated[
+        bool, typer.Option("--no-webhooks", help="Install and serve none of our webhooks.")
+    ] = False,
+    operator_config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The operator's --config.")
+    ] = None,
+    crds: Annotated[
+        list[Path] | None, typer.Option("--crd", metavar="FILE", help="Install these CRDs too.")
+    ] = None,
+    audit: Annotated[
+        bool, typer.Option("--audit", help="Log every write to DIR/logs/audit.log.")
+    ] = False,
+) -> None:
+    """Start a sandbox, and return once it is ready."""
+    from kueue_appwrapper.sandbox import launch
+    from kueue_appwrapper.sandbox.options import Options
+
+    options = Options(
+        kueue_mode=kueue_mode,
+        addons=tuple(addons or ()),
+        nodes=nodes,
+        operator=not no_operator,
+        webhooks=not no_webhooks,
+        operator_config=operator_config,
+        crds=tuple(crds or ()),
+        audit=audit,
+    )
+    with _plain_errors():
+        sandbox = launch.up(folder, options, _progress)
+    _progress("Ready. The nodes are simulated and execute nothing. To use the sandbox:")
+    kubeconfig, programs = (shlex.quote(str(sandbox.path / name)) for name in ("kubeconfig", "bin"))
+    typer.echo(f'export KUBECONFIG={kubeconfig} PATH={programs}:"$PATH"')
+    if no_operator:
+        _progress(f"Start the operator with {programs}/operator")
+
+
+@app.command()
+def down(folder: Folder = _DEFAULT_FOLDER) -> None:
+    """Stop what a sandbox started, and drop its data. Its logs stay."""
+    from kueue_appwrapper.sandbox.handle import Sandbox
+
+    with _plain_errors():
+        stopped = Sandbox(folder).down()
+    _progress(f"Stopped {', '.join(stopped)}" if stopped else "Nothing was running")
+
+
+@app.command()
+def demo() -> None:
+    """Watch three AppWrappers run, wait and preempt, in a sandbox that is then removed."""
+    from kueue_appwrapper.sandbox.demo import run
+
+    with _plain_errors():
+        run(_progress)
+
+
+def _progress(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    from kueue_appwrapper.sandbox.client import UNREACHABLE
+    from kueue_appwrapper.sandbox.errors import SandboxError
+
+    # Leaving by an exception lets a half-started sandbox stop its programs.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    except (SandboxError, *UNREACHABLE) as error:
+        lines = str(error).splitlines()
+        printable = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
+        _progress("error: " + "\n".join(printable))
+        raise typer.Exit(1) from None

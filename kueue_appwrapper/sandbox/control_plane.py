@@ -1,0 +1,111 @@
+"""etcd, the API server, the controller manager and the scheduler, all on loopback."""
+
+import secrets
+from pathlib import Path
+
+from kueue_appwrapper.sandbox import pki
+from kueue_appwrapper.sandbox.folder import Folder
+
+_UNTHROTTLED = ("--kube-api-qps=2000", "--kube-api-burst=4000")
+
+
+def start_etcd(folder: Folder, programs: Path) -> None:
+    client, peer = (f"http://{folder.address(name)}" for name in ("etcd", "etcd-peer"))
+    command = [
+        str(programs / "etcd"),
+        f"--data-dir={folder.private / 'etcd'}",
+        f"--listen-client-urls={client}",
+        f"--advertise-client-urls={client}",
+        f"--listen-peer-urls={peer}",
+        f"--initial-advertise-peer-urls={peer}",
+        f"--initial-cluster=default={peer}",
+        # The data is thrown away with the sandbox, and a lone member needs no long election.
+        "--unsafe-no-fsync",
+        "--heartbeat-interval=20",
+        "--election-timeout=200",
+    ]
+    folder.process("etcd").define(command).start()
+
+
+def start_apiserver(folder: Folder, programs: Path, *, audit: bool) -> None:
+    private = folder.private
+    authority = pki.issue("sandbox-ca")
+    (private / "ca.crt").write_bytes(authority.certificate_pem)
+    serving = pki.issue("localhost", authority).write(private / "apiserver")
+    signing = pki.issue("service-accounts").write(private / "service-accounts")
+    token = secrets.token_hex(24)
+    (private / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+    folder.write_kubeconfig(folder.kubeconfig, token)
+    command = [
+        str(programs / "kube-apiserver"),
+        f"--etcd-servers=http://{folder.address('etcd')}",
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        f"--secure-port={folder.port('apiserver')}",
+        "--endpoint-reconciler-type=none",
+        "--service-cluster-ip-range=10.96.0.0/16",
+        f"--tls-cert-file={serving / 'tls.crt'}",
+        f"--tls-private-key-file={serving / 'tls.key'}",
+        f"--token-auth-file={private / 'tokens.csv'}",
+        "--authorization-mode=RBAC",
+        "--service-account-issuer=https://kubernetes.default.svc",
+        f"--service-account-key-file={signing / 'tls.crt'}",
+        f"--service-account-signing-key-file={signing / 'tls.key'}",
+        "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+        # Only the node lifecycle controller, which is off, would lift this plugin's taint.
+        "--disable-admission-plugins=TaintNodesByCondition",
+        "--allow-privileged",
+        "--shutdown-watch-termination-grace-period=1s",
+    ]
+    if audit:
+        policy = {
+            "apiVersion": "audit.k8s.io/v1",
+            "kind": "Policy",
+            "omitStages": ["RequestReceived"],
+            "rules": [
+                {
+                    "level": "Metadata",
+                    "verbs": ["create", "update", "patch", "delete", "deletecollection"],
+                }
+            ],
+        }
+        command += [
+            f"--audit-policy-file={folder.write_yaml('audit-policy.yaml', policy)}",
+            f"--audit-log-path={folder.audit_log}",
+            "--audit-log-maxsize=100000",
+        ]
+    folder.process("apiserver").define(command).start()
+    wait_for_apiserver(folder)
+
+
+def wait_for_apiserver(folder: Folder) -> None:
+    def ready() -> bool:
+        folder.process("etcd").wait_ready()
+        folder.client.request("GET", "/readyz")
+        return True
+
+    folder.process("apiserver").wait_until(ready, "become ready")
+
+
+def start_controllers(folder: Folder, programs: Path) -> None:
+    """Call this once the CRDs exist: the garbage collector looks for new ones every 30 s only."""
+    common = [f"--kubeconfig={folder.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
+    manager = [
+        str(programs / "kube-controller-manager"),
+        *common,
+        *_UNTHROTTLED,
+        # Simulated nodes send no heartbeats.
+        "--controllers=*,-node-lifecycle-controller",
+        f"--root-ca-file={folder.private / 'ca.crt'}",
+        f"--service-account-private-key-file={folder.private / 'service-accounts' / 'tls.key'}",
+        f"--flex-volume-plugin-dir={folder.private / 'volume-plugins'}",
+    ]
+    folder.process("controller-manager").define(manager).start()
+    scheduler = [str(programs / "kube-scheduler"), *common, *_UNTHROTTLED]
+    folder.process("scheduler").define(scheduler).start()
+
+
+def wait_for_controllers(folder: Folder) -> None:
+    folder.process("controller-manager").wait_until(
+        lambda: folder.client.find("serviceaccounts", "default"), "start its controllers"
+    )

@@ -1,0 +1,131 @@
+"""Three AppWrappers and room for one: the first runs, the second waits, the third preempts."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from kueue_appwrapper.sandbox import launch
+from kueue_appwrapper.sandbox.client import Client, Object
+from kueue_appwrapper.sandbox.errors import SandboxError
+from kueue_appwrapper.sandbox.handle import Sandbox
+from kueue_appwrapper.sandbox.options import Options
+from kueue_appwrapper.sandbox.toolchain import Progress
+
+_COLOURS = {"Running": "green", "Suspended": "yellow", "Succeeded": "blue", "Failed": "red"}
+_READING_SECONDS = 2
+_PATIENCE_SECONDS = 90
+
+_Row = tuple[str, str, str]
+"""A wrapper's phase, its running pods, and why it waits."""
+
+
+def run(progress: Progress) -> None:
+    with tempfile.TemporaryDirectory(prefix="appwrapper-demo-") as folder:
+        sandbox = launch.up(Path(folder), Options(nodes=1), progress)
+        try:
+            with Live(console=Console(highlight=False), auto_refresh=False) as live:
+                _play(_Board(sandbox, live))
+        finally:
+            sandbox.down()
+    progress("The sandbox is gone. For one that stays: kueue-appwrapper sandbox up")
+
+
+def _play(board: "_Board") -> None:
+    board.say("Kueue is real. The node is simulated, and has 8 GPUs. Each job needs all of them.")
+    board.say("1. 'train' is admitted, and runs.")
+    board.submit("train", seconds=8)
+    board.show_until(lambda rows: rows["train"][:2] == ("Running", "2"))
+    board.say("2. 'evaluate' has to wait, and says why.")
+    board.submit("evaluate", seconds=2)
+    board.show_until(lambda rows: "quota" in rows["evaluate"][2])
+    board.say("3. 'urgent' has a higher priority, and preempts 'train'.")
+    board.submit("urgent", seconds=4, priority=1000)
+    board.show_until(lambda rows: rows["urgent"][:2] == ("Running", "2"))
+    board.say("4. As the quota comes back, the others take their turns.")
+    board.show_until(lambda rows: all(row[0] == "Succeeded" for row in rows.values()))
+
+
+class _Board:
+    """A live table on a terminal, and a line for each change elsewhere."""
+
+    def __init__(self, sandbox: Sandbox, live: Live) -> None:
+        self._sandbox, self._live = sandbox, live
+        self._rows: dict[str, _Row] = {}
+
+    def say(self, text: str) -> None:
+        self._live.console.print(Text(text, style="bold"), soft_wrap=True)
+
+    def submit(self, name: str, *, seconds: int, priority: int | None = None) -> None:
+        labels = {"kueue.x-k8s.io/queue-name": "user-queue"}
+        if priority is not None:
+            labels["kueue.x-k8s.io/priority-class"] = name
+            kind = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "WorkloadPriorityClass"}
+            self._sandbox.client.create(kind | {"metadata": {"name": name}, "value": priority})
+        self._sandbox.client.create(_wrapper(name, labels, seconds))
+
+    def show_until(self, reached: Callable[[dict[str, _Row]], bool]) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not reached(self._refresh()):
+            if time.monotonic() > deadline:
+                log = self._sandbox.operator.tail()
+                raise SandboxError(f"the demo is stuck. The end of the operator's log:\n{log}")
+        read = time.monotonic() + _READING_SECONDS
+        while time.monotonic() < read:
+            self._refresh()
+
+    def _refresh(self) -> dict[str, _Row]:
+        time.sleep(0.1)
+        before, rows = self._rows, _read(self._sandbox.client)
+        self._rows = dict.fromkeys(before, ("", "", "")) | rows  # In order of arrival.
+        if not self._live.console.is_terminal:
+            for name, (phase, pods, why) in rows.items():
+                if rows[name] != before.get(name):
+                    line = f"   {name:<9} {phase:<11} {pods} pods  {why}".rstrip()
+                    self._live.console.print(Text(line), soft_wrap=True)
+        elif rows != before:
+            table = Table("AppWrapper", "Phase", "Pods", "Waiting because")
+            for name, (phase, pods, why) in self._rows.items():
+                table.add_row(name, Text(phase, style=_COLOURS.get(phase, "")), pods, Text(why))
+            self._live.update(table, refresh=True)
+        return self._rows
+
+
+def _read(client: Client) -> dict[str, _Row]:
+    running = client.list("pods", fields="status.phase=Running")
+    owners = [pod["metadata"]["labels"].get("workload.codeflare.dev/appwrapper") for pod in running]
+    rows = {}
+    for wrapper in client.list("appwrappers"):
+        name, status = wrapper["metadata"]["name"], wrapper.get("status", {})
+        phase = status.get("phase", "New")
+        messages = {c["type"]: c.get("message", "") for c in status.get("conditions", [])}
+        why = messages.get("QuotaReserved", "") if phase == "Suspended" else ""
+        rows[name] = (phase, str(owners.count(name)), why)
+    return rows
+
+
+def _wrapper(name: str, labels: dict[str, str], seconds: int) -> Object:
+    container = {
+        "name": "worker",
+        "image": "busybox",
+        "command": ["sleep", str(seconds)],
+        "resources": {"limits": {"nvidia.com/gpu": "4"}},
+    }
+    pod = {"spec": {"restartPolicy": "Never", "containers": [container]}}
+    job = {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": name},
+        "spec": {"parallelism": 2, "completions": 2, "template": pod},
+    }
+    return {
+        "apiVersion": "workload.codeflare.dev/v1beta2",
+        "kind": "AppWrapper",
+        "metadata": {"name": name, "labels": labels},
+        "spec": {"components": [{"template": job}]},
+    }

@@ -1,0 +1,88 @@
+"""Apply a controller's manifests so that it can run as a local process instead of a pod."""
+
+import base64
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from kueue_appwrapper.sandbox import pki
+from kueue_appwrapper.sandbox.client import Object, Objects
+from kueue_appwrapper.sandbox.folder import Folder
+
+WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+_NEEDS_PODS = ("Deployment", "APIService")
+
+
+def apply(folder: Folder, objects: Objects) -> None:
+    """Apply everything that needs no pod."""
+    client = folder.client
+    crds = [o for o in objects if o["kind"] == "CustomResourceDefinition"]
+    namespaces = [o for o in objects if o["kind"] == "Namespace"]
+    done = ("CustomResourceDefinition", "Namespace", *_NEEDS_PODS)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(client.apply, namespaces + crds))
+        folder.process("apiserver").wait_until(
+            lambda: all(client.serves(crd["metadata"]["name"]) for crd in crds), "serve the CRDs"
+        )
+        list(pool.map(client.apply, [o for o in objects if o["kind"] not in done]))
+
+
+def point_webhooks_at(objects: Objects, port: int, authority: bytes | None = None) -> None:
+    """Make the API server dial loopback. It still checks the Service's name in the certificate."""
+    services = set()
+    for config in _client_configs(objects):
+        config["service"]["port"] = port
+        services.add(config["service"]["name"])
+        if authority:
+            config["caBundle"] = base64.b64encode(authority).decode()
+    for o in objects:
+        if o["kind"] == "Service" and o["metadata"]["name"] in services:
+            o["spec"] = {"type": "ExternalName", "externalName": "localhost"}
+
+
+def serve_webhooks(folder: Folder, name: str, objects: Objects) -> None:
+    """Give the program `name` a port and a certificate, and send its webhooks there.
+
+    Its Secret is filled as its own rotator would fill it, which then finds nothing to do.
+    """
+    service = next(_client_configs(objects))["service"]
+    authority = pki.issue(f"{name}-ca")
+    serving = pki.issue(f"{service['name']}.{service['namespace']}.svc", authority)
+    serving.write(_certificates(folder, name))
+    point_webhooks_at(objects, folder.port(f"{name}-webhook"), authority.certificate_pem)
+    files = {
+        "ca.crt": authority.certificate_pem,
+        "ca.key": authority.key_pem,
+        "tls.crt": serving.certificate_pem,
+        "tls.key": serving.key_pem,
+    }
+    for o in objects:
+        if o["kind"] == "Secret":
+            o["data"] = {key: base64.b64encode(pem).decode() for key, pem in files.items()}
+
+
+def manager_settings(folder: Folder, name: str) -> Object:
+    """The settings that Kueue, JobSet and LeaderWorkerSet share, with every port on loopback."""
+    return {
+        "webhook": {
+            "host": "127.0.0.1",
+            "port": folder.port(f"{name}-webhook"),
+            "certDir": str(_certificates(folder, name)),
+        },
+        "health": {"healthProbeBindAddress": folder.address(f"{name}-health")},
+        "metrics": {"bindAddress": "0"},
+        "leaderElection": {"leaderElect": False},
+        "clientConnection": {"qps": 2000, "burst": 4000},
+    }
+
+
+def _certificates(folder: Folder, name: str) -> Path:
+    return folder.private / f"{name}-certificates"
+
+
+def _client_configs(objects: Objects) -> Iterator[Object]:
+    for o in objects:
+        if o["kind"] in WEBHOOK_KINDS:
+            yield from (webhook["clientConfig"] for webhook in o["webhooks"])
+        elif webhook := o.get("spec", {}).get("conversion", {}).get("webhook"):
+            yield webhook["clientConfig"]

@@ -1,0 +1,1 @@
+"""Simulated coscheduling and Volcano schedulers: their gang rules, with first-fit placement."""

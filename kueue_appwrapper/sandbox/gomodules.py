@@ -1,0 +1,109 @@
+"""Build programs from their makers' Go modules, and keep them with their manifests."""
+
+import hashlib
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+import yaml
+
+from kueue_appwrapper.sandbox import toolchain
+from kueue_appwrapper.sandbox.errors import SandboxError
+from kueue_appwrapper.sandbox.toolchain import Progress
+
+
+@dataclass(frozen=True)
+class GoModule:
+    """What to build and take from one module.
+
+    `go install` refuses a module with replace directives, so each is built as the dependency
+    of a generated module that repeats them.
+    """
+
+    path: str
+    version: str
+    programs: Mapping[str, str]
+    """Program name → its package within the module, or a `.go` file in this folder."""
+    manifests: tuple[str, ...]
+    """YAML files and kustomize folders within the module."""
+    requires: Mapping[str, str] = field(default_factory=dict)
+    pins: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Built:
+    folder: Path
+
+    def program(self, name: str) -> str:
+        return str(self.folder / name)
+
+    def manifests(self) -> list[dict[str, Any]]:
+        objects: list[dict[str, Any]] = orjson.loads((self.folder / "manifests.json").read_bytes())
+        return objects
+
+
+def build(module: GoModule, progress: Progress) -> Built:
+    def fill(folder: Path) -> None:
+        go = toolchain.go(progress)
+        kubectl = toolchain.kubernetes_bin(progress) / "kubectl"
+        progress(f"Building {module.path} {module.version} (first use only; can take minutes)")
+        with tempfile.TemporaryDirectory() as scratch:
+            source = _compile(module, go, Path(scratch), folder)
+        objects = [o for path in module.manifests for o in _read(source / path, kubectl)]
+        (folder / "manifests.json").write_bytes(orjson.dumps(objects))
+
+    launchers = [_launcher(package) for package in module.programs.values()]
+    recipe = hashlib.sha256(repr((module, launchers)).encode()).hexdigest()[:8]
+    name = f"{module.path.rsplit('/', 1)[-1]}-{module.version}-{recipe}"
+    return Built(toolchain.cached(name, fill))
+
+
+def _launcher(package: str) -> str | None:
+    return Path(__file__).with_name(package).read_text() if package.endswith(".go") else None
+
+
+def _compile(module: GoModule, go: Path, scratch: Path, output: Path) -> Path:
+    """Write the module's programs to `output`, and return the folder of its source."""
+    _run([go, "mod", "init", "sandbox"], scratch)
+    download: list[str | Path] = [go, "mod", "download", "-json", f"{module.path}@{module.version}"]
+    fetched = orjson.loads(_run(download, scratch))
+    theirs = orjson.loads(_run([go, "mod", "edit", "-json", fetched["GoMod"]], scratch))
+    # A replacement without a version names a folder that the published module leaves out.
+    pins = {
+        rule["Old"]["Path"]: f"{rule['New']['Path']}@{rule['New']['Version']}"
+        for rule in theirs.get("Replace") or []
+        if rule["New"].get("Version")
+    } | {path: f"{path}@{version}" for path, version in module.pins.items()}
+    requires = {module.path: module.version, **module.requires}
+    edits = [f"-require={path}@{version}" for path, version in requires.items()]
+    edits += [f"-replace={old}={new}" for old, new in pins.items()]
+    _run([go, "mod", "edit", *edits], scratch)
+    for name, package in module.programs.items():
+        target = f"{module.path}/{package}".rstrip("/")
+        if launcher := _launcher(package):
+            (scratch / "main.go").write_text(launcher)
+            target = "."
+        flags = ["-mod=mod", "-trimpath", "-buildvcs=false", "-ldflags=-s -w"]
+        _run([go, "build", *flags, "-o", output / name, target], scratch)
+    return Path(fetched["Dir"])
+
+
+def _read(path: Path, kubectl: Path) -> list[dict[str, Any]]:
+    text = _run([kubectl, "kustomize", path], path) if path.is_dir() else path.read_text()
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return [document for document in yaml.load_all(text, loader) if document]
+
+
+def _run(command: list[str | Path], folder: Path) -> str:
+    environment = os.environ | {"CGO_ENABLED": "0", "GOWORK": "off"}
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        lines = (done.stdout + done.stderr).splitlines()
+        cause = [line for line in lines if not line.startswith("go: downloading")][-20:]
+        raise SandboxError("\n".join([f"{' '.join(map(str, command))} failed:", *cause]))
+    return done.stdout

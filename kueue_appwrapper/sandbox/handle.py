@@ -1,0 +1,76 @@
+"""Control a running sandbox, from any process."""
+
+import shutil
+import signal
+from pathlib import Path
+
+import orjson
+
+from kueue_appwrapper.sandbox import appwrapper, control_plane, deploy, kueue
+from kueue_appwrapper.sandbox.client import Object, Objects
+from kueue_appwrapper.sandbox.errors import SandboxError
+from kueue_appwrapper.sandbox.folder import Folder
+from kueue_appwrapper.sandbox.options import KUEUE_MODES
+from kueue_appwrapper.sandbox.processes import Process
+
+
+class Sandbox(Folder):
+    """The sandbox in a folder. `Folder` adds `client`, `kubeconfig`, `process` and `port`."""
+
+    @property
+    def operator(self) -> Process:
+        return self.process("operator")
+
+    def start_operator(
+        self,
+        *flags: str,
+        name: str = "operator",
+        config: Path | Object | None = None,
+        kubeconfig: Path | None = None,
+        wait: bool = True,
+    ) -> Process:
+        """Start the operator afresh with these flags, or a further replica under another name.
+
+        Its ports are `<name>-webhook`, `<name>-metrics` and `<name>-health`.
+        """
+        self.process(name).stop()
+        if isinstance(config, dict):
+            config = self.write_yaml(f"{name}-config.yaml", config)
+        return appwrapper.define(self, name, flags, config, kubeconfig).start(wait=wait)
+
+    def route_webhooks(self, name: str) -> None:
+        """Send admission requests to this replica, as a Service does when another has died."""
+        objects = appwrapper.manifests(self, served_by=name)
+        deploy.apply(self, [o for o in objects if o["kind"] in deploy.WEBHOOK_KINDS])
+
+    def set_kueue_mode(self, mode: str, settings: Object | None = None) -> None:
+        """Rewrite Kueue's ConfigMap, with these top-level `settings`, and restart Kueue."""
+        if mode not in KUEUE_MODES:
+            raise SandboxError(f"unknown Kueue mode {mode!r}")
+        kueue.configure(self, mode, settings)
+        self.process("kueue").restart()
+        kueue.wait_ready(self)
+
+    def restart_apiserver(self, sig: signal.Signals = signal.SIGKILL) -> None:
+        """Restart it, or start it if it is stopped, and wait until it answers."""
+        self.process("apiserver").restart(sig)
+        control_plane.wait_for_apiserver(self)
+
+    def writes(self, user: str | None = None) -> Objects:
+        """The audit events of all writes so far, or of one user's. Needs `Options.audit`."""
+        complete_lines = self.audit_log.read_bytes().split(b"\n")[:-1]
+        events = map(orjson.loads, complete_lines)
+        return [event for event in events if user in (None, event["user"]["username"])]
+
+    def down(self) -> list[str]:
+        """Stop what the sandbox started and drop its data. Returns what was running; logs stay."""
+        if not self.exists:
+            raise SandboxError(f"there is no sandbox in {self.path}")
+        running = [process for process in self.processes() if process.pid]
+        # Nothing here has state worth a graceful stop.
+        for process in running:
+            process.send(signal.SIGKILL)
+        for process in self.processes():
+            process.kill()
+        shutil.rmtree(self.private, ignore_errors=True)
+        return [process.name for process in running]

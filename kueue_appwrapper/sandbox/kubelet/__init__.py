@@ -1,0 +1,1 @@
+"""A simulated kubelet for every node. It writes pod status and never executes anything."""

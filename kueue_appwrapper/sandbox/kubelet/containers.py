@@ -1,0 +1,105 @@
+"""The status of one simulated container at a given time."""
+
+import math
+import time
+from dataclasses import dataclass
+
+from kueue_appwrapper.sandbox.client import Object
+from kueue_appwrapper.sandbox.kubelet.script import Script
+
+UNPULLABLE_IMAGE = "no-such-image"
+FIRST_BACK_OFF, LONGEST_BACK_OFF = 0.5, 5.0
+
+
+@dataclass(frozen=True)
+class Stop:
+    """When the pod's containers are killed, and the exit code that this gives them."""
+
+    at: float = math.inf
+    exit_code: int = 143
+
+
+@dataclass(frozen=True)
+class Life:
+    status: Object
+    next_change: float = math.inf
+    ended: float = math.inf
+    """When it exited for good."""
+    exit_code: int | None = None
+
+
+def timestamp(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+
+
+def pullable(container: Object) -> bool:
+    return UNPULLABLE_IMAGE not in container.get("image", "")
+
+
+def life(
+    container: Object,
+    script: Script,
+    policy: str,
+    *,
+    start: float,
+    stop: Stop,
+    now: float,
+    failure_reason: str,
+) -> Life:
+    """Replay the container's runs and restarts from `start` until `now`, or until it is stopped."""
+    if start > min(now, stop.at):
+        return Life(_status(container, {"waiting": {"reason": "PodInitializing"}}))
+    if not pullable(container):
+        message = f'Back-off pulling image "{container["image"]}"'
+        waiting = {"reason": "ImagePullBackOff", "message": message}
+        return Life(_status(container, {"waiting": waiting}))
+    restarts, back_off = 0, FIRST_BACK_OFF
+    previous: tuple[float, float, int, str] | None = None
+    restartable = policy == "Always" or (policy == "OnFailure" and script.exit_code != 0)
+    while True:
+        end = start + script.seconds
+        run = (start, end, script.exit_code, failure_reason)
+        if now < min(end, stop.at):
+            running = {"running": {"startedAt": timestamp(start)}}
+            return Life(_status(container, running, restarts, previous), next_change=end)
+        if stop.at < end:
+            run = (start, stop.at, stop.exit_code, "Error")
+        again = end + back_off
+        if not restartable or stop.at <= min(now, again):
+            status = _status(container, _terminated(*run), restarts, previous)
+            return Life(status, ended=run[1], exit_code=run[2])
+        if now < again:
+            message = f"back-off {back_off:g}s restarting failed container={container['name']}"
+            waiting = {"reason": "CrashLoopBackOff", "message": message}
+            return Life(_status(container, {"waiting": waiting}, restarts, run), next_change=again)
+        start, restarts, previous = again, restarts + 1, run
+        back_off = min(2 * back_off, LONGEST_BACK_OFF)
+
+
+def _terminated(start: float, end: float, exit_code: int, failure_reason: str) -> Object:
+    return {
+        "terminated": {
+            "exitCode": exit_code,
+            "reason": failure_reason if exit_code else "Completed",
+            "startedAt": timestamp(start),
+            "finishedAt": timestamp(end),
+        }
+    }
+
+
+def _status(
+    container: Object,
+    state: Object,
+    restarts: int = 0,
+    previous: tuple[float, float, int, str] | None = None,
+) -> Object:
+    return {
+        "name": container["name"],
+        "image": container.get("image", ""),
+        "imageID": "",
+        "state": state,
+        "lastState": _terminated(*previous) if previous else {},
+        "restartCount": restarts,
+        "ready": "running" in state,
+        "started": "running" in state,
+    }

@@ -1,0 +1,117 @@
+"""The status of a simulated pod, as a pure function of its spec and the time."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+from kueue_appwrapper.sandbox.client import Object, Objects
+from kueue_appwrapper.sandbox.kubelet import containers, script
+from kueue_appwrapper.sandbox.kubelet.containers import Life, Stop, timestamp
+from kueue_appwrapper.sandbox.kubelet.script import FOREVER, Script
+
+TERMINATION_SECONDS = "sandbox.workload.codeflare.dev/termination-seconds"
+TERMINATION_REASON = "sandbox.workload.codeflare.dev/termination-reason"
+TERMINAL = ("Succeeded", "Failed")
+
+_SIGTERM, _SIGKILL = 143, 137
+
+
+@dataclass(frozen=True)
+class Report:
+    status: Object
+    """Its conditions carry no times yet, so that equal states compare equal."""
+    next_change: float
+
+
+def hangs(pod: Object) -> bool:
+    """Whether this pod, once deleted, stays as it is."""
+    return bool(pod["metadata"].get("annotations", {}).get(TERMINATION_SECONDS) == "never")
+
+
+def report(pod: Object, *, started: float, now: float, deleted: float | None = None) -> Report:
+    spec, metadata = pod["spec"], pod["metadata"]
+    deadline = started + spec.get("activeDeadlineSeconds", math.inf)
+    stop = min(Stop(deadline), _deletion(metadata, deleted), key=lambda s: s.at)
+    policy = spec.get("restartPolicy", "Always")
+    reason = metadata.get("annotations", {}).get(TERMINATION_REASON, "Error")
+    life = partial(containers.life, now=now, failure_reason=reason)
+
+    # Each init container starts when the one before it has succeeded, or is a running sidecar.
+    start, inits, sidecars = started, {}, []
+    for container in spec.get("initContainers", []):
+        steps = script.read(container, metadata)
+        if container.get("restartPolicy") == "Always":
+            sidecars.append((container, steps or FOREVER, start))
+            start = start if containers.pullable(container) else math.inf
+        else:
+            retry = "Never" if policy == "Never" else "OnFailure"
+            init = life(container, steps or Script(0, 0), retry, start=start, stop=stop)
+            inits[container["name"]] = init
+            start = init.ended if init.exit_code == 0 else math.inf
+    mains = [
+        life(c, script.read(c, metadata) or FOREVER, policy, start=start, stop=stop)
+        for c in spec["containers"]
+    ]
+    failed_inits = [init.ended for init in inits.values() if init.exit_code]
+    ended = min(stop.at, max(main.ended for main in mains), *failed_inits)
+    helpers = {
+        c["name"]: life(c, steps, "Always", start=since, stop=Stop(ended, _SIGTERM))
+        for c, steps, since in sidecars
+    }
+
+    expired = ended == deadline <= now
+    phase = _phase(mains, over=ended <= now, expired=expired)
+    ready = phase == "Running" and all(c.status["ready"] for c in [*mains, *helpers.values()])
+    status = {
+        "phase": phase,
+        "startTime": timestamp(started),
+        "conditions": _conditions(phase, initialized=start <= now, ready=ready),
+        "containerStatuses": [main.status for main in mains],
+    }
+    if every_init := inits | helpers:
+        in_order = [every_init[c["name"]] for c in spec["initContainers"]]
+        status["initContainerStatuses"] = [init.status for init in in_order]
+    if expired:
+        status |= {"reason": "DeadlineExceeded", "message": "Pod was active past its deadline"}
+    changes = [stop.at, *(c.next_change for c in [*mains, *every_init.values()])]
+    return Report(status, math.inf if phase in TERMINAL else min(changes))
+
+
+def dated(conditions: Objects, existing: Objects, now: float) -> Objects:
+    """Merge our conditions into the pod's, moving a transition time only with the status."""
+    merged = {condition["type"]: condition for condition in existing}
+    for condition in conditions:
+        old = merged.get(condition["type"], {})
+        since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
+        merged[condition["type"]] = condition | {"lastTransitionTime": since or timestamp(now)}
+    return list(merged.values())
+
+
+def _deletion(metadata: Object, deleted: float | None) -> Stop:
+    if deleted is None:
+        return Stop()
+    try:
+        seconds = max(0.0, float(metadata.get("annotations", {}).get(TERMINATION_SECONDS, 0)))
+    except ValueError:
+        seconds = 0
+    grace = metadata.get("deletionGracePeriodSeconds", 30)
+    return Stop(deleted + min(seconds, grace), _SIGKILL if seconds > grace else _SIGTERM)
+
+
+def _phase(mains: list[Life], *, over: bool, expired: bool) -> str:
+    if over:
+        return "Failed" if expired or any(main.exit_code != 0 for main in mains) else "Succeeded"
+    unstarted = any("waiting" in m.status["state"] and not m.status["lastState"] for m in mains)
+    return "Pending" if unstarted else "Running"
+
+
+def _conditions(phase: str, *, initialized: bool, ready: bool) -> Objects:
+    def condition(name: str, holds: bool, otherwise: str) -> Object:
+        return {"type": name, "status": str(holds)} | ({} if holds else {"reason": otherwise})
+
+    unready = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(phase, "ContainersNotReady")
+    return [
+        condition("Initialized", initialized, "ContainersNotInitialized"),
+        condition("ContainersReady", ready, unready),
+        condition("Ready", ready, unready),
+    ]

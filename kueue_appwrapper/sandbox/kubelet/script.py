@@ -1,0 +1,47 @@
+"""What a container would do, read from its command."""
+
+import math
+import re
+from typing import NamedTuple
+
+from kueue_appwrapper.sandbox.client import Object
+
+_STEP = re.compile(
+    r"\bsleep\s+(?P<sleep>\d+\.?\d*|\.\d+|inf(?:inity)?)(?P<unit>[smhd]?)\b"
+    r"|\bexit\s+(?P<exit>\d{1,9})\b"
+    r"|\bwhile\s+(?:true\b|:)"
+)
+_VARIABLE = re.compile(r"\$(?:\((\w+)\)|\{(\w+)\}|(\w+))")
+_METADATA_FIELD = re.compile(r"metadata\.(labels|annotations)\['(.+)'\]")
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class Script(NamedTuple):
+    seconds: float
+    exit_code: int
+
+
+FOREVER = Script(math.inf, 0)
+
+
+def read(container: Object, metadata: Object) -> Script | None:
+    """Add up the sleeps before the first exit. None if the command has neither."""
+    variables = {entry["name"]: _value(entry, metadata) for entry in container.get("env", [])}
+    command = " ".join([*container.get("command", []), *container.get("args", [])])
+    command = _VARIABLE.sub(lambda m: variables.get(m[1] or m[2] or m[3]) or m[0], command)
+    script = None
+    for step in _STEP.finditer(command):
+        slept = script.seconds if script else 0.0
+        if step["exit"]:
+            return Script(slept, int(step["exit"]) % 256)
+        if not step["sleep"]:
+            return FOREVER
+        script = Script(slept + float(step["sleep"]) * _SECONDS[step["unit"]], 0)
+    return script
+
+
+def _value(variable: Object, metadata: Object) -> str | None:
+    path = variable.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath", "")
+    field = _METADATA_FIELD.fullmatch(path)
+    value: str | None = metadata.get(field[1], {}).get(field[2]) if field else variable.get("value")
+    return value

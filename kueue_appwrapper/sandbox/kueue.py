@@ -1,0 +1,75 @@
+"""The real Kueue, run with the configuration that its ConfigMap shows."""
+
+import yaml
+
+from kueue_appwrapper.install.render import kueue_patch
+from kueue_appwrapper.sandbox import deploy
+from kueue_appwrapper.sandbox.client import Object, Objects
+from kueue_appwrapper.sandbox.folder import Folder
+from kueue_appwrapper.sandbox.gomodules import Built
+
+NAMESPACE = "kueue-system"
+_CONFIG_MAP = "kueue-manager-config"
+_KEY = "controller_manager_config.yaml"
+
+
+def manifests(folder: Folder, built: Built) -> Objects:
+    objects = built.manifests()
+    deploy.serve_webhooks(folder, "kueue", objects)
+    [stock] = [o for o in objects if o["metadata"]["name"] == _CONFIG_MAP]
+    folder.write_yaml("kueue-stock.yaml", yaml.safe_load(stock["data"][_KEY]))
+    return objects
+
+
+def define(folder: Folder, built: Built) -> None:
+    folder.process("kueue").define(
+        [built.program("kueue"), f"--config={folder.private / _KEY}"],
+        {"KUBECONFIG": folder.kubeconfig_for(NAMESPACE, "kueue-controller-manager")},
+        folder.port("kueue-health"),
+    )
+
+
+def configure(folder: Folder, mode: str, settings: Object | None = None) -> None:
+    """Write the configuration that Kueue reads on its next start."""
+    config = yaml.safe_load((folder.private / "kueue-stock.yaml").read_text())
+    config |= deploy.manager_settings(folder, "kueue")
+    config |= kueue_patch() if mode == "external" else {}
+    config |= {"namespace": NAMESPACE} | (settings or {})
+    # The visibility server would listen on every interface.
+    config["featureGates"] = config.get("featureGates", {}) | {"VisibilityOnDemand": False}
+    text = folder.write_yaml(_KEY, config).read_text()
+    folder.client.patch("configmaps", _CONFIG_MAP, {"data": {_KEY: text}}, NAMESPACE)
+
+
+def wait_ready(folder: Folder) -> None:
+    """Wait until it answers the API server, which reaches it a moment after it listens."""
+    process = folder.process("kueue")
+    process.wait_ready()
+    probe = _object("ResourceFlavor", "sandbox-probe", {})
+    process.wait_until(lambda: folder.client.create(probe, dry_run=True), "serve its webhooks")
+
+
+def create_user_queue(folder: Folder, quota: dict[str, str]) -> None:
+    flavor = {
+        "name": "default-flavor",
+        "resources": [{"name": name, "nominalQuota": amount} for name, amount in quota.items()],
+    }
+    cluster_queue = {
+        "namespaceSelector": {},
+        "preemption": {"withinClusterQueue": "LowerPriority"},
+        "resourceGroups": [{"coveredResources": list(quota), "flavors": [flavor]}],
+    }
+    folder.client.create(_object("ResourceFlavor", "default-flavor", {}))
+    folder.client.create(_object("ClusterQueue", "cluster-queue", cluster_queue))
+    folder.client.create(_object("LocalQueue", "user-queue", {"clusterQueue": "cluster-queue"}))
+
+    def active() -> bool:
+        status = folder.client.get("localqueues", "user-queue").get("status", {})
+        return any(c["status"] == "True" for c in status.get("conditions", []))
+
+    folder.process("kueue").wait_until(active, "activate user-queue")
+
+
+def _object(kind: str, name: str, spec: Object) -> Object:
+    version = "kueue.x-k8s.io/v1beta2"
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}

@@ -1,0 +1,108 @@
+"""Bring a sandbox up."""
+
+import sys
+from pathlib import Path
+
+import yaml
+
+from kueue_appwrapper.install import kustomize
+from kueue_appwrapper.sandbox import (
+    appwrapper,
+    catalog,
+    control_plane,
+    deploy,
+    gomodules,
+    kueue,
+    nodes,
+    toolchain,
+)
+from kueue_appwrapper.sandbox.addons import ADDONS, Addon
+from kueue_appwrapper.sandbox.client import Objects
+from kueue_appwrapper.sandbox.errors import SandboxError
+from kueue_appwrapper.sandbox.gomodules import Built
+from kueue_appwrapper.sandbox.handle import Sandbox
+from kueue_appwrapper.sandbox.options import KUEUE_MODES, Options
+from kueue_appwrapper.sandbox.toolchain import Progress
+
+
+def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Sandbox:
+    """Return once everything is ready. After a failure, nothing is left running."""
+    _check(options)
+    extra_crds = [crd for file in options.crds for crd in _read_crds(file)]
+    sandbox = Sandbox(path)
+    sandbox.create(webhooks=options.webhooks)
+    programs = toolchain.kubernetes_bin(progress)
+    built_kueue = gomodules.build(catalog.KUEUE, progress)
+    addons = [ADDONS[name](progress) for name in dict.fromkeys(options.addons)]
+    try:
+        progress("Starting etcd and the API server")
+        sandbox.kubectl.symlink_to(programs / "kubectl")
+        control_plane.start_etcd(sandbox, programs)
+        control_plane.start_apiserver(sandbox, programs, audit=options.audit)
+        progress("Applying the manifests")
+        _install(sandbox, built_kueue, addons, extra_crds)
+        progress("Starting the controllers, Kueue and the simulated nodes")
+        control_plane.start_controllers(sandbox, programs)
+        _start_workers(sandbox, options, built_kueue, addons)
+        operator = appwrapper.define(
+            sandbox, "operator", options.operator_flags, options.operator_config
+        )
+        appwrapper.write_script(sandbox, operator)
+        if options.operator:
+            operator.start(wait=False)
+        control_plane.wait_for_controllers(sandbox)
+        kueue.wait_ready(sandbox)
+        kueue.create_user_queue(sandbox, nodes.total_quota(options.nodes))
+        for process in sandbox.processes():
+            if options.operator or process.name != "operator":
+                process.wait_ready()
+    except BaseException:
+        sandbox.down()
+        raise
+    return sandbox
+
+
+def _check(options: Options) -> None:
+    if sys.platform != "linux":
+        raise SandboxError("the sandbox runs on Linux only")
+    if options.kueue_mode not in KUEUE_MODES:
+        choices = ", ".join(KUEUE_MODES)
+        raise SandboxError(f"unknown Kueue mode {options.kueue_mode!r}: choose from {choices}")
+    for name in options.addons:
+        if name not in ADDONS:
+            raise SandboxError(f"unknown add-on {name!r}: choose from {', '.join(ADDONS)}")
+    if options.operator_config and not options.operator_config.is_file():
+        raise SandboxError(f"there is no file {options.operator_config}")
+
+
+def _read_crds(file: Path) -> Objects:
+    try:
+        objects = kustomize.load(file)
+    except (OSError, yaml.YAMLError) as error:
+        raise SandboxError(f"cannot read {file}: {error}") from None
+    for o in objects:
+        if not isinstance(o, dict) or o.get("kind") != "CustomResourceDefinition":
+            raise SandboxError(f"{file} holds something other than CRDs")
+    return objects
+
+
+def _install(sandbox: Sandbox, built_kueue: Built, addons: list[Addon], extra: Objects) -> None:
+    objects = kueue.manifests(sandbox, built_kueue) + appwrapper.manifests(sandbox)
+    objects += [o for addon in addons for o in addon.manifests(sandbox)]
+    replaced = {crd["metadata"]["name"] for crd in extra}
+    deploy.apply(sandbox, [o for o in objects if o["metadata"]["name"] not in replaced] + extra)
+
+
+def _start_workers(
+    sandbox: Sandbox, options: Options, built_kueue: Built, addons: list[Addon]
+) -> None:
+    kueue.define(sandbox, built_kueue)
+    kueue.configure(sandbox, options.kueue_mode)
+    sandbox.process("kueue").start(wait=False)
+    for index in range(options.nodes):
+        sandbox.client.create(nodes.node(f"node-{index}"))
+    module = "kueue_appwrapper.sandbox.kubelet"
+    kubelet = [sys.executable, "-P", "-m", module, str(sandbox.kubeconfig)]
+    sandbox.process("kubelet").define(kubelet).start()
+    for addon in addons:
+        addon.define(sandbox).start(wait=False)

@@ -1,0 +1,21 @@
+"""What a sandbox is made of."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+KUEUE_MODES = ("external", "builtin")
+
+
+@dataclass(frozen=True)
+class Options:
+    kueue_mode: str = "external"
+    addons: tuple[str, ...] = ()
+    nodes: int = 4
+    operator: bool = True
+    webhooks: bool = True
+    operator_config: Path | None = None
+    operator_flags: tuple[str, ...] = ()
+    crds: tuple[Path, ...] = ()
+    """More CRD files. A CRD here replaces the sandbox's own of the same name."""
+    audit: bool = False
+    """Log every write to `logs/audit.log`."""

@@ -1,0 +1,31 @@
+"""Loopback ports for a sandbox.
+
+Each sandbox takes a block below the kernel's ephemeral range, so that no outgoing connection
+takes a port while its program is being restarted. etcd holds the block's first port, which
+keeps other sandboxes out of it.
+"""
+
+import secrets
+import socket
+
+from kueue_appwrapper.sandbox.errors import SandboxError
+
+BLOCK = 40
+_STARTS = range(12000, 32000, BLOCK)
+
+
+def free_block() -> int:
+    for _ in range(200):
+        start = secrets.choice(_STARTS)
+        if all(_is_free(port) for port in range(start, start + BLOCK)):
+            return start
+    raise SandboxError(f"found no {BLOCK} free loopback ports in a row")
+
+
+def _is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            return False
+    return True

@@ -1,0 +1,175 @@
+"""Background programs, recorded on disk so that any later process can stop or restart them."""
+
+import http.client
+import os
+import signal
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from kueue_appwrapper.sandbox.client import UNREACHABLE, ApiError, UnknownResourceError
+from kueue_appwrapper.sandbox.errors import SandboxError
+
+_POLL_SECONDS = 0.05
+
+
+class Process:
+    """One named program of a sandbox. Its output is appended to `log`."""
+
+    def __init__(self, sandbox: Path, name: str) -> None:
+        self.name = name
+        self.log = sandbox / "logs" / f"{name}.log"
+        self._record = sandbox / "processes" / f"{name}.json"
+
+    def define(
+        self,
+        command: Sequence[str | Path],
+        environment: Mapping[str, str | Path] | None = None,
+        health_port: int | None = None,
+    ) -> "Process":
+        """Set what `start` runs. With a `health_port`, it is ready once `/readyz` says so."""
+        if self.pid:
+            raise SandboxError(f"{self.name} is running: stop it first")
+        variables = {key: str(value) for key, value in (environment or {}).items()}
+        self._save({"command": [*map(str, command)], "env": variables, "health": health_port})
+        return self
+
+    @property
+    def command(self) -> list[str]:
+        return list(self._load()["command"])
+
+    @property
+    def pid(self) -> int | None:
+        """None unless it is running. A process that has inherited the number does not count."""
+        record = self._load() if self._record.exists() else {}
+        pid: int | None = record.get("pid")
+        return pid if pid and record["birth"] and _birth(pid) == record["birth"] else None
+
+    def start(self, *, wait: bool = True) -> "Process":
+        if not self.pid:
+            record = self._load()
+            pid = os.posix_spawn(
+                record["command"][0],
+                record["command"],
+                _without_proxies() | record["env"],
+                file_actions=[
+                    (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+                    (
+                        os.POSIX_SPAWN_OPEN,
+                        1,
+                        self.log,
+                        os.O_WRONLY | os.O_CREAT | os.O_APPEND,
+                        0o600,
+                    ),
+                    (os.POSIX_SPAWN_DUP2, 1, 2),
+                ],
+                setsid=True,
+            )
+            self._save(record | {"pid": pid, "birth": _birth(pid)})
+        if wait:
+            self.wait_ready()
+        return self
+
+    def stop(self, sig: signal.Signals = signal.SIGTERM, *, patience: float = 20) -> int | None:
+        """Signal it and wait for its end, killing it once `patience` seconds have passed.
+
+        Returns the exit code, if this process was the one that started it.
+        """
+        deadline = time.monotonic() + patience
+        self.send(sig)
+        while self.pid:
+            if time.monotonic() > deadline:
+                self.send(signal.SIGKILL)
+            time.sleep(0.005)
+        return self._reap()
+
+    def kill(self) -> None:
+        self.stop(signal.SIGKILL)
+
+    def restart(self, sig: signal.Signals = signal.SIGTERM, *, wait: bool = True) -> None:
+        self.stop(sig)
+        self.start(wait=wait)
+
+    def send(self, sig: signal.Signals) -> None:
+        """Signal it without waiting, as for SIGSTOP and SIGCONT."""
+        if pid := self.pid:
+            with suppress(ProcessLookupError):
+                os.kill(pid, sig)
+
+    def wait_ready(self) -> None:
+        port = self._load()["health"]
+        self.wait_until(lambda: port is None or _is_ready(port), "become ready")
+
+    def wait_until(self, check: Callable[[], object], goal: str, timeout: float = 180) -> None:
+        """Wait for something that this program brings about, and fail at once if it exits."""
+        deadline = time.monotonic() + timeout
+        refusal = ""
+        while self.pid and time.monotonic() < deadline:
+            try:
+                if check():
+                    return
+            except (ApiError, UnknownResourceError, *UNREACHABLE) as error:
+                refusal = f" ({error})"
+            time.sleep(_POLL_SECONDS)
+        what = f"did not {goal} in {timeout:.0f} s" if self.pid else f"exited, and did not {goal}"
+        raise SandboxError(f"{self.name} {what}{refusal}. The end of {self.log}:\n{self.tail()}")
+
+    def tail(self, lines: int = 15) -> str:
+        text = self.log.read_bytes()[-65536:].decode(errors="replace") if self.log.exists() else ""
+        return "\n".join(line[:500] for line in text.splitlines()[-lines:])
+
+    def _reap(self) -> int | None:
+        record = self._load() if self._record.exists() else {}
+        if not (pid := record.pop("pid", None)):
+            return None
+        self._save(record)
+        with suppress(ChildProcessError):
+            if _birth(pid) is None and (ended := os.waitpid(pid, os.WNOHANG))[0]:
+                return os.waitstatus_to_exitcode(ended[1])
+        return None
+
+    def _load(self) -> dict[str, Any]:
+        try:
+            return dict(orjson.loads(self._record.read_bytes()))
+        except FileNotFoundError:
+            raise SandboxError(f"this sandbox has no program named {self.name}") from None
+
+    def _save(self, record: dict[str, Any]) -> None:
+        draft = self._record.with_suffix(".tmp")
+        draft.write_bytes(orjson.dumps(record))
+        draft.replace(self._record)
+
+
+def _birth(pid: int) -> str | None:
+    """When a live process started: with its number, that identifies it for good."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+    state, threads, started = fields[0], fields[17], fields[19]
+    # A zombie's ports stay bound until its last thread has ended.
+    if state in "ZX" and int(threads) <= 1:
+        return None
+    return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()}/{started}"
+
+
+def _without_proxies() -> dict[str, str]:
+    """Our environment, less whatever could lead a program away from loopback."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.lower().endswith("_proxy") and not name.startswith(("KUBE", "ETCD"))
+    }
+
+
+def _is_ready(port: int) -> bool:
+    link = http.client.HTTPConnection("127.0.0.1", port, timeout=5)
+    try:
+        link.request("GET", "/readyz")
+        return link.getresponse().status == 200
+    finally:
+        link.close()
