@@ -1,8 +1,9 @@
 PYTHON ?= python3
+WORKERS ?= 4
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install lint test lock
+.PHONY: demo kind-test install lint test lock
 
 install: $(INSTALLED)
 
@@ -19,7 +20,14 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(PYTEST_ARGS)
+
+demo: $(INSTALLED)
+	@$(BIN)/kueue-appwrapper sandbox demo
+
+# Needs Docker, kind and kubectl. Untried.
+kind-test: $(INSTALLED)
+	tests/kind/run $(PYTEST_ARGS)
 
 # Needs uv. The output names no registry, so it installs from whichever one pip is set to.
 lock:

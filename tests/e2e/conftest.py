@@ -1,0 +1,92 @@
+"""Fixtures for tests that need a cluster.
+
+Tests run in parallel on one cluster, each in its own `tenant`. A test that stops a program or
+changes anything cluster-wide takes a `private_sandbox`.
+"""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from kueue_appwrapper.sandbox import launch
+from kueue_appwrapper.sandbox.handle import Sandbox
+from kueue_appwrapper.sandbox.options import Options
+from tests.e2e.harness import Client, Tenant
+from tests.e2e.harness.shared_sandbox import FOLDER, shared_sandbox
+
+
+@pytest.fixture(scope="session")
+def kubeconfig(pytestconfig):
+    """The shared cluster's kubeconfig."""
+    named = pytestconfig.getoption("--cluster-kubeconfig")
+    return named.resolve() if named else shared_sandbox(pytestconfig).kubeconfig
+
+
+@pytest.fixture(scope="session")
+def cluster(kubeconfig):
+    """The administrator's Client for the shared cluster."""
+    return Client.from_kubeconfig(kubeconfig)
+
+
+@pytest.fixture(scope="session")
+def sandbox(kubeconfig):
+    """The shared Sandbox, for its logs, ports and kubectl. Skips on any other cluster."""
+    found = Sandbox(kubeconfig.parent)
+    if not found.exists:
+        pytest.skip("needs a sandbox, and --cluster-kubeconfig names another cluster")
+    return found
+
+
+@pytest.fixture(scope="session")
+def needs(cluster):
+    """`needs("jobsets")` skips unless the shared cluster serves these resources."""
+
+    def check(*resources):
+        if missing := [resource for resource in resources if not cluster.serves(resource)]:
+            pytest.skip(f"the cluster has no CRD for {', '.join(missing)}")
+
+    return check
+
+
+@pytest.fixture
+def new_tenant(request):
+    """`new_tenant()` makes a Tenant in the shared cluster, and `new_tenant(sandbox)` in that."""
+
+    def make(private=None):
+        if private:
+            return Tenant(private.client)  # It goes with its sandbox.
+        made = Tenant(request.getfixturevalue("cluster"))
+        request.addfinalizer(made.close)
+        return made
+
+    return make
+
+
+@pytest.fixture
+def tenant(cluster, new_tenant):
+    """A Tenant: a Client for this test's own namespace, queue and quota."""
+    return new_tenant()
+
+
+def _sandbox_factory(request):
+    def start(**options):
+        parent = request.config.stash[FOLDER]
+        folder = Path(tempfile.mkdtemp(prefix=f"{Path(request.node.path).stem}-", dir=parent))
+        started = launch.up(folder, Options(**options))
+        request.addfinalizer(started.down)
+        return started
+
+    return start
+
+
+@pytest.fixture
+def private_sandbox(request):
+    """`private_sandbox(**fields of Options)` starts a Sandbox for this test alone."""
+    return _sandbox_factory(request)
+
+
+@pytest.fixture(scope="module")
+def module_sandbox(request):
+    """The same for a module's own fixture. Keep its tests on one worker with `xdist_group`."""
+    return _sandbox_factory(request)

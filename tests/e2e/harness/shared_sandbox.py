@@ -1,0 +1,100 @@
+"""A pytest plugin: one sandbox for all xdist workers.
+
+The first test to need it starts it. The controlling process brings it down, with any private
+sandbox that a crashed worker left, however the run ends.
+"""
+
+import fcntl
+import shutil
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from kueue_appwrapper.sandbox import launch
+from kueue_appwrapper.sandbox.addons import ADDONS
+from kueue_appwrapper.sandbox.errors import SandboxError
+from kueue_appwrapper.sandbox.handle import Sandbox
+from kueue_appwrapper.sandbox.options import Options
+from tests.e2e.harness import SHARED
+
+FOLDER = pytest.StashKey[Path]()
+
+# Kinds that have no controller in the sandbox, and the real schemas of the simulated schedulers.
+_REAL_CRDS = ("ray.io_*", "*_pytorchjobs.yaml", "*volcano.sh_*", "scheduling.x-k8s.io_*")
+
+
+def real_crds():
+    return tuple(path for glob in _REAL_CRDS for path in sorted((SHARED / "crds").glob(glob)))
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--cluster-kubeconfig",
+        metavar="FILE",
+        type=Path,
+        help="run end-to-end tests on this cluster, which has Kueue and the operator installed",
+    )
+    parser.addoption(
+        "--no-webhooks", action="store_true", help="start the shared sandbox without our webhooks"
+    )
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        config.stash[FOLDER] = Path(config.workerinput["sandboxes"])
+    else:
+        config.stash[FOLDER] = Path(tempfile.mkdtemp(prefix="appwrapper-tests-"))
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["sandboxes"] = str(node.config.stash[FOLDER])
+
+
+def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
+    folder = config.stash[FOLDER]
+    sandboxes = [sandbox for path in folder.iterdir() if (sandbox := Sandbox(path)).exists]
+    for sandbox in sandboxes:
+        sandbox.down()
+    session = config.pluginmanager.get_plugin("session")
+    if sandboxes and session.testsfailed:
+        print(f"The sandboxes' logs are in {folder}", file=sys.stderr)
+    else:
+        shutil.rmtree(folder)
+
+
+def shared_sandbox(config):
+    folder = config.stash[FOLDER]
+    outcome = folder / "outcome"
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not outcome.exists():
+            options = Options(
+                addons=tuple(ADDONS),
+                crds=real_crds(),
+                webhooks=not config.getoption("--no-webhooks"),
+            )
+            try:
+                launch.up(folder / "shared", options, _progress(config))
+                outcome.write_text("")
+            except SandboxError as error:
+                outcome.write_text(str(error))
+    if failure := outcome.read_text():
+        pytest.fail(f"the sandbox did not start: {failure}", pytrace=False)
+    return Sandbox(folder / "shared")
+
+
+def _progress(config):
+    """Shows through pytest's capture, because a first build takes minutes."""
+
+    def show(message):
+        with config.pluginmanager.get_plugin("capturemanager").global_and_fixture_disabled():
+            print(f"sandbox: {message}", file=sys.stderr, flush=True)
+
+    return show

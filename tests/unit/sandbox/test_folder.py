@@ -1,0 +1,73 @@
+"""A sandbox touches only its own files and processes, and explains each refusal."""
+
+import signal
+import subprocess
+import sys
+
+import orjson
+import pytest
+
+from kueue_appwrapper.sandbox.errors import SandboxError
+from kueue_appwrapper.sandbox.handle import Sandbox
+
+IDLE = [sys.executable, "-c", "import signal; signal.pause()"]
+
+
+@pytest.fixture
+def empty(tmp_path):
+    sandbox = Sandbox(tmp_path)
+    sandbox.create()
+    yield sandbox
+    sandbox.down()
+
+
+def test_another_handle_sees_and_stops_a_program(empty):
+    pid = empty.process("idle").define(IDLE).start().pid
+    other = Sandbox(empty.path).process("idle")
+
+    assert other.pid == pid
+    assert other.stop() == -signal.SIGTERM
+    assert other.pid is None
+
+
+def test_down_spares_a_process_that_inherited_the_number(empty):
+    empty.process("idle").define(IDLE)
+    record = empty.path / "processes" / "idle.json"
+    with subprocess.Popen(IDLE) as stranger:
+        stale = {"pid": stranger.pid, "birth": "before the last boot"}
+        record.write_bytes(orjson.dumps(orjson.loads(record.read_bytes()) | stale))
+        stopped, survived = empty.down(), stranger.poll() is None
+        stranger.kill()
+    assert (stopped, survived) == ([], True)
+
+
+def test_a_program_that_exits_early_shows_its_log(empty):
+    broken = [sys.executable, "-c", "raise SystemExit('bad flag')"]
+    with pytest.raises(SandboxError, match=r"(?s)broken exited.*bad flag"):
+        empty.process("broken").define(broken, health_port=empty.port("health")).start()
+
+
+def test_a_name_keeps_its_port(empty):
+    first, second = empty.port("first"), empty.port("second")
+    assert Sandbox(empty.path).port("first") == first != second
+
+
+REFUSALS = {
+    "someone's folder": (["up"], "neither an empty folder nor a sandbox"),
+    "no sandbox to stop": (["down"], "there is no sandbox in"),
+    "an unknown add-on": (["up", "--with", "ray"], "unknown add-on 'ray': choose from jobset"),
+    "an unknown mode": (["up", "--kueue-mode", "auto"], "choose from external, builtin"),
+    "a missing config": (["up", "--operator-config", "absent"], "there is no file absent"),
+    "a file with no CRD": (["up", "--crd", "notes.txt"], "something other than CRDs"),
+}
+
+
+@pytest.mark.parametrize(("arguments", "want"), REFUSALS.values(), ids=REFUSALS)
+def test_refusals(tmp_path, arguments, want):
+    (tmp_path / "notes.txt").write_text("mine")
+    line = [sys.executable, "-m", "kueue_appwrapper", "sandbox", *arguments, "--dir", "."]
+    refused = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+
+    assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
+    assert want in refused.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
