@@ -1,0 +1,61 @@
+"""The one list of wrapped kinds. To add a kind, add a module and a line here. No I/O."""
+
+from collections.abc import Sequence
+
+from kueue_appwrapper.api.config import DescribedKind
+from kueue_appwrapper.api.manifest import group_of
+from kueue_appwrapper.kinds.apps import Replicated, StatefulSet
+from kueue_appwrapper.kinds.base import Kind
+from kueue_appwrapper.kinds.custom import Described, Unknown
+from kueue_appwrapper.kinds.job import Job
+from kueue_appwrapper.kinds.jobset import JobSet
+from kueue_appwrapper.kinds.kubeflow import MPIJob, TrainingJob
+from kueue_appwrapper.kinds.leaderworkerset import LeaderWorkerSet
+from kueue_appwrapper.kinds.pod import BarePod, PodTemplate
+from kueue_appwrapper.kinds.podless import PODLESS, PersistentVolumeClaim
+from kueue_appwrapper.kinds.ray import RayCluster, RayJob, RayService
+from kueue_appwrapper.kinds.uncountable import SparkApplication, TrainJob, Uncountable
+from kueue_appwrapper.kinds.volcano import VolcanoJob
+
+_SCHEDULED = Uncountable("it starts new runs on a schedule and never ends")
+
+# Keyed by API group, or by apiVersion where a group's versions are different APIs.
+_KINDS: dict[tuple[str, str], Kind] = {
+    ("", "Pod"): BarePod(),
+    ("", "PodTemplate"): PodTemplate(),
+    ("", "PersistentVolumeClaim"): PersistentVolumeClaim(),
+    ("", "ReplicationController"): Replicated(),
+    ("apps", "Deployment"): Replicated(),
+    ("apps", "ReplicaSet"): Replicated(),
+    ("apps", "StatefulSet"): StatefulSet(),
+    ("apps", "DaemonSet"): Uncountable("it runs one pod on every matching node"),
+    ("batch", "Job"): Job(),
+    ("batch", "CronJob"): _SCHEDULED,
+    ("batch.volcano.sh", "Job"): VolcanoJob(),
+    ("batch.volcano.sh", "CronJob"): _SCHEDULED,
+    ("jobset.x-k8s.io", "JobSet"): JobSet(),
+    ("kubeflow.org/v1", "JAXJob"): TrainingJob("jaxReplicaSpecs"),
+    ("kubeflow.org/v1", "PaddleJob"): TrainingJob("paddleReplicaSpecs"),
+    ("kubeflow.org/v1", "PyTorchJob"): TrainingJob("pytorchReplicaSpecs"),
+    ("kubeflow.org/v1", "TFJob"): TrainingJob("tfReplicaSpecs"),
+    ("kubeflow.org/v1", "XGBoostJob"): TrainingJob("xgbReplicaSpecs"),
+    ("kubeflow.org/v2beta1", "MPIJob"): MPIJob(),
+    ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): LeaderWorkerSet(),
+    ("ray.io", "RayCluster"): RayCluster(),
+    ("ray.io", "RayJob"): RayJob(),
+    ("ray.io", "RayService"): RayService(),
+    ("ray.io", "RayCronJob"): _SCHEDULED,
+    ("sparkoperator.k8s.io", "SparkApplication"): SparkApplication(),
+    ("sparkoperator.k8s.io", "ScheduledSparkApplication"): _SCHEDULED,
+    ("trainer.kubeflow.org", "TrainJob"): TrainJob(),
+    **{(group, kind): Kind() for group, kinds in PODLESS.items() for kind in kinds},
+}
+_UNKNOWN = Unknown()
+
+
+def kind_of(api_version: str, kind: str, described: Sequence[DescribedKind] = ()) -> Kind:
+    """The admin's description wins over our own module."""
+    for description in described:
+        if (description.api_version, description.kind) == (api_version, kind):
+            return Described(description)
+    return _KINDS.get((api_version, kind)) or _KINDS.get((group_of(api_version), kind), _UNKNOWN)

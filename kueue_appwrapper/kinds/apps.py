@@ -1,0 +1,39 @@
+"""Deployment, ReplicaSet and StatefulSet. None of them ever finishes."""
+
+from collections.abc import Sequence
+
+from kueue_appwrapper.api.manifest import Manifest, dig
+from kueue_appwrapper.api.paths import format_path
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count
+
+_PATH = format_path("spec", "template")
+
+
+def _replicas(manifest: Manifest) -> int:
+    return count(manifest, "spec", "replicas", default=1)
+
+
+class Replicated(Kind):
+    """A rollout's surge is not charged, because a wrapped template never changes."""
+
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        return [PodSet(_PATH, _replicas(manifest), _replicas(manifest))]
+
+
+class StatefulSet(Kind):
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        replicas = _replicas(manifest)
+        at_start = min(replicas, 1) if _ordered(manifest) else replicas
+        return [PodSet(_PATH, replicas, at_start, Ranks("apps.kubernetes.io/pod-index"))]
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        if not _ordered(live):
+            return _replicas(live)
+        # With minReadySeconds the next pod waits longer than readiness, so ask the controller.
+        available = count(live, "status", "availableReplicas", default=0)
+        return min(_replicas(live), available + 1)
+
+
+def _ordered(manifest: Manifest) -> bool:
+    return bool(dig(manifest, "spec", "podManagementPolicy") != "Parallel")

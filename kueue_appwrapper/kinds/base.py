@@ -1,0 +1,152 @@
+"""What the operator asks of a wrapped kind. A kind overrides only what is special about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from kueue_appwrapper.api.annotations import INT32_MAX
+from kueue_appwrapper.api.manifest import Manifest, condition_of, dig
+from kueue_appwrapper.api.paths import Step, format_path
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.status import Verdict, clipped
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """The pod labels by which Kueue places neighbouring ranks close together."""
+
+    index_label: str | None = None
+    sub_group_label: str | None = None
+    sub_group_count: int | None = None
+    in_use: bool = True
+    """False where the pods will not have these labels."""
+
+
+NO_RANKS = Ranks(in_use=False)
+
+
+@dataclass(frozen=True)
+class PodSet:
+    path: str
+    count: int
+    """The most pods that can be alive at once."""
+    at_start: int
+    """The pods that exist without waiting for another. A larger gang would deadlock."""
+    ranks: Ranks = NO_RANKS
+    exact: bool = True
+    """False where `count` is only a guess that a declared count replaces."""
+    written_out: bool = False
+    """The user gave no template here: `Kind.completed` wrote it."""
+    added_containers: tuple[Manifest, ...] = ()
+    """Containers that the kind's controller adds to each pod."""
+    added_init_containers: tuple[Manifest, ...] = ()
+
+
+class MalformedError(ValueError):
+    def __init__(self, path: str, message: str) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+class Kind:
+    """`manifest` is the user's template, with no defaults applied. `live` is the cluster's copy."""
+
+    known = True
+    """Its pod sets come from the manifest, so declared ones are only checked."""
+    makes_own_gang = False
+    seen_by_kueue = True
+    """Kueue follows ownerReferences through it, and so leaves its pods alone."""
+
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        return []
+
+    def completed(self, manifest: Manifest) -> Manifest:
+        """The manifest with a template written out for each pod that would have none."""
+        return manifest
+
+    def uncountable(self, manifest: Manifest) -> str | None:
+        """Why its pods cannot be counted, where that is so."""
+        return None
+
+    def upstream_infers(self, manifest: Manifest) -> bool:
+        """Upstream runs this uncountable manifest with no declared pod sets, so we must too."""
+        return False
+
+    def can_finish(self, manifest: Manifest) -> bool:
+        return False
+
+    def deletes_itself(self, manifest: Manifest) -> bool:
+        return False
+
+    def is_suspended(self, manifest: Manifest) -> bool:
+        return dig(manifest, "spec", "suspend") is True
+
+    def retained_by_default(self) -> bool:
+        return False
+
+    def verdict(self, live: Manifest) -> Verdict | None:
+        """Only a final one: a failure that the kind's controller will retry is none."""
+        return None
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        """How many unfinished pods should exist now."""
+        return sum(pod_set.at_start for pod_set in self.pod_sets(live))
+
+    def failures(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        """How many pod failures its controller may be backing off from."""
+        return sum(pod.phase == "Failed" for pod in pods)
+
+    def spent(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
+        """By pod set path, the places that it will never fill again while it runs."""
+        return {}
+
+
+def _raw(manifest: Manifest, steps: tuple[Step, ...]) -> Any:
+    value: Any = manifest
+    for step in steps:
+        value = value[step] if isinstance(step, int) else dig(value, step)
+    return value
+
+
+def optional_count(manifest: Manifest, *steps: Step) -> int | None:
+    value = _raw(manifest, steps)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if value is not None and (type(value) is not int or not 0 <= value <= INT32_MAX):
+        raise MalformedError(format_path(*steps), f"expected a count, but found {value!r}")
+    return value
+
+
+def count(manifest: Manifest, *steps: Step, default: int) -> int:
+    """An explicit 0 is not the default."""
+    value = optional_count(manifest, *steps)
+    return default if value is None else value
+
+
+def entries(manifest: Manifest, *steps: str) -> list[tuple[tuple[Step, ...], Manifest]]:
+    """Each map of the list under `steps`, with the steps that lead to it."""
+    items = dig(manifest, *steps) or []
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise MalformedError(format_path(*steps), "expected a list of maps")
+    return [((*steps, index), item) for index, item in enumerate(items)]
+
+
+def verdict_from_conditions(live: Manifest, success: str, failure: str) -> Verdict | None:
+    for type_ in (success, failure):
+        condition = condition_of(live, type_)
+        if condition.get("status") == "True":
+            words = filter(None, (condition.get("reason"), condition.get("message")))
+            return Verdict(
+                succeeded=type_ == success,
+                message=clipped(": ".join(words)),
+                time=condition.get("lastTransitionTime"),
+            )
+    return None
+
+
+def count_active(pods: Sequence[Pod]) -> int:
+    return sum(pod.active for pod in pods)
+
+
+def count_succeeded(pods: Sequence[Pod]) -> int:
+    return sum(pod.phase == "Succeeded" for pod in pods)

@@ -1,0 +1,68 @@
+"""Kinds that we have no module for: described by the admin, or not at all."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from kueue_appwrapper.api.config import DescribedKind
+from kueue_appwrapper.api.manifest import Manifest, maps_at
+from kueue_appwrapper.api.paths import PathError, Step, format_path, parse_path, value_at
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.kinds.base import Kind, PodSet, count, count_active
+
+
+class Unknown(Kind):
+    known = False
+    seen_by_kueue = False
+
+    def deletes_itself(self, manifest: Manifest) -> bool:
+        # For all we know.
+        return True
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        """It may run in stages that we cannot see, but quota with no pod at all is trouble."""
+        return max(count_active(pods), 1)
+
+
+class Described(Unknown):
+    known = True
+
+    def __init__(self, description: DescribedKind) -> None:
+        self.description = description
+
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        pod_sets = []
+        for described in self.description.pod_sets:
+            # A description may cover parts that a manifest leaves out.
+            if _exists(manifest, described.path):
+                path = described.replicas_path
+                found = path is not None and _exists(manifest, path)
+                replicas = count(manifest, *parse_path(path), default=1) if path and found else 1
+                pod_sets.append(PodSet(described.path, replicas, replicas))
+        return pod_sets
+
+
+def _exists(manifest: Manifest, path: str) -> bool:
+    try:
+        value_at(manifest, path)
+    except PathError:
+        return False
+    return True
+
+
+def likely_pod_templates(manifest: Manifest) -> Iterator[str]:
+    """The path of each map that looks like a pod template, or like a bare pod spec."""
+    stack: list[tuple[tuple[Step, ...], Any]] = [
+        ((key,), value) for key, value in manifest.items() if key not in ("metadata", "status")
+    ]
+    while stack:
+        steps, value = stack.pop()
+        if isinstance(value, list):
+            stack.extend(((*steps, i), item) for i, item in reversed(list(enumerate(value))))
+        elif any(_is_container(item) for item in maps_at(value, "containers")):
+            yield format_path(*(steps[:-1] if steps[-1] == "spec" else steps))
+        elif isinstance(value, dict):
+            stack.extend(((*steps, key), item) for key, item in reversed(value.items()))
+
+
+def _is_container(item: Manifest) -> bool:
+    return isinstance(item.get("name"), str) or isinstance(item.get("image"), str)

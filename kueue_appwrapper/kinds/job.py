@@ -1,0 +1,74 @@
+"""The batch/v1 Job."""
+
+from collections.abc import Sequence
+
+from kueue_appwrapper.api.indexes import count_indexes
+from kueue_appwrapper.api.manifest import Manifest, dig, is_true, map_at, text_at
+from kueue_appwrapper.api.paths import Step, format_path
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.status import Verdict
+from kueue_appwrapper.kinds.base import (
+    Kind,
+    PodSet,
+    Ranks,
+    count,
+    count_active,
+    count_succeeded,
+    optional_count,
+    verdict_from_conditions,
+)
+
+INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
+_PATH = format_path("spec", "template")
+
+
+def job_size(manifest: Manifest, *spec: Step) -> tuple[int, int]:
+    """The pods that run at once, and the successes needed, of the Job spec under `spec`."""
+    parallelism = count(manifest, *spec, "parallelism", default=1)
+    completions = count(manifest, *spec, "completions", default=parallelism)
+    return min(parallelism, completions), completions
+
+
+def still_needed(size: tuple[int, int], done: int) -> int:
+    at_once, completions = size
+    return min(at_once, max(completions - done, 0))
+
+
+def _done(live: Manifest) -> int:
+    """The completions that will never be run again."""
+    status = map_at(live, "status")
+    if dig(live, "spec", "completionMode") == "Indexed":
+        return count_indexes(text_at(status, "completedIndexes"), text_at(status, "failedIndexes"))
+    return count(status, "succeeded", default=0)
+
+
+class Job(Kind):
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        at_once, _ = job_size(manifest, "spec")
+        indexed = dig(manifest, "spec", "completionMode") == "Indexed"
+        return [PodSet(_PATH, at_once, at_once, Ranks(INDEX_LABEL, in_use=indexed))]
+
+    def can_finish(self, manifest: Manifest) -> bool:
+        return True
+
+    def deletes_itself(self, manifest: Manifest) -> bool:
+        return dig(manifest, "spec", "ttlSecondsAfterFinished") is not None
+
+    def verdict(self, live: Manifest) -> Verdict | None:
+        return verdict_from_conditions(live, "Complete", "Failed")
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        # Pods are seen to succeed before the Job counts them.
+        done = max(_done(live), count_succeeded(pods))
+        ending = is_true(live, "FailureTarget") or is_true(live, "SuccessCriteriaMet")
+        draining = done > 0 and optional_count(live, "spec", "completions") is None
+        if ending or draining:
+            return count_active(pods)
+        return still_needed(job_size(live, "spec"), done)
+
+    def failures(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        return max(count(live, "status", "failed", default=0), super().failures(live, pods))
+
+    def spent(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
+        size = job_size(manifest, "spec")
+        return {_PATH: size[0] - still_needed(size, _done(live))}

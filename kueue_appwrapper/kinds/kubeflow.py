@@ -1,0 +1,101 @@
+"""Kubeflow's v1 training jobs, and the MPIJob."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kueue_appwrapper.api.manifest import Manifest, dig, map_at
+from kueue_appwrapper.api.paths import format_path
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.status import Verdict
+from kueue_appwrapper.kinds.base import (
+    Kind,
+    PodSet,
+    Ranks,
+    count,
+    count_succeeded,
+    verdict_from_conditions,
+)
+
+_INDEX_LABEL = "training.kubeflow.org/replica-index"
+_ROLE_LABEL = "training.kubeflow.org/job-role"
+_ROLE_ORDER = ("launcher", "chief", "master", "ps", "worker", "evaluator")
+
+
+class _KubeflowJob(Kind):
+    def __init__(self, roles_field: str) -> None:
+        self._field = roles_field
+
+    def _roles(self, manifest: Manifest) -> list[str]:
+        """In a fixed order, since the API server sorts map keys. Case does not matter."""
+        rank = {role: position for position, role in enumerate(_ROLE_ORDER)}
+        given = map_at(manifest, "spec", self._field)
+        roles = (role for role, spec in given.items() if spec is not None)
+        return sorted(roles, key=lambda role: (rank.get(role.lower(), len(rank)), role))
+
+    def _replicas(self, manifest: Manifest, role: str, default: int) -> int:
+        return count(manifest, "spec", self._field, role, "replicas", default=default)
+
+    def _path(self, role: str) -> str:
+        return format_path("spec", self._field, role, "template")
+
+    def can_finish(self, manifest: Manifest) -> bool:
+        return True
+
+    def is_suspended(self, manifest: Manifest) -> bool:
+        return dig(manifest, "spec", "runPolicy", "suspend") is True
+
+    def verdict(self, live: Manifest) -> Verdict | None:
+        return verdict_from_conditions(live, "Succeeded", "Failed")
+
+
+class TrainingJob(_KubeflowJob):
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        pod_sets = []
+        for role in self._roles(manifest):
+            replicas = self._replicas(manifest, role, default=1)
+            peak = _elastic_peak(manifest, replicas) if role.lower() == "worker" else replicas
+            pod_sets.append(PodSet(self._path(role), peak, replicas, Ranks(_INDEX_LABEL)))
+        return pod_sets
+
+    def deletes_itself(self, manifest: Manifest) -> bool:
+        return dig(manifest, "spec", "runPolicy", "ttlSecondsAfterFinished") is not None
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        return max(super().expected(live, pods) - count_succeeded(pods), 0)
+
+
+def _elastic_peak(manifest: Manifest, replicas: int) -> int:
+    """Only `metrics` brings an autoscaler."""
+    if not dig(manifest, "spec", "elasticPolicy", "metrics"):
+        return replicas
+    least = count(manifest, "spec", "elasticPolicy", "minReplicas", default=replicas)
+    return max(replicas, count(manifest, "spec", "elasticPolicy", "maxReplicas", default=least))
+
+
+class MPIJob(_KubeflowJob):
+    def __init__(self) -> None:
+        super().__init__("mpiReplicaSpecs")
+
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        pod_sets = []
+        for role in self._roles(manifest):
+            launcher = PodSet(self._path(role), 1, 0 if _launcher_waits(manifest) else 1)
+            if role.lower() == "launcher":
+                pod_sets.append(launcher)
+            else:
+                n = self._replicas(manifest, role, default=0)
+                pod_sets.append(replace(launcher, count=n, at_start=n, ranks=Ranks(_INDEX_LABEL)))
+        return pod_sets
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        workers = [pod for pod in pods if pod.labels.get(_ROLE_LABEL) == "worker"]
+        launchers = [pod for pod in pods if pod.labels.get(_ROLE_LABEL) == "launcher"]
+        size = self._replicas(live, "Worker", default=0)
+        due = not _launcher_waits(live) or bool(launchers) or sum(p.ready for p in workers) >= size
+        # A worker that ends, well or badly, is not replaced.
+        left = max(size - sum(pod.finished and not pod.deleting for pod in workers), 0)
+        return left + (due and not count_succeeded(launchers))
+
+
+def _launcher_waits(manifest: Manifest) -> bool:
+    return bool(dig(manifest, "spec", "launcherCreationPolicy") == "WaitForWorkersReady")

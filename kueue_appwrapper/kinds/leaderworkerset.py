@@ -1,0 +1,52 @@
+"""The LeaderWorkerSet."""
+
+from collections.abc import Sequence
+
+from kueue_appwrapper.api.manifest import Manifest, dig, map_at
+from kueue_appwrapper.api.paths import format_path
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count
+
+_TEMPLATES = ("spec", "leaderWorkerTemplate")
+_GROUP_LABEL = "leaderworkerset.sigs.k8s.io/group-index"
+_WORKER_LABEL = "leaderworkerset.sigs.k8s.io/worker-index"
+_EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"
+
+
+def _shape(manifest: Manifest) -> tuple[int, int]:
+    """The number of groups, and the workers that each has beside its leader."""
+    size = count(manifest, *_TEMPLATES, "size", default=1)
+    return count(manifest, "spec", "replicas", default=1), max(size - 1, 0)
+
+
+def _waits_for_ready(manifest: Manifest) -> bool:
+    return bool(dig(manifest, "spec", "startupPolicy") == "LeaderReady")
+
+
+def _staged(manifest: Manifest) -> bool:
+    return _waits_for_ready(manifest) or _EXCLUSIVE in map_at(manifest, "metadata", "annotations")
+
+
+class LeaderWorkerSet(Kind):
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        groups, per_group = _shape(manifest)
+        workers = groups * per_group
+        first_workers = 0 if _staged(manifest) else workers
+        worker_path = format_path(*_TEMPLATES, "workerTemplate")
+        if dig(manifest, *_TEMPLATES, "leaderTemplate") is None:
+            ranks = Ranks(_WORKER_LABEL, _GROUP_LABEL, groups)
+            return [PodSet(worker_path, groups + workers, groups + first_workers, ranks)]
+        leader_path = format_path(*_TEMPLATES, "leaderTemplate")
+        # These workers are numbered from 1, and Kueue reads ranks from 0.
+        return [
+            PodSet(leader_path, groups, groups, Ranks(_GROUP_LABEL)),
+            PodSet(worker_path, workers, first_workers),
+        ]
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        groups, per_group = _shape(live)
+        if not _staged(live):
+            return groups * (1 + per_group)
+        leaders = [pod for pod in pods if pod.active and pod.labels.get(_WORKER_LABEL) == "0"]
+        started = sum(pod.ready if _waits_for_ready(live) else bool(pod.node) for pod in leaders)
+        return groups + min(started, groups) * per_group

@@ -1,0 +1,23 @@
+"""Kinds that are known to start no pods."""
+
+from kueue_appwrapper.kinds.base import Kind
+
+PODLESS = {
+    "": ("ConfigMap", "Endpoints", "Secret", "Service", "ServiceAccount"),
+    "gateway.networking.k8s.io": ("GRPCRoute", "HTTPRoute"),
+    "monitoring.coreos.com": ("PodMonitor", "ServiceMonitor"),
+    "networking.k8s.io": ("Ingress", "NetworkPolicy"),
+    "policy": ("PodDisruptionBudget",),
+    "rbac.authorization.k8s.io": ("Role", "RoleBinding"),
+    "resource.k8s.io": ("ResourceClaim", "ResourceClaimTemplate"),
+    "route.openshift.io": ("Route",),
+    "scheduling.volcano.sh": ("PodGroup",),
+    "scheduling.x-k8s.io": ("PodGroup",),
+    "trainer.kubeflow.org": ("TrainingRuntime",),
+}
+
+
+class PersistentVolumeClaim(Kind):
+    def retained_by_default(self) -> bool:
+        # It may hold the checkpoint that a preempted job resumes from.
+        return True

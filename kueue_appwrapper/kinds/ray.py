@@ -1,0 +1,208 @@
+"""RayCluster, RayJob and RayService."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from kueue_appwrapper.api.annotations import INT32_MAX
+from kueue_appwrapper.api.manifest import (
+    Manifest,
+    clone,
+    condition_of,
+    dig,
+    map_at,
+    maps_at,
+    text_at,
+)
+from kueue_appwrapper.api.paths import format_path
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.status import Verdict, clipped
+from kueue_appwrapper.kinds.base import Kind, PodSet, count, count_active, entries
+
+_NODE_TYPE_LABEL = "ray.io/node-type"
+_SUBMITTER_PATH = format_path("spec", "submitterPodTemplate")
+_SUBMITTER_RESOURCES = {
+    "requests": {"cpu": "500m", "memory": "200Mi"},
+    "limits": {"cpu": "1", "memory": "1Gi"},
+}
+_AUTOSCALER_RESOURCES = {"requests": {"cpu": "500m", "memory": "512Mi"}}
+_WORKER_INIT = {
+    "name": "wait-gcs-ready",
+    "resources": {"requests": {"cpu": "200m", "memory": "256Mi"}},
+}
+
+
+@dataclass(frozen=True)
+class _Group:
+    """A worker group, in pods."""
+
+    path: str
+    least: int
+    current: int
+    most: int | None
+    upstream_count: int
+
+
+class _Ray(Kind):
+    cluster: tuple[str, ...] = ("spec",)
+
+    def _autoscales(self, manifest: Manifest) -> bool:
+        return dig(manifest, *self.cluster, "enableInTreeAutoscaling") is True
+
+    def _groups(self, manifest: Manifest) -> list[_Group]:
+        groups = []
+        for steps, entry in entries(manifest, *self.cluster, "workerGroupSpecs"):
+            hosts = 0 if entry.get("suspend") else count(manifest, *steps, "numOfHosts", default=1)
+            least = count(manifest, *steps, "minReplicas", default=0)
+            most = count(manifest, *steps, "maxReplicas", default=INT32_MAX)
+            current = min(max(count(manifest, *steps, "replicas", default=0), least), most)
+            peak = most if self._autoscales(manifest) else current
+            groups.append(
+                _Group(
+                    path=format_path(*steps, "template"),
+                    least=least * hosts,
+                    current=current * hosts,
+                    most=None if hosts and peak == INT32_MAX else peak * hosts,
+                    upstream_count=count(manifest, *steps, "replicas", default=1),
+                )
+            )
+        return groups
+
+    def _head_sidecars(self, manifest: Manifest) -> tuple[Manifest, ...]:
+        if not self._autoscales(manifest):
+            return ()
+        resources = map_at(manifest, *self.cluster, "autoscalerOptions", "resources")
+        return ({"name": "autoscaler", "resources": resources or _AUTOSCALER_RESOURCES},)
+
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        head_path = format_path(*self.cluster, "headGroupSpec", "template")
+        head = PodSet(head_path, 1, 1, added_containers=self._head_sidecars(manifest))
+        workers = [
+            PodSet(
+                group.path,
+                count=max(group.current, group.upstream_count)
+                if group.most is None
+                else group.most,
+                at_start=group.current,
+                exact=group.most is not None,
+                added_init_containers=(_WORKER_INIT,),
+            )
+            for group in self._groups(manifest)
+        ]
+        return [head, *workers]
+
+    def uncountable(self, manifest: Manifest) -> str | None:
+        if any(group.most is None for group in self._groups(manifest)):
+            return "its autoscaler has no bound: set maxReplicas on every worker group"
+        return None
+
+    def upstream_infers(self, manifest: Manifest) -> bool:
+        return manifest.get("apiVersion") == "ray.io/v1" and bool(dig(manifest, *self.cluster))
+
+    def _cluster_size(self, live: Manifest, pods: Sequence[Pod], started: bool) -> int:
+        """The autoscaler edits a child RayCluster, so once it acts only the pods show the size."""
+        groups = self._groups(live)
+        if started and self._autoscales(live):
+            nodes = [pod for pod in pods if _NODE_TYPE_LABEL in pod.labels]
+            return max(1 + sum(group.least for group in groups), count_active(nodes))
+        return 1 + sum(group.current for group in groups)
+
+
+class RayCluster(_Ray):
+    pass
+
+
+class RayService(_Ray):
+    cluster = ("spec", "rayClusterConfig")
+
+    def upstream_infers(self, manifest: Manifest) -> bool:
+        return False
+
+    def is_suspended(self, manifest: Manifest) -> bool:
+        return super().is_suspended(manifest) or dig(manifest, *self.cluster, "suspend") is True
+
+    def verdict(self, live: Manifest) -> Verdict | None:
+        ready = condition_of(live, "Ready")
+        reason = ready.get("reason")
+        if ready.get("status") == "False" and reason in ("InitializingTimeout", "ValidationFailed"):
+            message = clipped(f"{reason}: {text_at(ready, 'message')}")
+            return Verdict(succeeded=False, message=message, time=ready.get("lastTransitionTime"))
+        return None
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        return self._cluster_size(live, pods, started=any(pod.running for pod in pods))
+
+
+class RayJob(_Ray):
+    cluster = ("spec", "rayClusterSpec")
+
+    def completed(self, manifest: Manifest) -> Manifest:
+        head = map_at(manifest, *self.cluster, "headGroupSpec", "template", "spec")
+        containers = maps_at(head, "containers")
+        given = dig(manifest, "spec", "submitterPodTemplate")
+        if _mode(manifest) != "K8sJobMode" or given or not containers:
+            return manifest
+        submitter = {
+            "name": "ray-job-submitter",
+            "image": containers[0].get("image"),
+            "resources": _SUBMITTER_RESOURCES,
+        }
+        spec = {"restartPolicy": "Never", "containers": [submitter]}
+        if secrets := head.get("imagePullSecrets"):
+            spec["imagePullSecrets"] = secrets
+        return clone(
+            manifest | {"spec": manifest["spec"] | {"submitterPodTemplate": {"spec": spec}}}
+        )
+
+    def _head_sidecars(self, manifest: Manifest) -> tuple[Manifest, ...]:
+        submitter = {"name": "ray-job-submitter", "resources": _SUBMITTER_RESOURCES}
+        own = (submitter,) if _mode(manifest) == "SidecarMode" else ()
+        return (*super()._head_sidecars(manifest), *own)
+
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        borrows = bool(dig(manifest, "spec", "clusterSelector"))
+        given = bool(dig(manifest, "spec", "submitterPodTemplate"))
+        has_cluster = not borrows or bool(dig(manifest, *self.cluster))
+        pod_sets = super().pod_sets(manifest) if has_cluster else []
+        if borrows:
+            pod_sets = [replace(pod_set, at_start=0) for pod_set in pod_sets]
+        if _mode(manifest) == "K8sJobMode" and (given or has_cluster):
+            pod_sets.append(PodSet(_SUBMITTER_PATH, 1, at_start=0, written_out=not given))
+        return pod_sets
+
+    def uncountable(self, manifest: Manifest) -> str | None:
+        if dig(manifest, "spec", "clusterSelector"):
+            return "clusterSelector runs it on a cluster outside this AppWrapper"
+        return super().uncountable(manifest)
+
+    def can_finish(self, manifest: Manifest) -> bool:
+        return True
+
+    def deletes_itself(self, manifest: Manifest) -> bool:
+        # That can be a setting of KubeRay itself, which the manifest does not show.
+        return True
+
+    def verdict(self, live: Manifest) -> Verdict | None:
+        status = map_at(live, "status")
+        deployment, job = status.get("jobDeploymentStatus"), text_at(status, "jobStatus")
+        if deployment not in ("Complete", "Failed", "ValidationFailed"):
+            return None
+        words = (text_at(status, "reason") or job or deployment, text_at(status, "message"))
+        return Verdict(
+            succeeded=(deployment, job) == ("Complete", "SUCCEEDED"),
+            message=clipped(": ".join(filter(None, words))),
+            time=status.get("endTime"),
+        )
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        deployment = dig(live, "status", "jobDeploymentStatus")
+        ended = dig(live, "status", "jobStatus") in ("SUCCEEDED", "FAILED", "STOPPED")
+        if ended or deployment == "Retrying" or dig(live, "spec", "clusterSelector"):
+            return count_active(pods)
+        started = deployment == "Running"
+        submitted = any(p.succeeded and _NODE_TYPE_LABEL not in p.labels for p in pods)
+        submitter = started and _mode(live) == "K8sJobMode" and not submitted
+        return self._cluster_size(live, pods, started) + submitter
+
+
+def _mode(manifest: Manifest) -> str:
+    return text_at(manifest, "spec", "submissionMode") or "K8sJobMode"

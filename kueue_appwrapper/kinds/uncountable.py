@@ -1,0 +1,51 @@
+"""Kinds whose pods cannot be counted from the manifest. They run only with declared pod sets."""
+
+from collections.abc import Sequence
+
+from kueue_appwrapper.api.manifest import Manifest, dig, map_at, text_at
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.status import Verdict, clipped
+from kueue_appwrapper.kinds.base import Kind, count_active, verdict_from_conditions
+
+
+class Uncountable(Kind):
+    known = False
+
+    def __init__(self, reason: str, *, seen_by_kueue: bool = False) -> None:
+        self._reason = reason
+        self.seen_by_kueue = seen_by_kueue
+
+    def uncountable(self, manifest: Manifest) -> str:
+        return self._reason
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        return count_active(pods)
+
+
+class TrainJob(Uncountable):
+    def __init__(self) -> None:
+        super().__init__("its pods are defined by a training runtime", seen_by_kueue=True)
+
+    def can_finish(self, manifest: Manifest) -> bool:
+        return True
+
+    def verdict(self, live: Manifest) -> Verdict | None:
+        return verdict_from_conditions(live, "Complete", "Failed")
+
+
+class SparkApplication(Uncountable):
+    def __init__(self) -> None:
+        super().__init__("Spark sizes its pods from its own settings", seen_by_kueue=True)
+
+    def can_finish(self, manifest: Manifest) -> bool:
+        return bool(dig(manifest, "spec", "restartPolicy", "type") != "Always")
+
+    def deletes_itself(self, manifest: Manifest) -> bool:
+        return dig(manifest, "spec", "timeToLiveSeconds") is not None
+
+    def verdict(self, live: Manifest) -> Verdict | None:
+        state = map_at(live, "status", "applicationState")
+        if state.get("state") not in ("COMPLETED", "FAILED"):
+            return None
+        message = clipped(text_at(state, "errorMessage"))
+        return Verdict(succeeded=state["state"] == "COMPLETED", message=message)

@@ -1,0 +1,47 @@
+"""Volcano's Job."""
+
+from collections.abc import Sequence
+
+from kueue_appwrapper.api.manifest import Manifest, dig, map_at, text_at
+from kueue_appwrapper.api.paths import format_path
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.status import Verdict, clipped
+from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count, count_active, entries
+
+
+class VolcanoJob(Kind):
+    makes_own_gang = True
+    seen_by_kueue = False
+
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        pod_sets = []
+        for steps, task in entries(manifest, "spec", "tasks"):
+            replicas = count(manifest, *steps, "replicas", default=0)
+            at_start = 0 if task.get("dependsOn") else replicas
+            path = format_path(*steps, "template")
+            pod_sets.append(PodSet(path, replicas, at_start, Ranks("volcano.sh/task-index")))
+        return pod_sets
+
+    def can_finish(self, manifest: Manifest) -> bool:
+        return True
+
+    def deletes_itself(self, manifest: Manifest) -> bool:
+        return dig(manifest, "spec", "ttlSecondsAfterFinished") is not None
+
+    def verdict(self, live: Manifest) -> Verdict | None:
+        state = map_at(live, "status", "state")
+        phase = text_at(state, "phase")
+        if phase not in ("Completed", "Failed", "Terminated"):
+            return None
+        return Verdict(
+            succeeded=phase == "Completed",
+            message=clipped(": ".join(filter(None, (phase, text_at(state, "message"))))),
+            time=state.get("lastTransitionTime"),
+        )
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        """Volcano runs a job with `minAvailable` pods, and lets the others wait for room."""
+        first = super().expected(live, pods)
+        needed = min(count(live, "spec", "minAvailable", default=first), first)
+        left = needed - sum(pod.finished for pod in pods)
+        return max(left, min(count_active(pods), 1))
