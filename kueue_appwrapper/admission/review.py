@@ -1,0 +1,75 @@
+"""Everything that can be said of a wrapper's spec without asking the cluster.
+
+The reconciler starts no wrapper that has an error here, so these rules hold with no webhook too.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.findings import Finding, error, warning
+from kueue_appwrapper.api.manifest import Manifest, dig, group_of, map_at, text_at
+from kueue_appwrapper.plan.build import plan_wrapper
+from kueue_appwrapper.plan.model import Plan, PlannedComponent
+from kueue_appwrapper.podgroup.gang import Gang, plan_gang
+from kueue_appwrapper.workload.compose import check_composition
+from kueue_appwrapper.workload.kueue import Setup
+
+_RBAC_GROUP = "rbac.authorization.k8s.io"
+
+
+@dataclass(frozen=True)
+class Review:
+    plan: Plan
+    gang: Gang | None
+    findings: tuple[Finding, ...]
+
+
+def review(
+    wrapper: AppWrapper,
+    config: Wrapping,
+    setup: Setup,
+    pod_templates: Mapping[str, Manifest] | None = None,
+) -> Review:
+    plan = plan_wrapper(wrapper, config, pod_templates)
+    gang, gang_findings = plan_gang(wrapper, plan, config.pod_group)
+    findings = (
+        *(finding for c in plan.components for finding in _check_component(wrapper, c, config)),
+        *plan.findings,
+        *gang_findings,
+        *check_composition(wrapper, plan, setup),
+    )
+    return Review(plan, gang, findings)
+
+
+def _check_component(
+    wrapper: AppWrapper, component: PlannedComponent, config: Wrapping
+) -> Iterator[Finding]:
+    field, ref, manifest = f"{component.field}.template", component.ref, component.manifest
+    group = group_of(ref.api_version)
+    for name, value in (("apiVersion", ref.api_version), ("kind", ref.kind)):
+        if not value:
+            yield error(f"{field}.{name}", f"a component needs its {name}")
+    if (group, ref.kind) == (keys.GROUP, keys.KIND):
+        yield error(field, "an AppWrapper cannot hold another: list its components here instead")
+    if group == _RBAC_GROUP and ref.kind not in config.allowed_role_kinds:
+        problem = f"a wrapped {ref.kind} could pass on the operator's own rights"
+        fix = "create it yourself, or ask your admin to list it in appwrapper.allowedRoleKinds"
+        yield error(f"{field}.kind", f"{problem}: {fix}")
+    namespace, own = text_at(manifest, "metadata", "namespace"), wrapper.metadata.namespace
+    if namespace and own and namespace != own:
+        problem = f"a component must be in its AppWrapper's namespace, {own}: remove this field"
+        yield error(f"{field}.metadata.namespace", problem)
+    if dig(manifest, "metadata", "ownerReferences"):
+        problem = "the AppWrapper is a component's only owner: remove this field"
+        yield error(f"{field}.metadata.ownerReferences", problem)
+    for pod_set in component.pod_sets:
+        label = map_at(pod_set.template, "metadata", "labels").get(keys.WRAPPER_LABEL)
+        if label not in (None, wrapper.label):
+            place = f"{component.field}.{pod_set.path}.metadata.labels[{keys.WRAPPER_LABEL}]"
+            yield error(place, "the operator sets this label: remove it")
+    if component.pod_sets and component.kind.is_suspended(manifest):
+        problem = f"{ref} is itself suspended, so it would hold quota and run no pods"
+        yield warning(field, f"{problem}: remove its suspend field")

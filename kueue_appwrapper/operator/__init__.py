@@ -1,0 +1,1 @@
+"""The running process: wiring, controllers, webhook server, metrics and probes."""

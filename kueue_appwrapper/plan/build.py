@@ -1,0 +1,218 @@
+"""Builds the plan. It never raises on a user's input: every problem becomes a finding."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import names
+from kueue_appwrapper.api.annotations import Scope, check_annotations
+from kueue_appwrapper.api.appwrapper import AppWrapper, Component
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
+from kueue_appwrapper.api.manifest import Manifest, Ref, clone, map_at, maps_at, ref_of, text_at
+from kueue_appwrapper.api.paths import PathError, fill, pod_template_at
+from kueue_appwrapper.api.quantities import pod_requests
+from kueue_appwrapper.api.status import DeclaredPodSet
+from kueue_appwrapper.api.waitfor import WaitFor, parse_wait_for
+from kueue_appwrapper.kinds import kind_of
+from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks
+from kueue_appwrapper.kinds.custom import Described
+from kueue_appwrapper.plan.counting import Counter
+from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
+
+
+def referenced_templates(wrapper: AppWrapper) -> list[str]:
+    """The PodTemplates that must be read from the namespace, each once."""
+    entries = (entry for c in wrapper.spec.components for entry in c.pod_sets or ())
+    wanted = dict.fromkeys(known.POD_TEMPLATE_REF.read(entry.annotations) for entry in entries)
+    wrapped = _wrapped_templates(wrapper)
+    return [name for name in wanted if name and name not in wrapped]
+
+
+def _wrapped_templates(wrapper: AppWrapper) -> dict[str, Manifest]:
+    """A PodTemplate that is itself a component does not exist until after admission."""
+    templates = ((ref_of(c.template), c.template) for c in wrapper.spec.components)
+    return {r.name: map_at(t, "template") for r, t in templates if r[:2] == ("v1", "PodTemplate")}
+
+
+def plan_wrapper(
+    wrapper: AppWrapper, config: Wrapping, pod_templates: Mapping[str, Manifest] | None = None
+) -> Plan:
+    """`pod_templates` holds the `template` field of each referenced PodTemplate, by name."""
+    templates = {**(pod_templates or {}), **_wrapped_templates(wrapper)}
+    metadata = wrapper.metadata
+    findings = list(check_annotations(Scope.WRAPPER, metadata.annotations, "metadata.annotations"))
+    components = tuple(
+        _ComponentPlanner(wrapper, index, config, templates, findings).plan()
+        for index in range(len(wrapper.spec.components))
+    )
+    findings.extend(_across_components(components, counted=not errors_in(findings)))
+    missing = tuple(name for name in referenced_templates(wrapper) if name not in templates)
+    return Plan(components, tuple(findings), missing)
+
+
+class _ComponentPlanner:
+    def __init__(
+        self,
+        wrapper: AppWrapper,
+        index: int,
+        config: Wrapping,
+        templates: Mapping[str, Manifest],
+        findings: list[Finding],
+    ) -> None:
+        self._component: Component = wrapper.spec.components[index]
+        self._index = index
+        self._field = f"spec.components[{index}]"
+        self._ref = _planned_ref(wrapper, index)
+        self._kind: Kind = kind_of(self._ref.api_version, self._ref.kind, config.kinds)
+        self._strict = config.strict_kinds
+        self._templates = templates
+        self._findings = findings
+        self._declared = self._component.pod_sets or []
+
+    def plan(self) -> PlannedComponent:
+        settings = self._component.annotations
+        self._findings += check_annotations(Scope.COMPONENT, settings, f"{self._field}.annotations")
+        filled, awaited = self._with_referenced_templates()
+        counter = Counter(self._kind, filled, self._field, self._strict)
+        counted = counter.pod_sets(self._declared)
+        self._findings += counter.findings
+        manifest = self._kind.completed(filled)
+        planned = (self._pod_set(pod_set, manifest, awaited) for pod_set in counted)
+        pod_sets = tuple(filter(None, planned))
+        success, failure = self._conditions()
+        return PlannedComponent(
+            index=self._index,
+            ref=self._ref,
+            kind=self._kind,
+            manifest=manifest,
+            pod_sets=pod_sets,
+            helper=known.COMPLETION.read(settings) == "ignore",
+            retained=self._retained(has_pods=bool(counted)),
+            leaves_gang=known.LEAVE_GANG.read(settings) == "none",
+            success=success,
+            failure=failure,
+        )
+
+    def _with_referenced_templates(self) -> tuple[Manifest, set[str]]:
+        """The manifest, and the paths whose PodTemplate is not known yet."""
+        manifest, awaited = self._component.template, set()
+        for index, entry in enumerate(self._declared):
+            field = f"{self._field}.podSets[{index}]"
+            self._findings += check_annotations(
+                Scope.POD_SET, entry.annotations, f"{field}.annotations"
+            )
+            if name := known.POD_TEMPLATE_REF.read(entry.annotations):
+                manifest = clone(manifest)
+                try:
+                    fill(manifest, entry.path, clone(self._templates.get(name, {"spec": {}})))
+                except PathError as problem:
+                    self._findings.append(error(f"{field}.path", str(problem)))
+                if name not in self._templates:
+                    awaited.add(entry.path)
+        return manifest, awaited
+
+    def _pod_set(
+        self, pod_set: PodSet, manifest: Manifest, awaited: set[str]
+    ) -> PlannedPodSet | None:
+        position = next((i for i, d in enumerate(self._declared) if d.path == pod_set.path), None)
+        unknown = pod_set.path in awaited or (pod_set.written_out and bool(awaited))
+        try:
+            template = {} if unknown else _charged(pod_template_at(manifest, pod_set.path), pod_set)
+            requests = pod_requests(map_at(template, "spec"))
+        except ValueError as problem:
+            by_path = position is not None and isinstance(problem, PathError)
+            field = f"podSets[{position}].path" if by_path else pod_set.path
+            if not (pod_set.written_out and errors_in(self._findings)):
+                self._findings.append(error(f"{self._field}.{field}", str(problem)))
+            return None
+        given = None if position is None else self._declared[position].annotations
+        reported = DeclaredPodSet(
+            path=pod_set.path,
+            replicas=pod_set.count,
+            annotations=(_rank_annotations(pod_set.ranks) | (given or {})) or None,
+        )
+        return PlannedPodSet(
+            place=(self._index, pod_set.path),
+            count=pod_set.count,
+            at_start=pod_set.at_start,
+            ranks=pod_set.ranks,
+            template=template,
+            requests=requests,
+            reported=None if pod_set.written_out else reported,
+        )
+
+    def _conditions(self) -> tuple[WaitFor | None, WaitFor | None]:
+        success = known.SUCCESS_CONDITION.read(self._component.annotations)
+        failure = known.FAILURE_CONDITION.read(self._component.annotations)
+        if isinstance(self._kind, Described):
+            described = self._kind.description
+            if success is None and described.success_condition:
+                success = parse_wait_for(described.success_condition)
+            if failure is None and described.failure_condition:
+                failure = parse_wait_for(described.failure_condition)
+        return success, failure
+
+    def _retained(self, has_pods: bool) -> bool:
+        asked = known.RETAIN.read(self._component.annotations)
+        if asked and has_pods:
+            field = f"{self._field}.annotations[{known.RETAIN.key}]"
+            problem = "its pods would outlive their quota: only a component with no pods can stay"
+            self._findings.append(error(field, problem))
+        return not has_pods and (self._kind.retained_by_default() if asked is None else asked)
+
+
+def _planned_ref(wrapper: AppWrapper, index: int) -> Ref:
+    template = wrapper.spec.components[index].template
+    ref, prefix = ref_of(template)._replace(uid=""), text_at(template, "metadata", "generateName")
+    if ref.name or not prefix:
+        return ref
+    # A name that another controller had the API server generate stays in use.
+    stored = wrapper.status.component_status[index : index + 1]
+    if stored and stored[0].name.startswith(prefix[:58]):
+        return ref._replace(name=stored[0].name)
+    return ref._replace(name=names.generated_name(prefix, wrapper.metadata.uid, index))
+
+
+def _charged(template: Manifest, pod_set: PodSet) -> Manifest:
+    spec = dict(template["spec"])
+    added = {
+        "containers": pod_set.added_containers,
+        "initContainers": pod_set.added_init_containers,
+    }
+    for field, containers in added.items():
+        if containers:
+            taken = {container.get("name") for container in maps_at(spec, field)}
+            spec[field] = maps_at(spec, field) + [c for c in containers if c["name"] not in taken]
+    given = {field: map_at(template, "metadata", field) for field in ("labels", "annotations")}
+    return {"metadata": {field: value for field, value in given.items() if value}, "spec": spec}
+
+
+def _rank_annotations(ranks: Ranks) -> dict[str, str]:
+    values = {
+        known.INDEX_LABEL.key: ranks.index_label,
+        known.SUB_GROUP_LABEL.key: ranks.sub_group_label,
+        known.SUB_GROUP_COUNT.key: ranks.sub_group_count,
+    }
+    return {key: str(value) for key, value in values.items() if value}
+
+
+def _across_components(components: Sequence[PlannedComponent], counted: bool) -> Iterator[Finding]:
+    if counted and not any(component.pod_sets for component in components):
+        yield error("spec.components", "no component has pods, so there is nothing to queue")
+    seen: dict[Ref, PlannedComponent] = {}
+    for component in components:
+        field = f"{component.field}.template.metadata.name"
+        if not component.ref.name:
+            yield error(field, "a component needs a name or a generateName")
+        elif (first := seen.setdefault(component.ref, component)) is not component:
+            yield error(field, f"{component.ref} is also {first.field}: rename one of them")
+    deciding = [component for component in components if component.decides_success]
+    finishing = next((component for component in deciding if component.can_finish), None)
+    for component in deciding:
+        if finishing and not component.can_finish:
+            yield warning(
+                component.field,
+                f"{component.ref} never finishes, so the AppWrapper keeps its quota after "
+                f"{finishing.ref} has: if it is a helper, annotate the component with "
+                f"{known.COMPLETION.key}: ignore",
+            )

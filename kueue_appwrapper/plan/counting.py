@@ -1,0 +1,157 @@
+"""A component's pod sets: what its kind says, reconciled with what the user declared."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kueue_appwrapper.api import annotations, keys
+from kueue_appwrapper.api.findings import Finding, error, warning
+from kueue_appwrapper.api.manifest import Manifest
+from kueue_appwrapper.api.paths import PathError, parse_path, value_at
+from kueue_appwrapper.api.status import DeclaredPodSet
+from kueue_appwrapper.kinds.base import Kind, MalformedError, PodSet, Ranks, count
+from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
+from kueue_appwrapper.kinds.pod import POD_GROUP_PATH, PodTemplate
+
+MAX_PODS_PER_SET = 1_000_000
+MAX_POD_GROUP_SIZE = 10_000
+
+
+class Counter:
+    """Counts one component, and collects what is wrong with it in `findings`."""
+
+    def __init__(self, kind: Kind, manifest: Manifest, field: str, strict: bool) -> None:
+        self.findings: list[Finding] = []
+        self._kind = kind
+        self._manifest = manifest
+        self._field = field
+        self._strict = strict
+        self._name = str(manifest.get("kind"))
+
+    def pod_sets(self, declared: Sequence[DeclaredPodSet]) -> list[PodSet]:
+        """Declared ones first and in their order, which `podSetInfos` follows."""
+        try:
+            inferred = {pod_set.path: pod_set for pod_set in self._kind.pod_sets(self._manifest)}
+            self._check_countable(bool(declared))
+        except MalformedError as problem:
+            self.findings.append(error(f"{self._field}.{problem.path}", str(problem)))
+            return []
+        counted: dict[str, PodSet] = {}
+        for index, entry in enumerate(declared):
+            field = f"{self._field}.podSets[{index}]"
+            if entry.path in counted:
+                self.findings.append(error(f"{field}.path", f"{entry.path} is declared twice"))
+            elif pod_set := self._declared(entry, inferred, field):
+                counted[entry.path] = _with_declared_ranks(pod_set, entry)
+        for path, pod_set in inferred.items():
+            if declared and path not in counted and not pod_set.written_out:
+                self._doubt("podSets", f"{path} is not declared, but runs {_pods(pod_set.count)}")
+            counted.setdefault(path, pod_set)
+        self.findings.extend(self._undeclared_templates(counted))
+        self.findings.extend(self._oversized(counted))
+        return list(counted.values())
+
+    def _doubt(self, field: str, problem: str, outcome: str = "it is charged in full") -> None:
+        place = f"{self._field}.{field}"
+        refusal = error(place, f"{problem} (refused, because strictKinds is on)")
+        self.findings.append(refusal if self._strict else warning(place, f"{problem}; {outcome}"))
+
+    def _check_countable(self, declared: bool) -> None:
+        kind, place = self._kind, f"{self._field}.template"
+        if reason := kind.uncountable(self._manifest):
+            problem = f"the pods of this {self._name} cannot be counted: {reason}"
+            if declared or kind.upstream_infers(self._manifest):
+                self._doubt("template", problem, "any above the charged count run outside quota")
+            else:
+                fix = "to run it anyway, declare podSets with the most pods that it can have"
+                self.findings.append(error(place, f"{problem}; {fix}"))
+        elif self._strict and isinstance(kind, Unknown) and not isinstance(kind, Described):
+            fix = "an admin can describe it under appwrapper.kinds"
+            problem = f"{self._name} is an unknown kind, and strictKinds is on"
+            self.findings.append(error(f"{place}.kind", f"{problem}: {fix}"))
+
+    def _declared(
+        self, entry: DeclaredPodSet, inferred: dict[str, PodSet], field: str
+    ) -> PodSet | None:
+        try:
+            parse_path(entry.path)
+        except PathError as bad:
+            self.findings.append(error(f"{field}.path", str(bad)))
+            return None
+        replicas = self._declared_count(entry, field)
+        if replicas is None:
+            return None
+        if (known := inferred.get(entry.path)) is None:
+            return self._not_inferred(entry.path, replicas, inferred, field)
+        if not known.exact:
+            return replace(known, count=max(replicas, known.at_start))
+        # An entry that only carries annotations states no count to be wrong about.
+        if replicas != known.count and (entry.replicas is not None or not entry.annotations):
+            problem = f"{replicas} declared, but {entry.path} runs {_pods(known.count)}"
+            place = field.removeprefix(f"{self._field}.") + ".replicas"
+            self._doubt(place, problem, f"it is charged for {known.count}")
+        return known
+
+    def _declared_count(self, entry: DeclaredPodSet, field: str) -> int | None:
+        path = annotations.REPLICAS_PATH.read(entry.annotations)
+        if path is None:
+            if entry.replicas is not None and entry.replicas < 0:
+                self.findings.append(error(f"{field}.replicas", "a count cannot be negative"))
+                return None
+            return 1 if entry.replicas is None else entry.replicas
+        try:
+            value_at(self._manifest, path)
+            replicas = count(self._manifest, *parse_path(path), default=1)
+        except (PathError, MalformedError) as bad:
+            place = f"{field}.annotations[{annotations.REPLICAS_PATH.key}]"
+            self.findings.append(error(place, str(bad)))
+            return None
+        if entry.replicas not in (None, replicas):
+            place = field.removeprefix(f"{self._field}.") + ".replicas"
+            problem = f"{entry.replicas} declared, but {path} is {replicas}"
+            self._doubt(place, problem, f"it is charged for {replicas}")
+        return replicas
+
+    def _not_inferred(
+        self, path: str, replicas: int, inferred: dict[str, PodSet], field: str
+    ) -> PodSet | None:
+        is_template = isinstance(self._kind, PodTemplate)
+        if is_template and path == POD_GROUP_PATH:
+            return PodSet(path, replicas, replicas, Ranks(keys.MEMBER_INDEX_LABEL))
+        if not self._kind.known or isinstance(self._kind, Described):
+            return PodSet(path, replicas, replicas)
+        paths = [POD_GROUP_PATH] if is_template else list(inferred)
+        fix = f"use {' or '.join(paths)}" if paths else "remove podSets"
+        problem = f"this {self._name} makes no pods from {path}: {fix}"
+        self.findings.append(error(f"{field}.path", problem))
+        return None
+
+    def _undeclared_templates(self, counted: dict[str, PodSet]) -> Iterator[Finding]:
+        if not isinstance(self._kind, Unknown):
+            return
+        for path in likely_pod_templates(self._manifest):
+            if path not in counted:
+                problem = f"{path} looks like a pod template, and its pods would run outside quota"
+                fix = f"declare it, as in podSets: [{{path: {path}, replicas: N}}]"
+                report = warning if counted or isinstance(self._kind, Described) else error
+                yield report(f"{self._field}.podSets", f"{problem}: {fix}")
+
+    def _oversized(self, counted: dict[str, PodSet]) -> Iterator[Finding]:
+        limit = MAX_POD_GROUP_SIZE if isinstance(self._kind, PodTemplate) else MAX_PODS_PER_SET
+        for path, pod_set in list(counted.items()):
+            if pod_set.count > limit:
+                del counted[path]
+                problem = f"{pod_set.count} pods are more than the limit of {limit}"
+                yield error(f"{self._field}.{path}", problem)
+
+
+def _pods(number: int) -> str:
+    return "1 pod" if number == 1 else f"{number} pods"
+
+
+def _with_declared_ranks(pod_set: PodSet, entry: DeclaredPodSet) -> PodSet:
+    index_label = annotations.INDEX_LABEL.read(entry.annotations)
+    if index_label is None:
+        return pod_set
+    sub_group_label = annotations.SUB_GROUP_LABEL.read(entry.annotations)
+    sub_group_count = annotations.SUB_GROUP_COUNT.read(entry.annotations)
+    return replace(pod_set, ranks=Ranks(index_label, sub_group_label, sub_group_count))

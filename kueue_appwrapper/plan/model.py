@@ -1,0 +1,109 @@
+"""A wrapper's spec, understood."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kueue_appwrapper.api.findings import Finding
+from kueue_appwrapper.api.manifest import Manifest, Ref
+from kueue_appwrapper.api.quantities import Resources, total
+from kueue_appwrapper.api.status import DeclaredPodSet, Verdict
+from kueue_appwrapper.api.waitfor import WaitFor
+from kueue_appwrapper.kinds.base import Kind, Ranks
+from kueue_appwrapper.kinds.custom import Unknown
+from kueue_appwrapper.kinds.pod import PodTemplate
+
+Place = tuple[int, str]
+"""A pod set's identity: its component's index, and its path."""
+
+
+@dataclass(frozen=True)
+class PlannedPodSet:
+    place: Place
+    count: int
+    at_start: int
+    ranks: Ranks
+    template: Manifest
+    """As it is charged, with the containers that its controller adds. Empty until it is known."""
+    requests: Resources
+    """Of one pod."""
+    reported: DeclaredPodSet | None
+    """Its entry in `componentStatus`. None where the user's template has nothing at its path."""
+
+    @property
+    def path(self) -> str:
+        return self.place[1]
+
+
+@dataclass(frozen=True)
+class PlannedComponent:
+    index: int
+    ref: Ref
+    kind: Kind
+    manifest: Manifest
+    """The user's template, with referenced and default pod templates written in."""
+    pod_sets: tuple[PlannedPodSet, ...]
+    helper: bool
+    retained: bool
+    leaves_gang: bool
+    success: WaitFor | None
+    failure: WaitFor | None
+
+    @property
+    def field(self) -> str:
+        return f"spec.components[{self.index}]"
+
+    @property
+    def size(self) -> int:
+        return sum(pod_set.count for pod_set in self.pod_sets)
+
+    @property
+    def is_pod_group(self) -> bool:
+        return isinstance(self.kind, PodTemplate) and bool(self.pod_sets)
+
+    @property
+    def decides_success(self) -> bool:
+        """The wrapper succeeds when all such components have."""
+        return not self.helper and (bool(self.pod_sets) or self.success is not None)
+
+    @property
+    def success_by_pod_count(self) -> bool:
+        return isinstance(self.kind, Unknown) and bool(self.pod_sets) and self.success is None
+
+    @property
+    def judged_by_pod_count(self) -> bool:
+        return self.success_by_pod_count and self.failure is None
+
+    @property
+    def can_finish(self) -> bool:
+        by_condition = self.success is not None or self.success_by_pod_count
+        return by_condition or self.kind.can_finish(self.manifest)
+
+    @property
+    def needs_finalizer(self) -> bool:
+        """It could vanish between its verdict and our next look."""
+        has_verdict = self.decides_success or self.failure is not None
+        return has_verdict and self.kind.deletes_itself(self.manifest)
+
+    def verdict(self, live: Manifest) -> Verdict | None:
+        """Each given condition replaces that half of the kind's own judgement."""
+        if self.failure and self.failure.holds(live):
+            return Verdict(succeeded=False, message="its failureCondition holds")
+        if self.success and self.success.holds(live):
+            return Verdict(succeeded=True, message="its successCondition holds")
+        own = self.kind.verdict(live)
+        return None if own is None or (self.success if own.succeeded else self.failure) else own
+
+
+@dataclass(frozen=True)
+class Plan:
+    components: tuple[PlannedComponent, ...]
+    findings: tuple[Finding, ...]
+    """With an error among them, the rest of the plan is a best effort."""
+    missing_templates: tuple[str, ...]
+    """Referenced PodTemplates that were not supplied."""
+
+    def pod_sets(self) -> Iterator[PlannedPodSet]:
+        return (pod_set for component in self.components for pod_set in component.pod_sets)
+
+    def requests(self) -> Resources:
+        return total((pod_set.requests, pod_set.count) for pod_set in self.pod_sets())

@@ -1,0 +1,104 @@
+"""The objects that we create."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.manifest import (
+    Manifest,
+    clone,
+    controller_reference,
+    ensure_map,
+    map_at,
+    maps_at,
+)
+from kueue_appwrapper.api.paths import pod_template_at
+from kueue_appwrapper.plan.inject import ConflictError, avoid_marked_nodes, inject
+from kueue_appwrapper.plan.model import Place, PlannedComponent
+
+_SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "managedFields", "generation")
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What an admission and a gang add to the pod templates."""
+
+    admitted: Mapping[Place, PodSetInfo] = field(default_factory=dict)
+    ganged: frozenset[Place] = frozenset()
+    join: PodSetInfo | None = None
+    gang_scheduler: str = ""
+
+
+def own(manifest: Manifest, wrapper: AppWrapper, name: str) -> Manifest:
+    """Name `manifest`, and mark it as the wrapper's. Changes it in place."""
+    metadata = ensure_map(manifest, "metadata")
+    for key in (*_SET_BY_THE_SERVER, "generateName"):
+        metadata.pop(key, None)
+    metadata["name"] = name
+    if wrapper.metadata.namespace:
+        metadata["namespace"] = wrapper.metadata.namespace
+    ensure_map(metadata, "labels").setdefault(keys.WRAPPER_LABEL, wrapper.label)
+    if wrapper.metadata.uid:
+        metadata["ownerReferences"] = [controller_reference(wrapper.ref)]
+        # An orphaning delete strips the ownerReference, and leaves only this.
+        ensure_map(metadata, "annotations")[keys.OWNER_UID] = wrapper.metadata.uid
+    return manifest
+
+
+def render_component(
+    wrapper: AppWrapper, component: PlannedComponent, config: Wrapping, additions: Additions
+) -> Manifest:
+    """Raises ConflictError. The plan must have no errors and no missing templates."""
+    manifest = clone(component.manifest)
+    for pod_set in component.pod_sets:
+        template = pod_template_at(manifest, pod_set.path)
+        ganged = pod_set.place in additions.ganged
+        label = PodSetInfo(labels={keys.WRAPPER_LABEL: wrapper.label})
+        infos = (label, additions.admitted.get(pod_set.place), additions.join if ganged else None)
+        try:
+            for info in filter(None, infos):
+                inject(template, info)
+        except ConflictError as conflict:
+            raise ConflictError(f"{component.field}.{pod_set.path}: {conflict}") from None
+        scheduler = additions.gang_scheduler if ganged else config.scheduler_name
+        if scheduler and not template["spec"].get("schedulerName"):
+            template["spec"]["schedulerName"] = scheduler
+        if config.autopilot.inject_anti_affinities:
+            avoid_marked_nodes(template, config.autopilot)
+    own(manifest, wrapper, component.ref.name)
+    if component.needs_finalizer:
+        _keep_for_verdict(manifest)
+    return manifest
+
+
+def member_name(group: str, index: int) -> str:
+    return names.dns_label(group, f"-{index}")
+
+
+def render_member(wrapper: AppWrapper, group: Manifest, index: int, replacement: int) -> Manifest:
+    """One pod of a pod group, from its rendered PodTemplate."""
+    template = clone(group["template"])
+    given = {part: map_at(template, "metadata", part) for part in ("labels", "annotations")}
+    given["labels"][keys.MEMBER_INDEX_LABEL] = str(index)
+    given["annotations"][keys.MEMBER_GENERATION] = str(replacement)
+    spec = template["spec"]
+    name = member_name(group["metadata"]["name"], index)
+    if spec.get("subdomain"):
+        # Without a hostname, the pod gets no DNS record under its headless Service.
+        spec["hostname"] = name
+    for container in maps_at(spec, "containers") + maps_at(spec, "initContainers"):
+        # First, so that the user's variables can refer to it.
+        variable = {"name": keys.MEMBER_INDEX_VARIABLE, "value": str(index)}
+        container["env"] = [variable, *maps_at(container, "env")]
+    pod = own({"apiVersion": "v1", "kind": "Pod", "metadata": given, "spec": spec}, wrapper, name)
+    _keep_for_verdict(pod)
+    return pod
+
+
+def _keep_for_verdict(manifest: Manifest) -> None:
+    metadata = manifest["metadata"]
+    given = metadata.get("finalizers")
+    others = [f for f in given if f != keys.VERDICT_FINALIZER] if isinstance(given, list) else []
+    metadata["finalizers"] = [*others, keys.VERDICT_FINALIZER]

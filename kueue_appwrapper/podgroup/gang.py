@@ -1,0 +1,123 @@
+"""Whether a wrapper gets a PodGroup, who is in it, and how large it starts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import names
+from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
+from kueue_appwrapper.api.config import Gangs
+from kueue_appwrapper.api.findings import Finding, error, warning
+from kueue_appwrapper.api.manifest import Manifest, Ref, group_of, map_at, text_at
+from kueue_appwrapper.plan.model import Plan, PlannedComponent
+from kueue_appwrapper.plan.render import Additions, own
+from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, scheduler_name
+from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
+
+_OPTIONS = (known.GANG_TIMEOUT, known.GANG_QUEUE, known.GANG_PRIORITY_CLASS)
+
+
+@dataclass(frozen=True)
+class Gang:
+    name: str
+    scheduler: GangScheduler
+    scheduler_name: str
+    settings: GangSettings
+    members: tuple[PlannedComponent, ...]
+    min_member: int
+    """At the start of an attempt."""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.scheduler.api_version, "PodGroup", self.name)
+
+    def manifest(self, wrapper: AppWrapper, min_member: int) -> Manifest:
+        spec = self.scheduler.spec(min_member, self.settings)
+        group = {"apiVersion": self.ref.api_version, "kind": self.ref.kind, "metadata": {}}
+        return own(group | {"spec": spec}, wrapper, self.name)
+
+    def added_to(self, additions: Additions) -> Additions:
+        join = {self.scheduler.join_field: {self.scheduler.join_key: self.name}}
+        return replace(
+            additions,
+            ganged=frozenset(p.place for member in self.members for p in member.pod_sets),
+            join=PodSetInfo.model_validate(join),
+            gang_scheduler=self.scheduler_name,
+        )
+
+
+def gang_with(scheduler: GangScheduler, wrapper: AppWrapper, plan: Plan, config: Gangs) -> Gang:
+    members = tuple(c for c in plan.components if c.pod_sets and not (c.helper or c.leaves_gang))
+    # The hash keeps the name apart from those that Kubeflow and others claim.
+    suffix = f"-gang-{names.digest(wrapper.metadata.uid, length=5)}"
+    return Gang(
+        name=names.dns_label(wrapper.name, suffix),
+        scheduler=scheduler,
+        scheduler_name=scheduler_name(scheduler, config),
+        settings=GangSettings.read(wrapper.metadata.annotations),
+        members=members,
+        min_member=known.GANG_MIN_MEMBER.read(wrapper.metadata.annotations) or _at_start(members),
+    )
+
+
+def plan_gang(wrapper: AppWrapper, plan: Plan, config: Gangs) -> tuple[Gang | None, list[Finding]]:
+    """An obstacle is an error where the user asked for a gang. The admin's default steps aside."""
+    asked = known.POD_GROUP.read(wrapper.metadata.annotations)
+    choice = config.default if asked is None else asked
+    if choice == NO_GANG:
+        return None, list(_unused_options(wrapper, None))
+    if choice not in SCHEDULERS:
+        choices = ", ".join(SCHEDULERS)
+        problem = f"{choice!r} is no gang scheduler: use {choices} or {NO_GANG}"
+        return None, [error(_field(known.POD_GROUP.key), problem)]
+    gang = gang_with(SCHEDULERS[choice], wrapper, plan, config)
+    if obstacles := list(_obstacles(gang, plan)):
+        return None, obstacles if asked else []
+    at_start = _at_start(gang.members)
+    if gang.min_member > at_start:
+        problem = (
+            f"{gang.min_member} can never be met: only {at_start} of the gang's pods exist before "
+            f"any is bound, so use {at_start} or fewer"
+        )
+        return None, [error(_field(known.GANG_MIN_MEMBER.key), problem)]
+    return gang if at_start else None, list(_unused_options(wrapper, gang.scheduler))
+
+
+def _at_start(members: Sequence[PlannedComponent]) -> int:
+    return sum(pod_set.at_start for member in members for pod_set in member.pod_sets)
+
+
+def _field(key: str) -> str:
+    return f"metadata.annotations[{key}]"
+
+
+def _obstacles(gang: Gang, plan: Plan) -> Iterator[Finding]:
+    fix = f"remove {known.POD_GROUP.key}, or set it to none on this component"
+    groups = {group_of(scheduler.api_version) for scheduler in SCHEDULERS.values()}
+    for component in plan.components:
+        if component.ref.kind == "PodGroup" and group_of(component.ref.api_version) in groups:
+            problem = f"{component.ref} is written by hand: remove it, or {known.POD_GROUP.key}"
+            yield error(component.field, problem)
+    for member in gang.members:
+        if member.kind.makes_own_gang:
+            yield error(member.field, f"{member.ref} makes its own PodGroup: {fix}")
+            continue
+        for pod_set in member.pod_sets:
+            field, template = f"{member.field}.{pod_set.path}", pod_set.template
+            for other in SCHEDULERS.values():
+                if other.join_key in map_at(template, "metadata", other.join_field):
+                    place = f"{field}.metadata.{other.join_field}[{other.join_key}]"
+                    yield error(place, f"these pods already join a PodGroup: {fix}")
+            named = text_at(template, "spec", "schedulerName")
+            if named not in ("", gang.scheduler_name):
+                problem = f"{named} would ignore the gang, which needs {gang.scheduler_name}"
+                yield error(f"{field}.spec.schedulerName", f"{problem}: remove this field")
+
+
+def _unused_options(wrapper: AppWrapper, scheduler: GangScheduler | None) -> Iterator[Finding]:
+    options = _OPTIONS if scheduler else (*_OPTIONS, known.GANG_MIN_MEMBER)
+    for option in options:
+        understood = scheduler is not None and option.key in scheduler.understands
+        if option.key in wrapper.metadata.annotations and not understood:
+            cause = f"{scheduler.name} has no such setting" if scheduler else "there is no gang"
+            yield warning(_field(option.key), f"this has no effect, because {cause}")

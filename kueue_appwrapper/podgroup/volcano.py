@@ -1,0 +1,32 @@
+"""Volcano."""
+
+from kueue_appwrapper.api.annotations import GANG_PRIORITY_CLASS, GANG_QUEUE
+from kueue_appwrapper.api.manifest import Manifest, Ref, text_at
+from kueue_appwrapper.podgroup.base import GangSettings
+
+
+class Volcano:
+    name = "volcano"
+    api_version = "scheduling.volcano.sh/v1beta1"
+    usual_scheduler_name = "volcano"
+    join_field = "annotations"
+    join_key = "scheduling.k8s.io/group-name"
+    counts_succeeded_pods = True
+    understands: tuple[str, ...] = (GANG_QUEUE.key, GANG_PRIORITY_CLASS.key)
+
+    def spec(self, min_member: int, settings: GangSettings) -> Manifest:
+        spec: Manifest = {"minMember": min_member, "queue": settings.queue or "default"}
+        if settings.priority_class:
+            spec["priorityClassName"] = settings.priority_class
+        return spec
+
+    def prerequisite(self, settings: GangSettings) -> Ref | None:
+        return Ref(self.api_version, "Queue", settings.queue or "default")
+
+    def objection(self, prerequisite: Ref, live: Manifest | None) -> str | None:
+        if live is None:
+            return f"Volcano queue {prerequisite.name} does not exist"
+        state = text_at(live, "status", "state")
+        if state not in ("", "Open"):
+            return f"Volcano queue {prerequisite.name} is {state}, not Open"
+        return None

@@ -1,0 +1,236 @@
+"""The Workload of a wrapper. Templates that are the same to the scheduler share a PodSet."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import orjson
+
+from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api.annotations import INT32_MAX, POD_TEMPLATE_REF
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.findings import Finding, error, warning
+from kueue_appwrapper.api.manifest import Manifest, controller_reference, map_at, maps_at, text_at
+from kueue_appwrapper.api.quantities import format_resources, requests_of
+from kueue_appwrapper.plan.model import Plan, PlannedPodSet
+from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, Mode, Setup
+
+_TOPOLOGY_PREFIX = f"{keys.KUEUE_PREFIX}podset-"
+_TOPOLOGY_FIELDS = {
+    "required-topology": "required",
+    "preferred-topology": "preferred",
+    "group-name": "podSetGroupName",
+    "slice-required-topology": "podSetSliceRequiredTopology",
+}
+_SCHEDULING_FIELDS = (
+    "affinity",
+    "hostNetwork",
+    "nodeName",
+    "nodeSelector",
+    "overhead",
+    "priorityClassName",
+    "resourceClaims",
+    "resources",
+    "runtimeClassName",
+    "schedulerName",
+    "tolerations",
+    "topologySpreadConstraints",
+)
+_PROVISIONING_PREFIX = "provreq.kueue.x-k8s.io/"
+
+
+@dataclass(frozen=True)
+class Priority:
+    group: str
+    kind: str
+    name: str
+    value: int = 0
+
+    @property
+    def reference(self) -> Manifest:
+        return {"group": self.group, "kind": self.kind, "name": self.name}
+
+
+def wanted_priority(wrapper: AppWrapper, plan: Plan) -> Priority | None:
+    """The class to look up. None means the cluster's default PriorityClass, if there is one."""
+    if name := wrapper.metadata.labels.get(keys.PRIORITY_LABEL):
+        return Priority(keys.KUEUE_GROUP, "WorkloadPriorityClass", name)
+    named = (text_at(p.template, "spec", "priorityClassName") for p in plan.pod_sets())
+    return pod_priority(name) if (name := next(filter(None, named), "")) else None
+
+
+def pod_priority(name: str, value: int = 0) -> Priority:
+    return Priority("scheduling.k8s.io", "PriorityClass", name, value)
+
+
+def max_execution_time(wrapper: AppWrapper) -> int | None:
+    text = wrapper.metadata.labels.get(keys.MAX_EXEC_TIME_LABEL, "")
+    valid = text.isascii() and text.isdecimal() and len(text) <= 10 and 0 < int(text) <= INT32_MAX
+    return int(text) if valid else None
+
+
+def shared_pod_sets(plan: Plan) -> list[list[PlannedPodSet]]:
+    """The members of each PodSet, in the order of their first appearance."""
+    shapes: dict[object, list[PlannedPodSet]] = {}
+    pod_sets = list(plan.pod_sets())
+    for pod_set in pod_sets:
+        alone = len(pod_sets) == 1 or pod_set.ranks.in_use or _topology_annotations(pod_set)
+        shapes.setdefault(pod_set.place if alone else _shape(pod_set), []).append(pod_set)
+    return list(shapes.values())
+
+
+def _shape(pod_set: PlannedPodSet) -> bytes:
+    spec = map_at(pod_set.template, "spec")
+    containers = [
+        [
+            field,
+            format_resources(requests_of(container)),
+            map_at(container, "resources").get("claims"),
+            container.get("restartPolicy"),
+            [port for port in maps_at(container, "ports") if port.get("hostPort")],
+        ]
+        for field in ("initContainers", "containers")
+        for container in maps_at(spec, field)
+    ]
+    fields = [spec.get(field) or None for field in _SCHEDULING_FIELDS]
+    return orjson.dumps([containers, fields], option=orjson.OPT_SORT_KEYS)
+
+
+def _topology_annotations(pod_set: PlannedPodSet) -> dict[str, str]:
+    return {
+        key.removeprefix(_TOPOLOGY_PREFIX): str(value)
+        for key, value in map_at(pod_set.template, "metadata", "annotations").items()
+        if key.startswith(_TOPOLOGY_PREFIX)
+    }
+
+
+def _topology_request(pod_set: PlannedPodSet) -> Manifest:
+    """Raises ValueError for a malformed annotation."""
+    given = _topology_annotations(pod_set)
+    request: Manifest = {
+        field: given[key] for key, field in _TOPOLOGY_FIELDS.items() if key in given
+    }
+    if (unconstrained := given.get("unconstrained-topology")) is not None:
+        if unconstrained.lower() not in ("true", "false"):
+            raise ValueError(f"{_TOPOLOGY_PREFIX}unconstrained-topology must be true or false")
+        request["unconstrained"] = unconstrained.lower() == "true"
+    if (size := given.get("slice-size")) is not None:
+        if not (size.isascii() and size.isdecimal() and len(size) < 10 and int(size) > 0):
+            raise ValueError(f"{_TOPOLOGY_PREFIX}slice-size must be a whole number above 0")
+        request["podSetSliceSize"] = int(size)
+    if len(request.keys() & {"required", "preferred", "unconstrained"}) > 1:
+        raise ValueError("ask for only one of a required, a preferred or an unconstrained topology")
+    if not request.keys() & {"required", "preferred"}:
+        request.pop("podSetGroupName", None)
+    if (ranks := pod_set.ranks).in_use:
+        labels = {
+            "podIndexLabel": ranks.index_label,
+            "subGroupIndexLabel": ranks.sub_group_label,
+            "subGroupCount": ranks.sub_group_count,
+        }
+        request |= {field: value for field, value in labels.items() if value}
+    return request
+
+
+@dataclass(frozen=True)
+class Composition:
+    pod_sets: list[Manifest]
+    annotations: dict[str, str]
+    """The Workload carries which template is in which PodSet, so that a release that would
+    compose it differently still reads its admission correctly."""
+
+
+def compose_pod_sets(wrapper: AppWrapper, plan: Plan) -> Composition:
+    """The plan must have no errors and no missing templates."""
+    pod_sets, members = [], {}
+    for index, shared in enumerate(shared_pod_sets(plan)):
+        name = names.dns_label(wrapper.name, f"-{index}")
+        count = sum(member.count for member in shared)
+        pod_set = {"name": name, "count": count, "template": shared[0].template}
+        if request := _topology_request(shared[0]):
+            pod_set["topologyRequest"] = request
+        pod_sets.append(pod_set)
+        members[name] = [member.place for member in shared]
+    fingerprint = names.digest(
+        orjson.dumps([pod_sets, members], option=orjson.OPT_SORT_KEYS), length=16
+    )
+    annotations = {
+        keys.COMPOSITION: fingerprint,
+        keys.POD_SET_MEMBERS: orjson.dumps(members).decode(),
+    }
+    return Composition(pod_sets, annotations)
+
+
+def compose_workload(
+    wrapper: AppWrapper, plan: Plan, priority: Priority | None, labels_to_copy: Sequence[str] = ()
+) -> Manifest:
+    composition, own = compose_pod_sets(wrapper, plan), wrapper.metadata
+    provisioning = {k: v for k, v in own.annotations.items() if k.startswith(_PROVISIONING_PREFIX)}
+    metadata: Manifest = {
+        "name": names.workload_name(wrapper.name, own.uid),
+        "labels": {key: own.labels[key] for key in labels_to_copy if key in own.labels},
+        "annotations": provisioning | composition.annotations,
+        "finalizers": [keys.WORKLOAD_FINALIZER],
+    }
+    if own.namespace:
+        metadata["namespace"] = own.namespace
+    if own.uid:
+        metadata["labels"][keys.JOB_UID_LABEL] = own.uid
+        metadata["ownerReferences"] = [controller_reference(wrapper.ref)]
+    spec = {
+        "queueName": wrapper.queue or None,
+        "priority": priority.value if priority else 0,
+        "priorityClassRef": priority.reference if priority else None,
+        "maximumExecutionTimeSeconds": max_execution_time(wrapper),
+        "podSets": composition.pod_sets,
+    }
+    return {
+        "apiVersion": keys.KUEUE_API_VERSION,
+        "kind": "Workload",
+        "metadata": metadata,
+        "spec": {field: value for field, value in spec.items() if value is not None},
+    }
+
+
+def check_composition(wrapper: AppWrapper, plan: Plan, setup: Setup) -> Iterator[Finding]:
+    """What Kueue would refuse, or would charge wrongly."""
+    if keys.MAX_EXEC_TIME_LABEL in wrapper.metadata.labels and not max_execution_time(wrapper):
+        field = f"metadata.labels[{keys.MAX_EXEC_TIME_LABEL}]"
+        yield error(field, "expected a whole number of seconds above 0")
+    for pod_set in plan.pod_sets():
+        try:
+            _topology_request(pod_set)
+        except ValueError as problem:
+            yield error(f"{_field(pod_set)}.metadata.annotations", str(problem))
+    if setup.mode is Mode.BUILTIN:
+        yield from _check_for_builtin(wrapper, plan)
+    elif not plan.missing_templates and (shapes := len(shared_pod_sets(plan))) > setup.max_pod_sets:
+        yield error(
+            "spec.components",
+            f"these pods have {shapes} different shapes, and Kueue takes {setup.max_pod_sets} "
+            "PodSets: give more of them the same resources and placement, or split the AppWrapper",
+        )
+
+
+def _field(pod_set: PlannedPodSet) -> str:
+    return f"spec.components[{pod_set.place[0]}].{pod_set.path}"
+
+
+def _check_for_builtin(wrapper: AppWrapper, plan: Plan) -> Iterator[Finding]:
+    fix = "ask your admin for external mode"
+    reported = [pod_set.reported for pod_set in plan.pod_sets() if pod_set.reported]
+    if len(reported) > DEFAULT_MAX_POD_SETS:
+        problem = f"{len(reported)} pod sets are more than the {DEFAULT_MAX_POD_SETS} that"
+        yield error("spec.components", f"{problem} builtin mode takes: split it, or {fix}")
+    if len(wrapper.name) > 61 or "." in wrapper.name:
+        problem = "in builtin mode Kueue cannot queue a name with a dot or over 61 characters"
+        yield warning("metadata.name", f"{problem}: rename it, or {fix}")
+    for pod_set in plan.pod_sets():
+        spec = map_at(pod_set.template, "spec")
+        sidecars = any(c.get("restartPolicy") == "Always" for c in maps_at(spec, "initContainers"))
+        if pod_set.reported and POD_TEMPLATE_REF.read(pod_set.reported.annotations):
+            problem = f"Kueue cannot see a {POD_TEMPLATE_REF.name} in builtin mode"
+            yield error(_field(pod_set), f"{problem}: write the template here, or {fix}")
+        elif pod_set.reported is None:
+            yield warning(_field(pod_set), "in builtin mode Kueue does not charge for this pod")
+        elif sidecars:
+            yield warning(_field(pod_set), "in builtin mode Kueue undercharges sidecar containers")
