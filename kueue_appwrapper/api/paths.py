@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from kueue_appwrapper.api.manifest import Manifest
+from kueue_appwrapper.api.manifest import Manifest, map_at
 
 ROOT = "template"
 Step = str | int
@@ -73,7 +73,7 @@ def fill(manifest: Manifest, path: str, content: Manifest) -> None:
         raise PathError(f"{path} must be absent or a map")
     target["spec"] = content.get("spec")
     for field in ("labels", "annotations"):
-        if given := (content.get("metadata") or {}).get(field):
+        if given := map_at(content, "metadata", field):
             if not isinstance(target.get("metadata"), dict):
                 target["metadata"] = {}
             own = target["metadata"].get(field)

@@ -181,7 +181,7 @@ def _charged(template: Manifest, pod_set: PodSet) -> Manifest:
     }
     for field, containers in added.items():
         if containers:
-            taken = {container.get("name") for container in maps_at(spec, field)}
+            taken = {text_at(container, "name") for container in maps_at(spec, field)}
             spec[field] = maps_at(spec, field) + [c for c in containers if c["name"] not in taken]
     given = {field: map_at(template, "metadata", field) for field in ("labels", "annotations")}
     return {"metadata": {field: value for field, value in given.items() if value}, "spec": spec}

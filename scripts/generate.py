@@ -1,0 +1,17 @@
+"""Writes every generated file. `make generate` runs it, and a test checks that each is current."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from kueue_appwrapper.api.crd import crd_yaml
+from scripts.field_table import field_table_json
+
+ROOT = Path(__file__).resolve().parent.parent
+GENERATED: dict[str, Callable[[], str]] = {
+    "config/crd/appwrappers.yaml": crd_yaml,
+    "kueue_appwrapper/admission/fields.json": field_table_json,
+}
+
+if __name__ == "__main__":
+    for path, content in GENERATED.items():
+        (ROOT / path).write_text(content(), encoding="utf-8")
