@@ -105,7 +105,8 @@ def _plain_errors() -> Iterator[None]:
 
     # Leaving by an exception lets a half-started sandbox stop its programs.
     for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         yield
     except (SandboxError, *UNREACHABLE) as error:

@@ -15,7 +15,7 @@ from kueue_appwrapper.sandbox.client import Client
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.processes import Process
 
-_MARKER = "sandbox.json"
+_MARKER = "appwrapper-sandbox.json"
 _PARTS = ("bin", "logs", "private", "processes")
 _TEN_YEARS = 3650 * 24 * 3600
 
@@ -32,17 +32,20 @@ class Folder:
     def exists(self) -> bool:
         return (self.path / _MARKER).is_file()
 
-    def create(self, **settings: Any) -> None:
-        """Make the folder, or empty that of a stopped sandbox. Any other content is refused."""
+    def check_unused(self) -> None:
+        """Refuse anything but a missing folder, an empty one, or that of a stopped sandbox."""
         if running := [process.name for process in self.processes() if process.pid]:
             raise SandboxError(
                 f"a sandbox is running in {self.path} ({', '.join(running)}): bring it down first"
             )
-        if self.exists:
-            for part in _PARTS:
-                shutil.rmtree(self.path / part, ignore_errors=True)
-        elif self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+        occupied = self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir()))
+        if occupied and not self.exists:
             raise SandboxError(f"{self.path} is neither an empty folder nor a sandbox")
+
+    def create(self, **settings: Any) -> None:
+        self.check_unused()
+        for part in _PARTS:
+            shutil.rmtree(self.path / part, ignore_errors=True)
         self.path.mkdir(parents=True, exist_ok=True)
         state = {"block": ports.free_block(), "ports": [], **settings}
         (self.path / _MARKER).write_bytes(orjson.dumps(state))

@@ -30,10 +30,11 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> San
     _check(options)
     extra_crds = [crd for file in options.crds for crd in _read_crds(file)]
     sandbox = Sandbox(path)
-    sandbox.create(webhooks=options.webhooks)
+    sandbox.check_unused()
     programs = toolchain.kubernetes_bin(progress)
     built_kueue = gomodules.build(catalog.KUEUE, progress)
     addons = [ADDONS[name](progress) for name in dict.fromkeys(options.addons)]
+    sandbox.create(webhooks=options.webhooks)
     try:
         progress("Starting etcd and the API server")
         sandbox.kubectl.symlink_to(programs / "kubectl")

@@ -53,12 +53,15 @@ class Mirror:
         for o in (before | self._objects).values():
             self._changed(o)
         self._listed.set()
-        for change, o in self._client.watch(self._resource, since=version, fields=self._fields):
-            if change == "DELETED":
-                self._objects.pop(key_of(o), None)
-            else:
-                self._objects[key_of(o)] = o
-            self._changed(o)
+        while True:
+            watch = self._client.watch(self._resource, since=version, fields=self._fields)
+            for change, o in watch:
+                if change == "DELETED":
+                    self._objects.pop(key_of(o), None)
+                else:
+                    self._objects[key_of(o)] = o
+                version = o["metadata"]["resourceVersion"]
+                self._changed(o)
 
 
 def key_of(o: Object) -> str:

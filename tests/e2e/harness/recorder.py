@@ -4,6 +4,7 @@ import itertools
 import threading
 from typing import NamedTuple
 
+from kueue_appwrapper.sandbox.client import UNREACHABLE, ApiError
 from tests.e2e.harness.waiting import TIMEOUT, wait_for
 
 
@@ -22,8 +23,10 @@ class Recorder:
     def __init__(self, client, resource, labels=""):
         self.changes = []
         self._resource = resource
-        _, since = client.snapshot(resource, labels=labels)
-        self._watch = client.watch(resource, since=since, labels=labels)
+        self._open = lambda since: client.watch(resource, since=since, labels=labels)
+        self._closed, self._failure = threading.Event(), None
+        _, self._version = client.snapshot(resource, labels=labels)
+        self._watch = self._open(self._version)
         self._thread = threading.Thread(target=self._record, daemon=True)
         self._thread.start()
 
@@ -47,7 +50,7 @@ class Recorder:
             if len(found) >= count:
                 return found[count - 1]
             if ended:
-                raise RuntimeError(f"the watch of {self._resource} has ended")
+                raise RuntimeError(f"the watch of {self._resource} has ended: {self._failure}")
             latest = [
                 (c.type, c.name, c.object.get("status", {}).get("phase")) for c in self.changes
             ]
@@ -61,15 +64,24 @@ class Recorder:
         return [value for value, _ in itertools.groupby(v for v in values if v is not None)]
 
     def close(self):
-        self._watch.close()
-        self._thread.join()
+        self._closed.set()
+        while self._thread.is_alive():
+            self._watch.close()
+            self._thread.join(0.05)
 
     def _record(self):
-        for kind, obj in self._watch:
-            metadata = obj["metadata"]
-            self.changes.append(
-                Change(int(metadata["resourceVersion"]), kind, metadata["name"], obj)
-            )
+        try:
+            while True:
+                for kind, obj in self._watch:
+                    self._version = obj["metadata"]["resourceVersion"]
+                    name = obj["metadata"]["name"]
+                    self.changes.append(Change(int(self._version), kind, name, obj))
+                if self._closed.is_set():
+                    return
+                # The API server hangs up on a watcher that falls behind a burst.
+                self._watch = self._open(self._version)
+        except (ApiError, *UNREACHABLE) as error:
+            self._failure = error
 
 
 def _holds(read, obj):

@@ -35,7 +35,7 @@ def pytest_addoption(parser):
         "--cluster-kubeconfig",
         metavar="FILE",
         type=Path,
-        help="run end-to-end tests on this cluster, which has Kueue and the operator installed",
+        help="test on this cluster, which has Kueue and the operator (write it with =)",
     )
     parser.addoption(
         "--no-webhooks", action="store_true", help="start the shared sandbox without our webhooks"
