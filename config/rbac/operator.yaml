@@ -33,7 +33,7 @@ rules:
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames: [workloads.kueue.x-k8s.io]
-  verbs: [get]
+  verbs: [get, list, watch]
 # Not a Role in kueue-system, so that the install works wherever Kueue is, and without it.
 - apiGroups: [""]
   resources: [configmaps]

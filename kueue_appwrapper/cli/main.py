@@ -2,9 +2,11 @@
 
 import typer
 
-from kueue_appwrapper.cli import manifests, sandbox
+from kueue_appwrapper.cli import config, manifests, run, sandbox
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(run.run)
+app.command()(config.config)
 app.command()(manifests.manifests)
 app.add_typer(sandbox.app, name="sandbox")
 

@@ -1,0 +1,152 @@
+"""Leader election by a Lease, in the form that client-go uses, so that the two exclude each other.
+
+Guarantees:
+- `held` turns false `renew_deadline` after the last renewal was *sent*, even in a process that was
+  frozen meanwhile. Others wait the longer `duration` from when they *saw* it, by their own clocks.
+- Of several that try at once one wins, because taking over is conditional on the resourceVersion.
+- A Lease that was released is taken as soon as the watch shows it.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from http import HTTPStatus
+
+from kueue_appwrapper.api.manifest import Manifest, dig, text_at
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.resources import Resource
+
+log = logging.getLogger(__name__)
+
+LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
+
+
+class LeaseLostError(Exception):
+    """Another replica may be the leader now."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    duration: int = 15
+    renew_deadline: float = 10.0
+    renew_every: float = 2.0
+
+
+class Lease:
+    def __init__(
+        self, client: Client, namespace: str, name: str, identity: str, timing: Timing | None = None
+    ) -> None:
+        self._timing = timing or Timing()
+        self._client = client
+        self._writer = client.variant(tries=1, timeout=self._timing.renew_deadline / 3)
+        self._namespace, self._name, self._identity = namespace, name, identity
+        self._held_until = 0.0
+        self._free_at = 0.0
+
+    def held(self) -> bool:
+        return time.monotonic() < self._held_until
+
+    async def acquire(self, on_waiting: Callable[[], None] = lambda: None) -> None:
+        """Return as the leader. `on_waiting` is called whenever another is seen to lead."""
+        changed = asyncio.Event()
+
+        def seen(key: object, old: Manifest | None, new: Manifest | None) -> None:
+            # The holder of a deleted Lease does not know yet, so its term stands.
+            if new is not None:
+                self._free_at = time.monotonic() + self._term_of(new)
+            changed.set()
+
+        informer: Informer[Manifest] = Informer(
+            self._client,
+            LEASES,
+            dict,
+            namespace=self._namespace,
+            fields=f"metadata.name={self._name}",
+            on_change=seen,
+        )
+        async with asyncio.TaskGroup() as group:
+            watch = group.create_task(informer.run())
+            await informer.synced.wait()
+            while True:
+                changed.clear()
+                if (wait := self._free_at - time.monotonic()) > 0:
+                    on_waiting()
+                elif await self._take(informer.get(self._namespace, self._name)):
+                    break
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(wait if wait > 0 else self._timing.renew_every):
+                        await changed.wait()
+            watch.cancel()
+
+    async def keep(self) -> None:
+        """Renew until cancelled. Raises LeaseLostError once `held` is false for good."""
+        pause = self._timing.renew_every
+        while True:
+            await asyncio.sleep(pause)
+            if not self.held():
+                raise LeaseLostError(f"it was not renewed for {self._timing.renew_deadline:g} s")
+            sent_at = time.monotonic()
+            try:
+                await self._change_if_ours({"renewTime": _now()})
+            except ApiError as error:
+                if error.not_found or error.status == HTTPStatus.UNPROCESSABLE_ENTITY:
+                    self._held_until = 0.0
+                    raise LeaseLostError("it was deleted or given to another") from None
+                log.warning("cannot renew the Lease: %s", error)
+                pause = self._timing.renew_every / 4
+            else:
+                if self.held():
+                    self._held_until = sent_at + self._timing.renew_deadline
+                pause = self._timing.renew_every
+
+    async def release(self) -> None:
+        """Call it once nothing more will be written. If it fails, the term just runs out."""
+        if self.held():
+            self._held_until = 0.0
+            with suppress(ApiError):
+                await self._change_if_ours({"holderIdentity": "", "leaseDurationSeconds": 1})
+
+    def _term_of(self, lease: Manifest) -> float:
+        # It names us where the reply to our own take-over was lost.
+        if text_at(lease, "spec", "holderIdentity") in ("", self._identity):
+            return 0.0
+        return float(dig(lease, "spec", "leaseDurationSeconds") or self._timing.duration)
+
+    async def _take(self, lease: Manifest | None) -> bool:
+        sent_at, now = time.monotonic(), _now()
+        spec = {
+            "holderIdentity": self._identity,
+            "leaseDurationSeconds": self._timing.duration,
+            "acquireTime": now,
+            "renewTime": now,
+            "leaseTransitions": (dig(lease, "spec", "leaseTransitions") or 0) + 1 if lease else 0,
+        }
+        try:
+            if lease is None:
+                metadata = {"namespace": self._namespace, "name": self._name}
+                await self._writer.create(LEASES, {"metadata": metadata, "spec": spec})
+            else:
+                guard = {"resourceVersion": lease["metadata"]["resourceVersion"]}
+                patch = {"metadata": guard, "spec": spec}
+                await self._writer.patch(LEASES, self._namespace, self._name, patch)
+        except ApiError as error:
+            if not error.conflict:
+                log.warning("cannot take the Lease: %s", error)
+            return False
+        self._held_until = sent_at + self._timing.renew_deadline
+        return True
+
+    async def _change_if_ours(self, spec: Manifest) -> None:
+        patch = [{"op": "test", "path": "/spec/holderIdentity", "value": self._identity}]
+        patch += [{"op": "add", "path": f"/spec/{key}", "value": spec[key]} for key in spec]
+        await self._writer.patch(LEASES, self._namespace, self._name, patch)
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

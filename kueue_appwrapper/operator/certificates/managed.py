@@ -1,0 +1,166 @@
+"""Our own CA and certificate, kept in a Secret that every replica shares.
+
+Guarantees:
+- Replicas agree: each write is conditional on the resourceVersion, and the loser reads again.
+- No request fails in a rotation. A new CA first joins the old one in every bundle. A replica
+  presents its certificate only once the API servers have had time to learn of it, and the old CA
+  leaves the bundles only long after that.
+"""
+
+import asyncio
+import base64
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from kueue_appwrapper.api.config import CertManagement
+from kueue_appwrapper.api.manifest import Manifest, map_at, maps_at, text_at
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.resources import SECRETS, Resource
+from kueue_appwrapper.operator.certificates import pki
+from kueue_appwrapper.operator.certificates.base import Certificate
+from kueue_appwrapper.operator.certificates.rotation import Material, bundle_with, renewed
+from kueue_appwrapper.operator.options import POD_GANGS, Options
+from kueue_appwrapper.operator.tasks import together, tracked
+
+log = logging.getLogger(__name__)
+
+POD_GANG_CONFIGURATION = "appwrapper-pod-gang-webhook-configuration"
+_SETTLE_SECONDS = 5.0
+_OVERLAP_SECONDS = 300.0
+_EXPIRY_CHECK_SECONDS = 3600.0
+_RETRY_SECONDS = 2.0
+
+Named = tuple[Resource, str]
+
+
+def webhook_configurations(settings: CertManagement, options: Options) -> list[Named]:
+    """Those whose webhooks this process serves."""
+    mutating, validating = (
+        Resource("admissionregistration.k8s.io/v1", kind, f"{kind.lower()}s", False)
+        for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+    )
+    found = [(mutating, POD_GANG_CONFIGURATION)] if POD_GANGS in options.controllers else []
+    if options.runs_wrappers:
+        found.append((mutating, settings.mutating_webhook_config_name))
+        found.append((validating, settings.validating_webhook_config_name))
+    return found
+
+
+class Managed(Certificate):
+    def __init__(
+        self,
+        client: Client,
+        settings: CertManagement,
+        own_namespace: str,
+        configurations: Sequence[Named],
+    ) -> None:
+        super().__init__()
+        self._client = client
+        self._settings = settings
+        self._namespace = settings.namespace or own_namespace
+        self._configurations = configurations
+        self._changed = asyncio.Event()
+        self._authority = b""
+        self._trusted_since = 0.0
+
+    async def run(self) -> None:
+        watched = [(SECRETS, self._settings.webhook_secret_name), *self._configurations]
+        await together(self._maintain(), *(tracked(self._alarm(*named)) for named in watched))
+
+    def _alarm(self, resource: Resource, name: str) -> Informer[bool]:
+        """It only wakes us. Passes are rare, so they read everything live."""
+        return Informer(
+            self._client,
+            resource,
+            bool,
+            namespace=self._namespace,
+            fields=f"metadata.name={name}",
+            on_change=lambda key, old, new: self._changed.set(),
+        )
+
+    async def _maintain(self) -> None:
+        complaint = ""
+        while True:
+            self._changed.clear()
+            try:
+                wait, complaint = await self._pass(), ""
+            except ApiError as error:
+                wait = _RETRY_SECONDS
+                if not error.conflict and complaint != error.message:
+                    complaint = error.message
+                    log.error("cannot keep the webhooks' certificate current: %s", complaint)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(wait):
+                    await self._changed.wait()
+
+    async def _pass(self) -> float:
+        """Returns when the next one is due."""
+        # Bundles first: then the Secret is no older than they are, and a new CA is never pruned.
+        found = [(r, await self._client.get(r, "", name)) for r, name in self._configurations]
+        material = await self._current_material()
+        authority = material.authority.certificate
+        age = time.monotonic() - self._trusted_since if authority == self._authority else 0.0
+        bundles: list[bytes] = []
+        for resource, live in found:
+            if live:
+                bundles += await self._trust(resource, live, authority, age < _OVERLAP_SECONDS)
+        if authority != self._authority:
+            self._authority, self._trusted_since = authority, time.monotonic()
+        if age < _SETTLE_SECONDS and self._can_wait_for(material, bundles):
+            return _SETTLE_SECONDS - age
+        self._present(material.serving)
+        return _OVERLAP_SECONDS - age if age < _OVERLAP_SECONDS else _EXPIRY_CHECK_SECONDS
+
+    def _can_wait_for(self, material: Material, bundles: Sequence[bytes]) -> bool:
+        """Whether what we present now is of an earlier CA, and still accepted."""
+        if self._pair is None:
+            return False
+        presented = pki.certificates_in(self._pair.certificate)[0]
+        accepted = all(pki.is_trusted(presented, bundle) for bundle in bundles)
+        return accepted and not pki.is_trusted(presented, material.authority.certificate)
+
+    async def _current_material(self) -> Material:
+        namespace, name = self._namespace, self._settings.webhook_secret_name
+        secret = await self._client.get(SECRETS, namespace, name)
+        if secret is None:
+            problem = f"Secret {namespace}/{name} does not exist: apply the manifests again"
+            raise ApiError(404, problem)
+        stored = Material.of({k: base64.b64decode(v) for k, v in map_at(secret, "data").items()})
+        host = f"{self._settings.webhook_service_name}.{namespace}.svc"
+        # Making and checking keys takes long enough to hold up the webhooks.
+        wanted = await asyncio.to_thread(renewed, stored, host, self._settings, datetime.now(UTC))
+        if wanted != stored:
+            patch = {
+                "metadata": {"resourceVersion": secret["metadata"]["resourceVersion"]},
+                "data": {key: _encoded(content) for key, content in wanted.files().items()},
+            }
+            await self._client.patch(SECRETS, namespace, name, patch)
+            log.info("stored a new certificate in Secret %s/%s", namespace, name)
+        return wanted
+
+    async def _trust(
+        self, resource: Resource, live: Manifest, authority: bytes, keep_others: bool
+    ) -> list[bytes]:
+        """Put the CA into each webhook's bundle, and return the bundles."""
+        bundles, patch = [], []
+        for index, webhook in enumerate(maps_at(live, "webhooks")):
+            present = base64.b64decode(text_at(webhook, "clientConfig", "caBundle"))
+            bundles.append(wanted := bundle_with(authority, present, keep_others=keep_others))
+            if wanted != present:
+                path = f"/webhooks/{index}/clientConfig/caBundle"
+                patch.append({"op": "add", "path": path, "value": _encoded(wanted)})
+        if patch:
+            name, version = live["metadata"]["name"], live["metadata"]["resourceVersion"]
+            patch.append({"op": "replace", "path": "/metadata/resourceVersion", "value": version})
+            await self._client.patch(resource, "", name, patch)
+            log.info("wrote the CA bundle of %s %s", resource.kind, name)
+        return bundles
+
+
+def _encoded(content: bytes) -> str:
+    return base64.b64encode(content).decode()

@@ -1,0 +1,34 @@
+"""A certificate that someone else issues, such as cert-manager, who then owns the CA bundles."""
+
+import logging
+from pathlib import Path
+
+from kueue_appwrapper.operator.certificates.base import Certificate
+from kueue_appwrapper.operator.certificates.pki import Pair
+from kueue_appwrapper.operator.options import StartError
+
+log = logging.getLogger(__name__)
+
+
+class Mounted(Certificate):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self._folder = folder
+        self._problem = self._load()
+        if self._problem:
+            raise StartError(self._problem)
+
+    def _before_handshake(self) -> None:
+        # Two small reads cost far less than the handshake, and leave nothing to poll.
+        problem = self._load()
+        if problem and problem != self._problem:
+            log.warning("keeping the previous certificate: %s", problem)
+        self._problem = problem
+
+    def _load(self) -> str:
+        certificate, key = self._folder / "tls.crt", self._folder / "tls.key"
+        try:
+            self._present(Pair(certificate.read_bytes(), key.read_bytes()))
+        except (OSError, ValueError) as problem:
+            return f"cannot use tls.crt and tls.key in {self._folder}: {problem}"
+        return ""

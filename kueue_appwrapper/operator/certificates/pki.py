@@ -1,0 +1,139 @@
+"""Makes and judges keys and certificates. No I/O."""
+
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+AUTHORITY_LIFE = timedelta(days=3650)
+SERVING_LIFE = timedelta(days=365)
+_CLOCK_SKEW = timedelta(hours=1)
+_UNREADABLE = (ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion)
+
+Key = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
+
+
+class Pair(NamedTuple):
+    """Both in PEM form."""
+
+    certificate: bytes
+    key: bytes
+
+
+def certificates_in(pem: bytes) -> list[x509.Certificate]:
+    try:
+        return x509.load_pem_x509_certificates(pem)
+    except _UNREADABLE:
+        return []
+
+
+def as_pem(*certificates: x509.Certificate) -> bytes:
+    return b"".join(each.public_bytes(serialization.Encoding.PEM) for each in certificates)
+
+
+def opened(pair: Pair) -> tuple[x509.Certificate, Key] | None:
+    """None unless both can be read and belong together."""
+    try:
+        certificate = x509.load_pem_x509_certificate(pair.certificate)
+        key = serialization.load_pem_private_key(pair.key, None)
+        matches = key.public_key() == certificate.public_key()
+    except _UNREADABLE:
+        return None
+    return (certificate, key) if matches and isinstance(key, Key) else None
+
+
+def is_trusted(certificate: x509.Certificate, bundle: bytes) -> bool:
+    for authority in certificates_in(bundle):
+        try:
+            certificate.verify_directly_issued_by(authority)
+        except (InvalidSignature, *_UNREADABLE):
+            continue
+        return True
+    return False
+
+
+def names_of(certificate: x509.Certificate) -> list[str]:
+    try:
+        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName)
+    except x509.ExtensionNotFound:
+        return []
+    return names.value.get_values_for_type(x509.DNSName)
+
+
+def new_authority(name: str, organization: str, now: datetime) -> Pair:
+    key = _new_key()
+    parts = ((NameOID.ORGANIZATION_NAME, organization), (NameOID.COMMON_NAME, name))
+    subject = x509.Name([x509.NameAttribute(oid, text[:64]) for oid, text in parts if text])
+    draft = _draft(subject, key, now, AUTHORITY_LIFE, is_authority=True).issuer_name(subject)
+    return _pair(draft.sign(key, hashes.SHA256()), key)
+
+
+def issue(host: str, authority: Pair, now: datetime) -> Pair:
+    if not (found := opened(authority)):
+        raise ValueError("the CA's certificate and key do not belong together")
+    (issuer, signer), key = found, _new_key()
+    subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, host[:64])])
+    draft = (
+        _draft(subject, key, now, SERVING_LIFE, is_authority=False)
+        .issuer_name(issuer.subject)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(_identifier_of(issuer, signer), critical=False)
+    )
+    return _pair(draft.sign(signer, hashes.SHA256()), key)
+
+
+def self_signed(host: str) -> Pair:
+    now = datetime.now(UTC)
+    return issue(host, new_authority(f"{host}-ca", "", now), now)
+
+
+def _identifier_of(issuer: x509.Certificate, signer: Key) -> x509.AuthorityKeyIdentifier:
+    """It must repeat the CA's own identifier, which Go derives by another hash than we do."""
+    try:
+        own = issuer.extensions.get_extension_for_class(x509.SubjectKeyIdentifier)
+    except x509.ExtensionNotFound:
+        return x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())
+    return x509.AuthorityKeyIdentifier.from_issuer_subject_key_identifier(own.value)
+
+
+def _draft(
+    subject: x509.Name, key: Key, now: datetime, life: timedelta, *, is_authority: bool
+) -> x509.CertificateBuilder:
+    usage = x509.KeyUsage(
+        digital_signature=True,
+        key_encipherment=True,
+        key_cert_sign=is_authority,
+        content_commitment=False,
+        data_encipherment=False,
+        key_agreement=False,
+        crl_sign=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    return (
+        x509.CertificateBuilder()
+        .subject_name(subject)
+        .public_key(key.public_key())
+        .serial_number(x509.random_serial_number())
+        .not_valid_before(now - _CLOCK_SKEW)
+        .not_valid_after(now + life)
+        .add_extension(x509.BasicConstraints(ca=is_authority, path_length=None), critical=True)
+        .add_extension(usage, critical=True)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+    )
+
+
+def _new_key() -> Key:
+    # RSA in PKCS #1 is what upstream's rotator writes, so the Secret also serves on the way back.
+    return rsa.generate_private_key(public_exponent=65537, key_size=2048)
+
+
+def _pair(certificate: x509.Certificate, key: Key) -> Pair:
+    form = serialization.PrivateFormat.TraditionalOpenSSL
+    pem = key.private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption())
+    return Pair(as_pem(certificate), pem)

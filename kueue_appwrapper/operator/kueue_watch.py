@@ -1,0 +1,117 @@
+"""Follows how Kueue is set up, because an upgrade can switch its own integration back on."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from kueue_appwrapper.api.config import Kueue
+from kueue_appwrapper.api.manifest import Manifest
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.resources import CONFIG_MAPS, CRDS, Resource
+from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.operator.options import StartError
+from kueue_appwrapper.operator.tasks import patiently, together, tracked
+from kueue_appwrapper.workload import kueue
+from kueue_appwrapper.workload.kueue import KueueConfig, Mode, Setup
+
+log = logging.getLogger(__name__)
+
+
+class KueueWatch:
+    def __init__(self, client: Client, settings: Kueue) -> None:
+        self.on_change: Callable[[], None] = lambda: None
+        self._client = client
+        self._settings = settings
+        self._setup = Setup()
+        self._informers: list[Informer[Any]] = []
+
+    def setup(self) -> Setup:
+        return self._setup
+
+    async def start(self) -> None:
+        """Settle the mode, which then lasts as long as the process."""
+        namespace, name = self._settings.namespace, self._settings.config_map
+        config_map, obstacle = await self._follow(
+            CONFIG_MAPS, namespace, name, kueue.read_kueue_config, self._config_seen
+        )
+        config = kueue.read_kueue_config(config_map) if config_map else None
+        source = f"ConfigMap {namespace}/{name}"
+        unreadable = f"{source} {obstacle or f'has no readable key {kueue.CONFIG_KEY}'}"
+        self._setup = Setup(mode=self._mode(config, source, unreadable))
+        log.info("Kueue mode is %s", self._setup.mode)
+        if config is None:
+            log.warning("%s, so Kueue's settings are assumed to be its defaults", unreadable)
+        self._config_seen(config)
+        crd, _ = await self._follow(
+            CRDS, "", kueue.WORKLOAD_CRD, kueue.max_pod_sets, self._limit_seen
+        )
+        self._limit_seen(kueue.max_pod_sets(crd))
+
+    async def run(self) -> None:
+        await together(*map(tracked, self._informers))
+
+    def _mode(self, config: KueueConfig | None, source: str, unreadable: str) -> Mode:
+        if self._settings.mode != "auto":
+            return Mode(self._settings.mode)
+        if config is None:
+            raise StartError(
+                f"cannot tell who makes Workloads, because {unreadable}: in the operator's config, "
+                "set kueue.mode to external or builtin, or point kueue.namespace and "
+                "kueue.configMap at Kueue's config"
+            )
+        if config.mode is None:
+            raise StartError(
+                f"{source} does not list AppWrappers: add {kueue.EXTERNAL_FRAMEWORK} to its "
+                "integrations.externalFrameworks and restart Kueue, or set kueue.mode in the "
+                "operator's config"
+            )
+        return config.mode
+
+    async def _follow(
+        self,
+        resource: Resource,
+        namespace: str,
+        name: str,
+        view: Callable[[Manifest], Any],
+        seen: Callable[[Any], None],
+    ) -> tuple[Manifest | None, str]:
+        """The object now, or else why not. `seen` hears of later versions."""
+        try:
+            found = await patiently(lambda: self._client.get(resource, namespace, name))
+        except ApiError as error:
+            if not error.forbidden:
+                raise
+            return None, "may not be read by the operator"
+        informer = Informer(
+            self._client,
+            resource,
+            view,
+            namespace=namespace,
+            fields=f"metadata.name={name}",
+            on_change=lambda key, old, new: seen(new),
+        )
+        self._informers.append(informer)
+        return found, "" if found else "does not exist"
+
+    def _config_seen(self, config: KueueConfig | None) -> None:
+        # A running Kueue keeps its settings when its ConfigMap is deleted or garbled.
+        if config is not None:
+            mismatch = kueue.mismatch(self._setup.mode, config)
+            if mismatch and mismatch != self._setup.mismatch:
+                log.error("no AppWrapper will start: %s", mismatch)
+            elif self._setup.mismatch and not mismatch:
+                log.info("Kueue's config agrees with the operator's mode again")
+            metrics.MODE_MISMATCH.set(bool(mismatch))
+            self._change_to(replace(self._setup, config=config, mismatch=mismatch))
+
+    def _limit_seen(self, max_pod_sets: int | None) -> None:
+        if max_pod_sets is not None:
+            self._change_to(replace(self._setup, max_pod_sets=max_pod_sets))
+
+    def _change_to(self, setup: Setup) -> None:
+        if setup != self._setup:
+            self._setup = setup
+            self.on_change()

@@ -1,0 +1,65 @@
+"""The metrics of the process as a whole. No label names a wrapper."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.informer import Informer
+
+RECONCILES = Counter(
+    "controller_runtime_reconcile_total", "Passes, by their result.", ("controller", "result")
+)
+WEBHOOK_SECONDS = Histogram(
+    "appwrapper_webhook_duration_seconds",
+    "The time taken to answer an admission request.",
+    ("webhook", "result"),
+    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
+)
+API_ERRORS = Counter(
+    "appwrapper_api_errors_total",
+    "Requests that the API server refused, by HTTP status. Code 0 means that no answer came.",
+    ("method", "code"),
+)
+MODE_MISMATCH = Gauge(
+    "appwrapper_kueue_mode_mismatch", "1 while Kueue's config contradicts the operator's mode."
+)
+LEADER = Gauge("appwrapper_leader", "1 while this replica runs the controllers.")
+CERTIFICATE_EXPIRY = Gauge(
+    "appwrapper_certificate_expiry_timestamp_seconds", "When the certificate in use expires."
+)
+
+_tracked: set[Informer[Any]] = set()
+
+
+def track(informer: Informer[Any]) -> None:
+    _tracked.add(informer)
+
+
+def untrack(informer: Informer[Any]) -> None:
+    _tracked.discard(informer)
+
+
+def count_api_error(method: str, error: ApiError) -> None:
+    API_ERRORS.labels(method, error.status).inc()
+
+
+class _WatchAges(Collector):
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        ages = GaugeMetricFamily(
+            "appwrapper_watch_age_seconds",
+            "The time since a watch last showed that it is alive.",
+            labels=("resource",),
+        )
+        # Of several watches on one resource, the stalest comes last and is kept.
+        freshest_first = sorted(_tracked, key=lambda informer: -informer.heard_at)
+        for resource, heard_at in {str(i.resource): i.heard_at for i in freshest_first}.items():
+            ages.add_metric((resource,), time.monotonic() - heard_at)
+        yield ages
+
+
+REGISTRY.register(_WatchAges())

@@ -1,0 +1,66 @@
+"""What the command line tells the operator."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+APPWRAPPER, ORPHANS, NODES, POD_GANGS = CONTROLLERS = (
+    "appwrapper",
+    "orphans",
+    "nodes",
+    "pod-gangs",
+)
+
+
+class StartError(Exception):
+    """The operator cannot start. The message says what to change."""
+
+
+class Address(NamedTuple):
+    host: str
+    """Empty means every interface."""
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        host, colon, port = text.rpartition(":")
+        if not (colon and port.isdecimal() and len(port) <= 5 and 0 < int(port) < 2**16):
+            raise ValueError(f"{text!r} is no address: use HOST:PORT or :PORT")
+        return cls(host.strip("[]"), int(port))
+
+    @classmethod
+    def parse_optional(cls, text: str) -> "Address | None":
+        return None if text in ("", "0") else cls.parse(text)
+
+
+def parse_controllers(text: str) -> frozenset[str]:
+    chosen = frozenset(name.strip() for name in text.split(","))
+    if unknown := sorted(chosen.difference(CONTROLLERS)):
+        raise ValueError(f"{unknown[0]!r} is no controller: choose from {', '.join(CONTROLLERS)}")
+    if NODES in chosen and APPWRAPPER not in chosen:
+        raise ValueError(f"the {NODES} controller acts through {APPWRAPPER}: list both or neither")
+    return chosen
+
+
+@dataclass(frozen=True)
+class Options:
+    kubeconfig: str | None
+    context: str | None
+    config_file: Path | None
+    namespace: str
+    controllers: frozenset[str]
+    webhooks: bool
+    leader_elect: bool
+    webhook_address: Address
+    metrics_address: str
+    """Empty means the config's."""
+    health_address: str
+    cert_dir: Path | None
+
+    @property
+    def runs_wrappers(self) -> bool:
+        """Otherwise nothing may need Kueue or the AppWrapper CRD."""
+        return not self.controllers.isdisjoint((APPWRAPPER, ORPHANS))

@@ -1,0 +1,147 @@
+"""One replica: every one serves webhooks, and the leader also runs the controllers."""
+
+import asyncio
+import gc
+import importlib.util
+import logging
+import secrets
+import socket
+from contextlib import AsyncExitStack
+from typing import Protocol
+
+from kueue_appwrapper.api.config import Config
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.lease import Lease
+from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.operator.certificates import Certificate, pki
+from kueue_appwrapper.operator.certificates.managed import Managed, webhook_configurations
+from kueue_appwrapper.operator.certificates.mounted import Mounted
+from kueue_appwrapper.operator.kueue_watch import KueueWatch
+from kueue_appwrapper.operator.options import POD_GANGS, Address, Options
+from kueue_appwrapper.operator.probes import probes_app
+from kueue_appwrapper.operator.scrapes import metrics_app
+from kueue_appwrapper.operator.servers import serving
+from kueue_appwrapper.operator.tasks import together
+from kueue_appwrapper.operator.webhooks.server import Webhook, webhooks_app
+from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
+
+log = logging.getLogger(__name__)
+
+# Upstream's, so that its controller and ours never both write.
+LEASE_NAME = "f134c674.codeflare.dev"
+
+
+class Controller(Protocol):
+    synced: asyncio.Event
+
+    async def run(self) -> None: ...
+
+
+class Replica:
+    def __init__(self, client: Client, config: Config, options: Options, namespace: str) -> None:
+        self._client = client
+        self._config = config
+        self._options = options
+        self._namespace = namespace
+        self._serves_webhooks = options.webhooks and config.webhooks_enabled
+        self._kueue = KueueWatch(client, config.kueue)
+        self._stood_by = False
+        self._controllers: list[Controller] = []
+
+    def is_ready(self) -> bool:
+        """A standby that takes over stays ready, or it would drop out of the webhook Service."""
+        synced = [controller.synced.is_set() for controller in self._controllers]
+        return self._stood_by or (bool(synced) and all(synced))
+
+    async def run(self) -> None:
+        given = self._options.health_address or self._config.controller_manager.health.bind_address
+        async with AsyncExitStack() as servers:
+            if address := Address.parse_optional(given):
+                await servers.enter_async_context(
+                    serving("probes", probes_app(self.is_ready), address)
+                )
+            if self._options.runs_wrappers:
+                await self._kueue.start()
+            certificate = self._certificate()
+            # What is loaded by now lasts, so the collector need not walk it again.
+            gc.freeze()
+            await together(self._kueue.run(), certificate.run(), self._serve(certificate))
+
+    def _certificate(self) -> Certificate:
+        settings = self._config.cert_management
+        if self._options.cert_dir:
+            return Mounted(self._options.cert_dir)
+        if not self._serves_webhooks:
+            return Certificate(pki.self_signed("localhost"))
+        configurations = webhook_configurations(settings, self._options)
+        return Managed(self._client, settings, self._namespace, configurations)
+
+    async def _serve(self, certificate: Certificate) -> None:
+        options, manager = self._options, self._config.controller_manager
+        await certificate.loaded.wait()
+        async with AsyncExitStack() as servers:
+            if self._serves_webhooks:
+                app = webhooks_app(self._webhooks())
+                await servers.enter_async_context(
+                    serving("webhooks", app, options.webhook_address, certificate.tls)
+                )
+            else:
+                self._warn_of_no_webhooks()
+            given = options.metrics_address or manager.metrics.bind_address
+            if address := Address.parse_optional(given):
+                await servers.enter_async_context(
+                    serving("metrics", metrics_app(self._client), address, certificate.tls)
+                )
+            if options.leader_elect or manager.leader_election:
+                await self._lead_when_elected()
+            else:
+                await self._lead(self._client)
+
+    def _webhooks(self) -> list[Webhook]:
+        webhooks: list[Webhook] = []
+        if self._options.runs_wrappers:
+            wrappers = WrapperWebhooks(self._client, self._config.appwrapper, self._kueue.setup)
+            webhooks += wrappers.webhooks()
+        return webhooks
+
+    def _warn_of_no_webhooks(self) -> None:
+        if self._options.runs_wrappers:
+            log.warning(
+                "webhooks are off: whoever may create an AppWrapper has the operator's rights"
+            )
+        if POD_GANGS in self._options.controllers:
+            log.warning("webhooks are off: labelled pods are not put into gangs")
+
+    async def _lead_when_elected(self) -> None:
+        identity = f"{socket.gethostname()}_{secrets.token_hex(8)}"
+        lease = Lease(self._client, self._namespace, LEASE_NAME, identity)
+        try:
+            await lease.acquire(on_waiting=self._stand_by)
+            log.info("took the Lease", extra={"identity": identity})
+            await together(lease.keep(), self._lead(self._client.variant(may_write=lease.held)))
+        finally:
+            await lease.release()
+
+    def _stand_by(self) -> None:
+        if not self._stood_by:
+            log.info("standing by, because another replica holds the Lease")
+        self._stood_by = True
+
+    async def _lead(self, client: Client) -> None:
+        """The controllers are made only now, so that their caches hold the last leader's writes."""
+        options = self._options
+        if (
+            options.runs_wrappers
+            and importlib.util.find_spec(f"{__package__}.wrappers")
+            and importlib.util.find_spec(f"{__package__}.wrappers.controller")
+        ):
+            from kueue_appwrapper.operator.wrappers.controller import WrapperController
+
+            wrappers = WrapperController(
+                client, self._config, self._kueue.setup, options.controllers
+            )
+            self._kueue.on_change = wrappers.setup_changed
+            self._controllers.append(wrappers)
+        self._stood_by = self._stood_by or not self._controllers
+        metrics.LEADER.set(1)
+        await together(*(controller.run() for controller in self._controllers))

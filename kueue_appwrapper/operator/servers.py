@@ -1,0 +1,34 @@
+"""What the webhook, metrics and probe servers share."""
+
+import logging
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from kueue_appwrapper.operator.options import Address, StartError
+
+log = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 5.0
+
+
+@asynccontextmanager
+async def serving(
+    what: str, app: web.Application, address: Address, tls: ssl.SSLContext | None = None
+) -> AsyncIterator[None]:
+    """Requests that are under way at the end are still answered."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_DRAIN_SECONDS)
+    await runner.setup()
+    try:
+        try:
+            # The API server opens a connection for each request of a burst.
+            site = web.TCPSite(runner, address.host, address.port, ssl_context=tls, backlog=1024)
+            await site.start()
+        except (OSError, UnicodeError) as problem:
+            raise StartError(f"cannot serve {what} on {address}: {problem}") from None
+        log.info("serving %s on %s", what, address)
+        yield
+    finally:
+        await runner.cleanup()

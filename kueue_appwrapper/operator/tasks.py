@@ -1,0 +1,54 @@
+"""Supervision. No task dies unseen: its error ends the process, and the kubelet starts another."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.operator import metrics
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_START_PATIENCE = 20.0
+
+
+async def together(*endless: Coroutine[Any, Any, None]) -> None:
+    """Run until cancelled, or until one of them ends. All have stopped when this raises."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in endless]
+    try:
+        if not tasks:
+            await asyncio.Event().wait()
+        [ended, *_], _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        if not ended.cancelled():
+            ended.result()
+        raise RuntimeError(f"{ended.get_coro()} ended, and should have run for ever")
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def tracked(informer: Informer[Any]) -> None:
+    """Run an informer, with its age among the metrics."""
+    metrics.track(informer)
+    try:
+        await informer.run()
+    finally:
+        metrics.untrack(informer)
+
+
+async def patiently(request: Callable[[], Awaitable[T]]) -> T:
+    """For a read at start-up, which should outlast a restart of the API server."""
+    give_up_at = time.monotonic() + _START_PATIENCE
+    while True:
+        try:
+            return await request()
+        except ApiError as error:
+            if not error.transient or time.monotonic() > give_up_at:
+                raise
+            log.warning("waiting for the API server: %s", error)
+            await asyncio.sleep(1)

@@ -1,0 +1,1 @@
+"""The admission webhooks: their server, and the checks that need the cluster."""

@@ -1,0 +1,78 @@
+"""Carries AdmissionReviews to the webhooks and back. Whatever goes wrong becomes a refusal."""
+
+import logging
+import re
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from http import HTTPStatus
+from typing import NamedTuple
+
+import orjson
+from aiohttp import web
+
+from kueue_appwrapper.admission.exchange import Answer, Request
+from kueue_appwrapper.api.findings import error
+from kueue_appwrapper.api.manifest import Manifest, text_at
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.operator import metrics
+
+log = logging.getLogger(__name__)
+
+# The API server takes 3 MiB, escapes some characters to six bytes, and adds the old object.
+_MAX_BODY = 24 * 2**20
+_LEADING_UID = re.compile(rb'"request":\s*\{\s*"uid":\s*"([-0-9a-zA-Z]+)"')
+
+
+class Webhook(NamedTuple):
+    name: str
+    path: str
+    answer: Callable[[Request], Awaitable[Answer]]
+
+
+def webhooks_app(webhooks: Iterable[Webhook]) -> web.Application:
+    app = web.Application(client_max_size=_MAX_BODY)
+    app.add_routes(web.post(webhook.path, partial(_handle, webhook)) for webhook in webhooks)
+    return app
+
+
+async def _handle(webhook: Webhook, http: web.Request) -> web.Response:
+    started = time.monotonic()
+    try:
+        body = await http.read()
+    except ConnectionError:
+        raise web.HTTPBadRequest(text="the request was cut short") from None
+    if (review := await respond(webhook, body)) is None:
+        raise web.HTTPBadRequest(text="expected an AdmissionReview with a request.uid")
+    result = "allowed" if review["response"]["allowed"] else "refused"
+    metrics.WEBHOOK_SECONDS.labels(webhook.name, result).observe(time.monotonic() - started)
+    return web.Response(body=orjson.dumps(review), content_type="application/json")
+
+
+async def respond(webhook: Webhook, body: bytes) -> Manifest | None:
+    """None where there is no request to answer."""
+    try:
+        review = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        # The API server allows deeper nesting than our parser does.
+        found = _LEADING_UID.search(body[:1000])
+        refusal = Answer([error("object", "it cannot be read, or is nested too deeply")])
+        return refusal.review(found[1].decode()) if found else None
+    uid = text_at(review, "request", "uid")
+    return (await _answer(webhook, Request.of(review))).review(uid) if uid else None
+
+
+async def _answer(webhook: Webhook, request: Request) -> Answer:
+    key = f"{request.namespace}/{text_at(request.new, 'metadata', 'name')}"
+    try:
+        return await webhook.answer(request)
+    except ApiError as problem:
+        log.warning(
+            "%s could not ask the cluster: %s", webhook.name, problem, extra={"object": key}
+        )
+        cause = f"it could not be checked, so try again: {problem}"
+        return Answer([error("object", cause)], code=HTTPStatus.SERVICE_UNAVAILABLE)
+    except Exception:
+        log.exception("%s failed", webhook.name, extra={"object": key})
+        cause = "it could not be checked, by a fault that the operator has logged: tell your admin"
+        return Answer([error("object", cause)])

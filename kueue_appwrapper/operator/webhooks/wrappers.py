@@ -1,0 +1,68 @@
+"""The two webhooks for AppWrappers.
+
+They read the cluster live and concurrently. A cache would miss the namespace or queue that the
+same `kubectl apply` has just made.
+"""
+
+import asyncio
+from collections.abc import Callable, Mapping
+
+from kueue_appwrapper.admission.defaults import Surroundings, defaults, queue_of
+from kueue_appwrapper.admission.exchange import Answer, Request
+from kueue_appwrapper.admission.review import review
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.manifest import map_at, maps_at
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.resources import LOCAL_QUEUES, NAMESPACES
+from kueue_appwrapper.operator.webhooks.server import Webhook
+from kueue_appwrapper.workload.kueue import Setup
+
+_PATH = "workload-codeflare-dev-v1beta2-appwrapper"
+_NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+class WrapperWebhooks:
+    def __init__(self, client: Client, config: Wrapping, setup: Callable[[], Setup]) -> None:
+        # The API server waits ten seconds for our answer.
+        self._client = client.variant(tries=2, timeout=3)
+        self._config = config
+        self._setup = setup
+
+    def webhooks(self) -> list[Webhook]:
+        return [
+            Webhook("default", f"/mutate-{_PATH}", self._default),
+            Webhook("validate", f"/validate-{_PATH}", self._validate),
+        ]
+
+    async def _default(self, request: Request) -> Answer:
+        if request.operation != "CREATE":
+            return Answer()
+        has_queue = bool(queue_of(request.new) or self._config.default_queue_name)
+        around = await self._surroundings(request.namespace, find_queue=not has_queue)
+        return defaults(request.new, request.user, self._config, self._setup(), around)
+
+    async def _validate(self, request: Request) -> Answer:
+        if request.operation != "CREATE":
+            return Answer()
+        wrapper = AppWrapper.model_validate(request.new)
+        return Answer(review(wrapper, self._config, self._setup()).findings)
+
+    async def _surroundings(self, namespace: str, *, find_queue: bool) -> Surroundings:
+        if not find_queue:
+            return Surroundings(await self._labels_of(namespace))
+        labels, queue = await asyncio.gather(
+            self._labels_of(namespace),
+            self._client.get(LOCAL_QUEUES, namespace, keys.DEFAULT_QUEUE),
+        )
+        return Surroundings(labels, has_default_queue=queue is not None)
+
+    async def _labels_of(self, namespace: str) -> Mapping[str, str]:
+        """Those that Kueue selects namespaces by. Usually that is the name, which we know."""
+        selector = self._setup().config.namespace_selector
+        expressions = maps_at(selector, "matchExpressions")
+        used = [*map_at(selector, "matchLabels"), *(each.get("key") for each in expressions)]
+        if all(key == _NAME_LABEL for key in used):
+            return {_NAME_LABEL: namespace}
+        return map_at(await self._client.get(NAMESPACES, "", namespace), "metadata", "labels")
