@@ -20,8 +20,8 @@ _SHOWN_LIMIT = 60
 
 @cache
 def _table() -> dict[str, dict[str, str]]:
-    table: dict[str, dict[str, str]]
-    table = orjson.loads(Path(__file__).with_name("fields.json").read_bytes())
+    text = Path(__file__).with_name("fields.json").read_bytes()
+    table: dict[str, dict[str, str]] = orjson.loads(text)
     return table
 
 

@@ -1,20 +1,81 @@
-"""The entry point, and the one list of commands."""
+"""The entry point, and the one list of commands.
+
+Each command imports what it needs only when it runs, so that all of them start quickly.
+"""
+
+import os
+import re
+import sys
+from typing import Annotated
 
 import typer
 
-from kueue_appwrapper.cli import config, manifests, run, sandbox
+from kueue_appwrapper.cli import (
+    config,
+    manifests,
+    render,
+    run,
+    sandbox,
+    terminal,
+    validate,
+    wrap,
+)
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+DEBUG_VARIABLE = "KUEUE_APPWRAPPER_DEBUG"
+_KUBECTL_FLAG = re.compile(
+    r"(-n|--namespace|--context|--kubeconfig)|-n.+|--(?:namespace|context|kubeconfig)=.*"
+)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(wrap.wrap)
+app.command()(validate.validate)
+app.command()(render.render)
 app.command()(run.run)
 app.command()(config.config)
 app.command()(manifests.manifests)
 app.add_typer(sandbox.app, name="sandbox")
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        terminal.say(f"kueue-appwrapper {version('kueue-appwrapper')}")
+        raise typer.Exit
+
+
 @app.callback()
-def root() -> None:
+def root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
     """Queue any Kubernetes workload in Kueue, as one unit."""
 
 
+def command_first(arguments: list[str]) -> list[str]:
+    """kubectl takes `-n NAME` and the like before the command too."""
+    position = 0
+    while position < len(arguments) and (flag := _KUBECTL_FLAG.fullmatch(arguments[position])):
+        position += 2 if flag[1] else 1
+    return [*arguments[position : position + 1], *arguments[:position], *arguments[position + 1 :]]
+
+
 def main() -> None:
-    app()
+    arguments = command_first(sys.argv[1:])
+    plugin = os.path.basename(sys.argv[0]).startswith("kubectl-")
+    try:
+        app(arguments, prog_name="kubectl-appwrapper" if plugin else "kueue-appwrapper")
+    except Exception as fault:
+        # The operator's log is read by people who want the traceback.
+        if os.environ.get(DEBUG_VARIABLE) or arguments[:1] == ["run"]:
+            raise
+        problem = f"this is a bug in kueue-appwrapper: {type(fault).__name__}: {fault}"
+        terminal.complain("error", f"{problem} (set {DEBUG_VARIABLE}=1 for the traceback)")
+        sys.exit(terminal.NO)

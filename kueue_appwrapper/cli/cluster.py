@@ -1,0 +1,82 @@
+"""What the commands that need a cluster share."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from http import HTTPStatus
+from typing import TypeVar
+
+from kueue_appwrapper.admission.shape import nearest
+from kueue_appwrapper.api.manifest import Manifest, text_at
+from kueue_appwrapper.cli import terminal
+from kueue_appwrapper.kube.client import Client, connect
+from kueue_appwrapper.kube.errors import ApiError, LoginError
+from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.resources import APPWRAPPERS
+
+T = TypeVar("T")
+_NO_CRD = "this cluster has no AppWrapper CRD: `kueue-appwrapper doctor` says what to install"
+
+
+def in_cluster(
+    kubeconfig: str | None, context: str | None, work: Callable[[Client], Awaitable[T]]
+) -> T:
+    """Run `work`, and end the command with a plain message if the cluster refuses it."""
+
+    async def connected() -> T:
+        async with connect(kubeconfig, context) as client:
+            return await work(client.variant(tries=2))
+
+    try:
+        return asyncio.run(connected())
+    except LoginError as problem:
+        terminal.fail(str(problem), terminal.MISUSE)
+    except ApiError as problem:
+        if problem.status == HTTPStatus.UNAUTHORIZED:
+            terminal.fail("the cluster does not accept your credentials: log in again")
+        terminal.fail(_NO_CRD if problem.not_found and not problem.reason else problem.message)
+
+
+async def existing_wrapper(client: Client, namespace: str, name: str) -> Manifest:
+    namespace = namespace or client.login.namespace
+    found = await client.get(APPWRAPPERS, namespace, name)
+    if found is None:
+        hint = await _spelling_hint(client, namespace, name)
+        terminal.fail(f"there is no AppWrapper {name} in namespace {namespace}{hint}")
+    return found
+
+
+async def _spelling_hint(client: Client, namespace: str, name: str) -> str:
+    try:
+        names = [text_at(w, "metadata", "name") for w in await client.list(APPWRAPPERS, namespace)]
+    except ApiError as refusal:
+        if not refusal.forbidden:
+            raise
+        names = []
+    return f": did you mean {spelling}?" if (spelling := nearest(name, names)) else ""
+
+
+async def changes(
+    client: Client, namespace: str, *, labels: str = "", fields: str = ""
+) -> AsyncIterator[tuple[Manifest, bool]]:
+    """Each wrapper now and at every change, and whether it still exists. It outlives outages."""
+    # The informer would wait for ever for a right that the user does not have.
+    async for _ in client.watch(
+        APPWRAPPERS, namespace, version="", seconds=1, labels=labels, fields=fields
+    ):
+        break
+    queue: asyncio.Queue[tuple[Manifest, bool]] = asyncio.Queue()
+    informer: Informer[Manifest] = Informer(
+        client,
+        APPWRAPPERS,
+        dict,
+        namespace=namespace,
+        labels=labels,
+        fields=fields,
+        on_change=lambda key, old, new: queue.put_nowait((new or old or {}, new is not None)),
+    )
+    running = asyncio.create_task(informer.run())
+    try:
+        while True:
+            yield await queue.get()
+    finally:
+        running.cancel()

@@ -1,0 +1,27 @@
+"""Shell completion of AppWrappers' names. Typer completes commands and options itself."""
+
+from contextlib import suppress
+
+import typer
+
+_SECONDS = 3.0
+
+
+def wrapper_names(ctx: typer.Context, incomplete: str) -> list[str]:
+    import asyncio
+
+    from kueue_appwrapper.kube.client import connect
+    from kueue_appwrapper.kube.errors import ApiError, LoginError
+    from kueue_appwrapper.kube.resources import APPWRAPPERS
+
+    async def names() -> list[str]:
+        given = ctx.params
+        async with connect(given.get("kubeconfig"), given.get("context")) as client:
+            namespace = given.get("namespace") or client.login.namespace
+            found = await client.variant(tries=1, timeout=_SECONDS).list(APPWRAPPERS, namespace)
+        return [wrapper["metadata"]["name"] for wrapper in found]
+
+    # A message would land in the middle of the user's line.
+    with suppress(ApiError, LoginError):
+        return [name for name in asyncio.run(names()) if name.startswith(incomplete)]
+    return []

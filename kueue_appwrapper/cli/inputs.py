@@ -1,0 +1,128 @@
+"""Reads the files and the config that a command was given."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from kueue_appwrapper.admission.validate import Validation, means_appwrapper, validate_create
+from kueue_appwrapper.api.config import Config, ConfigError, Wrapping
+from kueue_appwrapper.api.findings import Finding, error
+from kueue_appwrapper.api.manifest import Manifest, map_at, ref_of, text_at
+from kueue_appwrapper.cli import terminal
+from kueue_appwrapper.files.documents import Document, read_documents
+from kueue_appwrapper.files.errors import FileError
+from kueue_appwrapper.files.text import MAX_FILE_BYTES
+from kueue_appwrapper.operator.configuration import config_from_file
+from kueue_appwrapper.workload.kueue import Mode, Setup
+
+_SUFFIXES = (".json", ".yaml", ".yml")
+
+
+@dataclass
+class Inputs:
+    documents: list[Document] = field(default_factory=list)
+    unreadable: list[tuple[str, FileError]] = field(default_factory=list)
+    """Each has been reported."""
+
+
+def read_inputs(arguments: list[str] | None, options: list[str] | None) -> Inputs:
+    given = [*(arguments or ()), *(options or ())]
+    if not given:
+        terminal.fail("give a file, or - for standard input", terminal.MISUSE)
+    inputs = Inputs()
+    for source, data in _contents(given):
+        try:
+            found = read_documents(data, source, partial(_warn_at, source))
+        except FileError as problem:
+            terminal.complain("error", problem.message, f"{source}:{problem.line}")
+            inputs.unreadable.append((source, problem))
+        else:
+            inputs.documents += found
+    if not inputs.documents and not inputs.unreadable:
+        terminal.fail(f"there is no object in {', '.join(given)}")
+    return inputs
+
+
+def _warn_at(source: str, line: int, message: str) -> None:
+    terminal.warn(message, f"{source}:{line}")
+
+
+def _contents(given: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    # One byte over the limit is enough to refuse a file, however large it is.
+    for name in given:
+        try:
+            if name == "-":
+                yield "<stdin>", sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+                continue
+            for path in _files_at(Path(name)):
+                with path.open("rb") as file:
+                    yield str(path), file.read(MAX_FILE_BYTES + 1)
+        except OSError as problem:
+            hint = ": download it first" if "://" in name else ""
+            reason = f"cannot read {problem.filename or name}: {problem.strerror}{hint}"
+            terminal.fail(reason, terminal.MISUSE)
+
+
+def _files_at(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted(item for item in path.iterdir() if item.suffix in _SUFFIXES and item.is_file())
+
+
+def read_config(path: Path | None) -> Config:
+    try:
+        config, warnings = config_from_file(path) if path else (Config(), [])
+    except ConfigError as problem:
+        first, *others = str(problem).splitlines()
+        terminal.fail(f"{first} {'; '.join(others)}".strip(), terminal.MISUSE)
+    for warning in warnings:
+        terminal.warn(warning, str(path))
+    return config
+
+
+def offline_settings(path: Path | None) -> tuple[Wrapping, Setup]:
+    """With no cluster to ask, `auto` is taken as external mode."""
+    config = read_config(path)
+    mode = Mode.BUILTIN if config.kueue.mode == "builtin" else Mode.EXTERNAL
+    return config.appwrapper, Setup(mode)
+
+
+def validate_documents(
+    documents: list[Document], namespace: str, config: Wrapping, setup: Setup
+) -> list[tuple[Document, Validation]]:
+    """Other objects may share a file with AppWrappers, and its PodTemplates are used."""
+    wrappers = [document for document in documents if means_appwrapper(document.manifest)]
+    templates: dict[str, Manifest] = {}
+    for document in documents:
+        ref = ref_of(document.manifest)
+        if ref[:2] == ("v1", "PodTemplate"):
+            templates[ref.name] = map_at(document.manifest, "template")
+        elif wrappers and not means_appwrapper(document.manifest):
+            place = f"{document.source}:{document.node.line}"
+            terminal.warn(f"{ref} is outside any AppWrapper, and was not checked", place)
+    checked = []
+    for document in wrappers or documents:
+        misplaced = _put_in(document.manifest, namespace)
+        found = validate_create(document.manifest, config, setup, templates)
+        checked.append(
+            (document, Validation(found.wrapper, found.review, (*misplaced, *found.findings)))
+        )
+    return checked
+
+
+def _put_in(manifest: Manifest, namespace: str) -> list[Finding]:
+    own = text_at(manifest, "metadata", "namespace")
+    if own and namespace and own != namespace:
+        return [error("metadata.namespace", f"this is {own}, but --namespace is {namespace}")]
+    if namespace:
+        map_at(manifest, "metadata")["namespace"] = namespace
+    return []
+
+
+def report(document: Document, findings: Iterable[Finding]) -> None:
+    located = [(document.line_of(finding.field), finding) for finding in findings]
+    for line, finding in sorted(located, key=lambda pair: pair[0]):
+        text = str(finding) if finding.field else finding.message
+        terminal.complain(finding.severity.value, text, f"{document.source}:{line}")

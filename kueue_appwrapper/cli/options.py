@@ -1,0 +1,70 @@
+"""The options that commands share, spelt as kubectl spells them."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kueue_appwrapper.cli.completion import wrapper_names
+
+
+class Form(StrEnum):
+    JSON = "json"
+    YAML = "yaml"
+
+
+def wrapper_name(given: str) -> str:
+    """Takes `aw/NAME` too, and what `kubectl get -o name` prints."""
+    kind, slash, name = given.rpartition("/")
+    ours = kind.lower().partition(".")[0] in ("aw", "appwrapper", "appwrappers")
+    if not name or (slash and not ours):
+        raise typer.BadParameter("expected the name of an AppWrapper")
+    return name
+
+
+Name = Annotated[
+    str,
+    typer.Argument(
+        metavar="NAME", help="The AppWrapper.", callback=wrapper_name, autocompletion=wrapper_names
+    ),
+]
+Files = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="FILE", help="Files or folders; - is standard input."),
+]
+FileOptions = Annotated[
+    list[str] | None,
+    typer.Option("--filename", "-f", metavar="FILE", help="The same as an argument."),
+]
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="The operator's config, or its ConfigMap."),
+]
+Output = Annotated[Form | None, typer.Option("--output", "-o", help="Print this, for programs.")]
+Namespace = Annotated[str, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace.")]
+AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Every namespace.")]
+Kubeconfig = Annotated[
+    str | None,
+    typer.Option("--kubeconfig", metavar="FILE", help="Default: KUBECONFIG, or ~/.kube/config."),
+]
+Context = Annotated[
+    str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig's context.")
+]
+Timeout = Annotated[
+    str, typer.Option("--timeout", metavar="DURATION", help="Such as 90s or 2h. 0 is no limit.")
+]
+OperatorNamespace = Annotated[
+    str, typer.Option("--operator-namespace", metavar="NAME", help="Where the operator runs.")
+]
+OPERATOR_NAMESPACE = "appwrapper-system"
+
+
+def seconds_of(timeout: str) -> float | None:
+    from kueue_appwrapper.api.times import parse_duration
+
+    try:
+        seconds = parse_duration(timeout)
+    except ValueError as problem:
+        raise typer.BadParameter(str(problem), param_hint="--timeout") from None
+    return seconds if seconds > 0 else None

@@ -1,0 +1,81 @@
+"""All output for people. Text from files and clusters is shown as text, never acted on."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn, TextIO
+
+import typer
+
+NO, MISUSE = 1, 2
+_GAP = "   "
+
+
+def plain(text: str) -> str:
+    """One line, with each control character and escape written out."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else " " if c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def say(text: str = "", colour: str = "") -> None:
+    """A line of the result."""
+    _write(sys.stdout, _coloured(sys.stdout, plain(text), colour))
+
+
+def tell(text: str) -> None:
+    """A line beside the result."""
+    _write(sys.stderr, plain(text))
+
+
+def complain(severity: str, text: str, place: str = "") -> None:
+    """`place: severity: text`, the form in which editors and CI systems find a line."""
+    label = _coloured(sys.stderr, f"{severity}:", "red" if severity == "error" else "yellow")
+    _write(sys.stderr, f"{plain(place)}{': ' if place else ''}{label} {plain(text)}")
+
+
+def warn(text: str, place: str = "") -> None:
+    complain("warning", text, place)
+
+
+def fail(text: str, code: int = NO) -> NoReturn:
+    complain("error", text)
+    raise typer.Exit(code)
+
+
+def print_data(value: Any, form: str) -> None:
+    """`form` is json or yaml."""
+    from kueue_appwrapper.files.write import as_json, as_yaml
+
+    # Programs read it, so it is UTF-8 whatever the locale is.
+    sys.stdout.flush()
+    sys.stdout.buffer.write((as_json(value) if form == "json" else as_yaml(value)).encode())
+    sys.stdout.buffer.flush()
+
+
+class Table:
+    """Columns as kubectl prints them. They only ever widen, so that a watch stays aligned."""
+
+    def __init__(self, indent: str = "") -> None:
+        self._indent = indent
+        self._widths: dict[int, int] = {}
+
+    def show(self, rows: Sequence[Sequence[str]]) -> None:
+        cells = [[plain(cell) for cell in row] for row in rows]
+        for row in cells:
+            for column, cell in enumerate(row):
+                self._widths[column] = max(self._widths.get(column, 0), len(cell))
+        for row in cells:
+            padded = (cell.ljust(self._widths[column]) for column, cell in enumerate(row))
+            say(self._indent + _GAP.join(padded).rstrip())
+
+
+def _coloured(stream: TextIO, text: str, colour: str) -> str:
+    wanted = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return typer.style(text, fg=colour, bold=True) if colour and wanted else text
+
+
+def _write(stream: TextIO, line: str) -> None:
+    encoding = stream.encoding or "utf-8"
+    stream.write(line.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+    stream.flush()

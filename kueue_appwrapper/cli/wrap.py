@@ -1,0 +1,68 @@
+"""`wrap`: print one AppWrapper around existing manifests."""
+
+import re
+from typing import Annotated
+
+import typer
+
+from kueue_appwrapper.cli import options, terminal
+
+_POD_SET = re.compile(r"(?:([^:=]+):)?(template[^=]*)=([0-9]{1,9})")
+_IN_A_COMPONENT = re.compile(r"spec\.components\[([0-9]+)\]\.?(template(?:\.|$))?(.*)", re.DOTALL)
+
+
+def wrap(
+    files: options.Files = None,
+    more_files: options.FileOptions = None,
+    queue: Annotated[
+        str, typer.Option("--queue", "-q", metavar="NAME", help="Default: the objects' own label.")
+    ] = "",
+    name: Annotated[
+        str, typer.Option("--name", metavar="NAME", help="Default: the first object's.")
+    ] = "",
+    pod_group: Annotated[
+        str, typer.Option(metavar="SCHEDULER", help="Gang the pods: coscheduling or volcano.")
+    ] = "",
+    priority_class: Annotated[
+        str, typer.Option(metavar="NAME", help="A WorkloadPriorityClass.")
+    ] = "",
+    pod_sets: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--pod-set",
+            metavar="[NAME:]PATH=COUNT",
+            help="Declare the pods of an unknown kind, such as template.spec.worker=4.",
+        ),
+    ] = None,
+    namespace: options.Namespace = "",
+    output: options.Output = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Print one AppWrapper around all the objects in the files."""
+    from dataclasses import replace
+
+    from kueue_appwrapper.api.findings import errors_in
+    from kueue_appwrapper.cli.inputs import offline_settings, read_inputs, report
+    from kueue_appwrapper.wrap import build
+
+    declared = []
+    for text in pod_sets or ():
+        if not (match := _POD_SET.fullmatch(text)):
+            problem = "expected a path and a count, such as template.spec.worker=4"
+            raise typer.BadParameter(problem, param_hint="--pod-set")
+        declared.append(build.PodSetRequest(match[2], int(match[3]), match[1] or ""))
+    request = build.Request(name, namespace, queue, priority_class, pod_group, tuple(declared))
+    settings = offline_settings(config)
+    inputs = read_inputs(files, more_files)
+    if inputs.unreadable:
+        raise typer.Exit(terminal.NO)
+    wrapped = build.wrap([document.manifest for document in inputs.documents], request, *settings)
+    for finding in wrapped.findings:
+        if inside := _IN_A_COMPONENT.fullmatch(finding.field):
+            field = inside[3] if inside[2] else ""
+            report(inputs.documents[int(inside[1])], [replace(finding, field=field)])
+        else:
+            terminal.complain(finding.severity.value, str(finding))
+    if errors_in(wrapped.findings):
+        raise typer.Exit(terminal.NO)
+    terminal.print_data(wrapped.manifest, output or options.Form.YAML)

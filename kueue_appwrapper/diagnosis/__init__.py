@@ -1,0 +1,1 @@
+"""What the command line says about wrappers and installs, from what it has read. No I/O."""

@@ -1,0 +1,99 @@
+"""What a wrapper would be charged, and the objects that it would make, before any admission."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+from kueue_appwrapper.admission.review import Review
+from kueue_appwrapper.admission.validate import Validation
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.findings import Finding, error, errors_in
+from kueue_appwrapper.api.manifest import Manifest
+from kueue_appwrapper.api.quantities import Resources, is_accelerator, total
+from kueue_appwrapper.diagnosis.wording import amount, counted
+from kueue_appwrapper.plan.inject import ConflictError
+from kueue_appwrapper.plan.model import Plan
+from kueue_appwrapper.plan.render import Additions, render_component
+from kueue_appwrapper.workload.compose import compose_workload, shared_pod_sets, wanted_priority
+
+
+@dataclass(frozen=True)
+class Preview:
+    heading: str
+    charges: list[list[str]]
+    """A table, with its header and a total."""
+    notes: list[str]
+    objects: list[Manifest]
+
+
+def preview(validation: Validation, config: Wrapping) -> tuple[Preview | None, list[Finding]]:
+    wrapper, reviewed, findings = validation.wrapper, validation.review, list(validation.findings)
+    if wrapper is None or reviewed is None or errors_in(findings):
+        return None, findings
+    if missing := reviewed.plan.missing_templates:
+        problem = f"its pods come from PodTemplate {', '.join(missing)}: give that file too"
+        return None, [*findings, error("spec.components", problem)]
+    if config.default_queue_name and not wrapper.queue:
+        labels = wrapper.metadata.labels | {keys.QUEUE_LABEL: config.default_queue_name}
+        wrapper = wrapper.but(metadata=wrapper.metadata.but(labels=labels))
+    try:
+        objects = _objects(wrapper, reviewed, config)
+    except ConflictError as conflict:
+        return None, [*findings, error("spec.components", str(conflict))]
+    name = wrapper.metadata.name or f"{wrapper.metadata.generate_name}*"
+    heading = f"AppWrapper {name}, " + (f"queue {wrapper.queue}" if wrapper.queue else "no queue")
+    return Preview(heading, _charges(reviewed.plan), list(_notes(reviewed)), objects), findings
+
+
+def _objects(wrapper: AppWrapper, reviewed: Review, config: Wrapping) -> list[Manifest]:
+    plan, gang, priority = reviewed.plan, reviewed.gang, wanted_priority(wrapper, reviewed.plan)
+    workload = compose_workload(wrapper, plan, priority)
+    del workload["spec"]["priority"]  # Only the cluster knows a class's value.
+    additions = gang.added_to(Additions()) if gang else Additions()
+    return [
+        workload,
+        *([gang.manifest(wrapper, gang.min_member)] if gang else []),
+        *(render_component(wrapper, component, config, additions) for component in plan.components),
+    ]
+
+
+def _charges(plan: Plan) -> list[list[str]]:
+    everything = plan.requests()
+    others = sorted(n for n in everything if n not in ("cpu", "memory") and not is_accelerator(n))
+
+    def cells(resources: Resources) -> list[str]:
+        gpus = sum((v for name, v in resources.items() if is_accelerator(name)), Decimal(0))
+        shown = resources | {"gpus": gpus}
+        names = ("cpu", "memory", "gpus", *others)
+        return [amount(name, shown.get(name, Decimal(0))) for name in names]
+
+    header = ["PODSET", "COMPONENT", "PATH", "PODS", "CPU", "MEMORY", "GPUS"]
+    rows = [header + [name.upper() for name in others]]
+    for index, shared in enumerate(shared_pod_sets(plan)):
+        for pod_set in shared:
+            ref = plan.components[pod_set.place[0]].ref
+            charged = total([(pod_set.requests, pod_set.count)])
+            label = [str(index), f"{ref.kind}/{ref.name}", pod_set.path, str(pod_set.count)]
+            rows.append(label + cells(charged))
+    pods = sum(component.size for component in plan.components)
+    return [*rows, ["TOTAL", "", "", str(pods), *cells(everything)]]
+
+
+def _notes(reviewed: Review) -> Iterator[str]:
+    plan, gang = reviewed.plan, reviewed.gang
+    if accelerators := sorted(filter(is_accelerator, plan.requests())):
+        yield f"GPUS counts {', '.join(accelerators)}."
+    if gang:
+        size = counted(gang.min_member, "pod")
+        yield f"A {gang.scheduler.name} PodGroup binds no pod until {size} can be placed."
+    for component in plan.components:
+        if component.helper:
+            yield f"{component.ref} is a helper: it does not decide success or failure."
+        elif component.retained:
+            yield f"{component.ref} is kept until the AppWrapper is deleted."
+        elif not component.pod_sets:
+            yield f"{component.ref} has no pods."
+    if not all(c.can_finish for c in plan.components if c.decides_success):
+        yield "It never finishes by itself: it holds its quota until it is deleted or suspended."

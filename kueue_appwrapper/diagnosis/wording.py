@@ -1,0 +1,57 @@
+"""Amounts, times and commands, for people."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from itertools import pairwise
+
+from kueue_appwrapper.api.quantities import format_quantity
+
+_BYTES = ("memory", "ephemeral-storage", "hugepages")
+_UNITS = ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Iterable[str], limit: int = 5) -> str:
+    listed = list(names)
+    more = f" and {len(listed) - limit} more" if listed[limit:] else ""
+    return ", ".join(listed[:limit]) + more
+
+
+def amount(resource: str, value: Decimal) -> str:
+    """Exact where that is short, so that it can be compared with a quota."""
+    exact = format_quantity(resource, value)
+    if not resource.startswith(_BYTES):
+        return exact if abs(value) < 1 else f"{value.normalize():f}"
+    if len(exact) <= 6:
+        return exact
+    for suffix, scale in (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20), ("Ki", 2**10)):
+        if value >= scale:
+            return f"{value / scale:.2f}{suffix}"
+    return exact
+
+
+def amounts(resources: Mapping[str, Decimal]) -> str:
+    return ",".join(f"{name}={amount(name, value)}" for name, value in sorted(resources.items()))
+
+
+def span(seconds: float) -> str:
+    """The two largest units, and only one once the first is large: 45s, 2m10s, 17h, 3d4h."""
+    whole = max(int(seconds), 0)
+    for (scale, unit), (smaller, small_unit) in pairwise(_UNITS):
+        if whole >= scale:
+            first, second = whole // scale, whole % scale // smaller
+            return f"{first}{unit}" + (f"{second}{small_unit}" if second and first < 10 else "")
+    return f"{whole}s"
+
+
+def command(*words: str) -> str:
+    """Safe to paste, whatever the names in it are."""
+    return shlex.join(words)
+
+
+def kubectl(namespace: str, *words: str) -> str:
+    return command("kubectl", *(("-n", namespace) if namespace else ()), *words)

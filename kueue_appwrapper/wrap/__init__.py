@@ -1,0 +1,1 @@
+"""Putting an AppWrapper around existing manifests. No I/O."""

@@ -1,0 +1,210 @@
+"""One AppWrapper around some manifests."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from kueue_appwrapper.admission.validate import is_mcad, validate_create
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.findings import Finding, error, warning
+from kueue_appwrapper.api.manifest import Manifest, clone, dig, group_of, map_at, ref_of, text_at
+from kueue_appwrapper.api.paths import PathError, pod_template_at
+from kueue_appwrapper.kinds import kind_of
+from kueue_appwrapper.kinds.base import MalformedError
+from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.wrap.exported import strip_object, strip_pod_template
+
+_WRAPPER_LABELS = (
+    keys.QUEUE_LABEL,
+    keys.PRIORITY_LABEL,
+    keys.MAX_EXEC_TIME_LABEL,
+    keys.PREBUILT_LABEL,
+)
+_WRAPPER_ANNOTATION_PREFIXES = (keys.PREFIX, f"provreq.{keys.KUEUE_PREFIX}")
+_COMPONENT_ANNOTATIONS = {a.key for a in known.ALL if a.scope is known.Scope.COMPONENT}
+# Those that tutorials put in one file with a job. The webhook refuses every cluster-scoped kind.
+_CLUSTER_SCOPED = {
+    "": ("Namespace", "PersistentVolume"),
+    "apiextensions.k8s.io": ("CustomResourceDefinition",),
+    "rbac.authorization.k8s.io": ("ClusterRole", "ClusterRoleBinding"),
+    "scheduling.k8s.io": ("PriorityClass",),
+    "storage.k8s.io": ("StorageClass",),
+    keys.KUEUE_GROUP: ("ClusterQueue", "LocalQueue", "ResourceFlavor", "WorkloadPriorityClass"),
+}
+
+
+@dataclass(frozen=True)
+class PodSetRequest:
+    """Declares a pod set in each manifest that has this path, and this name if one is given."""
+
+    path: str
+    replicas: int
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is given here wins over what the manifests say."""
+
+    name: str = ""
+    namespace: str = ""
+    queue: str = ""
+    priority_class: str = ""
+    pod_group: str = ""
+    pod_sets: tuple[PodSetRequest, ...] = ()
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    manifest: Manifest
+    findings: tuple[Finding, ...]
+    """Component N is manifest N."""
+
+
+def wrap(
+    manifests: Sequence[Manifest], request: Request, config: Wrapping, setup: Setup
+) -> Wrapped:
+    metadata = _Metadata(request, manifests[0])
+    components: list[Manifest] = []
+    findings: list[Finding] = []
+    for index, given in enumerate(manifests):
+        field, template = f"spec.components[{index}].template", clone(given)
+        if refusal := _unwrappable(template, field, config, setup):
+            return Wrapped({}, (refusal,))
+        component = _component(template, request)
+        findings += metadata.take_from(template, field)
+        findings += _clean(component, field, config)
+        components.append(component)
+    manifest = {
+        "apiVersion": keys.API_VERSION,
+        "kind": keys.KIND,
+        "metadata": metadata.dump(),
+        "spec": {"components": components},
+    }
+    findings += _unused_pod_sets(request, manifests)
+    findings += _mark_helpers(manifest, config, setup)
+    for component in components:
+        component["template"] = component.pop("template")  # The long part reads best last.
+    return Wrapped(manifest, (*findings, *validate_create(manifest, config, setup).findings))
+
+
+def _unwrappable(template: Manifest, field: str, config: Wrapping, setup: Setup) -> Finding | None:
+    ref = ref_of(template)
+    if is_mcad(template):
+        return error(
+            f"{field}.apiVersion", validate_create(template, config, setup).findings[0].message
+        )
+    if ref.kind == keys.KIND:
+        return error(f"{field}.kind", "this is an AppWrapper already: apply it as it is")
+    if ref.kind in _CLUSTER_SCOPED.get(group_of(ref.api_version), ()):
+        problem = f"a {ref.kind} is part of the cluster's set-up, and cannot be wrapped"
+        return error(f"{field}.kind", f"{problem}: move it to another file, and apply that")
+    return None
+
+
+def _component(template: Manifest, request: Request) -> Manifest:
+    """Takes the annotations that belong on the component out of its template."""
+    given = map_at(template, "metadata", "annotations")
+    annotations = {
+        key: given.pop(key)
+        for key, value in list(given.items())
+        if key in _COMPONENT_ANNOTATIONS and (key != known.POD_GROUP.key or value == "none")
+    }
+    pod_sets = [
+        {"path": wanted.path, "replicas": wanted.replicas}
+        for wanted in request.pod_sets
+        if _applies(wanted, template)
+    ]
+    optional = {"annotations": annotations, "podSets": pod_sets}
+    return {key: value for key, value in optional.items() if value} | {"template": template}
+
+
+def _applies(wanted: PodSetRequest, template: Manifest) -> bool:
+    try:
+        pod_template_at(template, wanted.path)
+    except PathError:
+        return False
+    return wanted.name in ("", text_at(template, "metadata", "name"))
+
+
+def _unused_pod_sets(request: Request, manifests: Sequence[Manifest]) -> Iterator[Finding]:
+    for wanted in request.pod_sets:
+        if not any(_applies(wanted, manifest) for manifest in manifests):
+            named = f" called {wanted.name}" if wanted.name else ""
+            yield error("--pod-set", f"no object{named} has a pod template at {wanted.path}")
+
+
+class _Metadata:
+    """The wrapper's metadata, gathered from the request and the manifests."""
+
+    def __init__(self, request: Request, first: Manifest) -> None:
+        name = request.name or text_at(first, "metadata", "name")
+        prefix = text_at(first, "metadata", "generateName")
+        self._identity = {"name": name} if name else {"generateName": prefix}
+        asked = {
+            ("", "namespace"): request.namespace,
+            ("labels", keys.QUEUE_LABEL): request.queue,
+            ("labels", keys.PRIORITY_LABEL): request.priority_class,
+            ("annotations", known.POD_GROUP.key): request.pod_group,
+        }
+        self._asked = {place: value for place, value in asked.items() if value}
+        self._found: dict[tuple[str, str], object] = {}
+
+    def take_from(self, template: Manifest, field: str) -> Iterator[Finding]:
+        metadata = map_at(template, "metadata")
+        annotations = map_at(metadata, "annotations")
+        places = [("", "namespace"), *(("labels", key) for key in _WRAPPER_LABELS)]
+        places += [
+            ("annotations", key)
+            for key in annotations
+            if key.startswith(_WRAPPER_ANNOTATION_PREFIXES) and key != keys.OWNER_UID
+        ]
+        for part, key in places:
+            value = (map_at(metadata, part) if part else metadata).pop(key, None)
+            if value in (None, "") or (part, key) in self._asked:
+                continue
+            if (first := self._found.setdefault((part, key), value)) != value:
+                place = f"{field}.metadata" + (f".{part}[{key}]" if part else f".{key}")
+                problem = f"an earlier object has {first}, and an AppWrapper has only one"
+                yield error(place, f"{problem}: make them agree")
+
+    def dump(self) -> Manifest:
+        metadata: Manifest = dict(self._identity)
+        for (part, key), value in (self._found | self._asked).items():
+            (metadata.setdefault(part, {}) if part else metadata)[key] = value
+        return metadata
+
+
+def _clean(component: Manifest, field: str, config: Wrapping) -> Iterator[Finding]:
+    template = component["template"]
+    strip_object(template)
+    ref = ref_of(template)
+    kind = kind_of(ref.api_version, ref.kind, config.kinds)
+    paths = [declared["path"] for declared in component.get("podSets", ())]
+    with suppress(MalformedError):  # Validation reports it.
+        paths += [pod_set.path for pod_set in kind.pod_sets(template)]
+    for path in paths:
+        with suppress(PathError):
+            strip_pod_template(pod_template_at(template, path))
+    for steps in (("spec",), ("spec", "runPolicy")):
+        if paths and dig(template, *steps, "suspend") is True:
+            del map_at(template, *steps)["suspend"]
+            problem = "removed, because the AppWrapper does the waiting"
+            yield warning(f"{field}.{'.'.join(steps)}.suspend", problem)
+
+
+def _mark_helpers(manifest: Manifest, config: Wrapping, setup: Setup) -> Iterator[Finding]:
+    reviewed = validate_create(manifest, config, setup).review
+    deciding = [c for c in reviewed.plan.components if c.decides_success] if reviewed else []
+    finishing = next((component for component in deciding if component.can_finish), None)
+    for component in deciding:
+        if finishing and not component.can_finish:
+            entry = manifest["spec"]["components"][component.index]
+            entry.setdefault("annotations", {})[known.COMPLETION.key] = "ignore"
+            yield warning(
+                f"{component.field}.template",
+                f"{component.ref} never finishes, so it is marked as a helper: "
+                f"it is charged, and stops when {finishing.ref} has finished",
+            )

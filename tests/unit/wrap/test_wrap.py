@@ -1,0 +1,175 @@
+import copy
+
+import pytest
+
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.findings import errors_in
+from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.wrap.build import PodSetRequest, Request, wrap
+from tests import builders as b
+
+QUEUE, PRIORITY = b.K + "queue-name", b.K + "priority-class"
+
+
+def wrapped(*manifests, **request):
+    return wrap(manifests, Request(**{"queue": "q"} | request), Wrapping(), Setup())
+
+
+def having(manifest, **metadata):
+    return manifest | {"metadata": manifest["metadata"] | metadata}
+
+
+def templates(result):
+    return [component["template"] for component in result.manifest["spec"]["components"]]
+
+
+def test_it_takes_the_first_name_and_leaves_the_manifests_alone():
+    job = b.job("train", b.template(labels={"a": "b"}))
+    result = wrapped(job, b.service())
+    assert result.findings == ()
+    assert result.manifest["metadata"] == {"name": "train", "labels": {QUEUE: "q"}}
+    assert templates(result) == [job, b.service()]
+
+
+def test_it_takes_a_prefix_for_a_name():
+    result = wrapped(b.job() | {"metadata": {"generateName": "run-"}})
+    assert result.manifest["metadata"]["generateName"] == "run-"
+
+
+def test_kueues_labels_and_our_annotations_move_out():
+    labels = {QUEUE: "own", PRIORITY: "high"}
+    annotations = b.ours(retryLimit=1) | {"provreq.kueue.x-k8s.io/a": "b"}
+    job = having(
+        b.job(),
+        namespace="team",
+        labels=labels | {"app": "a"},
+        annotations=annotations | b.ours(podGroup="none"),
+    )
+    result = wrapped(job, queue="")
+    (component,) = result.manifest["spec"]["components"]
+    assert result.manifest["metadata"] == {
+        "name": "job",
+        "namespace": "team",
+        "labels": labels,
+        "annotations": annotations,
+    }
+    assert component["annotations"] == b.ours(podGroup="none")
+    assert component["template"]["metadata"] == {"name": "job", "labels": {"app": "a"}}
+
+
+def test_flags_win_over_the_manifests():
+    jobs = [having(b.job(n), namespace=n, labels={QUEUE: n, PRIORITY: n}) for n in "ab"]
+    result = wrapped(*jobs, name="w", namespace="n", priority_class="p", pod_group="volcano")
+    assert result.findings == ()
+    assert result.manifest["metadata"] == {
+        "name": "w",
+        "namespace": "n",
+        "labels": {QUEUE: "q", PRIORITY: "p"},
+        "annotations": b.ours(podGroup="volcano"),
+    }
+
+
+def test_a_server_beside_a_job_is_a_helper():
+    result = wrapped(b.job(), b.deployment("board"), b.service())
+    marks = [c.get("annotations") for c in result.manifest["spec"]["components"]]
+    assert marks == [None, b.ours(completion="ignore"), None]
+    assert ["marked as a helper" in f.message for f in result.findings] == [True]
+
+
+def test_servers_alone_are_no_helpers():
+    result = wrapped(b.deployment("a"), b.deployment("b"))
+    assert not any("annotations" in c for c in result.manifest["spec"]["components"])
+
+
+def test_a_suspended_job_is_resumed():
+    result = wrapped(b.job(suspend=True))
+    assert "suspend" not in templates(result)[0]["spec"]
+    assert [f.field for f in result.findings] == ["spec.components[0].template.spec.suspend"]
+
+
+def test_pod_sets_are_declared_where_the_path_is():
+    thing = b.resource("example.com/v1", "Thing", "t", spec={"worker": b.template()})
+    result = wrapped(thing, b.service(), pod_sets=(PodSetRequest("template.spec.worker", 4),))
+    declared = [c.get("podSets") for c in result.manifest["spec"]["components"]]
+    assert (declared, result.findings) == ([[b.pod_set("template.spec.worker", 4)], None], ())
+
+
+def stored(manifest, **metadata):
+    added = {"uid": "1", "resourceVersion": "2", "creationTimestamp": "t", "managedFields": []}
+    return copy.deepcopy(having(manifest, **added | metadata)) | {"status": {"phase": "x"}}
+
+
+def _exported_job():
+    labels = {"controller-uid": "1", "batch.kubernetes.io/controller-uid": "1", "job-name": "job"}
+    pods = b.template(labels=labels | {b.K + "podset": "main"}, annotations={b.K + "workload": "w"})
+    pods["metadata"]["creationTimestamp"] = None
+    job = b.job(pods=pods, selector={"matchLabels": {"batch.kubernetes.io/controller-uid": "1"}})
+    applied = {"kubectl.kubernetes.io/last-applied-configuration": "{}"}
+    return stored(job, labels=labels, annotations=applied, ownerReferences=[{}], finalizers=["a"])
+
+
+def _exported_pod():
+    token = [{"name": "kube-api-access-x1"}]
+    pods = b.template(containers=[b.container(volumeMounts=token)], volumes=token)
+    pods["spec"] |= {
+        "nodeName": "n",
+        "priority": 0,
+        "schedulingGates": [{"name": b.K + "admission"}],
+    }
+    return stored(b.pod(pods=pods), generateName="pod-", labels={"pod-template-hash": "1"})
+
+
+def _exported_claim():
+    claim = stored(b.claim(), annotations={"pv.kubernetes.io/bound-by-controller": "yes"})
+    claim["spec"]["volumeName"] = "pv-1"
+    return claim
+
+
+def _service(**spec):
+    return b.resource("v1", "Service", "s", spec=spec)
+
+
+LABELLED = b.template(labels={"controller-uid": "1"})
+MANUAL = b.job(
+    "j", LABELLED, manualSelector=True, selector={"matchLabels": {"controller-uid": "1"}}
+)
+EXPORTED = {
+    "a Job": (_exported_job(), b.job(pods={"spec": b.template()["spec"]})),
+    "a Job with its own selector": (stored(MANUAL), MANUAL),
+    "a Pod": (_exported_pod(), b.pod()),
+    "a Pod that names its node": (b.pod(pods=b.template(nodeName="n")),) * 2,
+    "a Service": (stored(_service(clusterIP="10.0.0.1", clusterIPs=["10.0.0.1"])), _service()),
+    "a headless Service": (stored(b.service()), b.service()),
+    "a bound claim": (_exported_claim(), b.claim()),
+}
+
+
+@pytest.mark.parametrize(("exported", "clean"), EXPORTED.values(), ids=EXPORTED)
+def test_what_the_cluster_added_is_dropped(exported, clean):
+    assert templates(wrapped(exported))[0] == clean
+
+
+REFUSED = {
+    "two queues": (
+        [having(b.job(n), labels={QUEUE: n}) for n in "ab"],
+        {"queue": ""},
+        "an earlier object has a",
+    ),
+    "two namespaces": ([having(b.job(n), namespace=n) for n in "ab"], {}, "make them agree"),
+    "an AppWrapper": ([b.wrapper()], {}, "an AppWrapper already"),
+    "MCAD": ([b.wrapper() | {"apiVersion": "mcad.ibm.com/v1beta1"}], {}, "MCAD"),
+    "a Namespace": ([b.resource("v1", "Namespace", "n"), b.job()], {}, "cannot be wrapped"),
+    "no pods": ([b.service()], {}, "nothing to queue"),
+    "a path that nothing has": (
+        [b.job()],
+        {"pod_sets": (PodSetRequest("template.x", 1),)},
+        "no object has a pod template",
+    ),
+    "a typo": ([b.job(pods=b.template(restartPolcy="Never"))], {}, "did you mean restartPolicy"),
+}
+
+
+@pytest.mark.parametrize(("manifests", "request_", "words"), REFUSED.values(), ids=REFUSED)
+def test_refused(manifests, request_, words):
+    (refusal,) = errors_in(wrapped(*manifests, **request_).findings)
+    assert words in refusal.message
