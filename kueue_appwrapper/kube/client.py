@@ -18,7 +18,7 @@ import orjson
 import tenacity
 from yarl import URL
 
-from kueue_appwrapper.api.manifest import Manifest, text_at
+from kueue_appwrapper.api.manifest import Manifest, maps_at, text_at
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError, LoginError, NotLeaderError
 from kueue_appwrapper.kube.login import Login, log_in
 from kueue_appwrapper.kube.resources import Resource, api_root
@@ -281,6 +281,7 @@ def _refusal(response: aiohttp.ClientResponse, body: bytes) -> ApiError:
         message or f"HTTP {response.status}",
         text_at(status, "reason"),
         float(retry_after) if retry_after.isdecimal() else 0.0,
+        maps_at(status, "details", "causes"),
     )
 
 

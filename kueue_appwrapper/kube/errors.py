@@ -1,6 +1,9 @@
 """Our own exceptions, so that the HTTP library stays inside this package."""
 
+from collections.abc import Sequence
 from http import HTTPStatus
+
+from kueue_appwrapper.api.manifest import Manifest
 
 UNREACHABLE = 0
 
@@ -9,13 +12,19 @@ class ApiError(Exception):
     """A refused request. Status 0 means that no answer came, so a write may have happened."""
 
     def __init__(
-        self, status: int, message: str, reason: str = "", retry_after: float = 0.0
+        self,
+        status: int,
+        message: str,
+        reason: str = "",
+        retry_after: float = 0.0,
+        causes: Sequence[Manifest] = (),
     ) -> None:
         super().__init__(message)
         self.status = status
         self.message = message
         self.reason = reason
         self.retry_after = retry_after
+        self.causes = causes
 
     @property
     def not_found(self) -> bool:

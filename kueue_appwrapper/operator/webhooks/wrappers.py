@@ -9,13 +9,14 @@ from collections.abc import Callable, Mapping
 
 from kueue_appwrapper.admission.defaults import Surroundings, defaults, queue_of
 from kueue_appwrapper.admission.exchange import Answer, Request
-from kueue_appwrapper.admission.review import review
+from kueue_appwrapper.admission.update import check_update
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.findings import Finding
 from kueue_appwrapper.api.manifest import map_at, maps_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.resources import LOCAL_QUEUES, NAMESPACES
+from kueue_appwrapper.operator.webhooks.creation import CreationChecks, check_queue
 from kueue_appwrapper.operator.webhooks.server import Webhook
 from kueue_appwrapper.workload.kueue import Setup
 
@@ -29,6 +30,7 @@ class WrapperWebhooks:
         self._client = client.variant(tries=2, timeout=3)
         self._config = config
         self._setup = setup
+        self._creation = CreationChecks(self._client, config)
 
     def webhooks(self) -> list[Webhook]:
         return [
@@ -44,10 +46,25 @@ class WrapperWebhooks:
         return defaults(request.new, request.user, self._config, self._setup(), around)
 
     async def _validate(self, request: Request) -> Answer:
-        if request.operation != "CREATE":
-            return Answer()
-        wrapper = AppWrapper.model_validate(request.new)
-        return Answer(review(wrapper, self._config, self._setup()).findings)
+        if request.operation == "CREATE":
+            return Answer(await self._creation.check(request, self._setup()))
+        if request.operation == "UPDATE":
+            return Answer(await self._check_update(request))
+        return Answer()
+
+    async def _check_update(self, request: Request) -> list[Finding]:
+        """The cluster is asked only about a change of queue, so no outage holds up a deletion."""
+        old, new, namespace = request.old, request.new, request.namespace
+        if queue_of(old) == queue_of(new):
+            return list(check_update(old, new))
+        if queue_of(new):
+            missing = await check_queue(self._client, namespace, queue_of(new))
+            return [*check_update(old, new), *missing]
+        around = await self._surroundings(namespace, find_queue=True)
+        default_queue = self._setup().default_queue(
+            self._config.default_queue_name, around.labels, around.has_default_queue
+        )
+        return list(check_update(old, new, default_queue))
 
     async def _surroundings(self, namespace: str, *, find_queue: bool) -> Surroundings:
         if not find_queue:

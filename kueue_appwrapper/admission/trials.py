@@ -1,0 +1,116 @@
+"""The objects that get a server-side dry run, and what its outcome means.
+
+A dry run happens before admission, with no owner and none of the other components. So only the
+API server's own word on the object's content refuses it. Anything else warns, or is dropped.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
+from typing import NamedTuple, Protocol
+
+from kueue_appwrapper.admission.review import Review
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
+from kueue_appwrapper.api.manifest import Manifest, Ref, ref_of, text_at
+from kueue_appwrapper.plan.inject import ConflictError
+from kueue_appwrapper.plan.render import Additions, render_component, render_member
+
+_UNKNOWN_FIELD = re.compile(r'unknown field "([^"]*)"')
+_BY_A_POLICY = re.compile(r"admission webhook \"|ValidatingAdmissionPolicy '")
+_MAY_PASS = (
+    "exceeded quota",
+    "already allocated",
+    "error looking up service account",
+    # Kueue gates a pod that has no owner yet.
+    "schedulingGates have been cleared",
+    # The check of the operator's rights words this better.
+    "cannot create resource",
+)
+
+
+class Trial(NamedTuple):
+    field: str
+    manifest: Manifest
+
+    @property
+    def ref(self) -> Ref:
+        return ref_of(self.manifest)
+
+
+class Refusal(Protocol):
+    status: int
+    message: str
+    causes: Sequence[Manifest]
+
+
+def trials_of(
+    wrapper: AppWrapper, review: Review, config: Wrapping, findings: Sequence[Finding]
+) -> Iterator[Trial]:
+    """Of each component that is complete, and has no error so far."""
+    faulty = {found.field.partition("]")[0] for found in errors_in((*review.findings, *findings))}
+    additions = review.gang.added_to(Additions()) if review.gang else Additions()
+    for component in review.plan.components:
+        complete = all(pod_set.template for pod_set in component.pod_sets)
+        if not complete or component.field.removesuffix("]") in faulty:
+            continue
+        try:
+            manifest = render_component(wrapper, component, config, additions)
+        except ConflictError:
+            continue
+        yield _unowned(f"{component.field}.template", manifest)
+        if component.is_pod_group:
+            member = render_member(wrapper, manifest, index=0, replacement=0)
+            yield _unowned(f"{component.field}.template.template", member)
+
+
+def _unowned(field: str, manifest: Manifest) -> Trial:
+    """Other webhooks look the owner up, and it is not stored yet."""
+    manifest["metadata"].pop("ownerReferences", None)
+    return Trial(field, manifest)
+
+
+def judge(trial: Trial, refusal: Refusal) -> list[Finding]:
+    status, message = refusal.status, refusal.message
+    if status == HTTPStatus.CONFLICT:
+        problem = f"{trial.ref} exists already: rename it, unless it will be gone by admission"
+        return [warning(trial.field, problem)]
+    if not _BY_A_POLICY.search(message):
+        if status == HTTPStatus.UNPROCESSABLE_ENTITY:
+            return _invalid(trial, refusal)
+        if status == HTTPStatus.BAD_REQUEST and "cannot be handled as" in message:
+            return _unreadable(trial, message)
+    objects = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+    if status in objects and not _may_pass(message):
+        problem = f"{trial.ref} would be refused if it were created now"
+        return [warning(trial.field, f"{problem}: {_shown(trial, message)}")]
+    return []
+
+
+def _invalid(trial: Trial, refusal: Refusal) -> list[Finding]:
+    findings = []
+    for cause in refusal.causes or [{"message": refusal.message}]:
+        inside, message = text_at(cause, "field"), text_at(cause, "message")
+        field = trial.field if inside in ("", "<nil>") else f"{trial.field}.{inside}"
+        if not _may_pass(message):
+            findings.append(error(field, f"the API server refuses this: {_shown(trial, message)}"))
+    return findings
+
+
+def _unreadable(trial: Trial, message: str) -> list[Finding]:
+    unknown = f"{trial.ref.kind} has no such field: check its spelling and indentation"
+    named = [error(f"{trial.field}.{name}", unknown) for name in _UNKNOWN_FIELD.findall(message)]
+    unread = f"the API server cannot read this: {_shown(trial, message)}"
+    return named or [error(trial.field, unread)]
+
+
+def _may_pass(message: str) -> bool:
+    return any(words in message for words in _MAY_PASS)
+
+
+def _shown(trial: Trial, message: str) -> str:
+    """A refusal ends up in audit logs and CI output, and may quote what it refuses."""
+    if trial.ref.kind == "Secret":
+        return "the reason may quote the Secret, so get it from `kubectl create --dry-run=server`"
+    return message

@@ -1,0 +1,142 @@
+"""The checks of a new wrapper. Those that ask the cluster run concurrently."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from contextlib import suppress
+from itertools import chain
+
+from kueue_appwrapper.admission import access
+from kueue_appwrapper.admission.exchange import Request
+from kueue_appwrapper.admission.review import Review
+from kueue_appwrapper.admission.trials import Trial, judge, trials_of
+from kueue_appwrapper.admission.validate import validate_create
+from kueue_appwrapper.api import annotations, keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.findings import Finding, warning
+from kueue_appwrapper.api.manifest import Manifest, map_at
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.resources import LOCAL_QUEUES, POD_TEMPLATES, PODS, Resource
+from kueue_appwrapper.operator.webhooks.rights import Rights
+from kueue_appwrapper.workload.kueue import Setup
+
+_ADVICE_SECONDS = 4.0
+_DRY_RUNS_AT_ONCE = 8
+
+_Discovery = dict[tuple[str, str], Resource | None]
+
+
+class CreationChecks:
+    def __init__(self, client: Client, config: Wrapping) -> None:
+        self._client = client
+        self._config = config
+        self._rights = Rights(client, config.user_rbac_admission_check)
+
+    async def check(self, request: Request, setup: Setup) -> list[Finding]:
+        checked = validate_create(request.new, self._config, setup)
+        about_templates: list[Finding] = []
+        if checked.wrapper and checked.review and checked.review.plan.missing_templates:
+            templates, about_templates = await self._read_templates(request, checked.wrapper)
+            checked = validate_create(request.new, self._config, setup, templates)
+        findings = [*checked.findings, *about_templates]
+        if checked.wrapper and checked.review:
+            findings += await self._ask_cluster(request, checked.wrapper, checked.review, findings)
+        return list(dict.fromkeys(findings))
+
+    async def _read_templates(
+        self, request: Request, wrapper: AppWrapper
+    ) -> tuple[dict[str, Manifest], list[Finding]]:
+        """None is read unless the author may read them all, as findings could quote them."""
+        needs = list(access.template_needs(wrapper))
+        if refusals := await self._rights.check_user(request.user, needs):
+            return {}, refusals
+        fields = {need.rights[0].name: need.field for need in needs}
+        reads = (self._client.get(POD_TEMPLATES, request.namespace, name) for name in fields)
+        found = dict(zip(fields, await asyncio.gather(*reads), strict=True))
+        absent = "PodTemplate {} does not exist, so the AppWrapper will wait for it"
+        return (
+            {name: map_at(live, "template") for name, live in found.items() if live},
+            [warning(fields[name], absent.format(name)) for name in fields if not found[name]],
+        )
+
+    async def _ask_cluster(
+        self, request: Request, wrapper: AppWrapper, review: Review, so_far: list[Finding]
+    ) -> list[Finding]:
+        namespace, discovery = request.namespace, await self._discover(access.kinds_in(review))
+        of_kinds = list(access.check_kinds(review, discovery))
+        # What another controller manages may run on another cluster.
+        here = wrapper.is_ours
+        trials = trials_of(wrapper, review, self._config, so_far + of_kinds) if here else ()
+        ours = access.operator_needs(review, namespace, discovery) if here else ()
+        turn = asyncio.Semaphore(_DRY_RUNS_AT_ONCE)
+        # The dry runs take longest, so they set out first.
+        of_trials, of_user, of_operator, of_queues = await asyncio.gather(
+            _advice(*(self._try(trial, discovery, turn) for trial in trials)),
+            self._rights.check_user(request.user, access.user_needs(review, namespace, discovery)),
+            _advice(self._rights.check_operator(ours)),
+            _advice(
+                check_queue(self._client, namespace, wrapper.queue), self._check_gang_queue(review)
+            ),
+        )
+        # A dry run uses our rights, and must tell nothing to an author who lacks them.
+        return [*of_kinds, *of_user, *of_operator, *([] if of_user else of_trials), *of_queues]
+
+    async def _discover(self, kinds: Iterable[tuple[str, str]]) -> _Discovery:
+        found: _Discovery = {}
+
+        async def find(kind: tuple[str, str]) -> None:
+            with suppress(ApiError):
+                found[kind] = await self._client.discover(*kind)
+
+        await asyncio.gather(*map(find, kinds))
+        return found
+
+    async def _try(
+        self, trial: Trial, discovery: _Discovery, turn: asyncio.Semaphore
+    ) -> list[Finding]:
+        # A pod group's member is a Pod, whatever the components are.
+        resource = PODS if trial.ref[:2] == PODS[:2] else discovery.get(trial.ref[:2])
+        if resource is None:
+            return []
+        try:
+            async with turn:
+                once = self._client.variant(tries=1)
+                await once.create(resource, trial.manifest, dry_run=True, strict=True)
+        except ApiError as refusal:
+            return judge(trial, refusal)
+        return []
+
+    async def _check_gang_queue(self, review: Review) -> list[Finding]:
+        gang = review.gang
+        if not (gang and (wanted := gang.scheduler.prerequisite(gang.settings))):
+            return []
+        if not (resource := await self._client.discover(wanted.api_version, wanted.kind)):
+            return []
+        live = await self._client.get(resource, "", wanted.name)
+        objection = gang.scheduler.objection(wanted, live)
+        field = f"metadata.annotations[{annotations.GANG_QUEUE.key}]"
+        return [warning(field, f"{objection}, so no pod would start")] if objection else []
+
+
+async def check_queue(client: Client, namespace: str, queue: str) -> list[Finding]:
+    with suppress(ApiError):
+        if queue and await client.get(LOCAL_QUEUES, namespace, queue) is None:
+            problem = (
+                f"namespace {namespace} has no LocalQueue {queue}, so the AppWrapper will wait"
+            )
+            fix = "`kubectl get localqueues` lists those that it has"
+            return [warning(f"metadata.labels[{keys.QUEUE_LABEL}]", f"{problem}: {fix}")]
+    return []
+
+
+async def _advice(*checks: Awaitable[list[Finding]]) -> list[Finding]:
+    """Checks that guard nothing: one that is slow or gets no answer has no say."""
+
+    async def bounded(check: Awaitable[list[Finding]]) -> list[Finding]:
+        with suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(_ADVICE_SECONDS):
+                return await check
+        return []
+
+    return list(chain.from_iterable(await asyncio.gather(*map(bounded, checks))))

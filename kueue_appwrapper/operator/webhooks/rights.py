@@ -1,0 +1,54 @@
+"""Asks the cluster about the rights that a wrapper needs."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable
+
+from kueue_appwrapper.admission.access import Need, operator_refusal, user_refusal
+from kueue_appwrapper.api.access import Right, User
+from kueue_appwrapper.api.findings import Finding
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.reviews import user_may, we_may
+
+_REMEMBER_SECONDS = 30.0
+
+
+class Rights:
+    def __init__(self, client: Client, check_users: bool) -> None:
+        self._client = client
+        self._check_users = check_users
+        self._granted_until: dict[Right, float] = {}
+
+    async def check_user(self, user: User, needs: Iterable[Need]) -> list[Finding]:
+        """Never from a cache. Raises ApiError, because no answer must not mean yes."""
+        if not self._check_users:
+            return []
+        denied = await _denied(needs, lambda right: user_may(self._client, user, right))
+        return [user_refusal(user, need) for need in denied]
+
+    async def check_operator(self, needs: Iterable[Need]) -> list[Finding]:
+        return [operator_refusal(need) for need in await _denied(needs, self._we_may)]
+
+    async def _we_may(self, right: Right) -> bool:
+        """Only a yes for all namespaces is remembered, so a role that was just added counts."""
+        everywhere = right._replace(namespace="")
+        if time.monotonic() < self._granted_until.get(everywhere, 0.0):
+            return True
+        try:
+            if await we_may(self._client, everywhere):
+                self._granted_until[everywhere] = time.monotonic() + _REMEMBER_SECONDS
+                return True
+            return right != everywhere and await we_may(self._client, right)
+        except ApiError:
+            # This check only saves the author a wait, and guards nothing.
+            return True
+
+
+async def _denied(needs: Iterable[Need], may: Callable[[Right], Awaitable[bool]]) -> list[Need]:
+    """Each need that is not met, cut down to the rights that are lacking."""
+    needs = list(needs)
+    rights = list({right for need in needs for right in need.rights})
+    allowed = dict(zip(rights, await asyncio.gather(*map(may, rights)), strict=True))
+    lacking = (Need(n.field, tuple(r for r in n.rights if not allowed[r])) for n in needs)
+    return [need for need in lacking if need.rights]
