@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Wrapping
-from kueue_appwrapper.api.findings import Finding, error, warning
+from kueue_appwrapper.api.findings import Finding, error, refusal, warning
 from kueue_appwrapper.api.manifest import Manifest, dig, group_of, map_at, text_at
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
@@ -57,14 +57,14 @@ def _check_component(
     if group == _RBAC_GROUP and ref.kind not in config.allowed_role_kinds:
         problem = f"a wrapped {ref.kind} could pass on the operator's own rights"
         fix = "create it yourself, or ask your admin to list it in appwrapper.allowedRoleKinds"
-        yield error(f"{field}.kind", f"{problem}: {fix}")
+        yield refusal(f"{field}.kind", f"{problem}: {fix}")
     namespace, own = text_at(manifest, "metadata", "namespace"), wrapper.metadata.namespace
     if namespace and own and namespace != own:
         problem = f"a component must be in its AppWrapper's namespace, {own}: remove this field"
         yield error(f"{field}.metadata.namespace", problem)
     if dig(manifest, "metadata", "ownerReferences"):
         problem = "the AppWrapper is a component's only owner: remove this field"
-        yield error(f"{field}.metadata.ownerReferences", problem)
+        yield refusal(f"{field}.metadata.ownerReferences", problem)
     for pod_set in component.pod_sets:
         label = map_at(pod_set.template, "metadata", "labels").get(keys.WRAPPER_LABEL)
         if label not in (None, wrapper.label):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Generic, TypeVar
 
-from kueue_appwrapper.api.findings import Finding, error, warning
+from kueue_appwrapper.api.findings import Finding, refusal, warning
 from kueue_appwrapper.api.keys import PREFIX
 from kueue_appwrapper.api.names import is_object_name
 from kueue_appwrapper.api.paths import parse_path
@@ -255,7 +255,7 @@ def check_annotations(
                 effect = "the other items are dropped" if known.salvage else "the default applies"
                 yield warning(place, f"{text!r} is malformed, so {effect}: {problem}")
             else:
-                yield error(place, f"{text!r} is malformed: {problem}")
+                yield refusal(place, f"{text!r} is malformed: {problem}")
 
 
 def _unknown(scope: Scope, name: str) -> str:

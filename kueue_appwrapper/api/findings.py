@@ -16,6 +16,8 @@ class Finding:
     field: str
     """Such as `spec.components[0].template.metadata.labels[example.com/key]`."""
     message: str
+    waivable: bool = False
+    """It is our rule, not an impossibility, so it does not stop a wrapper that has run before."""
 
     def __str__(self) -> str:
         return f"{self.field}: {self.message}"
@@ -23,6 +25,10 @@ class Finding:
 
 def error(field: str, message: str) -> Finding:
     return Finding(Severity.ERROR, field, message)
+
+
+def refusal(field: str, message: str) -> Finding:
+    return Finding(Severity.ERROR, field, message, waivable=True)
 
 
 def warning(field: str, message: str) -> Finding:

@@ -15,13 +15,16 @@ MEMBER_INDEX_VARIABLE = "APPWRAPPER_POD_INDEX"
 WRAPPER_FINALIZER = f"{GROUP}/finalizer"
 # Keeps an object that can vanish by itself until its verdict is stored.
 VERDICT_FINALIZER = f"{GROUP}/verdict"
+# Holds an ordinary pod until its PodGroup is there.
+POD_GROUP_GATE = f"{GROUP}/pod-group"
 
 # Annotations that the operator writes on what it creates.
 OWNER_UID = f"{PREFIX}ownerUID"
 MEMBER_GENERATION = f"{PREFIX}replacement"
 COMPOSITION = f"{PREFIX}composition"
 POD_SET_MEMBERS = f"{PREFIX}podSetMembers"
-HELD = f"{PREFIX}held"
+PARKED = f"{PREFIX}parked"
+OWNER_NAME = f"{PREFIX}ownerName"
 
 KUEUE_GROUP = "kueue.x-k8s.io"
 KUEUE_API_VERSION = f"{KUEUE_GROUP}/v1beta2"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kueue_appwrapper.api import annotations, keys
-from kueue_appwrapper.api.findings import Finding, error, warning
+from kueue_appwrapper.api.findings import Finding, error, refusal, warning
 from kueue_appwrapper.api.manifest import Manifest
 from kueue_appwrapper.api.paths import PathError, parse_path, value_at
 from kueue_appwrapper.api.status import DeclaredPodSet
@@ -52,8 +52,8 @@ class Counter:
 
     def _doubt(self, field: str, problem: str, outcome: str = "it is charged in full") -> None:
         place = f"{self._field}.{field}"
-        refusal = error(place, f"{problem} (refused, because strictKinds is on)")
-        self.findings.append(refusal if self._strict else warning(place, f"{problem}; {outcome}"))
+        refused = refusal(place, f"{problem} (refused, because strictKinds is on)")
+        self.findings.append(refused if self._strict else warning(place, f"{problem}; {outcome}"))
 
     def _check_countable(self, declared: bool) -> None:
         kind, place = self._kind, f"{self._field}.template"
@@ -63,11 +63,11 @@ class Counter:
                 self._doubt("template", problem, "any above the charged count run outside quota")
             else:
                 fix = "to run it anyway, declare podSets with the most pods that it can have"
-                self.findings.append(error(place, f"{problem}; {fix}"))
+                self.findings.append(refusal(place, f"{problem}; {fix}"))
         elif self._strict and isinstance(kind, Unknown) and not isinstance(kind, Described):
             fix = "an admin can describe it under appwrapper.kinds"
             problem = f"{self._name} is an unknown kind, and strictKinds is on"
-            self.findings.append(error(f"{place}.kind", f"{problem}: {fix}"))
+            self.findings.append(refusal(f"{place}.kind", f"{problem}: {fix}"))
 
     def _declared(
         self, entry: DeclaredPodSet, inferred: dict[str, PodSet], field: str
@@ -132,7 +132,7 @@ class Counter:
             if path not in counted:
                 problem = f"{path} looks like a pod template, and its pods would run outside quota"
                 fix = f"declare it, as in podSets: [{{path: {path}, replicas: N}}]"
-                report = warning if counted or isinstance(self._kind, Described) else error
+                report = warning if counted or isinstance(self._kind, Described) else refusal
                 yield report(f"{self._field}.podSets", f"{problem}: {fix}")
 
     def _oversized(self, counted: dict[str, PodSet]) -> Iterator[Finding]:

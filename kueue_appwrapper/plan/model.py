@@ -84,6 +84,11 @@ class PlannedComponent:
         has_verdict = self.decides_success or self.failure is not None
         return has_verdict and self.kind.deletes_itself(self.manifest)
 
+    def may_make_pods(self, live: Manifest) -> bool:
+        """Even though it has a verdict from us. Of an unknown kind, that is all that we know."""
+        judged_by_us = self.is_pod_group or isinstance(self.kind, Unknown)
+        return bool(self.pod_sets) and not judged_by_us and self.kind.verdict(live) is None
+
     def verdict(self, live: Manifest) -> Verdict | None:
         """Each given condition replaces that half of the kind's own judgement."""
         if self.failure and self.failure.holds(live):

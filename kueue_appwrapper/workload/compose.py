@@ -168,7 +168,7 @@ def compose_workload(
     metadata: Manifest = {
         "name": names.workload_name(wrapper.name, own.uid),
         "labels": {key: own.labels[key] for key in labels_to_copy if key in own.labels},
-        "annotations": provisioning | composition.annotations,
+        "annotations": provisioning | composition.annotations | {keys.OWNER_NAME: wrapper.name},
         "finalizers": [keys.WORKLOAD_FINALIZER],
     }
     if own.namespace:

@@ -1,0 +1,30 @@
+"""The Events that a change of status deserves. A wrapper that runs well gets none."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kueue_appwrapper.api.status import QUOTA_RESERVED, UNHEALTHY, Phase, Status
+from kueue_appwrapper.lifecycle import reasons
+
+
+class Announcement(NamedTuple):
+    reason: str
+    message: str
+    warning: bool = True
+
+
+def announcements(old: Status, new: Status) -> Iterator[Announcement]:
+    trouble = f"{new.reason(UNHEALTHY)}: {new.message(UNHEALTHY)}"
+    entered = new.phase if new.phase != old.phase else None
+    if entered == Phase.FAILED:
+        yield Announcement(Phase.FAILED, trouble)
+    elif entered == Phase.RESETTING or (new.holds(UNHEALTHY) and not old.holds(UNHEALTHY)):
+        yield Announcement(UNHEALTHY, trouble, warning=False)
+    elif entered == Phase.SUSPENDING:
+        yield Announcement(Phase.SUSPENDING, new.message(QUOTA_RESERVED), warning=False)
+    reason = new.reason(QUOTA_RESERVED)
+    if reason in reasons.NEEDS_A_PERSON and reason != old.reason(QUOTA_RESERVED):
+        yield Announcement(reason, new.message(QUOTA_RESERVED))
+    for warning in new.warnings:
+        if warning not in old.warnings:
+            yield Announcement("Notice", warning)

@@ -1,0 +1,121 @@
+"""A pod group: plain pods that we make from one PodTemplate, and replace ourselves.
+
+Each member keeps our finalizer until its end is stored. So a member that is absent, and not
+stored as succeeded, is one that has yet to be created.
+"""
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.indexes import format_indexes, parse_indexes
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.status import ComponentStatus, Members, Verdict
+from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.api.writes import Create, Delete, Refusal, Write
+from kueue_appwrapper.lifecycle.model import Observed, Part
+from kueue_appwrapper.lifecycle.removal import release_verdict_finalizer
+from kueue_appwrapper.plan.render import member_name, render_member
+
+# An eviction is noticed between two batches.
+_CREATES_AT_ONCE = 200
+
+
+def _number(text: str | None) -> int | None:
+    return int(text) if text and text.isascii() and text.isdecimal() and len(text) < 10 else None
+
+
+def group_of_member(wrapper: AppWrapper, pod: Pod) -> int | None:
+    """The index of the pod group that we made this pod for. A copy of it has another name."""
+    index, uid = _number(pod.labels.get(keys.MEMBER_INDEX_LABEL)), wrapper.metadata.uid
+    owner = pod.controller.uid if pod.controller else pod.annotations.get(keys.OWNER_UID)
+    if index is None or owner != uid:
+        return None
+    for position, stored in enumerate(wrapper.status.component_status):
+        size = sum(pod_set.replicas or 0 for pod_set in stored.pod_sets)
+        is_group = stored.ref[:2] == ("v1", "PodTemplate") and index < size
+        if is_group and pod.name == member_name(stored.name, index):
+            return position
+    return None
+
+
+def succeeded_members(stored: ComponentStatus) -> set[int]:
+    spans = parse_indexes(stored.members.succeeded) if stored.members else []
+    return {index for span in spans for index in span}
+
+
+def _by_index(part: Part) -> dict[int, Pod]:
+    return {int(pod.labels[keys.MEMBER_INDEX_LABEL]): pod for pod in part.pods}
+
+
+def _replacement(pod: Pod) -> int:
+    return _number(pod.annotations.get(keys.MEMBER_GENERATION)) or 0
+
+
+def _lost(pod: Pod) -> bool:
+    return not pod.succeeded and (pod.finished or pod.deleting)
+
+
+def _replaceable(seen: Observed, part: Part, pod: Pod) -> bool:
+    """Otherwise its failure is the whole wrapper's, and the pod stays as the evidence."""
+    if part.plan.helper:
+        return True
+    terminal = not pod.killed and any(map(seen.policy.is_terminal, pod.exit_codes))
+    failed = pod.phase == "Failed" and not pod.killed
+    return not terminal and not (failed and seen.policy.reset_on_pod_failure)
+
+
+def record_members(seen: Observed, part: Part) -> ComponentStatus:
+    """The stored entry with each member's end in it, and the group's verdict if it has one."""
+    succeeded = succeeded_members(part.stored)
+    replaced = dict(part.stored.members.replaced) if part.stored.members else {}
+    verdict = None
+    for index, pod in _by_index(part).items():
+        if pod.succeeded:
+            succeeded.add(index)
+        elif index not in succeeded and _lost(pod) and not pod.disruption:
+            if not _replaceable(seen, part, pod):
+                continue
+            if _replacement(pod) >= seen.policy.retry_limit:
+                ending = "was deleted" if pod.killed or not pod.finished else "failed"
+                message = f"member {pod.name} {ending} after {_replacement(pod)} replacements"
+                verdict = Verdict(succeeded=False, message=message, time=format_time(seen.now))
+            else:
+                replaced[str(index)] = max(replaced.get(str(index), 0), _replacement(pod) + 1)
+    if len(succeeded) >= part.plan.size:
+        verdict = Verdict(succeeded=True, time=format_time(seen.now))
+    members = Members(succeeded=format_indexes(succeeded), replaced=replaced)
+    return part.stored.but(members=members if succeeded or replaced else None, verdict=verdict)
+
+
+def member_refusal(seen: Observed, part: Part) -> Refusal | None:
+    for ref, refusal in seen.refusals.items():
+        if ref.kind == "Pod" and ref.name in _names(part):
+            return Refusal(f"cannot create {ref}: {refusal.message}", refusal.may_pass)
+    return None
+
+
+def _names(part: Part) -> set[str]:
+    return {member_name(part.stored.name, index) for index in range(part.plan.size)}
+
+
+def tend_members(seen: Observed, part: Part, noted_disruption: bool) -> list[Write]:
+    """`part.stored` must be what is really stored: a member goes only after its end is."""
+    succeeded, pods = succeeded_members(part.stored), _by_index(part)
+    replaced = part.stored.members.replaced if part.stored.members else {}
+    releases: list[Write] = []
+    deletes: list[Write] = []
+    for index, pod in pods.items():
+        charged = replaced.get(str(index), 0) > _replacement(pod)
+        gives_way = _lost(pod) and (noted_disruption if pod.disruption else charged)
+        if index in succeeded or gives_way or part.stored.verdict:
+            releases += release_verdict_finalizer(pod)
+        if gives_way and not pod.deleting:
+            deletes.append(Delete(pod.ref))
+    stalled = seen.setup.mismatch or member_refusal(seen, part)
+    if part.live is None or part.stored.verdict or stalled:
+        return releases + deletes
+    absent = [i for i in range(part.plan.size) if i not in pods and i not in succeeded]
+    creates = [
+        Create(render_member(seen.wrapper, part.live.manifest, i, replaced.get(str(i), 0)))
+        for i in absent[:_CREATES_AT_ONCE]
+    ]
+    return [*releases, *deletes, *creates]

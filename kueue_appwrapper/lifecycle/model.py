@@ -1,0 +1,213 @@
+"""What a decision is made from, and what it says."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from kueue_appwrapper.admission.review import Review
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.findings import Finding, errors_in
+from kueue_appwrapper.api.manifest import Live, Manifest, Ref, dig
+from kueue_appwrapper.api.pods import Node, Pod
+from kueue_appwrapper.api.policy import Policy
+from kueue_appwrapper.api.status import ComponentStatus, Status
+from kueue_appwrapper.api.writes import Refusal, Write
+from kueue_appwrapper.plan.model import Plan, PlannedComponent
+from kueue_appwrapper.podgroup import SCHEDULERS
+from kueue_appwrapper.podgroup.gang import Gang, gang_with
+from kueue_appwrapper.workload.admitted import Membership, fits, membership
+from kueue_appwrapper.workload.compose import Priority
+from kueue_appwrapper.workload.kueue import Mode, Setup
+from kueue_appwrapper.workload.view import Workload
+
+
+class Cause(NamedTuple):
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A changed status that is due is stored first, and then the decision is made again.
+
+    So writes rely only on what is stored, and a crash between any two of them loses nothing.
+    """
+
+    status: Status
+    writes: Sequence[Write] = ()
+    wake_at: float | None = None
+    confirm: bool = False
+    """It cannot be taken back, so it stands only if a live read gives it too."""
+
+    def also(
+        self, writes: Sequence[Write] = (), wake_at: float | None = None, confirm: bool = False
+    ) -> "Decision":
+        return replace(
+            self,
+            writes=[*self.writes, *writes],
+            wake_at=earliest(self.wake_at, wake_at),
+            confirm=self.confirm or confirm,
+        )
+
+
+def earliest(*times: float | None) -> float | None:
+    return min((time for time in times if time is not None), default=None)
+
+
+@dataclass(frozen=True)
+class Deployed:
+    """What the cluster has of one component."""
+
+    live: Live | None = None
+    pods: Sequence[Pod] = ()
+    departed: Sequence[Pod] = ()
+    """Pods that failed or were disrupted, and were deleted before we could look."""
+
+
+@dataclass(frozen=True)
+class Lookups:
+    """Objects that the wrapper refers to. Each is read only in the phases that use it."""
+
+    namespace_labels: Mapping[str, str] = field(default_factory=dict)
+    has_default_queue: bool = False
+    pod_templates: Mapping[str, Manifest] = field(default_factory=dict)
+    priority: Priority | None = None
+    missing_priority: Priority | None = None
+    prebuilt: Workload | None = None
+    flavors: Mapping[str, Manifest] = field(default_factory=dict)
+    multikueue_check: str = ""
+    gang_objection: str = ""
+
+
+class Part(NamedTuple):
+    """One component: as planned, as stored in the status, and as the cluster has it."""
+
+    plan: PlannedComponent
+    stored: ComponentStatus
+    live: Live | None
+    pods: Sequence[Pod]
+    departed: Sequence[Pod]
+
+    @property
+    def watched(self) -> bool:
+        """Its trouble is the wrapper's trouble."""
+        return not self.plan.helper and self.stored.verdict is None
+
+
+@dataclass(frozen=True)
+class Observed:
+    wrapper: AppWrapper
+    review: Review
+    policy: Policy
+    config: Wrapping
+    setup: Setup
+    now: float
+    workloads: Sequence[Workload] = ()
+    deployed: Sequence[Deployed] = ()
+    """Parallel to `component_refs`, or empty for a wrapper that has never started."""
+    strays: Sequence[Pod] = ()
+    """Pods with our label whose owner is gone. They occupy quota, but decide nothing."""
+    pod_group: Live | None = None
+    nodes: Mapping[str, Node | None] = field(default_factory=dict)
+    """None is a node that does not exist. One that is left out is taken to be healthy."""
+    lookups: Lookups = field(default_factory=Lookups)
+    refusals: Mapping[Ref, Refusal] = field(default_factory=dict)
+    """The creates that were refused a moment ago."""
+
+    @property
+    def status(self) -> Status:
+        return self.wrapper.status
+
+    @property
+    def plan(self) -> Plan:
+        return self.review.plan
+
+    @property
+    def external(self) -> bool:
+        return self.setup.mode is Mode.EXTERNAL
+
+    @cached_property
+    def workload(self) -> Workload | None:
+        """Of several, the one that holds quota, or else the one that matches."""
+        if len(self.workloads) < 2:
+            return next(iter(self.workloads), None)
+
+        def merit(workload: Workload) -> tuple[bool, bool, bool, str]:
+            members = membership(workload, self.plan, self.status)
+            matches = fits(workload, self.plan, members, self.setup.mode)
+            holds = workload.reserved and not workload.finished
+            return holds, not workload.deleting, matches, workload.ref.name
+
+        return max(self.workloads, key=merit)
+
+    @cached_property
+    def members(self) -> Membership:
+        return membership(self.workload, self.plan, self.status) if self.workload else {}
+
+    @cached_property
+    def workload_fits(self) -> bool:
+        workload = self.workload
+        return workload is not None and fits(workload, self.plan, self.members, self.setup.mode)
+
+    @cached_property
+    def queued(self) -> bool:
+        """It needs an admission. Having a Workload settles that, whatever the labels say."""
+        wanted = self.wrapper.queue or self.wrapper.prebuilt_workload
+        return bool(self.workloads) or self.setup.queues(wanted, self.lookups.namespace_labels)
+
+    @cached_property
+    def errors(self) -> list[Finding]:
+        """What keeps it from starting."""
+        has_run = any(component.name for component in self.status.component_status)
+        return [f for f in errors_in(self.review.findings) if not (f.waivable and has_run)]
+
+    @cached_property
+    def gang(self) -> Gang | None:
+        """The current attempt's, even if the admin's default has changed since it began."""
+        stored = self.status.pod_group
+        scheduler = SCHEDULERS.get(stored.scheduler) if stored else None
+        if scheduler is None:
+            return None
+        return gang_with(scheduler, self.wrapper, self.plan, self.config.pod_group)
+
+    def pods(self) -> Iterator[Pod]:
+        for deployed in self.deployed:
+            yield from deployed.pods
+        yield from self.strays
+
+    def parts(self, status: Status) -> list[Part]:
+        """Only for an attempt whose components are still those of the spec."""
+        rows = zip(self.plan.components, status.component_status, self.deployed, strict=True)
+        return [Part(plan, stored, d.live, d.pods, d.departed) for plan, stored, d in rows]
+
+    @cached_property
+    def spec_changed(self) -> bool:
+        """Components were added, removed or renamed, which only the webhook prevents."""
+        stored, planned = self.status.component_status, self.plan.components
+        return len(stored) != len(planned) or any(
+            s.name and (s.kind, s.name) != (p.ref.kind, p.ref.name)
+            for s, p in zip(stored, planned, strict=True)
+        )
+
+
+def component_refs(wrapper: AppWrapper, plan: Plan) -> list[Ref]:
+    """Where to look for each component: under its stored name, if it has one."""
+    refs = [component.ref for component in plan.components]
+    for index, stored in enumerate(wrapper.status.component_status):
+        if index >= len(refs):
+            refs.append(stored.ref)
+        elif stored.name:
+            refs[index] = stored.ref
+    return refs
+
+
+def is_component(wrapper: AppWrapper, ref: Ref, live: Live) -> bool:
+    """We created it. After an orphaning delete, only its UID or our annotation shows that."""
+    if live.controller:
+        return live.controller.uid == wrapper.metadata.uid
+    metadata = live.manifest["metadata"]
+    by_uid = live.ref.uid == ref.uid and dig(metadata, "labels", keys.WRAPPER_LABEL) is not None
+    return by_uid or dig(metadata, "annotations", keys.OWNER_UID) == wrapper.metadata.uid

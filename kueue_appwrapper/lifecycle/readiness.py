@@ -1,0 +1,141 @@
+"""Whether the pods that should exist now are running, and how long we wait for the others."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.status import PODS_READY, PodCounts, PodFailure, Status
+from kueue_appwrapper.api.times import deadline, format_duration, format_time, parse_time
+from kueue_appwrapper.kinds.base import count_active, count_succeeded
+from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.lifecycle.disruption import Trouble
+from kueue_appwrapper.lifecycle.members import member_refusal, succeeded_members
+from kueue_appwrapper.lifecycle.model import Cause, Observed, Part
+
+# A Job waits 10 s after its first failed pod, doubling up to 10 minutes.
+_FIRST_BACK_OFF, _MAX_BACK_OFF = 10.0, 600.0
+
+
+def expected_pods(part: Part) -> int:
+    """How many unfinished pods should exist now. It is never the charged count."""
+    plan, live = part.plan, part.live
+    if part.stored.verdict or not plan.pod_sets or live is None:
+        return 0
+    if plan.is_pod_group:
+        return plan.size - len(succeeded_members(part.stored))
+    if plan.success_by_pod_count:
+        return max(plan.size - count_succeeded(part.pods), 0)
+    if plan.kind.verdict(live.manifest):
+        # It has ended, and its conditions still give no verdict. That must not hold quota for ever.
+        return 1
+    return min(plan.kind.expected(live.manifest, part.pods), plan.size)
+
+
+@dataclass(frozen=True)
+class Census:
+    part: Part
+    expected: int
+    running: int
+    handovers: list[float]
+    """Until when each pod that has just succeeded stands in for its successor."""
+
+    @classmethod
+    def of(cls, seen: Observed, part: Part) -> "Census":
+        # A Job that is always starting its next pod is making progress, not waiting.
+        ends = (
+            p.ended_at + seen.policy.admission_grace
+            for p in part.pods
+            if p.succeeded and p.ended_at
+        )
+        handovers = [] if part.plan.is_pod_group else [end for end in ends if end > seen.now]
+        return cls(part, expected_pods(part), sum(pod.running for pod in part.pods), handovers)
+
+    @property
+    def ready(self) -> bool:
+        return self.running + len(self.handovers) >= self.expected
+
+    @property
+    def short(self) -> bool:
+        return not self.ready and count_active(self.part.pods) < self.expected
+
+    @property
+    def look_again_at(self) -> float | None:
+        return min(self.handovers, default=None) if self.running < self.expected else None
+
+    def oldest_pending(self) -> Pod | None:
+        pending = (pod for pod in self.part.pods if pod.active and not pod.running)
+        return min(pending, key=lambda pod: (pod.created_at, pod.name), default=None)
+
+
+def record_readiness(seen: Observed, status: Status, censuses: Sequence[Census]) -> Status:
+    expected = sum(census.expected for census in censuses)
+    running = sum(min(census.running, census.expected) for census in censuses)
+    missing_since = status.pods_missing_since or format_time(seen.now)
+    status = status.but(
+        pods=PodCounts(running=running, expected=expected),
+        pods_missing_since=missing_since if any(census.short for census in censuses) else None,
+    )
+    lagging = next((census for census in censuses if not census.ready), None)
+    if lagging is None:
+        return status.set(PODS_READY, True, reasons.SUFFICIENT_PODS, "", seen.now)
+    facts = (f"{running} of {expected} pods are running", _gang(seen, status), _why(seen, lagging))
+    message = "; ".join(filter(None, facts))
+    return status.set(PODS_READY, False, reasons.INSUFFICIENT_PODS, message, seen.now)
+
+
+def _gang(seen: Observed, status: Status) -> str:
+    if not (seen.gang and status.pod_group):
+        return ""
+    pods = [p for member in seen.gang.members for p in seen.deployed[member.index].pods if p.active]
+    bound, needed = sum(bool(pod.node) for pod in pods), status.pod_group.min_member
+    return f"gang {seen.gang.name} has {bound} of {needed} pods bound" if bound < needed else ""
+
+
+def _why(seen: Observed, census: Census) -> str:
+    part = census.part
+    obstacles = (pod.obstacle for pod in part.pods if pod.active and pod.obstacle)
+    if obstacle := min(obstacles, key=lambda failure: failure.name, default=None):
+        return str(obstacle)
+    if part.plan.is_pod_group and (refusal := member_refusal(seen, part)):
+        return refusal.message
+    if part.live and part.plan.kind.verdict(part.live.manifest):
+        return f"{part.stored.ref} has ended, but none of its conditions holds"
+    if not census.short:
+        return ""
+    return f"{part.stored.ref} has {count_active(part.pods)} of its {census.expected} pods"
+
+
+def shortfalls(seen: Observed, status: Status, censuses: Sequence[Census]) -> Iterator[Trouble]:
+    """`status` has the readiness recorded. Each clock runs from when its own trouble began."""
+    policy, unready_since = seen.policy, status.since(PODS_READY) or seen.now
+    message = status.message(PODS_READY)
+    for census in censuses:
+        if not census.ready and (pod := census.oldest_pending()):
+            due = deadline(max(pod.created_at, unready_since), policy.warmup_grace)
+            period = f"the warm-up grace period of {format_duration(policy.warmup_grace)}"
+            stuck = pod.obstacle or PodFailure(
+                name=pod.name, node=pod.node or None, reason=pod.phase
+            )
+            yield Trouble(
+                due, Cause(reasons.INSUFFICIENT_PODS, f"after {period}, {message}"), stuck
+            )
+        if census.short:
+            since = max(parse_time(status.pods_missing_since) or seen.now, _last_event(census.part))
+            due = deadline(since, policy.admission_grace + _back_off(census.part))
+            period = f"the admission grace period of {format_duration(policy.admission_grace)}"
+            yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, f"after {period}, {message}"))
+
+
+def _last_event(part: Part) -> float:
+    """A controller that has just made a pod, or waits for one to go, is not stuck."""
+    times = (
+        time
+        for pod in part.pods
+        for time in (pod.created_at, pod.delete_at, pod.ended_at if pod.finished else None)
+    )
+    return max(filter(None, times), default=0.0)
+
+
+def _back_off(part: Part) -> float:
+    failures = part.plan.kind.failures(part.live.manifest, part.pods) if part.live else 0
+    return min(_FIRST_BACK_OFF * 2.0 ** (min(failures, 10) - 1), _MAX_BACK_OFF) if failures else 0.0

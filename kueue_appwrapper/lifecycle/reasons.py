@@ -1,0 +1,64 @@
+"""The reasons in the AppWrapper's conditions. Users' programs match on them."""
+
+# QuotaReserved is False. Kueue's own reasons appear here too.
+PENDING = "Pending"
+SUSPENDED = "Suspended"
+HELD = "Held"
+DEACTIVATED = "Deactivated"
+REQUEUED = "Requeued"
+ADMISSION_CHECK_PENDING = "AdmissionCheckPending"
+NO_QUEUE = "NoQueue"
+INVALID_SPEC = "InvalidSpec"
+POD_TEMPLATE_MISSING = "PodTemplateMissing"
+PRIORITY_CLASS_MISSING = "PriorityClassMissing"
+FLAVOR_MISSING = "FlavorMissing"
+WORKLOAD_REFUSED = "WorkloadRefused"
+PREBUILT_UNAVAILABLE = "PrebuiltWorkloadUnavailable"
+MULTIKUEUE_UNSUPPORTED = "MultiKueueUnsupported"
+MODE_MISMATCH = "KueueModeMismatch"
+
+NEEDS_A_PERSON = frozenset(
+    {
+        NO_QUEUE,
+        INVALID_SPEC,
+        POD_TEMPLATE_MISSING,
+        PRIORITY_CLASS_MISSING,
+        FLAVOR_MISSING,
+        WORKLOAD_REFUSED,
+        PREBUILT_UNAVAILABLE,
+        MULTIKUEUE_UNSUPPORTED,
+        MODE_MISMATCH,
+    }
+)
+
+# Why an attempt was stopped, beside Kueue's reasons for an eviction.
+WORKLOAD_DELETED = "WorkloadDeleted"
+NOT_ADMITTED = "NotAdmitted"
+SPEC_CHANGED = "SpecChanged"
+
+# Unhealthy.
+CREATE_FAILED = "CreateFailed"
+FAILED_TO_START = "FailedToStart"
+OUT_OF_SYNC = "OutOfSync"
+MISSING_COMPONENT = "MissingComponent"
+FAILED_COMPONENT = "FailedComponent"
+FOUND_FAILED_PODS = "FoundFailedPods"
+FOUND_NO_FAILED_PODS = "FoundNoFailedPods"
+AUTOPILOT_NO_EXECUTE = "AutopilotNoExecute"
+NODE_FAILURE = "NodeFailure"
+POD_DISRUPTED = "PodDisrupted"
+
+# PodsReady. The second is also a reason for Unhealthy.
+SUFFICIENT_PODS = "SufficientPodsReady"
+INSUFFICIENT_PODS = "InsufficientPodsReady"
+
+# DeletingResources.
+DELETION_INITIATED = "DeletionInitiated"
+DELETION_PAUSED = "DeletionPaused"
+DELETION_COMPLETE = "DeletionComplete"
+
+# A component's ResourcesDeployed. The last is spelt as upstream spells it.
+CREATION_INITIATED = "ComponentCreationInitiated"
+CREATED = "ComponentCreatedSuccessfully"
+CREATION_ERRORED = "ComponentCreationErrored"
+COMPONENT_DELETED = "CompononetDeleted"

@@ -1,0 +1,126 @@
+"""Resuming and Resetting: creating the components, at first and for a retry."""
+
+from kueue_appwrapper.api.manifest import Manifest, Ref
+from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Phase, Status
+from kueue_appwrapper.api.times import deadline, format_time
+from kueue_appwrapper.api.writes import Create, Refusal, Write
+from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed, Part
+from kueue_appwrapper.lifecycle.permission import (
+    granted_infos,
+    missing_flavor,
+    needs_new_admission,
+    reason_to_stop,
+    spec_obstacle,
+)
+from kueue_appwrapper.lifecycle.removal import not_retained, remove
+from kueue_appwrapper.lifecycle.running import running
+from kueue_appwrapper.lifecycle.spec_writes import mark_started
+from kueue_appwrapper.lifecycle.transitions import fail, retry, start_attempt, stop
+from kueue_appwrapper.plan.inject import ConflictError
+from kueue_appwrapper.plan.render import Additions, render_component
+
+_TRY_AGAIN = 1.0
+
+
+def resuming(seen: Observed) -> Decision:
+    if seen.spec_changed:
+        return running(seen)
+    status = _note_created(seen)
+    waiting = [p for p in seen.parts(status) if not p.stored.holds(RESOURCES_DEPLOYED)]
+    if not waiting:
+        return running(seen, status.but(phase=Phase.RUNNING))
+    started = any(deployed.live for deployed in seen.deployed)
+    if cause := reason_to_stop(seen) or spec_obstacle(seen):
+        return stop(seen, status, cause)
+    if not started and (cause := needs_new_admission(seen)):
+        return stop(seen, status, cause)
+    if seen.setup.mismatch:
+        return Decision(status)
+    if refusal := _refusal(seen, waiting[0]):
+        return _refused(seen, status, waiting[0], refusal)
+    try:
+        creates = _creates(seen, waiting)
+    except ConflictError as conflict:
+        return fail(seen, status, Cause(reasons.FAILED_TO_START, str(conflict)))
+    return Decision(status, [*mark_started(seen), *creates])
+
+
+def _note_created(seen: Observed) -> Status:
+    status = seen.status
+    for part in seen.parts(status):
+        # One with no pods can be the last attempt's, still on its way out.
+        if part.live and (part.plan.pod_sets or not part.live.deleting):
+            ref = part.live.ref
+            stored = part.stored.but(
+                name=ref.name, kind=ref.kind, api_version=ref.api_version, uid=ref.uid
+            ).set(RESOURCES_DEPLOYED, True, reasons.CREATED, "", seen.now)
+            status = status.with_component(part.plan.index, stored)
+    return status
+
+
+def _creates(seen: Observed, waiting: list[Part]) -> list[Write]:
+    """In order: the gang, then each component. The first refusal ends the series."""
+    additions = Additions(granted_infos(seen))
+    manifests: list[Manifest] = []
+    if seen.gang and seen.status.pod_group:
+        additions = seen.gang.added_to(additions)
+        if seen.pod_group is None:
+            manifests.append(seen.gang.manifest(seen.wrapper, seen.status.pod_group.min_member))
+    manifests += (render_component(seen.wrapper, p.plan, seen.config, additions) for p in waiting)
+    return [Create(manifest) for manifest in manifests]
+
+
+def _refusal(seen: Observed, part: Part) -> Refusal | None:
+    """What keeps this component, the next in order, from being created."""
+    if cause := missing_flavor(seen):
+        return Refusal(cause.message, may_pass=True)
+    if seen.gang and seen.pod_group is None:
+        if objection := seen.lookups.gang_objection:
+            return Refusal(f"cannot create {seen.gang.ref}: {objection}", may_pass=False)
+        if refusal := explained_refusal(seen, seen.gang.ref):
+            return refusal
+    leaving = part.live or (seen.pod_group if seen.pod_group and seen.pod_group.deleting else None)
+    if leaving:
+        return Refusal(f"the last attempt's {leaving.ref} is still terminating", may_pass=True)
+    return explained_refusal(seen, part.plan.ref)
+
+
+def explained_refusal(seen: Observed, ref: Ref) -> Refusal | None:
+    refusal = seen.refusals.get(ref)
+    return refusal and Refusal(f"cannot create {ref}: {refusal.message}", refusal.may_pass)
+
+
+def _refused(seen: Observed, status: Status, part: Part, refusal: Refusal) -> Decision:
+    now, cause = seen.now, Cause(reasons.CREATE_FAILED, refusal.message)
+    stored = part.stored.set(
+        RESOURCES_DEPLOYED, False, reasons.CREATION_ERRORED, cause.message, now
+    )
+    status = status.with_component(part.plan.index, stored)
+    if not refusal.may_pass:
+        return fail(seen, status, cause)
+    if now >= deadline(stored.since(RESOURCES_DEPLOYED) or now, seen.policy.admission_grace):
+        return retry(seen, status, cause)
+    return Decision(status.set(PODS_READY, False, *cause, now), wake_at=now + _TRY_AGAIN)
+
+
+def resetting(seen: Observed) -> Decision:
+    status, now = seen.status, seen.now
+    if cause := reason_to_stop(seen):
+        return stop(seen, status, cause)
+    retry_at = deadline(status.since(UNHEALTHY) or now, seen.policy.retry_pause)
+    if status.holds(RESOURCES_DEPLOYED):
+        removal = remove(seen, status, not_retained(seen))
+        if not removal.done:
+            return removal.decision
+        message = f"the next attempt starts at {format_time(max(retry_at, now))}"
+        status = removal.decision.status.set(
+            RESOURCES_DEPLOYED, False, Phase.RESETTING, message, now
+        )
+        return Decision(status, confirm=True)
+    if now < retry_at or seen.setup.mismatch:
+        return Decision(status, wake_at=retry_at if now < retry_at else None)
+    if cause := spec_obstacle(seen) or needs_new_admission(seen):
+        return stop(seen, status, cause)
+    # A reclaim whose answer was lost would otherwise let us retry on someone else's quota.
+    return Decision(start_attempt(seen, status), confirm=True)

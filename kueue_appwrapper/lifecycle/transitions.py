@@ -1,0 +1,125 @@
+"""The status that each change of phase writes."""
+
+from typing import Any
+
+from kueue_appwrapper.api.status import (
+    DELETING_RESOURCES,
+    PODS_READY,
+    QUOTA_RESERVED,
+    RESOURCES_DEPLOYED,
+    UNHEALTHY,
+    Attempt,
+    ComponentStatus,
+    GangStatus,
+    Phase,
+    PodFailure,
+    Status,
+    clipped,
+)
+from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed
+
+KEPT_ATTEMPTS = 10
+
+
+def planned_components(seen: Observed) -> list[ComponentStatus]:
+    """Each entry with the plan's pod sets. In builtin mode Kueue charges by these."""
+    stored = seen.status.component_status
+    entries = []
+    for component in seen.plan.components:
+        pod_sets = [pod_set.reported for pod_set in component.pod_sets if pod_set.reported]
+        old = stored[component.index] if component.index < len(stored) else None
+        if old and old.ref[:3] == component.ref[:3]:
+            entries.append(old.but(pod_sets=pod_sets))
+        else:
+            entries.append(ComponentStatus(name="", kind="", api_version="", pod_sets=pod_sets))
+    return entries
+
+
+def with_attempt(status: Status, **changes: Any) -> Status:
+    """Change the current attempt, if one is open."""
+    if not status.attempts or status.attempts[-1].ended_at:
+        return status
+    return status.but(attempts=[*status.attempts[:-1], status.attempts[-1].but(**changes)])
+
+
+def with_new_attempt(status: Status, started_at: float) -> Status:
+    number = status.attempts[-1].number + 1 if status.attempts else status.resetting_count + 1
+    attempt = Attempt(number=number, started_at=format_time(started_at))
+    return status.but(attempts=[*status.attempts, attempt][-KEPT_ATTEMPTS:])
+
+
+def blame(status: Status, pod: PodFailure | None) -> Status:
+    """Only the first failed pod of an attempt is kept: later ones tend to be its victims."""
+    known = bool(status.attempts and status.attempts[-1].failed_pod)
+    return status if known or pod is None else with_attempt(status, failed_pod=pod)
+
+
+def end_attempt(status: Status, phase: Phase, cause: Cause, now: float) -> Status:
+    status = with_attempt(
+        status, ended_at=format_time(now), reason=cause.reason, message=clipped(cause.message)
+    )
+    return status.but(phase=phase, pods=None, pods_missing_since=None)
+
+
+def start_attempt(seen: Observed, status: Status) -> Status:
+    """Names are stored before anything is created, so that a crash cannot lose a component."""
+    now, gang = seen.now, seen.review.gang
+    components = [
+        ComponentStatus(
+            name=component.ref.name,
+            kind=component.ref.kind,
+            api_version=component.ref.api_version,
+            pod_sets=entry.pod_sets,
+            uid=entry.uid if component.retained else None,
+        ).set(RESOURCES_DEPLOYED, None, reasons.CREATION_INITIATED, "", now)
+        for component, entry in zip(seen.plan.components, planned_components(seen), strict=True)
+    ]
+    pod_group = gang and GangStatus(
+        name=gang.name, scheduler=gang.scheduler.name, min_member=gang.min_member
+    )
+    status = with_new_attempt(status, now).but(
+        phase=Phase.RESUMING, component_status=components, pod_group=pod_group, reclaimed=None
+    )
+    values = {QUOTA_RESERVED: True, RESOURCES_DEPLOYED: True, PODS_READY: False, UNHEALTHY: False}
+    for type_, value in values.items():
+        status = status.set(type_, value, Phase.RESUMING, "", now)
+    return status
+
+
+def _removing(status: Status, now: float) -> Status:
+    """Saves the write that the removal would begin with."""
+    return status.set(DELETING_RESOURCES, True, reasons.DELETION_INITIATED, "", now)
+
+
+def stop(seen: Observed, status: Status, cause: Cause) -> Decision:
+    status = end_attempt(status, Phase.SUSPENDING, cause, seen.now)
+    status = status.set(QUOTA_RESERVED, True, Phase.SUSPENDING, cause.message, seen.now)
+    # A cache can lack a Workload that exists, but cannot show an eviction that did not happen.
+    unproven = cause.reason in (reasons.WORKLOAD_DELETED, reasons.NOT_ADMITTED)
+    return Decision(_removing(status, seen.now), confirm=unproven)
+
+
+def fail(seen: Observed, status: Status, cause: Cause) -> Decision:
+    status = end_attempt(status, Phase.FAILED, cause, seen.now)
+    status = status.set(UNHEALTHY, True, *cause, seen.now).but(finished_at=format_time(seen.now))
+    status = status.clear(PODS_READY, Phase.FAILED, seen.now)
+    removes = status.holds(RESOURCES_DEPLOYED) and not seen.policy.failure_hold
+    return Decision(_removing(status, seen.now) if removes else status, confirm=True)
+
+
+def reset(seen: Observed, status: Status, cause: Cause) -> Decision:
+    """Start again without using up a retry."""
+    status = end_attempt(status, Phase.RESETTING, cause, seen.now)
+    status = status.set(UNHEALTHY, True, *cause, seen.now)
+    status = status.clear(PODS_READY, Phase.RESETTING, seen.now)
+    return Decision(_removing(status, seen.now), confirm=True)
+
+
+def retry(seen: Observed, status: Status, cause: Cause) -> Decision:
+    used, limit = status.resetting_count, seen.policy.retry_limit
+    if used >= limit:
+        spent = f"all {used} retries are used" if used else "retryLimit allows no retry"
+        return fail(seen, status, Cause(cause.reason, f"{cause.message}; {spent}"))
+    return reset(seen, status.but(resetting_count=used + 1), cause)

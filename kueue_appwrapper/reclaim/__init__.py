@@ -1,0 +1,1 @@
+"""From components' progress to the quota that is safe to give back. No I/O."""

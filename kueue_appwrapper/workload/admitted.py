@@ -1,0 +1,117 @@
+"""Reading an admission: which template is in which PodSet, and what must be added to it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+import orjson
+
+from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api.appwrapper import PodSetInfo
+from kueue_appwrapper.api.manifest import Manifest, map_at, maps_at, text_at
+from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.plan.inject import merge_keys
+from kueue_appwrapper.plan.model import Place, Plan
+from kueue_appwrapper.workload.compose import shared_pod_sets
+from kueue_appwrapper.workload.kueue import Mode
+from kueue_appwrapper.workload.view import Workload
+
+Membership = Mapping[Place, str]
+"""The name of each pod set's PodSet."""
+
+_MAPS = ("labels", "annotations", "nodeSelector")
+_UNCONSTRAINED = f"{keys.KUEUE_PREFIX}podset-unconstrained-topology"
+_TOPOLOGY_ASKED = tuple(
+    f"{keys.KUEUE_PREFIX}podset-{kind}-topology"
+    for kind in ("required", "preferred", "unconstrained", "slice-required")
+)
+
+
+def membership(workload: Workload, plan: Plan, status: Status) -> Membership:
+    """A Workload that we did not compose, Kueue's or a prebuilt one, is matched by position."""
+    if recorded := workload.annotations.get(keys.POD_SET_MEMBERS):
+        with suppress(ValueError, TypeError, AttributeError):
+            members = orjson.loads(recorded)
+            if list(members) == [charge.name for charge in workload.charges]:
+                return {(i, path): name for name, places in members.items() for i, path in places}
+    for layout in _layouts(plan, status):
+        if len(layout) == len(workload.charges):
+            pairs = zip(layout, workload.charges, strict=True)
+            return {place: charge.name for places, charge in pairs for place in places}
+    return {}
+
+
+def _layouts(plan: Plan, status: Status) -> Iterator[list[list[Place]]]:
+    yield [[(i, p.path)] for i, c in enumerate(status.component_status) for p in c.pod_sets]
+    yield [[pod_set.place] for pod_set in plan.pod_sets() if pod_set.reported]
+    yield [[pod_set.place] for pod_set in plan.pod_sets()]
+    yield [[member.place for member in shared] for shared in shared_pod_sets(plan)]
+
+
+def fits(workload: Workload, plan: Plan, members: Membership, mode: Mode) -> bool:
+    """It charges for exactly what we would create. Kueue's own Workloads match in counts only."""
+    external = mode is Mode.EXTERNAL
+    charges = {charge.name: charge for charge in workload.charges}
+    counts = dict.fromkeys(charges, 0)
+    for pod_set in plan.pod_sets():
+        if not (external or pod_set.reported):
+            continue
+        charge = charges.get(members.get(pod_set.place, ""))
+        if charge is None or (external and charge.requests != pod_set.requests):
+            return False
+        counts[charge.name] += pod_set.count
+    granted = {a["name"]: a["count"] for a in workload.assignments if "count" in a}
+    return all(
+        count == charges[name].count == granted.get(name, count) for name, count in counts.items()
+    )
+
+
+def flavor_names(workload: Workload) -> list[str]:
+    return sorted({name for a in workload.assignments for name in map_at(a, "flavors").values()})
+
+
+def admitted_infos(
+    workload: Workload, plan: Plan, members: Membership, flavors: Mapping[str, Manifest]
+) -> dict[Place, PodSetInfo]:
+    """`flavors` holds the spec of each assigned ResourceFlavor. Raises ConflictError."""
+    assignments = {assignment["name"]: assignment for assignment in workload.assignments}
+    return {
+        pod_set.place: _info(workload, assignment, pod_set.template, flavors)
+        for pod_set in plan.pod_sets()
+        if (assignment := assignments.get(members.get(pod_set.place)))
+    }
+
+
+def _info(
+    workload: Workload, assignment: Manifest, template: Manifest, flavors: Mapping[str, Manifest]
+) -> PodSetInfo:
+    updates = [_kueue_marks(workload, assignment, template)]
+    for name in sorted(set(map_at(assignment, "flavors").values())):
+        labels, tolerations = flavors[name].get("nodeLabels"), flavors[name].get("tolerations")
+        updates.append({"nodeSelector": labels, "tolerations": tolerations})
+    for check in workload.checks:
+        updates += (u for u in maps_at(check, "podSetUpdates") if u["name"] == assignment["name"])
+    info: Manifest = {field: {} for field in _MAPS} | {"tolerations": [], "schedulingGates": []}
+    for update in updates:
+        for field in _MAPS:
+            merge_keys(info[field], map_at(update, field), f"the admission's {field} key")
+        for field in ("tolerations", "schedulingGates"):
+            info[field] += (item for item in maps_at(update, field) if item not in info[field])
+    return PodSetInfo.model_validate({field: value for field, value in info.items() if value})
+
+
+def _kueue_marks(workload: Workload, assignment: Manifest, template: Manifest) -> Manifest:
+    labels = {f"{keys.KUEUE_PREFIX}podset": assignment["name"]}
+    queues = {
+        "local-queue-name": text_at(workload.spec, "queueName"),
+        "cluster-queue-name": text_at(workload.status, "admission", "clusterQueue"),
+    }
+    for key, queue in queues.items():
+        if names.is_dns_label(queue):
+            labels[keys.KUEUE_PREFIX + key] = queue
+    annotations = {f"{keys.KUEUE_PREFIX}workload": workload.ref.name}
+    marks: Manifest = {"labels": labels, "annotations": annotations}
+    if assignment.get("topologyAssignment"):
+        marks["schedulingGates"] = [{"name": keys.TOPOLOGY_GATE}]
+        if not any(key in map_at(template, "metadata", "annotations") for key in _TOPOLOGY_ASKED):
+            annotations[_UNCONSTRAINED] = "true"
+    return marks

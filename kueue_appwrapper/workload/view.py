@@ -1,0 +1,134 @@
+"""A Workload as the cluster has it, without its templates."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api.manifest import (
+    Manifest,
+    Ref,
+    controller_of,
+    dig,
+    group_of,
+    map_at,
+    maps_at,
+    ref_of,
+    text_at,
+)
+from kueue_appwrapper.api.quantities import Resources, pod_requests
+
+_KEPT_STATUS = (
+    "accumulatedPastExecutionTimeSeconds",
+    "admission",
+    "admissionChecks",
+    "conditions",
+    "reclaimablePods",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Charge:
+    """One PodSet."""
+
+    name: str
+    count: int
+    requests: Resources
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    ref: Ref
+    namespace: str
+    version: str
+    controller: Ref | None
+    wrapper: Ref | None
+    """The AppWrapper that it is for, known even after an orphaning delete."""
+    finalizers: tuple[str, ...]
+    deleting: bool
+    annotations: Mapping[str, str]
+    spec: Manifest
+    charges: tuple[Charge, ...]
+    status: Manifest
+
+    def condition(self, type_: str) -> Manifest:
+        return next((c for c in self.status.get("conditions", ()) if c["type"] == type_), {})
+
+    def holds(self, type_: str) -> bool:
+        return self.condition(type_).get("status") == "True"
+
+    @property
+    def active(self) -> bool:
+        return self.spec.get("active") is not False
+
+    @property
+    def reserved(self) -> bool:
+        return self.holds("QuotaReserved")
+
+    @property
+    def evicted(self) -> bool:
+        return self.holds("Evicted")
+
+    @property
+    def finished(self) -> bool:
+        return self.holds("Finished")
+
+    @property
+    def admitted(self) -> bool:
+        """Its pods may run."""
+        ended = self.evicted or self.finished or self.deleting or not self.active
+        return self.reserved and self.holds("Admitted") and not ended
+
+    @property
+    def assignments(self) -> list[Manifest]:
+        return maps_at(self.status, "admission", "podSetAssignments")
+
+    @property
+    def checks(self) -> list[Manifest]:
+        return maps_at(self.status, "admissionChecks")
+
+    @property
+    def reclaimed(self) -> dict[str, int]:
+        entries = maps_at(self.status, "reclaimablePods")
+        return {entry["name"]: entry["count"] for entry in entries if entry["count"]}
+
+
+def workload_of(manifest: Manifest) -> Workload:
+    metadata, controller = manifest["metadata"], controller_of(manifest)
+    wrapper = _wrapper_of(manifest, controller)
+    # Of other frameworks' Workloads, which may be many, we need only know that they are taken.
+    of_interest = manifest if wrapper or not controller else {}
+    spec, status = map_at(of_interest, "spec"), map_at(of_interest, "status")
+    annotations = map_at(of_interest, "metadata", "annotations")
+    return Workload(
+        ref=ref_of(manifest),
+        namespace=metadata.get("namespace", ""),
+        version=metadata.get("resourceVersion", ""),
+        controller=controller,
+        wrapper=wrapper,
+        finalizers=tuple(metadata.get("finalizers") or ()),
+        deleting="deletionTimestamp" in metadata,
+        annotations={k: v for k, v in annotations.items() if k.startswith(keys.PREFIX)},
+        spec={key: value for key, value in spec.items() if key != "podSets"},
+        charges=tuple(map(_charge, maps_at(spec, "podSets"))),
+        status={key: status[key] for key in _KEPT_STATUS if status.get(key)},
+    )
+
+
+def _charge(pod_set: Manifest) -> Charge:
+    requests: Resources = {}
+    with suppress(ValueError):
+        requests = pod_requests(map_at(pod_set, "template", "spec"))
+    return Charge(text_at(pod_set, "name"), pod_set.get("count", 1), requests)
+
+
+def _wrapper_of(manifest: Manifest, controller: Ref | None) -> Ref | None:
+    if controller:
+        ours = (group_of(controller.api_version), controller.kind) == (keys.GROUP, keys.KIND)
+        return controller if ours else None
+    metadata = manifest["metadata"]
+    uid = text_at(metadata, "labels", keys.JOB_UID_LABEL)
+    name = dig(metadata, "annotations", keys.OWNER_NAME) or names.wrapper_name_in(
+        metadata["name"], uid
+    )
+    return Ref(keys.API_VERSION, keys.KIND, name, uid) if name and uid else None

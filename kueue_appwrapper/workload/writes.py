@@ -1,0 +1,142 @@
+"""Each write that we make to a Workload. Kueue writes it too, so each carries a resourceVersion."""
+
+from collections.abc import Mapping
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.manifest import Manifest, controller_reference, text_at
+from kueue_appwrapper.api.status import clipped
+from kueue_appwrapper.api.times import format_time, parse_time
+from kueue_appwrapper.api.writes import Delete, Patch, Write, drop_finalizer
+from kueue_appwrapper.workload.compose import Composition, Priority, max_execution_time
+from kueue_appwrapper.workload.view import Workload
+
+_Change = tuple[str, bool, str, str]
+"""A condition's type, value, reason and message."""
+
+_REQUEUED_AT_ONCE = ("Preempted", "NodeFailures")
+_NOT_READY = "Not all pods are running or have succeeded"
+_ELAPSED = "accumulatedPastExecutionTimeSeconds"
+
+
+def _patch(workload: Workload, metadata: Manifest | None = None, **parts: Manifest) -> Patch:
+    patch = {"metadata": {"resourceVersion": workload.version, **(metadata or {})}, **parts}
+    return Patch(workload.ref, patch, "status" if "status" in parts else "")
+
+
+def _conditions(workload: Workload, now: float, *changes: _Change) -> list[Manifest]:
+    conditions = {c["type"]: c for c in workload.status.get("conditions", ())}
+    for type_, value, reason, message in changes:
+        old = conditions.get(type_, {})
+        time = old["lastTransitionTime"] if old.get("status") == str(value) else format_time(now)
+        conditions[type_] = {
+            "type": type_,
+            "status": str(value),
+            "reason": reason,
+            "message": clipped(message),
+            "lastTransitionTime": time,
+        }
+    return list(conditions.values())
+
+
+def let_go(workload: Workload) -> list[Write]:
+    return drop_finalizer(workload.ref, workload.finalizers, keys.WORKLOAD_FINALIZER)
+
+
+def discard(workload: Workload) -> list[Write]:
+    return [*let_go(workload), *([] if workload.deleting else [Delete(workload.ref)])]
+
+
+def finish(workload: Workload, reason: str, message: str, now: float) -> Patch:
+    conditions = _conditions(workload, now, ("Finished", True, reason, message))
+    return _patch(workload, status={"conditions": conditions})
+
+
+def report_readiness(workload: Workload, ready: bool, now: float) -> Patch | None:
+    """Kueue reads no condition as `WaitForStart`, so that write is saved."""
+    old = workload.condition("PodsReady")
+    if ready == (old.get("status") == "True"):
+        return None
+    if ready:
+        reason = "Recovered" if old.get("reason") == "WaitForRecovery" else "Started"
+        change = ("PodsReady", True, reason, "All pods are running or have succeeded")
+    else:
+        change = ("PodsReady", False, "WaitForRecovery", _NOT_READY)
+    return _patch(workload, status={"conditions": _conditions(workload, now, change)})
+
+
+def report_reclaimed(workload: Workload, counts: Mapping[str, int]) -> Patch:
+    entries = [{"name": name, "count": count} for name, count in counts.items()]
+    return _patch(workload, status={"reclaimablePods": entries})
+
+
+def release_evicted(workload: Workload, now: float) -> Patch:
+    eviction = workload.condition("Evicted")
+    reason, message = text_at(eviction, "reason"), text_at(eviction, "message")
+    requeued = ("Requeued", reason in _REQUEUED_AT_ONCE, reason, message)
+    return _patch(workload, status=_released(workload, message, now, requeued))
+
+
+def release_to_requeue(workload: Workload, message: str, now: float) -> Patch:
+    status = _released(workload, message, now)
+    if workload.checks:
+        # What the checks prepared was for the reservation that ends here.
+        pending = {"state": "Pending", "message": message, "lastTransitionTime": format_time(now)}
+        status["admissionChecks"] = [{"name": c["name"]} | pending for c in workload.checks]
+    return _patch(workload, status=status)
+
+
+def _released(workload: Workload, message: str, now: float, *more: _Change) -> Manifest:
+    changes = [
+        ("QuotaReserved", False, "Pending", message),
+        ("Admitted", False, "NoReservation", "The workload has no reservation"),
+        *more,
+    ]
+    if workload.condition("PodsReady"):
+        changes.append(("PodsReady", False, "WaitForStart", _NOT_READY))
+    conditions = _conditions(workload, now, *changes)
+    status: Manifest = {"admission": None, "reclaimablePods": None, "conditions": conditions}
+    admitted_at = parse_time(workload.condition("Admitted").get("lastTransitionTime"))
+    if workload.holds("Admitted") and admitted_at:
+        status[_ELAPSED] = workload.status.get(_ELAPSED, 0) + max(int(now - admitted_at), 0)
+    return status
+
+
+def park(workload: Workload, parked: bool) -> Patch:
+    """The mark tells our deactivation from Kueue's or an admin's."""
+    mark = {keys.PARKED: "true" if parked else None}
+    return _patch(workload, {"annotations": mark}, spec={"active": not parked})
+
+
+def adopt(workload: Workload, wrapper: AppWrapper) -> Patch:
+    metadata = {
+        "ownerReferences": [controller_reference(wrapper.ref)],
+        "labels": {keys.JOB_UID_LABEL: wrapper.metadata.uid},
+        "annotations": {keys.OWNER_NAME: wrapper.name},
+        "finalizers": list(dict.fromkeys([*workload.finalizers, keys.WORKLOAD_FINALIZER])),
+    }
+    return _patch(workload, metadata)
+
+
+def follow_priority(workload: Workload, priority: Priority | None) -> Patch | None:
+    """While quota is reserved, Kueue allows only a change between its own priority classes."""
+    old, new = workload.spec.get("priorityClassRef"), priority.reference if priority else None
+    both_kueues = text_at(old, "group") == text_at(new, "group") == keys.KUEUE_GROUP
+    if old == new or (workload.reserved and not both_kueues):
+        return None
+    spec = {"priorityClassRef": new, "priority": priority.value if priority else 0}
+    return _patch(workload, spec=spec)
+
+
+def follow_wrapper(
+    workload: Workload, wrapper: AppWrapper, composition: Composition
+) -> Patch | None:
+    """Only for a Workload that holds no quota."""
+    wanted = {
+        "queueName": wrapper.queue or workload.spec.get("queueName"),
+        "maximumExecutionTimeSeconds": max_execution_time(wrapper),
+    }
+    spec: Manifest = {k: v for k, v in wanted.items() if workload.spec.get(k) != v}
+    if workload.annotations.get(keys.COMPOSITION) != composition.annotations[keys.COMPOSITION]:
+        spec["podSets"] = composition.pod_sets
+    return _patch(workload, {"annotations": composition.annotations}, spec=spec) if spec else None
