@@ -68,6 +68,10 @@ class Informer(Generic[T]):
         entry = self._entries.get((namespace, name))
         return entry.view if entry else None
 
+    def uid(self, namespace: str, name: str) -> str | None:
+        entry = self._entries.get((namespace, name))
+        return entry.uid if entry else None
+
     def indexed(self, key: Hashable) -> list[T]:
         return list(self._index.get(key, {}).values())
 
@@ -100,6 +104,20 @@ class Informer(Generic[T]):
             return None
         self.remember(manifest)
         return self._view(manifest)
+
+    async def read_all(self, namespace: str, labels: str, bucket: Hashable | None) -> None:
+        """The same for a list. `bucket` is the index key of the objects that `labels` selects."""
+        before = {key: self._entries[key].uid for key in self._index.get(bucket, ())}
+        for manifest in await self._client.list(self.resource, namespace, labels=labels):
+            before.pop(_key(manifest), None)
+            self.remember(manifest)
+        for key, uid in before.items():
+            self.forget(*key, uid)
+
+    async def peek(self, namespace: str, name: str) -> T | None:
+        """Ask the API server and leave the cache alone, so that `on_change` is still called."""
+        manifest = await self._client.get(self.resource, namespace, name)
+        return None if manifest is None else self._view(manifest)
 
     async def run(self) -> None:
         failures, listed = 0, False

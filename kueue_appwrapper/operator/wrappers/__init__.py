@@ -1,0 +1,1 @@
+"""The AppWrapper controller: the thin shell around `lifecycle` that observes and applies."""

@@ -1,0 +1,264 @@
+"""The watches. They only ever say which key needs a pass.
+
+A key is a namespace and the value of our label, which is the wrapper's name unless that is too
+long for a label.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import orjson
+
+from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.manifest import Live, Manifest, dig, is_true, map_at, text_at
+from kueue_appwrapper.api.pods import Node, Pod, node_of, pod_of
+from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
+from kueue_appwrapper.kube import resources
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.resources import Resource
+from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue
+from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.workload.view import Workload, workload_of
+
+T = TypeVar("T")
+JOBS = Resource("batch/v1", "Job", "jobs")
+
+# A pass costs time for each pod, so a large wrapper's pod events must share passes.
+_PAUSE_PER_POD = 0.0005
+_FEW_PODS = 20
+_DEPARTED_KEPT = 20
+
+
+@dataclass(frozen=True, slots=True)
+class StoredWrapper:
+    """Kept as bytes: ten thousand parsed wrappers would take ten times the memory."""
+
+    key: Key
+    name: str
+    uid: str
+    queue: str
+    phase: str
+    holds_quota: bool
+    raw: bytes
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "StoredWrapper":
+        metadata = manifest["metadata"]
+        # It repeats the whole spec.
+        map_at(metadata, "annotations").pop("kubectl.kubernetes.io/last-applied-configuration", "")
+        return cls(
+            key=(metadata["namespace"], names.label_value(metadata["name"])),
+            name=metadata["name"],
+            uid=metadata["uid"],
+            queue=text_at(metadata, "labels", keys.QUEUE_LABEL),
+            phase=text_at(manifest, "status", "phase"),
+            holds_quota=is_true(manifest, QUOTA_RESERVED),
+            # A copy, because orjson's own result keeps its oversized buffer.
+            raw=bytes(memoryview(orjson.dumps(manifest))),
+        )
+
+
+def component_of(manifest: Manifest) -> Live:
+    if manifest.get("kind") == "Secret":
+        manifest.pop("data", None)
+    map_at(manifest, "spec").pop("template", None)
+    return Live.of(manifest)
+
+
+def _workload_key(workload: Workload) -> Key | None:
+    owner = workload.wrapper
+    return (workload.namespace, names.label_value(owner.name)) if owner else None
+
+
+def _pod_key(pod: Pod) -> Key:
+    return pod.namespace, pod.labels.get(keys.WRAPPER_LABEL, "")
+
+
+def _component_key(live: Live) -> Key:
+    metadata, owner = live.manifest["metadata"], live.controller
+    # A component may bring its own value for our label.
+    if owner and owner.kind == keys.KIND:
+        return metadata["namespace"], names.label_value(owner.name)
+    return metadata["namespace"], text_at(metadata, "labels", keys.WRAPPER_LABEL)
+
+
+class Caches:
+    def __init__(
+        self,
+        client: Client,
+        queue: WorkQueue,
+        tasks: asyncio.TaskGroup,
+        config: Wrapping,
+        watch_nodes: bool,
+    ) -> None:
+        self._client, self._queue, self._tasks = client, queue, tasks
+        self._started: list[Informer[Any]] = []
+        self._components: dict[Resource, Informer[Live]] = {}
+        self._pod_templates: Informer[Manifest] | None = None
+        self.blocked: set[Key] = set()
+        """The keys that wait for an object that they refer to."""
+        self.departed: dict[Key, deque[Pod]] = {}
+
+        self.wrappers = self._watch(
+            resources.APPWRAPPERS, StoredWrapper.of, self._wrapper_changed, index=lambda w: w.key
+        )
+        self.workloads = self._watch(
+            resources.WORKLOADS, workload_of, self._workload_changed, index=_workload_key
+        )
+        self.pods = self._watch(
+            resources.PODS, pod_of, self._pod_changed, index=_pod_key, labels=keys.WRAPPER_LABEL
+        )
+        self.namespaces = self._watch(
+            resources.NAMESPACES, lambda m: map_at(m, "metadata", "labels"), self._relabelled
+        )
+        self.default_queues = self._references(
+            resources.LOCAL_QUEUES, lambda _: {}, fields=f"metadata.name={keys.DEFAULT_QUEUE}"
+        )
+        self.flavors = self._references(resources.FLAVORS, lambda m: map_at(m, "spec"))
+        self.checks = self._references(resources.ADMISSION_CHECKS, lambda m: map_at(m, "spec"))
+        self.workload_priorities = self._references(resources.WORKLOAD_PRIORITIES, lambda m: m)
+        self.pod_priorities = self._references(resources.POD_PRIORITIES, lambda m: m)
+        marks = frozenset(t.key for ts in config.autopilot.resource_taints.values() for t in ts)
+        self.nodes = (
+            self._watch(resources.NODES, lambda m: node_of(m, marks), self._node_changed)
+            if watch_nodes
+            else None
+        )
+        # Jobs can carry our finalizer, which the sweep must see even if no wrapper has one now.
+        self.watch_components(JOBS)
+
+    async def wait_until_synced(self) -> None:
+        for informer in list(self._started):
+            await informer.synced.wait()
+
+    def close(self) -> None:
+        for informer in self._started:
+            metrics.untrack(informer)
+
+    def components(self, resource: Resource) -> Informer[Live] | None:
+        return self._components.get(resource)
+
+    def watch_components(self, resource: Resource) -> None:
+        if resource not in self._components and resource != resources.PODS:
+            self._components[resource] = self._watch(
+                resource,
+                component_of,
+                self._component_changed,
+                index=_component_key,
+                labels=keys.WRAPPER_LABEL,
+            )
+
+    def components_under(self, key: Key) -> Iterator[Live]:
+        return (live for informer in self._components.values() for live in informer.indexed(key))
+
+    def watch_pod_templates(self) -> None:
+        """Only to wake those that wait for one. Its content is always read live."""
+        if self._pod_templates is None:
+            self._pod_templates = self._references(resources.POD_TEMPLATES, lambda _: {})
+
+    def holder_of(self, resource: Resource) -> Informer[Any] | None:
+        fixed: tuple[Informer[Any], ...] = (self.wrappers, self.workloads, self.pods)
+        return next((i for i in fixed if i.resource == resource), self._components.get(resource))
+
+    def remember(self, resource: Resource, manifest: Manifest) -> None:
+        """Only what the watch would show: it would never report the end of anything else."""
+        informer = self.holder_of(resource)
+        labelled = dig(manifest, "metadata", "labels", keys.WRAPPER_LABEL) is not None
+        if informer and (labelled or resource in (resources.APPWRAPPERS, resources.WORKLOADS)):
+            informer.remember(manifest)
+
+    def enqueue(self, key: Key, delay: float = 0.0, *, idle: Urgency = Urgency.NORMAL) -> None:
+        """`idle` is the urgency for a key that holds no quota."""
+        if delay > 0:
+            self._queue.add_after(key, delay, *self.ticket(key, idle))
+        else:
+            self._queue.add(key, *self.ticket(key, idle))
+
+    def ticket(self, key: Key, idle: Urgency = Urgency.NORMAL) -> tuple[Urgency, str]:
+        wrappers, workloads = self.wrappers.indexed(key), self.workloads.indexed(key)
+        holds = any(w.holds_quota for w in wrappers) or any(w.reserved for w in workloads)
+        lanes = [*(w.queue for w in wrappers), *(text_at(w.spec, "queueName") for w in workloads)]
+        return Urgency.FREES_QUOTA if holds else idle, lanes[0] if lanes else ""
+
+    def _watch(
+        self,
+        resource: Resource,
+        view: Callable[[Manifest], T],
+        on_change: Callable[[Key, T | None, T | None], None],
+        **options: Any,
+    ) -> Informer[T]:
+        informer = Informer(self._client, resource, view, on_change=on_change, **options)
+        self._started.append(informer)
+        metrics.track(informer)
+        self._tasks.create_task(informer.run(), name=f"watch {resource}")
+        return informer
+
+    def _references(
+        self, resource: Resource, view: Callable[[Manifest], Manifest], **options: Any
+    ) -> Informer[Manifest]:
+        def changed(key: Key, old: Manifest | None, new: Manifest | None) -> None:
+            if old is None:
+                self._unblock(key[0])
+
+        return self._watch(resource, view, changed, **options)
+
+    def _unblock(self, namespace: str) -> None:
+        for key in self.blocked:
+            if namespace in ("", key[0]):
+                self.enqueue(key)
+
+    def _wrapper_changed(
+        self, _: Key, old: StoredWrapper | None, new: StoredWrapper | None
+    ) -> None:
+        if wrapper := new or old:
+            self.enqueue(wrapper.key)
+
+    def _workload_changed(self, name: Key, old: Workload | None, new: Workload | None) -> None:
+        only_a_reason = old and new and not new.deleting and old.spec == new.spec
+        for workload in filter(None, (old, new)):
+            if key := _workload_key(workload):
+                self.enqueue(key, idle=Urgency.COSMETIC if only_a_reason else Urgency.NORMAL)
+        if new and not new.controller:
+            # It may be a prebuilt one.
+            self._unblock(name[0])
+
+    def _pod_changed(self, _: Key, old: Pod | None, new: Pod | None) -> None:
+        if old == new:
+            return
+        if old and not new:
+            self._note_departure(old)
+        for key in {_pod_key(pod) for pod in (old, new) if pod}:
+            pods = self.pods.count(key)
+            self.enqueue(key, pods * _PAUSE_PER_POD if pods > _FEW_PODS else 0.0)
+
+    def _note_departure(self, pod: Pod) -> None:
+        """Our own pods have a finalizer for this. Others can go between two passes."""
+        key = _pod_key(pod)
+        telling = pod.disruption or (pod.failure and not pod.killed)
+        running = any(
+            w.phase in (Phase.RESUMING, Phase.RUNNING) for w in self.wrappers.indexed(key)
+        )
+        if telling and running and pod.controller and pod.controller.kind != keys.KIND:
+            self.departed.setdefault(key, deque(maxlen=_DEPARTED_KEPT)).append(pod)
+
+    def _component_changed(self, _: Key, old: Live | None, new: Live | None) -> None:
+        for key in {_component_key(live) for live in (old, new) if live}:
+            pods = self.pods.count(key)
+            self.enqueue(key, pods * _PAUSE_PER_POD if new and pods > _FEW_PODS else 0.0)
+
+    def _relabelled(self, name: Key, old: Manifest | None, new: Manifest | None) -> None:
+        if old is not None and new is not None and old != new:
+            for wrapper in self.wrappers:
+                if wrapper.key[0] == name[1]:
+                    self.enqueue(wrapper.key)
+
+    def _node_changed(self, name: Key, old: Node | None, new: Node | None) -> None:
+        healthy_newcomer = old is None and new == Node(name[1])
+        if old != new and not healthy_newcomer:
+            for key in {_pod_key(pod) for pod in self.pods if pod.node == name[1]}:
+                self.enqueue(key)

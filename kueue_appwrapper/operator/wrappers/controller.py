@@ -1,0 +1,135 @@
+"""Wires the watches, the queue and the workers together.
+
+Guarantees:
+- One worker at a time owns a wrapper, its Workload, its components and its PodGroup.
+- Whatever one pass raises, the other wrappers go on, and that one is tried again.
+- After a failed pass the next one reads live, since a write may have gone through unseen.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+from prometheus_client import REGISTRY
+from pydantic import ValidationError
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.config import Config
+from kueue_appwrapper.api.manifest import Ref
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
+from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue
+from kueue_appwrapper.lifecycle.announcements import Announcement
+from kueue_appwrapper.lifecycle.model import earliest
+from kueue_appwrapper.operator.metrics import RECONCILES
+from kueue_appwrapper.operator.wrappers.caches import Caches
+from kueue_appwrapper.operator.wrappers.events import Events
+from kueue_appwrapper.operator.wrappers.metrics import RECONCILE_SECONDS, Gauges
+from kueue_appwrapper.operator.wrappers.observer import Observer
+from kueue_appwrapper.operator.wrappers.reconciler import Reconciler
+from kueue_appwrapper.operator.wrappers.sweeper import Sweeper
+from kueue_appwrapper.operator.wrappers.writer import Writer
+from kueue_appwrapper.workload.kueue import Setup
+
+log = logging.getLogger(__name__)
+_WORKERS = 16
+
+
+class WrapperController:
+    def __init__(
+        self,
+        client: Client,
+        config: Config,
+        setup: Callable[[], Setup],
+        controllers: frozenset[str],
+    ) -> None:
+        self.synced = asyncio.Event()
+        self._client, self._config = client, config.appwrapper
+        self._setup, self._controllers = setup, controllers
+        self._queue = WorkQueue()
+        self._events = Events(client)
+        self._failed: dict[Key, str] = {}
+        """The keys whose last pass failed, with the last error that their users were told of."""
+
+    async def run(self) -> None:
+        client = self._client
+        async with asyncio.TaskGroup() as tasks:
+            caches = Caches(client, self._queue, tasks, self._config, "nodes" in self._controllers)
+            observer = Observer(client, caches, self._config, self._setup)
+            writer, gauges = Writer(client, caches), Gauges(caches, self._queue)
+            self._caches = caches
+            self._reconciler = Reconciler(caches, observer, writer, self._events, gauges)
+            self._sweeper = Sweeper(caches, observer, writer)
+            REGISTRY.register(gauges)
+            try:
+                await caches.wait_until_synced()
+                self.synced.set()
+                # Only now is it known which wrappers hold quota, and so go first.
+                self.setup_changed()
+                for _ in range(_WORKERS):
+                    tasks.create_task(self._work(), name="worker")
+                await self._events.run()
+            finally:
+                REGISTRY.unregister(gauges)
+                caches.close()
+
+    def setup_changed(self) -> None:
+        for wrapper in self._caches.wrappers if self.synced.is_set() else ():
+            self._caches.enqueue(wrapper.key)
+
+    async def _work(self) -> None:
+        while True:
+            key = await self._queue.get()
+            try:
+                with RECONCILE_SECONDS.time():
+                    result = await self._attempt(key)
+                RECONCILES.labels("appwrapper", result).inc()
+            finally:
+                self._queue.done(key)
+            # A pass that needs no request never yields, and the webhooks share this loop.
+            await asyncio.sleep(0)
+
+    async def _attempt(self, key: Key) -> str:
+        try:
+            wake_at = await self._pass(key)
+        except Exception as problem:  # One wrapper must never stop the others.
+            self._report(key, problem)
+            self._queue.back_off(key, *self._caches.ticket(key))
+            return "error"
+        self._failed.pop(key, None)
+        self._queue.succeeded(key)
+        if wake_at is None:
+            return "success"
+        self._caches.enqueue(key, wake_at - time.time(), idle=Urgency.COSMETIC)
+        return "requeue_after"
+
+    async def _pass(self, key: Key) -> float | None:
+        if "orphans" in self._controllers:
+            await self._sweeper.sweep(key, may_touch_workloads=not self._setup().mismatch)
+        wrappers = self._caches.wrappers.indexed(key) if "appwrapper" in self._controllers else []
+        if not wrappers:
+            self._reconciler.forget(key)
+        live = key in self._failed
+        return earliest(*[await self._reconciler.reconcile(key, w.name, live) for w in wrappers])
+
+    def _report(self, key: Key, problem: Exception) -> None:
+        repeated, told = key in self._failed, self._failed.setdefault(key, "")
+        extra = {"wrapper": "/".join(key)}
+        if isinstance(problem, NotLeaderError):
+            return
+        if isinstance(problem, ApiError):
+            # Losing a race, once, is routine.
+            routine = problem.conflict or problem.transient or not repeated
+            log.log(logging.DEBUG if routine else logging.WARNING, "%s", problem, extra=extra)
+            message = told if routine else f"the API server refuses a request: {problem}"
+        else:
+            # A validation error quotes its input, which may be a Secret.
+            trace = None if isinstance(problem, ValidationError) else problem
+            log.error("a pass raised %s", type(problem).__name__, exc_info=trace, extra=extra)
+            message = f"the operator raised {type(problem).__name__}: please report this"
+        if message != told:
+            self._failed[key] = message
+            for wrapper in self._caches.wrappers.indexed(key):
+                subject = Ref(keys.API_VERSION, keys.KIND, wrapper.name, wrapper.uid)
+                self._events.post(key[0], subject, Announcement("ReconcileError", message))

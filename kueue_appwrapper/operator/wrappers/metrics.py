@@ -1,0 +1,115 @@
+"""The AppWrapper controller's metrics. No label names a wrapper."""
+
+import time
+from collections import Counter as Tally
+from collections.abc import Iterator
+
+from prometheus_client import Counter, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from kueue_appwrapper.api.status import (
+    DELETING_RESOURCES,
+    PODS_READY,
+    QUOTA_RESERVED,
+    RESOURCES_DEPLOYED,
+    UNHEALTHY,
+    Phase,
+    Status,
+)
+from kueue_appwrapper.api.times import parse_time
+from kueue_appwrapper.kube.workqueue import Key, WorkQueue
+from kueue_appwrapper.lifecycle.model import Observed
+from kueue_appwrapper.operator.wrappers.caches import Caches
+
+_WAITS = (1, 2, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600)
+
+PHASES = Counter("appwrapper_phase_total", "Entries into each phase.", ("namespace", "phase"))
+RETRIES = Counter("appwrapper_retries_total", "Resets, free ones too, by reason.", ("reason",))
+RECLAIMED = Counter("appwrapper_reclaimed_pods_total", "Pods whose quota went back early.")
+ADMISSION_SECONDS = Histogram(
+    "appwrapper_admission_seconds", "From creation or suspension to the start.", buckets=_WAITS
+)
+READY_SECONDS = Histogram(
+    "appwrapper_ready_seconds", "From the start of an attempt to its pods running.", buckets=_WAITS
+)
+RECONCILE_SECONDS = Histogram(
+    "appwrapper_reconcile_duration_seconds",
+    "The time taken by one pass.",
+    buckets=(0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10),
+)
+
+
+def count_change(seen: Observed, new: Status) -> None:
+    old, metadata = seen.status, seen.wrapper.metadata
+    entered = new.phase if new.phase != old.phase else None
+    if entered and entered != Phase.TERMINATING:
+        PHASES.labels(metadata.namespace, entered).inc()
+    if entered == Phase.RESETTING:
+        RETRIES.labels(new.reason(UNHEALTHY)).inc()
+    if entered == Phase.RESUMING and old.phase != Phase.RESETTING:
+        since = (
+            old.since(QUOTA_RESERVED) if old.attempts else parse_time(metadata.creation_timestamp)
+        )
+        ADMISSION_SECONDS.observe(seen.now - (since or seen.now))
+    started_at = new.since(RESOURCES_DEPLOYED) or seen.now
+    never_ready = not old.holds(PODS_READY) and (old.since(PODS_READY) or 0) <= started_at
+    if never_ready and new.holds(PODS_READY):
+        READY_SECONDS.observe(seen.now - started_at)
+    if new.reclaimed:
+        RECLAIMED.inc(max(new.reclaimed.pods - (old.reclaimed.pods if old.reclaimed else 0), 0))
+
+
+class Gauges(Collector):
+    """Read from the caches at each scrape, so that nothing outlives its wrapper."""
+
+    def __init__(self, caches: Caches, queue: WorkQueue) -> None:
+        self._caches, self._queue = caches, queue
+        self._idle_since: dict[Key, float] = {}
+        self._deleting_since: dict[Key, float] = {}
+        self._gangs: dict[Key, str] = {}
+
+    def note(self, key: Key, seen: Observed | None) -> None:
+        idle_since = self._idle_since.pop(key, None)
+        self._deleting_since.pop(key, None)
+        self._gangs.pop(key, None)
+        if seen is None:
+            return
+        workload, status = seen.workload, seen.status
+        holds = workload is not None and workload.reserved and not workload.finished
+        if holds and all(pod.finished for pod in seen.pods()):
+            self._idle_since[key] = idle_since or seen.now
+        if status.holds(DELETING_RESOURCES):
+            self._deleting_since[key] = status.since(DELETING_RESOURCES) or seen.now
+        if status.pod_group:
+            self._gangs[key] = status.pod_group.scheduler
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        wrappers = GaugeMetricFamily(
+            "appwrapper_wrappers", "AppWrappers now.", labels=("namespace", "queue", "phase")
+        )
+        tally = Tally(
+            (w.key[0], w.queue, w.phase or Phase.SUSPENDED) for w in self._caches.wrappers
+        )
+        for labels, count in tally.items():
+            wrappers.add_metric(labels, count)
+        yield wrappers
+        gangs = GaugeMetricFamily("appwrapper_pod_groups", "PodGroups now.", labels=("scheduler",))
+        for scheduler, count in Tally(self._gangs.values()).items():
+            gangs.add_metric((scheduler,), count)
+        yield gangs
+        yield GaugeMetricFamily("appwrapper_queue_depth", "Keys awaiting a pass.", len(self._queue))
+        yield GaugeMetricFamily(
+            "appwrapper_idle_quota_seconds",
+            "The longest that any wrapper has now held quota with no pods.",
+            _longest(self._idle_since),
+        )
+        yield GaugeMetricFamily(
+            "appwrapper_deleting_seconds",
+            "The age of the oldest removal under way.",
+            _longest(self._deleting_since),
+        )
+
+
+def _longest(since: dict[Key, float]) -> float:
+    return time.time() - min(since.values()) if since else 0.0

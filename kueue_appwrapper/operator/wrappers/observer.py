@@ -1,0 +1,229 @@
+"""Builds the snapshot that a decision is made from: from the caches, or from a live read."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from kueue_appwrapper.admission.review import Review, review
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.manifest import Live, Manifest, Ref
+from kueue_appwrapper.api.pods import Node, Pod, pod_of
+from kueue_appwrapper.api.policy import policy_of
+from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.api.writes import Refusal
+from kueue_appwrapper.kinds.custom import Unknown
+from kueue_appwrapper.kube import resources
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.lifecycle.members import group_of_member
+from kueue_appwrapper.lifecycle.model import Deployed, Observed, component_refs, is_component
+from kueue_appwrapper.operator.wrappers.caches import Caches, StoredWrapper, component_of
+from kueue_appwrapper.operator.wrappers.lineage import End, Lineage
+from kueue_appwrapper.operator.wrappers.lookups import References
+from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.workload.view import Workload
+
+_REVIEWS_KEPT = 256
+
+
+class Observer:
+    def __init__(
+        self, client: Client, caches: Caches, config: Wrapping, setup: Callable[[], Setup]
+    ) -> None:
+        self.lineage = Lineage(client)
+        self._client, self._caches, self._config, self._setup = client, caches, config, setup
+        self._references = References(client, caches)
+        self._reviews: OrderedDict[str, tuple[object, Review]] = OrderedDict()
+
+    async def observe(
+        self, key: Key, name: str, refusals: Mapping[Ref, Refusal], live: bool
+    ) -> Observed | None:
+        """None for a wrapper that is gone, or is someone else's."""
+        caches = self._caches
+        if live:
+            await asyncio.gather(
+                caches.wrappers.read(key[0], name), self._read_workloads(key, name)
+            )
+        stored = caches.wrappers.get(key[0], name)
+        if stored is None or not (wrapper := AppWrapper.model_validate_json(stored.raw)).is_ours:
+            return None
+        # Set before the look-ups, so that an object which appears meanwhile wakes us.
+        caches.blocked.add(key)
+        setup, templates = self._setup(), await self._references.pod_templates(wrapper)
+        seen = Observed(
+            wrapper=wrapper,
+            review=self._review(wrapper, setup, templates),
+            policy=policy_of(wrapper.metadata.annotations, self._config),
+            config=self._config,
+            setup=setup,
+            now=time.time(),
+            workloads=self._workloads(stored),
+            refusals=refusals,
+        )
+        if _has_started(wrapper):
+            seen = await self._with_deployed(key, seen, live)
+        lookups = await self._references.look_up(seen, templates, live)
+        seen = replace(seen, lookups=lookups, now=time.time())
+        if not _awaits_an_object(seen):
+            caches.blocked.discard(key)
+        return seen
+
+    def _review(self, wrapper: AppWrapper, setup: Setup, templates: dict[str, Manifest]) -> Review:
+        metadata, stored = wrapper.metadata, wrapper.status.component_status
+        generated = [
+            s.name
+            for s, c in zip(stored, wrapper.spec.components, strict=False)
+            if _unnamed(c.template)
+        ]
+        inputs = (
+            metadata.generation,
+            metadata.labels,
+            metadata.annotations,
+            generated,
+            templates,
+            setup,
+        )
+        known = self._reviews.pop(metadata.uid, None)
+        if known is None or known[0] != inputs:
+            known = inputs, review(wrapper, self._config, setup, templates)
+        self._reviews[metadata.uid] = known
+        if len(self._reviews) > _REVIEWS_KEPT:
+            self._reviews.popitem(last=False)
+        return known[1]
+
+    def _workloads(self, stored: StoredWrapper) -> list[Workload]:
+        found = self._caches.workloads.indexed(stored.key)
+        return [w for w in found if w.wrapper and w.wrapper.uid == stored.uid]
+
+    async def _read_workloads(self, key: Key, name: str) -> None:
+        stored, informer = self._caches.wrappers.get(key[0], name), self._caches.workloads
+        if stored is None:
+            return
+        known = [await informer.read(key[0], w.ref.name) for w in self._workloads(stored)]
+        if not any(known):
+            await informer.read_all(key[0], f"{keys.JOB_UID_LABEL}={stored.uid}", None)
+
+    async def _with_deployed(self, key: Key, seen: Observed, live: bool) -> Observed:
+        wrapper = seen.wrapper
+        refs = component_refs(wrapper, seen.plan)
+        reads = [self._ours(wrapper, ref, live) for ref in refs]
+        components = await asyncio.gather(*reads) if live else [await read for read in reads]
+        pod_group = await self._ours(wrapper, seen.gang.ref, live) if seen.gang else None
+        # Pods come last: "none is left" counts only if it is no older than "none can be made".
+        pods = await self.pods(key, live)
+        pods += (pod_of(c.manifest) for c in components if c and _unlabelled_pod(c, key))
+        owners = {ref.uid: index for index, ref in enumerate(refs) if ref.uid}
+        owners |= {c.ref.uid: index for index, c in enumerate(components) if c}
+        present, strays = await self._sort(seen, pods, owners, components)
+        departed, _ = await self._sort(
+            seen, list(self._caches.departed.get(key, ())), owners, components
+        )
+        return replace(
+            seen,
+            deployed=[Deployed(*row) for row in zip(components, present, departed, strict=True)],
+            strays=strays,
+            pod_group=pod_group,
+            nodes=await self._nodes(pods, live),
+        )
+
+    async def pods(self, key: Key, live: bool) -> list[Pod]:
+        if live:
+            await self._caches.pods.read_all(key[0], f"{keys.WRAPPER_LABEL}={key[1]}", key)
+        return self._caches.pods.indexed(key)
+
+    async def _ours(self, wrapper: AppWrapper, ref: Ref, live: bool) -> Live | None:
+        try:
+            found = await self._find(wrapper.metadata.namespace, ref, live)
+        except ApiError as error:
+            # What we may not read, or what cannot be named so, we cannot have created.
+            if error.transient or ref.uid:
+                raise
+            return None
+        return found if found and is_component(wrapper, ref, found) else None
+
+    async def _find(self, namespace: str, ref: Ref, live: bool) -> Live | None:
+        caches = self._caches
+        resource = await self._client.discover(ref.api_version, ref.kind)
+        if resource is None or not resource.namespaced:
+            return None
+        informer = caches.holder_of(resource)
+        if resource == resources.PODS and not live:
+            pod = caches.pods.get(namespace, ref.name)
+            return Live.of(pod.manifest) if pod and pod.manifest else None
+        if not live and (watched := caches.components(resource)) and watched.synced.is_set():
+            return watched.get(namespace, ref.name)
+        cached_uid = informer.uid(namespace, ref.name) if informer else None
+        manifest = await self._client.get(resource, namespace, ref.name)
+        caches.watch_components(resource)
+        if manifest is not None:
+            caches.remember(resource, manifest)
+            return component_of(manifest)
+        if informer and cached_uid:
+            informer.forget(namespace, ref.name, cached_uid)
+        return None
+
+    async def _sort(
+        self,
+        seen: Observed,
+        pods: Sequence[Pod],
+        owners: Mapping[str, int],
+        components: Sequence[Live | None],
+    ) -> tuple[list[list[Pod]], list[Pod]]:
+        """Each component's pods, and the strays. Other people's pods are left out."""
+        owned: list[list[Pod]] = [[] for _ in components]
+        strays: list[Pod] = []
+        wrapper_uid = seen.wrapper.metadata.uid
+        wanted = {*owners, wrapper_uid}
+        # Only a custom kind can have children that we may not read.
+        custom = [
+            c.index for c in seen.plan.components if c.pod_sets and isinstance(c.kind, Unknown)
+        ]
+        for pod in pods:
+            if (group := group_of_member(seen.wrapper, pod)) is not None:
+                owned[group].append(pod)
+                continue
+            ancestor = await self.lineage.ancestor(pod, wanted)
+            direct = pod.controller is not None and pod.controller.uid == wrapper_uid
+            if isinstance(ancestor, str) and ancestor in owners:
+                owned[owners[ancestor]].append(pod)
+            elif ancestor is End.UNREADABLE and custom:
+                (owned[custom[0]] if components[custom[0]] else strays).append(pod)
+            elif ancestor is End.GONE or (ancestor == wrapper_uid and not direct):
+                strays.append(pod)
+        return owned, strays
+
+    async def _nodes(self, pods: Sequence[Pod], live: bool) -> dict[str, Node | None]:
+        informer = self._caches.nodes
+        if informer is None:
+            return {}
+        nodes = {p.node: informer.get("", p.node) for p in pods if p.node and not p.finished}
+        for name, node in nodes.items():
+            if node is None or (live and node != Node(name)):
+                nodes[name] = await informer.peek("", name)
+        return nodes
+
+
+def _has_started(wrapper: AppWrapper) -> bool:
+    status = wrapper.status
+    named = any(component.name for component in status.component_status)
+    return named or status.holds(QUOTA_RESERVED) or status.phase not in ("", "Suspended")
+
+
+def _unnamed(template: Manifest) -> bool:
+    return not (template.get("metadata") or {}).get("name")
+
+
+def _unlabelled_pod(live: Live, key: Key) -> bool:
+    labels = live.manifest["metadata"].get("labels") or {}
+    return live.ref[:2] == ("v1", "Pod") and labels.get(keys.WRAPPER_LABEL) != key[1]
+
+
+def _awaits_an_object(seen: Observed) -> bool:
+    lacks_workload = seen.workload is None and seen.status.phase in ("", "Suspended")
+    unflavored = seen.workload is not None and seen.workload.admitted and not seen.deployed
+    return lacks_workload or unflavored or seen.lookups.missing_priority is not None

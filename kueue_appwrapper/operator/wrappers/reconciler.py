@@ -1,0 +1,102 @@
+"""One pass over one wrapper: observe, decide and apply, until there is nothing left to do now."""
+
+import logging
+import time
+
+import orjson
+
+from kueue_appwrapper.api.manifest import Ref
+from kueue_appwrapper.api.status import Phase, Status
+from kueue_appwrapper.api.writes import Create, Patch, Refusal, Write
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.lifecycle.announcements import announcements
+from kueue_appwrapper.lifecycle.decide import decide
+from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
+from kueue_appwrapper.lifecycle.pacing import patience
+from kueue_appwrapper.operator.wrappers.caches import Caches
+from kueue_appwrapper.operator.wrappers.events import Events
+from kueue_appwrapper.operator.wrappers.metrics import Gauges, count_change
+from kueue_appwrapper.operator.wrappers.observer import Observer
+from kueue_appwrapper.operator.wrappers.writer import Writer
+
+log = logging.getLogger(__name__)
+
+# Then the other wrappers get their turn.
+_MAX_STEPS = 12
+
+
+class Reconciler:
+    def __init__(
+        self, caches: Caches, observer: Observer, writer: Writer, events: Events, gauges: Gauges
+    ) -> None:
+        self._caches, self._observer, self._writer = caches, observer, writer
+        self._events, self._gauges = events, gauges
+        self._unstored_since: dict[Key, float] = {}
+
+    async def reconcile(self, key: Key, name: str, live: bool) -> float | None:
+        """Returns when to look again. `live` distrusts the caches for the first step."""
+        refusals: dict[Ref, Refusal] = {}
+        sent: set[object] = set()
+        for _ in range(_MAX_STEPS):
+            seen = await self._observer.observe(key, name, refusals, live)
+            if seen is None:
+                self.forget(key)
+                return None
+            decision = decide(seen)
+            store_at = self._store_at(key, seen, decision)
+            due = store_at is not None and store_at <= seen.now
+            # A write that changed nothing that we can see is not worth repeating at once.
+            writes = [write for write in decision.writes if _identity(write) not in sent]
+            if decision.confirm and not live and (due or writes):
+                live = True
+                continue
+            live = False
+            if due and await self._store(key, seen, decision.status):
+                continue
+            if not writes:
+                self._gauges.note(key, seen)
+                return earliest(decision.wake_at, None if due else store_at)
+            refused = await self._writer.perform(key[0], writes)
+            refusals |= refused
+            if not refused:
+                sent.update(map(_identity, writes))
+        return time.time()
+
+    def forget(self, key: Key) -> None:
+        self._unstored_since.pop(key, None)
+        self._caches.departed.pop(key, None)
+        self._caches.blocked.discard(key)
+        self._gauges.note(key, None)
+
+    def _store_at(self, key: Key, seen: Observed, decision: Decision) -> float | None:
+        if decision.status == seen.status:
+            self._unstored_since.pop(key, None)
+            return None
+        since = self._unstored_since.setdefault(key, seen.now)
+        return since + patience(seen.status, decision.status, seen.external)
+
+    async def _store(self, key: Key, seen: Observed, status: Status) -> bool:
+        wrapper = seen.wrapper
+        try:
+            await self._writer.store_status(wrapper, status)
+        except ApiError as error:
+            # A wrapper with no room left for its status must still be able to go.
+            if error.too_large and wrapper.metadata.deletion_timestamp:
+                return False
+            raise
+        del self._unstored_since[key]
+        if status.phase not in (Phase.RESUMING, Phase.RUNNING):
+            self._caches.departed.pop(key, None)
+        count_change(seen, status)
+        for announcement in announcements(seen.status, status):
+            self._events.post(key[0], wrapper.ref, announcement)
+        if status.phase != seen.status.phase:
+            log.info("now %s", status.phase, extra={"wrapper": f"{key[0]}/{wrapper.name}"})
+        return True
+
+
+def _identity(write: Write) -> object:
+    if isinstance(write, Patch):
+        return write.ref, orjson.dumps(write.patch)
+    return (Create, write.ref) if isinstance(write, Create) else write

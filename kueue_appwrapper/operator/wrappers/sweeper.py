@@ -1,0 +1,64 @@
+"""Finds what belongs to a wrapper that no longer exists."""
+
+from collections.abc import Mapping
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.manifest import Live, map_at
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.lifecycle.orphans import sweep
+from kueue_appwrapper.operator.wrappers.caches import Caches
+from kueue_appwrapper.operator.wrappers.lineage import End
+from kueue_appwrapper.operator.wrappers.observer import Observer
+from kueue_appwrapper.operator.wrappers.writer import Writer
+from kueue_appwrapper.workload.view import Workload
+
+
+class Sweeper:
+    def __init__(self, caches: Caches, observer: Observer, writer: Writer) -> None:
+        self._caches, self._observer, self._writer = caches, observer, writer
+
+    async def sweep(self, key: Key, may_touch_workloads: bool) -> None:
+        workloads, kept = self._orphans(key)
+        if not (kept or (workloads and may_touch_workloads)):
+            return
+        # The wrapper may only be missing from the cache.
+        owners = [w.wrapper for w in workloads if w.wrapper] + [k.controller for k in kept]
+        for name in {owner.name for owner in owners if owner} or {key[1]}:
+            if await self._caches.wrappers.read(key[0], name):
+                self._caches.enqueue(key, delay=1.0)
+        for workload in workloads:
+            await self._caches.workloads.read(key[0], workload.ref.name)
+        workloads, kept = self._orphans(key)
+        workloads = workloads if may_touch_workloads else []
+        still_running = await self._with_pods(key, workloads)
+        await self._writer.perform(key[0], sweep(workloads, kept, still_running))
+
+    def _orphans(self, key: Key) -> tuple[list[Workload], list[Live | Pod]]:
+        caches = self._caches
+        existing = {wrapper.uid for wrapper in caches.wrappers.indexed(key)}
+
+        def abandoned(finalizers: tuple[str, ...], annotations: Mapping[str, str]) -> bool:
+            ours = keys.VERDICT_FINALIZER in finalizers and keys.OWNER_UID in annotations
+            return ours and annotations[keys.OWNER_UID] not in existing
+
+        kept: list[Live | Pod] = [
+            pod for pod in caches.pods.indexed(key) if abandoned(pod.finalizers, pod.annotations)
+        ]
+        kept += (
+            live
+            for live in caches.components_under(key)
+            if abandoned(live.finalizers, map_at(live.manifest, "metadata", "annotations"))
+        )
+        workloads = caches.workloads.indexed(key)
+        return [w for w in workloads if w.wrapper and w.wrapper.uid not in existing], kept
+
+    async def _with_pods(self, key: Key, workloads: list[Workload]) -> set[str]:
+        """Someone removed our finalizer by hand, and the garbage collector is not done yet."""
+        uids = {w.wrapper.uid for w in workloads if w.wrapper and w.reserved and not w.finished}
+        running: set[str] = set()
+        for pod in await self._observer.pods(key, live=True) if uids else ():
+            if not pod.finished:
+                ancestor = await self._observer.lineage.ancestor(pod, uids)
+                running |= uids if ancestor is End.GONE else uids & {ancestor}
+        return running

@@ -1,0 +1,127 @@
+"""The one path by which the controller writes. What comes back goes straight into the caches."""
+
+import asyncio
+from collections.abc import Sequence
+from itertools import groupby
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.manifest import Live, Manifest, Ref, dig
+from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.api.writes import Create, Patch, Refusal, Write, at_version, put
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.resources import Resource
+from kueue_appwrapper.operator.wrappers.caches import Caches, component_of
+
+_PODS_AT_ONCE = 16
+_PASSING_WORDS = (
+    "exceeded quota",
+    "status unknown for quota",
+    # A new namespace has no service account yet, and Kueue may not have seen a new wrapper.
+    "error looking up service account",
+    "workload owner not found",
+)
+
+
+class Writer:
+    def __init__(self, client: Client, caches: Caches) -> None:
+        self._client, self._caches = client, caches
+
+    async def store_status(self, wrapper: AppWrapper, status: Status) -> None:
+        patch = at_version(wrapper.metadata.resource_version, put("/status", status.dump()))
+        await self.perform(wrapper.metadata.namespace, [Patch(wrapper.ref, patch, "status")])
+
+    async def perform(self, namespace: str, writes: Sequence[Write]) -> dict[Ref, Refusal]:
+        """In order, up to the first create that is refused. Different pods go side by side."""
+        refusals: dict[Ref, Refusal] = {}
+        limit = asyncio.Semaphore(_PODS_AT_ONCE)
+
+        async def in_order(series: Sequence[Write]) -> None:
+            async with limit:
+                for write in series:
+                    if not refusals and (refusal := await self._one(namespace, write)):
+                        refusals[write.ref] = refusal
+
+        for on_pods, run in groupby(writes, key=lambda write: write.ref[:2] == ("v1", "Pod")):
+            by_pod: dict[str, list[Write]] = {}
+            for write in run:
+                by_pod.setdefault(write.ref.name if on_pods else "", []).append(write)
+            if len(by_pod) == 1:
+                await in_order(*by_pod.values())
+                continue
+            outcomes = await asyncio.gather(*map(in_order, by_pod.values()), return_exceptions=True)
+            if problem := next(filter(None, outcomes), None):
+                raise problem
+        return refusals
+
+    async def _one(self, namespace: str, write: Write) -> Refusal | None:
+        ref = write.ref
+        resource = await self._client.discover(ref.api_version, ref.kind)
+        if isinstance(write, Create):
+            return await self._create(resource, namespace, write)
+        if resource is None:
+            return None
+        try:
+            if isinstance(write, Patch):
+                left: Manifest | None = await self._client.patch(
+                    resource, namespace, ref.name, write.patch, write.subresource
+                )
+            else:
+                left = await self._client.delete(
+                    resource,
+                    namespace,
+                    ref.name,
+                    uid=ref.uid,
+                    propagation=write.propagation,
+                    grace=0 if write.force else None,
+                )
+        except ApiError as error:
+            if not error.not_found:
+                raise
+            left = None
+        if left is not None and _remains(left, deleted=not isinstance(write, Patch)):
+            self._caches.remember(resource, left)
+        elif informer := self._caches.holder_of(resource):
+            informer.forget(namespace, ref.name, ref.uid)
+        return None
+
+    async def _create(
+        self, resource: Resource | None, namespace: str, write: Create
+    ) -> Refusal | None:
+        ref = write.ref
+        no_such_kind = f"the cluster has no {ref.kind} in {ref.api_version}: is its CRD installed?"
+        if resource is None:
+            return Refusal(no_such_kind, may_pass=False)
+        if not resource.namespaced:
+            return Refusal("it is cluster-scoped, so it cannot be wrapped", may_pass=False)
+        try:
+            self._caches.remember(resource, await self._client.create(resource, write.manifest))
+        except ApiError as error:
+            if error.reason == "AlreadyExists":
+                return await self._namesake(resource, namespace, write)
+            passing = any(words in error.message for words in _PASSING_WORDS)
+            return Refusal(error.message, may_pass=error.transient or error.conflict or passing)
+        return None
+
+    async def _namesake(self, resource: Resource, namespace: str, write: Create) -> Refusal | None:
+        """It is our own if an earlier try went through and only its answer was lost."""
+        manifest = await self._client.get(resource, namespace, write.ref.name)
+        if manifest is None:
+            return Refusal("an object of that name was still terminating", may_pass=True)
+        self._caches.remember(resource, manifest)
+        existing, meant = component_of(manifest), Live.of(write.manifest).controller
+        owner = existing.controller
+        if owner == meant and not existing.deleting:
+            return None
+        former_self = owner and meant and (owner.kind, owner.name) == (keys.KIND, meant.name)
+        if existing.deleting or former_self:
+            return Refusal("an object of that name is still terminating", may_pass=True)
+        return Refusal("it already exists, and this AppWrapper did not create it", may_pass=False)
+
+
+def _remains(manifest: Manifest, deleted: bool) -> bool:
+    """The API server also answers with an object that this very request has removed."""
+    doomed = deleted or dig(manifest, "metadata", "deletionTimestamp")
+    held = dig(manifest, "metadata", "finalizers")
+    return bool(not doomed or held or dig(manifest, "metadata", "deletionGracePeriodSeconds"))
