@@ -18,10 +18,12 @@ from kueue_appwrapper.operator.certificates.managed import Managed, webhook_conf
 from kueue_appwrapper.operator.certificates.mounted import Mounted
 from kueue_appwrapper.operator.kueue_watch import KueueWatch
 from kueue_appwrapper.operator.options import POD_GANGS, Address, Options
+from kueue_appwrapper.operator.pod_gangs.controller import PodGangController
 from kueue_appwrapper.operator.probes import probes_app
 from kueue_appwrapper.operator.scrapes import metrics_app
 from kueue_appwrapper.operator.servers import serving
 from kueue_appwrapper.operator.tasks import together
+from kueue_appwrapper.operator.webhooks.pods import pod_webhook
 from kueue_appwrapper.operator.webhooks.server import Webhook, webhooks_app
 from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
 
@@ -102,6 +104,8 @@ class Replica:
         if self._options.runs_wrappers:
             wrappers = WrapperWebhooks(self._client, self._config.appwrapper, self._kueue.setup)
             webhooks += wrappers.webhooks()
+        if POD_GANGS in self._options.controllers:
+            webhooks.append(pod_webhook(self._config.appwrapper.pod_group))
         return webhooks
 
     def _warn_of_no_webhooks(self) -> None:
@@ -142,6 +146,8 @@ class Replica:
             )
             self._kueue.on_change = wrappers.setup_changed
             self._controllers.append(wrappers)
+        if POD_GANGS in options.controllers:
+            self._controllers.append(PodGangController(client))
         self._stood_by = self._stood_by or not self._controllers
         metrics.LEADER.set(1)
         await together(*(controller.run() for controller in self._controllers))

@@ -34,6 +34,10 @@ class GangScheduler(Protocol):
     counts_succeeded_pods: bool
     understands: tuple[str, ...]
     """The keys of the optional annotations that it can honour."""
+    queue_annotation: str
+    """Its own annotation for the queue of an ordinary pod, or empty."""
+    size_annotation: str
+    """Its own annotation, on a pod's owner, for the size of the group, or empty."""
 
     def spec(self, min_member: int, settings: GangSettings) -> Manifest:
         """It has no `minResources`: Kueue has checked the quota, and that field can only block."""
@@ -43,3 +47,6 @@ class GangScheduler(Protocol):
 
     def objection(self, prerequisite: Ref, live: Manifest | None) -> str | None:
         """Why that object, which may be absent, will not serve."""
+
+    def has_accepted(self, group: Manifest) -> bool:
+        """Whether the group's pods may be shown to it."""

@@ -15,6 +15,8 @@ class Coscheduling:
     join_key = "scheduling.x-k8s.io/pod-group"
     counts_succeeded_pods = False
     understands: tuple[str, ...] = (GANG_TIMEOUT.key,)
+    queue_annotation = ""
+    size_annotation = ""
 
     def spec(self, min_member: int, settings: GangSettings) -> Manifest:
         spec = {"minMember": min_member}
@@ -27,3 +29,6 @@ class Coscheduling:
 
     def objection(self, prerequisite: Ref, live: Manifest | None) -> str | None:
         return None
+
+    def has_accepted(self, group: Manifest) -> bool:
+        return True

@@ -13,6 +13,8 @@ class Volcano:
     join_key = "scheduling.k8s.io/group-name"
     counts_succeeded_pods = True
     understands: tuple[str, ...] = (GANG_QUEUE.key, GANG_PRIORITY_CLASS.key)
+    queue_annotation = "scheduling.volcano.sh/queue-name"
+    size_annotation = "scheduling.volcano.sh/group-min-member"
 
     def spec(self, min_member: int, settings: GangSettings) -> Manifest:
         spec: Manifest = {"minMember": min_member, "queue": settings.queue or "default"}
@@ -30,3 +32,6 @@ class Volcano:
         if state not in ("", "Open"):
             return f"Volcano queue {prerequisite.name} is {state}, not Open"
         return None
+
+    def has_accepted(self, group: Manifest) -> bool:
+        return text_at(group, "status", "phase") not in ("", "Pending")

@@ -15,16 +15,12 @@ rules:
 - apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
   resources: [podgroups]
   verbs: [get, list, watch, create, patch, delete]
-# Lets a PodGroup block its owner's deletion under OwnerReferencesPermissionEnforcement.
+- apiGroups: [scheduling.volcano.sh]
+  resources: [queues]
+  verbs: [get]
 - apiGroups: [""]
-  resources: [pods/finalizers]
-  verbs: [update]
-- apiGroups: [batch]
-  resources: [jobs/finalizers]
-  verbs: [update]
-- apiGroups: [apps]
-  resources: [replicasets/finalizers, statefulsets/finalizers]
-  verbs: [update]
+  resources: [events]
+  verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

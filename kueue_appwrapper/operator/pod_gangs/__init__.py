@@ -1,0 +1,1 @@
+"""The controller that keeps PodGroups for labelled pods outside any AppWrapper."""

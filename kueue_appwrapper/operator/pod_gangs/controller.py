@@ -1,0 +1,173 @@
+"""One pass for each group: make it, size it, and only then lift its pods' gates."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from kueue_appwrapper.api import names
+from kueue_appwrapper.api.manifest import Manifest, dig, ref_of
+from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
+from kueue_appwrapper.kube.resources import EVENTS, PODS, Resource
+from kueue_appwrapper.kube.workqueue import Key, WorkQueue
+from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.operator.options import POD_GANGS
+from kueue_appwrapper.operator.pod_gangs.caches import Caches
+from kueue_appwrapper.operator.tasks import together
+from kueue_appwrapper.podgroup import ordinary
+from kueue_appwrapper.podgroup.ordinary import Group, Member, Notice
+
+log = logging.getLogger(__name__)
+
+_WORKERS = 4
+_RELEASES_AT_ONCE = 16
+_STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+
+
+class _BlockedError(Exception):
+    """The group cannot be made for now. Its pods stay gated, and an Event says why."""
+
+
+class PodGangController:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._queue = WorkQueue()
+        self._caches = Caches(client, self._queue)
+        self._reported: dict[Key, set[Notice]] = {}
+        self.synced = self._caches.pods.synced
+
+    async def run(self) -> None:
+        await together(self._caches.run(), *(self._work() for _ in range(_WORKERS)))
+
+    async def _work(self) -> None:
+        await self.synced.wait()
+        while True:
+            key = await self._queue.get()
+            result, about = "error", {"group": "/".join(key)}
+            try:
+                result = await self._reconcile(key)
+            except (ApiError, NotLeaderError) as problem:
+                log.info("a pass will be repeated: %s", problem, extra=about)
+            except Exception:
+                log.exception("a pass failed", extra=about)
+            metrics.RECONCILES.labels(POD_GANGS, result).inc()
+            if result == "success":
+                self._queue.succeeded(key)
+            else:
+                self._queue.back_off(key)
+            self._queue.done(key)
+
+    async def _reconcile(self, key: Key) -> str:
+        members = self._caches.members(key)
+        if (lead := ordinary.spokesman(members)) is None:
+            self._reported.pop(key, None)
+            return "success"
+        owner = None
+        if lead.owner and lead.owner[:2] in ordinary.SIZED_OWNERS:
+            owner = await self._read_owner(lead)
+            if owner is None:
+                # The garbage collector is about to delete its pods, or to orphan them.
+                return "success"
+        group = ordinary.plan_group(members, lead, owner)
+        try:
+            live = await self._ensure(group)
+        except _BlockedError as blocked:
+            await self._report(key, lead, [Notice("GangBlocked", f"the pods wait: {blocked}")])
+            return "requeue"
+        if group.scheduler.has_accepted(live):
+            await self._release([member for member in members if member.gated])
+        await self._report(key, lead, group.notices)
+        return "success"
+
+    async def _read_owner(self, lead: Member) -> Manifest | None:
+        """Live, because a size from before the pods were made could let half a gang bind."""
+        if not (lead.owner and (resource := await self._client.discover(*lead.owner[:2]))):
+            return None
+        self._caches.follow_owners(resource)
+        owner = await self._client.get(resource, lead.pod.namespace, lead.owner.name)
+        stays = owner and not dig(owner, "metadata", "deletionTimestamp")
+        return owner if owner and stays and ref_of(owner) == lead.owner else None
+
+    async def _ensure(self, group: Group) -> Manifest:
+        api_version = group.scheduler.api_version
+        if (resource := await self._client.discover(api_version, "PodGroup")) is None:
+            raise _BlockedError(f"the cluster has no PodGroup CRD in {api_version}")
+        cache = self._caches.groups(resource, group.scheduler)
+        cached = cache.get(group.namespace, group.name)
+        live = cached or await self._create(resource, group)
+        if not group.is_same_as(live):
+            raise _BlockedError(f"PodGroup {group.name} exists, and has another owner")
+        if patch := group.patch_for(live):
+            live = await self._client.patch(resource, group.namespace, group.name, patch)
+        if live is not cached:
+            cache.remember(live)
+        return live
+
+    async def _create(self, resource: Resource, group: Group) -> Manifest:
+        await self._check_prerequisite(group)
+        try:
+            created = await self._client.create(resource, group.manifest(), strict=True)
+        except ApiError as error:
+            if not (error.conflict or error.transient):
+                raise _BlockedError(f"PodGroup {group.name} was refused: {error}") from None
+            if existing := await self._client.get(resource, group.namespace, group.name):
+                return existing
+            raise
+        about = {"group": f"{group.namespace}/{group.scheduler.name}/{group.name}"}
+        log.info("created a PodGroup of %d", group.min_member, extra=about)
+        return created
+
+    async def _check_prerequisite(self, group: Group) -> None:
+        if wanted := group.scheduler.prerequisite(group.settings):
+            resource = await self._client.discover(wanted.api_version, wanted.kind)
+            live = await self._client.get(resource, "", wanted.name) if resource else None
+            if objection := group.scheduler.objection(wanted, live):
+                raise _BlockedError(objection)
+
+    async def _release(self, gated: Sequence[Member]) -> None:
+        turn = asyncio.Semaphore(_RELEASES_AT_ONCE)
+
+        async def release(member: Member) -> None:
+            url, patch = (
+                PODS.url(member.pod.namespace, member.pod.name),
+                ordinary.release_patch(member),
+            )
+            async with turn:
+                self._caches.pods.remember(
+                    await self._client.request("PATCH", url, patch, _STRATEGIC_PATCH)
+                )
+
+        # One pod that is gone or refused must not keep the gates of the others shut.
+        active = (member for member in gated if member.pod.active)
+        for outcome in await asyncio.gather(*map(release, active), return_exceptions=True):
+            if outcome and not (isinstance(outcome, ApiError) and outcome.not_found):
+                raise outcome
+
+    async def _report(self, key: Key, lead: Member, notices: Sequence[Notice]) -> None:
+        subject, before = lead.owner or lead.pod.ref, self._reported.pop(key, set())
+        for notice in set(notices) - before:
+            log.warning("%s", notice.message, extra={"group": "/".join(key)})
+            now, namespace = format_time(time.time()), lead.pod.namespace
+            involved = dict(zip(("apiVersion", "kind", "name", "uid"), subject, strict=True))
+            event = {
+                # A fixed name keeps a restart from saying it twice.
+                "metadata": {
+                    "namespace": namespace,
+                    "name": f"{lead.group}.{names.digest(subject.uid, *notice)}",
+                },
+                "involvedObject": {**involved, "namespace": namespace},
+                "type": "Warning",
+                "reason": notice.reason,
+                "message": notice.message[:1024],
+                "source": {"component": POD_GANGS},
+                "count": 1,
+                "firstTimestamp": now,
+                "lastTimestamp": now,
+            }
+            with suppress(ApiError):
+                await self._client.create(EVENTS, event)
+        if notices:
+            self._reported[key] = set(notices)

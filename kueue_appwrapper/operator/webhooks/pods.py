@@ -1,0 +1,13 @@
+"""The webhook for ordinary pods. It asks the cluster nothing, so it cannot hold a pod up."""
+
+from kueue_appwrapper.admission.exchange import Answer, Request
+from kueue_appwrapper.admission.pod_gangs import join_gang
+from kueue_appwrapper.api.config import Gangs
+from kueue_appwrapper.operator.webhooks.server import Webhook
+
+
+def pod_webhook(config: Gangs) -> Webhook:
+    async def answer(request: Request) -> Answer:
+        return join_gang(request.new, config) if request.operation == "CREATE" else Answer()
+
+    return Webhook("pod-gangs", "/mutate--v1-pod", answer)

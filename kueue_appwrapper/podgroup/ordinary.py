@@ -1,0 +1,230 @@
+"""Gangs for labelled pods outside any AppWrapper: who is in which group, and how large it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api.manifest import Manifest, Ref, controller_of, map_at, maps_at, text_at
+from kueue_appwrapper.api.pods import Pod, pod_of
+from kueue_appwrapper.kinds import kind_of
+from kueue_appwrapper.kinds.base import count_succeeded
+from kueue_appwrapper.podgroup import SCHEDULERS
+from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
+
+LABEL = known.POD_GROUP.key
+"""Opts a pod in, and marks the groups that we keep."""
+SIZED_OWNERS = (("batch/v1", "Job"), ("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet"))
+KUEUE_GROUP_SIZE = f"{keys.KUEUE_PREFIX}pod-group-total-count"
+
+_KUEUE_GROUP = f"{keys.KUEUE_PREFIX}pod-group-name"
+_KUEUE_MANAGED = f"{keys.KUEUE_PREFIX}managed"
+_KUEUE_PARENT = f"{keys.KUEUE_PREFIX}pod-suspending-parent"
+_KUEUE_FAST_ADMISSION = f"{keys.KUEUE_PREFIX}pod-group-fast-admission"
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    pod: Pod
+    scheduler: GangScheduler
+    group: str
+    in_kueue_group: bool
+    priority_class: str
+
+    @property
+    def gated(self) -> bool:
+        return keys.POD_GROUP_GATE in self.pod.gates
+
+    @property
+    def owner(self) -> Ref | None:
+        """The controller whose pods make up the group."""
+        return None if self.in_kueue_group else self.pod.controller
+
+
+class Notice(NamedTuple):
+    """A Warning Event."""
+
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Group:
+    """The PodGroup that should exist."""
+
+    scheduler: GangScheduler
+    namespace: str
+    name: str
+    min_member: int
+    settings: GangSettings
+    owners: tuple[Ref, ...]
+    shared: bool
+    """Its owners are its pods, as equals, so it goes with the last of them."""
+    notices: tuple[Notice, ...]
+
+    def manifest(self) -> Manifest:
+        metadata = {
+            "name": self.name,
+            "namespace": self.namespace,
+            "labels": {LABEL: self.scheduler.name},
+            "ownerReferences": [self._reference(owner) for owner in self.owners],
+        }
+        return {
+            "apiVersion": self.scheduler.api_version,
+            "kind": "PodGroup",
+            "metadata": metadata,
+            "spec": self.scheduler.spec(self.min_member, self.settings),
+        }
+
+    def is_same_as(self, live: Manifest) -> bool:
+        """Volcano's controller may have made it first, for the same owner."""
+        if self.shared:
+            return LABEL in map_at(live, "metadata", "labels")
+        controller = controller_of(live)
+        return controller is not None and controller.uid == self.owners[0].uid
+
+    def patch_for(self, live: Manifest) -> Manifest | None:
+        metadata = map_at(live, "metadata")
+        present = maps_at(metadata, "ownerReferences")
+        uids = {reference.get("uid") for reference in present}
+        added = [self._reference(owner) for owner in self.owners if owner.uid not in uids]
+        labelled = LABEL in map_at(metadata, "labels")
+        if labelled and not added and map_at(live, "spec").get("minMember") == self.min_member:
+            return None
+        changes: Manifest = {"uid": metadata["uid"], "labels": {LABEL: self.scheduler.name}}
+        if added:
+            changes["resourceVersion"] = metadata["resourceVersion"]
+            changes["ownerReferences"] = present + added
+        return {"metadata": changes, "spec": {"minMember": self.min_member}}
+
+    def _reference(self, owner: Ref) -> Manifest:
+        # Blocking the owner's deletion would need a right on every kind that owns pods.
+        reference = dict(zip(("apiVersion", "kind", "name", "uid"), owner, strict=True))
+        return reference if self.shared else {**reference, "controller": True}
+
+
+def owner_group_name(uid: str) -> str:
+    """Volcano's own scheme, so that its controller and ours mean the same group."""
+    name = f"podgroup-{uid}"
+    return name if names.is_dns_label(name) else f"podgroup-{names.digest(uid)}"
+
+
+def kueue_group_of(manifest: Manifest) -> str:
+    """Under fast admission a controller may add pods one at a time, so it sizes the gang."""
+    staged = text_at(manifest, "metadata", "annotations", _KUEUE_FAST_ADMISSION) == "true"
+    named = text_at(manifest, "metadata", "labels", _KUEUE_GROUP)
+    return "" if staged and controller_of(manifest) else named
+
+
+def group_name(manifest: Manifest) -> str:
+    """Empty for a lone pod that is not stored yet, and so has no UID."""
+    if shared := kueue_group_of(manifest):
+        stem = shared if names.is_object_name(shared) else "kueue"
+        return names.dns_label(stem, f"-gang-{names.digest(shared, length=5)}")
+    controller = controller_of(manifest)
+    uid = controller.uid if controller else text_at(manifest, "metadata", "uid")
+    return owner_group_name(uid) if uid else ""
+
+
+def member_of(manifest: Manifest) -> Member | None:
+    """None for a pod that the webhook passed over."""
+    scheduler = SCHEDULERS.get(text_at(manifest, "metadata", "labels", LABEL))
+    if scheduler is None:
+        return None
+    member = Member(
+        pod=replace(pod_of(manifest), manifest=None),
+        scheduler=scheduler,
+        group=group_name(manifest),
+        in_kueue_group=bool(kueue_group_of(manifest)),
+        priority_class=text_at(manifest, "spec", "priorityClassName"),
+    )
+    joined = text_at(manifest, "metadata", scheduler.join_field, scheduler.join_key)
+    wrapped = keys.WRAPPER_LABEL in member.pod.labels
+    return member if member.gated or (joined == member.group and not wrapped) else None
+
+
+def release_patch(member: Member) -> Manifest:
+    """A strategic merge patch, which cannot undo what Kueue does to its own gates meanwhile."""
+    join = {member.scheduler.join_field: {member.scheduler.join_key: member.group}}
+    gates = [{"name": keys.POD_GROUP_GATE, "$patch": "delete"}]
+    return {"metadata": {"uid": member.pod.uid, **join}, "spec": {"schedulingGates": gates}}
+
+
+def spokesman(members: Sequence[Member]) -> Member | None:
+    """The newest unfinished pod, whose settings count. Without one, no group is needed."""
+    active = (member for member in members if member.pod.active)
+    return max(active, key=lambda m: (m.pod.created_at, m.pod.name), default=None)
+
+
+def plan_group(members: Sequence[Member], lead: Member, owner: Manifest | None) -> Group:
+    """`lead` is the `spokesman`. `owner` is its controller, if that is one of SIZED_OWNERS."""
+    pods, scheduler = [member.pod for member in members], lead.scheduler
+    size, notices = _size(lead, pods, owner)
+    given = GangSettings.read(lead.pod.annotations)
+    settings = replace(
+        given,
+        queue=given.queue or lead.pod.annotations.get(scheduler.queue_annotation),
+        priority_class=given.priority_class or lead.priority_class or None,
+    )
+    sharers = tuple(sorted(pod.ref for pod in pods if not pod.deleting))
+    return Group(
+        scheduler=scheduler,
+        namespace=lead.pod.namespace,
+        name=lead.group,
+        min_member=max(size, 1),
+        settings=settings,
+        owners=sharers if lead.in_kueue_group else (lead.owner or lead.pod.ref,),
+        shared=lead.in_kueue_group,
+        notices=tuple(notices),
+    )
+
+
+def positive(text: str) -> int | None:
+    return known.GANG_MIN_MEMBER.read({known.GANG_MIN_MEMBER.key: text})
+
+
+def _size(lead: Member, pods: Sequence[Pod], owner: Manifest | None) -> tuple[int, list[Notice]]:
+    asked = _asked_size(lead, owner)
+    succeeded = count_succeeded(pods)
+    if lead.in_kueue_group:
+        full = positive(lead.pod.annotations.get(KUEUE_GROUP_SIZE, "")) or 1
+        unfinished = full - succeeded
+    elif lead.owner is None:
+        full = unfinished = 1
+    elif _admitted_alone(lead.pod):
+        problem = "Kueue admits these pods one by one, so a larger gang could wait for ever"
+        fix = "wrap their controller in an AppWrapper to have them admitted and bound together"
+        return 1, [Notice("GangOfOne", f"{problem}: {fix}")]
+    elif owner is not None:
+        kind = kind_of(lead.owner.api_version, lead.owner.kind)
+        full = sum(pod_set.at_start for pod_set in kind.pod_sets(owner))
+        unfinished = kind.expected(owner, pods)
+    elif asked is not None:
+        full, unfinished = asked, asked - succeeded
+    else:
+        problem = f"the size of a {lead.owner.kind}'s gang is not known, so each pod is bound alone"
+        return 1, [Notice("GangOfOne", f"{problem}: set {known.GANG_MIN_MEMBER.key} on its pods")]
+    countable = unfinished + (succeeded if lead.scheduler.counts_succeeded_pods else 0)
+    size = min(asked or full, full, countable)
+    if asked and asked > full:
+        problem = (
+            f"a gang of {asked} can never be met, so it is cut to the {full} that start at once"
+        )
+        return size, [Notice("GangTooLarge", problem)]
+    return size, []
+
+
+def _asked_size(lead: Member, owner: Manifest | None) -> int | None:
+    on_owner = map_at(owner, "metadata", "annotations")
+    return (
+        known.GANG_MIN_MEMBER.read(lead.pod.annotations)
+        or known.GANG_MIN_MEMBER.read(on_owner)
+        or positive(text_at(on_owner, lead.scheduler.size_annotation))
+    )
+
+
+def _admitted_alone(pod: Pod) -> bool:
+    """Kueue puts the pods of its other parents into groups, a moment after their creation."""
+    ungrouped = pod.labels.get(_KUEUE_MANAGED) == "true" and _KUEUE_GROUP not in pod.labels
+    return ungrouped and pod.annotations.get(_KUEUE_PARENT, "deployment") == "deployment"
