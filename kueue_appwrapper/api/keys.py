@@ -5,6 +5,8 @@ API_VERSION = f"{GROUP}/v1beta2"
 KIND = "AppWrapper"
 CONTROLLER_NAME = f"{GROUP}/appwrapper-controller"
 PREFIX = f"{GROUP}.appwrapper/"
+# Upstream's, so that its controller and ours never both write.
+LEASE_NAME = "f134c674.codeflare.dev"
 
 WRAPPER_LABEL = f"{GROUP}/appwrapper"
 USER_LABEL = f"{GROUP}/user"

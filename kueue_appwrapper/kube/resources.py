@@ -56,3 +56,8 @@ NAMESPACES = Resource("v1", "Namespace", "namespaces", False)
 CRDS = Resource(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False
 )
+DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments")
+MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS = (
+    Resource("admissionregistration.k8s.io/v1", kind, f"{kind.lower()}s", False)
+    for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+)
