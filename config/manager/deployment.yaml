@@ -46,6 +46,10 @@ spec:
         - {name: webhook-server, containerPort: 9443, protocol: TCP}
         - {name: metrics, containerPort: 8443, protocol: TCP}
         - {name: health, containerPort: 8081, protocol: TCP}
+        # Keeps answering until the webhook Service has dropped this pod.
+        lifecycle:
+          preStop:
+            sleep: {seconds: 3}
         livenessProbe:
           httpGet: {path: /healthz, port: health}
           initialDelaySeconds: 15

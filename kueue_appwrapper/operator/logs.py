@@ -23,6 +23,8 @@ class JsonFormatter(logging.Formatter):
         }
         entry |= {key: value for key, value in vars(record).items() if key not in _STANDARD_FIELDS}
         if record.exc_info and (problem := record.exc_info[1]):
+            while isinstance(problem, BaseExceptionGroup):
+                problem = problem.exceptions[0]
             entry["error"] = _summary(problem)
             frames = traceback.extract_tb(problem.__traceback__)
             entry["stack"] = [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames]

@@ -37,6 +37,8 @@ def main(options: Options, log_level: str) -> int:
         log.error("cannot start: %s", problem)
     except LeaseLostError as problem:
         log.error("exiting, because the Lease is lost: %s", problem)
+    except ApiError as problem:
+        log.error("exiting, because a request failed: %s", problem)
     except Exception:
         log.exception("exiting, because a task failed")
     else:
@@ -69,7 +71,7 @@ async def _load_config(client: Client, options: Options, namespace: str) -> Conf
 
 async def _under_kopf(replica: Replica, client: Client) -> None:
     """kopf gets no resource handler, so it watches nothing and keeps nothing."""
-    registry, ended = kopf.OperatorRegistry(), asyncio.Event()
+    registry, ended, earlier = kopf.OperatorRegistry(), asyncio.Event(), asyncio.all_tasks()
     running: list[asyncio.Task[None]] = []
 
     @kopf.on.login(registry=registry)
@@ -86,8 +88,9 @@ async def _under_kopf(replica: Replica, client: Client) -> None:
         for task in running:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
-        # kopf would wait five seconds for its own task that awaits this flag.
-        ended.set()
+        # kopf would wait five seconds for tasks that it has itself left behind.
+        for stray in asyncio.all_tasks() - earlier - {asyncio.current_task()}:
+            stray.cancel()
 
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True

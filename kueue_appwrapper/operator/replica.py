@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import importlib.util
 import logging
 import secrets
 import socket
@@ -10,6 +9,7 @@ from contextlib import AsyncExitStack
 from typing import Protocol
 
 from kueue_appwrapper.api.config import Config
+from kueue_appwrapper.api.keys import LEASE_NAME
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.lease import Lease
 from kueue_appwrapper.operator import metrics
@@ -26,11 +26,9 @@ from kueue_appwrapper.operator.tasks import together
 from kueue_appwrapper.operator.webhooks.pods import pod_webhook
 from kueue_appwrapper.operator.webhooks.server import Webhook, webhooks_app
 from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
+from kueue_appwrapper.operator.wrappers.controller import WrapperController
 
 log = logging.getLogger(__name__)
-
-# Upstream's, so that its controller and ours never both write.
-LEASE_NAME = "f134c674.codeflare.dev"
 
 
 class Controller(Protocol):
@@ -134,13 +132,7 @@ class Replica:
     async def _lead(self, client: Client) -> None:
         """The controllers are made only now, so that their caches hold the last leader's writes."""
         options = self._options
-        if (
-            options.runs_wrappers
-            and importlib.util.find_spec(f"{__package__}.wrappers")
-            and importlib.util.find_spec(f"{__package__}.wrappers.controller")
-        ):
-            from kueue_appwrapper.operator.wrappers.controller import WrapperController
-
+        if options.runs_wrappers:
             wrappers = WrapperController(
                 client, self._config, self._kueue.setup, options.controllers
             )
@@ -148,6 +140,5 @@ class Replica:
             self._controllers.append(wrappers)
         if POD_GANGS in options.controllers:
             self._controllers.append(PodGangController(client))
-        self._stood_by = self._stood_by or not self._controllers
         metrics.LEADER.set(1)
         await together(*(controller.run() for controller in self._controllers))

@@ -17,10 +17,16 @@ from datetime import UTC, datetime
 
 from kueue_appwrapper.api.config import CertManagement
 from kueue_appwrapper.api.manifest import Manifest, map_at, maps_at, text_at
+from kueue_appwrapper.api.writes import at_version, put
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
-from kueue_appwrapper.kube.resources import SECRETS, Resource
+from kueue_appwrapper.kube.resources import (
+    MUTATING_WEBHOOKS,
+    SECRETS,
+    VALIDATING_WEBHOOKS,
+    Resource,
+)
 from kueue_appwrapper.operator.certificates import pki
 from kueue_appwrapper.operator.certificates.base import Certificate
 from kueue_appwrapper.operator.certificates.rotation import Material, bundle_with, renewed
@@ -40,10 +46,7 @@ Named = tuple[Resource, str]
 
 def webhook_configurations(settings: CertManagement, options: Options) -> list[Named]:
     """Those whose webhooks this process serves."""
-    mutating, validating = (
-        Resource("admissionregistration.k8s.io/v1", kind, f"{kind.lower()}s", False)
-        for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
-    )
+    mutating, validating = MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
     found = [(mutating, POD_GANG_CONFIGURATION)] if POD_GANGS in options.controllers else []
     if options.runs_wrappers:
         found.append((mutating, settings.mutating_webhook_config_name))
@@ -153,11 +156,10 @@ class Managed(Certificate):
             bundles.append(wanted := bundle_with(authority, present, keep_others=keep_others))
             if wanted != present:
                 path = f"/webhooks/{index}/clientConfig/caBundle"
-                patch.append({"op": "add", "path": path, "value": _encoded(wanted)})
+                patch.append(put(path, _encoded(wanted)))
         if patch:
             name, version = live["metadata"]["name"], live["metadata"]["resourceVersion"]
-            patch.append({"op": "replace", "path": "/metadata/resourceVersion", "value": version})
-            await self._client.patch(resource, "", name, patch)
+            await self._client.patch(resource, "", name, at_version(version, *patch))
             log.info("wrote the CA bundle of %s %s", resource.kind, name)
         return bundles
 

@@ -2,21 +2,19 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 
-from kueue_appwrapper.api import names
 from kueue_appwrapper.api.manifest import Manifest, dig, ref_of
-from kueue_appwrapper.api.times import format_time
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
-from kueue_appwrapper.kube.resources import EVENTS, PODS, Resource
+from kueue_appwrapper.kube.resources import PODS, Resource
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue
+from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.options import POD_GANGS
 from kueue_appwrapper.operator.pod_gangs.caches import Caches
 from kueue_appwrapper.operator.tasks import together
+from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.podgroup import ordinary
 from kueue_appwrapper.podgroup.ordinary import Group, Member, Notice
 
@@ -36,11 +34,13 @@ class PodGangController:
         self._client = client
         self._queue = WorkQueue()
         self._caches = Caches(client, self._queue)
+        self._events = Events(client)
         self._reported: dict[Key, set[Notice]] = {}
         self.synced = self._caches.pods.synced
 
     async def run(self) -> None:
-        await together(self._caches.run(), *(self._work() for _ in range(_WORKERS)))
+        workers = (self._work() for _ in range(_WORKERS))
+        await together(self._caches.run(), self._events.run(), *workers)
 
     async def _work(self) -> None:
         await self.synced.wait()
@@ -49,8 +49,11 @@ class PodGangController:
             result, about = "error", {"group": "/".join(key)}
             try:
                 result = await self._reconcile(key)
-            except (ApiError, NotLeaderError) as problem:
-                log.info("a pass will be repeated: %s", problem, extra=about)
+            except NotLeaderError:
+                log.debug("a write was held back", extra=about)
+            except ApiError as problem:
+                routine = problem.conflict or problem.transient or problem.not_found
+                log.log(logging.DEBUG if routine else logging.WARNING, "%s", problem, extra=about)
             except Exception:
                 log.exception("a pass failed", extra=about)
             metrics.RECONCILES.labels(POD_GANGS, result).inc()
@@ -59,6 +62,8 @@ class PodGangController:
             else:
                 self._queue.back_off(key)
             self._queue.done(key)
+            # A pass that needs no request never yields, and the webhooks share this loop.
+            await asyncio.sleep(0)
 
     async def _reconcile(self, key: Key) -> str:
         members = self._caches.members(key)
@@ -75,11 +80,11 @@ class PodGangController:
         try:
             live = await self._ensure(group)
         except _BlockedError as blocked:
-            await self._report(key, lead, [Notice("GangBlocked", f"the pods wait: {blocked}")])
+            self._report(key, lead, [Notice("GangBlocked", f"the pods wait: {blocked}")])
             return "requeue"
         if group.scheduler.has_accepted(live):
             await self._release([member for member in members if member.gated])
-        await self._report(key, lead, group.notices)
+        self._report(key, lead, group.notices)
         return "success"
 
     async def _read_owner(self, lead: Member) -> Manifest | None:
@@ -146,28 +151,10 @@ class PodGangController:
             if outcome and not (isinstance(outcome, ApiError) and outcome.not_found):
                 raise outcome
 
-    async def _report(self, key: Key, lead: Member, notices: Sequence[Notice]) -> None:
-        subject, before = lead.owner or lead.pod.ref, self._reported.pop(key, set())
-        for notice in set(notices) - before:
+    def _report(self, key: Key, lead: Member, notices: Sequence[Notice]) -> None:
+        for notice in set(notices) - self._reported.pop(key, set()):
             log.warning("%s", notice.message, extra={"group": "/".join(key)})
-            now, namespace = format_time(time.time()), lead.pod.namespace
-            involved = dict(zip(("apiVersion", "kind", "name", "uid"), subject, strict=True))
-            event = {
-                # A fixed name keeps a restart from saying it twice.
-                "metadata": {
-                    "namespace": namespace,
-                    "name": f"{lead.group}.{names.digest(subject.uid, *notice)}",
-                },
-                "involvedObject": {**involved, "namespace": namespace},
-                "type": "Warning",
-                "reason": notice.reason,
-                "message": notice.message[:1024],
-                "source": {"component": POD_GANGS},
-                "count": 1,
-                "firstTimestamp": now,
-                "lastTimestamp": now,
-            }
-            with suppress(ApiError):
-                await self._client.create(EVENTS, event)
+            subject = lead.owner or lead.pod.ref
+            self._events.post(lead.pod.namespace, subject, Announcement(*notice, warning=True))
         if notices:
             self._reported[key] = set(notices)
