@@ -1,0 +1,83 @@
+import pytest
+
+from kueue_appwrapper.admission.defaults import Surroundings, defaults
+from kueue_appwrapper.api.access import User
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.workload.kueue import KueueConfig, Mode, Setup
+from tests.builders import K, wrapper
+from tests.patches import patched
+
+USER_LABEL = "workload.codeflare.dev/user"
+ALICE = User("alice", "1")
+ELSEWHERE = Setup(config=KueueConfig(namespace_selector={"matchLabels": {"kueue": "yes"}}))
+EVERYTHING = Setup(config=KueueConfig(manage_without_queue=True))
+ADMINS = Wrapping(default_queue_name="admins")
+
+
+def defaulted(manifest, user=ALICE, config=None, setup=None, has_default_queue=False):
+    around = Surroundings({}, has_default_queue)
+    answer = defaults(manifest, user, config or Wrapping(), setup or Setup(), around)
+    return patched(manifest, answer.patch)
+
+
+def with_spec(manifest, **fields):
+    return manifest | {"spec": manifest["spec"] | fields}
+
+
+UNQUEUED = wrapper(queue=None)
+QUEUES = {
+    "a queued wrapper is suspended": (wrapper(), {}, "user-queue", True),
+    "also against its author's word": (with_spec(wrapper(), suspend=False), {}, "user-queue", True),
+    "no queue, no suspension": (UNQUEUED, {}, None, None),
+    "the namespace's default queue": (UNQUEUED, {"has_default_queue": True}, "default", True),
+    "the admin's queue comes before it": (
+        UNQUEUED,
+        {"has_default_queue": True, "config": ADMINS},
+        "admins",
+        True,
+    ),
+    "the author's queue comes first": (wrapper(), {"config": ADMINS}, "user-queue", True),
+    "an empty label is no way around": (
+        wrapper(labels={K + "queue-name": ""}),
+        {"config": ADMINS},
+        "admins",
+        True,
+    ),
+    "Kueue manages jobs with no queue": (UNQUEUED, {"setup": EVERYTHING}, None, True),
+    "a namespace that Kueue ignores": (wrapper(), {"setup": ELSEWHERE}, "user-queue", None),
+    "builtin Kueue suspends it itself": (
+        wrapper(),
+        {"setup": Setup(mode=Mode.BUILTIN)},
+        "user-queue",
+        None,
+    ),
+    "another controller's": (with_spec(wrapper(), managedBy="other"), {}, "user-queue", None),
+}
+
+
+@pytest.mark.parametrize(("manifest", "given", "queue", "suspend"), QUEUES.values(), ids=QUEUES)
+def test_queue_and_suspension(manifest, given, queue, suspend):
+    result = defaulted(manifest, **given)
+    assert result["metadata"]["labels"].get(K + "queue-name") == queue
+    assert result["spec"].get("suspend") == suspend
+
+
+USERS = {
+    "system:serviceaccount:a:b": "system_serviceaccount_a_b",
+    "_josé@example.com.": "jos__example.com",
+    "a" * 62 + "é": "a" * 62,
+    "": "",
+}
+
+
+@pytest.mark.parametrize(("name", "label"), USERS.items())
+def test_the_user_label_is_overwritten_with_a_valid_value(name, label):
+    result = defaulted(wrapper(labels={USER_LABEL: "admin"}), User(name))
+    assert result["metadata"]["labels"][USER_LABEL] == label
+
+
+@pytest.mark.parametrize(("queue", "kept"), [("user-queue", False), (None, True)])
+def test_pod_set_infos_stay_only_on_an_unqueued_wrapper(queue, kept):
+    manifest = wrapper(queue=queue)
+    manifest["spec"]["components"][0]["podSetInfos"] = [{"labels": {"a": "b"}}]
+    assert ("podSetInfos" in defaulted(manifest)["spec"]["components"][0]) == kept

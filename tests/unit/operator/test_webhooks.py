@@ -1,0 +1,164 @@
+"""The webhooks as a whole, with a stand-in for the API server."""
+
+import asyncio
+import base64
+import json
+
+import orjson
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kueue_appwrapper.api.config import Gangs, Wrapping
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.resources import Resource
+from kueue_appwrapper.operator.webhooks.pods import pod_webhook
+from kueue_appwrapper.operator.webhooks.server import Webhook, respond
+from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
+from kueue_appwrapper.workload.kueue import KueueConfig, Setup
+from tests.builders import A, component, job, pod, pod_group, pod_set, service, template, wrapper
+from tests.patches import patched
+
+FAULT = "by a fault that the operator has logged"
+
+
+class Cluster:
+    """Has every kind and object, and allows everything. What is named in `down` gets no answer."""
+
+    def __init__(self, *down):
+        self.down, self.asked = down, []
+
+    def variant(self, **rules):
+        return self
+
+    def _ask(self, what):
+        self.asked.append(what)
+        if what in self.down:
+            raise ApiError(0, "no answer")
+
+    async def discover(self, api_version, kind):
+        return Resource(api_version, kind, f"{kind.lower()}s")
+
+    async def get(self, resource, namespace, name):
+        self._ask(resource.plural)
+        return {"metadata": {"labels": {"team": name}}}
+
+    async def create(self, resource, manifest, *, dry_run, strict):
+        assert dry_run
+        self._ask("dry run")
+
+    async def request(self, method, url, body):
+        self._ask(url.rpartition("/")[2])
+        return {"status": {"allowed": True}}
+
+
+def webhooks(cluster=None, config=None, setup=None):
+    wrappers = WrapperWebhooks(cluster or Cluster(), config or Wrapping(), lambda: setup or Setup())
+    return {each.name: each for each in (*wrappers.webhooks(), pod_webhook(Gangs()))}
+
+
+def ask(webhook, new, old=None):
+    request = {"uid": "1", "namespace": "team", "userInfo": {"username": "alice"}, "object": new}
+    request |= {"operation": "CREATE" if old is None else "UPDATE", "oldObject": old}
+    return asyncio.run(respond(webhook, orjson.dumps({"request": request})))["response"]
+
+
+@pytest.mark.parametrize("down", ["dry run", "selfsubjectaccessreviews", "localqueues"])
+def test_advice_that_gets_no_answer_does_not_refuse(down):
+    assert ask(webhooks(Cluster(down))["validate"], wrapper()) == {"uid": "1", "allowed": True}
+
+
+def test_an_unanswered_check_of_the_user_refuses():
+    response = ask(webhooks(Cluster("subjectaccessreviews"))["validate"], wrapper())
+    assert (response["allowed"], response["status"]["code"]) == (False, 503)
+
+
+def test_the_operators_rights_are_remembered_and_the_users_never():
+    cluster = Cluster()
+    validate = webhooks(cluster)["validate"]
+    ask(validate, wrapper())
+    cluster.asked.clear()
+    ask(validate, wrapper())
+    assert sorted(cluster.asked) == ["dry run", "localqueues", "subjectaccessreviews"]
+
+
+def test_the_admin_can_switch_the_check_of_users_off():
+    cluster = Cluster("subjectaccessreviews")
+    config = Wrapping(user_rbac_admission_check=False)
+    assert ask(webhooks(cluster, config)["validate"], wrapper())["allowed"]
+
+
+def test_an_update_asks_the_cluster_nothing():
+    cluster = Cluster()
+    assert ask(webhooks(cluster)["validate"], wrapper(hold="true"), wrapper())["allowed"]
+    assert cluster.asked == []
+
+
+@pytest.mark.parametrize(("team", "suspended"), [("team", True), ("other", False)])
+def test_the_namespace_is_read_where_kueue_selects_by_its_labels(team, suspended):
+    setup = Setup(config=KueueConfig(namespace_selector={"matchLabels": {"team": team}}))
+    patch = json.loads(base64.b64decode(ask(webhooks(setup=setup)["default"], wrapper())["patch"]))
+    assert patched(wrapper(), patch)["spec"].get("suspend", False) == suspended
+
+
+def test_a_fault_of_ours_is_a_refusal():
+    async def broken(request):
+        raise KeyError
+
+    assert FAULT in ask(Webhook("broken", "/", broken), wrapper())["status"]["message"]
+
+
+def test_a_body_too_deep_to_parse_is_refused_and_one_with_no_request_is_not_answered():
+    validate = webhooks()["validate"]
+    deep = b'{"request":{"uid":"1","object":' + b"[" * 5000 + b"]" * 5000 + b"}}"
+    assert "nested too deeply" in str(asyncio.run(respond(validate, deep))["response"]["status"])
+    assert [asyncio.run(respond(validate, body)) for body in (b"", b"[]", b"{}")] == [None] * 3
+
+
+def test_a_users_control_characters_reach_no_terminal():
+    [warning] = ask(webhooks()["validate"], wrapper(retryLimit="\x1b[2J\n"))["warnings"]
+    assert warning.isprintable()
+
+
+TEXT = st.text(st.characters(codec="utf-8"), max_size=12)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats(-1e9, 1e9) | TEXT,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
+    max_leaves=8,
+)
+SOUND = (
+    wrapper("w", job(), service(), pod_group(), podGroup="volcano", retryLimit=1),
+    wrapper("w", component(job(), pod_set(replicas=1, replicasPath="template.spec.parallelism"))),
+    pod("p", template(labels={A + "podGroup": "volcano"}, schedulingGates=[{"name": "a"}])),
+)
+
+
+def places(value):
+    children = value if isinstance(value, dict) else range(len(value))
+    for key in children:
+        yield value, key
+        if isinstance(value[key], (dict, list)):
+            yield from places(value[key])
+
+
+@st.composite
+def damaged(draw):
+    """A sound object with any JSON in a few places, which gets further than any JSON alone."""
+    manifest = json.loads(json.dumps(draw(st.sampled_from(SOUND))))
+    for _ in range(draw(st.integers(1, 3))):
+        found = list(places(manifest))
+        parent, key = found[draw(st.integers(0, len(found) - 1))]
+        parent[key] = draw(JSON)
+    return manifest
+
+
+@settings(deadline=None, max_examples=300)
+@given(damaged() | JSON)
+def test_any_json_gets_a_clear_refusal_or_a_patch_that_applies(new):
+    for webhook in webhooks().values():
+        for response in (ask(webhook, new), ask(webhook, new, SOUND[0])):
+            if not response["allowed"]:
+                assert response["status"]["code"] == 403
+                assert FAULT not in response["status"]["message"]
+            elif "patch" in response and isinstance(new, dict):
+                assert patched(new, json.loads(base64.b64decode(response["patch"]))) != new

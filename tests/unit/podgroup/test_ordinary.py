@@ -1,0 +1,152 @@
+import pytest
+
+from kueue_appwrapper.api.names import is_dns_label
+from kueue_appwrapper.podgroup.ordinary import group_name, member_of, plan_group, spokesman
+from tests.builders import WRAPPER_LABEL, A, K, deployment, job, ours, pod, stateful_set, template
+
+GATE = {"name": "workload.codeflare.dev/pod-group"}
+VOLCANO_JOIN = "scheduling.k8s.io/group-name"
+WIDGET = {"apiVersion": "example.com/v1", "kind": "Widget"}
+KUEUE_GROUP = {
+    "labels": {K + "pod-group-name": "team", K + "managed": "true"},
+    "annotations": {K + "pod-group-total-count": "4"},
+}
+
+
+def manifest_of(owner=None, scheduler="volcano", name="p", phase="Pending", labels=None, **fields):
+    labels = {A + "podGroup": scheduler} | (labels or {})
+    manifest = pod(name, template(labels=labels, **{"schedulingGates": [GATE]} | fields))
+    manifest["metadata"] |= {"namespace": "team", "uid": f"uid-{name}"}
+    if owner:
+        kind = {key: owner[key] for key in ("apiVersion", "kind")}
+        reference = kind | {"name": "owner", "uid": "42", "controller": True}
+        manifest["metadata"]["ownerReferences"] = [reference]
+    return manifest | {"status": {"phase": phase}}
+
+
+def planned(owner=None, scheduler="volcano", succeeded=0, **fields):
+    phases = ["Pending"] + ["Succeeded"] * succeeded
+    members = [
+        member_of(manifest_of(owner, scheduler, f"p{index}", phase, **fields))
+        for index, phase in enumerate(phases)
+    ]
+    return plan_group(members, spokesman(members), None if owner is WIDGET else owner)
+
+
+def waves(succeeded):
+    return job(parallelism=3, completions=7) | {"status": {"succeeded": succeeded}}
+
+
+def replica_set(replicas, annotations=None):
+    manifest = deployment(kind="ReplicaSet", replicas=replicas)
+    manifest["metadata"]["annotations"] = annotations or {}
+    return manifest
+
+
+def asking(size):
+    return {"annotations": ours(podGroupMinMember=size)}
+
+
+# The sizes are for coscheduling and for Volcano.
+SIZES = {
+    "a Job's first wave": (waves(0), {}, (3, 3), []),
+    "fewer completions than places": (job(parallelism=5, completions=2), {}, (2, 2), []),
+    "a last wave, where Volcano counts what succeeded": (waves(6), {"succeeded": 6}, (1, 3), []),
+    "the same once those pods are deleted": (waves(6), {}, (1, 1), []),
+    "pods succeed before the Job counts them": (waves(0), {"succeeded": 5}, (2, 3), []),
+    "a ReplicaSet": (replica_set(4), {}, (4, 4), []),
+    "scaled to nothing": (replica_set(0), {}, (1, 1), []),
+    "an ordered StatefulSet": (
+        stateful_set(replicas=4) | {"status": {"availableReplicas": 2}},
+        {},
+        (1, 1),
+        [],
+    ),
+    "a parallel one": (stateful_set(replicas=4, podManagementPolicy="Parallel"), {}, (4, 4), []),
+    "an annotation on the pod": (replica_set(4), asking(2), (2, 2), []),
+    "one on the owner": (replica_set(4, ours(podGroupMinMember=3)), {}, (3, 3), []),
+    "Volcano's own": (
+        replica_set(4, {"scheduling.volcano.sh/group-min-member": "2"}),
+        {},
+        (4, 2),
+        [],
+    ),
+    "more than can be met": (replica_set(4), asking(9), (4, 4), ["GangTooLarge"]),
+    "an owner that we cannot size": (WIDGET, {}, (1, 1), ["GangOfOne"]),
+    "the same with an annotation": (WIDGET, asking(4) | {"succeeded": 1}, (3, 4), []),
+    "a lone pod": (None, {}, (1, 1), []),
+    "a Kueue pod group": (None, KUEUE_GROUP | {"succeeded": 1}, (3, 4), []),
+    "admitted one by one": (
+        replica_set(4),
+        {"labels": {K + "managed": "true"}},
+        (1, 1),
+        ["GangOfOne"],
+    ),
+}
+
+
+@pytest.mark.parametrize(("owner", "given", "sizes", "reasons"), SIZES.values(), ids=SIZES)
+def test_size(owner, given, sizes, reasons):
+    groups = [planned(owner, scheduler, **given) for scheduler in ("coscheduling", "volcano")]
+    assert tuple(group.min_member for group in groups) == sizes
+    assert [notice.reason for notice in groups[0].notices] == reasons
+
+
+def test_a_volcano_group_is_what_its_own_controller_would_name_and_own():
+    queue = {"scheduling.volcano.sh/queue-name": "research"}
+    made = planned(waves(0), annotations=queue, priorityClassName="high").manifest()
+    assert made["metadata"]["name"] == "podgroup-42"
+    assert made["metadata"]["ownerReferences"] == [
+        {"apiVersion": "batch/v1", "kind": "Job", "name": "owner", "uid": "42", "controller": True}
+    ]
+    assert made["spec"] == {"minMember": 3, "queue": "research", "priorityClassName": "high"}
+
+
+def stored(group, **metadata):
+    manifest = group.manifest()
+    manifest["metadata"] |= {"uid": "g", "resourceVersion": "7"} | metadata
+    return manifest
+
+
+def test_a_group_is_patched_only_where_it_differs_and_never_taken_from_another_owner():
+    group = planned(waves(0))
+    assert group.patch_for(stored(group)) is None
+
+    volcanos = stored(group, labels={}) | {"spec": {"minMember": 1}}
+    assert group.is_same_as(volcanos)
+    assert group.patch_for(volcanos)["spec"] == {"minMember": 3}
+    assert not group.is_same_as(stored(group, ownerReferences=[]))
+
+
+def test_a_kueue_groups_later_pods_become_owners_too():
+    first, later = planned(**KUEUE_GROUP), planned(succeeded=1, **KUEUE_GROUP)
+    changes = later.patch_for(stored(first))["metadata"]
+    assert [owner["name"] for owner in changes["ownerReferences"]] == ["p0", "p1"]
+    assert changes["resourceVersion"] == "7"
+
+
+def test_any_kueue_group_has_a_valid_name_of_its_own():
+    given = ("team", "Team", "TEAM_", "a.b", "a-b", "x" * 63)
+    found = {group_name(manifest_of(labels={K + "pod-group-name": name})) for name in given}
+    assert len(found) == len(given)
+    assert all(map(is_dns_label, found))
+
+
+MEMBERSHIP = {
+    "released into our group": ({"annotations": {VOLCANO_JOIN: "podgroup-42"}}, True),
+    "in a group written by hand": ({"annotations": {VOLCANO_JOIN: "mine"}}, False),
+    "made before the webhook was there": ({}, False),
+    "wrapped, and grouped by Volcano": (
+        {"annotations": {VOLCANO_JOIN: "podgroup-42"}, "labels": {WRAPPER_LABEL: "w"}},
+        False,
+    ),
+}
+
+
+@pytest.mark.parametrize(("given", "expected"), MEMBERSHIP.values(), ids=MEMBERSHIP)
+def test_which_ungated_pods_are_members(given, expected):
+    assert (member_of(manifest_of(job(), schedulingGates=[], **given)) is not None) == expected
+
+
+def test_finished_pods_need_no_group():
+    assert spokesman([member_of(manifest_of(phase="Succeeded"))]) is None
