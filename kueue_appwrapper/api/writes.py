@@ -26,7 +26,8 @@ class Patch:
 @dataclass(frozen=True)
 class Delete:
     ref: Ref
-    propagation: str = "Background"
+    propagation: str | None = "Background"
+    """None leaves a deletion that is under way as it is."""
     force: bool = False
 
 

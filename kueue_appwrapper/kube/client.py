@@ -119,7 +119,7 @@ class Client:
         name: str,
         *,
         uid: str = "",
-        propagation: str = "Background",
+        propagation: str | None = "Background",
         grace: int | None = None,
     ) -> Manifest | None:
         """The object as the deletion left it, or None where it is known to be gone."""

@@ -54,7 +54,8 @@ def remove(seen: Observed, status: Status, doomed: Collection[int]) -> Removal:
         for pod in deployed.pods:
             remover.pod(pod, doomed=index in doomed, owner_gone=deployed.live is None)
         if deployed.live and index in doomed:
-            remover.component(index, deployed.live)
+            pods_ended = all(pod.finished for pod in deployed.pods)
+            remover.component(index, deployed.live, pods_ended)
     for pod in seen.strays:
         remover.pod(pod, doomed=False, owner_gone=False)
     if not remover.blockers and seen.pod_group and not seen.pod_group.deleting:
@@ -78,7 +79,7 @@ class _Remover:
         self._force_at = deadline(begun, seen.policy.forced_deletion)
         self.deadlines = {self._force_at}
 
-    def component(self, index: int, live: Live) -> None:
+    def component(self, index: int, live: Live, pods_ended: bool) -> None:
         stored = self._status.component_status[index : index + 1]
         has_pods = bool(stored and stored[0].pod_sets)
         self.writes += release_verdict_finalizer(live)
@@ -86,7 +87,8 @@ class _Remover:
             # In the foreground it outlasts everything below it that could still make a pod.
             has_children = has_pods and live.ref.kind not in ("Pod", "PodTemplate")
             self.writes.append(Delete(live.ref, "Foreground" if has_children else "Background"))
-        elif _FOREGROUND in live.finalizers and self._seen.now >= self._force_at:
+        elif _FOREGROUND in live.finalizers and pods_ended and self._seen.now >= self._force_at:
+            # The last resort: Kueue's webhook lets no StatefulSet finish going without its owner.
             self.writes.append(Delete(live.ref, force=True))
         if has_pods:
             self.blockers.append(live)
@@ -101,11 +103,11 @@ class _Remover:
         self.blockers.append(pod)
         if member:
             self.writes += release_verdict_finalizer(pod)
-        if not pod.deleting:
-            if doomed and (member or owner_gone):
-                self.writes.append(Delete(pod.ref))
-        elif pod.delete_grace and self._seen.now >= self._force_time(pod):
-            self.writes.append(Delete(pod.ref, force=True))
+        lingers = bool(pod.delete_grace) if pod.deleting else doomed
+        if lingers and self._seen.now >= self._force_time(pod):
+            self.writes.append(Delete(pod.ref, propagation=None, force=True))
+        elif doomed and not pod.deleting and (member or owner_gone):
+            self.writes.append(Delete(pod.ref))
 
     def _force_time(self, pod: Pod) -> float:
         """No kubelet will confirm the end of a pod on a dead node."""

@@ -230,7 +230,7 @@ class Client:
         name: str,
         namespace: str | None = None,
         *,
-        propagation: str = "Background",
+        propagation: str | None = "Background",
         grace: int | None = None,
         uid: str | None = None,
         missing_ok: bool = False,

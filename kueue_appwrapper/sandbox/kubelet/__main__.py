@@ -86,7 +86,9 @@ class Kubelet:
         if pod["status"]["phase"] in pods.TERMINAL:
             if deleting and metadata.get("deletionGracePeriodSeconds"):
                 name, namespace = metadata["name"], metadata["namespace"]
-                self._client.delete("pods", name, namespace, grace=0, uid=metadata["uid"])
+                # Naming a propagation would cut short a foreground deletion, which no kubelet does.
+                uid = metadata["uid"]
+                self._client.delete("pods", name, namespace, propagation=None, grace=0, uid=uid)
             return math.inf
         if deleting and pods.hangs(pod):
             return math.inf
