@@ -69,7 +69,7 @@ def tenant(cluster, new_tenant):
     return new_tenant()
 
 
-def _sandbox_factory(request):
+def sandbox_factory(request):
     def start(**options):
         parent = request.config.stash[FOLDER]
         folder = Path(tempfile.mkdtemp(prefix=f"{Path(request.node.path).stem}-", dir=parent))
@@ -83,10 +83,10 @@ def _sandbox_factory(request):
 @pytest.fixture
 def private_sandbox(request):
     """`private_sandbox(**fields of Options)` starts a Sandbox for this test alone."""
-    return _sandbox_factory(request)
+    return sandbox_factory(request)
 
 
 @pytest.fixture(scope="module")
 def module_sandbox(request):
     """The same for a module's own fixture. Keep its tests on one worker with `xdist_group`."""
-    return _sandbox_factory(request)
+    return sandbox_factory(request)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from kueue_appwrapper.sandbox.client import ApiError, Client
 from kueue_appwrapper.sandbox.kubelet.containers import UNPULLABLE_IMAGE
 from kueue_appwrapper.sandbox.kubelet.pods import TERMINATION_REASON, TERMINATION_SECONDS
@@ -11,6 +13,7 @@ from tests.e2e.harness.waiting import condition, wait_for
 
 ROOT = Path(__file__).resolve().parents[3]
 SHARED = ROOT.parent / "shared"
+on_bare_sandbox = pytest.mark.xdist_group("bare")
 
 __all__ = [
     "ROOT",
@@ -24,5 +27,6 @@ __all__ = [
     "Recorder",
     "Tenant",
     "condition",
+    "on_bare_sandbox",
     "wait_for",
 ]

@@ -1,0 +1,34 @@
+"""A second sandbox, whose operator serves no webhooks and may be restarted.
+
+Its tests carry the mark `on_bare_sandbox`, which keeps them on one worker.
+"""
+
+import pytest
+
+from tests.e2e.conftest import sandbox_factory
+from tests.e2e.harness import on_bare_sandbox
+
+
+@pytest.fixture(scope="session")
+def bare_sandbox(request):
+    return sandbox_factory(request)(webhooks=False)
+
+
+@pytest.fixture
+def bare_tenant(bare_sandbox, new_tenant):
+    made = new_tenant(bare_sandbox)
+    yield made
+    made.close()
+
+
+@pytest.fixture(params=["webhooks", pytest.param("no-webhooks", marks=on_bare_sandbox)])
+def either_tenant(request):
+    """Runs a test twice: the promises hold with and without our webhooks."""
+    return request.getfixturevalue("tenant" if request.param == "webhooks" else "bare_tenant")
+
+
+@pytest.fixture
+def reconfigure(bare_sandbox):
+    """`reconfigure(**keys under appwrapper)` restarts the operator for the length of the test."""
+    yield lambda **settings: bare_sandbox.start_operator(config={"appwrapper": settings})
+    bare_sandbox.start_operator()

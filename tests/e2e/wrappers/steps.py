@@ -1,0 +1,185 @@
+"""The steps that the AppWrapper tests share. Each takes a tenant."""
+
+import itertools
+
+from tests.builders import WRAPPER_LABEL, K
+from tests.e2e.harness import condition, wait_for
+
+AT_ONCE = {"retryPausePeriodDuration": "0s", "failureGracePeriodDuration": "0s"}
+
+
+def phase(wrapper):
+    return wrapper.get("status", {}).get("phase")
+
+
+def until(tenant, name, check, what=""):
+    """The wrapper, once `check` holds for it."""
+    __tracebackhide__ = True
+    return wait_for(lambda: check(found := tenant.get("aw", name)) and found, f"{name}: {what}")
+
+
+def in_phase(tenant, name, wanted):
+    __tracebackhide__ = True
+    return until(tenant, name, lambda wrapper: phase(wrapper) == wanted, wanted)
+
+
+def ready(tenant, name, attempt=None):
+    __tracebackhide__ = True
+
+    def check(wrapper):
+        number = wrapper["status"]["attempts"][-1]["number"]
+        running = phase(wrapper) == "Running" and attempt in (None, number)
+        return running and condition(wrapper, "PodsReady")["status"] == "True"
+
+    return until(tenant, name, check, "ready")
+
+
+def says(tenant, name, type_, reason, text=""):
+    """That condition, once it has this reason and text."""
+    __tracebackhide__ = True
+
+    def check(wrapper):
+        found = condition(wrapper, type_)
+        return found["reason"] == reason and text in found["message"]
+
+    return condition(until(tenant, name, check, f"{type_} to say {reason} {text}"), type_)
+
+
+def waits(tenant, name, reason="Pending", text="insufficient"):
+    __tracebackhide__ = True
+    return says(tenant, name, "QuotaReserved", reason, text)
+
+
+def warns(tenant, name, text):
+    __tracebackhide__ = True
+    return until(tenant, name, lambda w: any(text in x for x in w["status"]["warnings"]), text)
+
+
+def workload(tenant, name):
+    __tracebackhide__ = True
+    uid = tenant.get("aw", name)["metadata"]["uid"]
+    (found,) = wait_for(lambda: tenant.list("workloads", labels=f"{K}job-uid={uid}"), "a Workload")
+    return found
+
+
+def workload_says(tenant, name, type_, status="True"):
+    __tracebackhide__ = True
+
+    def check():
+        found = condition(workload(tenant, name), type_)
+        return found["status"] == status and found
+
+    return wait_for(check, f"the Workload of {name} to have {type_}={status}")
+
+
+def pods(tenant, name, *phases):
+    found = tenant.list("pods", labels=f"{WRAPPER_LABEL}={name}")
+    return [pod for pod in found if not phases or pod["status"]["phase"] in phases]
+
+
+def running_pods(tenant, name, count):
+    __tracebackhide__ = True
+
+    def check():
+        found = [
+            p for p in pods(tenant, name, "Running") if "deletionTimestamp" not in p["metadata"]
+        ]
+        return len(found) == count and found
+
+    return wait_for(check, f"{count} running pods of {name}")
+
+
+def name_of(manifest):
+    return manifest["metadata"]["name"]
+
+
+def uids(manifests):
+    return {manifest["metadata"]["uid"] for manifest in manifests}
+
+
+def end(tenant, pod, code=0, reason="Error"):
+    """End a running pod now, as if its container had exited with `code`."""
+    (container,) = pod["status"]["containerStatuses"]
+    ended = {"exitCode": code, "reason": reason if code else "Completed"}
+    ended["finishedAt"] = ended["startedAt"] = container["state"]["running"]["startedAt"]
+    status = container | {"ready": False, "started": False, "state": {"terminated": ended}}
+    outcome = {"phase": "Failed" if code else "Succeeded", "containerStatuses": [status]}
+    tenant.patch_status("pods", name_of(pod), outcome | {"conditions": None})
+
+
+def annotate(tenant, resource, name, annotations):
+    tenant.patch(resource, name, {"metadata": {"annotations": annotations}})
+
+
+def label(tenant, name, labels):
+    tenant.patch("aw", name, {"metadata": {"labels": labels}})
+
+
+def gone(tenant, *resources):
+    __tracebackhide__ = True
+    wait_for(lambda: not any(map(tenant.list, resources)), f"no {', '.join(resources)}")
+
+
+def event(tenant, name, reason):
+    __tracebackhide__ = True
+    fields = f"involvedObject.name={name},reason={reason}"
+    return wait_for(lambda: tenant.list("events", fields=fields), f"an Event {reason}")[0]
+
+
+def most_pods_alive(recorder):
+    """The peak number of unfinished pods in a recording of pods."""
+    alive, sizes = set(), [0]
+    for change in list(recorder.changes):
+        ended = change.type == "DELETED" or phase(change.object) in ("Succeeded", "Failed")
+        (alive.discard if ended else alive.add)(change.object["metadata"]["uid"])
+        sizes.append(len(alive))
+    return max(sizes)
+
+
+_node_numbers = itertools.count()
+
+
+def own_node(tenant, **capacity):
+    """A node that only this tenant's pods can use, and the pod spec fields that put them there."""
+    name = f"{tenant.name}-node-{next(_node_numbers)}"
+    tenant.create(
+        {
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {
+                "name": name,
+                "labels": {"tenant": tenant.name, "kubernetes.io/hostname": name},
+            },
+            "spec": {"taints": [{"key": "tenant", "value": tenant.name, "effect": "NoSchedule"}]},
+            "status": {"capacity": capacity},
+        }
+    )
+    wait_for(lambda: len(tenant.get("nodes", name)["spec"]["taints"]) == 1, "the node to be ready")
+    return name
+
+
+def on_own_nodes(tenant):
+    toleration = {"key": "tenant", "value": tenant.name}
+    return {"nodeSelector": {"tenant": tenant.name}, "tolerations": [toleration]}
+
+
+def kueue(kind, name, **fields):
+    return {"apiVersion": f"{K}v1beta2", "kind": kind, "metadata": {"name": name}, **fields}
+
+
+def set_condition(tenant, resource, name, type_, **fields):
+    stamp = tenant.get(resource, name)["metadata"]["creationTimestamp"]
+    entry = {
+        "type": type_,
+        "status": "True",
+        "reason": type_,
+        "message": "",
+        "lastTransitionTime": stamp,
+    }
+    tenant.patch_status(resource, name, {"conditions": [entry | fields]})
+
+
+def owned_by(owner, manifest):
+    keys = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
+    reference = keys | {key: owner["metadata"][key] for key in ("name", "uid")}
+    return manifest | {"metadata": manifest["metadata"] | {"ownerReferences": [reference]}}

@@ -1,0 +1,153 @@
+"""Synthesized PodGroups, under the sandbox's simulated gang schedulers."""
+
+import pytest
+
+from kueue_appwrapper.admission.review import review
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.workload.kueue import Setup
+from tests.builders import (
+    K,
+    component,
+    deployment,
+    job,
+    job_set,
+    stage,
+    stateful_set,
+    template,
+    wrapper,
+)
+from tests.e2e.harness import wait_for
+from tests.e2e.wrappers import steps
+from tests.e2e.wrappers.steps import end, in_phase, name_of, ready, running_pods
+
+GROUPS = {
+    "coscheduling": "podgroups.scheduling.x-k8s.io",
+    "volcano": "podgroups.scheduling.volcano.sh",
+}
+
+
+@pytest.fixture(params=GROUPS)
+def scheduler(request, needs):
+    needs(GROUPS[request.param])
+    return request.param
+
+
+def test_a_gang_binds_no_pod_until_all_fit(tenant, scheduler):
+    steps.own_node(tenant, cpu="2")
+    groups, pods = tenant.record(GROUPS[scheduler]), tenant.record("pods")
+    placed = template(**steps.on_own_nodes(tenant))
+    helper = component(deployment(), completion="ignore")
+    tenant.create(
+        wrapper("w", job("a", placed, parallelism=2), job("b", placed), helper, podGroup=scheduler)
+    )
+
+    steps.says(tenant, "w", "PodsReady", "InsufficientPodsReady", "has 0 of 3 pods bound")
+    steps.says(tenant, "w", "PodsReady", "InsufficientPodsReady", "Unschedulable")
+    assert groups.wait("ADDED").version < pods.wait("ADDED").version
+    assert not pods.matching(
+        where=lambda p: p["spec"]["nodeName"] and "app" not in p["metadata"]["labels"]
+    )
+    steps.own_node(tenant, cpu="1")
+
+    ready(tenant, "w", attempt=1)
+
+
+def test_seven_completions_at_parallelism_three_end(tenant, scheduler):
+    waves = job(pods=template("sleep 0.3"), parallelism=3, completions=7)
+    tenant.create(wrapper("w", waves, podGroup=scheduler))
+
+    in_phase(tenant, "w", "Succeeded")
+
+    assert not tenant.list(GROUPS[scheduler])
+
+
+def test_a_member_that_dies_after_another_has_succeeded_is_replaced(tenant, scheduler):
+    tenant.create(wrapper("w", job(parallelism=4, completions=4), podGroup=scheduler))
+    running = running_pods(tenant, "w", 4)
+
+    end(tenant, running[0])
+    wait_for(lambda: tenant.get("jobs", "job")["status"]["succeeded"])
+    tenant.delete("pods", name_of(running[0]))
+    end(tenant, running[1], 1)
+
+    assert steps.uids(running_pods(tenant, "w", 3)) - steps.uids(running)
+    assert tenant.list(GROUPS[scheduler])[0]["spec"]["minMember"] == 3
+
+
+def test_an_ordered_stateful_set_starts(tenant, scheduler):
+    tenant.create(wrapper("w", stateful_set(replicas=3), podGroup=scheduler))
+
+    running_pods(tenant, "w", 3)
+
+    assert tenant.list(GROUPS[scheduler])[0]["spec"]["minMember"] == 1
+
+
+def test_a_small_stage_binds_after_a_large_one(tenant, scheduler, needs):
+    needs("jobsets")
+    groups = tenant.record(GROUPS[scheduler])
+    quick = template("sleep 0.2")
+    stages = [stage("wide", quick, size=3), stage("narrow", quick, after=("wide", "Complete"))]
+    tenant.create(wrapper("w", job_set("set", *stages), podGroup=scheduler))
+
+    in_phase(tenant, "w", "Succeeded")
+
+    assert groups.wait("ADDED").object["spec"]["minMember"] == 3
+
+
+def test_a_lost_group_returns_and_preemption_leaves_none(tenant, scheduler):
+    tenant.set_quota(cpu=2)
+    groups, pods = tenant.record(GROUPS[scheduler]), tenant.record("pods")
+    tenant.create(wrapper("w", job(parallelism=2), podGroup=scheduler))
+    name = ready(tenant, "w")["status"]["podGroup"]["name"]
+    tenant.delete(GROUPS[scheduler], name)
+    groups.wait("ADDED", count=2)
+
+    urgent = {K + "priority-class": tenant.priority_class(10)}
+    tenant.create(wrapper("urgent", job("urgent"), labels=urgent))
+
+    ready(tenant, "urgent")
+    assert not tenant.list(GROUPS[scheduler])
+    assert pods.wait("DELETED", count=2).version < groups.wait("DELETED", count=2).version
+
+
+def test_what_we_generate_passes_the_real_schema_strictly(tenant, scheduler, shared):
+    options = {
+        "podGroupTimeout": "90s",
+        "podGroupQueue": "default",
+        "podGroupPriorityClass": "high",
+    }
+    manifest = wrapper("w", job(parallelism=3), podGroup=scheduler, podGroupMinMember=2, **options)
+    parsed = AppWrapper.model_validate(manifest)
+    gang = review(parsed, Wrapping(), Setup()).gang
+
+    created = tenant.create(gang.manifest(parsed, gang.min_member), strict=True, dry_run=True)
+
+    own = (
+        {"scheduleTimeoutSeconds": 90}
+        if scheduler == "coscheduling"
+        else {"queue": "default", "priorityClassName": "high"}
+    )
+    assert created["spec"] == {"minMember": 2, **own}
+
+
+def test_a_missing_volcano_queue_is_reported_and_no_pod_runs(tenant, needs):
+    needs(GROUPS["volcano"])
+    pods = tenant.record("pods")
+    tenant.create(wrapper("w", podGroup="volcano", podGroupQueue="nowhere"))
+
+    steps.says(tenant, "w", "Unhealthy", "CreateFailed", "Volcano queue nowhere does not exist")
+
+    steps.workload_says(tenant, "w", "Finished")
+    assert not pods.changes
+
+
+def test_an_overwritten_join_key_is_reported(tenant, needs):
+    needs(GROUPS["coscheduling"])
+    tenant.create(wrapper("w", podGroup="coscheduling"))
+    (running,) = running_pods(tenant, "w", 1)
+
+    labels = {"scheduling.x-k8s.io/pod-group": "theirs"}
+    tenant.patch("pods", name_of(running), {"metadata": {"labels": labels}})
+
+    steps.warns(tenant, "w", "are in theirs")
