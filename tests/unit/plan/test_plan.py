@@ -1,0 +1,180 @@
+import pytest
+
+from kueue_appwrapper.api.appwrapper import PodSetInfo
+from kueue_appwrapper.api.config import Autopilot
+from kueue_appwrapper.plan.inject import ConflictError, avoid_marked_nodes, inject
+from kueue_appwrapper.plan.render import Additions, render_component
+from tests.builders import (
+    WRAPPER_LABEL,
+    component,
+    deployment,
+    job,
+    pod,
+    pod_set,
+    pod_template,
+    resource,
+    service,
+    template,
+    wrapper,
+)
+from tests.unit.kinds.manifests import cron_job, pytorch, ray_cluster, ray_job, ray_service
+from tests.unit.situations import parsed, reviewed, settings
+
+WIDGET = resource(
+    "example.com/v1", "Widget", "x", spec={"size": 4, "a": [{"template": template()}]}
+)
+WIDGET_PATH = "template.spec.a[0].template"
+CRON_PATH = "template.spec.jobTemplate.spec.template"
+MASTER = "template.spec.pytorchReplicaSpecs.Master.template"
+
+# The components, the counts that are charged, and the one finding, if any.
+CASES = {
+    "a right declaration": ([component(job(parallelism=2), pod_set(replicas=2))], [2], None),
+    "a wrong one": (
+        [component(job(parallelism=3), pod_set(replicas=2))],
+        [3],
+        ("warning", "charged for 3"),
+    ),
+    "a partial one": (
+        [component(pytorch(Master=1, Worker=2), pod_set(MASTER))],
+        [1, 2],
+        ("warning", "is not declared"),
+    ),
+    "a path with no pods": (
+        [component(job(), pod_set("template.spec"))],
+        [1],
+        ("error", "use template.spec.template"),
+    ),
+    "a path twice": ([component(job(), pod_set(), pod_set())], [1], ("error", "declared twice")),
+    "a count that is text": ([job(parallelism="2")], [], ("error", "expected a count")),
+    "a CronJob": ([cron_job()], [], ("error", "on a schedule")),
+    "a declared CronJob": (
+        [component(cron_job(), pod_set(CRON_PATH, 2))],
+        [2],
+        ("warning", "cannot be counted"),
+    ),
+    "a TrainJob": (
+        [resource("trainer.kubeflow.org/v1alpha1", "TrainJob", "x")],
+        [],
+        ("error", "training runtime"),
+    ),
+    "an unbounded autoscaler that upstream infers": (
+        [ray_cluster(True, replicas=3)],
+        [1, 3],
+        ("warning", "maxReplicas"),
+    ),
+    "one that it does not": ([ray_service(True)], [1, 1], ("error", "maxReplicas")),
+    "a RayJob on another cluster": (
+        [resource("ray.io/v1", "RayJob", "x", spec={"clusterSelector": {"a": "b"}})],
+        [],
+        ("error", "clusterSelector"),
+    ),
+    "an unknown kind with pods": (
+        [WIDGET],
+        [],
+        ("error", f"{WIDGET_PATH} looks like a pod template"),
+    ),
+    "a count read from the template": (
+        [component(WIDGET, pod_set(WIDGET_PATH, replicasPath="template.spec.size"))],
+        [4],
+        None,
+    ),
+    "from nowhere": (
+        [
+            job(),
+            component(service(), retain="true"),
+            component(job("b"), pod_set(replicasPath="template.x")),
+        ],
+        [1, 1],
+        ("error", "nothing at template.x"),
+    ),
+    "a reference to a sibling": (
+        [
+            pod_template("shape"),
+            component(resource("v1", "Pod", "p"), pod_set("template", podTemplateRef="shape")),
+        ],
+        [1],
+        None,
+    ),
+    "no pods at all": ([service()], [], ("error", "nothing to queue")),
+    "retained pods": ([component(job(), retain="true")], [1], ("error", "outlive their quota")),
+    "one name twice": ([job(), job()], [1, 1], ("error", "rename one")),
+    "a server beside a job": ([job(), deployment()], [1, 1], ("warning", "never finishes")),
+    "a marked one": ([job(), component(deployment(), completion="ignore")], [1, 1], None),
+}
+
+
+@pytest.mark.parametrize(("components", "counts", "finding"), CASES.values(), ids=CASES)
+def test_plan(components, counts, finding):
+    found = reviewed(wrapper("w", *components))
+
+    assert [p.count for p in found.plan.pod_sets()] == counts
+    assert [(f.severity.value, finding[1] in f.message) for f in found.findings[:1]] == (
+        [(finding[0], True)] if finding else []
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["a wrong one", "a declared CronJob", "a count read from the template"]
+)
+def test_strict_kinds_refuses(name):
+    found = reviewed(wrapper("w", *CASES[name][0]), strictKinds=True)
+
+    assert [(f.severity.value, "strictKinds" in f.message) for f in found.findings] == [
+        ("error", True)
+    ]
+
+
+def rendered(manifest, **values):
+    whole = wrapper("w", manifest)
+    return render_component(
+        parsed(whole), reviewed(whole).plan.components[0], settings(**values), Additions()
+    )
+
+
+def test_the_submitter_is_written_out_so_that_our_label_reaches_it():
+    submitter = rendered(ray_job())["spec"]["submitterPodTemplate"]
+
+    assert submitter["metadata"]["labels"] == {WRAPPER_LABEL: "w"}
+    assert submitter["spec"]["containers"][0]["image"] == "busybox"
+
+
+@pytest.mark.parametrize(("own", "want"), [({}, "admins"), ({"schedulerName": "mine"}, "mine")])
+def test_the_admins_scheduler_fills_only_a_gap(own, want):
+    assert (
+        rendered(pod(pods=template(**own)), schedulerName="admins")["spec"]["schedulerName"] == want
+    )
+
+
+def test_injection_appends_once_and_refuses_another_value():
+    pods = template(tolerations=[{"key": "a"}], nodeSelector={"zone": "1"})
+
+    inject(
+        pods,
+        PodSetInfo.model_validate(
+            {"tolerations": [{"key": "a"}, {"key": "b"}], "nodeSelector": {"zone": "1"}}
+        ),
+    )
+
+    assert pods["spec"]["tolerations"] == [{"key": "a"}, {"key": "b"}]
+    with pytest.raises(ConflictError, match="nodeSelector zone is '1', but must be '2'"):
+        inject(pods, PodSetInfo(node_selector={"zone": "2"}))
+
+
+def test_marked_nodes_are_excluded_from_every_term_of_a_pod_that_uses_the_resource():
+    required = "requiredDuringSchedulingIgnoredDuringExecution"
+    terms = [{"matchExpressions": [{"key": "a", "operator": "Exists"}]}, {}]
+    with_gpu = template(gpus=1, affinity={"nodeAffinity": {required: {"nodeSelectorTerms": terms}}})
+    without = template()
+
+    for pods in (with_gpu, without):
+        avoid_marked_nodes(pods, Autopilot())
+
+    affinity = with_gpu["spec"]["affinity"]["nodeAffinity"]
+    avoid = {"key": "autopilot.ibm.com/gpuhealth", "operator": "NotIn"}
+    last = [term["matchExpressions"][-1] for term in affinity[required]["nodeSelectorTerms"]]
+    assert last == [avoid | {"values": ["TESTING", "EVICT"]}] * 2
+    assert affinity["preferredDuringSchedulingIgnoredDuringExecution"] == [
+        {"weight": 50, "preference": {"matchExpressions": [avoid | {"values": ["WARN"]}]}}
+    ]
+    assert without == template()

@@ -1,0 +1,134 @@
+"""Snapshots for the pure decisions, with defaults that describe a healthy wrapper."""
+
+from dataclasses import replace
+
+from kueue_appwrapper.admission.review import review
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import parse_config
+from kueue_appwrapper.api.manifest import Live
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.policy import policy_of
+from kueue_appwrapper.api.status import Phase, PodFailure
+from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.lifecycle.model import Deployed, Observed
+from kueue_appwrapper.lifecycle.transitions import start_attempt
+from kueue_appwrapper.plan.render import Additions, render_component
+from kueue_appwrapper.workload.compose import compose_workload
+from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.workload.view import workload_of
+
+NOW = 1_800_000_000.0
+LONG_AGO = NOW - 86_400
+
+
+def parsed(manifest):
+    identity = {"namespace": "team", "uid": "wrapper-uid", "resourceVersion": "1"}
+    return AppWrapper.model_validate(manifest | {"metadata": manifest["metadata"] | identity})
+
+
+def settings(**values):
+    return parse_config({"appwrapper": values})[0].appwrapper
+
+
+def reviewed(manifest, setup=None, **values):
+    return review(parsed(manifest), settings(**values), setup or Setup())
+
+
+def conditions(at=LONG_AGO, **reasons):
+    """True conditions, as `Type="Reason"`."""
+    stamp = {"status": "True", "message": "", "lastTransitionTime": format_time(at)}
+    return [{"type": type_, "reason": reason, **stamp} for type_, reason in reasons.items()]
+
+
+def running(name="pod", **fields):
+    return Pod(
+        name, f"{name}-uid", **{"phase": "Running", "node": "node", "created_at": LONG_AGO} | fields
+    )
+
+
+def pending(name="pod", age=0, **fields):
+    return running(name, **{"phase": "Pending", "node": "", "created_at": NOW - age} | fields)
+
+
+def succeeded(name="pod", ago=3600, **fields):
+    return running(name, phase="Succeeded", ended_at=NOW - ago, **fields)
+
+
+def failed(name="pod", code=1, ago=0, **fields):
+    failure = PodFailure(name=name, exit_code=code, reason="Error")
+    return running(
+        name, phase="Failed", exit_codes=(code,), ended_at=NOW - ago, failure=failure, **fields
+    )
+
+
+def terminating(name="pod", **fields):
+    return running(name, delete_at=NOW + 30, delete_grace=30, **fields)
+
+
+def waiting(manifest, setup=None, **values):
+    """A wrapper that has just been submitted."""
+    wrapper, config, setup = parsed(manifest), settings(**values), setup or Setup()
+    policy = policy_of(wrapper.metadata.annotations, config)
+    return Observed(wrapper, review(wrapper, config, setup), policy, config, setup, NOW)
+
+
+def with_workload(seen, *, admitted=True, spec=None, metadata=None, status=None, **reasons):
+    manifest = compose_workload(seen.wrapper, seen.plan, None)
+    manifest["metadata"] |= {"uid": "workload-uid", "resourceVersion": "1"} | (metadata or {})
+    manifest["spec"] |= spec or {}
+    granted = {"QuotaReserved": "QuotaReserved", "Admitted": "Admitted"} if admitted else {}
+    manifest["status"] = {"conditions": conditions(**granted | reasons)}
+    if admitted:
+        assignments = [
+            {"name": p["name"], "count": p["count"]} for p in manifest["spec"]["podSets"]
+        ]
+        manifest["status"]["admission"] = {
+            "clusterQueue": "cluster",
+            "podSetAssignments": assignments,
+        }
+    manifest["status"] |= status or {}
+    return replace(seen, workloads=[workload_of(manifest)])
+
+
+def with_status(seen, status):
+    return replace(seen, wrapper=seen.wrapper.but(status=status))
+
+
+def resuming(manifest, setup=None, **values):
+    """Admitted long ago, with no component yet."""
+    seen = with_workload(waiting(manifest, setup, **values))
+    metadata = seen.wrapper.metadata.but(finalizers=[keys.WRAPPER_FINALIZER])
+    seen = replace(seen, wrapper=seen.wrapper.but(metadata=metadata))
+    seen = with_status(seen, start_attempt(replace(seen, now=LONG_AGO), seen.status))
+    return replace(seen, deployed=[Deployed() for _ in seen.plan.components])
+
+
+def started(manifest, *pods, status=None, setup=None, **values):
+    """Running, and ready since long ago. The pods and `status` are the first component's."""
+    seen = resuming(manifest, setup, **values)
+    for component in seen.plan.components:
+        seen = with_component(seen, component.index)
+    seen = with_component(seen, 0, *pods, status=status)
+    ready = seen.status.set("PodsReady", True, "SufficientPodsReady", "", LONG_AGO)
+    return with_status(seen, ready.but(phase=Phase.RUNNING))
+
+
+def with_component(seen, index, *pods, status=None, deleting=False, absent=False):
+    manifest = render_component(seen.wrapper, seen.plan.components[index], seen.config, Additions())
+    manifest["metadata"]["uid"] = f"component-{index}-uid"
+    if deleting:
+        manifest["metadata"]["deletionTimestamp"] = format_time(NOW)
+    deployed = list(seen.deployed)
+    deployed[index] = Deployed(
+        None if absent else Live.of(manifest | {"status": status or {}}), pods
+    )
+    return replace(seen, deployed=deployed)
+
+
+def emptied(seen):
+    return replace(seen, deployed=[Deployed() for _ in seen.deployed])
+
+
+def later(seen, seconds):
+    return replace(seen, now=seen.now + seconds)

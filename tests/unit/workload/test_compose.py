@@ -1,0 +1,113 @@
+import hashlib
+
+import pytest
+
+from kueue_appwrapper.api import names
+from kueue_appwrapper.workload.compose import compose_workload
+from kueue_appwrapper.workload.kueue import CONFIG_KEY, Mode, Setup, read_kueue_config
+from tests.builders import K, container, job, pod, template, wrapper
+from tests.unit.situations import parsed, reviewed
+
+RACK = {K + "podset-required-topology": "rack"}
+INDEXED = {"completionMode": "Indexed", "completions": 1}
+
+
+def composed(manifest, labels=()):
+    return compose_workload(parsed(manifest), reviewed(manifest).plan, None, labels)
+
+
+SHARING = {
+    "images and commands do not matter": (
+        [pod("a"), job("b", template("other"), parallelism=2)],
+        [3],
+    ),
+    "nor does the spelling of a quantity": ([pod("a"), pod("b", template(cpu="1000m"))], [2]),
+    "requests do": ([pod("a"), pod("b", template(cpu="2")), pod("c")], [2, 1]),
+    "so does placement": ([pod("a"), pod("b", template(nodeSelector={"x": "y"}))], [1, 1]),
+    "and a sidecar": (
+        [
+            pod("a", template(initContainers=[container()])),
+            pod("b", template(initContainers=[container(restartPolicy="Always")])),
+        ],
+        [1, 1],
+    ),
+    "two racks must not become one": (
+        [pod(name, template(annotations=RACK)) for name in "ab"],
+        [1, 1],
+    ),
+    "nor two sets of ranks": ([job(name, **INDEXED) for name in "ab"], [1, 1]),
+}
+
+
+@pytest.mark.parametrize(("components", "counts"), SHARING.values(), ids=SHARING)
+def test_sharing(components, counts):
+    assert [p["count"] for p in composed(wrapper("w", *components))["spec"]["podSets"]] == counts
+
+
+@pytest.mark.parametrize(("limit", "refused"), [(8, True), (10, False)])
+def test_kueues_limit_applies_to_shapes(limit, refused):
+    shapes = [pod(f"p{i}", template(cpu=str(i % 9 + 1))) for i in range(30)]
+
+    findings = reviewed(wrapper("w", *shapes), Setup(max_pod_sets=limit)).findings
+
+    assert ["9 different shapes" in f.message for f in findings] == [True] * refused
+
+
+def test_the_workloads_identity_is_what_kueue_would_give_it():
+    manifest = wrapper("w", labels={"team": "a", "other": "b", K + "max-exec-time-seconds": "60"})
+    manifest["metadata"]["annotations"] = {"provreq.kueue.x-k8s.io/ttl": "1", "other": "b"}
+
+    workload = composed(manifest, labels=["team"])
+
+    suffix = hashlib.sha1(b"AppWrapper\nworkload.codeflare.dev\nw\nwrapper-uid").hexdigest()[:5]
+    assert workload["metadata"]["name"] == f"appwrapper-w-{suffix}"
+    assert workload["metadata"]["labels"] == {"team": "a", K + "job-uid": "wrapper-uid"}
+    assert workload["metadata"]["annotations"]["provreq.kueue.x-k8s.io/ttl"] == "1"
+    assert "other" not in workload["metadata"]["annotations"]
+    assert workload["spec"]["maximumExecutionTimeSeconds"] == 60
+
+
+def test_derived_names_are_valid_and_distinct():
+    wrappers = [
+        "a.b",
+        "a-b",
+        "x" * 61,
+        "x" * 62,
+        "x" * 71 + "a",
+        "x" * 71 + "b",
+        "x" * 51 + "." + "y" * 200,
+    ]
+
+    derived = [names.dns_label(name, "-0") for name in wrappers]
+
+    assert all(map(names.is_dns_label, derived))
+    assert len(set(derived)) == len(set(map(names.label_value, wrappers))) == len(wrappers)
+    assert derived[1:3] == ["a-b-0", "x" * 61 + "-0"]
+
+
+@pytest.mark.parametrize(
+    ("selector", "namespace", "managed"),
+    [
+        ("", "team", True),
+        ("", "kube-system", False),
+        (
+            "managedJobsNamespaceSelector: {matchLabels: {kubernetes.io/metadata.name: team}}",
+            "other",
+            False,
+        ),
+        (
+            "managedJobsNamespaceSelector: {matchExpressions: [{key: a, operator: NotIn}]}",
+            "kube-system",
+            True,
+        ),
+    ],
+)
+def test_namespaces_outside_kueues_selector_are_not_queued(selector, namespace, managed):
+    text = f"integrations: {{externalFrameworks: [AppWrapper.v1beta2.workload.codeflare.dev]}}\n{selector}"
+
+    config = read_kueue_config({"data": {CONFIG_KEY: text}})
+
+    assert config.mode is Mode.EXTERNAL
+    assert (
+        Setup(config=config).queues("queue", {"kubernetes.io/metadata.name": namespace}) is managed
+    )
