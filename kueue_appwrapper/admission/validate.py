@@ -20,7 +20,9 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Wrapping
 from kueue_appwrapper.api.findings import Finding, Severity, error, errors_in, warning
-from kueue_appwrapper.api.manifest import Manifest, dig, group_of, map_at, text_at
+from kueue_appwrapper.api.manifest import Manifest, Ref, dig, group_of, map_at, text_at
+from kueue_appwrapper.kinds import known_kinds
+from kueue_appwrapper.kinds.custom import Unknown
 from kueue_appwrapper.workload.kueue import Setup
 
 MAX_FINDINGS = 100
@@ -150,6 +152,13 @@ def _check_components(wrapper: AppWrapper, reviewed: Review) -> Iterator[Finding
             yield from check_names(metadata, field)
         yield from check_labels_and_annotations(metadata, field)
         yield from check_pod_templates(given, planned)
+        if type(planned.kind) is Unknown:
+            yield from _check_spelling(planned.ref, f"{planned.field}.template.kind")
+
+
+def _check_spelling(ref: Ref, field: str) -> Iterator[Finding]:
+    if meant := nearest(ref.kind, known_kinds(ref.api_version), cutoff=0.85):
+        yield warning(field, f"{shown(ref.kind)} is an unknown kind: did you mean {meant}?")
 
 
 def _without_summaries(reviewed: Review, strict: tuple[Finding, ...]) -> Iterator[Finding]:

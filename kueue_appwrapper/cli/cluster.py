@@ -1,7 +1,8 @@
 """What the commands that need a cluster share."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+import re
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 
 T = TypeVar("T")
+_TLS_OBJECT = re.compile(r" ssl:<[^>]*>")
 _NO_CRD = "this cluster has no AppWrapper CRD: `kueue-appwrapper doctor` says what to install"
 
 
@@ -33,7 +35,8 @@ def in_cluster(
     except ApiError as problem:
         if problem.status == HTTPStatus.UNAUTHORIZED:
             terminal.fail("the cluster does not accept your credentials: log in again")
-        terminal.fail(_NO_CRD if problem.not_found and not problem.reason else problem.message)
+        message = _TLS_OBJECT.sub("", problem.message)
+        terminal.fail(_NO_CRD if problem.not_found and not problem.reason else message)
 
 
 async def existing_wrapper(client: Client, namespace: str, name: str) -> Manifest:
@@ -56,17 +59,24 @@ async def _spelling_hint(client: Client, namespace: str, name: str) -> str:
 
 
 async def changes(
-    client: Client, namespace: str, *, labels: str = "", fields: str = ""
-) -> AsyncIterator[tuple[Manifest, bool]]:
-    """Each wrapper now and at every change, and whether it still exists. It outlives outages."""
-    # The informer would wait for ever for a right that the user does not have.
-    async for _ in client.watch(
-        APPWRAPPERS, namespace, version="", seconds=1, labels=labels, fields=fields
-    ):
-        break
-    queue: asyncio.Queue[tuple[Manifest, bool]] = asyncio.Queue()
+    client: Client, namespace: str, *, labels: str = "", name: str = ""
+) -> AsyncGenerator[tuple[Manifest, bool], None]:
+    """Each wrapper now and at every change, and whether it still exists. It outlives outages.
+
+    A named one that is gone by the time the watch begins comes as an empty map.
+    """
+    fields = f"metadata.name={name}" if name else ""
+    queue: asyncio.Queue[tuple[Manifest, bool] | ApiError] = asyncio.Queue()
+
+    def on_error(method: str, error: ApiError) -> None:
+        # The informer would wait for ever for a right that the user does not have.
+        if error.forbidden or error.not_found:
+            queue.put_nowait(error)
+
+    watcher = client.variant()
+    watcher.on_error = on_error
     informer: Informer[Manifest] = Informer(
-        client,
+        watcher,
         APPWRAPPERS,
         dict,
         namespace=namespace,
@@ -74,9 +84,17 @@ async def changes(
         fields=fields,
         on_change=lambda key, old, new: queue.put_nowait((new or old or {}, new is not None)),
     )
-    running = asyncio.create_task(informer.run())
+
+    async def notice_absence() -> None:
+        await informer.synced.wait()
+        if name and informer.get(namespace, name) is None:
+            queue.put_nowait(({}, False))
+
+    tasks = [asyncio.create_task(informer.run()), asyncio.create_task(notice_absence())]
     try:
-        while True:
-            yield await queue.get()
+        while not isinstance(change := await queue.get(), ApiError):
+            yield change
+        raise change
     finally:
-        running.cancel()
+        for task in tasks:
+            task.cancel()

@@ -12,12 +12,19 @@ import typer
 
 from kueue_appwrapper.cli import (
     config,
+    doctor,
+    explain,
+    listing,
     manifests,
     render,
+    resume,
     run,
     sandbox,
+    suspend,
     terminal,
+    uninstall,
     validate,
+    wait,
     wrap,
 )
 
@@ -35,9 +42,16 @@ app = typer.Typer(
 app.command()(wrap.wrap)
 app.command()(validate.validate)
 app.command()(render.render)
+app.command("list")(listing.list_wrappers)
+app.command()(explain.explain)
+app.command()(wait.wait)
+app.command()(suspend.suspend)
+app.command()(resume.resume)
+app.command()(doctor.doctor)
 app.command()(run.run)
 app.command()(config.config)
 app.command()(manifests.manifests)
+app.command()(uninstall.uninstall)
 app.add_typer(sandbox.app, name="sandbox")
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from kueue_appwrapper.api.names import is_dns_label
 from kueue_appwrapper.cli.completion import wrapper_names
 
 
@@ -21,6 +22,12 @@ def wrapper_name(given: str) -> str:
     if not name or (slash and not ours):
         raise typer.BadParameter("expected the name of an AppWrapper")
     return name
+
+
+def _namespace(given: str) -> str:
+    if given and not is_dns_label(given):
+        raise typer.BadParameter("expected lower-case letters, digits and '-'")
+    return given
 
 
 Name = Annotated[
@@ -42,7 +49,10 @@ ConfigFile = Annotated[
     typer.Option("--config", metavar="FILE", help="The operator's config, or its ConfigMap."),
 ]
 Output = Annotated[Form | None, typer.Option("--output", "-o", help="Print this, for programs.")]
-Namespace = Annotated[str, typer.Option("--namespace", "-n", metavar="NAME", help="The namespace.")]
+Namespace = Annotated[
+    str,
+    typer.Option("--namespace", "-n", metavar="NAME", callback=_namespace, help="The namespace."),
+]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Every namespace.")]
 Kubeconfig = Annotated[
     str | None,
@@ -60,11 +70,11 @@ OperatorNamespace = Annotated[
 OPERATOR_NAMESPACE = "appwrapper-system"
 
 
-def seconds_of(timeout: str) -> float | None:
+def seconds_of(duration: str, option: str = "--timeout") -> float | None:
     from kueue_appwrapper.api.times import parse_duration
 
     try:
-        seconds = parse_duration(timeout)
+        seconds = parse_duration(duration)
     except ValueError as problem:
-        raise typer.BadParameter(str(problem), param_hint="--timeout") from None
+        raise typer.BadParameter(str(problem), param_hint=option) from None
     return seconds if seconds > 0 else None

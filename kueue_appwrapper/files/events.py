@@ -21,6 +21,9 @@ _JSON_SPACE = re.compile(r"[ \t\n]*")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 # These look like a space, or like nothing, and come with text that was pasted from a web page.
 _IMPOSTOR = re.compile("[\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff]")
+_IMPOSTOR_AFTER_KEY = re.compile(rf"[\w./-]+:({_IMPOSTOR.pattern})")
+# A Markdown fence, or a comment in JSON.
+_FOREIGN_START = re.compile(r"\s*(```|//|/\*)")
 
 
 class Kind(Enum):
@@ -43,6 +46,9 @@ class Event(NamedTuple):
 def events(text: str) -> Iterator[Event]:
     """Like kubectl, this reads what looks like JSON but is not as YAML."""
     not_json = None
+    if foreign := _FOREIGN_START.match(text):
+        problem = f"a manifest cannot start with {foreign[1]}: remove such lines"
+        raise FileError(foreign[0].count("\n") + 1, problem)
     if _JSON_START.match(text):
         not_json = _json_problem(text)
         if not_json is None:
@@ -85,9 +91,12 @@ def _json_events(text: str) -> Iterator[Event]:
 
 def _yaml_events(text: str) -> Iterator[Event]:
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    lines = text.split("\n")
     for event in yaml.parse(text, loader):
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.ScalarEvent):
+            if not event.style:
+                _refuse_impostors(event.value, lines[min(line, len(lines)) - 1], line)
             merge = event.value == "<<" and not event.style and not event.tag
             kind = Kind.MERGE if merge else Kind.SCALAR
             yield Event(kind, line, _finite(_scalar(event, line), line), event.anchor)
@@ -100,10 +109,16 @@ def _yaml_events(text: str) -> Iterator[Event]:
             yield Event(Kind.ALIAS, line, anchor=event.anchor)
 
 
+def _refuse_impostors(value: str, whole_line: str, line: int) -> None:
+    """In indentation or after a key's colon, they silently change the structure."""
+    if _IMPOSTOR.match(value):
+        raise FileError(line, _impostor(value[0]))
+    if (found := _IMPOSTOR_AFTER_KEY.match(value)) and whole_line.lstrip(" -").startswith(found[0]):
+        raise FileError(line, _impostor(found[1]))
+
+
 def _scalar(event: Any, line: int) -> Scalar:
     text: str = event.value
-    if not event.style and _IMPOSTOR.match(text):
-        raise FileError(line, _impostor(text[0]))
     if event.tag is None:
         return text if event.style else resolve(text)
     tag = event.tag.removeprefix(_TAG)

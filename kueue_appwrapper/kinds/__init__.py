@@ -59,3 +59,7 @@ def kind_of(api_version: str, kind: str, described: Sequence[DescribedKind] = ()
         if (description.api_version, description.kind) == (api_version, kind):
             return Described(description)
     return _KINDS.get((api_version, kind)) or _KINDS.get((group_of(api_version), kind), _UNKNOWN)
+
+
+def known_kinds(api_version: str) -> list[str]:
+    return [kind for api, kind in _KINDS if api in (api_version, group_of(api_version))]

@@ -182,6 +182,11 @@ def test_all_errors_come_at_once():
     ]
 
 
+def test_a_misspelt_kind_gets_a_hint():
+    found = findings(b.wrapper("w", b.job() | {"kind": "job"}))
+    assert found[-1].message == '"job" is an unknown kind: did you mean Job?'
+
+
 def test_many_warnings_never_hide_an_error():
     manifest = b.wrapper("w", b.job(parallelism=-1), **{f"a{i}": 1 for i in range(200)})
     found = findings(manifest)

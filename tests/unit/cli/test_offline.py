@@ -143,6 +143,9 @@ MISUSES = {
     "a missing config": ["validate", "-", "--config", "absent.yaml"],
     "an unknown format": ["render", "-", "-o", "xml"],
     "a malformed pod set": ["wrap", "-", "--pod-set", "4"],
+    "a malformed namespace": ["list", "-n", "a/b"],
+    "another kind's name": ["explain", "job/a"],
+    "a malformed time-out": ["wait", "a", "--timeout", "1d"],
     "no kubeconfig": ["validate", "-", "--server", "--kubeconfig", "absent"],
 }
 

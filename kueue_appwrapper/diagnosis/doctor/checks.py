@@ -1,0 +1,39 @@
+"""The one list of checks."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from kueue_appwrapper.diagnosis.doctor import install, kueue, wrappers
+from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey
+
+_CRDS = "customresourcedefinitions"
+_WEBHOOKS = "mutatingwebhookconfigurations validatingwebhookconfigurations"
+
+# Each with the resources that it cannot judge without.
+_CHECKS: dict[str, tuple[Callable[[Survey], Iterable[Problem]], str]] = {
+    "CRDs": (install.crds, _CRDS),
+    "Kueue's version": (kueue.version, f"{_CRDS} deployments"),
+    "Kueue's config": (kueue.configuration, "configmaps"),
+    "Kueue's rights": (kueue.rights, "subjectaccessreviews"),
+    "The operator": (install.operator, "configmaps leases subjectaccessreviews"),
+    "Webhooks": (install.webhooks, f"{_WEBHOOKS} secrets"),
+    "Other controllers": (install.rivals, f"{_WEBHOOKS} deployments"),
+    "Gang CRDs": (wrappers.gangs, f"{_CRDS} appwrappers"),
+    "Orphaned Workloads": (wrappers.orphans, "appwrappers workloads"),
+    "Quota without pods": (wrappers.idle_quota, "appwrappers workloads pods"),
+}
+
+
+class Outcome(NamedTuple):
+    check: str
+    problems: list[Problem]
+    hidden: list[str]
+    """What the user may not read. Then it was not run, as absence would prove nothing."""
+
+
+def run_checks(survey: Survey) -> list[Outcome]:
+    outcomes = []
+    for name, (check, needs) in _CHECKS.items():
+        hidden = [resource for resource in needs.split() if resource in survey.hidden]
+        outcomes.append(Outcome(name, [] if hidden else list(check(survey)), hidden))
+    return outcomes

@@ -1,0 +1,130 @@
+"""Checks of our own install: the CRD, the config, the operator, its webhooks and its rivals."""
+
+from collections.abc import Iterator
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.manifest import Manifest, dig, maps_at, text_at
+from kueue_appwrapper.api.times import format_time, parse_time
+from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
+from kueue_appwrapper.diagnosis.wording import kubectl, some, span
+from kueue_appwrapper.workload.kueue import WORKLOAD_CRD
+
+WRAPPER_CRD = f"appwrappers.{keys.GROUP}"
+OPERATOR = "appwrapper-controller-manager"
+INSTALL = "kueue-appwrapper manifests --image IMAGE | kubectl apply --server-side -f -"
+INSTALL_KUEUE = (
+    "kubectl apply --server-side -f "
+    "https://github.com/kubernetes-sigs/kueue/releases/download/v0.17.0/manifests.yaml"
+)
+_RIVAL_IMAGES = ("project-codeflare/appwrapper", "codeflare-operator", "mcad-controller")
+_EXPIRY_NOTICE = 14 * 86400.0
+# Allows for the difference between this machine's clock and the holder's.
+_CLOCK_SLACK = 15.0
+
+
+def served_version(crd: Manifest, api_version: str) -> Manifest | None:
+    wanted = api_version.rpartition("/")[2]
+    versions = maps_at(crd, "spec", "versions")
+    return next((v for v in versions if v["name"] == wanted and v.get("served")), None)
+
+
+def restart_operator(survey: Survey) -> str:
+    return kubectl(survey.namespace, "rollout", "restart", "deployment", OPERATOR)
+
+
+def _operator_logs(survey: Survey) -> str:
+    return kubectl(survey.namespace, "logs", f"deployment/{OPERATOR}")
+
+
+def crds(survey: Survey) -> Iterator[Problem]:
+    if WORKLOAD_CRD not in survey.crds:
+        yield broken("KueueMissing", "Kueue is not installed", INSTALL_KUEUE)
+    if WRAPPER_CRD not in survey.crds:
+        yield broken("CRDMissing", "the AppWrapper CRD is not installed", INSTALL)
+    elif not (version := served_version(survey.crds[WRAPPER_CRD], keys.API_VERSION)):
+        problem = "the AppWrapper CRD is MCAD's. Deleting it deletes MCAD's AppWrappers and jobs"
+        yield broken("CRDIsMCAD", problem, kubectl("", "delete", "crd", WRAPPER_CRD), INSTALL)
+    else:
+        status = dig(version, "schema", "openAPIV3Schema", "properties", "status")
+        if dig(status, "properties", "attempts") is None:
+            problem = "the AppWrapper CRD is not ours, and drops the status fields that we add"
+            yield broken("CRDOutdated", problem, INSTALL)
+
+
+def lease_holder(lease: Manifest | None, now: float) -> str:
+    """Empty where it was released or has run out."""
+    renewed = parse_time(dig(lease, "spec", "renewTime")) or 0.0
+    term = dig(lease, "spec", "leaseDurationSeconds") or 0
+    return text_at(lease, "spec", "holderIdentity") if now < renewed + term + _CLOCK_SLACK else ""
+
+
+def operator(survey: Survey) -> Iterator[Problem]:
+    if survey.config_problem:
+        edit = kubectl(survey.namespace, "edit", "configmap", "appwrapper-operator-config")
+        yield broken("ConfigInvalid", survey.config_problem, edit, restart_operator(survey))
+    if survey.lease is None:
+        # One that runs without --leader-elect takes none, but its webhooks answer.
+        names = {text_at(c, "metadata", "name") for c in survey.webhook_configurations}
+        if survey.webhook_failure or not names.issuperset(own_webhook_names(survey)):
+            problem = "no operator has taken the Lease, and none serves the webhooks"
+            yield doubtful("OperatorDown", problem, _operator_logs(survey), INSTALL)
+    elif not lease_holder(survey.lease, survey.now):
+        problem = "no operator holds the Lease, so nothing is started, stopped or released"
+        yield broken("OperatorDown", problem, _operator_logs(survey), restart_operator(survey))
+    if survey.operator_lacks:
+        yield broken("OperatorRBAC", f"the operator may not {some(survey.operator_lacks)}", INSTALL)
+
+
+def own_webhook_names(survey: Survey) -> tuple[str, str]:
+    settings = survey.config.cert_management
+    return settings.mutating_webhook_config_name, settings.validating_webhook_config_name
+
+
+def webhooks(survey: Survey) -> Iterator[Problem]:
+    found = {text_at(c, "metadata", "name"): c for c in survey.webhook_configurations}
+    restart = restart_operator(survey)
+    for name in own_webhook_names(survey):
+        hooks = maps_at(found.get(name), "webhooks")
+        if not hooks:
+            problem = f"{name} is missing, so any AppWrapper's author has the operator's rights"
+            report = broken if survey.config.webhooks_enabled else doubtful
+            yield report("WebhookMissing", problem, INSTALL)
+        elif not all(dig(hook, "clientConfig", "caBundle") for hook in hooks):
+            yield broken("CABundleMissing", f"{name} has no CA bundle", restart)
+    if certificate := survey.certificate:
+        left, end = certificate.expires_at - survey.now, format_time(certificate.expires_at)
+        if left <= 0:
+            yield broken("CertificateExpired", f"the webhooks' certificate ended at {end}", restart)
+        elif left < _EXPIRY_NOTICE:
+            problem = f"the webhooks' certificate ends in {span(left)}, and has not been renewed"
+            yield doubtful("CertificateExpiring", problem, restart)
+        if certificate.untrusted_by:
+            problem = f"{some(certificate.untrusted_by)} does not trust the webhooks' certificate"
+            yield broken("CertificateUntrusted", problem, restart)
+    if survey.webhook_failure:
+        problem = f"no AppWrapper can be created: {survey.webhook_failure}"
+        yield broken("WebhookUnreachable", problem, _operator_logs(survey), restart)
+
+
+def images_of(deployment: Manifest) -> list[str]:
+    containers = maps_at(deployment, "spec", "template", "spec", "containers")
+    return [text_at(container, "image") for container in containers]
+
+
+def rivals(survey: Survey) -> Iterator[Problem]:
+    for deployment in survey.deployments:
+        namespace, name = deployment["metadata"]["namespace"], deployment["metadata"]["name"]
+        images = [i for i in images_of(deployment) if any(part in i for part in _RIVAL_IMAGES)]
+        if images and dig(deployment, "spec", "replicas") != 0:
+            problem = f"Deployment {namespace}/{name} runs another controller, {images[0]}"
+            stop = kubectl(namespace, "scale", "deployment", name, "--replicas=0")
+            in_our_place = (namespace, name) == (survey.namespace, OPERATOR)
+            yield broken("AnotherController", problem, INSTALL if in_our_place else stop)
+    for configuration in survey.webhook_configurations:
+        name, hooks = configuration["metadata"]["name"], maps_at(configuration, "webhooks")
+        # Kueue has webhooks of these names too, which do nothing in external mode.
+        theirs = name not in own_webhook_names(survey) and "kueue" not in name
+        if theirs and any(h["name"] in ("mappwrapper.kb.io", "vappwrapper.kb.io") for h in hooks):
+            problem = f"{name} sends AppWrappers to another controller's webhook"
+            edit = kubectl("", "edit", configuration["kind"].lower(), name)
+            yield broken("AnotherWebhook", f"{problem}: remove that entry", edit)

@@ -1,0 +1,96 @@
+"""Checks of Kueue against our mode: its version, its config and its rights."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.manifest import Manifest, text_at
+from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.diagnosis.doctor.install import (
+    INSTALL_KUEUE,
+    WRAPPER_CRD,
+    images_of,
+    restart_operator,
+    served_version,
+)
+from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
+from kueue_appwrapper.diagnosis.wording import kubectl, some
+from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.workload.kueue import EXTERNAL_FRAMEWORK, WORKLOAD_CRD, Mode, mismatch
+
+_USUAL_NAME = "kueue-controller-manager"
+_IMAGE = re.compile(r"(?:^|/)kueue(?::v?([0-9]+)\.([0-9]+)|[:@]|$)")
+_OLDEST = (0, 17)
+
+
+def _deployment(deployments: Sequence[Manifest], namespace: str) -> Manifest | None:
+    here = (d for d in deployments if d["metadata"]["namespace"] == namespace)
+    return next((d for d in here if any(map(_IMAGE.search, images_of(d)))), None)
+
+
+def kueue_account(deployments: Sequence[Manifest], namespace: str) -> str:
+    spec = ("spec", "template", "spec", "serviceAccountName")
+    return text_at(_deployment(deployments, namespace), *spec) or _USUAL_NAME
+
+
+def version(survey: Survey) -> Iterator[Problem]:
+    crd = survey.crds.get(WORKLOAD_CRD)
+    if crd and not served_version(crd, keys.KUEUE_API_VERSION):
+        yield broken("KueueTooOld", f"Kueue does not serve {keys.KUEUE_API_VERSION}", INSTALL_KUEUE)
+        return
+    for image in images_of(_deployment(survey.deployments, survey.config.kueue.namespace) or {}):
+        found = _IMAGE.search(image)
+        if found and found[1] and (int(found[1]), int(found[2])) < _OLDEST:
+            problem = f"Kueue {found[1]}.{found[2]} is older than 0.17, and untried"
+            yield doubtful("KueueTooOld", problem, INSTALL_KUEUE)
+
+
+def configuration(survey: Survey) -> Iterator[Problem]:
+    settings, kueue, mode = survey.config.kueue, survey.kueue, survey.mode
+    name = text_at(_deployment(survey.deployments, settings.namespace), "metadata", "name")
+    edit = kubectl(settings.namespace, "edit", "configmap", settings.config_map)
+    restart = kubectl(settings.namespace, "rollout", "restart", "deployment", name or _USUAL_NAME)
+    said = (w.status for w in survey.wrappers)
+    stopped = next((s for s in said if s.reason(QUOTA_RESERVED) == reasons.MODE_MISMATCH), None)
+    if kueue is None:
+        problem = (
+            f"Kueue's config is not at {settings.namespace}/{settings.config_map}: "
+            "set kueue.namespace and kueue.configMap in the operator's config"
+        )
+        ours = kubectl(survey.namespace, "edit", "configmap", "appwrapper-operator-config")
+        yield (doubtful if mode else broken)("KueueConfigMissing", problem, ours)
+    elif kueue.mode is None:
+        fix = f"add {EXTERNAL_FRAMEWORK} to integrations.externalFrameworks"
+        yield broken("KueueIgnoresUs", f"Kueue ignores AppWrappers: {fix}", edit, restart)
+    elif mode and (conflict := mismatch(mode, kueue)):
+        yield broken("ModeMismatch", conflict, edit, restart)
+    elif stopped:
+        # In `auto` mode, only the wrappers show which mode the running operator chose.
+        problem = stopped.message(QUOTA_RESERVED)
+        yield broken("ModeMismatch", problem, edit, restart, restart_operator(survey))
+
+
+def rights(survey: Survey) -> Iterator[Problem]:
+    if not survey.kueue_lacks:
+        return
+    namespace, role = survey.config.kueue.namespace, "appwrapper-kueue-extra"
+    account = f"{namespace}:{kueue_account(survey.deployments, namespace)}"
+    verbs = ",".join(kueue_verbs(survey.mode))
+    yield broken(
+        "KueueRBAC",
+        f"Kueue, as {account}, may not {some(survey.kueue_lacks)}",
+        kubectl("", "create", "clusterrole", role, f"--verb={verbs}", f"--resource={WRAPPER_CRD}"),
+        kubectl(
+            "",
+            "create",
+            "clusterrolebinding",
+            role,
+            f"--clusterrole={role}",
+            f"--serviceaccount={account}",
+        ),
+    )
+
+
+def kueue_verbs(mode: Mode | None) -> tuple[str, ...]:
+    """What Kueue must be able to do to AppWrappers."""
+    return ("get", "list", "watch", *(("update", "patch") if mode is Mode.BUILTIN else ()))

@@ -1,0 +1,71 @@
+"""What the checks of an install are made from, and what they find."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Config
+from kueue_appwrapper.api.findings import Severity
+from kueue_appwrapper.api.manifest import Manifest
+from kueue_appwrapper.workload.kueue import KueueConfig, Mode, read_kueue_config
+from kueue_appwrapper.workload.view import Workload
+
+
+class ServingCertificate(NamedTuple):
+    expires_at: float
+    untrusted_by: tuple[str, ...] = ()
+    """The webhook configurations whose CA bundle would refuse it."""
+
+
+@dataclass(frozen=True)
+class Survey:
+    now: float
+    namespace: str
+    """The operator's."""
+    config: Config = field(default_factory=Config)
+    config_problem: str = ""
+    crds: Mapping[str, Manifest] = field(default_factory=dict)
+    kueue_config_map: Manifest | None = None
+    deployments: Sequence[Manifest] = ()
+    kueue_lacks: Sequence[str] = ()
+    operator_lacks: Sequence[str] = ()
+    """Rights, such as `list appwrappers`."""
+    lease: Manifest | None = None
+    webhook_configurations: Sequence[Manifest] = ()
+    certificate: ServingCertificate | None = None
+    webhook_failure: str = ""
+    """Why a dry run did not get through the webhooks."""
+    wrappers: Sequence[AppWrapper] = ()
+    workloads: Sequence[Workload] = ()
+    with_pods: Collection[tuple[str, str]] = ()
+    """The namespace and label of each wrapper that has an unfinished pod."""
+    idle_after: float = 600.0
+    hidden: Collection[str] = ()
+
+    @property
+    def kueue(self) -> KueueConfig | None:
+        return read_kueue_config(self.kueue_config_map) if self.kueue_config_map else None
+
+    @property
+    def mode(self) -> Mode | None:
+        """The mode in which the operator would start now."""
+        if self.config.kueue.mode != "auto":
+            return Mode(self.config.kueue.mode)
+        return kueue.mode if (kueue := self.kueue) else None
+
+
+@dataclass(frozen=True)
+class Problem:
+    severity: Severity
+    code: str
+    message: str
+    commands: tuple[str, ...]
+
+
+def broken(code: str, message: str, *commands: str) -> Problem:
+    return Problem(Severity.ERROR, code, message, commands)
+
+
+def doubtful(code: str, message: str, *commands: str) -> Problem:
+    return Problem(Severity.WARNING, code, message, commands)

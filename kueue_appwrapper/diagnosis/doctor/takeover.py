@@ -1,0 +1,101 @@
+"""How stored wrappers would fare under us, against project-codeflare/appwrapper."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from kueue_appwrapper.admission.review import Review, review
+from kueue_appwrapper.admission.validate import validate_create
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.findings import errors_in
+from kueue_appwrapper.api.manifest import dig
+from kueue_appwrapper.api.policy import policy_of
+from kueue_appwrapper.api.quantities import total
+from kueue_appwrapper.diagnosis.doctor.model import Survey
+from kueue_appwrapper.diagnosis.doctor.wrappers import unfinished
+from kueue_appwrapper.diagnosis.wording import amounts, counted
+from kueue_appwrapper.kinds.job import Job, job_size
+from kueue_appwrapper.kinds.pod import BarePod
+from kueue_appwrapper.plan.model import Plan, PlannedComponent
+from kueue_appwrapper.workload.kueue import WORKLOAD_CRD, Mode, Setup, max_pod_sets
+from kueue_appwrapper.workload.view import Workload
+
+
+class Difference(NamedTuple):
+    namespace: str
+    name: str
+    aspect: str
+    """`acceptance`, `charge` or `failure handling`."""
+    message: str
+
+
+def differences(survey: Survey) -> list[Difference]:
+    config = survey.config.appwrapper
+    limit = max_pod_sets(survey.crds.get(WORKLOAD_CRD))
+    setup = Setup(survey.mode or Mode.EXTERNAL, max_pod_sets=limit)
+    workloads = {
+        workload.wrapper.uid: workload for workload in survey.workloads if workload.wrapper
+    }
+    found = []
+    for wrapper in unfinished(survey):
+        reviewed = review(wrapper, config, setup, wrapper.status.pod_templates)
+        aspects = {"acceptance": _acceptance(wrapper, reviewed, config, setup)}
+        # Past an error that cannot be waived, the plan is only a best effort.
+        if all(finding.waivable for finding in errors_in(reviewed.findings)):
+            aspects["charge"] = _charge(wrapper, reviewed.plan, workloads.get(wrapper.metadata.uid))
+            aspects["failure handling"] = _failure_handling(wrapper, reviewed.plan, config)
+        for aspect, messages in aspects.items():
+            place = wrapper.metadata.namespace, wrapper.name
+            found += [Difference(*place, aspect, message) for message in messages]
+    return found
+
+
+def _acceptance(
+    wrapper: AppWrapper, reviewed: Review, config: Wrapping, setup: Setup
+) -> Iterator[str]:
+    has_run = any(component.name for component in wrapper.status.component_status)
+    blocking = [f for f in errors_in(reviewed.findings) if not (f.waivable and has_run)]
+    for finding in blocking:
+        yield f"it would not start{' again' if has_run else ''}: {finding}"
+    for finding in errors_in(validate_create(wrapper.dump(), config, setup).findings):
+        if finding not in blocking:
+            yield f"a new one like it would be refused: {finding}"
+
+
+def _charge(wrapper: AppWrapper, plan: Plan, workload: Workload | None) -> Iterator[str]:
+    stored = [p for component in wrapper.status.component_status for p in component.pod_sets]
+    pods = sum(component.size for component in plan.components)
+    if workload:
+        before = sum(charge.count for charge in workload.charges)
+    else:
+        before = sum(1 if p.replicas is None else p.replicas for p in stored) if stored else pods
+    if before != pods:
+        yield f"it is charged for {counted(before, 'pod')}, and would be for {pods}"
+    charged = total((c.requests, c.count) for c in workload.charges) if workload else None
+    if charged is not None and charged != plan.requests():
+        now, then = (amounts(each) or "nothing" for each in (charged, plan.requests()))
+        yield f"it is charged {now}, and in external mode would be charged {then}"
+
+
+def _failure_handling(wrapper: AppWrapper, plan: Plan, config: Wrapping) -> Iterator[str]:
+    resets = policy_of(wrapper.metadata.annotations, config).reset_on_pod_failure
+    for component in plan.components:
+        if component.retained:
+            yield f"{component.ref} would be kept through a retry or a preemption, not recreated"
+        if not component.pod_sets or component.judged_by_pod_count:
+            continue
+        if not resets and _outlives_a_failed_pod(component):
+            otherwise = f"unless {known.POD_FAILURE_POLICY.name} is reset"
+            yield f"a failed pod would be left to {component.ref}, with no reset, {otherwise}"
+        if isinstance(component.kind, Job):
+            at_once, completions = job_size(component.manifest, "spec")
+            if completions > at_once:
+                after = f"after all {completions} completions, not after {at_once}"
+                yield f"{component.ref} would succeed {after}"
+
+
+def _outlives_a_failed_pod(component: PlannedComponent) -> bool:
+    if isinstance(component.kind, Job):
+        return bool(dig(component.manifest, "spec", "backoffLimit") != 0)
+    return not isinstance(component.kind, BarePod)

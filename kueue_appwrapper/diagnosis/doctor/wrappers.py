@@ -1,0 +1,89 @@
+"""Checks of what is stored: gangs with no CRD, orphaned Workloads, and quota with no pods."""
+
+from collections.abc import Iterator
+
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.manifest import group_of
+from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, Phase
+from kueue_appwrapper.api.times import parse_time
+from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
+from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
+from kueue_appwrapper.diagnosis.explain.model import Sight
+from kueue_appwrapper.diagnosis.wording import kubectl, some, span
+from kueue_appwrapper.podgroup import SCHEDULERS
+from kueue_appwrapper.workload.kueue import WORKLOAD_CRD
+
+GANG_CRDS = {name: f"podgroups.{group_of(s.api_version)}" for name, s in SCHEDULERS.items()}
+
+
+def key_of(wrapper: AppWrapper) -> str:
+    return f"{wrapper.metadata.namespace}/{wrapper.name}"
+
+
+def unfinished(survey: Survey) -> list[AppWrapper]:
+    ended = (Phase.SUCCEEDED, Phase.FAILED)
+    return [w for w in survey.wrappers if w.is_ours and w.status.phase not in ended]
+
+
+def gangs(survey: Survey) -> Iterator[Problem]:
+    for scheduler, crd in GANG_CRDS.items():
+        if crd in survey.crds:
+            continue
+        missing = f"{scheduler} is not installed (there is no CRD {crd})"
+        if survey.config.appwrapper.pod_group.default == scheduler:
+            edit = kubectl(survey.namespace, "edit", "configmap", "appwrapper-operator-config")
+            fix = "install it, or change appwrapper.podGroup.default"
+            yield broken("GangCRDMissing", f"{missing}, but is the default: {fix}", edit)
+        asking = [
+            w
+            for w in unfinished(survey)
+            if known.POD_GROUP.read(w.metadata.annotations) == scheduler
+        ]
+        if asking:
+            problem = f"{missing}, but is asked for by {some(map(key_of, asking))}"
+            deletes = (
+                kubectl(w.metadata.namespace, "delete", "appwrapper", w.name) for w in asking
+            )
+            fix = "install it, or submit them again without a gang"
+            yield broken("GangCRDMissing", f"{problem}: {fix}", *list(deletes)[:5])
+
+
+def orphans(survey: Survey) -> Iterator[Problem]:
+    alive = {wrapper.metadata.uid for wrapper in survey.wrappers}
+    for workload in survey.workloads:
+        if workload.wrapper and workload.wrapper.uid not in alive:
+            namespace, name = workload.namespace, workload.ref.name
+            holds = workload.reserved and not workload.finished
+            problem = f"Workload {namespace}/{name} has outlived its AppWrapper"
+            unblock = '{"metadata":{"finalizers":null}}'
+            yield (broken if holds else doubtful)(
+                "OrphanedWorkload",
+                f"{problem}, and holds quota" if holds else problem,
+                kubectl(namespace, "patch", WORKLOAD_CRD, name, "--type=merge", "-p", unblock),
+                kubectl(namespace, "delete", WORKLOAD_CRD, name, "--ignore-not-found"),
+            )
+
+
+def idle_quota(survey: Survey) -> Iterator[Problem]:
+    by_uid = {wrapper.metadata.uid: wrapper for wrapper in survey.wrappers if wrapper.is_ours}
+    for workload in survey.workloads:
+        wrapper = by_uid.get(workload.wrapper.uid) if workload.wrapper else None
+        if wrapper is None or workload.finished or not (workload.reserved and workload.active):
+            continue
+        if (wrapper.metadata.namespace, wrapper.label) in survey.with_pods:
+            continue
+        status = wrapper.status
+        times = (
+            parse_time(workload.condition("QuotaReserved").get("lastTransitionTime")),
+            status.since(RESOURCES_DEPLOYED),
+            parse_time(status.pods_missing_since),
+            parse_time(status.finished_at),
+        )
+        idle = survey.now - max(filter(None, times), default=survey.now)
+        if idle >= survey.idle_after:
+            sight = Sight(wrapper, survey.now, workload)
+            problem = f"{key_of(wrapper)} has had quota and no pods for {span(idle)}"
+            cause = diagnose(sight).cause
+            fixes = sight.ours("explain"), sight.ours("suspend")
+            yield doubtful("QuotaWithoutPods", f"{problem}. {cause}", *fixes)

@@ -1,0 +1,79 @@
+"""What a diagnosis is made from, and what it says."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from kueue_appwrapper.api.annotations import HOLD
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.manifest import Manifest, Ref
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.quantities import Resources, total
+from kueue_appwrapper.api.status import Attempt, Status
+from kueue_appwrapper.diagnosis.wording import command, kubectl
+from kueue_appwrapper.plan.build import plan_wrapper
+from kueue_appwrapper.workload.view import Workload
+
+
+@dataclass(frozen=True)
+class Sight:
+    """Only the wrapper is needed. Each further object makes the diagnosis more exact."""
+
+    wrapper: AppWrapper
+    now: float
+    workload: Workload | None = None
+    local_queues: Mapping[str, Manifest] | None = None
+    """Those of its namespace, by name. None where they were not read."""
+    cluster_queue: Manifest | None = None
+    components: Mapping[Ref, Manifest | None] = field(default_factory=dict)
+    """Its PodGroup too. None is one that does not exist, and one not read is left out."""
+    pods: Sequence[Pod] = ()
+    complaints: Sequence[str] = ()
+    """The Warning Events of its components, newest first."""
+    preemptor: str = ""
+    hidden: Collection[str] = ()
+    """The resources that the user may not read."""
+
+    @property
+    def status(self) -> Status:
+        return self.wrapper.status
+
+    @property
+    def last_attempt(self) -> Attempt | None:
+        return self.status.attempts[-1] if self.status.attempts else None
+
+    @property
+    def held(self) -> bool:
+        return bool(HOLD.read(self.wrapper.metadata.annotations))
+
+    @cached_property
+    def asked(self) -> list[Resources]:
+        """The total of each pod set."""
+        if self.workload:
+            return [total([(c.requests, c.count)]) for c in self.workload.charges]
+        plan = plan_wrapper(self.wrapper, Wrapping(), self.status.pod_templates)
+        return [total([(p.requests, p.count)]) for p in plan.pod_sets()]
+
+    def kubectl(self, *words: str) -> str:
+        return kubectl(self.wrapper.metadata.namespace, *words)
+
+    def ours(self, verb: str) -> str:
+        metadata = self.wrapper.metadata
+        place = ("-n", metadata.namespace) if metadata.namespace else ()
+        return command("kubectl", "appwrapper", verb, metadata.name, *place)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    code: str
+    """For programs."""
+    cause: str
+    """One sentence."""
+    detail: str = ""
+    """In the words of Kueue, the scheduler or the operator."""
+    advice: str = ""
+    commands: tuple[str, ...] = ()
+
+
+DOCTOR = command("kubectl", "appwrapper", "doctor")

@@ -1,0 +1,116 @@
+"""A wrapper's Workload, PodGroup, components and pods, as a tree."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from kueue_appwrapper.api.manifest import Ref, dig, text_at
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.status import ComponentStatus, GangStatus
+from kueue_appwrapper.diagnosis.explain.model import Sight
+from kueue_appwrapper.diagnosis.wording import counted
+from kueue_appwrapper.podgroup import SCHEDULERS
+from kueue_appwrapper.workload.view import Workload
+
+_PODS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Branch:
+    kind: str
+    name: str
+    state: str
+    children: list["Branch"] = field(default_factory=list)
+
+    def lines(self, indent: str = "") -> Iterator[str]:
+        label = " ".join(filter(None, (self.kind, self.name)))
+        yield f"{label}: {self.state}" if self.state else label
+        for child in self.children:
+            last = child is self.children[-1]
+            first, *rest = child.lines(indent + ("   " if last else "|  "))
+            yield f"{indent}{'`- ' if last else '|- '}{first}"
+            yield from rest
+
+
+def gang_ref(gang: GangStatus | None) -> Ref | None:
+    scheduler = SCHEDULERS.get(gang.scheduler) if gang else None
+    return Ref(scheduler.api_version, "PodGroup", gang.name) if gang and scheduler else None
+
+
+def tree(sight: Sight) -> Branch:
+    wrapper, status = sight.wrapper, sight.status
+    children = [_workload(sight.workload)] if sight.workload else []
+    if status.pod_group and (ref := gang_ref(status.pod_group)):
+        live = sight.components.get(ref)
+        needed = dig(live, "spec", "minMember") or status.pod_group.min_member
+        facts = (
+            text_at(live, "status", "phase"),
+            f"minMember {needed}",
+            status.pod_group.scheduler,
+        )
+        children.append(Branch(ref.kind, ref.name, ", ".join(filter(None, facts))))
+    stored = status.component_status
+    homes = [_home(pod, stored) for pod in sight.pods]
+    for index, component in enumerate(wrapper.spec.components):
+        if index < len(stored) and stored[index].name:
+            pods = [pod for pod, home in zip(sight.pods, homes, strict=True) if home == index]
+            children.append(_component(sight, stored[index], pods))
+        else:
+            metadata = dig(component.template, "metadata")
+            name = text_at(metadata, "name") or text_at(metadata, "generateName")
+            children.append(Branch(text_at(component.template, "kind"), name, "not created yet"))
+    children += _pods([pod for pod, home in zip(sight.pods, homes, strict=True) if home is None])
+    return Branch("AppWrapper", wrapper.name, status.phase, children)
+
+
+def _workload(workload: Workload) -> Branch:
+    queue = text_at(workload.status, "admission", "clusterQueue")
+    states = (
+        (workload.finished, "finished"),
+        (not workload.active, "deactivated"),
+        (workload.admitted, f"admitted by {queue}"),
+        (workload.reserved and workload.evicted, "evicted"),
+        (workload.reserved, f"quota reserved in {queue}"),
+        (True, "pending"),
+    )
+    state = next(words for holds, words in states if holds)
+    checks = [Branch("AdmissionCheck", c["name"], c["state"]) for c in workload.checks]
+    priority = workload.spec.get("priority", 0)
+    return Branch("Workload", workload.ref.name, f"{state}, priority {priority}", checks)
+
+
+def _home(pod: Pod, components: Sequence[ComponentStatus]) -> int | None:
+    """Controllers name what they make after themselves, which saves reading every owner."""
+    with_pods = [(index, c) for index, c in enumerate(components) if c.pod_sets and c.name]
+    uids = (pod.uid, pod.controller.uid if pod.controller else pod.uid)
+    exact = [index for index, c in with_pods if c.uid and c.uid in uids]
+    named = [(len(c.name), index) for index, c in with_pods if pod.name.startswith(c.name)]
+    return exact[0] if exact else max(named)[1] if named else None
+
+
+def _component(sight: Sight, stored: ComponentStatus, pods: list[Pod]) -> Branch:
+    if stored.kind == "Pod" and pods:
+        return _pod(pods[0])
+    facts = []
+    if verdict := stored.verdict:
+        facts.append("succeeded" if verdict.succeeded else "failed")
+    if stored.ref in sight.components:
+        live = sight.components[stored.ref]
+        ending = "being deleted" if dig(live, "metadata", "deletionTimestamp") else ""
+        facts.append("absent" if live is None else ending or ("" if verdict else "created"))
+    return Branch(stored.kind, stored.name, ", ".join(filter(None, facts)), _pods(pods))
+
+
+def _pods(pods: list[Pod]) -> list[Branch]:
+    """Those in trouble come first, so that they are among those shown."""
+    ordered = sorted(pods, key=lambda p: (not (p.failure or p.obstacle), len(p.name), p.name))
+    rest = len(ordered) - _PODS_SHOWN
+    more = [Branch("", f"and {counted(rest, 'more pod')}", "")] if rest > 0 else []
+    return [*map(_pod, ordered[:_PODS_SHOWN]), *more]
+
+
+def _pod(pod: Pod) -> Branch:
+    trouble = pod.obstacle or pod.failure
+    code = f" (exit code {trouble.exit_code})" if trouble and trouble.exit_code is not None else ""
+    phase = "Terminating" if pod.deleting else pod.phase
+    state = phase + (f" on {pod.node}" if pod.node else "")
+    return Branch("Pod", pod.name, state + (f", {trouble.reason}{code}" if trouble else ""))

@@ -1,0 +1,147 @@
+"""Why a wrapper has no quota."""
+
+import re
+
+from kueue_appwrapper.admission.shape import nearest
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.manifest import Manifest, condition_of, dig, text_at
+from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.diagnosis.explain import quota
+from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, Sight
+from kueue_appwrapper.diagnosis.wording import kubectl, some
+from kueue_appwrapper.lifecycle import reasons
+
+PREEMPTED = "Preempted"
+_QUEUE_TROUBLE = re.compile(r"(Local|Cluster)Queue (\S+) (doesn't exist|is inactive)")
+_PREEMPTOR_UIDS = re.compile(r"\(UID: ([-0-9a-f]+)(?:, JobUID: ([-0-9a-f]+))?")
+_RESUBMIT = "Correct the manifest, delete this AppWrapper and submit it again."
+
+# By reason: the cause, and what to do. The condition's message has the particulars.
+_PLAIN = {
+    reasons.INVALID_SPEC: ("It cannot start, because its spec has errors.", _RESUBMIT),
+    reasons.POD_TEMPLATE_MISSING: (
+        "It waits for a PodTemplate that does not exist.",
+        "Create the PodTemplate in this namespace.",
+    ),
+    reasons.PRIORITY_CLASS_MISSING: (
+        "Its priority class does not exist.",
+        f"Correct the label {keys.PRIORITY_LABEL}, or ask your admin to create the class.",
+    ),
+    reasons.FLAVOR_MISSING: (
+        "It was admitted to a ResourceFlavor that is gone.",
+        "Ask your admin to create the flavor again.",
+    ),
+    reasons.WORKLOAD_REFUSED: ("The cluster refuses its Workload.", _RESUBMIT),
+    reasons.PREBUILT_UNAVAILABLE: (
+        "Its prebuilt Workload is missing or taken.",
+        f"Create that Workload, or remove the label {keys.PREBUILT_LABEL}.",
+    ),
+    reasons.MULTIKUEUE_UNSUPPORTED: (
+        "Its queue uses MultiKueue, which external mode cannot serve.",
+        "Use another queue, or ask your admin for builtin mode.",
+    ),
+    reasons.ADMISSION_CHECK_PENDING: (
+        "It has quota, and waits for an admission check.",
+        "It starts when every check is Ready. If one never is, ask your admin.",
+    ),
+    reasons.REQUEUED: ("It is going back into its queue.", ""),
+}
+
+
+def preemptor_uids(message: str) -> tuple[str, str]:
+    """Those of the preempting Workload and of its job, where Kueue names them."""
+    found = _PREEMPTOR_UIDS.search(message)
+    return (found[1], found[2] or "") if found else ("", "")
+
+
+def waiting(sight: Sight) -> Diagnosis:
+    reason, message = sight.status.reason(QUOTA_RESERVED), sight.status.message(QUOTA_RESERVED)
+    resume = (sight.ours("resume"),)
+    if reason == reasons.MODE_MISMATCH:
+        cause = "Nothing starts, because Kueue and the operator are configured differently."
+        return Diagnosis(reason, cause, message, "Tell your admin, who can run:", (DOCTOR,))
+    if sight.held:
+        return Diagnosis(reasons.HELD, "It is suspended.", "", "To queue it again:", resume)
+    if reason == reasons.DEACTIVATED:
+        cause, detail = "Its Workload was deactivated.", message.rpartition("; ")[0] or message
+        return Diagnosis(reason, cause, detail, "To queue it again:", resume)
+    if reason in _PLAIN:
+        return Diagnosis(reason, _PLAIN[reason][0], message, _PLAIN[reason][1])
+    if reason == reasons.NO_QUEUE:
+        return _choose_queue(sight, reason, "It names no queue, and Kueue requires one here.")
+    if not (sight.wrapper.queue or sight.wrapper.prebuilt_workload or sight.workload):
+        cause = "It has no queue, and its spec.suspend is true."
+        return Diagnosis(reasons.SUSPENDED, cause, "", "To run it outside any quota:", resume)
+    return _queue_trouble(sight, message) or _quota_trouble(sight, message)
+
+
+def _choose_queue(sight: Sight, code: str, cause: str) -> Diagnosis:
+    names = sorted(sight.local_queues or ())
+    if sight.local_queues is not None and not names:
+        return Diagnosis(
+            code, cause, "", "This namespace has no LocalQueue: ask your admin for one."
+        )
+    choice = nearest(sight.wrapper.queue, names, cutoff=0) or "QUEUE"
+    label = f"{keys.QUEUE_LABEL}={choice}"
+    advice = f"This namespace has {some(names)}. To choose:" if names else "To choose a LocalQueue:"
+    fix = sight.kubectl("label", "appwrapper", sight.wrapper.name, label, "--overwrite")
+    return Diagnosis(code, cause, "", advice, (fix,))
+
+
+def _queue_trouble(sight: Sight, message: str) -> Diagnosis | None:
+    """The queues themselves are asked first, because the wrapper's status lags."""
+    name, said = sight.wrapper.queue, _QUEUE_TROUBLE.search(message)
+    local = (sight.local_queues or {}).get(name)
+    absent = name and sight.local_queues is not None and local is None
+    if absent or (local is None and said and (said[1], said[3]) == ("Local", "doesn't exist")):
+        return _choose_queue(sight, "QueueMissing", f"Its LocalQueue {name} does not exist.")
+    for queue in filter(None, (local, sight.cluster_queue)):
+        if dig(queue, "spec", "stopPolicy") not in (None, "None"):
+            return _stopped(queue)
+    active = condition_of(sight.cluster_queue or local or {}, "Active")
+    detail = text_at(active, "message") if active.get("status") == "False" else ""
+    advice = "Tell your admin, or use another queue."
+    if active.get("reason") == "ClusterQueueDoesNotExist" or (said and said[3] == "doesn't exist"):
+        behind = text_at(local, "spec", "clusterQueue") or (said[2] if said else "")
+        cause = f"ClusterQueue {behind}, behind its queue, does not exist."
+        return Diagnosis("QueueMissing", cause, "", advice)
+    if detail or said:
+        cause = f"Its queue {name} is stopped or inactive."
+        return Diagnosis("QueueStopped", cause, detail or message, advice)
+    if "doesn't match ClusterQueue selector" in message:
+        cause = f"The ClusterQueue behind {name} does not take this namespace."
+        return Diagnosis("NamespaceNotAllowed", cause, message, advice)
+    return None
+
+
+def _stopped(queue: Manifest) -> Diagnosis:
+    kind, name = queue["kind"], queue["metadata"]["name"]
+    patch = '{"spec":{"stopPolicy":"None"}}'
+    namespace = text_at(queue, "metadata", "namespace")
+    fix = kubectl(namespace, "patch", kind.lower(), name, "--type=merge", "-p", patch)
+    detail = f"its stopPolicy is {queue['spec']['stopPolicy']}"
+    advice = "It waits until an admin starts the queue again:"
+    return Diagnosis("QueueStopped", f"{kind} {name} is stopped.", detail, advice, (fix,))
+
+
+def _quota_trouble(sight: Sight, message: str) -> Diagnosis:
+    rows = quota.allowances(sight.cluster_queue, sight.asked) if sight.cluster_queue else []
+    queue, last = sight.wrapper.queue, sight.last_attempt
+    if (excess := quota.excess(rows, sight.asked) if rows else None) or quota.kueue_says_never(
+        message
+    ):
+        cause = f"It can never fit queue {queue}" + (f": {excess}." if excess else ".")
+        advice = "Ask for less, use another queue, or ask your admin for more quota."
+        return Diagnosis("NeverFits", cause, message, advice)
+    advice = "It starts by itself when enough quota is free, or sooner with a higher priority."
+    if last and last.reason == PREEMPTED:
+        cause = f"It was preempted by {sight.preemptor or 'another workload'}, and is queued again."
+        return Diagnosis(PREEMPTED, cause, last.message or "", advice)
+    if (shortage := quota.shortage(rows)) or "insufficient unused quota" in message:
+        cause = f"It waits for quota in queue {queue}" + (f": {shortage}." if shortage else ".")
+        return Diagnosis("InsufficientQuota", cause, message, advice)
+    if dig(sight.cluster_queue, "spec", "queueingStrategy") == "StrictFIFO":
+        cause = f"It waits its turn in queue {queue}, which admits strictly in order."
+        return Diagnosis(reasons.PENDING, cause, message)
+    advice = "If nothing changes, Kueue may be down. Your admin can run:"
+    return Diagnosis(reasons.PENDING, f"It waits in queue {queue}.", message, advice, (DOCTOR,))

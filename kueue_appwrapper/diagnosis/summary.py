@@ -1,0 +1,76 @@
+"""One line for a wrapper, from the wrapper alone."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.manifest import Manifest
+from kueue_appwrapper.api.quantities import Resources, format_resources, parse_quantity, total
+from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
+from kueue_appwrapper.api.times import parse_time
+from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
+from kueue_appwrapper.diagnosis.explain.model import Diagnosis, Sight
+from kueue_appwrapper.diagnosis.wording import amounts, span
+from kueue_appwrapper.lifecycle import reasons
+
+HEADER = ("NAME", "PHASE", "QUEUE", "READY", "HELD", "RECLAIMED", "RETRIES", "AGE", "REASON")
+
+
+@dataclass(frozen=True)
+class Summary:
+    wrapper: AppWrapper
+    phase: str
+    held: Resources
+    reclaimed: Resources
+    age: float
+    diagnosis: Diagnosis
+
+    def cells(self) -> list[str]:
+        wrapper, pods = self.wrapper, self.wrapper.status.pods
+        cells = (
+            wrapper.name,
+            self.phase,
+            wrapper.queue,
+            f"{pods.running}/{pods.expected}" if pods else "",
+            amounts(self.held),
+            amounts(self.reclaimed),
+            str(wrapper.status.resetting_count),
+            span(self.age),
+            self.diagnosis.cause,
+        )
+        return [cell or "-" for cell in cells]
+
+    def data(self) -> Manifest:
+        wrapper, status = self.wrapper, self.wrapper.status
+        return {
+            "namespace": wrapper.metadata.namespace,
+            "name": wrapper.name,
+            "phase": self.phase,
+            "queue": wrapper.queue,
+            "pods": status.pods.dump() if status.pods else None,
+            "held": format_resources(self.held),
+            "reclaimed": format_resources(self.reclaimed),
+            "retries": status.resetting_count,
+            "created": wrapper.metadata.creation_timestamp,
+            "code": self.diagnosis.code,
+            "cause": self.diagnosis.cause,
+            "detail": self.diagnosis.detail,
+        }
+
+
+def summarize(sight: Sight) -> Summary:
+    wrapper, status = sight.wrapper, sight.status
+    given_back = status.reclaimed.resources if status.reclaimed else {}
+    reclaimed = {name: parse_quantity(value) for name, value in given_back.items()}
+    checking = status.reason(QUOTA_RESERVED) == reasons.ADMISSION_CHECK_PENDING
+    held: dict[str, Decimal] = {}
+    if (status.holds(QUOTA_RESERVED) or checking) and (wrapper.queue or wrapper.prebuilt_workload):
+        held = total([*((resources, 1) for resources in sight.asked), (reclaimed, -1)])
+    return Summary(
+        wrapper=wrapper,
+        phase=Phase.TERMINATING if wrapper.metadata.deletion_timestamp else status.phase,
+        held={name: value for name, value in held.items() if value > 0},
+        reclaimed=reclaimed,
+        age=sight.now - (parse_time(wrapper.metadata.creation_timestamp) or sight.now),
+        diagnosis=diagnose(sight),
+    )
