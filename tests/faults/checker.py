@@ -1,0 +1,281 @@
+"""Holds the five promises over a cluster's history.
+
+It is given every change in the order of etcd, so it sees states that last for one write only. It
+reads raw objects and shares no logic with the operator.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from tests.builders import WRAPPER_LABEL, A, K
+from tests.e2e.harness import condition
+
+ENDED = ("Succeeded", "Failed")
+_SIGNALS = (137, 143)
+_INDEX = A + "pod-index"
+
+
+def holds(obj, kind):
+    return condition(obj, kind).get("status") == "True"
+
+
+def phase(obj):
+    return obj.get("status", {}).get("phase", "")
+
+
+def deleting(obj):
+    return "deletionTimestamp" in obj["metadata"]
+
+
+def controller(obj):
+    owners = obj["metadata"].get("ownerReferences") or ()
+    return next((owner for owner in owners if owner.get("controller")), {})
+
+
+def reserved(workload):
+    return holds(workload, "QuotaReserved") and not holds(workload, "Finished")
+
+
+def reclaimed(workload):
+    return {e["name"]: e["count"] for e in workload.get("status", {}).get("reclaimablePods") or ()}
+
+
+def allowance(workload):
+    """The pods that it pays for, by PodSet."""
+    if not reserved(workload):
+        return {}
+    given_back = reclaimed(workload)
+    assignments = workload["status"]["admission"]["podSetAssignments"]
+    return {a["name"]: a["count"] - given_back.get(a["name"], 0) for a in assignments}
+
+
+def _exit_codes(pod):
+    states = (c["state"] for c in pod.get("status", {}).get("containerStatuses", ()))
+    return {state["terminated"]["exitCode"] for state in states if "terminated" in state} - {0}
+
+
+def _completions(component):
+    """How many of its pods must succeed."""
+    manifest = component["template"]
+    if component.get("annotations", {}).get(A + "completion") == "ignore":
+        return 0
+    match manifest["kind"]:
+        case "Pod":
+            return 1
+        case "PodTemplate":
+            return component["podSets"][0]["replicas"]
+        case "Job":
+            return manifest["spec"].get("completions", 1)
+        case "JobSet":
+            stages = manifest["spec"]["replicatedJobs"]
+            return sum(s["replicas"] * s["template"]["spec"]["completions"] for s in stages)
+    return 0
+
+
+@dataclass
+class _Attempt:
+    number: int = 0
+    created: set = field(default_factory=set)
+    succeeded: set = field(default_factory=set)
+    finished_members: set = field(default_factory=set)
+    harmed: bool = False
+    """Something happened that may cost a retry."""
+    doomed: bool = False
+    """Something happened that may fail the wrapper with retries to spare."""
+
+
+@dataclass
+class _Life:
+    """One wrapper, and what exists on its behalf, by UID."""
+
+    wrapper: dict
+    gone: bool = False
+    orphaned: bool = False
+    attempt: _Attempt = field(default_factory=_Attempt)
+    workloads: dict = field(default_factory=dict)
+    objects: dict = field(default_factory=dict)
+    replaced: set = field(default_factory=set)
+
+    @property
+    def name(self):
+        return self.wrapper["metadata"]["name"]
+
+    def setting(self, name, default):
+        return self.wrapper["metadata"].get("annotations", {}).get(A + name, default)
+
+    def live_pods(self):
+        return [o for o in self.objects.values() if o["kind"] == "Pod" and phase(o) not in ENDED]
+
+
+class Checker:
+    """For one namespace. `violations` has a line for each broken rule, as `rule: wrapper: what`."""
+
+    def __init__(self):
+        self.violations = []
+        self.witnessed = Counter()
+        """What the history contained, so that a run can prove that it was not an idle one."""
+        self.unseen_drains = set()
+        """Drained pods of Jobs that may have gone while the operator could not watch. Nothing in
+        the cluster tells of that drain afterwards, so the Job's failure may cost a retry."""
+        self._lives = {}
+        self._by_name = {}
+        self._owners = {}
+
+    def see(self, change, obj):
+        metadata = obj["metadata"]
+        if obj["kind"] == "AppWrapper":
+            life = self._wrapper(change, obj)
+        elif obj["kind"] == "Workload":
+            life = self._workload(change, obj)
+        else:
+            label = metadata.get("labels", {}).get(WRAPPER_LABEL)
+            life = self._owners.setdefault(metadata["uid"], self._by_name.get(label))
+            if life:
+                self._object(life, change, obj)
+        if life:
+            self._check_quota(life)
+
+    def check_at_rest(self):
+        """For a moment when every controller has done all that it can."""
+        for life in self._lives.values():
+            if life.gone:
+                left = [*life.workloads.values(), *life.objects.values()]
+                names = [f"{o['kind']} {o['metadata']['name']}" for o in left]
+                self._require(not left, "leftovers", life, f"{names} outlived it")
+            else:
+                self._check_idle_quota(life)
+                self._check_explanation(life)
+
+    def _require(self, ok, rule, life, what):
+        if not ok and (line := f"{rule}: {life.name}: {what}") not in self.violations:
+            self.violations.append(line)
+
+    def _wrapper(self, change, new):
+        metadata = new["metadata"]
+        life = self._lives.setdefault(metadata["uid"], _Life(new))
+        old, life.wrapper, life.gone = life.wrapper, new, change == "DELETED"
+        self._by_name[metadata["name"]] = life
+        life.orphaned |= "orphan" in metadata.get("finalizers", ())
+        self._check_verdict(life, old, new)
+        attempts = new.get("status", {}).get("attempts")
+        if attempts and attempts[-1]["number"] != life.attempt.number:
+            life.attempt = _Attempt(attempts[-1]["number"])
+        return life
+
+    def _check_verdict(self, life, old, new):
+        attempt, entered = life.attempt, phase(new) if phase(new) != phase(old) else None
+        before, used = (o.get("status", {}).get("resettingCount", 0) for o in (old, new))
+        limit, why = int(life.setting("retryLimit", 3)), condition(new, "Unhealthy").get("message")
+        if entered:
+            self.witnessed[entered] += 1
+            final = phase(old) in ENDED and entered != "Terminating"
+            self._require(not final, "verdict", life, f"it went from {phase(old)} to {entered}")
+        if used != before or entered == "Failed":
+            self._require(attempt.harmed, "healthy", life, f"it was blamed for nothing: {why}")
+            self._require(before <= used <= limit, "verdict", life, f"it has used {used} retries")
+        if entered == "Failed":
+            earned = used == limit or attempt.doomed
+            self._require(earned, "verdict", life, f"it failed with retries to spare: {why}")
+        if entered == "Succeeded":
+            done, due = len(attempt.succeeded), sum(map(_completions, new["spec"]["components"]))
+            self._require(done >= due, "verdict", life, f"it succeeded on {done} of {due} pods")
+
+    def _workload(self, change, new):
+        uid = new["metadata"]["uid"]
+        life = self._lives.get(new["metadata"].get("labels", {}).get(K + "job-uid"))
+        if life is None:
+            self.violations.append(f"one Workload: {new['metadata']['name']} is no wrapper's")
+            return None
+        old = life.workloads.pop(uid, new)
+        if change == "DELETED":
+            return life
+        life.workloads[uid] = new
+        self._require(len(life.workloads) == 1, "one Workload", life, "it has a second")
+        self.witnessed["eviction"] += holds(new, "Evicted") and not holds(old, "Evicted")
+        self.witnessed["reclaim"] += bool(reclaimed(new)) and reclaimed(new) != reclaimed(old)
+        sizes = {pod_set["name"]: pod_set["count"] for pod_set in new["spec"]["podSets"]}
+        for name, size in sizes.items():
+            was, count = reclaimed(old).get(name, 0), reclaimed(new).get(name, 0)
+            legal = was <= count <= size if holds(new, "QuotaReserved") else count == 0
+            self._require(legal, "reclaim", life, f"{name} of {size} went from {was} to {count}")
+        return life
+
+    def _object(self, life, change, new):
+        uid = new["metadata"]["uid"]
+        old = life.objects.pop(uid, new)
+        if change == "ADDED":
+            self._added(life, new)
+        if change != "DELETED":
+            life.objects[uid] = new
+        if not deleting(old) and (deleting(new) or change == "DELETED"):
+            self._removal_began(life, new)
+        if new["kind"] == "Pod" and phase(new) in ENDED and phase(old) not in ENDED:
+            self._pod_ended(life, new)
+
+    def _added(self, life, new):
+        metadata, owner, attempt = new["metadata"], controller(new), life.attempt
+        identity = f"{new['kind']} {metadata['name']}"
+        if owner.get("kind") != "AppWrapper":
+            for pod in life.live_pods() if new["kind"] == "Pod" else ():
+                uid = pod["metadata"]["uid"]
+                if deleting(pod) and controller(pod) == owner and uid not in life.replaced:
+                    life.replaced.add(uid)
+                    break
+        elif _INDEX in metadata["labels"]:
+            again = metadata["name"] in attempt.finished_members
+            self._require(not again, "once", life, f"{identity} ran again after it succeeded")
+        elif new["kind"] != "PodGroup":
+            self._require(identity not in attempt.created, "once", life, f"{identity} came twice")
+            attempt.created.add(identity)
+
+    def _removal_began(self, life, obj):
+        """The operator deletes only after storing that it will, so this is someone else."""
+        ended = phase(obj) in ENDED or holds(obj, "Complete") or holds(obj, "Failed")
+        drained = holds(obj, "DisruptionTarget")
+        if obj["metadata"]["uid"] in self.unseen_drains:
+            life.attempt.harmed = True
+        elif not (ended or drained or holds(life.wrapper, "DeletingResources")):
+            is_component = f"{obj['kind']} {obj['metadata']['name']}" in life.attempt.created
+            life.attempt.harmed |= obj["kind"] != "PodGroup"
+            life.attempt.doomed |= is_component
+
+    def _pod_ended(self, life, pod):
+        attempt, codes = life.attempt, _exit_codes(pod)
+        if phase(pod) == "Succeeded":
+            attempt.succeeded.add(pod["metadata"]["uid"])
+            # A drained pod that exits with 0 may only have saved a checkpoint.
+            if not holds(pod, "DisruptionTarget"):
+                attempt.finished_members.add(pod["metadata"]["name"])
+        elif not holds(pod, "DisruptionTarget") and codes.difference(_SIGNALS):
+            attempt.harmed = True
+            attempt.doomed |= life.setting("terminalExitCodes", "") in map(str, codes)
+
+    def _check_quota(self, life):
+        # Kueue's own exception. The other, deactivation, leaves the admission in the Workload.
+        if life.orphaned:
+            return
+        admitted = [w for w in life.workloads.values() if holds(w, "Admitted")]
+        allowed = allowance(admitted[0]) if admitted else {}
+        running = defaultdict(list)
+        for pod in life.live_pods():
+            metadata = pod["metadata"]
+            # A controller replaces a terminating pod at once, and Kueue charges nobody for both.
+            if not (allowed and metadata["uid"] in life.replaced):
+                running[metadata["labels"].get(K + "podset")].append(metadata["name"])
+        for pod_set, pods in running.items():
+            paid = allowed.get(pod_set, 0)
+            self._require(len(pods) <= paid, "quota", life, f"{pods} live on quota for {paid}")
+
+    def _check_idle_quota(self, life):
+        wrapper = life.wrapper
+        paused = condition(wrapper, "DeletingResources").get("reason") == "DeletionPaused"
+        has_a_use = life.live_pods() or phase(wrapper) == "Resetting" or paused
+        holding = any(map(reserved, life.workloads.values()))
+        self._require(has_a_use or not holding, "idle quota", life, f"it is {phase(wrapper)}")
+
+    def _check_explanation(self, life):
+        explains = {"Suspended": "QuotaReserved", "Failed": "Unhealthy", "Resetting": "Unhealthy"}
+        self._require(phase(life.wrapper), "explanation", life, "it has no phase")
+        if kind := explains.get(phase(life.wrapper)):
+            message = condition(life.wrapper, kind).get("message")
+            self._require(message, "explanation", life, f"{kind} says nothing")

@@ -1,0 +1,130 @@
+"""The real Client on a simulated wire, where each request and watch event waits for its turn."""
+
+import asyncio
+from dataclasses import dataclass
+from functools import partial
+
+from kueue_appwrapper.api.manifest import clone
+from kueue_appwrapper.kube import resources
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError
+from kueue_appwrapper.kube.resources import Resource
+
+CHANGING = (
+    resources.APPWRAPPERS,
+    resources.WORKLOADS,
+    resources.PODS,
+    resources.POD_TEMPLATES,
+    Resource("batch/v1", "Job", "jobs"),
+    Resource("v1", "Service", "services"),
+    Resource("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups"),
+)
+_BY_PLURAL = {r.plural: r for r in (*vars(resources).values(), *CHANGING) if type(r) is Resource}
+
+REFUSED, ANSWER_LOST, SENT_TWICE = FAULTS = ("refused", "answer lost", "sent twice")
+
+
+@dataclass(eq=False)
+class _Watch:
+    kind: str
+    position: int
+    turn: asyncio.Future | None = None
+
+
+class Link(Client):
+    def __init__(self, server):
+        self.writes = 0
+        self.lagging = frozenset()
+        """The kinds whose watches deliver nothing for now."""
+        self.faults = []
+        """What befalls each of the next requests: one of FAULTS, or None."""
+        self._server = server
+        self._requests, self._watches = [], []
+
+    def moves(self):
+        """Each lets one request through, or delivers one event."""
+        self._requests = [turn for turn in self._requests if not turn.done()]
+        turns = self._requests + [
+            watch.turn
+            for watch in self._watches
+            if watch.kind not in self.lagging and watch.position < len(self._server.log(watch.kind))
+        ]
+        return [partial(turn.set_result, None) for turn in turns if not turn.done()]
+
+    def expire_watches(self):
+        for watch in self._watches:
+            if not watch.turn.done():
+                watch.turn.set_exception(ApiError(410, "too old resource version"))
+
+    async def discover(self, api_version, kind):
+        return next((r for r in CHANGING if r[:2] == (api_version, kind)), None)
+
+    async def watch(self, resource, namespace="", *, version, seconds, labels="", fields=""):
+        log = self._server.log(resource.kind)
+        seen = sum(int(obj["metadata"]["resourceVersion"]) <= int(version) for _, obj in log)
+        self._watches.append(watch := _Watch(resource.kind, seen))
+        try:
+            while True:
+                watch.turn = asyncio.get_running_loop().create_future()
+                await watch.turn
+                change, obj = log[watch.position]
+                watch.position += 1
+                if _selected(obj, labels):
+                    yield change, clone(obj)
+        finally:
+            self._watches.remove(watch)
+
+    async def request(self, method, url, body=None, content_type="", *, query=None):
+        resource, name = _parse(url)
+        if resource == resources.EVENTS:
+            return body
+        serve = partial(self._serve, method, resource.kind, name, body, query or {})
+        if resource not in CHANGING:
+            return clone(serve())
+        await self._turn()
+        fault = self.faults.pop(0) if self.faults else None
+        if fault == REFUSED:
+            raise ApiError(500, "simulated refusal")
+        self.writes += method != "GET"
+        try:
+            answer = clone(serve())
+        finally:
+            # The cluster moves on while the answer travels.
+            await self._turn()
+        if fault == ANSWER_LOST:
+            raise ApiError(UNREACHABLE, "simulated loss of the answer")
+        if fault == SENT_TWICE:
+            return await self.request(method, url, body, query=query)
+        return answer
+
+    async def _turn(self):
+        self._requests.append(turn := asyncio.get_running_loop().create_future())
+        await turn
+
+    def _serve(self, method, kind, name, body, query):
+        server = self._server
+        if method == "POST":
+            return server.create(body)
+        if method == "PATCH":
+            return server.patch(kind, name, body)
+        if method == "DELETE":
+            uid = body.get("preconditions", {}).get("uid")
+            options = body["propagationPolicy"], body["gracePeriodSeconds"], uid
+            return server.delete(server.get(kind, name), *options)
+        if name:
+            return server.get(kind, name)
+        items = [obj for obj in server.all(kind) if _selected(obj, query["labelSelector"])]
+        return {"metadata": {"resourceVersion": str(server.version)}, "items": items}
+
+
+def _parse(url):
+    parts = url.split("/")[3 if url.startswith("/api/") else 4 :]
+    if parts[0] == "namespaces" and len(parts) > 2:
+        parts = parts[2:]
+    return _BY_PLURAL[parts[0]], parts[1] if len(parts) > 1 else ""
+
+
+def _selected(obj, selector):
+    key, _, value = selector.partition("=")
+    labels = obj["metadata"].get("labels", {})
+    return not key or (key in labels and value in ("", labels[key]))

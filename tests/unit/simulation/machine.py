@@ -1,0 +1,229 @@
+"""Random histories: what users, Kueue, the cluster and faults can do, in any order."""
+
+from collections import Counter
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+
+from tests import builders as build
+from tests.builders import A
+from tests.faults.checker import ENDED, controller, deleting, holds, phase, reserved
+from tests.unit.simulation.controllers import CONTROLLERS, end_pod
+from tests.unit.simulation.link import CHANGING, FAULTS
+from tests.unit.simulation.world import World
+
+TERMINAL_CODE = 42
+_NAMES = ("a", "b", "c")
+_MAX_ROUNDS = 60
+
+picks = st.integers(0, 11)
+moves = st.sampled_from((0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 400))
+propagations = st.sampled_from(("Background", "Foreground", "Orphan"))
+
+
+@st.composite
+def components(draw, name):
+    # Two shapes only, so that components often share a PodSet.
+    pods, size = build.template(cpu=draw(st.sampled_from("112"))), draw(st.integers(1, 3))
+    match draw(st.sampled_from(("job", "group", "pod"))):
+        case "pod":
+            return build.pod(name, pods)
+        case "group":
+            return build.pod_group(name, size, pods)
+    spec = {"completions": draw(st.integers(1, 4)), "backoffLimit": draw(st.integers(0, 1))}
+    spec |= {"ttlSecondsAfterFinished": 0} if draw(st.booleans()) else {}
+    return build.job(name, pods, parallelism=size, **spec)
+
+
+@st.composite
+def wrappers(draw, name):
+    parts = [draw(components(f"{name}{index}")) for index in range(draw(st.integers(1, 3)))]
+    parts += [build.service(name)] * draw(st.booleans())
+    optional = {
+        "podGroup": st.just("coscheduling"),
+        "reclaim": st.sampled_from(("true", "false")),
+        "podFailurePolicy": st.just("reset"),
+        "retryPausePeriodDuration": st.just("0"),
+        "deletionOnFailureGracePeriodDuration": st.just("2m"),
+        "successTTLDuration": st.just("1m"),
+    }
+    settings = draw(st.fixed_dictionaries({"retryLimit": st.integers(0, 2)}, optional=optional))
+    return build.wrapper(name, *parts, terminalExitCodes=TERMINAL_CODE, **settings)
+
+
+class Histories(RuleBasedStateMachine):
+    """Each rule acts and then lets the cluster make `then` moves, so it strikes mid-flight too."""
+
+    crashes_after_each_write = False
+    witnessed = Counter()
+
+    @initialize(seed=st.integers(0, 2**16), wrapper=wrappers("a"), then=moves)
+    def begin(self, seed, wrapper, then):
+        self.world = World(seed, self.crashes_after_each_write)
+        self.server = self.world.server
+        self.server.create(wrapper)
+        self._go(then * 3)
+
+    @rule(wrapper=st.sampled_from(_NAMES).flatmap(wrappers), then=moves)
+    def submit(self, wrapper, then):
+        if not self.server.find("AppWrapper", wrapper["metadata"]["name"]):
+            self.server.create(wrapper)
+        self._go(then)
+
+    @rule(pick=picks, count=st.integers(1, 3), then=moves)
+    def pods_succeed(self, pick, count, then):
+        for _ in range(count):
+            for pod in _one(self._running_pods(), pick):
+                end_pod(self.server, pod, 0)
+        self._go(then)
+
+    @rule(pick=picks, code=st.sampled_from((0, 0, 1, 1, 1, TERMINAL_CODE)), then=moves)
+    def pod_exits(self, pick, code, then):
+        for pod in _one(self._running_pods(), pick):
+            end_pod(self.server, pod, code)
+        self._go(then)
+
+    @rule(pick=picks, watched=st.booleans(), then=moves)
+    def drain(self, pick, watched, then):
+        if watched:
+            self.world.heal()
+        for pod in _one([pod for pod in self._running_pods() if not deleting(pod)], pick):
+            if not watched and controller(pod).get("kind") == "Job":
+                self.world.checker.unseen_drains.add(pod["metadata"]["uid"])
+            self.server.set_conditions(pod, ("DisruptionTarget", True, "EvictionByEvictionAPI"))
+            self.server.delete(pod)
+            if watched:
+                self.world.stalled = frozenset(CONTROLLERS)
+                self.world.run_to_rest()
+                self.world.stalled = frozenset()
+        self._go(then)
+
+    @rule(pick=picks, then=moves)
+    def preempt(self, pick, then):
+        victims = [w for w in self.server.all("Workload") if reserved(w)]
+        for workload in _one([w for w in victims if not holds(w, "Evicted")], pick):
+            self.server.set_conditions(workload, ("Evicted", True, "Preempted"))
+        self._go(then)
+
+    @rule(pick=picks, then=moves)
+    def toggle_active(self, pick, then):
+        for workload in _one(self.server.all("Workload"), pick):
+            self.server.change(workload, spec={"active": not workload["spec"].get("active", True)})
+        self._go(then)
+
+    @rule(pick=picks, then=moves)
+    def toggle_hold(self, pick, then):
+        for wrapper in _one(self.server.all("AppWrapper"), pick):
+            self._hold(wrapper, A + "hold" not in wrapper["metadata"]["annotations"])
+        self._go(then)
+
+    @rule(pick=picks, propagation=propagations, then=moves)
+    def delete_wrapper(self, pick, propagation, then):
+        for wrapper in _one([w for w in self.server.all("AppWrapper") if not deleting(w)], pick):
+            self.server.delete(wrapper, propagation)
+        self._go(then)
+
+    @rule(
+        kind=st.sampled_from(("Workload", "Pod", "PodGroup", "Job", "PodTemplate")),
+        pick=picks,
+        then=moves,
+    )
+    def delete_by_hand(self, kind, pick, then):
+        candidates = [obj for obj in self.server.all(kind) if not deleting(obj)]
+        if kind in ("Job", "PodTemplate"):
+            # One that goes before its creation is stored looks like one that was never created.
+            statuses = (w.get("status", {}) for w in self.server.all("AppWrapper"))
+            stored = {c.get("uid") for s in statuses for c in s.get("componentStatus", ())}
+            candidates = [obj for obj in candidates if obj["metadata"]["uid"] in stored]
+        for obj in _one(candidates, pick):
+            self.server.delete(obj)
+        self._go(then)
+
+    @rule(kinds=st.frozensets(st.sampled_from([r.kind for r in CHANGING]), max_size=3), then=moves)
+    def watches_lag(self, kinds, then):
+        self.world.link.lagging = kinds
+        self._go(then)
+
+    @rule(then=moves)
+    def watches_expire(self, then):
+        self.world.link.expire_watches()
+        self.world.loop.run_until_idle()
+        self._go(then)
+
+    @rule(faults=st.lists(st.sampled_from((None, None, *FAULTS)), min_size=1, max_size=8))
+    def requests_fail(self, faults):
+        self.world.link.faults = list(faults)
+
+    @rule(stalled=st.frozensets(st.sampled_from(CONTROLLERS), max_size=2), then=moves)
+    def controllers_stall(self, stalled, then):
+        self.world.stalled = stalled
+        self._go(then)
+
+    @rule(outage=st.sampled_from((0, 0, 5, 100, 400)), then=moves)
+    def crash(self, outage, then):
+        self.world.kill_operator()
+        if outage:
+            self.world.wait(outage)
+        self.world.start_operator()
+        self._go(then)
+
+    @rule(seconds=st.sampled_from((0.3, 2, 2, 40, 100)))
+    def time_passes(self, seconds):
+        self.world.wait(seconds)
+        self.world.check()
+
+    @rule()
+    def all_is_calm(self):
+        self._rest()
+
+    def teardown(self):
+        if not hasattr(self, "world"):
+            return
+        try:
+            self.world.check()
+            self._finish_everything()
+            self._delete_everything()
+            self.witnessed.update(self.world.checker.witnessed)
+        finally:
+            self.world.close()
+
+    def _finish_everything(self):
+        """Whatever came before, a wrapper whose pods now succeed reaches a verdict."""
+        for wrapper in self.server.all("AppWrapper"):
+            self._hold(wrapper, False)
+        for _ in range(_MAX_ROUNDS):
+            self._rest()
+            if all(phase(wrapper) in ENDED for wrapper in self.server.all("AppWrapper")):
+                return
+            for workload in self.server.all("Workload"):
+                self.server.change(workload, spec={"active": True})
+            for pod in self._running_pods():
+                end_pod(self.server, pod, 0)
+        stuck = [w["status"] for w in self.server.all("AppWrapper") if phase(w) not in ENDED]
+        raise AssertionError(f"no verdict: {stuck}")
+
+    def _delete_everything(self):
+        for wrapper in self.server.all("AppWrapper"):
+            self.server.delete(wrapper)
+        self._rest()
+        assert not self.server.all(*(resource.kind for resource in CHANGING))
+
+    def _rest(self):
+        self.world.heal()
+        self.world.checker.check_at_rest()
+        self.world.check()
+
+    def _go(self, steps):
+        self.world.run(steps)
+        self.world.check()
+
+    def _hold(self, wrapper, held):
+        annotations = {A + "hold": "true" if held else None}
+        self.server.change(wrapper, metadata={"annotations": annotations})
+
+    def _running_pods(self):
+        return [pod for pod in self.server.all("Pod") if phase(pod) == "Running"]
+
+
+def _one(candidates, pick):
+    return [candidates[pick % len(candidates)]] if candidates else []

@@ -1,0 +1,107 @@
+"""The real wrapper controller in a simulated cluster, advanced one request or write at a time."""
+
+import logging
+import random
+import time
+from contextlib import ExitStack
+from functools import partial
+from unittest import mock
+
+from kueue_appwrapper.api.config import Config
+from kueue_appwrapper.operator.options import CONTROLLERS as OPERATOR_CONTROLLERS
+from kueue_appwrapper.operator.wrappers import controller
+from kueue_appwrapper.workload.kueue import Setup
+from tests.faults.checker import Checker
+from tests.unit.simulation.apiserver import NAMESPACE, ApiServer
+from tests.unit.simulation.controllers import CONTROLLERS, FLAVOR, NODE
+from tests.unit.simulation.link import Link
+from tests.unit.simulation.loop import Loop
+
+_MAX_STEPS = 5_000
+_TICK = 0.001
+_CONFIG = Config()
+
+
+class World:
+    def __init__(self, seed=0, crashes_after_each_write=False):
+        self.checker, self.loop = Checker(), Loop()
+        self.server = ApiServer(self.loop.wall_time, self.checker.see)
+        self.link = Link(self.server)
+        self.stalled = frozenset()
+        """The cluster's controllers that do nothing until time passes."""
+        self.crashes_after_each_write = crashes_after_each_write
+        self._random = random.Random(seed)
+        self._operator = None
+        for kind, name in (("Namespace", NAMESPACE), ("Node", NODE), ("ResourceFlavor", FLAVOR)):
+            self.server.create({"kind": kind, "metadata": {"name": name, "namespace": ""}})
+        self._exits = ExitStack()
+        self._exits.enter_context(mock.patch.object(time, "time", self.loop.wall_time))
+        self._raised = raised = []
+        handler = logging.Handler(logging.ERROR)
+        handler.emit = lambda record: raised.append(handler.format(record))
+        controller.log.addHandler(handler)
+        self._exits.callback(controller.log.removeHandler, handler)
+        self.start_operator()
+
+    def close(self):
+        with self._exits:
+            self.kill_operator()
+            self.loop.close()
+
+    def start_operator(self):
+        if self._operator is None:
+            everything = frozenset(OPERATOR_CONTROLLERS)
+            wrappers = controller.WrapperController(self.link, _CONFIG, Setup, everything)
+            self._operator = self.loop.create_task(wrappers.run())
+            self.loop.run_until_idle()
+
+    def kill_operator(self):
+        if self._operator:
+            self._operator.cancel()
+            self.loop.run_until_idle()
+            assert self._operator.cancelled(), self._operator.exception()
+            self._operator = None
+
+    def run(self, steps):
+        """Make up to that many random moves. False once there is none to make."""
+        return all(self._step() for _ in range(steps))
+
+    def run_to_rest(self):
+        assert not self.run(_MAX_STEPS), "the cluster never comes to rest"
+
+    def wait(self, seconds):
+        """Only the operator may be absent or stale meanwhile: a stalled cluster earns a failure."""
+        self.stalled, end = frozenset(), self.loop.elapsed + seconds
+        self.run_to_rest()
+        while self.loop.elapsed < end:
+            self.loop.elapsed = min(self.loop.next_timer, end) + _TICK
+            self.loop.run_until_idle()
+            self.run_to_rest()
+
+    def heal(self):
+        """End every fault but the crashes after each write, and let the operator catch up."""
+        self.link.lagging, self.link.faults = frozenset(), []
+        self.start_operator()
+        # Long enough for a back-off, and for a status that is in no hurry.
+        self.wait(35)
+
+    def check(self):
+        assert not self._raised, self._raised[0]
+        assert not self.checker.violations, "\n".join(self.checker.violations)
+
+    def _step(self):
+        actors = [partial(c, self.server) for c in CONTROLLERS if c not in self.stalled]
+        # The operator needs several moves for each write.
+        actors += [self.link.moves] * 5
+        self._random.shuffle(actors)
+        moves = next(filter(None, (list(actor()) for actor in dict.fromkeys(actors))), None)
+        if moves is None:
+            return False
+        writes, version = self.link.writes, self.server.version
+        self._random.choice(moves)()
+        self.loop.run_until_idle()
+        wrote = self.link.writes > writes and self.server.version > version
+        if wrote and self.crashes_after_each_write:
+            self.kill_operator()
+            self.start_operator()
+        return True
