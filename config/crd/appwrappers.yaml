@@ -384,6 +384,10 @@ spec:
                   minMember:
                     format: int32
                     type: integer
+                  loweredAt:
+                    format: date-time
+                    type: string
+                    description: When minMember last fell.
                 required:
                 - name
                 - scheduler

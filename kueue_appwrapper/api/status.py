@@ -179,6 +179,7 @@ class GangStatus(Model):
     name: str
     scheduler: str
     min_member: Int32
+    lowered_at: Timestamp | None = Field(None, description="When minMember last fell.")
 
 
 class Status(Conditioned):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from kueue_appwrapper.api.manifest import dig
 from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.api.times import format_time
 from kueue_appwrapper.api.writes import Create, Patch, Write
 from kueue_appwrapper.kinds.base import count_succeeded
 from kueue_appwrapper.kinds.custom import Unknown
@@ -29,7 +30,8 @@ def tend_gang(seen: Observed, status: Status, parts: Sequence[Part]) -> tuple[St
         possible += sum(pod.succeeded and not pod.deleting for m in members for pod in m.pods)
     current = dig(live.manifest, "spec", "minMember") if live else None
     size = max(min(possible, stored.min_member), 1)
-    status = status.but(pod_group=stored.but(min_member=size))
+    if size < stored.min_member:
+        status = status.but(pod_group=stored.but(min_member=size, lowered_at=format_time(seen.now)))
     if live is None:
         refused = gang.ref in seen.refusals
         return status, [] if refused else [Create(gang.manifest(seen.wrapper, size))]

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.manifest import dig
 from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import PODS_READY, PodCounts, PodFailure, Status
 from kueue_appwrapper.api.times import deadline, format_duration, format_time, parse_time
@@ -111,7 +113,8 @@ def shortfalls(seen: Observed, status: Status, censuses: Sequence[Census]) -> It
     message = status.message(PODS_READY)
     for census in censuses:
         if not census.ready and (pod := census.oldest_pending()):
-            due = deadline(max(pod.created_at, unready_since), policy.warmup_grace)
+            since = max(pod.created_at, unready_since, _gang_mended_at(seen, status))
+            due = deadline(since, policy.warmup_grace)
             period = f"the warm-up grace period of {format_duration(policy.warmup_grace)}"
             stuck = pod.obstacle or PodFailure(
                 name=pod.name, node=pod.node or None, reason=pod.phase
@@ -119,11 +122,28 @@ def shortfalls(seen: Observed, status: Status, censuses: Sequence[Census]) -> It
             yield Trouble(
                 due, Cause(reasons.INSUFFICIENT_PODS, f"after {period}, {message}"), stuck
             )
-        if census.short:
+        if census.short and not _ours_to_mend(seen, census.part):
             since = max(parse_time(status.pods_missing_since) or seen.now, _last_event(census.part))
             due = deadline(since, policy.admission_grace + _back_off(census.part))
             period = f"the admission grace period of {format_duration(policy.admission_grace)}"
             yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, f"after {period}, {message}"))
+
+
+def _gang_mended_at(seen: Observed, status: Status) -> float:
+    """No pod could be bound while its gang was lost or too large, as it stays in our outage."""
+    if not (seen.gang and status.pod_group) or seen.gang.ref in seen.refusals:
+        return 0.0
+    if seen.pod_group is None:
+        return seen.now
+    made_at = dig(seen.pod_group.manifest, "metadata", "creationTimestamp")
+    return max(parse_time(made_at) or 0.0, parse_time(status.pod_group.lowered_at) or 0.0)
+
+
+def _ours_to_mend(seen: Observed, part: Part) -> bool:
+    """A member that we have yet to make, perhaps after an outage, is not the job's fault."""
+    if not part.plan.is_pod_group or seen.setup.mismatch or member_refusal(seen, part):
+        return False
+    return not any(p.deleting and keys.VERDICT_FINALIZER not in p.finalizers for p in part.pods)
 
 
 def _last_event(part: Part) -> float:

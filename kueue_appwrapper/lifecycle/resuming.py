@@ -83,6 +83,9 @@ def _refusal(seen: Observed, part: Part) -> Refusal | None:
     leaving = part.live or (seen.pod_group if seen.pod_group and seen.pod_group.deleting else None)
     if leaving:
         return Refusal(f"the last attempt's {leaving.ref} is still terminating", may_pass=True)
+    # Its component was deleted before we had noted it, and a second one would double the pods.
+    if stray := next((pod for pod in seen.strays if not pod.finished), None):
+        return Refusal(f"{stray.ref}, whose owner is gone, still uses the quota", may_pass=True)
     return explained_refusal(seen, part.plan.ref)
 
 

@@ -1,0 +1,106 @@
+"""Histories that random ones reach too seldom."""
+
+from contextlib import closing
+
+import pytest
+
+from tests import builders as build
+from tests.faults.checker import phase
+from tests.unit.simulation import controllers
+from tests.unit.simulation.controllers import end_pod
+from tests.unit.simulation.world import World
+
+LONGER_THAN_ANY_GRACE = 400
+
+
+@pytest.fixture
+def world():
+    with closing(World()) as made:
+        yield made
+        made.check()
+
+
+def start(world, *components, **annotations):
+    world.server.create(build.wrapper("a", *components, **annotations))
+    world.wait(2)
+
+
+def outage(world):
+    world.kill_operator()
+    world.wait(LONGER_THAN_ANY_GRACE)
+    world.start_operator()
+    only_the_operator_acts(world, 2)
+    world.heal()
+
+
+def phases(world, kind):
+    return sorted(map(phase, world.server.all(kind)))
+
+
+def drain(world, name):
+    pod = world.server.get("Pod", name)
+    world.server.set_conditions(pod, ("DisruptionTarget", True, "EvictionByEvictionAPI"))
+    world.server.delete(pod)
+
+
+def only_the_operator_acts(world, seconds):
+    world.stalled = frozenset(controllers.CONTROLLERS)
+    world.run_to_rest()
+    world.loop.elapsed += seconds
+    world.loop.run_until_idle()
+    world.run_to_rest()
+
+
+def test_a_member_that_was_lost_before_an_outage_is_replaced_after_it(world):
+    start(world, build.pod_group(size=2))
+    drain(world, "group-0")
+    only_the_operator_acts(world, 2)
+    outage(world)
+
+    assert world.checker.witnessed["Resuming"] == 1
+    assert phases(world, "Pod") == ["Running", "Running"]
+
+
+def test_a_member_that_never_goes_still_ends_the_wait(world):
+    start(world, build.pod_group(size=2))
+    world.server.change(world.server.get("Pod", "group-0"), metadata={"finalizers": ["x/y"]})
+    world.server.delete(world.server.get("Pod", "group-0"))
+    world.wait(120)
+
+    assert phases(world, "AppWrapper") == ["Resetting"]
+
+
+@pytest.mark.parametrize("loses_group", [False, True], ids=["too large", "lost"])
+def test_a_gang_that_waited_for_the_operator_gets_a_new_warm_up(world, loses_group):
+    waves = build.job(parallelism=2, completions=4 if loses_group else 3, backoffLimit=0)
+    start(world, waves, podGroup="coscheduling", admissionGracePeriodDuration="1s")
+    world.kill_operator()
+    for group in world.server.all("PodGroup") if loses_group else ():
+        world.server.delete(group)
+    for pod in world.server.all("Pod"):
+        end_pod(world.server, pod, 0)
+    world.wait(5)
+    # As if it had stored this, and died before it could mend the gang.
+    world.server.set_conditions(world.server.get("AppWrapper", "a"), ("PodsReady", False, "Few"))
+    outage(world)
+
+    assert world.checker.witnessed["Resuming"] == 1
+    assert "Pending" not in phases(world, "Pod")
+
+
+def test_a_job_deleted_before_it_is_stored_is_not_doubled(world):
+    world.server.create(build.wrapper("a", build.job(parallelism=1, completions=1, backoffLimit=0)))
+    while not world.server.all("Job"):
+        world.run(1)
+    world.kill_operator()
+    world.run_to_rest()
+    world.server.delete(world.server.get("Job", "job"))
+    world.stalled = frozenset({controllers.kubelet})
+    world.start_operator()
+    world.run_to_rest()
+    assert len(world.server.all("Pod")) == 1
+
+    world.heal()
+    assert phases(world, "Pod") == ["Running"]
+    # No record tells such a Job from one that was never created.
+    world.checker.violations.remove("once: a: Job job came twice")
