@@ -189,6 +189,9 @@ class Informer(Generic[T]):
         version, entry = int(metadata["resourceVersion"]), self._entries.get(key)
         if metadata["uid"] in self._gone or (entry and entry.version >= version):
             return False
+        if entry and entry.uid != metadata["uid"]:
+            # The watch has yet to pass the end of the namesake, and must not bring it back.
+            self._gone.add(entry.uid)
         metadata.pop("managedFields", None)
         self._replace(key, _Entry(version, metadata["uid"], self._view(manifest)))
         return True

@@ -1,0 +1,134 @@
+"""The guarantees at the top of `kube/workqueue.py`."""
+
+from collections import Counter
+from contextlib import closing
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from kueue_appwrapper.kube.workqueue import Urgency, WorkQueue
+from tests.unit.simulation.loop import Loop
+
+repeatable = settings(deadline=None, derandomize=True)
+
+keys = st.tuples(st.sampled_from("mn"), st.sampled_from("abc"))
+urgencies, lanes = st.sampled_from(Urgency), st.sampled_from("xy")
+
+
+def take(queue):
+    """The next key, which must be there already."""
+    with pytest.raises(StopIteration) as returned:
+        queue.get().send(None)
+    return returned.value.value
+
+
+def drain(queue):
+    return [take(queue) for _ in range(len(queue))]
+
+
+class AgainstSets(RuleBasedStateMachine):
+    """No key is lost, doubled, early, or in two hands."""
+
+    def __init__(self):
+        super().__init__()
+        self.loop, self.queue = Loop(), WorkQueue()
+        self.wanted, self.working, self.timers = set(), set(), {}
+
+    def teardown(self):
+        self.loop.close()
+
+    @rule(key=keys, urgency=urgencies, lane=lanes)
+    def add(self, key, urgency, lane):
+        self.queue.add(key, urgency, lane)
+        self.wanted.add(key)
+
+    @rule(key=keys, delay=st.sampled_from((0.5, 1.5, 2.5)), urgency=urgencies)
+    def add_after(self, key, delay, urgency):
+        self.loop.call_soon(self.queue.add_after, key, delay, urgency)
+        self.loop.run_until_idle()
+        due = self.loop.elapsed + delay
+        self.timers[key] = min(due, self.timers.get(key, due))
+
+    @rule()
+    def a_second_passes(self):
+        self.loop.elapsed += 1
+        self.loop.run_until_idle()
+        self.wanted |= {key for key, due in self.timers.items() if due < self.loop.elapsed}
+        self.timers = {key: due for key, due in self.timers.items() if due > self.loop.elapsed}
+
+    @precondition(lambda self: self.wanted - self.working)
+    @rule()
+    def get(self):
+        key = take(self.queue)
+        assert key in self.wanted - self.working
+        self.wanted.remove(key)
+        self.working.add(key)
+        self.timers.pop(key, None)
+
+    @precondition(lambda self: self.working)
+    @rule(data=st.data())
+    def done(self, data):
+        key = data.draw(st.sampled_from(sorted(self.working)))
+        self.queue.done(key)
+        self.working.remove(key)
+
+    @invariant()
+    def each_wanted_key_waits_once(self):
+        assert len(self.queue) == len(self.wanted - self.working)
+
+
+TestAgainstSets = AgainstSets.TestCase
+TestAgainstSets.settings = repeatable
+
+
+@repeatable
+@given(st.lists(urgencies, min_size=2, unique=True))
+def test_the_urgent_get_three_turns_in_four_and_nobody_starves(levels):
+    queue, turns = WorkQueue(), Counter()
+    for level in levels:
+        queue.add(("n", level), level)
+    for _ in range(16):
+        key = take(queue)
+        turns[key[1]] += 1
+        queue.add(key, key[1])
+        queue.done(key)
+    assert turns[min(levels)] == 12
+    assert set(turns) == set(levels)
+
+
+@repeatable
+@given(st.lists(st.tuples(st.sampled_from("mno"), lanes), max_size=40))
+def test_namespaces_take_turns_and_so_do_their_lanes(places):
+    queue = WorkQueue()
+    for number, (namespace, lane) in enumerate(places):
+        queue.add((namespace, f"{lane}{number}"), lane=lane)
+    order = drain(queue)
+
+    def fair(owners):
+        rounds = [owners[:position].count(owner) for position, owner in enumerate(owners)]
+        return rounds == sorted(rounds)
+
+    assert len(order) == len(places)
+    assert fair([namespace for namespace, _ in order])
+    assert all(fair([name[0] for n, name in order if n == namespace]) for namespace in "mno")
+
+
+def test_back_off_doubles_up_to_a_ceiling_and_success_resets_it():
+    queue, key = WorkQueue(), ("n", "a")
+
+    def pause(loop):
+        start = loop.elapsed
+        loop.call_soon(queue.back_off, key)
+        loop.run_until_idle()
+        seconds, loop.elapsed = loop.next_timer - start, loop.next_timer + 0.001
+        loop.run_until_idle()
+        queue.done(take(queue))
+        return seconds
+
+    with closing(Loop()) as loop:
+        pauses = [pause(loop) for _ in range(12)]
+        queue.succeeded(key)
+        assert pause(loop) == pytest.approx(0.05)
+    assert pauses == pytest.approx([min(0.05 * 2**n, 30) for n in range(12)])
