@@ -111,7 +111,7 @@ class Observer:
     async def _with_deployed(self, key: Key, seen: Observed, live: bool) -> Observed:
         wrapper = seen.wrapper
         refs = component_refs(wrapper, seen.plan)
-        reads = [self._ours(wrapper, ref, live) for ref in refs]
+        reads = (self._ours(wrapper, ref, live) for ref in refs)
         components = await asyncio.gather(*reads) if live else [await read for read in reads]
         pod_group = await self._ours(wrapper, seen.gang.ref, live) if seen.gang else None
         # Pods come last: "none is left" counts only if it is no older than "none can be made".
