@@ -3,7 +3,7 @@ WORKERS ?= 4
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo generate kind-test install lint test lock
+.PHONY: demo generate kind-test install lint soak test lock
 
 install: $(INSTALLED)
 
@@ -21,6 +21,9 @@ lint: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(PYTEST_ARGS)
+
+soak: $(INSTALLED)
+	SOAK=1 $(BIN)/pytest --capture=no tests/faults/test_faults.py::test_soak
 
 generate: $(INSTALLED)
 	$(BIN)/python -m scripts.generate

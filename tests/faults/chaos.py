@@ -1,0 +1,197 @@
+"""One chaos run: users submit and meddle, faults strike, and the checker reads the history.
+
+The seed fixes the wrappers and the order of the faults. Their timing is the machine's.
+"""
+
+import random
+import re
+import signal
+import threading
+from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from kueue_appwrapper.sandbox import kueue
+from kueue_appwrapper.sandbox.client import UNREACHABLE
+from tests.builders import A, K
+from tests.e2e.harness import ApiError, Tenant, wait_for
+from tests.faults import mix, proxy
+from tests.faults.checker import ENDED, holds, phase
+from tests.faults.witness import Witness
+
+KILLS = ("operator killed", "Kueue restarted", "API server restarted")
+FAULTS = (*KILLS, *proxy.REQUEST_FAULTS, proxy.SILENCE, proxy.EXPIRY, proxy.ROTATION)
+
+# With no progress for this long, a run is stuck. Controllers back off far after an outage.
+_PATIENCE = 300
+_WATCHED = ("appwrappers", "workloads", "pods")
+
+
+class Chaos:
+    def __init__(self, sandbox, endpoint, seed, *, quota, in_flight):
+        """At most `in_flight` wrappers exist at once, on a quota of `quota` pods."""
+        self.tenant = Tenant(sandbox.client)
+        self.tenant.set_quota(cpu=quota)
+        self.witness = Witness(endpoint, self.tenant.name)
+        self.proxy = proxy.Proxy(sandbox, seed)
+        self.struck, self.meddled = Counter(), Counter()
+        self.wrong_verdicts = []
+        self.memory = []
+        """(the operator's process, wrappers ended, MB resident), at the end of each wrapper."""
+        self._sandbox, self._rng, self._in_flight = sandbox, random.Random(seed), in_flight
+        self._priorities = [self.tenant.priority_class(value) for value in (10, 20)]
+        self._latest, self._read, self._lock = {}, 0, threading.Lock()
+        self._lives, self._started, self._ended = [], 0, 0
+        self._given_up = threading.Event()
+        sandbox.start_operator(kubeconfig=self.proxy.kubeconfig)
+
+    def close(self):
+        self._sandbox.operator.kill()
+        self.witness.close()
+        self.proxy.close()
+
+    def run(self, wrappers, faults):
+        """Each wrapper is deleted once it has its verdict, so that nothing should be left."""
+        entries = [mix.entry(f"w{n}", self._rng, self._priorities) for n in range(wrappers)]
+        with ThreadPoolExecutor(self._in_flight) as users:
+            self._lives = [users.submit(self._live, entry) for entry in entries]
+            try:
+                for number, fault in enumerate(faults):
+                    # Spread by progress, so that a slow machine meets the same load.
+                    due = (wrappers - self._in_flight) * number // len(faults)
+                    self._await(lambda due=due: self._ended >= due, f"{due} wrappers to end")
+                    self._strike(fault)
+                self._await(lambda: self._ended == wrappers, "every wrapper to end")
+            finally:
+                self._given_up.set()
+                users.shutdown(cancel_futures=True)
+        self._await(lambda: not self.witness.remaining(), "everything to be removed")
+
+    def _strike(self, fault):
+        sandbox = self._sandbox
+        if fault == KILLS[0]:
+            sandbox.operator.restart(signal.SIGKILL)
+        elif fault == KILLS[1]:
+            sandbox.process("kueue").restart(signal.SIGKILL)
+            kueue.wait_ready(sandbox)
+        elif fault == KILLS[2]:
+            sandbox.restart_apiserver()
+        elif fault == proxy.ROTATION:
+            self.proxy.rotate_token()
+        if fault in proxy.REQUEST_FAULTS:
+            self.proxy.spoil_requests(fault, 25)
+        if fault in (proxy.SILENCE, proxy.EXPIRY, proxy.DELAY):
+            hits, plural = self.proxy.hits[fault], self._rng.choice(_WATCHED)
+
+            def has_struck():
+                # The watch may be between two connections, or the last wrapper may have ended.
+                self.proxy.spoil_watches(fault, plural)
+                return self.proxy.hits[fault] > hits or self._ended == self._started
+
+            self._await(has_struck, f"a {fault}")
+        self.struck[fault] += 1
+
+    def _live(self, entry):
+        name, client = entry.manifest["metadata"]["name"], self.witness.client
+        with self._lock:
+            self._started += 1
+        self._insist(lambda: client.create(entry.manifest))
+        if entry.meddling:
+            self._until(name, lambda wrapper: phase(wrapper) not in ("", "Suspended"))
+            self._meddle(name, entry.meddling)
+        if entry.meddling not in mix.DELETIONS:
+            wrapper = self._until(name, lambda wrapper: phase(wrapper) in ENDED)
+            verdict = phase(wrapper), wrapper["status"].get("resettingCount", 0)
+            if verdict != entry.verdict:
+                self.wrong_verdicts.append(f"{name} is {verdict}, not {entry.verdict}: {wrapper}")
+            self._until(name, lambda wrapper: not holds(wrapper, "QuotaReserved"))
+            self._insist(lambda: client.delete("appwrappers", name))
+        self._until(name, lambda wrapper: wrapper.get("gone"))
+        with self._lock:
+            self._ended += 1
+            if resident := _resident_megabytes(pid := self._sandbox.operator.pid):
+                self.memory.append((pid, self._ended, resident))
+
+    def _meddle(self, name, how):
+        client = self.witness.client
+        uid = self._wrapper(name)["metadata"]["uid"]
+
+        def patch(resource, target, change):
+            self._insist(lambda: client.patch(resource, target, change))
+
+        def until_stopped():
+            self._until(name, lambda wrapper: phase(wrapper) in ("Suspended", *ENDED))
+
+        if how in mix.DELETIONS:
+            self._insist(lambda: client.delete("appwrappers", name, propagation=how))
+        elif how == "hold":
+            patch("appwrappers", name, {"metadata": {"annotations": {A + "hold": "true"}}})
+            until_stopped()
+            patch("appwrappers", name, {"metadata": {"annotations": {A + "hold": None}}})
+        else:
+            [workload] = client.list("workloads", labels=f"{K}job-uid={uid}")
+            target = workload["metadata"]["name"]
+            if how == "deactivate":
+                patch("workloads", target, {"spec": {"active": False}})
+                until_stopped()
+                patch("workloads", target, {"spec": {"active": True}})
+            else:
+                self._insist(lambda: client.delete("workloads", target))
+        with self._lock:
+            self.meddled[how] += 1
+
+    def _insist(self, request):
+        """Webhooks fail closed while their server is down, and a user then tries again."""
+        while not self._given_up.is_set():
+            try:
+                return request()
+            except ApiError as error:
+                if error.reason == "AlreadyExists":
+                    return None
+                if error.status < 500 and error.status != 429:
+                    raise
+            except UNREACHABLE:
+                pass
+            self._given_up.wait(0.5)
+        raise _GivenUpError
+
+    def _until(self, name, test):
+        while not ((wrapper := self._wrapper(name)) and test(wrapper)):
+            if self._given_up.wait(0.1):
+                raise _GivenUpError
+        return wrapper
+
+    def _wrapper(self, name):
+        with self._lock:
+            news = self.witness.changes("appwrappers")[self._read :]
+            self._read += len(news)
+            self._latest |= {c.name: c.object | {"gone": c.type == "DELETED"} for c in news}
+            return self._latest.get(name)
+
+    def _await(self, test, what):
+        """`_PATIENCE` runs from the last wrapper's end."""
+        __tracebackhide__ = True
+        while not test():
+            ended = self._ended
+            for life in filter(Future.done, self._lives):
+                life.result()
+            try:
+                wait_for(lambda n=ended: test() or self._ended > n, what, timeout=_PATIENCE)
+            except AssertionError:
+                stuck = {n: w.get("status") for n, w in self._latest.items() if not w["gone"]}
+                raise AssertionError(
+                    f"waited {_PATIENCE} s for {what}, with these left: "
+                    f"{self.witness.remaining()[:30]}\n{dict(list(stuck.items())[:5])}"
+                ) from None
+
+
+class _GivenUpError(Exception):
+    """The run has ended, and this user stops waiting."""
+
+
+def _resident_megabytes(pid):
+    try:
+        found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    except OSError:
+        return None
+    return found and int(found[1]) / 1024

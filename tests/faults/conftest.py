@@ -1,0 +1,16 @@
+"""One sandbox for this folder's tests, which stop its programs and so run one after another."""
+
+import pytest
+
+from tests.e2e.conftest import module_sandbox  # noqa: F401
+from tests.faults.witness import start_second_apiserver
+
+
+@pytest.fixture(scope="module")
+def sandbox(module_sandbox):  # noqa: F811
+    return module_sandbox(addons=("jobset", "coscheduling", "volcano"), operator=False)
+
+
+@pytest.fixture(scope="module")
+def endpoint(sandbox):
+    return start_second_apiserver(sandbox)

@@ -1,0 +1,78 @@
+"""A seeded mix of wrappers, each with the end that it must come to."""
+
+from typing import NamedTuple
+
+from tests import builders as build
+from tests.builders import K
+from tests.e2e.harness import TERMINATION_SECONDS
+
+# A healthy job must outlast any outage, however slow the machine.
+_PATIENT = {
+    "admissionGracePeriodDuration": "30m",
+    "warmupGracePeriodDuration": "30m",
+    "failureGracePeriodDuration": "1s",
+    "retryPausePeriodDuration": "1s",
+}
+_TERMINAL_CODE = 42
+
+
+class Entry(NamedTuple):
+    manifest: dict
+    verdict: tuple[str, int]
+    """The final phase, and the retries used."""
+    meddling: str | None
+    """What a user does to it while it runs: one of MEDDLINGS."""
+
+
+DELETIONS = ("Background", "Foreground", "Orphan")
+MEDDLINGS = (*DELETIONS, "delete Workload", "deactivate", "hold")
+
+
+def entry(name, rng, priorities):
+    settings, verdict = dict(_PATIENT), ("Succeeded", 0)
+    makers = rng.choices((_job, _waves, _pod, _group, _job_set), k=rng.choice((1, 1, 2)))
+    parts = [make(f"{name}-{index}", rng) for index, make in enumerate(makers)]
+    if rng.random() < 0.3 and _job_set not in makers:
+        settings["podGroup"] = rng.choice(("coscheduling", "volcano"))
+    if rng.random() < 0.2:
+        code, limit = rng.choice((1, 1, _TERMINAL_CODE)), rng.randint(0, 2)
+        pods = build.template(f"sleep {rng.uniform(0, 2):.1f}; exit {code}")
+        failing = build.job(f"{name}-fails", pods, backoffLimit=0)
+        parts.append(rng.choice((failing, build.pod(f"{name}-fails", pods))))
+        settings |= {"retryLimit": limit, "terminalExitCodes": _TERMINAL_CODE}
+        verdict = ("Failed", 0 if code == _TERMINAL_CODE else limit)
+    if rng.random() < 0.25:
+        server = rng.choice((build.deployment, build.stateful_set))(f"{name}-helper")
+        helper = build.component(server, completion="ignore")
+        parts.append(rng.choice((helper, build.service(name), build.claim(name))))
+    labels = {K + "priority-class": rng.choice(priorities)} if rng.random() < 0.4 else {}
+    meddling = rng.choice(MEDDLINGS) if rng.random() < 0.25 else None
+    return Entry(build.wrapper(name, *parts, labels=labels, **settings), verdict, meddling)
+
+
+def _pods(rng):
+    """Slow to stop, so that quota which goes back too early is seen to."""
+    lingering = {TERMINATION_SECONDS: rng.choice(("0", "0.5", "1"))}
+    return build.template(f"sleep {rng.uniform(0.2, 2.5):.1f}", annotations=lingering)
+
+
+def _job(name, rng):
+    ttl = {"ttlSecondsAfterFinished": 0} if rng.random() < 0.5 else {}
+    return build.job(name, _pods(rng), backoffLimit=0, **ttl)
+
+
+def _waves(name, rng):
+    mode = rng.choice(("Indexed", "NonIndexed"))
+    return build.job(name, _pods(rng), parallelism=2, completions=3, completionMode=mode)
+
+
+def _pod(name, rng):
+    return build.pod(name, _pods(rng))
+
+
+def _group(name, rng):
+    return build.pod_group(name, rng.randint(2, 3), _pods(rng))
+
+
+def _job_set(name, rng):
+    return build.job_set(name, build.stage("a", _pods(rng)), build.stage("b", _pods(rng)))

@@ -1,0 +1,97 @@
+"""The operator under faults, on a real control plane with real Kueue."""
+
+import os
+import random
+import statistics
+from contextlib import closing
+
+import pytest
+
+from tests import builders as build
+from tests.e2e.harness import TERMINATION_SECONDS, Tenant, wait_for
+from tests.faults import sabotage
+from tests.faults.chaos import FAULTS, KILLS, Chaos
+from tests.faults.checker import phase
+from tests.faults.witness import Witness
+
+pytestmark = pytest.mark.xdist_group("faults")
+
+SEED = int(os.environ.get("SEED", "1"))
+
+
+def survive(sandbox, endpoint, wrappers, faults, **load):
+    with closing(Chaos(sandbox, endpoint, SEED, **load)) as chaos:
+        chaos.run(wrappers, faults)
+        checker = chaos.witness.replay()
+    checker.check_at_rest()
+    print(
+        f"seed {SEED}", chaos.struck, chaos.proxy.hits, chaos.meddled, checker.witnessed, sep="\n"
+    )
+
+    assert checker.violations == []
+    assert chaos.wrong_verdicts == []
+    assert "a pass raised" not in sandbox.operator.log.read_text()
+    assert set(chaos.proxy.hits) == set(FAULTS) - set(KILLS)
+    assert set(+checker.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction", "reclaim"}
+    return chaos
+
+
+def shuffled(faults):
+    return random.Random(SEED).sample(faults, len(faults))
+
+
+@pytest.fixture(autouse=True)
+def _fresh_log(sandbox):
+    sandbox.operator.log.write_text("")
+
+
+def test_the_promises_hold_under_every_fault(sandbox, endpoint):
+    survive(sandbox, endpoint, 50, shuffled([*FAULTS, KILLS[0]]), quota=30, in_flight=20)
+
+
+@pytest.mark.skipif("SOAK" not in os.environ, reason="`make soak` runs it")
+def test_soak(sandbox, endpoint):
+    # The operator's kills come first, since a restart would hide a leak.
+    others = [fault for fault in FAULTS if fault != KILLS[0]]
+    faults = shuffled([*others, *[KILLS[0]] * 5]) + shuffled(others * 4)
+    chaos = survive(sandbox, endpoint, 1000, faults, quota=120, in_flight=60)
+
+    last = [megabytes for pid, _, megabytes in chaos.memory if pid == chaos.memory[-1][0]]
+    fifth = len(last) // 5
+    fifths = [statistics.median(last[n * fifth : (n + 1) * fifth]) for n in range(5)]
+    print(f"MB in each fifth of the last process's {len(last)} wrappers: {fifths}")
+    assert len(last) > 600
+    # The first fifth fills the caches.
+    assert fifths[-1] < 1.1 * fifths[1]
+
+
+def test_the_checker_catches_an_operator_that_frees_quota_early(sandbox, endpoint):
+    sabotage.start_operator(sandbox, sabotage.release_early)
+    tenant = Tenant(sandbox.client)
+    with closing(Witness(endpoint, tenant.name)) as witness:
+        pods = build.template(annotations={TERMINATION_SECONDS: "never"})
+        tenant.create(build.wrapper("slow", build.job("slow", pods)))
+        wait_for(lambda: phase(tenant.list("pods")[0]) == "Running")
+        tenant.patch("aw", "slow", {"metadata": {"annotations": build.ours(hold="true")}})
+        wait_for(lambda: "admission" not in tenant.list("workloads")[0]["status"])
+        violations = witness.replay().violations
+    tenant.close()
+
+    assert violations
+    assert all(line.startswith("quota: slow: ") for line in violations)
+
+
+def test_wrappers_that_make_the_reconciler_raise_harm_no_other(sandbox):
+    sabotage.start_operator(sandbox, sabotage.raise_on_poison)
+    tenant = Tenant(sandbox.client)
+    # More of them than there are workers.
+    for name in (f"{sabotage.POISON}-{number}" for number in range(20)):
+        tenant.create(build.wrapper(name, build.job(name)))
+    tenant.create(build.wrapper("healthy", build.job("healthy", build.template("sleep 0"))))
+
+    wait_for(lambda: phase(tenant.get("aw", "healthy")) == "Succeeded")
+    about = f"reason=ReconcileError,involvedObject.name={sabotage.POISON}-0"
+    [event] = wait_for(lambda: tenant.list("events", fields=about))
+    assert "RuntimeError" in event["message"]
+    assert len(tenant.list("workloads")) == 1
+    tenant.close()

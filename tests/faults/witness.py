@@ -1,0 +1,70 @@
+"""A tenant's complete history, for the checker.
+
+A restarted API server has forgotten recent events, so the history is read through a second one on
+the same etcd, which no fault touches.
+"""
+
+from dataclasses import replace
+
+from tests.builders import WRAPPER_LABEL
+from tests.e2e.harness import Client, Recorder, wait_for
+from tests.faults.checker import Checker
+
+_LABELLED = (
+    *("pods", "jobs", "deployments", "statefulsets", "jobsets", "podtemplates", "services"),
+    *("persistentvolumeclaims", "podgroups.scheduling.x-k8s.io", "podgroups.scheduling.volcano.sh"),
+)
+
+
+def start_second_apiserver(sandbox):
+    """Returns its Endpoint."""
+    port = sandbox.port("witness")
+    command = [a for a in sandbox.process("apiserver").command if not a.startswith("--secure-port")]
+    # Without a cache it never hangs up on a watcher that is slow.
+    process = sandbox.process("witness").define(
+        [*command, f"--secure-port={port}", "--watch-cache=false"]
+    )
+    endpoint = replace(sandbox.client.endpoint, url=f"https://127.0.0.1:{port}")
+    process.start().wait_until(
+        lambda: Client(endpoint).request("GET", "/readyz") is not None, "become ready"
+    )
+    return endpoint
+
+
+class Witness:
+    def __init__(self, endpoint, namespace):
+        self.client = Client(endpoint, namespace)
+        self._selectors = {"appwrappers": "", "workloads": ""}
+        self._selectors |= {r: WRAPPER_LABEL for r in _LABELLED if self.client.serves(r)}
+        self._recorders = {r: Recorder(self.client, r, s) for r, s in self._selectors.items()}
+
+    def close(self):
+        for recorder in self._recorders.values():
+            recorder.close()
+
+    def changes(self, resource):
+        return self._recorders[resource].changes
+
+    def remaining(self):
+        """The name of everything that exists now."""
+        return [
+            f"{resource}/{obj['metadata']['name']}"
+            for resource, selector in self._selectors.items()
+            for obj in self.client.list(resource, labels=selector)
+        ]
+
+    def replay(self):
+        """A Checker that has seen the history up to now. Call it once the tenant is at rest."""
+        for resource in self._selectors:
+            wait_for(lambda r=resource: self._has_caught_up(r), f"the record of {resource}")
+        checker = Checker()
+        history = (change for r in self._selectors for change in list(self.changes(r)))
+        for change in sorted(history, key=lambda change: change.version):
+            checker.see(change.type, change.object)
+        return checker
+
+    def _has_caught_up(self, resource):
+        listed = self.client.list(resource, labels=self._selectors[resource])
+        latest = {change.name: change for change in list(self.changes(resource))}
+        recorded = {change.version for change in latest.values() if change.type != "DELETED"}
+        return recorded == {int(obj["metadata"]["resourceVersion"]) for obj in listed}
