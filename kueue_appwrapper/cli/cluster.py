@@ -1,6 +1,7 @@
 """What the commands that need a cluster share."""
 
 import asyncio
+import logging
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from http import HTTPStatus
@@ -19,6 +20,13 @@ _TLS_OBJECT = re.compile(r" ssl:<[^>]*>")
 _NO_CRD = "this cluster has no AppWrapper CRD: `kueue-appwrapper doctor` says what to install"
 
 
+class _Warnings(logging.Handler):
+    """What a watch or a login plugin logs may quote the cluster."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        terminal.warn(_TLS_OBJECT.sub("", record.getMessage()))
+
+
 def in_cluster(
     kubeconfig: str | None, context: str | None, work: Callable[[Client], Awaitable[T]]
 ) -> T:
@@ -28,6 +36,7 @@ def in_cluster(
         async with connect(kubeconfig, context) as client:
             return await work(client.variant(tries=2))
 
+    logging.basicConfig(handlers=[_Warnings()])
     try:
         return asyncio.run(connected())
     except LoginError as problem:

@@ -8,16 +8,19 @@ from pathlib import Path
 
 from kueue_appwrapper.admission.validate import Validation, means_appwrapper, validate_create
 from kueue_appwrapper.api.config import Config, ConfigError, Wrapping
-from kueue_appwrapper.api.findings import Finding, error
+from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
 from kueue_appwrapper.api.manifest import Manifest, map_at, ref_of, text_at
 from kueue_appwrapper.cli import terminal
 from kueue_appwrapper.files.documents import Document, read_documents
 from kueue_appwrapper.files.errors import FileError
 from kueue_appwrapper.files.text import MAX_FILE_BYTES
 from kueue_appwrapper.operator.configuration import config_from_file
-from kueue_appwrapper.workload.kueue import Mode, Setup
+from kueue_appwrapper.workload.compose import shared_pod_sets
+from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, Mode, Setup
 
 _SUFFIXES = (".json", ".yaml", ".yml")
+# Only the cluster knows its own Kueue's limit, so nothing that some Kueue takes is refused here.
+_NEWEST_MAX_POD_SETS = 18
 
 
 @dataclass
@@ -77,8 +80,8 @@ def read_config(path: Path | None) -> Config:
     except ConfigError as problem:
         first, *others = str(problem).splitlines()
         terminal.fail(f"{first} {'; '.join(others)}".strip(), terminal.MISUSE)
-    for warning in warnings:
-        terminal.warn(warning, str(path))
+    for text in warnings:
+        terminal.warn(text, str(path))
     return config
 
 
@@ -86,7 +89,7 @@ def offline_settings(path: Path | None) -> tuple[Wrapping, Setup]:
     """With no cluster to ask, `auto` is taken as external mode."""
     config = read_config(path)
     mode = Mode.BUILTIN if config.kueue.mode == "builtin" else Mode.EXTERNAL
-    return config.appwrapper, Setup(mode)
+    return config.appwrapper, Setup(mode, max_pod_sets=_NEWEST_MAX_POD_SETS)
 
 
 def validate_documents(
@@ -107,9 +110,24 @@ def validate_documents(
         misplaced = _put_in(document.manifest, namespace)
         found = validate_create(document.manifest, config, setup, templates)
         checked.append(
-            (document, Validation(found.wrapper, found.review, (*misplaced, *found.findings)))
+            (
+                document,
+                Validation(
+                    found.wrapper,
+                    found.review,
+                    (*misplaced, *found.findings, *_too_many_for_some(found)),
+                ),
+            )
         )
     return checked
+
+
+def _too_many_for_some(found: Validation) -> Iterator[Finding]:
+    if found.review and not errors_in(found.findings) and not found.review.plan.missing_templates:
+        shapes = len(shared_pod_sets(found.review.plan))
+        if shapes > DEFAULT_MAX_POD_SETS:
+            limit = f"Kueue 0.17 takes only {DEFAULT_MAX_POD_SETS}: `validate --server` asks yours"
+            yield warning("spec.components", f"this needs {shapes} PodSets, and {limit}")
 
 
 def _put_in(manifest: Manifest, namespace: str) -> list[Finding]:

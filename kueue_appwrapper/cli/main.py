@@ -3,6 +3,8 @@
 Each command imports what it needs only when it runs, so that all of them start quickly.
 """
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -81,14 +83,24 @@ def command_first(arguments: list[str]) -> list[str]:
     return [*arguments[position : position + 1], *arguments[:position], *arguments[position + 1 :]]
 
 
+def _start_quickly() -> None:
+    """Skips collections among freshly imported modules, and a scan of every installed package."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+
+
 def main() -> None:
     arguments = command_first(sys.argv[1:])
+    is_operator = arguments[:1] == ["run"]
+    if not is_operator:
+        _start_quickly()
     plugin = os.path.basename(sys.argv[0]).startswith("kubectl-")
     try:
         app(arguments, prog_name="kubectl-appwrapper" if plugin else "kueue-appwrapper")
     except Exception as fault:
         # The operator's log is read by people who want the traceback.
-        if os.environ.get(DEBUG_VARIABLE) or arguments[:1] == ["run"]:
+        if os.environ.get(DEBUG_VARIABLE) or is_operator:
             raise
         problem = f"this is a bug in kueue-appwrapper: {type(fault).__name__}: {fault}"
         terminal.complain("error", f"{problem} (set {DEBUG_VARIABLE}=1 for the traceback)")

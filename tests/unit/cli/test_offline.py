@@ -82,6 +82,13 @@ def test_the_admins_config_applies(saved):
     assert "strictKinds" in run("validate", "-", "--config", strict, stdin=thing).err
 
 
+@pytest.mark.parametrize(("shapes", "code", "warns"), [(8, 0, False), (9, 0, True), (19, 1, False)])
+def test_pod_sets_that_only_a_newer_kueue_takes_get_a_warning(shapes, code, warns):
+    jobs = (b.job(f"j{n}", b.template(cpu=str(n + 1))) for n in range(shapes))
+    ran = run("validate", "-", stdin=b.wrapper("w", *jobs))
+    assert (ran.code, "Kueue 0.17 takes only 8" in ran.err) == (code, warns)
+
+
 def test_the_namespace_must_agree_with_the_file():
     manifest = b.wrapper()
     manifest["metadata"]["namespace"] = "a"
@@ -170,6 +177,7 @@ def test_escapes_in_a_file_are_shown_as_text():
 
 def test_a_bug_is_one_line(monkeypatch, capsys):
     monkeypatch.setattr("kueue_appwrapper.cli.inputs.read_inputs", lambda *files: 1 / 0)
+    monkeypatch.setattr(main, "_start_quickly", lambda: None)
     monkeypatch.setattr(sys, "argv", ["kueue-appwrapper", "render", "-"])
     with pytest.raises(SystemExit, match="1"):
         main.main()
