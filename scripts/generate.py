@@ -5,10 +5,12 @@ from pathlib import Path
 
 from kueue_appwrapper.api.crd import crd_yaml
 from scripts.field_table import field_table_json
+from scripts.reference import reference_markdown
 
 ROOT = Path(__file__).resolve().parent.parent
 GENERATED: dict[str, Callable[[], str]] = {
     "config/crd/appwrappers.yaml": crd_yaml,
+    "docs/reference.md": reference_markdown,
     "kueue_appwrapper/admission/fields.json": field_table_json,
 }
 

@@ -1,0 +1,154 @@
+"""`docs/reference.md`, from the models of the annotations and the config."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic import BaseModel
+
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api.config import Config
+from kueue_appwrapper.api.keys import PREFIX
+
+_TOLERANCE = "appwrapper.faultTolerance"
+_CONFIG_KEYS = {
+    known.ADMISSION_GRACE: f"{_TOLERANCE}.admissionGracePeriod",
+    known.WARMUP_GRACE: f"{_TOLERANCE}.warmupGracePeriod",
+    known.FAILURE_GRACE: f"{_TOLERANCE}.failureGracePeriod",
+    known.RETRY_PAUSE: f"{_TOLERANCE}.resetPause",
+    known.FORCED_DELETION: f"{_TOLERANCE}.deletionGracePeriod",
+    known.SUCCESS_TTL: f"{_TOLERANCE}.successTTLCeiling",
+    known.RETRY_LIMIT: f"{_TOLERANCE}.retryLimit",
+    known.DEAD_NODE_DELETION: f"{_TOLERANCE}.deadNodeDeletionGracePeriod",
+    known.DELETE_AFTER_SUCCESS: f"{_TOLERANCE}.deleteAfterSuccess",
+    known.DELETE_AFTER_FAILURE: f"{_TOLERANCE}.deleteAfterFailure",
+    known.POD_FAILURE_POLICY: f"{_TOLERANCE}.podFailurePolicy",
+    known.MONITOR_COMPONENTS: f"{_TOLERANCE}.monitorComponents",
+    known.RECLAIM: "appwrapper.reclaim",
+    known.POD_GROUP: "appwrapper.podGroup.default",
+}
+_OTHER_DEFAULTS: dict[known.Annotation[Any], str] = {
+    known.FAILURE_HOLD: "`0s`",
+    known.HOLD: "`false`",
+    known.GANG_MIN_MEMBER: "the pods that start together",
+    known.GANG_TIMEOUT: "the scheduler's",
+    known.GANG_QUEUE: "`default`",
+    known.RETAIN: "`false`",
+    known.SUCCESS_CONDITION: "the kind's",
+    known.FAILURE_CONDITION: "the kind's",
+    known.INDEX_LABEL: "the kind's",
+    known.SUB_GROUP_LABEL: "the kind's",
+    known.SUB_GROUP_COUNT: "the kind's",
+}
+
+_ANNOTATIONS = f"""\
+# Annotations and config
+
+<!-- Generated from the models by `make generate`. -->
+
+Durations are written as in Go: `90s`, `1h30m`, `1.5h`. There is no unit for days.
+
+## Annotations
+
+Every name takes the prefix `{PREFIX}`, and every value is a string, so quote
+numbers and booleans. Grace periods are cut to `gracePeriodCeiling`. A malformed value is refused,
+except where the name has a †: project-codeflare/appwrapper runs with one, so it only warns.
+"""
+_PLACES = {
+    known.Scope.WRAPPER: "On the AppWrapper, in `metadata.annotations`",
+    known.Scope.COMPONENT: "On a component, in `spec.components[].annotations`",
+    known.Scope.POD_SET: "On a pod set, in `spec.components[].podSets[].annotations`",
+}
+_CONFIG = """\
+## Config
+
+The operator reads `--config FILE`, or else ConfigMap `appwrapper-operator-config`, at start-up.
+A duration may also be a whole number of nanoseconds. To check a config and see it merged over the
+defaults:
+
+```sh
+kueue-appwrapper config --config FILE
+```
+"""
+_STRUCTURES = """\
+### Keys that hold lists
+
+```yaml
+appwrapper:
+  kinds:
+  - apiVersion: example.com/v1
+    kind: Simulation
+    podSets:
+    - {path: template.spec.worker, replicasPath: template.spec.workers}
+    successCondition: jsonpath={.status.phase}=Done
+    failureCondition: condition=Failed
+  autopilot:
+    resourceTaints:
+"""
+_TAINTS = "appwrapper.autopilot.resourceTaints"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
+    return "\n".join((lines[0], "|---" * len(header) + "|", *lines[1:])) + "\n"
+
+
+def _default(key: str) -> Any:
+    value: Any = Config().dump()
+    for step in key.split("."):
+        value = value.get(step)
+    return value
+
+
+def _shown(value: object) -> str:
+    if value in (None, "", [], {}):
+        return "none"
+    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+
+
+def _annotation_row(annotation: known.Annotation[Any]) -> list[str]:
+    key = _CONFIG_KEYS.get(annotation, "")
+    default = _shown(_default(key)) if key else _OTHER_DEFAULTS.get(annotation, "none")
+    row = [f"`{annotation.name}`{' †' if annotation.upstream else ''}", annotation.meaning, default]
+    if annotation.scope is known.Scope.WRAPPER:
+        short = key.removeprefix("appwrapper.")
+        row += [f"`{short}`" if key else "", "yes" if annotation.editable else "no"]
+    return row
+
+
+def _config_sections(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    rows, nested = [], []
+    for name, field in model.model_fields.items():
+        key, type_ = field.alias or name, field.annotation
+        if isinstance(type_, type) and issubclass(type_, BaseModel):
+            nested.append((type_, f"{prefix}{key}."))
+            continue
+        meaning = field.description or ""
+        if get_origin(type_) is Literal:
+            meaning += f" One of {', '.join(map(_shown, get_args(type_)))}."
+        default = "see below" if prefix + key == _TAINTS else _shown(_default(prefix + key))
+        rows.append([f"`{key}`", meaning, default])
+    if rows:
+        yield f"### `{prefix[:-1]}`\n" if prefix else "### Top level\n"
+        yield _table(("Key", "Meaning", "Default"), rows)
+    for section in nested:
+        yield from _config_sections(*section)
+
+
+def _structures() -> str:
+    lines = []
+    for resource, taints in _default(_TAINTS).items():
+        lines.append(f"      {resource}:  # the default")
+        flows = (", ".join(f"{key}: {value}" for key, value in taint.items()) for taint in taints)
+        lines += (f"      - {{{flow}}}" for flow in flows)
+    return _STRUCTURES + "\n".join(lines) + "\n```\n"
+
+
+def reference_markdown() -> str:
+    parts = [_ANNOTATIONS]
+    for scope, heading in _PLACES.items():
+        header = ["Annotation", "Meaning", "Default"]
+        header += ["Set under `appwrapper` by", "Editable"] if scope is known.Scope.WRAPPER else []
+        rows = (_annotation_row(a) for a in known.ALL if a.scope is scope)
+        parts += [f"### {heading}\n", _table(header, rows)]
+    return "\n".join((*parts, _CONFIG, *_config_sections(Config), _structures()))
