@@ -11,6 +11,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Wrapping
 from kueue_appwrapper.api.findings import Finding, error, refusal, warning
 from kueue_appwrapper.api.manifest import Manifest, dig, group_of, map_at, text_at
+from kueue_appwrapper.api.nesting import was_cut
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup.gang import Gang, plan_gang
@@ -52,6 +53,8 @@ def _check_component(
     for name, value in (("apiVersion", ref.api_version), ("kind", ref.kind)):
         if not value:
             yield error(f"{field}.{name}", f"a component needs its {name}")
+    if was_cut(manifest):
+        yield error(field, "it is nested too deeply to be read")
     if (group, ref.kind) == (keys.GROUP, keys.KIND):
         yield error(field, "an AppWrapper cannot hold another: list its components here instead")
     if group == _RBAC_GROUP and ref.kind not in config.allowed_role_kinds:

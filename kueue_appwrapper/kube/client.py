@@ -19,6 +19,7 @@ import tenacity
 from yarl import URL
 
 from kueue_appwrapper.api.manifest import Manifest, maps_at, text_at
+from kueue_appwrapper.api.nesting import parse_json
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError, LoginError, NotLeaderError
 from kueue_appwrapper.kube.login import Login, log_in
 from kueue_appwrapper.kube.resources import Resource, api_root
@@ -29,6 +30,9 @@ Patch = Manifest | list[Manifest]
 _FIELD_MANAGER = "kueue-appwrapper"
 _PAGE_SIZE = 500
 _WATCH_SLACK = 5
+# Just under the time after which the API server closes an idle connection.
+_KEEP_ALIVE = 80
+_WHILE_TRANSIENT = tenacity.retry_if_exception(lambda e: isinstance(e, ApiError) and e.transient)
 _BACK_OFF = tenacity.wait_random_exponential(multiplier=0.1, max=2)
 
 
@@ -166,7 +170,7 @@ class Client:
             unfinished = b""
             async for chunk in response.content.iter_any():
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
-                for event in map(orjson.loads, filter(None, lines)):
+                for event in map(parse_json, filter(None, lines)):
                     body = event["object"]
                     if event["type"] == "ERROR":
                         raise ApiError(body.get("code", 500), body.get("message", ""))
@@ -190,11 +194,11 @@ class Client:
             if method != "GET" and not self._may_write():
                 raise NotLeaderError(f"{method} {url} was held back")
             async with self._send(method, url, query, data, content_type) as response:
-                answer: Manifest = orjson.loads(await response.read())
+                answer: Manifest = parse_json(await response.read())
                 return answer
 
         retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(lambda e: isinstance(e, ApiError) and e.transient),
+            retry=_WHILE_TRANSIENT,
             stop=tenacity.stop_after_attempt(self._tries),
             wait=_wait,
             reraise=True,
@@ -256,7 +260,7 @@ async def connect(path: str | None = None, context: str | None = None) -> AsyncI
     """A client for the kubeconfig at `path`, the default one, or else the pod's own account."""
     login = await log_in(path, context)
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE),
         headers={"User-Agent": _FIELD_MANAGER},
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as session:

@@ -15,6 +15,7 @@ import orjson
 from kueue_appwrapper.api import keys, names
 from kueue_appwrapper.api.config import Wrapping
 from kueue_appwrapper.api.manifest import Live, Manifest, dig, is_true, map_at, text_at
+from kueue_appwrapper.api.nesting import cut_deep_parts
 from kueue_appwrapper.api.pods import Node, Pod, node_of, pod_of
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
 from kueue_appwrapper.kube import resources
@@ -51,6 +52,7 @@ class StoredWrapper:
         metadata = manifest["metadata"]
         # It repeats the whole spec.
         map_at(metadata, "annotations").pop("kubectl.kubernetes.io/last-applied-configuration", "")
+        cut_deep_parts(manifest)
         return cls(
             key=(metadata["namespace"], names.label_value(metadata["name"])),
             name=metadata["name"],

@@ -1,5 +1,8 @@
 """Manifests that the webhook would have refused, and settings of the operator's and of Kueue's."""
 
+import json
+import subprocess
+
 import pytest
 
 from tests.builders import component, job, pod, pod_set, resource, template, wrapper
@@ -63,6 +66,20 @@ def test_a_lasting_creation_error_fails_at_once_in_the_servers_words(t, part, te
     assert t.get("aw", "w")["status"]["resettingCount"] == 0
     t.delete("aw", "w")
     steps.gone(t, "aw", "jobs")
+
+
+@pytest.mark.parametrize("depth", [300, 2000])
+def test_a_wrapper_nested_beyond_our_parsers_blinds_no_watch(t, bare_sandbox, depth):
+    text = json.dumps(wrapper("deep", job("bad", nested="HERE")))
+    text = text.replace('"HERE"', '{"a":' * depth + "1" + "}" * depth)
+    kubectl = [bare_sandbox.kubectl, "--kubeconfig", bare_sandbox.kubeconfig, "-n", t.name]
+    subprocess.run([*kubectl, "create", "-f", "-"], input=text, text=True, check=True)
+
+    t.create(wrapper("good"))
+
+    ready(t, "good")
+    assert "nested too deeply" in steps.event(t, "deep", "InvalidSpec")["message"]
+    subprocess.run([*kubectl, "delete", "aw", "deep"], check=True)
 
 
 def test_a_missing_gang_crd_is_reported_and_no_pod_runs(t):
