@@ -14,7 +14,7 @@ from kueue_appwrapper.api.status import (
 from kueue_appwrapper.lifecycle import reasons
 from kueue_appwrapper.lifecycle.permission import NOT_YET_CONSIDERED
 
-AT_ONCE, BRIEF, LEISURELY, ONLY_FIGURES = 0.0, 0.25, 1.0, 30.0
+AT_ONCE, BRIEF, LEISURELY, ONLY_COUNTS, ONLY_FIGURES = 0.0, 0.25, 1.0, 5.0, 30.0
 _FIGURES = re.compile(r"[0-9][0-9.]*[A-Za-z]{0,2}")
 
 
@@ -28,6 +28,8 @@ def patience(old: Status, new: Status, external: bool) -> float:
     if old.phase != new.phase:
         # Running is soon followed by PodsReady.
         return LEISURELY if new.phase == Phase.RUNNING else AT_ONCE
+    if old.but(pods=new.pods) == new:
+        return ONLY_COUNTS
     members = [[c.members for c in status.component_status] for status in (old, new)]
     return BRIEF if members[0] != members[1] or old.reclaimed != new.reclaimed else LEISURELY
 

@@ -6,6 +6,7 @@ import logging
 from typing import Any
 
 import kopf
+import uvloop
 
 from kueue_appwrapper.api.config import Config, ConfigError
 from kueue_appwrapper.kube.client import Client, connect
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 def main(options: Options, log_level: str) -> int:
     log_as_json(log_level)
     try:
-        asyncio.run(_run(options))
+        uvloop.run(_run(options))
     except KeyboardInterrupt:
         return 130
     except (StartError, ConfigError, LoginError) as problem:

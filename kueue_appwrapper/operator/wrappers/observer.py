@@ -5,6 +5,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from kueue_appwrapper.admission.review import Review, review
 from kueue_appwrapper.api import keys
@@ -29,6 +30,7 @@ from kueue_appwrapper.workload.kueue import Setup
 from kueue_appwrapper.workload.view import Workload
 
 _REVIEWS_KEPT = 256
+_PARSED_KEPT = 64
 
 
 class Observer:
@@ -50,7 +52,7 @@ class Observer:
                 caches.wrappers.read(key[0], name), self._read_workloads(key, name)
             )
         stored = caches.wrappers.get(key[0], name)
-        if stored is None or not (wrapper := AppWrapper.model_validate_json(stored.raw)).is_ours:
+        if stored is None or not (wrapper := _parsed(stored.raw)).is_ours:
             return None
         # Set before the look-ups, so that an object which appears meanwhile wakes us.
         caches.blocked.add(key)
@@ -206,6 +208,12 @@ class Observer:
             if node is None or (live and node != Node(name)):
                 nodes[name] = await informer.peek("", name)
         return nodes
+
+
+@lru_cache(maxsize=_PARSED_KEPT)
+def _parsed(raw: bytes) -> AppWrapper:
+    """A pass looks at the same version several times."""
+    return AppWrapper.model_validate_json(raw)
 
 
 def _has_started(wrapper: AppWrapper) -> bool:

@@ -103,7 +103,8 @@ def test_derived_names_are_valid_and_distinct():
     ],
 )
 def test_namespaces_outside_kueues_selector_are_not_queued(selector, namespace, managed):
-    text = f"integrations: {{externalFrameworks: [AppWrapper.v1beta2.workload.codeflare.dev]}}\n{selector}"
+    framework = "AppWrapper.v1beta2.workload.codeflare.dev"
+    text = f"integrations: {{externalFrameworks: [{framework}]}}\n{selector}"
 
     config = read_kueue_config({"data": {CONFIG_KEY: text}})
 
