@@ -3,7 +3,7 @@ WORKERS ?= 4
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo generate kind-test install lint soak test lock
+.PHONY: bench demo generate kind-test install lint soak test lock
 
 install: $(INSTALLED)
 
@@ -24,6 +24,9 @@ test: $(INSTALLED)
 
 soak: $(INSTALLED)
 	SOAK=1 $(BIN)/pytest --capture=no tests/faults/test_faults.py::test_soak
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks $(SCENARIOS)
 
 generate: $(INSTALLED)
 	$(BIN)/python -m scripts.generate

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from typing import NamedTuple
 
 from kueue_appwrapper.sandbox.client import UNREACHABLE, ApiError
@@ -15,6 +16,8 @@ class Change(NamedTuple):
     type: str
     name: str
     object: dict
+    seen_at: float = 0.0
+    """On the monotonic clock. It is for benchmarks: tests compare versions."""
 
 
 class Recorder:
@@ -75,7 +78,9 @@ class Recorder:
                 for kind, obj in self._watch:
                     self._version = obj["metadata"]["resourceVersion"]
                     name = obj["metadata"]["name"]
-                    self.changes.append(Change(int(self._version), kind, name, obj))
+                    self.changes.append(
+                        Change(int(self._version), kind, name, obj, time.monotonic())
+                    )
                 if self._closed.is_set():
                     return
                 # The API server hangs up on a watcher that falls behind a burst.

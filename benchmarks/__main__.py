@@ -1,0 +1,21 @@
+"""`python -m benchmarks [SCENARIO...]`. Each scenario has a sandbox of its own."""
+
+import argparse
+
+from benchmarks import backlog, latency, throughput, wide
+
+SCENARIOS = {
+    "latency": latency.run,
+    "throughput": throughput.run,
+    "fairness": backlog.fairness,
+    "wide": wide.run,
+    "backlog": backlog.run,
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(SCENARIOS))
+chosen = parser.parse_args().scenarios or list(SCENARIOS)
+if unknown := set(chosen) - set(SCENARIOS):
+    parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
+for name in chosen:
+    SCENARIOS[name]()

@@ -1,0 +1,89 @@
+"""A full queue: what waiting wrappers cost, and whether they hold up anyone else."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from benchmarks.measuring import (
+    cpu_seconds,
+    fresh_sandbox,
+    in_parallel,
+    megabytes,
+    report,
+    settle,
+    tenant_with,
+    wrapped,
+)
+
+SIZES = (1000, 10_000)
+_IDLE_SECONDS = 60
+
+
+def run():
+    with fresh_sandbox() as sandbox:
+        tenant, waiting = tenant_with(sandbox, 0), 0
+        cpu = cpu_seconds(sandbox.operator)
+        for size in SIZES:
+            in_parallel(tenant.create, [wrapped(f"w-{index}") for index in range(waiting, size)])
+            waiting = size
+            settle(sandbox.operator, sandbox.process("kueue"))
+            each = (cpu_seconds(sandbox.operator) - cpu) / size * 1000
+            report(f"{size} waiting wrappers: CPU per wrapper", f"{each:.1f} ms")
+            report("  memory", f"{megabytes(sandbox.operator):.0f} MB")
+        _idle(sandbox)
+        _restart(sandbox)
+
+
+def _idle(sandbox):
+    before = cpu_seconds(sandbox.operator)
+    time.sleep(_IDLE_SECONDS)
+    share = (cpu_seconds(sandbox.operator) - before) / _IDLE_SECONDS
+    report("  idle", f"{share:.2%} of a core")
+
+
+def _restart(sandbox):
+    other = tenant_with(sandbox, 1)
+    wrappers = other.record("aw")
+    sandbox.operator.kill()
+    begun = time.monotonic()
+    sandbox.operator.start()
+    report("  from a restart to ready", f"{time.monotonic() - begun:.1f} s")
+    report(
+        "  and then a new wrapper is running after", f"{_newcomer(other, wrappers, 'new'):.2f} s"
+    )
+    settle(sandbox.operator)
+    report("  memory after the restart", f"{megabytes(sandbox.operator):.0f} MB")
+
+
+def _newcomer(tenant, wrappers, name):
+    begun = time.monotonic()
+    tenant.create(wrapped(name, "serve"))
+    return (
+        wrappers.wait(name=name, where=lambda w: w["status"]["phase"] == "Running").seen_at - begun
+    )
+
+
+def fairness():
+    with fresh_sandbox() as sandbox:
+        crowded, other = tenant_with(sandbox, 0), tenant_with(sandbox, 200)
+        wrappers, names = other.record("aw"), [f"w-{index}" for index in range(SIZES[0])]
+        floods = {
+            "created": lambda name: crowded.create(wrapped(name)),
+            "deleted": lambda name: crowded.delete("aw", name),
+        }
+        for verb, action in floods.items():
+            samples = []
+            with ThreadPoolExecutor(1) as background:
+                flood = background.submit(in_parallel, action, names)
+                while not flood.done() or _catching_up(crowded, verb):
+                    time.sleep(1)
+                    samples.append(_newcomer(other, wrappers, f"{verb}-{len(samples)}"))
+                flood.result()
+            measure = f"A new wrapper in another queue while {len(names)} are {verb}"
+            report(measure, f"running after at most {max(samples):.2f} s ({len(samples)} tries)")
+            settle(sandbox.operator, sandbox.process("kueue"))
+
+
+def _catching_up(crowded, verb):
+    """The flood lasts until Kueue's queue has caught up with it."""
+    pending = crowded.get("localqueues", crowded.queue)["status"]["pendingWorkloads"]
+    return pending != (SIZES[0] if verb == "created" else 0)
