@@ -43,6 +43,8 @@ class Chaos:
         self._latest, self._read, self._lock = {}, 0, threading.Lock()
         self._lives, self._started, self._ended = [], 0, 0
         self._given_up = threading.Event()
+        # Dozens of users who all insist at once keep a small machine's webhooks timing out.
+        self._requests = threading.Semaphore(4)
         sandbox.start_operator(kubeconfig=self.proxy.kubeconfig)
 
     def close(self):
@@ -144,7 +146,8 @@ class Chaos:
         """Webhooks fail closed while their server is down, and a user then tries again."""
         while not self._given_up.is_set():
             try:
-                return request()
+                with self._requests:
+                    return request()
             except ApiError as error:
                 if error.reason == "AlreadyExists":
                     return None
