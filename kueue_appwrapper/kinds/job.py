@@ -60,9 +60,11 @@ class Job(Kind):
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         # Pods are seen to succeed before the Job counts them.
         done = max(_done(live), count_succeeded(pods))
-        ending = is_true(live, "FailureTarget") or is_true(live, "SuccessCriteriaMet")
+        if is_true(live, "FailureTarget"):
+            # Expecting none would make it ready on its way to failing.
+            return max(count_active(pods), 1)
         draining = done > 0 and optional_count(live, "spec", "completions") is None
-        if ending or draining:
+        if draining or is_true(live, "SuccessCriteriaMet"):
             return count_active(pods)
         return still_needed(job_size(live, "spec"), done)
 
