@@ -71,7 +71,7 @@ rules:
 
 # Wrapped kinds
 - apiGroups: [""]
-  resources: [pods, podtemplates, services, configmaps, persistentvolumeclaims]
+  resources: [pods, podtemplates, replicationcontrollers, services, configmaps, persistentvolumeclaims]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [batch, batch.volcano.sh]
   resources: [jobs]

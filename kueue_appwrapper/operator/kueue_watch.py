@@ -42,6 +42,11 @@ class KueueWatch:
         unreadable = f"{source} {obstacle or f'has no readable key {kueue.CONFIG_KEY}'}"
         self._setup = Setup(mode=self._mode(config, source, unreadable))
         log.info("Kueue mode is %s", self._setup.mode)
+        if self._setup.mode is Mode.BUILTIN:
+            log.warning(
+                "in builtin mode Kueue undercharges sidecars and a RayJob's submitter, and frees "
+                "quota early on a foreground delete"
+            )
         if config is None:
             log.warning("%s, so Kueue's settings are assumed to be its defaults", unreadable)
         self._config_seen(config)

@@ -173,7 +173,7 @@ def test_a_takeover_and_the_move_to_external_mode_restart_no_pod(stock, t, reque
 def test_while_kueues_config_contradicts_our_mode_nothing_starts(stock, t):
     stock.set_kueue_mode("external")
     stock.start_operator()
-    t.create(wrapper("running", job("a")))
+    t.create(wrapper("running", job("a"), job("twin")))
     ready(t, "running")
     jobs = t.record("jobs")
 
@@ -187,3 +187,7 @@ def test_while_kueues_config_contradicts_our_mode_nothing_starts(stock, t):
     stock.start_operator()
     end(t, running_pods(t, "new", 1)[0])
     in_phase(t, "new", "Succeeded")
+
+    # That was the way back: Kueue has replaced the Workload with the shared PodSet.
+    ready(t, "running", attempt=2)
+    assert [p["count"] for p in workload(t, "running")["spec"]["podSets"]] == [1, 1]
