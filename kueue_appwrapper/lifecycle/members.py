@@ -12,7 +12,10 @@ from kueue_appwrapper.api.status import ComponentStatus, Members, Verdict
 from kueue_appwrapper.api.times import format_time
 from kueue_appwrapper.api.writes import Create, Delete, Refusal, Write
 from kueue_appwrapper.lifecycle.model import Observed, Part
+from kueue_appwrapper.lifecycle.permission import missing_flavor
 from kueue_appwrapper.lifecycle.removal import release_verdict_finalizer
+from kueue_appwrapper.lifecycle.rendering import rendered
+from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.render import member_name, render_member
 
 # An eviction is noticed between two batches.
@@ -87,6 +90,13 @@ def record_members(seen: Observed, part: Part) -> ComponentStatus:
 
 
 def member_refusal(seen: Observed, part: Part) -> Refusal | None:
+    if cause := missing_flavor(seen):
+        return Refusal(cause.message, may_pass=True)
+    try:
+        rendered(seen, [part.plan])
+    except ConflictError as conflict:
+        # A flavor was edited after the admission. Only a missing member suffers from that.
+        return Refusal(str(conflict), may_pass=True)
     for ref, refusal in seen.refusals.items():
         if ref.kind == "Pod" and ref.name in _names(part):
             return Refusal(f"cannot create {ref}: {refusal.message}", refusal.may_pass)
@@ -114,8 +124,10 @@ def tend_members(seen: Observed, part: Part, noted_disruption: bool) -> list[Wri
     if part.live is None or part.stored.verdict or stalled:
         return releases + deletes
     absent = [i for i in range(part.plan.size) if i not in pods and i not in succeeded]
+    # Not from the live PodTemplate, which its author could have grown since the admission.
     creates = [
-        Create(render_member(seen.wrapper, part.live.manifest, i, replaced.get(str(i), 0)))
+        Create(render_member(seen.wrapper, group, i, replaced.get(str(i), 0)))
+        for group in rendered(seen, [part.plan] if absent else [])
         for i in absent[:_CREATES_AT_ONCE]
     ]
     return [*releases, *deletes, *creates]

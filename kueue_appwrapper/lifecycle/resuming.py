@@ -1,24 +1,23 @@
 """Resuming and Resetting: creating the components, at first and for a retry."""
 
-from kueue_appwrapper.api.manifest import Manifest, Ref
+from kueue_appwrapper.api.manifest import Ref
 from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Phase, Status
 from kueue_appwrapper.api.times import deadline, format_time
 from kueue_appwrapper.api.writes import Create, Refusal, Write
 from kueue_appwrapper.lifecycle import reasons
 from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed, Part
 from kueue_appwrapper.lifecycle.permission import (
-    granted_infos,
     missing_flavor,
     needs_new_admission,
     reason_to_stop,
     spec_obstacle,
 )
 from kueue_appwrapper.lifecycle.removal import not_retained, remove
+from kueue_appwrapper.lifecycle.rendering import rendered
 from kueue_appwrapper.lifecycle.running import running
 from kueue_appwrapper.lifecycle.spec_writes import mark_started
 from kueue_appwrapper.lifecycle.transitions import fail, retry, start_attempt, stop
 from kueue_appwrapper.plan.inject import ConflictError
-from kueue_appwrapper.plan.render import Additions, render_component
 
 _TRY_AGAIN = 1.0
 
@@ -61,13 +60,9 @@ def _note_created(seen: Observed) -> Status:
 
 def _creates(seen: Observed, waiting: list[Part]) -> list[Write]:
     """In order: the gang, then each component. The first refusal ends the series."""
-    additions = Additions(granted_infos(seen))
-    manifests: list[Manifest] = []
-    if seen.gang and seen.status.pod_group:
-        additions = seen.gang.added_to(additions)
-        if seen.pod_group is None:
-            manifests.append(seen.gang.manifest(seen.wrapper, seen.status.pod_group.min_member))
-    manifests += (render_component(seen.wrapper, p.plan, seen.config, additions) for p in waiting)
+    manifests = rendered(seen, (part.plan for part in waiting))
+    if seen.gang and seen.status.pod_group and seen.pod_group is None:
+        manifests.insert(0, seen.gang.manifest(seen.wrapper, seen.status.pod_group.min_member))
     return [Create(manifest) for manifest in manifests]
 
 

@@ -51,7 +51,8 @@ class References:
         lookups = await self._with_priority(seen, lookups, live)
         if phase in _WAITING:
             lookups = await self._with_queueing(seen, lookups, live)
-        if phase in (*_WAITING, Phase.RESUMING):
+        makes_pods = any(component.is_pod_group for component in seen.plan.components)
+        if makes_pods or phase in (*_WAITING, Phase.RESUMING):
             lookups = await self._with_admission(seen, lookups)
         return lookups
 

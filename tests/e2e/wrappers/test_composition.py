@@ -43,12 +43,14 @@ def test_a_pod_group_replaces_its_members_and_succeeds_when_all_have(tenant):
         {"name": "APPWRAPPER_POD_INDEX", "value": "2"}
     ]
 
+    tenant.patch("podtemplates", "g", {"template": template(cpu="8")})
     end(tenant, first[0])
     tenant.delete("pods", "g-0")
     end(tenant, first[1], 1)
     tenant.delete("pods", "g-2")
     pods.wait("ADDED", count=5)
     for running in running_pods(tenant, "w", 2):
+        assert running["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "1"}
         end(tenant, running)
 
     status = in_phase(tenant, "w", "Succeeded")["status"]
