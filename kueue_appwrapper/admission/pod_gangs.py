@@ -13,7 +13,6 @@ from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, ordinary, scheduler_n
 _FIELD = f"metadata.labels[{ordinary.LABEL}]"
 _OPTIONS = (known.GANG_MIN_MEMBER, known.GANG_TIMEOUT, known.GANG_QUEUE, known.GANG_PRIORITY_CLASS)
 # The API server has filled it in before any webhook sees the pod.
-_UNSET_SCHEDULERS = ("", "default-scheduler")
 
 
 def join_gang(pod: Manifest, config: Gangs) -> Answer:
@@ -50,7 +49,7 @@ def _reason_to_pass_over(pod: Manifest) -> str:
 
 def _check(pod: Manifest, wanted_scheduler: str) -> Iterator[Finding]:
     named = text_at(pod, "spec", "schedulerName")
-    if named not in (*_UNSET_SCHEDULERS, wanted_scheduler):
+    if named not in (*keys.UNSET_SCHEDULERS, wanted_scheduler):
         problem = f"{named} would ignore the gang, which needs {wanted_scheduler}"
         yield error("spec.schedulerName", f"{problem}: remove this field")
     given = map_at(pod, "metadata", "annotations")

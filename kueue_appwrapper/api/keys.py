@@ -40,3 +40,5 @@ WORKLOAD_FINALIZER = f"{KUEUE_PREFIX}resource-in-use"
 TOPOLOGY_GATE = f"{KUEUE_PREFIX}topology"
 ADMISSION_GATE = f"{KUEUE_PREFIX}admission"
 DEFAULT_QUEUE = "default"
+# The API server writes the second into every stored template that names no scheduler.
+UNSET_SCHEDULERS = ("", "default-scheduler")

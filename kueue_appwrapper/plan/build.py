@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.api import names
+from kueue_appwrapper.api import keys, names
 from kueue_appwrapper.api.annotations import Scope, check_annotations
 from kueue_appwrapper.api.appwrapper import AppWrapper, Component
 from kueue_appwrapper.api.config import Wrapping
@@ -104,7 +104,7 @@ class _ComponentPlanner:
             if name := known.POD_TEMPLATE_REF.read(entry.annotations):
                 manifest = clone(manifest)
                 try:
-                    fill(manifest, entry.path, clone(self._templates.get(name, {"spec": {}})))
+                    fill(manifest, entry.path, _as_written(self._templates.get(name, {"spec": {}})))
                 except PathError as problem:
                     self._findings.append(error(f"{field}.path", str(problem)))
                 if name not in self._templates:
@@ -159,6 +159,13 @@ class _ComponentPlanner:
             problem = "its pods would outlive their quota: only a component with no pods can stay"
             self._findings.append(error(field, problem))
         return not has_pods and (self._kind.retained_by_default() if asked is None else asked)
+
+
+def _as_written(stored: Manifest) -> Manifest:
+    template = clone(stored)
+    if (spec := map_at(template, "spec")).get("schedulerName") in keys.UNSET_SCHEDULERS:
+        del spec["schedulerName"]
+    return template
 
 
 def _planned_ref(wrapper: AppWrapper, index: int) -> Ref:

@@ -62,9 +62,10 @@ def render_component(
                 inject(template, info)
         except ConflictError as conflict:
             raise ConflictError(f"{component.field}.{pod_set.path}: {conflict}") from None
-        scheduler = additions.gang_scheduler if ganged else config.scheduler_name
-        if scheduler and not template["spec"].get("schedulerName"):
-            template["spec"]["schedulerName"] = scheduler
+        if ganged:
+            template["spec"]["schedulerName"] = additions.gang_scheduler
+        elif config.scheduler_name and not template["spec"].get("schedulerName"):
+            template["spec"]["schedulerName"] = config.scheduler_name
         if config.autopilot.inject_anti_affinities:
             avoid_marked_nodes(template, config.autopilot)
     own(manifest, wrapper, component.ref.name)

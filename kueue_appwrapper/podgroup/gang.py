@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.api import names
+from kueue_appwrapper.api import keys, names
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.api.findings import Finding, error, warning
@@ -109,7 +109,7 @@ def _obstacles(gang: Gang, plan: Plan) -> Iterator[Finding]:
                     place = f"{field}.metadata.{other.join_field}[{other.join_key}]"
                     yield error(place, f"these pods already join a PodGroup: {fix}")
             named = text_at(template, "spec", "schedulerName")
-            if named not in ("", gang.scheduler_name):
+            if named not in (*keys.UNSET_SCHEDULERS, gang.scheduler_name):
                 problem = f"{named} would ignore the gang, which needs {gang.scheduler_name}"
                 yield error(f"{field}.spec.schedulerName", f"{problem}: remove this field")
 

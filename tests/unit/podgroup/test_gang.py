@@ -26,6 +26,10 @@ SIZES = {
         [job(), component(volcano_job({"replicas": 2}), podGroup="none")],
         1,
     ),
+    "the API server's default is no choice of scheduler": (
+        [job(pods=template(schedulerName="default-scheduler"))],
+        1,
+    ),
     "no pods, no group": ([job(parallelism=0)], None),
 }
 
