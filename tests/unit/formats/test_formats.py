@@ -1,0 +1,53 @@
+"""What an earlier release stored opens whole. A new format version adds a folder here."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import yaml
+
+from kueue_appwrapper.admission.review import review
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import parse_config
+from kueue_appwrapper.api.manifest import Live
+from kueue_appwrapper.api.pods import pod_of
+from kueue_appwrapper.api.times import parse_time
+from kueue_appwrapper.lifecycle.decide import decide
+from kueue_appwrapper.lifecycle.members import group_of_member
+from kueue_appwrapper.lifecycle.model import Deployed, component_refs, is_component
+from kueue_appwrapper.workload.view import workload_of
+from tests.unit.situations import waiting
+
+VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/running.yaml"))
+pytestmark = pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
+
+
+def test_its_config_has_no_key_that_we_have_forgotten(version):
+    _, unknown_keys = parse_config(yaml.safe_load((version / "config.yaml").read_text()))
+
+    assert unknown_keys == []
+
+
+def test_its_running_wrapper_is_read_whole_and_left_running(version):
+    stored, workload, *rest = yaml.safe_load_all((version / "running.yaml").read_text())
+    wrapper, seen = AppWrapper.model_validate(stored), waiting(stored)
+    reviewed = review(wrapper, seen.config, seen.setup, wrapper.status.pod_templates)
+    objects = {live.ref[:3]: live for live in map(Live.of, rest)}
+    pods = [pod_of(manifest) for manifest in rest if manifest["kind"] == "Pod"]
+    deployed = []
+    for index, ref in enumerate(component_refs(wrapper, reviewed.plan)):
+        assert is_component(wrapper, ref, objects[ref[:3]])
+        own = [
+            p for p in pods if p.controller.uid == ref.uid or group_of_member(wrapper, p) == index
+        ]
+        deployed.append(Deployed(objects[ref[:3]], own))
+    a_day_later = parse_time(stored["metadata"]["creationTimestamp"]) + 86_400
+    seen = replace(seen, wrapper=wrapper, review=reviewed, deployed=deployed, now=a_day_later)
+    seen = replace(seen, workloads=[workload_of(workload)], pod_group=objects[seen.gang.ref[:3]])
+
+    decision = decide(seen)
+
+    assert wrapper.status.dump() == stored["status"]
+    assert sum(len(part.pods) for part in deployed) == len(pods)
+    assert seen.workload_fits
+    assert (decision.status, list(decision.writes)) == (wrapper.status, [])
