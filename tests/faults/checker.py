@@ -269,7 +269,9 @@ class Checker:
     def _check_idle_quota(self, life):
         wrapper = life.wrapper
         paused = condition(wrapper, "DeletingResources").get("reason") == "DeletionPaused"
-        has_a_use = life.live_pods() or phase(wrapper) == "Resetting" or paused
+        # The failure grace, the retry pause and the debugging hold keep the quota by design.
+        ailing = phase(wrapper) in ("Running", "Resetting") and holds(wrapper, "Unhealthy")
+        has_a_use = life.live_pods() or ailing or paused
         holding = any(map(reserved, life.workloads.values()))
         self._require(has_a_use or not holding, "idle quota", life, f"it is {phase(wrapper)}")
 

@@ -19,7 +19,7 @@ from tests.faults.checker import (
 )
 from tests.unit.simulation.apiserver import FOREGROUND, ORPHAN, finalizers
 
-FLAVOR, NODE = "flavor", "node"
+FLAVOR = "flavor"
 QUOTA_IN_PODS = 9
 _TRACKING = "batch.kubernetes.io/job-tracking"
 _GANG = "scheduling.x-k8s.io/pod-group"
@@ -137,12 +137,26 @@ def scheduler(server):
             members = sum(p["metadata"]["labels"].get(_GANG) == name for p in unfinished)
             if gang is None or members < gang["spec"]["minMember"]:
                 continue
-        yield partial(server.change, pod, spec={"nodeName": NODE})
+        yield partial(server.change, pod, spec={"nodeName": live_node(server)["metadata"]["name"]})
+
+
+def add_node(server):
+    server.create({"kind": "Node", "metadata": {"generateName": "node-", "namespace": ""}})
+
+
+def live_node(server):
+    """Every earlier one has died."""
+    return server.all("Node")[-1]
+
+
+def reachable_pods(server):
+    node = live_node(server)["metadata"]["name"]
+    return [pod for pod in server.all("Pod") if pod["spec"].get("nodeName", node) == node]
 
 
 def kubelet(server):
     """A running pod ends only when it is deleted, or when the test says so."""
-    for pod in server.all("Pod"):
+    for pod in reachable_pods(server):
         if phase(pod) in ENDED:
             if pod["metadata"].get("deletionGracePeriodSeconds"):
                 yield partial(server.delete, pod, None, grace=0)

@@ -3,12 +3,18 @@
 from collections import Counter
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 from tests import builders as build
 from tests.builders import A
 from tests.faults.checker import ENDED, controller, deleting, holds, phase, reserved
-from tests.unit.simulation.controllers import CONTROLLERS, end_pod
+from tests.unit.simulation.controllers import (
+    CONTROLLERS,
+    add_node,
+    end_pod,
+    live_node,
+    reachable_pods,
+)
 from tests.unit.simulation.link import CHANGING, FAULTS
 from tests.unit.simulation.world import World
 
@@ -38,6 +44,10 @@ def components(draw, name):
 @st.composite
 def wrappers(draw, name):
     parts = [draw(components(f"{name}{index}")) for index in range(draw(st.integers(1, 3)))]
+    if draw(st.integers(0, 3)) == 3:
+        helper = draw(components(f"{name}-helper"))
+        helper = build.component(helper) if "kind" in helper else helper
+        parts[1:2] = [helper | {"annotations": build.ours(completion="ignore")}]
     parts += [build.service(name)] * draw(st.booleans())
     optional = {
         "podGroup": st.just("coscheduling"),
@@ -57,9 +67,10 @@ class Histories(RuleBasedStateMachine):
     crashes_after_each_write = False
     witnessed = Counter()
 
-    @initialize(seed=st.integers(0, 2**16), wrapper=wrappers("a"), then=moves)
-    def begin(self, seed, wrapper, then):
+    @initialize(seed=st.integers(0, 2**16), wrapper=wrappers("a"), last_code=picks, then=moves)
+    def begin(self, seed, wrapper, last_code, then):
         self.world = World(seed, self.crashes_after_each_write)
+        self.last_code = last_code % 2
         self.server = self.world.server
         self.server.create(wrapper)
         self._go(then * 3)
@@ -70,6 +81,7 @@ class Histories(RuleBasedStateMachine):
             self.server.create(wrapper)
         self._go(then)
 
+    @precondition(lambda self: self._running_pods())
     @rule(pick=picks, count=st.integers(1, 3), then=moves)
     def pods_succeed(self, pick, count, then):
         for _ in range(count):
@@ -77,12 +89,14 @@ class Histories(RuleBasedStateMachine):
                 end_pod(self.server, pod, 0)
         self._go(then)
 
+    @precondition(lambda self: self._running_pods())
     @rule(pick=picks, code=st.sampled_from((0, 0, 1, 1, 1, TERMINAL_CODE)), then=moves)
     def pod_exits(self, pick, code, then):
         for pod in _one(self._running_pods(), pick):
             end_pod(self.server, pod, code)
         self._go(then)
 
+    @precondition(lambda self: self._running_pods())
     @rule(pick=picks, watched=st.booleans(), then=moves)
     def drain(self, pick, watched, then):
         if watched:
@@ -96,6 +110,16 @@ class Histories(RuleBasedStateMachine):
                 self.world.stalled = frozenset(CONTROLLERS)
                 self.world.run_to_rest()
                 self.world.stalled = frozenset()
+        self._go(then)
+
+    @precondition(lambda self: self._running_pods())
+    @rule(deleted=st.booleans(), then=moves)
+    def node_dies(self, deleted, then):
+        if deleted:
+            self.server.delete(live_node(self.server))
+        else:
+            self.server.set_conditions(live_node(self.server), ("Ready", "Unknown", "Silent"))
+        add_node(self.server)
         self._go(then)
 
     @rule(pick=picks, then=moves)
@@ -188,7 +212,7 @@ class Histories(RuleBasedStateMachine):
             self.world.close()
 
     def _finish_everything(self):
-        """Whatever came before, a wrapper whose pods now succeed reaches a verdict."""
+        """Whatever came before, a wrapper whose pods keep ending reaches a verdict."""
         for wrapper in self.server.all("AppWrapper"):
             self._hold(wrapper, False)
         for _ in range(_MAX_ROUNDS):
@@ -198,13 +222,16 @@ class Histories(RuleBasedStateMachine):
             for workload in self.server.all("Workload"):
                 self.server.change(workload, spec={"active": True})
             for pod in self._running_pods():
-                end_pod(self.server, pod, 0)
+                end_pod(self.server, pod, self.last_code)
+            self._go(100)
         stuck = [w["status"] for w in self.server.all("AppWrapper") if phase(w) not in ENDED]
         raise AssertionError(f"no verdict: {stuck}")
 
     def _delete_everything(self):
         for wrapper in self.server.all("AppWrapper"):
             self.server.delete(wrapper)
+        self._go(100)
+        self.world.heal()
         self._rest()
         assert not self.server.all(*(resource.kind for resource in CHANGING))
 
@@ -214,6 +241,7 @@ class Histories(RuleBasedStateMachine):
         self.world.check()
 
     def _go(self, steps):
+        self.world.maybe_misbehave()
         self.world.run(steps)
         self.world.check()
 
@@ -222,7 +250,7 @@ class Histories(RuleBasedStateMachine):
         self.server.change(wrapper, metadata={"annotations": annotations})
 
     def _running_pods(self):
-        return [pod for pod in self.server.all("Pod") if phase(pod) == "Running"]
+        return [pod for pod in reachable_pods(self.server) if phase(pod) == "Running"]
 
 
 def _one(candidates, pick):

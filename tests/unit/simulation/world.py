@@ -13,8 +13,8 @@ from kueue_appwrapper.operator.wrappers import controller
 from kueue_appwrapper.workload.kueue import Setup
 from tests.faults.checker import Checker
 from tests.unit.simulation.apiserver import NAMESPACE, ApiServer
-from tests.unit.simulation.controllers import CONTROLLERS, FLAVOR, NODE
-from tests.unit.simulation.link import Link
+from tests.unit.simulation.controllers import CONTROLLERS, FLAVOR, add_node
+from tests.unit.simulation.link import CHANGING, FAULTS, Link
 from tests.unit.simulation.loop import Loop
 
 _MAX_STEPS = 5_000
@@ -32,8 +32,9 @@ class World:
         self.crashes_after_each_write = crashes_after_each_write
         self._random = random.Random(seed)
         self._operator = None
-        for kind, name in (("Namespace", NAMESPACE), ("Node", NODE), ("ResourceFlavor", FLAVOR)):
+        for kind, name in (("Namespace", NAMESPACE), ("ResourceFlavor", FLAVOR)):
             self.server.create({"kind": kind, "metadata": {"name": name, "namespace": ""}})
+        add_node(self.server)
         self._exits = ExitStack()
         self._exits.enter_context(mock.patch.object(time, "time", self.loop.wall_time))
         self._raised = raised = []
@@ -61,6 +62,13 @@ class World:
             self.loop.run_until_idle()
             assert self._operator.cancelled(), self._operator.exception()
             self._operator = None
+
+    def maybe_misbehave(self):
+        """Hypothesis leaves whole rules out of a history, and none should be free of faults."""
+        if self._random.random() < 0.4:
+            self.link.lagging = frozenset(r.kind for r in self._random.sample(CHANGING, 2))
+        if self._random.random() < 0.2:
+            self.link.faults = self._random.choices((None, None, None, *FAULTS), k=6)
 
     def run(self, steps):
         """Make up to that many random moves. False once there is none to make."""

@@ -1,0 +1,68 @@
+"""The five promises, and the rules for reclaimed counts, hold over random histories.
+
+`HISTORIES=2000` tries that many new ones in place of the fixed few.
+"""
+
+import os
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from kueue_appwrapper.lifecycle import protocol, running, transitions
+from kueue_appwrapper.reclaim import counts
+from kueue_appwrapper.workload import writes
+from tests.unit.simulation.machine import Histories
+
+MORE = int(os.environ.get("HISTORIES", "0"))
+REPEATABLE = settings(
+    deadline=None,
+    derandomize=True,
+    stateful_step_count=20,
+    phases=[Phase.generate, Phase.shrink],
+    suppress_health_check=list(HealthCheck),
+    report_multiple_bugs=False,
+)
+
+pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+
+
+def machine(crashes=False):
+    return type(
+        "Histories", (Histories,), {"crashes_after_each_write": crashes, "witnessed": Counter()}
+    )
+
+
+@pytest.mark.parametrize(("crashes", "count"), [(False, 50), (True, 20)], ids=["stale", "crashing"])
+def test_the_promises_hold(crashes, count):
+    histories = machine(crashes)
+    effort = settings(REPEATABLE, derandomize=not MORE, max_examples=MORE or count)
+    run_state_machine_as_test(histories, settings=effort)
+    assert set(+histories.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction", "reclaim"}
+
+
+def _at_least(count):
+    return lambda spent: lambda progress: {p: max(n, count) for p, n in spent(progress).items()}
+
+
+def _wordless(fail):
+    return lambda seen, status, cause: fail(seen, status, cause._replace(message=""))
+
+
+SABOTAGE = {
+    "reclaiming a running pod": (counts, "spent_places", _at_least(1), "quota"),
+    "reclaiming too much": (counts, "spent_places", _at_least(9), "reclaim"),
+    "early success": (running, "_has_succeeded", lambda _: bool, "verdict"),
+    "failing in silence": (transitions, "fail", _wordless, "explanation"),
+    "keeping a finalizer": (writes, "let_go", lambda _: lambda _: [], "leftovers"),
+    "never finishing a Workload": (protocol, "_ENDED", lambda _: (), "idle quota"),
+}
+
+
+@pytest.mark.parametrize(("module", "name", "spoil", "rule"), SABOTAGE.values(), ids=SABOTAGE)
+def test_a_broken_operator_is_caught(monkeypatch, module, name, spoil, rule):
+    monkeypatch.setattr(module, name, spoil(getattr(module, name)))
+    first_find = settings(REPEATABLE, max_examples=1000, phases=[Phase.generate])
+    with pytest.raises(AssertionError, match=f"^{rule}: "):
+        run_state_machine_as_test(machine(), settings=first_find)
