@@ -99,6 +99,8 @@ class _Remover:
             if doomed and pod.finalizers and not owner_gone:
                 # It holds no quota itself, but its owner's deletion waits for it.
                 self.blockers.append(pod)
+            if pod.delete_grace and self._seen.now >= self._force_time(pod):
+                self.writes.append(Delete(pod.ref, propagation=None, force=True))
             return
         self.blockers.append(pod)
         if member:

@@ -203,7 +203,8 @@ class Observer:
         informer = self._caches.nodes
         if informer is None:
             return {}
-        nodes = {p.node: informer.get("", p.node) for p in pods if p.node and not p.finished}
+        await_a_kubelet = (p for p in pods if p.node and (p.delete_grace or not p.finished))
+        nodes = {p.node: informer.get("", p.node) for p in await_a_kubelet}
         for name, node in nodes.items():
             if node is None or (live and node != Node(name)):
                 nodes[name] = await informer.peek("", name)

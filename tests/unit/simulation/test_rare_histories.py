@@ -1,9 +1,11 @@
 """Histories that random ones reach too seldom."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
+from kueue_appwrapper.operator.wrappers import reconciler
 from tests import builders as build
 from tests.faults.checker import phase
 from tests.unit.simulation import controllers
@@ -104,3 +106,43 @@ def test_a_job_deleted_before_it_is_stored_is_not_doubled(world):
     assert phases(world, "Pod") == ["Running"]
     # No record tells such a Job from one that was never created.
     world.checker.violations.remove("once: a: Job job came twice")
+
+
+@pytest.mark.parametrize("confirms", [True, False])
+def test_only_a_live_read_saves_a_job_whose_pods_the_cache_lacks(monkeypatch, confirms):
+    if not confirms:
+        decide = reconciler.decide
+        monkeypatch.setattr(reconciler, "decide", lambda seen: replace(decide(seen), confirm=False))
+    with closing(World()) as world:
+        world.link.lagging = frozenset({"Pod"})
+        start(world, build.job(parallelism=1, completions=1, backoffLimit=0))
+        world.wait(100)
+
+    broken_rules = [line.partition(":")[0] for line in world.checker.violations]
+    assert broken_rules == ([] if confirms else ["healthy"])
+
+
+def test_a_pod_that_ended_just_before_its_node_does_not_hold_up_a_removal(world):
+    start(world, build.job(parallelism=1, completions=1, backoffLimit=0))
+    [pod], [workload] = world.server.all("Pod"), world.server.all("Workload")
+    world.server.set_conditions(workload, ("Evicted", True, "Preempted"))
+    world.stalled = frozenset({controllers.kubelet})
+    world.run_to_rest()
+    end_pod(world.server, pod, 143)
+    world.server.set_conditions(controllers.live_node(world.server), ("Ready", False, "Silent"))
+    controllers.add_node(world.server)
+    world.wait(40)
+
+    assert world.server.find("Pod", pod["metadata"]["name"]) is None
+    assert world.checker.witnessed["Resuming"] == 2
+
+
+def test_a_second_workload_is_removed(world):
+    start(world, build.pod())
+    [first] = world.server.all("Workload")
+    world.stalled = frozenset({controllers.kueue})
+    world.server.create(first | {"metadata": first["metadata"] | {"name": "copy"}, "status": {}})
+    world.run_to_rest()
+
+    assert world.server.all("Workload") == [first]
+    world.checker.violations.remove("one Workload: a: it has a second")
