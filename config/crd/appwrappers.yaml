@@ -336,6 +336,10 @@ spec:
                       format: date-time
                       type: string
                       description: When the cluster last took a pod.
+                    disruptedUntil:
+                      format: date-time
+                      type: string
+                      description: When that could last be felt.
                     disruption:
                       type: string
                   required:

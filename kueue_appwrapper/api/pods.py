@@ -1,5 +1,6 @@
 """The little that we keep of a pod or a node. A cluster has too many to keep them whole."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -45,6 +46,8 @@ class Pod:
     delete_at: float | None = None
     """The end of its termination grace period, once it is being deleted."""
     delete_grace: int = 0
+    interrupted: bool = False
+    """Its deletion began before it had ended, so it may have been told to exit."""
     exit_codes: tuple[int, ...] = ()
     """The non-zero codes of its regular containers, once it has failed."""
     restarted: bool = False
@@ -72,7 +75,7 @@ class Pod:
 
     @property
     def succeeded(self) -> bool:
-        return self.phase == "Succeeded" and not self.disruption
+        return self.phase == "Succeeded" and not (self.disruption or self.interrupted)
 
     @property
     def running(self) -> bool:
@@ -87,7 +90,8 @@ class Pod:
         """It was stopped from outside, so its exit codes say nothing about the job."""
         signalled = all(code in _SIGNAL_CODES for code in self.exit_codes)
         out_of_memory = self.failure is not None and self.failure.reason == "OOMKilled"
-        return bool(self.disruption) or (self.deleting and signalled and not out_of_memory)
+        stopped = self.deleting and signalled and not out_of_memory
+        return bool(self.disruption) or self.interrupted or stopped
 
 
 def pod_of(manifest: Manifest) -> Pod:
@@ -100,9 +104,15 @@ def pod_of(manifest: Manifest) -> Pod:
     labels, controller = map_at(metadata, "labels"), controller_of(manifest)
     may_be_component = controller is None or controller.kind == keys.KIND
     target = condition_of(manifest, "DisruptionTarget")
-    # An eviction that never went through leaves the condition on a pod that runs on.
-    taken = target.get("status") == "True" and (
-        phase in ("Succeeded", "Failed") or "deletionTimestamp" in metadata
+    delete_at = parse_time(metadata.get("deletionTimestamp"))
+    grace = metadata.get("deletionGracePeriodSeconds") or 0
+    finished, finished_at = phase in ("Succeeded", "Failed"), _finished_at(regular)
+    # A failed eviction leaves the condition on a pod that runs on, and a drain also puts it on
+    # pods that had finished.
+    taken = (
+        target.get("status") == "True"
+        and (finished or delete_at is not None)
+        and finished_at >= (parse_time(target.get("lastTransitionTime")) or 0.0)
     )
     return Pod(
         name=metadata["name"],
@@ -123,8 +133,10 @@ def pod_of(manifest: Manifest) -> Pod:
         resources=used_resources(maps_at(spec, "containers")),
         created_at=parse_time(metadata.get("creationTimestamp")) or 0.0,
         ended_at=max(filter(None, ends), default=None),
-        delete_at=parse_time(metadata.get("deletionTimestamp")),
-        delete_grace=metadata.get("deletionGracePeriodSeconds") or 0,
+        delete_at=delete_at,
+        delete_grace=grace,
+        interrupted=delete_at is not None
+        and (not finished or (grace > 0 and finished_at >= delete_at - grace)),
         exit_codes=tuple(filter(None, codes)) if phase == "Failed" else (),
         restarted=phase == "Running"
         and spec.get("restartPolicy") != "Never"
@@ -145,6 +157,12 @@ def used_resources(containers: list[Manifest]) -> frozenset[str]:
         for name, amount in map_at(container, "resources", side).items()
         if amount not in (0, "0", None)
     )
+
+
+def _finished_at(regular: list[Manifest]) -> float:
+    """When the last of them ended. Infinity while one has not."""
+    ends = (parse_time(dig(c, "state", "terminated", "finishedAt")) or math.inf for c in regular)
+    return max(ends, default=math.inf)
 
 
 def _terminations(containers: list[Manifest]) -> Iterator[tuple[str, Manifest]]:

@@ -155,6 +155,7 @@ class Attempt(Model):
     message: str | None = None
     failed_pod: PodFailure | None = None
     disrupted_at: Timestamp | None = Field(None, description="When the cluster last took a pod.")
+    disrupted_until: Timestamp | None = Field(None, description="When that could last be felt.")
     disruption: str | None = None
 
 

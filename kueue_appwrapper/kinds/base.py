@@ -56,6 +56,8 @@ class Kind:
     makes_own_gang = False
     seen_by_kueue = True
     """Kueue follows ownerReferences through it, and so leaves its pods alone."""
+    stops_when_deleted = True
+    """Its controller makes nothing new for it while its deletion waits for its children."""
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         return []
@@ -91,6 +93,14 @@ class Kind:
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         """How many unfinished pods should exist now."""
         return sum(pod_set.at_start for pod_set in self.pod_sets(live))
+
+    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        """The same without passing dips, for a gang, which never grows again."""
+        return self.expected(live, pods)
+
+    def cleans_up(self, pod: Pod) -> bool:
+        """Its controller starts this pod in order to go, so it must be left to finish."""
+        return False
 
     def failures(self, live: Manifest, pods: Sequence[Pod]) -> int:
         """How many pod failures its controller may be backing off from."""

@@ -92,6 +92,13 @@ class JobSet(Kind):
         return verdict_from_conditions(live, "Completed", "Failed")
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        return self._due(live, pods, trust_readiness=True)
+
+    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        return self._due(live, pods, trust_readiness=False)
+
+    def _due(self, live: Manifest, pods: Sequence[Pod], trust_readiness: bool) -> int:
+        """Readiness covers succeeded pods that were deleted, but lags behind pods that die."""
         stages = _stages(live)
         jobs = {stage.name: stage.jobs for stage in stages}
         total = 0
@@ -102,7 +109,8 @@ class JobSet(Kind):
                 < jobs.get(name, 0)
                 for name, state in stage.waits_for
             )
-            if waiting or _jobs_in(live, stage.name, "ready", "succeeded") >= stage.jobs:
+            ready = _jobs_in(live, stage.name, "ready", "succeeded") >= stage.jobs
+            if waiting or (ready and trust_readiness):
                 total += count_active(own)
             else:
                 total += _unfinished(stage, own, _jobs_in(live, stage.name, "succeeded"))

@@ -95,6 +95,9 @@ class _Ray(Kind):
             return "its autoscaler has no bound: set maxReplicas on every worker group"
         return None
 
+    def cleans_up(self, pod: Pod) -> bool:
+        return pod.labels.get(_NODE_TYPE_LABEL) == "redis-cleanup"
+
     def upstream_infers(self, manifest: Manifest) -> bool:
         return manifest.get("apiVersion") == "ray.io/v1" and bool(dig(manifest, *self.cluster))
 
@@ -113,6 +116,7 @@ class RayCluster(_Ray):
 
 class RayService(_Ray):
     cluster = ("spec", "rayClusterConfig")
+    stops_when_deleted = False
 
     def upstream_infers(self, manifest: Manifest) -> bool:
         return False
@@ -202,6 +206,10 @@ class RayJob(_Ray):
         submitted = any(p.succeeded and _NODE_TYPE_LABEL not in p.labels for p in pods)
         submitter = started and _mode(live) == "K8sJobMode" and not submitted
         return self._cluster_size(live, pods, started) + submitter
+
+    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        # A retry starts a whole new cluster.
+        return self._cluster_size(live, pods, started=False)
 
 
 def _mode(manifest: Manifest) -> str:

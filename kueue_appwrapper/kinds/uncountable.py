@@ -10,6 +10,7 @@ from kueue_appwrapper.kinds.base import Kind, count_active, verdict_from_conditi
 
 class Uncountable(Kind):
     known = False
+    stops_when_deleted = False
 
     def __init__(self, reason: str, *, seen_by_kueue: bool = False) -> None:
         self._reason = reason

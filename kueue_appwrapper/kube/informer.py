@@ -179,10 +179,10 @@ class Informer(Generic[T]):
     def _deleted(self, manifest: Manifest) -> None:
         key, metadata = _key(manifest), manifest["metadata"]
         self._gone.discard(metadata["uid"])
-        entry = self._entries.get(key)
+        entry, last = self._entries.get(key), self._view(manifest)
         if entry and entry.version <= self._position:
             self._replace(key, None)
-        self._on_change(key, self._view(manifest), None)
+        self._on_change(key, last, None)
 
     def _store(self, manifest: Manifest) -> bool:
         key, metadata = _key(manifest), manifest["metadata"]

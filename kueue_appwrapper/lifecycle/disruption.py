@@ -1,25 +1,20 @@
 """Trouble that is the cluster's and not the job's. It never uses up a retry."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from kueue_appwrapper.api.pods import Node, Pod
 from kueue_appwrapper.api.status import PodFailure, Status
 from kueue_appwrapper.api.times import deadline, format_time, parse_time
+from kueue_appwrapper.kinds.base import count_active
 from kueue_appwrapper.kinds.pod import BarePod
 from kueue_appwrapper.lifecycle import reasons
-from kueue_appwrapper.lifecycle.model import Cause, Observed, Part
+from kueue_appwrapper.lifecycle.model import Cause, Observed, Part, Trouble
+from kueue_appwrapper.lifecycle.readiness import expected_pods
 from kueue_appwrapper.lifecycle.transitions import with_attempt
 
 # When one rank is taken, the others fail a little later with errors of their own.
 _AFTERMATH = 60.0
 _CLOCK_SLACK = 5.0
-
-
-class Trouble(NamedTuple):
-    due: float
-    cause: Cause
-    pod: PodFailure | None = None
 
 
 def _taken(pod: Pod) -> str:
@@ -33,8 +28,15 @@ def record_disruption(parts: Sequence[Part], status: Status) -> Status:
     latest = max((p for p in pods if p.disruption), key=lambda p: p.disrupted_at or 0, default=None)
     if latest is None or is_noted(latest, status):
         return status
-    time = format_time(latest.disrupted_at or latest.created_at)
-    return with_attempt(status, disrupted_at=time, disruption=_taken(latest))
+    time = latest.disrupted_at or latest.created_at
+    # It may use its whole grace period, and then so may the pods that its Job stops.
+    until = max(time, (latest.delete_at or time) + latest.delete_grace)
+    return with_attempt(
+        status,
+        disrupted_at=format_time(time),
+        disrupted_until=format_time(until),
+        disruption=_taken(latest),
+    )
 
 
 def _noted_at(status: Status) -> float | None:
@@ -50,9 +52,11 @@ def excuse(seen: Observed, status: Status, failed_at: float) -> str | None:
     """The disruption that explains a failure at that time."""
     noted_at = _noted_at(status)
     window = max(seen.policy.failure_grace, _AFTERMATH)
-    if noted_at is None or not -_CLOCK_SLACK <= failed_at - noted_at <= window:
+    if noted_at is None or failed_at < noted_at - _CLOCK_SLACK:
         return None
-    return status.attempts[-1].disruption
+    attempt = status.attempts[-1]
+    until = parse_time(attempt.disrupted_until) or noted_at
+    return attempt.disruption if failed_at <= until + window else None
 
 
 def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterator[Trouble]:
@@ -71,8 +75,11 @@ def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterat
 
 
 def node_troubles(seen: Observed, part: Part) -> Iterator[Trouble]:
+    replaced = any(pod.deleting for pod in part.pods) and count_active(part.pods) >= expected_pods(
+        part
+    )
     for pod in part.pods:
-        if pod.finished or pod.node not in seen.nodes:
+        if pod.finished or pod.node not in seen.nodes or (pod.deleting and replaced):
             continue
         node = seen.nodes[pod.node]
         if node is None:

@@ -1,6 +1,5 @@
 """Succeeded, Failed and Terminating."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from kueue_appwrapper.api import keys
@@ -13,9 +12,9 @@ from kueue_appwrapper.api.status import (
     Status,
 )
 from kueue_appwrapper.api.times import deadline, format_time, parse_time
-from kueue_appwrapper.api.writes import Delete, Write, drop_finalizer
-from kueue_appwrapper.kinds.custom import Unknown
+from kueue_appwrapper.api.writes import Delete, drop_finalizer
 from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.lifecycle.leftovers import must_go, stop_pods
 from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed, Part
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.removal import (
@@ -50,44 +49,16 @@ def _outcome(part: Part) -> str:
 
 
 def _remove_leftovers(seen: Observed, status: Status) -> Removal:
-    """Whatever still runs or could run. Finished pods stay for their logs."""
+    """Whatever still runs or could run."""
     parts = seen.parts(status)
-    doomed = [part.plan.index for part in parts if _must_go(part)]
+    doomed = [part.plan.index for part in parts if must_go(part)]
     removal = remove(seen, status, doomed)
-    deletes = _outliving([part for part in parts if part.plan.index not in doomed])
+    deletes = stop_pods(part for part in parts if part.plan.index not in doomed)
     if removal.done:
         return removal
-    # To a cache, a pod that has just finished is still running.
     decision = removal.decision.also(deletes)
     begun = seen.status.holds(DELETING_RESOURCES)
     return Removal(decision.also(confirm=bool(deletes) or not begun), done=False)
-
-
-def _must_go(part: Part) -> bool:
-    """Only deleting the component itself will stop its pods."""
-    unfinished, verdict = [pod for pod in part.pods if not pod.finished], part.stored.verdict
-    if not part.plan.pod_sets:
-        return False
-    if part.live is None:
-        return bool(unfinished)
-    if verdict is None or part.plan.may_make_pods(part.live.manifest):
-        return True
-    ended_at = parse_time(verdict.time) or 0.0
-    return isinstance(part.plan.kind, Unknown) and any(
-        pod.created_at >= ended_at or (pod.controller and pod.controller.uid != part.live.ref.uid)
-        for pod in unfinished
-    )
-
-
-def _outliving(parts: Sequence[Part]) -> list[Write]:
-    """A pod's own controller, such as a RayJob's cluster, would replace it, so that is deleted."""
-    deletes: dict[Write, None] = {}
-    for part in parts:
-        for pod in (pod for pod in part.pods if pod.active):
-            owner = pod.controller
-            between = owner and owner.uid != part.stored.uid and owner.kind != keys.KIND
-            deletes[Delete(owner if owner and between else pod.ref)] = None
-    return list(deletes)
 
 
 def succeeded(seen: Observed) -> Decision:

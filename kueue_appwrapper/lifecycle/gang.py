@@ -13,10 +13,12 @@ from kueue_appwrapper.lifecycle.readiness import expected_pods
 
 
 def _still_to_run(part: Part) -> int:
-    if part.stored.verdict is None and isinstance(part.plan.kind, Unknown):
+    if part.stored.verdict or part.live is None or part.plan.is_pod_group:
+        return expected_pods(part)
+    if isinstance(part.plan.kind, Unknown):
         # Its pods so far say nothing of those to come.
         return max(part.plan.size - count_succeeded(part.pods), 0)
-    return expected_pods(part)
+    return part.plan.kind.still_to_run(part.live.manifest, part.pods)
 
 
 def tend_gang(seen: Observed, status: Status, parts: Sequence[Part]) -> tuple[Status, list[Write]]:

@@ -72,6 +72,9 @@ def record_members(seen: Observed, part: Part) -> ComponentStatus:
     replaced = dict(part.stored.members.replaced) if part.stored.members else {}
     verdict = None
     for index, pod in _by_index(part).items():
+        if replaced.get(str(index), 0) > _replacement(pod):
+            # It was given up, however it has ended since.
+            continue
         if pod.succeeded:
             succeeded.add(index)
         elif index not in succeeded and _lost(pod) and not pod.disruption:
@@ -82,7 +85,7 @@ def record_members(seen: Observed, part: Part) -> ComponentStatus:
                 message = f"member {pod.name} {ending} after {_replacement(pod)} replacements"
                 verdict = Verdict(succeeded=False, message=message, time=format_time(seen.now))
             else:
-                replaced[str(index)] = max(replaced.get(str(index), 0), _replacement(pod) + 1)
+                replaced[str(index)] = _replacement(pod) + 1
     if len(succeeded) >= part.plan.size:
         verdict = Verdict(succeeded=True, time=format_time(seen.now))
     members = Members(succeeded=format_indexes(succeeded), replaced=replaced)
@@ -115,7 +118,7 @@ def tend_members(seen: Observed, part: Part, noted_disruption: bool) -> list[Wri
     deletes: list[Write] = []
     for index, pod in pods.items():
         charged = replaced.get(str(index), 0) > _replacement(pod)
-        gives_way = _lost(pod) and (noted_disruption if pod.disruption else charged)
+        gives_way = charged or (bool(pod.disruption) and noted_disruption)
         if index in succeeded or gives_way or part.stored.verdict:
             releases += release_verdict_finalizer(pod)
         if gives_way and not pod.deleting:

@@ -13,7 +13,7 @@ from kueue_appwrapper.api.findings import Finding, errors_in
 from kueue_appwrapper.api.manifest import Live, Manifest, Ref, dig
 from kueue_appwrapper.api.pods import Node, Pod
 from kueue_appwrapper.api.policy import Policy
-from kueue_appwrapper.api.status import ComponentStatus, Status
+from kueue_appwrapper.api.status import ComponentStatus, PodFailure, Status
 from kueue_appwrapper.api.writes import Refusal, Write
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup import SCHEDULERS
@@ -27,6 +27,12 @@ from kueue_appwrapper.workload.view import Workload
 class Cause(NamedTuple):
     reason: str
     message: str
+
+
+class Trouble(NamedTuple):
+    due: float
+    cause: Cause
+    pod: PodFailure | None = None
 
 
 @dataclass(frozen=True)

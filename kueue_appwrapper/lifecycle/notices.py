@@ -8,6 +8,7 @@ from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.kinds.base import count_active
 from kueue_appwrapper.lifecycle.disruption import node_troubles
 from kueue_appwrapper.lifecycle.model import Observed, Part
+from kueue_appwrapper.lifecycle.readiness import unlabelled_pod_sets
 from kueue_appwrapper.lifecycle.verdicts import is_missing
 
 _LIMIT = 10
@@ -44,6 +45,8 @@ def _quota_warnings(part: Part) -> Iterator[str]:
     ref = part.stored.ref
     if count_active(part.pods) > part.plan.size:
         yield f"{ref} runs more pods than the {part.plan.size} that are charged for it"
+    for pod_set in unlabelled_pod_sets(part):
+        yield f"the pods of {ref} at {pod_set.path} lack our label, so they are not watched"
     if any(keys.ADMISSION_GATE in pod.gates or _KUEUE_MANAGED in pod.labels for pod in part.pods):
         version = ref.api_version.rpartition("/")[2]
         entry = f"{ref.kind}.{version}.{group_of(ref.api_version)}"

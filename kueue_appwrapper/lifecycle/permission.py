@@ -4,6 +4,7 @@ from kueue_appwrapper.api import annotations, keys
 from kueue_appwrapper.api.appwrapper import PodSetInfo
 from kueue_appwrapper.api.manifest import text_at
 from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.api.times import parse_time
 from kueue_appwrapper.lifecycle import reasons
 from kueue_appwrapper.lifecycle.model import Cause, Observed
 from kueue_appwrapper.plan.model import Place
@@ -41,7 +42,18 @@ def needs_new_admission(seen: Observed) -> Cause | None:
         return Cause(reasons.REQUEUED, "it gave quota back, and a retry needs all of it again")
     if seen.workload and not seen.workload_fits:
         return Cause(reasons.REQUEUED, "its Workload does not match its pods, and is recomposed")
+    if seen.workload and seen.external and _pinned_to_a_bad_node(seen, seen.workload):
+        return Cause(reasons.REQUEUED, "its topology assignment includes a node that it must leave")
     return None
+
+
+def _pinned_to_a_bad_node(seen: Observed, workload: Workload) -> bool:
+    last = seen.status.attempts[-1] if seen.status.attempts else None
+    if last is None or last.reason not in reasons.THE_CLUSTERS_FAULT:
+        return False
+    reserved_at = parse_time(workload.condition("QuotaReserved").get("lastTransitionTime"))
+    same_admission = (reserved_at or 0.0) <= (parse_time(last.started_at) or 0.0)
+    return same_admission and any(a.get("topologyAssignment") for a in workload.assignments)
 
 
 def spec_obstacle(seen: Observed) -> Cause | None:

@@ -1,18 +1,20 @@
 """Whether the pods that should exist now are running, and how long we wait for the others."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.manifest import dig
+from kueue_appwrapper.api.paths import PathError, value_at
 from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import PODS_READY, PodCounts, PodFailure, Status
 from kueue_appwrapper.api.times import deadline, format_duration, format_time, parse_time
 from kueue_appwrapper.kinds.base import count_active, count_succeeded
 from kueue_appwrapper.lifecycle import reasons
-from kueue_appwrapper.lifecycle.disruption import Trouble
 from kueue_appwrapper.lifecycle.members import member_refusal, succeeded_members
-from kueue_appwrapper.lifecycle.model import Cause, Observed, Part
+from kueue_appwrapper.lifecycle.model import Cause, Observed, Part, Trouble
+from kueue_appwrapper.plan.model import PlannedPodSet
 
 # A Job waits 10 s after its first failed pod, doubling up to 10 minutes.
 _FIRST_BACK_OFF, _MAX_BACK_OFF = 10.0, 600.0
@@ -25,12 +27,25 @@ def expected_pods(part: Part) -> int:
         return 0
     if plan.is_pod_group:
         return plan.size - len(succeeded_members(part.stored))
+    unseen = sum(pod_set.count for pod_set in unlabelled_pod_sets(part))
     if plan.success_by_pod_count:
-        return max(plan.size - count_succeeded(part.pods), 0)
+        return max(plan.size - unseen - count_succeeded(part.pods), 0)
     if plan.kind.verdict(live.manifest):
         # It has ended, and its conditions still give no verdict. That must not hold quota for ever.
         return 1
-    return min(plan.kind.expected(live.manifest, part.pods), plan.size)
+    return max(min(plan.kind.expected(live.manifest, part.pods), plan.size) - unseen, 0)
+
+
+def unlabelled_pod_sets(part: Part) -> Iterator[PlannedPodSet]:
+    """We cannot see their pods: upstream created the component, or its CRD prunes labels."""
+    if part.live is None or part.plan.is_pod_group:
+        return
+    for pod_set in part.plan.pod_sets:
+        template = None
+        with suppress(PathError):
+            template = value_at(part.live.manifest, pod_set.path)
+        if dig(template, "metadata", "labels", keys.WRAPPER_LABEL) is None:
+            yield pod_set
 
 
 @dataclass(frozen=True)
@@ -124,6 +139,7 @@ def shortfalls(seen: Observed, status: Status, censuses: Sequence[Census]) -> It
             )
         if census.short and not _ours_to_mend(seen, census.part):
             since = max(parse_time(status.pods_missing_since) or seen.now, _last_event(census.part))
+            since = max(since, _backs_off_until(status))
             due = deadline(since, policy.admission_grace + _back_off(census.part))
             period = f"the admission grace period of {format_duration(policy.admission_grace)}"
             yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, f"after {period}, {message}"))
@@ -154,6 +170,12 @@ def _last_event(part: Part) -> float:
         for time in (pod.created_at, pod.delete_at, pod.ended_at if pod.finished else None)
     )
     return max(filter(None, times), default=0.0)
+
+
+def _backs_off_until(status: Status) -> float:
+    """A Job also backs off from drained pods, which neither it nor we can count afterwards."""
+    disrupted_until = parse_time(status.attempts[-1].disrupted_until)
+    return disrupted_until + _MAX_BACK_OFF if disrupted_until else 0.0
 
 
 def _back_off(part: Part) -> float:

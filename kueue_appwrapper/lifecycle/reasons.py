@@ -48,6 +48,8 @@ AUTOPILOT_NO_EXECUTE = "AutopilotNoExecute"
 NODE_FAILURE = "NodeFailure"
 POD_DISRUPTED = "PodDisrupted"
 
+THE_CLUSTERS_FAULT = frozenset({AUTOPILOT_NO_EXECUTE, NODE_FAILURE, POD_DISRUPTED})
+
 # PodsReady. The second is also a reason for Unhealthy.
 SUFFICIENT_PODS = "SufficientPodsReady"
 INSUFFICIENT_PODS = "InsufficientPodsReady"

@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.manifest import Live
+from kueue_appwrapper.api.manifest import Live, dig
 from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import DELETING_RESOURCES, RESOURCES_DEPLOYED, Status
 from kueue_appwrapper.api.times import deadline
-from kueue_appwrapper.api.writes import Delete, Write, drop_finalizer
+from kueue_appwrapper.api.writes import Delete, Patch, Write, drop_finalizer
+from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.lifecycle import reasons
 from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
 
@@ -63,6 +64,8 @@ def remove(seen: Observed, status: Status, doomed: Collection[int]) -> Removal:
     if not remover.blockers and not remover.writes:
         return Removal(Decision(_removed(status, doomed, now), confirm=True), done=True)
     explain_at = remover.begun + _EXPLAIN_AFTER
+    if now >= explain_at:
+        remover.writes += _open_gang(seen)
     message = _explanation(remover.blockers) if now >= explain_at else ""
     status = status.set(DELETING_RESOURCES, True, reasons.DELETION_INITIATED, message, now)
     wake_at = earliest(*(time for time in (explain_at, *remover.deadlines) if time > now))
@@ -86,7 +89,10 @@ class _Remover:
         if not live.deleting:
             # In the foreground it outlasts everything below it that could still make a pod.
             has_children = has_pods and live.ref.kind not in ("Pod", "PodTemplate")
-            self.writes.append(Delete(live.ref, "Foreground" if has_children else "Background"))
+            waits = (
+                has_children and kind_of(*live.ref[:2], self._seen.config.kinds).stops_when_deleted
+            )
+            self.writes.append(Delete(live.ref, "Foreground" if waits else "Background"))
         elif _FOREGROUND in live.finalizers and pods_ended and self._seen.now >= self._force_at:
             # The last resort: Kueue's webhook lets no StatefulSet finish going without its owner.
             self.writes.append(Delete(live.ref, force=True))
@@ -122,6 +128,15 @@ class _Remover:
         sooner = deadline(max(dead_since, self.begun), self._seen.policy.dead_node_deletion)
         self.deadlines.add(sooner)
         return min(sooner, self._force_at)
+
+
+def _open_gang(seen: Observed) -> list[Write]:
+    """A clean-up pod inherits the join key, and would wait for a gang that is gone."""
+    group = seen.pod_group
+    unbound = any(pod.active and not pod.node for pod in seen.pods())
+    if group and unbound and dig(group.manifest, "spec", "minMember") != 1:
+        return [Patch(group.ref, {"spec": {"minMember": 1}})]
+    return []
 
 
 def _removed(status: Status, doomed: Collection[int], now: float) -> Status:

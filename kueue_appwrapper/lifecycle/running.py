@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.manifest import dig
-from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, UNHEALTHY, Status
+from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Status
 from kueue_appwrapper.api.writes import Patch, Write
 from kueue_appwrapper.lifecycle import reasons
 from kueue_appwrapper.lifecycle.disruption import disruptions, is_noted, record_disruption
@@ -16,6 +16,7 @@ from kueue_appwrapper.lifecycle.failures import (
     record_first_failure,
 )
 from kueue_appwrapper.lifecycle.gang import tend_gang
+from kueue_appwrapper.lifecycle.leftovers import has_ended, stop_pods
 from kueue_appwrapper.lifecycle.members import member_refusal, tend_members
 from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed, Part, earliest
 from kueue_appwrapper.lifecycle.notices import running_warnings
@@ -68,14 +69,16 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
         shortfall = min(shortfalls(seen, status, censuses), key=lambda t: t.due, default=None)
         if shortfall and seen.now >= shortfall.due:
             status = blame(status, shortfall.pod)
-            return give_up_attempt(seen, status, parts, shortfall.cause, seen.now)
+            began = status.since(PODS_READY) or seen.now
+            return give_up_attempt(seen, status, parts, shortfall.cause, began)
         decision = Decision(status, wake_at=shortfall.due if shortfall else None)
     wake_at = earliest(
         disruption.due if disruption else None,
         seen.now + _TRY_AGAIN if seen.refusals else None,
         *(census.look_again_at for census in censuses),
     )
-    return decision.also([*gang_writes, *_upkeep(seen)], wake_at)
+    leftovers = stop_pods(filter(has_ended, seen.parts(seen.status)))
+    return decision.also([*gang_writes, *_upkeep(seen), *leftovers], wake_at, bool(leftovers))
 
 
 def _has_succeeded(parts: Sequence[Part]) -> bool:

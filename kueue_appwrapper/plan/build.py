@@ -17,6 +17,7 @@ from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks
 from kueue_appwrapper.kinds.custom import Described
 from kueue_appwrapper.plan.counting import Counter
+from kueue_appwrapper.plan.inject import avoid_marked_nodes
 from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
 
 
@@ -65,6 +66,7 @@ class _ComponentPlanner:
         self._ref = _planned_ref(wrapper, index)
         self._kind: Kind = kind_of(self._ref.api_version, self._ref.kind, config.kinds)
         self._strict = config.strict_kinds
+        self._autopilot = config.autopilot
         self._templates = templates
         self._findings = findings
         self._declared = self._component.pod_sets or []
@@ -125,6 +127,12 @@ class _ComponentPlanner:
             if not (pod_set.written_out and errors_in(self._findings)):
                 self._findings.append(error(f"{self._field}.{field}", str(problem)))
             return None
+        if (
+            self._autopilot.inject_anti_affinities
+            and requests.keys() & self._autopilot.resource_taints
+        ):
+            # Kueue reads the affinity when it assigns a topology.
+            avoid_marked_nodes(template := clone(template), self._autopilot)
         given = None if position is None else self._declared[position].annotations
         reported = DeclaredPodSet(
             path=pod_set.path,

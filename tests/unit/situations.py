@@ -11,12 +11,14 @@ from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.policy import policy_of
 from kueue_appwrapper.api.status import Phase, PodFailure
 from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
 from kueue_appwrapper.lifecycle.transitions import start_attempt
 from kueue_appwrapper.plan.render import Additions, render_component
 from kueue_appwrapper.workload.compose import compose_workload
 from kueue_appwrapper.workload.kueue import Setup
 from kueue_appwrapper.workload.view import workload_of
+from tests.builders import job, resource, template, wrapper
 
 NOW = 1_800_000_000.0
 LONG_AGO = NOW - 86_400
@@ -68,9 +70,9 @@ def terminating(name="pod", **fields):
 
 def waiting(manifest, setup=None, **values):
     """A wrapper that has just been submitted."""
-    wrapper, config, setup = parsed(manifest), settings(**values), setup or Setup()
-    policy = policy_of(wrapper.metadata.annotations, config)
-    return Observed(wrapper, review(wrapper, config, setup), policy, config, setup, NOW)
+    own, config, setup = parsed(manifest), settings(**values), setup or Setup()
+    policy = policy_of(own.metadata.annotations, config)
+    return Observed(own, review(own, config, setup), policy, config, setup, NOW)
 
 
 def with_workload(seen, *, admitted=True, spec=None, metadata=None, status=None, **reasons):
@@ -132,3 +134,33 @@ def emptied(seen):
 
 def later(seen, seconds):
     return replace(seen, now=seen.now + seconds)
+
+
+def settled(seen):
+    """The decision once the status that it asks for has been stored."""
+    while (decision := decide(seen)).status != seen.status:
+        seen = with_status(seen, decision.status)
+    return decision
+
+
+COMPLETE = {"conditions": conditions(Complete="CompletionsReached")}
+FAILED = {"conditions": conditions(NOW, Failed="BackoffLimitExceeded")}
+DRAINED = {"disruption": "EvictionByEvictionAPI", "disrupted_at": NOW - 1}
+WIDGET = resource("example.com/v1", "Widget", "x", spec={"template": template()})
+
+
+def one_job(*pods, status=None, spec=None, **annotations):
+    return started(wrapper("w", job(**spec or {}), **annotations), *pods, status=status)
+
+
+def after(seen, seconds):
+    """The same situation, once it has been noted and has lasted this long."""
+    return later(with_status(seen, decide(seen).status), seconds)
+
+
+def outcome(seen):
+    status = decide(seen).status
+    return status.phase, status.attempts[-1].reason, status.resetting_count
+
+
+HEALTHY = ("Running", None, 0)

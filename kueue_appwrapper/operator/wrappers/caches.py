@@ -7,7 +7,7 @@ long for a label.
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import orjson
@@ -68,7 +68,8 @@ class StoredWrapper:
 def component_of(manifest: Manifest) -> Live:
     if manifest.get("kind") == "Secret":
         manifest.pop("data", None)
-    map_at(manifest, "spec").pop("template", None)
+    # The pod spec is most of the object, and no decision reads it from the live copy.
+    map_at(manifest, "spec", "template", "spec").pop("containers", None)
     return Live.of(manifest)
 
 
@@ -112,8 +113,12 @@ class Caches:
         self.workloads = self._watch(
             resources.WORKLOADS, workload_of, self._workload_changed, index=_workload_key
         )
-        self.pods = self._watch(
-            resources.PODS, pod_of, self._pod_changed, index=_pod_key, labels=keys.WRAPPER_LABEL
+        self.pods: Informer[Pod] = self._watch(
+            resources.PODS,
+            self._pod_of,
+            self._pod_changed,
+            index=_pod_key,
+            labels=keys.WRAPPER_LABEL,
         )
         self.namespaces = self._watch(
             resources.NAMESPACES, lambda m: map_at(m, "metadata", "labels"), self._relabelled
@@ -228,6 +233,16 @@ class Caches:
         if new and not new.controller:
             # It may be a prebuilt one.
             self._unblock(name[0])
+
+    def _pod_of(self, manifest: Manifest) -> Pod:
+        """The kubelet's own final delete erases when the deletion began, so that is carried on."""
+        pod = pod_of(manifest)
+        old = self.pods.get(pod.namespace, pod.name)
+        return (
+            replace(pod, interrupted=True)
+            if old and old.uid == pod.uid and old.interrupted
+            else pod
+        )
 
     def _pod_changed(self, _: Key, old: Pod | None, new: Pod | None) -> None:
         if old == new:

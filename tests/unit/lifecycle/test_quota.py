@@ -18,6 +18,7 @@ from tests.unit.situations import (
     later,
     resuming,
     running,
+    settled,
     started,
     succeeded,
     terminating,
@@ -41,13 +42,6 @@ def summary(write):
     if isinstance(write.patch, list):
         return f"patch {write.ref.kind} {write.patch[-1]['path']}"
     return f"patch {write.ref.kind} {' '.join(write.patch.get('status') or write.patch['spec'])}"
-
-
-def settled(seen):
-    """The decision once the status that it asks for has been stored."""
-    while (decision := decide(seen)).status != seen.status:
-        seen = with_status(seen, decision.status)
-    return decision
 
 
 def result(seen):

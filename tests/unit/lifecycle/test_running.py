@@ -10,16 +10,21 @@ from tests.builders import (
     job,
     job_set,
     pod_set,
-    resource,
     stage,
-    template,
     wrapper,
 )
 from tests.unit.situations import (
+    COMPLETE,
+    DRAINED,
+    FAILED,
+    HEALTHY,
     NOW,
-    conditions,
+    WIDGET,
+    after,
     failed,
     later,
+    one_job,
+    outcome,
     pending,
     running,
     started,
@@ -30,30 +35,10 @@ from tests.unit.situations import (
     with_workload,
 )
 
-COMPLETE = {"conditions": conditions(Complete="CompletionsReached")}
-FAILED = {"conditions": conditions(NOW, Failed="BackoffLimitExceeded")}
-DRAINED = {"disruption": "EvictionByEvictionAPI", "disrupted_at": NOW - 1}
 EVICT = {"node": Node("node", {"autopilot.ibm.com/gpuhealth": "EVICT"})}
 GPU = frozenset({"nvidia.com/gpu"})
-WIDGET = resource("example.com/v1", "Widget", "x", spec={"template": template()})
 UNKNOWN = wrapper("w", component(WIDGET, pod_set(replicas=2)))
 
-
-def one_job(*pods, status=None, spec=None, **annotations):
-    return started(wrapper("w", job(**spec or {}), **annotations), *pods, status=status)
-
-
-def after(seen, seconds):
-    """The same situation, once it has been noted and has lasted this long."""
-    return later(with_status(seen, decide(seen).status), seconds)
-
-
-def outcome(seen):
-    status = decide(seen).status
-    return status.phase, status.attempts[-1].reason, status.resetting_count
-
-
-HEALTHY = ("Running", None, 0)
 CASES = {
     "a running pod": (one_job(running()), HEALTHY),
     "a Job between two waves": (

@@ -1,0 +1,207 @@
+"""What real kubelets and controllers do, and the sandbox's simulated ones do not."""
+
+from dataclasses import replace
+
+import pytest
+
+from kueue_appwrapper.api.manifest import Live, Ref
+from kueue_appwrapper.api.pods import pod_of
+from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.api.writes import Delete, Patch
+from kueue_appwrapper.lifecycle.decide import decide
+from kueue_appwrapper.workload.compose import compose_workload
+from tests.builders import (
+    A,
+    component,
+    deployment,
+    job,
+    job_set,
+    pod_group,
+    pod_set,
+    stage,
+    template,
+    wrapper,
+)
+from tests.unit.kinds.manifests import ray_job, ray_service
+from tests.unit.situations import (
+    DRAINED,
+    FAILED,
+    HEALTHY,
+    NOW,
+    WIDGET,
+    after,
+    conditions,
+    emptied,
+    failed,
+    later,
+    one_job,
+    outcome,
+    parsed,
+    pending,
+    reviewed,
+    running,
+    settled,
+    started,
+    succeeded,
+    terminating,
+    with_component,
+    with_status,
+    with_workload,
+)
+
+RAY_RUNNING = {"jobDeploymentStatus": "Running"}
+RAY_DONE = {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}
+CLUSTER = Ref("ray.io/v1", "RayCluster", "child", "cluster-uid")
+
+
+def ended_pod(code, ended, deleted=None, grace=0, drained=None):
+    metadata = {"name": "pod"}
+    if deleted is not None:
+        metadata |= {
+            "deletionTimestamp": format_time(NOW + deleted + grace),
+            "deletionGracePeriodSeconds": grace,
+        }
+    state = {"terminated": {"exitCode": code, "finishedAt": format_time(NOW + ended)}}
+    status = {"phase": "Failed" if code else "Succeeded", "containerStatuses": [{"state": state}]}
+    if drained is not None:
+        status["conditions"] = conditions(NOW + drained, DisruptionTarget="EvictionByEvictionAPI")
+    return pod_of({"metadata": metadata, "status": status})
+
+
+ENDS = {
+    "exit 1 on SIGTERM": (ended_pod(1, ended=5, deleted=0, grace=30), (False, True)),
+    "exit 0 on SIGTERM": (ended_pod(0, ended=5, deleted=0, grace=30), (False, True)),
+    "a crash just before the deletion": (
+        ended_pod(1, ended=-1, deleted=0, grace=30),
+        (False, False),
+    ),
+    "a crash, then the Job's TTL": (ended_pod(1, ended=0, deleted=0), (False, False)),
+    "exit 0 on a drain": (ended_pod(0, ended=5, drained=0), (False, True)),
+    "a drain long after success": (ended_pod(0, ended=-7200, drained=0), (True, False)),
+}
+
+
+@pytest.mark.parametrize(("pod", "want"), ENDS.values(), ids=ENDS)
+def test_whether_a_pod_succeeded_or_was_killed(pod, want):
+    assert (pod.succeeded, pod.killed) == want
+
+
+def test_a_member_that_was_given_up_does_not_succeed_by_exiting_cleanly():
+    member = {"labels": {A + "pod-index": "0"}}
+    seen = started(wrapper("w", pod_group("g", 1)), terminating("g-0", **member))
+    seen = with_status(seen, decide(seen).status)
+
+    status = decide(with_component(seen, 0, succeeded("g-0", delete_at=NOW, **member))).status
+
+    assert (status.phase, status.component_status[0].members.succeeded) == ("Running", "")
+
+
+def test_a_ray_job_that_upstream_created_has_a_submitter_that_we_cannot_see():
+    seen = started(
+        wrapper("w", ray_job(replicas=1)), running("a"), running("b"), status=RAY_RUNNING
+    )
+    del seen.deployed[0].live.manifest["spec"]["submitterPodTemplate"]
+
+    assert outcome(after(seen, 9999)) == HEALTHY
+    assert "are not watched" in decide(seen).status.warnings[0]
+
+
+def drained(**annotations):
+    seen = one_job(running(delete_at=NOW + 120, delete_grace=120, **DRAINED), **annotations)
+    return with_status(seen, decide(seen).status)
+
+
+def test_a_job_that_backs_off_from_a_drain_uses_up_no_grace():
+    gone = with_component(drained(retryLimit=0), 0)
+
+    assert outcome(after(gone, 600)) == HEALTHY
+    assert outcome(after(gone, 999)) == ("Resetting", "PodDisrupted", 0)
+
+
+def test_a_drain_excuses_a_job_whose_pods_are_slow_to_stop():
+    late = {"conditions": conditions(NOW + 230, Failed="BackoffLimitExceeded")}
+
+    seen = later(with_component(drained(retryLimit=0), 0, failed(), status=late), 230)
+
+    assert outcome(seen) == ("Resetting", "PodDisrupted", 0)
+
+
+def test_a_replaced_pod_on_a_deleted_node_resets_nothing():
+    seen = started(wrapper("w", deployment()), terminating("old", node="gone"), running("new"))
+
+    assert outcome(replace(seen, nodes={"gone": None})) == HEALTHY
+
+
+def deletes(seen):
+    return [(w.ref.kind, w.propagation) for w in settled(seen).writes if isinstance(w, Delete)]
+
+
+def test_a_finished_ray_jobs_cluster_goes_while_other_components_run():
+    seen = started(wrapper("w", ray_job(), job()), running(controller=CLUSTER), status=RAY_DONE)
+
+    assert deletes(seen) == [("RayCluster", "Background")]
+    assert settled(seen).confirm
+
+
+def test_rays_clean_up_pod_is_awaited_and_may_bind_alone():
+    cleaner = pending(
+        labels={"ray.io/node-type": "redis-cleanup"}, controller=Ref("batch/v1", "Job", "j", "u")
+    )
+    seen = started(wrapper("w", ray_job(replicas=1), podGroup="volcano"), cleaner, status=RAY_DONE)
+    group = seen.gang.manifest(seen.wrapper, 2)
+    seen = replace(with_status(seen, settled(seen).status), pod_group=Live.of(group))
+
+    decision = settled(later(seen, 5))
+
+    assert decision.status.phase == "Running"
+    beside_the_workload = [write for write in decision.writes if write.ref.kind != "Workload"]
+    assert beside_the_workload == [Patch(seen.gang.ref, {"spec": {"minMember": 1}})]
+
+
+@pytest.mark.parametrize(
+    "part", [ray_service(), component(WIDGET, pod_set())], ids=["RayService", "unknown"]
+)
+def test_a_kind_whose_controller_may_ignore_its_deletion_goes_at_once(part):
+    seen = with_workload(started(wrapper("w", part), running()), Evicted="Preempted")
+
+    assert [propagation for _, propagation in deletes(seen)] == ["Background"]
+
+
+DIPS = {
+    "a RayJob between two tries": (ray_job(replicas=2), {"jobDeploymentStatus": "Retrying"}, 3),
+    "a JobSet that has not noticed its dead pods": (
+        job_set("s", stage("a", size=4)),
+        {"replicatedJobsStatus": [{"name": "a", "ready": 1}]},
+        4,
+    ),
+}
+
+
+@pytest.mark.parametrize(("part", "status", "size"), DIPS.values(), ids=DIPS)
+def test_a_passing_dip_does_not_shrink_the_gang(part, status, size):
+    seen = started(wrapper("w", part, podGroup="coscheduling"), status=status)
+
+    assert decide(seen).status.pod_group.min_member == size
+
+
+def test_kueue_sees_the_anti_affinity_to_marked_nodes():
+    manifest = wrapper("w", job(pods=template(gpus=1)))
+
+    (charged,) = compose_workload(parsed(manifest), reviewed(manifest).plan, None)["spec"][
+        "podSets"
+    ]
+
+    assert "EVICT" in str(charged["template"]["spec"]["affinity"])
+
+
+@pytest.mark.parametrize(
+    ("nodes", "status", "phase"), [({"node": None}, {}, "Suspending"), ({}, FAILED, "Resuming")]
+)
+def test_a_topology_assignment_is_given_up_only_to_leave_a_node(nodes, status, phase):
+    assignment = {"name": "w-0", "count": 1, "topologyAssignment": {"levels": ["hostname"]}}
+    pinned = {"admission": {"clusterQueue": "cluster", "podSetAssignments": [assignment]}}
+    seen = replace(with_workload(one_job(running(), status=status), status=pinned), nodes=nodes)
+    seen = emptied(with_status(seen, settled(seen).status))
+    seen = with_status(seen, settled(seen).status)
+
+    assert decide(later(seen, 91)).status.phase == phase
