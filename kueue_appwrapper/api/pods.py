@@ -70,6 +70,11 @@ class Pod:
         return self.delete_at is not None
 
     @property
+    def half_deleted(self) -> bool:
+        """The API server marks a pod and then removes it, and a request can be cut off between."""
+        return self.deleting and not self.delete_grace and not self.finalizers
+
+    @property
     def finished(self) -> bool:
         return self.phase in ("Succeeded", "Failed")
 

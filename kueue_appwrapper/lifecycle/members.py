@@ -121,7 +121,7 @@ def tend_members(seen: Observed, part: Part, noted_disruption: bool) -> list[Wri
         gives_way = charged or (bool(pod.disruption) and noted_disruption)
         if index in succeeded or gives_way or part.stored.verdict:
             releases += release_verdict_finalizer(pod)
-        if gives_way and not pod.deleting:
+        if gives_way and (pod.half_deleted or not pod.deleting):
             deletes.append(Delete(pod.ref))
     stalled = seen.setup.mismatch or member_refusal(seen, part)
     if part.live is None or part.stored.verdict or stalled:

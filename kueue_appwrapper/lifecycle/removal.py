@@ -101,6 +101,8 @@ class _Remover:
 
     def pod(self, pod: Pod, doomed: bool, owner_gone: bool) -> None:
         member = _is_member(self._seen, pod)
+        if pod.half_deleted:
+            self.writes.append(Delete(pod.ref, propagation=None, force=True))
         if pod.finished and not (member and doomed):
             if doomed and pod.finalizers and not owner_gone:
                 # It holds no quota itself, but its owner's deletion waits for it.

@@ -101,6 +101,13 @@ class ApiServer:
             metadata["finalizers"] = others + _GC_FINALIZERS[propagation]
         return self._update(old, new)
 
+    def half_delete(self, pod):
+        """A pod's deletion is two writes, and a request that is cut off can make only the first."""
+        new = clone(self.get("Pod", pod["metadata"]["name"]))
+        new["metadata"].pop("finalizers", None)
+        new["metadata"].update(deletionTimestamp=self.timestamp(), deletionGracePeriodSeconds=0)
+        self._store("MODIFIED", new)
+
     def _update(self, old, new):
         metadata = new["metadata"]
         if not metadata.get("finalizers"):
