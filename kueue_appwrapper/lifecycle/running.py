@@ -109,7 +109,7 @@ def _upkeep(seen: Observed) -> list[Write]:
             writes += tend_members(seen, part, noted or part.plan.helper)
         if part.live is None:
             continue
-        if part.stored.verdict or (part.plan.helper and part.live.deleting):
+        if part.stored.verdict or (part.plan.helper and part.stored.uid and part.live.deleting):
             writes += release_verdict_finalizer(part.live)
         if dig(part.live.manifest, "metadata", "labels", keys.WRAPPER_LABEL) is None:
             # Without our label it is outside our watch.

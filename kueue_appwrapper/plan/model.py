@@ -81,7 +81,7 @@ class PlannedComponent:
     @property
     def needs_finalizer(self) -> bool:
         """It could vanish between its verdict and our next look."""
-        has_verdict = self.decides_success or self.failure is not None
+        has_verdict = bool(self.pod_sets) or self.success is not None or self.failure is not None
         return has_verdict and self.kind.deletes_itself(self.manifest)
 
     def may_make_pods(self, live: Manifest) -> bool:

@@ -232,12 +232,15 @@ class Checker:
         """The operator deletes only after storing that it will, so this is someone else."""
         ended = phase(obj) in ENDED or holds(obj, "Complete") or holds(obj, "Failed")
         drained = holds(obj, "DisruptionTarget")
-        if obj["metadata"]["uid"] in self.unseen_drains:
+        identity = f"{obj['kind']} {obj['metadata']['name']}"
+        if deleting(life.wrapper):
+            # A foreground deletion can overtake the creation, and then removes the second one too.
+            life.attempt.created.discard(identity)
+        elif obj["metadata"]["uid"] in self.unseen_drains:
             life.attempt.harmed = True
         elif not (ended or drained or holds(life.wrapper, "DeletingResources")):
-            is_component = f"{obj['kind']} {obj['metadata']['name']}" in life.attempt.created
             life.attempt.harmed |= obj["kind"] != "PodGroup"
-            life.attempt.doomed |= is_component
+            life.attempt.doomed |= identity in life.attempt.created
 
     def _pod_ended(self, life, pod):
         attempt, codes = life.attempt, _exit_codes(pod)

@@ -5,9 +5,11 @@ from collections import Counter
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
+from kueue_appwrapper.api.keys import VERDICT_FINALIZER
 from tests import builders as build
 from tests.builders import A
 from tests.faults.checker import ENDED, controller, deleting, holds, phase, reserved
+from tests.unit.simulation.apiserver import finalizers
 from tests.unit.simulation.controllers import (
     CONTROLLERS,
     add_node,
@@ -101,7 +103,7 @@ class Histories(RuleBasedStateMachine):
     def drain(self, pick, watched, then):
         if watched:
             self.world.heal()
-        for pod in _one([pod for pod in self._running_pods() if not deleting(pod)], pick):
+        for pod in _one(self._deletable(self._running_pods()), pick):
             if not watched and controller(pod).get("kind") == "Job":
                 self.world.checker.unseen_drains.add(pod["metadata"]["uid"])
             self.server.set_conditions(pod, ("DisruptionTarget", True, "EvictionByEvictionAPI"))
@@ -153,13 +155,7 @@ class Histories(RuleBasedStateMachine):
         then=moves,
     )
     def delete_by_hand(self, kind, pick, then):
-        candidates = [obj for obj in self.server.all(kind) if not deleting(obj)]
-        if kind in ("Job", "PodTemplate"):
-            # One that goes before its creation is stored looks like one that was never created.
-            statuses = (w.get("status", {}) for w in self.server.all("AppWrapper"))
-            stored = {c.get("uid") for s in statuses for c in s.get("componentStatus", ())}
-            candidates = [obj for obj in candidates if obj["metadata"]["uid"] in stored]
-        for obj in _one(candidates, pick):
+        for obj in _one(self._deletable(self.server.all(kind)), pick):
             self.server.delete(obj)
         self._go(then)
 
@@ -248,6 +244,18 @@ class Histories(RuleBasedStateMachine):
     def _hold(self, wrapper, held):
         annotations = {A + "hold": "true" if held else None}
         self.server.change(wrapper, metadata={"annotations": annotations})
+
+    def _deletable(self, objects):
+        """A component that goes before its creation is stored looks like one never created."""
+        statuses = (w.get("status", {}) for w in self.server.all("AppWrapper"))
+        entries = (c for status in statuses for c in status.get("componentStatus", ()))
+        unstored = {(c["kind"], c["name"]) for c in entries if "uid" not in c}
+
+        def leaves_a_trace(obj):
+            stored = (obj["kind"], obj["metadata"]["name"]) not in unstored
+            return stored or VERDICT_FINALIZER in finalizers(obj)
+
+        return [obj for obj in objects if not deleting(obj) and leaves_a_trace(obj)]
 
     def _running_pods(self):
         return [pod for pod in reachable_pods(self.server) if phase(pod) == "Running"]
