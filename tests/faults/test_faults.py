@@ -27,13 +27,20 @@ def survive(sandbox, endpoint, wrappers, faults, **load):
     print(
         f"seed {SEED}", chaos.struck, chaos.proxy.hits, chaos.meddled, checker.witnessed, sep="\n"
     )
+    print(f"MB in each fifth of the last process's wrappers: {memory_by_fifths(chaos)}")
 
-    assert checker.violations == []
-    assert chaos.wrong_verdicts == []
+    assert not checker.violations, "\n".join(checker.violations)
+    assert not chaos.wrong_verdicts, "\n".join(chaos.wrong_verdicts)
     assert "a pass raised" not in sandbox.operator.log.read_text()
     assert set(chaos.proxy.hits) == set(FAULTS) - set(KILLS)
     assert set(+checker.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction", "reclaim"}
     return chaos
+
+
+def memory_by_fifths(chaos):
+    last = [megabytes for pid, _, megabytes in chaos.memory if pid == chaos.memory[-1][0]]
+    parts = (last[len(last) * n // 5 : len(last) * (n + 1) // 5] for n in range(5))
+    return [round(statistics.median(part), 1) for part in parts if part]
 
 
 def shuffled(faults):
@@ -56,11 +63,8 @@ def test_soak(sandbox, endpoint):
     faults = shuffled([*others, *[KILLS[0]] * 5]) + shuffled(others * 4)
     chaos = survive(sandbox, endpoint, 1000, faults, quota=120, in_flight=60)
 
-    last = [megabytes for pid, _, megabytes in chaos.memory if pid == chaos.memory[-1][0]]
-    fifth = len(last) // 5
-    fifths = [statistics.median(last[n * fifth : (n + 1) * fifth]) for n in range(5)]
-    print(f"MB in each fifth of the last process's {len(last)} wrappers: {fifths}")
-    assert len(last) > 600
+    fifths = memory_by_fifths(chaos)
+    assert chaos.memory[-1][0] == chaos.memory[-600][0]
     # The first fifth fills the caches.
     assert fifths[-1] < 1.1 * fifths[1]
 

@@ -38,6 +38,8 @@ class Link(Client):
         """The kinds whose watches deliver nothing for now."""
         self.faults = []
         """What befalls each of the next requests: one of FAULTS, or None."""
+        self.refusal = None
+        """The ApiError that every create gets for now."""
         self._server = server
         self._requests, self._watches = [], []
 
@@ -85,6 +87,8 @@ class Link(Client):
         fault = self.faults.pop(0) if self.faults else None
         if fault == REFUSED:
             raise ApiError(500, "simulated refusal")
+        if self.refusal and method == "POST":
+            raise self.refusal
         self.writes += method != "GET"
         try:
             answer = clone(serve())

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.operator.wrappers import reconciler
 from tests import builders as build
 from tests.faults.checker import phase
@@ -146,3 +147,61 @@ def test_a_second_workload_is_removed(world):
 
     assert world.server.all("Workload") == [first]
     world.checker.violations.remove("one Workload: a: it has a second")
+
+
+@pytest.mark.parametrize(
+    "first", [build.pod("one-0"), build.pod_group("one", 1)], ids=["pod", "member"]
+)
+def test_a_deletion_that_was_cut_off_is_completed(world, first):
+    start(world, first, build.pod("other"))
+    end_pod(world.server, world.server.get("Pod", "one-0"), 0)
+    world.wait(2)
+    world.server.half_delete(world.server.get("Pod", "one-0"))
+    world.wait(2)
+    world.server.delete(world.server.get("AppWrapper", "a"))
+    world.wait(2)
+
+    assert world.server.all("AppWrapper", "Pod") == []
+
+
+def test_a_failed_member_whose_deletion_was_cut_off_is_replaced(world):
+    start(world, build.pod_group(size=1))
+    end_pod(world.server, world.server.get("Pod", "group-0"), 1)
+    while "finalizers" in world.server.get("Pod", "group-0")["metadata"]:
+        if not world.run(1):
+            world.loop.elapsed += 1
+            world.loop.run_until_idle()
+    world.kill_operator()
+    world.server.half_delete(world.server.get("Pod", "group-0"))
+    world.heal()
+
+    assert phases(world, "Pod") == ["Running"]
+
+
+def test_a_helper_that_deletes_itself_during_an_outage_is_not_run_again(world):
+    sizes = {"parallelism": 1, "completions": 1, "backoffLimit": 0}
+    helper = build.component(build.job(ttlSecondsAfterFinished=0, **sizes), completion="ignore")
+    world.server.create(build.wrapper("a", build.pod(), helper))
+    while not world.server.all("Job"):
+        world.run(1)
+    world.kill_operator()
+    world.run_to_rest()
+    end_pod(world.server, world.server.all("Pod")[-1], 0)
+    outage(world)
+
+    assert [change for change, _ in world.server.log("Job")].count("ADDED") == 1
+    assert world.server.all("Job") == []
+
+
+def test_an_api_server_that_does_not_know_our_kind_yet_fails_nothing(world):
+    world.server.create(build.wrapper("a", build.pod()))
+    while not world.server.all("Workload"):
+        world.run(1)
+    words = "cannot set blockOwnerDeletion in this case because cannot find RESTMapping for"
+    world.link.refusal = ApiError(403, f'pods "pod" is forbidden: {words} APIVersion', "Forbidden")
+    world.wait(30)
+    assert phases(world, "AppWrapper") == ["Resuming"]
+
+    world.link.refusal = None
+    world.wait(2)
+    assert phases(world, "Pod") == ["Running"]
