@@ -6,6 +6,7 @@ name, a resourceVersion or a UID.
 
 import copy
 import ipaddress
+import time
 import urllib.request
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -30,6 +31,7 @@ Patch = Manifest | list[Manifest]
 _FIELD_MANAGER = "kueue-appwrapper"
 _PAGE_SIZE = 500
 _WATCH_SLACK = 5
+_START_UP_SECONDS = 20
 # Just under the time after which the API server closes an idle connection.
 _KEEP_ALIVE = 80
 _WHILE_TRANSIENT = tenacity.retry_if_exception(lambda e: isinstance(e, ApiError) and e.transient)
@@ -44,6 +46,7 @@ class _Connection:
     session: aiohttp.ClientSession
     proxy: str | None
     resources: dict[tuple[str, str], Resource]
+    starting_until: float = 0.0
 
 
 class Client:
@@ -246,8 +249,11 @@ class Client:
                     return
                 error = _refusal(response, await response.read())
         except (aiohttp.ClientError, TimeoutError, orjson.JSONDecodeError) as problem:
+            if isinstance(problem, aiohttp.ClientConnectorError):
+                connection.starting_until = time.monotonic() + _START_UP_SECONDS
             cause = str(problem) or "it timed out"
             error = ApiError(UNREACHABLE, f"no answer from {login.server}: {cause}")
+        error.premature = time.monotonic() < connection.starting_until
         if error.status == HTTPStatus.UNAUTHORIZED:
             with suppress(LoginError):
                 connection.login = await login.renewed()

@@ -25,6 +25,8 @@ class ApiError(Exception):
         self.reason = reason
         self.retry_after = retry_after
         self.causes = causes
+        self.premature = False
+        """It came from a server that had only just started."""
 
     @property
     def not_found(self) -> bool:
@@ -51,7 +53,9 @@ class ApiError(Exception):
         """The same request may work a moment later."""
         passing = (UNREACHABLE, HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT)
         busy = self.status == HTTPStatus.TOO_MANY_REQUESTS or self.status >= 500
-        return (self.status in passing or busy) and not self.too_large
+        # Until it has read its roles, it forbids everything.
+        unready = self.forbidden and self.premature
+        return (self.status in passing or busy or unready) and not self.too_large
 
 
 class LoginError(Exception):

@@ -1,0 +1,59 @@
+"""An API server that has just started forbids everything, until it has read its roles."""
+
+import asyncio
+import socket
+
+import pytest
+import yaml
+from aiohttp import web
+
+from kueue_appwrapper.kube import client as client_module
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.resources import PODS
+
+CASES = {
+    "just after an outage": (True, 3600, True),
+    "long after an outage": (True, 0, False),
+    "with no outage": (False, 3600, False),
+}
+
+
+async def forbid(request):
+    return web.json_response({"reason": "Forbidden", "message": "no"}, status=403)
+
+
+async def refusal(client):
+    with pytest.raises(ApiError) as raised:
+        await client.variant(tries=1).get(PODS, "team", "pod")
+    return raised.value
+
+
+@pytest.mark.parametrize(("outage", "start_up", "may_pass"), CASES.values(), ids=CASES)
+def test_whether_a_403_may_pass(tmp_path, monkeypatch, outage, start_up, may_pass):
+    monkeypatch.setattr(client_module, "_START_UP_SECONDS", start_up)
+
+    async def ask(port):
+        async with client_module.connect(str(tmp_path / "kubeconfig")) as client:
+            if outage:
+                assert not (await refusal(client)).status
+            runner = web.ServerRunner(web.Server(forbid))
+            await runner.setup()
+            await web.SockSite(runner, port).start()
+            try:
+                return await refusal(client)
+            finally:
+                await runner.cleanup()
+
+    # Bound but not listening, it refuses connections.
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        server = f"http://127.0.0.1:{port.getsockname()[1]}"
+        config = {
+            "current-context": "c",
+            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+            "clusters": [{"name": "c", "cluster": {"server": server}}],
+        }
+        (tmp_path / "kubeconfig").write_text(yaml.safe_dump(config))
+        error = asyncio.run(ask(port))
+
+    assert (error.status, error.transient) == (403, may_pass)
