@@ -21,6 +21,7 @@ _PASSING_WORDS = (
     # A new namespace has no service account yet, and Kueue may not have seen a new wrapper.
     "error looking up service account",
     "workload owner not found",
+    f'denied the request: {keys.KIND}.{keys.GROUP} "',
     # An API server that has just started cannot check ownerReferences to custom kinds yet.
     "cannot find RESTMapping",
 )

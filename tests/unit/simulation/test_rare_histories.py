@@ -193,12 +193,18 @@ def test_a_helper_that_deletes_itself_during_an_outage_is_not_run_again(world):
     assert world.server.all("Job") == []
 
 
-def test_an_api_server_that_does_not_know_our_kind_yet_fails_nothing(world):
+NOT_UP_TO_DATE = {
+    "the API server": "cannot set blockOwnerDeletion in this case because cannot find RESTMapping",
+    "Kueue": '"mpod.kb.io" denied the request: AppWrapper.workload.codeflare.dev "a" not found',
+}
+
+
+@pytest.mark.parametrize("words", NOT_UP_TO_DATE.values(), ids=NOT_UP_TO_DATE)
+def test_a_refusal_by_one_who_does_not_know_the_wrapper_yet_fails_nothing(world, words):
     world.server.create(build.wrapper("a", build.pod()))
     while not world.server.all("Workload"):
         world.run(1)
-    words = "cannot set blockOwnerDeletion in this case because cannot find RESTMapping for"
-    world.link.refusal = ApiError(403, f'pods "pod" is forbidden: {words} APIVersion', "Forbidden")
+    world.link.refusal = ApiError(403, words, "Forbidden")
     world.wait(30)
     assert phases(world, "AppWrapper") == ["Resuming"]
 
