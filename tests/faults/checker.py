@@ -13,6 +13,7 @@ from tests.e2e.harness import condition
 ENDED = ("Succeeded", "Failed")
 _SIGNALS = (137, 143)
 _INDEX = A + "pod-index"
+_JOB_INDEX = "batch.kubernetes.io/job-completion-index"
 
 
 def holds(obj, kind):
@@ -94,7 +95,8 @@ class _Life:
     attempt: _Attempt = field(default_factory=_Attempt)
     workloads: dict = field(default_factory=dict)
     objects: dict = field(default_factory=dict)
-    replaced: set = field(default_factory=set)
+    uncharged: set = field(default_factory=set)
+    """Pods that a controller runs beyond its own size, which no framework can prevent."""
 
     @property
     def name(self):
@@ -105,6 +107,20 @@ class _Life:
 
     def live_pods(self):
         return [o for o in self.objects.values() if o["kind"] == "Pod" and phase(o) not in ENDED]
+
+
+def _repeats_finished_work(life, pod):
+    """Its Job makes it for an index, or a completion, that its earlier pods already cover."""
+    owner = controller(pod)
+    job = life.objects.get(owner.get("uid"))
+    if job is None or job["kind"] != "Job":
+        return False
+    earlier = [p for p in life.objects.values() if controller(p) == owner]
+    done = [p for p in earlier if phase(p) == "Succeeded" and not deleting(p)]
+    if index := pod["metadata"]["labels"].get(_JOB_INDEX):
+        return any(p["metadata"]["labels"][_JOB_INDEX] == index for p in done)
+    active = [p for p in earlier if phase(p) not in ENDED and not deleting(p)]
+    return bool(done) and len(done) + len(active) >= job["spec"].get("completions", 1)
 
 
 class Checker:
@@ -215,11 +231,16 @@ class Checker:
     def _added(self, life, new):
         metadata, owner, attempt = new["metadata"], controller(new), life.attempt
         identity = f"{new['kind']} {metadata['name']}"
-        if owner.get("kind") != "AppWrapper":
+        if new["kind"] == "Pod" and _repeats_finished_work(life, new):
+            # The Job controller does this when its cache lags behind its own write of the status.
+            life.uncharged.add(metadata["uid"])
+            self.witnessed["pod for finished work"] += 1
+        elif owner.get("kind") != "AppWrapper":
+            # A controller replaces a terminating pod at once, and Kueue charges nobody for both.
             for pod in life.live_pods() if new["kind"] == "Pod" else ():
                 uid = pod["metadata"]["uid"]
-                if deleting(pod) and controller(pod) == owner and uid not in life.replaced:
-                    life.replaced.add(uid)
+                if deleting(pod) and controller(pod) == owner and uid not in life.uncharged:
+                    life.uncharged.add(uid)
                     break
         elif _INDEX in metadata["labels"]:
             again = metadata["name"] in attempt.finished_members
@@ -262,8 +283,7 @@ class Checker:
         running = defaultdict(list)
         for pod in life.live_pods():
             metadata = pod["metadata"]
-            # A controller replaces a terminating pod at once, and Kueue charges nobody for both.
-            if not (allowed and metadata["uid"] in life.replaced):
+            if not (allowed and metadata["uid"] in life.uncharged):
                 running[metadata["labels"].get(K + "podset")].append(metadata["name"])
         for pod_set, pods in running.items():
             paid = allowed.get(pod_set, 0)
