@@ -100,7 +100,7 @@ def _progress(message: str) -> None:
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
-    from kueue_appwrapper.sandbox.client import UNREACHABLE
+    from kueue_appwrapper.kube.blocking import UNREACHABLE, ClientError
     from kueue_appwrapper.sandbox.errors import SandboxError
 
     # Leaving by an exception lets a half-started sandbox stop its programs.
@@ -109,7 +109,7 @@ def _plain_errors() -> Iterator[None]:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         yield
-    except (SandboxError, *UNREACHABLE) as error:
+    except (SandboxError, ClientError, *UNREACHABLE) as error:
         lines = str(error).splitlines()
         printable = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
         _progress("error: " + "\n".join(printable))

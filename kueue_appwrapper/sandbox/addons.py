@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from kueue_appwrapper.kube.blocking import Objects
 from kueue_appwrapper.sandbox import catalog, deploy, gomodules
-from kueue_appwrapper.sandbox.client import Objects
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gangs import crds
 from kueue_appwrapper.sandbox.gomodules import Built

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kueue_appwrapper.install.render import render
+from kueue_appwrapper.kube.blocking import Objects
 from kueue_appwrapper.sandbox import deploy
-from kueue_appwrapper.sandbox.client import Objects
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.processes import Process
 

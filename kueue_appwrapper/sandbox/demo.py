@@ -10,8 +10,8 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from kueue_appwrapper.kube.blocking import Client, Object
 from kueue_appwrapper.sandbox import launch
-from kueue_appwrapper.sandbox.client import Client, Object
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.handle import Sandbox
 from kueue_appwrapper.sandbox.options import Options

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from kueue_appwrapper.kube.blocking import Object, Objects
 from kueue_appwrapper.sandbox import pki
-from kueue_appwrapper.sandbox.client import Object, Objects
 from kueue_appwrapper.sandbox.folder import Folder
 
 WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")

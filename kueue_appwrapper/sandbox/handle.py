@@ -6,8 +6,8 @@ from pathlib import Path
 
 import orjson
 
+from kueue_appwrapper.kube.blocking import Object, Objects
 from kueue_appwrapper.sandbox import appwrapper, control_plane, deploy, kueue
-from kueue_appwrapper.sandbox.client import Object, Objects
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.options import KUEUE_MODES

@@ -3,8 +3,8 @@
 import yaml
 
 from kueue_appwrapper.install.render import kueue_patch
+from kueue_appwrapper.kube.blocking import Object, Objects
 from kueue_appwrapper.sandbox import deploy
-from kueue_appwrapper.sandbox.client import Object, Objects
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from kueue_appwrapper.install import kustomize
+from kueue_appwrapper.kube.blocking import Objects
 from kueue_appwrapper.sandbox import (
     appwrapper,
     catalog,
@@ -17,7 +18,6 @@ from kueue_appwrapper.sandbox import (
     toolchain,
 )
 from kueue_appwrapper.sandbox.addons import ADDONS, Addon
-from kueue_appwrapper.sandbox.client import Objects
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.gomodules import Built
 from kueue_appwrapper.sandbox.handle import Sandbox

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from kueue_appwrapper.sandbox.client import (
+from kueue_appwrapper.kube.blocking import (
     UNREACHABLE,
     ApiError,
     Client,

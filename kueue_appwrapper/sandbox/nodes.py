@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from kueue_appwrapper.sandbox.client import Object
+from kueue_appwrapper.kube.blocking import Object
 
 CAPACITY = {"cpu": "64", "memory": "256Gi", "nvidia.com/gpu": "8", "pods": "250"}
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from kueue_appwrapper.sandbox.client import UNREACHABLE, ApiError, UnknownResourceError
+from kueue_appwrapper.kube.blocking import UNREACHABLE, ApiError, UnknownResourceError
 from kueue_appwrapper.sandbox.errors import SandboxError
 
 _POLL_SECONDS = 0.05

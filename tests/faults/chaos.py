@@ -11,8 +11,8 @@ from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from kueue_appwrapper.kube.blocking import UNREACHABLE
 from kueue_appwrapper.sandbox import kueue
-from kueue_appwrapper.sandbox.client import UNREACHABLE
 from tests.builders import A, K
 from tests.e2e.harness import ApiError, Tenant, wait_for
 from tests.faults import mix, proxy

@@ -22,7 +22,8 @@ from kueue_appwrapper.operator.webhooks.rights import Rights
 from kueue_appwrapper.workload.kueue import Setup
 
 _ADVICE_SECONDS = 4.0
-_DRY_RUNS_AT_ONCE = 8
+# Over all requests: in a flood, dry runs must not crowd out the checks that cannot be skipped.
+_DRY_RUNS_AT_ONCE = 16
 
 _Discovery = dict[tuple[str, str], Resource | None]
 
@@ -32,6 +33,7 @@ class CreationChecks:
         self._client = client
         self._config = config
         self._rights = Rights(client, config.user_rbac_admission_check)
+        self._dry_runs = asyncio.Semaphore(_DRY_RUNS_AT_ONCE)
 
     async def check(self, request: Request, setup: Setup) -> list[Finding]:
         checked = validate_create(request.new, self._config, setup)
@@ -69,10 +71,9 @@ class CreationChecks:
         here = wrapper.is_ours
         trials = trials_of(wrapper, review, self._config, so_far + of_kinds) if here else ()
         ours = access.operator_needs(review, namespace, discovery) if here else ()
-        turn = asyncio.Semaphore(_DRY_RUNS_AT_ONCE)
         # The dry runs take longest, so they set out first.
         of_trials, of_user, of_operator, of_queues = await asyncio.gather(
-            _advice(*(self._try(trial, discovery, turn) for trial in trials)),
+            _advice(*(self._try(trial, discovery) for trial in trials)),
             self._rights.check_user(request.user, access.user_needs(review, namespace, discovery)),
             _advice(self._rights.check_operator(ours)),
             _advice(
@@ -92,15 +93,13 @@ class CreationChecks:
         await asyncio.gather(*map(find, kinds))
         return found
 
-    async def _try(
-        self, trial: Trial, discovery: _Discovery, turn: asyncio.Semaphore
-    ) -> list[Finding]:
+    async def _try(self, trial: Trial, discovery: _Discovery) -> list[Finding]:
         # A pod group's member is a Pod, whatever the components are.
         resource = PODS if trial.ref[:2] == PODS[:2] else discovery.get(trial.ref[:2])
         if resource is None:
             return []
         try:
-            async with turn:
+            async with self._dry_runs:
                 once = self._client.variant(tries=1)
                 await once.create(resource, trial.manifest, dry_run=True, strict=True)
         except ApiError as refusal:

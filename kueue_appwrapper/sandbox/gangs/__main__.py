@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from kueue_appwrapper.sandbox.client import UNREACHABLE, ApiError, Client, Object
+from kueue_appwrapper.kube.blocking import UNREACHABLE, ApiError, Client, Object
 from kueue_appwrapper.sandbox.gangs import coscheduling, room, volcano
 from kueue_appwrapper.sandbox.gangs.cycle import Cluster, Plan
 from kueue_appwrapper.sandbox.kubelet.pods import dated

@@ -1,6 +1,6 @@
 """Minimal CRDs for the simulated schedulers: the real names, fields and status behaviour."""
 
-from kueue_appwrapper.sandbox.client import Object, Objects
+from kueue_appwrapper.kube.blocking import Object, Objects
 
 _ANY = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 _INTEGER = {"type": "integer"}

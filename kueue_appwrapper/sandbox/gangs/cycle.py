@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from kueue_appwrapper.sandbox.client import Object, Objects
+from kueue_appwrapper.kube.blocking import Object, Objects
 from kueue_appwrapper.sandbox.gangs.room import Placement
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from kueue_appwrapper.api.quantities import parse_quantity
-from kueue_appwrapper.sandbox.client import Object, Objects
+from kueue_appwrapper.kube.blocking import Object, Objects
 
 Amounts = Counter[str]
 """Thousandths of each resource."""

@@ -6,7 +6,7 @@ and controllers are absent, so a pod that names no group stays Pending.
 
 from collections import Counter
 
-from kueue_appwrapper.sandbox.client import Object, Objects
+from kueue_appwrapper.kube.blocking import Object, Objects
 from kueue_appwrapper.sandbox.gangs import room
 from kueue_appwrapper.sandbox.gangs.cycle import Cluster, Plan, age
 from kueue_appwrapper.sandbox.gangs.room import Amounts, Placement, Room

@@ -8,8 +8,8 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 
+from kueue_appwrapper.kube.blocking import UNREACHABLE, ApiError, Client, Object
 from kueue_appwrapper.sandbox import nodes
-from kueue_appwrapper.sandbox.client import UNREACHABLE, ApiError, Client, Object
 from kueue_appwrapper.sandbox.kubelet import pods
 from kueue_appwrapper.sandbox.kubelet.agenda import Agenda
 from kueue_appwrapper.sandbox.mirror import Mirror, key_of

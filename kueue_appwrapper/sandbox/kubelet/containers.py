@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import dataclass
 
-from kueue_appwrapper.sandbox.client import Object
+from kueue_appwrapper.kube.blocking import Object
 from kueue_appwrapper.sandbox.kubelet.script import Script
 
 UNPULLABLE_IMAGE = "no-such-image"

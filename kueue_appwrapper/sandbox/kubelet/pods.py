@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import partial
 
-from kueue_appwrapper.sandbox.client import Object, Objects
+from kueue_appwrapper.kube.blocking import Object, Objects
 from kueue_appwrapper.sandbox.kubelet import containers, script
 from kueue_appwrapper.sandbox.kubelet.containers import Life, Stop, timestamp
 from kueue_appwrapper.sandbox.kubelet.script import FOREVER, Script

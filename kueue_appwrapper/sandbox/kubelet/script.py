@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from kueue_appwrapper.sandbox.client import Object
+from kueue_appwrapper.kube.blocking import Object
 
 _STEP = re.compile(
     r"\bsleep\s+(?P<sleep>\d+\.?\d*|\.\d+|inf(?:inity)?)(?P<unit>[smhd]?)\b"

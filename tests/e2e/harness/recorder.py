@@ -5,7 +5,7 @@ import threading
 import time
 from typing import NamedTuple
 
-from kueue_appwrapper.sandbox.client import UNREACHABLE, ApiError
+from kueue_appwrapper.kube.blocking import UNREACHABLE, ApiError
 from tests.e2e.harness.waiting import TIMEOUT, wait_for
 
 

@@ -3,7 +3,7 @@
 import secrets
 from contextlib import suppress
 
-from kueue_appwrapper.sandbox.client import ApiError, Client
+from kueue_appwrapper.kube.blocking import ApiError, Client
 from tests.e2e.harness.recorder import Recorder
 from tests.e2e.harness.waiting import condition, note_read, wait_for
 

@@ -1,4 +1,4 @@
-"""A small blocking API client on raw dictionaries, for set-up, the simulators and tests.
+"""A small blocking API client on raw dictionaries, for the sandbox and tests.
 
 A resource is named as for kubectl: `pods`, `Pod`, `aw`, `podgroups.scheduling.volcano.sh`.
 A client may be shared by threads. It never uses a proxy.
@@ -21,8 +21,6 @@ from urllib.parse import quote, urlencode, urlsplit
 import orjson
 import yaml
 
-from kueue_appwrapper.sandbox.errors import SandboxError
-
 Object = dict[str, Any]
 Objects = list[Object]
 
@@ -30,7 +28,11 @@ _JSON = "application/json"
 _DISCOVERY = f"{_JSON};g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
-class ApiError(SandboxError):
+class ClientError(Exception):
+    """A request that could not be made, or was refused."""
+
+
+class ApiError(ClientError):
     """The API server's refusal: its HTTP `status`, `reason` and `message`."""
 
     def __init__(self, status: int, body: bytes) -> None:
@@ -44,7 +46,7 @@ class ApiError(SandboxError):
         super().__init__(f"{status} {self.reason}: {self.message}")
 
 
-class UnknownResourceError(SandboxError):
+class UnknownResourceError(ClientError):
     """The cluster serves no such resource, or several."""
 
 
@@ -89,7 +91,7 @@ class Endpoint:
                 chain.flush()
                 tls.load_cert_chain(chain.name)
         elif "token" not in user:
-            raise SandboxError(f"{path} has neither a token nor a client certificate")
+            raise ClientError(f"{path} has neither a token nor a client certificate")
         return cls(cluster["server"], tls, user.get("token"))
 
 
