@@ -53,7 +53,9 @@ def failed_component(seen: Observed, status: Status, parts: Sequence[Part]) -> D
         if verdict and not verdict.succeeded and not part.plan.helper:
             pod = status.attempts[-1].failed_pod
             words = ": ".join(filter(None, (f"{part.stored.ref} failed", verdict.message)))
-            cause = Cause(reasons.FAILED_COMPONENT, f"{words}; first {pod}" if pod else words)
+            cause = Cause(
+                reasons.FAILED_COMPONENT, f"{words}; it began with {pod}" if pod else words
+            )
             return give_up_attempt(seen, status, parts, cause, parse_time(verdict.time) or seen.now)
     return None
 

@@ -120,6 +120,6 @@ def reset(seen: Observed, status: Status, cause: Cause) -> Decision:
 def retry(seen: Observed, status: Status, cause: Cause) -> Decision:
     used, limit = status.resetting_count, seen.policy.retry_limit
     if used >= limit:
-        spent = f"all {used} retries are used" if used else "retryLimit allows no retry"
+        spent = f"no retry is left (retryLimit is {limit})"
         return fail(seen, status, Cause(cause.reason, f"{cause.message}; {spent}"))
     return reset(seen, status.but(resetting_count=used + 1), cause)
