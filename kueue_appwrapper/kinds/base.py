@@ -58,6 +58,8 @@ class Kind:
     """Kueue follows ownerReferences through it, and so leaves its pods alone."""
     stops_when_deleted = True
     """Its controller makes nothing new for it while its deletion waits for its children."""
+    has_stateful_sets = False
+    """Kueue's webhook lets no StatefulSet finish going once its owner is gone."""
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         return []

@@ -28,6 +28,8 @@ def _staged(manifest: Manifest) -> bool:
 
 
 class LeaderWorkerSet(Kind):
+    has_stateful_sets = True
+
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         groups, per_group = _shape(manifest)
         workers = groups * per_group

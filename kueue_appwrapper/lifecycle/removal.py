@@ -15,6 +15,8 @@ from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
 
 # Most removals end sooner, and then need no explanation.
 _EXPLAIN_AFTER = 3.0
+# After an API server restart, the garbage collector can forget to end a foreground deletion.
+_TRUST_THE_COLLECTOR = 30.0
 _FOREGROUND = "foregroundDeletion"
 
 
@@ -86,16 +88,19 @@ class _Remover:
         stored = self._status.component_status[index : index + 1]
         has_pods = bool(stored and stored[0].pod_sets)
         self.writes += release_verdict_finalizer(live)
+        kind = kind_of(*live.ref[:2], self._seen.config.kinds)
         if not live.deleting:
             # In the foreground it outlasts everything below it that could still make a pod.
             has_children = has_pods and live.ref.kind not in ("Pod", "PodTemplate")
-            waits = (
-                has_children and kind_of(*live.ref[:2], self._seen.config.kinds).stops_when_deleted
-            )
+            waits = has_children and kind.stops_when_deleted
             self.writes.append(Delete(live.ref, "Foreground" if waits else "Background"))
-        elif _FOREGROUND in live.finalizers and pods_ended and self._seen.now >= self._force_at:
-            # The last resort: Kueue's webhook lets no StatefulSet finish going without its owner.
-            self.writes.append(Delete(live.ref, force=True))
+        elif _FOREGROUND in live.finalizers and pods_ended:
+            due = self._force_at
+            if not kind.has_stateful_sets:
+                due = min(due, deadline(self.begun, _TRUST_THE_COLLECTOR))
+            self.deadlines.add(due)
+            if self._seen.now >= due:
+                self.writes.append(Delete(live.ref, force=True))
         if has_pods:
             self.blockers.append(live)
 

@@ -9,6 +9,7 @@ from kueue_appwrapper.api.pods import pod_of
 from kueue_appwrapper.api.times import format_time
 from kueue_appwrapper.api.writes import Delete, Patch
 from kueue_appwrapper.lifecycle.decide import decide
+from kueue_appwrapper.lifecycle.model import Deployed
 from kueue_appwrapper.workload.compose import compose_workload
 from tests.builders import (
     A,
@@ -22,7 +23,7 @@ from tests.builders import (
     template,
     wrapper,
 )
-from tests.unit.kinds.manifests import ray_job, ray_service
+from tests.unit.kinds.manifests import leader_worker_set, ray_job, ray_service
 from tests.unit.situations import (
     DRAINED,
     FAILED,
@@ -165,6 +166,18 @@ def test_a_kind_whose_controller_may_ignore_its_deletion_goes_at_once(part):
     seen = with_workload(started(wrapper("w", part), running()), Evicted="Preempted")
 
     assert [propagation for _, propagation in deletes(seen)] == ["Background"]
+
+
+@pytest.mark.parametrize(("part", "patient"), [(deployment(), 30), (leader_worker_set(), 600)])
+def test_a_foreground_deletion_that_the_collector_forgets_is_ended(part, patient):
+    seen = with_component(started(wrapper("w", part)), 0, deleting=True)
+    live = replace(seen.deployed[0].live, finalizers=("foregroundDeletion",))
+    seen = with_workload(replace(seen, deployed=[Deployed(live)]), Evicted="Preempted")
+    seen = with_status(seen, settled(seen).status)
+
+    assert deletes(later(seen, patient)) == []
+    assert settled(later(seen, patient)).wake_at == NOW + patient + 1
+    assert deletes(later(seen, patient + 1)) == [(part["kind"], "Background")]
 
 
 DIPS = {
