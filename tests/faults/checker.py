@@ -109,18 +109,25 @@ class _Life:
         return [o for o in self.objects.values() if o["kind"] == "Pod" and phase(o) not in ENDED]
 
 
-def _repeats_finished_work(life, pod):
-    """Its Job makes it for an index, or a completion, that its earlier pods already cover."""
+def _is_surplus(life, pod):
+    """Its own controller already has a pod, done or active, for the work that it is made for."""
     owner = controller(pod)
-    job = life.objects.get(owner.get("uid"))
-    if job is None or job["kind"] != "Job":
+    earlier = [p for p in life.objects.values() if controller(p) == owner and not deleting(p)]
+    done = [p for p in earlier if phase(p) == "Succeeded"]
+    active = [p for p in earlier if phase(p) not in ENDED]
+    if owner.get("kind") == "ReplicaSet":
+        name = owner["name"].rpartition("-")[0]
+        made_by = [o for o in life.objects.values() if o["metadata"]["name"] == name]
+        return any(len(active) >= o["spec"].get("replicas", 1) for o in made_by)
+    if owner.get("kind") != "Job":
         return False
-    earlier = [p for p in life.objects.values() if controller(p) == owner]
-    done = [p for p in earlier if phase(p) == "Succeeded" and not deleting(p)]
     if index := pod["metadata"]["labels"].get(_JOB_INDEX):
-        return any(p["metadata"]["labels"][_JOB_INDEX] == index for p in done)
-    active = [p for p in earlier if phase(p) not in ENDED and not deleting(p)]
-    return bool(done) and len(done) + len(active) >= job["spec"].get("completions", 1)
+        return any(p["metadata"]["labels"][_JOB_INDEX] == index for p in done + active)
+    spec = life.objects.get(owner["uid"], {}).get("spec")
+    return bool(spec) and (
+        len(active) >= spec.get("parallelism", 1)
+        or (bool(done) and len(done) + len(active) >= spec.get("completions", 1))
+    )
 
 
 class Checker:
@@ -231,10 +238,10 @@ class Checker:
     def _added(self, life, new):
         metadata, owner, attempt = new["metadata"], controller(new), life.attempt
         identity = f"{new['kind']} {metadata['name']}"
-        if new["kind"] == "Pod" and _repeats_finished_work(life, new):
-            # The Job controller does this when its cache lags behind its own write of the status.
+        if new["kind"] == "Pod" and _is_surplus(life, new):
+            # Kubernetes' controllers do this after a lost answer, or from a cache that lags.
             life.uncharged.add(metadata["uid"])
-            self.witnessed["pod for finished work"] += 1
+            self.witnessed["surplus pod"] += 1
         elif owner.get("kind") != "AppWrapper":
             # A controller replaces a terminating pod at once, and Kueue charges nobody for both.
             for pod in life.live_pods() if new["kind"] == "Pod" else ():
