@@ -54,8 +54,6 @@ class Kind:
     known = True
     """Its pod sets come from the manifest, so declared ones are only checked."""
     makes_own_gang = False
-    seen_by_kueue = True
-    """Kueue follows ownerReferences through it, and so leaves its pods alone."""
     stops_when_deleted = True
     """Its controller makes nothing new for it while its deletion waits for its children."""
     has_stateful_sets = False

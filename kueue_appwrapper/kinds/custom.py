@@ -12,7 +12,6 @@ from kueue_appwrapper.kinds.base import Kind, PodSet, count, count_active
 
 class Unknown(Kind):
     known = False
-    seen_by_kueue = False
     stops_when_deleted = False
 
     def deletes_itself(self, manifest: Manifest) -> bool:

@@ -12,9 +12,8 @@ class Uncountable(Kind):
     known = False
     stops_when_deleted = False
 
-    def __init__(self, reason: str, *, seen_by_kueue: bool = False) -> None:
+    def __init__(self, reason: str) -> None:
         self._reason = reason
-        self.seen_by_kueue = seen_by_kueue
 
     def uncountable(self, manifest: Manifest) -> str:
         return self._reason
@@ -25,7 +24,7 @@ class Uncountable(Kind):
 
 class TrainJob(Uncountable):
     def __init__(self) -> None:
-        super().__init__("its pods are defined by a training runtime", seen_by_kueue=True)
+        super().__init__("its pods are defined by a training runtime")
 
     def can_finish(self, manifest: Manifest) -> bool:
         return True
@@ -36,7 +35,7 @@ class TrainJob(Uncountable):
 
 class SparkApplication(Uncountable):
     def __init__(self) -> None:
-        super().__init__("Spark sizes its pods from its own settings", seen_by_kueue=True)
+        super().__init__("Spark sizes its pods from its own settings")
 
     def can_finish(self, manifest: Manifest) -> bool:
         return bool(dig(manifest, "spec", "restartPolicy", "type") != "Always")

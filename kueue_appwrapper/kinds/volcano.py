@@ -11,7 +11,6 @@ from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count, count_active
 
 class VolcanoJob(Kind):
     makes_own_gang = True
-    seen_by_kueue = False
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         pod_sets = []
