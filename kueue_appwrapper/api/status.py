@@ -23,6 +23,9 @@ class Phase(StrEnum):
     TERMINATING = "Terminating"
 
 
+WAITING_PHASES = ("", Phase.SUSPENDED)
+ENDED_PHASES = (Phase.SUCCEEDED, Phase.FAILED)
+
 QUOTA_RESERVED = "QuotaReserved"
 RESOURCES_DEPLOYED = "ResourcesDeployed"
 PODS_READY = "PodsReady"

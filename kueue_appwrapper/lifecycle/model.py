@@ -23,6 +23,9 @@ from kueue_appwrapper.workload.compose import Priority
 from kueue_appwrapper.workload.kueue import Mode, Setup
 from kueue_appwrapper.workload.view import Workload
 
+CREATE_AGAIN_AFTER = 1.0
+"""No watch tells when a refused create would go through, so it is tried on a timer."""
+
 
 class Cause(NamedTuple):
     reason: str

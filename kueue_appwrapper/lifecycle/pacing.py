@@ -8,6 +8,7 @@ from kueue_appwrapper.api.status import (
     QUOTA_RESERVED,
     RESOURCES_DEPLOYED,
     UNHEALTHY,
+    WAITING_PHASES,
     Phase,
     Status,
 )
@@ -19,7 +20,7 @@ _FIGURES = re.compile(r"[0-9][0-9.]*[A-Za-z]{0,2}")
 
 
 def patience(old: Status, new: Status, external: bool) -> float:
-    if new.phase == Phase.SUSPENDED and old.phase in ("", Phase.SUSPENDED):
+    if new.phase == Phase.SUSPENDED and old.phase in WAITING_PHASES:
         return _while_waiting(old, new, external)
     if _must_survive(old) != _must_survive(new):
         return AT_ONCE

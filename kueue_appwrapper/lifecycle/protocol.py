@@ -5,7 +5,14 @@ live read has found the pods gone, so it is our proof that the quota may be give
 """
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.status import PODS_READY, QUOTA_RESERVED, UNHEALTHY, Phase
+from kueue_appwrapper.api.status import (
+    ENDED_PHASES,
+    PODS_READY,
+    QUOTA_RESERVED,
+    UNHEALTHY,
+    WAITING_PHASES,
+    Phase,
+)
 from kueue_appwrapper.api.writes import Create, Delete, Write
 from kueue_appwrapper.lifecycle import reasons
 from kueue_appwrapper.lifecycle.model import Decision, Observed
@@ -14,9 +21,6 @@ from kueue_appwrapper.reclaim.counts import Progress, reclaimable
 from kueue_appwrapper.workload import writes
 from kueue_appwrapper.workload.compose import compose_pod_sets, compose_workload
 from kueue_appwrapper.workload.view import Workload
-
-_WAITING = ("", Phase.SUSPENDED)
-_ENDED = (Phase.SUCCEEDED, Phase.FAILED)
 
 
 def with_workload_writes(seen: Observed, decision: Decision) -> Decision:
@@ -37,13 +41,13 @@ def with_workload_writes(seen: Observed, decision: Decision) -> Decision:
 
 def _pods_gone(seen: Observed) -> bool:
     status = seen.status
-    idle = status.phase in (*_WAITING, *_ENDED) and not status.holds(QUOTA_RESERVED)
+    idle = status.phase in (*WAITING_PHASES, *ENDED_PHASES) and not status.holds(QUOTA_RESERVED)
     return idle and all(pod.finished for deployed in seen.deployed for pod in deployed.pods)
 
 
 def _first_workload(seen: Observed) -> list[Write]:
     wrapper, lookups = seen.wrapper, seen.lookups
-    waiting = seen.status.phase in _WAITING and _pods_gone(seen)
+    waiting = seen.status.phase in WAITING_PHASES and _pods_gone(seen)
     if not waiting or seen.policy.hold or spec_obstacle(seen):
         return []
     if wrapper.prebuilt_workload:
@@ -69,7 +73,7 @@ def _next(seen: Observed, workload: Workload) -> list[Write]:
         return [report] if report and running else _follow(seen, workload)
     if workload.deleting:
         return writes.let_go(workload)
-    if status.phase in _ENDED:
+    if status.phase in ENDED_PHASES:
         return [writes.finish(workload, *_verdict(seen), now)]
     if workload.reserved and workload.evicted:
         return [writes.release_evicted(workload, now)]
@@ -93,7 +97,7 @@ def _verdict(seen: Observed) -> tuple[str, str]:
 
 def _parking(seen: Observed, workload: Workload) -> list[Write]:
     """A wrapper that cannot run leaves the queue, lest it be given quota that it would waste."""
-    if seen.status.phase not in _WAITING or not _pods_gone(seen) or workload.deleting:
+    if seen.status.phase not in WAITING_PHASES or not _pods_gone(seen) or workload.deleting:
         return []
     parked, wanted = keys.PARKED in workload.annotations, seen.policy.hold or bool(seen.errors)
     if workload.finished or (not workload.active and not parked):

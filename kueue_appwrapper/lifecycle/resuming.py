@@ -5,7 +5,7 @@ from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTH
 from kueue_appwrapper.api.times import deadline, format_time
 from kueue_appwrapper.api.writes import Create, Refusal, Write
 from kueue_appwrapper.lifecycle import reasons
-from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed, Part
+from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Cause, Decision, Observed, Part
 from kueue_appwrapper.lifecycle.permission import (
     missing_flavor,
     needs_new_admission,
@@ -18,8 +18,6 @@ from kueue_appwrapper.lifecycle.running import running
 from kueue_appwrapper.lifecycle.spec_writes import mark_started
 from kueue_appwrapper.lifecycle.transitions import fail, retry, start_attempt, stop
 from kueue_appwrapper.plan.inject import ConflictError
-
-_TRY_AGAIN = 1.0
 
 
 def resuming(seen: Observed) -> Decision:
@@ -99,7 +97,7 @@ def _refused(seen: Observed, status: Status, part: Part, refusal: Refusal) -> De
         return fail(seen, status, cause)
     if now >= deadline(stored.since(RESOURCES_DEPLOYED) or now, seen.policy.admission_grace):
         return retry(seen, status, cause)
-    return Decision(status.set(PODS_READY, False, *cause, now), wake_at=now + _TRY_AGAIN)
+    return Decision(status.set(PODS_READY, False, *cause, now), wake_at=now + CREATE_AGAIN_AFTER)
 
 
 def resetting(seen: Observed) -> Decision:

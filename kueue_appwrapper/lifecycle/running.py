@@ -18,7 +18,14 @@ from kueue_appwrapper.lifecycle.failures import (
 from kueue_appwrapper.lifecycle.gang import tend_gang
 from kueue_appwrapper.lifecycle.leftovers import has_ended, stop_pods
 from kueue_appwrapper.lifecycle.members import member_refusal, tend_members
-from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed, Part, earliest
+from kueue_appwrapper.lifecycle.model import (
+    CREATE_AGAIN_AFTER,
+    Cause,
+    Decision,
+    Observed,
+    Part,
+    earliest,
+)
 from kueue_appwrapper.lifecycle.notices import running_warnings
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.readiness import Census, record_readiness, shortfalls
@@ -27,8 +34,6 @@ from kueue_appwrapper.lifecycle.spec_writes import mark_started
 from kueue_appwrapper.lifecycle.transitions import blame, fail, reset, stop, with_new_attempt
 from kueue_appwrapper.lifecycle.verdicts import is_missing, record_verdicts
 from kueue_appwrapper.reclaim.counts import summary
-
-_TRY_AGAIN = 1.0
 
 
 def running(seen: Observed, status: Status | None = None) -> Decision:
@@ -74,7 +79,7 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
         decision = Decision(status, wake_at=shortfall.due if shortfall else None)
     wake_at = earliest(
         disruption.due if disruption else None,
-        seen.now + _TRY_AGAIN if seen.refusals else None,
+        seen.now + CREATE_AGAIN_AFTER if seen.refusals else None,
         *(census.look_again_at for census in censuses),
     )
     leftovers = stop_pods(filter(has_ended, seen.parts(seen.status)))

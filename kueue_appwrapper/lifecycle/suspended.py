@@ -9,7 +9,7 @@ from kueue_appwrapper.api.status import (
     Status,
 )
 from kueue_appwrapper.lifecycle import reasons
-from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed
+from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Cause, Decision, Observed
 from kueue_appwrapper.lifecycle.notices import spec_warnings
 from kueue_appwrapper.lifecycle.permission import granted_infos, reason_to_wait, spec_obstacle
 from kueue_appwrapper.lifecycle.removal import not_retained, remove
@@ -17,7 +17,7 @@ from kueue_appwrapper.lifecycle.spec_writes import add_default_queue, mark_start
 from kueue_appwrapper.lifecycle.transitions import fail, planned_components, start_attempt, stop
 from kueue_appwrapper.plan.inject import ConflictError
 
-_RETRY_PASSING, _RETRY_LASTING = 1.0, 30.0
+_AFTER_LASTING_REFUSAL = 30.0
 
 
 def suspending(seen: Observed) -> Decision:
@@ -77,6 +77,8 @@ def _wait(seen: Observed, status: Status, why: Cause) -> Decision:
     status = status.set(QUOTA_RESERVED, False, *why, seen.now)
     # An object that was made a moment ago may be missing from the caches.
     news = why.reason in reasons.NEEDS_A_PERSON and why.reason != seen.status.reason(QUOTA_RESERVED)
-    pauses = [_RETRY_PASSING if r.may_pass else _RETRY_LASTING for r in seen.refusals.values()]
+    pauses = [
+        CREATE_AGAIN_AFTER if r.may_pass else _AFTER_LASTING_REFUSAL for r in seen.refusals.values()
+    ]
     wake_at = seen.now + min(pauses) if pauses else None
     return Decision(status, mark_suspended(seen), wake_at, confirm=news)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.manifest import Manifest, map_at
-from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.api.status import ENDED_PHASES, WAITING_PHASES, Phase
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
@@ -18,7 +18,6 @@ from kueue_appwrapper.workload.compose import Priority, pod_priority, wanted_pri
 from kueue_appwrapper.workload.view import workload_of
 
 _MULTIKUEUE = f"{keys.KUEUE_PREFIX}multikueue"
-_WAITING = ("", Phase.SUSPENDED)
 
 
 class References:
@@ -31,7 +30,7 @@ class References:
         """One that is stored in the status is never read again."""
         found = dict(wrapper.status.pod_templates or {})
         for name in referenced_templates(wrapper):
-            if name not in found and wrapper.status.phase in _WAITING:
+            if name not in found and wrapper.status.phase in WAITING_PHASES:
                 self._caches.watch_pod_templates()
                 namespace = wrapper.metadata.namespace
                 if manifest := await self._client.get(resources.POD_TEMPLATES, namespace, name):
@@ -46,13 +45,13 @@ class References:
             found = await self._client.get(resources.NAMESPACES, "", namespace)
             labels = map_at(found, "metadata", "labels")
         lookups = Lookups(namespace_labels=labels, pod_templates=templates)
-        if wrapper.metadata.deletion_timestamp or phase in (Phase.SUCCEEDED, Phase.FAILED):
+        if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES:
             return lookups
         lookups = await self._with_priority(seen, lookups, live)
-        if phase in _WAITING:
+        if phase in WAITING_PHASES:
             lookups = await self._with_queueing(seen, lookups, live)
         makes_pods = any(component.is_pod_group for component in seen.plan.components)
-        if makes_pods or phase in (*_WAITING, Phase.RESUMING):
+        if makes_pods or phase in (*WAITING_PHASES, Phase.RESUMING):
             lookups = await self._with_admission(seen, lookups)
         return lookups
 

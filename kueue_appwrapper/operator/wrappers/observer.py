@@ -14,7 +14,7 @@ from kueue_appwrapper.api.config import Wrapping
 from kueue_appwrapper.api.manifest import Live, Manifest, Ref
 from kueue_appwrapper.api.pods import Node, Pod, pod_of
 from kueue_appwrapper.api.policy import policy_of
-from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
 from kueue_appwrapper.api.writes import Refusal
 from kueue_appwrapper.kinds.custom import Unknown
 from kueue_appwrapper.kube import resources
@@ -220,7 +220,7 @@ def _parsed(raw: bytes) -> AppWrapper:
 def _has_started(wrapper: AppWrapper) -> bool:
     status = wrapper.status
     named = any(component.name for component in status.component_status)
-    return named or status.holds(QUOTA_RESERVED) or status.phase not in ("", "Suspended")
+    return named or status.holds(QUOTA_RESERVED) or status.phase not in WAITING_PHASES
 
 
 def _unnamed(template: Manifest) -> bool:
@@ -233,6 +233,6 @@ def _unlabelled_pod(live: Live, key: Key) -> bool:
 
 
 def _awaits_an_object(seen: Observed) -> bool:
-    lacks_workload = seen.workload is None and seen.status.phase in ("", "Suspended")
+    lacks_workload = seen.workload is None and seen.status.phase in WAITING_PHASES
     unflavored = seen.workload is not None and seen.workload.admitted and not seen.deployed
     return lacks_workload or unflavored or seen.lookups.missing_priority is not None

@@ -56,7 +56,7 @@ SABOTAGE = {
     "early success": (running, "_has_succeeded", lambda _: bool, "verdict"),
     "failing in silence": (transitions, "fail", _wordless, "explanation"),
     "keeping a finalizer": (writes, "let_go", lambda _: lambda _: [], "leftovers"),
-    "never finishing a Workload": (protocol, "_ENDED", lambda _: (), "idle quota"),
+    "never finishing a Workload": (protocol, "ENDED_PHASES", lambda _: (), "idle quota"),
 }
 
 
