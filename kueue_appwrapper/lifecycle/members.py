@@ -92,22 +92,27 @@ def record_members(seen: Observed, part: Part) -> ComponentStatus:
     return part.stored.but(members=members if succeeded or replaced else None, verdict=verdict)
 
 
+def _absent(part: Part) -> list[int]:
+    accounted_for = succeeded_members(part.stored).union(_by_index(part))
+    return [index for index in range(part.plan.size) if index not in accounted_for]
+
+
 def member_refusal(seen: Observed, part: Part) -> Refusal | None:
+    """What keeps an absent member from being created."""
+    if not (absent := _absent(part)):
+        return None
     if cause := missing_flavor(seen):
         return Refusal(cause.message, may_pass=True)
     try:
         rendered(seen, [part.plan])
     except ConflictError as conflict:
-        # A flavor was edited after the admission. Only a missing member suffers from that.
+        # A flavor was edited after the admission.
         return Refusal(str(conflict), may_pass=True)
+    names = {member_name(part.stored.name, index) for index in absent} if seen.refusals else ()
     for ref, refusal in seen.refusals.items():
-        if ref.kind == "Pod" and ref.name in _names(part):
+        if ref.kind == "Pod" and ref.name in names:
             return Refusal(f"cannot create {ref}: {refusal.message}", refusal.may_pass)
     return None
-
-
-def _names(part: Part) -> set[str]:
-    return {member_name(part.stored.name, index) for index in range(part.plan.size)}
 
 
 def tend_members(seen: Observed, part: Part, noted_disruption: bool) -> list[Write]:
@@ -126,7 +131,7 @@ def tend_members(seen: Observed, part: Part, noted_disruption: bool) -> list[Wri
     stalled = seen.setup.mismatch or member_refusal(seen, part)
     if part.live is None or part.stored.verdict or stalled:
         return releases + deletes
-    absent = [i for i in range(part.plan.size) if i not in pods and i not in succeeded]
+    absent = _absent(part)
     # Not from the live PodTemplate, which its author could have grown since the admission.
     creates = [
         Create(render_member(seen.wrapper, group, i, replaced.get(str(i), 0)))
