@@ -8,11 +8,11 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.api.manifest import Manifest, map_at, maps_at, text_at
+from kueue_appwrapper.api.numbers import whole_number
 from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, ordinary, scheduler_name
 
 _FIELD = f"metadata.labels[{ordinary.LABEL}]"
 _OPTIONS = (known.GANG_MIN_MEMBER, known.GANG_TIMEOUT, known.GANG_QUEUE, known.GANG_PRIORITY_CLASS)
-# The API server has filled it in before any webhook sees the pod.
 
 
 def join_gang(pod: Manifest, config: Gangs) -> Answer:
@@ -55,7 +55,6 @@ def _check(pod: Manifest, wanted_scheduler: str) -> Iterator[Finding]:
     given = map_at(pod, "metadata", "annotations")
     options = {option.key: text_at(given, option.key) for option in _OPTIONS if option.key in given}
     yield from known.check_annotations(known.Scope.WRAPPER, options, "metadata.annotations")
-    size = ordinary.positive(text_at(given, ordinary.KUEUE_GROUP_SIZE))
-    if ordinary.kueue_group_of(pod) and size is None:
+    if ordinary.kueue_group_of(pod) and not whole_number(text_at(given, ordinary.KUEUE_GROUP_SIZE)):
         field = f"metadata.annotations[{ordinary.KUEUE_GROUP_SIZE}]"
         yield error(field, "a pod group needs its size here, as a whole number above 0")

@@ -11,10 +11,9 @@ from kueue_appwrapper.admission.defaults import is_ours, queue_of
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import Scope, check_annotations
-from kueue_appwrapper.api.appwrapper import AppWrapper, Metadata
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.api.manifest import Manifest, dig, map_at, maps_at, text_at
-from kueue_appwrapper.workload.compose import max_execution_time
+from kueue_appwrapper.workload.compose import check_execution_time
 
 _FIXED = "this cannot change: delete the AppWrapper and create it again"
 _ONLY_WHILE_SUSPENDED = (
@@ -124,10 +123,5 @@ def _check_kueue_labels(old: Manifest, new: Manifest, default_queue: str) -> Ite
         elif key == keys.QUEUE_LABEL and not value and default_queue:
             problem = f"it cannot be removed, because {default_queue} is the default queue here"
             yield error(field, f"{problem}: name a queue")
-        elif key == keys.MAX_EXEC_TIME_LABEL and value and not _is_execution_time(value):
-            yield error(field, "expected a whole number of seconds above 0")
-
-
-def _is_execution_time(text: str) -> bool:
-    labelled = AppWrapper(metadata=Metadata(labels={keys.MAX_EXEC_TIME_LABEL: text}))
-    return max_execution_time(labelled) is not None
+        elif key == keys.MAX_EXEC_TIME_LABEL:
+            yield from check_execution_time(value)

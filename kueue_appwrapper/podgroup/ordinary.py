@@ -7,6 +7,7 @@ from typing import NamedTuple
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys, names
 from kueue_appwrapper.api.manifest import Manifest, Ref, controller_of, map_at, maps_at, text_at
+from kueue_appwrapper.api.numbers import whole_number
 from kueue_appwrapper.api.pods import Pod, pod_of
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kinds.base import count_succeeded
@@ -180,15 +181,11 @@ def plan_group(members: Sequence[Member], lead: Member, owner: Manifest | None) 
     )
 
 
-def positive(text: str) -> int | None:
-    return known.GANG_MIN_MEMBER.read({known.GANG_MIN_MEMBER.key: text})
-
-
 def _size(lead: Member, pods: Sequence[Pod], owner: Manifest | None) -> tuple[int, list[Notice]]:
     asked = _asked_size(lead, owner)
     succeeded = count_succeeded(pods)
     if lead.in_kueue_group:
-        full = positive(lead.pod.annotations.get(KUEUE_GROUP_SIZE, "")) or 1
+        full = whole_number(lead.pod.annotations.get(KUEUE_GROUP_SIZE)) or 1
         unfinished = full - succeeded
     elif lead.owner is None:
         full = unfinished = 1
@@ -220,7 +217,7 @@ def _asked_size(lead: Member, owner: Manifest | None) -> int | None:
     return (
         known.GANG_MIN_MEMBER.read(lead.pod.annotations)
         or known.GANG_MIN_MEMBER.read(on_owner)
-        or positive(text_at(on_owner, lead.scheduler.size_annotation))
+        or whole_number(text_at(on_owner, lead.scheduler.size_annotation))
     )
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import orjson
 
 from kueue_appwrapper.api import keys, names
-from kueue_appwrapper.api.annotations import INT32_MAX, POD_TEMPLATE_REF
+from kueue_appwrapper.api.annotations import POD_TEMPLATE_REF
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.api.manifest import Manifest, controller_reference, map_at, maps_at, text_at
+from kueue_appwrapper.api.numbers import whole_number
 from kueue_appwrapper.api.quantities import format_resources, requests_of
 from kueue_appwrapper.plan.model import Plan, PlannedPodSet
 from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, Mode, Setup
@@ -63,9 +64,14 @@ def pod_priority(name: str, value: int = 0) -> Priority:
 
 
 def max_execution_time(wrapper: AppWrapper) -> int | None:
-    text = wrapper.metadata.labels.get(keys.MAX_EXEC_TIME_LABEL, "")
-    valid = text.isascii() and text.isdecimal() and len(text) <= 10 and 0 < int(text) <= INT32_MAX
-    return int(text) if valid else None
+    return whole_number(wrapper.metadata.labels.get(keys.MAX_EXEC_TIME_LABEL)) or None
+
+
+def check_execution_time(label: str) -> Iterator[Finding]:
+    """An empty label sets no limit, like an absent one."""
+    if label and not whole_number(label):
+        field = f"metadata.labels[{keys.MAX_EXEC_TIME_LABEL}]"
+        yield error(field, "expected a whole number of seconds above 0")
 
 
 def shared_pod_sets(plan: Plan) -> list[list[PlannedPodSet]]:
@@ -114,9 +120,9 @@ def _topology_request(pod_set: PlannedPodSet) -> Manifest:
             raise ValueError(f"{_TOPOLOGY_PREFIX}unconstrained-topology must be true or false")
         request["unconstrained"] = unconstrained.lower() == "true"
     if (size := given.get("slice-size")) is not None:
-        if not (size.isascii() and size.isdecimal() and len(size) < 10 and int(size) > 0):
+        if not (pods := whole_number(size)):
             raise ValueError(f"{_TOPOLOGY_PREFIX}slice-size must be a whole number above 0")
-        request["podSetSliceSize"] = int(size)
+        request["podSetSliceSize"] = pods
     if len(request.keys() & {"required", "preferred", "unconstrained"}) > 1:
         raise ValueError("ask for only one of a required, a preferred or an unconstrained topology")
     if not request.keys() & {"required", "preferred"}:
@@ -193,9 +199,7 @@ def compose_workload(
 
 def check_composition(wrapper: AppWrapper, plan: Plan, setup: Setup) -> Iterator[Finding]:
     """What Kueue would refuse, or would charge wrongly."""
-    if keys.MAX_EXEC_TIME_LABEL in wrapper.metadata.labels and not max_execution_time(wrapper):
-        field = f"metadata.labels[{keys.MAX_EXEC_TIME_LABEL}]"
-        yield error(field, "expected a whole number of seconds above 0")
+    yield from check_execution_time(wrapper.metadata.labels.get(keys.MAX_EXEC_TIME_LABEL, ""))
     for pod_set in plan.pod_sets():
         try:
             _topology_request(pod_set)

@@ -67,6 +67,31 @@ def test_the_workloads_identity_is_what_kueue_would_give_it():
     assert workload["spec"]["maximumExecutionTimeSeconds"] == 60
 
 
+# The number that the text stands for, or None where it is refused.
+NUMBERS = {"60": 60, "007": 7, str(2**31 - 1): 2**31 - 1} | dict.fromkeys(
+    ["0", "-1", "1.5", "1_0", "\N{ARABIC-INDIC DIGIT THREE}", str(2**31), "9" * 5000]
+)
+
+
+@pytest.mark.parametrize(("text", "want"), NUMBERS.items(), ids=[text[:10] for text in NUMBERS])
+def test_a_time_limit_and_a_slice_size_are_read_alike(text, want):
+    pods = template(annotations={K + "podset-slice-size": text})
+    manifest = wrapper("w", pod(pods=pods), labels={K + "max-exec-time-seconds": text})
+
+    assert len(reviewed(manifest).findings) == (0 if want else 2)
+    if want:
+        spec = composed(manifest)["spec"]
+        assert spec["maximumExecutionTimeSeconds"] == want
+        assert spec["podSets"][0]["topologyRequest"] == {"podSetSliceSize": want}
+
+
+def test_an_empty_time_limit_is_none_as_an_update_may_leave_one():
+    manifest = wrapper("w", labels={K + "max-exec-time-seconds": ""})
+
+    assert reviewed(manifest).findings == ()
+    assert "maximumExecutionTimeSeconds" not in composed(manifest)["spec"]
+
+
 def test_derived_names_are_valid_and_distinct():
     wrappers = [
         "a.b",
