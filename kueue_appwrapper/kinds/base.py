@@ -10,6 +10,9 @@ from kueue_appwrapper.api.paths import Step, format_path
 from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import Verdict, clipped
 
+# Far above real use. Without a bound, one manifest could keep the webhook busy for many seconds.
+MAX_ENTRIES = 128
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -138,6 +141,9 @@ def entries(manifest: Manifest, *steps: str) -> list[tuple[tuple[Step, ...], Man
     items = dig(manifest, *steps) or []
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise MalformedError(format_path(*steps), "expected a list of maps")
+    if len(items) > MAX_ENTRIES:
+        problem = f"{len(items)} entries are more than the limit of {MAX_ENTRIES}"
+        raise MalformedError(format_path(*steps), problem)
     return [((*steps, index), item) for index, item in enumerate(items)]
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import orjson
+
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys, names
 from kueue_appwrapper.api.annotations import Scope, check_annotations
@@ -20,13 +22,30 @@ from kueue_appwrapper.plan.counting import Counter
 from kueue_appwrapper.plan.inject import avoid_marked_nodes
 from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
 
+# Each reference makes a copy, so a wrapper within its size limit could grow 500-fold.
+MAX_REFERENCED_BYTES = 16 * 1024 * 1024
+
 
 def referenced_templates(wrapper: AppWrapper) -> list[str]:
     """The PodTemplates that must be read from the namespace, each once."""
-    entries = (entry for c in wrapper.spec.components for entry in c.pod_sets or ())
-    wanted = dict.fromkeys(known.POD_TEMPLATE_REF.read(entry.annotations) for entry in entries)
     wrapped = _wrapped_templates(wrapper)
-    return [name for name in wanted if name and name not in wrapped]
+    return [name for name in dict.fromkeys(_references(wrapper)) if name not in wrapped]
+
+
+def _references(wrapper: AppWrapper) -> list[str]:
+    entries = (entry for c in wrapper.spec.components for entry in c.pod_sets or ())
+    return [name for entry in entries if (name := known.POD_TEMPLATE_REF.read(entry.annotations))]
+
+
+def _check_referenced_size(
+    wrapper: AppWrapper, templates: Mapping[str, Manifest]
+) -> Finding | None:
+    references = _references(wrapper)
+    sizes = {name: len(orjson.dumps(templates.get(name))) for name in set(references)}
+    if (size := sum(sizes[name] for name in references)) <= MAX_REFERENCED_BYTES:
+        return None
+    problem = f"its references fill in {size:,} bytes, and the limit is {MAX_REFERENCED_BYTES:,}"
+    return error("spec.components", f"{problem}: use smaller PodTemplates, or split the AppWrapper")
 
 
 def _wrapped_templates(wrapper: AppWrapper) -> dict[str, Manifest]:
@@ -42,12 +61,15 @@ def plan_wrapper(
     templates = {**(pod_templates or {}), **_wrapped_templates(wrapper)}
     metadata = wrapper.metadata
     findings = list(check_annotations(Scope.WRAPPER, metadata.annotations, "metadata.annotations"))
+    missing = tuple(name for name in referenced_templates(wrapper) if name not in templates)
+    if too_large := _check_referenced_size(wrapper, templates):
+        findings.append(too_large)
+        templates = {}
     components = tuple(
         _ComponentPlanner(wrapper, index, config, templates, findings).plan()
         for index in range(len(wrapper.spec.components))
     )
     findings.extend(_across_components(components, counted=not errors_in(findings)))
-    missing = tuple(name for name in referenced_templates(wrapper) if name not in templates)
     return Plan(components, tuple(findings), missing)
 
 
@@ -104,7 +126,8 @@ class _ComponentPlanner:
                 Scope.POD_SET, entry.annotations, f"{field}.annotations"
             )
             if name := known.POD_TEMPLATE_REF.read(entry.annotations):
-                manifest = clone(manifest)
+                if manifest is self._component.template:
+                    manifest = clone(manifest)
                 try:
                     fill(manifest, entry.path, _as_written(self._templates.get(name, {"spec": {}})))
                 except PathError as problem:

@@ -2,6 +2,7 @@ import pytest
 
 from kueue_appwrapper.api.appwrapper import PodSetInfo
 from kueue_appwrapper.api.config import Autopilot
+from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.inject import ConflictError, avoid_marked_nodes, inject
 from kueue_appwrapper.plan.render import Additions, render_component
 from tests.builders import (
@@ -17,7 +18,14 @@ from tests.builders import (
     template,
     wrapper,
 )
-from tests.unit.kinds.manifests import cron_job, pytorch, ray_cluster, ray_job, ray_service
+from tests.unit.kinds.manifests import (
+    cron_job,
+    pytorch,
+    ray_cluster,
+    ray_job,
+    ray_service,
+    volcano_job,
+)
 from tests.unit.situations import parsed, reviewed, settings
 
 WIDGET = resource(
@@ -26,6 +34,14 @@ WIDGET = resource(
 WIDGET_PATH = "template.spec.a[0].template"
 CRON_PATH = "template.spec.jobTemplate.spec.template"
 MASTER = "template.spec.pytorchReplicaSpecs.Master.template"
+
+
+def referring(times, padding):
+    shape = pod_template("shape")
+    shape["template"]["spec"]["containers"][0]["args"] = ["x" * padding]
+    entries = (pod_set(f"template.t{i}", podTemplateRef="shape") for i in range(times))
+    return [shape, component(resource("example.com/v1", "Widget", "x"), *entries)]
+
 
 # The components, the counts that are charged, and the one finding, if any.
 CASES = {
@@ -96,6 +112,13 @@ CASES = {
         [1],
         None,
     ),
+    "many references": (referring(100, padding=10_000), [1] * 100, None),
+    "too many to a large template": (
+        referring(100, padding=200_000),
+        [1] * 100,
+        ("error", "use smaller PodTemplates"),
+    ),
+    "too many tasks": ([volcano_job(*[{}] * 129)], [], ("error", "limit of 128")),
     "no pods at all": ([service()], [], ("error", "nothing to queue")),
     "retained pods": ([component(job(), retain="true")], [1], ("error", "outlive their quota")),
     "one name twice": ([job(), job()], [1, 1], ("error", "rename one")),
@@ -123,6 +146,16 @@ def test_strict_kinds_refuses(name):
     assert [(f.severity.value, "strictKinds" in f.message) for f in found.findings] == [
         ("error", True)
     ]
+
+
+def test_filling_references_leaves_the_wrapper_as_it_is():
+    whole = parsed(wrapper("w", *referring(2, padding=1)))
+    before = whole.dump()
+
+    filled = plan_wrapper(whole, settings()).components[1].manifest
+
+    assert filled["t0"] == filled["t1"] != {}
+    assert whole.dump() == before
 
 
 def rendered(manifest, **values):
