@@ -3,6 +3,7 @@
 The reconciler starts no wrapper that has an error here, so these rules hold with no webhook too.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -12,13 +13,15 @@ from kueue_appwrapper.api.config import Wrapping
 from kueue_appwrapper.api.findings import Finding, error, refusal, warning
 from kueue_appwrapper.api.manifest import Manifest, dig, group_of, map_at, text_at
 from kueue_appwrapper.api.nesting import was_cut
+from kueue_appwrapper.kinds.pod import BarePod
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup.gang import Gang, plan_gang
 from kueue_appwrapper.workload.compose import check_composition
 from kueue_appwrapper.workload.kueue import Setup
 
-_RBAC_GROUP = "rbac.authorization.k8s.io"
+RBAC_GROUP = "rbac.authorization.k8s.io"
+_API_VERSION = re.compile(r"([^/]+/)?[^/]+")
 
 
 @dataclass(frozen=True)
@@ -53,13 +56,18 @@ def _check_component(
     for name, value in (("apiVersion", ref.api_version), ("kind", ref.kind)):
         if not value:
             yield error(f"{field}.{name}", f"a component needs its {name}")
+    if ref.api_version and not _API_VERSION.fullmatch(ref.api_version):
+        # The API server takes `/v1` for `v1`, but our checks of a kind compare the text.
+        yield error(f"{field}.apiVersion", "expected a version, or group/version, as in batch/v1")
     if was_cut(manifest):
         yield error(field, "it is nested too deeply to be read")
     if (group, ref.kind) == (keys.GROUP, keys.KIND):
         yield error(field, "an AppWrapper cannot hold another: list its components here instead")
-    if group == _RBAC_GROUP and ref.kind not in config.allowed_role_kinds:
+    if group == RBAC_GROUP and ref.kind not in config.allowed_role_kinds:
         problem = f"a wrapped {ref.kind} could pass on the operator's own rights"
-        fix = "create it yourself, or ask your admin to list it in appwrapper.allowedRoleKinds"
+        fix = "create it yourself"
+        if ref.kind in ("Role", "RoleBinding"):
+            fix += ", or ask your admin to list it in appwrapper.allowedRoleKinds"
         yield refusal(f"{field}.kind", f"{problem}: {fix}")
     namespace, own = text_at(manifest, "metadata", "namespace"), wrapper.metadata.namespace
     if namespace and own and namespace != own:
@@ -68,11 +76,18 @@ def _check_component(
     if dig(manifest, "metadata", "ownerReferences"):
         problem = "the AppWrapper is a component's only owner: remove this field"
         yield refusal(f"{field}.metadata.ownerReferences", problem)
-    for pod_set in component.pod_sets:
-        label = map_at(pod_set.template, "metadata", "labels").get(keys.WRAPPER_LABEL)
-        if label not in (None, wrapper.label):
-            place = f"{component.field}.{pod_set.path}.metadata.labels[{keys.WRAPPER_LABEL}]"
-            yield error(place, "the operator sets this label: remove it")
+    yield from _check_pod_labels(wrapper, component)
     if component.pod_sets and component.kind.is_suspended(manifest):
         problem = f"{ref} is itself suspended, so it would hold quota and run no pods"
         yield warning(field, f"{problem}: remove its suspend field")
+
+
+def _check_pod_labels(wrapper: AppWrapper, component: PlannedComponent) -> Iterator[Finding]:
+    for pod_set in component.pod_sets:
+        field = f"{component.field}.{pod_set.path}.metadata.labels"
+        labels = map_at(pod_set.template, "metadata", "labels")
+        if labels.get(keys.WRAPPER_LABEL) not in (None, wrapper.label):
+            yield error(f"{field}[{keys.WRAPPER_LABEL}]", "the operator sets this label: remove it")
+        if isinstance(component.kind, BarePod) and keys.MEMBER_INDEX_LABEL in labels:
+            problem = "this label marks a pod group's member: remove it"
+            yield refusal(f"{field}[{keys.MEMBER_INDEX_LABEL}]", problem)

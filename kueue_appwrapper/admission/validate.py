@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from kueue_appwrapper.admission.limits import check_limits
 from kueue_appwrapper.admission.metadata import check_labels_and_annotations, check_names
 from kueue_appwrapper.admission.podspec import check_pod_templates
-from kueue_appwrapper.admission.review import Review, review
+from kueue_appwrapper.admission.review import RBAC_GROUP, Review, review
 from kueue_appwrapper.admission.shape import check_shape, nearest, shown
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
@@ -27,7 +27,6 @@ from kueue_appwrapper.workload.kueue import Setup
 
 MAX_FINDINGS = 100
 _MCAD_VERSIONS = (f"{keys.GROUP}/v1beta1", "mcad.ibm.com/v1beta1")
-_RBAC_GROUP = "rbac.authorization.k8s.io"
 
 
 @dataclass(frozen=True)
@@ -148,7 +147,7 @@ def _check_components(wrapper: AppWrapper, reviewed: Review) -> Iterator[Finding
     for given, planned in zip(wrapper.spec.components, reviewed.plan.components, strict=True):
         field, metadata = f"{planned.field}.template.metadata", map_at(given.template, "metadata")
         yield from check_shape(given.template.get("metadata"), "ObjectMeta", field)
-        if group_of(planned.ref.api_version) != _RBAC_GROUP:  # Their names may hold a colon.
+        if group_of(planned.ref.api_version) != RBAC_GROUP:  # Their names may hold a colon.
             yield from check_names(metadata, field)
         yield from check_labels_and_annotations(metadata, field)
         yield from check_pod_templates(given, planned)
@@ -163,7 +162,7 @@ def _check_spelling(ref: Ref, field: str) -> Iterator[Finding]:
 
 def _without_summaries(reviewed: Review, strict: tuple[Finding, ...]) -> Iterator[Finding]:
     """The plan blames a whole pod template where the strict check has found the very field."""
-    summaries = set(errors_in(reviewed.plan.findings))
+    summaries = {finding for finding in errors_in(reviewed.plan.findings) if not finding.waivable}
     for finding in reviewed.findings:
         inside = f"{finding.field}.spec."
         if not (finding in summaries and any(f.field.startswith(inside) for f in strict)):

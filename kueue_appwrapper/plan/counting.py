@@ -6,7 +6,7 @@ from dataclasses import replace
 from kueue_appwrapper.api import annotations, keys
 from kueue_appwrapper.api.findings import Finding, error, refusal, warning
 from kueue_appwrapper.api.manifest import Manifest
-from kueue_appwrapper.api.paths import PathError, parse_path, value_at
+from kueue_appwrapper.api.paths import PathError, parse_path, pod_template_at, value_at
 from kueue_appwrapper.api.status import DeclaredPodSet
 from kueue_appwrapper.kinds.base import Kind, MalformedError, PodSet, Ranks, count
 from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
@@ -85,7 +85,9 @@ class Counter:
         if not known.exact:
             return replace(known, count=max(replicas, known.at_start))
         # An entry that only carries annotations states no count to be wrong about.
-        if replicas != known.count and (entry.replicas is not None or not entry.annotations):
+        by_path = annotations.REPLICAS_PATH.read(entry.annotations) is not None
+        stated = entry.replicas is not None or by_path or not entry.annotations
+        if stated and replicas != known.count:
             problem = f"{replicas} declared, but {entry.path} runs {_pods(known.count)}"
             place = field.removeprefix(f"{self._field}.") + ".replicas"
             self._doubt(place, problem, f"it is charged for {known.count}")
@@ -131,9 +133,15 @@ class Counter:
         for path in likely_pod_templates(self._manifest):
             if path not in counted:
                 problem = f"{path} looks like a pod template, and its pods would run outside quota"
-                fix = f"declare it, as in podSets: [{{path: {path}, replicas: N}}]"
                 report = warning if counted or isinstance(self._kind, Described) else refusal
-                yield report(f"{self._field}.podSets", f"{problem}: {fix}")
+                yield report(f"{self._field}.podSets", f"{problem}: {self._how_to_declare(path)}")
+
+    def _how_to_declare(self, path: str) -> str:
+        try:
+            pod_template_at(self._manifest, path)
+        except PathError:
+            return "podSets cannot reach it, as a path must end at a map whose spec is a pod spec"
+        return f"declare it, as in podSets: [{{path: {path}, replicas: N}}]"
 
     def _oversized(self, counted: dict[str, PodSet]) -> Iterator[Finding]:
         limit = MAX_POD_GROUP_SIZE if isinstance(self._kind, PodTemplate) else MAX_PODS_PER_SET

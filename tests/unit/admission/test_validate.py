@@ -13,6 +13,7 @@ from kueue_appwrapper.plan.render import Additions, render_component
 from kueue_appwrapper.workload.compose import compose_workload
 from kueue_appwrapper.workload.kueue import KueueConfig, Mode, Setup
 from tests import builders as b
+from tests.unit.kinds.manifests import ray_service
 
 TEMPLATE = "spec.components[0].template"
 PODS = f"{TEMPLATE}.spec.template"
@@ -101,6 +102,16 @@ REFUSED = {
         "remove the quotes",
     ),
     "a component's name": (b.wrapper("w", b.job("a_b")), f"{TEMPLATE}.metadata.name", "not a name"),
+    "an empty group": (
+        b.wrapper("w", b.pod() | {"apiVersion": "/v1"}),
+        f"{TEMPLATE}.apiVersion",
+        "group/version",
+    ),
+    "a Pod that would pass for a pod group's member": (
+        b.wrapper("w", b.pod(pods=b.template(labels={b.A + "pod-index": "0"}))),
+        f"{TEMPLATE}.metadata.labels[{b.A}pod-index]",
+        "remove it",
+    ),
     "a typo in a container": (
         with_container(comand=["x"]),
         f"{PODS}.spec.containers[0].comand",
@@ -180,6 +191,25 @@ def test_all_errors_come_at_once():
         f"{TEMPLATE}.metadata.name",
         f"{TEMPLATE}.spec.parallelism",
     ]
+
+
+def test_a_typo_in_a_template_hides_no_other_refusal():
+    service = ray_service(autoscaling=True)
+    service["spec"]["rayClusterConfig"]["headGroupSpec"]["template"]["spec"]["hostnam"] = "a"
+
+    typo, unbounded = errors_in(findings(b.wrapper("w", service)))
+
+    assert "did you mean hostname?" in typo.message
+    assert "set maxReplicas" in unbounded.message
+
+
+@pytest.mark.parametrize(("kind", "can_be_allowed"), [("Role", True), ("ClusterRole", False)])
+def test_a_role_is_refused_with_a_fix_that_the_config_takes(kind, can_be_allowed):
+    role = b.resource("rbac.authorization.k8s.io/v1", kind, "role")
+
+    (found,) = findings(b.wrapper("w", b.job(), role))
+
+    assert (found.severity, "allowedRoleKinds" in found.message) == (Severity.ERROR, can_be_allowed)
 
 
 def test_a_misspelt_kind_gets_a_hint():
