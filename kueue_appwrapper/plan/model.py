@@ -1,14 +1,15 @@
 """A wrapper's spec, understood."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kueue_appwrapper.api.findings import Finding
 from kueue_appwrapper.api.manifest import Manifest, Ref
+from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.quantities import Resources, total
 from kueue_appwrapper.api.status import DeclaredPodSet, Verdict
 from kueue_appwrapper.api.waitfor import WaitFor
-from kueue_appwrapper.kinds.base import Kind, Ranks
+from kueue_appwrapper.kinds.base import Kind, MalformedError, Ranks, count_active
 from kueue_appwrapper.kinds.custom import Unknown
 from kueue_appwrapper.kinds.pod import PodTemplate
 
@@ -88,6 +89,20 @@ class PlannedComponent:
         """Even though it has a verdict from us. Of an unknown kind, that is all that we know."""
         judged_by_us = self.is_pod_group or isinstance(self.kind, Unknown)
         return bool(self.pod_sets) and not judged_by_us and self.kind.verdict(live) is None
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        """Someone may have edited `live` to a count, such as -1, that only its CRD takes."""
+        try:
+            return self.kind.expected(live, pods)
+        except MalformedError:
+            return max(count_active(pods), 1)
+
+    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        try:
+            return self.kind.still_to_run(live, pods)
+        except MalformedError:
+            # A gang never grows again, so a count that cannot be read must not shrink it.
+            return self.size
 
     def verdict(self, live: Manifest) -> Verdict | None:
         """Each given condition replaces that half of the kind's own judgement."""

@@ -20,13 +20,14 @@ from tests.builders import (
 )
 from tests.unit.kinds.manifests import (
     cron_job,
+    mpi,
     pytorch,
     ray_cluster,
     ray_job,
     ray_service,
     volcano_job,
 )
-from tests.unit.situations import parsed, reviewed, settings
+from tests.unit.situations import parsed, reviewed, running, settings
 
 WIDGET = resource(
     "example.com/v1", "Widget", "x", spec={"size": 4, "a": [{"template": template()}]}
@@ -89,6 +90,20 @@ CASES = {
         [WIDGET],
         [],
         ("error", f"{WIDGET_PATH} looks like a pod template"),
+    ),
+    "a bare pod spec, which cannot be declared": (
+        [resource("example.com/v1", "Widget", "x", spec={"podSpec": template()["spec"]})],
+        [],
+        ("error", "podSets cannot reach it"),
+    ),
+    "a wrong count read from the template": (
+        [
+            component(
+                job(parallelism=9, completions=3), pod_set(replicasPath="template.spec.parallelism")
+            )
+        ],
+        [3],
+        ("warning", "charged for 3"),
     ),
     "a count read from the template": (
         [component(WIDGET, pod_set(WIDGET_PATH, replicasPath="template.spec.size"))],
@@ -156,6 +171,22 @@ def test_filling_references_leaves_the_wrapper_as_it_is():
 
     assert filled["t0"] == filled["t1"] != {}
     assert whole.dump() == before
+
+
+EDITED = {
+    "a RayCluster": (ray_cluster(replicas=3), ray_cluster(replicas=-1)),
+    "a RayJob": (ray_job({"submissionMode": "HTTPMode"}, replicas=3), ray_job(minReplicas=-1)),
+    "an MPIJob": (mpi(Launcher=1, Worker=3), mpi(Launcher=1, Worker=-1)),
+}
+
+
+@pytest.mark.parametrize(("manifest", "live"), EDITED.values(), ids=EDITED)
+def test_a_live_count_that_cannot_be_read_expects_the_pods_that_are_there(manifest, live):
+    (planned,) = reviewed(wrapper("w", manifest)).plan.components
+    pods = [running("a"), running("b")]
+
+    assert (planned.expected(live, pods), planned.expected(live, [])) == (2, 1)
+    assert planned.still_to_run(live, pods) == 4
 
 
 def rendered(manifest, **values):
