@@ -34,6 +34,10 @@ COUNTS = {
     "an explicit 0 is not the default": (job(parallelism=0), [(0, 0)]),
     "Deployment": (deployment(replicas=3), [(3, 3)]),
     "ReplicaSet": (deployment(kind="ReplicaSet"), [(1, 1)]),
+    "ReplicationController": (
+        deployment(kind="ReplicationController", replicas=2) | {"apiVersion": "v1"},
+        [(2, 2)],
+    ),
     "ordered StatefulSet": (stateful_set(replicas=3), [(3, 1)]),
     "parallel StatefulSet": (stateful_set(replicas=3, podManagementPolicy="Parallel"), [(3, 3)]),
     "JobSet with dependsOn": (STAGED, [(2, 2), (4, 0)]),
