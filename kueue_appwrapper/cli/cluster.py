@@ -78,8 +78,9 @@ async def changes(
     queue: asyncio.Queue[tuple[Manifest, bool] | ApiError] = asyncio.Queue()
 
     def on_error(method: str, error: ApiError) -> None:
-        # The informer would wait for ever for a right that the user does not have.
-        if error.forbidden or error.not_found:
+        # The informer would wait for ever for a right that the user does not have. But a server
+        # that has only just started refuses everyone.
+        if (error.forbidden or error.not_found) and not error.premature:
             queue.put_nowait(error)
 
     watcher = client.variant()

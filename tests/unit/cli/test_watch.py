@@ -1,0 +1,53 @@
+"""What ends the watch behind `wait`, `suspend`, `resume` and `list --watch`."""
+
+import asyncio
+from contextlib import aclosing
+
+import pytest
+
+from kueue_appwrapper.cli.cluster import changes
+from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError
+
+WRAPPER = {"metadata": {"namespace": "team", "name": "w", "uid": "1", "resourceVersion": "1"}}
+
+
+class RefusesOnce:
+    """A client whose second list finds the wrapper."""
+
+    def __init__(self, status, premature):
+        self.refusals = [ApiError(status, "no")]
+        self.refusals[0].premature = premature
+
+    def variant(self):
+        return self
+
+    async def pages(self, *scope, **selectors):
+        if self.refusals:
+            self.on_error("GET", self.refusals[0])
+            raise self.refusals.pop()
+        yield {"metadata": {"resourceVersion": "1"}, "items": [WRAPPER]}
+
+    async def watch(self, *scope, **options):
+        yield await asyncio.Future()
+
+
+async def first_change(client):
+    async with aclosing(changes(client, "team", name="w")) as stream:
+        try:
+            return await anext(stream)
+        except ApiError as refusal:
+            return refusal.status
+
+
+CASES = {
+    "an outage": (UNREACHABLE, False, (WRAPPER, True)),
+    "a missing right": (403, False, 403),
+    "a missing CRD": (404, False, 404),
+    "a server that has not read its roles yet": (403, True, (WRAPPER, True)),
+    "a server that has not read its CRDs yet": (404, True, (WRAPPER, True)),
+}
+
+
+@pytest.mark.parametrize(("status", "premature", "want"), CASES.values(), ids=CASES)
+def test_only_a_lasting_refusal_ends_it(status, premature, want):
+    assert asyncio.run(first_change(RefusesOnce(status, premature))) == want
