@@ -9,7 +9,7 @@ from kueue_appwrapper.api.manifest import Manifest, Ref, controller_of, ref_of, 
 from kueue_appwrapper.api.pods import pod_of
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.cli.reading import Reader
-from kueue_appwrapper.diagnosis.explain.model import Sight
+from kueue_appwrapper.diagnosis.explain.model import Sight, queue_of
 from kueue_appwrapper.diagnosis.explain.tree import gang_ref
 from kueue_appwrapper.diagnosis.explain.waiting import PREEMPTED, preemptor_uids
 from kueue_appwrapper.kube.client import Client
@@ -27,16 +27,9 @@ from kueue_appwrapper.workload.view import Workload, workload_of
 
 async def look_at(client: Client, wrapper: AppWrapper) -> Sight:
     reader, namespace = Reader(client), wrapper.metadata.namespace
-    (
-        workload,
-        (local_queues, cluster_queue),
-        components,
-        pods,
-        complaints,
-        preemptor,
-    ) = await asyncio.gather(
-        _workload(reader, wrapper),
-        _queues(reader, wrapper),
+    workload = await _workload(reader, wrapper)
+    (local_queues, cluster_queue), components, pods, complaints, preemptor = await asyncio.gather(
+        _queues(reader, wrapper, queue_of(wrapper, workload)),
         _components(reader, wrapper),
         reader.all(PODS, namespace, labels=f"{keys.WRAPPER_LABEL}={wrapper.label}"),
         _complaints(reader, wrapper),
@@ -68,7 +61,7 @@ async def _workload(reader: Reader, wrapper: AppWrapper) -> Workload | None:
 
 
 async def _queues(
-    reader: Reader, wrapper: AppWrapper
+    reader: Reader, wrapper: AppWrapper, name: str
 ) -> tuple[dict[str, Manifest] | None, Manifest | None]:
     if wrapper.status.phase != Phase.SUSPENDED:
         return None, None
@@ -76,7 +69,7 @@ async def _queues(
     if LOCAL_QUEUES.plural in reader.hidden:
         return None, None
     queues = {queue["metadata"]["name"]: queue for queue in listed}
-    behind = text_at(queues.get(wrapper.queue), "spec", "clusterQueue")
+    behind = text_at(queues.get(name), "spec", "clusterQueue")
     return queues, await reader.get(CLUSTER_QUEUES, "", behind)
 
 

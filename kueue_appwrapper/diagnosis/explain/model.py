@@ -7,13 +7,20 @@ from functools import cached_property
 from kueue_appwrapper.api.annotations import HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Wrapping
-from kueue_appwrapper.api.manifest import Manifest, Ref
+from kueue_appwrapper.api.manifest import Manifest, Ref, text_at
 from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.quantities import Resources, total
 from kueue_appwrapper.api.status import Attempt, Status
 from kueue_appwrapper.diagnosis.wording import command, kubectl
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.workload.view import Workload
+
+
+def queue_of(wrapper: AppWrapper, workload: Workload | None) -> str:
+    """A prebuilt Workload names its own. Empty where that was not read."""
+    if wrapper.prebuilt_workload and workload:
+        return text_at(workload.spec, "queueName")
+    return wrapper.queue
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,10 @@ class Sight:
     @property
     def last_attempt(self) -> Attempt | None:
         return self.status.attempts[-1] if self.status.attempts else None
+
+    @property
+    def queue(self) -> str:
+        return queue_of(self.wrapper, self.workload)
 
     @property
     def held(self) -> bool:

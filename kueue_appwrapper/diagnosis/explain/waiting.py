@@ -4,7 +4,7 @@ import re
 
 from kueue_appwrapper.admission.shape import nearest
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.manifest import Manifest, condition_of, dig, text_at
+from kueue_appwrapper.api.manifest import Manifest, condition_of, dig, is_true, text_at
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.diagnosis.explain import quota
 from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, Sight
@@ -81,7 +81,10 @@ def _choose_queue(sight: Sight, code: str, cause: str) -> Diagnosis:
         return Diagnosis(
             code, cause, "", "This namespace has no LocalQueue: ask your admin for one."
         )
-    choice = nearest(sight.wrapper.queue, names, cutoff=0) or "QUEUE"
+    if sight.wrapper.prebuilt_workload:
+        advice = "Create it, or correct spec.queueName in the prebuilt Workload."
+        return Diagnosis(code, cause, "", advice)
+    choice = nearest(sight.queue, names, cutoff=0) or "QUEUE"
     label = f"{keys.QUEUE_LABEL}={choice}"
     advice = f"This namespace has {some(names)}. To choose:" if names else "To choose a LocalQueue:"
     fix = sight.kubectl("label", "appwrapper", sight.wrapper.name, label, "--overwrite")
@@ -90,28 +93,43 @@ def _choose_queue(sight: Sight, code: str, cause: str) -> Diagnosis:
 
 def _queue_trouble(sight: Sight, message: str) -> Diagnosis | None:
     """The queues themselves are asked first, because the wrapper's status lags."""
-    name, said = sight.wrapper.queue, _QUEUE_TROUBLE.search(message)
+    name, said = sight.queue, _QUEUE_TROUBLE.search(message)
     local = (sight.local_queues or {}).get(name)
     absent = name and sight.local_queues is not None and local is None
     if absent or (local is None and said and (said[1], said[3]) == ("Local", "doesn't exist")):
-        return _choose_queue(sight, "QueueMissing", f"Its LocalQueue {name} does not exist.")
+        cause = f"Its LocalQueue {name or (said[2] if said else '')} does not exist."
+        return _choose_queue(sight, "QueueMissing", cause)
     for queue in filter(None, (local, sight.cluster_queue)):
         if dig(queue, "spec", "stopPolicy") not in (None, "None"):
             return _stopped(queue)
     active = condition_of(sight.cluster_queue or local or {}, "Active")
     detail = text_at(active, "message") if active.get("status") == "False" else ""
     advice = "Tell your admin, or use another queue."
+    if said and _is_outdated(said, local, sight.cluster_queue):
+        said = None
     if active.get("reason") == "ClusterQueueDoesNotExist" or (said and said[3] == "doesn't exist"):
         behind = text_at(local, "spec", "clusterQueue") or (said[2] if said else "")
         cause = f"ClusterQueue {behind}, behind its queue, does not exist."
         return Diagnosis("QueueMissing", cause, "", advice)
     if detail or said:
-        cause = f"Its queue {name} is stopped or inactive."
+        cause = f"It waits, because {_queue(sight)} is stopped or inactive."
         return Diagnosis("QueueStopped", cause, detail or message, advice)
     if "doesn't match ClusterQueue selector" in message:
-        cause = f"The ClusterQueue behind {name} does not take this namespace."
+        cause = f"The ClusterQueue behind {_queue(sight)} does not take this namespace."
         return Diagnosis("NamespaceNotAllowed", cause, message, advice)
     return None
+
+
+def _is_outdated(said: re.Match[str], local: Manifest | None, cluster: Manifest | None) -> bool:
+    """Kueue keeps its last word on a Workload until it next tries to admit it."""
+    named = local if said[1] == "Local" else cluster
+    if said[3] == "doesn't exist" and named is not None:
+        return True
+    return is_true(cluster or local or {}, "Active")
+
+
+def _queue(sight: Sight) -> str:
+    return f"queue {sight.queue}" if sight.queue else "its queue"
 
 
 def _stopped(queue: Manifest) -> Diagnosis:
@@ -126,11 +144,10 @@ def _stopped(queue: Manifest) -> Diagnosis:
 
 def _quota_trouble(sight: Sight, message: str) -> Diagnosis:
     rows = quota.allowances(sight.cluster_queue, sight.asked) if sight.cluster_queue else []
-    queue, last = sight.wrapper.queue, sight.last_attempt
-    if (excess := quota.excess(rows, sight.asked) if rows else None) or quota.kueue_says_never(
-        message
-    ):
-        cause = f"It can never fit queue {queue}" + (f": {excess}." if excess else ".")
+    queue, last = _queue(sight), sight.last_attempt
+    excess = quota.excess(rows, sight.asked) if rows else None
+    if excess or quota.kueue_says_never(message):
+        cause = f"It can never fit {queue}" + (f": {excess}." if excess else ".")
         advice = "Ask for less, use another queue, or ask your admin for more quota."
         return Diagnosis("NeverFits", cause, message, advice)
     advice = "It starts by itself when enough quota is free, or sooner with a higher priority."
@@ -138,10 +155,10 @@ def _quota_trouble(sight: Sight, message: str) -> Diagnosis:
         cause = f"It was preempted by {sight.preemptor or 'another workload'}, and is queued again."
         return Diagnosis(PREEMPTED, cause, last.message or "", advice)
     if (shortage := quota.shortage(rows)) or "insufficient unused quota" in message:
-        cause = f"It waits for quota in queue {queue}" + (f": {shortage}." if shortage else ".")
+        cause = f"It waits for quota in {queue}" + (f": {shortage}." if shortage else ".")
         return Diagnosis("InsufficientQuota", cause, message, advice)
     if dig(sight.cluster_queue, "spec", "queueingStrategy") == "StrictFIFO":
-        cause = f"It waits its turn in queue {queue}, which admits strictly in order."
+        cause = f"It waits its turn in {queue}, which admits strictly in order."
         return Diagnosis(reasons.PENDING, cause, message)
     advice = "If nothing changes, Kueue may be down. Your admin can run:"
-    return Diagnosis(reasons.PENDING, f"It waits in queue {queue}.", message, advice, (DOCTOR,))
+    return Diagnosis(reasons.PENDING, f"It waits in {queue}.", message, advice, (DOCTOR,))

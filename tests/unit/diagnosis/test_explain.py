@@ -16,6 +16,7 @@ from kueue_appwrapper.diagnosis.explain.tree import tree
 from kueue_appwrapper.diagnosis.summary import summarize
 from kueue_appwrapper.diagnosis.wording import amount, span
 from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.workload.view import workload_of
 from tests import builders as b
 
 NOW = 1_000_000.0
@@ -70,6 +71,9 @@ def blocked(reason):
 READY = {"PodsReady": (True, "SufficientPodsReady", "")}
 COHORT = {"cohortName": "all"}
 DELETED = {"deletionTimestamp": THEN}
+ACTIVE = {"status": {"conditions": [{"type": "Active", "status": "True"}]}}
+PREBUILT = {"labels": {keys.PREBUILT_LABEL: "wl"}}
+ITS_WORKLOAD = workload_of(b.resource("", "Workload", "wl", spec={"queueName": "own"}))
 CASES = {
     "unseen": (sight(""), "Unseen", "has not looked"),
     "another's": (sight("", spec={"managedBy": "a.io/b"}), "ManagedElsewhere", "a.io/b"),
@@ -85,9 +89,34 @@ CASES = {
         "LocalQueue user-queue",
     ),
     "a queue that has appeared since": (
-        waiting("Inadmissible", "", local_queues={"user-queue": {"spec": {}}}),
+        waiting(message="LocalQueue user-queue doesn't exist", local_queues={"user-queue": {}}),
         "Pending",
-        "waits in queue",
+        "waits in queue user-queue",
+    ),
+    "a ClusterQueue that has appeared since": (
+        waiting(message="ClusterQueue cq doesn't exist", cluster_queue=cluster_queue(7, a=cpus(8))),
+        "InsufficientQuota",
+        "1 is free",
+    ),
+    "a queue that has been started since": (
+        waiting(message="ClusterQueue cq is inactive", local_queues={"user-queue": ACTIVE}),
+        "Pending",
+        "waits in queue user-queue",
+    ),
+    "a prebuilt Workload's queue": (
+        waiting(message=BUSY, metadata=PREBUILT, workload=ITS_WORKLOAD),
+        "InsufficientQuota",
+        "in queue own.",
+    ),
+    "a prebuilt Workload that was not read": (
+        waiting(message=BUSY, metadata=PREBUILT),
+        "InsufficientQuota",
+        "in its queue.",
+    ),
+    "a prebuilt Workload's missing queue": (
+        waiting(message="LocalQueue own doesn't exist", metadata=PREBUILT),
+        "QueueMissing",
+        "LocalQueue own does",
     ),
     "no ClusterQueue": (
         waiting("Inadmissible", "ClusterQueue cq doesn't exist"),
