@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -57,6 +57,8 @@ def _contents(given: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     for name in given:
         try:
             if name == "-":
+                if sys.stdin is None:
+                    terminal.fail("cannot read -: standard input is closed", terminal.MISUSE)
                 yield "<stdin>", sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
                 continue
             for path in _files_at(Path(name)):
@@ -109,16 +111,8 @@ def validate_documents(
     for document in wrappers or documents:
         misplaced = _put_in(document.manifest, namespace)
         found = validate_create(document.manifest, config, setup, templates)
-        checked.append(
-            (
-                document,
-                Validation(
-                    found.wrapper,
-                    found.review,
-                    (*misplaced, *found.findings, *_too_many_for_some(found)),
-                ),
-            )
-        )
+        findings = (*misplaced, *found.findings, *_too_many_for_some(found))
+        checked.append((document, replace(found, findings=findings)))
     return checked
 
 

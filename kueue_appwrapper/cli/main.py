@@ -7,6 +7,7 @@ import atexit
 import gc
 import os
 import re
+import shlex
 import sys
 from typing import Annotated
 
@@ -31,9 +32,13 @@ from kueue_appwrapper.cli import (
 )
 
 DEBUG_VARIABLE = "KUEUE_APPWRAPPER_DEBUG"
+_PLUGIN = "kubectl-appwrapper"
 _KUBECTL_FLAG = re.compile(
     r"(-n|--namespace|--context|--kubeconfig)|-n.+|--(?:namespace|context|kubeconfig)=.*"
 )
+_SHORT_WITH_EQUALS = re.compile(r"(-[flnoq])=(.*)", re.DOTALL)
+# kubectl runs a program of this name, where there is one, to complete a plugin's arguments.
+_KUBECTL_COMPLETER = "kubectl_complete-"
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -75,12 +80,30 @@ def root(
     """Queue any Kubernetes workload in Kueue, as one unit."""
 
 
+def without_equals(arguments: list[str]) -> list[str]:
+    """kubectl takes `-o=json`, where Typer would read the value as `=json`."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    words: list[str] = []
+    for argument in arguments[:end]:
+        option = _SHORT_WITH_EQUALS.fullmatch(argument)
+        words += option.groups() if option else (argument,)
+    return words + arguments[end:]
+
+
 def command_first(arguments: list[str]) -> list[str]:
     """kubectl takes `-n NAME` and the like before the command too."""
     position = 0
     while position < len(arguments) and (flag := _KUBECTL_FLAG.fullmatch(arguments[position])):
         position += 2 if flag[1] else 1
     return [*arguments[position : position + 1], *arguments[:position], *arguments[position + 1 :]]
+
+
+def _ask_for_completions(arguments: list[str]) -> None:
+    """Typer answers bash with one candidate on each line, which is what kubectl reads too."""
+    *typed, incomplete = arguments or [""]
+    words = [_PLUGIN, *command_first(without_equals(typed)), incomplete]
+    os.environ["_KUBECTL_APPWRAPPER_COMPLETE"] = "complete_bash"
+    os.environ.update(COMP_WORDS=shlex.join(words), COMP_CWORD=str(len(words) - 1))
 
 
 def _start_quickly() -> None:
@@ -91,13 +114,15 @@ def _start_quickly() -> None:
 
 
 def main() -> None:
-    arguments = command_first(sys.argv[1:])
+    program, arguments = os.path.basename(sys.argv[0]), command_first(without_equals(sys.argv[1:]))
+    if program.startswith(_KUBECTL_COMPLETER):
+        _ask_for_completions(sys.argv[1:])
+        arguments = []
     is_operator = arguments[:1] == ["run"]
     if not is_operator:
         _start_quickly()
-    plugin = os.path.basename(sys.argv[0]).startswith("kubectl-")
     try:
-        app(arguments, prog_name="kubectl-appwrapper" if plugin else "kueue-appwrapper")
+        app(arguments, prog_name=_PLUGIN if program.startswith("kubectl") else "kueue-appwrapper")
     except Exception as fault:
         # The operator's log is read by people who want the traceback.
         if os.environ.get(DEBUG_VARIABLE) or is_operator:

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from kueue_appwrapper.cli import main
 from kueue_appwrapper.cli.dry_run import finding_in_header, findings_in_refusal
 from kueue_appwrapper.files.write import as_yaml
 from tests import builders as b
-from tests.commands import run
+from tests.commands import Ran, run
 
 TYPO = f"""\
 apiVersion: workload.codeflare.dev/v1beta2
@@ -177,12 +178,9 @@ def test_escapes_in_a_file_are_shown_as_text():
 
 def test_a_bug_is_one_line(monkeypatch, capsys):
     monkeypatch.setattr("kueue_appwrapper.cli.inputs.read_inputs", lambda *files: 1 / 0)
-    monkeypatch.setattr(main, "_start_quickly", lambda: None)
-    monkeypatch.setattr(sys, "argv", ["kueue-appwrapper", "render", "-"])
-    with pytest.raises(SystemExit, match="1"):
-        main.main()
-    (line,) = capsys.readouterr().err.splitlines()
-    assert "this is a bug" in line
+    ran = as_program(monkeypatch, capsys, "kueue-appwrapper", "render", "-")
+    (line,) = ran.err.splitlines()
+    assert (ran.code, "this is a bug" in line) == (1, True)
 
 
 def test_the_servers_words_become_findings():
@@ -227,3 +225,52 @@ def test_the_shell_completes_commands():
     variables = {"COMP_WORDS": "kueue-appwrapper val", "COMP_CWORD": "1"}
     variables["_KUEUE_APPWRAPPER_COMPLETE"] = "complete_bash"
     assert program(**variables).stdout.split() == ["validate"]
+
+
+def as_program(monkeypatch, capsys, *argv):
+    monkeypatch.setattr(main, "_start_quickly", lambda: None)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr(sys, "argv", list(argv))
+    with pytest.raises(SystemExit) as ended:
+        main.main()
+    return Ran(ended.value.code, *capsys.readouterr())
+
+
+COMPLETIONS = {
+    "a command": (["val"], ["validate"]),
+    "an option": (["wrap", "--que"], ["--queue"]),
+    "a value": (["render", "-o", ""], ["json", "yaml"]),
+    "after a flag before the command": (["-n", "team", "list", "--wa"], ["--watch"]),
+    "the operator, which is not started": (["run", "--leader"], ["--leader-elect"]),
+    "a file, which is left to the shell": (["wrap", "my jo"], []),
+}
+
+
+@pytest.mark.parametrize(("words", "want"), COMPLETIONS.values(), ids=COMPLETIONS)
+def test_kubectl_completes(monkeypatch, capsys, words, want):
+    ran = as_program(monkeypatch, capsys, "/bin/kubectl_complete-appwrapper", *words)
+    assert (ran.code, ran.out.split()) == (0, want)
+
+
+SPELLINGS = {
+    "list -o=json -l=a=b": "list -o json -l a=b",
+    "-n=team wrap -f=a.yaml -q=q": "-n team wrap -f a.yaml -q q",
+    "list --output=json -ojson": "list --output=json -ojson",
+    "validate -- -f=a.yaml": "validate -- -f=a.yaml",
+}
+
+
+@pytest.mark.parametrize(("given", "want"), SPELLINGS.items())
+def test_a_short_option_may_have_an_equals_sign(given, want):
+    assert main.without_equals(given.split()) == want.split()
+
+
+def test_the_program_takes_kubectls_spellings():
+    listed = json.loads(program("-n=team", "render", "-f=-", "-o=json").stdout)
+    assert {item["metadata"]["namespace"] for item in listed["items"]} == {"team"}
+
+
+def test_a_closed_standard_input_is_misuse(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", None)
+    ran = as_program(monkeypatch, capsys, "kueue-appwrapper", "validate", "-")
+    assert ran == (2, "", "error: cannot read -: standard input is closed\n")
