@@ -21,11 +21,7 @@ def config(
     try:
         merged, warnings = config_from_file(file) if file else (Config(), [])
     except ConfigError as problem:
-        first, *others = str(problem).splitlines()
-        terminal.complain("error", first)
-        for line in others:
-            terminal.tell(f"  {line}")
-        raise typer.Exit(terminal.NO) from None
+        terminal.fail_at_length(str(problem))
     for warning in warnings:
         terminal.warn(warning)
     terminal.print_data(merged.dump(), "yaml")

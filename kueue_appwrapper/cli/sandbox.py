@@ -10,6 +10,8 @@ from typing import Annotated
 
 import typer
 
+from kueue_appwrapper.cli import terminal
+
 app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -110,7 +112,4 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except (SandboxError, ClientError, *UNREACHABLE) as error:
-        lines = str(error).splitlines()
-        printable = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
-        _progress("error: " + "\n".join(printable))
-        raise typer.Exit(1) from None
+        terminal.fail_at_length(str(error))

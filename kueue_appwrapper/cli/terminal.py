@@ -43,6 +43,15 @@ def fail(text: str, code: int = NO) -> NoReturn:
     raise typer.Exit(code)
 
 
+def fail_at_length(text: str) -> NoReturn:
+    """For a message of ours whose further lines are particulars."""
+    first, *others = text.splitlines() or [""]
+    complain("error", first)
+    for line in others:
+        tell(f"  {line}")
+    raise typer.Exit(NO)
+
+
 def print_data(value: Any, form: str) -> None:
     """`form` is json or yaml."""
     from kueue_appwrapper.files.write import as_json, as_yaml

@@ -32,6 +32,10 @@ def restart_operator(survey: Survey) -> str:
     return kubectl(survey.namespace, "rollout", "restart", "deployment", OPERATOR)
 
 
+def edit_operator_config(survey: Survey) -> str:
+    return kubectl(survey.namespace, "edit", "configmap", "appwrapper-operator-config")
+
+
 def _operator_logs(survey: Survey) -> str:
     return kubectl(survey.namespace, "logs", f"deployment/{OPERATOR}")
 
@@ -60,7 +64,7 @@ def lease_holder(lease: Manifest | None, now: float) -> str:
 
 def operator(survey: Survey) -> Iterator[Problem]:
     if survey.config_problem:
-        edit = kubectl(survey.namespace, "edit", "configmap", "appwrapper-operator-config")
+        edit = edit_operator_config(survey)
         yield broken("ConfigInvalid", survey.config_problem, edit, restart_operator(survey))
     if survey.lease is None:
         # One that runs without --leader-elect takes none, but its webhooks answer.

@@ -9,6 +9,7 @@ from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.diagnosis.doctor.install import (
     INSTALL_KUEUE,
     WRAPPER_CRD,
+    edit_operator_config,
     images_of,
     restart_operator,
     served_version,
@@ -57,8 +58,9 @@ def configuration(survey: Survey) -> Iterator[Problem]:
             f"Kueue's config is not at {settings.namespace}/{settings.config_map}: "
             "set kueue.namespace and kueue.configMap in the operator's config"
         )
-        ours = kubectl(survey.namespace, "edit", "configmap", "appwrapper-operator-config")
-        yield (doubtful if mode else broken)("KueueConfigMissing", problem, ours)
+        yield (doubtful if mode else broken)(
+            "KueueConfigMissing", problem, edit_operator_config(survey)
+        )
     elif kueue.mode is None:
         fix = f"add {EXTERNAL_FRAMEWORK} to integrations.externalFrameworks"
         yield broken("KueueIgnoresUs", f"Kueue ignores AppWrappers: {fix}", edit, restart)

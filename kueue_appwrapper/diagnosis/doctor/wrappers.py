@@ -7,6 +7,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.manifest import group_of
 from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, Phase
 from kueue_appwrapper.api.times import parse_time
+from kueue_appwrapper.diagnosis.doctor.install import edit_operator_config
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
 from kueue_appwrapper.diagnosis.explain.model import Sight
@@ -32,7 +33,7 @@ def gangs(survey: Survey) -> Iterator[Problem]:
             continue
         missing = f"{scheduler} is not installed (there is no CRD {crd})"
         if survey.config.appwrapper.pod_group.default == scheduler:
-            edit = kubectl(survey.namespace, "edit", "configmap", "appwrapper-operator-config")
+            edit = edit_operator_config(survey)
             fix = "install it, or change appwrapper.podGroup.default"
             yield broken("GangCRDMissing", f"{missing}, but is the default: {fix}", edit)
         asking = [
