@@ -161,9 +161,6 @@ class Client:
         path = self._path_of(manifest)
         return self.request("PATCH", path, manifest, query, "application/apply-patch+yaml")
 
-    def replace(self, manifest: Object, *, dry_run: bool = False) -> Object:
-        return self.request("PUT", self._path_of(manifest), manifest, {"dryRun": dry_run and "All"})
-
     def get(self, resource: str, name: str, namespace: str | None = None) -> Object:
         return self.request("GET", self.path(resource, name, namespace))
 
