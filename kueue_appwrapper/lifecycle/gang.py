@@ -18,7 +18,7 @@ def _still_to_run(part: Part) -> int:
     if isinstance(part.plan.kind, Unknown):
         # Its pods so far say nothing of those to come.
         return max(part.plan.size - count_succeeded(part.pods), 0)
-    return part.plan.kind.still_to_run(part.live.manifest, part.pods)
+    return part.plan.still_to_run(part.live.manifest, part.pods)
 
 
 def tend_gang(seen: Observed, status: Status, parts: Sequence[Part]) -> tuple[Status, list[Write]]:

@@ -7,6 +7,7 @@ stored as succeeded, is one that has yet to be created.
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.indexes import format_indexes, parse_indexes
+from kueue_appwrapper.api.numbers import whole_number
 from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import ComponentStatus, Members, Verdict
 from kueue_appwrapper.api.times import format_time
@@ -22,13 +23,9 @@ from kueue_appwrapper.plan.render import member_name, render_member
 _CREATES_AT_ONCE = 200
 
 
-def _number(text: str | None) -> int | None:
-    return int(text) if text and text.isascii() and text.isdecimal() and len(text) < 10 else None
-
-
 def group_of_member(wrapper: AppWrapper, pod: Pod) -> int | None:
     """The index of the pod group that we made this pod for. A copy of it has another name."""
-    index, uid = _number(pod.labels.get(keys.MEMBER_INDEX_LABEL)), wrapper.metadata.uid
+    index, uid = whole_number(pod.labels.get(keys.MEMBER_INDEX_LABEL)), wrapper.metadata.uid
     owner = pod.controller.uid if pod.controller else pod.annotations.get(keys.OWNER_UID)
     if index is None or owner != uid:
         return None
@@ -50,7 +47,7 @@ def _by_index(part: Part) -> dict[int, Pod]:
 
 
 def _replacement(pod: Pod) -> int:
-    return _number(pod.annotations.get(keys.MEMBER_GENERATION)) or 0
+    return whole_number(pod.annotations.get(keys.MEMBER_GENERATION)) or 0
 
 
 def _lost(pod: Pod) -> bool:

@@ -33,7 +33,7 @@ def expected_pods(part: Part) -> int:
     if plan.kind.verdict(live.manifest):
         # It has ended, and its conditions still give no verdict. That must not hold quota for ever.
         return 1
-    return max(min(plan.kind.expected(live.manifest, part.pods), plan.size) - unseen, 0)
+    return max(min(plan.expected(live.manifest, part.pods), plan.size) - unseen, 0)
 
 
 def unlabelled_pod_sets(part: Part) -> Iterator[PlannedPodSet]:

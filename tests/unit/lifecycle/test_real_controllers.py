@@ -23,7 +23,7 @@ from tests.builders import (
     template,
     wrapper,
 )
-from tests.unit.kinds.manifests import leader_worker_set, ray_job, ray_service
+from tests.unit.kinds.manifests import leader_worker_set, ray_cluster, ray_job, ray_service
 from tests.unit.situations import (
     DRAINED,
     FAILED,
@@ -195,6 +195,15 @@ def test_a_passing_dip_does_not_shrink_the_gang(part, status, size):
     seen = started(wrapper("w", part, podGroup="coscheduling"), status=status)
 
     assert decide(seen).status.pod_group.min_member == size
+
+
+@pytest.mark.parametrize("gang", ["none", "volcano"])
+def test_a_live_count_that_only_its_crd_takes_does_not_stop_the_judging(gang):
+    seen = started(wrapper("w", ray_cluster(replicas=1), podGroup=gang), running("a"), running("b"))
+    seen.deployed[0].live.manifest["spec"]["workerGroupSpecs"][0]["replicas"] = -1
+
+    assert outcome(seen) == HEALTHY
+    assert decide(seen).status.holds("PodsReady")
 
 
 def test_kueue_sees_the_anti_affinity_to_marked_nodes():
