@@ -59,18 +59,24 @@ def requests_of(holder: Manifest) -> Resources:
 
 def pod_requests(spec: Manifest) -> Resources:
     """Raises ValueError for a malformed quantity."""
-    sidecars: Resources = {}
-    peaks: list[Resources] = []
-    for container in maps_at(spec, "initContainers"):
-        with_sidecars = total([(sidecars, 1), (requests_of(container), 1)])
-        if container.get("restartPolicy") == "Always":
-            sidecars = with_sidecars
-        peaks.append(with_sidecars)
-    peaks.append(
-        total([(sidecars, 1), *((requests_of(c), 1) for c in maps_at(spec, "containers"))])
-    )
-    highest = {name: max(p.get(name, Decimal(0)) for p in peaks) for peak in peaks for name in peak}
+    highest = _peak_of_containers(spec)
     requested = map_at(spec, "resources", "requests")
     pod_level = {n: v for n, v in requests_of(spec).items() if n in requested or n not in highest}
     overhead = {name: parse_quantity(value) for name, value in map_at(spec, "overhead").items()}
     return total([(highest | pod_level, 1), (overhead, 1)])
+
+
+def _peak_of_containers(spec: Manifest) -> Resources:
+    """Each init container runs beside the sidecars before it, and the others beside them all."""
+    sidecars: Resources = {}
+    peak: Resources = {}
+    for container in maps_at(spec, "initContainers"):
+        for name, own in requests_of(container).items():
+            amount = own + sidecars.get(name, 0)
+            peak[name] = max(peak.get(name, amount), amount)
+            if container.get("restartPolicy") == "Always":
+                sidecars[name] = amount
+    regular = ((requests_of(container), 1) for container in maps_at(spec, "containers"))
+    for name, amount in total([(sidecars, 1), *regular]).items():
+        peak[name] = max(peak.get(name, amount), amount)
+    return {name: amount for name, amount in peak.items() if amount}
