@@ -2,8 +2,12 @@
 
 A request that fails in passing is sent again, writes too. Callers make that safe with a fixed
 name, a resourceVersion or a UID.
+
+Requests take turns, because each one under way needs a connection, and the pool keeps as many as
+the largest burst has opened.
 """
 
+import asyncio
 import copy
 import ipaddress
 import time
@@ -30,6 +34,7 @@ Patch = Manifest | list[Manifest]
 
 _FIELD_MANAGER = "kueue-appwrapper"
 _PAGE_SIZE = 500
+_REQUESTS_AT_ONCE = 24
 _WATCH_SLACK = 5
 _START_UP_SECONDS = 20
 # Just under the time after which the API server closes an idle connection.
@@ -56,6 +61,7 @@ class Client:
         self._tries = 4
         self._timeout = 30.0
         self._headers: Mapping[str, str] = {}
+        self._turns = asyncio.Semaphore(_REQUESTS_AT_ONCE)
         self.on_error: Callable[[str, ApiError], None] = lambda method, error: None
         self.on_warning: Callable[[str], None] = lambda header: None
 
@@ -70,9 +76,14 @@ class Client:
         tries: int | None = None,
         timeout: float | None = None,
         headers: Mapping[str, str] | None = None,
+        own_turns: int | None = None,
     ) -> "Client":
-        """The same connection with other rules. `may_write` is asked before every try."""
+        """The same connection with other rules. `may_write` is asked before every try.
+
+        With `own_turns`, it sends that many requests at once, and waits for nobody else's.
+        """
         other = copy.copy(self)
+        other._turns = asyncio.Semaphore(own_turns) if own_turns else self._turns
         other._may_write = may_write or self._may_write
         other._tries = tries or self._tries
         other._timeout = timeout or self._timeout
@@ -194,11 +205,12 @@ class Client:
             query.setdefault("fieldManager", _FIELD_MANAGER)
 
         async def once() -> Manifest:
-            if method != "GET" and not self._may_write():
-                raise NotLeaderError(f"{method} {url} was held back")
-            async with self._send(method, url, query, data, content_type) as response:
-                answer: Manifest = parse_json(await response.read())
-                return answer
+            async with self._turns:
+                if method != "GET" and not self._may_write():
+                    raise NotLeaderError(f"{method} {url} was held back")
+                async with self._send(method, url, query, data, content_type) as response:
+                    answer: Manifest = parse_json(await response.read())
+                    return answer
 
         retrying = tenacity.AsyncRetrying(
             retry=_WHILE_TRANSIENT,

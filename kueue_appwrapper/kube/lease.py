@@ -44,7 +44,7 @@ class Lease:
     ) -> None:
         self._timing = timing or Timing()
         self._client = client
-        self._writer = client.variant(tries=1, timeout=self._timing.renew_deadline / 3)
+        self._writer = client.variant(tries=1, timeout=self._timing.renew_deadline / 3, own_turns=1)
         self._namespace, self._name, self._identity = namespace, name, identity
         self._held_until = 0.0
         self._free_at = 0.0

@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,12 @@ class Login:
         return await self.configuration.get_api_key_with_prefix("BearerToken", "authorization")
 
     async def renewed(self) -> "Login":
-        return await log_in(self.path, self.context)
+        fresh = await log_in(self.path, self.context)
+        old, new = self.configuration, fresh.configuration
+        same_trust = (old.ssl_ca_cert, old.verify_ssl) == (new.ssl_ca_cert, new.verify_ssl)
+        by_token = not (old.cert_file or new.cert_file)
+        # Connections are pooled by their TLS context, and a new token needs no new ones.
+        return replace(fresh, tls=self.tls) if same_trust and by_token else fresh
 
 
 async def log_in(path: str | None = None, context: str | None = None) -> Login:

@@ -15,6 +15,9 @@ _PATH = "/metrics"
 
 
 def metrics_app(client: Client) -> web.Application:
+    # Anyone can ask, and must not hold the controllers up.
+    client = client.variant(own_turns=2)
+
     async def scrape(request: web.Request) -> web.Response:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         offered = scheme.lower() == "bearer" and token and token.isascii()

@@ -19,7 +19,10 @@ async def serving(
     what: str, app: web.Application, address: Address, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[None]:
     """Requests that are under way at the end are still answered."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_DRAIN_SECONDS)
+    # In a flood, work for callers that have given up would make the next ones give up too.
+    runner = web.AppRunner(
+        app, access_log=None, shutdown_timeout=_DRAIN_SECONDS, handler_cancellation=True
+    )
     await runner.setup()
     try:
         try:

@@ -22,7 +22,7 @@ from kueue_appwrapper.operator.webhooks.rights import Rights
 from kueue_appwrapper.workload.kueue import Setup
 
 _ADVICE_SECONDS = 4.0
-# Over all requests: in a flood, dry runs must not crowd out the checks that cannot be skipped.
+# They have turns of their own, so that in a flood they crowd out no check that cannot be skipped.
 _DRY_RUNS_AT_ONCE = 16
 
 _Discovery = dict[tuple[str, str], Resource | None]
@@ -33,7 +33,7 @@ class CreationChecks:
         self._client = client
         self._config = config
         self._rights = Rights(client, config.user_rbac_admission_check)
-        self._dry_runs = asyncio.Semaphore(_DRY_RUNS_AT_ONCE)
+        self._dry_runs = client.variant(tries=1, own_turns=_DRY_RUNS_AT_ONCE)
 
     async def check(self, request: Request, setup: Setup) -> list[Finding]:
         checked = validate_create(request.new, self._config, setup)
@@ -99,9 +99,7 @@ class CreationChecks:
         if resource is None:
             return []
         try:
-            async with self._dry_runs:
-                once = self._client.variant(tries=1)
-                await once.create(resource, trial.manifest, dry_run=True, strict=True)
+            await self._dry_runs.create(resource, trial.manifest, dry_run=True, strict=True)
         except ApiError as refusal:
             return judge(trial, refusal)
         return []

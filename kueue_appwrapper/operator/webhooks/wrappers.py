@@ -22,12 +22,13 @@ from kueue_appwrapper.workload.kueue import Setup
 
 _PATH = "workload-codeflare-dev-v1beta2-appwrapper"
 _NAME_LABEL = "kubernetes.io/metadata.name"
+_READS_AT_ONCE = 16
 
 
 class WrapperWebhooks:
     def __init__(self, client: Client, config: Wrapping, setup: Callable[[], Setup]) -> None:
         # The API server waits ten seconds for our answer.
-        self._client = client.variant(tries=2, timeout=3)
+        self._client = client.variant(tries=2, timeout=3, own_turns=_READS_AT_ONCE)
         self._config = config
         self._setup = setup
         self._creation = CreationChecks(self._client, config)

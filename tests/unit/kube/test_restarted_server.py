@@ -4,12 +4,12 @@ import asyncio
 import socket
 
 import pytest
-import yaml
 from aiohttp import web
 
 from kueue_appwrapper.kube import client as client_module
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import PODS
+from tests.unit.kube.kubeconfigs import write_kubeconfig
 
 CASES = {
     "just after an outage": (True, 3600, True),
@@ -47,13 +47,7 @@ def test_whether_a_403_may_pass(tmp_path, monkeypatch, outage, start_up, may_pas
     # Bound but not listening, it refuses connections.
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
-        server = f"http://127.0.0.1:{port.getsockname()[1]}"
-        config = {
-            "current-context": "c",
-            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
-            "clusters": [{"name": "c", "cluster": {"server": server}}],
-        }
-        (tmp_path / "kubeconfig").write_text(yaml.safe_dump(config))
+        write_kubeconfig(tmp_path / "kubeconfig", f"http://127.0.0.1:{port.getsockname()[1]}")
         error = asyncio.run(ask(port))
 
     assert (error.status, error.transient) == (403, may_pass)

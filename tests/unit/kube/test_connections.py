@@ -1,0 +1,104 @@
+"""The client keeps few connections, whatever its callers and its server do."""
+
+import asyncio
+import ssl
+from contextlib import asynccontextmanager
+
+import pytest
+from aiohttp import web
+
+from kueue_appwrapper.kube.client import connect
+from kueue_appwrapper.kube.errors import NotLeaderError
+from kueue_appwrapper.kube.resources import PODS
+from kueue_appwrapper.sandbox import pki
+from tests.unit.kube.kubeconfigs import write_kubeconfig
+
+
+class Server:
+    """Answers at once, but for the pod `slow`, which waits for `released`."""
+
+    def __init__(self, folder):
+        self.peers, self.methods = set(), []
+        self.holding, self.released = asyncio.Event(), asyncio.Event()
+        self.kubeconfig, self.authority = folder / "kubeconfig", pki.issue("ca")
+
+    def issue_token(self, token):
+        self._token = token
+        authority = self.authority.certificate_pem
+        write_kubeconfig(self.kubeconfig, self.url, token=token, authority=authority)
+
+    async def answer(self, request):
+        self.peers.add(request.transport.get_extra_info("peername"))
+        self.methods.append(request.method)
+        if request.path.endswith("/slow"):
+            self.holding.set()
+            await self.released.wait()
+        known = request.headers["Authorization"] == f"Bearer {self._token}"
+        return web.json_response({"kind": "Pod"}, status=200 if known else 401)
+
+
+@asynccontextmanager
+async def connected(folder):
+    server = Server(folder)
+    pair = pki.issue("localhost", server.authority).write(folder / "server")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pair / "tls.crt", pair / "tls.key")
+    runner = web.ServerRunner(web.Server(server.answer))
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
+    server.url = f"https://127.0.0.1:{runner.addresses[0][1]}"
+    server.issue_token("first")
+    try:
+        async with connect(str(server.kubeconfig)) as client, asyncio.timeout(60):
+            yield server, client
+    finally:
+        server.released.set()
+        await runner.cleanup()
+
+
+def test_a_burst_shares_a_few_connections(tmp_path):
+    async def burst():
+        async with connected(tmp_path) as (server, client):
+            pods = await asyncio.gather(*(client.get(PODS, "team", "pod") for _ in range(200)))
+            return len(list(filter(None, pods))), len(server.peers)
+
+    assert asyncio.run(burst()) == (200, 24)
+
+
+def test_a_new_token_needs_no_new_connection(tmp_path):
+    async def rotate():
+        async with connected(tmp_path) as (server, client):
+            for token in ("first", "second", "third"):
+                server.issue_token(token)
+                assert await client.get(PODS, "team", "pod")
+            return len(server.methods), len(server.peers)
+
+    assert asyncio.run(rotate()) == (5, 1)
+
+
+def test_a_variant_with_its_own_turns_waits_for_nobody(tmp_path):
+    async def overtake():
+        async with connected(tmp_path) as (server, client):
+            stuck = asyncio.gather(*(client.get(PODS, "team", "slow") for _ in range(50)))
+            await server.holding.wait()
+            assert await client.variant(own_turns=1).get(PODS, "team", "pod")
+            server.released.set()
+            await stuck
+
+    asyncio.run(overtake())
+
+
+def test_a_write_that_waited_for_its_turn_is_held_back_if_the_lease_went_meanwhile(tmp_path):
+    async def write_late():
+        async with connected(tmp_path) as (server, client):
+            leader = client.variant(own_turns=1, may_write=lambda: not server.released.is_set())
+            ahead = asyncio.create_task(leader.get(PODS, "team", "slow"))
+            write = asyncio.create_task(leader.delete(PODS, "team", "pod"))
+            await server.holding.wait()
+            server.released.set()
+            await ahead
+            with pytest.raises(NotLeaderError):
+                await write
+            return server.methods
+
+    assert asyncio.run(write_late()) == ["GET"]
