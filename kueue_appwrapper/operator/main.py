@@ -21,6 +21,7 @@ from kueue_appwrapper.operator.configuration import (
     config_from_file,
 )
 from kueue_appwrapper.operator.logs import log_as_json
+from kueue_appwrapper.operator.memory import keep_large_buffers_off_the_heap
 from kueue_appwrapper.operator.options import Options, StartError
 from kueue_appwrapper.operator.replica import Replica
 from kueue_appwrapper.operator.tasks import patiently
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 def main(options: Options, log_level: str) -> int:
     log_as_json(log_level)
+    keep_large_buffers_off_the_heap()
     try:
         uvloop.run(_run(options))
     except KeyboardInterrupt:
