@@ -411,4 +411,5 @@ spec:
                   type: string
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         type: object

@@ -58,6 +58,8 @@ def custom_resource_definition() -> Manifest:
     generated = AppWrapper.model_json_schema()
     schema = _structural(generated, generated["$defs"])
     schema["properties"]["metadata"] = {"type": "object"}
+    # It is always written whole. Tracking who owns each field would make every write dearer.
+    schema["properties"]["status"]["x-kubernetes-map-type"] = "atomic"
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
