@@ -8,7 +8,7 @@ from tests.builders import K, job, template, wrapper
 from tests.e2e.harness import condition
 from tests.e2e.wrappers import steps
 
-RUNS = 21
+RUNS = 41
 # Lets one sample's aftermath pass before the next.
 _REST = 0.5
 

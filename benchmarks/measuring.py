@@ -22,6 +22,8 @@ def fresh_sandbox(**options):
     folder = Path(tempfile.mkdtemp(prefix="appwrapper-bench-"))
     sandbox = launch.up(folder, Options(**options))
     try:
+        # An API server works on its new CRDs for some seconds after it is ready.
+        settle(sandbox.process("apiserver"), share=0.1)
         yield sandbox
     finally:
         sandbox.down()

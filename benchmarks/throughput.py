@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from typing import NamedTuple
 
 from benchmarks.measuring import (
     PATIENCE,
@@ -16,40 +17,56 @@ from benchmarks.measuring import (
     wrapped,
     writes_to,
 )
-from tests.e2e.harness import condition, wait_for
+from tests.e2e.harness import Tenant, condition, wait_for
 
 JOBS, SLOTS = 300, 50
 _QUIET_SECONDS = 10
 
 
+class Drained(NamedTuple):
+    tenant: Tenant
+    seconds: float
+    cpu: Counter
+    """Milliseconds for each Job, by program."""
+
+
 def run():
     with fresh_sandbox(audit=True) as sandbox:
-        operator = sandbox.operator
-        _, floor = _drain(sandbox, plain)
-        cpu = cpu_seconds(operator)
-        tenant, ours = _drain(sandbox, wrapped)
-        report(f"{JOBS} one-second Jobs through {SLOTS} slots, floor", f"{floor:.1f} s")
-        report("  wrapped", f"{ours:.1f} s, {ours / floor:.2f} x floor")
-        report(
-            "  operator's CPU per wrapper", f"{(cpu_seconds(operator) - cpu) / JOBS * 1000:.1f} ms"
-        )
-        report("  operator's memory", f"{megabytes(operator):.0f} MB")
-        writes = writes_to(sandbox, tenant, "appwrappers", "workloads")
-        report("  writes to AppWrappers and Workloads per wrapper", f"{len(writes) / JOBS:.1f}")
-        for (user, resource), count in sorted(Counter(map(_author, writes)).items()):
-            report(f"    {resource} by {user}", f"{count / JOBS:.1f}")
-        time.sleep(_QUIET_SECONDS)
-        idle = len(writes_to(sandbox, tenant, "appwrappers", "workloads")) - len(writes)
-        report(f"  writes in the next {_QUIET_SECONDS} s", idle)
+        floor, ours = _drain(sandbox, plain), _drain(sandbox, wrapped)
+        report(f"{JOBS} one-second Jobs through {SLOTS} slots, floor", f"{floor.seconds:.1f} s")
+        report("  wrapped", f"{ours.seconds:.1f} s, {ours.seconds / floor.seconds:.2f} x floor")
+        report("  operator's memory", f"{megabytes(sandbox.operator):.0f} MB")
+        _report_cpu(floor.cpu, ours.cpu)
+        _report_writes(sandbox, ours.tenant)
+
+
+def _report_cpu(floor, ours):
+    report("  CPU per Job, floor and wrapped", f"{floor.total():.0f} and {ours.total():.0f} ms")
+    for program, used in ours.most_common():
+        report(f"    {program}", f"{floor[program]:.0f} and {used:.0f} ms")
+
+
+def _report_writes(sandbox, tenant):
+    writes = writes_to(sandbox, tenant, "appwrappers", "workloads")
+    report("  writes to AppWrappers and Workloads per wrapper", f"{len(writes) / JOBS:.1f}")
+    for (user, resource), count in sorted(Counter(map(_author, writes)).items()):
+        report(f"    {resource} by {user}", f"{count / JOBS:.1f}")
+    time.sleep(_QUIET_SECONDS)
+    idle = len(writes_to(sandbox, tenant, "appwrappers", "workloads")) - len(writes)
+    report(f"  writes in the next {_QUIET_SECONDS} s", idle)
 
 
 def _author(event):
     return event["user"]["username"].rpartition(":")[2], event["objectRef"]["resource"]
 
 
+def _cpu_per_job(sandbox):
+    return Counter({p.name: cpu_seconds(p) / JOBS * 1000 for p in sandbox.processes() if p.pid})
+
+
 def _drain(sandbox, make):
     tenant = tenant_with(sandbox, SLOTS)
-    workloads, begun = tenant.record("workloads"), time.monotonic()
+    workloads, cpu, begun = tenant.record("workloads"), _cpu_per_job(sandbox), time.monotonic()
     in_parallel(tenant.create, [make(f"job-{index}") for index in range(JOBS)])
     finished, read = {}, 0
 
@@ -64,4 +81,4 @@ def _drain(sandbox, make):
     wait_for(all_finished, "every Workload to finish", timeout=PATIENCE)
     workloads.close()
     settle(sandbox.operator, sandbox.process("kueue"))
-    return tenant, max(finished.values()) - begun
+    return Drained(tenant, max(finished.values()) - begun, _cpu_per_job(sandbox) - cpu)
