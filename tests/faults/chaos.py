@@ -7,8 +7,10 @@ import random
 import re
 import signal
 import threading
+import time
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from kueue_appwrapper.kube.blocking import UNREACHABLE
@@ -28,14 +30,14 @@ _WATCHED = ("appwrappers", "workloads", "pods")
 
 
 class Chaos:
-    def __init__(self, sandbox, endpoint, seed, *, quota, in_flight):
+    def __init__(self, sandbox, endpoint, seed, *, quota, in_flight, elect=False):
         """At most `in_flight` wrappers exist at once, on a quota of `quota` pods."""
         self.tenant = Tenant(sandbox.client)
         self.tenant.set_quota(cpu=quota)
         self.witness = Witness(endpoint, self.tenant.name)
         self.proxy = proxy.Proxy(sandbox, seed)
         self.struck, self.meddled = Counter(), Counter()
-        self.wrong_verdicts = []
+        self.wrong_verdicts, self.server_kills = [], []
         self.memory = []
         """(the operator's process, wrappers ended, MB resident), at the end of each wrapper."""
         self._sandbox, self._rng, self._in_flight = sandbox, random.Random(seed), in_flight
@@ -45,7 +47,9 @@ class Chaos:
         self._given_up = threading.Event()
         # Dozens of users who all insist at once keep a small machine's webhooks timing out.
         self._requests = threading.Semaphore(4)
-        sandbox.start_operator(kubeconfig=self.proxy.kubeconfig)
+        self._elect = elect
+        flags = ["--leader-elect"] if elect else []
+        sandbox.start_operator(*flags, kubeconfig=self.proxy.kubeconfig)
 
     def close(self):
         self._sandbox.operator.kill()
@@ -77,6 +81,7 @@ class Chaos:
             sandbox.process("kueue").restart(signal.SIGKILL)
             kueue.wait_ready(sandbox)
         elif fault == KILLS[2]:
+            self.server_kills.append(time.time())
             sandbox.restart_apiserver()
         elif fault == proxy.ROTATION:
             self.proxy.rotate_token()
@@ -174,12 +179,18 @@ class Chaos:
     def _await(self, test, what):
         """`_PATIENCE` runs from the last wrapper's end."""
         __tracebackhide__ = True
+
+        def moved_on(ended):
+            if self._elect and not self._sandbox.operator.pid:
+                # A leader that cannot renew its Lease exits, and a kubelet would start another.
+                self._sandbox.operator.restart()
+            return test() or self._ended > ended
+
         while not test():
-            ended = self._ended
             for life in filter(Future.done, self._lives):
                 life.result()
             try:
-                wait_for(lambda n=ended: test() or self._ended > n, what, timeout=_PATIENCE)
+                wait_for(partial(moved_on, self._ended), what, timeout=_PATIENCE)
             except AssertionError:
                 stuck = {n: w.get("status") for n, w in self._latest.items() if not w["gone"]}
                 raise AssertionError(

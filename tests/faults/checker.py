@@ -6,12 +6,15 @@ reads raw objects and shares no logic with the operator.
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from tests.builders import WRAPPER_LABEL, A, K
 from tests.e2e.harness import condition
 
 ENDED = ("Succeeded", "Failed")
 _SIGNALS = (137, 143)
+# An informer backs off for up to a minute, and the API server takes time to start.
+_UNSETTLED_SECONDS = 90
 _INDEX = A + "pod-index"
 _JOB_INDEX = "batch.kubernetes.io/job-completion-index"
 
@@ -91,7 +94,8 @@ class _Life:
 
     wrapper: dict
     gone: bool = False
-    orphaned: bool = False
+    freed_early: bool = False
+    """Kueue has let its quota go, whatever its pods do."""
     attempt: _Attempt = field(default_factory=_Attempt)
     workloads: dict = field(default_factory=dict)
     objects: dict = field(default_factory=dict)
@@ -133,7 +137,9 @@ def _is_surplus(life, pod):
 class Checker:
     """For one namespace. `violations` has a line for each broken rule, as `rule: wrapper: what`."""
 
-    def __init__(self):
+    def __init__(self, server_kills=(), builtin=False):
+        """`server_kills` has each time at which the API server was killed."""
+        self._server_kills, self._builtin = server_kills, builtin
         self.violations = []
         self.witnessed = Counter()
         """What the history contained, so that a run can prove that it was not an idle one."""
@@ -178,11 +184,12 @@ class Checker:
         life = self._lives.setdefault(metadata["uid"], _Life(new))
         old, life.wrapper, life.gone = life.wrapper, new, change == "DELETED"
         self._by_name[metadata["name"]] = life
-        life.orphaned |= "orphan" in metadata.get("finalizers", ())
         self._check_verdict(life, old, new)
         attempts = new.get("status", {}).get("attempts")
         if attempts and attempts[-1]["number"] != life.attempt.number:
-            life.attempt = _Attempt(attempts[-1]["number"])
+            life.attempt, life.freed_early = _Attempt(attempts[-1]["number"]), False
+        early = {"orphan", "foregroundDeletion"} if self._builtin else {"orphan"}
+        life.freed_early |= not early.isdisjoint(metadata.get("finalizers", ()))
         return life
 
     def _check_verdict(self, life, old, new):
@@ -210,6 +217,8 @@ class Checker:
             self.violations.append(f"one Workload: {new['metadata']['name']} is no wrapper's")
             return None
         old = life.workloads.pop(uid, new)
+        gone_by_hand = (deleting(new) or change == "DELETED") and not deleting(life.wrapper)
+        life.freed_early |= self._builtin and gone_by_hand
         if change == "DELETED":
             return life
         life.workloads[uid] = new
@@ -238,7 +247,7 @@ class Checker:
     def _added(self, life, new):
         metadata, owner, attempt = new["metadata"], controller(new), life.attempt
         identity = f"{new['kind']} {metadata['name']}"
-        if new["kind"] == "Pod" and _is_surplus(life, new):
+        if new["kind"] == "Pod" and self._around_a_kill(new) and _is_surplus(life, new):
             # Kubernetes' controllers do this after a lost answer, or from a cache that lags.
             life.uncharged.add(metadata["uid"])
             self.witnessed["surplus pod"] += 1
@@ -255,6 +264,10 @@ class Checker:
         elif new["kind"] != "PodGroup":
             self._require(identity not in attempt.created, "once", life, f"{identity} came twice")
             attempt.created.add(identity)
+
+    def _around_a_kill(self, obj):
+        created = datetime.fromisoformat(obj["metadata"]["creationTimestamp"]).timestamp()
+        return any(-1 <= created - kill <= _UNSETTLED_SECONDS for kill in self._server_kills)
 
     def _removal_began(self, life, obj):
         """The operator deletes only after storing that it will, so this is someone else."""
@@ -282,8 +295,8 @@ class Checker:
             attempt.doomed |= life.setting("terminalExitCodes", "") in map(str, codes)
 
     def _check_quota(self, life):
-        # Kueue's own exception. The other, deactivation, leaves the admission in the Workload.
-        if life.orphaned:
+        # Kueue's other exception, deactivation, leaves the admission in the Workload.
+        if life.freed_early:
             return
         admitted = [w for w in life.workloads.values() if holds(w, "Admitted")]
         allowed = allowance(admitted[0]) if admitted else {}

@@ -19,10 +19,10 @@ pytestmark = pytest.mark.xdist_group("faults")
 SEED = int(os.environ.get("SEED", "1"))
 
 
-def survive(sandbox, endpoint, wrappers, faults, **load):
+def survive(sandbox, endpoint, wrappers, faults, builtin=False, **load):
     with closing(Chaos(sandbox, endpoint, SEED, **load)) as chaos:
         chaos.run(wrappers, faults)
-        checker = chaos.witness.replay()
+        checker = chaos.witness.replay(server_kills=chaos.server_kills, builtin=builtin)
     checker.check_at_rest()
     print(
         f"seed {SEED}", chaos.struck, chaos.proxy.hits, chaos.meddled, checker.witnessed, sep="\n"
@@ -33,7 +33,8 @@ def survive(sandbox, endpoint, wrappers, faults, **load):
     assert not chaos.wrong_verdicts, "\n".join(chaos.wrong_verdicts)
     assert "a pass raised" not in sandbox.operator.log.read_text()
     assert set(chaos.proxy.hits) == set(FAULTS) - set(KILLS)
-    assert set(+checker.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction", "reclaim"}
+    assert set(+checker.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction"}
+    assert bool(checker.witnessed["reclaim"]) != builtin
     return chaos
 
 
@@ -54,6 +55,13 @@ def _fresh_log(sandbox):
 
 def test_the_promises_hold_under_every_fault(sandbox, endpoint):
     survive(sandbox, endpoint, 50, shuffled([*FAULTS, KILLS[0]]), quota=30, in_flight=20)
+
+
+def test_the_promises_hold_on_a_stock_kueue_and_under_a_lease(sandbox, endpoint, request):
+    request.addfinalizer(lambda: sandbox.set_kueue_mode("external"))
+    sandbox.set_kueue_mode("builtin")
+    load = {"quota": 30, "in_flight": 20, "elect": True}
+    survive(sandbox, endpoint, 50, shuffled(FAULTS), builtin=True, **load)
 
 
 @pytest.mark.skipif("SOAK" not in os.environ, reason="`make soak` runs it")

@@ -53,11 +53,11 @@ class Witness:
             for obj in self.client.list(resource, labels=selector)
         ]
 
-    def replay(self):
+    def replay(self, **allowances):
         """A Checker that has seen the history up to now. Call it once the tenant is at rest."""
         for resource in self._selectors:
             wait_for(lambda r=resource: self._has_caught_up(r), f"the record of {resource}")
-        checker = Checker()
+        checker = Checker(**allowances)
         history = (change for r in self._selectors for change in list(self.changes(r)))
         for change in sorted(history, key=lambda change: change.version):
             checker.see(change.type, change.object)
