@@ -9,9 +9,10 @@ from kueue_appwrapper.api.manifest import Ref, controller_of, text_at
 from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.workqueue import Key
 
 _MAX_DEPTH = 8
-_REMEMBERED = 20_000
+_REMEMBERED_PER_KEY = 20_000
 
 
 class End(Enum):
@@ -25,9 +26,12 @@ class End(Enum):
 class Lineage:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._controllers: OrderedDict[str, Ref | End] = OrderedDict()
+        self._controllers: dict[Key, OrderedDict[str, Ref | End]] = {}
 
-    async def ancestor(self, pod: Pod, wanted: Container[str]) -> str | End:
+    def forget(self, key: Key) -> None:
+        self._controllers.pop(key, None)
+
+    async def ancestor(self, key: Key, pod: Pod, wanted: Container[str]) -> str | End:
         """The first UID in `wanted` among the pod and its controllers."""
         if pod.uid in wanted:
             return pod.uid
@@ -37,16 +41,17 @@ class Lineage:
                 return owner
             if owner.uid in wanted:
                 return owner.uid
-            owner = self._controllers.get(owner.uid) or await self._read(pod.namespace, owner)
+            owner = self._controllers.get(key, {}).get(owner.uid) or await self._read(key, owner)
         return End.ELSEWHERE
 
-    async def _read(self, namespace: str, ref: Ref) -> Ref | End:
-        found = await self._controller_of(namespace, ref)
+    async def _read(self, key: Key, ref: Ref) -> Ref | End:
+        found = await self._controller_of(key[0], ref)
         # A wrapper is asked about only while it is being replaced, so that answer will not last.
         if ref.kind != keys.KIND:
-            self._controllers[ref.uid] = found
-            if len(self._controllers) > _REMEMBERED:
-                self._controllers.popitem(last=False)
+            known = self._controllers.setdefault(key, OrderedDict())
+            known[ref.uid] = found
+            if len(known) > _REMEMBERED_PER_KEY:
+                known.popitem(last=False)
         return found
 
     async def _controller_of(self, namespace: str, ref: Ref) -> Ref | End:

@@ -40,7 +40,11 @@ class Observer:
         self.lineage = Lineage(client)
         self._client, self._caches, self._config, self._setup = client, caches, config, setup
         self._references = References(client, caches)
-        self._reviews: OrderedDict[str, tuple[object, Review]] = OrderedDict()
+        self._reviews: OrderedDict[Key, tuple[object, Review]] = OrderedDict()
+
+    def forget(self, key: Key) -> None:
+        self._reviews.pop(key, None)
+        self.lineage.forget(key)
 
     async def observe(
         self, key: Key, name: str, refusals: Mapping[Ref, Refusal], live: bool
@@ -59,7 +63,7 @@ class Observer:
         setup, templates = self._setup(), await self._references.pod_templates(wrapper)
         seen = Observed(
             wrapper=wrapper,
-            review=self._review(wrapper, setup, templates),
+            review=self._review(key, wrapper, setup, templates),
             policy=policy_of(wrapper.metadata.annotations, self._config),
             config=self._config,
             setup=setup,
@@ -75,7 +79,9 @@ class Observer:
             caches.blocked.discard(key)
         return seen
 
-    def _review(self, wrapper: AppWrapper, setup: Setup, templates: dict[str, Manifest]) -> Review:
+    def _review(
+        self, key: Key, wrapper: AppWrapper, setup: Setup, templates: dict[str, Manifest]
+    ) -> Review:
         metadata, stored = wrapper.metadata, wrapper.status.component_status
         generated = [
             s.name
@@ -83,6 +89,7 @@ class Observer:
             if _unnamed(c.template)
         ]
         inputs = (
+            metadata.uid,
             metadata.generation,
             metadata.labels,
             metadata.annotations,
@@ -90,10 +97,10 @@ class Observer:
             templates,
             setup,
         )
-        known = self._reviews.pop(metadata.uid, None)
+        known = self._reviews.pop(key, None)
         if known is None or known[0] != inputs:
             known = inputs, review(wrapper, self._config, setup, templates)
-        self._reviews[metadata.uid] = known
+        self._reviews[key] = known
         if len(self._reviews) > _REVIEWS_KEPT:
             self._reviews.popitem(last=False)
         return known[1]
@@ -121,9 +128,9 @@ class Observer:
         pods += (pod_of(c.manifest) for c in components if c and _unlabelled_pod(c, key))
         owners = {ref.uid: index for index, ref in enumerate(refs) if ref.uid}
         owners |= {c.ref.uid: index for index, c in enumerate(components) if c}
-        present, strays = await self._sort(seen, pods, owners, components)
+        present, strays = await self._sort(key, seen, pods, owners, components)
         departed, _ = await self._sort(
-            seen, list(self._caches.departed.get(key, ())), owners, components
+            key, seen, list(self._caches.departed.get(key, ())), owners, components
         )
         return replace(
             seen,
@@ -171,6 +178,7 @@ class Observer:
 
     async def _sort(
         self,
+        key: Key,
         seen: Observed,
         pods: Sequence[Pod],
         owners: Mapping[str, int],
@@ -189,7 +197,7 @@ class Observer:
             if (group := group_of_member(seen.wrapper, pod)) is not None:
                 owned[group].append(pod)
                 continue
-            ancestor = await self.lineage.ancestor(pod, wanted)
+            ancestor = await self.lineage.ancestor(key, pod, wanted)
             direct = pod.controller is not None and pod.controller.uid == wrapper_uid
             if isinstance(ancestor, str) and ancestor in owners:
                 owned[owners[ancestor]].append(pod)

@@ -67,6 +67,7 @@ class Reconciler:
         self._unstored_since.pop(key, None)
         self._caches.departed.pop(key, None)
         self._caches.blocked.discard(key)
+        self._observer.forget(key)
         self._gauges.note(key, None)
 
     def _store_at(self, key: Key, seen: Observed, decision: Decision) -> float | None:

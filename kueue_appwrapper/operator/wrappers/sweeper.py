@@ -59,6 +59,6 @@ class Sweeper:
         running: set[str] = set()
         for pod in await self._observer.pods(key, live=True) if uids else ():
             if not pod.finished:
-                ancestor = await self._observer.lineage.ancestor(pod, uids)
+                ancestor = await self._observer.lineage.ancestor(key, pod, uids)
                 running |= uids if ancestor is End.GONE else uids & {ancestor}
         return running

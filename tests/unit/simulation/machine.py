@@ -18,6 +18,7 @@ from tests.unit.simulation.controllers import (
     reachable_pods,
 )
 from tests.unit.simulation.link import CHANGING, FAULTS
+from tests.unit.simulation.retention import traces
 from tests.unit.simulation.world import World
 
 TERMINAL_CODE = 42
@@ -230,6 +231,8 @@ class Histories(RuleBasedStateMachine):
         self.world.heal()
         self._rest()
         assert not self.server.all(*(resource.kind for resource in CHANGING))
+        kept = traces(self.world.controller, self.server)
+        assert not kept, f"memory: {kept}"
 
     def _rest(self):
         self.world.heal()

@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from kueue_appwrapper.lifecycle import protocol, running, transitions
+from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.reclaim import counts
 from kueue_appwrapper.workload import writes
 from tests.unit.simulation.machine import Histories
@@ -57,6 +58,7 @@ SABOTAGE = {
     "failing in silence": (transitions, "fail", _wordless, "explanation"),
     "keeping a finalizer": (writes, "let_go", lambda _: lambda _: [], "leftovers"),
     "never finishing a Workload": (protocol, "ENDED_PHASES", lambda _: (), "idle quota"),
+    "never forgetting a wrapper": (Observer, "forget", lambda _: lambda *_: None, "memory"),
 }
 
 

@@ -52,8 +52,8 @@ class World:
     def start_operator(self):
         if self._operator is None:
             everything = frozenset(OPERATOR_CONTROLLERS)
-            wrappers = controller.WrapperController(self.link, _CONFIG, Setup, everything)
-            self._operator = self.loop.create_task(wrappers.run())
+            self.controller = controller.WrapperController(self.link, _CONFIG, Setup, everything)
+            self._operator = self.loop.create_task(self.controller.run())
             self.loop.run_until_idle()
 
     def kill_operator(self):
