@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from kueue_appwrapper.api.manifest import text_at
 from kueue_appwrapper.install import kustomize
 from kueue_appwrapper.kube.blocking import Objects
 from kueue_appwrapper.sandbox import (
@@ -84,6 +85,8 @@ def _read_crds(file: Path) -> Objects:
     for o in objects:
         if not isinstance(o, dict) or o.get("kind") != "CustomResourceDefinition":
             raise SandboxError(f"{file} holds something other than CRDs")
+        if not text_at(o, "metadata", "name"):
+            raise SandboxError(f"{file} holds a CRD with no name")
     return objects
 
 

@@ -7,8 +7,10 @@ import sys
 import orjson
 import pytest
 
+from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.handle import Sandbox
+from kueue_appwrapper.sandbox.options import Options
 
 IDLE = [sys.executable, "-c", "import signal; signal.pause()"]
 
@@ -71,3 +73,10 @@ def test_refusals(tmp_path, arguments, want):
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
     assert want in refused.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_a_crd_with_no_name_is_refused(tmp_path):
+    (file := tmp_path / "crd.yaml").write_text("kind: CustomResourceDefinition")
+
+    with pytest.raises(SandboxError, match="a CRD with no name"):
+        launch.up(tmp_path / "sandbox", Options(crds=(file,)))
