@@ -63,15 +63,16 @@ def test_the_printed_config_reads_back_as_itself():
     assert parse_config(config.dump()) == (config, [])
 
 
+NO_RULES = ("description", "x-kubernetes-map-type")
+NESTED = ("properties", "items", "additionalProperties")
+
+
 def narrower(ours_, theirs, path=""):
     """Where our schema would refuse or drop something that upstream's takes."""
     for key, value in ours_.items():
         if key == "required":
             yield from (f"{path} requires {name}" for name in set(value) - set(theirs.get(key, ())))
-        elif (
-            key not in ("description", "properties", "items", "additionalProperties")
-            and theirs.get(key) != value
-        ):
+        elif key not in (*NO_RULES, *NESTED) and theirs.get(key) != value:
             yield f"{path} has {key}"
     for key in ("items", "additionalProperties"):
         if key in theirs:
