@@ -173,7 +173,10 @@ class Caches:
         return next((i for i in fixed if i.resource == resource), self._components.get(resource))
 
     def remember(self, resource: Resource, manifest: Manifest) -> None:
-        """Only what the watch would show: it would never report the end of anything else."""
+        """Only what the watch would show: it would never report the end of anything else.
+
+        And only the caller's own: this wakes nobody, and neither will the same news from the watch.
+        """
         informer = self.holder_of(resource)
         labelled = dig(manifest, "metadata", "labels", keys.WRAPPER_LABEL) is not None
         if informer and (labelled or resource in (resources.APPWRAPPERS, resources.WORKLOADS)):

@@ -29,7 +29,7 @@ from kueue_appwrapper.operator.wrappers.metrics import RECONCILE_SECONDS, Gauges
 from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.operator.wrappers.reconciler import Reconciler
 from kueue_appwrapper.operator.wrappers.sweeper import Sweeper
-from kueue_appwrapper.operator.wrappers.writer import Writer
+from kueue_appwrapper.operator.wrappers.writer import SPARE_LANES, Writer
 from kueue_appwrapper.workload.kueue import Setup
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,8 @@ class WrapperController:
         async with asyncio.TaskGroup() as tasks:
             caches = Caches(client, self._queue, tasks, self._config, "nodes" in self._controllers)
             observer = Observer(client, caches, self._config, self._setup)
-            writer, gauges = Writer(client, caches), Gauges(caches, self._queue)
+            writer = Writer(client.variant(own_turns=_WORKERS + SPARE_LANES), caches)
+            gauges = Gauges(caches, self._queue)
             self._caches = caches
             self._reconciler = Reconciler(caches, observer, writer, self._events, gauges)
             self._sweeper = Sweeper(caches, observer, writer)

@@ -1,7 +1,7 @@
 """Whose pod is this? Anyone can copy our label, so only the chain of controllers tells."""
 
 from collections import OrderedDict
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from enum import Enum, auto
 
 from kueue_appwrapper.api import keys
@@ -41,7 +41,8 @@ class Lineage:
                 return owner
             if owner.uid in wanted:
                 return owner.uid
-            owner = self._controllers.get(key, {}).get(owner.uid) or await self._read(key, owner)
+            known: Mapping[str, Ref | End] = self._controllers.get(key, {})
+            owner = known.get(owner.uid) or await self._read(key, owner)
         return End.ELSEWHERE
 
     async def _read(self, key: Key, ref: Ref) -> Ref | End:

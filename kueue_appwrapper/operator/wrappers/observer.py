@@ -11,7 +11,7 @@ from kueue_appwrapper.admission.review import Review, review
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Wrapping
-from kueue_appwrapper.api.manifest import Live, Manifest, Ref
+from kueue_appwrapper.api.manifest import Live, Manifest, Ref, text_at
 from kueue_appwrapper.api.pods import Node, Pod, pod_of
 from kueue_appwrapper.api.policy import policy_of
 from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
@@ -147,7 +147,7 @@ class Observer:
 
     async def _ours(self, wrapper: AppWrapper, ref: Ref, live: bool) -> Live | None:
         try:
-            found = await self._find(wrapper.metadata.namespace, ref, live)
+            found = await self._find(wrapper, ref, live)
         except ApiError as error:
             # What we may not read, or what cannot be named so, we cannot have created.
             if error.transient or ref.uid:
@@ -155,8 +155,8 @@ class Observer:
             return None
         return found if found and is_component(wrapper, ref, found) else None
 
-    async def _find(self, namespace: str, ref: Ref, live: bool) -> Live | None:
-        caches = self._caches
+    async def _find(self, wrapper: AppWrapper, ref: Ref, live: bool) -> Live | None:
+        caches, namespace = self._caches, wrapper.metadata.namespace
         resource = await self._client.discover(ref.api_version, ref.kind)
         if resource is None or not resource.namespaced:
             return None
@@ -169,10 +169,10 @@ class Observer:
         cached_uid = informer.uid(namespace, ref.name) if informer else None
         manifest = await self._client.get(resource, namespace, ref.name)
         caches.watch_components(resource)
-        if manifest is not None:
+        if manifest and is_component(wrapper, ref, Live.of(manifest)):
             caches.remember(resource, manifest)
             return component_of(manifest)
-        if informer and cached_uid:
+        if informer and cached_uid and cached_uid != text_at(manifest, "metadata", "uid"):
             informer.forget(namespace, ref.name, cached_uid)
         return None
 
@@ -241,6 +241,7 @@ def _unlabelled_pod(live: Live, key: Key) -> bool:
 
 
 def _awaits_an_object(seen: Observed) -> bool:
-    lacks_workload = seen.workload is None and seen.status.phase in WAITING_PHASES
-    unflavored = seen.workload is not None and seen.workload.admitted and not seen.deployed
-    return lacks_workload or unflavored or seen.lookups.missing_priority is not None
+    """Such as a LocalQueue before it has a Workload, or a flavor after its admission."""
+    kueues_turn = seen.workload is not None and not seen.workload.admitted
+    our_turn = seen.status.phase in WAITING_PHASES and not kueues_turn
+    return our_turn or seen.lookups.missing_priority is not None

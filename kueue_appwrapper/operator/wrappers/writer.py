@@ -1,7 +1,8 @@
 """The one path by which the controller writes. What comes back goes straight into the caches."""
 
 import asyncio
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
 from itertools import groupby
 
 from kueue_appwrapper.api import keys
@@ -12,9 +13,11 @@ from kueue_appwrapper.api.writes import Create, Patch, Refusal, Write, at_versio
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
-from kueue_appwrapper.operator.wrappers.caches import Caches, component_of
+from kueue_appwrapper.operator.wrappers.caches import Caches
 
-_PODS_AT_ONCE = 16
+SPARE_LANES = 32
+"""Each pass writes in one lane of its own, and may borrow more for its pods."""
+
 _PASSING_WORDS = (
     "exceeded quota",
     "status unknown for quota",
@@ -30,6 +33,7 @@ _PASSING_WORDS = (
 class Writer:
     def __init__(self, client: Client, caches: Caches) -> None:
         self._client, self._caches = client, caches
+        self._spare_lanes = SPARE_LANES
 
     async def store_status(self, wrapper: AppWrapper, status: Status) -> None:
         patch = at_version(wrapper.metadata.resource_version, put("/status", status.dump()))
@@ -38,13 +42,11 @@ class Writer:
     async def perform(self, namespace: str, writes: Sequence[Write]) -> dict[Ref, Refusal]:
         """In order, up to the first create that is refused. Different pods go side by side."""
         refusals: dict[Ref, Refusal] = {}
-        limit = asyncio.Semaphore(_PODS_AT_ONCE)
 
         async def in_order(series: Sequence[Write]) -> None:
-            async with limit:
-                for write in series:
-                    if not refusals and (refusal := await self._one(namespace, write)):
-                        refusals[write.ref] = refusal
+            for write in series:
+                if not refusals and (refusal := await self._one(namespace, write)):
+                    refusals[write.ref] = refusal
 
         for on_pods, run in groupby(writes, key=lambda write: write.ref[:2] == ("v1", "Pod")):
             by_pod: dict[str, list[Write]] = {}
@@ -52,11 +54,31 @@ class Writer:
                 by_pod.setdefault(write.ref.name if on_pods else "", []).append(write)
             if len(by_pod) == 1:
                 await in_order(*by_pod.values())
-                continue
-            outcomes = await asyncio.gather(*map(in_order, by_pod.values()), return_exceptions=True)
-            if problem := next(filter(None, outcomes), None):
-                raise problem
+            else:
+                await self._side_by_side(in_order, deque(by_pod.values()))
         return refusals
+
+    async def _side_by_side(
+        self, send: Callable[[list[Write]], Awaitable[None]], unsent: deque[list[Write]]
+    ) -> None:
+        """It never waits for a lane, so one namespace's slow pods hold up no other's."""
+        problems: list[Exception] = []
+
+        async def lane() -> None:
+            while unsent:
+                try:
+                    await send(unsent.popleft())
+                except Exception as problem:  # One pod must not keep the others from going.
+                    problems.append(problem)
+
+        borrowed = min(len(unsent) - 1, self._spare_lanes // 2)
+        self._spare_lanes -= borrowed
+        try:
+            await asyncio.gather(*(lane() for _ in range(1 + borrowed)))
+        finally:
+            self._spare_lanes += borrowed
+        if problems:
+            raise problems[0]
 
     async def _one(self, namespace: str, write: Write) -> Refusal | None:
         ref = write.ref
@@ -112,9 +134,10 @@ class Writer:
         manifest = await self._client.get(resource, namespace, write.ref.name)
         if manifest is None:
             return Refusal("an object of that name was still terminating", may_pass=True)
-        self._caches.remember(resource, manifest)
-        existing, meant = component_of(manifest), Live.of(write.manifest).controller
+        existing, meant = Live.of(manifest), Live.of(write.manifest).controller
         owner = existing.controller
+        if owner == meant:
+            self._caches.remember(resource, manifest)
         if owner == meant and not existing.deleting:
             return None
         former_self = owner and meant and (owner.kind, owner.name) == (keys.KIND, meant.name)

@@ -53,6 +53,9 @@ class Link(Client):
         ]
         return [partial(turn.set_result, None) for turn in turns if not turn.done()]
 
+    def variant(self, **rules):
+        return self
+
     def expire_watches(self):
         for watch in self._watches:
             if not watch.turn.done():

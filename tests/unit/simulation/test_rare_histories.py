@@ -8,12 +8,13 @@ import pytest
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.operator.wrappers import reconciler
 from tests import builders as build
-from tests.faults.checker import phase
+from tests.faults.checker import phase, reserved
 from tests.unit.simulation import controllers
-from tests.unit.simulation.controllers import end_pod
+from tests.unit.simulation.controllers import FLAVOR, end_pod
 from tests.unit.simulation.world import World
 
 LONGER_THAN_ANY_GRACE = 400
+ONE_POD = {"parallelism": 1, "completions": 1, "backoffLimit": 0}
 
 
 @pytest.fixture
@@ -179,8 +180,7 @@ def test_a_failed_member_whose_deletion_was_cut_off_is_replaced(world):
 
 
 def test_a_helper_that_deletes_itself_during_an_outage_is_not_run_again(world):
-    sizes = {"parallelism": 1, "completions": 1, "backoffLimit": 0}
-    helper = build.component(build.job(ttlSecondsAfterFinished=0, **sizes), completion="ignore")
+    helper = build.component(build.job(ttlSecondsAfterFinished=0, **ONE_POD), completion="ignore")
     world.server.create(build.wrapper("a", build.pod(), helper))
     while not world.server.all("Job"):
         world.run(1)
@@ -191,6 +191,41 @@ def test_a_helper_that_deletes_itself_during_an_outage_is_not_run_again(world):
 
     assert [change for change, _ in world.server.log("Job")].count("ADDED") == 1
     assert world.server.all("Job") == []
+
+
+def test_a_wrapper_that_reads_anothers_component_does_not_swallow_its_news(world):
+    start(world, build.job(**ONE_POD))
+    world.link.lagging = frozenset({"Job"})
+    end_pod(world.server, world.server.all("Pod")[0], 0)
+    world.wait(10)
+    world.server.create(build.wrapper("namesake", build.job(**ONE_POD)))
+    world.wait(1)
+    world.heal()
+
+    assert phase(world.server.get("AppWrapper", "a")) == "Succeeded"
+    assert not any(map(reserved, world.server.all("Workload")))
+    # The namesake's failure is earned, but no pod's.
+    world.checker.violations = [v for v in world.checker.violations if ": namesake: " not in v]
+
+
+def test_a_wrapper_that_has_run_before_starts_when_its_flavor_returns(world):
+    start(world, build.job(**ONE_POD))
+
+    def hold(value):
+        annotations = build.ours(hold=value)
+        world.server.change(
+            world.server.get("AppWrapper", "a"), metadata={"annotations": annotations}
+        )
+        world.wait(60)
+
+    hold("true")
+    world.server.delete(world.server.get("ResourceFlavor", FLAVOR))
+    hold("false")
+    assert phases(world, "AppWrapper") == ["Suspended"]
+    world.server.create({"kind": "ResourceFlavor", "metadata": {"name": FLAVOR, "namespace": ""}})
+    world.wait(2)
+
+    assert phases(world, "AppWrapper") == ["Running"]
 
 
 NOT_UP_TO_DATE = {
