@@ -13,13 +13,14 @@ from kueue_appwrapper.workload.view import Workload
 
 _HELD = Cause(reasons.HELD, f"annotation {annotations.HOLD.key} is true")
 _SUSPENDED = Cause(reasons.SUSPENDED, "spec.suspend is true")
+EDITED = Cause(reasons.SPEC_CHANGED, "its components were edited")
 NOT_YET_CONSIDERED = "waiting for Kueue to consider it"
 
 
 def reason_to_stop(seen: Observed) -> Cause | None:
     workload, suspend = seen.workload, seen.wrapper.spec.suspend
     if seen.spec_changed:
-        return Cause(reasons.SPEC_CHANGED, "its components were edited")
+        return EDITED
     if seen.policy.hold:
         return _HELD
     if not seen.queued:

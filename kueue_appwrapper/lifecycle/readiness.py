@@ -157,7 +157,7 @@ def _gang_mended_at(seen: Observed, status: Status) -> float:
 
 def _ours_to_mend(seen: Observed, part: Part) -> bool:
     """A member that we have yet to make, perhaps after an outage, is not the job's fault."""
-    if not part.plan.is_pod_group or seen.setup.mismatch or member_refusal(seen, part):
+    if not part.plan.is_pod_group or member_refusal(seen, part):
         return False
     return not any(p.deleting and keys.VERDICT_FINALIZER not in p.finalizers for p in part.pods)
 

@@ -33,7 +33,7 @@ def resuming(seen: Observed) -> Decision:
     if not started and (cause := needs_new_admission(seen)):
         return stop(seen, status, cause)
     if seen.setup.mismatch:
-        return Decision(status)
+        return _stalled(seen, status)
     if refusal := _refusal(seen, waiting[0]):
         return _refused(seen, status, waiting[0], refusal)
     try:
@@ -41,6 +41,11 @@ def resuming(seen: Observed) -> Decision:
     except ConflictError as conflict:
         return fail(seen, status, Cause(reasons.FAILED_TO_START, str(conflict)))
     return Decision(status, [*mark_started(seen), *creates])
+
+
+def _stalled(seen: Observed, status: Status) -> Decision:
+    cause = Cause(reasons.MODE_MISMATCH, seen.setup.mismatch)
+    return Decision(status.set(PODS_READY, False, *cause, seen.now))
 
 
 def _note_created(seen: Observed) -> Status:
@@ -71,7 +76,7 @@ def _refusal(seen: Observed, part: Part) -> Refusal | None:
     if seen.gang and seen.pod_group is None:
         if objection := seen.lookups.gang_objection:
             return Refusal(f"cannot create {seen.gang.ref}: {objection}", may_pass=False)
-        if refusal := explained_refusal(seen, seen.gang.ref):
+        if refusal := _explained_refusal(seen, seen.gang.ref):
             return refusal
     leaving = part.live or (seen.pod_group if seen.pod_group and seen.pod_group.deleting else None)
     if leaving:
@@ -79,10 +84,10 @@ def _refusal(seen: Observed, part: Part) -> Refusal | None:
     # Its component was deleted before we had noted it, and a second one would double the pods.
     if stray := next((pod for pod in seen.strays if not pod.finished), None):
         return Refusal(f"{stray.ref}, whose owner is gone, still uses the quota", may_pass=True)
-    return explained_refusal(seen, part.plan.ref)
+    return _explained_refusal(seen, part.plan.ref)
 
 
-def explained_refusal(seen: Observed, ref: Ref) -> Refusal | None:
+def _explained_refusal(seen: Observed, ref: Ref) -> Refusal | None:
     refusal = seen.refusals.get(ref)
     return refusal and Refusal(f"cannot create {ref}: {refusal.message}", refusal.may_pass)
 
@@ -114,8 +119,10 @@ def resetting(seen: Observed) -> Decision:
             RESOURCES_DEPLOYED, False, Phase.RESETTING, message, now
         )
         return Decision(status, confirm=True)
-    if now < retry_at or seen.setup.mismatch:
-        return Decision(status, wake_at=retry_at if now < retry_at else None)
+    if now < retry_at:
+        return Decision(status, wake_at=retry_at)
+    if seen.setup.mismatch:
+        return _stalled(seen, status)
     if cause := spec_obstacle(seen) or needs_new_admission(seen):
         return stop(seen, status, cause)
     # A reclaim whose answer was lost would otherwise let us retry on someone else's quota.

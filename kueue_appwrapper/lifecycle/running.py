@@ -27,7 +27,7 @@ from kueue_appwrapper.lifecycle.model import (
     earliest,
 )
 from kueue_appwrapper.lifecycle.notices import running_warnings
-from kueue_appwrapper.lifecycle.permission import reason_to_stop
+from kueue_appwrapper.lifecycle.permission import EDITED, reason_to_stop
 from kueue_appwrapper.lifecycle.readiness import Census, record_readiness, shortfalls
 from kueue_appwrapper.lifecycle.removal import release_verdict_finalizer
 from kueue_appwrapper.lifecycle.spec_writes import mark_started
@@ -40,7 +40,7 @@ def running(seen: Observed, status: Status | None = None) -> Decision:
     """`status` replaces the stored one for a wrapper that is entering this phase."""
     status = status or seen.status
     if seen.spec_changed:
-        return stop(seen, status, Cause(reasons.SPEC_CHANGED, "its components were edited"))
+        return stop(seen, status, EDITED)
     if not status.attempts or status.attempts[-1].ended_at:
         # Another controller started it.
         status = with_new_attempt(status, status.since(RESOURCES_DEPLOYED) or seen.now)

@@ -5,8 +5,6 @@ from kueue_appwrapper.api.times import format_time
 from kueue_appwrapper.lifecycle.members import record_members
 from kueue_appwrapper.lifecycle.model import Observed, Part
 
-DELETED_BY_HAND = "it was deleted by hand"
-
 
 def record_verdicts(seen: Observed, status: Status) -> tuple[Status, bool]:
     """The status, and whether a new verdict in it rests on an absence, which a cache can fake."""
@@ -39,7 +37,7 @@ def _inferred(seen: Observed, part: Part) -> Verdict | None:
             return Verdict(succeeded=True, message="all its pods succeeded", time=now)
     disrupted = any(pod.disruption for pod in part.pods)
     if is_missing(part) and not seen.policy.monitor_components and not disrupted:
-        return Verdict(succeeded=True, message=DELETED_BY_HAND, time=now)
+        return Verdict(succeeded=True, message="it was deleted by hand", time=now)
     return None
 
 

@@ -1,0 +1,50 @@
+"""While Kueue's config contradicts our mode, a wrapper that holds quota waits, and says why."""
+
+from dataclasses import replace
+
+import pytest
+
+from kueue_appwrapper.workload.kueue import Setup
+from tests.builders import pod_group, wrapper
+from tests.unit.situations import (
+    FAILED,
+    HEALTHY,
+    after,
+    emptied,
+    failed,
+    later,
+    one_job,
+    outcome,
+    resuming,
+    settled,
+    started,
+    with_status,
+)
+
+MISMATCH = Setup(mismatch="the modes differ")
+
+
+def due_for_a_retry():
+    seen = one_job(failed(), status=FAILED)
+    return later(emptied(with_status(seen, settled(seen).status)), 3600)
+
+
+CASES = {"Resuming": lambda: resuming(wrapper("w")), "Resetting": due_for_a_retry}
+
+
+@pytest.mark.parametrize(("phase", "situation"), CASES.items(), ids=CASES)
+def test_one_that_would_create_its_components(phase, situation):
+    decision = settled(replace(situation(), setup=MISMATCH))
+
+    assert (decision.status.phase, decision.status.reason("PodsReady"), list(decision.writes)) == (
+        phase,
+        "KueueModeMismatch",
+        [],
+    )
+
+
+def test_a_member_that_we_do_not_replace_costs_no_retry():
+    seen = after(started(wrapper("w", pod_group(size=1)), setup=MISMATCH), 3600)
+
+    assert outcome(seen) == HEALTHY
+    assert seen.status.warnings == [MISMATCH.mismatch]
