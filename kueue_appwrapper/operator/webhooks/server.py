@@ -1,5 +1,6 @@
 """Carries AdmissionReviews to the webhooks and back. Whatever goes wrong becomes a refusal."""
 
+import asyncio
 import logging
 import re
 import time
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 # The API server takes 3 MiB, escapes some characters to six bytes, and adds the old object.
 _MAX_BODY = 24 * 2**20
+# The API server waits ten seconds, and then tells the author only that it timed out.
+_ANSWER_SECONDS = 9.0
 _LEADING_UID = re.compile(rb'"request":\s*\{\s*"uid":\s*"([-0-9a-zA-Z]+)"')
 
 
@@ -42,11 +45,19 @@ async def _handle(webhook: Webhook, http: web.Request) -> web.Response:
         body = await http.read()
     except ConnectionError:
         raise web.HTTPBadRequest(text="the request was cut short") from None
-    if (review := await respond(webhook, body)) is None:
+    try:
+        review = await respond(webhook, body)
+    except asyncio.CancelledError:
+        _count(webhook, "abandoned", started)
+        raise
+    if review is None:
         raise web.HTTPBadRequest(text="expected an AdmissionReview with a request.uid")
-    result = "allowed" if review["response"]["allowed"] else "refused"
-    metrics.WEBHOOK_SECONDS.labels(webhook.name, result).observe(time.monotonic() - started)
+    _count(webhook, "allowed" if review["response"]["allowed"] else "refused", started)
     return web.Response(body=orjson.dumps(review), content_type="application/json")
+
+
+def _count(webhook: Webhook, result: str, started: float) -> None:
+    metrics.WEBHOOK_SECONDS.labels(webhook.name, result).observe(time.monotonic() - started)
 
 
 async def respond(webhook: Webhook, body: bytes) -> Manifest | None:
@@ -65,12 +76,12 @@ async def respond(webhook: Webhook, body: bytes) -> Manifest | None:
 async def _answer(webhook: Webhook, request: Request) -> Answer:
     key = f"{request.namespace}/{text_at(request.new, 'metadata', 'name')}"
     try:
-        return await webhook.answer(request)
-    except ApiError as problem:
-        log.warning(
-            "%s could not ask the cluster: %s", webhook.name, problem, extra={"object": key}
-        )
-        cause = f"it could not be checked, so try again: {problem}"
+        async with asyncio.timeout(_ANSWER_SECONDS):
+            return await webhook.answer(request)
+    except (ApiError, TimeoutError) as problem:
+        why = str(problem) or "too many checks are waiting for the API server"
+        log.warning("%s could not ask the cluster: %s", webhook.name, why, extra={"object": key})
+        cause = f"it could not be checked, so try again: {why}"
         return Answer([error("object", cause)], code=HTTPStatus.SERVICE_UNAVAILABLE)
     except Exception:
         log.exception("%s failed", webhook.name, extra={"object": key})

@@ -27,7 +27,7 @@ _READS_AT_ONCE = 16
 
 class WrapperWebhooks:
     def __init__(self, client: Client, config: Wrapping, setup: Callable[[], Setup]) -> None:
-        # The API server waits ten seconds for our answer.
+        # Both tries must fit into the time that we have for an answer.
         self._client = client.variant(tries=2, timeout=3, own_turns=_READS_AT_ONCE)
         self._config = config
         self._setup = setup

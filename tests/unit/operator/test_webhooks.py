@@ -6,12 +6,18 @@ import json
 
 import orjson
 import pytest
+from aiohttp import ClientSession
+from aiohttp.test_utils import unused_port
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from prometheus_client import REGISTRY
 
 from kueue_appwrapper.api.config import Gangs, Wrapping
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
+from kueue_appwrapper.operator.options import Address
+from kueue_appwrapper.operator.servers import serving
+from kueue_appwrapper.operator.webhooks import server
 from kueue_appwrapper.operator.webhooks.pods import pod_webhook
 from kueue_appwrapper.operator.webhooks.server import Webhook, respond
 from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
@@ -50,6 +56,10 @@ class Cluster:
     async def request(self, method, url, body):
         self._ask(url.rpartition("/")[2])
         return {"status": {"allowed": True}}
+
+
+async def never(request):
+    await asyncio.Event().wait()
 
 
 def webhooks(cluster=None, config=None, setup=None):
@@ -106,6 +116,39 @@ def test_a_fault_of_ours_is_a_refusal():
         raise KeyError
 
     assert FAULT in ask(Webhook("broken", "/", broken), wrapper())["status"]["message"]
+
+
+def test_checks_that_outlast_the_api_servers_patience_say_to_try_again(monkeypatch):
+    monkeypatch.setattr(server, "_ANSWER_SECONDS", 0)
+
+    status = ask(Webhook("stuck", "/", never), wrapper())["status"]
+
+    assert (status["code"], "try again" in status["message"]) == (503, True)
+
+
+def test_a_call_that_its_caller_gives_up_is_stopped_and_counted():
+    async def give_up(port):
+        begun, stopped = asyncio.Event(), asyncio.Event()
+
+        async def stuck(request):
+            begun.set()
+            try:
+                await never(request)
+            finally:
+                stopped.set()
+
+        app = server.webhooks_app([Webhook("given-up", "/", stuck)])
+        async with serving("webhooks", app, Address("127.0.0.1", port)), ClientSession() as session:
+            review = {"request": {"uid": "1"}}
+            call = asyncio.ensure_future(session.post(f"http://127.0.0.1:{port}", json=review))
+            await begun.wait()
+            call.cancel()
+            await stopped.wait()
+
+    asyncio.run(give_up(unused_port()))
+
+    labels = {"webhook": "given-up", "result": "abandoned"}
+    assert REGISTRY.get_sample_value("appwrapper_webhook_duration_seconds_count", labels) == 1
 
 
 def test_a_body_too_deep_to_parse_is_refused_and_one_with_no_request_is_not_answered():
