@@ -60,7 +60,6 @@ class Client:
         self._may_write: Callable[[], bool] = lambda: True
         self._tries = 4
         self._timeout = 30.0
-        self._headers: Mapping[str, str] = {}
         self._turns = asyncio.Semaphore(_REQUESTS_AT_ONCE)
         self.on_error: Callable[[str, ApiError], None] = lambda method, error: None
         self.on_warning: Callable[[str], None] = lambda header: None
@@ -75,7 +74,6 @@ class Client:
         may_write: Callable[[], bool] | None = None,
         tries: int | None = None,
         timeout: float | None = None,
-        headers: Mapping[str, str] | None = None,
         own_turns: int | None = None,
     ) -> "Client":
         """The same connection with other rules. `may_write` is asked before every try.
@@ -87,7 +85,6 @@ class Client:
         other._may_write = may_write or self._may_write
         other._tries = tries or self._tries
         other._timeout = timeout or self._timeout
-        other._headers = headers or self._headers
         return other
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Manifest | None:
@@ -238,7 +235,7 @@ class Client:
         content_type: str = "application/json",
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         connection, login = self._connection, self.login
-        headers = {"Content-Type": content_type, "Accept": "application/json", **self._headers}
+        headers = {"Content-Type": content_type, "Accept": "application/json"}
         if authorization := await login.authorization():
             headers["Authorization"] = authorization
         try:

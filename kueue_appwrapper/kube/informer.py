@@ -20,10 +20,10 @@ from kueue_appwrapper.api.manifest import Manifest
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
+from kueue_appwrapper.kube.workqueue import Key
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-Key = tuple[str, str]
 
 # Short watches bound how long one that has gone silent is believed.
 WATCH_SECONDS = (30, 45)

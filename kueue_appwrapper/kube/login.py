@@ -33,9 +33,10 @@ class Login:
 
     async def renewed(self) -> "Login":
         fresh = await log_in(self.path, self.context)
-        old, new = self.configuration, fresh.configuration
-        same_trust = (old.ssl_ca_cert, old.verify_ssl) == (new.ssl_ca_cert, new.verify_ssl)
-        by_token = not (old.cert_file or new.cert_file)
+        old, new = self.tls, fresh.tls
+        same_trust = old.get_ca_certs(True) == new.get_ca_certs(True)
+        same_trust &= old.verify_mode == new.verify_mode
+        by_token = not (self.configuration.cert_file or fresh.configuration.cert_file)
         # Connections are pooled by their TLS context, and a new token needs no new ones.
         return replace(fresh, tls=self.tls) if same_trust and by_token else fresh
 

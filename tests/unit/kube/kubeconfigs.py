@@ -1,14 +1,12 @@
 """A kubeconfig for a server that a test has started."""
 
-import base64
-
 import yaml
 
 
 def write_kubeconfig(path, server, *, token="token", authority=None):
     cluster = {"server": server}
     if authority:
-        cluster["certificate-authority-data"] = base64.b64encode(authority).decode()
+        cluster["certificate-authority"] = str(authority)
     config = {
         "current-context": "c",
         "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],

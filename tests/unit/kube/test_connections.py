@@ -9,6 +9,7 @@ from aiohttp import web
 
 from kueue_appwrapper.kube.client import connect
 from kueue_appwrapper.kube.errors import NotLeaderError
+from kueue_appwrapper.kube.login import log_in
 from kueue_appwrapper.kube.resources import PODS
 from kueue_appwrapper.sandbox import pki
 from tests.unit.kube.kubeconfigs import write_kubeconfig
@@ -24,7 +25,8 @@ class Server:
 
     def issue_token(self, token):
         self._token = token
-        authority = self.authority.certificate_pem
+        authority = self.kubeconfig.with_name("ca.crt")
+        authority.write_bytes(self.authority.certificate_pem)
         write_kubeconfig(self.kubeconfig, self.url, token=token, authority=authority)
 
     async def answer(self, request):
@@ -74,6 +76,20 @@ def test_a_new_token_needs_no_new_connection(tmp_path):
             return len(server.methods), len(server.peers)
 
     assert asyncio.run(rotate()) == (5, 1)
+
+
+def test_a_new_login_takes_up_an_authority_that_was_added_to_the_same_file(tmp_path):
+    bundle, kubeconfig = tmp_path / "ca.crt", tmp_path / "kubeconfig"
+    first, second = (pki.issue(name).certificate_pem for name in ("first", "second"))
+    write_kubeconfig(kubeconfig, "https://127.0.0.1:1", authority=bundle)
+
+    async def renew():
+        bundle.write_bytes(first)
+        login = await log_in(str(kubeconfig))
+        bundle.write_bytes(first + second)
+        return await login.renewed()
+
+    assert len(asyncio.run(renew()).tls.get_ca_certs()) == 2
 
 
 def test_a_variant_with_its_own_turns_waits_for_nobody(tmp_path):
