@@ -204,8 +204,9 @@ class _GivenUpError(Exception):
 
 
 def _resident_megabytes(pid):
+    """Without pages of files, which the kernel may drop and so hide a leak."""
     try:
-        found = re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+        found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     except OSError:
         return None
-    return found and int(found[1]) / 1024
+    return found and int(found[1]) * 1024 / 1e6

@@ -86,6 +86,8 @@ class _Attempt:
     """Something happened that may cost a retry."""
     doomed: bool = False
     """Something happened that may fail the wrapper with retries to spare."""
+    disowned: bool = False
+    """Its Workload was deleted, which Kueue's own integration lets go at once."""
 
 
 @dataclass
@@ -95,7 +97,8 @@ class _Life:
     wrapper: dict
     gone: bool = False
     freed_early: bool = False
-    """Kueue has let its quota go, whatever its pods do."""
+    """Kueue has let its quota go with the wrapper's deletion, whatever its pods do."""
+    last_allowed: dict = field(default_factory=dict)
     attempt: _Attempt = field(default_factory=_Attempt)
     workloads: dict = field(default_factory=dict)
     objects: dict = field(default_factory=dict)
@@ -187,7 +190,7 @@ class Checker:
         self._check_verdict(life, old, new)
         attempts = new.get("status", {}).get("attempts")
         if attempts and attempts[-1]["number"] != life.attempt.number:
-            life.attempt, life.freed_early = _Attempt(attempts[-1]["number"]), False
+            life.attempt = _Attempt(attempts[-1]["number"])
         early = {"orphan", "foregroundDeletion"} if self._builtin else {"orphan"}
         life.freed_early |= not early.isdisjoint(metadata.get("finalizers", ()))
         return life
@@ -218,7 +221,8 @@ class Checker:
             return None
         old = life.workloads.pop(uid, new)
         gone_by_hand = (deleting(new) or change == "DELETED") and not deleting(life.wrapper)
-        life.freed_early |= self._builtin and gone_by_hand
+        if self._builtin and gone_by_hand:
+            life.attempt.disowned = True
         if change == "DELETED":
             return life
         life.workloads[uid] = new
@@ -300,6 +304,9 @@ class Checker:
             return
         admitted = [w for w in life.workloads.values() if holds(w, "Admitted")]
         allowed = allowance(admitted[0]) if admitted else {}
+        if life.attempt.disowned:
+            allowed = life.last_allowed
+        life.last_allowed = allowed
         running = defaultdict(list)
         for pod in life.live_pods():
             metadata = pod["metadata"]

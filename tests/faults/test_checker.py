@@ -56,6 +56,7 @@ CASES = {
     "a background delete in builtin mode": (deleted_with("ours"), {"builtin": True}, ["quota"]),
     "a deleted Workload": (NO_WORKLOAD, {}, ["quota"]),
     "a deleted Workload in builtin mode": (NO_WORKLOAD, {"builtin": True}, []),
+    "and more pods than it was for": (NO_WORKLOAD + OTHER_JOB, {"builtin": True}, ["quota"]),
 }
 
 

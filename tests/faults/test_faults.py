@@ -27,11 +27,13 @@ def survive(sandbox, endpoint, wrappers, faults, builtin=False, **load):
     print(
         f"seed {SEED}", chaos.struck, chaos.proxy.hits, chaos.meddled, checker.witnessed, sep="\n"
     )
-    print(f"MB in each fifth of the last process's wrappers: {memory_by_fifths(chaos)}")
+    print(f"Private MB in each fifth of the last process's wrappers: {memory_by_fifths(chaos)}")
 
     assert not checker.violations, "\n".join(checker.violations)
     assert not chaos.wrong_verdicts, "\n".join(chaos.wrong_verdicts)
-    assert "a pass raised" not in sandbox.operator.log.read_text()
+    # Only the loss of its Lease may end the operator.
+    crashes = ("a pass raised", "because a task failed", "because a request failed")
+    assert [words for words in crashes if words in sandbox.operator.log.read_text()] == []
     assert set(chaos.proxy.hits) == set(FAULTS) - set(KILLS)
     assert set(+checker.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction"}
     assert bool(checker.witnessed["reclaim"]) != builtin
