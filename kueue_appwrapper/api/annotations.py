@@ -138,7 +138,9 @@ FAILURE_HOLD = _upstream(
     "How long a failed wrapper keeps its components, and its quota, for debugging.",
 )
 SUCCESS_TTL = _upstream(
-    "successTTLDuration", parse_duration, "How long components stay after success."
+    "successTTLDuration",
+    parse_duration,
+    "How long components stay after success. Zero is the ceiling.",
 )
 RETRY_LIMIT = _upstream("retryLimit", _integer, "How many retries are made.")
 TERMINAL_CODES = _upstream(

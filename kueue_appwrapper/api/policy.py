@@ -8,6 +8,7 @@ from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.config import Wrapping
 
 T = TypeVar("T")
+Default = TypeVar("Default")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,16 +39,12 @@ class Policy:
 def policy_of(annotations: Mapping[str, str], config: Wrapping) -> Policy:
     defaults = config.fault_tolerance
 
-    def setting(annotation: known.Annotation[T], default: T) -> T:
+    def setting(annotation: known.Annotation[T], default: Default) -> T | Default:
         value = annotation.read(annotations)
         return default if value is None else value
 
     def period(annotation: known.Annotation[float], default: float) -> float:
         return min(max(setting(annotation, default), 0.0), defaults.grace_period_ceiling)
-
-    def optional(annotation: known.Annotation[float], default: float | None) -> float | None:
-        value = annotation.read(annotations)
-        return default if value is None else value
 
     ttl = setting(known.SUCCESS_TTL, 0.0)
     return Policy(
@@ -61,8 +58,8 @@ def policy_of(annotations: Mapping[str, str], config: Wrapping) -> Policy:
         ),
         failure_hold=period(known.FAILURE_HOLD, 0.0),
         success_ttl=ttl if 0 < ttl < defaults.success_ttl_ceiling else defaults.success_ttl_ceiling,
-        delete_after_success=optional(known.DELETE_AFTER_SUCCESS, defaults.delete_after_success),
-        delete_after_failure=optional(known.DELETE_AFTER_FAILURE, defaults.delete_after_failure),
+        delete_after_success=setting(known.DELETE_AFTER_SUCCESS, defaults.delete_after_success),
+        delete_after_failure=setting(known.DELETE_AFTER_FAILURE, defaults.delete_after_failure),
         retry_limit=setting(known.RETRY_LIMIT, defaults.retry_limit),
         terminal_codes=setting(known.TERMINAL_CODES, frozenset()),
         retryable_codes=setting(known.RETRYABLE_CODES, frozenset()),
