@@ -23,7 +23,7 @@ test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(PYTEST_ARGS)
 
 soak: $(INSTALLED)
-	SOAK=1 $(BIN)/pytest --capture=no tests/faults/test_faults.py::test_soak
+	SOAK=1 $(BIN)/pytest --capture=no tests/faults/test_faults.py::test_soak $(PYTEST_ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(SCENARIOS)

@@ -34,7 +34,8 @@ def up(
         typer.Option(
             "--with",
             metavar="NAME",
-            help="Add jobset, lws or mpi (real), or coscheduling or volcano (simulated).",
+            help="Add jobset, lws, mpi or scheduler-plugins (real), or coscheduling or volcano "
+            "(simulated).",
         ),
     ] = None,
     nodes: Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="Simulated nodes.")] = 4,

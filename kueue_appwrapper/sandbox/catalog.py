@@ -38,3 +38,12 @@ MPI = GoModule(
     ("manifests/base/kubeflow.org_mpijobs.yaml",),
     requires=_KUEUE_LIBRARIES,
 )
+
+SCHEDULER_PLUGINS = GoModule(
+    "sigs.k8s.io/scheduler-plugins",
+    "v0.34.7",
+    {"scheduler": "coscheduler_launcher.go", "controller": "cmd/controller"},
+    tuple(f"config/crd/bases/scheduling.x-k8s.io_{n}.yaml" for n in ("podgroups", "elasticquotas")),
+    # Not every module proxy has its 0.34 releases. It serves only volumes, which we do not have.
+    pins={"k8s.io/csi-translation-lib": "v0.37.2"},
+)

@@ -73,6 +73,8 @@ def _check(options: Options) -> None:
     for name in options.addons:
         if name not in ADDONS:
             raise SandboxError(f"unknown add-on {name!r}: choose from {', '.join(ADDONS)}")
+    if {"scheduler-plugins", "coscheduling"} <= set(options.addons):
+        raise SandboxError("coscheduling simulates scheduler-plugins: choose one of them")
     if options.operator_config and not options.operator_config.is_file():
         raise SandboxError(f"there is no file {options.operator_config}")
 
@@ -109,4 +111,5 @@ def _start_workers(
     kubelet = [sys.executable, "-P", "-m", module, str(sandbox.kubeconfig)]
     sandbox.process("kubelet").define(kubelet).start()
     for addon in addons:
-        addon.define(sandbox).start(wait=False)
+        for process in addon.define(sandbox):
+            process.start(wait=False)

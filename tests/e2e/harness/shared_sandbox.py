@@ -25,10 +25,16 @@ FOLDER = pytest.StashKey[Path]()
 
 # Kinds that have no controller in the sandbox, and the real schemas of the simulated schedulers.
 _REAL_CRDS = ("ray.io_*", "*_pytorchjobs.yaml", "*volcano.sh_*", "scheduling.x-k8s.io_*")
+_COSCHEDULERS = ("coscheduling", "scheduler-plugins")
 
 
 def real_crds():
     return tuple(path for glob in _REAL_CRDS for path in sorted((SHARED / "crds").glob(glob)))
+
+
+def coscheduler(config):
+    simulated, real = _COSCHEDULERS
+    return real if config.getoption("--real-coscheduler") else simulated
 
 
 def pytest_addoption(parser):
@@ -40,6 +46,11 @@ def pytest_addoption(parser):
     )
     parser.addoption(
         "--no-webhooks", action="store_true", help="start the shared sandbox without our webhooks"
+    )
+    parser.addoption(
+        "--real-coscheduler",
+        action="store_true",
+        help="use scheduler-plugins in place of its simulation",
     )
 
 
@@ -77,7 +88,7 @@ def shared_sandbox(config):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not outcome.exists():
             options = Options(
-                addons=tuple(ADDONS),
+                addons=(*(a for a in ADDONS if a not in _COSCHEDULERS), coscheduler(config)),
                 crds=real_crds(),
                 webhooks=not config.getoption("--no-webhooks"),
             )

@@ -1,4 +1,4 @@
-"""Gangs for labelled pods outside any AppWrapper, bound by the simulated schedulers."""
+"""Gangs for labelled pods outside any AppWrapper, bound by the sandbox's schedulers."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Synthesized PodGroups, under the sandbox's simulated gang schedulers."""
+"""Synthesized PodGroups, under the sandbox's gang schedulers."""
 
 import pytest
 

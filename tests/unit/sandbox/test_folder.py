@@ -58,6 +58,10 @@ REFUSALS = {
     "someone's folder": (["up"], "neither an empty folder nor a sandbox"),
     "no sandbox to stop": (["down"], "there is no sandbox in"),
     "an unknown add-on": (["up", "--with", "ray"], "unknown add-on 'ray': choose from jobset"),
+    "a scheduler and its simulation": (
+        ["up", "--with", "coscheduling", "--with", "scheduler-plugins"],
+        "choose one of them",
+    ),
     "an unknown mode": (["up", "--kueue-mode", "auto"], "choose from external, builtin"),
     "a missing config": (["up", "--operator-config", "absent"], "there is no file absent"),
     "a file with no CRD": (["up", "--crd", "notes.txt"], "something other than CRDs"),
