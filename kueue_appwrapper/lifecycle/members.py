@@ -125,14 +125,13 @@ def tend_members(seen: Observed, part: Part, noted_disruption: bool) -> list[Wri
             releases += release_verdict_finalizer(pod)
         if gives_way and (pod.half_deleted or not pod.deleting):
             deletes.append(Delete(pod.ref))
-    stalled = seen.setup.mismatch or member_refusal(seen, part)
-    if part.live is None or part.stored.verdict or stalled:
+    absent, stalled = _absent(part), seen.setup.mismatch or member_refusal(seen, part)
+    if part.live is None or part.stored.verdict or stalled or not absent:
         return releases + deletes
-    absent = _absent(part)
     # Not from the live PodTemplate, which its author could have grown since the admission.
+    (group,) = rendered(seen, [part.plan])
     creates = [
         Create(render_member(seen.wrapper, group, i, replaced.get(str(i), 0)))
-        for group in rendered(seen, [part.plan] if absent else [])
         for i in absent[:_CREATES_AT_ONCE]
     ]
     return [*releases, *deletes, *creates]

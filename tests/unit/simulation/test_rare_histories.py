@@ -228,6 +228,16 @@ def test_a_wrapper_that_has_run_before_starts_when_its_flavor_returns(world):
     assert phases(world, "AppWrapper") == ["Running"]
 
 
+def test_a_whole_pod_group_does_not_miss_its_flavor(world):
+    start(world, build.pod_group(size=2))
+    world.server.delete(world.server.get("ResourceFlavor", FLAVOR))
+    world.wait(1)
+    end_pod(world.server, world.server.get("Pod", "group-0"), 0)
+    world.wait(LONGER_THAN_ANY_GRACE)
+
+    assert phases(world, "AppWrapper") == ["Running"]
+
+
 NOT_UP_TO_DATE = {
     "the API server": "cannot set blockOwnerDeletion in this case because cannot find RESTMapping",
     "Kueue": '"mpod.kb.io" denied the request: AppWrapper.workload.codeflare.dev "a" not found',
