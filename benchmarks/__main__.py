@@ -2,12 +2,13 @@
 
 import argparse
 
-from benchmarks import backlog, latency, throughput, wide
+from benchmarks import backlog, flood, latency, throughput, wide
 
 SCENARIOS = {
     "latency": latency.run,
     "throughput": throughput.run,
     "fairness": backlog.fairness,
+    "flood": flood.run,
     "wide": wide.run,
     "backlog": backlog.run,
 }
