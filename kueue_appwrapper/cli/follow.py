@@ -7,14 +7,12 @@ from contextlib import aclosing
 from kueue_appwrapper.api.annotations import HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.manifest import Manifest
-from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
+from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.cli import terminal
 from kueue_appwrapper.cli.cluster import changes, existing_wrapper
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.lifecycle import reasons
-
-ENDED = (Phase.SUCCEEDED, Phase.FAILED)
 
 
 async def read_wrapper(client: Client, namespace: str, name: str) -> AppWrapper:

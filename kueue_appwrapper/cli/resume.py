@@ -17,9 +17,9 @@ def resume(
 ) -> None:
     """Queue a suspended or deactivated AppWrapper again."""
     from kueue_appwrapper.api.annotations import HOLD
-    from kueue_appwrapper.api.status import QUOTA_RESERVED
+    from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED
     from kueue_appwrapper.cli.cluster import in_cluster
-    from kueue_appwrapper.cli.follow import ENDED, change, follow, is_held, read_wrapper, set_hold
+    from kueue_appwrapper.cli.follow import change, follow, is_held, read_wrapper, set_hold
     from kueue_appwrapper.lifecycle import reasons
 
     seconds = options.seconds_of(timeout)
@@ -27,7 +27,7 @@ def resume(
     async def release(client: "Client") -> bool:
         wrapper = await read_wrapper(client, namespace, name)
         status, held = wrapper.status, bool(HOLD.read(wrapper.metadata.annotations))
-        if status.phase in ENDED:
+        if status.phase in ENDED_PHASES:
             terminal.fail(f"AppWrapper {name} has {status.phase.lower()}: submit it again")
         if status.reason(QUOTA_RESERVED) == reasons.DEACTIVATED:
             # Kueue may never run that Workload again. Under a hold, the operator deletes it.

@@ -20,19 +20,20 @@ def suspend(
 ) -> None:
     """Stop an AppWrapper's pods and give its quota back."""
     from kueue_appwrapper.api.appwrapper import AppWrapper
+    from kueue_appwrapper.api.status import ENDED_PHASES
     from kueue_appwrapper.cli.cluster import in_cluster
-    from kueue_appwrapper.cli.follow import ENDED, follow, is_held, read_wrapper, set_hold
+    from kueue_appwrapper.cli.follow import follow, is_held, read_wrapper, set_hold
 
     seconds = options.seconds_of(timeout)
 
     def settled(wrapper: AppWrapper) -> bool:
-        return is_held(wrapper) or wrapper.status.phase in ENDED
+        return is_held(wrapper) or wrapper.status.phase in ENDED_PHASES
 
     async def hold(client: "Client") -> AppWrapper:
         wrapper = await read_wrapper(client, namespace, name)
         if not wrapper.is_ours:
             terminal.fail(f"AppWrapper {name} is managed by {wrapper.spec.managed_by}")
-        if wrapper.status.phase in ENDED and not wrapper.status.holds("QuotaReserved"):
+        if wrapper.status.phase in ENDED_PHASES and not wrapper.status.holds("QuotaReserved"):
             terminal.fail(f"AppWrapper {name} has already {wrapper.status.phase.lower()}")
         wrapper = await set_hold(client, wrapper, True)
         return await follow(client, wrapper, settled, seconds) if wait else wrapper
@@ -41,7 +42,7 @@ def suspend(
         wrapper = in_cluster(kubeconfig, context, hold)
     except TimeoutError:
         terminal.fail(f"AppWrapper {name} is still stopping after {timeout}: `explain` says why")
-    if wrapper.status.phase in ENDED:
+    if wrapper.status.phase in ENDED_PHASES:
         terminal.say(f"AppWrapper {name} has {wrapper.status.phase.lower()}, and frees its quota")
     else:
         terminal.say(f"AppWrapper {name} is {'suspended' if is_held(wrapper) else 'stopping'}")

@@ -22,9 +22,9 @@ def wait(
     import time
 
     from kueue_appwrapper.api.appwrapper import AppWrapper
-    from kueue_appwrapper.api.status import Phase
+    from kueue_appwrapper.api.status import ENDED_PHASES, Phase
     from kueue_appwrapper.cli.cluster import in_cluster
-    from kueue_appwrapper.cli.follow import ENDED, follow, read_wrapper
+    from kueue_appwrapper.cli.follow import follow, read_wrapper
     from kueue_appwrapper.diagnosis.explain.model import Sight
     from kueue_appwrapper.diagnosis.summary import summarize
 
@@ -33,10 +33,10 @@ def wait(
     def has_ended(wrapper: AppWrapper) -> bool:
         summary = summarize(Sight(wrapper, time.time()))
         line = f"{summary.phase or 'New'}: {summary.diagnosis.cause}"
-        if summary.phase not in ENDED and line != told[-1]:
+        if summary.phase not in ENDED_PHASES and line != told[-1]:
             told[-1] = line
             terminal.tell(f"{time.strftime('%H:%M:%S')} {line}")
-        return wrapper.status.phase in ENDED
+        return wrapper.status.phase in ENDED_PHASES
 
     async def to_the_end(client: "Client") -> AppWrapper:
         return await follow(client, await read_wrapper(client, namespace, name), has_ended, seconds)

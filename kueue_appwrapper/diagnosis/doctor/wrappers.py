@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.manifest import group_of
-from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, Phase
+from kueue_appwrapper.api.status import ENDED_PHASES, RESOURCES_DEPLOYED
 from kueue_appwrapper.api.times import parse_time
 from kueue_appwrapper.diagnosis.doctor.install import edit_operator_config
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
@@ -23,8 +23,7 @@ def key_of(wrapper: AppWrapper) -> str:
 
 
 def unfinished(survey: Survey) -> list[AppWrapper]:
-    ended = (Phase.SUCCEEDED, Phase.FAILED)
-    return [w for w in survey.wrappers if w.is_ours and w.status.phase not in ended]
+    return [w for w in survey.wrappers if w.is_ours and w.status.phase not in ENDED_PHASES]
 
 
 def gangs(survey: Survey) -> Iterator[Problem]:
