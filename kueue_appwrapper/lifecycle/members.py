@@ -96,8 +96,11 @@ def _absent(part: Part) -> list[int]:
 
 def member_refusal(seen: Observed, part: Part) -> Refusal | None:
     """What keeps an absent member from being created."""
-    if not (absent := _absent(part)):
-        return None
+    absent = _absent(part)
+    return _refusal_of(seen, part, absent) if absent else None
+
+
+def _refusal_of(seen: Observed, part: Part, absent: list[int]) -> Refusal | None:
     if cause := missing_flavor(seen):
         return Refusal(cause.message, may_pass=True)
     try:
@@ -125,8 +128,8 @@ def tend_members(seen: Observed, part: Part, noted_disruption: bool) -> list[Wri
             releases += release_verdict_finalizer(pod)
         if gives_way and (pod.half_deleted or not pod.deleting):
             deletes.append(Delete(pod.ref))
-    absent, stalled = _absent(part), seen.setup.mismatch or member_refusal(seen, part)
-    if part.live is None or part.stored.verdict or stalled or not absent:
+    absent = [] if part.live is None or part.stored.verdict else _absent(part)
+    if not absent or seen.setup.mismatch or _refusal_of(seen, part, absent):
         return releases + deletes
     # Not from the live PodTemplate, which its author could have grown since the admission.
     (group,) = rendered(seen, [part.plan])
