@@ -35,7 +35,8 @@ spec:
       containers:
       - name: manager
         image: kueue-appwrapper
-        command: [python, -m, kueue_appwrapper]
+        # As in the image: a SIGTERM that comes while Python is starting waits for our handler.
+        command: [env, --block-signal=TERM, python, -m, kueue_appwrapper]
         args: [run, --leader-elect]
         env:
         - name: NAMESPACE
@@ -50,9 +51,14 @@ spec:
         lifecycle:
           preStop:
             sleep: {seconds: 3}
+        # On a busy node the imports can take longer than the liveness probe would wait.
+        startupProbe:
+          httpGet: {path: /healthz, port: health}
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 150
         livenessProbe:
           httpGet: {path: /healthz, port: health}
-          initialDelaySeconds: 15
           periodSeconds: 20
           timeoutSeconds: 5
         readinessProbe:
@@ -63,6 +69,9 @@ spec:
           requests: {cpu: 200m, memory: 256Mi}
           limits: {memory: 1Gi}
         securityContext:
+          # The UID is left to the image or the platform. The group is set here, because containerd
+          # refuses a pod whose own security context has a group and no user.
+          runAsGroup: 65532
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities:

@@ -6,6 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+# The kubernetes package fails on import if it finds no home folder, as under a UID with no passwd
+# entry. Container runtimes give such a user the same one.
+if os.path.expanduser("~") == "~":
+    os.environ["HOME"] = "/"
+
 from kubernetes.aio import config as kubeconfig
 from kubernetes.aio.client.configuration import Configuration
 

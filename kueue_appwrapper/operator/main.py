@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import logging
-from typing import Any
+from typing import Any, cast
 
 import kopf
 import uvloop
@@ -101,7 +101,14 @@ async def _under_kopf(replica: Replica, client: Client) -> None:
     # kopf still reads discovery once. Nothing needs the answer, so a failure must not be fatal.
     settings.networking.error_backoffs = itertools.repeat(60.0)
     await kopf.operator(
-        registry=registry, settings=settings, standalone=True, clusterwide=True, stop_flag=ended
+        registry=registry,
+        settings=settings,
+        # kopf would make one from the user's name, and our UID may have none. Only its peering,
+        # which is off, would use it.
+        identity=cast(Any, "kueue-appwrapper"),
+        standalone=True,
+        clusterwide=True,
+        stop_flag=ended,
     )
     for task in running:
         if not task.cancelled():
