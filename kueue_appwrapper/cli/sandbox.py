@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from kueue_appwrapper.cli import terminal
+from kueue_appwrapper.sandbox.options import KUEUE_VERSION, Options
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -29,13 +30,15 @@ def up(
         str,
         typer.Option(metavar="MODE", help="external, or builtin for Kueue's own integration."),
     ] = "external",
+    kueue_version: Annotated[
+        str, typer.Option(metavar="VERSION", help="The release of Kueue to build and run.")
+    ] = KUEUE_VERSION,
     addons: Annotated[
         list[str] | None,
         typer.Option(
             "--with",
             metavar="NAME",
-            help="Add jobset, lws, mpi or scheduler-plugins (real), or coscheduling or volcano "
-            "(simulated).",
+            help="Add jobset, lws, mpi, training-operator, kuberay, coscheduling or volcano.",
         ),
     ] = None,
     nodes: Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="Simulated nodes.")] = 4,
@@ -57,10 +60,10 @@ def up(
 ) -> None:
     """Start a sandbox, and return once it is ready."""
     from kueue_appwrapper.sandbox import launch
-    from kueue_appwrapper.sandbox.options import Options
 
     options = Options(
         kueue_mode=kueue_mode,
+        kueue_version=kueue_version,
         addons=tuple(addons or ()),
         nodes=nodes,
         operator=not no_operator,

@@ -1,32 +1,42 @@
-"""What `--with` can add: real controllers, and real or simulated gang schedulers."""
+"""What `--with` can add: the real controllers of wrapped kinds, and the real gang schedulers."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
 
+from kueue_appwrapper.api.manifest import dig
 from kueue_appwrapper.kube.blocking import Objects
-from kueue_appwrapper.sandbox import catalog, deploy, gomodules
+from kueue_appwrapper.podgroup import SCHEDULERS
+from kueue_appwrapper.sandbox import catalog, deploy
 from kueue_appwrapper.sandbox.folder import Folder
-from kueue_appwrapper.sandbox.gangs import coscheduling, crds
-from kueue_appwrapper.sandbox.gomodules import Built
+from kueue_appwrapper.sandbox.gomodules import Built, GoModule
 from kueue_appwrapper.sandbox.processes import Process
-from kueue_appwrapper.sandbox.toolchain import Progress
 
-
-class Addon(Protocol):
-    def manifests(self, folder: Folder) -> Objects: ...
-
-    def define(self, folder: Folder) -> list[Process]: ...
+_VOLCANO_WEBHOOKS = ("--enabled-admission=", "--webhook-namespace=", "--webhook-service-name=")
+_MPI_CRD = "mpijobs.kubeflow.org"
+_UNTHROTTLED = ("--kube-api-qps=500", "--kube-api-burst=500")
 
 
 @dataclass(frozen=True)
-class _Manager:
+class Addon:
+    built: Built
+
+    def manifests(self, folder: Folder) -> Objects:
+        return self.built.manifests()
+
+    def define(self, folder: Folder) -> list[Process]:
+        """Its programs, in the order in which they start."""
+        raise NotImplementedError
+
+    def wait_ready(self, folder: Folder) -> None:
+        """Wait for whatever its programs' health checks do not show."""
+
+
+@dataclass(frozen=True)
+class _Manager(Addon):
     """A controller with webhooks that is configured as Kueue is."""
 
     name: str
-    config_version: str
-    built: Built
 
     def manifests(self, folder: Folder) -> Objects:
         objects = self.built.manifests()
@@ -35,7 +45,7 @@ class _Manager:
 
     def define(self, folder: Folder) -> list[Process]:
         config = deploy.manager_settings(folder, self.name) | {
-            "apiVersion": self.config_version,
+            "apiVersion": f"config.{self.name}.x-k8s.io/v1alpha1",
             "kind": "Configuration",
             "internalCertManagement": {"enable": False},
         }
@@ -46,36 +56,54 @@ class _Manager:
         return [folder.process(self.name).define(command, {"KUBECONFIG": account}, health_port)]
 
 
-@dataclass(frozen=True)
-class _Mpi:
-    built: Built
+class _Mpi(Addon):
+    def define(self, folder: Folder) -> list[Process]:
+        command = [self.built.program("mpi"), f"--kubeConfig={folder.kubeconfig}", *_UNTHROTTLED]
+        return [folder.process("mpi").define(command)]
+
+
+class _TrainingOperator(Addon):
+    name = "training-operator"
 
     def manifests(self, folder: Folder) -> Objects:
-        return self.built.manifests()
+        # Its older MPIJob would replace that of mpi-operator.
+        objects = [o for o in self.built.manifests() if o["metadata"]["name"] != _MPI_CRD]
+        deploy.serve_webhooks(folder, self.name, objects)
+        return objects
 
     def define(self, folder: Folder) -> list[Process]:
-        flags = [f"--kubeConfig={folder.kubeconfig}", "--kube-api-qps=500", "--kube-api-burst=500"]
-        return [folder.process("mpi").define([self.built.program("mpi"), *flags])]
+        flags = (
+            f"--webhook-port={folder.port(f'{self.name}-webhook')}",
+            f"--cert-dir={deploy.certificates(folder, self.name)}",
+        )
+        return [_launcher(folder, self.built, self.name, *flags)]
 
 
-@dataclass(frozen=True)
-class _SchedulerPlugins:
+class _KubeRay(Addon):
+    def define(self, folder: Folder) -> list[Process]:
+        return [_launcher(folder, self.built, "kuberay")]
+
+
+def _launcher(folder: Folder, built: Built, name: str, *flags: str) -> Process:
+    health = f"{name}-health"
+    command = [built.program(name), f"--health-address={folder.address(health)}", *flags]
+    login = {"KUBECONFIG": folder.kubeconfig}
+    return folder.process(name).define(command, login, folder.port(health))
+
+
+class _Coscheduling(Addon):
     """A second scheduler, and the controller that writes its PodGroups' phases."""
-
-    built: Built
-
-    def manifests(self, folder: Folder) -> Objects:
-        return self.built.manifests()
 
     def define(self, folder: Folder) -> list[Process]:
         ours = {"enabled": [{"name": "Coscheduling"}]}
         plugins = {"multiPoint": ours, "queueSort": ours | {"disabled": [{"name": "*"}]}}
+        name = SCHEDULERS["coscheduling"].usual_scheduler_name
         config = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
             "leaderElection": {"leaderElect": False},
             "clientConnection": {"kubeconfig": str(folder.kubeconfig), "qps": 500, "burst": 500},
-            "profiles": [{"schedulerName": coscheduling.SCHEDULER, "plugins": plugins}],
+            "profiles": [{"schedulerName": name, "plugins": plugins}],
         }
         path = folder.write_yaml("coscheduler.yaml", config)
         scheduler = [self.built.program("scheduler"), f"--config={path}", "--secure-port=0"]
@@ -87,32 +115,68 @@ class _SchedulerPlugins:
         ]
 
 
-@dataclass(frozen=True)
-class _SimulatedScheduler:
-    name: str
-    objects: Callable[[], Objects]
+class _Volcano(Addon):
+    """Its webhooks, its scheduler and its controllers, configured as by its own installer."""
 
     def manifests(self, folder: Folder) -> Objects:
-        return self.objects()
+        objects = self.built.manifests()
+        deploy.serve_webhooks(folder, "volcano", objects)
+        return objects
 
     def define(self, folder: Folder) -> list[Process]:
-        module = "kueue_appwrapper.sandbox.gangs"
-        command = [sys.executable, "-P", "-m", module, self.name, str(folder.kubeconfig)]
-        return [folder.process(self.name).define(command)]
+        installed = {(o["kind"], o["metadata"]["name"]): o for o in self.built.manifests()}
+        admission = dig(installed["Deployment", "volcano-admission"], "spec", "template", "spec")
+        [settings] = installed["ConfigMap", "volcano-scheduler-configmap"]["data"].values()
+        settings_file = folder.private / "volcano" / "scheduler.conf"
+        settings_file.parent.mkdir()
+        settings_file.write_text(settings)
+        certificates = deploy.certificates(folder, "volcano")
+        flags = {
+            "webhook-manager": [
+                *(a for a in admission["containers"][0]["args"] if a.startswith(_VOLCANO_WEBHOOKS)),
+                "--listen-address=127.0.0.1",
+                f"--port={folder.port('volcano-webhook')}",
+                f"--tls-cert-file={certificates / 'tls.crt'}",
+                f"--tls-private-key-file={certificates / 'tls.key'}",
+                f"--ca-cert-file={certificates / 'ca.crt'}",
+            ],
+            "scheduler": [
+                "--leader-elect=false",
+                "--cache-dumper=false",
+                f"--scheduler-conf={settings_file}",
+            ],
+            "controller-manager": [
+                "--leader-elect=false",
+                "--controllers=+job-controller,+pg-controller,+queue-controller,+gc-controller",
+            ],
+        }
+        common = (f"--kubeconfig={folder.kubeconfig}", *_UNTHROTTLED)
+        # The scheduler always opens a Unix socket for debugging.
+        environment = {"DEBUG_SOCKET_DIR": folder.private}
+        return [
+            folder.process(f"volcano-{name}").define(
+                [self.built.program(name), *common, *own], environment
+            )
+            for name, own in flags.items()
+        ]
+
+    def wait_ready(self, folder: Folder) -> None:
+        """The scheduler makes this queue, through the webhooks, and a controller opens it."""
+
+        def is_open() -> bool:
+            queue = folder.client.find("queues.scheduling.volcano.sh", "default")
+            return bool(dig(queue, "status", "state") == "Open")
+
+        folder.process("volcano-scheduler").wait_until(is_open, "open the queue default")
 
 
-# Each takes a progress callback, and builds whatever it needs that is not cached yet.
-ADDONS: dict[str, Callable[[Progress], Addon]] = {
-    "jobset": lambda progress: _Manager(
-        "jobset", "config.jobset.x-k8s.io/v1alpha1", gomodules.build(catalog.JOBSET, progress)
-    ),
-    "lws": lambda progress: _Manager(
-        "lws", "config.lws.x-k8s.io/v1alpha1", gomodules.build(catalog.LWS, progress)
-    ),
-    "mpi": lambda progress: _Mpi(gomodules.build(catalog.MPI, progress)),
-    "scheduler-plugins": lambda progress: _SchedulerPlugins(
-        gomodules.build(catalog.SCHEDULER_PLUGINS, progress)
-    ),
-    "coscheduling": lambda _: _SimulatedScheduler("coscheduling", crds.coscheduling),
-    "volcano": lambda _: _SimulatedScheduler("volcano", crds.volcano),
+ADDONS: dict[str, tuple[GoModule, Callable[[Built], Addon]]] = {
+    "jobset": (catalog.JOBSET, partial(_Manager, name="jobset")),
+    "lws": (catalog.LWS, partial(_Manager, name="lws")),
+    "mpi": (catalog.MPI, _Mpi),
+    "training-operator": (catalog.TRAINING_OPERATOR, _TrainingOperator),
+    "kuberay": (catalog.KUBERAY, _KubeRay),
+    "coscheduling": (catalog.SCHEDULER_PLUGINS, _Coscheduling),
+    "volcano": (catalog.VOLCANO, _Volcano),
 }
+ALIASES = {"scheduler-plugins": "coscheduling"}

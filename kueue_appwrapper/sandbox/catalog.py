@@ -1,13 +1,20 @@
 """The Go modules that the sandbox runs, and their versions."""
 
 from kueue_appwrapper.sandbox.gomodules import GoModule
+from kueue_appwrapper.sandbox.options import KUEUE_VERSION
 
-KUEUE = GoModule("sigs.k8s.io/kueue", "v0.17.0", {"kueue": "cmd/kueue"}, ("config/default",))
+
+def kueue(version: str) -> GoModule:
+    tag = f"v{version.removeprefix('v')}"
+    return GoModule("sigs.k8s.io/kueue", tag, {"kueue": "cmd/kueue"}, ("config/default",))
+
+
+KUEUE = kueue(KUEUE_VERSION)
 
 # Requiring Kueue selects its versions of the Kubernetes libraries, which are compiled already:
 # a build then takes seconds instead of minutes.
 _KUEUE_LIBRARIES = {KUEUE.path: KUEUE.version}
-# Kueue's controller-runtime has dropped a webhook API that JobSet and LeaderWorkerSet use.
+# Kueue's controller-runtime has dropped a webhook API that some of the others use.
 _OLDER_RUNTIME = {
     "sigs.k8s.io/controller-runtime": "v0.22.4",
     "github.com/open-policy-agent/cert-controller": "v0.15.0",
@@ -34,7 +41,7 @@ LWS = GoModule(
 MPI = GoModule(
     "github.com/kubeflow/mpi-operator",
     "v0.8.0",
-    {"mpi": "mpi_launcher.go"},
+    {"mpi": "mpi.go"},
     ("manifests/base/kubeflow.org_mpijobs.yaml",),
     requires=_KUEUE_LIBRARIES,
 )
@@ -42,8 +49,35 @@ MPI = GoModule(
 SCHEDULER_PLUGINS = GoModule(
     "sigs.k8s.io/scheduler-plugins",
     "v0.34.7",
-    {"scheduler": "coscheduler_launcher.go", "controller": "cmd/controller"},
+    {"scheduler": "coscheduler.go", "controller": "cmd/controller"},
     tuple(f"config/crd/bases/scheduling.x-k8s.io_{n}.yaml" for n in ("podgroups", "elasticquotas")),
     # Not every module proxy has its 0.34 releases. It serves only volumes, which we do not have.
     pins={"k8s.io/csi-translation-lib": "v0.37.2"},
+)
+
+TRAINING_OPERATOR = GoModule(
+    "github.com/kubeflow/training-operator",
+    "v1.9.3",
+    {"training-operator": "training_operator.go"},
+    ("manifests/overlays/standalone",),
+    requires=_KUEUE_LIBRARIES,
+    pins=_OLDER_RUNTIME,
+)
+
+KUBERAY = GoModule(
+    "github.com/ray-project/kuberay/ray-operator",
+    "v1.6.2",
+    {"kuberay": "kuberay.go"},
+    tuple(f"config/crd/bases/ray.io_ray{kind}.yaml" for kind in ("clusters", "jobs", "services")),
+    requires=_KUEUE_LIBRARIES,
+)
+
+VOLCANO = GoModule(
+    "volcano.sh/volcano",
+    "v1.15.1",
+    {name: f"cmd/{name}" for name in ("scheduler", "controller-manager", "webhook-manager")},
+    ("installer/volcano-development.yaml",),
+    requires=_KUEUE_LIBRARIES,
+    # Volcano takes this module from a folder that its published module leaves out.
+    pins={"volcano.sh/apis": "v1.15.2"},
 )

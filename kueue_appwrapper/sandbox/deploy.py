@@ -10,7 +10,7 @@ from kueue_appwrapper.sandbox import pki
 from kueue_appwrapper.sandbox.folder import Folder
 
 WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
-_NEEDS_PODS = ("Deployment", "APIService")
+_NEEDS_PODS = ("Deployment", "Job", "APIService")
 
 
 def apply(folder: Folder, objects: Objects) -> None:
@@ -48,7 +48,7 @@ def serve_webhooks(folder: Folder, name: str, objects: Objects) -> None:
     service = next(_client_configs(objects))["service"]
     authority = pki.issue(f"{name}-ca")
     serving = pki.issue(f"{service['name']}.{service['namespace']}.svc", authority)
-    serving.write(_certificates(folder, name))
+    (serving.write(certificates(folder, name)) / "ca.crt").write_bytes(authority.certificate_pem)
     point_webhooks_at(objects, folder.port(f"{name}-webhook"), authority.certificate_pem)
     files = {
         "ca.crt": authority.certificate_pem,
@@ -67,7 +67,7 @@ def manager_settings(folder: Folder, name: str) -> Object:
         "webhook": {
             "host": "127.0.0.1",
             "port": folder.port(f"{name}-webhook"),
-            "certDir": str(_certificates(folder, name)),
+            "certDir": str(certificates(folder, name)),
         },
         "health": {"healthProbeBindAddress": folder.address(f"{name}-health")},
         "metrics": {"bindAddress": "0"},
@@ -76,7 +76,7 @@ def manager_settings(folder: Folder, name: str) -> Object:
     }
 
 
-def _certificates(folder: Folder, name: str) -> Path:
+def certificates(folder: Folder, name: str) -> Path:
     return folder.private / f"{name}-certificates"
 
 

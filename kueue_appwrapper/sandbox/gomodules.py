@@ -28,7 +28,7 @@ class GoModule:
     path: str
     version: str
     programs: Mapping[str, str]
-    """Program name → its package within the module, or a `.go` file in this folder."""
+    """Program name → its package within the module, or a `.go` file in `launchers/`."""
     manifests: tuple[str, ...]
     """YAML files and kustomize folders within the module."""
     requires: Mapping[str, str] = field(default_factory=dict)
@@ -64,7 +64,8 @@ def build(module: GoModule, progress: Progress) -> Built:
 
 
 def _launcher(package: str) -> str | None:
-    return Path(__file__).with_name(package).read_text() if package.endswith(".go") else None
+    launchers = Path(__file__).with_name("launchers")
+    return (launchers / package).read_text() if package.endswith(".go") else None
 
 
 def _compile(module: GoModule, go: Path, scratch: Path, output: Path) -> Path:

@@ -1,5 +1,6 @@
 """Bring a sandbox up."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from kueue_appwrapper.sandbox import (
     nodes,
     toolchain,
 )
-from kueue_appwrapper.sandbox.addons import ADDONS, Addon
+from kueue_appwrapper.sandbox.addons import ADDONS, ALIASES, Addon
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.gomodules import Built
 from kueue_appwrapper.sandbox.handle import Sandbox
@@ -33,8 +34,9 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> San
     sandbox = Sandbox(path)
     sandbox.check_unused()
     programs = toolchain.kubernetes_bin(progress)
-    built_kueue = gomodules.build(catalog.KUEUE, progress)
-    addons = [ADDONS[name](progress) for name in dict.fromkeys(options.addons)]
+    built_kueue = gomodules.build(catalog.kueue(options.kueue_version), progress)
+    chosen = [ADDONS[name] for name in dict.fromkeys(ALIASES.get(n, n) for n in options.addons)]
+    addons = [addon(gomodules.build(module, progress)) for module, addon in chosen]
     sandbox.create(webhooks=options.webhooks)
     try:
         progress("Starting etcd and the API server")
@@ -58,6 +60,8 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> San
         for process in sandbox.processes():
             if options.operator or process.name != "operator":
                 process.wait_ready()
+        for addon in addons:
+            addon.wait_ready(sandbox)
     except BaseException:
         sandbox.down()
         raise
@@ -71,10 +75,10 @@ def _check(options: Options) -> None:
         choices = ", ".join(KUEUE_MODES)
         raise SandboxError(f"unknown Kueue mode {options.kueue_mode!r}: choose from {choices}")
     for name in options.addons:
-        if name not in ADDONS:
+        if name not in ADDONS | ALIASES:
             raise SandboxError(f"unknown add-on {name!r}: choose from {', '.join(ADDONS)}")
-    if {"scheduler-plugins", "coscheduling"} <= set(options.addons):
-        raise SandboxError("coscheduling simulates scheduler-plugins: choose one of them")
+    if not re.fullmatch(r"v?[0-9]+\.[0-9]+\.[0-9]+(-rc\.[0-9]+)?", options.kueue_version):
+        raise SandboxError(f"{options.kueue_version!r} is no Kueue version, such as 0.17.0")
     if options.operator_config and not options.operator_config.is_file():
         raise SandboxError(f"there is no file {options.operator_config}")
 

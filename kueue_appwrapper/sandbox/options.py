@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 KUEUE_MODES = ("external", "builtin")
+KUEUE_VERSION = "0.17.8"
 
 
 @dataclass(frozen=True)
 class Options:
     kueue_mode: str = "external"
+    kueue_version: str = KUEUE_VERSION
     addons: tuple[str, ...] = ()
     nodes: int = 4
     operator: bool = True

@@ -10,7 +10,7 @@ import socket
 
 from kueue_appwrapper.sandbox.errors import SandboxError
 
-BLOCK = 40
+BLOCK = 50
 _STARTS = range(12000, 32000, BLOCK)
 
 

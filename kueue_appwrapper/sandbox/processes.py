@@ -94,6 +94,12 @@ class Process:
         self.stop(sig)
         self.start(wait=wait)
 
+    def restart_with(self, *flags: str) -> None:
+        """Restart it with these flags added, for good."""
+        self.stop()
+        self._save(self._load() | {"command": [*self.command, *flags]})
+        self.start()
+
     def send(self, sig: signal.Signals) -> None:
         """Signal it without waiting, as for SIGSTOP and SIGCONT."""
         if pid := self.pid:

@@ -3,13 +3,12 @@
 import pytest
 
 from tests.e2e.conftest import module_sandbox  # noqa: F401
-from tests.e2e.harness.shared_sandbox import coscheduler
 from tests.faults.witness import start_second_apiserver
 
 
 @pytest.fixture(scope="module")
-def sandbox(module_sandbox, pytestconfig):  # noqa: F811
-    return module_sandbox(addons=("jobset", coscheduler(pytestconfig), "volcano"), operator=False)
+def sandbox(module_sandbox):  # noqa: F811
+    return module_sandbox(addons=("jobset", "coscheduling", "volcano"), operator=False)
 
 
 @pytest.fixture(scope="module")

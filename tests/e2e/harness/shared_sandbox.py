@@ -18,23 +18,9 @@ from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.addons import ADDONS
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.handle import Sandbox
-from kueue_appwrapper.sandbox.options import Options
-from tests.e2e.harness import SHARED
+from kueue_appwrapper.sandbox.options import KUEUE_VERSION, Options
 
 FOLDER = pytest.StashKey[Path]()
-
-# Kinds that have no controller in the sandbox, and the real schemas of the simulated schedulers.
-_REAL_CRDS = ("ray.io_*", "*_pytorchjobs.yaml", "*volcano.sh_*", "scheduling.x-k8s.io_*")
-_COSCHEDULERS = ("coscheduling", "scheduler-plugins")
-
-
-def real_crds():
-    return tuple(path for glob in _REAL_CRDS for path in sorted((SHARED / "crds").glob(glob)))
-
-
-def coscheduler(config):
-    simulated, real = _COSCHEDULERS
-    return real if config.getoption("--real-coscheduler") else simulated
 
 
 def pytest_addoption(parser):
@@ -47,11 +33,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-webhooks", action="store_true", help="start the shared sandbox without our webhooks"
     )
-    parser.addoption(
-        "--real-coscheduler",
-        action="store_true",
-        help="use scheduler-plugins in place of its simulation",
-    )
+    parser.addoption("--kueue-version", default=KUEUE_VERSION, help="run every sandbox on this")
 
 
 def pytest_configure(config):
@@ -88,8 +70,8 @@ def shared_sandbox(config):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not outcome.exists():
             options = Options(
-                addons=(*(a for a in ADDONS if a not in _COSCHEDULERS), coscheduler(config)),
-                crds=real_crds(),
+                kueue_version=config.getoption("--kueue-version"),
+                addons=tuple(ADDONS),
                 webhooks=not config.getoption("--no-webhooks"),
             )
             try:

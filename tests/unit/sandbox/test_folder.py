@@ -58,10 +58,7 @@ REFUSALS = {
     "someone's folder": (["up"], "neither an empty folder nor a sandbox"),
     "no sandbox to stop": (["down"], "there is no sandbox in"),
     "an unknown add-on": (["up", "--with", "ray"], "unknown add-on 'ray': choose from jobset"),
-    "a scheduler and its simulation": (
-        ["up", "--with", "coscheduling", "--with", "scheduler-plugins"],
-        "choose one of them",
-    ),
+    "no version": (["up", "--kueue-version", "latest"], "'latest' is no Kueue version"),
     "an unknown mode": (["up", "--kueue-mode", "auto"], "choose from external, builtin"),
     "a missing config": (["up", "--operator-config", "absent"], "there is no file absent"),
     "a file with no CRD": (["up", "--crd", "notes.txt"], "something other than CRDs"),

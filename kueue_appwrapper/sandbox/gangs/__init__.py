@@ -1,1 +1,0 @@
-"""Simulated coscheduling and Volcano schedulers: their gang rules, with first-fit placement."""
