@@ -3,7 +3,7 @@ WORKERS ?= 4
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: bench demo generate kind-test install lint soak test lock
+.PHONY: bench demo generate kind-test install lint node-test soak test lock
 
 install: $(INSTALLED)
 
@@ -21,6 +21,10 @@ lint: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(PYTEST_ARGS)
+
+# Needs root on Debian. With no BASE_IMAGE, the image is built on a stand-in that is made here.
+node-test: $(INSTALLED)
+	$(BIN)/pytest tests/node --verbose --base-image=$(BASE_IMAGE) $(PYTEST_ARGS)
 
 soak: $(INSTALLED)
 	SOAK=1 $(BIN)/pytest --capture=no tests/faults/test_faults.py::test_soak $(PYTEST_ARGS)

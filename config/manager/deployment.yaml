@@ -54,9 +54,9 @@ spec:
         # On a busy node the imports can take longer than the liveness probe would wait.
         startupProbe:
           httpGet: {path: /healthz, port: health}
-          periodSeconds: 2
+          periodSeconds: 5
           timeoutSeconds: 5
-          failureThreshold: 150
+          failureThreshold: 120
         livenessProbe:
           httpGet: {path: /healthz, port: health}
           periodSeconds: 20

@@ -7,6 +7,8 @@ from kueue_appwrapper.sandbox import pki
 from kueue_appwrapper.sandbox.folder import Folder
 
 _UNTHROTTLED = ("--kube-api-qps=2000", "--kube-api-burst=4000")
+# The first address of the Service range, at which pods on a real node reach the API server.
+_ADDRESS_FOR_PODS = "10.96.0.1"
 
 
 def start_etcd(folder: Folder, programs: Path) -> None:
@@ -31,7 +33,7 @@ def start_apiserver(folder: Folder, programs: Path, *, audit: bool) -> None:
     private = folder.private
     authority = pki.issue("sandbox-ca")
     (private / "ca.crt").write_bytes(authority.certificate_pem)
-    serving = pki.issue("localhost", authority).write(private / "apiserver")
+    serving = pki.issue("localhost", authority, [_ADDRESS_FOR_PODS]).write(private / "apiserver")
     signing = pki.issue("service-accounts").write(private / "service-accounts")
     token = secrets.token_hex(24)
     (private / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
@@ -46,6 +48,9 @@ def start_apiserver(folder: Folder, programs: Path, *, audit: bool) -> None:
         "--service-cluster-ip-range=10.96.0.0/16",
         f"--tls-cert-file={serving / 'tls.crt'}",
         f"--tls-private-key-file={serving / 'tls.key'}",
+        # A real kubelet asks for a certificate before it serves logs.
+        f"--kubelet-client-certificate={serving / 'tls.crt'}",
+        f"--kubelet-client-key={serving / 'tls.key'}",
         f"--token-auth-file={private / 'tokens.csv'}",
         "--authorization-mode=RBAC",
         "--service-account-issuer=https://kubernetes.default.svc",

@@ -1,6 +1,7 @@
 """Keys and certificates for one sandbox."""
 
 import ipaddress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -36,12 +37,13 @@ class KeyPair:
         return folder
 
 
-def issue(name: str, authority: KeyPair | None = None) -> KeyPair:
-    """A certificate for `name` and for loopback. Without an authority, it is one itself."""
+def issue(name: str, authority: KeyPair | None = None, addresses: Sequence[str] = ()) -> KeyPair:
+    """A certificate for `name`, loopback and `addresses`. With no authority, it is one itself."""
     key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
     signer = authority.key if authority else key
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
-    names = [x509.DNSName(name), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
+    ips = [x509.IPAddress(ipaddress.ip_address(ip)) for ip in ("127.0.0.1", *addresses)]
+    names = [x509.DNSName(name), *ips]
     now = datetime.now(UTC)
     usage = x509.KeyUsage(
         digital_signature=True,

@@ -1,0 +1,1 @@
+"""Builds and runs a real node. `docs/node-test.md` describes it."""
