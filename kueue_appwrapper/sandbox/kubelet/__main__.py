@@ -12,6 +12,7 @@ from kueue_appwrapper.kube.blocking import UNREACHABLE, ApiError, Client, Object
 from kueue_appwrapper.sandbox import nodes
 from kueue_appwrapper.sandbox.kubelet import pods
 from kueue_appwrapper.sandbox.kubelet.agenda import Agenda
+from kueue_appwrapper.sandbox.kubelet.containers import timestamp
 from kueue_appwrapper.sandbox.mirror import Mirror, key_of
 
 log = logging.getLogger("kubelet")
@@ -25,7 +26,11 @@ class _Run:
 
     uid: str
     started: float
+    boot_id: str
+    mounted: float = math.inf
+    reboot: float = math.inf
     deleted: float | None = None
+    warned: bool = False
     written: Object | None = None
 
 
@@ -94,26 +99,66 @@ class Kubelet:
             return math.inf
 
         now, run = time.time(), self._runs.get(key)
+        boot_id = node["status"].get("nodeInfo", {}).get("bootID", "")
         if not run or run.uid != metadata["uid"]:
             known = pod["status"].get("startTime")
             started = datetime.fromisoformat(known).timestamp() if known else now
-            run = self._runs[key] = _Run(metadata["uid"], started)
+            run = self._runs[key] = _Run(metadata["uid"], started, boot_id)
+            if pod["status"]["phase"] == "Running":
+                run.mounted = started
+        if boot_id != run.boot_id:
+            run.boot_id, run.reboot = boot_id, now
+        if run.mounted == math.inf and self._mount(pod, run):
+            run.mounted = now if run.warned else run.started
         if deleting and run.deleted is None:
             run.deleted = now
-        report = pods.report(pod, started=run.started, now=now, deleted=run.deleted)
+        report = pods.report(
+            pod,
+            started=run.started,
+            now=now,
+            deleted=run.deleted,
+            mounted=run.mounted,
+            reboot=run.reboot,
+        )
         # Comparing with our last write lets a status set by hand stand until the next change.
         if report.status != run.written:
             existing = pod["status"].get("conditions", [])
             conditions = pods.dated(report.status["conditions"], existing, now)
             self._write_status("pods", pod, report.status | {"conditions": conditions})
             run.written = report.status
-        return report.next_change
+        return min(report.next_change, now + 0.5 if run.mounted == math.inf else math.inf)
+
+    def _mount(self, pod: Object, run: _Run) -> bool:
+        """Whether its volumes are ready. A real kubelet says why not in an Event alone."""
+        metadata = pod["metadata"]
+        for volume, kind, name in pods.required_sources(pod):
+            if not self._client.find(f"{kind}s", name, metadata["namespace"]):
+                if not run.warned:
+                    problem = f'MountVolume.SetUp failed for volume "{volume}" : {kind} "{name}"'
+                    self._client.create(_warning(metadata, "FailedMount", f"{problem} not found"))
+                run.warned = True
+                return False
+        return True
 
     def _write_status(self, resource: str, seen: Object, status: Object) -> None:
         metadata = seen["metadata"]
         patch = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": status}
         name, namespace = metadata["name"], metadata.get("namespace")
         self._client.patch(resource, name, patch, namespace, subresource="status")
+
+
+def _warning(pod: Object, reason: str, message: str) -> Object:
+    subject = {key: pod[key] for key in ("namespace", "name", "uid")}
+    return {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"generateName": f"{pod['name']}-", "namespace": pod["namespace"]},
+        "involvedObject": {"apiVersion": "v1", "kind": "Pod", **subject},
+        "type": "Warning",
+        "reason": reason,
+        "message": message,
+        "lastTimestamp": timestamp(time.time()),
+    }
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 from kueue_appwrapper.kube.blocking import Object
-from kueue_appwrapper.sandbox.kubelet.script import Script
+from kueue_appwrapper.sandbox.kubelet.script import Script, passes
 
 UNPULLABLE_IMAGE = "no-such-image"
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 0.5, 5.0
@@ -45,20 +45,24 @@ def life(
     stop: Stop,
     now: float,
     failure_reason: str,
+    waiting_reason: str = "PodInitializing",
+    reboot: float = math.inf,
 ) -> Life:
     """Replay the container's runs and restarts from `start` until `now`, or until it is stopped."""
     if start > min(now, stop.at):
-        return Life(_status(container, {"waiting": {"reason": "PodInitializing"}}))
+        return Life(_status(container, {"waiting": {"reason": waiting_reason}}))
     if not pullable(container):
         message = f'Back-off pulling image "{container["image"]}"'
         waiting = {"reason": "ImagePullBackOff", "message": message}
         return Life(_status(container, {"waiting": waiting}))
     restarts, back_off = 0, FIRST_BACK_OFF
     previous: tuple[float, float, int, str] | None = None
-    restartable = policy == "Always" or (policy == "OnFailure" and script.exit_code != 0)
     while True:
         end = start + script.seconds
         run = (start, end, script.exit_code, failure_reason)
+        if start < reboot < end:
+            end, run = reboot, (start, reboot, 255, "Unknown")
+        restartable = policy == "Always" or (policy == "OnFailure" and run[2] != 0)
         if now < min(end, stop.at):
             running = {"running": {"startedAt": timestamp(start)}}
             return Life(_status(container, running, restarts, previous), next_change=end)
@@ -68,6 +72,10 @@ def life(
         if not restartable or stop.at <= min(now, again):
             status = _status(container, _terminated(*run), restarts, previous)
             return Life(status, ended=run[1], exit_code=run[2])
+        if now < end + back_off / 2:
+            # A real kubelet, too, reports the end of a container before its back-off.
+            status = _status(container, _terminated(*run), restarts, previous)
+            return Life(status, next_change=end + back_off / 2)
         if now < again:
             message = f"back-off {back_off:g}s restarting failed container={container['name']}"
             waiting = {"reason": "CrashLoopBackOff", "message": message}
@@ -100,6 +108,6 @@ def _status(
         "state": state,
         "lastState": _terminated(*previous) if previous else {},
         "restartCount": restarts,
-        "ready": "running" in state,
+        "ready": "running" in state and passes(container.get("readinessProbe", {})),
         "started": "running" in state,
     }

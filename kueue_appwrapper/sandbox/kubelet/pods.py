@@ -1,6 +1,7 @@
 """The status of a simulated pod, as a pure function of its spec and the time."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +15,7 @@ TERMINATION_REASON = "sandbox.workload.codeflare.dev/termination-reason"
 TERMINAL = ("Succeeded", "Failed")
 
 _SIGTERM, _SIGKILL = 143, 137
+_SIDECAR_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -28,16 +30,38 @@ def hangs(pod: Object) -> bool:
     return bool(pod["metadata"].get("annotations", {}).get(TERMINATION_SECONDS) == "never")
 
 
-def report(pod: Object, *, started: float, now: float, deleted: float | None = None) -> Report:
+def required_sources(pod: Object) -> Iterator[tuple[str, str, str]]:
+    """The volume, resource and name of each ConfigMap and Secret that it cannot start without."""
+    for volume in pod["spec"].get("volumes", []):
+        for field, key in (("configMap", "name"), ("secret", "secretName")):
+            if field in volume and not volume[field].get("optional"):
+                yield volume["name"], field.lower(), volume[field].get(key, "")
+
+
+def report(
+    pod: Object,
+    *,
+    started: float,
+    now: float,
+    deleted: float | None = None,
+    mounted: float = 0.0,
+    reboot: float = math.inf,
+) -> Report:
+    """`mounted` is when its volumes were ready, and `reboot` is when its node restarted."""
     spec, metadata = pod["spec"], pod["metadata"]
     deadline = started + spec.get("activeDeadlineSeconds", math.inf)
     stop = min(Stop(deadline), _deletion(metadata, deleted), key=lambda s: s.at)
     policy = spec.get("restartPolicy", "Always")
-    reason = metadata.get("annotations", {}).get(TERMINATION_REASON, "Error")
-    life = partial(containers.life, now=now, failure_reason=reason)
+    life = partial(
+        containers.life,
+        now=now,
+        failure_reason=metadata.get("annotations", {}).get(TERMINATION_REASON, "Error"),
+        waiting_reason="PodInitializing" if spec.get("initContainers") else "ContainerCreating",
+        reboot=reboot,
+    )
 
     # Each init container starts when the one before it has succeeded, or is a running sidecar.
-    start, inits, sidecars = started, {}, []
+    start, inits, sidecars = max(started, mounted), {}, []
     for container in spec.get("initContainers", []):
         steps = script.read(container, metadata)
         if container.get("restartPolicy") == "Always":
@@ -54,13 +78,15 @@ def report(pod: Object, *, started: float, now: float, deleted: float | None = N
     ]
     failed_inits = [init.ended for init in inits.values() if init.exit_code]
     ended = min(stop.at, max(main.ended for main in mains), *failed_inits)
+    # A shell ignores SIGTERM as PID 1, so a sidecar is killed, and the pod ends a moment later.
     helpers = {
-        c["name"]: life(c, steps, "Always", start=since, stop=Stop(ended, _SIGTERM))
+        c["name"]: life(c, steps, "Always", start=since, stop=Stop(ended, _SIGKILL))
         for c, steps, since in sidecars
     }
+    over_at = ended + (_SIDECAR_SECONDS if sidecars else 0.0)
 
     expired = ended == deadline <= now
-    phase = _phase(mains, over=ended <= now, expired=expired)
+    phase = _phase(mains, over=over_at <= now, expired=expired)
     ready = phase == "Running" and all(c.status["ready"] for c in [*mains, *helpers.values()])
     status = {
         "phase": phase,
@@ -73,8 +99,9 @@ def report(pod: Object, *, started: float, now: float, deleted: float | None = N
         status["initContainerStatuses"] = [init.status for init in in_order]
     if expired:
         status |= {"reason": "DeadlineExceeded", "message": "Pod was active past its deadline"}
-    changes = [stop.at, *(c.next_change for c in [*mains, *every_init.values()])]
-    return Report(status, math.inf if phase in TERMINAL else min(changes))
+    changes = [stop.at, over_at, *(c.next_change for c in [*mains, *every_init.values()])]
+    upcoming = min((change for change in changes if change > now), default=math.inf)
+    return Report(status, math.inf if phase in TERMINAL else upcoming)
 
 
 def dated(conditions: Objects, existing: Objects, now: float) -> Objects:

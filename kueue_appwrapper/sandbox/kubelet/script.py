@@ -23,12 +23,35 @@ class Script(NamedTuple):
 
 FOREVER = Script(math.inf, 0)
 
+# Containers that a controller adds, by words of their commands. What they wait for is simulated.
+_HELPERS = {
+    "echo waiting for master": Script(0, 0),
+    "GCS is ready": Script(0, 0),
+    "cleanup_redis_storage": Script(1, 0),
+}
+
 
 def read(container: Object, metadata: Object) -> Script | None:
     """Add up the sleeps before the first exit. None if the command has neither."""
     variables = {entry["name"]: _value(entry, metadata) for entry in container.get("env", [])}
     command = " ".join([*container.get("command", []), *container.get("args", [])])
     command = _VARIABLE.sub(lambda m: variables.get(m[1] or m[2] or m[3]) or m[0], command)
+    for mark, script in _HELPERS.items():
+        if mark in command:
+            return script
+    steps = _steps(command)
+    # Ray's submitter follows the job's log, and succeeds however the job ends.
+    return steps._replace(exit_code=0) if steps and "ray job submit" in command else steps
+
+
+def passes(probe: Object) -> bool:
+    """Only a command that would exit with an error fails."""
+    command = " ".join(probe.get("exec", {}).get("command", []))
+    script = _steps(command)
+    return command != "false" and not (script and script.exit_code)
+
+
+def _steps(command: str) -> Script | None:
     script = None
     for step in _STEP.finditer(command):
         slept = script.seconds if script else 0.0

@@ -84,9 +84,15 @@ TIMELINES = {
     ),
     "backs off": (
         pod("sleep 1; exit 1", policy="OnFailure"),
-        1.2,
+        1.3,
         None,
         "Running CrashLoopBackOff next=1.5",
+    ),
+    "reports the exit before the back-off": (
+        pod("sleep 1; exit 1", policy="OnFailure"),
+        1.2,
+        None,
+        "Running Error1 next=1.25",
     ),
     "restarts": (pod("sleep 1; exit 1", policy="OnFailure"), 2, None, "Running running*1 next=2.5"),
     "OnFailure ends on success": (
@@ -121,7 +127,7 @@ TIMELINES = {
     ),
     "a failed init container is retried": (
         pod("serve", init=["exit 4"], policy="Always"),
-        0.6,
+        1.1,
         None,
         "Pending CrashLoopBackOff*1 PodInitializing next=1.5",
     ),
@@ -133,9 +139,15 @@ TIMELINES = {
     ),
     "a sidecar is stopped, and fails nothing": (
         pod("sleep 2", init=[sidecar()]),
+        2.5,
+        None,
+        "Succeeded Error137 Completed0 next=inf",
+    ),
+    "a stopped sidecar is reported while its pod is still Running": (
+        pod("sleep 2", init=[sidecar()]),
         2,
         None,
-        "Succeeded Error143 Completed0 next=inf",
+        "Running Error137 Completed0 next=2.5",
     ),
     "an image cannot be pulled": (
         pod(container("exit 0", image="no-such-image:1")),
@@ -181,6 +193,20 @@ TIMELINES = {
 @pytest.mark.parametrize(("given", "now", "deleted", "want"), TIMELINES.values(), ids=TIMELINES)
 def test_timeline(given, now, deleted, want):
     assert summary(pods.report(given, started=0, now=now, deleted=deleted)) == want
+
+
+@pytest.mark.parametrize(
+    ("policy", "want"),
+    [("Never", "Failed Unknown255 next=inf"), ("OnFailure", "Running running*1 next=14.5")],
+)
+def test_a_reboot_ends_each_container_with_an_unknown_reason(policy, want):
+    assert summary(pods.report(pod("sleep 9", policy=policy), started=0, now=6, reboot=5)) == want
+
+
+def test_containers_wait_for_their_volumes():
+    report = pods.report(pod("serve"), started=0, now=9, mounted=math.inf)
+
+    assert summary(report) == "Pending ContainerCreating next=inf"
 
 
 @pytest.mark.parametrize(("now", "want"), [(0, "False"), (1, "True"), (2, "False")])
