@@ -10,6 +10,7 @@ from http import HTTPStatus
 from typing import NamedTuple, Protocol
 
 from kueue_appwrapper.admission.review import Review
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Wrapping
 from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
@@ -19,6 +20,12 @@ from kueue_appwrapper.plan.render import Additions, render_component, render_mem
 
 _UNKNOWN_FIELD = re.compile(r'unknown field "([^"]*)"')
 _BY_A_POLICY = re.compile(r"admission webhook \"|ValidatingAdmissionPolicy '")
+# In a namespace with a default queue, Kueue takes a dry run, which has no owner, for a job of its
+# own. It applies its rules for those, and its patch writes a null for some fields that are absent.
+_ONLY_IF_KUEUE_MANAGES_IT = re.compile(
+    r"kueue.managed job|workerGroupSpecs: Too many|reserved for the head group", re.IGNORECASE
+)
+_CAUSED_BY_A_PATCH = ('Invalid value: "null"', "some validation rules were not checked")
 _MAY_PASS = (
     "exceeded quota",
     "already allocated",
@@ -71,8 +78,11 @@ def _unowned(field: str, manifest: Manifest) -> Trial:
     return Trial(field, manifest)
 
 
-def judge(trial: Trial, refusal: Refusal) -> list[Finding]:
+def judge(trial: Trial, refusal: Refusal, kueue_manages_all: bool = False) -> list[Finding]:
     status, message = refusal.status, refusal.message
+    has_queue = bool(text_at(trial.manifest, "metadata", "labels", keys.QUEUE_LABEL))
+    if _ONLY_IF_KUEUE_MANAGES_IT.search(message) and not (has_queue or kueue_manages_all):
+        return []
     if status == HTTPStatus.CONFLICT:
         problem = f"{trial.ref} exists already: rename it, unless it will be gone by admission"
         return [warning(trial.field, problem)]
@@ -93,7 +103,9 @@ def _invalid(trial: Trial, refusal: Refusal) -> list[Finding]:
     for cause in refusal.causes or [{"message": refusal.message}]:
         inside, message = text_at(cause, "field"), text_at(cause, "message")
         field = trial.field if inside in ("", "<nil>") else f"{trial.field}.{inside}"
-        if not _may_pass(message):
+        # The API server drops a user's own nulls, except in a list.
+        patched = not inside.endswith("]") and any(words in message for words in _CAUSED_BY_A_PATCH)
+        if not (patched or _may_pass(message)):
             findings.append(error(field, f"the API server refuses this: {_shown(trial, message)}"))
     return findings
 

@@ -43,7 +43,9 @@ class CreationChecks:
             checked = validate_create(request.new, self._config, setup, templates)
         findings = [*checked.findings, *about_templates]
         if checked.wrapper and checked.review:
-            findings += await self._ask_cluster(request, checked.wrapper, checked.review, findings)
+            findings += await self._ask_cluster(
+                request, checked.wrapper, checked.review, findings, setup
+            )
         return list(dict.fromkeys(findings))
 
     async def _read_templates(
@@ -63,7 +65,12 @@ class CreationChecks:
         )
 
     async def _ask_cluster(
-        self, request: Request, wrapper: AppWrapper, review: Review, so_far: list[Finding]
+        self,
+        request: Request,
+        wrapper: AppWrapper,
+        review: Review,
+        so_far: list[Finding],
+        setup: Setup,
     ) -> list[Finding]:
         namespace, discovery = request.namespace, await self._discover(access.kinds_in(review))
         of_kinds = list(access.check_kinds(review, discovery))
@@ -73,7 +80,7 @@ class CreationChecks:
         ours = access.operator_needs(review, namespace, discovery) if here else ()
         # The dry runs take longest, so they set out first.
         of_trials, of_user, of_operator, of_queues = await asyncio.gather(
-            _advice(*(self._try(trial, discovery) for trial in trials)),
+            _advice(*(self._try(trial, discovery, setup) for trial in trials)),
             self._rights.check_user(request.user, access.user_needs(review, namespace, discovery)),
             _advice(self._rights.check_operator(ours)),
             _advice(
@@ -93,7 +100,7 @@ class CreationChecks:
         await asyncio.gather(*map(find, kinds))
         return found
 
-    async def _try(self, trial: Trial, discovery: _Discovery) -> list[Finding]:
+    async def _try(self, trial: Trial, discovery: _Discovery, setup: Setup) -> list[Finding]:
         # A pod group's member is a Pod, whatever the components are.
         resource = PODS if trial.ref[:2] == PODS[:2] else discovery.get(trial.ref[:2])
         if resource is None:
@@ -101,7 +108,7 @@ class CreationChecks:
         try:
             await self._dry_runs.create(resource, trial.manifest, dry_run=True, strict=True)
         except ApiError as refusal:
-            return judge(trial, refusal)
+            return judge(trial, refusal, setup.config.manage_without_queue)
         return []
 
     async def _check_gang_queue(self, review: Review) -> list[Finding]:

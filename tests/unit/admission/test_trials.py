@@ -54,6 +54,15 @@ OUTCOMES = {
         ApiError(422, 'admission webhook "x" denied the request: no'),
         [("warning", "c")],
     ),
+    "a null that another webhook wrote": (invalid(("spec.a", 'Invalid value: "null"')), []),
+    "the user's own null": (
+        invalid(("spec.a[0]", 'Invalid value: "null"')),
+        [("error", "c.spec.a[0]")],
+    ),
+    "a rule for jobs that Kueue queues itself": (
+        ApiError(403, 'admission webhook "x" denied the request: a kueue managed job should'),
+        [],
+    ),
     "a policy": (ApiError(422, "ValidatingAdmissionPolicy 'x' denied"), [("warning", "c")]),
     "pod security": (ApiError(403, "violates PodSecurity"), [("warning", "c")]),
     "a port that is taken now": (invalid(("spec.ports", "port is already allocated")), []),
