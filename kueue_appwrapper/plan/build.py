@@ -1,6 +1,7 @@
 """Builds the plan. It never raises on a user's input: every problem becomes a finding."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import orjson
 
@@ -101,7 +102,8 @@ class _ComponentPlanner:
         counted = counter.pod_sets(self._declared)
         self._findings += counter.findings
         manifest = self._kind.completed(filled)
-        planned = (self._pod_set(pod_set, manifest, awaited) for pod_set in counted)
+        asked = _resources_asked(manifest, counted)
+        planned = (self._pod_set(pod_set, manifest, awaited, asked) for pod_set in counted)
         pod_sets = tuple(filter(None, planned))
         success, failure = self._conditions()
         return PlannedComponent(
@@ -137,12 +139,12 @@ class _ComponentPlanner:
         return manifest, awaited
 
     def _pod_set(
-        self, pod_set: PodSet, manifest: Manifest, awaited: set[str]
+        self, pod_set: PodSet, manifest: Manifest, awaited: set[str], asked: set[str]
     ) -> PlannedPodSet | None:
         position = next((i for i, d in enumerate(self._declared) if d.path == pod_set.path), None)
         unknown = pod_set.path in awaited or (pod_set.written_out and bool(awaited))
         try:
-            template = {} if unknown else _charged(pod_template_at(manifest, pod_set.path), pod_set)
+            template = {} if unknown else _charged(manifest, pod_set, asked)
             requests = pod_requests(map_at(template, "spec"))
         except ValueError as problem:
             by_path = position is not None and isinstance(problem, PathError)
@@ -211,16 +213,42 @@ def _planned_ref(wrapper: AppWrapper, index: int) -> Ref:
     return ref._replace(name=names.generated_name(prefix, wrapper.metadata.uid, index))
 
 
-def _charged(template: Manifest, pod_set: PodSet) -> Manifest:
+def _resources_asked(manifest: Manifest, pod_sets: Sequence[PodSet]) -> set[str]:
+    """The names of the resources that the user's own templates request."""
+    asked: set[str] = set()
+    for pod_set in pod_sets:
+        with suppress(ValueError):
+            if not pod_set.written_out:
+                asked.update(pod_requests(pod_template_at(manifest, pod_set.path)["spec"]))
+    return asked
+
+
+def _limited_to(asked: set[str], container: Manifest) -> Manifest:
+    """Kueue never admits a resource that the queue does not cover, and the user did not choose it.
+
+    So what a controller adds is charged only in the resources that the user asked for.
+    """
+    resources = {
+        side: {name: amount for name, amount in amounts.items() if name in asked}
+        for side in ("requests", "limits")
+        if (amounts := map_at(container, "resources", side))
+    }
+    return container | {"resources": resources}
+
+
+def _charged(manifest: Manifest, pod_set: PodSet, asked: set[str]) -> Manifest:
+    template = pod_template_at(manifest, pod_set.path)
     spec = dict(template["spec"])
+    if pod_set.written_out:
+        spec["containers"] = [_limited_to(asked, container) for container in spec["containers"]]
     added = {
         "containers": pod_set.added_containers,
         "initContainers": pod_set.added_init_containers,
     }
     for field, containers in added.items():
-        if containers:
-            taken = {text_at(container, "name") for container in maps_at(spec, field)}
-            spec[field] = maps_at(spec, field) + [c for c in containers if c["name"] not in taken]
+        taken = {text_at(container, "name") for container in maps_at(spec, field)}
+        if new := [_limited_to(asked, c) for c in containers if c["name"] not in taken]:
+            spec[field] = maps_at(spec, field) + new
     given = {field: map_at(template, "metadata", field) for field in ("labels", "annotations")}
     return {"metadata": {field: value for field, value in given.items() if value}, "spec": spec}
 
