@@ -272,6 +272,9 @@ spec:
                         time:
                           format: date-time
                           type: string
+                        retryable:
+                          type: boolean
+                          description: False for a failure that is not retried.
                       required:
                       - succeeded
                       type: object
@@ -342,6 +345,28 @@ spec:
                       description: When that could last be felt.
                     disruption:
                       type: string
+                    warningEvents:
+                      items:
+                        description: A Warning Event about a component, or about something that it made.
+                        properties:
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          reason:
+                            type: string
+                          message:
+                            type: string
+                          blocking:
+                            type: boolean
+                            description: It explains why pods are not running.
+                        required:
+                        - kind
+                        - name
+                        - reason
+                        type: object
+                      type: array
+                      description: The latest of each kind and reason, up to 5.
                   required:
                   - number
                   - startedAt
@@ -356,6 +381,10 @@ spec:
                   expected:
                     format: int32
                     type: integer
+                  ready:
+                    format: int32
+                    type: integer
+                    description: Running pods that pass their readiness probes.
                 required:
                 - running
                 - expected

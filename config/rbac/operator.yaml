@@ -53,6 +53,10 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+# Warnings about components and pods are copied into their AppWrapper's status.
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch]
 
 # Admission
 - apiGroups: [authorization.k8s.io]

@@ -106,6 +106,7 @@ class Verdict(Model):
     succeeded: bool
     message: str = ""
     time: Timestamp | None = None
+    retryable: bool | None = Field(None, description="False for a failure that is not retried.")
 
 
 class Members(Model):
@@ -148,6 +149,19 @@ class PodFailure(Model):
         return f"{place}: {self.reason}{code}" + (f" ({self.message})" if self.message else "")
 
 
+class AttemptWarning(Model):
+    """A Warning Event about a component, or about something that it made."""
+
+    kind: str
+    name: str
+    reason: str
+    message: str = ""
+    blocking: bool | None = Field(None, description="It explains why pods are not running.")
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}: {self.reason} ({self.message})"
+
+
 class Attempt(Model):
     """One run of the components, from their creation to their removal or success."""
 
@@ -160,6 +174,13 @@ class Attempt(Model):
     disrupted_at: Timestamp | None = Field(None, description="When the cluster last took a pod.")
     disrupted_until: Timestamp | None = Field(None, description="When that could last be felt.")
     disruption: str | None = None
+    warning_events: list[AttemptWarning] | None = Field(
+        None, description="The latest of each kind and reason, up to 5."
+    )
+
+    @property
+    def blocking_warnings(self) -> list[AttemptWarning]:
+        return [warning for warning in self.warning_events or () if warning.blocking]
 
 
 class PodCounts(Model):
@@ -167,6 +188,7 @@ class PodCounts(Model):
 
     running: Int32
     expected: Int32
+    ready: Int32 | None = Field(None, description="Running pods that pass their readiness probes.")
 
 
 class Reclaimed(Model):

@@ -28,7 +28,8 @@ class Delete:
     ref: Ref
     propagation: str | None = "Background"
     """None leaves a deletion that is under way as it is."""
-    force: bool = False
+    grace: int | None = None
+    """Seconds, in place of the pod's own termination grace period. Zero is by force."""
 
 
 Write = Create | Patch | Delete

@@ -88,3 +88,9 @@ def _show_attempts(sight: "Sight") -> None:
     if rows[1:]:
         terminal.say()
         terminal.Table().show(rows)
+    warned = [attempt for attempt in sight.status.attempts if attempt.warning_events]
+    for attempt in warned[-1:]:
+        terminal.say()
+        terminal.say(f"Warning Events of attempt {attempt.number}:")
+        for warning in attempt.warning_events or ():
+            terminal.say(f"  {warning}")

@@ -17,7 +17,6 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import (
     APPWRAPPERS,
     CLUSTER_QUEUES,
-    EVENTS,
     LOCAL_QUEUES,
     PODS,
     WORKLOADS,
@@ -28,11 +27,10 @@ from kueue_appwrapper.workload.view import Workload, workload_of
 async def look_at(client: Client, wrapper: AppWrapper) -> Sight:
     reader, namespace = Reader(client), wrapper.metadata.namespace
     workload = await _workload(reader, wrapper)
-    (local_queues, cluster_queue), components, pods, complaints, preemptor = await asyncio.gather(
+    (local_queues, cluster_queue), components, pods, preemptor = await asyncio.gather(
         _queues(reader, wrapper, queue_of(wrapper, workload)),
         _components(reader, wrapper),
         reader.all(PODS, namespace, labels=f"{keys.WRAPPER_LABEL}={wrapper.label}"),
-        _complaints(reader, wrapper),
         _preemptor(client, wrapper),
     )
     return Sight(
@@ -43,7 +41,6 @@ async def look_at(client: Client, wrapper: AppWrapper) -> Sight:
         cluster_queue=cluster_queue,
         components=components,
         pods=[pod_of(pod) for pod in pods],
-        complaints=complaints,
         preemptor=preemptor,
         hidden=sorted(reader.hidden),
     )
@@ -87,23 +84,6 @@ async def _components(reader: Reader, wrapper: AppWrapper) -> dict[Ref, Manifest
     refs = [component.ref for component in wrapper.status.component_status if component.name]
     await asyncio.gather(*map(read, filter(None, (*refs, gang_ref(wrapper.status.pod_group)))))
     return found
-
-
-async def _complaints(reader: Reader, wrapper: AppWrapper) -> list[str]:
-    """A controller whose pods are refused says so only in an Event."""
-    status = wrapper.status
-    if not status.pods_missing_since:
-        return []
-    names = tuple(c.name for c in status.component_status if c.name and c.pod_sets)
-    began = status.attempts[-1].started_at if status.attempts else ""
-    fields = "type=Warning,reason=FailedCreate"
-    events = [
-        (event.get("lastTimestamp") or event["metadata"]["creationTimestamp"], event)
-        for event in await reader.all(EVENTS, wrapper.metadata.namespace, fields=fields)
-        if text_at(event, "involvedObject", "name").startswith(names)
-    ]
-    newest_first = sorted(events, key=lambda pair: pair[0], reverse=True)
-    return [text_at(event, "message") for time, event in newest_first if time >= began]
 
 
 async def _preemptor(client: Client, wrapper: AppWrapper) -> str:

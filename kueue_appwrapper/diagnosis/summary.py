@@ -31,7 +31,7 @@ class Summary:
             wrapper.name,
             self.phase,
             wrapper.queue,
-            f"{pods.running}/{pods.expected}" if pods else "",
+            f"{pods.running if pods.ready is None else pods.ready}/{pods.expected}" if pods else "",
             amounts(self.held),
             amounts(self.reclaimed),
             str(wrapper.status.resetting_count),

@@ -57,8 +57,8 @@ class Kind:
     known = True
     """Its pod sets come from the manifest, so declared ones are only checked."""
     makes_own_gang = False
-    stops_when_deleted = True
-    """Its controller makes nothing new for it while its deletion waits for its children."""
+    child_kinds: tuple[tuple[str, str], ...] = ()
+    """The apiVersion and kind of children that can make pods after it has ended or gone."""
     has_stateful_sets = False
     """Kueue's webhook lets no StatefulSet finish going once its owner is gone."""
 
@@ -85,6 +85,10 @@ class Kind:
 
     def is_suspended(self, manifest: Manifest) -> bool:
         return dig(manifest, "spec", "suspend") is True
+
+    def stops_when_deleted(self, live: Manifest) -> bool:
+        """Its controller makes nothing new for it while its deletion waits for its children."""
+        return True
 
     def retained_by_default(self) -> bool:
         return False
@@ -162,6 +166,10 @@ def verdict_from_conditions(live: Manifest, success: str, failure: str) -> Verdi
 
 def count_active(pods: Sequence[Pod]) -> int:
     return sum(pod.active for pod in pods)
+
+
+def count_running(pods: Sequence[Pod]) -> int:
+    return sum(pod.running for pod in pods)
 
 
 def count_succeeded(pods: Sequence[Pod]) -> int:

@@ -12,7 +12,9 @@ from kueue_appwrapper.kinds.base import Kind, PodSet, count, count_active
 
 class Unknown(Kind):
     known = False
-    stops_when_deleted = False
+
+    def stops_when_deleted(self, live: Manifest) -> bool:
+        return False
 
     def deletes_itself(self, manifest: Manifest) -> bool:
         # For all we know.

@@ -12,12 +12,14 @@ from kueue_appwrapper.kinds.base import (
     PodSet,
     Ranks,
     count,
+    count_running,
     count_succeeded,
     verdict_from_conditions,
 )
 
 _INDEX_LABEL = "training.kubeflow.org/replica-index"
 _ROLE_LABEL = "training.kubeflow.org/job-role"
+_TYPE_LABEL = "training.kubeflow.org/replica-type"
 _ROLE_ORDER = ("launcher", "chief", "master", "ps", "worker", "evaluator")
 
 
@@ -61,7 +63,32 @@ class TrainingJob(_KubeflowJob):
         return dig(manifest, "spec", "runPolicy", "ttlSecondsAfterFinished") is not None
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        return max(super().expected(live, pods) - count_succeeded(pods), 0)
+        """An elastic job goes on with the workers that found room, down to its minimum."""
+        spare = 0
+        for role in self._roles(live):
+            if role.lower() == "worker":
+                replicas = self._replicas(live, role, default=1)
+                enough = max(_elastic_floor(live, replicas), count_running(_workers(pods)))
+                spare = max(replicas - enough, 0)
+        left = self.still_to_run(live, pods)
+        return max(left - spare, min(left, 1))
+
+    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        left = max(super().expected(live, pods) - count_succeeded(pods), 0)
+        if dig(live, "spec", "enableDynamicWorker") is not True:
+            return left
+        # A TFJob goes on without such workers. It never ends if they were all that it had.
+        lost = sum(pod.phase == "Failed" and not pod.deleting for pod in _workers(pods))
+        return max(left - lost, min(left, 1))
+
+
+def _workers(pods: Sequence[Pod]) -> list[Pod]:
+    return [pod for pod in pods if pod.labels.get(_TYPE_LABEL) == "worker"]
+
+
+def _elastic_floor(manifest: Manifest, replicas: int) -> int:
+    most = count(manifest, "spec", "elasticPolicy", "maxReplicas", default=replicas)
+    return count(manifest, "spec", "elasticPolicy", "minReplicas", default=most)
 
 
 def _elastic_peak(manifest: Manifest, replicas: int) -> int:

@@ -1,6 +1,6 @@
 """RayCluster, RayJob and RayService."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from kueue_appwrapper.api.annotations import INT32_MAX
@@ -16,7 +16,7 @@ from kueue_appwrapper.api.manifest import (
 from kueue_appwrapper.api.paths import format_path
 from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import Verdict, clipped
-from kueue_appwrapper.kinds.base import Kind, PodSet, count, count_active, entries
+from kueue_appwrapper.kinds.base import Kind, PodSet, count, count_active, count_running, entries
 
 _NODE_TYPE_LABEL = "ray.io/node-type"
 _SUBMITTER_PATH = format_path("spec", "submitterPodTemplate")
@@ -25,10 +25,11 @@ _SUBMITTER_RESOURCES = {
     "limits": {"cpu": "1", "memory": "1Gi"},
 }
 _AUTOSCALER_RESOURCES = {"requests": {"cpu": "500m", "memory": "512Mi"}}
-_WORKER_INIT = {
-    "name": "wait-gcs-ready",
-    "resources": {"requests": {"cpu": "200m", "memory": "256Mi"}},
-}
+_SMALL = {"requests": {"cpu": "200m", "memory": "256Mi"}}
+_WORKER_INIT = {"name": "wait-gcs-ready", "resources": _SMALL}
+# This pod takes the head's place once that is gone, so it is charged as an init container is.
+_REDIS_CLEANUP = {"name": "redis-cleanup", "resources": _SMALL}
+_CLUSTERS = (("ray.io/v1", "RayCluster"),)
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,15 @@ class _Ray(Kind):
 
     def _autoscales(self, manifest: Manifest) -> bool:
         return dig(manifest, *self.cluster, "enableInTreeAutoscaling") is True
+
+    def _uses_redis(self, manifest: Manifest) -> bool:
+        annotated = text_at(manifest, "metadata", "annotations", "ray.io/ft-enabled").lower()
+        options = dig(manifest, *self.cluster, "gcsFaultToleranceOptions")
+        return annotated == "true" or options is not None
+
+    def stops_when_deleted(self, live: Manifest) -> bool:
+        # In a foreground deletion, the garbage collector would delete the Job that cleans Redis.
+        return not self._uses_redis(live)
 
     def _groups(self, manifest: Manifest) -> list[_Group]:
         groups = []
@@ -75,7 +85,13 @@ class _Ray(Kind):
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         head_path = format_path(*self.cluster, "headGroupSpec", "template")
-        head = PodSet(head_path, 1, 1, added_containers=self._head_sidecars(manifest))
+        head = PodSet(
+            head_path,
+            count=1,
+            at_start=1,
+            added_containers=self._head_sidecars(manifest),
+            added_init_containers=(_REDIS_CLEANUP,) if self._uses_redis(manifest) else (),
+        )
         workers = [
             PodSet(
                 group.path,
@@ -101,13 +117,25 @@ class _Ray(Kind):
     def upstream_infers(self, manifest: Manifest) -> bool:
         return manifest.get("apiVersion") == "ray.io/v1" and bool(dig(manifest, *self.cluster))
 
-    def _cluster_size(self, live: Manifest, pods: Sequence[Pod], started: bool) -> int:
-        """The autoscaler edits a child RayCluster, so once it acts only the pods show the size."""
+    def _follows_autoscaler(self, live: Manifest, pods: Sequence[Pod]) -> bool:
+        """The autoscaler may edit a child RayCluster, so that only the pods show the size."""
+        return self._autoscales(live) and any(pod.running for pod in pods)
+
+    def _cluster_size(
+        self, live: Manifest, pods: Sequence[Pod], counter: Callable[[Sequence[Pod]], int]
+    ) -> int:
         groups = self._groups(live)
-        if started and self._autoscales(live):
-            nodes = [pod for pod in pods if _NODE_TYPE_LABEL in pod.labels]
-            return max(1 + sum(group.least for group in groups), count_active(nodes))
-        return 1 + sum(group.current for group in groups)
+        if not self._follows_autoscaler(live, pods):
+            return 1 + sum(group.current for group in groups)
+        workers = [pod for pod in pods if pod.labels.get(_NODE_TYPE_LABEL) == "worker"]
+        return 1 + max(sum(group.least for group in groups), counter(workers))
+
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        """Workers above the autoscaler's minimum may wait for room."""
+        return self._cluster_size(live, pods, count_running)
+
+    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        return self._cluster_size(live, pods, count_active)
 
 
 class RayCluster(_Ray):
@@ -116,7 +144,10 @@ class RayCluster(_Ray):
 
 class RayService(_Ray):
     cluster = ("spec", "rayClusterConfig")
-    stops_when_deleted = False
+    child_kinds = _CLUSTERS
+
+    def stops_when_deleted(self, live: Manifest) -> bool:
+        return False
 
     def upstream_infers(self, manifest: Manifest) -> bool:
         return False
@@ -132,12 +163,10 @@ class RayService(_Ray):
             return Verdict(succeeded=False, message=message, time=ready.get("lastTransitionTime"))
         return None
 
-    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        return self._cluster_size(live, pods, started=any(pod.running for pod in pods))
-
 
 class RayJob(_Ray):
     cluster = ("spec", "rayClusterSpec")
+    child_kinds = _CLUSTERS
 
     def completed(self, manifest: Manifest) -> Manifest:
         head = map_at(manifest, *self.cluster, "headGroupSpec", "template", "spec")
@@ -195,6 +224,8 @@ class RayJob(_Ray):
             succeeded=(deployment, job) == ("Complete", "SUCCEEDED"),
             message=clipped(": ".join(filter(None, words))),
             time=status.get("endTime"),
+            # Someone has stopped it, or the same manifest would be refused again.
+            retryable=False if job == "STOPPED" or deployment == "ValidationFailed" else None,
         )
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
@@ -205,11 +236,12 @@ class RayJob(_Ray):
         started = deployment == "Running"
         submitted = any(p.succeeded and _NODE_TYPE_LABEL not in p.labels for p in pods)
         submitter = started and _mode(live) == "K8sJobMode" and not submitted
-        return self._cluster_size(live, pods, started) + submitter
+        return super().expected(live, pods) + submitter
 
-    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
+    def _follows_autoscaler(self, live: Manifest, pods: Sequence[Pod]) -> bool:
         # A retry starts a whole new cluster.
-        return self._cluster_size(live, pods, started=False)
+        retrying = dig(live, "status", "jobDeploymentStatus") == "Retrying"
+        return super()._follows_autoscaler(live, pods) and not retrying
 
 
 def _mode(manifest: Manifest) -> str:

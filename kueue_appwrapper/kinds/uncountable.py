@@ -10,10 +10,12 @@ from kueue_appwrapper.kinds.base import Kind, count_active, verdict_from_conditi
 
 class Uncountable(Kind):
     known = False
-    stops_when_deleted = False
 
     def __init__(self, reason: str) -> None:
         self._reason = reason
+
+    def stops_when_deleted(self, live: Manifest) -> bool:
+        return False
 
     def uncountable(self, manifest: Manifest) -> str:
         return self._reason

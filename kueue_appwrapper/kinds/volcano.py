@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kueue_appwrapper.api.manifest import Manifest, dig, map_at, text_at
+from kueue_appwrapper.api.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.api.paths import format_path
 from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import Verdict, clipped
@@ -30,12 +30,14 @@ class VolcanoJob(Kind):
     def verdict(self, live: Manifest) -> Verdict | None:
         state = map_at(live, "status", "state")
         phase = text_at(state, "phase")
-        if phase not in ("Completed", "Failed", "Terminated"):
+        if phase not in ("Completed", "Failed", "Terminated", "Aborted"):
             return None
+        on_purpose = phase == "Aborted" or (phase == "Terminated" and not _may_terminate(live))
         return Verdict(
             succeeded=phase == "Completed",
             message=clipped(": ".join(filter(None, (phase, text_at(state, "message"))))),
             time=state.get("lastTransitionTime"),
+            retryable=False if on_purpose else None,
         )
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
@@ -44,3 +46,10 @@ class VolcanoJob(Kind):
         needed = min(count(live, "spec", "minAvailable", default=first), first)
         left = needed - sum(pod.finished for pod in pods)
         return max(left, min(count_active(pods), 1))
+
+
+def _may_terminate(job: Manifest) -> bool:
+    """Whether one of its own policies can terminate it. Otherwise only a person's command does."""
+    holders = (map_at(job, "spec"), *maps_at(job, "spec", "tasks"))
+    policies = (policy for holder in holders for policy in maps_at(holder, "policies"))
+    return any(policy.get("action") == "TerminateJob" for policy in policies)

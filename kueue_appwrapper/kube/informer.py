@@ -28,6 +28,7 @@ T = TypeVar("T")
 # Short watches bound how long one that has gone silent is believed.
 WATCH_SECONDS = (30, 45)
 _MAX_PAUSE = 5.0
+_POLL_SECONDS = 0.02
 
 
 @dataclass(slots=True)
@@ -105,12 +106,22 @@ class Informer(Generic[T]):
         self.remember(manifest)
         return self._view(manifest)
 
-    async def read_all(self, namespace: str, labels: str, bucket: Hashable | None) -> None:
-        """The same for a list. `bucket` is the index key of the objects that `labels` selects."""
+    async def read_all(
+        self, namespace: str, labels: str, bucket: Hashable | None, await_watch: float = 0.0
+    ) -> None:
+        """The same for a list. `bucket` is the index key of the objects that `labels` selects.
+
+        Only the watch tells the last state of an object that is gone, so it gets `await_watch`
+        seconds to do so.
+        """
         before = {key: self._entries[key].uid for key in self._index.get(bucket, ())}
         for manifest in await self._client.list(self.resource, namespace, labels=labels):
             before.pop(_key(manifest), None)
             self.remember(manifest)
+        for _ in range(round(await_watch / _POLL_SECONDS)):
+            if not any(self.uid(*key) == uid for key, uid in before.items()):
+                break
+            await asyncio.sleep(_POLL_SECONDS)
         for key, uid in before.items():
             self.forget(*key, uid)
 

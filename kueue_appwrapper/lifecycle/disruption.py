@@ -1,8 +1,9 @@
 """Trouble that is the cluster's and not the job's. It never uses up a retry."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from kueue_appwrapper.api.pods import Node, Pod
+from kueue_appwrapper.api.pods import NODE_RESTARTED, Node, Pod
 from kueue_appwrapper.api.status import PodFailure, Status
 from kueue_appwrapper.api.times import deadline, format_time, parse_time
 from kueue_appwrapper.kinds.base import count_active
@@ -25,6 +26,12 @@ def _taken(pod: Pod) -> str:
 def record_disruption(parts: Sequence[Part], status: Status) -> Status:
     """A drained pod is soon gone, while its Job may fail over it only later."""
     pods = [p for part in parts if not part.plan.helper for p in (*part.pods, *part.departed)]
+    # A pod that restarted in place goes on, but other ranks may fail over its absence.
+    pods += [
+        replace(pod, disruption=NODE_RESTARTED, disrupted_at=pod.restarted_by_node_at)
+        for pod in pods
+        if pod.restarted_by_node_at
+    ]
     latest = max((p for p in pods if p.disruption), key=lambda p: p.disrupted_at or 0, default=None)
     if latest is None or is_noted(latest, status):
         return status

@@ -34,11 +34,18 @@ def _terminal_code(seen: Observed, pod: Pod) -> int | None:
 
 
 def give_up_attempt(
-    seen: Observed, status: Status, parts: Sequence[Part], cause: Cause, at: float
+    seen: Observed,
+    status: Status,
+    parts: Sequence[Part],
+    cause: Cause,
+    at: float,
+    retryable: bool = True,
 ) -> Decision:
     """A free reset if the cluster caused it, a failure on a terminal code, or else a retry."""
     if disruption := excuse(seen, status, at):
         return reset(seen, status, Cause(reasons.POD_DISRUPTED, f"{disruption}; {cause.message}"))
+    if not retryable:
+        return fail(seen, status, Cause(cause.reason, f"{cause.message}; that is never retried"))
     for _, pod in _failed_pods(parts):
         if (code := _terminal_code(seen, pod)) is not None:
             message = f"{cause.message}; exit code {code} of pod {pod.name} is terminal"
@@ -56,13 +63,14 @@ def failed_component(seen: Observed, status: Status, parts: Sequence[Part]) -> D
             cause = Cause(
                 reasons.FAILED_COMPONENT, f"{words}; it began with {pod}" if pod else words
             )
-            return give_up_attempt(seen, status, parts, cause, parse_time(verdict.time) or seen.now)
+            at = parse_time(verdict.time) or seen.now
+            return give_up_attempt(seen, status, parts, cause, at, verdict.retryable is not False)
     return None
 
 
 def _counts_against(seen: Observed, part: Part, pod: Pod) -> bool:
     """A failure that the component is itself retrying is no verdict, unless the user says so."""
-    failed = pod.phase == "Failed"
+    failed = pod.phase == "Failed" or pod.failed_first
     if seen.policy.reset_on_pod_failure:
         return failed or pod.restarted
     return failed and (part.plan.judged_by_pod_count or _terminal_code(seen, pod) is not None)

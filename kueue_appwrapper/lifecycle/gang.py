@@ -27,6 +27,7 @@ def tend_gang(seen: Observed, status: Status, parts: Sequence[Part]) -> tuple[St
     if gang is None or stored is None:
         return status, []
     members = [parts[member.index] for member in gang.members]
+    members = [m for m in members if not m.pods or any(map(gang.has_joined, m.pods))]
     possible = sum(map(_still_to_run, members))
     if gang.scheduler.counts_succeeded_pods:
         possible += sum(pod.succeeded and not pod.deleting for m in members for pod in m.pods)

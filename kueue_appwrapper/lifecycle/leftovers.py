@@ -32,6 +32,7 @@ def stop_pods(parts: Iterable[Part]) -> list[Write]:
     """
     deletes: dict[Write, None] = {}
     for part in parts:
+        deletes |= {Delete(child.ref): None for child in part.children if not child.deleting}
         for pod in part.pods:
             if pod.active and not part.plan.kind.cleans_up(pod):
                 owner = pod.controller

@@ -9,6 +9,7 @@ from kueue_appwrapper.admission.review import Review
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.events import WarningEvent
 from kueue_appwrapper.api.findings import Finding, errors_in
 from kueue_appwrapper.api.manifest import Live, Manifest, Ref, dig
 from kueue_appwrapper.api.pods import Node, Pod
@@ -74,6 +75,12 @@ class Deployed:
     pods: Sequence[Pod] = ()
     departed: Sequence[Pod] = ()
     """Pods that failed or were disrupted, and were deleted before we could look."""
+    children: Sequence[Live] = ()
+    """Objects that it made, and that can make pods after it has ended or gone."""
+    warnings: Sequence[WarningEvent] = ()
+    """About it, its pods, and the objects between them."""
+    unaccepted_group: str = ""
+    """Why the PodGroup that its own controller made for it is not being scheduled."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,7 @@ class Lookups:
     flavors: Mapping[str, Manifest] = field(default_factory=dict)
     multikueue_check: str = ""
     gang_objection: str = ""
+    """Why its gang's queue does not exist, is closed, or has no room."""
 
 
 class Part(NamedTuple):
@@ -99,6 +107,9 @@ class Part(NamedTuple):
     live: Live | None
     pods: Sequence[Pod]
     departed: Sequence[Pod]
+    children: Sequence[Live]
+    warnings: Sequence[WarningEvent]
+    unaccepted_group: str
 
     @property
     def watched(self) -> bool:
@@ -120,6 +131,7 @@ class Observed:
     strays: Sequence[Pod] = ()
     """Pods with our label whose owner is gone. They occupy quota, but decide nothing."""
     pod_group: Live | None = None
+    pod_group_warnings: Sequence[WarningEvent] = ()
     nodes: Mapping[str, Node | None] = field(default_factory=dict)
     """None is a node that does not exist. One that is left out is taken to be healthy."""
     lookups: Lookups = field(default_factory=Lookups)
@@ -190,7 +202,7 @@ class Observed:
     def parts(self, status: Status) -> list[Part]:
         """Only for an attempt whose components are still those of the spec."""
         rows = zip(self.plan.components, status.component_status, self.deployed, strict=True)
-        return [Part(plan, stored, d.live, d.pods, d.departed) for plan, stored, d in rows]
+        return [Part(plan, stored, **vars(d)) for plan, stored, d in rows]
 
     @cached_property
     def spec_changed(self) -> bool:

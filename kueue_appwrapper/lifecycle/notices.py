@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.manifest import group_of
 from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.kinds.base import count_active
 from kueue_appwrapper.lifecycle.disruption import node_troubles
 from kueue_appwrapper.lifecycle.model import Observed, Part
 from kueue_appwrapper.lifecycle.readiness import unlabelled_pod_sets
 from kueue_appwrapper.lifecycle.verdicts import is_missing
+from kueue_appwrapper.workload.admitted import external_framework
 
 _LIMIT = 10
 _KUEUE_MANAGED = f"{keys.KUEUE_PREFIX}managed"
@@ -48,8 +48,7 @@ def _quota_warnings(part: Part) -> Iterator[str]:
     for pod_set in unlabelled_pod_sets(part):
         yield f"the pods of {ref} at {pod_set.path} lack our label, so they are not watched"
     if any(keys.ADMISSION_GATE in pod.gates or _KUEUE_MANAGED in pod.labels for pod in part.pods):
-        version = ref.api_version.rpartition("/")[2]
-        entry = f"{ref.kind}.{version}.{group_of(ref.api_version)}"
+        entry = external_framework(ref)
         yield (
             f"Kueue queues the pods of {ref} a second time: an admin must list {entry} in Kueue's "
             "integrations.externalFrameworks, and let Kueue get, list and watch that kind"
@@ -61,9 +60,9 @@ def _gang_warnings(seen: Observed, parts: Sequence[Part]) -> Iterator[str]:
         return
     if refusal := seen.refusals.get(gang.ref):
         yield f"{gang.ref} was lost, and cannot be created again: {refusal.message}"
-    field, key = gang.scheduler.join_field, gang.scheduler.join_key
+    key = gang.scheduler.join_key
     for member in gang.members:
-        joined = {getattr(pod, field).get(key) for pod in parts[member.index].pods}
+        joined = {gang.group_of(pod) for pod in parts[member.index].pods}
         if others := joined - {gang.name}:
             where = ", ".join(sorted(name or "no group" for name in others))
             yield (

@@ -14,6 +14,7 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.lifecycle import reasons
 from kueue_appwrapper.lifecycle.permission import NOT_YET_CONSIDERED
+from kueue_appwrapper.lifecycle.transitions import with_attempt
 
 AT_ONCE, BRIEF, LEISURELY, ONLY_COUNTS, ONLY_FIGURES = 0.0, 0.25, 1.0, 5.0, 30.0
 _FIGURES = re.compile(r"[0-9][0-9.]*[A-Za-z]{0,2}")
@@ -27,12 +28,19 @@ def patience(old: Status, new: Status, external: bool) -> float:
     if new.holds(PODS_READY) and not old.holds(PODS_READY):
         return AT_ONCE
     if old.phase != new.phase:
-        # Running is soon followed by PodsReady.
-        return LEISURELY if new.phase == Phase.RUNNING else AT_ONCE
+        return AT_ONCE
     if old.but(pods=new.pods) == new:
         return ONLY_COUNTS
+    if _without_event_texts(old) == _without_event_texts(new):
+        return ONLY_FIGURES
     members = [[c.members for c in status.component_status] for status in (old, new)]
     return BRIEF if members[0] != members[1] or old.reclaimed != new.reclaimed else LEISURELY
+
+
+def _without_event_texts(status: Status) -> Status:
+    """A scheduler rewords its Warning with every cycle."""
+    warnings = status.attempts[-1].warning_events if status.attempts else None
+    return with_attempt(status, warning_events=[w.but(message="") for w in warnings or ()])
 
 
 def _must_survive(status: Status) -> object:

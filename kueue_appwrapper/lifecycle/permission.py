@@ -8,7 +8,7 @@ from kueue_appwrapper.api.times import parse_time
 from kueue_appwrapper.lifecycle import reasons
 from kueue_appwrapper.lifecycle.model import Cause, Observed
 from kueue_appwrapper.plan.model import Place
-from kueue_appwrapper.workload.admitted import admitted_infos, flavor_names
+from kueue_appwrapper.workload.admitted import admitted_infos, flavor_names, is_hidden_from_kueue
 from kueue_appwrapper.workload.view import Workload
 
 _HELD = Cause(reasons.HELD, f"annotation {annotations.HOLD.key} is true")
@@ -158,10 +158,23 @@ def _mirror(workload: Workload, type_: str) -> Cause:
     return Cause(text_at(condition, "reason"), text_at(condition, "message"))
 
 
+def _queued_again(seen: Observed) -> set[Place]:
+    config = seen.setup.config
+    by_default = seen.lookups.has_default_queue or config.manage_without_queue
+    return {
+        pod_set.place
+        for component in seen.plan.components
+        if is_hidden_from_kueue(component.ref, config)
+        for pod_set in component.pod_sets
+        if by_default or text_at(pod_set.template, "metadata", "labels", keys.QUEUE_LABEL)
+    }
+
+
 def granted_infos(seen: Observed) -> dict[Place, PodSetInfo]:
     """What to inject. The spec's word counts only with no Workload. Raises ConflictError."""
     if seen.workload:
-        return admitted_infos(seen.workload, seen.plan, seen.members, seen.lookups.flavors)
+        flavors, again = seen.lookups.flavors, _queued_again(seen)
+        return admitted_infos(seen.workload, seen.plan, seen.members, flavors, again)
     return {
         pod_set.place: info
         for planned, given in zip(seen.plan.components, seen.wrapper.spec.components, strict=True)

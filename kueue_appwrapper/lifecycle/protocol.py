@@ -137,7 +137,7 @@ def _reclaim(seen: Observed, workload: Workload, decision: Decision) -> Write | 
             p.plan,
             p.stored,
             p.live.manifest if p.live else None,
-            sum(not x.finished for x in p.pods),
+            sum(not x.finished for x in p.pods) + len(p.children),
         )
         for p in seen.parts(seen.status)
     )

@@ -67,6 +67,10 @@ class Census:
         handovers = [] if part.plan.is_pod_group else [end for end in ends if end > seen.now]
         return cls(part, expected_pods(part), sum(pod.running for pod in part.pods), handovers)
 
+    @classmethod
+    def of_each(cls, seen: Observed, parts: Sequence[Part]) -> list["Census"]:
+        return [cls.of(seen, part) for part in parts if part.watched]
+
     @property
     def ready(self) -> bool:
         return self.running + len(self.handovers) >= self.expected
@@ -83,19 +87,28 @@ class Census:
         pending = (pod for pod in self.part.pods if pod.active and not pod.running)
         return min(pending, key=lambda pod: (pod.created_at, pod.name), default=None)
 
+    def obstacle(self) -> PodFailure | None:
+        """A gang's other members are refused too, but only this one's refusal names the nodes."""
+        obstacles = (pod.obstacle for pod in self.part.pods if pod.active and pod.obstacle)
+        return min(obstacles, key=lambda o: ("nodes are" not in str(o), o.name), default=None)
+
 
 def record_readiness(seen: Observed, status: Status, censuses: Sequence[Census]) -> Status:
     expected = sum(census.expected for census in censuses)
     running = sum(min(census.running, census.expected) for census in censuses)
+    ready = sum(min(sum(p.running and p.ready for p in c.part.pods), c.expected) for c in censuses)
     missing_since = status.pods_missing_since or format_time(seen.now)
     status = status.but(
-        pods=PodCounts(running=running, expected=expected),
+        pods=PodCounts(running=running, expected=expected, ready=ready),
         pods_missing_since=missing_since if any(census.short for census in censuses) else None,
     )
-    lagging = next((census for census in censuses if not census.ready), None)
-    if lagging is None:
+    lagging = [census for census in censuses if not census.ready]
+    if not lagging:
         return status.set(PODS_READY, True, reasons.SUFFICIENT_PODS, "", seen.now)
-    facts = (f"{running} of {expected} pods are running", _gang(seen, status), _why(seen, lagging))
+    # A component whose pods only wait for the rest of their gang has nothing to say.
+    why = next(filter(None, (_why(seen, census) for census in lagging)), "")
+    warning = _warning(status, explained=any(census.obstacle() for census in lagging))
+    facts = (f"{running} of {expected} pods are running", _gang(seen, status), why, warning)
     message = "; ".join(filter(None, facts))
     return status.set(PODS_READY, False, reasons.INSUFFICIENT_PODS, message, seen.now)
 
@@ -104,14 +117,18 @@ def _gang(seen: Observed, status: Status) -> str:
     if not (seen.gang and status.pod_group):
         return ""
     pods = [p for member in seen.gang.members for p in seen.deployed[member.index].pods if p.active]
-    bound, needed = sum(bool(pod.node) for pod in pods), status.pod_group.min_member
-    return f"gang {seen.gang.name} has {bound} of {needed} pods bound" if bound < needed else ""
+    bound = sum(bool(pod.node) and seen.gang.has_joined(pod) for pod in pods)
+    if bound >= (needed := status.pod_group.min_member):
+        return ""
+    because = f", because {why}" if (why := seen.lookups.gang_objection) else ""
+    return f"gang {seen.gang.name} has {bound} of {needed} pods bound{because}"
 
 
 def _why(seen: Observed, census: Census) -> str:
     part = census.part
-    obstacles = (pod.obstacle for pod in part.pods if pod.active and pod.obstacle)
-    if obstacle := min(obstacles, key=lambda failure: failure.name, default=None):
+    if part.unaccepted_group:
+        return f"{part.stored.ref} waits for its own {part.unaccepted_group}"
+    if obstacle := census.obstacle():
         return str(obstacle)
     if part.plan.is_pod_group and (refusal := member_refusal(seen, part)):
         return refusal.message
@@ -122,27 +139,42 @@ def _why(seen: Observed, census: Census) -> str:
     return f"{part.stored.ref} has {count_active(part.pods)} of its {census.expected} pods"
 
 
+def _warning(status: Status, explained: bool) -> str:
+    """A PodGroup's Events change with every cycle, and a pod's mostly repeat its status."""
+    skipped = ("PodGroup", "Pod") if explained else ("PodGroup",)
+    warnings = status.attempts[-1].blocking_warnings
+    return next((str(warning) for warning in warnings if warning.kind not in skipped), "")
+
+
 def shortfalls(seen: Observed, status: Status, censuses: Sequence[Census]) -> Iterator[Trouble]:
     """`status` has the readiness recorded. Each clock runs from when its own trouble began."""
     policy, unready_since = seen.policy, status.since(PODS_READY) or seen.now
     message = status.message(PODS_READY)
+    warm_up = f"after the warm-up grace period of {format_duration(policy.warmup_grace)}, {message}"
     for census in censuses:
         if not census.ready and (pod := census.oldest_pending()):
             since = max(pod.created_at, unready_since, _gang_mended_at(seen, status))
             due = deadline(since, policy.warmup_grace)
-            period = f"the warm-up grace period of {format_duration(policy.warmup_grace)}"
-            stuck = pod.obstacle or PodFailure(
-                name=pod.name, node=pod.node or None, reason=pod.phase
-            )
-            yield Trouble(
-                due, Cause(reasons.INSUFFICIENT_PODS, f"after {period}, {message}"), stuck
-            )
-        if census.short and not _ours_to_mend(seen, census.part):
+            stuck = census.obstacle() or _stuck(pod, status)
+            yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, warm_up), stuck)
+        if not census.ready and census.part.unaccepted_group:
+            # Its pods wait for room as any gang's do, only before they exist.
+            due = deadline(unready_since, policy.warmup_grace)
+            yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, warm_up))
+        elif census.short and not _ours_to_mend(seen, census.part):
             since = max(parse_time(status.pods_missing_since) or seen.now, _last_event(census.part))
             since = max(since, _backs_off_until(status))
             due = deadline(since, policy.admission_grace + _back_off(census.part))
             period = f"the admission grace period of {format_duration(policy.admission_grace)}"
             yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, f"after {period}, {message}"))
+
+
+def _stuck(pod: Pod, status: Status) -> PodFailure:
+    stuck = PodFailure(name=pod.name, node=pod.node or None, reason=pod.phase)
+    for warning in status.attempts[-1].blocking_warnings:
+        if (warning.kind, warning.name) == ("Pod", pod.name):
+            return stuck.but(reason=warning.reason, message=warning.message)
+    return stuck
 
 
 def _gang_mended_at(seen: Observed, status: Status) -> float:

@@ -11,12 +11,14 @@ from kueue_appwrapper.api.times import deadline
 from kueue_appwrapper.api.writes import Delete, Patch, Write, drop_finalizer
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.lifecycle import reasons
-from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
+from kueue_appwrapper.lifecycle.model import Decision, Deployed, Observed, earliest
 
 # Most removals end sooner, and then need no explanation.
 _EXPLAIN_AFTER = 3.0
 # After an API server restart, the garbage collector can forget to end a foreground deletion.
 _TRUST_THE_COLLECTOR = 30.0
+# How long a kubelet gets to report that it has killed a pod, before we delete that by force.
+_AWAIT_THE_KILL = 10.0
 _FOREGROUND = "foregroundDeletion"
 
 
@@ -54,11 +56,14 @@ def remove(seen: Observed, status: Status, doomed: Collection[int]) -> Removal:
     begun = status.since(DELETING_RESOURCES) if status.holds(DELETING_RESOURCES) else None
     remover = _Remover(seen, status, begun or int(now))
     for index, deployed in enumerate(seen.deployed):
+        owner_gone = deployed.live is None and not deployed.children
         for pod in deployed.pods:
-            remover.pod(pod, doomed=index in doomed, owner_gone=deployed.live is None)
-        if deployed.live and index in doomed:
-            pods_ended = all(pod.finished for pod in deployed.pods)
-            remover.component(index, deployed.live, pods_ended)
+            remover.pod(pod, doomed=index in doomed, owner_gone=owner_gone)
+        remover.blockers += deployed.children
+        if deployed.live is None:
+            remover.writes += _delete_children(deployed)
+        elif index in doomed:
+            remover.component(index, deployed.live, deployed)
     for pod in seen.strays:
         remover.pod(pod, doomed=False, owner_gone=False)
     if not remover.blockers and seen.pod_group and not seen.pod_group.deleting:
@@ -84,57 +89,80 @@ class _Remover:
         self._force_at = deadline(begun, seen.policy.forced_deletion)
         self.deadlines = {self._force_at}
 
-    def component(self, index: int, live: Live, pods_ended: bool) -> None:
+    def component(self, index: int, live: Live, deployed: Deployed) -> None:
         stored = self._status.component_status[index : index + 1]
         has_pods = bool(stored and stored[0].pod_sets)
-        self.writes += release_verdict_finalizer(live)
         kind = kind_of(*live.ref[:2], self._seen.config.kinds)
-        if not live.deleting:
+        # Kueue refuses a child's clean-up Job once the component above that child is gone.
+        stays = bool(deployed.children) and not kind.stops_when_deleted(live.manifest)
+        if not stays:
+            self.writes += release_verdict_finalizer(live)
+        if stays and (live.deleting or kind.verdict(live.manifest)):
+            self.writes += _delete_children(deployed)
+        elif not live.deleting:
             # In the foreground it outlasts everything below it that could still make a pod.
             has_children = has_pods and live.ref.kind not in ("Pod", "PodTemplate")
-            waits = has_children and kind.stops_when_deleted
+            waits = has_children and kind.stops_when_deleted(live.manifest)
             self.writes.append(Delete(live.ref, "Foreground" if waits else "Background"))
-        elif _FOREGROUND in live.finalizers and pods_ended:
+        elif _FOREGROUND in live.finalizers and all(pod.finished for pod in deployed.pods):
             due = self._force_at
             if not kind.has_stateful_sets:
                 due = min(due, deadline(self.begun, _TRUST_THE_COLLECTOR))
             self.deadlines.add(due)
             if self._seen.now >= due:
-                self.writes.append(Delete(live.ref, force=True))
+                self.writes.append(Delete(live.ref, grace=0))
         if has_pods:
             self.blockers.append(live)
 
     def pod(self, pod: Pod, doomed: bool, owner_gone: bool) -> None:
         member = _is_member(self._seen, pod)
         if pod.half_deleted:
-            self.writes.append(Delete(pod.ref, propagation=None, force=True))
+            self.writes.append(Delete(pod.ref, propagation=None, grace=0))
         if pod.finished and not (member and doomed):
             if doomed and pod.finalizers and not owner_gone:
                 # It holds no quota itself, but its owner's deletion waits for it.
                 self.blockers.append(pod)
             if pod.delete_grace and self._seen.now >= self._force_time(pod):
-                self.writes.append(Delete(pod.ref, propagation=None, force=True))
+                self.writes.append(Delete(pod.ref, propagation=None, grace=0))
             return
         self.blockers.append(pod)
         if member:
             self.writes += release_verdict_finalizer(pod)
         lingers = bool(pod.delete_grace) if pod.deleting else doomed
         if lingers and self._seen.now >= self._force_time(pod):
-            self.writes.append(Delete(pod.ref, propagation=None, force=True))
+            self._force_out(pod)
         elif doomed and not pod.deleting and (member or owner_gone):
             self.writes.append(Delete(pod.ref))
 
+    def _force_out(self, pod: Pod) -> None:
+        """A kubelet lets a pod that is deleted by force run on for the grace period that it had."""
+        if pod.node and not pod.finished and self._dead_since(pod) is None:
+            if pod.delete_grace != 1:
+                self.writes.append(Delete(pod.ref, propagation=None, grace=1))
+                return
+            due = deadline(max(self._force_at, pod.delete_at or 0.0), _AWAIT_THE_KILL)
+            self.deadlines.add(due)
+            if self._seen.now < due:
+                return
+        self.writes.append(Delete(pod.ref, propagation=None, grace=0))
+
+    def _dead_since(self, pod: Pod) -> float | None:
+        if pod.node not in self._seen.nodes:
+            return None
+        node = self._seen.nodes[pod.node]
+        return self.begun if node is None else node.not_ready_since
+
     def _force_time(self, pod: Pod) -> float:
         """No kubelet will confirm the end of a pod on a dead node."""
-        if pod.node not in self._seen.nodes:
-            return self._force_at
-        node = self._seen.nodes[pod.node]
-        dead_since = self.begun if node is None else node.not_ready_since
-        if dead_since is None:
+        if (dead_since := self._dead_since(pod)) is None:
             return self._force_at
         sooner = deadline(max(dead_since, self.begun), self._seen.policy.dead_node_deletion)
         self.deadlines.add(sooner)
         return min(sooner, self._force_at)
+
+
+def _delete_children(deployed: Deployed) -> list[Write]:
+    return [Delete(child.ref) for child in deployed.children if not child.deleting]
 
 
 def _open_gang(seen: Observed) -> list[Write]:

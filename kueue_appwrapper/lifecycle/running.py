@@ -33,6 +33,7 @@ from kueue_appwrapper.lifecycle.removal import release_verdict_finalizer
 from kueue_appwrapper.lifecycle.spec_writes import mark_started
 from kueue_appwrapper.lifecycle.transitions import blame, fail, reset, stop, with_new_attempt
 from kueue_appwrapper.lifecycle.verdicts import is_missing, record_verdicts
+from kueue_appwrapper.lifecycle.warning_events import record_warnings
 from kueue_appwrapper.reclaim.counts import summary
 
 
@@ -47,6 +48,7 @@ def running(seen: Observed, status: Status | None = None) -> Decision:
     status, unproven = record_verdicts(seen, status)
     parts = seen.parts(status)
     status = record_first_failure(parts, record_disruption(parts, status))
+    status = record_warnings(seen, parts, status)
     return _judge(seen, status, parts).also(confirm=unproven)
 
 
@@ -63,7 +65,7 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
         return ending
 
     status, gang_writes = tend_gang(seen, status, parts)
-    censuses = [Census.of(seen, part) for part in parts if part.watched]
+    censuses = Census.of_each(seen, parts)
     status = record_readiness(seen, status, censuses).but(
         reclaimed=summary(seen.workload) if seen.workload else None,
         warnings=running_warnings(seen, parts),

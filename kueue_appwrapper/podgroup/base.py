@@ -6,6 +6,7 @@ from typing import Protocol
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.manifest import Manifest, Ref
+from kueue_appwrapper.api.quantities import Resources
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class GangScheduler(Protocol):
     """`labels` or `annotations`."""
     join_key: str
     counts_succeeded_pods: bool
+    counts_pods_without_requests: bool
+    """It takes a pod that requests nothing as placed, whether or not that fits any node."""
     understands: tuple[str, ...]
     """The keys of the optional annotations that it can honour."""
     queue_annotation: str
@@ -48,5 +51,15 @@ class GangScheduler(Protocol):
     def objection(self, prerequisite: Ref, live: Manifest | None) -> str | None:
         """Why that object, which may be absent, will not serve."""
 
+    def shortage(self, live: Manifest, asked: Resources) -> str | None:
+        """Why that object has no room for a gang that asks for this much."""
+
     def has_accepted(self, group: Manifest) -> bool:
         """Whether the group's pods may be shown to it."""
+
+
+def no_requests(scheduler: GangScheduler) -> str:
+    return (
+        f"these pods request no resources, so {scheduler.name} may bind only some of the gang: "
+        "give them a CPU request"
+    )

@@ -4,6 +4,7 @@ import math
 
 from kueue_appwrapper.api.annotations import GANG_TIMEOUT, INT32_MAX
 from kueue_appwrapper.api.manifest import Manifest, Ref
+from kueue_appwrapper.api.quantities import Resources
 from kueue_appwrapper.podgroup.base import GangSettings
 
 
@@ -14,6 +15,7 @@ class Coscheduling:
     join_field = "labels"
     join_key = "scheduling.x-k8s.io/pod-group"
     counts_succeeded_pods = False
+    counts_pods_without_requests = False
     understands: tuple[str, ...] = (GANG_TIMEOUT.key,)
     queue_annotation = ""
     size_annotation = ""
@@ -28,6 +30,9 @@ class Coscheduling:
         return None
 
     def objection(self, prerequisite: Ref, live: Manifest | None) -> str | None:
+        return None
+
+    def shortage(self, live: Manifest, asked: Resources) -> str | None:
         return None
 
     def has_accepted(self, group: Manifest) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys, names
@@ -9,10 +10,12 @@ from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.api.manifest import Manifest, Ref, group_of, map_at, text_at
+from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.api.quantities import Resources
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.plan.render import Additions, own
 from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, scheduler_name
-from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
+from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings, no_requests
 
 _OPTIONS = (known.GANG_TIMEOUT, known.GANG_QUEUE, known.GANG_PRIORITY_CLASS)
 
@@ -30,6 +33,25 @@ class Gang:
     @property
     def ref(self) -> Ref:
         return Ref(self.scheduler.api_version, "PodGroup", self.name)
+
+    def has_joined(self, pod: Pod) -> bool:
+        """An operator that makes gangs of its own moves its pods into those."""
+        return self.group_of(pod) == self.name
+
+    def group_of(self, pod: Pod) -> str | None:
+        marks = pod.labels if self.scheduler.join_field == "labels" else pod.annotations
+        return marks.get(self.scheduler.join_key)
+
+    def least_requests(self, size: int) -> Resources:
+        """The least of each resource that any `size` of its first pods request together."""
+        pod_sets = [pod_set for member in self.members for pod_set in member.pod_sets]
+        least: Resources = {}
+        for name in {name for pod_set in pod_sets for name in pod_set.requests}:
+            left, least[name] = size, Decimal(0)
+            for amount, count in sorted((p.requests.get(name, 0), p.at_start) for p in pod_sets):
+                least[name] += amount * min(count, left)
+                left -= min(count, left)
+        return least
 
     def manifest(self, wrapper: AppWrapper, min_member: int) -> Manifest:
         spec = self.scheduler.spec(min_member, self.settings)
@@ -80,7 +102,8 @@ def plan_gang(wrapper: AppWrapper, plan: Plan, config: Gangs) -> tuple[Gang | No
             f"any is bound, so use {at_start} or fewer"
         )
         return None, [error(_field(known.GANG_MIN_MEMBER.key), problem)]
-    return gang if at_start else None, list(_unused_options(wrapper, gang.scheduler))
+    findings = [*_unused_options(wrapper, gang.scheduler), *_pods_without_requests(gang)]
+    return gang if at_start else None, findings
 
 
 def _at_start(members: Sequence[PlannedComponent]) -> int:
@@ -112,6 +135,14 @@ def _obstacles(gang: Gang, plan: Plan) -> Iterator[Finding]:
             if named not in (*keys.UNSET_SCHEDULERS, gang.scheduler_name):
                 problem = f"{named} would ignore the gang, which needs {gang.scheduler_name}"
                 yield error(f"{field}.spec.schedulerName", f"{problem}: remove this field")
+
+
+def _pods_without_requests(gang: Gang) -> Iterator[Finding]:
+    if gang.scheduler.counts_pods_without_requests and gang.min_member > 1:
+        for member in gang.members:
+            for pod_set in member.pod_sets:
+                if pod_set.template and pod_set.count and not pod_set.requests:
+                    yield warning(f"{member.field}.{pod_set.path}", no_requests(gang.scheduler))
 
 
 def _unused_options(wrapper: AppWrapper, scheduler: GangScheduler | None) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from kueue_appwrapper.api.pods import Pod, pod_of
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kinds.base import count_succeeded
 from kueue_appwrapper.podgroup import SCHEDULERS
-from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
+from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings, no_requests
 
 LABEL = known.POD_GROUP.key
 """Opts a pod in, and marks the groups that we keep."""
@@ -91,13 +91,21 @@ class Group:
         uids = {reference.get("uid") for reference in present}
         added = [self._reference(owner) for owner in self.owners if owner.uid not in uids]
         labelled = LABEL in map_at(metadata, "labels")
-        if labelled and not added and map_at(live, "spec").get("minMember") == self.min_member:
+        spec = self._spec_changes(map_at(live, "spec"))
+        if labelled and not added and not spec:
             return None
         changes: Manifest = {"uid": metadata["uid"], "labels": {LABEL: self.scheduler.name}}
         if added:
             changes["resourceVersion"] = metadata["resourceVersion"]
             changes["ownerReferences"] = present + added
-        return {"metadata": changes, "spec": {"minMember": self.min_member}}
+        return {"metadata": changes, "spec": spec}
+
+    def _spec_changes(self, live: Manifest) -> Manifest:
+        """Volcano's controller makes a group without our settings, and with `minResources`."""
+        defaults = self.scheduler.spec(0, GangSettings())
+        wanted = self.scheduler.spec(self.min_member, self.settings) | {"minResources": None}
+        chosen = {key: v for key, v in wanted.items() if key not in defaults or defaults[key] != v}
+        return {key: value for key, value in chosen.items() if live.get(key) != value}
 
     def _reference(self, owner: Ref) -> Manifest:
         # Blocking the owner's deletion would need a right on every kind that owns pods.
@@ -162,6 +170,8 @@ def plan_group(members: Sequence[Member], lead: Member, owner: Manifest | None) 
     """`lead` is the `spokesman`. `owner` is its controller, if that is one of SIZED_OWNERS."""
     pods, scheduler = [member.pod for member in members], lead.scheduler
     size, notices = _size(lead, pods, owner)
+    if size > 1 and scheduler.counts_pods_without_requests and not lead.pod.resources:
+        notices.append(Notice("GangWithoutRequests", no_requests(scheduler)))
     given = GangSettings.read(lead.pod.annotations)
     settings = replace(
         given,

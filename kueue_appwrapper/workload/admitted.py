@@ -1,24 +1,40 @@
 """Reading an admission: which template is in which PodSet, and what must be added to it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 
 import orjson
 
 from kueue_appwrapper.api import keys, names
 from kueue_appwrapper.api.appwrapper import PodSetInfo
-from kueue_appwrapper.api.manifest import Manifest, map_at, maps_at, text_at
+from kueue_appwrapper.api.manifest import Manifest, Ref, group_of, map_at, maps_at, text_at
 from kueue_appwrapper.api.status import Status
 from kueue_appwrapper.plan.inject import merge_keys
 from kueue_appwrapper.plan.model import Place, Plan
 from kueue_appwrapper.workload.compose import shared_pod_sets
-from kueue_appwrapper.workload.kueue import Mode
+from kueue_appwrapper.workload.kueue import KueueConfig, Mode
 from kueue_appwrapper.workload.view import Workload
 
 Membership = Mapping[Place, str]
 """The name of each pod set's PodSet."""
 
 _MAPS = ("labels", "annotations", "nodeSelector")
+# Kueue follows a pod's owners up to its AppWrapper only through the kinds that it integrates.
+_GROUPS_KUEUE_KNOWS = (
+    "jobset.x-k8s.io",
+    "kubeflow.org",
+    "leaderworkerset.x-k8s.io",
+    "ray.io",
+    "trainer.kubeflow.org",
+)
+_KINDS_KUEUE_KNOWS = (
+    ("", "Pod"),
+    ("", "PodTemplate"),
+    ("apps", "Deployment"),
+    ("apps", "ReplicaSet"),
+    ("apps", "StatefulSet"),
+    ("batch", "Job"),
+)
 _UNCONSTRAINED = f"{keys.KUEUE_PREFIX}podset-unconstrained-topology"
 _TOPOLOGY_ASKED = tuple(
     f"{keys.KUEUE_PREFIX}podset-{kind}-topology"
@@ -69,22 +85,45 @@ def flavor_names(workload: Workload) -> list[str]:
     return sorted({name for a in workload.assignments for name in map_at(a, "flavors").values()})
 
 
+def external_framework(ref: Ref) -> str:
+    """A kind, as Kueue's `integrations.externalFrameworks` would list it."""
+    group, _, version = ref.api_version.rpartition("/")
+    return f"{ref.kind}.{version}.{group}"
+
+
+def is_hidden_from_kueue(ref: Ref, config: KueueConfig) -> bool:
+    """Kueue cannot tell that the pods of this component are queued already."""
+    group = group_of(ref.api_version)
+    known = group in _GROUPS_KUEUE_KNOWS or (group, ref.kind) in _KINDS_KUEUE_KNOWS
+    return not known and external_framework(ref) not in config.external_frameworks
+
+
 def admitted_infos(
-    workload: Workload, plan: Plan, members: Membership, flavors: Mapping[str, Manifest]
+    workload: Workload,
+    plan: Plan,
+    members: Membership,
+    flavors: Mapping[str, Manifest],
+    queued_again: Container[Place] = (),
 ) -> dict[Place, PodSetInfo]:
-    """`flavors` holds the spec of each assigned ResourceFlavor. Raises ConflictError."""
+    """`flavors` holds the spec of each assigned ResourceFlavor. Raises ConflictError.
+
+    Kueue gives each pod at `queued_again` a Workload of its own, and refuses to start a pod that
+    names another. So those get our Workload's marks only if a topology assignment needs them.
+    """
     assignments = {assignment["name"]: assignment for assignment in workload.assignments}
-    return {
-        pod_set.place: _info(workload, assignment, pod_set.template, flavors)
-        for pod_set in plan.pod_sets()
-        if (assignment := assignments.get(members.get(pod_set.place)))
-    }
+    infos = {}
+    for pod_set in plan.pod_sets():
+        if assignment := assignments.get(members.get(pod_set.place)):
+            marked = pod_set.place not in queued_again or assignment.get("topologyAssignment")
+            marks = _kueue_marks(workload, assignment, pod_set.template) if marked else {}
+            infos[pod_set.place] = _info(workload, assignment, marks, flavors)
+    return infos
 
 
 def _info(
-    workload: Workload, assignment: Manifest, template: Manifest, flavors: Mapping[str, Manifest]
+    workload: Workload, assignment: Manifest, marks: Manifest, flavors: Mapping[str, Manifest]
 ) -> PodSetInfo:
-    updates = [_kueue_marks(workload, assignment, template)]
+    updates = [marks]
     for name in sorted(set(map_at(assignment, "flavors").values())):
         labels, tolerations = flavors[name].get("nodeLabels"), flavors[name].get("tolerations")
         updates.append({"nodeSelector": labels, "tolerations": tolerations})

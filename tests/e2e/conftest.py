@@ -13,6 +13,7 @@ from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.handle import Sandbox
 from kueue_appwrapper.sandbox.options import Options
 from tests.e2e.harness import Client, Tenant
+from tests.e2e.harness.commands import Commands
 from tests.e2e.harness.shared_sandbox import FOLDER, shared_sandbox
 
 
@@ -69,11 +70,18 @@ def tenant(cluster, new_tenant):
     return new_tenant()
 
 
+@pytest.fixture
+def cli(kubeconfig, tenant):
+    """The command line, in the tenant's namespace."""
+    return Commands(kubeconfig, tenant.name)
+
+
 def sandbox_factory(request):
     def start(**options):
         parent = request.config.stash[FOLDER]
         folder = Path(tempfile.mkdtemp(prefix=f"{Path(request.node.path).stem}-", dir=parent))
-        started = launch.up(folder, Options(**options))
+        version = request.config.getoption("--kueue-version")
+        started = launch.up(folder, Options(kueue_version=version, **options))
         request.addfinalizer(started.down)
         return started
 

@@ -2,6 +2,7 @@
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.pods import CRASH_LOOP
 from kueue_appwrapper.api.status import (
     DELETING_RESOURCES,
     QUOTA_RESERVED,
@@ -84,6 +85,11 @@ def _why(sight: Sight) -> str:
             return f"pod {pod.name} ran out of memory"
         if pod.exit_code is not None:
             return f"pod {pod.name} exited with code {pod.exit_code}"
+    if reason == reasons.INSUFFICIENT_PODS and sight.last_attempt:
+        if pod and pod.exit_code is not None and CRASH_LOOP in sight.status.message(UNHEALTHY):
+            return f"container {pod.container} of pod {pod.name} kept exiting with {pod.exit_code}"
+        for warning in sight.last_attempt.blocking_warnings[:1]:
+            return f"{_FAILURES[reason]} ({warning.kind} {warning.name}: {warning.reason})"
     return _FAILURES.get(reason, "it became unhealthy")
 
 

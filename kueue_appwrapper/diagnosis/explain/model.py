@@ -36,8 +36,6 @@ class Sight:
     components: Mapping[Ref, Manifest | None] = field(default_factory=dict)
     """Its PodGroup too. None is one that does not exist, and one not read is left out."""
     pods: Sequence[Pod] = ()
-    complaints: Sequence[str] = ()
-    """The Warning Events of its components, newest first."""
     preemptor: str = ""
     hidden: Collection[str] = ()
     """The resources that the user may not read."""

@@ -2,13 +2,17 @@
 
 import re
 
-from kueue_appwrapper.api.status import PODS_READY, UNHEALTHY, PodFailure
+from kueue_appwrapper.api.pods import CRASH_LOOP
+from kueue_appwrapper.api.status import PODS_READY, UNHEALTHY, AttemptWarning, PodFailure
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, Sight
 from kueue_appwrapper.diagnosis.wording import counted
 from kueue_appwrapper.lifecycle import reasons
 
 _PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _UNBOUND_GANG = re.compile(r"gang \S+ has [0-9]+ of [0-9]+ pods bound")
+_OWN_GROUP = "waits for its own PodGroup"
+_QUEUE_IS_THE_CAUSE = re.compile(r"(bound|Pending), because ")
+_VOLUME_REASONS = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
 _RESTARTS = "If this lasts, the attempt ends and is retried."
 
 
@@ -31,6 +35,8 @@ def running(sight: Sight) -> Diagnosis:
     if status.pods and not status.pods.expected:
         return Diagnosis("Running", "It needs no pod now, and waits for its components' verdicts.")
     pods = f"with {counted(status.pods.running, 'pod')}" if status.pods else "now"
+    if status.pods and status.pods.ready not in (None, status.pods.running):
+        pods += f" ({status.pods.ready} ready)"
     if sight.wrapper.queue or sight.wrapper.prebuilt_workload or sight.workload:
         return Diagnosis("Running", f"It is running {pods}.")
     return Diagnosis("RunningWithoutQueue", f"It is running {pods}, outside any queue and quota.")
@@ -48,7 +54,8 @@ def reading_logs(
 def _starting(sight: Sight) -> Diagnosis:
     """Where pods are hidden, the condition's message still names the first one's obstacle."""
     message = sight.status.message(PODS_READY)
-    obstacles = sorted((p.obstacle for p in sight.pods if p.active and p.obstacle), key=str)
+    present = (pod.obstacle for pod in sight.pods if pod.active and pod.obstacle)
+    obstacles = sorted(present, key=lambda found: (str(found) not in message, str(found)))
 
     def blocked_by(*wanted: str) -> tuple[str, tuple[str, ...]] | None:
         if found := next((o for o in obstacles if o.reason in wanted), None):
@@ -66,15 +73,53 @@ def _starting(sight: Sight) -> Diagnosis:
     if found := blocked_by("SchedulingGated"):
         advice = "The controller that set the gate must lift it."
         return Diagnosis("PodGated", "A scheduling gate holds a pod.", found[0], advice, found[1])
+    if found := blocked_by(CRASH_LOOP):
+        crashed = next((o for o in obstacles if o.reason == CRASH_LOOP), None)
+        cause = "An init container keeps failing and restarting."
+        return Diagnosis("CrashLoop", cause, found[0], *reading_logs(sight, crashed, "--previous"))
     found = blocked_by("Unschedulable")
-    if _UNBOUND_GANG.search(message) and (gang := sight.status.pod_group):
-        cause = f"Its gang is not placed: {counted(gang.min_member, 'pod')} must fit at once."
-        advice = f"The nodes lack room for all of them, or the {gang.scheduler} scheduler is down."
-        return Diagnosis("GangUnschedulable", cause, message, advice, found[1] if found else ())
+    if unplaced := _gang_unplaced(sight, message, found):
+        return unplaced
     if found:
         advice = "Quota is not room on a node: compare its requests and selectors with the nodes."
         return Diagnosis("PodUnschedulable", "A pod fits no node.", found[0], advice, found[1])
-    if sight.status.pods_missing_since and sight.complaints:
-        cause = "A component cannot make its pods."
-        return Diagnosis("PodsRefused", cause, sight.complaints[0], _RESTARTS)
+    if warnings := sight.last_attempt.blocking_warnings if sight.last_attempt else []:
+        return _warned(sight, min(warnings, key=lambda warning: warning.kind == "PodGroup"))
     return Diagnosis("Starting", "It is admitted, and its pods are starting.", message)
+
+
+def _gang_unplaced(
+    sight: Sight, message: str, refusal: tuple[str, tuple[str, ...]] | None
+) -> Diagnosis | None:
+    gang = sight.status.pod_group
+    if _OWN_GROUP in message:
+        cause, scheduler = "A component's own PodGroup is Pending, so it has no pods yet.", "gang"
+    elif gang and _UNBOUND_GANG.search(message):
+        cause = f"Its gang is not placed: {counted(gang.min_member, 'pod')} must fit at once."
+        scheduler = gang.scheduler
+    else:
+        return None
+    if _QUEUE_IS_THE_CAUSE.search(message):
+        advice = "Use another queue of the gang scheduler, or ask your admin about this one."
+    elif "nodes are" in message:
+        advice = "The nodes lack room for all of them."
+    elif refusal or _OWN_GROUP in message:
+        advice = (
+            f"The {scheduler} scheduler holds it back, as it does when room or a share is short."
+        )
+    else:
+        advice = f"If this lasts, the {scheduler} scheduler may be down."
+    return Diagnosis("GangUnschedulable", cause, message, advice, refusal[1] if refusal else ())
+
+
+def _warned(sight: Sight, warning: AttemptWarning) -> Diagnosis:
+    if warning.kind == "PodGroup":
+        return Diagnosis("GangUnschedulable", "Its gang is not placed.", str(warning), _RESTARTS)
+    if warning.kind != "Pod":
+        cause = "A component cannot make its pods."
+        return Diagnosis("PodsRefused", cause, str(warning), _RESTARTS)
+    describe = (sight.kubectl("describe", "pod", warning.name),)
+    if warning.reason in _VOLUME_REASONS:
+        cause, advice = "A volume cannot be mounted.", "Check that what the volume names exists."
+        return Diagnosis("VolumeNotMounted", cause, str(warning), advice, describe)
+    return Diagnosis("PodCannotStart", "A pod cannot start.", str(warning), _RESTARTS, describe)

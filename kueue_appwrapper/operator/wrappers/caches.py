@@ -7,7 +7,7 @@ long for a label.
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import orjson
@@ -78,7 +78,7 @@ def _workload_key(workload: Workload) -> Key | None:
     return (workload.namespace, names.label_value(owner.name)) if owner else None
 
 
-def _pod_key(pod: Pod) -> Key:
+def pod_key(pod: Pod) -> Key:
     return pod.namespace, pod.labels.get(keys.WRAPPER_LABEL, "")
 
 
@@ -117,7 +117,7 @@ class Caches:
             resources.PODS,
             self._pod_of,
             self._pod_changed,
-            index=_pod_key,
+            index=pod_key,
             labels=keys.WRAPPER_LABEL,
         )
         self.namespaces = self._watch(
@@ -189,6 +189,10 @@ class Caches:
         else:
             self._queue.add(key, *self.ticket(key, idle))
 
+    def enqueue_pod_change(self, key: Key) -> None:
+        pods = self.pods.count(key)
+        self.enqueue(key, pods * _PAUSE_PER_POD if pods > _FEW_PODS else 0.0)
+
     def ticket(self, key: Key, idle: Urgency = Urgency.NORMAL) -> tuple[Urgency, str]:
         wrappers, workloads = self.wrappers.indexed(key), self.workloads.indexed(key)
         holds = any(w.holds_quota for w in wrappers) or any(w.reserved for w in workloads)
@@ -238,27 +242,20 @@ class Caches:
             self._unblock(name[0])
 
     def _pod_of(self, manifest: Manifest) -> Pod:
-        """The kubelet's own final delete erases when the deletion began, so that is carried on."""
         pod = pod_of(manifest)
-        old = self.pods.get(pod.namespace, pod.name)
-        return (
-            replace(pod, interrupted=True)
-            if old and old.uid == pod.uid and old.interrupted
-            else pod
-        )
+        return pod.following(self.pods.get(pod.namespace, pod.name))
 
     def _pod_changed(self, _: Key, old: Pod | None, new: Pod | None) -> None:
         if old == new:
             return
         if old and not new:
             self._note_departure(old)
-        for key in {_pod_key(pod) for pod in (old, new) if pod}:
-            pods = self.pods.count(key)
-            self.enqueue(key, pods * _PAUSE_PER_POD if pods > _FEW_PODS else 0.0)
+        for key in {pod_key(pod) for pod in (old, new) if pod}:
+            self.enqueue_pod_change(key)
 
     def _note_departure(self, pod: Pod) -> None:
         """Our own pods have a finalizer for this. Others can go between two passes."""
-        key = _pod_key(pod)
+        key = pod_key(pod)
         telling = pod.disruption or (pod.failure and not pod.killed)
         running = any(
             w.phase in (Phase.RESUMING, Phase.RUNNING) for w in self.wrappers.indexed(key)
@@ -268,8 +265,7 @@ class Caches:
 
     def _component_changed(self, _: Key, old: Live | None, new: Live | None) -> None:
         for key in {_component_key(live) for live in (old, new) if live}:
-            pods = self.pods.count(key)
-            self.enqueue(key, pods * _PAUSE_PER_POD if new and pods > _FEW_PODS else 0.0)
+            (self.enqueue_pod_change if new else self.enqueue)(key)
 
     def _relabelled(self, name: Key, old: Manifest | None, new: Manifest | None) -> None:
         if old is not None and new is not None and old != new:
@@ -280,5 +276,5 @@ class Caches:
     def _node_changed(self, name: Key, old: Node | None, new: Node | None) -> None:
         healthy_newcomer = old is None and new == Node(name[1])
         if old != new and not healthy_newcomer:
-            for key in {_pod_key(pod) for pod in self.pods if pod.node == name[1]}:
+            for key in {pod_key(pod) for pod in self.pods if pod.node == name[1]}:
                 self.enqueue(key)

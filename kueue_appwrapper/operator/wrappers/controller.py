@@ -70,6 +70,7 @@ class WrapperController:
                 self.setup_changed()
                 for _ in range(_WORKERS):
                     tasks.create_task(self._work(), name="worker")
+                tasks.create_task(observer.warnings.run(), name="watch warnings")
                 await self._events.run()
             finally:
                 REGISTRY.unregister(gauges)

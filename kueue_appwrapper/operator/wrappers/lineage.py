@@ -11,7 +11,7 @@ from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.workqueue import Key
 
-_MAX_DEPTH = 8
+MAX_DEPTH = 8
 _REMEMBERED_PER_KEY = 20_000
 
 
@@ -36,7 +36,7 @@ class Lineage:
         if pod.uid in wanted:
             return pod.uid
         owner = pod.controller or End.ELSEWHERE
-        for _ in range(_MAX_DEPTH):
+        for _ in range(MAX_DEPTH):
             if isinstance(owner, End):
                 return owner
             if owner.uid in wanted:
@@ -46,7 +46,7 @@ class Lineage:
         return End.ELSEWHERE
 
     async def _read(self, key: Key, ref: Ref) -> Ref | End:
-        found = await self._controller_of(key[0], ref)
+        found = await read_controller(self._client, key[0], ref)
         # A wrapper is asked about only while it is being replaced, so that answer will not last.
         if ref.kind != keys.KIND:
             known = self._controllers.setdefault(key, OrderedDict())
@@ -55,16 +55,17 @@ class Lineage:
                 known.popitem(last=False)
         return found
 
-    async def _controller_of(self, namespace: str, ref: Ref) -> Ref | End:
-        try:
-            resource = await self._client.discover(ref.api_version, ref.kind)
-            if resource is None:
-                return End.UNREADABLE
-            manifest = await self._client.get(resource, namespace, ref.name)
-        except ApiError as error:
-            if error.transient:
-                raise
+
+async def read_controller(client: Client, namespace: str, ref: Ref) -> Ref | End:
+    try:
+        resource = await client.discover(ref.api_version, ref.kind)
+        if resource is None:
             return End.UNREADABLE
-        if manifest is None or text_at(manifest, "metadata", "uid") != ref.uid:
-            return End.GONE
-        return controller_of(manifest) or End.ELSEWHERE
+        manifest = await client.get(resource, namespace, ref.name)
+    except ApiError as error:
+        if error.transient:
+            raise
+        return End.UNREADABLE
+    if manifest is None or text_at(manifest, "metadata", "uid") != ref.uid:
+        return End.GONE
+    return controller_of(manifest) or End.ELSEWHERE

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.manifest import Manifest, map_at
+from kueue_appwrapper.api.manifest import Manifest, Ref, map_at, text_at
+from kueue_appwrapper.api.quantities import Resources, parse_quantity
 from kueue_appwrapper.api.status import ENDED_PHASES, WAITING_PHASES, Phase
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
@@ -13,7 +14,9 @@ from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.lifecycle.model import Lookups, Observed
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.plan.build import referenced_templates
-from kueue_appwrapper.workload.admitted import flavor_names
+from kueue_appwrapper.podgroup import SCHEDULERS
+from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
+from kueue_appwrapper.workload.admitted import flavor_names, is_hidden_from_kueue
 from kueue_appwrapper.workload.compose import Priority, pod_priority, wanted_priority
 from kueue_appwrapper.workload.view import workload_of
 
@@ -53,7 +56,7 @@ class References:
         makes_pods = any(component.is_pod_group for component in seen.plan.components)
         if makes_pods or phase in (*WAITING_PHASES, Phase.RESUMING):
             lookups = await self._with_admission(seen, lookups)
-        return lookups
+        return replace(lookups, gang_objection=await self._gang_objection(seen))
 
     async def _find(
         self, informer: Informer[Manifest], namespace: str, name: str, live: bool = True
@@ -100,22 +103,62 @@ class References:
             spec = await self._find(caches.checks, "", check["name"])
             if spec and spec.get("controllerName") == _MULTIKUEUE:
                 remote = check["name"]
-        objection = await self._gang_objection(seen)
-        return replace(lookups, flavors=flavors, multikueue_check=remote, gang_objection=objection)
+        refs = (component.ref for component in seen.plan.components if component.pod_sets)
+        if any(is_hidden_from_kueue(ref, seen.setup.config) for ref in refs):
+            namespace, admitted = (
+                seen.wrapper.metadata.namespace,
+                bool(workload and workload.admitted),
+            )
+            queue = await self._find(caches.default_queues, namespace, keys.DEFAULT_QUEUE, admitted)
+            lookups = replace(lookups, has_default_queue=queue is not None)
+        return replace(lookups, flavors=flavors, multikueue_check=remote)
 
     async def _gang_objection(self, seen: Observed) -> str:
-        gang = seen.gang
-        needed = gang.scheduler.prerequisite(gang.settings) if gang and not seen.pod_group else None
-        if gang is None or needed is None:
+        """Asked before the PodGroup is made, and again while its scheduler refuses the pods."""
+        gang, stored = seen.gang, seen.status.pod_group
+        if gang is None or stored is None:
             return ""
+        if seen.pod_group is None:
+            starting = seen.status.phase == Phase.RESUMING
+            return (
+                await self._queue_objection(gang.scheduler, gang.settings, {}) if starting else ""
+            )
+        pods = [pod for pod in seen.pods() if pod.active and gang.has_joined(pod)]
+        if not any(pod.obstacle and not pod.node for pod in pods):
+            return ""
+        asked = gang.least_requests(stored.min_member - sum(bool(pod.node) for pod in pods))
+        return await self._queue_objection(gang.scheduler, gang.settings, asked)
+
+    async def unaccepted_group(self, namespace: str, ref: Ref) -> str:
+        """Why a PodGroup that a component's own controller made is not being scheduled."""
+        for scheduler in SCHEDULERS.values():
+            if ref[:2] == (scheduler.api_version, "PodGroup"):
+                group = await self._read_if_allowed(namespace, ref)
+                if group and not scheduler.has_accepted(group):
+                    settings = GangSettings(queue=text_at(group, "spec", "queue") or None)
+                    amounts = map_at(group, "spec", "minResources").items()
+                    asked = {name: parse_quantity(amount) for name, amount in amounts}
+                    why = await self._queue_objection(scheduler, settings, asked)
+                    return f"{ref}, which is Pending" + (f", because {why}" if why else "")
+        return ""
+
+    async def _queue_objection(
+        self, scheduler: GangScheduler, settings: GangSettings, asked: Resources
+    ) -> str:
+        if (needed := scheduler.prerequisite(settings)) is None:
+            return ""
+        if (queue := await self._read_if_allowed("", needed)) == {}:
+            # The scheduler's own webhook will speak, if it has one.
+            return ""
+        objection = scheduler.objection(needed, queue)
+        return objection or (scheduler.shortage(queue, asked) if queue else None) or ""
+
+    async def _read_if_allowed(self, namespace: str, ref: Ref) -> Manifest | None:
+        """None if it does not exist, and an empty map if we cannot know."""
         try:
-            resource = await self._client.discover(needed.api_version, needed.kind)
-            if resource is None:
-                return ""
-            found = await self._client.get(resource, "", needed.name)
+            resource = await self._client.discover(ref.api_version, ref.kind)
+            return await self._client.get(resource, namespace, ref.name) if resource else {}
         except ApiError as error:
             if error.transient:
                 raise
-            # The scheduler's own webhook will speak, if it has one.
-            return ""
-        return gang.scheduler.objection(needed, found) or ""
+            return {}

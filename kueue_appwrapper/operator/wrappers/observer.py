@@ -11,11 +11,13 @@ from kueue_appwrapper.admission.review import Review, review
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.events import WarningEvent
 from kueue_appwrapper.api.manifest import Live, Manifest, Ref, text_at
 from kueue_appwrapper.api.pods import Node, Pod, pod_of
 from kueue_appwrapper.api.policy import policy_of
-from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
+from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES, Phase
 from kueue_appwrapper.api.writes import Refusal
+from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kinds.custom import Unknown
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
@@ -26,11 +28,14 @@ from kueue_appwrapper.lifecycle.model import Deployed, Observed, component_refs,
 from kueue_appwrapper.operator.wrappers.caches import Caches, StoredWrapper, component_of
 from kueue_appwrapper.operator.wrappers.lineage import End, Lineage
 from kueue_appwrapper.operator.wrappers.lookups import References
+from kueue_appwrapper.operator.wrappers.warning_watch import WarningWatch
 from kueue_appwrapper.workload.kueue import Setup
 from kueue_appwrapper.workload.view import Workload
 
 _REVIEWS_KEPT = 256
 _PARSED_KEPT = 64
+# A controller may delete a failed pod at once, and its exit code can decide the verdict.
+_AWAIT_LAST_STATES = 1.0
 
 
 class Observer:
@@ -38,6 +43,7 @@ class Observer:
         self, client: Client, caches: Caches, config: Wrapping, setup: Callable[[], Setup]
     ) -> None:
         self.lineage = Lineage(client)
+        self.warnings = WarningWatch(client, caches)
         self._client, self._caches, self._config, self._setup = client, caches, config, setup
         self._references = References(client, caches)
         self._reviews: OrderedDict[Key, tuple[object, Review]] = OrderedDict()
@@ -123,8 +129,14 @@ class Observer:
         reads = (self._ours(wrapper, ref, live) for ref in refs)
         components = await asyncio.gather(*reads) if live else [await read for read in reads]
         pod_group = await self._ours(wrapper, seen.gang.ref, live) if seen.gang else None
+        uids = [c.ref.uid if c else ref.uid for c, ref in zip(components, refs, strict=True)]
+        children = [
+            await self._children(key, ref._replace(uid=uid), live)
+            for ref, uid in zip(refs, uids, strict=True)
+        ]
         # Pods come last: "none is left" counts only if it is no older than "none can be made".
-        pods = await self.pods(key, live)
+        judged = seen.status.phase in (Phase.RESUMING, Phase.RUNNING)
+        pods = await self.pods(key, live, _AWAIT_LAST_STATES if judged else 0.0)
         pods += (pod_of(c.manifest) for c in components if c and _unlabelled_pod(c, key))
         owners = {ref.uid: index for index, ref in enumerate(refs) if ref.uid}
         owners |= {c.ref.uid: index for index, c in enumerate(components) if c}
@@ -132,17 +144,55 @@ class Observer:
         departed, _ = await self._sort(
             key, seen, list(self._caches.departed.get(key, ())), owners, components
         )
+        deployed = []
+        for index, uid in enumerate(uids):
+            own = (pod.uid for pod in (*present[index], *departed[index]))
+            warnings = self.warnings.about(uid, own) if judged else []
+            unbound = not any(pod.node and pod.active for pod in present[index])
+            deployed.append(
+                Deployed(
+                    live=components[index],
+                    pods=present[index],
+                    departed=departed[index],
+                    children=children[index],
+                    warnings=warnings,
+                    unaccepted_group=await self._unaccepted_group(key, warnings) if unbound else "",
+                )
+            )
         return replace(
             seen,
-            deployed=[Deployed(*row) for row in zip(components, present, departed, strict=True)],
+            deployed=deployed,
             strays=strays,
             pod_group=pod_group,
+            pod_group_warnings=self.warnings.about(pod_group.ref.uid) if pod_group else (),
             nodes=await self._nodes(pods, live),
         )
 
-    async def pods(self, key: Key, live: bool) -> list[Pod]:
+    async def _unaccepted_group(self, key: Key, warnings: Sequence[WarningEvent]) -> str:
+        """A component does not say that its controller has made a PodGroup, but the Events do."""
+        for ref in sorted({w.subject for w in warnings if w.subject.kind == "PodGroup"}):
+            if why := await self._references.unaccepted_group(key[0], ref):
+                return why
+        return ""
+
+    async def _children(self, key: Key, parent: Ref, live: bool) -> list[Live]:
+        """They inherit our label."""
+        found: list[Live] = []
+        for child_kind in (
+            kind_of(*parent[:2], self._config.kinds).child_kinds if parent.uid else ()
+        ):
+            if (resource := await self._client.discover(*child_kind)) is not None:
+                self._caches.watch_components(resource)
+                if informer := self._caches.components(resource):
+                    if live or not informer.synced.is_set():
+                        await informer.read_all(key[0], f"{keys.WRAPPER_LABEL}={key[1]}", key)
+                    found += informer.indexed(key)
+        return [child for child in found if child.controller and child.controller.uid == parent.uid]
+
+    async def pods(self, key: Key, live: bool, await_watch: float = 0.0) -> list[Pod]:
         if live:
-            await self._caches.pods.read_all(key[0], f"{keys.WRAPPER_LABEL}={key[1]}", key)
+            labels = f"{keys.WRAPPER_LABEL}={key[1]}"
+            await self._caches.pods.read_all(key[0], labels, key, await_watch)
         return self._caches.pods.indexed(key)
 
     async def _ours(self, wrapper: AppWrapper, ref: Ref, live: bool) -> Live | None:

@@ -99,7 +99,7 @@ class Writer:
                     ref.name,
                     uid=ref.uid,
                     propagation=write.propagation,
-                    grace=0 if write.force else None,
+                    grace=write.grace,
                 )
         except ApiError as error:
             if not error.not_found:

@@ -50,7 +50,9 @@ def test_a_job_binds_whole_once_it_fits_and_its_group_goes_with_it(tenant, gangs
 
     def refused():
         members = tenant.list("pods", labels=A + "podGroup")
-        return [condition(p, "PodScheduled")["reason"] for p in members] == ["Unschedulable"] * 3
+        reasons = [condition(p, "PodScheduled")["reason"] for p in members]
+        # Volcano calls the members that would fit Schedulable.
+        return len(reasons) == 3 and {*reasons} - {"Schedulable"} == {"Unschedulable"}
 
     wait_for(refused, "the scheduler to refuse all three")
     assert not pods.matching(where=lambda p: p["spec"]["nodeName"])

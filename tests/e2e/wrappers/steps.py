@@ -2,10 +2,14 @@
 
 import itertools
 
-from tests.builders import WRAPPER_LABEL, K
+from tests.builders import WRAPPER_LABEL, K, ours, pod, resource
 from tests.e2e.harness import condition, wait_for
 
 AT_ONCE = {"retryPausePeriodDuration": "0s", "failureGracePeriodDuration": "0s"}
+GROUPS = {
+    "coscheduling": "podgroups.scheduling.x-k8s.io",
+    "volcano": "podgroups.scheduling.volcano.sh",
+}
 
 
 def phase(wrapper):
@@ -111,6 +115,32 @@ def annotate(tenant, resource, name, annotations):
     tenant.patch(resource, name, {"metadata": {"annotations": annotations}})
 
 
+def set_annotations(tenant, name, **values):
+    annotate(tenant, "aw", name, ours(**values))
+
+
+def survives_without_grace(tenant, name, **exceptions):
+    """The wrapper, once the operator has judged it with no grace periods and left it running."""
+    __tracebackhide__ = True
+    none = {"admissionGracePeriodDuration": "0s", "warmupGracePeriodDuration": "0s"}
+    # The warning about a typo shows that the operator has seen these annotations.
+    set_annotations(tenant, name, **none | exceptions, typo="x")
+    judged = until(
+        tenant, name, lambda w: phase(w) != "Running" or "typo" in str(w["status"]["warnings"])
+    )
+    assert phase(judged) == "Running", judged["status"]["attempts"]
+    return judged
+
+
+def warning_event(tenant, name, reason):
+    __tracebackhide__ = True
+
+    def check(wrapper):
+        return reason in (w["reason"] for w in wrapper["status"]["attempts"][-1]["warningEvents"])
+
+    return until(tenant, name, check, f"a Warning {reason}")
+
+
 def label(tenant, name, labels):
     tenant.patch("aw", name, {"metadata": {"labels": labels}})
 
@@ -161,6 +191,27 @@ def own_node(tenant, **capacity):
 def on_own_nodes(tenant):
     toleration = {"key": "tenant", "value": tenant.name}
     return {"nodeSelector": {"tenant": tenant.name}, "tolerations": [toleration]}
+
+
+def place_on_own_nodes(tenant):
+    """Send all the tenant's wrappers to its own nodes, by its ResourceFlavor."""
+    placement = on_own_nodes(tenant)
+    spec = {"nodeLabels": placement["nodeSelector"], "tolerations": placement["tolerations"]}
+    tenant.patch("resourceflavors", tenant.name, {"spec": spec})
+
+
+def default_queue(tenant):
+    """Add the LocalQueue that Kueue gives to whatever names none, and wait until it does."""
+    tenant.create(kueue("LocalQueue", "default", spec={"clusterQueue": tenant.name}))
+    wait_for(lambda: tenant.create(pod(), dry_run=True)["metadata"]["labels"][K + "queue-name"])
+
+
+def volcano_queue(tenant, **capability):
+    spec = {"weight": 1, "capability": capability}
+    tenant.create(resource("scheduling.volcano.sh/v1beta1", "Queue", tenant.name, spec=spec))
+    queues = "queues.scheduling.volcano.sh"
+    wait_for(lambda: tenant.get(queues, tenant.name)["status"]["state"] == "Open")
+    return tenant.name
 
 
 def kueue(kind, name, **fields):

@@ -19,12 +19,7 @@ from tests.builders import (
 )
 from tests.e2e.harness import wait_for
 from tests.e2e.wrappers import steps
-from tests.e2e.wrappers.steps import end, in_phase, name_of, ready, running_pods
-
-GROUPS = {
-    "coscheduling": "podgroups.scheduling.x-k8s.io",
-    "volcano": "podgroups.scheduling.volcano.sh",
-}
+from tests.e2e.wrappers.steps import GROUPS, end, in_phase, name_of, ready, running_pods
 
 
 @pytest.fixture(params=GROUPS)
@@ -111,7 +106,7 @@ def test_a_lost_group_returns_and_preemption_leaves_none(tenant, scheduler):
     assert pods.wait("DELETED", count=2).version < groups.wait("DELETED", count=2).version
 
 
-def test_what_we_generate_passes_the_real_schema_strictly(tenant, scheduler, shared):
+def test_what_we_generate_passes_the_real_schema_strictly(tenant, scheduler):
     options = {
         "podGroupTimeout": "90s",
         "podGroupQueue": "default",

@@ -50,4 +50,6 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
     assert wrapper.status.dump() == stored["status"]
     assert sum(len(part.pods) for part in deployed) == len(pods)
     assert seen.workload_fits
-    assert (decision.status, list(decision.writes)) == (wrapper.status, [])
+    # Version 1 did not count the ready pods.
+    counts = wrapper.status.pods.but(ready=wrapper.status.pods.running)
+    assert (decision.status, list(decision.writes)) == (wrapper.status.but(pods=counts), [])

@@ -95,13 +95,21 @@ def test_counts(manifest, want):
     assert [(p.count, p.at_start) for p in found.plan.pod_sets()] == want
 
 
-def test_rays_sidecars_are_charged_on_the_head():
+@pytest.mark.parametrize(
+    ("memory", "head_memory", "worker_memory"),
+    [({"memory": "1Mi"}, {"memory": "713Mi"}, {"memory": "256Mi"}), ({}, {}, {})],
+)
+def test_rays_own_containers_are_charged_in_the_resources_that_the_user_asks_for(
+    memory, head_memory, worker_memory
+):
     manifest = ray_job({"submissionMode": "SidecarMode"}, True, maxReplicas=1)
+    head_spec = manifest["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]
+    head_spec["containers"][0]["resources"]["requests"] |= memory
 
     head, worker = reviewed(wrapper("w", manifest)).plan.pod_sets()
 
-    assert format_resources(head.requests) == {"cpu": "2", "memory": "712Mi"}
-    assert format_resources(worker.requests) == {"cpu": "1", "memory": "256Mi"}
+    assert format_resources(head.requests) == {"cpu": "2"} | head_memory
+    assert format_resources(worker.requests) == {"cpu": "1"} | worker_memory
 
 
 def true(type_):
@@ -137,7 +145,8 @@ VERDICTS = [
     (ray_service(), unready("InitializingTimeout"), False),
     (ray_service(), unready("ZeroServeEndpoints"), None),
     (leader_worker_set(), true("Available"), None),
-    (volcano_job(), {"state": {"phase": "Aborted"}}, None),
+    (volcano_job(), {"state": {"phase": "Aborting"}}, None),
+    (volcano_job(), {"state": {"phase": "Aborted"}}, False),
     (SPARK, {"applicationState": {"state": "COMPLETED"}}, True),
     (SPARK, {"applicationState": {"state": "FAILING"}}, None),
     (TRAIN, true("Failed"), False),

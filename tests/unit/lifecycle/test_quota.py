@@ -38,7 +38,7 @@ def summary(write):
     if isinstance(write, Create):
         return f"create {write.ref.kind}"
     if isinstance(write, Delete):
-        return f"{'force' if write.force else write.propagation} {write.ref.kind}"
+        return f"{ {0: 'force', 1: 'kill'}.get(write.grace, write.propagation) } {write.ref.kind}"
     if isinstance(write.patch, list):
         return f"patch {write.ref.kind} {write.patch[-1]['path']}"
     return f"patch {write.ref.kind} {' '.join(write.patch.get('status') or write.patch['spec'])}"
@@ -142,21 +142,38 @@ def test_quota_is_let_go_only_after_a_live_read():
 
 
 @pytest.mark.parametrize(
-    ("nodes", "patient"),
+    ("nodes", "patient", "step"),
     [
-        ({}, 600),
-        ({"node": Node("node")}, 600),
-        ({"node": None}, 30),
-        ({"node": Node("node", {}, NOW - 99)}, 30),
+        ({}, 600, "kill Pod"),
+        ({"node": Node("node")}, 600, "kill Pod"),
+        ({"node": None}, 30, "force Pod"),
+        ({"node": Node("node", {}, NOW - 99)}, 30, "force Pod"),
     ],
 )
-def test_force_comes_after_its_period_and_sooner_on_a_dead_node(nodes, patient):
+def test_force_comes_after_its_period_and_sooner_on_a_dead_node(nodes, patient, step):
     stuck = replace(evicted(terminating(), absent=True), nodes=nodes)
     stuck = with_status(stuck, settled(stuck).status)
 
-    assert "force Pod" not in result(later(stuck, patient))[2]
+    assert result(later(stuck, patient))[2] == [SUSPEND]
     assert settled(later(stuck, patient)).wake_at == NOW + patient + 1
-    assert "force Pod" in result(later(stuck, patient + 1))[2]
+    assert result(later(stuck, patient + 1))[2] == [step, SUSPEND]
+
+
+def test_a_pod_is_deleted_by_force_only_once_its_kubelet_has_had_time_to_kill_it():
+    stuck = evicted(running(delete_at=NOW + 700, delete_grace=1), absent=True)
+    stuck = with_status(stuck, settled(stuck).status)
+
+    assert result(later(stuck, 710))[2] == [SUSPEND]
+    assert settled(later(stuck, 710)).wake_at == NOW + 711
+    assert result(later(stuck, 711))[2] == ["force Pod", SUSPEND]
+
+
+def test_running_is_stored_as_soon_as_the_components_exist():
+    created = with_component(resuming(W), 0)
+
+    status = decide(created).status
+
+    assert (status.phase, patience(created.status, status, True)) == ("Running", 0)
 
 
 @pytest.mark.parametrize(("status", "phase"), [({}, "Resuming"), (RECLAIMED, "Suspending")])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from kueue_appwrapper.lifecycle.decide import decide
@@ -80,8 +82,11 @@ def test_the_schedulers_name_is_configurable():
     )
 
 
-def min_member(scheduler, *pods, status=None, part=None):
+def min_member(scheduler, *pods, status=None, part=None, group=None):
     manifest = wrapper("w", part or job(parallelism=4, completions=4), podGroup=scheduler)
+    gang = reviewed(manifest).gang
+    join = {gang.scheduler.join_field: {gang.scheduler.join_key: group or gang.name}}
+    pods = (replace(pod, **join) for pod in pods)
     return decide(started(manifest, *pods, status=status)).status.pod_group.min_member
 
 
@@ -98,6 +103,10 @@ def test_an_unknown_kind_is_not_shrunk_to_its_first_pod():
     judged = component(widget, pod_set(replicas=4), successCondition="condition=Done")
 
     assert min_member("coscheduling", running(), part=judged) == 4
+
+
+def test_pods_that_were_moved_to_another_group_are_not_waited_for():
+    assert min_member("volcano", running(), group="theirs") == 1
 
 
 def test_min_member_never_rises_within_an_attempt():

@@ -92,8 +92,9 @@ class ApiServer:
         new = clone(old)
         metadata = new["metadata"]
         runs = new.get("status", {}).get("phase") in ("Pending", "Running")
-        graceful = new["kind"] == "Pod" and runs and "nodeName" in new["spec"] and grace is None
-        seconds = min(30 if graceful else 0, metadata.get("deletionGracePeriodSeconds", 30))
+        graceful = new["kind"] == "Pod" and runs and "nodeName" in new["spec"]
+        asked = 30 if grace is None else grace
+        seconds = min(asked if graceful else 0, metadata.get("deletionGracePeriodSeconds", 30))
         metadata.setdefault("deletionTimestamp", self.timestamp(seconds))
         metadata["deletionGracePeriodSeconds"] = seconds
         if propagation:

@@ -1,0 +1,97 @@
+"""Watches Warning Events, and finds the wrapper that each is about.
+
+Nothing waits for this watch. Without it a wrapper runs as well, and only says less.
+"""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Iterable
+
+from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api.events import WarningEvent, warning_of
+from kueue_appwrapper.api.manifest import Ref, group_of
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.resources import EVENTS
+from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.operator.tasks import together, tracked
+from kueue_appwrapper.operator.wrappers.caches import Caches, pod_key
+from kueue_appwrapper.operator.wrappers.lineage import MAX_DEPTH, End, read_controller
+
+_REMEMBERED = 20_000
+_NEVER_IN_A_WRAPPER = (keys.GROUP, keys.KUEUE_GROUP)
+
+
+class WarningWatch:
+    def __init__(self, client: Client, caches: Caches) -> None:
+        # Anyone's objects can cause these reads, so they must hold up no reconcile.
+        self._client, self._caches = client.variant(own_turns=1), caches
+        self._events: Informer[WarningEvent] = Informer(
+            client,
+            EVENTS,
+            warning_of,
+            fields="type=Warning",
+            index=lambda event: event.subject.uid,
+            on_change=self._changed,
+        )
+        self._untraced: asyncio.Queue[tuple[str, Ref]] = asyncio.Queue()
+        self._traced: OrderedDict[str, tuple[Key, str] | None] = OrderedDict()
+        """By a subject's UID: the key of its wrapper, and the UID of the component above it."""
+        self._below: dict[str, set[str]] = {}
+        """By a component's UID, the subjects that were traced to it."""
+
+    async def run(self) -> None:
+        await together(tracked(self._events), self._trace_each())
+
+    def about(self, component_uid: str, pod_uids: Iterable[str] = ()) -> list[WarningEvent]:
+        uids = {component_uid, *self._below.get(component_uid, ()), *pod_uids} - {""}
+        return [event for uid in uids for event in self._events.indexed(uid)]
+
+    def _changed(self, name: Key, old: WarningEvent | None, new: WarningEvent | None) -> None:
+        if new is None or group_of(new.subject.api_version) in _NEVER_IN_A_WRAPPER:
+            return
+        subject = new.subject
+        if subject.kind == "Pod":
+            # A pod that is not cached yet wakes its wrapper when it is.
+            if pod := self._caches.pods.get(name[0], subject.name):
+                self._caches.enqueue_pod_change(pod_key(pod))
+        elif subject.uid not in self._traced and subject.uid:
+            self._remember(subject.uid, None)
+            self._untraced.put_nowait((name[0], subject))
+        elif place := self._traced.get(subject.uid):
+            self._caches.enqueue(place[0])
+
+    async def _trace_each(self) -> None:
+        while True:
+            namespace, subject = await self._untraced.get()
+            try:
+                place = await self._trace(namespace, subject)
+            except ApiError:
+                self._untraced.put_nowait((namespace, subject))
+                await asyncio.sleep(1)
+                continue
+            if place:
+                self._remember(subject.uid, place)
+                self._caches.enqueue(place[0])
+
+    async def _trace(self, namespace: str, subject: Ref) -> tuple[Key, str] | None:
+        for _ in range(MAX_DEPTH):
+            owner = await read_controller(self._client, namespace, subject)
+            if isinstance(owner, End):
+                break
+            if owner.kind == keys.KIND:
+                return (namespace, names.label_value(owner.name)), subject.uid
+            subject = owner
+        return None
+
+    def _remember(self, uid: str, place: tuple[Key, str] | None) -> None:
+        self._traced[uid] = place
+        if place:
+            self._below.setdefault(place[1], set()).add(uid)
+        if len(self._traced) > _REMEMBERED:
+            oldest, its_place = self._traced.popitem(last=False)
+            if its_place:
+                self._below[its_place[1]].discard(oldest)
+                if not self._below[its_place[1]]:
+                    del self._below[its_place[1]]
