@@ -1,5 +1,5 @@
-# A kind that the operator does not know, described by annotations. The kind is made up, so this
-# example is only validated.
+# A kind that the operator does not know, with its pod set and its conditions declared here.
+# The kind is made up, so you can validate this example but not run it.
 apiVersion: workload.codeflare.dev/v1beta2
 kind: AppWrapper
 metadata:

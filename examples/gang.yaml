@@ -1,4 +1,4 @@
-# No pod is bound to a node until all three can be. Needs Volcano.
+# A gang: no pod is bound to a node until all three can be. The cluster needs Volcano.
 apiVersion: workload.codeflare.dev/v1beta2
 kind: AppWrapper
 metadata:

@@ -1,4 +1,4 @@
-# Four plain pods, sweep-0 to sweep-3, from one template.
+# Four indexed pods, sweep-0 to sweep-3, which the operator creates from one PodTemplate.
 apiVersion: workload.codeflare.dev/v1beta2
 kind: AppWrapper
 metadata:

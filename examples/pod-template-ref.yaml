@@ -1,4 +1,4 @@
-# A Job whose pods come from a PodTemplate that many AppWrappers can share. Needs external mode.
+# A Job whose pod template comes from a shared PodTemplate. The operator must be in external mode.
 apiVersion: v1
 kind: PodTemplate
 metadata:

@@ -1,4 +1,4 @@
-# A pod that always fails. It is tried twice, and then the AppWrapper fails.
+# A pod that always fails. After two attempts, the AppWrapper fails.
 apiVersion: workload.codeflare.dev/v1beta2
 kind: AppWrapper
 metadata:
@@ -9,7 +9,7 @@ metadata:
     workload.codeflare.dev.appwrapper/retryLimit: "1"
     workload.codeflare.dev.appwrapper/retryPausePeriodDuration: 1s
     workload.codeflare.dev.appwrapper/failureGracePeriodDuration: 0s
-    # Had it exited with one of these, there would be no retry.
+    # If the pod exited with one of these codes, it would not be retried.
     workload.codeflare.dev.appwrapper/terminalExitCodes: "2,127"
 spec:
   components:

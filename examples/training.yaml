@@ -29,7 +29,7 @@ spec:
   selector:
     batch.kubernetes.io/job-name: train
 ---
-# Mount it in the pods once your cluster has storage for it. It outlasts a preemption.
+# Mount this claim in the pods once your cluster has storage for it. It survives a preemption.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
