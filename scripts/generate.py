@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parent.parent
 GENERATED: dict[str, Callable[[], str]] = {
     "config/crd/appwrappers.yaml": crd_yaml,
     "docs/reference.md": reference_markdown,
-    "kueue_appwrapper/admission/fields.json": field_table_json,
+    "kueue_appwrapper/validation/fields.json": field_table_json,
 }
 
 if __name__ == "__main__":

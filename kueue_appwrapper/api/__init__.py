@@ -1,1 +1,1 @@
-"""The AppWrapper API, our config, and the small languages inside them. No I/O."""
+"""The AppWrapper API: its spec, status, annotations and reasons, and the operator's config."""

@@ -9,14 +9,14 @@ from typing import Any, Generic, TypeVar
 
 from kueue_appwrapper.api.findings import Finding, refusal, warning
 from kueue_appwrapper.api.keys import PREFIX
-from kueue_appwrapper.api.names import is_object_name
-from kueue_appwrapper.api.paths import parse_path
-from kueue_appwrapper.api.times import parse_duration
-from kueue_appwrapper.api.waitfor import parse_wait_for
+from kueue_appwrapper.k8s.names import is_object_name
+from kueue_appwrapper.k8s.numbers import INT32_MAX
+from kueue_appwrapper.k8s.paths import parse_path
+from kueue_appwrapper.k8s.times import parse_duration
+from kueue_appwrapper.k8s.waitfor import parse_wait_for
 
 T = TypeVar("T")
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
-INT32_MAX = 2**31 - 1
 
 
 class Scope(Enum):

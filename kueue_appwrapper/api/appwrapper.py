@@ -2,10 +2,11 @@
 
 from pydantic import Field
 
-from kueue_appwrapper.api import keys, names
-from kueue_appwrapper.api.manifest import Manifest, Ref
-from kueue_appwrapper.api.model import Model
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.status import DeclaredPodSet, Status
+from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.model import Model
 
 
 class Toleration(Model):

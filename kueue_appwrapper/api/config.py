@@ -15,10 +15,10 @@ from pydantic import (
     model_validator,
 )
 
-from kueue_appwrapper.api.model import Model
-from kueue_appwrapper.api.paths import parse_path
-from kueue_appwrapper.api.times import format_duration, parse_duration
-from kueue_appwrapper.api.waitfor import parse_wait_for
+from kueue_appwrapper.k8s.model import Model
+from kueue_appwrapper.k8s.paths import parse_path
+from kueue_appwrapper.k8s.times import format_duration, parse_duration
+from kueue_appwrapper.k8s.waitfor import parse_wait_for
 
 MINUTE, HOUR = 60.0, 3600.0
 
@@ -161,7 +161,7 @@ class Gangs(Model):
     )
 
 
-class Wrapping(Model):
+class AppWrapperConfig(Model):
     user_rbac_admission_check: bool = Field(
         True,
         alias="userRBACAdmissionCheck",
@@ -235,7 +235,7 @@ class CertManagement(Model):
 
 class Config(Model):
     webhooks_enabled: bool = Field(True, description="Serve the admission webhooks.")
-    appwrapper: Wrapping = Field(default_factory=Wrapping)
+    appwrapper: AppWrapperConfig = Field(default_factory=AppWrapperConfig)
     kueue: Kueue = Field(default_factory=Kueue)
     controller_manager: ControllerManager = Field(default_factory=ControllerManager)
     cert_management: CertManagement = Field(default_factory=CertManagement)

@@ -6,8 +6,8 @@ import yaml
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.manifest import Manifest
 from kueue_appwrapper.api.status import QUOTA_RESERVED, RESOURCES_DEPLOYED, UNHEALTHY
+from kueue_appwrapper.k8s.manifest import Manifest
 
 
 def _condition(type_: str, field: str = "status") -> str:

@@ -11,8 +11,8 @@ LEASE_NAME = "f134c674.codeflare.dev"
 WRAPPER_LABEL = f"{GROUP}/appwrapper"
 USER_LABEL = f"{GROUP}/user"
 USER_ID_LABEL = f"{GROUP}/userid"
-MEMBER_INDEX_LABEL = f"{PREFIX}pod-index"
-MEMBER_INDEX_VARIABLE = "APPWRAPPER_POD_INDEX"
+POD_INDEX_LABEL = f"{PREFIX}pod-index"
+POD_INDEX_VARIABLE = "APPWRAPPER_POD_INDEX"
 
 WRAPPER_FINALIZER = f"{GROUP}/finalizer"
 # Keeps an object that can vanish by itself until its verdict is stored.
@@ -22,7 +22,7 @@ POD_GROUP_GATE = f"{GROUP}/pod-group"
 
 # Annotations that the operator writes on what it creates.
 OWNER_UID = f"{PREFIX}ownerUID"
-MEMBER_GENERATION = f"{PREFIX}replacement"
+POD_REPLACEMENT = f"{PREFIX}replacement"
 COMPOSITION = f"{PREFIX}composition"
 POD_SET_MEMBERS = f"{PREFIX}podSetMembers"
 PARKED = f"{PREFIX}parked"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig
 
 T = TypeVar("T")
 Default = TypeVar("Default")
@@ -36,7 +36,7 @@ class Policy:
         return exit_code != 0 and (exit_code in self.terminal_codes or unlisted)
 
 
-def policy_of(annotations: Mapping[str, str], config: Wrapping) -> Policy:
+def policy_of(annotations: Mapping[str, str], config: AppWrapperConfig) -> Policy:
     defaults = config.fault_tolerance
 
     def setting(annotation: known.Annotation[T], default: Default) -> T | Default:

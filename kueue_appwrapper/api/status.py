@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from kueue_appwrapper.api.manifest import Manifest, Ref
-from kueue_appwrapper.api.model import Int32, Model, Timestamp
-from kueue_appwrapper.api.times import format_time, parse_time
+from kueue_appwrapper.k8s.containers import PodFailure
+from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.model import Int32, Model, Timestamp
+from kueue_appwrapper.k8s.times import format_time, parse_time
 
 MESSAGE_LIMIT = 2048
 
@@ -130,23 +131,6 @@ class ComponentStatus(Conditioned):
     @property
     def ref(self) -> Ref:
         return Ref(self.api_version, self.kind, self.name, self.uid or "")
-
-
-class PodFailure(Model):
-    """What went wrong with a pod."""
-
-    name: str
-    node: str | None = None
-    container: str | None = None
-    exit_code: Int32 | None = None
-    reason: str = ""
-    message: str | None = None
-
-    def __str__(self) -> str:
-        place = f"pod {self.name}" + (f" on node {self.node}" if self.node else "")
-        place += f", container {self.container}" if self.container else ""
-        code = f" with exit code {self.exit_code}" if self.exit_code is not None else ""
-        return f"{place}: {self.reason}{code}" + (f" ({self.message})" if self.message else "")
 
 
 class AttemptWarning(Model):

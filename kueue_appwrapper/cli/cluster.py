@@ -7,13 +7,13 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from http import HTTPStatus
 from typing import TypeVar
 
-from kueue_appwrapper.admission.shape import nearest
-from kueue_appwrapper.api.manifest import Manifest, text_at
 from kueue_appwrapper.cli import terminal
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.client import Client, connect
 from kueue_appwrapper.kube.errors import ApiError, LoginError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import APPWRAPPERS
+from kueue_appwrapper.validation.shape import nearest
 
 T = TypeVar("T")
 _TLS_OBJECT = re.compile(r" ssl:<[^>]*>")

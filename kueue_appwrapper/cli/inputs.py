@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from kueue_appwrapper.admission.validate import Validation, means_appwrapper, validate_create
-from kueue_appwrapper.api.config import Config, ConfigError, Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig, Config, ConfigError
 from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
-from kueue_appwrapper.api.manifest import Manifest, map_at, ref_of, text_at
 from kueue_appwrapper.cli import terminal
+from kueue_appwrapper.client.config import config_from_file
 from kueue_appwrapper.files.documents import Document, read_documents
 from kueue_appwrapper.files.errors import FileError
 from kueue_appwrapper.files.text import MAX_FILE_BYTES
-from kueue_appwrapper.operator.configuration import config_from_file
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, ref_of, text_at
+from kueue_appwrapper.validation.validate import Validation, means_appwrapper, validate_create
 from kueue_appwrapper.workload.compose import shared_pod_sets
-from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, Mode, Setup
+from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, KueueSettings, Mode
 
 _SUFFIXES = (".json", ".yaml", ".yml")
 # Only the cluster knows its own Kueue's limit, so nothing that some Kueue takes is refused here.
@@ -87,15 +87,15 @@ def read_config(path: Path | None) -> Config:
     return config
 
 
-def offline_settings(path: Path | None) -> tuple[Wrapping, Setup]:
+def offline_settings(path: Path | None) -> tuple[AppWrapperConfig, KueueSettings]:
     """With no cluster to ask, `auto` is taken as external mode."""
     config = read_config(path)
     mode = Mode.BUILTIN if config.kueue.mode == "builtin" else Mode.EXTERNAL
-    return config.appwrapper, Setup(mode, max_pod_sets=_NEWEST_MAX_POD_SETS)
+    return config.appwrapper, KueueSettings(mode, max_pod_sets=_NEWEST_MAX_POD_SETS)
 
 
 def validate_documents(
-    documents: list[Document], namespace: str, config: Wrapping, setup: Setup
+    documents: list[Document], namespace: str, config: AppWrapperConfig, kueue: KueueSettings
 ) -> list[tuple[Document, Validation]]:
     """Other objects may share a file with AppWrappers, and its PodTemplates are used."""
     wrappers = [document for document in documents if means_appwrapper(document.manifest)]
@@ -110,7 +110,7 @@ def validate_documents(
     checked = []
     for document in wrappers or documents:
         misplaced = _put_in(document.manifest, namespace)
-        found = validate_create(document.manifest, config, setup, templates)
+        found = validate_create(document.manifest, config, kueue, templates)
         findings = (*misplaced, *found.findings, *_too_many_for_some(found))
         checked.append((document, replace(found, findings=findings)))
     return checked

@@ -13,7 +13,8 @@ from typing import Annotated
 
 import typer
 
-from kueue_appwrapper.cli import (
+from kueue_appwrapper.cli import terminal
+from kueue_appwrapper.cli.commands import (
     config,
     doctor,
     explain,
@@ -24,7 +25,6 @@ from kueue_appwrapper.cli import (
     run,
     sandbox,
     suspend,
-    terminal,
     uninstall,
     validate,
     wait,

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from kueue_appwrapper.api.names import is_dns_label
 from kueue_appwrapper.cli.completion import wrapper_names
+from kueue_appwrapper.k8s.names import is_dns_label
 
 
 class Form(StrEnum):
@@ -71,7 +71,7 @@ OPERATOR_NAMESPACE = "appwrapper-system"
 
 
 def seconds_of(duration: str, option: str = "--timeout") -> float | None:
-    from kueue_appwrapper.api.times import parse_duration
+    from kueue_appwrapper.k8s.times import parse_duration
 
     try:
         seconds = parse_duration(duration)

@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from kueue_appwrapper.admission.review import Review
-from kueue_appwrapper.admission.validate import Validation
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, errors_in
-from kueue_appwrapper.api.manifest import Manifest
-from kueue_appwrapper.api.quantities import Resources, is_accelerator, total
 from kueue_appwrapper.diagnosis.wording import amount, counted
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.quantities import Resources, is_accelerator, total
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.plan.render import Additions, render_component
+from kueue_appwrapper.validation.review import Review
+from kueue_appwrapper.validation.validate import Validation
 from kueue_appwrapper.workload.compose import compose_workload, shared_pod_sets, wanted_priority
 
 
@@ -28,7 +28,9 @@ class Preview:
     objects: list[Manifest]
 
 
-def preview(validation: Validation, config: Wrapping) -> tuple[Preview | None, list[Finding]]:
+def preview(
+    validation: Validation, config: AppWrapperConfig
+) -> tuple[Preview | None, list[Finding]]:
     wrapper, reviewed, findings = validation.wrapper, validation.review, list(validation.findings)
     if wrapper is None or reviewed is None or errors_in(findings):
         return None, findings
@@ -47,7 +49,7 @@ def preview(validation: Validation, config: Wrapping) -> tuple[Preview | None, l
     return Preview(heading, _charges(reviewed.plan), list(_notes(reviewed)), objects), findings
 
 
-def _objects(wrapper: AppWrapper, reviewed: Review, config: Wrapping) -> list[Manifest]:
+def _objects(wrapper: AppWrapper, reviewed: Review, config: AppWrapperConfig) -> list[Manifest]:
     plan, gang, priority = reviewed.plan, reviewed.gang, wanted_priority(wrapper, reviewed.plan)
     workload = compose_workload(wrapper, plan, priority)
     del workload["spec"]["priority"]  # Only the cluster knows a class's value.

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.manifest import Manifest
-from kueue_appwrapper.api.quantities import Resources, format_resources, parse_quantity, total
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
-from kueue_appwrapper.api.times import parse_time
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
-from kueue_appwrapper.diagnosis.explain.model import Diagnosis, Sight
+from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import amounts, span
-from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.quantities import Resources, format_resources, parse_quantity, total
+from kueue_appwrapper.k8s.times import parse_time
 
 HEADER = ("NAME", "PHASE", "QUEUE", "READY", "HELD", "RECLAIMED", "RETRIES", "AGE", "REASON")
 
@@ -58,19 +58,19 @@ class Summary:
         }
 
 
-def summarize(sight: Sight) -> Summary:
-    wrapper, status = sight.wrapper, sight.status
+def summarize(snapshot: ExplainSnapshot) -> Summary:
+    wrapper, status = snapshot.wrapper, snapshot.status
     given_back = status.reclaimed.resources if status.reclaimed else {}
     reclaimed = {name: parse_quantity(value) for name, value in given_back.items()}
     checking = status.reason(QUOTA_RESERVED) == reasons.ADMISSION_CHECK_PENDING
     held: dict[str, Decimal] = {}
     if (status.holds(QUOTA_RESERVED) or checking) and (wrapper.queue or wrapper.prebuilt_workload):
-        held = total([*((resources, 1) for resources in sight.asked), (reclaimed, -1)])
+        held = total([*((resources, 1) for resources in snapshot.asked), (reclaimed, -1)])
     return Summary(
         wrapper=wrapper,
         phase=Phase.TERMINATING if wrapper.metadata.deletion_timestamp else status.phase,
         held={name: value for name, value in held.items() if value > 0},
         reclaimed=reclaimed,
-        age=sight.now - (parse_time(wrapper.metadata.creation_timestamp) or sight.now),
-        diagnosis=diagnose(sight),
+        age=snapshot.now - (parse_time(wrapper.metadata.creation_timestamp) or snapshot.now),
+        diagnosis=diagnose(snapshot),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from itertools import pairwise
 
-from kueue_appwrapper.api.quantities import format_quantity
+from kueue_appwrapper.k8s.quantities import format_quantity
 
 _BYTES = ("memory", "ephemeral-storage", "hugepages")
 _UNITS = ((86400, "d"), (3600, "h"), (60, "m"), (1, "s"))

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kueue_appwrapper.api.manifest import Manifest, clone, text_at
 from kueue_appwrapper.files.errors import FileError
 from kueue_appwrapper.files.text import decode
 from kueue_appwrapper.files.tree import Node, Warn, parse
+from kueue_appwrapper.k8s.manifest import Manifest, clone, text_at
 
 
 @dataclass(frozen=True)

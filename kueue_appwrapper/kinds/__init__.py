@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kueue_appwrapper.api.config import DescribedKind
-from kueue_appwrapper.api.manifest import group_of
+from kueue_appwrapper.k8s.manifest import group_of
 from kueue_appwrapper.kinds.apps import Replicated, StatefulSet
 from kueue_appwrapper.kinds.base import Kind
 from kueue_appwrapper.kinds.custom import Described, Unknown

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from kueue_appwrapper.api.manifest import Manifest, dig
-from kueue_appwrapper.api.paths import format_path
-from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.k8s.manifest import Manifest, dig
+from kueue_appwrapper.k8s.paths import format_path
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count
 
 _PATH = format_path("spec", "template")

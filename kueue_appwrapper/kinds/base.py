@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kueue_appwrapper.api.annotations import INT32_MAX
-from kueue_appwrapper.api.manifest import Manifest, condition_of, dig
-from kueue_appwrapper.api.paths import Step, format_path
-from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import Verdict, clipped
+from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig
+from kueue_appwrapper.k8s.numbers import INT32_MAX
+from kueue_appwrapper.k8s.paths import Step, format_path
+from kueue_appwrapper.k8s.pods import Pod
 
 # Far above real use. Without a bound, one manifest could keep the webhook busy for many seconds.
 MAX_ENTRIES = 128
@@ -162,15 +162,3 @@ def verdict_from_conditions(live: Manifest, success: str, failure: str) -> Verdi
                 time=condition.get("lastTransitionTime"),
             )
     return None
-
-
-def count_active(pods: Sequence[Pod]) -> int:
-    return sum(pod.active for pod in pods)
-
-
-def count_running(pods: Sequence[Pod]) -> int:
-    return sum(pod.running for pod in pods)
-
-
-def count_succeeded(pods: Sequence[Pod]) -> int:
-    return sum(pod.phase == "Succeeded" for pod in pods)

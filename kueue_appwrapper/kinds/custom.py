@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kueue_appwrapper.api.config import DescribedKind
-from kueue_appwrapper.api.manifest import Manifest, maps_at
-from kueue_appwrapper.api.paths import PathError, Step, format_path, parse_path, value_at
-from kueue_appwrapper.api.pods import Pod
-from kueue_appwrapper.kinds.base import Kind, PodSet, count, count_active
+from kueue_appwrapper.k8s.manifest import Manifest, maps_at
+from kueue_appwrapper.k8s.paths import PathError, Step, format_path, parse_path, value_at
+from kueue_appwrapper.k8s.pods import Pod, count_active
+from kueue_appwrapper.kinds.base import Kind, PodSet, count
 
 
 class Unknown(Kind):

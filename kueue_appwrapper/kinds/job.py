@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 
-from kueue_appwrapper.api.indexes import count_indexes
-from kueue_appwrapper.api.manifest import Manifest, dig, is_true, map_at, text_at
-from kueue_appwrapper.api.paths import Step, format_path
-from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import Verdict
+from kueue_appwrapper.k8s.indexes import count_indexes
+from kueue_appwrapper.k8s.manifest import Manifest, dig, is_true, map_at, text_at
+from kueue_appwrapper.k8s.paths import Step, format_path
+from kueue_appwrapper.k8s.pods import Pod, count_active, count_succeeded
 from kueue_appwrapper.kinds.base import (
     Kind,
     PodSet,
     Ranks,
     count,
-    count_active,
-    count_succeeded,
     optional_count,
     verdict_from_conditions,
 )

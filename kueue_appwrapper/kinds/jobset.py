@@ -4,19 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kueue_appwrapper.api.manifest import Manifest, dig, map_at, maps_at, text_at
-from kueue_appwrapper.api.paths import format_path
-from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import Verdict
-from kueue_appwrapper.kinds.base import (
-    Kind,
-    PodSet,
-    Ranks,
-    count,
-    count_active,
-    entries,
-    verdict_from_conditions,
-)
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.paths import format_path
+from kueue_appwrapper.k8s.pods import Pod, count_active
+from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count, entries, verdict_from_conditions
 from kueue_appwrapper.kinds.job import INDEX_LABEL, job_size, still_needed
 
 _JOB_INDEX_LABEL = "jobset.sigs.k8s.io/job-index"

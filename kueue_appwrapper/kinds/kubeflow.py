@@ -3,19 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kueue_appwrapper.api.manifest import Manifest, dig, map_at
-from kueue_appwrapper.api.paths import format_path
-from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import Verdict
-from kueue_appwrapper.kinds.base import (
-    Kind,
-    PodSet,
-    Ranks,
-    count,
-    count_running,
-    count_succeeded,
-    verdict_from_conditions,
-)
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
+from kueue_appwrapper.k8s.paths import format_path
+from kueue_appwrapper.k8s.pods import Pod, count_running, count_succeeded
+from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count, verdict_from_conditions
 
 _INDEX_LABEL = "training.kubeflow.org/replica-index"
 _ROLE_LABEL = "training.kubeflow.org/job-role"

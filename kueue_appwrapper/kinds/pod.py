@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from kueue_appwrapper.api.manifest import Manifest, dig
-from kueue_appwrapper.api.paths import ROOT, format_path
-from kueue_appwrapper.api.pods import Pod, pod_of
 from kueue_appwrapper.api.status import Verdict
-from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.k8s.manifest import Manifest, dig
+from kueue_appwrapper.k8s.paths import ROOT, format_path
+from kueue_appwrapper.k8s.pods import Pod, pod_of
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.kinds.base import Kind, PodSet
 
-POD_GROUP_PATH = format_path("template")
+INDEXED_PODS_PATH = format_path("template")
 
 
 def _can_finish(template: object) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from kueue_appwrapper.api.annotations import INT32_MAX
-from kueue_appwrapper.api.manifest import (
+from kueue_appwrapper.api.status import Verdict, clipped
+from kueue_appwrapper.k8s.manifest import (
     Manifest,
     clone,
     condition_of,
@@ -13,10 +13,10 @@ from kueue_appwrapper.api.manifest import (
     maps_at,
     text_at,
 )
-from kueue_appwrapper.api.paths import format_path
-from kueue_appwrapper.api.pods import Pod
-from kueue_appwrapper.api.status import Verdict, clipped
-from kueue_appwrapper.kinds.base import Kind, PodSet, count, count_active, count_running, entries
+from kueue_appwrapper.k8s.numbers import INT32_MAX
+from kueue_appwrapper.k8s.paths import format_path
+from kueue_appwrapper.k8s.pods import Pod, count_active, count_running
+from kueue_appwrapper.kinds.base import Kind, PodSet, count, entries
 
 _NODE_TYPE_LABEL = "ray.io/node-type"
 _SUBMITTER_PATH = format_path("spec", "submitterPodTemplate")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from kueue_appwrapper.api.manifest import Manifest, dig, map_at, text_at
-from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import Verdict, clipped
-from kueue_appwrapper.kinds.base import Kind, count_active, verdict_from_conditions
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
+from kueue_appwrapper.k8s.pods import Pod, count_active
+from kueue_appwrapper.kinds.base import Kind, verdict_from_conditions
 
 
 class Uncountable(Kind):

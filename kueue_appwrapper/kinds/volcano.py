@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from kueue_appwrapper.api.manifest import Manifest, dig, map_at, maps_at, text_at
-from kueue_appwrapper.api.paths import format_path
-from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import Verdict, clipped
-from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count, count_active, entries
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.paths import format_path
+from kueue_appwrapper.k8s.pods import Pod, count_active
+from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count, entries
 
 
 class VolcanoJob(Kind):

@@ -23,8 +23,8 @@ import orjson
 import tenacity
 from yarl import URL
 
-from kueue_appwrapper.api.manifest import Manifest, maps_at, text_at
-from kueue_appwrapper.api.nesting import parse_json
+from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
+from kueue_appwrapper.k8s.nesting import parse_json
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError, LoginError, NotLeaderError
 from kueue_appwrapper.kube.login import Login, log_in
 from kueue_appwrapper.kube.resources import Resource, api_root
@@ -60,7 +60,7 @@ class Client:
         self._may_write: Callable[[], bool] = lambda: True
         self._tries = 4
         self._timeout = 30.0
-        self._turns = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+        self._slots = asyncio.Semaphore(_REQUESTS_AT_ONCE)
         self.on_error: Callable[[str, ApiError], None] = lambda method, error: None
         self.on_warning: Callable[[str], None] = lambda header: None
 
@@ -74,14 +74,14 @@ class Client:
         may_write: Callable[[], bool] | None = None,
         tries: int | None = None,
         timeout: float | None = None,
-        own_turns: int | None = None,
+        concurrency: int | None = None,
     ) -> "Client":
         """The same connection with other rules. `may_write` is asked before every try.
 
-        With `own_turns`, it sends that many requests at once, and waits for nobody else's.
+        With `concurrency`, it sends that many requests at once, and waits for nobody else's.
         """
         other = copy.copy(self)
-        other._turns = asyncio.Semaphore(own_turns) if own_turns else self._turns
+        other._slots = asyncio.Semaphore(concurrency) if concurrency else self._slots
         other._may_write = may_write or self._may_write
         other._tries = tries or self._tries
         other._timeout = timeout or self._timeout
@@ -202,7 +202,7 @@ class Client:
             query.setdefault("fieldManager", _FIELD_MANAGER)
 
         async def once() -> Manifest:
-            async with self._turns:
+            async with self._slots:
                 if method != "GET" and not self._may_write():
                     raise NotLeaderError(f"{method} {url} was held back")
                 async with self._send(method, url, query, data, content_type) as response:

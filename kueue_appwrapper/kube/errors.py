@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from http import HTTPStatus
 
-from kueue_appwrapper.api.manifest import Manifest
+from kueue_appwrapper.k8s.manifest import Manifest
 
 UNREACHABLE = 0
 

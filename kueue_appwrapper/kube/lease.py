@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from kueue_appwrapper.api.manifest import Manifest, dig, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
@@ -44,7 +44,9 @@ class Lease:
     ) -> None:
         self._timing = timing or Timing()
         self._client = client
-        self._writer = client.variant(tries=1, timeout=self._timing.renew_deadline / 3, own_turns=1)
+        self._writer = client.variant(
+            tries=1, timeout=self._timing.renew_deadline / 3, concurrency=1
+        )
         self._namespace, self._name, self._identity = namespace, name, identity
         self._held_until = 0.0
         self._free_at = 0.0

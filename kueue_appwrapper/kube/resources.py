@@ -4,7 +4,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.manifest import group_of
+from kueue_appwrapper.k8s.manifest import group_of
 
 
 def api_root(api_version: str) -> str:

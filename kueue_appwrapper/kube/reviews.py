@@ -1,7 +1,7 @@
 """Asks the API server who someone is, and what they may do."""
 
-from kueue_appwrapper.api.access import Right, User
-from kueue_appwrapper.api.manifest import Manifest, dig, map_at
+from kueue_appwrapper.k8s.access import Right, User
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
 from kueue_appwrapper.kube.client import Client
 
 _AUTHORIZATION = "/apis/authorization.k8s.io/v1"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.status import QUOTA_RESERVED, UNHEALTHY, Phase, Status
-from kueue_appwrapper.lifecycle import reasons
 
 
 class Announcement(NamedTuple):

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from kueue_appwrapper.api.status import Phase
-from kueue_appwrapper.lifecycle.ended import failed, succeeded, terminating
 from kueue_appwrapper.lifecycle.model import Decision, Observed
+from kueue_appwrapper.lifecycle.phases.ended import failed, succeeded, terminating
+from kueue_appwrapper.lifecycle.phases.resuming import resetting, resuming
+from kueue_appwrapper.lifecycle.phases.running import running
+from kueue_appwrapper.lifecycle.phases.suspended import suspended, suspending
 from kueue_appwrapper.lifecycle.protocol import with_workload_writes
-from kueue_appwrapper.lifecycle.resuming import resetting, resuming
-from kueue_appwrapper.lifecycle.running import running
-from kueue_appwrapper.lifecycle.suspended import suspended, suspending
 
 _PHASES: dict[str, Callable[[Observed], Decision]] = {
     "": suspended,

@@ -5,23 +5,25 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from kueue_appwrapper.admission.review import Review
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import Wrapping
-from kueue_appwrapper.api.events import WarningEvent
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in
-from kueue_appwrapper.api.manifest import Live, Manifest, Ref, dig
-from kueue_appwrapper.api.pods import Node, Pod
 from kueue_appwrapper.api.policy import Policy
-from kueue_appwrapper.api.status import ComponentStatus, PodFailure, Status
-from kueue_appwrapper.api.writes import Refusal, Write
+from kueue_appwrapper.api.status import ComponentStatus, Status
+from kueue_appwrapper.k8s.containers import PodFailure
+from kueue_appwrapper.k8s.events import WarningEvent
+from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig
+from kueue_appwrapper.k8s.nodes import Node
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.writes import Refusal, Write
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.gang import Gang, gang_with
-from kueue_appwrapper.workload.admitted import Membership, fits, membership
+from kueue_appwrapper.validation.review import Review
+from kueue_appwrapper.workload.admitted import PodSetNames, fits, pod_set_names
 from kueue_appwrapper.workload.compose import Priority
-from kueue_appwrapper.workload.kueue import Mode, Setup
+from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from kueue_appwrapper.workload.view import Workload
 
 CREATE_AGAIN_AFTER = 1.0
@@ -122,8 +124,8 @@ class Observed:
     wrapper: AppWrapper
     review: Review
     policy: Policy
-    config: Wrapping
-    setup: Setup
+    config: AppWrapperConfig
+    kueue: KueueSettings
     now: float
     workloads: Sequence[Workload] = ()
     deployed: Sequence[Deployed] = ()
@@ -148,7 +150,7 @@ class Observed:
 
     @property
     def external(self) -> bool:
-        return self.setup.mode is Mode.EXTERNAL
+        return self.kueue.mode is Mode.EXTERNAL
 
     @cached_property
     def workload(self) -> Workload | None:
@@ -157,27 +159,27 @@ class Observed:
             return next(iter(self.workloads), None)
 
         def merit(workload: Workload) -> tuple[bool, bool, bool, str]:
-            members = membership(workload, self.plan, self.status)
-            matches = fits(workload, self.plan, members, self.setup.mode)
+            members = pod_set_names(workload, self.plan, self.status)
+            matches = fits(workload, self.plan, members, self.kueue.mode)
             holds = workload.reserved and not workload.finished
             return holds, not workload.deleting, matches, workload.ref.name
 
         return max(self.workloads, key=merit)
 
     @cached_property
-    def members(self) -> Membership:
-        return membership(self.workload, self.plan, self.status) if self.workload else {}
+    def members(self) -> PodSetNames:
+        return pod_set_names(self.workload, self.plan, self.status) if self.workload else {}
 
     @cached_property
     def workload_fits(self) -> bool:
         workload = self.workload
-        return workload is not None and fits(workload, self.plan, self.members, self.setup.mode)
+        return workload is not None and fits(workload, self.plan, self.members, self.kueue.mode)
 
     @cached_property
     def queued(self) -> bool:
         """It needs an admission. Having a Workload settles that, whatever the labels say."""
         wanted = self.wrapper.queue or self.wrapper.prebuilt_workload
-        return bool(self.workloads) or self.setup.queues(wanted, self.lookups.namespace_labels)
+        return bool(self.workloads) or self.kueue.queues(wanted, self.lookups.namespace_labels)
 
     @cached_property
     def errors(self) -> list[Finding]:

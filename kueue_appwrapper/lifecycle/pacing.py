@@ -2,6 +2,7 @@
 
 import re
 
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.status import (
     DELETING_RESOURCES,
     PODS_READY,
@@ -12,7 +13,6 @@ from kueue_appwrapper.api.status import (
     Phase,
     Status,
 )
-from kueue_appwrapper.lifecycle import reasons
 from kueue_appwrapper.lifecycle.permission import NOT_YET_CONSIDERED
 from kueue_appwrapper.lifecycle.transitions import with_attempt
 

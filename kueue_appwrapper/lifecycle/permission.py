@@ -1,11 +1,10 @@
 """Whether a wrapper may start, and whether it may go on."""
 
-from kueue_appwrapper.api import annotations, keys
+from kueue_appwrapper.api import annotations, keys, reasons
 from kueue_appwrapper.api.appwrapper import PodSetInfo
-from kueue_appwrapper.api.manifest import text_at
 from kueue_appwrapper.api.status import QUOTA_RESERVED
-from kueue_appwrapper.api.times import parse_time
-from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.k8s.manifest import text_at
+from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.model import Cause, Observed
 from kueue_appwrapper.plan.model import Place
 from kueue_appwrapper.workload.admitted import admitted_infos, flavor_names, is_hidden_from_kueue
@@ -67,8 +66,8 @@ def spec_obstacle(seen: Observed) -> Cause | None:
 
 def reason_to_wait(seen: Observed) -> Cause | None:
     workload = seen.workload
-    if seen.setup.mismatch:
-        return Cause(reasons.MODE_MISMATCH, seen.setup.mismatch)
+    if seen.kueue.mismatch:
+        return Cause(reasons.MODE_MISMATCH, seen.kueue.mismatch)
     if seen.policy.hold:
         # The command line takes this reason to mean that the Workload has been dealt with.
         settled = workload is None or keys.PARKED in workload.annotations
@@ -159,7 +158,7 @@ def _mirror(workload: Workload, type_: str) -> Cause:
 
 
 def _queued_again(seen: Observed) -> set[Place]:
-    config = seen.setup.config
+    config = seen.kueue.config
     by_default = seen.lookups.has_default_queue or config.manage_without_queue
     return {
         pod_set.place

@@ -4,7 +4,7 @@ It follows from the wrapper's stored status. `QuotaReserved=False` there is writ
 live read has found the pods gone, so it is our proof that the quota may be given back.
 """
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.status import (
     ENDED_PHASES,
     PODS_READY,
@@ -13,8 +13,7 @@ from kueue_appwrapper.api.status import (
     WAITING_PHASES,
     Phase,
 )
-from kueue_appwrapper.api.writes import Create, Delete, Write
-from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.k8s.writes import Create, Delete, Write
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.permission import needs_new_admission, spec_obstacle
 from kueue_appwrapper.reclaim.counts import Progress, reclaimable
@@ -25,7 +24,7 @@ from kueue_appwrapper.workload.view import Workload
 
 def with_workload_writes(seen: Observed, decision: Decision) -> Decision:
     workload = seen.workload
-    if seen.setup.mismatch or not seen.queued:
+    if seen.kueue.mismatch or not seen.queued:
         return decision
     if not seen.external:
         return decision.also(_parking(seen, workload) if workload else [])
@@ -58,7 +57,7 @@ def _first_workload(seen: Observed) -> list[Write]:
     stored = lookups.pod_templates == (seen.status.pod_templates or {})
     if not (wrapper.queue and stored) or lookups.missing_priority or seen.refusals:
         return []
-    labels = seen.setup.config.labels_to_copy
+    labels = seen.kueue.config.labels_to_copy
     return [Create(compose_workload(wrapper, seen.plan, lookups.priority, labels))]
 
 
@@ -129,7 +128,7 @@ def _reclaim(seen: Observed, workload: Workload, decision: Decision) -> Write | 
     phases = {seen.status.phase, decision.status.phase}
     if phases != {Phase.RUNNING} or not workload.admitted:
         return None
-    # With trouble in sight, a retry in place is worth more than the quota.
+    # With trouble in snapshot, a retry in place is worth more than the quota.
     if decision.status.holds(UNHEALTHY) or any(not pod.finished for pod in seen.strays):
         return None
     progress = (

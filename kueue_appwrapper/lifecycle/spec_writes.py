@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import PodSetInfo
-from kueue_appwrapper.api.manifest import Manifest
-from kueue_appwrapper.api.writes import Patch, Write, at_version, put
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.writes import Patch, Write, at_version, put
 from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.plan.model import Place
 
@@ -16,7 +16,7 @@ def _patch(seen: Observed, steps: list[Manifest]) -> list[Write]:
 
 
 def _we_report_admission(seen: Observed) -> bool:
-    return seen.external and seen.queued and not seen.setup.mismatch
+    return seen.external and seen.queued and not seen.kueue.mismatch
 
 
 def mark_started(seen: Observed, infos: Mapping[Place, PodSetInfo] | None = None) -> list[Write]:
@@ -56,7 +56,7 @@ def add_default_queue(seen: Observed) -> list[Write]:
     wrapper, lookups = seen.wrapper, seen.lookups
     if wrapper.queue or wrapper.prebuilt_workload or seen.workloads or seen.status.attempts:
         return []
-    queue = seen.setup.default_queue(
+    queue = seen.kueue.default_queue(
         seen.config.default_queue_name, lookups.namespace_labels, lookups.has_default_queue
     )
     labels = wrapper.metadata.labels | {keys.QUEUE_LABEL: queue}

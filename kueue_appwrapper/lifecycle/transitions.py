@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.status import (
     DELETING_RESOURCES,
     PODS_READY,
@@ -12,12 +13,11 @@ from kueue_appwrapper.api.status import (
     ComponentStatus,
     GangStatus,
     Phase,
-    PodFailure,
     Status,
     clipped,
 )
-from kueue_appwrapper.api.times import format_time
-from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.k8s.containers import PodFailure
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed
 
 KEPT_ATTEMPTS = 10

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from kueue_appwrapper.api.config import Kueue
-from kueue_appwrapper.api.manifest import Manifest
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
@@ -15,7 +15,7 @@ from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.options import StartError
 from kueue_appwrapper.operator.tasks import patiently, together, tracked
 from kueue_appwrapper.workload import kueue
-from kueue_appwrapper.workload.kueue import KueueConfig, Mode, Setup
+from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +25,10 @@ class KueueWatch:
         self.on_change: Callable[[], None] = lambda: None
         self._client = client
         self._settings = settings
-        self._setup = Setup()
+        self._setup = KueueSettings()
         self._informers: list[Informer[Any]] = []
 
-    def setup(self) -> Setup:
+    def setup(self) -> KueueSettings:
         return self._setup
 
     async def start(self) -> None:
@@ -40,7 +40,7 @@ class KueueWatch:
         config = kueue.read_kueue_config(config_map) if config_map else None
         source = f"ConfigMap {namespace}/{name}"
         unreadable = f"{source} {obstacle or f'has no readable key {kueue.CONFIG_KEY}'}"
-        self._setup = Setup(mode=self._mode(config, source, unreadable))
+        self._setup = KueueSettings(mode=self._mode(config, source, unreadable))
         log.info("Kueue mode is %s", self._setup.mode)
         if self._setup.mode is Mode.BUILTIN:
             log.warning(
@@ -116,7 +116,7 @@ class KueueWatch:
         if max_pod_sets is not None:
             self._change_to(replace(self._setup, max_pod_sets=max_pod_sets))
 
-    def _change_to(self, setup: Setup) -> None:
+    def _change_to(self, setup: KueueSettings) -> None:
         if setup != self._setup:
             self._setup = setup
             self.on_change()

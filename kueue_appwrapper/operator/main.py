@@ -9,17 +9,17 @@ import kopf
 import uvloop
 
 from kueue_appwrapper.api.config import Config, ConfigError
+from kueue_appwrapper.client.config import (
+    CONFIG_MAP,
+    config_from_config_map,
+    config_from_file,
+)
 from kueue_appwrapper.kube.client import Client, connect
 from kueue_appwrapper.kube.errors import ApiError, LoginError
 from kueue_appwrapper.kube.lease import LeaseLostError
 from kueue_appwrapper.kube.login import Login
 from kueue_appwrapper.kube.resources import CONFIG_MAPS
 from kueue_appwrapper.operator import metrics
-from kueue_appwrapper.operator.configuration import (
-    CONFIG_MAP,
-    config_from_config_map,
-    config_from_file,
-)
 from kueue_appwrapper.operator.logs import log_as_json
 from kueue_appwrapper.operator.memory import keep_large_buffers_off_the_heap
 from kueue_appwrapper.operator.options import Options, StartError

@@ -10,10 +10,11 @@ from typing import Protocol
 
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.api.keys import LEASE_NAME
+from kueue_appwrapper.k8s import pki
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.lease import Lease
 from kueue_appwrapper.operator import metrics
-from kueue_appwrapper.operator.certificates import Certificate, pki
+from kueue_appwrapper.operator.certificates import Certificate
 from kueue_appwrapper.operator.certificates.managed import Managed, webhook_configurations
 from kueue_appwrapper.operator.certificates.mounted import Mounted
 from kueue_appwrapper.operator.kueue_watch import KueueWatch
@@ -136,7 +137,7 @@ class Replica:
             wrappers = WrapperController(
                 client, self._config, self._kueue.setup, options.controllers
             )
-            self._kueue.on_change = wrappers.setup_changed
+            self._kueue.on_change = wrappers.kueue_changed
             self._controllers.append(wrappers)
         if POD_GANGS in options.controllers:
             self._controllers.append(PodGangController(client))

@@ -16,7 +16,7 @@ _PATH = "/metrics"
 
 def metrics_app(client: Client) -> web.Application:
     # Anyone can ask, and must not hold the controllers up.
-    client = client.variant(own_turns=2)
+    client = client.variant(concurrency=2)
 
     async def scrape(request: web.Request) -> web.Response:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")

@@ -6,16 +6,17 @@ from contextlib import suppress
 import orjson
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import Scope, check_annotations
 from kueue_appwrapper.api.appwrapper import AppWrapper, Component
-from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
-from kueue_appwrapper.api.manifest import Manifest, Ref, clone, map_at, maps_at, ref_of, text_at
-from kueue_appwrapper.api.paths import PathError, fill, pod_template_at
-from kueue_appwrapper.api.quantities import pod_requests
 from kueue_appwrapper.api.status import DeclaredPodSet
-from kueue_appwrapper.api.waitfor import WaitFor, parse_wait_for
+from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, clone, map_at, maps_at, ref_of, text_at
+from kueue_appwrapper.k8s.paths import PathError, fill, pod_template_at
+from kueue_appwrapper.k8s.quantities import pod_requests
+from kueue_appwrapper.k8s.waitfor import WaitFor, parse_wait_for
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks
 from kueue_appwrapper.kinds.custom import Described
@@ -56,7 +57,9 @@ def _wrapped_templates(wrapper: AppWrapper) -> dict[str, Manifest]:
 
 
 def plan_wrapper(
-    wrapper: AppWrapper, config: Wrapping, pod_templates: Mapping[str, Manifest] | None = None
+    wrapper: AppWrapper,
+    config: AppWrapperConfig,
+    pod_templates: Mapping[str, Manifest] | None = None,
 ) -> Plan:
     """`pod_templates` holds the `template` field of each referenced PodTemplate, by name."""
     templates = {**(pod_templates or {}), **_wrapped_templates(wrapper)}
@@ -79,7 +82,7 @@ class _ComponentPlanner:
         self,
         wrapper: AppWrapper,
         index: int,
-        config: Wrapping,
+        config: AppWrapperConfig,
         templates: Mapping[str, Manifest],
         findings: list[Finding],
     ) -> None:

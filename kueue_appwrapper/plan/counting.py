@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from kueue_appwrapper.api import annotations, keys
 from kueue_appwrapper.api.findings import Finding, error, refusal, warning
-from kueue_appwrapper.api.manifest import Manifest
-from kueue_appwrapper.api.paths import PathError, parse_path, pod_template_at, value_at
 from kueue_appwrapper.api.status import DeclaredPodSet
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.paths import PathError, parse_path, pod_template_at, value_at
 from kueue_appwrapper.kinds.base import Kind, MalformedError, PodSet, Ranks, count
 from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
-from kueue_appwrapper.kinds.pod import POD_GROUP_PATH, PodTemplate
+from kueue_appwrapper.kinds.pod import INDEXED_PODS_PATH, PodTemplate
 
 MAX_PODS_PER_SET = 1_000_000
-MAX_POD_GROUP_SIZE = 10_000
+MAX_INDEXED_PODS = 10_000
 
 
 class Counter:
@@ -117,11 +117,11 @@ class Counter:
         self, path: str, replicas: int, inferred: dict[str, PodSet], field: str
     ) -> PodSet | None:
         is_template = isinstance(self._kind, PodTemplate)
-        if is_template and path == POD_GROUP_PATH:
-            return PodSet(path, replicas, replicas, Ranks(keys.MEMBER_INDEX_LABEL))
+        if is_template and path == INDEXED_PODS_PATH:
+            return PodSet(path, replicas, replicas, Ranks(keys.POD_INDEX_LABEL))
         if not self._kind.known or isinstance(self._kind, Described):
             return PodSet(path, replicas, replicas)
-        paths = [POD_GROUP_PATH] if is_template else list(inferred)
+        paths = [INDEXED_PODS_PATH] if is_template else list(inferred)
         fix = f"use {' or '.join(paths)}" if paths else "remove podSets"
         problem = f"this {self._name} makes no pods from {path}: {fix}"
         self.findings.append(error(f"{field}.path", problem))
@@ -144,7 +144,7 @@ class Counter:
         return f"declare it, as in podSets: [{{path: {path}, replicas: N}}]"
 
     def _oversized(self, counted: dict[str, PodSet]) -> Iterator[Finding]:
-        limit = MAX_POD_GROUP_SIZE if isinstance(self._kind, PodTemplate) else MAX_PODS_PER_SET
+        limit = MAX_INDEXED_PODS if isinstance(self._kind, PodTemplate) else MAX_PODS_PER_SET
         for path, pod_set in list(counted.items()):
             if pod_set.count > limit:
                 del counted[path]

@@ -2,8 +2,8 @@
 
 from kueue_appwrapper.api.appwrapper import PodSetInfo
 from kueue_appwrapper.api.config import Autopilot
-from kueue_appwrapper.api.manifest import Manifest, ensure_map, map_at, maps_at
-from kueue_appwrapper.api.pods import used_resources
+from kueue_appwrapper.k8s.manifest import Manifest, ensure_map, map_at, maps_at
+from kueue_appwrapper.k8s.pods import used_resources
 
 
 class ConflictError(ValueError):

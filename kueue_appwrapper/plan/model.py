@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kueue_appwrapper.api.findings import Finding
-from kueue_appwrapper.api.manifest import Manifest, Ref
-from kueue_appwrapper.api.pods import Pod
-from kueue_appwrapper.api.quantities import Resources, total
 from kueue_appwrapper.api.status import DeclaredPodSet, Verdict
-from kueue_appwrapper.api.waitfor import WaitFor
-from kueue_appwrapper.kinds.base import Kind, MalformedError, Ranks, count_active
+from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.pods import Pod, count_active
+from kueue_appwrapper.k8s.quantities import Resources, total
+from kueue_appwrapper.k8s.waitfor import WaitFor
+from kueue_appwrapper.kinds.base import Kind, MalformedError, Ranks
 from kueue_appwrapper.kinds.custom import Unknown
 from kueue_appwrapper.kinds.pod import PodTemplate
 
@@ -58,7 +58,7 @@ class PlannedComponent:
         return sum(pod_set.count for pod_set in self.pod_sets)
 
     @property
-    def is_pod_group(self) -> bool:
+    def has_indexed_pods(self) -> bool:
         return isinstance(self.kind, PodTemplate) and bool(self.pod_sets)
 
     @property
@@ -87,7 +87,7 @@ class PlannedComponent:
 
     def may_make_pods(self, live: Manifest) -> bool:
         """Even though it has a verdict from us. Of an unknown kind, that is all that we know."""
-        judged_by_us = self.is_pod_group or isinstance(self.kind, Unknown)
+        judged_by_us = self.has_indexed_pods or isinstance(self.kind, Unknown)
         return bool(self.pod_sets) and not judged_by_us and self.kind.verdict(live) is None
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:

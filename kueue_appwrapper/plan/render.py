@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
-from kueue_appwrapper.api.config import Wrapping
-from kueue_appwrapper.api.manifest import (
+from kueue_appwrapper.api.config import AppWrapperConfig
+from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.manifest import (
     Manifest,
     clone,
     controller_reference,
@@ -14,7 +15,7 @@ from kueue_appwrapper.api.manifest import (
     map_at,
     maps_at,
 )
-from kueue_appwrapper.api.paths import pod_template_at
+from kueue_appwrapper.k8s.paths import pod_template_at
 from kueue_appwrapper.plan.inject import ConflictError, avoid_marked_nodes, inject
 from kueue_appwrapper.plan.model import Place, PlannedComponent
 
@@ -48,7 +49,7 @@ def own(manifest: Manifest, wrapper: AppWrapper, name: str) -> Manifest:
 
 
 def render_component(
-    wrapper: AppWrapper, component: PlannedComponent, config: Wrapping, additions: Additions
+    wrapper: AppWrapper, component: PlannedComponent, config: AppWrapperConfig, additions: Additions
 ) -> Manifest:
     """Raises ConflictError. The plan must have no errors and no missing templates."""
     manifest = clone(component.manifest)
@@ -74,24 +75,26 @@ def render_component(
     return manifest
 
 
-def member_name(group: str, index: int) -> str:
+def indexed_pod_name(group: str, index: int) -> str:
     return names.dns_label(group, f"-{index}")
 
 
-def render_member(wrapper: AppWrapper, group: Manifest, index: int, replacement: int) -> Manifest:
+def render_indexed_pod(
+    wrapper: AppWrapper, group: Manifest, index: int, replacement: int
+) -> Manifest:
     """One pod of a pod group, from its rendered PodTemplate."""
     template = clone(group["template"])
     given = {part: map_at(template, "metadata", part) for part in ("labels", "annotations")}
-    given["labels"][keys.MEMBER_INDEX_LABEL] = str(index)
-    given["annotations"][keys.MEMBER_GENERATION] = str(replacement)
+    given["labels"][keys.POD_INDEX_LABEL] = str(index)
+    given["annotations"][keys.POD_REPLACEMENT] = str(replacement)
     spec = template["spec"]
-    name = member_name(group["metadata"]["name"], index)
+    name = indexed_pod_name(group["metadata"]["name"], index)
     if spec.get("subdomain"):
         # Without a hostname, the pod gets no DNS record under its headless Service.
         spec["hostname"] = name
     for container in maps_at(spec, "containers") + maps_at(spec, "initContainers"):
         # First, so that the user's variables can refer to it.
-        variable = {"name": keys.MEMBER_INDEX_VARIABLE, "value": str(index)}
+        variable = {"name": keys.POD_INDEX_VARIABLE, "value": str(index)}
         container["env"] = [variable, *maps_at(container, "env")]
     pod = own({"apiVersion": "v1", "kind": "Pod", "metadata": given, "spec": spec}, wrapper, name)
     _keep_for_verdict(pod)

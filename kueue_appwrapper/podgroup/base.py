@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.api.manifest import Manifest, Ref
-from kueue_appwrapper.api.quantities import Resources
+from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.quantities import Resources
 
 
 @dataclass(frozen=True)

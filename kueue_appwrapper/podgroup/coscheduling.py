@@ -2,9 +2,10 @@
 
 import math
 
-from kueue_appwrapper.api.annotations import GANG_TIMEOUT, INT32_MAX
-from kueue_appwrapper.api.manifest import Manifest, Ref
-from kueue_appwrapper.api.quantities import Resources
+from kueue_appwrapper.api.annotations import GANG_TIMEOUT
+from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.numbers import INT32_MAX
+from kueue_appwrapper.k8s.quantities import Resources
 from kueue_appwrapper.podgroup.base import GangSettings
 
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.api.findings import Finding, error, warning
-from kueue_appwrapper.api.manifest import Manifest, Ref, group_of, map_at, text_at
-from kueue_appwrapper.api.pods import Pod
-from kueue_appwrapper.api.quantities import Resources
+from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, group_of, map_at, text_at
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.quantities import Resources
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.plan.render import Additions, own
 from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, scheduler_name

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.api import keys, names
-from kueue_appwrapper.api.manifest import Manifest, Ref, controller_of, map_at, maps_at, text_at
-from kueue_appwrapper.api.numbers import whole_number
-from kueue_appwrapper.api.pods import Pod, pod_of
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, controller_of, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.numbers import whole_number
+from kueue_appwrapper.k8s.pods import Pod, count_succeeded, pod_of
 from kueue_appwrapper.kinds import kind_of
-from kueue_appwrapper.kinds.base import count_succeeded
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings, no_requests
 
@@ -160,14 +160,14 @@ def release_patch(member: Member) -> Manifest:
     return {"metadata": {"uid": member.pod.uid, **join}, "spec": {"schedulingGates": gates}}
 
 
-def spokesman(members: Sequence[Member]) -> Member | None:
+def newest_active_pod(members: Sequence[Member]) -> Member | None:
     """The newest unfinished pod, whose settings count. Without one, no group is needed."""
     active = (member for member in members if member.pod.active)
     return max(active, key=lambda m: (m.pod.created_at, m.pod.name), default=None)
 
 
 def plan_group(members: Sequence[Member], lead: Member, owner: Manifest | None) -> Group:
-    """`lead` is the `spokesman`. `owner` is its controller, if that is one of SIZED_OWNERS."""
+    """`lead` is the `newest_active_pod`. `owner` is its controller, if that is one of SIZED_OWNERS."""
     pods, scheduler = [member.pod for member in members], lead.scheduler
     size, notices = _size(lead, pods, owner)
     if size > 1 and scheduler.counts_pods_without_requests and not lead.pod.resources:

@@ -1,8 +1,8 @@
 """Volcano."""
 
 from kueue_appwrapper.api.annotations import GANG_PRIORITY_CLASS, GANG_QUEUE
-from kueue_appwrapper.api.manifest import Manifest, Ref, map_at, text_at
-from kueue_appwrapper.api.quantities import Resources, format_quantity, parse_quantity
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, text_at
+from kueue_appwrapper.k8s.quantities import Resources, format_quantity, parse_quantity
 from kueue_appwrapper.podgroup.base import GangSettings
 
 

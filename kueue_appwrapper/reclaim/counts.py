@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
-from kueue_appwrapper.api.indexes import count_indexes
-from kueue_appwrapper.api.manifest import Manifest
-from kueue_appwrapper.api.quantities import Resources, format_resources, is_accelerator, total
 from kueue_appwrapper.api.status import ComponentStatus, Reclaimed
+from kueue_appwrapper.k8s.indexes import count_indexes
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.quantities import Resources, format_resources, is_accelerator, total
 from kueue_appwrapper.plan.model import Place, PlannedComponent
-from kueue_appwrapper.workload.admitted import Membership
+from kueue_appwrapper.workload.admitted import PodSetNames
 from kueue_appwrapper.workload.view import Workload
 
 _WORTH_A_REQUEUE = Decimal("0.1")
@@ -32,7 +32,7 @@ def spent_places(progress: Progress) -> dict[Place, int]:
     ended = stored.verdict is not None and (live is None or not component.may_make_pods(live))
     if ended and not progress.unfinished_pods:
         return {pod_set.place: pod_set.count for pod_set in component.pod_sets}
-    if component.is_pod_group:
+    if component.has_indexed_pods:
         done = count_indexes(stored.members.succeeded) if stored.members else 0
         by_path = {component.pod_sets[0].path: done}
     else:
@@ -45,7 +45,7 @@ def spent_places(progress: Progress) -> dict[Place, int]:
 
 
 def reclaimable(
-    progress: Iterable[Progress], workload: Workload, members: Membership, setting: str
+    progress: Iterable[Progress], workload: Workload, members: PodSetNames, setting: str
 ) -> dict[str, int]:
     """The counts that the Workload should have, by PodSet. None is below its current one."""
     current = workload.reclaimed

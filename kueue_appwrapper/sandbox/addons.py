@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from kueue_appwrapper.api.manifest import dig
+from kueue_appwrapper.k8s.manifest import dig
 from kueue_appwrapper.kube.blocking import Objects
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.sandbox import catalog, deploy

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from kueue_appwrapper.api.manifest import text_at
 from kueue_appwrapper.install import kustomize
+from kueue_appwrapper.k8s.manifest import text_at
 from kueue_appwrapper.kube.blocking import Objects
 from kueue_appwrapper.sandbox import (
     appwrapper,

@@ -5,17 +5,18 @@ from contextlib import suppress
 
 import orjson
 
-from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import PodSetInfo
-from kueue_appwrapper.api.manifest import Manifest, Ref, group_of, map_at, maps_at, text_at
 from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, group_of, map_at, maps_at, text_at
 from kueue_appwrapper.plan.inject import merge_keys
 from kueue_appwrapper.plan.model import Place, Plan
 from kueue_appwrapper.workload.compose import shared_pod_sets
 from kueue_appwrapper.workload.kueue import KueueConfig, Mode
 from kueue_appwrapper.workload.view import Workload
 
-Membership = Mapping[Place, str]
+PodSetNames = Mapping[Place, str]
 """The name of each pod set's PodSet."""
 
 _MAPS = ("labels", "annotations", "nodeSelector")
@@ -42,7 +43,7 @@ _TOPOLOGY_ASKED = tuple(
 )
 
 
-def membership(workload: Workload, plan: Plan, status: Status) -> Membership:
+def pod_set_names(workload: Workload, plan: Plan, status: Status) -> PodSetNames:
     """A Workload that we did not compose, Kueue's or a prebuilt one, is matched by position."""
     if recorded := workload.annotations.get(keys.POD_SET_MEMBERS):
         with suppress(ValueError, TypeError, AttributeError):
@@ -63,7 +64,7 @@ def _layouts(plan: Plan, status: Status) -> Iterator[list[list[Place]]]:
     yield [[member.place for member in shared] for shared in shared_pod_sets(plan)]
 
 
-def fits(workload: Workload, plan: Plan, members: Membership, mode: Mode) -> bool:
+def fits(workload: Workload, plan: Plan, members: PodSetNames, mode: Mode) -> bool:
     """It charges for exactly what we would create. Kueue's own Workloads match in counts only."""
     external = mode is Mode.EXTERNAL
     charges = {charge.name: charge for charge in workload.charges}
@@ -101,7 +102,7 @@ def is_hidden_from_kueue(ref: Ref, config: KueueConfig) -> bool:
 def admitted_infos(
     workload: Workload,
     plan: Plan,
-    members: Membership,
+    members: PodSetNames,
     flavors: Mapping[str, Manifest],
     queued_again: Container[Place] = (),
 ) -> dict[Place, PodSetInfo]:

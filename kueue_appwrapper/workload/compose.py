@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import orjson
 
-from kueue_appwrapper.api import keys, names
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import POD_TEMPLATE_REF
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.findings import Finding, error, warning
-from kueue_appwrapper.api.manifest import Manifest, controller_reference, map_at, maps_at, text_at
-from kueue_appwrapper.api.numbers import whole_number
-from kueue_appwrapper.api.quantities import format_resources, requests_of
+from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.numbers import whole_number
+from kueue_appwrapper.k8s.quantities import format_resources, requests_of
 from kueue_appwrapper.plan.model import Plan, PlannedPodSet
-from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, Mode, Setup
+from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, KueueSettings, Mode
+from kueue_appwrapper.workload.names import workload_name
 
 _TOPOLOGY_PREFIX = f"{keys.KUEUE_PREFIX}podset-"
 _TOPOLOGY_FIELDS = {
@@ -172,7 +174,7 @@ def compose_workload(
     composition, own = compose_pod_sets(wrapper, plan), wrapper.metadata
     provisioning = {k: v for k, v in own.annotations.items() if k.startswith(_PROVISIONING_PREFIX)}
     metadata: Manifest = {
-        "name": names.workload_name(wrapper.name, own.uid),
+        "name": workload_name(wrapper.name, own.uid),
         "labels": {key: own.labels[key] for key in labels_to_copy if key in own.labels},
         "annotations": provisioning | composition.annotations | {keys.OWNER_NAME: wrapper.name},
         "finalizers": [keys.WORKLOAD_FINALIZER],
@@ -197,7 +199,7 @@ def compose_workload(
     }
 
 
-def check_composition(wrapper: AppWrapper, plan: Plan, setup: Setup) -> Iterator[Finding]:
+def check_composition(wrapper: AppWrapper, plan: Plan, kueue: KueueSettings) -> Iterator[Finding]:
     """What Kueue would refuse, or would charge wrongly."""
     yield from check_execution_time(wrapper.metadata.labels.get(keys.MAX_EXEC_TIME_LABEL, ""))
     for pod_set in plan.pod_sets():
@@ -205,12 +207,12 @@ def check_composition(wrapper: AppWrapper, plan: Plan, setup: Setup) -> Iterator
             _topology_request(pod_set)
         except ValueError as problem:
             yield error(f"{_field(pod_set)}.metadata.annotations", str(problem))
-    if setup.mode is Mode.BUILTIN:
+    if kueue.mode is Mode.BUILTIN:
         yield from _check_for_builtin(wrapper, plan)
-    elif not plan.missing_templates and (shapes := len(shared_pod_sets(plan))) > setup.max_pod_sets:
+    elif not plan.missing_templates and (shapes := len(shared_pod_sets(plan))) > kueue.max_pod_sets:
         yield error(
             "spec.components",
-            f"these pods have {shapes} different shapes, and Kueue takes {setup.max_pod_sets} "
+            f"these pods have {shapes} different shapes, and Kueue takes {kueue.max_pod_sets} "
             "PodSets: give more of them the same resources and placement, or split the AppWrapper",
         )
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 import yaml
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 
 CONFIG_KEY = "controller_manager_config.yaml"
 BUILTIN_FRAMEWORK = f"{keys.GROUP}/appwrapper"
@@ -87,7 +87,7 @@ def max_pod_sets(workload_crd: Manifest | None) -> int:
 
 
 @dataclass(frozen=True)
-class Setup:
+class KueueSettings:
     """How we and Kueue are set up, as decisions see it."""
 
     mode: Mode = Mode.EXTERNAL

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from kueue_appwrapper.api import keys, names
-from kueue_appwrapper.api.manifest import (
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.manifest import (
     Manifest,
     Ref,
     controller_of,
@@ -16,7 +16,8 @@ from kueue_appwrapper.api.manifest import (
     ref_of,
     text_at,
 )
-from kueue_appwrapper.api.quantities import Resources, pod_requests
+from kueue_appwrapper.k8s.quantities import Resources, pod_requests
+from kueue_appwrapper.workload.names import wrapper_name_in
 
 _KEPT_STATUS = (
     "accumulatedPastExecutionTimeSeconds",
@@ -128,7 +129,5 @@ def _wrapper_of(manifest: Manifest, controller: Ref | None) -> Ref | None:
         return controller if ours else None
     metadata = manifest["metadata"]
     uid = text_at(metadata, "labels", keys.JOB_UID_LABEL)
-    name = dig(metadata, "annotations", keys.OWNER_NAME) or names.wrapper_name_in(
-        metadata["name"], uid
-    )
+    name = dig(metadata, "annotations", keys.OWNER_NAME) or wrapper_name_in(metadata["name"], uid)
     return Ref(keys.API_VERSION, keys.KIND, name, uid) if name and uid else None

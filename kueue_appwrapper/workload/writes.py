@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.manifest import Manifest, controller_reference, text_at
 from kueue_appwrapper.api.status import clipped
-from kueue_appwrapper.api.times import format_time, parse_time
-from kueue_appwrapper.api.writes import Delete, Patch, Write, drop_finalizer
+from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, text_at
+from kueue_appwrapper.k8s.times import format_time, parse_time
+from kueue_appwrapper.k8s.writes import Delete, Patch, Write, drop_finalizer
 from kueue_appwrapper.workload.compose import Composition, Priority, max_execution_time
 from kueue_appwrapper.workload.view import Workload
 

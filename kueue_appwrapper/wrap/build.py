@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from kueue_appwrapper.admission.validate import is_mcad, validate_create
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, warning
-from kueue_appwrapper.api.manifest import Manifest, clone, dig, group_of, map_at, ref_of, text_at
-from kueue_appwrapper.api.paths import PathError, pod_template_at
+from kueue_appwrapper.k8s.manifest import Manifest, clone, dig, group_of, map_at, ref_of, text_at
+from kueue_appwrapper.k8s.paths import PathError, pod_template_at
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kinds.base import MalformedError
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.validation.validate import is_mcad, validate_create
+from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.wrap.exported import strip_object, strip_pod_template
 
 _WRAPPER_LABELS = (
@@ -64,14 +64,14 @@ class Wrapped:
 
 
 def wrap(
-    manifests: Sequence[Manifest], request: Request, config: Wrapping, setup: Setup
+    manifests: Sequence[Manifest], request: Request, config: AppWrapperConfig, kueue: KueueSettings
 ) -> Wrapped:
     metadata = _Metadata(request, manifests[0])
     components: list[Manifest] = []
     findings: list[Finding] = []
     for index, given in enumerate(manifests):
         field, template = f"spec.components[{index}].template", clone(given)
-        if refusal := _unwrappable(template, field, config, setup):
+        if refusal := _unwrappable(template, field, config, kueue):
             return Wrapped({}, (refusal,))
         component = _component(template, request)
         findings += metadata.take_from(template, field)
@@ -84,17 +84,19 @@ def wrap(
         "spec": {"components": components},
     }
     findings += _unused_pod_sets(request, manifests)
-    findings += _mark_helpers(manifest, config, setup)
+    findings += _mark_helpers(manifest, config, kueue)
     for component in components:
         component["template"] = component.pop("template")  # The long part reads best last.
-    return Wrapped(manifest, (*findings, *validate_create(manifest, config, setup).findings))
+    return Wrapped(manifest, (*findings, *validate_create(manifest, config, kueue).findings))
 
 
-def _unwrappable(template: Manifest, field: str, config: Wrapping, setup: Setup) -> Finding | None:
+def _unwrappable(
+    template: Manifest, field: str, config: AppWrapperConfig, kueue: KueueSettings
+) -> Finding | None:
     ref = ref_of(template)
     if is_mcad(template):
         return error(
-            f"{field}.apiVersion", validate_create(template, config, setup).findings[0].message
+            f"{field}.apiVersion", validate_create(template, config, kueue).findings[0].message
         )
     if ref.kind == keys.KIND:
         return error(f"{field}.kind", "this is an AppWrapper already: apply it as it is")
@@ -177,7 +179,7 @@ class _Metadata:
         return metadata
 
 
-def _clean(component: Manifest, field: str, config: Wrapping) -> Iterator[Finding]:
+def _clean(component: Manifest, field: str, config: AppWrapperConfig) -> Iterator[Finding]:
     template = component["template"]
     strip_object(template)
     ref = ref_of(template)
@@ -195,8 +197,10 @@ def _clean(component: Manifest, field: str, config: Wrapping) -> Iterator[Findin
             yield warning(f"{field}.{'.'.join(steps)}.suspend", problem)
 
 
-def _mark_helpers(manifest: Manifest, config: Wrapping, setup: Setup) -> Iterator[Finding]:
-    reviewed = validate_create(manifest, config, setup).review
+def _mark_helpers(
+    manifest: Manifest, config: AppWrapperConfig, kueue: KueueSettings
+) -> Iterator[Finding]:
+    reviewed = validate_create(manifest, config, kueue).review
     deciding = [c for c in reviewed.plan.components if c.decides_success] if reviewed else []
     finishing = next((component for component in deciding if component.can_finish), None)
     for component in deciding:

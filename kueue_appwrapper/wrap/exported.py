@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 
 _SERVER_METADATA = (
     "creationTimestamp",

@@ -2,21 +2,22 @@
 
 from dataclasses import replace
 
-from kueue_appwrapper.admission.review import review
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import parse_config
-from kueue_appwrapper.api.manifest import Live
-from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.policy import policy_of
-from kueue_appwrapper.api.status import Phase, PodFailure
-from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.k8s.containers import PodFailure
+from kueue_appwrapper.k8s.manifest import Live
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
 from kueue_appwrapper.lifecycle.transitions import start_attempt
 from kueue_appwrapper.plan.render import Additions, render_component
+from kueue_appwrapper.validation.review import review
 from kueue_appwrapper.workload.compose import compose_workload
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.view import workload_of
 from tests.builders import job, resource, template, wrapper
 
@@ -34,7 +35,7 @@ def settings(**values):
 
 
 def reviewed(manifest, setup=None, **values):
-    return review(parsed(manifest), settings(**values), setup or Setup())
+    return review(parsed(manifest), settings(**values), setup or KueueSettings())
 
 
 def conditions(at=LONG_AGO, **reasons):
@@ -70,7 +71,7 @@ def terminating(name="pod", **fields):
 
 def waiting(manifest, setup=None, **values):
     """A wrapper that has just been submitted."""
-    own, config, setup = parsed(manifest), settings(**values), setup or Setup()
+    own, config, setup = parsed(manifest), settings(**values), setup or KueueSettings()
     policy = policy_of(own.metadata.annotations, config)
     return Observed(own, review(own, config, setup), policy, config, setup, NOW)
 

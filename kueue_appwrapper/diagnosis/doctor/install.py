@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.manifest import Manifest, dig, maps_at, text_at
-from kueue_appwrapper.api.times import format_time, parse_time
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
 from kueue_appwrapper.diagnosis.wording import kubectl, some, span
+from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
+from kueue_appwrapper.k8s.times import format_time, parse_time
 from kueue_appwrapper.workload.kueue import WORKLOAD_CRD
 
 WRAPPER_CRD = f"appwrappers.{keys.GROUP}"

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.manifest import Manifest, text_at
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.diagnosis.doctor.install import (
     INSTALL_KUEUE,
@@ -16,7 +15,7 @@ from kueue_appwrapper.diagnosis.doctor.install import (
 )
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
 from kueue_appwrapper.diagnosis.wording import kubectl, some
-from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.workload.kueue import EXTERNAL_FRAMEWORK, WORKLOAD_CRD, Mode, mismatch
 
 _USUAL_NAME = "kueue-controller-manager"

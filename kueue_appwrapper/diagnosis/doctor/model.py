@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.api.findings import Severity
-from kueue_appwrapper.api.manifest import Manifest
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.workload.kueue import KueueConfig, Mode, read_kueue_config
 from kueue_appwrapper.workload.view import Workload
 

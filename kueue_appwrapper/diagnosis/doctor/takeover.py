@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kueue_appwrapper.admission.review import Review, review
-from kueue_appwrapper.admission.validate import validate_create
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import errors_in
-from kueue_appwrapper.api.manifest import dig
 from kueue_appwrapper.api.policy import policy_of
-from kueue_appwrapper.api.quantities import total
 from kueue_appwrapper.diagnosis.doctor.model import Survey
 from kueue_appwrapper.diagnosis.doctor.wrappers import unfinished
 from kueue_appwrapper.diagnosis.wording import amounts, counted
+from kueue_appwrapper.k8s.manifest import dig
+from kueue_appwrapper.k8s.quantities import total
 from kueue_appwrapper.kinds.job import Job, job_size
 from kueue_appwrapper.kinds.pod import BarePod
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
-from kueue_appwrapper.workload.kueue import WORKLOAD_CRD, Mode, Setup, max_pod_sets
+from kueue_appwrapper.validation.review import Review, review
+from kueue_appwrapper.validation.validate import validate_create
+from kueue_appwrapper.workload.kueue import WORKLOAD_CRD, KueueSettings, Mode, max_pod_sets
 from kueue_appwrapper.workload.view import Workload
 
 
@@ -33,14 +33,14 @@ class Difference(NamedTuple):
 def differences(survey: Survey) -> list[Difference]:
     config = survey.config.appwrapper
     limit = max_pod_sets(survey.crds.get(WORKLOAD_CRD))
-    setup = Setup(survey.mode or Mode.EXTERNAL, max_pod_sets=limit)
+    kueue = KueueSettings(survey.mode or Mode.EXTERNAL, max_pod_sets=limit)
     workloads = {
         workload.wrapper.uid: workload for workload in survey.workloads if workload.wrapper
     }
     found = []
     for wrapper in unfinished(survey):
-        reviewed = review(wrapper, config, setup, wrapper.status.pod_templates)
-        aspects = {"acceptance": _acceptance(wrapper, reviewed, config, setup)}
+        reviewed = review(wrapper, config, kueue, wrapper.status.pod_templates)
+        aspects = {"acceptance": _acceptance(wrapper, reviewed, config, kueue)}
         # Past an error that cannot be waived, the plan is only a best effort.
         if all(finding.waivable for finding in errors_in(reviewed.findings)):
             aspects["charge"] = _charge(wrapper, reviewed.plan, workloads.get(wrapper.metadata.uid))
@@ -52,13 +52,13 @@ def differences(survey: Survey) -> list[Difference]:
 
 
 def _acceptance(
-    wrapper: AppWrapper, reviewed: Review, config: Wrapping, setup: Setup
+    wrapper: AppWrapper, reviewed: Review, config: AppWrapperConfig, kueue: KueueSettings
 ) -> Iterator[str]:
     has_run = any(component.name for component in wrapper.status.component_status)
     blocking = [f for f in errors_in(reviewed.findings) if not (f.waivable and has_run)]
     for finding in blocking:
         yield f"it would not start{' again' if has_run else ''}: {finding}"
-    for finding in errors_in(validate_create(wrapper.dump(), config, setup).findings):
+    for finding in errors_in(validate_create(wrapper.dump(), config, kueue).findings):
         if finding not in blocking:
             yield f"a new one like it would be refused: {finding}"
 
@@ -78,7 +78,7 @@ def _charge(wrapper: AppWrapper, plan: Plan, workload: Workload | None) -> Itera
         yield f"it is charged {now}, and in external mode would be charged {then}"
 
 
-def _failure_handling(wrapper: AppWrapper, plan: Plan, config: Wrapping) -> Iterator[str]:
+def _failure_handling(wrapper: AppWrapper, plan: Plan, config: AppWrapperConfig) -> Iterator[str]:
     resets = policy_of(wrapper.metadata.annotations, config).reset_on_pod_failure
     for component in plan.components:
         if component.retained:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.manifest import group_of
 from kueue_appwrapper.api.status import ENDED_PHASES, RESOURCES_DEPLOYED
-from kueue_appwrapper.api.times import parse_time
 from kueue_appwrapper.diagnosis.doctor.install import edit_operator_config
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
-from kueue_appwrapper.diagnosis.explain.model import Sight
+from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import kubectl, some, span
+from kueue_appwrapper.k8s.manifest import group_of
+from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.workload.kueue import WORKLOAD_CRD
 
@@ -82,8 +82,8 @@ def idle_quota(survey: Survey) -> Iterator[Problem]:
         )
         idle = survey.now - max(filter(None, times), default=survey.now)
         if idle >= survey.idle_after:
-            sight = Sight(wrapper, survey.now, workload)
+            snapshot = ExplainSnapshot(wrapper, survey.now, workload)
             problem = f"{key_of(wrapper)} has had quota and no pods for {span(idle)}"
-            cause = diagnose(sight).cause
-            fixes = sight.ours("explain"), sight.ours("suspend")
+            cause = diagnose(snapshot).cause
+            fixes = snapshot.ours("explain"), snapshot.ours("suspend")
             yield doubtful("QuotaWithoutPods", f"{problem}. {cause}", *fixes)

@@ -10,21 +10,21 @@ from kueue_appwrapper.diagnosis.explain.ending import (
     resetting,
     stopping,
 )
-from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, Sight
+from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.running import running
 from kueue_appwrapper.diagnosis.explain.waiting import waiting
 
 
-def _succeeded(sight: Sight) -> Diagnosis:
-    return Diagnosis("Succeeded", "It succeeded.", sight.status.message(QUOTA_RESERVED))
+def _succeeded(snapshot: ExplainSnapshot) -> Diagnosis:
+    return Diagnosis("Succeeded", "It succeeded.", snapshot.status.message(QUOTA_RESERVED))
 
 
-def _unseen(sight: Sight) -> Diagnosis:
+def _unseen(snapshot: ExplainSnapshot) -> Diagnosis:
     advice = "If that lasts more than a few seconds, your admin can run:"
     return Diagnosis("Unseen", "The operator has not looked at it yet.", "", advice, (DOCTOR,))
 
 
-_PHASES: dict[str, Callable[[Sight], Diagnosis]] = {
+_PHASES: dict[str, Callable[[ExplainSnapshot], Diagnosis]] = {
     Phase.SUSPENDED: waiting,
     Phase.RESUMING: running,
     Phase.RUNNING: running,
@@ -35,12 +35,12 @@ _PHASES: dict[str, Callable[[Sight], Diagnosis]] = {
 }
 
 
-def diagnose(sight: Sight) -> Diagnosis:
-    wrapper = sight.wrapper
+def diagnose(snapshot: ExplainSnapshot) -> Diagnosis:
+    wrapper = snapshot.wrapper
     if not wrapper.is_ours:
         return Diagnosis("ManagedElsewhere", f"It is managed by {wrapper.spec.managed_by}.")
-    if slow := removing(sight):
+    if slow := removing(snapshot):
         return slow
     if wrapper.metadata.deletion_timestamp:
-        return deleting(sight)
-    return _PHASES.get(sight.status.phase, _unseen)(sight)
+        return deleting(snapshot)
+    return _PHASES.get(snapshot.status.phase, _unseen)(snapshot)

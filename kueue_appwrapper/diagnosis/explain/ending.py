@@ -1,20 +1,19 @@
 """Why a wrapper's attempt ended, and what holds up the removal of its pods."""
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.pods import CRASH_LOOP
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.status import (
     DELETING_RESOURCES,
     QUOTA_RESERVED,
     RESOURCES_DEPLOYED,
     UNHEALTHY,
 )
-from kueue_appwrapper.api.times import parse_time
-from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, Sight
+from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.running import reading_logs
 from kueue_appwrapper.diagnosis.explain.waiting import PREEMPTED
 from kueue_appwrapper.diagnosis.wording import some
-from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.k8s.containers import CRASH_LOOP
+from kueue_appwrapper.k8s.times import parse_time
 
 STUCK = "DeletionStuck"
 _PATIENCE = 10.0
@@ -33,9 +32,9 @@ _FAILURES = {
 }
 
 
-def removing(sight: Sight) -> Diagnosis | None:
+def removing(snapshot: ExplainSnapshot) -> Diagnosis | None:
     """The operator names what it waits for only once a removal has become slow."""
-    status = sight.status
+    status = snapshot.status
     message = status.message(DELETING_RESOURCES) if status.holds(DELETING_RESOURCES) else ""
     if not message:
         return None
@@ -43,20 +42,20 @@ def removing(sight: Sight) -> Diagnosis | None:
         cause = "Its removal is stuck on a finalizer, and it keeps its quota meanwhile."
         advice = "The controller that set the finalizer must remove it, or else an admin must."
         return Diagnosis(STUCK, cause, message, advice)
-    overdue = [pod for pod in sight.pods if pod.delete_at and pod.delete_at < sight.now]
+    overdue = [pod for pod in snapshot.pods if pod.delete_at and pod.delete_at < snapshot.now]
     if overdue := [pod for pod in overdue if not pod.finished]:
         cause = f"Its removal is stuck: pod {overdue[0].name} has outlived its grace period."
         advice = f"It is forced out after {known.FORCED_DELETION.name}. If its node is dead:"
-        force = sight.kubectl("delete", "pod", overdue[0].name, "--force", "--grace-period=0")
+        force = snapshot.kubectl("delete", "pod", overdue[0].name, "--force", "--grace-period=0")
         return Diagnosis(STUCK, cause, message, advice, (force,))
     advice = f"They are forced out after {known.FORCED_DELETION.name}."
     cause = "Its pods are slow to stop, and it keeps its quota until they have."
     return Diagnosis("Removing", cause, message, advice)
 
 
-def deleting(sight: Sight) -> Diagnosis:
-    metadata = sight.wrapper.metadata
-    waited = sight.now - (parse_time(metadata.deletion_timestamp) or sight.now)
+def deleting(snapshot: ExplainSnapshot) -> Diagnosis:
+    metadata = snapshot.wrapper.metadata
+    waited = snapshot.now - (parse_time(metadata.deletion_timestamp) or snapshot.now)
     others = [name for name in metadata.finalizers if name not in _ROUTINE_FINALIZERS]
     if others and keys.WRAPPER_FINALIZER not in metadata.finalizers:
         cause = f"Its deletion is stuck on finalizer {some(others)}."
@@ -68,53 +67,57 @@ def deleting(sight: Sight) -> Diagnosis:
     return Diagnosis("Deleting", "It is being deleted.")
 
 
-def stopping(sight: Sight) -> Diagnosis:
-    last = sight.last_attempt
-    detail = (last.message if last else "") or sight.status.message(QUOTA_RESERVED)
+def stopping(snapshot: ExplainSnapshot) -> Diagnosis:
+    last = snapshot.last_attempt
+    detail = (last.message if last else "") or snapshot.status.message(QUOTA_RESERVED)
     if last and last.reason == PREEMPTED:
-        cause = f"It is being preempted by {sight.preemptor or 'another workload'}."
+        cause = f"It is being preempted by {snapshot.preemptor or 'another workload'}."
         return Diagnosis(PREEMPTED, cause, detail, "It is queued again once its pods are gone.")
     return Diagnosis("Suspending", "Its pods are being stopped.", detail)
 
 
-def _why(sight: Sight) -> str:
-    reason = sight.status.reason(UNHEALTHY)
-    pod = sight.last_attempt.failed_pod if sight.last_attempt else None
+def _why(snapshot: ExplainSnapshot) -> str:
+    reason = snapshot.status.reason(UNHEALTHY)
+    pod = snapshot.last_attempt.failed_pod if snapshot.last_attempt else None
     if pod and reason in (reasons.FAILED_COMPONENT, reasons.FOUND_FAILED_PODS):
         if pod.reason == "OOMKilled":
             return f"pod {pod.name} ran out of memory"
         if pod.exit_code is not None:
             return f"pod {pod.name} exited with code {pod.exit_code}"
-    if reason == reasons.INSUFFICIENT_PODS and sight.last_attempt:
-        if pod and pod.exit_code is not None and CRASH_LOOP in sight.status.message(UNHEALTHY):
+    if reason == reasons.INSUFFICIENT_PODS and snapshot.last_attempt:
+        if pod and pod.exit_code is not None and CRASH_LOOP in snapshot.status.message(UNHEALTHY):
             return f"container {pod.container} of pod {pod.name} kept exiting with {pod.exit_code}"
-        for warning in sight.last_attempt.blocking_warnings[:1]:
+        for warning in snapshot.last_attempt.blocking_warnings[:1]:
             return f"{_FAILURES[reason]} ({warning.kind} {warning.name}: {warning.reason})"
     return _FAILURES.get(reason, "it became unhealthy")
 
 
-def resetting(sight: Sight) -> Diagnosis:
-    status = sight.status
+def resetting(snapshot: ExplainSnapshot) -> Diagnosis:
+    status = snapshot.status
     paused = not status.holds(RESOURCES_DEPLOYED) and status.message(RESOURCES_DEPLOYED)
     when = f"It keeps its quota, and {paused}. " if paused else ""
-    shorten = sight.kubectl(
-        "annotate", "appwrapper", sight.wrapper.name, f"{known.RETRY_PAUSE.key}=0s", "--overwrite"
+    shorten = snapshot.kubectl(
+        "annotate",
+        "appwrapper",
+        snapshot.wrapper.name,
+        f"{known.RETRY_PAUSE.key}=0s",
+        "--overwrite",
     )
-    cause = f"It pauses before a retry, because {_why(sight)}."
+    cause = f"It pauses before a retry, because {_why(snapshot)}."
     advice = f"{when}To retry without a pause:"
     return Diagnosis("RetryPause", cause, status.message(UNHEALTHY), advice, (shorten,))
 
 
-def failed(sight: Sight) -> Diagnosis:
-    pod = sight.last_attempt.failed_pod if sight.last_attempt else None
-    advice, commands = reading_logs(sight, pod)
+def failed(snapshot: ExplainSnapshot) -> Diagnosis:
+    pod = snapshot.last_attempt.failed_pod if snapshot.last_attempt else None
+    advice, commands = reading_logs(snapshot, pod)
     if not commands:
         advice = "Correct the cause, delete this AppWrapper and submit it again."
         if pod and pod.reason == "OOMKilled":
             advice = "Raise its memory limit, delete this AppWrapper and submit it again."
         elif pod and pod.exit_code is not None:
             advice += f" To keep failed pods for their logs, set {known.FAILURE_HOLD.key}."
-    detail = sight.status.message(UNHEALTHY)
-    if sight.status.reason(DELETING_RESOURCES) == reasons.DELETION_PAUSED:
-        detail += f"; {sight.status.message(DELETING_RESOURCES)}"
-    return Diagnosis("Failed", f"It failed, because {_why(sight)}.", detail, advice, commands)
+    detail = snapshot.status.message(UNHEALTHY)
+    if snapshot.status.reason(DELETING_RESOURCES) == reasons.DELETION_PAUSED:
+        detail += f"; {snapshot.status.message(DELETING_RESOURCES)}"
+    return Diagnosis("Failed", f"It failed, because {_why(snapshot)}.", detail, advice, commands)

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from kueue_appwrapper.api.annotations import HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import Wrapping
-from kueue_appwrapper.api.manifest import Manifest, Ref, text_at
-from kueue_appwrapper.api.pods import Pod
-from kueue_appwrapper.api.quantities import Resources, total
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.status import Attempt, Status
 from kueue_appwrapper.diagnosis.wording import command, kubectl
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, text_at
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.workload.view import Workload
 
@@ -24,7 +24,7 @@ def queue_of(wrapper: AppWrapper, workload: Workload | None) -> str:
 
 
 @dataclass(frozen=True)
-class Sight:
+class ExplainSnapshot:
     """Only the wrapper is needed. Each further object makes the diagnosis more exact."""
 
     wrapper: AppWrapper
@@ -61,7 +61,7 @@ class Sight:
         """The total of each pod set."""
         if self.workload:
             return [total([(c.requests, c.count)]) for c in self.workload.charges]
-        plan = plan_wrapper(self.wrapper, Wrapping(), self.status.pod_templates)
+        plan = plan_wrapper(self.wrapper, AppWrapperConfig(), self.status.pod_templates)
         return [total([(p.requests, p.count)]) for p in plan.pod_sets()]
 
     def kubectl(self, *words: str) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from kueue_appwrapper.api.manifest import Manifest, maps_at, text_at
-from kueue_appwrapper.api.quantities import Resources, parse_quantity, total
 from kueue_appwrapper.diagnosis.wording import amount
+from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
+from kueue_appwrapper.k8s.quantities import Resources, parse_quantity, total
 
 _TOO_SMALL = re.compile(r"insufficient quota for \S+ in flavor ([^\s,]+)")
 _BUSY = re.compile(r"insufficient unused quota for \S+ in flavor ([^\s,]+)")

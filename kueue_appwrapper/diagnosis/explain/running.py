@@ -2,11 +2,11 @@
 
 import re
 
-from kueue_appwrapper.api.pods import CRASH_LOOP
-from kueue_appwrapper.api.status import PODS_READY, UNHEALTHY, AttemptWarning, PodFailure
-from kueue_appwrapper.diagnosis.explain.model import Diagnosis, Sight
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.status import PODS_READY, UNHEALTHY, AttemptWarning
+from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import counted
-from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.k8s.containers import CRASH_LOOP, PodFailure
 
 _PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _UNBOUND_GANG = re.compile(r"gang \S+ has [0-9]+ of [0-9]+ pods bound")
@@ -16,50 +16,50 @@ _VOLUME_REASONS = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
 _RESTARTS = "If this lasts, the attempt ends and is retried."
 
 
-def running(sight: Sight) -> Diagnosis:
-    status = sight.status
+def running(snapshot: ExplainSnapshot) -> Diagnosis:
+    status = snapshot.status
     if status.holds(UNHEALTHY):
         cause = "A pod has failed, and the attempt ends when the failure grace period does."
-        failure = sight.last_attempt.failed_pod if sight.last_attempt else None
+        failure = snapshot.last_attempt.failed_pod if snapshot.last_attempt else None
         detail = status.message(UNHEALTHY)
-        return Diagnosis("PodFailed", cause, detail, *reading_logs(sight, failure))
+        return Diagnosis("PodFailed", cause, detail, *reading_logs(snapshot, failure))
     if status.reason(PODS_READY) == reasons.CREATE_FAILED:
         cause = "A component cannot be created."
         return Diagnosis(reasons.CREATE_FAILED, cause, status.message(PODS_READY), _RESTARTS)
     if not status.holds(PODS_READY):
-        return _starting(sight)
-    if crashing := next((pod for pod in sight.pods if pod.restarted and not pod.ready), None):
+        return _starting(snapshot)
+    if crashing := next((pod for pod in snapshot.pods if pod.restarted and not pod.ready), None):
         cause = f"A container of pod {crashing.name} keeps failing and restarting."
-        hints = reading_logs(sight, crashing.failure, "--previous")
+        hints = reading_logs(snapshot, crashing.failure, "--previous")
         return Diagnosis("CrashLoop", cause, str(crashing.failure or ""), *hints)
     if status.pods and not status.pods.expected:
         return Diagnosis("Running", "It needs no pod now, and waits for its components' verdicts.")
     pods = f"with {counted(status.pods.running, 'pod')}" if status.pods else "now"
     if status.pods and status.pods.ready not in (None, status.pods.running):
         pods += f" ({status.pods.ready} ready)"
-    if sight.wrapper.queue or sight.wrapper.prebuilt_workload or sight.workload:
+    if snapshot.wrapper.queue or snapshot.wrapper.prebuilt_workload or snapshot.workload:
         return Diagnosis("Running", f"It is running {pods}.")
     return Diagnosis("RunningWithoutQueue", f"It is running {pods}, outside any queue and quota.")
 
 
 def reading_logs(
-    sight: Sight, failure: PodFailure | None, *flags: str
+    snapshot: ExplainSnapshot, failure: PodFailure | None, *flags: str
 ) -> tuple[str, tuple[str, ...]]:
-    if failure is None or not any(pod.name == failure.name for pod in sight.pods):
+    if failure is None or not any(pod.name == failure.name for pod in snapshot.pods):
         return "", ()
     container = ("-c", failure.container) if failure.container else ()
-    return "To read its log:", (sight.kubectl("logs", failure.name, *container, *flags),)
+    return "To read its log:", (snapshot.kubectl("logs", failure.name, *container, *flags),)
 
 
-def _starting(sight: Sight) -> Diagnosis:
+def _starting(snapshot: ExplainSnapshot) -> Diagnosis:
     """Where pods are hidden, the condition's message still names the first one's obstacle."""
-    message = sight.status.message(PODS_READY)
-    present = (pod.obstacle for pod in sight.pods if pod.active and pod.obstacle)
+    message = snapshot.status.message(PODS_READY)
+    present = (pod.obstacle for pod in snapshot.pods if pod.active and pod.obstacle)
     obstacles = sorted(present, key=lambda found: (str(found) not in message, str(found)))
 
     def blocked_by(*wanted: str) -> tuple[str, tuple[str, ...]] | None:
         if found := next((o for o in obstacles if o.reason in wanted), None):
-            return str(found), (sight.kubectl("describe", "pod", found.name),)
+            return str(found), (snapshot.kubectl("describe", "pod", found.name),)
         return (message, ()) if any(f": {reason}" in message for reason in wanted) else None
 
     if found := blocked_by(*_PULL_REASONS):
@@ -76,22 +76,24 @@ def _starting(sight: Sight) -> Diagnosis:
     if found := blocked_by(CRASH_LOOP):
         crashed = next((o for o in obstacles if o.reason == CRASH_LOOP), None)
         cause = "An init container keeps failing and restarting."
-        return Diagnosis("CrashLoop", cause, found[0], *reading_logs(sight, crashed, "--previous"))
+        return Diagnosis(
+            "CrashLoop", cause, found[0], *reading_logs(snapshot, crashed, "--previous")
+        )
     found = blocked_by("Unschedulable")
-    if unplaced := _gang_unplaced(sight, message, found):
+    if unplaced := _gang_unplaced(snapshot, message, found):
         return unplaced
     if found:
         advice = "Quota is not room on a node: compare its requests and selectors with the nodes."
         return Diagnosis("PodUnschedulable", "A pod fits no node.", found[0], advice, found[1])
-    if warnings := sight.last_attempt.blocking_warnings if sight.last_attempt else []:
-        return _warned(sight, min(warnings, key=lambda warning: warning.kind == "PodGroup"))
+    if warnings := snapshot.last_attempt.blocking_warnings if snapshot.last_attempt else []:
+        return _warned(snapshot, min(warnings, key=lambda warning: warning.kind == "PodGroup"))
     return Diagnosis("Starting", "It is admitted, and its pods are starting.", message)
 
 
 def _gang_unplaced(
-    sight: Sight, message: str, refusal: tuple[str, tuple[str, ...]] | None
+    snapshot: ExplainSnapshot, message: str, refusal: tuple[str, tuple[str, ...]] | None
 ) -> Diagnosis | None:
-    gang = sight.status.pod_group
+    gang = snapshot.status.pod_group
     if _OWN_GROUP in message:
         cause, scheduler = "A component's own PodGroup is Pending, so it has no pods yet.", "gang"
     elif gang and _UNBOUND_GANG.search(message):
@@ -112,13 +114,13 @@ def _gang_unplaced(
     return Diagnosis("GangUnschedulable", cause, message, advice, refusal[1] if refusal else ())
 
 
-def _warned(sight: Sight, warning: AttemptWarning) -> Diagnosis:
+def _warned(snapshot: ExplainSnapshot, warning: AttemptWarning) -> Diagnosis:
     if warning.kind == "PodGroup":
         return Diagnosis("GangUnschedulable", "Its gang is not placed.", str(warning), _RESTARTS)
     if warning.kind != "Pod":
         cause = "A component cannot make its pods."
         return Diagnosis("PodsRefused", cause, str(warning), _RESTARTS)
-    describe = (sight.kubectl("describe", "pod", warning.name),)
+    describe = (snapshot.kubectl("describe", "pod", warning.name),)
     if warning.reason in _VOLUME_REASONS:
         cause, advice = "A volume cannot be mounted.", "Check that what the volume names exists."
         return Diagnosis("VolumeNotMounted", cause, str(warning), advice, describe)

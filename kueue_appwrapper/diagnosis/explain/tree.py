@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from kueue_appwrapper.api.manifest import Ref, dig, text_at
-from kueue_appwrapper.api.pods import Pod
 from kueue_appwrapper.api.status import ComponentStatus, GangStatus
-from kueue_appwrapper.diagnosis.explain.model import Sight
+from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import counted
+from kueue_appwrapper.k8s.manifest import Ref, dig, text_at
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.workload.view import Workload
 
@@ -36,11 +36,11 @@ def gang_ref(gang: GangStatus | None) -> Ref | None:
     return Ref(scheduler.api_version, "PodGroup", gang.name) if gang and scheduler else None
 
 
-def tree(sight: Sight) -> Branch:
-    wrapper, status = sight.wrapper, sight.status
-    children = [_workload(sight.workload)] if sight.workload else []
+def tree(snapshot: ExplainSnapshot) -> Branch:
+    wrapper, status = snapshot.wrapper, snapshot.status
+    children = [_workload(snapshot.workload)] if snapshot.workload else []
     if status.pod_group and (ref := gang_ref(status.pod_group)):
-        live = sight.components.get(ref)
+        live = snapshot.components.get(ref)
         needed = dig(live, "spec", "minMember") or status.pod_group.min_member
         facts = (
             text_at(live, "status", "phase"),
@@ -49,16 +49,16 @@ def tree(sight: Sight) -> Branch:
         )
         children.append(Branch(ref.kind, ref.name, ", ".join(filter(None, facts))))
     stored = status.component_status
-    homes = [_home(pod, stored) for pod in sight.pods]
+    homes = [_home(pod, stored) for pod in snapshot.pods]
     for index, component in enumerate(wrapper.spec.components):
         if index < len(stored) and stored[index].name:
-            pods = [pod for pod, home in zip(sight.pods, homes, strict=True) if home == index]
-            children.append(_component(sight, stored[index], pods))
+            pods = [pod for pod, home in zip(snapshot.pods, homes, strict=True) if home == index]
+            children.append(_component(snapshot, stored[index], pods))
         else:
             metadata = dig(component.template, "metadata")
             name = text_at(metadata, "name") or text_at(metadata, "generateName")
             children.append(Branch(text_at(component.template, "kind"), name, "not created yet"))
-    children += _pods([pod for pod, home in zip(sight.pods, homes, strict=True) if home is None])
+    children += _pods([pod for pod, home in zip(snapshot.pods, homes, strict=True) if home is None])
     return Branch("AppWrapper", wrapper.name, status.phase, children)
 
 
@@ -87,14 +87,14 @@ def _home(pod: Pod, components: Sequence[ComponentStatus]) -> int | None:
     return exact[0] if exact else max(named)[1] if named else None
 
 
-def _component(sight: Sight, stored: ComponentStatus, pods: list[Pod]) -> Branch:
+def _component(snapshot: ExplainSnapshot, stored: ComponentStatus, pods: list[Pod]) -> Branch:
     if stored.kind == "Pod" and pods:
         return _pod(pods[0])
     facts = []
     if verdict := stored.verdict:
         facts.append("succeeded" if verdict.succeeded else "failed")
-    if stored.ref in sight.components:
-        live = sight.components[stored.ref]
+    if stored.ref in snapshot.components:
+        live = snapshot.components[stored.ref]
         ending = "being deleted" if dig(live, "metadata", "deletionTimestamp") else ""
         facts.append("absent" if live is None else ending or ("" if verdict else "created"))
     return Branch(stored.kind, stored.name, ", ".join(filter(None, facts)), _pods(pods))

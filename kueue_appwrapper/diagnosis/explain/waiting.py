@@ -2,14 +2,13 @@
 
 import re
 
-from kueue_appwrapper.admission.shape import nearest
-from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.manifest import Manifest, condition_of, dig, is_true, text_at
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.diagnosis.explain import quota
-from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, Sight
+from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import kubectl, some
-from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, is_true, text_at
+from kueue_appwrapper.validation.shape import nearest
 
 PREEMPTED = "Preempted"
 _QUEUE_TROUBLE = re.compile(r"(Local|Cluster)Queue (\S+) (doesn't exist|is inactive)")
@@ -54,13 +53,16 @@ def preemptor_uids(message: str) -> tuple[str, str]:
     return (found[1], found[2] or "") if found else ("", "")
 
 
-def waiting(sight: Sight) -> Diagnosis:
-    reason, message = sight.status.reason(QUOTA_RESERVED), sight.status.message(QUOTA_RESERVED)
-    resume = (sight.ours("resume"),)
+def waiting(snapshot: ExplainSnapshot) -> Diagnosis:
+    reason, message = (
+        snapshot.status.reason(QUOTA_RESERVED),
+        snapshot.status.message(QUOTA_RESERVED),
+    )
+    resume = (snapshot.ours("resume"),)
     if reason == reasons.MODE_MISMATCH:
         cause = "Nothing starts, because Kueue and the operator are configured differently."
         return Diagnosis(reason, cause, message, "Tell your admin, who can run:", (DOCTOR,))
-    if sight.held:
+    if snapshot.held:
         return Diagnosis(reasons.HELD, "It is suspended.", "", "To queue it again:", resume)
     if reason == reasons.DEACTIVATED:
         cause, detail = "Its Workload was deactivated.", message.rpartition("; ")[0] or message
@@ -68,54 +70,54 @@ def waiting(sight: Sight) -> Diagnosis:
     if reason in _PLAIN:
         return Diagnosis(reason, _PLAIN[reason][0], message, _PLAIN[reason][1])
     if reason == reasons.NO_QUEUE:
-        return _choose_queue(sight, reason, "It names no queue, and Kueue requires one here.")
-    if not (sight.wrapper.queue or sight.wrapper.prebuilt_workload or sight.workload):
+        return _choose_queue(snapshot, reason, "It names no queue, and Kueue requires one here.")
+    if not (snapshot.wrapper.queue or snapshot.wrapper.prebuilt_workload or snapshot.workload):
         cause = "It has no queue, and its spec.suspend is true."
         return Diagnosis(reasons.SUSPENDED, cause, "", "To run it outside any quota:", resume)
-    return _queue_trouble(sight, message) or _quota_trouble(sight, message)
+    return _queue_trouble(snapshot, message) or _quota_trouble(snapshot, message)
 
 
-def _choose_queue(sight: Sight, code: str, cause: str) -> Diagnosis:
-    names = sorted(sight.local_queues or ())
-    if sight.local_queues is not None and not names:
+def _choose_queue(snapshot: ExplainSnapshot, code: str, cause: str) -> Diagnosis:
+    names = sorted(snapshot.local_queues or ())
+    if snapshot.local_queues is not None and not names:
         return Diagnosis(
             code, cause, "", "This namespace has no LocalQueue: ask your admin for one."
         )
-    if sight.wrapper.prebuilt_workload:
+    if snapshot.wrapper.prebuilt_workload:
         advice = "Create it, or correct spec.queueName in the prebuilt Workload."
         return Diagnosis(code, cause, "", advice)
-    choice = nearest(sight.queue, names, cutoff=0) or "QUEUE"
+    choice = nearest(snapshot.queue, names, cutoff=0) or "QUEUE"
     label = f"{keys.QUEUE_LABEL}={choice}"
     advice = f"This namespace has {some(names)}. To choose:" if names else "To choose a LocalQueue:"
-    fix = sight.kubectl("label", "appwrapper", sight.wrapper.name, label, "--overwrite")
+    fix = snapshot.kubectl("label", "appwrapper", snapshot.wrapper.name, label, "--overwrite")
     return Diagnosis(code, cause, "", advice, (fix,))
 
 
-def _queue_trouble(sight: Sight, message: str) -> Diagnosis | None:
+def _queue_trouble(snapshot: ExplainSnapshot, message: str) -> Diagnosis | None:
     """The queues themselves are asked first, because the wrapper's status lags."""
-    name, said = sight.queue, _QUEUE_TROUBLE.search(message)
-    local = (sight.local_queues or {}).get(name)
-    absent = name and sight.local_queues is not None and local is None
+    name, said = snapshot.queue, _QUEUE_TROUBLE.search(message)
+    local = (snapshot.local_queues or {}).get(name)
+    absent = name and snapshot.local_queues is not None and local is None
     if absent or (local is None and said and (said[1], said[3]) == ("Local", "doesn't exist")):
         cause = f"Its LocalQueue {name or (said[2] if said else '')} does not exist."
-        return _choose_queue(sight, "QueueMissing", cause)
-    for queue in filter(None, (local, sight.cluster_queue)):
+        return _choose_queue(snapshot, "QueueMissing", cause)
+    for queue in filter(None, (local, snapshot.cluster_queue)):
         if dig(queue, "spec", "stopPolicy") not in (None, "None"):
             return _stopped(queue)
-    active = condition_of(sight.cluster_queue or local or {}, "Active")
+    active = condition_of(snapshot.cluster_queue or local or {}, "Active")
     detail = text_at(active, "message") if active.get("status") == "False" else ""
     advice = "Tell your admin, or use another queue."
-    if said and _is_outdated(said, local, sight.cluster_queue):
+    if said and _is_outdated(said, local, snapshot.cluster_queue):
         said = None
     if active.get("reason") == "ClusterQueueDoesNotExist" or (said and said[3] == "doesn't exist"):
         behind = text_at(local, "spec", "clusterQueue") or (said[2] if said else "")
         cause = f"ClusterQueue {behind}, behind its queue, does not exist."
         return Diagnosis("QueueMissing", cause, "", advice)
     if detail or said:
-        cause = f"It waits, because {_queue(sight)} is stopped or inactive."
+        cause = f"It waits, because {_queue(snapshot)} is stopped or inactive."
         return Diagnosis("QueueStopped", cause, detail or message, advice)
     if "doesn't match ClusterQueue selector" in message:
-        cause = f"The ClusterQueue behind {_queue(sight)} does not take this namespace."
+        cause = f"The ClusterQueue behind {_queue(snapshot)} does not take this namespace."
         return Diagnosis("NamespaceNotAllowed", cause, message, advice)
     return None
 
@@ -128,8 +130,8 @@ def _is_outdated(said: re.Match[str], local: Manifest | None, cluster: Manifest 
     return is_true(cluster or local or {}, "Active")
 
 
-def _queue(sight: Sight) -> str:
-    return f"queue {sight.queue}" if sight.queue else "its queue"
+def _queue(snapshot: ExplainSnapshot) -> str:
+    return f"queue {snapshot.queue}" if snapshot.queue else "its queue"
 
 
 def _stopped(queue: Manifest) -> Diagnosis:
@@ -142,22 +144,26 @@ def _stopped(queue: Manifest) -> Diagnosis:
     return Diagnosis("QueueStopped", f"{kind} {name} is stopped.", detail, advice, (fix,))
 
 
-def _quota_trouble(sight: Sight, message: str) -> Diagnosis:
-    rows = quota.allowances(sight.cluster_queue, sight.asked) if sight.cluster_queue else []
-    queue, last = _queue(sight), sight.last_attempt
-    excess = quota.excess(rows, sight.asked) if rows else None
+def _quota_trouble(snapshot: ExplainSnapshot, message: str) -> Diagnosis:
+    rows = (
+        quota.allowances(snapshot.cluster_queue, snapshot.asked) if snapshot.cluster_queue else []
+    )
+    queue, last = _queue(snapshot), snapshot.last_attempt
+    excess = quota.excess(rows, snapshot.asked) if rows else None
     if excess or quota.kueue_says_never(message):
         cause = f"It can never fit {queue}" + (f": {excess}." if excess else ".")
         advice = "Ask for less, use another queue, or ask your admin for more quota."
         return Diagnosis("NeverFits", cause, message, advice)
     advice = "It starts by itself when enough quota is free, or sooner with a higher priority."
     if last and last.reason == PREEMPTED:
-        cause = f"It was preempted by {sight.preemptor or 'another workload'}, and is queued again."
+        cause = (
+            f"It was preempted by {snapshot.preemptor or 'another workload'}, and is queued again."
+        )
         return Diagnosis(PREEMPTED, cause, last.message or "", advice)
     if (shortage := quota.shortage(rows)) or "insufficient unused quota" in message:
         cause = f"It waits for quota in {queue}" + (f": {shortage}." if shortage else ".")
         return Diagnosis("InsufficientQuota", cause, message, advice)
-    if dig(sight.cluster_queue, "spec", "queueingStrategy") == "StrictFIFO":
+    if dig(snapshot.cluster_queue, "spec", "queueingStrategy") == "StrictFIFO":
         cause = f"It waits its turn in {queue}, which admits strictly in order."
         return Diagnosis(reasons.PENDING, cause, message)
     advice = "If nothing changes, Kueue may be down. Your admin can run:"

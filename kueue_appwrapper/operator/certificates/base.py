@@ -5,8 +5,8 @@ import logging
 import ssl
 import tempfile
 
+from kueue_appwrapper.k8s.pki import Pair, certificates_in
 from kueue_appwrapper.operator import metrics
-from kueue_appwrapper.operator.certificates.pki import Pair, certificates_in
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from kueue_appwrapper.api.config import CertManagement
-from kueue_appwrapper.api.manifest import Manifest, map_at, maps_at, text_at
-from kueue_appwrapper.api.writes import at_version, put
+from kueue_appwrapper.k8s import pki
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.writes import at_version, put
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
@@ -27,7 +28,6 @@ from kueue_appwrapper.kube.resources import (
     VALIDATING_WEBHOOKS,
     Resource,
 )
-from kueue_appwrapper.operator.certificates import pki
 from kueue_appwrapper.operator.certificates.base import Certificate
 from kueue_appwrapper.operator.certificates.rotation import Material, bundle_with, renewed
 from kueue_appwrapper.operator.options import POD_GANGS, Options

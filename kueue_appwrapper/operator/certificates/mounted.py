@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
+from kueue_appwrapper.k8s.pki import Pair
 from kueue_appwrapper.operator.certificates.base import Certificate
-from kueue_appwrapper.operator.certificates.pki import Pair
 from kueue_appwrapper.operator.options import StartError
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from cryptography import x509
 
 from kueue_appwrapper.api.config import CertManagement
-from kueue_appwrapper.operator.certificates import pki
-from kueue_appwrapper.operator.certificates.pki import Pair
+from kueue_appwrapper.k8s import pki
+from kueue_appwrapper.k8s.pki import Pair
 
 RENEW_BEFORE = timedelta(days=90)
 

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from kueue_appwrapper.api.manifest import Manifest, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import PODS, Resource

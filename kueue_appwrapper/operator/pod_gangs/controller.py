@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 
-from kueue_appwrapper.api.manifest import Manifest, dig, ref_of
+from kueue_appwrapper.k8s.manifest import Manifest, dig, ref_of
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.resources import PODS, Resource
@@ -67,7 +67,7 @@ class PodGangController:
 
     async def _reconcile(self, key: Key) -> str:
         members = self._caches.members(key)
-        if (lead := ordinary.spokesman(members)) is None:
+        if (lead := ordinary.newest_active_pod(members)) is None:
             self._reported.pop(key, None)
             return "success"
         owner = None

@@ -5,21 +5,21 @@ from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 from itertools import chain
 
-from kueue_appwrapper.admission import access
-from kueue_appwrapper.admission.exchange import Request
-from kueue_appwrapper.admission.review import Review
-from kueue_appwrapper.admission.trials import Trial, judge, trials_of
-from kueue_appwrapper.admission.validate import validate_create
 from kueue_appwrapper.api import annotations, keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, warning
-from kueue_appwrapper.api.manifest import Manifest, map_at
+from kueue_appwrapper.k8s.manifest import Manifest, map_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import LOCAL_QUEUES, POD_TEMPLATES, PODS, Resource
 from kueue_appwrapper.operator.webhooks.rights import Rights
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.validation import access
+from kueue_appwrapper.validation.dry_runs import DryRun, dry_runs_of, judge
+from kueue_appwrapper.validation.exchange import Request
+from kueue_appwrapper.validation.review import Review
+from kueue_appwrapper.validation.validate import validate_create
+from kueue_appwrapper.workload.kueue import KueueSettings
 
 _ADVICE_SECONDS = 4.0
 # They have turns of their own, so that in a flood they crowd out no check that cannot be skipped.
@@ -29,22 +29,22 @@ _Discovery = dict[tuple[str, str], Resource | None]
 
 
 class CreationChecks:
-    def __init__(self, client: Client, config: Wrapping) -> None:
+    def __init__(self, client: Client, config: AppWrapperConfig) -> None:
         self._client = client
         self._config = config
         self._rights = Rights(client, config.user_rbac_admission_check)
-        self._dry_runs = client.variant(tries=1, own_turns=_DRY_RUNS_AT_ONCE)
+        self._dry_runs = client.variant(tries=1, concurrency=_DRY_RUNS_AT_ONCE)
 
-    async def check(self, request: Request, setup: Setup) -> list[Finding]:
-        checked = validate_create(request.new, self._config, setup)
+    async def check(self, request: Request, kueue: KueueSettings) -> list[Finding]:
+        checked = validate_create(request.new, self._config, kueue)
         about_templates: list[Finding] = []
         if checked.wrapper and checked.review and checked.review.plan.missing_templates:
             templates, about_templates = await self._read_templates(request, checked.wrapper)
-            checked = validate_create(request.new, self._config, setup, templates)
+            checked = validate_create(request.new, self._config, kueue, templates)
         findings = [*checked.findings, *about_templates]
         if checked.wrapper and checked.review:
             findings += await self._ask_cluster(
-                request, checked.wrapper, checked.review, findings, setup
+                request, checked.wrapper, checked.review, findings, kueue
             )
         return list(dict.fromkeys(findings))
 
@@ -70,17 +70,17 @@ class CreationChecks:
         wrapper: AppWrapper,
         review: Review,
         so_far: list[Finding],
-        setup: Setup,
+        kueue: KueueSettings,
     ) -> list[Finding]:
         namespace, discovery = request.namespace, await self._discover(access.kinds_in(review))
         of_kinds = list(access.check_kinds(review, discovery))
         # What another controller manages may run on another cluster.
         here = wrapper.is_ours
-        trials = trials_of(wrapper, review, self._config, so_far + of_kinds) if here else ()
+        dry_runs = dry_runs_of(wrapper, review, self._config, so_far + of_kinds) if here else ()
         ours = access.operator_needs(review, namespace, discovery) if here else ()
         # The dry runs take longest, so they set out first.
-        of_trials, of_user, of_operator, of_queues = await asyncio.gather(
-            _advice(*(self._try(trial, discovery, setup) for trial in trials)),
+        of_dry_runs, of_user, of_operator, of_queues = await asyncio.gather(
+            _advice(*(self._try(dry_run, discovery, kueue) for dry_run in dry_runs)),
             self._rights.check_user(request.user, access.user_needs(review, namespace, discovery)),
             _advice(self._rights.check_operator(ours)),
             _advice(
@@ -88,7 +88,7 @@ class CreationChecks:
             ),
         )
         # A dry run uses our rights, and must tell nothing to an author who lacks them.
-        return [*of_kinds, *of_user, *of_operator, *([] if of_user else of_trials), *of_queues]
+        return [*of_kinds, *of_user, *of_operator, *([] if of_user else of_dry_runs), *of_queues]
 
     async def _discover(self, kinds: Iterable[tuple[str, str]]) -> _Discovery:
         found: _Discovery = {}
@@ -100,15 +100,17 @@ class CreationChecks:
         await asyncio.gather(*map(find, kinds))
         return found
 
-    async def _try(self, trial: Trial, discovery: _Discovery, setup: Setup) -> list[Finding]:
+    async def _try(
+        self, dry_run: DryRun, discovery: _Discovery, kueue: KueueSettings
+    ) -> list[Finding]:
         # A pod group's member is a Pod, whatever the components are.
-        resource = PODS if trial.ref[:2] == PODS[:2] else discovery.get(trial.ref[:2])
+        resource = PODS if dry_run.ref[:2] == PODS[:2] else discovery.get(dry_run.ref[:2])
         if resource is None:
             return []
         try:
-            await self._dry_runs.create(resource, trial.manifest, dry_run=True, strict=True)
+            await self._dry_runs.create(resource, dry_run.manifest, dry_run=True, strict=True)
         except ApiError as refusal:
-            return judge(trial, refusal, setup.config.manage_without_queue)
+            return judge(dry_run, refusal, kueue.config.manage_without_queue)
         return []
 
     async def _check_gang_queue(self, review: Review) -> list[Finding]:

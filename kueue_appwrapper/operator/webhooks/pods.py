@@ -1,9 +1,9 @@
 """The webhook for ordinary pods. It asks the cluster nothing, so it cannot hold a pod up."""
 
-from kueue_appwrapper.admission.exchange import Answer, Request
-from kueue_appwrapper.admission.pod_gangs import join_gang
 from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.operator.webhooks.server import Webhook
+from kueue_appwrapper.validation.exchange import Answer, Request
+from kueue_appwrapper.validation.pod_gangs import join_gang
 
 
 def pod_webhook(config: Gangs) -> Webhook:

@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
 
-from kueue_appwrapper.admission.access import Need, operator_refusal, user_refusal
-from kueue_appwrapper.api.access import Right, User
 from kueue_appwrapper.api.findings import Finding
+from kueue_appwrapper.k8s.access import Right, User
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.reviews import user_may, we_may
+from kueue_appwrapper.validation.access import Need, operator_refusal, user_refusal
 
 _REMEMBER_SECONDS = 30.0
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import orjson
 from aiohttp import web
 
-from kueue_appwrapper.admission.exchange import Answer, Request
 from kueue_appwrapper.api.findings import error
-from kueue_appwrapper.api.manifest import Manifest, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.validation.exchange import Answer, Request
 
 log = logging.getLogger(__name__)
 

@@ -7,18 +7,18 @@ same `kubectl apply` has just made.
 import asyncio
 from collections.abc import Callable, Mapping
 
-from kueue_appwrapper.admission.defaults import Surroundings, defaults, queue_of
-from kueue_appwrapper.admission.exchange import Answer, Request
-from kueue_appwrapper.admission.update import check_update
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding
-from kueue_appwrapper.api.manifest import map_at, maps_at
+from kueue_appwrapper.k8s.manifest import map_at, maps_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.resources import LOCAL_QUEUES, NAMESPACES
 from kueue_appwrapper.operator.webhooks.creation import CreationChecks, check_queue
 from kueue_appwrapper.operator.webhooks.server import Webhook
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.validation.defaults import Surroundings, defaults, queue_of
+from kueue_appwrapper.validation.exchange import Answer, Request
+from kueue_appwrapper.validation.update import check_update
+from kueue_appwrapper.workload.kueue import KueueSettings
 
 _PATH = "workload-codeflare-dev-v1beta2-appwrapper"
 _NAME_LABEL = "kubernetes.io/metadata.name"
@@ -26,11 +26,13 @@ _READS_AT_ONCE = 16
 
 
 class WrapperWebhooks:
-    def __init__(self, client: Client, config: Wrapping, setup: Callable[[], Setup]) -> None:
+    def __init__(
+        self, client: Client, config: AppWrapperConfig, kueue: Callable[[], KueueSettings]
+    ) -> None:
         # Both tries must fit into the time that we have for an answer.
-        self._client = client.variant(tries=2, timeout=3, own_turns=_READS_AT_ONCE)
+        self._client = client.variant(tries=2, timeout=3, concurrency=_READS_AT_ONCE)
         self._config = config
-        self._setup = setup
+        self._kueue = kueue
         self._creation = CreationChecks(self._client, config)
 
     def webhooks(self) -> list[Webhook]:
@@ -44,11 +46,11 @@ class WrapperWebhooks:
             return Answer()
         has_queue = bool(queue_of(request.new) or self._config.default_queue_name)
         around = await self._surroundings(request.namespace, find_queue=not has_queue)
-        return defaults(request.new, request.user, self._config, self._setup(), around)
+        return defaults(request.new, request.user, self._config, self._kueue(), around)
 
     async def _validate(self, request: Request) -> Answer:
         if request.operation == "CREATE":
-            return Answer(await self._creation.check(request, self._setup()))
+            return Answer(await self._creation.check(request, self._kueue()))
         if request.operation == "UPDATE":
             return Answer(await self._check_update(request))
         return Answer()
@@ -62,7 +64,7 @@ class WrapperWebhooks:
             missing = await check_queue(self._client, namespace, queue_of(new))
             return [*check_update(old, new), *missing]
         around = await self._surroundings(namespace, find_queue=True)
-        default_queue = self._setup().default_queue(
+        default_queue = self._kueue().default_queue(
             self._config.default_queue_name, around.labels, around.has_default_queue
         )
         return list(check_update(old, new, default_queue))
@@ -78,7 +80,7 @@ class WrapperWebhooks:
 
     async def _labels_of(self, namespace: str) -> Mapping[str, str]:
         """Those that Kueue selects namespaces by. Usually that is the name, which we know."""
-        selector = self._setup().config.namespace_selector
+        selector = self._kueue().config.namespace_selector
         expressions = maps_at(selector, "matchExpressions")
         used = [*map_at(selector, "matchLabels"), *(each.get("key") for each in expressions)]
         if all(key == _NAME_LABEL for key in used):

@@ -12,12 +12,14 @@ from typing import Any, TypeVar
 
 import orjson
 
-from kueue_appwrapper.api import keys, names
-from kueue_appwrapper.api.config import Wrapping
-from kueue_appwrapper.api.manifest import Live, Manifest, dig, is_true, map_at, text_at
-from kueue_appwrapper.api.nesting import cut_deep_parts
-from kueue_appwrapper.api.pods import Node, Pod, node_of, pod_of
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
+from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.manifest import Live, Manifest, dig, is_true, map_at, text_at
+from kueue_appwrapper.k8s.nesting import cut_deep_parts
+from kueue_appwrapper.k8s.nodes import Node, node_of
+from kueue_appwrapper.k8s.pods import Pod, pod_of
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.informer import Informer
@@ -96,7 +98,7 @@ class Caches:
         client: Client,
         queue: WorkQueue,
         tasks: asyncio.TaskGroup,
-        config: Wrapping,
+        config: AppWrapperConfig,
         watch_nodes: bool,
     ) -> None:
         self._client, self._queue, self._tasks = client, queue, tasks

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import Config
-from kueue_appwrapper.api.manifest import Ref
+from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue
@@ -29,8 +29,8 @@ from kueue_appwrapper.operator.wrappers.metrics import RECONCILE_SECONDS, Gauges
 from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.operator.wrappers.reconciler import Reconciler
 from kueue_appwrapper.operator.wrappers.sweeper import Sweeper
-from kueue_appwrapper.operator.wrappers.writer import SPARE_LANES, Writer
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.operator.wrappers.writer import SHARED_POD_WRITERS, Writer
+from kueue_appwrapper.workload.kueue import KueueSettings
 
 log = logging.getLogger(__name__)
 _WORKERS = 16
@@ -41,12 +41,12 @@ class WrapperController:
         self,
         client: Client,
         config: Config,
-        setup: Callable[[], Setup],
+        kueue: Callable[[], KueueSettings],
         controllers: frozenset[str],
     ) -> None:
         self.synced = asyncio.Event()
         self._client, self._config = client, config.appwrapper
-        self._setup, self._controllers = setup, controllers
+        self._kueue, self._controllers = kueue, controllers
         self._queue = WorkQueue()
         self._events = Events(client)
         self._failed: dict[Key, str] = {}
@@ -56,8 +56,8 @@ class WrapperController:
         client = self._client
         async with asyncio.TaskGroup() as tasks:
             caches = Caches(client, self._queue, tasks, self._config, "nodes" in self._controllers)
-            observer = Observer(client, caches, self._config, self._setup)
-            writer = Writer(client.variant(own_turns=_WORKERS + SPARE_LANES), caches)
+            observer = Observer(client, caches, self._config, self._kueue)
+            writer = Writer(client.variant(concurrency=_WORKERS + SHARED_POD_WRITERS), caches)
             gauges = Gauges(caches, self._queue)
             self._caches = caches
             self._reconciler = Reconciler(caches, observer, writer, self._events, gauges)
@@ -67,7 +67,7 @@ class WrapperController:
                 await caches.wait_until_synced()
                 self.synced.set()
                 # Only now is it known which wrappers hold quota, and so go first.
-                self.setup_changed()
+                self.kueue_changed()
                 for _ in range(_WORKERS):
                     tasks.create_task(self._work(), name="worker")
                 tasks.create_task(observer.warnings.run(), name="watch warnings")
@@ -76,7 +76,7 @@ class WrapperController:
                 REGISTRY.unregister(gauges)
                 caches.close()
 
-    def setup_changed(self) -> None:
+    def kueue_changed(self) -> None:
         for wrapper in self._caches.wrappers if self.synced.is_set() else ():
             self._caches.enqueue(wrapper.key)
 
@@ -108,7 +108,7 @@ class WrapperController:
 
     async def _pass(self, key: Key) -> float | None:
         if "orphans" in self._controllers:
-            await self._sweeper.sweep(key, may_touch_workloads=not self._setup().mismatch)
+            await self._sweeper.sweep(key, may_touch_workloads=not self._kueue().mismatch)
         wrappers = self._caches.wrappers.indexed(key) if "appwrapper" in self._controllers else []
         if not wrappers:
             self._reconciler.forget(key)

@@ -5,9 +5,9 @@ import logging
 import time
 from contextlib import suppress
 
-from kueue_appwrapper.api.manifest import Manifest, Ref
 from kueue_appwrapper.api.status import clipped
-from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError

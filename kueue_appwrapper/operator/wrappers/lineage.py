@@ -5,8 +5,8 @@ from collections.abc import Container, Mapping
 from enum import Enum, auto
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.manifest import Ref, controller_of, text_at
-from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.k8s.manifest import Ref, controller_of, text_at
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.workqueue import Key

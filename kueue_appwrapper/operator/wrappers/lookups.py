@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.manifest import Manifest, Ref, map_at, text_at
-from kueue_appwrapper.api.quantities import Resources, parse_quantity
 from kueue_appwrapper.api.status import ENDED_PHASES, WAITING_PHASES, Phase
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, text_at
+from kueue_appwrapper.k8s.quantities import Resources, parse_quantity
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
@@ -53,7 +53,7 @@ class References:
         lookups = await self._with_priority(seen, lookups, live)
         if phase in WAITING_PHASES:
             lookups = await self._with_queueing(seen, lookups, live)
-        makes_pods = any(component.is_pod_group for component in seen.plan.components)
+        makes_pods = any(component.has_indexed_pods for component in seen.plan.components)
         if makes_pods or phase in (*WAITING_PHASES, Phase.RESUMING):
             lookups = await self._with_admission(seen, lookups)
         return replace(lookups, gang_objection=await self._gang_objection(seen))
@@ -104,7 +104,7 @@ class References:
             if spec and spec.get("controllerName") == _MULTIKUEUE:
                 remote = check["name"]
         refs = (component.ref for component in seen.plan.components if component.pod_sets)
-        if any(is_hidden_from_kueue(ref, seen.setup.config) for ref in refs):
+        if any(is_hidden_from_kueue(ref, seen.kueue.config) for ref in refs):
             namespace, admitted = (
                 seen.wrapper.metadata.namespace,
                 bool(workload and workload.admitted),

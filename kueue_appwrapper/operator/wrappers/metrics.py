@@ -17,7 +17,7 @@ from kueue_appwrapper.api.status import (
     Phase,
     Status,
 )
-from kueue_appwrapper.api.times import parse_time
+from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue
 from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.operator.wrappers.caches import Caches

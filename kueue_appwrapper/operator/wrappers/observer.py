@@ -7,29 +7,30 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from kueue_appwrapper.admission.review import Review, review
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import Wrapping
-from kueue_appwrapper.api.events import WarningEvent
-from kueue_appwrapper.api.manifest import Live, Manifest, Ref, text_at
-from kueue_appwrapper.api.pods import Node, Pod, pod_of
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.policy import policy_of
 from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES, Phase
-from kueue_appwrapper.api.writes import Refusal
+from kueue_appwrapper.k8s.events import WarningEvent
+from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, text_at
+from kueue_appwrapper.k8s.nodes import Node
+from kueue_appwrapper.k8s.pods import Pod, pod_of
+from kueue_appwrapper.k8s.writes import Refusal
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kinds.custom import Unknown
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.workqueue import Key
-from kueue_appwrapper.lifecycle.members import group_of_member
 from kueue_appwrapper.lifecycle.model import Deployed, Observed, component_refs, is_component
+from kueue_appwrapper.lifecycle.objects.indexed_pods import component_of_indexed_pod
 from kueue_appwrapper.operator.wrappers.caches import Caches, StoredWrapper, component_of
 from kueue_appwrapper.operator.wrappers.lineage import End, Lineage
 from kueue_appwrapper.operator.wrappers.lookups import References
 from kueue_appwrapper.operator.wrappers.warning_watch import WarningWatch
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.validation.review import Review, review
+from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.view import Workload
 
 _REVIEWS_KEPT = 256
@@ -40,11 +41,15 @@ _AWAIT_LAST_STATES = 1.0
 
 class Observer:
     def __init__(
-        self, client: Client, caches: Caches, config: Wrapping, setup: Callable[[], Setup]
+        self,
+        client: Client,
+        caches: Caches,
+        config: AppWrapperConfig,
+        kueue: Callable[[], KueueSettings],
     ) -> None:
         self.lineage = Lineage(client)
         self.warnings = WarningWatch(client, caches)
-        self._client, self._caches, self._config, self._setup = client, caches, config, setup
+        self._client, self._caches, self._config, self._kueue = client, caches, config, kueue
         self._references = References(client, caches)
         self._reviews: OrderedDict[Key, tuple[object, Review]] = OrderedDict()
 
@@ -66,13 +71,13 @@ class Observer:
             return None
         # Set before the look-ups, so that an object which appears meanwhile wakes us.
         caches.blocked.add(key)
-        setup, templates = self._setup(), await self._references.pod_templates(wrapper)
+        kueue, templates = self._kueue(), await self._references.pod_templates(wrapper)
         seen = Observed(
             wrapper=wrapper,
-            review=self._review(key, wrapper, setup, templates),
+            review=self._review(key, wrapper, kueue, templates),
             policy=policy_of(wrapper.metadata.annotations, self._config),
             config=self._config,
-            setup=setup,
+            kueue=kueue,
             now=time.time(),
             workloads=self._workloads(stored),
             refusals=refusals,
@@ -86,7 +91,7 @@ class Observer:
         return seen
 
     def _review(
-        self, key: Key, wrapper: AppWrapper, setup: Setup, templates: dict[str, Manifest]
+        self, key: Key, wrapper: AppWrapper, kueue: KueueSettings, templates: dict[str, Manifest]
     ) -> Review:
         metadata, stored = wrapper.metadata, wrapper.status.component_status
         generated = [
@@ -101,11 +106,11 @@ class Observer:
             metadata.annotations,
             generated,
             templates,
-            setup,
+            kueue,
         )
         known = self._reviews.pop(key, None)
         if known is None or known[0] != inputs:
-            known = inputs, review(wrapper, self._config, setup, templates)
+            known = inputs, review(wrapper, self._config, kueue, templates)
         self._reviews[key] = known
         if len(self._reviews) > _REVIEWS_KEPT:
             self._reviews.popitem(last=False)
@@ -244,7 +249,7 @@ class Observer:
             c.index for c in seen.plan.components if c.pod_sets and isinstance(c.kind, Unknown)
         ]
         for pod in pods:
-            if (group := group_of_member(seen.wrapper, pod)) is not None:
+            if (group := component_of_indexed_pod(seen.wrapper, pod)) is not None:
                 owned[group].append(pod)
                 continue
             ancestor = await self.lineage.ancestor(key, pod, wanted)

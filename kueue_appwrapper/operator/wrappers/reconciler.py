@@ -5,9 +5,9 @@ import time
 
 import orjson
 
-from kueue_appwrapper.api.manifest import Ref
 from kueue_appwrapper.api.status import Phase, Status
-from kueue_appwrapper.api.writes import Create, Patch, Refusal, Write
+from kueue_appwrapper.k8s.manifest import Ref
+from kueue_appwrapper.k8s.writes import Create, Patch, Refusal, Write
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.announcements import announcements

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.manifest import Live, map_at
-from kueue_appwrapper.api.pods import Pod
+from kueue_appwrapper.k8s.manifest import Live, map_at
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube.workqueue import Key
-from kueue_appwrapper.lifecycle.orphans import sweep
+from kueue_appwrapper.lifecycle.objects.orphans import sweep
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.lineage import End
 from kueue_appwrapper.operator.wrappers.observer import Observer

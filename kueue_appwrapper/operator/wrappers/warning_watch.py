@@ -7,9 +7,10 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Iterable
 
-from kueue_appwrapper.api import keys, names
-from kueue_appwrapper.api.events import WarningEvent, warning_of
-from kueue_appwrapper.api.manifest import Ref, group_of
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.events import WarningEvent, warning_of
+from kueue_appwrapper.k8s.manifest import Ref, group_of
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
@@ -26,7 +27,7 @@ _NEVER_IN_A_WRAPPER = (keys.GROUP, keys.KUEUE_GROUP)
 class WarningWatch:
     def __init__(self, client: Client, caches: Caches) -> None:
         # Anyone's objects can cause these reads, so they must hold up no reconcile.
-        self._client, self._caches = client.variant(own_turns=1), caches
+        self._client, self._caches = client.variant(concurrency=1), caches
         self._events: Informer[WarningEvent] = Informer(
             client,
             EVENTS,

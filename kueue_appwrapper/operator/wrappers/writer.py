@@ -7,18 +7,18 @@ from itertools import groupby
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.manifest import Live, Manifest, Ref, dig
 from kueue_appwrapper.api.status import Status
-from kueue_appwrapper.api.writes import Create, Patch, Refusal, Write, at_version, put
+from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig
+from kueue_appwrapper.k8s.writes import Create, Patch, Refusal, Write, at_version, put
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.operator.wrappers.caches import Caches
 
-SPARE_LANES = 32
+SHARED_POD_WRITERS = 32
 """Each pass writes in one lane of its own, and may borrow more for its pods."""
 
-_PASSING_WORDS = (
+_RETRYABLE_WORDS = (
     "exceeded quota",
     "status unknown for quota",
     # A new namespace has no service account yet, and Kueue may not have seen a new wrapper.
@@ -33,7 +33,7 @@ _PASSING_WORDS = (
 class Writer:
     def __init__(self, client: Client, caches: Caches) -> None:
         self._client, self._caches = client, caches
-        self._spare_lanes = SPARE_LANES
+        self._free_writers = SHARED_POD_WRITERS
 
     async def store_status(self, wrapper: AppWrapper, status: Status) -> None:
         patch = at_version(wrapper.metadata.resource_version, put("/status", status.dump()))
@@ -71,12 +71,12 @@ class Writer:
                 except Exception as problem:  # One pod must not keep the others from going.
                     problems.append(problem)
 
-        borrowed = min(len(unsent) - 1, self._spare_lanes // 2)
-        self._spare_lanes -= borrowed
+        borrowed = min(len(unsent) - 1, self._free_writers // 2)
+        self._free_writers -= borrowed
         try:
             await asyncio.gather(*(lane() for _ in range(1 + borrowed)))
         finally:
-            self._spare_lanes += borrowed
+            self._free_writers += borrowed
         if problems:
             raise problems[0]
 
@@ -117,23 +117,23 @@ class Writer:
         ref = write.ref
         no_such_kind = f"the cluster has no {ref.kind} in {ref.api_version}: is its CRD installed?"
         if resource is None:
-            return Refusal(no_such_kind, may_pass=False)
+            return Refusal(no_such_kind, retryable=False)
         if not resource.namespaced:
-            return Refusal("it is cluster-scoped, so it cannot be wrapped", may_pass=False)
+            return Refusal("it is cluster-scoped, so it cannot be wrapped", retryable=False)
         try:
             self._caches.remember(resource, await self._client.create(resource, write.manifest))
         except ApiError as error:
             if error.reason == "AlreadyExists":
                 return await self._namesake(resource, namespace, write)
-            passing = any(words in error.message for words in _PASSING_WORDS)
-            return Refusal(error.message, may_pass=error.transient or error.conflict or passing)
+            passing = any(words in error.message for words in _RETRYABLE_WORDS)
+            return Refusal(error.message, retryable=error.transient or error.conflict or passing)
         return None
 
     async def _namesake(self, resource: Resource, namespace: str, write: Create) -> Refusal | None:
         """It is our own if an earlier try went through and only its answer was lost."""
         manifest = await self._client.get(resource, namespace, write.ref.name)
         if manifest is None:
-            return Refusal("an object of that name was still terminating", may_pass=True)
+            return Refusal("an object of that name was still terminating", retryable=True)
         existing, meant = Live.of(manifest), Live.of(write.manifest).controller
         owner = existing.controller
         if owner == meant:
@@ -142,8 +142,8 @@ class Writer:
             return None
         former_self = owner and meant and (owner.kind, owner.name) == (keys.KIND, meant.name)
         if existing.deleting or former_self:
-            return Refusal("an object of that name is still terminating", may_pass=True)
-        return Refusal("it already exists, and this AppWrapper did not create it", may_pass=False)
+            return Refusal("an object of that name is still terminating", retryable=True)
+        return Refusal("it already exists, and this AppWrapper did not create it", retryable=False)
 
 
 def _remains(manifest: Manifest, deleted: bool) -> bool:

@@ -2,10 +2,10 @@
 
 import pytest
 
-from kueue_appwrapper.admission.review import review
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import Wrapping
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.api.config import AppWrapperConfig
+from kueue_appwrapper.validation.review import review
+from kueue_appwrapper.workload.kueue import KueueSettings
 from tests.builders import (
     K,
     component,
@@ -114,7 +114,7 @@ def test_what_we_generate_passes_the_real_schema_strictly(tenant, scheduler):
     }
     manifest = wrapper("w", job(parallelism=3), podGroup=scheduler, podGroupMinMember=2, **options)
     parsed = AppWrapper.model_validate(manifest)
-    gang = review(parsed, Wrapping(), Setup()).gang
+    gang = review(parsed, AppWrapperConfig(), KueueSettings()).gang
 
     created = tenant.create(gang.manifest(parsed, gang.min_member), strict=True, dry_run=True)
 

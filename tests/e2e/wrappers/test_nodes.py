@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.k8s.times import format_time
 from tests.builders import job, pod, pod_group, template, wrapper
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import name_of, ready, running_pods

@@ -1,10 +1,10 @@
 import pytest
 
-from kueue_appwrapper.admission import access
-from kueue_appwrapper.admission.validate import validate_create
-from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.kube.resources import Resource
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.validation import access
+from kueue_appwrapper.validation.validate import validate_create
+from kueue_appwrapper.workload.kueue import KueueSettings
 from tests.builders import component, job, pod_group, pod_set, pod_template, resource, wrapper
 
 VOLCANO = "scheduling.volcano.sh/v1beta1"
@@ -20,7 +20,7 @@ MANAGE = "get list watch create delete"
 
 
 def checked(manifest):
-    return validate_create(manifest, Wrapping(), Setup())
+    return validate_create(manifest, AppWrapperConfig(), KueueSettings())
 
 
 def summary(needs):

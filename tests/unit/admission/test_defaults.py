@@ -1,22 +1,24 @@
 import pytest
 
-from kueue_appwrapper.admission.defaults import Surroundings, defaults
-from kueue_appwrapper.api.access import User
-from kueue_appwrapper.api.config import Wrapping
-from kueue_appwrapper.workload.kueue import KueueConfig, Mode, Setup
+from kueue_appwrapper.api.config import AppWrapperConfig
+from kueue_appwrapper.k8s.access import User
+from kueue_appwrapper.validation.defaults import Surroundings, defaults
+from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 from tests.builders import K, wrapper
 from tests.patches import patched
 
 USER_LABEL = "workload.codeflare.dev/user"
 ALICE = User("alice", "1")
-ELSEWHERE = Setup(config=KueueConfig(namespace_selector={"matchLabels": {"kueue": "yes"}}))
-EVERYTHING = Setup(config=KueueConfig(manage_without_queue=True))
-ADMINS = Wrapping(default_queue_name="admins")
+ELSEWHERE = KueueSettings(config=KueueConfig(namespace_selector={"matchLabels": {"kueue": "yes"}}))
+EVERYTHING = KueueSettings(config=KueueConfig(manage_without_queue=True))
+ADMINS = AppWrapperConfig(default_queue_name="admins")
 
 
 def defaulted(manifest, user=ALICE, config=None, setup=None, has_default_queue=False):
     around = Surroundings({}, has_default_queue)
-    answer = defaults(manifest, user, config or Wrapping(), setup or Setup(), around)
+    answer = defaults(
+        manifest, user, config or AppWrapperConfig(), setup or KueueSettings(), around
+    )
     return patched(manifest, answer.patch)
 
 
@@ -47,7 +49,7 @@ QUEUES = {
     "a namespace that Kueue ignores": (wrapper(), {"setup": ELSEWHERE}, "user-queue", None),
     "builtin Kueue suspends it itself": (
         wrapper(),
-        {"setup": Setup(mode=Mode.BUILTIN)},
+        {"setup": KueueSettings(mode=Mode.BUILTIN)},
         "user-queue",
         None,
     ),

@@ -1,7 +1,7 @@
 import pytest
 
-from kueue_appwrapper.admission.pod_gangs import join_gang
 from kueue_appwrapper.api.config import Gangs
+from kueue_appwrapper.validation.pod_gangs import join_gang
 from tests.builders import WRAPPER_LABEL, A, K, ours, pod, template
 from tests.patches import patched
 

@@ -1,22 +1,22 @@
 import pytest
 
-from kueue_appwrapper.admission.trials import Trial, judge, trials_of
-from kueue_appwrapper.admission.validate import validate_create
-from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.validation.dry_runs import DryRun, dry_runs_of, judge
+from kueue_appwrapper.validation.validate import validate_create
+from kueue_appwrapper.workload.kueue import KueueSettings
 from tests.builders import component, job, pod_group, pod_set, resource, service, wrapper
 
 
-def trials(*components):
+def dry_runs(*components):
     manifest = wrapper("w", *components)
     manifest["metadata"] |= {"namespace": "team", "uid": "1"}
-    checked = validate_create(manifest, Wrapping(), Setup())
-    return list(trials_of(checked.wrapper, checked.review, Wrapping(), checked.findings))
+    checked = validate_create(manifest, AppWrapperConfig(), KueueSettings())
+    return list(dry_runs_of(checked.wrapper, checked.review, AppWrapperConfig(), checked.findings))
 
 
 def test_each_component_and_a_groups_first_member_is_tried_with_no_owner():
-    found = trials(job(), pod_group())
+    found = dry_runs(job(), pod_group())
     assert [str(trial.ref) for trial in found] == ["Job job", "PodTemplate group", "Pod group-0"]
     assert not any("ownerReferences" in trial.manifest["metadata"] for trial in found)
 
@@ -33,7 +33,7 @@ UNTRIED = {
 @pytest.mark.parametrize("entry", UNTRIED.values(), ids=UNTRIED)
 def test_a_faulty_or_incomplete_component_is_not_tried(entry):
     others = [service(f"s{index}") for index in range(10)]
-    fields = [trial.field for trial in trials(job(), entry, *others)]
+    fields = [trial.field for trial in dry_runs(job(), entry, *others)]
     assert fields == [f"spec.components[{i}].template" for i in range(12) if i != 1]
 
 
@@ -75,7 +75,7 @@ OUTCOMES = {
 
 @pytest.mark.parametrize(("refusal", "expected"), OUTCOMES.values(), ids=OUTCOMES)
 def test_only_a_conclusive_dry_run_refuses(refusal, expected):
-    found = judge(Trial("c", job()), refusal)
+    found = judge(DryRun("c", job()), refusal)
     assert [(finding.severity.value, finding.field) for finding in found] == expected
 
 
@@ -88,5 +88,5 @@ def test_only_a_conclusive_dry_run_refuses(refusal, expected):
     ],
 )
 def test_a_secret_is_never_quoted(refusal):
-    [finding] = judge(Trial("c", resource("v1", "Secret", "token")), refusal)
+    [finding] = judge(DryRun("c", resource("v1", "Secret", "token")), refusal)
     assert "hunter2" not in str(finding)

@@ -1,6 +1,6 @@
 import pytest
 
-from kueue_appwrapper.admission.update import check_update
+from kueue_appwrapper.validation.update import check_update
 from tests.builders import A, K, component, job, pod_set, wrapper
 from tests.patches import patched
 

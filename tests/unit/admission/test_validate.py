@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kueue_appwrapper.admission import limits
-from kueue_appwrapper.admission.validate import MAX_FINDINGS, validate_create
-from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Severity, errors_in
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.render import Additions, render_component
+from kueue_appwrapper.validation import limits
+from kueue_appwrapper.validation.validate import MAX_FINDINGS, validate_create
 from kueue_appwrapper.workload.compose import compose_workload
-from kueue_appwrapper.workload.kueue import KueueConfig, Mode, Setup
+from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 from tests import builders as b
 from tests.unit.kinds.manifests import ray_service
 
@@ -21,7 +21,9 @@ QUEUE = b.K + "queue-name"
 
 
 def findings(manifest, config=None, setup=None):
-    return validate_create(manifest, config or Wrapping(), setup or Setup()).findings
+    return validate_create(
+        manifest, config or AppWrapperConfig(), setup or KueueSettings()
+    ).findings
 
 
 def with_metadata(**fields):
@@ -233,10 +235,10 @@ def test_a_queue_in_an_annotation_is_no_queue():
 
 def test_no_queue_warns_of_what_will_happen():
     manifest = b.wrapper(queue=None)
-    managed = Setup(config=KueueConfig(manage_without_queue=True))
+    managed = KueueSettings(config=KueueConfig(manage_without_queue=True))
     assert "outside any quota" in findings(manifest)[0].message
     assert "stays suspended" in findings(manifest, setup=managed)[0].message
-    assert findings(manifest, Wrapping(default_queue_name="q")) == ()
+    assert findings(manifest, AppWrapperConfig(default_queue_name="q")) == ()
 
 
 def _custom(api_version, kind, **spec):
@@ -312,8 +314,8 @@ ODD_VALUES = (None, True, -1, 0.5, "", "x", [], [None], [[]], [{}], {}, {"name":
 
 def assert_survives(manifest, mode=Mode.EXTERNAL):
     """Validation ends in findings, and what it accepts can be composed and rendered."""
-    config = Wrapping()
-    result = validate_create(manifest, config, Setup(mode))
+    config = AppWrapperConfig()
+    result = validate_create(manifest, config, KueueSettings(mode))
     if errors_in(result.findings) or result.review.plan.missing_templates:
         return
     assert compose_workload(result.wrapper, result.review.plan, None)["spec"]["podSets"]

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kueue_appwrapper.api.indexes import count_indexes, format_indexes, parse_indexes
-from kueue_appwrapper.api.paths import PathError, format_path, parse_path, value_at
-from kueue_appwrapper.api.quantities import format_quantity, parse_quantity
-from kueue_appwrapper.api.times import format_duration, parse_duration
-from kueue_appwrapper.api.waitfor import parse_wait_for
+from kueue_appwrapper.k8s.indexes import count_indexes, format_indexes, parse_indexes
+from kueue_appwrapper.k8s.paths import PathError, format_path, parse_path, value_at
+from kueue_appwrapper.k8s.quantities import format_quantity, parse_quantity
+from kueue_appwrapper.k8s.times import format_duration, parse_duration
+from kueue_appwrapper.k8s.waitfor import parse_wait_for
 
 repeatable = settings(deadline=None, derandomize=True, max_examples=200)
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kueue_appwrapper.api.pods import pod_of
-from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.k8s.pods import pod_of
+from kueue_appwrapper.k8s.times import format_time
 
 NOW = 1_800_000_000
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kueue_appwrapper.api.quantities import pod_requests
+from kueue_appwrapper.k8s.quantities import pod_requests
 from tests.builders import container
 
 

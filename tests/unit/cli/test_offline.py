@@ -7,7 +7,7 @@ import pytest
 
 from kueue_appwrapper.api.findings import error, warning
 from kueue_appwrapper.cli import main
-from kueue_appwrapper.cli.dry_run import finding_in_header, findings_in_refusal
+from kueue_appwrapper.client.validate import finding_in_header, findings_in_refusal
 from kueue_appwrapper.files.write import as_yaml
 from tests import builders as b
 from tests.commands import Ran, run

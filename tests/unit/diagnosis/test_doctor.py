@@ -6,12 +6,12 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Config, parse_config
 from kueue_appwrapper.api.crd import custom_resource_definition
-from kueue_appwrapper.api.manifest import controller_reference
-from kueue_appwrapper.api.times import format_time
 from kueue_appwrapper.diagnosis.doctor.checks import run_checks
 from kueue_appwrapper.diagnosis.doctor.install import WRAPPER_CRD
 from kueue_appwrapper.diagnosis.doctor.model import ServingCertificate, Survey
 from kueue_appwrapper.diagnosis.doctor.takeover import differences
+from kueue_appwrapper.k8s.manifest import controller_reference
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.workload.kueue import CONFIG_KEY, EXTERNAL_FRAMEWORK, WORKLOAD_CRD
 from kueue_appwrapper.workload.view import workload_of
 from tests import builders as b

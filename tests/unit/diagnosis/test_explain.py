@@ -3,19 +3,18 @@ from decimal import Decimal
 
 import pytest
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.manifest import Ref
-from kueue_appwrapper.api.pods import Pod
-from kueue_appwrapper.api.status import PodFailure
-from kueue_appwrapper.api.times import format_time
 from kueue_appwrapper.diagnosis.explain import quota
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
-from kueue_appwrapper.diagnosis.explain.model import Sight
+from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.tree import tree
 from kueue_appwrapper.diagnosis.summary import summarize
 from kueue_appwrapper.diagnosis.wording import amount, span
-from kueue_appwrapper.lifecycle import reasons
+from kueue_appwrapper.k8s.containers import PodFailure
+from kueue_appwrapper.k8s.manifest import Ref
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.workload.view import workload_of
 from tests import builders as b
 
@@ -26,7 +25,7 @@ SMALL = "insufficient quota for cpu in flavor b, request (4) > maximum capacity 
 EXITED = {"name": "p", "container": "main", "exitCode": 3, "reason": "Error"}
 
 
-def sight(phase, conditions=None, *, status=None, metadata=None, spec=None, base=None, **seen):
+def snapshot(phase, conditions=None, *, status=None, metadata=None, spec=None, base=None, **seen):
     """`conditions` maps a type to its value, reason and message."""
     manifest = base or b.wrapper("w", b.job(pods=b.template(cpu="2"), parallelism=2))
     manifest["metadata"] |= {"namespace": "team", "creationTimestamp": THEN} | (metadata or {})
@@ -36,15 +35,15 @@ def sight(phase, conditions=None, *, status=None, metadata=None, spec=None, base
         for t, (v, r, m) in (conditions or {}).items()
     ]
     manifest["status"] = {"phase": phase, "conditions": stored} | (status or {})
-    return Sight(AppWrapper.model_validate(manifest), NOW, **seen)
+    return ExplainSnapshot(AppWrapper.model_validate(manifest), NOW, **seen)
 
 
 def waiting(reason="Pending", message="", **more):
-    return sight("Suspended", {"QuotaReserved": (False, reason, message)}, **more)
+    return snapshot("Suspended", {"QuotaReserved": (False, reason, message)}, **more)
 
 
 def starting(message="", reason=reasons.INSUFFICIENT_PODS, **more):
-    return sight("Running", {"PodsReady": (False, reason, message)}, **more)
+    return snapshot("Running", {"PodsReady": (False, reason, message)}, **more)
 
 
 def attempt(**fields):
@@ -75,8 +74,8 @@ ACTIVE = {"status": {"conditions": [{"type": "Active", "status": "True"}]}}
 PREBUILT = {"labels": {keys.PREBUILT_LABEL: "wl"}}
 ITS_WORKLOAD = workload_of(b.resource("", "Workload", "wl", spec={"queueName": "own"}))
 CASES = {
-    "unseen": (sight(""), "Unseen", "has not looked"),
-    "another's": (sight("", spec={"managedBy": "a.io/b"}), "ManagedElsewhere", "a.io/b"),
+    "unseen": (snapshot(""), "Unseen", "has not looked"),
+    "another's": (snapshot("", spec={"managedBy": "a.io/b"}), "ManagedElsewhere", "a.io/b"),
     "no queue": (waiting("NoQueue", metadata={"labels": {}}), "NoQueue", "names no queue"),
     "unqueued and suspended": (waiting("Suspended", metadata={"labels": {}}), "Suspended", "true"),
     "held": (waiting("Suspended", metadata={"annotations": b.ours(hold="true")}), "Held", ""),
@@ -164,8 +163,12 @@ CASES = {
         "Preempted",
         "by Job a/b",
     ),
-    "being preempted": (sight("Suspending", status=attempt(reason="Preempted")), "Preempted", ""),
-    "stopping": (sight("Suspending"), "Suspending", "stopped"),
+    "being preempted": (
+        snapshot("Suspending", status=attempt(reason="Preempted")),
+        "Preempted",
+        "",
+    ),
+    "stopping": (snapshot("Suspending"), "Suspending", "stopped"),
     "starting": (starting(), "Starting", "starting"),
     "a refused component": (starting(reason="CreateFailed"), "CreateFailed", "created"),
     "an image": (starting(pods=blocked("ErrImagePull")), "ImagePullFailed", "image"),
@@ -182,27 +185,27 @@ CASES = {
         "2 pods must fit",
     ),
     "a crash loop": (
-        sight("Running", READY, pods=[Pod("p", phase="Running", restarted=True)]),
+        snapshot("Running", READY, pods=[Pod("p", phase="Running", restarted=True)]),
         "CrashLoop",
         "pod p",
     ),
     "a crash that is over": (
-        sight("Running", READY, pods=[Pod("p", phase="Running", restarted=True, ready=True)]),
+        snapshot("Running", READY, pods=[Pod("p", phase="Running", restarted=True, ready=True)]),
         "Running",
         "",
     ),
     "between the last pod and the verdict": (
-        sight("Running", READY, status={"pods": {"running": 0, "expected": 0}}),
+        snapshot("Running", READY, status={"pods": {"running": 0, "expected": 0}}),
         "Running",
         "needs no pod",
     ),
     "a retry pause": (
-        sight("Resetting", {"Unhealthy": (True, "NodeFailure", "")}),
+        snapshot("Resetting", {"Unhealthy": (True, "NodeFailure", "")}),
         "RetryPause",
         "a node failed",
     ),
     "out of memory": (
-        sight(
+        snapshot(
             "Failed",
             {"Unhealthy": (True, "FailedComponent", "")},
             status=attempt(failedPod=EXITED | {"reason": "OOMKilled"}),
@@ -211,20 +214,20 @@ CASES = {
         "pod p ran out of memory",
     ),
     "a slow removal": (
-        sight(
+        snapshot(
             "Suspending", {"DeletingResources": (True, "DeletionInitiated", "waiting for Pod p")}
         ),
         "Removing",
         "slow to stop",
     ),
-    "a fresh deletion": (sight("Running", metadata=DELETED), "Deleting", ""),
+    "a fresh deletion": (snapshot("Running", metadata=DELETED), "Deleting", ""),
     "a deletion with no operator": (
-        sight("Running", metadata=DELETED | {"finalizers": [keys.WRAPPER_FINALIZER]}),
+        snapshot("Running", metadata=DELETED | {"finalizers": [keys.WRAPPER_FINALIZER]}),
         "DeletionStuck",
         "no operator",
     ),
     "another's finalizer": (
-        sight("Terminating", metadata=DELETED | {"finalizers": ["a.io/keep"]}),
+        snapshot("Terminating", metadata=DELETED | {"finalizers": ["a.io/keep"]}),
         "DeletionStuck",
         "a.io/keep",
     ),
@@ -262,7 +265,7 @@ def test_kueues_message_tells_never_from_later(message, never):
 
 def test_names_stay_words_in_a_command():
     failure = EXITED | {"container": "a b; c"}
-    seen = sight("Failed", status=attempt(failedPod=failure), pods=[Pod("p")])
+    seen = snapshot("Failed", status=attempt(failedPod=failure), pods=[Pod("p")])
     (command,) = diagnose(seen).commands
     assert shlex.split(command) == ["kubectl", "-n", "team", "logs", "p", "-c", "a b; c"]
 
@@ -273,7 +276,7 @@ def test_a_summary_subtracts_what_was_reclaimed():
         "reclaimed": {"pods": 1, "resources": {"cpu": "1500m"}},
         "resettingCount": 2,
     }
-    seen = sight("Running", READY | {"QuotaReserved": (True, "Resuming", "")}, status=status)
+    seen = snapshot("Running", READY | {"QuotaReserved": (True, "Resuming", "")}, status=status)
     cells = ["w", "Running", "user-queue", "1/1", "cpu=2.5", "cpu=1.5", "2", "1m30s"]
     assert summarize(seen).cells() == [*cells, "It is running with 1 pod."]
 
@@ -284,7 +287,7 @@ def test_the_tree_shows_troubled_pods_first_under_their_component():
 
     pods = [Pod(f"a-{index}", phase="Running", node="n") for index in range(11)]
     pods += [Pod("a-b-0"), Pod("a-99", phase="Failed", failure=PodFailure.model_validate(EXITED))]
-    seen = sight(
+    seen = snapshot(
         "Running",
         base=b.wrapper("w", b.job("a"), b.job("a-b"), b.service()),
         status={"componentStatus": [stored("a", "Job"), stored("a-b", "Job")]},

@@ -6,15 +6,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kueue_appwrapper.admission.review import review
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import parse_config
-from kueue_appwrapper.api.manifest import Live
-from kueue_appwrapper.api.pods import pod_of
-from kueue_appwrapper.api.times import parse_time
+from kueue_appwrapper.k8s.manifest import Live
+from kueue_appwrapper.k8s.pods import pod_of
+from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.lifecycle.members import group_of_member
 from kueue_appwrapper.lifecycle.model import Deployed, component_refs, is_component
+from kueue_appwrapper.lifecycle.objects.indexed_pods import component_of_indexed_pod
+from kueue_appwrapper.validation.review import review
 from kueue_appwrapper.workload.view import workload_of
 from tests.unit.situations import waiting
 
@@ -38,7 +38,9 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
     for index, ref in enumerate(component_refs(wrapper, reviewed.plan)):
         assert is_component(wrapper, ref, objects[ref[:3]])
         own = [
-            p for p in pods if p.controller.uid == ref.uid or group_of_member(wrapper, p) == index
+            p
+            for p in pods
+            if p.controller.uid == ref.uid or component_of_indexed_pod(wrapper, p) == index
         ]
         deployed.append(Deployed(objects[ref[:3]], own))
     a_day_later = parse_time(stored["metadata"]["creationTimestamp"]) + 86_400

@@ -1,6 +1,6 @@
 import pytest
 
-from kueue_appwrapper.api.quantities import format_resources
+from kueue_appwrapper.k8s.quantities import format_resources
 from kueue_appwrapper.kinds import kind_of
 from tests.builders import deployment, job, job_set, pod, resource, stage, stateful_set, wrapper
 from tests.unit.kinds.manifests import (

@@ -97,7 +97,7 @@ def test_a_variant_with_its_own_turns_waits_for_nobody(tmp_path):
         async with connected(tmp_path) as (server, client):
             stuck = asyncio.gather(*(client.get(PODS, "team", "slow") for _ in range(50)))
             await server.holding.wait()
-            assert await client.variant(own_turns=1).get(PODS, "team", "pod")
+            assert await client.variant(concurrency=1).get(PODS, "team", "pod")
             server.released.set()
             await stuck
 
@@ -107,7 +107,7 @@ def test_a_variant_with_its_own_turns_waits_for_nobody(tmp_path):
 def test_a_write_that_waited_for_its_turn_is_held_back_if_the_lease_went_meanwhile(tmp_path):
     async def write_late():
         async with connected(tmp_path) as (server, client):
-            leader = client.variant(own_turns=1, may_write=lambda: not server.released.is_set())
+            leader = client.variant(concurrency=1, may_write=lambda: not server.released.is_set())
             ahead = asyncio.create_task(leader.get(PODS, "team", "slow"))
             write = asyncio.create_task(leader.delete(PODS, "team", "pod"))
             await server.holding.wait()

@@ -28,8 +28,8 @@ async def refusal(client):
     return raised.value
 
 
-@pytest.mark.parametrize(("outage", "start_up", "may_pass"), CASES.values(), ids=CASES)
-def test_whether_a_403_may_pass(tmp_path, monkeypatch, outage, start_up, may_pass):
+@pytest.mark.parametrize(("outage", "start_up", "retryable"), CASES.values(), ids=CASES)
+def test_whether_a_403_may_pass(tmp_path, monkeypatch, outage, start_up, retryable):
     monkeypatch.setattr(client_module, "_START_UP_SECONDS", start_up)
 
     async def ask(port):
@@ -50,4 +50,4 @@ def test_whether_a_403_may_pass(tmp_path, monkeypatch, outage, start_up, may_pas
         write_kubeconfig(tmp_path / "kubeconfig", f"http://127.0.0.1:{port.getsockname()[1]}")
         error = asyncio.run(ask(port))
 
-    assert (error.status, error.transient) == (403, may_pass)
+    assert (error.status, error.transient) == (403, retryable)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.workload.kueue import KueueSettings
 from tests.builders import pod_group, wrapper
 from tests.unit.situations import (
     FAILED,
@@ -21,7 +21,7 @@ from tests.unit.situations import (
     with_status,
 )
 
-MISMATCH = Setup(mismatch="the modes differ")
+MISMATCH = KueueSettings(mismatch="the modes differ")
 
 
 def due_for_a_retry():

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from kueue_appwrapper.api.pods import Node
 from kueue_appwrapper.api.status import Phase
-from kueue_appwrapper.api.writes import Create, Delete, Refusal
+from kueue_appwrapper.k8s.nodes import Node
+from kueue_appwrapper.k8s.writes import Create, Delete, Refusal
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.pacing import patience
-from kueue_appwrapper.workload.kueue import Mode, Setup
+from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from tests.builders import claim, job, resource, service, wrapper
 from tests.unit.situations import (
     NOW,
@@ -28,8 +28,8 @@ from tests.unit.situations import (
     with_workload,
 )
 
-BUILTIN = Setup(Mode.BUILTIN)
-MISMATCH = Setup(mismatch="the modes differ")
+BUILTIN = KueueSettings(Mode.BUILTIN)
+MISMATCH = KueueSettings(mismatch="the modes differ")
 RECLAIMED = {"reclaimablePods": [{"name": "w-0", "count": 1}]}
 W = wrapper("w", job(parallelism=2))
 
@@ -187,13 +187,13 @@ def test_a_retry_keeps_its_quota_unless_some_was_given_back(status, phase):
 
 
 @pytest.mark.parametrize(
-    ("may_pass", "wait", "phase"),
+    ("retryable", "wait", "phase"),
     [(False, 0, "Failed"), (True, 60, "Resuming"), (True, 61, "Resetting")],
 )
-def test_a_refused_create(may_pass, wait, phase):
+def test_a_refused_create(retryable, wait, phase):
     seen = resuming(W)
-    seen = replace(seen, refusals={seen.plan.components[0].ref: Refusal("no", may_pass)})
-    if may_pass:
+    seen = replace(seen, refusals={seen.plan.components[0].ref: Refusal("no", retryable)})
+    if retryable:
         seen = later(with_status(seen, decide(seen).status), wait)
 
     assert decide(seen).status.phase == phase

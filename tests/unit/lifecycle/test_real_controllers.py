@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from kueue_appwrapper.api.manifest import Live, Ref
-from kueue_appwrapper.api.pods import pod_of
-from kueue_appwrapper.api.times import format_time
-from kueue_appwrapper.api.writes import Delete, Patch
+from kueue_appwrapper.k8s.manifest import Live, Ref
+from kueue_appwrapper.k8s.pods import pod_of
+from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.k8s.writes import Delete, Patch
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Deployed
 from kueue_appwrapper.workload.compose import compose_workload

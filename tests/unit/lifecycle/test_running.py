@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from kueue_appwrapper.api.pods import Node
+from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.lifecycle.decide import decide
 from tests.builders import (
     component,

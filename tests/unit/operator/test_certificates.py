@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from kueue_appwrapper.api.config import CertManagement
-from kueue_appwrapper.operator.certificates import pki
+from kueue_appwrapper.k8s import pki
+from kueue_appwrapper.k8s.pki import Pair
 from kueue_appwrapper.operator.certificates.mounted import Mounted
-from kueue_appwrapper.operator.certificates.pki import Pair
 from kueue_appwrapper.operator.certificates.rotation import Material, bundle_with, renewed
 from kueue_appwrapper.operator.options import StartError
 from kueue_appwrapper.sandbox import pki as other_issuer

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
-from kueue_appwrapper.api.config import Gangs, Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig, Gangs
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.operator.options import Address
@@ -21,7 +21,7 @@ from kueue_appwrapper.operator.webhooks import server
 from kueue_appwrapper.operator.webhooks.pods import pod_webhook
 from kueue_appwrapper.operator.webhooks.server import Webhook, respond
 from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
-from kueue_appwrapper.workload.kueue import KueueConfig, Setup
+from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings
 from tests.builders import A, component, job, pod, pod_group, pod_set, service, template, wrapper
 from tests.patches import patched
 
@@ -63,7 +63,9 @@ async def never(request):
 
 
 def webhooks(cluster=None, config=None, setup=None):
-    wrappers = WrapperWebhooks(cluster or Cluster(), config or Wrapping(), lambda: setup or Setup())
+    wrappers = WrapperWebhooks(
+        cluster or Cluster(), config or AppWrapperConfig(), lambda: setup or KueueSettings()
+    )
     return {each.name: each for each in (*wrappers.webhooks(), pod_webhook(Gangs()))}
 
 
@@ -94,7 +96,7 @@ def test_the_operators_rights_are_remembered_and_the_users_never():
 
 def test_the_admin_can_switch_the_check_of_users_off():
     cluster = Cluster("subjectaccessreviews")
-    config = Wrapping(user_rbac_admission_check=False)
+    config = AppWrapperConfig(user_rbac_admission_check=False)
     assert ask(webhooks(cluster, config)["validate"], wrapper())["allowed"]
 
 
@@ -106,7 +108,7 @@ def test_an_update_asks_the_cluster_nothing():
 
 @pytest.mark.parametrize(("team", "suspended"), [("team", True), ("other", False)])
 def test_the_namespace_is_read_where_kueue_selects_by_its_labels(team, suspended):
-    setup = Setup(config=KueueConfig(namespace_selector={"matchLabels": {"team": team}}))
+    setup = KueueSettings(config=KueueConfig(namespace_selector={"matchLabels": {"team": team}}))
     patch = json.loads(base64.b64decode(ask(webhooks(setup=setup)["default"], wrapper())["patch"]))
     assert patched(wrapper(), patch)["spec"].get("suspend", False) == suspended
 

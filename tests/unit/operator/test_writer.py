@@ -5,11 +5,11 @@ from unittest.mock import Mock
 
 import pytest
 
-from kueue_appwrapper.api.manifest import Ref
-from kueue_appwrapper.api.writes import Delete
+from kueue_appwrapper.k8s.manifest import Ref
+from kueue_appwrapper.k8s.writes import Delete
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import PODS
-from kueue_appwrapper.operator.wrappers.writer import SPARE_LANES, Writer
+from kueue_appwrapper.operator.wrappers.writer import SHARED_POD_WRITERS, Writer
 
 
 class Cluster:
@@ -48,7 +48,7 @@ def test_slow_pods_in_one_namespace_hold_up_no_other():
     first, waiting, in_all = asyncio.run(overtake())
 
     assert (first, in_all) == (["quick"] * 50, 1050)
-    assert 10 < waiting <= 10 + SPARE_LANES
+    assert 10 < waiting <= 10 + SHARED_POD_WRITERS
 
 
 def test_a_pod_that_cannot_be_written_keeps_no_other_from_going():

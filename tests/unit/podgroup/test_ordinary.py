@@ -1,7 +1,7 @@
 import pytest
 
-from kueue_appwrapper.api.names import is_dns_label
-from kueue_appwrapper.podgroup.ordinary import group_name, member_of, plan_group, spokesman
+from kueue_appwrapper.k8s.names import is_dns_label
+from kueue_appwrapper.podgroup.ordinary import group_name, member_of, newest_active_pod, plan_group
 from tests.builders import WRAPPER_LABEL, A, K, deployment, job, ours, pod, stateful_set, template
 
 GATE = {"name": "workload.codeflare.dev/pod-group"}
@@ -30,7 +30,7 @@ def planned(owner=None, scheduler="volcano", succeeded=0, **fields):
         member_of(manifest_of(owner, scheduler, f"p{index}", phase, **fields))
         for index, phase in enumerate(phases)
     ]
-    return plan_group(members, spokesman(members), None if owner is WIDGET else owner)
+    return plan_group(members, newest_active_pod(members), None if owner is WIDGET else owner)
 
 
 def waves(succeeded):
@@ -149,4 +149,4 @@ def test_which_ungated_pods_are_members(given, expected):
 
 
 def test_finished_pods_need_no_group():
-    assert spokesman([member_of(manifest_of(phase="Succeeded"))]) is None
+    assert newest_active_pod([member_of(manifest_of(phase="Succeeded"))]) is None

@@ -4,8 +4,8 @@ import itertools
 
 import jsonpatch
 
-from kueue_appwrapper.api.manifest import clone
-from kueue_appwrapper.api.times import format_time
+from kueue_appwrapper.k8s.manifest import clone
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.kube.errors import ApiError
 
 NAMESPACE = "team"

@@ -5,7 +5,7 @@ Each yields the single writes that it could make now, so that any can be delayed
 
 from functools import partial
 
-from kueue_appwrapper.api.manifest import controller_reference, ref_of
+from kueue_appwrapper.k8s.manifest import controller_reference, ref_of
 from tests.builders import K
 from tests.faults.checker import (
     ENDED,

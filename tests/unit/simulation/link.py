@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from functools import partial
 
-from kueue_appwrapper.api.manifest import clone
+from kueue_appwrapper.k8s.manifest import clone
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from kueue_appwrapper.lifecycle import protocol, running, transitions
+from kueue_appwrapper.lifecycle import protocol, transitions
+from kueue_appwrapper.lifecycle.phases import running
 from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.reclaim import counts
 from kueue_appwrapper.workload import writes

@@ -10,7 +10,7 @@ from unittest import mock
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.operator.options import CONTROLLERS as OPERATOR_CONTROLLERS
 from kueue_appwrapper.operator.wrappers import controller
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.workload.kueue import KueueSettings
 from tests.faults.checker import Checker
 from tests.unit.simulation.apiserver import NAMESPACE, ApiServer
 from tests.unit.simulation.controllers import CONTROLLERS, FLAVOR, add_node
@@ -52,7 +52,9 @@ class World:
     def start_operator(self):
         if self._operator is None:
             everything = frozenset(OPERATOR_CONTROLLERS)
-            self.controller = controller.WrapperController(self.link, _CONFIG, Setup, everything)
+            self.controller = controller.WrapperController(
+                self.link, _CONFIG, KueueSettings, everything
+            )
             self._operator = self.loop.create_task(self.controller.run())
             self.loop.run_until_idle()
 

@@ -2,9 +2,9 @@ import hashlib
 
 import pytest
 
-from kueue_appwrapper.api import names
+from kueue_appwrapper.k8s import names
 from kueue_appwrapper.workload.compose import compose_workload
-from kueue_appwrapper.workload.kueue import CONFIG_KEY, Mode, Setup, read_kueue_config
+from kueue_appwrapper.workload.kueue import CONFIG_KEY, KueueSettings, Mode, read_kueue_config
 from tests.builders import K, container, job, pod, template, wrapper
 from tests.unit.situations import parsed, reviewed
 
@@ -48,7 +48,7 @@ def test_sharing(components, counts):
 def test_kueues_limit_applies_to_shapes(limit, refused):
     shapes = [pod(f"p{i}", template(cpu=str(i % 9 + 1))) for i in range(30)]
 
-    findings = reviewed(wrapper("w", *shapes), Setup(max_pod_sets=limit)).findings
+    findings = reviewed(wrapper("w", *shapes), KueueSettings(max_pod_sets=limit)).findings
 
     assert ["9 different shapes" in f.message for f in findings] == [True] * refused
 
@@ -135,5 +135,6 @@ def test_namespaces_outside_kueues_selector_are_not_queued(selector, namespace, 
 
     assert config.mode is Mode.EXTERNAL
     assert (
-        Setup(config=config).queues("queue", {"kubernetes.io/metadata.name": namespace}) is managed
+        KueueSettings(config=config).queues("queue", {"kubernetes.io/metadata.name": namespace})
+        is managed
     )

@@ -1,7 +1,7 @@
 import pytest
 
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.workload.kueue import Mode, Setup
+from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from tests.builders import component, deployment, job, job_set, stage, template, wrapper
 from tests.unit.kinds.manifests import mpi
 from tests.unit.situations import (
@@ -60,7 +60,7 @@ CASES = {
         [2],
     ),
     "switched off": (tail(5, reclaim="false"), None),
-    "builtin mode": (tail(5, setup=Setup(Mode.BUILTIN)), None),
+    "builtin mode": (tail(5, setup=KueueSettings(Mode.BUILTIN)), None),
     "an early wave frees nothing": (tail(2, size=2, completions=8), None),
     "the last one does": (tail(7, size=2, completions=8), [1]),
     "parallelism above completions": (tail(1, size=9, completions=3), [1]),

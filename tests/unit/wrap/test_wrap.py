@@ -2,9 +2,9 @@ import copy
 
 import pytest
 
-from kueue_appwrapper.api.config import Wrapping
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import errors_in
-from kueue_appwrapper.workload.kueue import Setup
+from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.wrap.build import PodSetRequest, Request, wrap
 from tests import builders as b
 
@@ -12,7 +12,7 @@ QUEUE, PRIORITY = b.K + "queue-name", b.K + "priority-class"
 
 
 def wrapped(*manifests, **request):
-    return wrap(manifests, Request(**{"queue": "q"} | request), Wrapping(), Setup())
+    return wrap(manifests, Request(**{"queue": "q"} | request), AppWrapperConfig(), KueueSettings())
 
 
 def having(manifest, **metadata):

@@ -1,0 +1,110 @@
+"""`doctor`: check an install, or what a takeover would change."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kueue_appwrapper.cli import options, terminal
+
+if TYPE_CHECKING:
+    from kueue_appwrapper.diagnosis.doctor.model import Survey
+    from kueue_appwrapper.kube.client import Client
+
+
+def doctor(
+    takeover: Annotated[
+        bool,
+        typer.Option(
+            "--takeover", help="List the stored AppWrappers that we would treat otherwise."
+        ),
+    ] = False,
+    idle: Annotated[
+        str, typer.Option(metavar="DURATION", help="How long quota may be held with no pods.")
+    ] = "10m",
+    operator_namespace: options.OperatorNamespace = options.OPERATOR_NAMESPACE,
+    config: options.ConfigFile = None,
+    output: options.Output = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Check the install, for admins. It changes nothing."""
+    from dataclasses import replace
+
+    from kueue_appwrapper.cli.cluster import in_cluster
+    from kueue_appwrapper.cli.inputs import read_config
+    from kueue_appwrapper.client.doctor import survey_install, survey_stored
+    from kueue_appwrapper.client.reader import Reader
+
+    idle_after = options.seconds_of(idle, "--idle") or 0.0
+    given = read_config(config) if config else None
+
+    async def look(client: "Client") -> "Survey":
+        reader = Reader(client)
+        survey = await survey_stored(reader, operator_namespace, given)
+        return survey if takeover else await survey_install(reader, survey)
+
+    survey = replace(in_cluster(kubeconfig, context, look), idle_after=idle_after)
+    if not (_show_takeover if takeover else _show_checks)(survey, output):
+        raise typer.Exit(terminal.NO)
+
+
+def _show_checks(survey: "Survey", output: options.Form | None) -> bool:
+    """Whether every check ran and found no error."""
+    from kueue_appwrapper.diagnosis.doctor.checks import run_checks
+
+    results = []
+    for check, problems, hidden in run_checks(survey):
+        results += [
+            _result(check, p.severity.value, p.code, p.message, list(p.commands)) for p in problems
+        ]
+        if hidden:
+            results.append(
+                _result(check, "skipped", "", f"you may not read {', '.join(hidden)}", [])
+            )
+        elif not problems:
+            results.append(_result(check, "ok", "", "", []))
+    if output:
+        terminal.print_data({"mode": str(survey.mode or "") or None, "results": results}, output)
+    else:
+        terminal.say(f"Mode: {survey.mode or 'unknown'}")
+        for result in results:
+            line = f"{result['result']:<8}{result['check']}"
+            colour = {"error": "red", "ok": ""}.get(str(result["result"]), "yellow")
+            terminal.say(f"{line}: {result['message']}" if result["message"] else line, colour)
+            for command in result["commands"]:
+                terminal.say(f"{'':<10}{command}")
+    return all(result["result"] in ("ok", "warning") for result in results)
+
+
+def _result(
+    check: str, result: str, code: str, message: str, commands: list[str]
+) -> dict[str, str | list[str]]:
+    return {
+        "check": check,
+        "result": result,
+        "code": code,
+        "message": message,
+        "commands": commands,
+    }
+
+
+def _show_takeover(survey: "Survey", output: options.Form | None) -> bool:
+    """Whether nothing would differ."""
+    from kueue_appwrapper.diagnosis.doctor.takeover import differences
+    from kueue_appwrapper.diagnosis.doctor.wrappers import unfinished
+
+    if "appwrappers" in survey.hidden:
+        terminal.fail("you may not list AppWrappers in every namespace")
+    if survey.config_problem:
+        terminal.fail(survey.config_problem)
+    if survey.hidden:
+        terminal.warn(f"you may not read {', '.join(sorted(survey.hidden))}, so some may be missed")
+    found = differences(survey)
+    if output:
+        terminal.print_data([difference._asdict() for difference in found], output)
+        return not found
+    if found:
+        terminal.Table().show([("NAMESPACE", "NAME", "ASPECT", "DIFFERENCE"), *found])
+    differing, stored = len({difference[:2] for difference in found}), len(unfinished(survey))
+    terminal.say(f"{differing} of {stored} unfinished AppWrappers would be treated differently.")
+    return not found

@@ -1,0 +1,87 @@
+"""`list`: one line for each wrapper."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kueue_appwrapper.cli import options, terminal
+
+if TYPE_CHECKING:
+    from kueue_appwrapper.diagnosis.summary import Summary
+    from kueue_appwrapper.kube.client import Client
+
+
+def list_wrappers(
+    namespace: options.Namespace = "",
+    all_namespaces: options.AllNamespaces = False,
+    selector: Annotated[
+        str, typer.Option("--selector", "-l", metavar="LABELS", help="As for kubectl.")
+    ] = "",
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Go on to print changes.")] = False,
+    output: options.Output = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """List AppWrappers, with what each holds and why it is where it is."""
+    from kueue_appwrapper.cli.cluster import changes, in_cluster
+    from kueue_appwrapper.kube.resources import APPWRAPPERS
+
+    printer = _Printer(output, all_namespaces)
+
+    async def show(client: "Client") -> None:
+        scope = "" if all_namespaces else namespace or client.login.namespace
+        summaries = [_summary(w) for w in await client.list(APPWRAPPERS, scope, labels=selector)]
+        if output and not watch:
+            terminal.print_data([summary.data() for summary in summaries], output)
+        elif summaries:
+            printer.show(summaries)
+        elif not watch:
+            terminal.tell(
+                f"No AppWrappers in {f'namespace {scope}' if scope else 'any namespace'}."
+            )
+        if watch:
+            async for manifest, exists in changes(client, scope, labels=selector):
+                printer.show([_summary(manifest, exists)])
+
+    in_cluster(kubeconfig, context, show)
+
+
+def _summary(manifest: dict[str, Any], exists: bool = True) -> "Summary":
+    import time
+    from dataclasses import replace
+
+    from kueue_appwrapper.api.appwrapper import AppWrapper
+    from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
+    from kueue_appwrapper.diagnosis.summary import summarize
+
+    summary = summarize(ExplainSnapshot(AppWrapper.model_validate(manifest), time.time()))
+    gone = Diagnosis("Deleted", "It was deleted.")
+    return summary if exists else replace(summary, phase="Deleted", held={}, diagnosis=gone)
+
+
+class _Printer:
+    """Prints a wrapper again only when its line has changed."""
+
+    def __init__(self, output: options.Form | None, with_namespace: bool) -> None:
+        self._output = output
+        self._first_column = 0 if with_namespace else 1
+        self._table = terminal.Table()
+        self._shown: dict[str, object] = {}
+
+    def show(self, summaries: list["Summary"]) -> None:
+        from kueue_appwrapper.diagnosis.summary import HEADER
+
+        rows = [] if self._shown else [["NAMESPACE", *HEADER]]
+        for summary in summaries:
+            metadata, data = summary.wrapper.metadata, summary.data()
+            state = data if self._output else data | {"detail": ""}
+            if self._shown.get(metadata.uid) == state:
+                continue
+            self._shown[metadata.uid] = state
+            if self._output is options.Form.YAML:
+                terminal.say("---")
+            if self._output:
+                terminal.print_data(data, self._output)
+            rows.append([metadata.namespace, *summary.cells()])
+        if not self._output:
+            self._table.show([row[self._first_column :] for row in rows])

@@ -1,0 +1,1 @@
+"""What a user can do to a cluster, as Python functions. Nothing here prints or exits."""

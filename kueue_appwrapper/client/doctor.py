@@ -1,0 +1,154 @@
+"""Reads the state of an install, for `doctor`. It changes nothing."""
+
+import asyncio
+import base64
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import Config, ConfigError
+from kueue_appwrapper.client.config import CONFIG_MAP, config_from_config_map
+from kueue_appwrapper.client.reader import Reader
+from kueue_appwrapper.diagnosis.doctor.install import OPERATOR, WRAPPER_CRD, own_webhook_names
+from kueue_appwrapper.diagnosis.doctor.kueue import kueue_account, kueue_verbs
+from kueue_appwrapper.diagnosis.doctor.model import ServingCertificate, Survey
+from kueue_appwrapper.diagnosis.doctor.wrappers import GANG_CRDS
+from kueue_appwrapper.k8s import pki
+from kueue_appwrapper.k8s.access import Right, User
+from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
+from kueue_appwrapper.kube import resources as kinds
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.lease import LEASES
+from kueue_appwrapper.kube.resources import Resource
+from kueue_appwrapper.kube.reviews import user_may
+from kueue_appwrapper.workload.kueue import WORKLOAD_CRD, Mode
+from kueue_appwrapper.workload.view import workload_of
+
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+async def operator_config(reader: Reader, namespace: str) -> tuple[Config, str]:
+    """The defaults where there is none, or with what is wrong with it."""
+    config_map = await reader.get(kinds.CONFIG_MAPS, namespace, CONFIG_MAP)
+    try:
+        return config_from_config_map(config_map)[0] if config_map else Config(), ""
+    except ConfigError as problem:
+        return Config(), str(problem)
+
+
+async def survey_stored(reader: Reader, namespace: str, given: Config | None) -> Survey:
+    """All that a takeover depends on."""
+    config, problem = (given, "") if given else await operator_config(reader, namespace)
+    names = (WRAPPER_CRD, WORKLOAD_CRD, *GANG_CRDS.values())
+    crds = await asyncio.gather(*(reader.get(kinds.CRDS, "", name) for name in names))
+    kueue = await reader.get(kinds.CONFIG_MAPS, config.kueue.namespace, config.kueue.config_map)
+    # Workloads first, or that of a wrapper made in between would pass for an orphan.
+    workloads = await reader.all(kinds.WORKLOADS)
+    wrappers = await reader.all(kinds.APPWRAPPERS)
+    return Survey(
+        now=time.time(),
+        namespace=namespace,
+        config=config,
+        config_problem=problem,
+        crds={name: crd for name, crd in zip(names, crds, strict=True) if crd},
+        kueue_config_map=kueue,
+        wrappers=[AppWrapper.model_validate(wrapper) for wrapper in wrappers],
+        workloads=[workload_of(workload) for workload in workloads],
+        hidden=reader.hidden,
+    )
+
+
+async def survey_install(reader: Reader, survey: Survey) -> Survey:
+    deployments, configurations, lease, pods, webhook_failure = await asyncio.gather(
+        reader.all(kinds.DEPLOYMENTS),
+        webhook_configurations(reader),
+        reader.get(LEASES, survey.namespace, keys.LEASE_NAME),
+        reader.all(kinds.PODS, labels=keys.WRAPPER_LABEL, fields=_UNFINISHED),
+        _webhook_failure(reader),
+    )
+    kueue_namespace = survey.config.kueue.namespace
+    kueue = kueue_namespace, kueue_account(deployments, kueue_namespace)
+    ours = [(verb, kinds.APPWRAPPERS) for verb in ("watch", "patch")]
+    ours += [("watch", kinds.WORKLOADS), ("patch", kinds.WORKLOADS), ("patch", kinds.PODS)]
+    ours += [("create", kinds.WORKLOADS)] if survey.mode is Mode.EXTERNAL else []
+    return replace(
+        survey,
+        deployments=deployments,
+        kueue_lacks=await _lacking(
+            reader, *kueue, ((verb, kinds.APPWRAPPERS) for verb in kueue_verbs(survey.mode))
+        ),
+        operator_lacks=await _lacking(reader, survey.namespace, OPERATOR, ours),
+        lease=lease,
+        webhook_configurations=configurations,
+        certificate=await _certificate(reader, survey, configurations),
+        webhook_failure=webhook_failure,
+        with_pods={
+            (pod["metadata"]["namespace"], pod["metadata"]["labels"][keys.WRAPPER_LABEL])
+            for pod in pods
+        },
+    )
+
+
+async def webhook_configurations(reader: Reader) -> list[Manifest]:
+    return await reader.all(kinds.MUTATING_WEBHOOKS) + await reader.all(kinds.VALIDATING_WEBHOOKS)
+
+
+async def _lacking(
+    reader: Reader, namespace: str, account: str, wanted: Iterable[tuple[str, Resource]]
+) -> list[str]:
+    groups = (
+        "system:authenticated",
+        "system:serviceaccounts",
+        f"system:serviceaccounts:{namespace}",
+    )
+    user, lacking = User(f"system:serviceaccount:{namespace}:{account}", groups=groups), []
+    try:
+        for verb, resource in wanted:
+            if not await user_may(
+                reader.client, user, Right(verb, resource.group, "", resource.plural)
+            ):
+                lacking.append(f"{verb} {resource.plural}")
+    except ApiError as refusal:
+        reader.note("subjectaccessreviews", refusal)
+    return lacking
+
+
+async def _certificate(
+    reader: Reader, survey: Survey, configurations: Sequence[Manifest]
+) -> ServingCertificate | None:
+    """None where the Secret is empty, as it is when the operator serves a mounted certificate."""
+    settings = survey.config.cert_management
+    namespace = settings.namespace or survey.namespace
+    secret = await reader.get(kinds.SECRETS, namespace, settings.webhook_secret_name)
+    chain = pki.certificates_in(base64.b64decode(text_at(secret, "data", "tls.crt")))
+    if not chain:
+        return None
+    bundles = {
+        name: base64.b64decode(text_at(webhook, "clientConfig", "caBundle"))
+        for configuration in configurations
+        if (name := configuration["metadata"]["name"]) in own_webhook_names(survey)
+        for webhook in maps_at(configuration, "webhooks")
+    }
+    untrusting = (
+        name
+        for name, bundle in bundles.items()
+        if bundle and not any(pki.is_trusted(link, bundle) for link in chain)
+    )
+    return ServingCertificate(chain[0].not_valid_after_utc.timestamp(), tuple(untrusting))
+
+
+async def _webhook_failure(reader: Reader) -> str:
+    """A dry run of an empty wrapper. That a webhook refuses it shows that the webhook answers."""
+    probe = {
+        "apiVersion": keys.API_VERSION,
+        "kind": keys.KIND,
+        "metadata": {"generateName": "doctor-", "namespace": "default"},
+        "spec": {"components": []},
+    }
+    try:
+        await reader.client.variant(tries=1).create(kinds.APPWRAPPERS, probe, dry_run=True)
+    except ApiError as refusal:
+        return refusal.message if "failed calling webhook" in refusal.message else ""
+    return ""

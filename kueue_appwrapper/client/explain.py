@@ -1,0 +1,106 @@
+"""Reads what surrounds one wrapper, for `explain`."""
+
+import asyncio
+import time
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.client.reader import Reader
+from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot, queue_of
+from kueue_appwrapper.diagnosis.explain.tree import gang_ref
+from kueue_appwrapper.diagnosis.explain.waiting import PREEMPTED, preemptor_uids
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, controller_of, ref_of, text_at
+from kueue_appwrapper.k8s.pods import pod_of
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.resources import (
+    APPWRAPPERS,
+    CLUSTER_QUEUES,
+    LOCAL_QUEUES,
+    PODS,
+    WORKLOADS,
+)
+from kueue_appwrapper.workload.view import Workload, workload_of
+
+
+async def look_at(client: Client, wrapper: AppWrapper) -> ExplainSnapshot:
+    reader, namespace = Reader(client), wrapper.metadata.namespace
+    workload = await _workload(reader, wrapper)
+    (local_queues, cluster_queue), components, pods, preemptor = await asyncio.gather(
+        _queues(reader, wrapper, queue_of(wrapper, workload)),
+        _components(reader, wrapper),
+        reader.all(PODS, namespace, labels=f"{keys.WRAPPER_LABEL}={wrapper.label}"),
+        _preemptor(client, wrapper),
+    )
+    return ExplainSnapshot(
+        wrapper=wrapper,
+        now=time.time(),
+        workload=workload,
+        local_queues=local_queues,
+        cluster_queue=cluster_queue,
+        components=components,
+        pods=[pod_of(pod) for pod in pods],
+        preemptor=preemptor,
+        hidden=sorted(reader.hidden),
+    )
+
+
+async def _workload(reader: Reader, wrapper: AppWrapper) -> Workload | None:
+    namespace = wrapper.metadata.namespace
+    if wrapper.prebuilt_workload:
+        found = [await reader.get(WORKLOADS, namespace, wrapper.prebuilt_workload)]
+    else:
+        labels = f"{keys.JOB_UID_LABEL}={wrapper.metadata.uid}"
+        found = [*await reader.all(WORKLOADS, namespace, labels=labels)]
+    workloads = (workload_of(manifest) for manifest in found if manifest)
+    return max(workloads, key=lambda w: (w.reserved, not w.deleting), default=None)
+
+
+async def _queues(
+    reader: Reader, wrapper: AppWrapper, name: str
+) -> tuple[dict[str, Manifest] | None, Manifest | None]:
+    if wrapper.status.phase != Phase.SUSPENDED:
+        return None, None
+    listed = await reader.all(LOCAL_QUEUES, wrapper.metadata.namespace)
+    if LOCAL_QUEUES.plural in reader.hidden:
+        return None, None
+    queues = {queue["metadata"]["name"]: queue for queue in listed}
+    behind = text_at(queues.get(name), "spec", "clusterQueue")
+    return queues, await reader.get(CLUSTER_QUEUES, "", behind)
+
+
+async def _components(reader: Reader, wrapper: AppWrapper) -> dict[Ref, Manifest | None]:
+    found: dict[Ref, Manifest | None] = {}
+
+    async def read(ref: Ref) -> None:
+        resource = await reader.client.discover(ref.api_version, ref.kind)
+        live = (
+            await reader.get(resource, wrapper.metadata.namespace, ref.name) if resource else None
+        )
+        if not (resource and resource.plural in reader.hidden):
+            found[ref] = live
+
+    refs = [component.ref for component in wrapper.status.component_status if component.name]
+    await asyncio.gather(*map(read, filter(None, (*refs, gang_ref(wrapper.status.pod_group)))))
+    return found
+
+
+async def _preemptor(client: Client, wrapper: AppWrapper) -> str:
+    """It may be in any namespace, and gone by now. A refusal is no news, so none is noted."""
+    last = wrapper.status.attempts[-1] if wrapper.status.attempts else None
+    if not (last and last.reason == PREEMPTED):
+        return ""
+    workload_uid, job_uid = preemptor_uids(last.message or "")
+    own, labels = wrapper.metadata.namespace, f"{keys.JOB_UID_LABEL}={job_uid}" if job_uid else ""
+    places = ((WORKLOADS, "", labels), (WORKLOADS, own, labels), (APPWRAPPERS, own, ""))
+    for resource, namespace, selector in places if workload_uid else ():
+        try:
+            candidates = await client.list(resource, namespace, labels=selector)
+        except ApiError:
+            continue
+        for found in candidates:
+            if found["metadata"]["uid"] in (workload_uid, job_uid):
+                ref = (resource is WORKLOADS and controller_of(found)) or ref_of(found)
+                return f"{ref.kind} {found['metadata']['namespace']}/{ref.name}"
+    return ""

@@ -1,0 +1,116 @@
+"""Finds and removes what would block objects once no operator is there, for `uninstall`."""
+
+import time
+from collections.abc import AsyncIterator
+from typing import NamedTuple
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.client.doctor import webhook_configurations
+from kueue_appwrapper.client.reader import Reader
+from kueue_appwrapper.diagnosis.doctor.install import lease_holder
+from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
+from kueue_appwrapper.kube import resources as kinds
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.lease import LEASES
+from kueue_appwrapper.kube.resources import Resource
+from kueue_appwrapper.podgroup.ordinary import LABEL as GANG_LABEL
+
+_TRIES = 5
+_JOBS = ("batch/v1", "Job")
+
+
+class Mark(NamedTuple):
+    """One item of a list in an object."""
+
+    part: str
+    field: str
+    item: object
+
+    def __str__(self) -> str:
+        gate = text_at(self.item, "name")
+        return f"scheduling gate {gate}" if gate else f"finalizer {self.item}"
+
+    def is_on(self, manifest: Manifest) -> bool:
+        return self.item in (dig(manifest, self.part, self.field) or ())
+
+
+class Leftover(NamedTuple):
+    resource: Resource
+    manifest: Manifest
+    mark: Mark
+
+    def __str__(self) -> str:
+        metadata = self.manifest["metadata"]
+        return f"{self.mark} from {self.resource.kind} {metadata['namespace']}/{metadata['name']}"
+
+
+def _finalizer(name: str) -> Mark:
+    return Mark("metadata", "finalizers", name)
+
+
+async def still_installed(client: Client, namespace: str) -> list[str]:
+    """What would put the marks back, or refuse their removal."""
+    reader = Reader(client)
+    lease = await client.get(LEASES, namespace, keys.LEASE_NAME)
+    found = [f"{holder} holds the Lease"] if (holder := lease_holder(lease, time.time())) else []
+    for configuration in await webhook_configurations(reader):
+        services = (dig(w, "clientConfig", "service") for w in maps_at(configuration, "webhooks"))
+        if any(
+            text_at(service, "namespace") == namespace and "appwrapper" in text_at(service, "name")
+            for service in services
+        ):
+            found.append(f"{configuration['metadata']['name']} exists")
+    return found + [f"you may not list {plural}" for plural in sorted(reader.hidden)]
+
+
+async def leftovers(client: Client) -> AsyncIterator[Leftover]:
+    """Wrappers come last, because they say which kinds to search if this is run again."""
+    wrappers = await _all(client, kinds.APPWRAPPERS)
+    templates = (c["template"] for w in wrappers for c in maps_at(w, "spec", "components"))
+    wrapped = {(text_at(t, "apiVersion"), text_at(t, "kind")) for t in templates}
+    for kind in sorted(wrapped | {kinds.PODS[:2], _JOBS}):
+        resource = await client.discover(*kind)
+        if resource and resource.namespaced:
+            for manifest in await _all(client, resource, keys.WRAPPER_LABEL):
+                yield Leftover(resource, manifest, _finalizer(keys.VERDICT_FINALIZER))
+    for pod in await _all(client, kinds.PODS, GANG_LABEL):
+        yield Leftover(
+            kinds.PODS, pod, Mark("spec", "schedulingGates", {"name": keys.POD_GROUP_GATE})
+        )
+    # Only we would take Kueue's finalizer off a Workload that we made, so its quota would be lost.
+    for workload in await _all(client, kinds.WORKLOADS, keys.JOB_UID_LABEL):
+        if dig(workload, "metadata", "annotations", keys.OWNER_NAME) or dig(
+            workload, "metadata", "annotations", keys.COMPOSITION
+        ):
+            yield Leftover(kinds.WORKLOADS, workload, _finalizer(keys.WORKLOAD_FINALIZER))
+    for wrapper in wrappers:
+        yield Leftover(kinds.APPWRAPPERS, wrapper, _finalizer(keys.WRAPPER_FINALIZER))
+
+
+async def _all(client: Client, resource: Resource, labels: str = "") -> list[Manifest]:
+    try:
+        return await client.list(resource, labels=labels)
+    except ApiError as refusal:
+        if refusal.not_found:
+            return []
+        raise
+
+
+async def remove(client: Client, leftover: Leftover) -> None:
+    resource, mark = leftover.resource, leftover.mark
+    namespace, name = (leftover.manifest["metadata"][key] for key in ("namespace", "name"))
+    manifest: Manifest | None = leftover.manifest
+    for attempt in range(1, _TRIES + 1):
+        if manifest is None or not mark.is_on(manifest):
+            return
+        others = [item for item in manifest[mark.part][mark.field] if item != mark.item]
+        patch: Manifest = {"metadata": {"resourceVersion": manifest["metadata"]["resourceVersion"]}}
+        patch.setdefault(mark.part, {})[mark.field] = others
+        try:
+            await client.patch(resource, namespace, name, patch)
+            return
+        except ApiError as refusal:
+            if attempt == _TRIES or not (refusal.conflict or refusal.not_found):
+                raise
+        manifest = await client.get(resource, namespace, name)

@@ -1,0 +1,1 @@
+"""Kubernetes values that know nothing of AppWrappers: manifests, quantities, times and pods."""

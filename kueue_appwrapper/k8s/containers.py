@@ -1,0 +1,123 @@
+"""What a pod's container statuses say: which container failed, and what keeps the pod Pending."""
+
+from collections.abc import Iterator
+
+from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.model import Int32, Model
+from kueue_appwrapper.k8s.times import parse_time
+
+SIGNAL_CODES = (137, 143)
+_ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing")
+CRASH_LOOP = "CrashLoopBackOff"
+_MESSAGE_LIMIT = 512
+
+
+class PodFailure(Model):
+    """What went wrong with a pod."""
+
+    name: str
+    node: str | None = None
+    container: str | None = None
+    exit_code: Int32 | None = None
+    reason: str = ""
+    message: str | None = None
+
+    def __str__(self) -> str:
+        place = f"pod {self.name}" + (f" on node {self.node}" if self.node else "")
+        place += f", container {self.container}" if self.container else ""
+        code = f" with exit code {self.exit_code}" if self.exit_code is not None else ""
+        return f"{place}: {self.reason}{code}" + (f" ({self.message})" if self.message else "")
+
+
+def terminations(containers: list[Manifest]) -> Iterator[tuple[str, Manifest]]:
+    for container in containers:
+        for state in ("state", "lastState"):
+            if end := map_at(container, state, "terminated"):
+                yield container.get("name", ""), end
+
+
+def _describe(pod: Manifest, cause: Manifest, reason: str, container: str | None) -> PodFailure:
+    return PodFailure(
+        name=text_at(pod, "metadata", "name"),
+        node=dig(pod, "spec", "nodeName"),
+        container=container,
+        exit_code=cause.get("exitCode"),
+        reason=cause.get("reason") or reason,
+        message=text_at(cause, "message").strip()[:_MESSAGE_LIMIT] or None,
+    )
+
+
+def is_lost(end: Manifest) -> bool:
+    """After a reboot, the runtime finds a container dead or gone, and makes up its exit code."""
+    return (end.get("reason"), end.get("exitCode")) in (
+        ("Unknown", 255),
+        ("ContainerStatusUnknown", 137),
+    )
+
+
+def failures_by_cause(pod: Manifest) -> tuple[list[tuple[str, Manifest]], float | None]:
+    """The containers that failed by themselves, and when the node last lost one.
+
+    A sidecar is left out. The kubelet kills it when the others end, and it never fails its pod.
+    """
+    status = map_at(pod, "status")
+    init_specs = maps_at(pod, "spec", "initContainers")
+    sidecars = {c.get("name") for c in init_specs if c.get("restartPolicy") == "Always"}
+    inits = [c for c in maps_at(status, "initContainerStatuses") if c.get("name") not in sidecars]
+    ends = terminations([*maps_at(status, "containerStatuses"), *inits])
+    # The kubelet also loses track of the containers that it evicts, or that it is told to delete.
+    on_purpose = status.get("reason") or dig(pod, "metadata", "deletionTimestamp")
+    unready_at = condition_of(pod, "Ready").get("lastTransitionTime")
+    own: list[tuple[str, Manifest]] = []
+    lost_at = []
+    for name, end in ends:
+        if is_lost(end) and (end["reason"] == "Unknown" or not on_purpose):
+            lost_at.append(parse_time(end.get("finishedAt") or unready_at) or 0.0)
+        elif end.get("exitCode"):
+            own.append((name, end))
+    return own, max(lost_at, default=None)
+
+
+def failure_of(pod: Manifest, own_failures: list[tuple[str, Manifest]]) -> PodFailure | None:
+    status = map_at(pod, "status")
+    failed = status.get("phase") == "Failed"
+    if failed and status.get("reason"):
+        return _describe(pod, status, "Failed", None)
+    if own_failures:
+        # A container that we or the kubelet stopped is a consequence, not the cause.
+        name, end = min(own_failures, key=lambda item: _was_signalled(item[1]))
+        return _describe(pod, end, "Error", name)
+    return _describe(pod, status, "Failed", None) if failed else None
+
+
+def _was_signalled(end: Manifest) -> bool:
+    return end["exitCode"] in SIGNAL_CODES and end.get("reason") != "OOMKilled"
+
+
+def obstacle_of(pod: Manifest, containers: list[Manifest]) -> PodFailure | None:
+    scheduled = condition_of(pod, "PodScheduled")
+    if scheduled.get("status") == "False":
+        # Volcano says this of a pod that would fit, and that only waits for the rest of its gang.
+        waits_for_others = scheduled.get("reason") == "Schedulable"
+        return None if waits_for_others else _describe(pod, scheduled, "Unschedulable", None)
+    inits = maps_at(pod, "status", "initContainerStatuses")
+    if crash := next(filter(None, (_crash_loop(pod, container) for container in inits)), None):
+        return crash
+    for container in containers:
+        if text_at(container, "state", "waiting", "reason") not in _ORDINARY_WAITS:
+            return _describe(pod, container["state"]["waiting"], "Waiting", container.get("name"))
+    for container in reversed(inits):
+        if dig(container, "state", "running") is not None:
+            return _describe(pod, {}, "InitContainerRunning", container.get("name"))
+    return None
+
+
+def _crash_loop(pod: Manifest, init: Manifest) -> PodFailure | None:
+    """It is in turn running, terminated and waiting, and all three get the same description."""
+    name, end = next(terminations([init]), ("", {}))
+    if not end.get("exitCode") or is_lost(end) or init.get("ready"):
+        return None
+    if dig(pod, "spec", "restartPolicy") == "Never" and not init.get("lastState"):
+        return _describe(pod, end, "Error", name)
+    why = end.get("message") or (end.get("reason") if end.get("reason") != "Error" else None)
+    return _describe(pod, {"exitCode": end["exitCode"], "message": why}, CRASH_LOOP, name)

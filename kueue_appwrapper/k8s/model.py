@@ -1,0 +1,28 @@
+"""The base of our pydantic models."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from kueue_appwrapper.k8s.manifest import Manifest
+
+Int32 = Annotated[int, Field(json_schema_extra={"format": "int32"})]
+Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+
+
+class Model(BaseModel):
+    # Building validators on first use keeps the command line quick to start.
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        frozen=True,
+        defer_build=True,
+    )
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    def dump(self) -> Manifest:
+        return self.model_dump(mode="json", exclude_none=True)

@@ -1,0 +1,41 @@
+"""Derived names. One that fits is kept as it is; one that does not is cut and given a hash."""
+
+import hashlib
+import re
+
+LABEL_LIMIT = 63
+_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_SUBDOMAIN = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
+
+
+def digest(*parts: object, length: int = 8) -> str:
+    text = "\n".join(map(str, parts)).encode(errors="backslashreplace")
+    return hashlib.sha1(text, usedforsecurity=False).hexdigest()[:length]
+
+
+def is_dns_label(name: str) -> bool:
+    return _DNS_LABEL.fullmatch(name) is not None
+
+
+def is_object_name(name: str) -> bool:
+    return len(name) <= 253 and _SUBDOMAIN.fullmatch(name) is not None
+
+
+def _shortened(name: str, limit: int) -> str:
+    return f"{name[: limit - 9].rstrip('-.')}-{digest(name)}"
+
+
+def label_value(name: str) -> str:
+    return name if len(name) <= LABEL_LIMIT else _shortened(name, LABEL_LIMIT)
+
+
+def dns_label(name: str, suffix: str) -> str:
+    """`name` + `suffix` as a DNS label that still tells two names apart."""
+    if is_dns_label(name + suffix):
+        return name + suffix
+    return _shortened(name, LABEL_LIMIT - len(suffix)).replace(".", "-") + suffix
+
+
+def generated_name(prefix: str, wrapper_uid: str, index: int) -> str:
+    """Stands in for the API server's random suffix, so that a repeated create is refused."""
+    return prefix[: LABEL_LIMIT - 5] + digest(wrapper_uid, index, length=5)

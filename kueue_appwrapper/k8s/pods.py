@@ -1,0 +1,220 @@
+"""The little that we keep of a pod or a node. A cluster has too many to keep them whole."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from kueue_appwrapper.k8s.containers import (
+    SIGNAL_CODES,
+    PodFailure,
+    failure_of,
+    failures_by_cause,
+    is_lost,
+    obstacle_of,
+    terminations,
+)
+from kueue_appwrapper.k8s.manifest import (
+    Manifest,
+    Ref,
+    condition_of,
+    controller_of,
+    dig,
+    is_true,
+    map_at,
+    maps_at,
+)
+from kueue_appwrapper.k8s.times import parse_time
+
+NODE_RESTARTED = "NodeRestarted"
+_STEPS_OF_A_START = ("PodScheduled", "PodReadyToStartContainers", "Initialized")
+_ANNOTATION_LIMIT = 253
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    name: str
+    uid: str = ""
+    namespace: str = ""
+    phase: str = "Pending"
+    node: str = ""
+    ready: bool = False
+    controller: Ref | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    finalizers: tuple[str, ...] = ()
+    gates: tuple[str, ...] = ()
+    resources: frozenset[str] = frozenset()
+    """The names of the resources that its regular containers use."""
+    created_at: float = 0.0
+    progressed_at: float = 0.0
+    """When it last completed a step of its start, while it is Pending."""
+    ended_at: float | None = None
+    """When a container last ended."""
+    delete_at: float | None = None
+    """The end of its termination grace period, once it is being deleted."""
+    delete_grace: int = 0
+    interrupted: bool = False
+    """Its deletion began before it had ended, so it may have been told to exit."""
+    failed_first: bool = False
+    """It was seen to fail before its deletion began."""
+    exit_codes: tuple[int, ...] = ()
+    """The non-zero codes of those regular containers that will not be restarted."""
+    restarted: bool = False
+    """A regular container has failed and is being, or has been, restarted."""
+    failure: PodFailure | None = None
+    obstacle: PodFailure | None = None
+    """Why it is still Pending."""
+    disruption: str = ""
+    """Why the cluster, and not the job, ended it."""
+    disrupted_at: float | None = None
+    restarted_by_node_at: float | None = None
+    """When a restart of its node ended a container that the kubelet then started again."""
+    manifest: Manifest | None = None
+    """Kept only for a pod that may itself be a component."""
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("v1", "Pod", self.name, self.uid)
+
+    @property
+    def deleting(self) -> bool:
+        return self.delete_at is not None
+
+    @property
+    def half_deleted(self) -> bool:
+        """The API server marks a pod and then removes it, and a request can be cut off between."""
+        return self.deleting and not self.delete_grace and not self.finalizers
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def succeeded(self) -> bool:
+        return self.phase == "Succeeded" and not (self.disruption or self.interrupted)
+
+    @property
+    def running(self) -> bool:
+        return self.phase == "Running" and not self.deleting
+
+    @property
+    def active(self) -> bool:
+        return not self.finished and not self.deleting
+
+    @property
+    def killed(self) -> bool:
+        """It was stopped from outside, so its exit codes say nothing about the job."""
+        signalled = all(code in SIGNAL_CODES for code in self.exit_codes)
+        out_of_memory = self.failure is not None and self.failure.reason == "OOMKilled"
+        stopped = self.deleting and signalled and not out_of_memory
+        return bool(self.disruption) or (not self.failed_first and (self.interrupted or stopped))
+
+    def following(self, earlier: "Pod | None") -> "Pod":
+        """Adds what a deletion erases: when it began, and which container had failed by then."""
+        if earlier is None or earlier.uid != self.uid or not self.deleting:
+            return self
+        if earlier.exit_codes and not earlier.killed:
+            failure, codes = earlier.failure, earlier.exit_codes
+            return replace(self, failed_first=True, failure=failure, exit_codes=codes)
+        if earlier.disruption:
+            return replace(self, disruption=earlier.disruption, disrupted_at=earlier.disrupted_at)
+        return replace(self, interrupted=True) if earlier.interrupted else self
+
+
+def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
+    metadata, spec, status = (map_at(manifest, part) for part in ("metadata", "spec", "status"))
+    phase = status.get("phase") or "Pending"
+    regular = maps_at(status, "containerStatuses")
+    containers = [*regular, *maps_at(status, "initContainerStatuses")]
+    ends = [parse_time(end.get("finishedAt")) for _, end in terminations(containers)]
+    final = [end for c in regular if (end := map_at(c, "state", "terminated")).get("exitCode")]
+    restarts = phase != "Failed" and spec.get("restartPolicy") != "Never"
+    own_failures, lost_at = failures_by_cause(manifest)
+    labels, controller = map_at(metadata, "labels"), controller_of(manifest)
+    delete_at = parse_time(metadata.get("deletionTimestamp"))
+    grace = metadata.get("deletionGracePeriodSeconds") or 0
+    finished, finished_at = phase in ("Succeeded", "Failed"), _finished_at(regular)
+    disruption, disrupted_at = _eviction(manifest, finished or delete_at is not None, finished_at)
+    if not (disruption or restarts or own_failures) and lost_at is not None:
+        disruption, disrupted_at = NODE_RESTARTED, lost_at
+    return Pod(
+        name=metadata["name"],
+        uid=metadata.get("uid", ""),
+        namespace=metadata.get("namespace", ""),
+        phase=phase,
+        node=spec.get("nodeName", ""),
+        ready=is_true(manifest, "Ready"),
+        controller=controller,
+        labels=labels,
+        annotations={
+            key: value
+            for key, value in map_at(metadata, "annotations").items()
+            if len(value) <= _ANNOTATION_LIMIT
+        },
+        finalizers=tuple(metadata.get("finalizers") or ()),
+        gates=tuple(gate["name"] for gate in maps_at(spec, "schedulingGates")),
+        resources=used_resources(maps_at(spec, "containers")),
+        created_at=parse_time(metadata.get("creationTimestamp")) or 0.0,
+        progressed_at=_progressed_at(manifest) if phase == "Pending" else 0.0,
+        ended_at=max(filter(None, ends), default=None),
+        delete_at=delete_at,
+        delete_grace=grace,
+        interrupted=delete_at is not None
+        and (not finished or (grace > 0 and finished_at >= delete_at - grace)),
+        exit_codes=() if restarts else tuple(e["exitCode"] for e in final if not is_lost(e)),
+        restarted=phase == "Running"
+        and restarts
+        and any(end.get("exitCode") and not is_lost(end) for _, end in terminations(regular)),
+        failure=failure_of(manifest, own_failures) if phase != "Succeeded" else None,
+        obstacle=obstacle_of(manifest, containers) if phase == "Pending" else None,
+        disruption=disruption,
+        disrupted_at=disrupted_at,
+        restarted_by_node_at=lost_at if restarts else None,
+        manifest=manifest if keep_manifest else None,
+    )
+
+
+def used_resources(containers: list[Manifest]) -> frozenset[str]:
+    return frozenset(
+        name
+        for container in containers
+        for side in ("requests", "limits")
+        for name, amount in map_at(container, "resources", side).items()
+        if amount not in (0, "0", None)
+    )
+
+
+def _finished_at(regular: list[Manifest]) -> float:
+    """When the last of them ended. Infinity while one has not."""
+    ends = (parse_time(dig(c, "state", "terminated", "finishedAt")) or math.inf for c in regular)
+    return max(ends, default=math.inf)
+
+
+def _eviction(pod: Manifest, ending: bool, finished_at: float) -> tuple[str, float | None]:
+    """The reason and the time of a DisruptionTarget that took effect.
+
+    A failed eviction leaves the condition on a pod that runs on, and a drain also puts it on pods
+    that had finished.
+    """
+    target = condition_of(pod, "DisruptionTarget")
+    time = parse_time(target.get("lastTransitionTime"))
+    if target.get("status") == "True" and ending and finished_at >= (time or 0.0):
+        return target.get("reason") or "DisruptionTarget", time
+    return "", None
+
+
+def _progressed_at(pod: Manifest) -> float:
+    done = (condition_of(pod, step) for step in _STEPS_OF_A_START if is_true(pod, step))
+    return max((parse_time(step.get("lastTransitionTime")) or 0.0 for step in done), default=0.0)
+
+
+def count_active(pods: Sequence[Pod]) -> int:
+    return sum(pod.active for pod in pods)
+
+
+def count_running(pods: Sequence[Pod]) -> int:
+    return sum(pod.running for pod in pods)
+
+
+def count_succeeded(pods: Sequence[Pod]) -> int:
+    return sum(pod.phase == "Succeeded" for pod in pods)

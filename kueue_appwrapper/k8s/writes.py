@@ -1,0 +1,65 @@
+"""Writes as data. Decisions return them, and each is safe to send twice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, ref_of
+
+
+@dataclass(frozen=True)
+class Create:
+    manifest: Manifest
+
+    @property
+    def ref(self) -> Ref:
+        return ref_of(self.manifest)
+
+
+@dataclass(frozen=True)
+class Patch:
+    ref: Ref
+    patch: Manifest | list[Manifest]
+    """A map is a merge patch, and a list is a JSON patch."""
+    subresource: str = ""
+
+
+@dataclass(frozen=True)
+class Delete:
+    ref: Ref
+    propagation: str | None = "Background"
+    """None leaves a deletion that is under way as it is."""
+    grace: int | None = None
+    """Seconds, in place of the pod's own termination grace period. Zero is by force."""
+
+
+Write = Create | Patch | Delete
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why a create did not go through."""
+
+    message: str
+    retryable: bool
+
+
+def drop_finalizer(ref: Ref, finalizers: Sequence[str], finalizer: str) -> list[Write]:
+    """Tests only what it relies on, so that other controllers' writes do not get in its way."""
+    if finalizer not in finalizers:
+        return []
+    path = f"/metadata/finalizers/{finalizers.index(finalizer)}"
+    steps: list[Manifest] = [
+        {"op": "test", "path": "/metadata/uid", "value": ref.uid},
+        {"op": "test", "path": path, "value": finalizer},
+        {"op": "remove", "path": path},
+    ]
+    return [Patch(ref, steps)]
+
+
+def at_version(version: str, *steps: Manifest) -> list[Manifest]:
+    """A JSON patch that gets a 409 if the object has changed since it was read."""
+    return [{"op": "replace", "path": "/metadata/resourceVersion", "value": version}, *steps]
+
+
+def put(path: str, value: object) -> Manifest:
+    return {"op": "add", "path": path, "value": value}

@@ -1,0 +1,1 @@
+"""Judging a running attempt: its verdicts, failed pods, disruptions and readiness."""

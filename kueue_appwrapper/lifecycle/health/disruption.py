@@ -1,0 +1,112 @@
+"""Trouble that is the cluster's and not the job's. It never uses up a retry."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.k8s.containers import PodFailure
+from kueue_appwrapper.k8s.nodes import Node
+from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
+from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
+from kueue_appwrapper.kinds.pod import BarePod
+from kueue_appwrapper.lifecycle.health.readiness import expected_pods
+from kueue_appwrapper.lifecycle.model import Cause, Observed, Part, Trouble
+from kueue_appwrapper.lifecycle.transitions import with_attempt
+
+# When one rank is taken, the others fail a little later with errors of their own.
+_AFTERMATH = 60.0
+_CLOCK_SLACK = 5.0
+
+
+def _taken(pod: Pod) -> str:
+    node = f" on node {pod.node}" if pod.node else ""
+    return f"pod {pod.name}{node} was disrupted ({pod.disruption})"
+
+
+def record_disruption(parts: Sequence[Part], status: Status) -> Status:
+    """A drained pod is soon gone, while its Job may fail over it only later."""
+    pods = [p for part in parts if not part.plan.helper for p in (*part.pods, *part.departed)]
+    # A pod that restarted in place goes on, but other ranks may fail over its absence.
+    pods += [
+        replace(pod, disruption=NODE_RESTARTED, disrupted_at=pod.restarted_by_node_at)
+        for pod in pods
+        if pod.restarted_by_node_at
+    ]
+    latest = max((p for p in pods if p.disruption), key=lambda p: p.disrupted_at or 0, default=None)
+    if latest is None or is_noted(latest, status):
+        return status
+    time = latest.disrupted_at or latest.created_at
+    # It may use its whole grace period, and then so may the pods that its Job stops.
+    until = max(time, (latest.delete_at or time) + latest.delete_grace)
+    return with_attempt(
+        status,
+        disrupted_at=format_time(time),
+        disrupted_until=format_time(until),
+        disruption=_taken(latest),
+    )
+
+
+def _noted_at(status: Status) -> float | None:
+    return parse_time(status.attempts[-1].disrupted_at) if status.attempts else None
+
+
+def is_noted(pod: Pod, status: Status) -> bool:
+    noted_at = _noted_at(status)
+    return noted_at is not None and noted_at >= (pod.disrupted_at or pod.created_at)
+
+
+def excuse(seen: Observed, status: Status, failed_at: float) -> str | None:
+    """The disruption that explains a failure at that time."""
+    noted_at = _noted_at(status)
+    window = max(seen.policy.failure_grace, _AFTERMATH)
+    if noted_at is None or failed_at < noted_at - _CLOCK_SLACK:
+        return None
+    attempt = status.attempts[-1]
+    until = parse_time(attempt.disrupted_until) or noted_at
+    return attempt.disruption if failed_at <= until + window else None
+
+
+def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterator[Trouble]:
+    """What calls for a reset. A disrupted pod does not, if its component will replace it."""
+    noted = status.attempts[-1].disruption if status.attempts else None
+    if noted and seen.policy.reset_on_pod_failure:
+        yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, noted))
+    for part in parts:
+        alone = isinstance(part.plan.kind, BarePod) or part.plan.judged_by_pod_count
+        for pod in (*part.pods, *part.departed) if part.watched and alone else ():
+            if pod.disruption:
+                failure = PodFailure(name=pod.name, node=pod.node or None, reason=pod.disruption)
+                yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, _taken(pod)), failure)
+        if part.watched:
+            yield from node_troubles(seen, part)
+
+
+def node_troubles(seen: Observed, part: Part) -> Iterator[Trouble]:
+    replaced = any(pod.deleting for pod in part.pods) and count_active(part.pods) >= expected_pods(
+        part
+    )
+    for pod in part.pods:
+        if pod.finished or pod.node not in seen.nodes or (pod.deleting and replaced):
+            continue
+        node = seen.nodes[pod.node]
+        if node is None:
+            due, reason, state = 0.0, reasons.NODE_FAILURE, "was deleted"
+        elif pod.running and (mark := _no_execute_mark(seen, pod, node)):
+            due, reason, state = 0.0, reasons.AUTOPILOT_NO_EXECUTE, f"is marked {mark}"
+        elif node.not_ready_since is not None:
+            due = deadline(max(node.not_ready_since, pod.created_at), seen.policy.failure_grace)
+            reason, state = reasons.NODE_FAILURE, "is not ready"
+        else:
+            continue
+        cause = Cause(reason, f"node {pod.node}, which runs pod {pod.name}, {state}")
+        yield Trouble(due, cause, PodFailure(name=pod.name, node=pod.node, reason=reason))
+
+
+def _no_execute_mark(seen: Observed, pod: Pod, node: Node) -> str | None:
+    autopilot = seen.config.autopilot
+    for resource in pod.resources if autopilot.monitor_nodes and node.labels else ():
+        for taint in autopilot.resource_taints.get(resource, ()):
+            if taint.effect == "NoExecute" and node.labels.get(taint.key) == taint.value:
+                return f"{taint.key}={taint.value}"
+    return None

@@ -1,0 +1,90 @@
+"""Failed components and failed pods, and whether they earn a retry."""
+
+from collections.abc import Iterator, Sequence
+
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.status import UNHEALTHY, Status
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.times import deadline, parse_time
+from kueue_appwrapper.lifecycle.health.disruption import excuse
+from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed, Part
+from kueue_appwrapper.lifecycle.transitions import blame, fail, reset, retry
+
+
+def _failed_pods(parts: Sequence[Part]) -> Iterator[tuple[Part, Pod]]:
+    """Pods that failed by themselves, of components that have not succeeded."""
+    for part in parts:
+        verdict = part.stored.verdict
+        if not part.plan.helper and not (verdict and verdict.succeeded):
+            pods = (*part.pods, *part.departed)
+            yield from ((part, pod) for pod in pods if pod.failure and not pod.killed)
+
+
+def _first(pods: Iterator[Pod]) -> Pod | None:
+    return min(pods, key=lambda pod: (pod.ended_at or pod.created_at, pod.name), default=None)
+
+
+def record_first_failure(parts: Sequence[Part], status: Status) -> Status:
+    first = _first(pod for _, pod in _failed_pods(parts))
+    return blame(status, first.failure if first else None)
+
+
+def _terminal_code(seen: Observed, pod: Pod) -> int | None:
+    return next(filter(seen.policy.is_terminal, pod.exit_codes), None)
+
+
+def give_up_attempt(
+    seen: Observed,
+    status: Status,
+    parts: Sequence[Part],
+    cause: Cause,
+    at: float,
+    retryable: bool = True,
+) -> Decision:
+    """A free reset if the cluster caused it, a failure on a terminal code, or else a retry."""
+    if disruption := excuse(seen, status, at):
+        return reset(seen, status, Cause(reasons.POD_DISRUPTED, f"{disruption}; {cause.message}"))
+    if not retryable:
+        return fail(seen, status, Cause(cause.reason, f"{cause.message}; that is never retried"))
+    for _, pod in _failed_pods(parts):
+        if (code := _terminal_code(seen, pod)) is not None:
+            message = f"{cause.message}; exit code {code} of pod {pod.name} is terminal"
+            return fail(seen, status, Cause(cause.reason, message))
+    return retry(seen, status, cause)
+
+
+def failed_component(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision | None:
+    """A component's own verdict is final, so it gets no grace."""
+    for part in parts:
+        verdict = part.stored.verdict
+        if verdict and not verdict.succeeded and not part.plan.helper:
+            pod = status.attempts[-1].failed_pod
+            words = ": ".join(filter(None, (f"{part.stored.ref} failed", verdict.message)))
+            cause = Cause(
+                reasons.FAILED_COMPONENT, f"{words}; it began with {pod}" if pod else words
+            )
+            at = parse_time(verdict.time) or seen.now
+            return give_up_attempt(seen, status, parts, cause, at, verdict.retryable is not False)
+    return None
+
+
+def _counts_against(seen: Observed, part: Part, pod: Pod) -> bool:
+    """A failure that the component is itself retrying is no verdict, unless the user says so."""
+    failed = pod.phase == "Failed" or pod.failed_first
+    if seen.policy.reset_on_pod_failure:
+        return failed or pod.restarted
+    return failed and (part.plan.judged_by_pod_count or _terminal_code(seen, pod) is not None)
+
+
+def failed_pod(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision | None:
+    first = _first(pod for part, pod in _failed_pods(parts) if _counts_against(seen, part, pod))
+    if first is None:
+        return None
+    cause = Cause(reasons.FOUND_FAILED_PODS, str(first.failure))
+    status = status.set(UNHEALTHY, True, *cause, seen.now)
+    # A crash loop moves the pod's own time on, so the stored one bounds it.
+    began = min(first.ended_at or seen.now, status.since(UNHEALTHY) or seen.now)
+    due = deadline(began, seen.policy.failure_grace)
+    if seen.now < due:
+        return Decision(status, wake_at=due)
+    return give_up_attempt(seen, status, parts, cause, began)

@@ -1,0 +1,214 @@
+"""Whether the pods that should exist now are running, and how long we wait for the others."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.status import PODS_READY, PodCounts, Status
+from kueue_appwrapper.k8s.containers import PodFailure
+from kueue_appwrapper.k8s.manifest import dig
+from kueue_appwrapper.k8s.paths import PathError, value_at
+from kueue_appwrapper.k8s.pods import Pod, count_active, count_succeeded
+from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
+from kueue_appwrapper.lifecycle.model import Cause, Observed, Part, Trouble
+from kueue_appwrapper.lifecycle.objects.indexed_pods import indexed_pod_refusal, succeeded_indexes
+from kueue_appwrapper.plan.model import PlannedPodSet
+
+# A Job waits 10 s after its first failed pod, doubling up to 10 minutes.
+_FIRST_BACK_OFF, _MAX_BACK_OFF = 10.0, 600.0
+
+
+def expected_pods(part: Part) -> int:
+    """How many unfinished pods should exist now. It is never the charged count."""
+    plan, live = part.plan, part.live
+    if part.stored.verdict or not plan.pod_sets or live is None:
+        return 0
+    if plan.has_indexed_pods:
+        return plan.size - len(succeeded_indexes(part.stored))
+    unseen = sum(pod_set.count for pod_set in unlabelled_pod_sets(part))
+    if plan.success_by_pod_count:
+        return max(plan.size - unseen - count_succeeded(part.pods), 0)
+    if plan.kind.verdict(live.manifest):
+        # It has ended, and its conditions still give no verdict. That must not hold quota for ever.
+        return 1
+    return max(min(plan.expected(live.manifest, part.pods), plan.size) - unseen, 0)
+
+
+def unlabelled_pod_sets(part: Part) -> Iterator[PlannedPodSet]:
+    """We cannot see their pods: upstream created the component, or its CRD prunes labels."""
+    if part.live is None or part.plan.has_indexed_pods:
+        return
+    for pod_set in part.plan.pod_sets:
+        template = None
+        with suppress(PathError):
+            template = value_at(part.live.manifest, pod_set.path)
+        if dig(template, "metadata", "labels", keys.WRAPPER_LABEL) is None:
+            yield pod_set
+
+
+@dataclass(frozen=True)
+class PodCensus:
+    part: Part
+    expected: int
+    running: int
+    handovers: list[float]
+    """Until when each pod that has just succeeded stands in for its successor."""
+
+    @classmethod
+    def of(cls, seen: Observed, part: Part) -> "PodCensus":
+        # A Job that is always starting its next pod is making progress, not waiting.
+        ends = (
+            p.ended_at + seen.policy.admission_grace
+            for p in part.pods
+            if p.succeeded and p.ended_at
+        )
+        handovers = [] if part.plan.has_indexed_pods else [end for end in ends if end > seen.now]
+        return cls(part, expected_pods(part), sum(pod.running for pod in part.pods), handovers)
+
+    @classmethod
+    def of_each(cls, seen: Observed, parts: Sequence[Part]) -> list["PodCensus"]:
+        return [cls.of(seen, part) for part in parts if part.watched]
+
+    @property
+    def ready(self) -> bool:
+        return self.running + len(self.handovers) >= self.expected
+
+    @property
+    def short(self) -> bool:
+        return not self.ready and count_active(self.part.pods) < self.expected
+
+    @property
+    def look_again_at(self) -> float | None:
+        return min(self.handovers, default=None) if self.running < self.expected else None
+
+    def oldest_pending(self) -> Pod | None:
+        pending = (pod for pod in self.part.pods if pod.active and not pod.running)
+        return min(pending, key=lambda pod: (pod.created_at, pod.name), default=None)
+
+    def obstacle(self) -> PodFailure | None:
+        """A gang's other members are refused too, but only this one's refusal names the nodes."""
+        obstacles = (pod.obstacle for pod in self.part.pods if pod.active and pod.obstacle)
+        return min(obstacles, key=lambda o: ("nodes are" not in str(o), o.name), default=None)
+
+
+def record_readiness(seen: Observed, status: Status, censuses: Sequence[PodCensus]) -> Status:
+    expected = sum(census.expected for census in censuses)
+    running = sum(min(census.running, census.expected) for census in censuses)
+    ready = sum(min(sum(p.running and p.ready for p in c.part.pods), c.expected) for c in censuses)
+    missing_since = status.pods_missing_since or format_time(seen.now)
+    status = status.but(
+        pods=PodCounts(running=running, expected=expected, ready=ready),
+        pods_missing_since=missing_since if any(census.short for census in censuses) else None,
+    )
+    lagging = [census for census in censuses if not census.ready]
+    if not lagging:
+        return status.set(PODS_READY, True, reasons.SUFFICIENT_PODS, "", seen.now)
+    # A component whose pods only wait for the rest of their gang has nothing to say.
+    why = next(filter(None, (_why(seen, census) for census in lagging)), "")
+    warning = _warning(status, explained=any(census.obstacle() for census in lagging))
+    facts = (f"{running} of {expected} pods are running", _gang(seen, status), why, warning)
+    message = "; ".join(filter(None, facts))
+    return status.set(PODS_READY, False, reasons.INSUFFICIENT_PODS, message, seen.now)
+
+
+def _gang(seen: Observed, status: Status) -> str:
+    if not (seen.gang and status.pod_group):
+        return ""
+    pods = [p for member in seen.gang.members for p in seen.deployed[member.index].pods if p.active]
+    bound = sum(bool(pod.node) and seen.gang.has_joined(pod) for pod in pods)
+    if bound >= (needed := status.pod_group.min_member):
+        return ""
+    because = f", because {why}" if (why := seen.lookups.gang_objection) else ""
+    return f"gang {seen.gang.name} has {bound} of {needed} pods bound{because}"
+
+
+def _why(seen: Observed, census: PodCensus) -> str:
+    part = census.part
+    if part.unaccepted_group:
+        return f"{part.stored.ref} waits for its own {part.unaccepted_group}"
+    if obstacle := census.obstacle():
+        return str(obstacle)
+    if part.plan.has_indexed_pods and (refusal := indexed_pod_refusal(seen, part)):
+        return refusal.message
+    if part.live and part.plan.kind.verdict(part.live.manifest):
+        return f"{part.stored.ref} has ended, but none of its conditions holds"
+    if not census.short:
+        return ""
+    return f"{part.stored.ref} has {count_active(part.pods)} of its {census.expected} pods"
+
+
+def _warning(status: Status, explained: bool) -> str:
+    """A PodGroup's Events change with every cycle, and a pod's mostly repeat its status."""
+    skipped = ("PodGroup", "Pod") if explained else ("PodGroup",)
+    warnings = status.attempts[-1].blocking_warnings
+    return next((str(warning) for warning in warnings if warning.kind not in skipped), "")
+
+
+def shortfalls(seen: Observed, status: Status, censuses: Sequence[PodCensus]) -> Iterator[Trouble]:
+    """`status` has the readiness recorded. Each clock runs from when its own trouble began."""
+    policy, unready_since = seen.policy, status.since(PODS_READY) or seen.now
+    message = status.message(PODS_READY)
+    warm_up = f"after the warm-up grace period of {format_duration(policy.warmup_grace)}, {message}"
+    for census in censuses:
+        if not census.ready and (pod := census.oldest_pending()):
+            since = max(pod.created_at, unready_since, _gang_mended_at(seen, status))
+            due = deadline(since, policy.warmup_grace)
+            stuck = census.obstacle() or _stuck(pod, status)
+            yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, warm_up), stuck)
+        if not census.ready and census.part.unaccepted_group:
+            # Its pods wait for room as any gang's do, only before they exist.
+            due = deadline(unready_since, policy.warmup_grace)
+            yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, warm_up))
+        elif census.short and not _ours_to_mend(seen, census.part):
+            since = max(parse_time(status.pods_missing_since) or seen.now, _last_event(census.part))
+            since = max(since, _backs_off_until(status))
+            due = deadline(since, policy.admission_grace + _back_off(census.part))
+            period = f"the admission grace period of {format_duration(policy.admission_grace)}"
+            yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, f"after {period}, {message}"))
+
+
+def _stuck(pod: Pod, status: Status) -> PodFailure:
+    stuck = PodFailure(name=pod.name, node=pod.node or None, reason=pod.phase)
+    for warning in status.attempts[-1].blocking_warnings:
+        if (warning.kind, warning.name) == ("Pod", pod.name):
+            return stuck.but(reason=warning.reason, message=warning.message)
+    return stuck
+
+
+def _gang_mended_at(seen: Observed, status: Status) -> float:
+    """No pod could be bound while its gang was lost or too large, as it stays in our outage."""
+    if not (seen.gang and status.pod_group) or seen.gang.ref in seen.refusals:
+        return 0.0
+    if seen.pod_group is None:
+        return seen.now
+    made_at = dig(seen.pod_group.manifest, "metadata", "creationTimestamp")
+    return max(parse_time(made_at) or 0.0, parse_time(status.pod_group.lowered_at) or 0.0)
+
+
+def _ours_to_mend(seen: Observed, part: Part) -> bool:
+    """A member that we have yet to make, perhaps after an outage, is not the job's fault."""
+    if not part.plan.has_indexed_pods or indexed_pod_refusal(seen, part):
+        return False
+    return not any(p.deleting and keys.VERDICT_FINALIZER not in p.finalizers for p in part.pods)
+
+
+def _last_event(part: Part) -> float:
+    """A controller that has just made a pod, or waits for one to go, is not stuck."""
+    times = (
+        time
+        for pod in part.pods
+        for time in (pod.created_at, pod.delete_at, pod.ended_at if pod.finished else None)
+    )
+    return max(filter(None, times), default=0.0)
+
+
+def _backs_off_until(status: Status) -> float:
+    """A Job also backs off from drained pods, which neither it nor we can count afterwards."""
+    disrupted_until = parse_time(status.attempts[-1].disrupted_until)
+    return disrupted_until + _MAX_BACK_OFF if disrupted_until else 0.0
+
+
+def _back_off(part: Part) -> float:
+    failures = part.plan.kind.failures(part.live.manifest, part.pods) if part.live else 0
+    return min(_FIRST_BACK_OFF * 2.0 ** (min(failures, 10) - 1), _MAX_BACK_OFF) if failures else 0.0

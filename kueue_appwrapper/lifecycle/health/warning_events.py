@@ -1,0 +1,68 @@
+"""Warning Events, copied into the current attempt, because Events expire and lose their object."""
+
+from collections.abc import Iterator, Sequence
+
+from kueue_appwrapper.api.status import AttemptWarning, Status
+from kueue_appwrapper.k8s.events import WarningEvent
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.lifecycle.health.readiness import PodCensus
+from kueue_appwrapper.lifecycle.model import Observed, Part
+from kueue_appwrapper.lifecycle.transitions import with_attempt
+
+KEPT_WARNINGS = 5
+
+
+def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> Status:
+    """One for each kind and reason, so that a thousand pods with one problem take one entry."""
+    attempt = status.attempts[-1]
+    began = parse_time(attempt.started_at) or 0.0
+    known = {(w.kind, w.reason): w.but(blocking=None) for w in attempt.warning_events or ()}
+
+    def merit(found: tuple[WarningEvent, bool]) -> tuple[bool, bool, float, str]:
+        event, blocking = found
+        old = known.get((event.subject.kind, event.reason))
+        return blocking, bool(old and old.name == event.subject.name), event.time, event.message
+
+    kept = dict(known)
+    for event, blocking in sorted(_events(seen, parts), key=merit):
+        if event.time >= began:
+            kept[event.subject.kind, event.reason] = AttemptWarning(
+                kind=event.subject.kind,
+                name=event.subject.name,
+                reason=event.reason,
+                message=event.message,
+                blocking=blocking or None,
+            )
+    ordered = sorted(kept.values(), key=lambda warning: not warning.blocking)
+    warnings = ordered[:KEPT_WARNINGS] or None
+    unchanged = warnings == attempt.warning_events
+    return status if unchanged else with_attempt(status, warning_events=warnings)
+
+
+def _events(seen: Observed, parts: Sequence[Part]) -> Iterator[tuple[WarningEvent, bool]]:
+    """Each with whether it explains why pods are not running now."""
+    if not (seen.pod_group_warnings or any(part.warnings for part in parts)):
+        return
+    lagging = {c.part.plan.index: c for c in PodCensus.of_each(seen, parts) if not c.ready}
+    unbound = any(pod.active and not pod.node for c in lagging.values() for pod in c.part.pods)
+    yield from ((event, unbound) for event in seen.pod_group_warnings)
+    for part in parts:
+        census, pods = lagging.get(part.plan.index), {pod.uid: pod for pod in part.pods}
+        for event in part.warnings:
+            if event.subject.kind == "Pod":
+                yield event, bool(census) and _holds_back(event, pods.get(event.subject.uid))
+            elif not part.plan.pod_sets:
+                # A pod that needs it, as it may need a volume claim, is not bound meanwhile.
+                yield event, unbound
+            elif event.subject.kind == "PodGroup":
+                yield event, bool(census) and (unbound or bool(part.unaccepted_group))
+            else:
+                yield event, census is not None and census.short
+
+
+def _holds_back(event: WarningEvent, pod: Pod | None) -> bool:
+    if pod is None or not pod.active or pod.running:
+        return False
+    scheduled_since = bool(pod.node) and event.reason == "FailedScheduling"
+    return event.time >= pod.progressed_at and not scheduled_since

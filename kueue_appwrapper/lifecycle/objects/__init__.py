@@ -1,0 +1,1 @@
+"""The writes that create, maintain and remove an AppWrapper's objects."""

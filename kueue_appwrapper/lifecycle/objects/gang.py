@@ -1,0 +1,45 @@
+"""Keeping a running wrapper's PodGroup in place, and small enough to be met."""
+
+from collections.abc import Sequence
+
+from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.k8s.manifest import dig
+from kueue_appwrapper.k8s.pods import count_succeeded
+from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.k8s.writes import Create, Patch, Write
+from kueue_appwrapper.kinds.custom import Unknown
+from kueue_appwrapper.lifecycle.health.readiness import expected_pods
+from kueue_appwrapper.lifecycle.model import Observed, Part
+
+
+def _still_to_run(part: Part) -> int:
+    if part.stored.verdict or part.live is None or part.plan.has_indexed_pods:
+        return expected_pods(part)
+    if isinstance(part.plan.kind, Unknown):
+        # Its pods so far say nothing of those to come.
+        return max(part.plan.size - count_succeeded(part.pods), 0)
+    return part.plan.still_to_run(part.live.manifest, part.pods)
+
+
+def maintain_gang(
+    seen: Observed, status: Status, parts: Sequence[Part]
+) -> tuple[Status, list[Write]]:
+    """`minMember` only falls, and never asks for a pod that will not come."""
+    gang, stored, live = seen.gang, status.pod_group, seen.pod_group
+    if gang is None or stored is None:
+        return status, []
+    members = [parts[member.index] for member in gang.members]
+    members = [m for m in members if not m.pods or any(map(gang.has_joined, m.pods))]
+    possible = sum(map(_still_to_run, members))
+    if gang.scheduler.counts_succeeded_pods:
+        possible += sum(pod.succeeded and not pod.deleting for m in members for pod in m.pods)
+    current = dig(live.manifest, "spec", "minMember") if live else None
+    size = max(min(possible, stored.min_member), 1)
+    if size < stored.min_member:
+        status = status.but(pod_group=stored.but(min_member=size, lowered_at=format_time(seen.now)))
+    if live is None:
+        refused = gang.ref in seen.refusals
+        return status, [] if refused else [Create(gang.manifest(seen.wrapper, size))]
+    if live.deleting or (isinstance(current, int) and current <= size):
+        return status, []
+    return status, [Patch(live.ref, {"spec": {"minMember": size}})]

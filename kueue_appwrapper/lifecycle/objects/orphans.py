@@ -1,0 +1,24 @@
+"""What a wrapper that no longer exists has left behind."""
+
+from collections.abc import Collection, Sequence
+
+from kueue_appwrapper.k8s.manifest import Live
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.writes import Write
+from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizer
+from kueue_appwrapper.workload.view import Workload
+from kueue_appwrapper.workload.writes import discard
+
+
+def sweep(
+    workloads: Sequence[Workload], kept: Sequence[Live | Pod], still_running: Collection[str]
+) -> list[Write]:
+    """Kueue would keep an orphan's quota for ever, and nobody else drops our finalizer.
+
+    `still_running` has the UID of each vanished wrapper that may have an unfinished pod.
+    """
+    writes = [write for target in kept for write in release_verdict_finalizer(target)]
+    for workload in workloads:
+        if workload.wrapper and workload.wrapper.uid not in still_running:
+            writes += discard(workload)
+    return writes

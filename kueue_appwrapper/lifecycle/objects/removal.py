@@ -1,0 +1,204 @@
+"""Removing components and pods, and knowing when they are gone."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.status import DELETING_RESOURCES, RESOURCES_DEPLOYED, Status
+from kueue_appwrapper.k8s.manifest import Live, dig
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.times import deadline
+from kueue_appwrapper.k8s.writes import Delete, Patch, Write, drop_finalizer
+from kueue_appwrapper.kinds import kind_of
+from kueue_appwrapper.lifecycle.model import Decision, Deployed, Observed, earliest
+
+# Most removals end sooner, and then need no explanation.
+_EXPLAIN_AFTER = 3.0
+# After an API server restart, the garbage collector can forget to end a foreground deletion.
+_TRUST_THE_COLLECTOR = 30.0
+# How long a kubelet gets to report that it has killed a pod, before we delete that by force.
+_AWAIT_THE_KILL = 10.0
+_FOREGROUND = "foregroundDeletion"
+
+
+@dataclass(frozen=True)
+class Removal:
+    decision: Decision
+    done: bool
+    """No pod runs, and nothing is left that could make one. Only a live read proves it."""
+
+
+def release_verdict_finalizer(target: Live | Pod) -> list[Write]:
+    return drop_finalizer(target.ref, target.finalizers, keys.VERDICT_FINALIZER)
+
+
+def release_verdict_finalizers(seen: Observed) -> list[Write]:
+    """Once the wrapper has ended, nothing needs keeping for a verdict."""
+    targets: list[Live | Pod] = [d.live for d in seen.deployed if d.live]
+    targets += (pod for pod in seen.pods() if _is_indexed(seen, pod))
+    return [write for target in targets for write in release_verdict_finalizer(target)]
+
+
+def _is_indexed(seen: Observed, pod: Pod) -> bool:
+    ours = pod.annotations.get(keys.OWNER_UID) == seen.wrapper.metadata.uid
+    return ours and pod.manifest is None and keys.POD_INDEX_LABEL in pod.labels
+
+
+def not_retained(seen: Observed) -> list[int]:
+    kept = {component.ref[:3] for component in seen.plan.components if component.retained}
+    return [i for i, d in enumerate(seen.deployed) if not (d.live and d.live.ref[:3] in kept)]
+
+
+def remove(seen: Observed, status: Status, doomed: Collection[int]) -> Removal:
+    """Delete the components at these indexes, wait for every unfinished pod, and then the gang."""
+    now = seen.now
+    begun = status.since(DELETING_RESOURCES) if status.holds(DELETING_RESOURCES) else None
+    remover = _Remover(seen, status, begun or int(now))
+    for index, deployed in enumerate(seen.deployed):
+        owner_gone = deployed.live is None and not deployed.children
+        for pod in deployed.pods:
+            remover.pod(pod, doomed=index in doomed, owner_gone=owner_gone)
+        remover.blockers += deployed.children
+        if deployed.live is None:
+            remover.writes += _delete_children(deployed)
+        elif index in doomed:
+            remover.component(index, deployed.live, deployed)
+    for pod in seen.strays:
+        remover.pod(pod, doomed=False, owner_gone=False)
+    if not remover.blockers and seen.pod_group and not seen.pod_group.deleting:
+        remover.writes.append(Delete(seen.pod_group.ref))
+    if not remover.blockers and not remover.writes:
+        return Removal(Decision(_removed(status, doomed, now), confirm=True), done=True)
+    explain_at = remover.begun + _EXPLAIN_AFTER
+    if now >= explain_at:
+        remover.writes += _open_gang(seen)
+    message = _explanation(remover.blockers) if now >= explain_at else ""
+    status = status.set(DELETING_RESOURCES, True, reasons.DELETION_INITIATED, message, now)
+    wake_at = earliest(*(time for time in (explain_at, *remover.deadlines) if time > now))
+    return Removal(Decision(status, remover.writes, wake_at), done=False)
+
+
+class _Remover:
+    def __init__(self, seen: Observed, status: Status, begun: float) -> None:
+        self.begun = begun
+        self.writes: list[Write] = []
+        self.blockers: list[Live | Pod] = []
+        self._seen = seen
+        self._status = status
+        self._force_at = deadline(begun, seen.policy.forced_deletion)
+        self.deadlines = {self._force_at}
+
+    def component(self, index: int, live: Live, deployed: Deployed) -> None:
+        stored = self._status.component_status[index : index + 1]
+        has_pods = bool(stored and stored[0].pod_sets)
+        kind = kind_of(*live.ref[:2], self._seen.config.kinds)
+        # Kueue refuses a child's clean-up Job once the component above that child is gone.
+        stays = bool(deployed.children) and not kind.stops_when_deleted(live.manifest)
+        if not stays:
+            self.writes += release_verdict_finalizer(live)
+        if stays and (live.deleting or kind.verdict(live.manifest)):
+            self.writes += _delete_children(deployed)
+        elif not live.deleting:
+            # In the foreground it outlasts everything below it that could still make a pod.
+            has_children = has_pods and live.ref.kind not in ("Pod", "PodTemplate")
+            waits = has_children and kind.stops_when_deleted(live.manifest)
+            self.writes.append(Delete(live.ref, "Foreground" if waits else "Background"))
+        elif _FOREGROUND in live.finalizers and all(pod.finished for pod in deployed.pods):
+            due = self._force_at
+            if not kind.has_stateful_sets:
+                due = min(due, deadline(self.begun, _TRUST_THE_COLLECTOR))
+            self.deadlines.add(due)
+            if self._seen.now >= due:
+                self.writes.append(Delete(live.ref, grace=0))
+        if has_pods:
+            self.blockers.append(live)
+
+    def pod(self, pod: Pod, doomed: bool, owner_gone: bool) -> None:
+        member = _is_indexed(self._seen, pod)
+        if pod.half_deleted:
+            self.writes.append(Delete(pod.ref, propagation=None, grace=0))
+        if pod.finished and not (member and doomed):
+            if doomed and pod.finalizers and not owner_gone:
+                # It holds no quota itself, but its owner's deletion waits for it.
+                self.blockers.append(pod)
+            if pod.delete_grace and self._seen.now >= self._force_time(pod):
+                self.writes.append(Delete(pod.ref, propagation=None, grace=0))
+            return
+        self.blockers.append(pod)
+        if member:
+            self.writes += release_verdict_finalizer(pod)
+        lingers = bool(pod.delete_grace) if pod.deleting else doomed
+        if lingers and self._seen.now >= self._force_time(pod):
+            self._force_out(pod)
+        elif doomed and not pod.deleting and (member or owner_gone):
+            self.writes.append(Delete(pod.ref))
+
+    def _force_out(self, pod: Pod) -> None:
+        """A kubelet lets a pod that is deleted by force run on for the grace period that it had."""
+        if pod.node and not pod.finished and self._dead_since(pod) is None:
+            if pod.delete_grace != 1:
+                self.writes.append(Delete(pod.ref, propagation=None, grace=1))
+                return
+            due = deadline(max(self._force_at, pod.delete_at or 0.0), _AWAIT_THE_KILL)
+            self.deadlines.add(due)
+            if self._seen.now < due:
+                return
+        self.writes.append(Delete(pod.ref, propagation=None, grace=0))
+
+    def _dead_since(self, pod: Pod) -> float | None:
+        if pod.node not in self._seen.nodes:
+            return None
+        node = self._seen.nodes[pod.node]
+        return self.begun if node is None else node.not_ready_since
+
+    def _force_time(self, pod: Pod) -> float:
+        """No kubelet will confirm the end of a pod on a dead node."""
+        if (dead_since := self._dead_since(pod)) is None:
+            return self._force_at
+        sooner = deadline(max(dead_since, self.begun), self._seen.policy.dead_node_deletion)
+        self.deadlines.add(sooner)
+        return min(sooner, self._force_at)
+
+
+def _delete_children(deployed: Deployed) -> list[Write]:
+    return [Delete(child.ref) for child in deployed.children if not child.deleting]
+
+
+def _open_gang(seen: Observed) -> list[Write]:
+    """A clean-up pod inherits the join key, and would wait for a gang that is gone."""
+    group = seen.pod_group
+    unbound = any(pod.active and not pod.node for pod in seen.pods())
+    if group and unbound and dig(group.manifest, "spec", "minMember") != 1:
+        return [Patch(group.ref, {"spec": {"minMember": 1}})]
+    return []
+
+
+def _removed(status: Status, doomed: Collection[int], now: float) -> Status:
+    components = [
+        component.set(RESOURCES_DEPLOYED, False, reasons.COMPONENT_DELETED, "", now)
+        if index in doomed and component.name
+        else component
+        for index, component in enumerate(status.component_status)
+    ]
+    status = status.clear(DELETING_RESOURCES, reasons.DELETION_COMPLETE, now)
+    return status.but(component_status=components, pod_group=None)
+
+
+def _explanation(blockers: list[Live | Pod]) -> str:
+    def describe(blocker: Live | Pod) -> Iterator[str]:
+        yield str(blocker.ref)
+        if isinstance(blocker, Pod) and blocker.node:
+            yield f"on node {blocker.node}"
+        if held_by := _foreign_finalizers(blocker):
+            yield f"(held by finalizer {', '.join(held_by)})"
+
+    # What another controller holds comes first, since only a person can help there.
+    ordered = sorted(blockers, key=lambda b: (not _foreign_finalizers(b), not isinstance(b, Pod)))
+    named = ", ".join(" ".join(describe(blocker)) for blocker in ordered[:3])
+    more = f" and {len(ordered) - 3} more" if len(ordered) > 3 else ""
+    return f"waiting for the removal of {named}{more}" if named else ""
+
+
+def _foreign_finalizers(blocker: Live | Pod) -> list[str]:
+    routine = (_FOREGROUND, keys.VERDICT_FINALIZER, "batch.kubernetes.io/job-tracking")
+    return [finalizer for finalizer in blocker.finalizers if finalizer not in routine]

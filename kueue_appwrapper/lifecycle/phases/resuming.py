@@ -1,0 +1,129 @@
+"""Resuming and Resetting: creating the components, at first and for a retry."""
+
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Phase, Status
+from kueue_appwrapper.k8s.manifest import Ref
+from kueue_appwrapper.k8s.times import deadline, format_time
+from kueue_appwrapper.k8s.writes import Create, Refusal, Write
+from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Cause, Decision, Observed, Part
+from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
+from kueue_appwrapper.lifecycle.objects.rendering import rendered
+from kueue_appwrapper.lifecycle.permission import (
+    missing_flavor,
+    needs_new_admission,
+    reason_to_stop,
+    spec_obstacle,
+)
+from kueue_appwrapper.lifecycle.phases.running import running
+from kueue_appwrapper.lifecycle.spec_writes import mark_started
+from kueue_appwrapper.lifecycle.transitions import fail, retry, start_attempt, stop
+from kueue_appwrapper.plan.inject import ConflictError
+
+
+def resuming(seen: Observed) -> Decision:
+    if seen.spec_changed:
+        return running(seen)
+    status = _note_created(seen)
+    waiting = [p for p in seen.parts(status) if not p.stored.holds(RESOURCES_DEPLOYED)]
+    if not waiting:
+        return running(seen, status.but(phase=Phase.RUNNING))
+    started = any(deployed.live for deployed in seen.deployed)
+    if cause := reason_to_stop(seen) or spec_obstacle(seen):
+        return stop(seen, status, cause)
+    if not started and (cause := needs_new_admission(seen)):
+        return stop(seen, status, cause)
+    if seen.kueue.mismatch:
+        return _stalled(seen, status)
+    if refusal := _refusal(seen, waiting[0]):
+        return _refused(seen, status, waiting[0], refusal)
+    try:
+        creates = _creates(seen, waiting)
+    except ConflictError as conflict:
+        return fail(seen, status, Cause(reasons.FAILED_TO_START, str(conflict)))
+    return Decision(status, [*mark_started(seen), *creates])
+
+
+def _stalled(seen: Observed, status: Status) -> Decision:
+    cause = Cause(reasons.MODE_MISMATCH, seen.kueue.mismatch)
+    return Decision(status.set(PODS_READY, False, *cause, seen.now))
+
+
+def _note_created(seen: Observed) -> Status:
+    status = seen.status
+    for part in seen.parts(status):
+        # One with no pods can be the last attempt's, still on its way out.
+        if part.live and (part.plan.pod_sets or not part.live.deleting):
+            ref = part.live.ref
+            stored = part.stored.but(
+                name=ref.name, kind=ref.kind, api_version=ref.api_version, uid=ref.uid
+            ).set(RESOURCES_DEPLOYED, True, reasons.CREATED, "", seen.now)
+            status = status.with_component(part.plan.index, stored)
+    return status
+
+
+def _creates(seen: Observed, waiting: list[Part]) -> list[Write]:
+    """In order: the gang, then each component. The first refusal ends the series."""
+    manifests = rendered(seen, (part.plan for part in waiting))
+    if seen.gang and seen.status.pod_group and seen.pod_group is None:
+        manifests.insert(0, seen.gang.manifest(seen.wrapper, seen.status.pod_group.min_member))
+    return [Create(manifest) for manifest in manifests]
+
+
+def _refusal(seen: Observed, part: Part) -> Refusal | None:
+    """What keeps this component, the next in order, from being created."""
+    if cause := missing_flavor(seen):
+        return Refusal(cause.message, retryable=True)
+    if seen.gang and seen.pod_group is None:
+        if objection := seen.lookups.gang_objection:
+            return Refusal(f"cannot create {seen.gang.ref}: {objection}", retryable=False)
+        if refusal := _explained_refusal(seen, seen.gang.ref):
+            return refusal
+    leaving = part.live or (seen.pod_group if seen.pod_group and seen.pod_group.deleting else None)
+    if leaving:
+        return Refusal(f"the last attempt's {leaving.ref} is still terminating", retryable=True)
+    # Its component was deleted before we had noted it, and a second one would double the pods.
+    if stray := next((pod for pod in seen.strays if not pod.finished), None):
+        return Refusal(f"{stray.ref}, whose owner is gone, still uses the quota", retryable=True)
+    return _explained_refusal(seen, part.plan.ref)
+
+
+def _explained_refusal(seen: Observed, ref: Ref) -> Refusal | None:
+    refusal = seen.refusals.get(ref)
+    return refusal and Refusal(f"cannot create {ref}: {refusal.message}", refusal.retryable)
+
+
+def _refused(seen: Observed, status: Status, part: Part, refusal: Refusal) -> Decision:
+    now, cause = seen.now, Cause(reasons.CREATE_FAILED, refusal.message)
+    stored = part.stored.set(
+        RESOURCES_DEPLOYED, False, reasons.CREATION_ERRORED, cause.message, now
+    )
+    status = status.with_component(part.plan.index, stored)
+    if not refusal.retryable:
+        return fail(seen, status, cause)
+    if now >= deadline(stored.since(RESOURCES_DEPLOYED) or now, seen.policy.admission_grace):
+        return retry(seen, status, cause)
+    return Decision(status.set(PODS_READY, False, *cause, now), wake_at=now + CREATE_AGAIN_AFTER)
+
+
+def resetting(seen: Observed) -> Decision:
+    status, now = seen.status, seen.now
+    if cause := reason_to_stop(seen):
+        return stop(seen, status, cause)
+    retry_at = deadline(status.since(UNHEALTHY) or now, seen.policy.retry_pause)
+    if status.holds(RESOURCES_DEPLOYED):
+        removal = remove(seen, status, not_retained(seen))
+        if not removal.done:
+            return removal.decision
+        message = f"the next attempt starts at {format_time(max(retry_at, now))}"
+        status = removal.decision.status.set(
+            RESOURCES_DEPLOYED, False, Phase.RESETTING, message, now
+        )
+        return Decision(status, confirm=True)
+    if now < retry_at:
+        return Decision(status, wake_at=retry_at)
+    if seen.kueue.mismatch:
+        return _stalled(seen, status)
+    if cause := spec_obstacle(seen) or needs_new_admission(seen):
+        return stop(seen, status, cause)
+    # A reclaim whose answer was lost would otherwise let us retry on someone else's quota.
+    return Decision(start_attempt(seen, status), confirm=True)

@@ -1,0 +1,127 @@
+"""Running: note what has happened, then judge it. The order of the checks is their precedence."""
+
+from collections.abc import Sequence
+
+from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Status
+from kueue_appwrapper.k8s.manifest import dig
+from kueue_appwrapper.k8s.writes import Patch, Write
+from kueue_appwrapper.lifecycle.health.disruption import disruptions, is_noted, record_disruption
+from kueue_appwrapper.lifecycle.health.failures import (
+    failed_component,
+    failed_pod,
+    give_up_attempt,
+    record_first_failure,
+)
+from kueue_appwrapper.lifecycle.health.notices import running_warnings
+from kueue_appwrapper.lifecycle.health.readiness import PodCensus, record_readiness, shortfalls
+from kueue_appwrapper.lifecycle.health.verdicts import is_missing, record_verdicts
+from kueue_appwrapper.lifecycle.health.warning_events import record_warnings
+from kueue_appwrapper.lifecycle.model import (
+    CREATE_AGAIN_AFTER,
+    Cause,
+    Decision,
+    Observed,
+    Part,
+    earliest,
+)
+from kueue_appwrapper.lifecycle.objects.gang import maintain_gang
+from kueue_appwrapper.lifecycle.objects.indexed_pods import (
+    indexed_pod_refusal,
+    maintain_indexed_pods,
+)
+from kueue_appwrapper.lifecycle.objects.leftovers import has_ended, stop_pods
+from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizer
+from kueue_appwrapper.lifecycle.permission import EDITED, reason_to_stop
+from kueue_appwrapper.lifecycle.phases.ended import finishing
+from kueue_appwrapper.lifecycle.spec_writes import mark_started
+from kueue_appwrapper.lifecycle.transitions import blame, fail, reset, stop, with_new_attempt
+from kueue_appwrapper.reclaim.counts import summary
+
+
+def running(seen: Observed, status: Status | None = None) -> Decision:
+    """`status` replaces the stored one for a wrapper that is entering this phase."""
+    status = status or seen.status
+    if seen.spec_changed:
+        return stop(seen, status, EDITED)
+    if not status.attempts or status.attempts[-1].ended_at:
+        # Another controller started it.
+        status = with_new_attempt(status, status.since(RESOURCES_DEPLOYED) or seen.now)
+    status, unproven = record_verdicts(seen, status)
+    parts = seen.parts(status)
+    status = record_first_failure(parts, record_disruption(parts, status))
+    status = record_warnings(seen, parts, status)
+    return _judge(seen, status, parts).also(confirm=unproven)
+
+
+def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
+    # Work that is done is not thrown away for an eviction that came a moment later.
+    if _has_succeeded(parts):
+        return finishing(seen, status)
+    if cause := reason_to_stop(seen):
+        return stop(seen, status, cause)
+    disruption = min(disruptions(seen, parts, status), key=lambda t: t.due, default=None)
+    if disruption and seen.now >= disruption.due:
+        return reset(seen, blame(status, disruption.pod), disruption.cause)
+    if ending := failed_component(seen, status, parts) or _broken(seen, status, parts):
+        return ending
+
+    status, gang_writes = maintain_gang(seen, status, parts)
+    censuses = PodCensus.of_each(seen, parts)
+    status = record_readiness(seen, status, censuses).but(
+        reclaimed=summary(seen.workload) if seen.workload else None,
+        warnings=running_warnings(seen, parts),
+    )
+    decision = failed_pod(seen, status, parts)
+    if decision is None:
+        status = status.clear(UNHEALTHY, reasons.FOUND_NO_FAILED_PODS, seen.now)
+        shortfall = min(shortfalls(seen, status, censuses), key=lambda t: t.due, default=None)
+        if shortfall and seen.now >= shortfall.due:
+            status = blame(status, shortfall.pod)
+            began = status.since(PODS_READY) or seen.now
+            return give_up_attempt(seen, status, parts, shortfall.cause, began)
+        decision = Decision(status, wake_at=shortfall.due if shortfall else None)
+    wake_at = earliest(
+        disruption.due if disruption else None,
+        seen.now + CREATE_AGAIN_AFTER if seen.refusals else None,
+        *(census.look_again_at for census in censuses),
+    )
+    leftovers = stop_pods(filter(has_ended, seen.parts(seen.status)))
+    return decision.also([*gang_writes, *_upkeep(seen), *leftovers], wake_at, bool(leftovers))
+
+
+def _has_succeeded(parts: Sequence[Part]) -> bool:
+    judged = [(part.plan, part.stored.verdict) for part in parts if not part.plan.helper]
+    deciding = [verdict for plan, verdict in judged if plan.decides_success]
+    failed = any(verdict and not verdict.succeeded for _, verdict in judged)
+    return bool(deciding) and all(deciding) and not failed
+
+
+def _broken(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision | None:
+    """What no retry would mend."""
+    for part in (part for part in parts if part.watched):
+        if is_missing(part):
+            cause = Cause(reasons.MISSING_COMPONENT, f"{part.stored.ref} was deleted")
+            return fail(seen, status, cause)
+        refusal = indexed_pod_refusal(seen, part) if part.plan.has_indexed_pods else None
+        if refusal and not refusal.retryable:
+            return fail(seen, status, Cause(reasons.CREATE_FAILED, refusal.message))
+    return None
+
+
+def _upkeep(seen: Observed) -> list[Write]:
+    """From the stored status, because these writes destroy evidence."""
+    writes = mark_started(seen)
+    for part in seen.parts(seen.status):
+        if part.plan.has_indexed_pods:
+            noted = all(is_noted(pod, seen.status) for pod in part.pods if pod.disruption)
+            writes += maintain_indexed_pods(seen, part, noted or part.plan.helper)
+        if part.live is None:
+            continue
+        if part.stored.verdict or (part.plan.helper and part.stored.uid and part.live.deleting):
+            writes += release_verdict_finalizer(part.live)
+        if dig(part.live.manifest, "metadata", "labels", keys.WRAPPER_LABEL) is None:
+            # Without our label it is outside our watch.
+            labels = {keys.WRAPPER_LABEL: seen.wrapper.label}
+            writes.append(Patch(part.live.ref, {"metadata": {"labels": labels}}))
+    return writes

@@ -1,0 +1,63 @@
+"""What is filled into a new wrapper."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.config import AppWrapperConfig
+from kueue_appwrapper.api.findings import warning
+from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.access import User
+from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
+from kueue_appwrapper.validation.exchange import Answer, set_at
+from kueue_appwrapper.workload.kueue import KueueSettings, Mode
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The wrapper's namespace."""
+
+    labels: Mapping[str, str]
+    has_default_queue: bool = False
+
+
+def queue_of(manifest: Manifest) -> str:
+    return text_at(manifest, "metadata", "labels", keys.QUEUE_LABEL)
+
+
+def is_ours(manifest: Manifest) -> bool:
+    return dig(manifest, "spec", "managedBy") in (None, keys.CONTROLLER_NAME)
+
+
+def defaults(
+    manifest: Manifest,
+    user: User,
+    config: AppWrapperConfig,
+    kueue: KueueSettings,
+    around: Surroundings,
+) -> Answer:
+    """The manifest has not met the CRD's schema yet, so it may have any shape."""
+    labels = {keys.USER_LABEL: _as_label(user.name), keys.USER_ID_LABEL: _as_label(user.uid)}
+    queue = queue_of(manifest) or kueue.default_queue(
+        config.default_queue_name, around.labels, around.has_default_queue and is_ours(manifest)
+    )
+    if queue:
+        labels[keys.QUEUE_LABEL] = queue
+    patch = set_at(manifest, ("metadata", "labels"), labels)
+    components = dig(manifest, "spec", "components")
+    queued = is_ours(manifest) and kueue.queues(queue, around.labels)
+    if not (queued and isinstance(components, list)):
+        return Answer(patch=patch)
+    if kueue.mode is Mode.EXTERNAL:
+        patch += set_at(manifest, ("spec",), {"suspend": True})
+    given = [index for index, component in enumerate(components) if dig(component, "podSetInfos")]
+    patch += [{"op": "remove", "path": f"/spec/components/{i}/podSetInfos"} for i in given]
+    dropped = "this was dropped, because only an admission sets it on a queued AppWrapper"
+    return Answer([warning(f"spec.components[{i}].podSetInfos", dropped) for i in given], patch)
+
+
+def _as_label(text: str) -> str:
+    """Upstream's rule, so that selectors written for it keep matching."""
+    cut = text.encode(errors="replace")[: names.LABEL_LIMIT].decode(errors="replace")
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", cut).strip("-_.")

@@ -1,0 +1,130 @@
+"""The objects that get a server-side dry run, and what its outcome means.
+
+A dry run happens before admission, with no owner and none of the other components. So only the
+API server's own word on the object's content refuses it. Anything else warns, or is dropped.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from http import HTTPStatus
+from typing import NamedTuple, Protocol
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import AppWrapperConfig
+from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, ref_of, text_at
+from kueue_appwrapper.plan.inject import ConflictError
+from kueue_appwrapper.plan.render import Additions, render_component, render_indexed_pod
+from kueue_appwrapper.validation.review import Review
+
+_UNKNOWN_FIELD = re.compile(r'unknown field "([^"]*)"')
+_BY_A_POLICY = re.compile(r"admission webhook \"|ValidatingAdmissionPolicy '")
+# In a namespace with a default queue, Kueue takes a dry run, which has no owner, for a job of its
+# own. It applies its rules for those, and its patch writes a null for some fields that are absent.
+_ONLY_IF_KUEUE_MANAGES_IT = re.compile(
+    r"kueue.managed job|workerGroupSpecs: Too many|reserved for the head group", re.IGNORECASE
+)
+_CAUSED_BY_A_PATCH = ('Invalid value: "null"', "some validation rules were not checked")
+_RETRYABLE_WORDS = (
+    "exceeded quota",
+    "already allocated",
+    "error looking up service account",
+    # Kueue gates a pod that has no owner yet.
+    "schedulingGates have been cleared",
+    # The check of the operator's rights words this better.
+    "cannot create resource",
+)
+
+
+class DryRun(NamedTuple):
+    field: str
+    manifest: Manifest
+
+    @property
+    def ref(self) -> Ref:
+        return ref_of(self.manifest)
+
+
+class Refusal(Protocol):
+    status: int
+    message: str
+    causes: Sequence[Manifest]
+
+
+def dry_runs_of(
+    wrapper: AppWrapper, review: Review, config: AppWrapperConfig, findings: Sequence[Finding]
+) -> Iterator[DryRun]:
+    """Of each component that is complete, and has no error so far."""
+    faulty = {found.field.partition("]")[0] for found in errors_in((*review.findings, *findings))}
+    additions = review.gang.added_to(Additions()) if review.gang else Additions()
+    for component in review.plan.components:
+        complete = all(pod_set.template for pod_set in component.pod_sets)
+        if not complete or component.field.removesuffix("]") in faulty:
+            continue
+        try:
+            manifest = render_component(wrapper, component, config, additions)
+        except ConflictError:
+            continue
+        yield _unowned(f"{component.field}.template", manifest)
+        if component.has_indexed_pods:
+            member = render_indexed_pod(wrapper, manifest, index=0, replacement=0)
+            yield _unowned(f"{component.field}.template.template", member)
+
+
+def _unowned(field: str, manifest: Manifest) -> DryRun:
+    """Other webhooks look the owner up, and it is not stored yet."""
+    manifest["metadata"].pop("ownerReferences", None)
+    return DryRun(field, manifest)
+
+
+def judge(dry_run: DryRun, refusal: Refusal, kueue_manages_all: bool = False) -> list[Finding]:
+    status, message = refusal.status, refusal.message
+    has_queue = bool(text_at(dry_run.manifest, "metadata", "labels", keys.QUEUE_LABEL))
+    if _ONLY_IF_KUEUE_MANAGES_IT.search(message) and not (has_queue or kueue_manages_all):
+        return []
+    if status == HTTPStatus.CONFLICT:
+        problem = f"{dry_run.ref} exists already: rename it, unless it will be gone by admission"
+        return [warning(dry_run.field, problem)]
+    if not _BY_A_POLICY.search(message):
+        if status == HTTPStatus.UNPROCESSABLE_ENTITY:
+            return _invalid(dry_run, refusal)
+        if status == HTTPStatus.BAD_REQUEST and "cannot be handled as" in message:
+            return _unreadable(dry_run, message)
+    objects = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+    if status in objects and not _is_retryable(message):
+        problem = f"{dry_run.ref} would be refused if it were created now"
+        return [warning(dry_run.field, f"{problem}: {_shown(dry_run, message)}")]
+    return []
+
+
+def _invalid(dry_run: DryRun, refusal: Refusal) -> list[Finding]:
+    findings = []
+    for cause in refusal.causes or [{"message": refusal.message}]:
+        inside, message = text_at(cause, "field"), text_at(cause, "message")
+        field = dry_run.field if inside in ("", "<nil>") else f"{dry_run.field}.{inside}"
+        # The API server drops a user's own nulls, except in a list.
+        patched = not inside.endswith("]") and any(words in message for words in _CAUSED_BY_A_PATCH)
+        if not (patched or _is_retryable(message)):
+            findings.append(
+                error(field, f"the API server refuses this: {_shown(dry_run, message)}")
+            )
+    return findings
+
+
+def _unreadable(dry_run: DryRun, message: str) -> list[Finding]:
+    unknown = f"{dry_run.ref.kind} has no such field: check its spelling and indentation"
+    named = [error(f"{dry_run.field}.{name}", unknown) for name in _UNKNOWN_FIELD.findall(message)]
+    unread = f"the API server cannot read this: {_shown(dry_run, message)}"
+    return named or [error(dry_run.field, unread)]
+
+
+def _is_retryable(message: str) -> bool:
+    return any(words in message for words in _RETRYABLE_WORDS)
+
+
+def _shown(dry_run: DryRun, message: str) -> str:
+    """A refusal ends up in audit logs and CI output, and may quote what it refuses."""
+    if dry_run.ref.kind == "Secret":
+        return "the reason may quote the Secret, so get it from `kubectl create --dry-run=server`"
+    return message

@@ -1,0 +1,97 @@
+"""An AdmissionReview's request, and our answer to it."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from http import HTTPStatus
+
+import orjson
+
+from kueue_appwrapper.api.findings import Finding, errors_in, warnings_in
+from kueue_appwrapper.k8s.access import User
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
+
+_MAX_SHOWN = 50
+_MAX_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class Request:
+    operation: str
+    namespace: str
+    user: User
+    new: Manifest
+    old: Manifest
+
+    @classmethod
+    def of(cls, review: object) -> "Request":
+        request = map_at(review, "request")
+        return cls(
+            operation=text_at(request, "operation"),
+            namespace=text_at(request, "namespace"),
+            user=User.of(map_at(request, "userInfo")),
+            new=map_at(request, "object"),
+            old=map_at(request, "oldObject"),
+        )
+
+
+@dataclass(frozen=True)
+class Answer:
+    findings: Sequence[Finding] = ()
+    """An error among them refuses the request."""
+    patch: Sequence[Manifest] = ()
+    code: HTTPStatus = HTTPStatus.FORBIDDEN
+    """Of a refusal."""
+
+    @property
+    def allowed(self) -> bool:
+        return not errors_in(self.findings)
+
+    def review(self, uid: str) -> Manifest:
+        response: Manifest = {"uid": uid, "allowed": self.allowed}
+        if warnings := _lines(warnings_in(self.findings)):
+            response["warnings"] = warnings
+        if errors := _lines(errors_in(self.findings)):
+            listed = "".join(f"\n- {line}" for line in errors)
+            message = (
+                f"{len(errors_in(self.findings))} errors:{listed}" if errors[1:] else errors[0]
+            )
+            response["status"] = {"code": self.code.value, "message": message}
+        elif self.patch:
+            response["patchType"] = "JSONPatch"
+            response["patch"] = base64.b64encode(orjson.dumps(self.patch)).decode()
+        return {
+            "apiVersion": "admission.k8s.io/v1",
+            "kind": "AdmissionReview",
+            "response": response,
+        }
+
+
+def _lines(findings: Sequence[Finding]) -> list[str]:
+    """The API server drops a warning that holds a control character, and a terminal obeys it."""
+    lines = [_printable(str(finding)) for finding in findings[:_MAX_SHOWN]]
+    return lines + ([f"and {len(findings) - _MAX_SHOWN} more"] if findings[_MAX_SHOWN:] else [])
+
+
+def _printable(text: str) -> str:
+    cut = text if len(text) <= _MAX_LENGTH else f"{text[:_MAX_LENGTH]}..."
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cut)
+
+
+def set_at(manifest: Manifest, parents: Sequence[str], values: Manifest) -> list[Manifest]:
+    """The JSON patch that puts `values` into the map under `parents`, which may be absent."""
+    if not values:
+        return []
+    parent = manifest
+    for depth, key in enumerate(parents):
+        if not isinstance(parent.get(key), dict):
+            for missing in reversed(parents[depth + 1 :]):
+                values = {missing: values}
+            return [{"op": "add", "path": _pointer(*parents[: depth + 1]), "value": values}]
+        parent = parent[key]
+    changed = {key: value for key, value in values.items() if parent.get(key) != value}
+    return [{"op": "add", "path": _pointer(*parents, k), "value": v} for k, v in changed.items()]
+
+
+def _pointer(*keys: str) -> str:
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)

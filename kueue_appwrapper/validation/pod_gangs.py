@@ -1,0 +1,60 @@
+"""What is added to a new pod that has the `podGroup` label."""
+
+from collections.abc import Iterator
+
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.config import Gangs
+from kueue_appwrapper.api.findings import Finding, error, warning
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.numbers import whole_number
+from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, ordinary, scheduler_name
+from kueue_appwrapper.validation.exchange import Answer, set_at
+
+_FIELD = f"metadata.labels[{ordinary.LABEL}]"
+_OPTIONS = (known.GANG_MIN_MEMBER, known.GANG_TIMEOUT, known.GANG_QUEUE, known.GANG_PRIORITY_CLASS)
+
+
+def join_gang(pod: Manifest, config: Gangs) -> Answer:
+    choice = map_at(pod, "metadata", "labels").get(ordinary.LABEL, NO_GANG)
+    if choice == NO_GANG:
+        return Answer()
+    if reason := _reason_to_pass_over(pod):
+        return Answer([warning(_FIELD, f"this has no effect, because {reason}")])
+    if (scheduler := SCHEDULERS.get(str(choice))) is None:
+        choices = f"{', '.join(SCHEDULERS)} or {NO_GANG}"
+        return Answer([error(_FIELD, f"{choice!r} is no gang scheduler: use {choices}")])
+    wanted = scheduler_name(scheduler, config)
+    if errors := list(_check(pod, wanted)):
+        return Answer(errors)
+    gates = [
+        g for g in maps_at(pod, "spec", "schedulingGates") if g.get("name") != keys.POD_GROUP_GATE
+    ]
+    spec = {"schedulerName": wanted, "schedulingGates": [*gates, {"name": keys.POD_GROUP_GATE}]}
+    # A lone pod's group is named after its UID, so it joins when the gate is lifted.
+    join = {scheduler.join_key: name} if (name := ordinary.group_name(pod)) else {}
+    joining = set_at(pod, ("metadata", scheduler.join_field), join)
+    return Answer(patch=set_at(pod, ("spec",), spec) + joining)
+
+
+def _reason_to_pass_over(pod: Manifest) -> str:
+    if keys.WRAPPER_LABEL in map_at(pod, "metadata", "labels"):
+        return f"the pod is an AppWrapper's: annotate that with {ordinary.LABEL}"
+    if text_at(pod, "spec", "nodeName"):
+        return "the pod names its node"
+    if any(s.join_key in map_at(pod, "metadata", s.join_field) for s in SCHEDULERS.values()):
+        return "the pod already joins a PodGroup"
+    return ""
+
+
+def _check(pod: Manifest, wanted_scheduler: str) -> Iterator[Finding]:
+    named = text_at(pod, "spec", "schedulerName")
+    if named not in (*keys.UNSET_SCHEDULERS, wanted_scheduler):
+        problem = f"{named} would ignore the gang, which needs {wanted_scheduler}"
+        yield error("spec.schedulerName", f"{problem}: remove this field")
+    given = map_at(pod, "metadata", "annotations")
+    options = {option.key: text_at(given, option.key) for option in _OPTIONS if option.key in given}
+    yield from known.check_annotations(known.Scope.WRAPPER, options, "metadata.annotations")
+    if ordinary.kueue_group_of(pod) and not whole_number(text_at(given, ordinary.KUEUE_GROUP_SIZE)):
+        field = f"metadata.annotations[{ordinary.KUEUE_GROUP_SIZE}]"
+        yield error(field, "a pod group needs its size here, as a whole number above 0")

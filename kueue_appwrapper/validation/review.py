@@ -1,0 +1,93 @@
+"""Everything that can be said of a wrapper's spec without asking the cluster.
+
+The reconciler starts no wrapper that has an error here, so these rules hold with no webhook too.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import AppWrapperConfig
+from kueue_appwrapper.api.findings import Finding, error, refusal, warning
+from kueue_appwrapper.k8s.manifest import Manifest, dig, group_of, map_at, text_at
+from kueue_appwrapper.k8s.nesting import was_cut
+from kueue_appwrapper.kinds.pod import BarePod
+from kueue_appwrapper.plan.build import plan_wrapper
+from kueue_appwrapper.plan.model import Plan, PlannedComponent
+from kueue_appwrapper.podgroup.gang import Gang, plan_gang
+from kueue_appwrapper.workload.compose import check_composition
+from kueue_appwrapper.workload.kueue import KueueSettings
+
+RBAC_GROUP = "rbac.authorization.k8s.io"
+_API_VERSION = re.compile(r"([^/]+/)?[^/]+")
+
+
+@dataclass(frozen=True)
+class Review:
+    plan: Plan
+    gang: Gang | None
+    findings: tuple[Finding, ...]
+
+
+def review(
+    wrapper: AppWrapper,
+    config: AppWrapperConfig,
+    kueue: KueueSettings,
+    pod_templates: Mapping[str, Manifest] | None = None,
+) -> Review:
+    plan = plan_wrapper(wrapper, config, pod_templates)
+    gang, gang_findings = plan_gang(wrapper, plan, config.pod_group)
+    findings = (
+        *(finding for c in plan.components for finding in _check_component(wrapper, c, config)),
+        *plan.findings,
+        *gang_findings,
+        *check_composition(wrapper, plan, kueue),
+    )
+    return Review(plan, gang, findings)
+
+
+def _check_component(
+    wrapper: AppWrapper, component: PlannedComponent, config: AppWrapperConfig
+) -> Iterator[Finding]:
+    field, ref, manifest = f"{component.field}.template", component.ref, component.manifest
+    group = group_of(ref.api_version)
+    for name, value in (("apiVersion", ref.api_version), ("kind", ref.kind)):
+        if not value:
+            yield error(f"{field}.{name}", f"a component needs its {name}")
+    if ref.api_version and not _API_VERSION.fullmatch(ref.api_version):
+        # The API server takes `/v1` for `v1`, but our checks of a kind compare the text.
+        yield error(f"{field}.apiVersion", "expected a version, or group/version, as in batch/v1")
+    if was_cut(manifest):
+        yield error(field, "it is nested too deeply to be read")
+    if (group, ref.kind) == (keys.GROUP, keys.KIND):
+        yield error(field, "an AppWrapper cannot hold another: list its components here instead")
+    if group == RBAC_GROUP and ref.kind not in config.allowed_role_kinds:
+        problem = f"a wrapped {ref.kind} could pass on the operator's own rights"
+        fix = "create it yourself"
+        if ref.kind in ("Role", "RoleBinding"):
+            fix += ", or ask your admin to list it in appwrapper.allowedRoleKinds"
+        yield refusal(f"{field}.kind", f"{problem}: {fix}")
+    namespace, own = text_at(manifest, "metadata", "namespace"), wrapper.metadata.namespace
+    if namespace and own and namespace != own:
+        problem = f"a component must be in its AppWrapper's namespace, {own}: remove this field"
+        yield error(f"{field}.metadata.namespace", problem)
+    if dig(manifest, "metadata", "ownerReferences"):
+        problem = "the AppWrapper is a component's only owner: remove this field"
+        yield refusal(f"{field}.metadata.ownerReferences", problem)
+    yield from _check_pod_labels(wrapper, component)
+    if component.pod_sets and component.kind.is_suspended(manifest):
+        problem = f"{ref} is itself suspended, so it would hold quota and run no pods"
+        yield warning(field, f"{problem}: remove its suspend field")
+
+
+def _check_pod_labels(wrapper: AppWrapper, component: PlannedComponent) -> Iterator[Finding]:
+    for pod_set in component.pod_sets:
+        field = f"{component.field}.{pod_set.path}.metadata.labels"
+        labels = map_at(pod_set.template, "metadata", "labels")
+        if labels.get(keys.WRAPPER_LABEL) not in (None, wrapper.label):
+            yield error(f"{field}[{keys.WRAPPER_LABEL}]", "the operator sets this label: remove it")
+        if isinstance(component.kind, BarePod) and keys.POD_INDEX_LABEL in labels:
+            problem = "this label marks a pod group's member: remove it"
+            yield refusal(f"{field}[{keys.POD_INDEX_LABEL}]", problem)

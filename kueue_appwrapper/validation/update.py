@@ -1,0 +1,127 @@
+"""What may change in a stored wrapper.
+
+Only what changed is looked at, and nothing is parsed or planned. So a wrapper that today's rules
+would refuse can still be suspended, edited and deleted.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import Scope, check_annotations
+from kueue_appwrapper.api.findings import Finding, error
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.validation.defaults import is_ours, queue_of
+from kueue_appwrapper.workload.compose import check_execution_time
+
+_FIXED = "this cannot change: delete the AppWrapper and create it again"
+_ONLY_WHILE_SUSPENDED = (
+    ("labels", keys.QUEUE_LABEL),
+    ("labels", keys.PREBUILT_LABEL),
+    ("annotations", keys.PREBUILT_LABEL),
+    ("labels", keys.MAX_EXEC_TIME_LABEL),
+)
+# Each costs a search for its nearest spelling.
+_MAX_UNKNOWN_ANNOTATIONS = 20
+
+
+def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Iterator[Finding]:
+    """`default_queue` is the one that a new wrapper with no queue would get."""
+    yield from _check_components(old, new)
+    if _changed(old, new, "spec", "managedBy"):
+        yield error("spec.managedBy", _FIXED)
+    for label in (keys.USER_LABEL, keys.USER_ID_LABEL):
+        if _changed(old, new, "metadata", "labels", label):
+            problem = "this records who created the AppWrapper: keep it as it is"
+            yield error(f"metadata.labels[{label}]", problem)
+    metadata = map_at(old, "metadata"), map_at(new, "metadata")
+    yield from _check_annotations(Scope.WRAPPER, *metadata, "metadata")
+    if is_ours(old):
+        yield from _check_kueue_labels(old, new, default_queue)
+
+
+def _changed(old: Manifest, new: Manifest, *path: str) -> bool:
+    """An empty text is an absent one, as it is to Go."""
+    return text_at(old, *path) != text_at(new, *path)
+
+
+def _check_components(old: Manifest, new: Manifest) -> Iterator[Finding]:
+    before, after = maps_at(old, "spec", "components"), maps_at(new, "spec", "components")
+    if len(before) != len(after):
+        yield error("spec.components", f"there were {len(before)}, and {_FIXED}")
+        return
+    for index, (was, now) in enumerate(zip(before, after, strict=True)):
+        field = f"spec.components[{index}]"
+        if place := _difference(was.get("template"), now.get("template"), f"{field}.template"):
+            yield error(place, _FIXED)
+        yield from _check_annotations(Scope.COMPONENT, was, now, field)
+        yield from _check_pod_sets(maps_at(was, "podSets"), maps_at(now, "podSets"), field)
+
+
+def _check_pod_sets(
+    before: list[Manifest], after: list[Manifest], component: str
+) -> Iterator[Finding]:
+    if len(before) != len(after):
+        yield error(f"{component}.podSets", f"there were {len(before)}, and {_FIXED}")
+        return
+    for index, (was, now) in enumerate(zip(before, after, strict=True)):
+        field = f"{component}.podSets[{index}]"
+        if _changed(was, now, "path"):
+            yield error(f"{field}.path", _FIXED)
+        if was.get("replicas", 1) != now.get("replicas", 1):
+            yield error(f"{field}.replicas", _FIXED)
+        yield from _check_annotations(Scope.POD_SET, was, now, field)
+
+
+def _difference(old: Any, new: Any, field: str) -> str | None:
+    """Where two values first differ. A merge patch drops nulls, so a null field is an absent one.
+
+    It keeps its own stack, because a stored wrapper may be nested deeper than Python recurses.
+    """
+    pending = [(old, new, field)]
+    while pending:
+        was, now, place = pending.pop()
+        if isinstance(was, dict) and isinstance(now, dict):
+            pending += [(was.get(k), now.get(k), f"{place}.{k}") for k in reversed(was | now)]
+        elif isinstance(was, list) and isinstance(now, list):
+            if len(was) != len(now):
+                return place
+            items = [(*pair, f"{place}[{i}]") for i, pair in enumerate(zip(was, now, strict=True))]
+            pending += reversed(items)
+        elif was != now or isinstance(was, bool) != isinstance(now, bool):
+            return place
+    return None
+
+
+def _check_annotations(scope: Scope, old: Manifest, new: Manifest, owner: str) -> Iterator[Finding]:
+    before, after = map_at(old, "annotations"), map_at(new, "annotations")
+    changed = [
+        k for k in before | after if k.startswith(keys.PREFIX) and before.get(k) != after.get(k)
+    ]
+    if not changed:
+        return
+    field = f"{owner}.annotations"
+    editable = {each.key: each.editable for each in known.ALL if each.scope is scope}
+    yield from (error(f"{field}[{key}]", _FIXED) for key in changed if editable.get(key) is False)
+    edited = [key for key in changed if editable.get(key)]
+    unknown = [key for key in changed if key not in editable][:_MAX_UNKNOWN_ANNOTATIONS]
+    values = {key: text_at(after, key) for key in edited + unknown if key in after}
+    yield from check_annotations(scope, values, field)
+
+
+def _check_kueue_labels(old: Manifest, new: Manifest, default_queue: str) -> Iterator[Finding]:
+    """Kueue holds its own integrations to these rules, but checks nothing of an external one."""
+    for part, key in _ONLY_WHILE_SUSPENDED:
+        if not _changed(old, new, "metadata", part, key):
+            continue
+        field, value = f"metadata.{part}[{key}]", text_at(new, "metadata", part, key)
+        if dig(new, "spec", "suspend") is not True:
+            fix = f'stop it first, with the annotation {known.HOLD.key}: "true"'
+            fix = fix if queue_of(old) else "set spec.suspend too"
+            yield error(field, f"this can change only while the AppWrapper is suspended: {fix}")
+        elif key == keys.QUEUE_LABEL and not value and default_queue:
+            problem = f"it cannot be removed, because {default_queue} is the default queue here"
+            yield error(field, f"{problem}: name a queue")
+        elif key == keys.MAX_EXEC_TIME_LABEL:
+            yield from check_execution_time(value)

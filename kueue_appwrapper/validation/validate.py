@@ -1,0 +1,201 @@
+"""Everything that can be said of a new wrapper without asking the cluster.
+
+The webhook and the command line both call this. Unlike the rules in `review`, the ones added here
+never apply to a stored wrapper, so they can grow stricter without failing a running job.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from pydantic import ValidationError
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import AppWrapperConfig
+from kueue_appwrapper.api.findings import Finding, Severity, error, errors_in, warning
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, group_of, map_at, text_at
+from kueue_appwrapper.kinds import known_kinds
+from kueue_appwrapper.kinds.custom import Unknown
+from kueue_appwrapper.validation.limits import check_limits
+from kueue_appwrapper.validation.metadata import check_labels_and_annotations, check_names
+from kueue_appwrapper.validation.podspec import check_pod_templates
+from kueue_appwrapper.validation.review import RBAC_GROUP, Review, review
+from kueue_appwrapper.validation.shape import check_shape, nearest, shown
+from kueue_appwrapper.workload.kueue import KueueSettings
+
+MAX_FINDINGS = 100
+_MCAD_VERSIONS = (f"{keys.GROUP}/v1beta1", "mcad.ibm.com/v1beta1")
+
+
+@dataclass(frozen=True)
+class Validation:
+    wrapper: AppWrapper | None
+    review: Review | None
+    """Both are None where the manifest does not parse, or is over a limit."""
+    findings: tuple[Finding, ...]
+
+
+def validate_create(
+    manifest: object,
+    config: AppWrapperConfig,
+    kueue: KueueSettings,
+    pod_templates: Mapping[str, Manifest] | None = None,
+) -> Validation:
+    """Takes any JSON value, and raises nothing. A status is ignored, as the API server drops it."""
+    if not isinstance(manifest, dict):
+        return Validation(None, None, (error("kind", "expected an AppWrapper, which is a map"),))
+    if refusal := check_limits(manifest) or _check_other_api(manifest):
+        return Validation(None, None, (refusal,))
+    findings = _capped(chain(_check_type(manifest), _check_envelope(manifest)))
+    try:
+        wrapper = AppWrapper.model_validate(_stored(manifest), by_name=False)
+    except ValidationError as invalid:
+        return Validation(None, None, _capped(_merged(findings, _from_model(invalid))))
+    reviewed = review(wrapper, config, kueue, pod_templates)
+    strict = _capped(_check_components(wrapper, reviewed))
+    explained = _without_summaries(reviewed, strict)
+    everything = chain(findings, strict, explained, _check_queue(wrapper, config, kueue))
+    return Validation(wrapper, reviewed, _capped(everything))
+
+
+def is_mcad(manifest: Manifest) -> bool:
+    by_version = manifest.get("apiVersion") in _MCAD_VERSIONS
+    by_shape = dig(manifest, "spec", "resources", "GenericItems") is not None
+    return manifest.get("kind") == keys.KIND and (by_version or by_shape)
+
+
+def means_appwrapper(manifest: Manifest) -> bool:
+    """True also where its kind or its group is misspelt."""
+    kind = text_at(manifest, "kind")
+    if not kind or group_of(text_at(manifest, "apiVersion")) == keys.GROUP:
+        return dig(manifest, "spec", "components") is not None or bool(kind)
+    return nearest(kind, [keys.KIND], cutoff=0.85) is not None
+
+
+def _check_other_api(manifest: Manifest) -> Finding | None:
+    """Where nothing else is worth saying."""
+    if is_mcad(manifest):
+        return error(
+            "apiVersion",
+            f"this is an MCAD v1beta1 AppWrapper, and only {keys.API_VERSION} is served: "
+            "'Coming from MCAD' in docs/writing-an-appwrapper.md has what replaces each field",
+        )
+    if manifest.get("kind") is not None and not means_appwrapper(manifest):
+        problem = f"expected {keys.KIND}, but found {shown(manifest['kind'])}"
+        return error("kind", f"{problem}: `kueue-appwrapper wrap` puts one around it")
+    return None
+
+
+def _check_type(manifest: Manifest) -> Iterator[Finding]:
+    for field, expected in (("apiVersion", keys.API_VERSION), ("kind", keys.KIND)):
+        found = manifest.get(field)
+        if found is None:
+            yield error(field, f"this field is required: set it to {expected}")
+        elif isinstance(found, str) and found != expected:
+            yield error(field, f"expected {expected}, but found {shown(found)}")
+
+
+def _check_envelope(manifest: Manifest) -> Iterator[Finding]:
+    metadata = map_at(manifest, "metadata")
+    yield from check_shape(manifest, "AppWrapper", "")
+    if metadata.get("name") in (None, "") and metadata.get("generateName") in (None, ""):
+        yield error("metadata.name", "an AppWrapper needs a name or a generateName")
+    yield from check_names(metadata, "metadata")
+    yield from check_labels_and_annotations(metadata, "metadata")
+
+
+def _stored(manifest: Manifest) -> Manifest:
+    return {part: _without_nulls(manifest.get(part) or {}) for part in ("metadata", "spec")}
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: item if key in ("template", "managedFields") else _without_nulls(item)
+        for key, item in value.items()
+        if item is not None
+    }
+
+
+def _from_model(invalid: ValidationError) -> Iterator[Finding]:
+    for problem in invalid.errors(include_url=False, include_input=False):
+        field = ""
+        for step in problem["loc"]:
+            keyed = field.endswith((".labels", ".annotations", ".nodeSelector"))
+            field += f"[{step}]" if keyed or isinstance(step, int) else f".{step}"
+        missing = problem["type"] == "missing"
+        yield error(
+            field.removeprefix("."), "this field is required" if missing else problem["msg"]
+        )
+
+
+def _merged(first: tuple[Finding, ...], second: Iterable[Finding]) -> Iterator[Finding]:
+    """The shape check words a wrong type better than the model does."""
+    fields = {finding.field for finding in first}
+    yield from first
+    for finding in second:
+        if finding.field not in fields and finding.field.partition(".")[0] not in fields:
+            yield finding
+
+
+def _check_components(wrapper: AppWrapper, reviewed: Review) -> Iterator[Finding]:
+    for given, planned in zip(wrapper.spec.components, reviewed.plan.components, strict=True):
+        field, metadata = f"{planned.field}.template.metadata", map_at(given.template, "metadata")
+        yield from check_shape(given.template.get("metadata"), "ObjectMeta", field)
+        if group_of(planned.ref.api_version) != RBAC_GROUP:  # Their names may hold a colon.
+            yield from check_names(metadata, field)
+        yield from check_labels_and_annotations(metadata, field)
+        yield from check_pod_templates(given, planned)
+        if type(planned.kind) is Unknown:
+            yield from _check_spelling(planned.ref, f"{planned.field}.template.kind")
+
+
+def _check_spelling(ref: Ref, field: str) -> Iterator[Finding]:
+    if meant := nearest(ref.kind, known_kinds(ref.api_version), cutoff=0.85):
+        yield warning(field, f"{shown(ref.kind)} is an unknown kind: did you mean {meant}?")
+
+
+def _without_summaries(reviewed: Review, strict: tuple[Finding, ...]) -> Iterator[Finding]:
+    """The plan blames a whole pod template where the strict check has found the very field."""
+    summaries = {finding for finding in errors_in(reviewed.plan.findings) if not finding.waivable}
+    for finding in reviewed.findings:
+        inside = f"{finding.field}.spec."
+        if not (finding in summaries and any(f.field.startswith(inside) for f in strict)):
+            yield finding
+
+
+def _check_queue(
+    wrapper: AppWrapper, config: AppWrapperConfig, kueue: KueueSettings
+) -> Iterator[Finding]:
+    annotated = wrapper.metadata.annotations.get(keys.QUEUE_LABEL)
+    if annotated is not None and annotated != wrapper.queue:
+        problem = "Kueue reads the queue from a label, and ignores this annotation"
+        field = f"metadata.annotations[{keys.QUEUE_LABEL}]"
+        yield warning(field, f"{problem}: move it to metadata.labels")
+    if wrapper.queue or config.default_queue_name:
+        return
+    fate = "stays suspended" if kueue.config.manage_without_queue else "runs outside any quota"
+    labels = (map_at(c.template, "metadata", "labels") for c in wrapper.spec.components)
+    misplaced = any(keys.QUEUE_LABEL in found for found in labels)
+    fix = "move this label here from its component" if misplaced else "set this label"
+    yield warning(
+        f"metadata.labels[{keys.QUEUE_LABEL}]",
+        f"no queue is named, so unless the namespace has a LocalQueue called "
+        f"{keys.DEFAULT_QUEUE}, the AppWrapper {fate}: {fix}",
+    )
+
+
+def _capped(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Errors are kept before warnings, so that the cap never turns a refusal into a pass."""
+    errors: list[Finding] = []
+    warnings: list[Finding] = []
+    for finding in findings:
+        (errors if finding.severity is Severity.ERROR else warnings).append(finding)
+        if len(errors) == MAX_FINDINGS:
+            break
+    return tuple(islice(chain(errors, warnings), MAX_FINDINGS))

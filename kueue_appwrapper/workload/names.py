@@ -1,0 +1,18 @@
+"""The name of an AppWrapper's Workload."""
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.names import digest
+
+_WORKLOAD_PREFIX = "appwrapper-"
+
+
+def workload_name(wrapper_name: str, wrapper_uid: str) -> str:
+    """The name that Kueue's own integration would choose."""
+    suffix = digest(keys.KIND, keys.GROUP, wrapper_name, wrapper_uid, length=5)
+    return f"{(_WORKLOAD_PREFIX + wrapper_name)[:247].rstrip('.')}-{suffix}"
+
+
+def wrapper_name_in(name: str, wrapper_uid: str) -> str | None:
+    """The wrapper that a Workload of this name was made for, if its hash proves one."""
+    candidate = name[len(_WORKLOAD_PREFIX) : -6]
+    return candidate if workload_name(candidate, wrapper_uid) == name else None
