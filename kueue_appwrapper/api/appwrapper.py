@@ -95,10 +95,5 @@ class AppWrapper(Model):
         return self.metadata.labels.get(keys.QUEUE_LABEL, "")
 
     @property
-    def prebuilt_workload(self) -> str:
-        metadata, key = self.metadata, keys.PREBUILT_LABEL
-        return metadata.annotations.get(key) or metadata.labels.get(key, "")
-
-    @property
     def is_ours(self) -> bool:
         return self.spec.managed_by in (None, keys.CONTROLLER_NAME)

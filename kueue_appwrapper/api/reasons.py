@@ -1,5 +1,7 @@
 """The reasons in the AppWrapper's conditions. Users' programs match on them."""
 
+from typing import NamedTuple
+
 # QuotaReserved is False. Kueue's own reasons appear here too.
 PENDING = "Pending"
 SUSPENDED = "Suspended"
@@ -64,3 +66,10 @@ CREATION_INITIATED = "ComponentCreationInitiated"
 CREATED = "ComponentCreatedSuccessfully"
 CREATION_ERRORED = "ComponentCreationErrored"
 COMPONENT_DELETED = "CompononetDeleted"
+
+
+class Cause(NamedTuple):
+    """The reason and the message of a condition."""
+
+    reason: str
+    message: str

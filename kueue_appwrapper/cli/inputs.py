@@ -16,7 +16,12 @@ from kueue_appwrapper.files.text import MAX_FILE_BYTES
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, ref_of, text_at
 from kueue_appwrapper.validation.validate import Validation, means_appwrapper, validate_create
 from kueue_appwrapper.workload.compose import shared_pod_sets
-from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, KueueSettings, Mode
+from kueue_appwrapper.workload.kueue import (
+    DEFAULT_MAX_POD_SETS,
+    DEFAULT_MODE,
+    KueueSettings,
+    mode_of,
+)
 
 _SUFFIXES = (".json", ".yaml", ".yml")
 # Only the cluster knows its own Kueue's limit, so nothing that some Kueue takes is refused here.
@@ -90,7 +95,7 @@ def read_config(path: Path | None) -> Config:
 def offline_settings(path: Path | None) -> tuple[AppWrapperConfig, KueueSettings]:
     """With no cluster to ask, `auto` is taken as external mode."""
     config = read_config(path)
-    mode = Mode.BUILTIN if config.kueue.mode == "builtin" else Mode.EXTERNAL
+    mode = mode_of(config.kueue.mode, None) or DEFAULT_MODE
     return config.appwrapper, KueueSettings(mode, max_pod_sets=_NEWEST_MAX_POD_SETS)
 
 

@@ -12,7 +12,7 @@ from kueue_appwrapper.api.config import Config, ConfigError
 from kueue_appwrapper.client.config import CONFIG_MAP, config_from_config_map
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.diagnosis.doctor.install import OPERATOR, WRAPPER_CRD, own_webhook_names
-from kueue_appwrapper.diagnosis.doctor.kueue import kueue_account, kueue_verbs
+from kueue_appwrapper.diagnosis.doctor.kueue import kueue_account
 from kueue_appwrapper.diagnosis.doctor.model import ServingCertificate, Survey
 from kueue_appwrapper.diagnosis.doctor.wrappers import GANG_CRDS
 from kueue_appwrapper.k8s import pki
@@ -23,7 +23,8 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.lease import LEASES
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.reviews import user_may
-from kueue_appwrapper.workload.kueue import WORKLOAD_CRD, Mode
+from kueue_appwrapper.workload.choose import way_in
+from kueue_appwrapper.workload.kueue import DEFAULT_MODE, WORKLOAD_CRD
 from kueue_appwrapper.workload.view import workload_of
 
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -71,13 +72,13 @@ async def survey_install(reader: Reader, survey: Survey) -> Survey:
     kueue_namespace = survey.config.kueue.namespace
     kueue = kueue_namespace, kueue_account(deployments, kueue_namespace)
     ours = [(verb, kinds.APPWRAPPERS) for verb in ("watch", "patch")]
-    ours += [("watch", kinds.WORKLOADS), ("patch", kinds.WORKLOADS), ("patch", kinds.PODS)]
-    ours += [("create", kinds.WORKLOADS)] if survey.mode is Mode.EXTERNAL else []
+    way = way_in(survey.mode or DEFAULT_MODE)
+    ours += [*((verb, kinds.WORKLOADS) for verb in way.operator_verbs), ("patch", kinds.PODS)]
     return replace(
         survey,
         deployments=deployments,
         kueue_lacks=await _lacking(
-            reader, *kueue, ((verb, kinds.APPWRAPPERS) for verb in kueue_verbs(survey.mode))
+            reader, *kueue, ((verb, kinds.APPWRAPPERS) for verb in way.kueue_verbs)
         ),
         operator_lacks=await _lacking(reader, survey.namespace, OPERATOR, ours),
         lease=lease,

@@ -7,7 +7,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.client.reader import Reader
-from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot, queue_of
+from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.tree import gang_ref
 from kueue_appwrapper.diagnosis.explain.waiting import PREEMPTED, preemptor_uids
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, controller_of, ref_of, text_at
@@ -21,6 +21,7 @@ from kueue_appwrapper.kube.resources import (
     PODS,
     WORKLOADS,
 )
+from kueue_appwrapper.workload.queues import given_workload_name, local_queue_of
 from kueue_appwrapper.workload.view import Workload, workload_of
 
 
@@ -28,7 +29,7 @@ async def look_at(client: Client, wrapper: AppWrapper) -> ExplainSnapshot:
     reader, namespace = Reader(client), wrapper.metadata.namespace
     workload = await _workload(reader, wrapper)
     (local_queues, cluster_queue), components, pods, preemptor = await asyncio.gather(
-        _queues(reader, wrapper, queue_of(wrapper, workload)),
+        _queues(reader, wrapper, local_queue_of(wrapper, workload)),
         _components(reader, wrapper),
         reader.all(PODS, namespace, labels=f"{keys.WRAPPER_LABEL}={wrapper.label}"),
         _preemptor(client, wrapper),
@@ -48,8 +49,8 @@ async def look_at(client: Client, wrapper: AppWrapper) -> ExplainSnapshot:
 
 async def _workload(reader: Reader, wrapper: AppWrapper) -> Workload | None:
     namespace = wrapper.metadata.namespace
-    if wrapper.prebuilt_workload:
-        found = [await reader.get(WORKLOADS, namespace, wrapper.prebuilt_workload)]
+    if name := given_workload_name(wrapper):
+        found = [await reader.get(WORKLOADS, namespace, name)]
     else:
         labels = f"{keys.JOB_UID_LABEL}={wrapper.metadata.uid}"
         found = [*await reader.all(WORKLOADS, namespace, labels=labels)]

@@ -12,6 +12,7 @@ from kueue_appwrapper.diagnosis.wording import amounts, span
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.quantities import Resources, format_resources, parse_quantity, total
 from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.workload.queues import names_a_queue
 
 HEADER = ("NAME", "PHASE", "QUEUE", "READY", "HELD", "RECLAIMED", "RETRIES", "AGE", "REASON")
 
@@ -64,7 +65,7 @@ def summarize(snapshot: ExplainSnapshot) -> Summary:
     reclaimed = {name: parse_quantity(value) for name, value in given_back.items()}
     checking = status.reason(QUOTA_RESERVED) == reasons.ADMISSION_CHECK_PENDING
     held: dict[str, Decimal] = {}
-    if (status.holds(QUOTA_RESERVED) or checking) and (wrapper.queue or wrapper.prebuilt_workload):
+    if (status.holds(QUOTA_RESERVED) or checking) and names_a_queue(wrapper):
         held = total([*((resources, 1) for resources in snapshot.asked), (reclaimed, -1)])
     return Summary(
         wrapper=wrapper,

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.api.status import UNHEALTHY, Phase, Status
+from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.phases.ended import failed, succeeded, terminating
 from kueue_appwrapper.lifecycle.phases.resuming import resetting, resuming
 from kueue_appwrapper.lifecycle.phases.running import running
 from kueue_appwrapper.lifecycle.phases.suspended import suspended, suspending
-from kueue_appwrapper.lifecycle.protocol import with_workload_writes
+from kueue_appwrapper.reclaim.counts import Progress, reclaimable
 
 _PHASES: dict[str, Callable[[Observed], Decision]] = {
     "": suspended,
@@ -25,4 +26,32 @@ def decide(seen: Observed) -> Decision:
     if seen.wrapper.metadata.deletion_timestamp:
         return terminating(seen)
     # From a phase that we do not know, removing everything is the safe way on.
-    return with_workload_writes(seen, _PHASES.get(seen.status.phase, suspending)(seen))
+    return _with_workload_writes(seen, _PHASES.get(seen.status.phase, suspending)(seen))
+
+
+def _with_workload_writes(seen: Observed, decision: Decision) -> Decision:
+    if reclaim := _reclaim(seen, decision.status):
+        # That a finished component has no pods left is the one count that a cache can get wrong.
+        whole = any(stored.verdict for stored in seen.status.component_status)
+        return decision.also(reclaim, confirm=whole)
+    return decision.also(seen.queueing.workload_writes())
+
+
+def _reclaim(seen: Observed, status: Status) -> list[Write]:
+    queueing, workload = seen.queueing, seen.workload
+    if {seen.status.phase, status.phase} != {Phase.RUNNING} or not (workload and workload.admitted):
+        return []
+    # While there is trouble, a retry in place is worth more than the quota.
+    if status.holds(UNHEALTHY) or any(not pod.finished for pod in seen.strays):
+        return []
+    progress = (
+        Progress(
+            part.plan,
+            part.stored,
+            part.live.manifest if part.live else None,
+            sum(not pod.finished for pod in part.pods) + len(part.children),
+        )
+        for part in seen.parts(seen.status)
+    )
+    counts = reclaimable(progress, workload, queueing.pod_set_names, seen.policy.reclaim)
+    return queueing.reclaim(counts)

@@ -5,15 +5,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in
 from kueue_appwrapper.api.policy import Policy
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import ComponentStatus, Status
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.events import WarningEvent
-from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig
+from kueue_appwrapper.k8s.manifest import Live, Ref, dig
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.writes import Refusal, Write
@@ -21,18 +22,13 @@ from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.gang import Gang, gang_with
 from kueue_appwrapper.validation.review import Review
-from kueue_appwrapper.workload.admitted import PodSetNames, fits, pod_set_names
-from kueue_appwrapper.workload.compose import Priority
-from kueue_appwrapper.workload.kueue import KueueSettings, Mode
+from kueue_appwrapper.workload.choose import way_for
+from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.protocol import Queueing, References
 from kueue_appwrapper.workload.view import Workload
 
 CREATE_AGAIN_AFTER = 1.0
 """No watch tells when a refused create would go through, so it is tried on a timer."""
-
-
-class Cause(NamedTuple):
-    reason: str
-    message: str
 
 
 class Trouble(NamedTuple):
@@ -43,16 +39,19 @@ class Trouble(NamedTuple):
 
 @dataclass(frozen=True)
 class Decision:
-    """A changed status that is due is stored first, and then the decision is made again.
-
-    So writes rely only on what is stored, and a crash between any two of them loses nothing.
-    """
+    """The status that an AppWrapper should have, and the writes to make next."""
 
     status: Status
     writes: Sequence[Write] = ()
     wake_at: float | None = None
     confirm: bool = False
     """It cannot be taken back, so it stands only if a live read gives it too."""
+    status_write_delay: float = 0.0
+    """With 0, a changed status is stored before any write, and the decision is then made again.
+
+    So writes rely only on what is stored, and a crash between two of them loses nothing. With
+    more, the writes go ahead and the status may wait this many seconds.
+    """
 
     def also(
         self, writes: Sequence[Write] = (), wake_at: float | None = None, confirm: bool = False
@@ -86,17 +85,7 @@ class Deployed:
 
 
 @dataclass(frozen=True)
-class Lookups:
-    """Objects that the wrapper refers to. Each is read only in the phases that use it."""
-
-    namespace_labels: Mapping[str, str] = field(default_factory=dict)
-    has_default_queue: bool = False
-    pod_templates: Mapping[str, Manifest] = field(default_factory=dict)
-    priority: Priority | None = None
-    missing_priority: Priority | None = None
-    prebuilt: Workload | None = None
-    flavors: Mapping[str, Manifest] = field(default_factory=dict)
-    multikueue_check: str = ""
+class Lookups(References):
     gang_objection: str = ""
     """Why its gang's queue does not exist, is closed, or has no room."""
 
@@ -148,44 +137,39 @@ class Observed:
     def plan(self) -> Plan:
         return self.review.plan
 
+    @cached_property
+    def queueing(self) -> Queueing:
+        way = way_for(self.wrapper, self.kueue, bool(self.workloads), self.lookups.namespace_labels)
+        return way(
+            wrapper=self.wrapper,
+            plan=self.plan,
+            kueue=self.kueue,
+            now=self.now,
+            workloads=self.workloads,
+            references=self.lookups,
+            refusals=self.refusals,
+            held=self.policy.hold,
+            spec_obstacle=self.spec_obstacle,
+            has_unfinished_pods=any(not p.finished for d in self.deployed for p in d.pods),
+        )
+
     @property
-    def external(self) -> bool:
-        return self.kueue.mode is Mode.EXTERNAL
-
-    @cached_property
     def workload(self) -> Workload | None:
-        """Of several, the one that holds quota, or else the one that matches."""
-        if len(self.workloads) < 2:
-            return next(iter(self.workloads), None)
-
-        def merit(workload: Workload) -> tuple[bool, bool, bool, str]:
-            members = pod_set_names(workload, self.plan, self.status)
-            matches = fits(workload, self.plan, members, self.kueue.mode)
-            holds = workload.reserved and not workload.finished
-            return holds, not workload.deleting, matches, workload.ref.name
-
-        return max(self.workloads, key=merit)
-
-    @cached_property
-    def members(self) -> PodSetNames:
-        return pod_set_names(self.workload, self.plan, self.status) if self.workload else {}
-
-    @cached_property
-    def workload_fits(self) -> bool:
-        workload = self.workload
-        return workload is not None and fits(workload, self.plan, self.members, self.kueue.mode)
-
-    @cached_property
-    def queued(self) -> bool:
-        """It needs an admission. Having a Workload settles that, whatever the labels say."""
-        wanted = self.wrapper.queue or self.wrapper.prebuilt_workload
-        return bool(self.workloads) or self.kueue.queues(wanted, self.lookups.namespace_labels)
+        return self.queueing.workload
 
     @cached_property
     def errors(self) -> list[Finding]:
-        """What keeps it from starting."""
         has_run = any(component.name for component in self.status.component_status)
         return [f for f in errors_in(self.review.findings) if not (f.waivable and has_run)]
+
+    @cached_property
+    def spec_obstacle(self) -> Cause | None:
+        """Why the spec cannot run as it stands."""
+        if self.errors:
+            return Cause(reasons.INVALID_SPEC, "; ".join(map(str, self.errors)))
+        if missing := ", ".join(self.plan.missing_templates):
+            return Cause(reasons.POD_TEMPLATE_MISSING, f"waiting for PodTemplate {missing}")
+        return None
 
     @cached_property
     def gang(self) -> Gang | None:

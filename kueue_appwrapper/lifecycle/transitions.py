@@ -3,6 +3,7 @@
 from typing import Any
 
 from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
     DELETING_RESOURCES,
     PODS_READY,
@@ -18,7 +19,7 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.times import format_time
-from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed
+from kueue_appwrapper.lifecycle.model import Decision, Observed
 
 KEPT_ATTEMPTS = 10
 

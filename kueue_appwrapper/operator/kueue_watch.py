@@ -15,6 +15,7 @@ from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.options import StartError
 from kueue_appwrapper.operator.tasks import patiently, together, tracked
 from kueue_appwrapper.workload import kueue
+from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 
 log = logging.getLogger(__name__)
@@ -24,29 +25,26 @@ class KueueWatch:
     def __init__(self, client: Client, settings: Kueue) -> None:
         self.on_change: Callable[[], None] = lambda: None
         self._client = client
-        self._settings = settings
-        self._setup = KueueSettings()
+        self._config = settings
+        self._settings = KueueSettings()
         self._informers: list[Informer[Any]] = []
 
-    def setup(self) -> KueueSettings:
-        return self._setup
+    def settings(self) -> KueueSettings:
+        return self._settings
 
     async def start(self) -> None:
         """Settle the mode, which then lasts as long as the process."""
-        namespace, name = self._settings.namespace, self._settings.config_map
+        namespace, name = self._config.namespace, self._config.config_map
         config_map, obstacle = await self._follow(
             CONFIG_MAPS, namespace, name, kueue.read_kueue_config, self._config_seen
         )
         config = kueue.read_kueue_config(config_map) if config_map else None
         source = f"ConfigMap {namespace}/{name}"
         unreadable = f"{source} {obstacle or f'has no readable key {kueue.CONFIG_KEY}'}"
-        self._setup = KueueSettings(mode=self._mode(config, source, unreadable))
-        log.info("Kueue mode is %s", self._setup.mode)
-        if self._setup.mode is Mode.BUILTIN:
-            log.warning(
-                "in builtin mode Kueue undercharges sidecars and a RayJob's submitter, and frees "
-                "quota early on a foreground delete"
-            )
+        self._settings = KueueSettings(mode=self._mode(config, source, unreadable))
+        log.info("Kueue mode is %s", self._settings.mode)
+        if caveat := way_in(self._settings.mode).caveat:
+            log.warning("%s", caveat)
         if config is None:
             log.warning("%s, so Kueue's settings are assumed to be its defaults", unreadable)
         self._config_seen(config)
@@ -59,21 +57,19 @@ class KueueWatch:
         await together(*map(tracked, self._informers))
 
     def _mode(self, config: KueueConfig | None, source: str, unreadable: str) -> Mode:
-        if self._settings.mode != "auto":
-            return Mode(self._settings.mode)
+        if mode := kueue.mode_of(self._config.mode, config):
+            return mode
         if config is None:
             raise StartError(
                 f"cannot tell who makes Workloads, because {unreadable}: in the operator's config, "
                 "set kueue.mode to external or builtin, or point kueue.namespace and "
                 "kueue.configMap at Kueue's config"
             )
-        if config.mode is None:
-            raise StartError(
-                f"{source} does not list AppWrappers: add {kueue.EXTERNAL_FRAMEWORK} to its "
-                "integrations.externalFrameworks and restart Kueue, or set kueue.mode in the "
-                "operator's config"
-            )
-        return config.mode
+        raise StartError(
+            f"{source} does not list AppWrappers: add {kueue.EXTERNAL_FRAMEWORK} to its "
+            "integrations.externalFrameworks and restart Kueue, or set kueue.mode in the "
+            "operator's config"
+        )
 
     async def _follow(
         self,
@@ -104,19 +100,19 @@ class KueueWatch:
     def _config_seen(self, config: KueueConfig | None) -> None:
         # A running Kueue keeps its settings when its ConfigMap is deleted or garbled.
         if config is not None:
-            mismatch = kueue.mismatch(self._setup.mode, config)
-            if mismatch and mismatch != self._setup.mismatch:
+            mismatch = kueue.mismatch(self._settings.mode, config)
+            if mismatch and mismatch != self._settings.mismatch:
                 log.error("no AppWrapper will start: %s", mismatch)
-            elif self._setup.mismatch and not mismatch:
+            elif self._settings.mismatch and not mismatch:
                 log.info("Kueue's config agrees with the operator's mode again")
             metrics.MODE_MISMATCH.set(bool(mismatch))
-            self._change_to(replace(self._setup, config=config, mismatch=mismatch))
+            self._change_to(replace(self._settings, config=config, mismatch=mismatch))
 
     def _limit_seen(self, max_pod_sets: int | None) -> None:
         if max_pod_sets is not None:
-            self._change_to(replace(self._setup, max_pod_sets=max_pod_sets))
+            self._change_to(replace(self._settings, max_pod_sets=max_pod_sets))
 
-    def _change_to(self, setup: KueueSettings) -> None:
-        if setup != self._setup:
-            self._setup = setup
+    def _change_to(self, settings: KueueSettings) -> None:
+        if settings != self._settings:
+            self._settings = settings
             self.on_change()

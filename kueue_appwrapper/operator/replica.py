@@ -101,7 +101,7 @@ class Replica:
     def _webhooks(self) -> list[Webhook]:
         webhooks: list[Webhook] = []
         if self._options.runs_wrappers:
-            wrappers = WrapperWebhooks(self._client, self._config.appwrapper, self._kueue.setup)
+            wrappers = WrapperWebhooks(self._client, self._config.appwrapper, self._kueue.settings)
             webhooks += wrappers.webhooks()
         if POD_GANGS in self._options.controllers:
             webhooks.append(pod_webhook(self._config.appwrapper.pod_group))
@@ -135,7 +135,7 @@ class Replica:
         options = self._options
         if options.runs_wrappers:
             wrappers = WrapperController(
-                client, self._config, self._kueue.setup, options.controllers
+                client, self._config, self._kueue.settings, options.controllers
             )
             self._kueue.on_change = wrappers.kueue_changed
             self._controllers.append(wrappers)

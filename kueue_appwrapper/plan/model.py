@@ -34,6 +34,10 @@ class PlannedPodSet:
     def path(self) -> str:
         return self.place[1]
 
+    @property
+    def field(self) -> str:
+        return f"spec.components[{self.place[0]}].{self.path}"
+
 
 @dataclass(frozen=True)
 class PlannedComponent:

@@ -11,7 +11,8 @@ from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.access import User
 from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
 from kueue_appwrapper.validation.exchange import Answer, set_at
-from kueue_appwrapper.workload.kueue import KueueSettings, Mode
+from kueue_appwrapper.workload.choose import way_in
+from kueue_appwrapper.workload.kueue import KueueSettings
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,10 @@ def defaults(
         labels[keys.QUEUE_LABEL] = queue
     patch = set_at(manifest, ("metadata", "labels"), labels)
     components = dig(manifest, "spec", "components")
-    queued = is_ours(manifest) and kueue.queues(queue, around.labels)
+    queued = is_ours(manifest) and kueue.queues(bool(queue), around.labels)
     if not (queued and isinstance(components, list)):
         return Answer(patch=patch)
-    if kueue.mode is Mode.EXTERNAL:
+    if way_in(kueue.mode).suspend_on_create:
         patch += set_at(manifest, ("spec",), {"suspend": True})
     given = [index for index, component in enumerate(components) if dig(component, "podSetInfos")]
     patch += [{"op": "remove", "path": f"/spec/components/{i}/podSetInfos"} for i in given]

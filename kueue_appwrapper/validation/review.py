@@ -17,6 +17,7 @@ from kueue_appwrapper.kinds.pod import BarePod
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup.gang import Gang, plan_gang
+from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.compose import check_composition
 from kueue_appwrapper.workload.kueue import KueueSettings
 
@@ -43,7 +44,8 @@ def review(
         *(finding for c in plan.components for finding in _check_component(wrapper, c, config)),
         *plan.findings,
         *gang_findings,
-        *check_composition(wrapper, plan, kueue),
+        *check_composition(wrapper, plan),
+        *way_in(kueue.mode).check(wrapper, plan, kueue),
     )
     return Review(plan, gang, findings)
 

@@ -14,14 +14,9 @@ from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.validation.defaults import is_ours, queue_of
 from kueue_appwrapper.workload.compose import check_execution_time
+from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 
 _FIXED = "this cannot change: delete the AppWrapper and create it again"
-_ONLY_WHILE_SUSPENDED = (
-    ("labels", keys.QUEUE_LABEL),
-    ("labels", keys.PREBUILT_LABEL),
-    ("annotations", keys.PREBUILT_LABEL),
-    ("labels", keys.MAX_EXEC_TIME_LABEL),
-)
 # Each costs a search for its nearest spelling.
 _MAX_UNKNOWN_ANNOTATIONS = 20
 
@@ -112,7 +107,7 @@ def _check_annotations(scope: Scope, old: Manifest, new: Manifest, owner: str) -
 
 def _check_kueue_labels(old: Manifest, new: Manifest, default_queue: str) -> Iterator[Finding]:
     """Kueue holds its own integrations to these rules, but checks nothing of an external one."""
-    for part, key in _ONLY_WHILE_SUSPENDED:
+    for part, key in QUEUEING_KEYS:
         if not _changed(old, new, "metadata", part, key):
             continue
         field, value = f"metadata.{part}[{key}]", text_at(new, "metadata", part, key)

@@ -1,6 +1,6 @@
 """Reading an admission: which template is in which PodSet, and what must be added to it."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 import orjson
@@ -8,12 +8,12 @@ import orjson
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import PodSetInfo
 from kueue_appwrapper.api.status import Status
-from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, group_of, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.plan.inject import merge_keys
-from kueue_appwrapper.plan.model import Place, Plan
+from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
 from kueue_appwrapper.workload.compose import shared_pod_sets
-from kueue_appwrapper.workload.kueue import KueueConfig, Mode
+from kueue_appwrapper.workload.kueue import KueueConfig
 from kueue_appwrapper.workload.view import Workload
 
 PodSetNames = Mapping[Place, str]
@@ -64,22 +64,16 @@ def _layouts(plan: Plan, status: Status) -> Iterator[list[list[Place]]]:
     yield [[member.place for member in shared] for shared in shared_pod_sets(plan)]
 
 
-def fits(workload: Workload, plan: Plan, members: PodSetNames, mode: Mode) -> bool:
-    """It charges for exactly what we would create. Kueue's own Workloads match in counts only."""
-    external = mode is Mode.EXTERNAL
+def counts_match(workload: Workload, pod_sets: Iterable[PlannedPodSet], names: PodSetNames) -> bool:
+    """Each PodSet asks for, and was granted, as many pods as its pod sets request."""
     charges = {charge.name: charge for charge in workload.charges}
     counts = dict.fromkeys(charges, 0)
-    for pod_set in plan.pod_sets():
-        if not (external or pod_set.reported):
-            continue
-        charge = charges.get(members.get(pod_set.place, ""))
-        if charge is None or (external and charge.requests != pod_set.requests):
+    for pod_set in pod_sets:
+        if (name := names.get(pod_set.place, "")) not in counts:
             return False
-        counts[charge.name] += pod_set.count
-    granted = {a["name"]: a["count"] for a in workload.assignments if "count" in a}
-    return all(
-        count == charges[name].count == granted.get(name, count) for name, count in counts.items()
-    )
+        counts[name] += pod_set.count
+    granted = workload.granted
+    return all(n == charges[name].count == granted.get(name, n) for name, n in counts.items())
 
 
 def flavor_names(workload: Workload) -> list[str]:
@@ -102,7 +96,7 @@ def is_hidden_from_kueue(ref: Ref, config: KueueConfig) -> bool:
 def admitted_infos(
     workload: Workload,
     plan: Plan,
-    members: PodSetNames,
+    names: PodSetNames,
     flavors: Mapping[str, Manifest],
     queued_again: Container[Place] = (),
 ) -> dict[Place, PodSetInfo]:
@@ -114,7 +108,7 @@ def admitted_infos(
     assignments = {assignment["name"]: assignment for assignment in workload.assignments}
     infos = {}
     for pod_set in plan.pod_sets():
-        if assignment := assignments.get(members.get(pod_set.place)):
+        if assignment := assignments.get(names.get(pod_set.place)):
             marked = pod_set.place not in queued_again or assignment.get("topologyAssignment")
             marks = _kueue_marks(workload, assignment, pod_set.template) if marked else {}
             infos[pod_set.place] = _info(workload, assignment, marks, flavors)
@@ -146,7 +140,7 @@ def _kueue_marks(workload: Workload, assignment: Manifest, template: Manifest) -
         "cluster-queue-name": text_at(workload.status, "admission", "clusterQueue"),
     }
     for key, queue in queues.items():
-        if names.is_dns_label(queue):
+        if is_dns_label(queue):
             labels[keys.KUEUE_PREFIX + key] = queue
     annotations = {f"{keys.KUEUE_PREFIX}workload": workload.ref.name}
     marks: Manifest = {"labels": labels, "annotations": annotations}

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 import orjson
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.annotations import POD_TEMPLATE_REF
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.findings import Finding, error, warning
+from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.quantities import format_resources, requests_of
 from kueue_appwrapper.plan.model import Plan, PlannedPodSet
-from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, KueueSettings, Mode
 from kueue_appwrapper.workload.names import workload_name
 
 _TOPOLOGY_PREFIX = f"{keys.KUEUE_PREFIX}podset-"
@@ -199,44 +197,11 @@ def compose_workload(
     }
 
 
-def check_composition(wrapper: AppWrapper, plan: Plan, kueue: KueueSettings) -> Iterator[Finding]:
-    """What Kueue would refuse, or would charge wrongly."""
+def check_composition(wrapper: AppWrapper, plan: Plan) -> Iterator[Finding]:
+    """What Kueue would refuse in any Workload."""
     yield from check_execution_time(wrapper.metadata.labels.get(keys.MAX_EXEC_TIME_LABEL, ""))
     for pod_set in plan.pod_sets():
         try:
             _topology_request(pod_set)
         except ValueError as problem:
-            yield error(f"{_field(pod_set)}.metadata.annotations", str(problem))
-    if kueue.mode is Mode.BUILTIN:
-        yield from _check_for_builtin(wrapper, plan)
-    elif not plan.missing_templates and (shapes := len(shared_pod_sets(plan))) > kueue.max_pod_sets:
-        yield error(
-            "spec.components",
-            f"these pods have {shapes} different shapes, and Kueue takes {kueue.max_pod_sets} "
-            "PodSets: give more of them the same resources and placement, or split the AppWrapper",
-        )
-
-
-def _field(pod_set: PlannedPodSet) -> str:
-    return f"spec.components[{pod_set.place[0]}].{pod_set.path}"
-
-
-def _check_for_builtin(wrapper: AppWrapper, plan: Plan) -> Iterator[Finding]:
-    fix = "ask your admin for external mode"
-    reported = [pod_set.reported for pod_set in plan.pod_sets() if pod_set.reported]
-    if len(reported) > DEFAULT_MAX_POD_SETS:
-        problem = f"{len(reported)} pod sets are more than the {DEFAULT_MAX_POD_SETS} that"
-        yield error("spec.components", f"{problem} builtin mode takes: split it, or {fix}")
-    if len(wrapper.name) > 61 or "." in wrapper.name:
-        problem = "in builtin mode Kueue cannot queue a name with a dot or over 61 characters"
-        yield warning("metadata.name", f"{problem}: rename it, or {fix}")
-    for pod_set in plan.pod_sets():
-        spec = map_at(pod_set.template, "spec")
-        sidecars = any(c.get("restartPolicy") == "Always" for c in maps_at(spec, "initContainers"))
-        if pod_set.reported and POD_TEMPLATE_REF.read(pod_set.reported.annotations):
-            problem = f"Kueue cannot see a {POD_TEMPLATE_REF.name} in builtin mode"
-            yield error(_field(pod_set), f"{problem}: write the template here, or {fix}")
-        elif pod_set.reported is None:
-            yield warning(_field(pod_set), "in builtin mode Kueue does not charge for this pod")
-        elif sidecars:
-            yield warning(_field(pod_set), "in builtin mode Kueue undercharges sidecar containers")
+            yield error(f"{pod_set.field}.metadata.annotations", str(problem))

@@ -21,6 +21,10 @@ class Mode(StrEnum):
     BUILTIN = "builtin"
 
 
+DEFAULT_MODE = Mode.EXTERNAL
+"""What the command line assumes where it cannot ask a cluster."""
+
+
 @dataclass(frozen=True)
 class KueueConfig:
     mode: Mode | None = None
@@ -90,15 +94,15 @@ def max_pod_sets(workload_crd: Manifest | None) -> int:
 class KueueSettings:
     """How we and Kueue are set up, as decisions see it."""
 
-    mode: Mode = Mode.EXTERNAL
+    mode: Mode = DEFAULT_MODE
     config: KueueConfig = field(default_factory=KueueConfig)
     max_pod_sets: int = DEFAULT_MAX_POD_SETS
     mismatch: str = ""
     """How Kueue's config contradicts our mode. While it does, nothing starts."""
 
-    def queues(self, queue: str, namespace_labels: Mapping[str, str]) -> bool:
-        """Whether a new wrapper with this queue label, which may be empty, needs an admission."""
-        wanted = bool(queue) or self.config.manage_without_queue
+    def queues(self, names_a_queue: bool, namespace_labels: Mapping[str, str]) -> bool:
+        """Whether a new AppWrapper needs an admission."""
+        wanted = names_a_queue or self.config.manage_without_queue
         return wanted and self.config.manages(namespace_labels)
 
     def default_queue(
@@ -107,6 +111,13 @@ class KueueSettings:
         """The queue for a wrapper that names none: the admin's, else the one called `default`."""
         found = has_default_queue and self.config.manages(namespace_labels)
         return configured or (keys.DEFAULT_QUEUE if found else "")
+
+
+def mode_of(setting: str, config: KueueConfig | None) -> Mode | None:
+    """The mode that our `kueue.mode` setting means. None where `auto` finds no answer."""
+    if setting != "auto":
+        return Mode(setting)
+    return config.mode if config else None
 
 
 def mismatch(mode: Mode, config: KueueConfig | None) -> str:

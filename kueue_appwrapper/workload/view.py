@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     Ref,
@@ -55,6 +56,10 @@ class Workload:
     def condition(self, type_: str) -> Manifest:
         return next((c for c in self.status.get("conditions", ()) if c["type"] == type_), {})
 
+    def cause(self, type_: str) -> Cause:
+        condition = self.condition(type_)
+        return Cause(text_at(condition, "reason"), text_at(condition, "message"))
+
     def holds(self, type_: str) -> bool:
         return self.condition(type_).get("status") == "True"
 
@@ -83,6 +88,11 @@ class Workload:
     @property
     def assignments(self) -> list[Manifest]:
         return maps_at(self.status, "admission", "podSetAssignments")
+
+    @property
+    def granted(self) -> dict[str, int]:
+        """How many pods of each PodSet Kueue has admitted."""
+        return {a["name"]: a["count"] for a in self.assignments if "count" in a}
 
     @property
     def checks(self) -> list[Manifest]:

@@ -71,8 +71,7 @@ def report_reclaimed(workload: Workload, counts: Mapping[str, int]) -> Patch:
 
 
 def release_evicted(workload: Workload, now: float) -> Patch:
-    eviction = workload.condition("Evicted")
-    reason, message = text_at(eviction, "reason"), text_at(eviction, "message")
+    reason, message = workload.cause("Evicted")
     requeued = ("Requeued", reason in _REQUEUED_AT_ONCE, reason, message)
     return _patch(workload, status=_released(workload, message, now, requeued))
 

@@ -14,14 +14,10 @@ from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kinds.base import MalformedError
 from kueue_appwrapper.validation.validate import is_mcad, validate_create
 from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 from kueue_appwrapper.wrap.exported import strip_object, strip_pod_template
 
-_WRAPPER_LABELS = (
-    keys.QUEUE_LABEL,
-    keys.PRIORITY_LABEL,
-    keys.MAX_EXEC_TIME_LABEL,
-    keys.PREBUILT_LABEL,
-)
+_WRAPPER_LABELS = (keys.PRIORITY_LABEL, *(key for part, key in QUEUEING_KEYS if part == "labels"))
 _WRAPPER_ANNOTATION_PREFIXES = (keys.PREFIX, f"provreq.{keys.KUEUE_PREFIX}")
 _COMPONENT_ANNOTATIONS = {a.key for a in known.ALL if a.scope is known.Scope.COMPONENT}
 # Those that tutorials put in one file with a job. The webhook refuses every cluster-scoped kind.

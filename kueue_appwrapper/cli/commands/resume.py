@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from kueue_appwrapper.cli import options, terminal
+from kueue_appwrapper.workload.queues import names_a_queue
 
 if TYPE_CHECKING:
     from kueue_appwrapper.kube.client import Client
@@ -33,7 +34,7 @@ def resume(
             # Kueue may never run that Workload again. Under a hold, the operator deletes it.
             wrapper, held = await set_hold(client, wrapper, True), True
             wrapper = await follow(client, wrapper, is_held, seconds)
-        unqueued = not (wrapper.queue or wrapper.prebuilt_workload)
+        unqueued = not names_a_queue(wrapper)
         by_spec = (
             unqueued and wrapper.spec.suspend and status.reason(QUOTA_RESERVED) != reasons.NO_QUEUE
         )

@@ -16,7 +16,13 @@ from kueue_appwrapper.diagnosis.doctor.install import (
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
 from kueue_appwrapper.diagnosis.wording import kubectl, some
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
-from kueue_appwrapper.workload.kueue import EXTERNAL_FRAMEWORK, WORKLOAD_CRD, Mode, mismatch
+from kueue_appwrapper.workload.choose import way_in
+from kueue_appwrapper.workload.kueue import (
+    DEFAULT_MODE,
+    EXTERNAL_FRAMEWORK,
+    WORKLOAD_CRD,
+    mismatch,
+)
 
 _USUAL_NAME = "kueue-controller-manager"
 _IMAGE = re.compile(r"(?:^|/)kueue(?::v?([0-9]+)\.([0-9]+)|[:@]|$)")
@@ -76,7 +82,7 @@ def rights(survey: Survey) -> Iterator[Problem]:
         return
     namespace, role = survey.config.kueue.namespace, "appwrapper-kueue-extra"
     account = f"{namespace}:{kueue_account(survey.deployments, namespace)}"
-    verbs = ",".join(kueue_verbs(survey.mode))
+    verbs = ",".join(way_in(survey.mode or DEFAULT_MODE).kueue_verbs)
     yield broken(
         "KueueRBAC",
         f"Kueue, as {account}, may not {some(survey.kueue_lacks)}",
@@ -90,8 +96,3 @@ def rights(survey: Survey) -> Iterator[Problem]:
             f"--serviceaccount={account}",
         ),
     )
-
-
-def kueue_verbs(mode: Mode | None) -> tuple[str, ...]:
-    """What Kueue must be able to do to AppWrappers."""
-    return ("get", "list", "watch", *(("update", "patch") if mode is Mode.BUILTIN else ()))

@@ -8,7 +8,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.api.findings import Severity
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.workload.kueue import KueueConfig, Mode, read_kueue_config
+from kueue_appwrapper.workload.kueue import KueueConfig, Mode, mode_of, read_kueue_config
 from kueue_appwrapper.workload.view import Workload
 
 
@@ -50,9 +50,7 @@ class Survey:
     @property
     def mode(self) -> Mode | None:
         """The mode in which the operator would start now."""
-        if self.config.kueue.mode != "auto":
-            return Mode(self.config.kueue.mode)
-        return kueue.mode if (kueue := self.kueue) else None
+        return mode_of(self.config.kueue.mode, self.kueue)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,12 @@ from kueue_appwrapper.kinds.pod import BarePod
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.validation.review import Review, review
 from kueue_appwrapper.validation.validate import validate_create
-from kueue_appwrapper.workload.kueue import WORKLOAD_CRD, KueueSettings, Mode, max_pod_sets
+from kueue_appwrapper.workload.kueue import (
+    DEFAULT_MODE,
+    WORKLOAD_CRD,
+    KueueSettings,
+    max_pod_sets,
+)
 from kueue_appwrapper.workload.view import Workload
 
 
@@ -33,7 +38,7 @@ class Difference(NamedTuple):
 def differences(survey: Survey) -> list[Difference]:
     config = survey.config.appwrapper
     limit = max_pod_sets(survey.crds.get(WORKLOAD_CRD))
-    kueue = KueueSettings(survey.mode or Mode.EXTERNAL, max_pod_sets=limit)
+    kueue = KueueSettings(survey.mode or DEFAULT_MODE, max_pod_sets=limit)
     workloads = {
         workload.wrapper.uid: workload for workload in survey.workloads if workload.wrapper
     }

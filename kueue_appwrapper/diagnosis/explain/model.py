@@ -9,18 +9,12 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.status import Attempt, Status
 from kueue_appwrapper.diagnosis.wording import command, kubectl
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.plan.build import plan_wrapper
+from kueue_appwrapper.workload.queues import local_queue_of
 from kueue_appwrapper.workload.view import Workload
-
-
-def queue_of(wrapper: AppWrapper, workload: Workload | None) -> str:
-    """A prebuilt Workload names its own. Empty where that was not read."""
-    if wrapper.prebuilt_workload and workload:
-        return text_at(workload.spec, "queueName")
-    return wrapper.queue
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ class ExplainSnapshot:
 
     @property
     def queue(self) -> str:
-        return queue_of(self.wrapper, self.workload)
+        return local_queue_of(self.wrapper, self.workload)
 
     @property
     def held(self) -> bool:

@@ -7,6 +7,7 @@ from kueue_appwrapper.api.status import PODS_READY, UNHEALTHY, AttemptWarning
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import counted
 from kueue_appwrapper.k8s.containers import CRASH_LOOP, PodFailure
+from kueue_appwrapper.workload.queues import names_a_queue
 
 _PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 _UNBOUND_GANG = re.compile(r"gang \S+ has [0-9]+ of [0-9]+ pods bound")
@@ -37,7 +38,7 @@ def running(snapshot: ExplainSnapshot) -> Diagnosis:
     pods = f"with {counted(status.pods.running, 'pod')}" if status.pods else "now"
     if status.pods and status.pods.ready not in (None, status.pods.running):
         pods += f" ({status.pods.ready} ready)"
-    if snapshot.wrapper.queue or snapshot.wrapper.prebuilt_workload or snapshot.workload:
+    if names_a_queue(snapshot.wrapper) or snapshot.workload:
         return Diagnosis("Running", f"It is running {pods}.")
     return Diagnosis("RunningWithoutQueue", f"It is running {pods}, outside any queue and quota.")
 

@@ -9,6 +9,7 @@ from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, ExplainS
 from kueue_appwrapper.diagnosis.wording import kubectl, some
 from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, is_true, text_at
 from kueue_appwrapper.validation.shape import nearest
+from kueue_appwrapper.workload.queues import names_a_queue, queue_is_named_in
 
 PREEMPTED = "Preempted"
 _QUEUE_TROUBLE = re.compile(r"(Local|Cluster)Queue (\S+) (doesn't exist|is inactive)")
@@ -71,7 +72,7 @@ def waiting(snapshot: ExplainSnapshot) -> Diagnosis:
         return Diagnosis(reason, _PLAIN[reason][0], message, _PLAIN[reason][1])
     if reason == reasons.NO_QUEUE:
         return _choose_queue(snapshot, reason, "It names no queue, and Kueue requires one here.")
-    if not (snapshot.wrapper.queue or snapshot.wrapper.prebuilt_workload or snapshot.workload):
+    if not (names_a_queue(snapshot.wrapper) or snapshot.workload):
         cause = "It has no queue, and its spec.suspend is true."
         return Diagnosis(reasons.SUSPENDED, cause, "", "To run it outside any quota:", resume)
     return _queue_trouble(snapshot, message) or _quota_trouble(snapshot, message)
@@ -83,9 +84,8 @@ def _choose_queue(snapshot: ExplainSnapshot, code: str, cause: str) -> Diagnosis
         return Diagnosis(
             code, cause, "", "This namespace has no LocalQueue: ask your admin for one."
         )
-    if snapshot.wrapper.prebuilt_workload:
-        advice = "Create it, or correct spec.queueName in the prebuilt Workload."
-        return Diagnosis(code, cause, "", advice)
+    if place := queue_is_named_in(snapshot.wrapper):
+        return Diagnosis(code, cause, "", f"Create it, or correct {place}.")
     choice = nearest(snapshot.queue, names, cutoff=0) or "QUEUE"
     label = f"{keys.QUEUE_LABEL}={choice}"
     advice = f"This namespace has {some(names)}. To choose:" if names else "To choose a LocalQueue:"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import Status
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.nodes import Node
@@ -11,7 +12,7 @@ from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.kinds.pod import BarePod
 from kueue_appwrapper.lifecycle.health.readiness import expected_pods
-from kueue_appwrapper.lifecycle.model import Cause, Observed, Part, Trouble
+from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
 from kueue_appwrapper.lifecycle.transitions import with_attempt
 
 # When one rank is taken, the others fail a little later with errors of their own.

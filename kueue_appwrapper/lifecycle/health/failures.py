@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import UNHEALTHY, Status
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline, parse_time
 from kueue_appwrapper.lifecycle.health.disruption import excuse
-from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed, Part
+from kueue_appwrapper.lifecycle.model import Decision, Observed, Part
 from kueue_appwrapper.lifecycle.transitions import blame, fail, reset, retry
 
 

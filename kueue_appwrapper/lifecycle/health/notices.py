@@ -21,7 +21,7 @@ def spec_warnings(seen: Observed) -> list[str]:
 
 
 def running_warnings(seen: Observed, parts: Sequence[Part]) -> list[str]:
-    found = [seen.kueue.mismatch] if seen.kueue.mismatch else []
+    found = [paused.message] if (paused := seen.queueing.paused) else []
     found += _gang_warnings(seen, parts)
     for part in parts:
         found += _quota_warnings(part)

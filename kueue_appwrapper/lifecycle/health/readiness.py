@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import PODS_READY, PodCounts, Status
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import dig
 from kueue_appwrapper.k8s.paths import PathError, value_at
 from kueue_appwrapper.k8s.pods import Pod, count_active, count_succeeded
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
-from kueue_appwrapper.lifecycle.model import Cause, Observed, Part, Trouble
+from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
 from kueue_appwrapper.lifecycle.objects.indexed_pods import indexed_pod_refusal, succeeded_indexes
 from kueue_appwrapper.plan.model import PlannedPodSet
 

@@ -15,7 +15,6 @@ from kueue_appwrapper.k8s.writes import Create, Delete, Refusal, Write
 from kueue_appwrapper.lifecycle.model import Observed, Part
 from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizer
 from kueue_appwrapper.lifecycle.objects.rendering import rendered
-from kueue_appwrapper.lifecycle.permission import missing_flavor
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.render import indexed_pod_name, render_indexed_pod
 
@@ -101,7 +100,7 @@ def indexed_pod_refusal(seen: Observed, part: Part) -> Refusal | None:
 
 
 def _refusal_of(seen: Observed, part: Part, absent: list[int]) -> Refusal | None:
-    if cause := missing_flavor(seen):
+    if cause := seen.queueing.missing_flavor():
         return Refusal(cause.message, retryable=True)
     try:
         rendered(seen, [part.plan])
@@ -129,7 +128,7 @@ def maintain_indexed_pods(seen: Observed, part: Part, noted_disruption: bool) ->
         if gives_way and (pod.half_deleted or not pod.deleting):
             deletes.append(Delete(pod.ref))
     absent = [] if part.live is None or part.stored.verdict else _absent(part)
-    if not absent or seen.kueue.mismatch or _refusal_of(seen, part, absent):
+    if not absent or seen.queueing.paused or _refusal_of(seen, part, absent):
         return releases + deletes
     # Not from the live PodTemplate, which its author could have grown since the admission.
     (group,) = rendered(seen, [part.plan])

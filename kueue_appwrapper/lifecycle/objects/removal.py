@@ -11,6 +11,7 @@ from kueue_appwrapper.k8s.times import deadline
 from kueue_appwrapper.k8s.writes import Delete, Patch, Write, drop_finalizer
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.lifecycle.model import Decision, Deployed, Observed, earliest
+from kueue_appwrapper.lifecycle.pacing import reporting_progress
 
 # Most removals end sooner, and then need no explanation.
 _EXPLAIN_AFTER = 3.0
@@ -75,7 +76,7 @@ def remove(seen: Observed, status: Status, doomed: Collection[int]) -> Removal:
     message = _explanation(remover.blockers) if now >= explain_at else ""
     status = status.set(DELETING_RESOURCES, True, reasons.DELETION_INITIATED, message, now)
     wake_at = earliest(*(time for time in (explain_at, *remover.deadlines) if time > now))
-    return Removal(Decision(status, remover.writes, wake_at), done=False)
+    return Removal(reporting_progress(seen, Decision(status, remover.writes, wake_at)), done=False)
 
 
 class _Remover:

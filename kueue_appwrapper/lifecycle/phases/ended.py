@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
     DELETING_RESOURCES,
     QUOTA_RESERVED,
@@ -13,7 +14,7 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Delete, drop_finalizer
-from kueue_appwrapper.lifecycle.model import Cause, Decision, Observed, Part
+from kueue_appwrapper.lifecycle.model import Decision, Observed, Part
 from kueue_appwrapper.lifecycle.objects.leftovers import must_go, stop_pods
 from kueue_appwrapper.lifecycle.objects.removal import (
     Removal,
@@ -23,7 +24,6 @@ from kueue_appwrapper.lifecycle.objects.removal import (
 )
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.transitions import end_attempt
-from kueue_appwrapper.workload.writes import discard
 
 
 def finishing(seen: Observed, status: Status) -> Decision:
@@ -130,8 +130,7 @@ def terminating(seen: Observed) -> Decision:
         status = removal.decision.status
         for type_ in (RESOURCES_DEPLOYED, QUOTA_RESERVED):
             status = status.clear(type_, Phase.TERMINATING, seen.now)
-    workloads = () if seen.kueue.mismatch else seen.workloads
-    writes = [write for workload in workloads for write in discard(workload)]
+    writes = seen.queueing.discard_workloads()
     writes += drop_finalizer(seen.wrapper.ref, metadata.finalizers, keys.WRAPPER_FINALIZER)
     decision = Decision(status, writes, confirm=bool(seen.deployed) and bool(writes))
     # A status is worth writing only if someone else keeps the object around.

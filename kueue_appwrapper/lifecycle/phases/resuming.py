@@ -1,21 +1,17 @@
 """Resuming and Resetting: creating the components, at first and for a retry."""
 
 from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Phase, Status
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.k8s.times import deadline, format_time
 from kueue_appwrapper.k8s.writes import Create, Refusal, Write
-from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Cause, Decision, Observed, Part
+from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, Part
 from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
 from kueue_appwrapper.lifecycle.objects.rendering import rendered
-from kueue_appwrapper.lifecycle.permission import (
-    missing_flavor,
-    needs_new_admission,
-    reason_to_stop,
-    spec_obstacle,
-)
+from kueue_appwrapper.lifecycle.pacing import reporting_progress
+from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.phases.running import running
-from kueue_appwrapper.lifecycle.spec_writes import mark_started
 from kueue_appwrapper.lifecycle.transitions import fail, retry, start_attempt, stop
 from kueue_appwrapper.plan.inject import ConflictError
 
@@ -28,24 +24,19 @@ def resuming(seen: Observed) -> Decision:
     if not waiting:
         return running(seen, status.but(phase=Phase.RUNNING))
     started = any(deployed.live for deployed in seen.deployed)
-    if cause := reason_to_stop(seen) or spec_obstacle(seen):
+    if cause := reason_to_stop(seen) or seen.spec_obstacle:
         return stop(seen, status, cause)
-    if not started and (cause := needs_new_admission(seen)):
+    if not started and (cause := seen.queueing.reason_to_requeue()):
         return stop(seen, status, cause)
-    if seen.kueue.mismatch:
-        return _stalled(seen, status)
+    if paused := seen.queueing.paused:
+        return Decision(status.set(PODS_READY, False, *paused, seen.now))
     if refusal := _refusal(seen, waiting[0]):
         return _refused(seen, status, waiting[0], refusal)
     try:
         creates = _creates(seen, waiting)
     except ConflictError as conflict:
         return fail(seen, status, Cause(reasons.FAILED_TO_START, str(conflict)))
-    return Decision(status, [*mark_started(seen), *creates])
-
-
-def _stalled(seen: Observed, status: Status) -> Decision:
-    cause = Cause(reasons.MODE_MISMATCH, seen.kueue.mismatch)
-    return Decision(status.set(PODS_READY, False, *cause, seen.now))
+    return reporting_progress(seen, Decision(status, [*seen.queueing.mark_started(), *creates]))
 
 
 def _note_created(seen: Observed) -> Status:
@@ -71,7 +62,7 @@ def _creates(seen: Observed, waiting: list[Part]) -> list[Write]:
 
 def _refusal(seen: Observed, part: Part) -> Refusal | None:
     """What keeps this component, the next in order, from being created."""
-    if cause := missing_flavor(seen):
+    if cause := seen.queueing.missing_flavor():
         return Refusal(cause.message, retryable=True)
     if seen.gang and seen.pod_group is None:
         if objection := seen.lookups.gang_objection:
@@ -102,7 +93,8 @@ def _refused(seen: Observed, status: Status, part: Part, refusal: Refusal) -> De
         return fail(seen, status, cause)
     if now >= deadline(stored.since(RESOURCES_DEPLOYED) or now, seen.policy.admission_grace):
         return retry(seen, status, cause)
-    return Decision(status.set(PODS_READY, False, *cause, now), wake_at=now + CREATE_AGAIN_AFTER)
+    status = status.set(PODS_READY, False, *cause, now)
+    return reporting_progress(seen, Decision(status, wake_at=now + CREATE_AGAIN_AFTER))
 
 
 def resetting(seen: Observed) -> Decision:
@@ -121,9 +113,9 @@ def resetting(seen: Observed) -> Decision:
         return Decision(status, confirm=True)
     if now < retry_at:
         return Decision(status, wake_at=retry_at)
-    if seen.kueue.mismatch:
-        return _stalled(seen, status)
-    if cause := spec_obstacle(seen) or needs_new_admission(seen):
+    if paused := seen.queueing.paused:
+        return Decision(status.set(PODS_READY, False, *paused, seen.now))
+    if cause := seen.spec_obstacle or seen.queueing.reason_to_requeue():
         return stop(seen, status, cause)
     # A reclaim whose answer was lost would otherwise let us retry on someone else's quota.
     return Decision(start_attempt(seen, status), confirm=True)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Status
 from kueue_appwrapper.k8s.manifest import dig
 from kueue_appwrapper.k8s.writes import Patch, Write
@@ -17,14 +18,7 @@ from kueue_appwrapper.lifecycle.health.notices import running_warnings
 from kueue_appwrapper.lifecycle.health.readiness import PodCensus, record_readiness, shortfalls
 from kueue_appwrapper.lifecycle.health.verdicts import is_missing, record_verdicts
 from kueue_appwrapper.lifecycle.health.warning_events import record_warnings
-from kueue_appwrapper.lifecycle.model import (
-    CREATE_AGAIN_AFTER,
-    Cause,
-    Decision,
-    Observed,
-    Part,
-    earliest,
-)
+from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, Part, earliest
 from kueue_appwrapper.lifecycle.objects.gang import maintain_gang
 from kueue_appwrapper.lifecycle.objects.indexed_pods import (
     indexed_pod_refusal,
@@ -32,9 +26,9 @@ from kueue_appwrapper.lifecycle.objects.indexed_pods import (
 )
 from kueue_appwrapper.lifecycle.objects.leftovers import has_ended, stop_pods
 from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizer
+from kueue_appwrapper.lifecycle.pacing import reporting_progress
 from kueue_appwrapper.lifecycle.permission import EDITED, reason_to_stop
 from kueue_appwrapper.lifecycle.phases.ended import finishing
-from kueue_appwrapper.lifecycle.spec_writes import mark_started
 from kueue_appwrapper.lifecycle.transitions import blame, fail, reset, stop, with_new_attempt
 from kueue_appwrapper.reclaim.counts import summary
 
@@ -87,7 +81,8 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
         *(census.look_again_at for census in censuses),
     )
     leftovers = stop_pods(filter(has_ended, seen.parts(seen.status)))
-    return decision.also([*gang_writes, *_upkeep(seen), *leftovers], wake_at, bool(leftovers))
+    writes = [*gang_writes, *_upkeep(seen), *leftovers]
+    return reporting_progress(seen, decision.also(writes, wake_at, bool(leftovers)))
 
 
 def _has_succeeded(parts: Sequence[Part]) -> bool:
@@ -111,7 +106,7 @@ def _broken(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision |
 
 def _upkeep(seen: Observed) -> list[Write]:
     """From the stored status, because these writes destroy evidence."""
-    writes = mark_started(seen)
+    writes = seen.queueing.mark_started()
     for part in seen.parts(seen.status):
         if part.plan.has_indexed_pods:
             noted = all(is_noted(pod, seen.status) for pod in part.pods if pod.disruption)

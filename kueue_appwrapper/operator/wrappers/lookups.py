@@ -20,10 +20,8 @@ from kueue_appwrapper.workload.admitted import flavor_names, is_hidden_from_kueu
 from kueue_appwrapper.workload.compose import Priority, pod_priority, wanted_priority
 from kueue_appwrapper.workload.view import workload_of
 
-_MULTIKUEUE = f"{keys.KUEUE_PREFIX}multikueue"
 
-
-class References:
+class LookupReader:
     """A cache's find is believed. Its miss is checked, since the object may be brand new."""
 
     def __init__(self, client: Client, caches: Caches) -> None:
@@ -50,6 +48,7 @@ class References:
         lookups = Lookups(namespace_labels=labels, pod_templates=templates)
         if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES:
             return lookups
+        seen = replace(seen, lookups=lookups)
         lookups = await self._with_priority(seen, lookups, live)
         if phase in WAITING_PHASES:
             lookups = await self._with_queueing(seen, lookups, live)
@@ -86,9 +85,9 @@ class References:
         if not wrapper.queue:
             queue = await self._find(caches.default_queues, namespace, keys.DEFAULT_QUEUE, live)
             lookups = replace(lookups, has_default_queue=queue is not None)
-        if (name := wrapper.prebuilt_workload) and seen.workload is None:
+        if name := seen.queueing.workload_to_adopt:
             found = await self._client.get(resources.WORKLOADS, namespace, name)
-            lookups = replace(lookups, prebuilt=workload_of(found) if found else None)
+            lookups = replace(lookups, workload_to_adopt=workload_of(found) if found else None)
         return lookups
 
     async def _with_admission(self, seen: Observed, lookups: Lookups) -> Lookups:
@@ -98,11 +97,11 @@ class References:
             for name in (flavor_names(workload) if workload else ())
             if (spec := await self._find(caches.flavors, "", name)) is not None
         }
-        remote = ""
-        for check in workload.checks if workload and seen.external else ():
-            spec = await self._find(caches.checks, "", check["name"])
-            if spec and spec.get("controllerName") == _MULTIKUEUE:
-                remote = check["name"]
+        checks = {
+            check["name"]: spec
+            for check in (workload.checks if workload else ())
+            if (spec := await self._find(caches.checks, "", check["name"])) is not None
+        }
         refs = (component.ref for component in seen.plan.components if component.pod_sets)
         if any(is_hidden_from_kueue(ref, seen.kueue.config) for ref in refs):
             namespace, admitted = (
@@ -111,7 +110,7 @@ class References:
             )
             queue = await self._find(caches.default_queues, namespace, keys.DEFAULT_QUEUE, admitted)
             lookups = replace(lookups, has_default_queue=queue is not None)
-        return replace(lookups, flavors=flavors, multikueue_check=remote)
+        return replace(lookups, flavors=flavors, admission_checks=checks)
 
     async def _gang_objection(self, seen: Observed) -> str:
         """Asked before the PodGroup is made, and again while its scheduler refuses the pods."""

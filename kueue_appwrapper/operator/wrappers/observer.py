@@ -27,7 +27,7 @@ from kueue_appwrapper.lifecycle.model import Deployed, Observed, component_refs,
 from kueue_appwrapper.lifecycle.objects.indexed_pods import component_of_indexed_pod
 from kueue_appwrapper.operator.wrappers.caches import Caches, StoredWrapper, component_of
 from kueue_appwrapper.operator.wrappers.lineage import End, Lineage
-from kueue_appwrapper.operator.wrappers.lookups import References
+from kueue_appwrapper.operator.wrappers.lookups import LookupReader
 from kueue_appwrapper.operator.wrappers.warning_watch import WarningWatch
 from kueue_appwrapper.validation.review import Review, review
 from kueue_appwrapper.workload.kueue import KueueSettings
@@ -50,7 +50,7 @@ class Observer:
         self.lineage = Lineage(client)
         self.warnings = WarningWatch(client, caches)
         self._client, self._caches, self._config, self._kueue = client, caches, config, kueue
-        self._references = References(client, caches)
+        self._references = LookupReader(client, caches)
         self._reviews: OrderedDict[Key, tuple[object, Review]] = OrderedDict()
 
     def forget(self, key: Key) -> None:

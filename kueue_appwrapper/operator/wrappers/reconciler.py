@@ -13,7 +13,6 @@ from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.announcements import announcements
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
-from kueue_appwrapper.lifecycle.pacing import patience
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.operator.wrappers.metrics import Gauges, count_change
@@ -75,7 +74,7 @@ class Reconciler:
             self._unstored_since.pop(key, None)
             return None
         since = self._unstored_since.setdefault(key, seen.now)
-        return since + patience(seen.status, decision.status, seen.external)
+        return since + decision.status_write_delay
 
     async def _store(self, key: Key, seen: Observed, status: Status) -> bool:
         wrapper = seen.wrapper

@@ -31,7 +31,7 @@ def test_its_config_has_no_key_that_we_have_forgotten(version):
 def test_its_running_wrapper_is_read_whole_and_left_running(version):
     stored, workload, *rest = yaml.safe_load_all((version / "running.yaml").read_text())
     wrapper, seen = AppWrapper.model_validate(stored), waiting(stored)
-    reviewed = review(wrapper, seen.config, seen.setup, wrapper.status.pod_templates)
+    reviewed = review(wrapper, seen.config, seen.kueue, wrapper.status.pod_templates)
     objects = {live.ref[:3]: live for live in map(Live.of, rest)}
     pods = [pod_of(manifest) for manifest in rest if manifest["kind"] == "Pod"]
     deployed = []
@@ -51,7 +51,7 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
 
     assert wrapper.status.dump() == stored["status"]
     assert sum(len(part.pods) for part in deployed) == len(pods)
-    assert seen.workload_fits
+    assert seen.queueing.workload_fits
     # Version 1 did not count the ready pods.
     counts = wrapper.status.pods.but(ready=wrapper.status.pods.running)
     assert (decision.status, list(decision.writes)) == (wrapper.status.but(pods=counts), [])

@@ -8,7 +8,7 @@ from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.writes import Create, Delete, Refusal
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.lifecycle.pacing import patience
+from kueue_appwrapper.lifecycle.pacing import progress_delay, waiting_delay
 from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from tests.builders import claim, job, resource, service, wrapper
 from tests.unit.situations import (
@@ -173,7 +173,7 @@ def test_running_is_stored_as_soon_as_the_components_exist():
 
     status = decide(created).status
 
-    assert (status.phase, patience(created.status, status, True)) == ("Running", 0)
+    assert (status.phase, progress_delay(created.status, status)) == ("Running", 0)
 
 
 @pytest.mark.parametrize(("status", "phase"), [({}, "Resuming"), (RECLAIMED, "Suspending")])
@@ -228,5 +228,5 @@ def test_kueues_changing_figures_are_mirrored_slowly_and_its_new_reasons_quickly
 
     old = pending("insufficient quota for cpu, 2 more needed")
 
-    assert patience(old, pending("insufficient quota for cpu, 1500m more needed"), True) == 30
-    assert patience(old, pending("ClusterQueue a is inactive"), True) == 0.25
+    assert waiting_delay(old, pending("insufficient quota for cpu, 1500m more needed"), False) == 30
+    assert waiting_delay(old, pending("ClusterQueue a is inactive"), False) == 0.25

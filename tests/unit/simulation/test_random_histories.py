@@ -10,11 +10,12 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from kueue_appwrapper.lifecycle import protocol, transitions
+from kueue_appwrapper.lifecycle import transitions
 from kueue_appwrapper.lifecycle.phases import running
 from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.reclaim import counts
 from kueue_appwrapper.workload import writes
+from kueue_appwrapper.workload.ways import external
 from tests.unit.simulation.machine import Histories
 
 MORE = int(os.environ.get("HISTORIES", "0"))
@@ -58,7 +59,7 @@ SABOTAGE = {
     "early success": (running, "_has_succeeded", lambda _: bool, "verdict"),
     "failing in silence": (transitions, "fail", _wordless, "explanation"),
     "keeping a finalizer": (writes, "let_go", lambda _: lambda _: [], "leftovers"),
-    "never finishing a Workload": (protocol, "ENDED_PHASES", lambda _: (), "idle quota"),
+    "never finishing a Workload": (external, "ENDED_PHASES", lambda _: (), "idle quota"),
     "never forgetting a wrapper": (Observer, "forget", lambda _: lambda *_: None, "memory"),
 }
 

@@ -1,0 +1,30 @@
+"""Chooses the way of queueing. This is the only code that tests the mode."""
+
+from collections.abc import Mapping
+
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.workload.kueue import KueueSettings, Mode
+from kueue_appwrapper.workload.prebuilt import prebuilt_name
+from kueue_appwrapper.workload.protocol import Queueing
+from kueue_appwrapper.workload.queues import names_a_queue
+from kueue_appwrapper.workload.ways.builtin import Builtin
+from kueue_appwrapper.workload.ways.external import External, ExternalPrebuilt
+from kueue_appwrapper.workload.ways.queued import Queued
+from kueue_appwrapper.workload.ways.unqueued import Unqueued
+
+_WAYS: dict[Mode, type[Queued]] = {Mode.EXTERNAL: External, Mode.BUILTIN: Builtin}
+
+
+def way_in(mode: Mode) -> type[Queued]:
+    """For what depends on the mode alone, such as the rights that it needs."""
+    return _WAYS[mode]
+
+
+def way_for(
+    wrapper: AppWrapper, kueue: KueueSettings, has_workload: bool, namespace: Mapping[str, str]
+) -> type[Queueing]:
+    """An AppWrapper that has a Workload is queued, whatever its or its `namespace`'s labels say."""
+    if not (has_workload or kueue.queues(names_a_queue(wrapper), namespace)):
+        return Unqueued
+    way = way_in(kueue.mode)
+    return ExternalPrebuilt if way is External and prebuilt_name(wrapper) else way

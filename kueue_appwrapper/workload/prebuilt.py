@@ -1,0 +1,21 @@
+"""A prebuilt Workload is one that someone made before the AppWrapper, which names it."""
+
+from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.workload.view import Workload
+
+PREBUILT_KEYS = (("labels", keys.PREBUILT_LABEL), ("annotations", keys.PREBUILT_LABEL))
+
+
+def prebuilt_name(wrapper: AppWrapper) -> str:
+    metadata, key = wrapper.metadata, keys.PREBUILT_LABEL
+    return metadata.annotations.get(key) or metadata.labels.get(key, "")
+
+
+def why_unavailable(name: str, found: Workload | None) -> Cause | None:
+    if found is None or found.deleting:
+        return Cause(reasons.PREBUILT_UNAVAILABLE, f"prebuilt Workload {name} does not exist")
+    if owner := found.controller or found.wrapper:
+        return Cause(reasons.PREBUILT_UNAVAILABLE, f"Workload {name} belongs to {owner}")
+    return None

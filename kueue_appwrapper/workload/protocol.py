@@ -1,0 +1,144 @@
+"""The questions that the lifecycle may ask about Kueue, whichever way an AppWrapper is queued."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
+from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.writes import Patch, Refusal, Write, at_version, put
+from kueue_appwrapper.plan.model import Place, Plan
+from kueue_appwrapper.workload.admitted import PodSetNames
+from kueue_appwrapper.workload.compose import Priority
+from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.queues import names_a_queue
+from kueue_appwrapper.workload.view import Workload
+from kueue_appwrapper.workload.writes import discard
+
+SUSPENDED = Cause(reasons.SUSPENDED, "spec.suspend is true")
+NOT_YET_CONSIDERED = "waiting for Kueue to consider it"
+
+
+@dataclass(frozen=True)
+class References:
+    """The objects that queueing refers to. Each is read only in the phases that use it."""
+
+    namespace_labels: Mapping[str, str] = field(default_factory=dict)
+    has_default_queue: bool = False
+    pod_templates: Mapping[str, Manifest] = field(default_factory=dict)
+    priority: Priority | None = None
+    missing_priority: Priority | None = None
+    workload_to_adopt: Workload | None = None
+    flavors: Mapping[str, Manifest] = field(default_factory=dict)
+    admission_checks: Mapping[str, Manifest] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Queueing(ABC):
+    """One AppWrapper's standing with Kueue at one moment. Each way of queueing is a subclass."""
+
+    wrapper: AppWrapper
+    plan: Plan
+    kueue: KueueSettings
+    now: float
+    workloads: Sequence[Workload]
+    references: References
+    refusals: Mapping[Ref, Refusal]
+    held: bool
+    spec_obstacle: Cause | None
+    """Why the spec cannot run as it stands."""
+    has_unfinished_pods: bool
+
+    needs_admission: ClassVar[bool] = True
+    kueue_reads_status: ClassVar[bool] = False
+    """Kueue makes the Workload from the pod sets in the status, and so waits for them."""
+
+    @property
+    def workload(self) -> Workload | None:
+        return None
+
+    @property
+    def pod_set_names(self) -> PodSetNames:
+        return {}
+
+    @property
+    def workload_to_adopt(self) -> str:
+        """The name of the Workload to read into `References.workload_to_adopt`, if any."""
+        return ""
+
+    @property
+    def paused(self) -> Cause | None:
+        """Why nothing may be created, though what is running may go on."""
+        return Cause(reasons.MODE_MISMATCH, self.kueue.mismatch) if self.kueue.mismatch else None
+
+    @property
+    def has_left_the_queue(self) -> bool:
+        """A hold has taken effect, so Kueue will not admit it."""
+        return self.workload is None or keys.PARKED in self.workload.annotations
+
+    @abstractmethod
+    def reason_to_wait(self) -> Cause | None:
+        """Why it may not start."""
+
+    @abstractmethod
+    def reason_to_stop(self) -> Cause | None:
+        """Why it may not go on."""
+
+    def reason_to_requeue(self) -> Cause | None:
+        """Why the current admission cannot carry a new attempt."""
+        return None
+
+    def reason_to_fail(self) -> Cause | None:
+        """Why no admission could ever start it."""
+        return None
+
+    def missing_flavor(self) -> Cause | None:
+        """Why its pods cannot be given what the admission assigns."""
+        return None
+
+    @abstractmethod
+    def granted_infos(self) -> dict[Place, PodSetInfo]:
+        """What to add to each pod template. Raises ConflictError."""
+
+    def label_with_default_queue(self, configured: str) -> list[Write]:
+        """Do the defaulting webhook's work for an AppWrapper that it did not see."""
+        wrapper, references = self.wrapper, self.references
+        if names_a_queue(wrapper) or self.workloads or wrapper.status.attempts:
+            return []
+        queue = self.kueue.default_queue(
+            configured, references.namespace_labels, references.has_default_queue
+        )
+        labels = wrapper.metadata.labels | {keys.QUEUE_LABEL: queue}
+        return self._patch_wrapper([put("/metadata/labels", labels)] if queue else [])
+
+    def mark_started(self, infos: Mapping[Place, PodSetInfo] | None = None) -> list[Write]:
+        """Add our finalizer, and show the admission in the spec. Without `infos`, those stay."""
+        finalizers, steps = self.wrapper.metadata.finalizers, self._admission_steps(infos)
+        if keys.WRAPPER_FINALIZER not in finalizers:
+            steps.insert(0, put("/metadata/finalizers", [*finalizers, keys.WRAPPER_FINALIZER]))
+        return self._patch_wrapper(steps)
+
+    def mark_suspended(self) -> list[Write]:
+        """Take the admission out of the spec."""
+        return []
+
+    def workload_writes(self) -> list[Write]:
+        """Bring the Workload into line with the stored status."""
+        return []
+
+    def reclaim(self, counts: Mapping[str, int]) -> list[Write]:
+        """Give back the quota of this many pods in each PodSet, if that is news and possible."""
+        return []
+
+    def discard_workloads(self) -> list[Write]:
+        return [] if self.paused else [w for each in self.workloads for w in discard(each)]
+
+    def _admission_steps(self, infos: Mapping[Place, PodSetInfo] | None) -> list[Manifest]:
+        return []
+
+    def _patch_wrapper(self, steps: list[Manifest]) -> list[Write]:
+        version = self.wrapper.metadata.resource_version
+        return [Patch(self.wrapper.ref, at_version(version, *steps))] if steps else []

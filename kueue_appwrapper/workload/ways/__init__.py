@@ -1,0 +1,1 @@
+"""One module for each way of queueing. Nothing outside `workload` imports them."""

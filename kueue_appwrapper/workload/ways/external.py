@@ -1,0 +1,188 @@
+"""External mode: we make the Workload, and tell Kueue how it goes.
+
+Every write follows from the AppWrapper's stored status, so a crash between two loses nothing.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
+from kueue_appwrapper.api.findings import Finding, error
+from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api.status import (
+    ENDED_PHASES,
+    PODS_READY,
+    QUOTA_RESERVED,
+    UNHEALTHY,
+    WAITING_PHASES,
+    Phase,
+    Status,
+)
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.k8s.writes import Create, Write, put
+from kueue_appwrapper.plan.model import Place, Plan
+from kueue_appwrapper.workload import writes
+from kueue_appwrapper.workload.admitted import PodSetNames, counts_match
+from kueue_appwrapper.workload.compose import compose_pod_sets, compose_workload, shared_pod_sets
+from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.prebuilt import prebuilt_name, why_unavailable
+from kueue_appwrapper.workload.view import Workload
+from kueue_appwrapper.workload.ways.queued import Queued
+
+_MULTIKUEUE = f"{keys.KUEUE_PREFIX}multikueue"
+
+
+class External(Queued):
+    suspend_on_create = True
+    operator_verbs = ("watch", "patch", "create")
+    kueue_verbs = ("get", "list", "watch")
+
+    @staticmethod
+    def check(wrapper: AppWrapper, plan: Plan, kueue: KueueSettings) -> Iterator[Finding]:
+        shapes = 0 if plan.missing_templates else len(shared_pod_sets(plan))
+        if shapes > kueue.max_pod_sets:
+            yield error(
+                "spec.components",
+                f"these pods have {shapes} different shapes, and Kueue takes {kueue.max_pod_sets} "
+                "PodSets: give more of them the same resources and placement, or split the "
+                "AppWrapper",
+            )
+
+    def _fits(self, workload: Workload, names: PodSetNames) -> bool:
+        requests = {charge.name: charge.requests for charge in workload.charges}
+        pod_sets = list(self.plan.pod_sets())
+        same = all(requests.get(names.get(p.place, "")) == p.requests for p in pod_sets)
+        return same and counts_match(workload, pod_sets, names)
+
+    def reason_to_wait(self) -> Cause | None:
+        for name, spec in self.references.admission_checks.items():
+            if spec.get("controllerName") == _MULTIKUEUE:
+                message = f"admission check {name} is MultiKueue's, which needs builtin mode"
+                outlook = "it will not run on this cluster"
+                return Cause(reasons.MULTIKUEUE_UNSUPPORTED, f"{message}; {outlook}")
+        return super().reason_to_wait()
+
+    def reason_to_requeue(self) -> Cause | None:
+        cause = super().reason_to_requeue()
+        if cause is None and self.workload and self._is_pinned_to_a_bad_node(self.workload):
+            message = "its topology assignment includes a node that it must leave"
+            return Cause(reasons.REQUEUED, message)
+        return cause
+
+    def mark_suspended(self) -> list[Write]:
+        spec = self.wrapper.spec
+        steps = [] if spec.suspend else [put("/spec/suspend", True)]
+        steps += (
+            {"op": "remove", "path": f"/spec/components/{index}/podSetInfos"}
+            for index, component in enumerate(spec.components)
+            if component.pod_set_infos is not None
+        )
+        return [] if self.paused else self._patch_wrapper(steps)
+
+    def _admission_steps(self, infos: Mapping[Place, PodSetInfo] | None) -> list[Manifest]:
+        """Here `spec.suspend` only reports the admission, so an edit of it is put right."""
+        spec = self.wrapper.spec
+        steps = [put("/spec/suspend", False)] if spec.suspend else []
+        for planned, given in zip(self.plan.components, spec.components, strict=True):
+            if infos is not None:
+                wanted = [infos.get(p.place, PodSetInfo()) for p in planned.pod_sets if p.reported]
+                if wanted != (given.pod_set_infos or []):
+                    path = f"/spec/components/{planned.index}/podSetInfos"
+                    steps.append(put(path, [info.dump() for info in wanted]))
+        return [] if self.paused else steps
+
+    def workload_writes(self) -> list[Write]:
+        if self.paused:
+            return []
+        if self.workload:
+            return [*self._discard_duplicates(), *self._advance(self.workload)]
+        waiting = self.wrapper.status.phase in WAITING_PHASES and self._pods_are_gone
+        return self._obtain() if waiting and not (self.held or self.spec_obstacle) else []
+
+    def reclaim(self, counts: Mapping[str, int]) -> list[Write]:
+        if self.paused or self.workload is None or counts == self.workload.reclaimed:
+            return []
+        return [*self._discard_duplicates(), writes.report_reclaimed(self.workload, counts)]
+
+    def _discard_duplicates(self) -> list[Write]:
+        others = (workload for workload in self.workloads if workload is not self.workload)
+        return [write for other in others for write in writes.discard(other)]
+
+    def _obtain(self) -> list[Write]:
+        wrapper, references = self.wrapper, self.references
+        # What is charged must be what is stored, because that is what will run.
+        stored = references.pod_templates == (wrapper.status.pod_templates or {})
+        if not (wrapper.queue and stored) or references.missing_priority or self.refusals:
+            return []
+        labels = self.kueue.config.labels_to_copy
+        return [Create(compose_workload(wrapper, self.plan, references.priority, labels))]
+
+    def _advance(self, workload: Workload) -> list[Write]:
+        status, now = self.wrapper.status, self.now
+        if workload.finished:
+            return writes.let_go(workload) or self._park(workload)
+        if not self._pods_are_gone:
+            ready = status.phase == Phase.RUNNING and status.holds(PODS_READY)
+            report = writes.report_readiness(workload, ready, now) if workload.admitted else None
+            running = status.phase in (Phase.RUNNING, Phase.RESETTING)
+            return [report] if report and running else self._follow(workload)
+        if workload.deleting:
+            return writes.let_go(workload)
+        if status.phase in ENDED_PHASES:
+            return [writes.finish(workload, *_verdict(status), now)]
+        if workload.reserved and workload.evicted:
+            return [writes.release_evicted(workload, now)]
+        if parking := self._park(workload):
+            return parking
+        may_release = workload.reserved and not (self.spec_obstacle or self.reason_to_fail())
+        if may_release and (cause := self.reason_to_requeue()):
+            return [writes.release_to_requeue(workload, cause.message, now)]
+        return self._follow(workload)
+
+    def _follow(self, workload: Workload) -> list[Write]:
+        """Pass on changed labels and a new composition, as far as Kueue allows them now."""
+        if workload.deleting or self.spec_obstacle:
+            return []
+        references, change = self.references, None
+        if not references.missing_priority:
+            change = writes.follow_priority(workload, references.priority)
+        if change is None and not workload.reserved:
+            composition = compose_pod_sets(self.wrapper, self.plan)
+            change = writes.follow_wrapper(workload, self.wrapper, composition)
+        return [change] if change else []
+
+    def _is_pinned_to_a_bad_node(self, workload: Workload) -> bool:
+        attempts = self.wrapper.status.attempts
+        if not attempts or attempts[-1].reason not in reasons.THE_CLUSTERS_FAULT:
+            return False
+        reserved_at = parse_time(workload.condition("QuotaReserved").get("lastTransitionTime"))
+        same_admission = (reserved_at or 0.0) <= (parse_time(attempts[-1].started_at) or 0.0)
+        return same_admission and any(a.get("topologyAssignment") for a in workload.assignments)
+
+
+class ExternalPrebuilt(External):
+    """Someone else has made the Workload. We adopt it, and never change what it asks for."""
+
+    def reason_to_fail(self) -> Cause | None:
+        name = prebuilt_name(self.wrapper)
+        comparable = self.workload and self.workload.ref.name == name and not self.spec_obstacle
+        if comparable and not (self.paused or self.workload_fits):
+            return Cause(reasons.OUT_OF_SYNC, f"prebuilt Workload {name} has other pod sets")
+        return None
+
+    def _obtain(self) -> list[Write]:
+        found = self.references.workload_to_adopt
+        free = found and not why_unavailable(found.ref.name, found)
+        return [writes.adopt(found, self.wrapper)] if found and free else []
+
+    def _follow(self, workload: Workload) -> list[Write]:
+        return []
+
+
+def _verdict(status: Status) -> Cause:
+    if status.phase == Phase.SUCCEEDED:
+        return Cause(Phase.SUCCEEDED, status.message(QUOTA_RESERVED))
+    reason = status.reason(UNHEALTHY)
+    kueues_own = reason in (reasons.FAILED_TO_START, reasons.OUT_OF_SYNC)
+    return Cause(reason if kueues_own else Phase.FAILED, status.message(UNHEALTHY))

@@ -1,0 +1,195 @@
+"""What holds for every AppWrapper that Kueue admits, whoever makes its Workload."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import ClassVar
+
+from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
+from kueue_appwrapper.api.findings import Finding
+from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, WAITING_PHASES
+from kueue_appwrapper.k8s.manifest import text_at
+from kueue_appwrapper.k8s.writes import Delete, Write
+from kueue_appwrapper.plan.model import Place, Plan
+from kueue_appwrapper.workload import writes
+from kueue_appwrapper.workload.admitted import (
+    PodSetNames,
+    admitted_infos,
+    flavor_names,
+    is_hidden_from_kueue,
+    pod_set_names,
+)
+from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.prebuilt import prebuilt_name, why_unavailable
+from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED, Queueing
+from kueue_appwrapper.workload.view import Workload
+
+
+class Queued(Queueing):
+    suspend_on_create: ClassVar[bool]
+    """Our defaulting webhook sets `spec.suspend`, because Kueue's will not."""
+    operator_verbs: ClassVar[tuple[str, ...]]
+    """What the operator must be allowed to do to Workloads."""
+    kueue_verbs: ClassVar[tuple[str, ...]]
+    """What Kueue must be allowed to do to AppWrappers."""
+    caveat: ClassVar[str] = ""
+    """The operator logs this as a warning when it starts."""
+
+    @staticmethod
+    @abstractmethod
+    def check(wrapper: AppWrapper, plan: Plan, kueue: KueueSettings) -> Iterator[Finding]:
+        """What Kueue would refuse, or would charge wrongly."""
+
+    @abstractmethod
+    def _fits(self, workload: Workload, names: PodSetNames) -> bool:
+        """The Workload charges for exactly what we would create."""
+
+    @cached_property
+    def workload(self) -> Workload | None:
+        """Of several, the one that holds quota, or else the one that fits."""
+        if len(self.workloads) < 2:
+            return next(iter(self.workloads), None)
+
+        def merit(workload: Workload) -> tuple[bool, bool, bool, str]:
+            names = pod_set_names(workload, self.plan, self.wrapper.status)
+            holds = workload.reserved and not workload.finished
+            return holds, not workload.deleting, self._fits(workload, names), workload.ref.name
+
+        return max(self.workloads, key=merit)
+
+    @cached_property
+    def pod_set_names(self) -> PodSetNames:
+        return pod_set_names(self.workload, self.plan, self.wrapper.status) if self.workload else {}
+
+    @cached_property
+    def workload_fits(self) -> bool:
+        return self.workload is not None and self._fits(self.workload, self.pod_set_names)
+
+    @property
+    def workload_to_adopt(self) -> str:
+        return "" if self.workload else prebuilt_name(self.wrapper)
+
+    def reason_to_wait(self) -> Cause | None:
+        workload = self.workload
+        if workload is None:
+            return self._awaiting_workload()
+        if workload.deleting:
+            return Cause(reasons.REQUEUED, "its Workload was deleted, and a new one will be queued")
+        if keys.PARKED in workload.annotations:
+            return Cause(reasons.PENDING, NOT_YET_CONSIDERED)
+        if workload.finished or not workload.active:
+            why = workload.cause("Finished" if workload.finished else "Evicted").message
+            fix = "`kubectl appwrapper resume` queues it again"
+            return Cause(reasons.DEACTIVATED, f"{why or 'its Workload was deactivated'}; {fix}")
+        if not workload.reserved:
+            reason, message = workload.cause("QuotaReserved")
+            pending = Cause(reason or reasons.PENDING, message or NOT_YET_CONSIDERED)
+            return self._missing_priority() or pending
+        if workload.evicted:
+            return Cause(reasons.PENDING, workload.cause("Evicted").message)
+        if not workload.admitted:
+            return Cause(reasons.ADMISSION_CHECK_PENDING, _open_checks(workload))
+        return self.reason_to_requeue() or self.missing_flavor()
+
+    def reason_to_stop(self) -> Cause | None:
+        workload = self.workload
+        if workload is None or workload.deleting:
+            return Cause(reasons.WORKLOAD_DELETED, "its Workload was deleted")
+        if workload.evicted:
+            return workload.cause("Evicted")
+        if not workload.active:
+            return Cause(reasons.DEACTIVATED, "its Workload was deactivated")
+        if not workload.admitted:
+            return Cause(reasons.NOT_ADMITTED, "its Workload is no longer admitted")
+        return None
+
+    def reason_to_requeue(self) -> Cause | None:
+        if self.workload and self.workload.reclaimed:
+            return Cause(reasons.REQUEUED, "it gave quota back, and a retry needs all of it again")
+        if self.workload and not self.workload_fits:
+            message = "its Workload does not match its pods, and is recomposed"
+            return Cause(reasons.REQUEUED, message)
+        return None
+
+    def missing_flavor(self) -> Cause | None:
+        for name in flavor_names(self.workload) if self.workload else ():
+            if name not in self.references.flavors:
+                return Cause(reasons.FLAVOR_MISSING, f"ResourceFlavor {name} does not exist")
+        return None
+
+    def granted_infos(self) -> dict[Place, PodSetInfo]:
+        if self.workload is None:
+            return {}
+        flavors, again = self.references.flavors, self._queued_again()
+        return admitted_infos(self.workload, self.plan, self.pod_set_names, flavors, again)
+
+    @property
+    def _pods_are_gone(self) -> bool:
+        """`QuotaReserved=False` is stored only after a live read has found no pod left."""
+        status = self.wrapper.status
+        idle = status.phase in (*WAITING_PHASES, *ENDED_PHASES) and not status.holds(QUOTA_RESERVED)
+        return idle and not self.has_unfinished_pods
+
+    def _park(self, workload: Workload) -> list[Write]:
+        """An AppWrapper that cannot run leaves the queue, so that it is given no quota to waste."""
+        waiting = self.wrapper.status.phase in WAITING_PHASES and self._pods_are_gone
+        if not waiting or workload.deleting:
+            return []
+        parked = keys.PARKED in workload.annotations
+        if workload.finished or (not workload.active and not parked):
+            # Kueue may never run this one again, so a hold makes way for a new one.
+            if self.held and not prebuilt_name(self.wrapper):
+                return [Delete(workload.ref)]
+            return [writes.park(workload, True)] if self.held and not parked else []
+        invalid = bool(self.spec_obstacle and self.spec_obstacle.reason == reasons.INVALID_SPEC)
+        wanted = self.held or invalid
+        settled = (parked, workload.active) == (wanted, not wanted)
+        return [] if settled else [writes.park(workload, wanted)]
+
+    def _awaiting_workload(self) -> Cause:
+        wrapper, status = self.wrapper, self.wrapper.status
+        refusals = (refusal for ref, refusal in self.refusals.items() if ref.kind == "Workload")
+        if name := prebuilt_name(wrapper):
+            if unavailable := why_unavailable(name, self.references.workload_to_adopt):
+                return unavailable
+        elif not wrapper.queue:
+            message = f"Kueue runs nothing here without a queue: add the label {keys.QUEUE_LABEL}"
+            return Cause(reasons.NO_QUEUE, message)
+        elif missing := self._missing_priority():
+            return missing
+        elif refusal := next(refusals, None):
+            return Cause(reasons.WORKLOAD_REFUSED, f"its Workload was refused: {refusal.message}")
+        elif status.reason(QUOTA_RESERVED) == reasons.WORKLOAD_REFUSED:
+            return Cause(reasons.WORKLOAD_REFUSED, status.message(QUOTA_RESERVED))
+        return Cause(reasons.PENDING, NOT_YET_CONSIDERED)
+
+    def _missing_priority(self) -> Cause | None:
+        if missing := self.references.missing_priority:
+            message = f"{missing.kind} {missing.name} does not exist"
+            return Cause(reasons.PRIORITY_CLASS_MISSING, message)
+        return None
+
+    def _queued_again(self) -> set[Place]:
+        """The pod sets whose pods Kueue will give Workloads of their own."""
+        config = self.kueue.config
+        by_default = self.references.has_default_queue or config.manage_without_queue
+        return {
+            pod_set.place
+            for component in self.plan.components
+            if is_hidden_from_kueue(component.ref, config)
+            for pod_set in component.pod_sets
+            if by_default or text_at(pod_set.template, "metadata", "labels", keys.QUEUE_LABEL)
+        }
+
+
+def _open_checks(workload: Workload) -> str:
+    checks = [
+        f"{check['name']} is {check['state']}" + (f" ({m})" if (m := check.get("message")) else "")
+        for check in workload.checks
+        if check["state"] != "Ready"
+    ]
+    return "quota is reserved, but " + (
+        f"admission check {', '.join(checks)}" if checks else "Kueue has not admitted it yet"
+    )
