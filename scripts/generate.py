@@ -6,10 +6,13 @@ from pathlib import Path
 from kueue_appwrapper.api.crd import crd_yaml
 from scripts.field_table import field_table_json
 from scripts.reference import reference_markdown
+from scripts.rights import operator_role, pod_gangs_role
 
 ROOT = Path(__file__).resolve().parent.parent
 GENERATED: dict[str, Callable[[], str]] = {
     "config/crd/appwrappers.yaml": crd_yaml,
+    "config/overlays/pod-gangs/rbac.yaml": pod_gangs_role,
+    "config/rbac/operator.yaml": operator_role,
     "docs/reference.md": reference_markdown,
     "kueue_appwrapper/validation/fields.json": field_table_json,
 }

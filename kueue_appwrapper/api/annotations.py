@@ -180,7 +180,7 @@ RECLAIM = _editable(
 HOLD = _editable("hold", _boolean, "`true` stops the pods and leaves the queue.")
 
 POD_GROUP = _define(
-    Scope.WRAPPER, "podGroup", str, "The gang scheduler: `coscheduling`, `volcano` or `none`."
+    Scope.WRAPPER, "podGroup", str, "The gang scheduler, such as `volcano`, or `none`."
 )
 GANG_MIN_MEMBER = _define(
     Scope.WRAPPER, "podGroupMinMember", _positive, "How many pods must fit before any is bound."

@@ -76,8 +76,8 @@ def _charges(plan: Plan) -> list[list[str]]:
     for index, shared in enumerate(shared_pod_sets(plan)):
         for pod_set in shared:
             ref = plan.components[pod_set.place[0]].ref
-            charged = total([(pod_set.requests, pod_set.count)])
-            label = [str(index), f"{ref.kind}/{ref.name}", pod_set.path, str(pod_set.count)]
+            charged = total([(pod_set.requests, pod_set.requested)])
+            label = [str(index), f"{ref.kind}/{ref.name}", pod_set.path, str(pod_set.requested)]
             rows.append(label + cells(charged))
     pods = sum(component.size for component in plan.components)
     return [*rows, ["TOTAL", "", "", str(pods), *cells(everything)]]

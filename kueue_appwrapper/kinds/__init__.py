@@ -1,21 +1,38 @@
-"""The one list of wrapped kinds. To add a kind, add a module and a line here. No I/O."""
+"""The one list of wrapped kinds, and all that other packages may import.
+
+To add a kind, add a module and a line here.
+"""
 
 from collections.abc import Sequence
 
 from kueue_appwrapper.api.config import DescribedKind
 from kueue_appwrapper.k8s.manifest import group_of
 from kueue_appwrapper.kinds.apps import Replicated, StatefulSet
-from kueue_appwrapper.kinds.base import Kind
-from kueue_appwrapper.kinds.custom import Described, Unknown
+from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks
+from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
+from kueue_appwrapper.kinds.fields import MalformedError, count
 from kueue_appwrapper.kinds.job import Job
 from kueue_appwrapper.kinds.jobset import JobSet
 from kueue_appwrapper.kinds.kubeflow import MPIJob, TrainingJob
 from kueue_appwrapper.kinds.leaderworkerset import LeaderWorkerSet
 from kueue_appwrapper.kinds.pod import BarePod, PodTemplate
-from kueue_appwrapper.kinds.podless import PODLESS, PersistentVolumeClaim
+from kueue_appwrapper.kinds.podless import PODLESS, PersistentVolumeClaim, Podless
 from kueue_appwrapper.kinds.ray import RayCluster, RayJob, RayService
 from kueue_appwrapper.kinds.uncountable import SparkApplication, TrainJob, Uncountable
 from kueue_appwrapper.kinds.volcano import VolcanoJob
+from kueue_appwrapper.kinds.wrapped import WrappedKind
+
+__all__ = [
+    "MalformedError",
+    "PodSet",
+    "Ranks",
+    "WrappedKind",
+    "count",
+    "counted_kinds",
+    "kind_of",
+    "known_kinds",
+    "likely_pod_templates",
+]
 
 _SCHEDULED = Uncountable("it starts new runs on a schedule and never ends")
 
@@ -48,17 +65,28 @@ _KINDS: dict[tuple[str, str], Kind] = {
     ("sparkoperator.k8s.io", "SparkApplication"): SparkApplication(),
     ("sparkoperator.k8s.io", "ScheduledSparkApplication"): _SCHEDULED,
     ("trainer.kubeflow.org", "TrainJob"): TrainJob(),
-    **{(group, kind): Kind() for group, kinds in PODLESS.items() for kind in kinds},
+    **{(group, kind): Podless() for group, kinds in PODLESS.items() for kind in kinds},
 }
-_UNKNOWN = Unknown()
+_WRAPPED = {key: WrappedKind(kind) for key, kind in _KINDS.items()}
+_UNKNOWN = WrappedKind(Unknown())
 
 
-def kind_of(api_version: str, kind: str, described: Sequence[DescribedKind] = ()) -> Kind:
+def kind_of(api_version: str, kind: str, described: Sequence[DescribedKind] = ()) -> WrappedKind:
     """The admin's description wins over our own module."""
     for description in described:
         if (description.api_version, description.kind) == (api_version, kind):
-            return Described(description)
-    return _KINDS.get((api_version, kind)) or _KINDS.get((group_of(api_version), kind), _UNKNOWN)
+            return WrappedKind(Described(description))
+    by_version = _WRAPPED.get((api_version, kind))
+    return by_version or _WRAPPED.get((group_of(api_version), kind), _UNKNOWN)
+
+
+def counted_kinds() -> list[tuple[str, str]]:
+    """The group and plural of each kind whose pods we count. The install has rights to them."""
+    return [
+        (api.partition("/")[0], kind.traits.plural or f"{name.lower()}s")
+        for (api, name), kind in _KINDS.items()
+        if not isinstance(kind, Podless | Uncountable)
+    ]
 
 
 def known_kinds(api_version: str) -> list[str]:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count
+from kueue_appwrapper.kinds.base import ChangesSize, Kind, PodSet, Ranks
+from kueue_appwrapper.kinds.fields import count
 
 _PATH = format_path("spec", "template")
 
@@ -21,7 +22,7 @@ class Replicated(Kind):
         return [PodSet(_PATH, _replicas(manifest), _replicas(manifest))]
 
 
-class StatefulSet(Kind):
+class StatefulSet(Kind, ChangesSize):
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         replicas = _replicas(manifest)
         at_start = min(replicas, 1) if _ordered(manifest) else replicas

@@ -1,17 +1,15 @@
-"""What the operator asks of a wrapped kind. A kind overrides only what is special about it."""
+"""What a kind's module provides: one required method, and any of the optional abilities.
 
+`manifest` is always the user's template, with no defaults applied. `live` is the cluster's copy.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from kueue_appwrapper.api.status import Verdict, clipped
-from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig
-from kueue_appwrapper.k8s.numbers import INT32_MAX
-from kueue_appwrapper.k8s.paths import Step, format_path
+from kueue_appwrapper.api.status import Verdict
+from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.k8s.pods import Pod
-
-# Far above real use. Without a bound, one manifest could keep the webhook busy for many seconds.
-MAX_ENTRIES = 128
 
 
 @dataclass(frozen=True)
@@ -39,126 +37,123 @@ class PodSet:
     exact: bool = True
     """False where `count` is only a guess that a declared count replaces."""
     written_out: bool = False
-    """The user gave no template here: `Kind.completed` wrote it."""
+    """The user gave no template here: `AddsPods.completed` wrote it."""
     added_containers: tuple[Manifest, ...] = ()
     """Containers that the kind's controller adds to each pod."""
     added_init_containers: tuple[Manifest, ...] = ()
 
 
-class MalformedError(ValueError):
-    def __init__(self, path: str, message: str) -> None:
-        super().__init__(message)
-        self.path = path
+@dataclass(frozen=True)
+class Traits:
+    """What is true of every object of a kind."""
+
+    plural: str = ""
+    """Its resource name, where that is not the kind in lower case with an `s`."""
+    suspend_fields: tuple[tuple[str, ...], ...] = (("spec", "suspend"),)
+    makes_own_gang: bool = False
+    retained: bool = False
+    """By default it stays through a retry or an eviction."""
+    has_stateful_sets: bool = False
+    """Kueue's webhook keeps a StatefulSet from being deleted once its owner is gone."""
+    is_pod: bool = False
+    """It is its own pod, so nothing replaces a pod that it loses."""
+    indexed_pods_path: str = ""
+    """We create its pods ourselves, if a pod set is declared at this path."""
+    declared: bool = False
+    """Its pod sets are whatever the user declares. Otherwise declared ones are only checked."""
+    opaque: bool = False
+    """We know nothing of its controller, and so judge it by its pods."""
+    recognized: bool = True
+    """It has a module, or an admin has described it."""
+    success_condition: str | None = None
+    failure_condition: str | None = None
 
 
-class Kind:
-    """`manifest` is the user's template, with no defaults applied. `live` is the cluster's copy."""
+class Kind(ABC):
+    """With no ability, a kind runs a fixed number of pods until it is deleted."""
 
-    known = True
-    """Its pod sets come from the manifest, so declared ones are only checked."""
-    makes_own_gang = False
-    child_kinds: tuple[tuple[str, str], ...] = ()
-    """The apiVersion and kind of children that can make pods after it has ended or gone."""
-    has_stateful_sets = False
-    """Kueue's webhook lets no StatefulSet finish going once its owner is gone."""
+    traits = Traits()
 
+    @abstractmethod
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
-        return []
+        """One for each pod template. Raises MalformedError."""
 
+    def pods_at_start(self, manifest: Manifest) -> int:
+        return sum(pod_set.at_start for pod_set in self.pod_sets(manifest))
+
+
+class Finishes(ABC):
+    @abstractmethod
+    def verdict(self, live: Manifest) -> Verdict | None:
+        """Only a final one. A failure that its controller will retry is no verdict."""
+
+    def can_finish(self, manifest: Manifest) -> bool:
+        """Whether this one can ever succeed."""
+        return True
+
+    def deletes_itself(self, manifest: Manifest) -> bool:
+        """It may vanish once it has ended, so a finalizer must keep its verdict for us."""
+        return dig(manifest, "spec", "ttlSecondsAfterFinished") is not None
+
+
+class ChangesSize(ABC):
+    @abstractmethod
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        """How many unfinished pods should exist now."""
+
+    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        """The same without passing dips, because a gang's minMember never grows again."""
+        return self.expected(live, pods)
+
+
+class Reclaims(ABC):
+    @abstractmethod
+    def spent(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
+        """By pod set path, how many of its pods it will never run again."""
+
+
+class RunsToCompletions(ABC):
+    """It replaces failed pods, with a back-off, until enough pods have succeeded."""
+
+    @abstractmethod
+    def completions(self, manifest: Manifest) -> int:
+        """How many pods must succeed."""
+
+    @abstractmethod
+    def replaces_failed_pods(self, manifest: Manifest) -> bool:
+        """Whether this one has any retry of its own."""
+
+    @abstractmethod
+    def failures(self, live: Manifest) -> int:
+        """How many failed pods its controller has counted, including deleted ones."""
+
+
+class AddsPods(ABC):
+    @abstractmethod
     def completed(self, manifest: Manifest) -> Manifest:
-        """The manifest with a template written out for each pod that would have none."""
-        return manifest
+        """The manifest with a template written out for each pod that its controller would add."""
 
+
+class MayBeUncountable(ABC):
+    @abstractmethod
     def uncountable(self, manifest: Manifest) -> str | None:
-        """Why its pods cannot be counted, where that is so."""
-        return None
+        """Why the pods of this one cannot be counted, if that is so."""
 
     def upstream_infers(self, manifest: Manifest) -> bool:
         """Upstream runs this uncountable manifest with no declared pod sets, so we must too."""
         return False
 
-    def can_finish(self, manifest: Manifest) -> bool:
-        return False
 
-    def deletes_itself(self, manifest: Manifest) -> bool:
-        return False
+class CleansUp(ABC):
+    """Its controller goes on working after it has ended or been deleted."""
 
-    def is_suspended(self, manifest: Manifest) -> bool:
-        return dig(manifest, "spec", "suspend") is True
+    child_kinds: tuple[tuple[str, str], ...] = ()
+    """The apiVersion and kind of children that can make pods after it has ended or gone."""
 
+    @abstractmethod
     def stops_when_deleted(self, live: Manifest) -> bool:
-        """Its controller makes nothing new for it while its deletion waits for its children."""
-        return True
+        """Its controller makes nothing new for it during a foreground deletion."""
 
-    def retained_by_default(self) -> bool:
-        return False
-
-    def verdict(self, live: Manifest) -> Verdict | None:
-        """Only a final one: a failure that the kind's controller will retry is none."""
-        return None
-
-    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """How many unfinished pods should exist now."""
-        return sum(pod_set.at_start for pod_set in self.pod_sets(live))
-
-    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """The same without passing dips, for a gang, which never grows again."""
-        return self.expected(live, pods)
-
-    def cleans_up(self, pod: Pod) -> bool:
-        """Its controller starts this pod in order to go, so it must be left to finish."""
-        return False
-
-    def failures(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """How many pod failures its controller may be backing off from."""
-        return sum(pod.phase == "Failed" for pod in pods)
-
-    def spent(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
-        """By pod set path, the places that it will never fill again while it runs."""
-        return {}
-
-
-def _raw(manifest: Manifest, steps: tuple[Step, ...]) -> Any:
-    value: Any = manifest
-    for step in steps:
-        value = value[step] if isinstance(step, int) else dig(value, step)
-    return value
-
-
-def optional_count(manifest: Manifest, *steps: Step) -> int | None:
-    value = _raw(manifest, steps)
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if value is not None and (type(value) is not int or not 0 <= value <= INT32_MAX):
-        raise MalformedError(format_path(*steps), f"expected a count, but found {value!r}")
-    return value
-
-
-def count(manifest: Manifest, *steps: Step, default: int) -> int:
-    """An explicit 0 is not the default."""
-    value = optional_count(manifest, *steps)
-    return default if value is None else value
-
-
-def entries(manifest: Manifest, *steps: str) -> list[tuple[tuple[Step, ...], Manifest]]:
-    """Each map of the list under `steps`, with the steps that lead to it."""
-    items = dig(manifest, *steps) or []
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise MalformedError(format_path(*steps), "expected a list of maps")
-    if len(items) > MAX_ENTRIES:
-        problem = f"{len(items)} entries are more than the limit of {MAX_ENTRIES}"
-        raise MalformedError(format_path(*steps), problem)
-    return [((*steps, index), item) for index, item in enumerate(items)]
-
-
-def verdict_from_conditions(live: Manifest, success: str, failure: str) -> Verdict | None:
-    for type_ in (success, failure):
-        condition = condition_of(live, type_)
-        if condition.get("status") == "True":
-            words = filter(None, (condition.get("reason"), condition.get("message")))
-            return Verdict(
-                succeeded=type_ == success,
-                message=clipped(": ".join(words)),
-                time=condition.get("lastTransitionTime"),
-            )
-    return None
+    @abstractmethod
+    def is_clean_up_pod(self, pod: Pod) -> bool:
+        """Its controller starts this pod as part of the deletion, so it is left to finish."""

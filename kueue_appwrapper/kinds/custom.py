@@ -7,18 +7,15 @@ from kueue_appwrapper.api.config import DescribedKind
 from kueue_appwrapper.k8s.manifest import Manifest, maps_at
 from kueue_appwrapper.k8s.paths import PathError, Step, format_path, parse_path, value_at
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import Kind, PodSet, count
+from kueue_appwrapper.kinds.base import ChangesSize, Kind, PodSet, Traits
+from kueue_appwrapper.kinds.fields import count
 
 
-class Unknown(Kind):
-    known = False
+class Unknown(Kind, ChangesSize):
+    traits = Traits(declared=True, opaque=True, recognized=False)
 
-    def stops_when_deleted(self, live: Manifest) -> bool:
-        return False
-
-    def deletes_itself(self, manifest: Manifest) -> bool:
-        # For all we know.
-        return True
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        return []
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         """It may run in stages that we cannot see, but quota with no pod at all is trouble."""
@@ -26,14 +23,18 @@ class Unknown(Kind):
 
 
 class Described(Unknown):
-    known = True
-
     def __init__(self, description: DescribedKind) -> None:
-        self.description = description
+        self._description = description
+        self.traits = Traits(
+            declared=True,
+            opaque=True,
+            success_condition=description.success_condition,
+            failure_condition=description.failure_condition,
+        )
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         pod_sets = []
-        for described in self.description.pod_sets:
+        for described in self._description.pod_sets:
             # A description may cover parts that a manifest leaves out.
             if _exists(manifest, described.path):
                 path = described.replicas_path

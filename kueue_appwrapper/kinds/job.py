@@ -8,13 +8,15 @@ from kueue_appwrapper.k8s.manifest import Manifest, dig, is_true, map_at, text_a
 from kueue_appwrapper.k8s.paths import Step, format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active, count_succeeded
 from kueue_appwrapper.kinds.base import (
+    ChangesSize,
+    Finishes,
     Kind,
     PodSet,
     Ranks,
-    count,
-    optional_count,
-    verdict_from_conditions,
+    Reclaims,
+    RunsToCompletions,
 )
+from kueue_appwrapper.kinds.fields import count, optional_count, verdict_from_conditions
 
 INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
 _PATH = format_path("spec", "template")
@@ -40,17 +42,11 @@ def _done(live: Manifest) -> int:
     return count(status, "succeeded", default=0)
 
 
-class Job(Kind):
+class Job(Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions):
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         at_once, _ = job_size(manifest, "spec")
         indexed = dig(manifest, "spec", "completionMode") == "Indexed"
         return [PodSet(_PATH, at_once, at_once, Ranks(INDEX_LABEL, in_use=indexed))]
-
-    def can_finish(self, manifest: Manifest) -> bool:
-        return True
-
-    def deletes_itself(self, manifest: Manifest) -> bool:
-        return dig(manifest, "spec", "ttlSecondsAfterFinished") is not None
 
     def verdict(self, live: Manifest) -> Verdict | None:
         return verdict_from_conditions(live, "Complete", "Failed")
@@ -66,8 +62,14 @@ class Job(Kind):
             return count_active(pods)
         return still_needed(job_size(live, "spec"), done)
 
-    def failures(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        return max(count(live, "status", "failed", default=0), super().failures(live, pods))
+    def completions(self, manifest: Manifest) -> int:
+        return job_size(manifest, "spec")[1]
+
+    def replaces_failed_pods(self, manifest: Manifest) -> bool:
+        return bool(dig(manifest, "spec", "backoffLimit") != 0)
+
+    def failures(self, live: Manifest) -> int:
+        return count(live, "status", "failed", default=0)
 
     def spent(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
         size = job_size(manifest, "spec")

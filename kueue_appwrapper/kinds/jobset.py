@@ -8,7 +8,8 @@ from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count, entries, verdict_from_conditions
+from kueue_appwrapper.kinds.base import ChangesSize, Finishes, Kind, PodSet, Ranks, Reclaims
+from kueue_appwrapper.kinds.fields import count, entries, verdict_from_conditions
 from kueue_appwrapper.kinds.job import INDEX_LABEL, job_size, still_needed
 
 _JOB_INDEX_LABEL = "jobset.sigs.k8s.io/job-index"
@@ -63,7 +64,7 @@ def _can_restart(manifest: Manifest) -> bool:
     return unlimited or count(manifest, "spec", "failurePolicy", "maxRestarts", default=0) > 0
 
 
-class JobSet(Kind):
+class JobSet(Kind, Finishes, ChangesSize, Reclaims):
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         pod_sets = []
         for stage in _stages(manifest):
@@ -73,12 +74,6 @@ class JobSet(Kind):
             at_start = 0 if stage.waits_for else stage.jobs * first
             pod_sets.append(PodSet(stage.path, stage.jobs * per_job, at_start, ranks))
         return pod_sets
-
-    def can_finish(self, manifest: Manifest) -> bool:
-        return True
-
-    def deletes_itself(self, manifest: Manifest) -> bool:
-        return dig(manifest, "spec", "ttlSecondsAfterFinished") is not None
 
     def verdict(self, live: Manifest) -> Verdict | None:
         return verdict_from_conditions(live, "Completed", "Failed")

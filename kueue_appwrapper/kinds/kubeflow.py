@@ -7,7 +7,8 @@ from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_running, count_succeeded
-from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count, verdict_from_conditions
+from kueue_appwrapper.kinds.base import ChangesSize, Finishes, Kind, PodSet, Ranks, Traits
+from kueue_appwrapper.kinds.fields import count, verdict_from_conditions
 
 _INDEX_LABEL = "training.kubeflow.org/replica-index"
 _ROLE_LABEL = "training.kubeflow.org/job-role"
@@ -15,7 +16,9 @@ _TYPE_LABEL = "training.kubeflow.org/replica-type"
 _ROLE_ORDER = ("launcher", "chief", "master", "ps", "worker", "evaluator")
 
 
-class _KubeflowJob(Kind):
+class _KubeflowJob(Kind, Finishes, ChangesSize):
+    traits = Traits(suspend_fields=(("spec", "runPolicy", "suspend"),))
+
     def __init__(self, roles_field: str) -> None:
         self._field = roles_field
 
@@ -31,12 +34,6 @@ class _KubeflowJob(Kind):
 
     def _path(self, role: str) -> str:
         return format_path("spec", self._field, role, "template")
-
-    def can_finish(self, manifest: Manifest) -> bool:
-        return True
-
-    def is_suspended(self, manifest: Manifest) -> bool:
-        return dig(manifest, "spec", "runPolicy", "suspend") is True
 
     def verdict(self, live: Manifest) -> Verdict | None:
         return verdict_from_conditions(live, "Succeeded", "Failed")
@@ -66,7 +63,7 @@ class TrainingJob(_KubeflowJob):
         return max(left - spare, min(left, 1))
 
     def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        left = max(super().expected(live, pods) - count_succeeded(pods), 0)
+        left = max(self.pods_at_start(live) - count_succeeded(pods), 0)
         if dig(live, "spec", "enableDynamicWorker") is not True:
             return left
         # A TFJob goes on without such workers. It never ends if they were all that it had.

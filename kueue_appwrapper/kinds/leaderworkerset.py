@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count
+from kueue_appwrapper.kinds.base import ChangesSize, Kind, PodSet, Ranks, Traits
+from kueue_appwrapper.kinds.fields import count
 
 _TEMPLATES = ("spec", "leaderWorkerTemplate")
 _GROUP_LABEL = "leaderworkerset.sigs.k8s.io/group-index"
@@ -27,8 +28,8 @@ def _staged(manifest: Manifest) -> bool:
     return _waits_for_ready(manifest) or _EXCLUSIVE in map_at(manifest, "metadata", "annotations")
 
 
-class LeaderWorkerSet(Kind):
-    has_stateful_sets = True
+class LeaderWorkerSet(Kind, ChangesSize):
+    traits = Traits(has_stateful_sets=True)
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         groups, per_group = _shape(manifest)

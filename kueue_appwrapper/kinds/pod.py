@@ -1,22 +1,20 @@
 """A bare Pod, and a PodTemplate, whose pods we run ourselves."""
 
-from collections.abc import Sequence
-
 from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.k8s.paths import ROOT, format_path
-from kueue_appwrapper.k8s.pods import Pod, pod_of
+from kueue_appwrapper.k8s.pods import pod_of
 from kueue_appwrapper.k8s.times import format_time
-from kueue_appwrapper.kinds.base import Kind, PodSet
-
-INDEXED_PODS_PATH = format_path("template")
+from kueue_appwrapper.kinds.base import Finishes, Kind, PodSet, Traits
 
 
 def _can_finish(template: object) -> bool:
     return dig(template, "spec", "restartPolicy") in ("Never", "OnFailure")
 
 
-class BarePod(Kind):
+class BarePod(Kind, Finishes):
+    traits = Traits(is_pod=True)
+
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         return [PodSet(ROOT, count=1, at_start=1)]
 
@@ -36,12 +34,18 @@ class BarePod(Kind):
             return Verdict(succeeded=False, time=time)
         return None
 
-    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        return 1
 
+class PodTemplate(Kind, Finishes):
+    """It has pods only where a pod set is declared for it: see `lifecycle.objects.indexed_pods`."""
 
-class PodTemplate(Kind):
-    """It has pods only where a pod set is declared for it: see `lifecycle.members`."""
+    traits = Traits(indexed_pods_path=format_path("template"))
+
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        return []
+
+    def verdict(self, live: Manifest) -> Verdict | None:
+        # Its pods decide, and the object itself has no status.
+        return None
 
     def can_finish(self, manifest: Manifest) -> bool:
         return _can_finish(manifest.get("template"))

@@ -1,6 +1,7 @@
 """Kinds that are known to start no pods."""
 
-from kueue_appwrapper.kinds.base import Kind
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.kinds.base import Kind, PodSet, Traits
 
 PODLESS = {
     "": ("ConfigMap", "Endpoints", "Secret", "Service", "ServiceAccount"),
@@ -17,7 +18,11 @@ PODLESS = {
 }
 
 
-class PersistentVolumeClaim(Kind):
-    def retained_by_default(self) -> bool:
-        # It may hold the checkpoint that a preempted job resumes from.
-        return True
+class Podless(Kind):
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        return []
+
+
+class PersistentVolumeClaim(Podless):
+    # It may hold the checkpoint that a preempted job resumes from.
+    traits = Traits(retained=True)

@@ -16,7 +16,17 @@ from kueue_appwrapper.k8s.manifest import (
 from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active, count_running
-from kueue_appwrapper.kinds.base import Kind, PodSet, count, entries
+from kueue_appwrapper.kinds.base import (
+    AddsPods,
+    ChangesSize,
+    CleansUp,
+    Finishes,
+    Kind,
+    MayBeUncountable,
+    PodSet,
+    Traits,
+)
+from kueue_appwrapper.kinds.fields import count, entries
 
 _NODE_TYPE_LABEL = "ray.io/node-type"
 _SUBMITTER_PATH = format_path("spec", "submitterPodTemplate")
@@ -43,7 +53,7 @@ class _Group:
     upstream_count: int
 
 
-class _Ray(Kind):
+class _Ray(Kind, ChangesSize, MayBeUncountable, CleansUp):
     cluster: tuple[str, ...] = ("spec",)
 
     def _autoscales(self, manifest: Manifest) -> bool:
@@ -111,7 +121,7 @@ class _Ray(Kind):
             return "its autoscaler has no bound: set maxReplicas on every worker group"
         return None
 
-    def cleans_up(self, pod: Pod) -> bool:
+    def is_clean_up_pod(self, pod: Pod) -> bool:
         return pod.labels.get(_NODE_TYPE_LABEL) == "redis-cleanup"
 
     def upstream_infers(self, manifest: Manifest) -> bool:
@@ -142,8 +152,9 @@ class RayCluster(_Ray):
     pass
 
 
-class RayService(_Ray):
+class RayService(_Ray, Finishes):
     cluster = ("spec", "rayClusterConfig")
+    traits = Traits(suspend_fields=(("spec", "suspend"), (*cluster, "suspend")))
     child_kinds = _CLUSTERS
 
     def stops_when_deleted(self, live: Manifest) -> bool:
@@ -152,8 +163,8 @@ class RayService(_Ray):
     def upstream_infers(self, manifest: Manifest) -> bool:
         return False
 
-    def is_suspended(self, manifest: Manifest) -> bool:
-        return super().is_suspended(manifest) or dig(manifest, *self.cluster, "suspend") is True
+    def can_finish(self, manifest: Manifest) -> bool:
+        return False
 
     def verdict(self, live: Manifest) -> Verdict | None:
         ready = condition_of(live, "Ready")
@@ -164,7 +175,7 @@ class RayService(_Ray):
         return None
 
 
-class RayJob(_Ray):
+class RayJob(_Ray, Finishes, AddsPods):
     cluster = ("spec", "rayClusterSpec")
     child_kinds = _CLUSTERS
 
@@ -206,9 +217,6 @@ class RayJob(_Ray):
         if dig(manifest, "spec", "clusterSelector"):
             return "clusterSelector runs it on a cluster outside this AppWrapper"
         return super().uncountable(manifest)
-
-    def can_finish(self, manifest: Manifest) -> bool:
-        return True
 
     def deletes_itself(self, manifest: Manifest) -> bool:
         # That can be a setting of KubeRay itself, which the manifest does not show.

@@ -5,17 +5,25 @@ from collections.abc import Sequence
 from kueue_appwrapper.api.status import Verdict, clipped
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import Kind, verdict_from_conditions
+from kueue_appwrapper.kinds.base import (
+    ChangesSize,
+    Finishes,
+    Kind,
+    MayBeUncountable,
+    PodSet,
+    Traits,
+)
+from kueue_appwrapper.kinds.fields import verdict_from_conditions
 
 
-class Uncountable(Kind):
-    known = False
+class Uncountable(Kind, MayBeUncountable, ChangesSize):
+    traits = Traits(declared=True)
 
     def __init__(self, reason: str) -> None:
         self._reason = reason
 
-    def stops_when_deleted(self, live: Manifest) -> bool:
-        return False
+    def pod_sets(self, manifest: Manifest) -> list[PodSet]:
+        return []
 
     def uncountable(self, manifest: Manifest) -> str:
         return self._reason
@@ -24,18 +32,15 @@ class Uncountable(Kind):
         return count_active(pods)
 
 
-class TrainJob(Uncountable):
+class TrainJob(Uncountable, Finishes):
     def __init__(self) -> None:
         super().__init__("its pods are defined by a training runtime")
-
-    def can_finish(self, manifest: Manifest) -> bool:
-        return True
 
     def verdict(self, live: Manifest) -> Verdict | None:
         return verdict_from_conditions(live, "Complete", "Failed")
 
 
-class SparkApplication(Uncountable):
+class SparkApplication(Uncountable, Finishes):
     def __init__(self) -> None:
         super().__init__("Spark sizes its pods from its own settings")
 

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from kueue_appwrapper.api.status import Verdict, clipped
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks, count, entries
+from kueue_appwrapper.kinds.base import ChangesSize, Finishes, Kind, PodSet, Ranks, Traits
+from kueue_appwrapper.kinds.fields import count, entries
 
 
-class VolcanoJob(Kind):
-    makes_own_gang = True
+class VolcanoJob(Kind, Finishes, ChangesSize):
+    traits = Traits(makes_own_gang=True)
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         pod_sets = []
@@ -20,12 +21,6 @@ class VolcanoJob(Kind):
             path = format_path(*steps, "template")
             pod_sets.append(PodSet(path, replicas, at_start, Ranks("volcano.sh/task-index")))
         return pod_sets
-
-    def can_finish(self, manifest: Manifest) -> bool:
-        return True
-
-    def deletes_itself(self, manifest: Manifest) -> bool:
-        return dig(manifest, "spec", "ttlSecondsAfterFinished") is not None
 
     def verdict(self, live: Manifest) -> Verdict | None:
         state = map_at(live, "status", "state")
@@ -42,7 +37,7 @@ class VolcanoJob(Kind):
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         """Volcano runs a job with `minAvailable` pods, and lets the others wait for room."""
-        first = super().expected(live, pods)
+        first = self.pods_at_start(live)
         needed = min(count(live, "spec", "minAvailable", default=first), first)
         left = needed - sum(pod.finished for pod in pods)
         return max(left, min(count_active(pods), 1))

@@ -17,9 +17,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, Ref, clone, map_at, maps_at,
 from kueue_appwrapper.k8s.paths import PathError, fill, pod_template_at
 from kueue_appwrapper.k8s.quantities import pod_requests
 from kueue_appwrapper.k8s.waitfor import WaitFor, parse_wait_for
-from kueue_appwrapper.kinds import kind_of
-from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks
-from kueue_appwrapper.kinds.custom import Described
+from kueue_appwrapper.kinds import PodSet, Ranks, WrappedKind, kind_of
 from kueue_appwrapper.plan.counting import Counter
 from kueue_appwrapper.plan.inject import avoid_marked_nodes
 from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
@@ -90,7 +88,7 @@ class _ComponentPlanner:
         self._index = index
         self._field = f"spec.components[{index}]"
         self._ref = _planned_ref(wrapper, index)
-        self._kind: Kind = kind_of(self._ref.api_version, self._ref.kind, config.kinds)
+        self._kind: WrappedKind = kind_of(self._ref.api_version, self._ref.kind, config.kinds)
         self._strict = config.strict_kinds
         self._autopilot = config.autopilot
         self._templates = templates
@@ -169,7 +167,7 @@ class _ComponentPlanner:
         )
         return PlannedPodSet(
             place=(self._index, pod_set.path),
-            count=pod_set.count,
+            requested=pod_set.count,
             at_start=pod_set.at_start,
             ranks=pod_set.ranks,
             template=template,
@@ -180,12 +178,11 @@ class _ComponentPlanner:
     def _conditions(self) -> tuple[WaitFor | None, WaitFor | None]:
         success = known.SUCCESS_CONDITION.read(self._component.annotations)
         failure = known.FAILURE_CONDITION.read(self._component.annotations)
-        if isinstance(self._kind, Described):
-            described = self._kind.description
-            if success is None and described.success_condition:
-                success = parse_wait_for(described.success_condition)
-            if failure is None and described.failure_condition:
-                failure = parse_wait_for(described.failure_condition)
+        traits = self._kind.traits
+        if success is None and traits.success_condition:
+            success = parse_wait_for(traits.success_condition)
+        if failure is None and traits.failure_condition:
+            failure = parse_wait_for(traits.failure_condition)
         return success, failure
 
     def _retained(self, has_pods: bool) -> bool:
@@ -194,7 +191,7 @@ class _ComponentPlanner:
             field = f"{self._field}.annotations[{known.RETAIN.key}]"
             problem = "its pods would outlive their quota: only a component with no pods can stay"
             self._findings.append(error(field, problem))
-        return not has_pods and (self._kind.retained_by_default() if asked is None else asked)
+        return not has_pods and (self._kind.traits.retained if asked is None else asked)
 
 
 def _as_written(stored: Manifest) -> Manifest:

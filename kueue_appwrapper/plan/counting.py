@@ -8,9 +8,14 @@ from kueue_appwrapper.api.findings import Finding, error, refusal, warning
 from kueue_appwrapper.api.status import DeclaredPodSet
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.paths import PathError, parse_path, pod_template_at, value_at
-from kueue_appwrapper.kinds.base import Kind, MalformedError, PodSet, Ranks, count
-from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
-from kueue_appwrapper.kinds.pod import INDEXED_PODS_PATH, PodTemplate
+from kueue_appwrapper.kinds import (
+    MalformedError,
+    PodSet,
+    Ranks,
+    WrappedKind,
+    count,
+    likely_pod_templates,
+)
 
 MAX_PODS_PER_SET = 1_000_000
 MAX_INDEXED_PODS = 10_000
@@ -19,7 +24,7 @@ MAX_INDEXED_PODS = 10_000
 class Counter:
     """Counts one component, and collects what is wrong with it in `findings`."""
 
-    def __init__(self, kind: Kind, manifest: Manifest, field: str, strict: bool) -> None:
+    def __init__(self, kind: WrappedKind, manifest: Manifest, field: str, strict: bool) -> None:
         self.findings: list[Finding] = []
         self._kind = kind
         self._manifest = manifest
@@ -64,7 +69,7 @@ class Counter:
             else:
                 fix = "to run it anyway, declare podSets with the most pods that it can have"
                 self.findings.append(refusal(place, f"{problem}; {fix}"))
-        elif self._strict and isinstance(kind, Unknown) and not isinstance(kind, Described):
+        elif self._strict and not kind.traits.recognized:
             fix = "an admin can describe it under appwrapper.kinds"
             problem = f"{self._name} is an unknown kind, and strictKinds is on"
             self.findings.append(refusal(f"{place}.kind", f"{problem}: {fix}"))
@@ -116,24 +121,24 @@ class Counter:
     def _not_inferred(
         self, path: str, replicas: int, inferred: dict[str, PodSet], field: str
     ) -> PodSet | None:
-        is_template = isinstance(self._kind, PodTemplate)
-        if is_template and path == INDEXED_PODS_PATH:
+        traits = self._kind.traits
+        if path == traits.indexed_pods_path:
             return PodSet(path, replicas, replicas, Ranks(keys.POD_INDEX_LABEL))
-        if not self._kind.known or isinstance(self._kind, Described):
+        if traits.declared:
             return PodSet(path, replicas, replicas)
-        paths = [INDEXED_PODS_PATH] if is_template else list(inferred)
+        paths = [traits.indexed_pods_path] if traits.indexed_pods_path else list(inferred)
         fix = f"use {' or '.join(paths)}" if paths else "remove podSets"
         problem = f"this {self._name} makes no pods from {path}: {fix}"
         self.findings.append(error(f"{field}.path", problem))
         return None
 
     def _undeclared_templates(self, counted: dict[str, PodSet]) -> Iterator[Finding]:
-        if not isinstance(self._kind, Unknown):
+        if not self._kind.traits.opaque:
             return
         for path in likely_pod_templates(self._manifest):
             if path not in counted:
                 problem = f"{path} looks like a pod template, and its pods would run outside quota"
-                report = warning if counted or isinstance(self._kind, Described) else refusal
+                report = warning if counted or self._kind.traits.recognized else refusal
                 yield report(f"{self._field}.podSets", f"{problem}: {self._how_to_declare(path)}")
 
     def _how_to_declare(self, path: str) -> str:
@@ -144,7 +149,7 @@ class Counter:
         return f"declare it, as in podSets: [{{path: {path}, replicas: N}}]"
 
     def _oversized(self, counted: dict[str, PodSet]) -> Iterator[Finding]:
-        limit = MAX_INDEXED_PODS if isinstance(self._kind, PodTemplate) else MAX_PODS_PER_SET
+        limit = MAX_INDEXED_PODS if self._kind.traits.indexed_pods_path else MAX_PODS_PER_SET
         for path, pod_set in list(counted.items()):
             if pod_set.count > limit:
                 del counted[path]

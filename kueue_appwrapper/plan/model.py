@@ -9,9 +9,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.k8s.waitfor import WaitFor
-from kueue_appwrapper.kinds.base import Kind, MalformedError, Ranks
-from kueue_appwrapper.kinds.custom import Unknown
-from kueue_appwrapper.kinds.pod import PodTemplate
+from kueue_appwrapper.kinds import MalformedError, Ranks, WrappedKind
 
 Place = tuple[int, str]
 """A pod set's identity: its component's index, and its path."""
@@ -20,7 +18,12 @@ Place = tuple[int, str]
 @dataclass(frozen=True)
 class PlannedPodSet:
     place: Place
-    count: int
+    requested: int
+    """How many pods the Workload asks for.
+
+    How many Kueue granted is `Workload.granted`, and how many should exist at this moment is
+    `PlannedComponent.expected`.
+    """
     at_start: int
     ranks: Ranks
     template: Manifest
@@ -43,7 +46,7 @@ class PlannedPodSet:
 class PlannedComponent:
     index: int
     ref: Ref
-    kind: Kind
+    kind: WrappedKind
     manifest: Manifest
     """The user's template, with referenced and default pod templates written in."""
     pod_sets: tuple[PlannedPodSet, ...]
@@ -59,11 +62,11 @@ class PlannedComponent:
 
     @property
     def size(self) -> int:
-        return sum(pod_set.count for pod_set in self.pod_sets)
+        return sum(pod_set.requested for pod_set in self.pod_sets)
 
     @property
     def has_indexed_pods(self) -> bool:
-        return isinstance(self.kind, PodTemplate) and bool(self.pod_sets)
+        return bool(self.kind.traits.indexed_pods_path and self.pod_sets)
 
     @property
     def decides_success(self) -> bool:
@@ -72,7 +75,7 @@ class PlannedComponent:
 
     @property
     def success_by_pod_count(self) -> bool:
-        return isinstance(self.kind, Unknown) and bool(self.pod_sets) and self.success is None
+        return self.kind.traits.opaque and bool(self.pod_sets) and self.success is None
 
     @property
     def judged_by_pod_count(self) -> bool:
@@ -91,7 +94,7 @@ class PlannedComponent:
 
     def may_make_pods(self, live: Manifest) -> bool:
         """Even though it has a verdict from us. Of an unknown kind, that is all that we know."""
-        judged_by_us = self.has_indexed_pods or isinstance(self.kind, Unknown)
+        judged_by_us = self.has_indexed_pods or self.kind.traits.opaque
         return bool(self.pod_sets) and not judged_by_us and self.kind.verdict(live) is None
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
@@ -130,4 +133,4 @@ class Plan:
         return (pod_set for component in self.components for pod_set in component.pod_sets)
 
     def requests(self) -> Resources:
-        return total((pod_set.requests, pod_set.count) for pod_set in self.pod_sets())
+        return total((pod_set.requests, pod_set.requested) for pod_set in self.pod_sets())

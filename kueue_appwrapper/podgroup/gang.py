@@ -123,7 +123,7 @@ def _obstacles(gang: Gang, plan: Plan) -> Iterator[Finding]:
             problem = f"{component.ref} is written by hand: remove it, or {known.POD_GROUP.key}"
             yield error(component.field, problem)
     for member in gang.members:
-        if member.kind.makes_own_gang:
+        if member.kind.traits.makes_own_gang:
             yield error(member.field, f"{member.ref} makes its own PodGroup: {fix}")
             continue
         for pod_set in member.pod_sets:
@@ -142,7 +142,7 @@ def _pods_without_requests(gang: Gang) -> Iterator[Finding]:
     if gang.scheduler.counts_pods_without_requests and gang.min_member > 1:
         for member in gang.members:
             for pod_set in member.pod_sets:
-                if pod_set.template and pod_set.count and not pod_set.requests:
+                if pod_set.template and pod_set.requested and not pod_set.requests:
                     yield warning(f"{member.field}.{pod_set.path}", no_requests(gang.scheduler))
 
 

@@ -167,7 +167,7 @@ def newest_active_pod(members: Sequence[Member]) -> Member | None:
 
 
 def plan_group(members: Sequence[Member], lead: Member, owner: Manifest | None) -> Group:
-    """`lead` is the `newest_active_pod`. `owner` is its controller, if that is one of SIZED_OWNERS."""
+    """`lead` is the newest active pod. `owner` is its controller, if one of SIZED_OWNERS."""
     pods, scheduler = [member.pod for member in members], lead.scheduler
     size, notices = _size(lead, pods, owner)
     if size > 1 and scheduler.counts_pods_without_requests and not lead.pod.resources:

@@ -3,10 +3,10 @@
 from kueue_appwrapper.api.annotations import GANG_PRIORITY_CLASS, GANG_QUEUE
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, text_at
 from kueue_appwrapper.k8s.quantities import Resources, format_quantity, parse_quantity
-from kueue_appwrapper.podgroup.base import GangSettings
+from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
 
 
-class Volcano:
+class Volcano(GangScheduler):
     name = "volcano"
     api_version = "scheduling.volcano.sh/v1beta1"
     usual_scheduler_name = "volcano"
@@ -14,9 +14,10 @@ class Volcano:
     join_key = "scheduling.k8s.io/group-name"
     counts_succeeded_pods = True
     counts_pods_without_requests = True
-    understands: tuple[str, ...] = (GANG_QUEUE.key, GANG_PRIORITY_CLASS.key)
+    understands = (GANG_QUEUE.key, GANG_PRIORITY_CLASS.key)
     queue_annotation = "scheduling.volcano.sh/queue-name"
     size_annotation = "scheduling.volcano.sh/group-min-member"
+    queue_resource = "queues"
 
     def spec(self, min_member: int, settings: GangSettings) -> Manifest:
         spec: Manifest = {"minMember": min_member, "queue": settings.queue or "default"}

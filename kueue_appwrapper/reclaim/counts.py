@@ -31,7 +31,7 @@ def spent_places(progress: Progress) -> dict[Place, int]:
     component, stored, live = progress.component, progress.stored, progress.live
     ended = stored.verdict is not None and (live is None or not component.may_make_pods(live))
     if ended and not progress.unfinished_pods:
-        return {pod_set.place: pod_set.count for pod_set in component.pod_sets}
+        return {pod_set.place: pod_set.requested for pod_set in component.pod_sets}
     if component.has_indexed_pods:
         done = count_indexes(stored.members.succeeded) if stored.members else 0
         by_path = {component.pod_sets[0].path: done}
@@ -41,7 +41,7 @@ def spent_places(progress: Progress) -> dict[Place, int]:
     if len(by_path) > 1 and sum(by_path.values()) > room:
         # We cannot tell whose pod lingers.
         return {}
-    return {p.place: min(by_path.get(p.path, 0), p.count, room) for p in component.pod_sets}
+    return {p.place: min(by_path.get(p.path, 0), p.requested, room) for p in component.pod_sets}
 
 
 def reclaimable(
@@ -56,7 +56,7 @@ def reclaimable(
         spent = spent_places(part)
         for pod_set in part.component.pod_sets:
             if name := members.get(pod_set.place):
-                needed[name] = needed.get(name, 0) + pod_set.count - spent.get(pod_set.place, 0)
+                needed[name] = needed.get(name, 0) + pod_set.requested - spent.get(pod_set.place, 0)
     counts = {
         charge.name: count
         for charge in workload.charges

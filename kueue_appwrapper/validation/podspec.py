@@ -8,8 +8,7 @@ from kueue_appwrapper.api.appwrapper import Component
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
 from kueue_appwrapper.k8s.paths import ROOT, PathError, pod_template_at, value_at
-from kueue_appwrapper.kinds.base import MalformedError
-from kueue_appwrapper.kinds.pod import INDEXED_PODS_PATH, PodTemplate
+from kueue_appwrapper.kinds import MalformedError
 from kueue_appwrapper.plan.model import PlannedComponent
 from kueue_appwrapper.validation.metadata import check_labels_and_annotations
 from kueue_appwrapper.validation.shape import check_shape
@@ -29,7 +28,7 @@ def check_pod_templates(given: Component, planned: PlannedComponent) -> Iterator
 
 def _written_templates(given: Component, planned: PlannedComponent) -> dict[str, Manifest]:
     """Those that the user wrote here, even where they are too broken to have been planned."""
-    paths = [INDEXED_PODS_PATH] if isinstance(planned.kind, PodTemplate) else []
+    paths = [path] if (path := planned.kind.traits.indexed_pods_path) else []
     with suppress(MalformedError):
         paths += [pod_set.path for pod_set in planned.kind.pod_sets(given.template)]
     found = {}

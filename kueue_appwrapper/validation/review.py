@@ -13,7 +13,6 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, refusal, warning
 from kueue_appwrapper.k8s.manifest import Manifest, dig, group_of, map_at, text_at
 from kueue_appwrapper.k8s.nesting import was_cut
-from kueue_appwrapper.kinds.pod import BarePod
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup.gang import Gang, plan_gang
@@ -90,6 +89,6 @@ def _check_pod_labels(wrapper: AppWrapper, component: PlannedComponent) -> Itera
         labels = map_at(pod_set.template, "metadata", "labels")
         if labels.get(keys.WRAPPER_LABEL) not in (None, wrapper.label):
             yield error(f"{field}[{keys.WRAPPER_LABEL}]", "the operator sets this label: remove it")
-        if isinstance(component.kind, BarePod) and keys.POD_INDEX_LABEL in labels:
+        if component.kind.traits.is_pod and keys.POD_INDEX_LABEL in labels:
             problem = "this label marks a pod group's member: remove it"
             yield refusal(f"{field}[{keys.POD_INDEX_LABEL}]", problem)

@@ -17,7 +17,6 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, Severity, error, errors_in, warning
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, group_of, map_at, text_at
 from kueue_appwrapper.kinds import known_kinds
-from kueue_appwrapper.kinds.custom import Unknown
 from kueue_appwrapper.validation.limits import check_limits
 from kueue_appwrapper.validation.metadata import check_labels_and_annotations, check_names
 from kueue_appwrapper.validation.podspec import check_pod_templates
@@ -151,7 +150,7 @@ def _check_components(wrapper: AppWrapper, reviewed: Review) -> Iterator[Finding
             yield from check_names(metadata, field)
         yield from check_labels_and_annotations(metadata, field)
         yield from check_pod_templates(given, planned)
-        if type(planned.kind) is Unknown:
+        if not planned.kind.traits.recognized:
             yield from _check_spelling(planned.ref, f"{planned.field}.template.kind")
 
 

@@ -71,7 +71,7 @@ def counts_match(workload: Workload, pod_sets: Iterable[PlannedPodSet], names: P
     for pod_set in pod_sets:
         if (name := names.get(pod_set.place, "")) not in counts:
             return False
-        counts[name] += pod_set.count
+        counts[name] += pod_set.requested
     granted = workload.granted
     return all(n == charges[name].count == granted.get(name, n) for name, n in counts.items())
 

@@ -150,7 +150,7 @@ def compose_pod_sets(wrapper: AppWrapper, plan: Plan) -> Composition:
     pod_sets, members = [], {}
     for index, shared in enumerate(shared_pod_sets(plan)):
         name = names.dns_label(wrapper.name, f"-{index}")
-        count = sum(member.count for member in shared)
+        count = sum(member.requested for member in shared)
         pod_set = {"name": name, "count": count, "template": shared[0].template}
         if request := _topology_request(shared[0]):
             pod_set["topologyRequest"] = request

@@ -10,8 +10,7 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.k8s.manifest import Manifest, clone, dig, group_of, map_at, ref_of, text_at
 from kueue_appwrapper.k8s.paths import PathError, pod_template_at
-from kueue_appwrapper.kinds import kind_of
-from kueue_appwrapper.kinds.base import MalformedError
+from kueue_appwrapper.kinds import MalformedError, kind_of
 from kueue_appwrapper.validation.validate import is_mcad, validate_create
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS

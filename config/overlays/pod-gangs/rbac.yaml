@@ -12,15 +12,19 @@ rules:
 - apiGroups: [apps]
   resources: [replicasets, statefulsets]
   verbs: [get, list, watch]
-- apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+# `make generate` writes the rest of this role from the modules in kueue_appwrapper.
+- apiGroups: [scheduling.x-k8s.io]
+  resources: [podgroups]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [scheduling.volcano.sh]
   resources: [podgroups]
   verbs: [get, list, watch, create, patch, delete]
 - apiGroups: [scheduling.volcano.sh]
   resources: [queues]
   verbs: [get]
-- apiGroups: [""]
-  resources: [events]
-  verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -21,7 +21,8 @@ def wrap(
         str, typer.Option("--name", metavar="NAME", help="Default: the first object's.")
     ] = "",
     pod_group: Annotated[
-        str, typer.Option(metavar="SCHEDULER", help="Gang the pods: coscheduling or volcano.")
+        str,
+        typer.Option(metavar="SCHEDULER", help="Gang the pods, as with coscheduling or volcano."),
     ] = "",
     priority_class: Annotated[
         str, typer.Option(metavar="NAME", help="A WorkloadPriorityClass.")

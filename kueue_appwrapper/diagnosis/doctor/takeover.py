@@ -11,11 +11,8 @@ from kueue_appwrapper.api.policy import policy_of
 from kueue_appwrapper.diagnosis.doctor.model import Survey
 from kueue_appwrapper.diagnosis.doctor.wrappers import unfinished
 from kueue_appwrapper.diagnosis.wording import amounts, counted
-from kueue_appwrapper.k8s.manifest import dig
 from kueue_appwrapper.k8s.quantities import total
-from kueue_appwrapper.kinds.job import Job, job_size
-from kueue_appwrapper.kinds.pod import BarePod
-from kueue_appwrapper.plan.model import Plan, PlannedComponent
+from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.validation.review import Review, review
 from kueue_appwrapper.validation.validate import validate_create
 from kueue_appwrapper.workload.kueue import (
@@ -90,17 +87,9 @@ def _failure_handling(wrapper: AppWrapper, plan: Plan, config: AppWrapperConfig)
             yield f"{component.ref} would be kept through a retry or a preemption, not recreated"
         if not component.pod_sets or component.judged_by_pod_count:
             continue
-        if not resets and _outlives_a_failed_pod(component):
+        if not resets and component.kind.outlives_a_failed_pod(component.manifest):
             otherwise = f"unless {known.POD_FAILURE_POLICY.name} is reset"
             yield f"a failed pod would be left to {component.ref}, with no reset, {otherwise}"
-        if isinstance(component.kind, Job):
-            at_once, completions = job_size(component.manifest, "spec")
-            if completions > at_once:
-                after = f"after all {completions} completions, not after {at_once}"
-                yield f"{component.ref} would succeed {after}"
-
-
-def _outlives_a_failed_pod(component: PlannedComponent) -> bool:
-    if isinstance(component.kind, Job):
-        return bool(dig(component.manifest, "spec", "backoffLimit") != 0)
-    return not isinstance(component.kind, BarePod)
+        if (completions := component.kind.completions(component.manifest)) > component.size:
+            after = f"after all {completions} completions, not after {component.size}"
+            yield f"{component.ref} would succeed {after}"

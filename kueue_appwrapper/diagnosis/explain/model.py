@@ -56,7 +56,7 @@ class ExplainSnapshot:
         if self.workload:
             return [total([(c.requests, c.count)]) for c in self.workload.charges]
         plan = plan_wrapper(self.wrapper, AppWrapperConfig(), self.status.pod_templates)
-        return [total([(p.requests, p.count)]) for p in plan.pod_sets()]
+        return [total([(p.requests, p.requested)]) for p in plan.pod_sets()]
 
     def kubectl(self, *words: str) -> str:
         return kubectl(self.wrapper.metadata.namespace, *words)

@@ -10,7 +10,6 @@ from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
-from kueue_appwrapper.kinds.pod import BarePod
 from kueue_appwrapper.lifecycle.health.readiness import expected_pods
 from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
 from kueue_appwrapper.lifecycle.transitions import with_attempt
@@ -74,7 +73,7 @@ def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterat
     if noted and seen.policy.reset_on_pod_failure:
         yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, noted))
     for part in parts:
-        alone = isinstance(part.plan.kind, BarePod) or part.plan.judged_by_pod_count
+        alone = part.plan.kind.traits.is_pod or part.plan.judged_by_pod_count
         for pod in (*part.pods, *part.departed) if part.watched and alone else ():
             if pod.disruption:
                 failure = PodFailure(name=pod.name, node=pod.node or None, reason=pod.disruption)

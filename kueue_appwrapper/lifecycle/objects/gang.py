@@ -7,7 +7,6 @@ from kueue_appwrapper.k8s.manifest import dig
 from kueue_appwrapper.k8s.pods import count_succeeded
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Create, Patch, Write
-from kueue_appwrapper.kinds.custom import Unknown
 from kueue_appwrapper.lifecycle.health.readiness import expected_pods
 from kueue_appwrapper.lifecycle.model import Observed, Part
 
@@ -15,7 +14,7 @@ from kueue_appwrapper.lifecycle.model import Observed, Part
 def _still_to_run(part: Part) -> int:
     if part.stored.verdict or part.live is None or part.plan.has_indexed_pods:
         return expected_pods(part)
-    if isinstance(part.plan.kind, Unknown):
+    if part.plan.kind.traits.opaque:
         # Its pods so far say nothing of those to come.
         return max(part.plan.size - count_succeeded(part.pods), 0)
     return part.plan.still_to_run(part.live.manifest, part.pods)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Delete, Write
-from kueue_appwrapper.kinds.custom import Unknown
 from kueue_appwrapper.lifecycle.model import Part
 
 
@@ -19,7 +18,7 @@ def must_go(part: Part) -> bool:
     if verdict is None or part.plan.may_make_pods(part.live.manifest):
         return True
     ended_at = parse_time(verdict.time) or 0.0
-    return isinstance(part.plan.kind, Unknown) and any(
+    return part.plan.kind.traits.opaque and any(
         pod.created_at >= ended_at or (pod.controller and pod.controller.uid != part.live.ref.uid)
         for pod in unfinished
     )
@@ -34,7 +33,7 @@ def stop_pods(parts: Iterable[Part]) -> list[Write]:
     for part in parts:
         deletes |= {Delete(child.ref): None for child in part.children if not child.deleting}
         for pod in part.pods:
-            if pod.active and not part.plan.kind.cleans_up(pod):
+            if pod.active and not part.plan.kind.is_clean_up_pod(pod):
                 owner = pod.controller
                 between = owner and owner.uid != part.stored.uid and owner.kind != keys.KIND
                 deletes[Delete(owner if owner and between else pod.ref)] = None

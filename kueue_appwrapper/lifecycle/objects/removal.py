@@ -101,12 +101,12 @@ class _Remover:
             self.writes += _delete_children(deployed)
         elif not live.deleting:
             # In the foreground it outlasts everything below it that could still make a pod.
-            has_children = has_pods and live.ref.kind not in ("Pod", "PodTemplate")
+            has_children = has_pods and not (kind.traits.is_pod or kind.traits.indexed_pods_path)
             waits = has_children and kind.stops_when_deleted(live.manifest)
             self.writes.append(Delete(live.ref, "Foreground" if waits else "Background"))
         elif _FOREGROUND in live.finalizers and all(pod.finished for pod in deployed.pods):
             due = self._force_at
-            if not kind.has_stateful_sets:
+            if not kind.traits.has_stateful_sets:
                 due = min(due, deadline(self.begun, _TRUST_THE_COLLECTOR))
             self.deadlines.add(due)
             if self._seen.now >= due:

@@ -18,7 +18,6 @@ from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import Pod, pod_of
 from kueue_appwrapper.k8s.writes import Refusal
 from kueue_appwrapper.kinds import kind_of
-from kueue_appwrapper.kinds.custom import Unknown
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
@@ -245,9 +244,7 @@ class Observer:
         wrapper_uid = seen.wrapper.metadata.uid
         wanted = {*owners, wrapper_uid}
         # Only a custom kind can have children that we may not read.
-        custom = [
-            c.index for c in seen.plan.components if c.pod_sets and isinstance(c.kind, Unknown)
-        ]
+        custom = [c.index for c in seen.plan.components if c.pod_sets and c.kind.traits.opaque]
         for pod in pods:
             if (group := component_of_indexed_pod(seen.wrapper, pod)) is not None:
                 owned[group].append(pod)

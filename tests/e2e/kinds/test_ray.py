@@ -103,8 +103,8 @@ def test_an_autoscaler_is_left_in_peace_below_its_maximum_and_beyond_the_nodes(t
 
 
 def is_a_clean_up_that_succeeded(pod):
-    cleans_up = pod["metadata"]["labels"]["ray.io/node-type"] == "redis-cleanup"
-    return cleans_up and steps.phase(pod) == "Succeeded"
+    is_clean_up_pod = pod["metadata"]["labels"]["ray.io/node-type"] == "redis-cleanup"
+    return is_clean_up_pod and steps.phase(pod) == "Succeeded"
 
 
 @pytest.mark.parametrize(("command", "shuts_down"), [("sleep 1", True), ("exit 1", False)])

@@ -92,7 +92,7 @@ def test_counts(manifest, want):
     found = reviewed(wrapper("w", manifest))
 
     assert found.findings == ()
-    assert [(p.count, p.at_start) for p in found.plan.pod_sets()] == want
+    assert [(p.requested, p.at_start) for p in found.plan.pod_sets()] == want
 
 
 @pytest.mark.parametrize(

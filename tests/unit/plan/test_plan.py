@@ -146,7 +146,7 @@ CASES = {
 def test_plan(components, counts, finding):
     found = reviewed(wrapper("w", *components))
 
-    assert [p.count for p in found.plan.pod_sets()] == counts
+    assert [p.requested for p in found.plan.pod_sets()] == counts
     assert [(f.severity.value, finding[1] in f.message) for f in found.findings[:1]] == (
         [(finding[0], True)] if finding else []
     )

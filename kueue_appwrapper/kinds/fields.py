@@ -1,0 +1,63 @@
+"""Reads counts, lists and conditions from a manifest that no schema has checked."""
+
+from typing import Any
+
+from kueue_appwrapper.api.status import Verdict, clipped
+from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig
+from kueue_appwrapper.k8s.numbers import INT32_MAX
+from kueue_appwrapper.k8s.paths import Step, format_path
+
+# Far above real use. Without a bound, one manifest could keep the webhook busy for many seconds.
+MAX_ENTRIES = 128
+
+
+class MalformedError(ValueError):
+    def __init__(self, path: str, message: str) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+def _raw(manifest: Manifest, steps: tuple[Step, ...]) -> Any:
+    value: Any = manifest
+    for step in steps:
+        value = value[step] if isinstance(step, int) else dig(value, step)
+    return value
+
+
+def optional_count(manifest: Manifest, *steps: Step) -> int | None:
+    value = _raw(manifest, steps)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if value is not None and (type(value) is not int or not 0 <= value <= INT32_MAX):
+        raise MalformedError(format_path(*steps), f"expected a count, but found {value!r}")
+    return value
+
+
+def count(manifest: Manifest, *steps: Step, default: int) -> int:
+    """An explicit 0 is not the default."""
+    value = optional_count(manifest, *steps)
+    return default if value is None else value
+
+
+def entries(manifest: Manifest, *steps: str) -> list[tuple[tuple[Step, ...], Manifest]]:
+    """Each map of the list under `steps`, with the steps that lead to it."""
+    items = dig(manifest, *steps) or []
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise MalformedError(format_path(*steps), "expected a list of maps")
+    if len(items) > MAX_ENTRIES:
+        problem = f"{len(items)} entries are more than the limit of {MAX_ENTRIES}"
+        raise MalformedError(format_path(*steps), problem)
+    return [((*steps, index), item) for index, item in enumerate(items)]
+
+
+def verdict_from_conditions(live: Manifest, success: str, failure: str) -> Verdict | None:
+    for type_ in (success, failure):
+        condition = condition_of(live, type_)
+        if condition.get("status") == "True":
+            words = filter(None, (condition.get("reason"), condition.get("message")))
+            return Verdict(
+                succeeded=type_ == success,
+                message=clipped(": ".join(words)),
+                time=condition.get("lastTransitionTime"),
+            )
+    return None

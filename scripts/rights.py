@@ -1,0 +1,45 @@
+"""Writes the operator's rights to the kinds and gang schedulers that it has modules for."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from kueue_appwrapper.k8s.manifest import group_of
+from kueue_appwrapper.kinds import counted_kinds
+from kueue_appwrapper.podgroup import SCHEDULERS
+
+_CONFIG = Path(__file__).resolve().parent.parent / "config"
+_MARK = "# `make generate` writes the rest of this role from the modules in kueue_appwrapper.\n"
+_MANAGE = "get, list, watch, create, patch, delete"
+
+
+def operator_role() -> str:
+    return _rewritten("rbac/operator.yaml", *_kind_rules(), *_scheduler_rules())
+
+
+def pod_gangs_role() -> str:
+    return _rewritten("overlays/pod-gangs/rbac.yaml", *_scheduler_rules())
+
+
+def _rewritten(path: str, *rules: str) -> str:
+    head, _, rest = (_CONFIG / path).read_text(encoding="utf-8").partition(_MARK)
+    return "".join((head, _MARK, *rules, rest[rest.index("---") :]))
+
+
+def _rule(group: str, resources: list[str], verbs: str) -> str:
+    group, names = group or '""', ", ".join(resources)
+    return f"- apiGroups: [{group}]\n  resources: [{names}]\n  verbs: [{verbs}]\n"
+
+
+def _kind_rules() -> Iterator[str]:
+    groups: dict[str, list[str]] = {}
+    for group, plural in counted_kinds():
+        groups.setdefault(group, []).append(plural)
+    return (_rule(group, plurals, _MANAGE) for group, plurals in groups.items())
+
+
+def _scheduler_rules() -> Iterator[str]:
+    for scheduler in SCHEDULERS.values():
+        group = group_of(scheduler.api_version)
+        yield _rule(group, ["podgroups"], _MANAGE)
+        if scheduler.queue_resource:
+            yield _rule(group, [scheduler.queue_resource], "get")
