@@ -3,7 +3,7 @@ WORKERS ?= 4
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: bench demo generate kind-test install lint node-test soak test lock
+.PHONY: bench demo generate kind-test install lint node-test soak test unit lock
 
 install: $(INSTALLED)
 
@@ -21,6 +21,10 @@ lint: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(PYTEST_ARGS)
+
+# Needs no cluster and no Go. The random histories take minutes, so only `make test` runs them.
+unit: $(INSTALLED)
+	$(BIN)/pytest tests/unit --numprocesses 2 --ignore tests/unit/simulation/test_random_histories.py $(PYTEST_ARGS)
 
 # Needs root on Debian. With no BASE_IMAGE, the image is built on a stand-in that is made here.
 node-test: $(INSTALLED)

@@ -9,7 +9,7 @@ from pathlib import Path
 from kueue_appwrapper.api.config import AppWrapperConfig, Config, ConfigError
 from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
 from kueue_appwrapper.cli import terminal
-from kueue_appwrapper.client.config import config_from_file
+from kueue_appwrapper.files.config import config_from_file
 from kueue_appwrapper.files.documents import Document, read_documents
 from kueue_appwrapper.files.errors import FileError
 from kueue_appwrapper.files.text import MAX_FILE_BYTES

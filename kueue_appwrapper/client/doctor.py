@@ -9,12 +9,12 @@ from dataclasses import replace
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Config, ConfigError
-from kueue_appwrapper.client.config import CONFIG_MAP, config_from_config_map
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.diagnosis.doctor.install import OPERATOR, WRAPPER_CRD, own_webhook_names
 from kueue_appwrapper.diagnosis.doctor.kueue import kueue_account
 from kueue_appwrapper.diagnosis.doctor.model import ServingCertificate, Survey
 from kueue_appwrapper.diagnosis.doctor.wrappers import GANG_CRDS
+from kueue_appwrapper.files.config import CONFIG_MAP, config_from_config_map
 from kueue_appwrapper.k8s import pki
 from kueue_appwrapper.k8s.access import Right, User
 from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at

@@ -2,18 +2,21 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.tree import gang_ref
 from kueue_appwrapper.diagnosis.explain.waiting import PREEMPTED, preemptor_uids
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, controller_of, ref_of, text_at
-from kueue_appwrapper.k8s.pods import pod_of
+from kueue_appwrapper.k8s.pods import Pod, pod_of
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.resources import (
     APPWRAPPERS,
     CLUSTER_QUEUES,
@@ -21,6 +24,8 @@ from kueue_appwrapper.kube.resources import (
     PODS,
     WORKLOADS,
 )
+from kueue_appwrapper.lifecycle.attribution import Family, Outsider, whose_pod
+from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.workload.queues import given_workload_name, local_queue_of
 from kueue_appwrapper.workload.view import Workload, workload_of
 
@@ -34,6 +39,7 @@ async def look_at(client: Client, wrapper: AppWrapper) -> ExplainSnapshot:
         reader.all(PODS, namespace, labels=f"{keys.WRAPPER_LABEL}={wrapper.label}"),
         _preemptor(client, wrapper),
     )
+    owners = await _owners(client, wrapper, components, list(map(pod_of, pods)))
     return ExplainSnapshot(
         wrapper=wrapper,
         now=time.time(),
@@ -41,10 +47,25 @@ async def look_at(client: Client, wrapper: AppWrapper) -> ExplainSnapshot:
         local_queues=local_queues,
         cluster_queue=cluster_queue,
         components=components,
-        pods=[pod_of(pod) for pod in pods],
+        pods=[pod for pod, owner in owners if owner is not Outsider.FOREIGN],
+        pod_components={pod.uid: owner for pod, owner in owners if isinstance(owner, int)},
         preemptor=preemptor,
         hidden=sorted(reader.hidden),
     )
+
+
+async def _owners(
+    client: Client, wrapper: AppWrapper, components: Mapping[Ref, Manifest | None], pods: list[Pod]
+) -> list[tuple[Pod, int | Outsider]]:
+    found = {
+        index: text_at(live, "metadata", "uid")
+        for index, stored in enumerate(wrapper.status.component_status)
+        if (live := components.get(stored.ref))
+    }
+    plan = plan_wrapper(wrapper, AppWrapperConfig(), wrapper.status.pod_templates)
+    family, lineage = Family.of(wrapper, plan, found), Lineage(client)
+    key = wrapper.metadata.namespace, wrapper.label
+    return [(p, whose_pod(p, await lineage.ancestor(key, p, family.uids), family)) for p in pods]
 
 
 async def _workload(reader: Reader, wrapper: AppWrapper) -> Workload | None:

@@ -16,7 +16,6 @@ Checked = list[tuple[Document, Validation]]
 
 _DENIAL = re.compile(r'admission webhook "[^"]*" denied the request: ([0-9]+ errors:\n- )?')
 _FIELD = re.compile(r"((?:apiVersion|kind|metadata|spec)\S*): (.*)", re.DOTALL)
-_WARNING_HEADER = re.compile(r'[0-9]{3} \S+ "(.*)"', re.DOTALL)
 
 
 async def with_server_checks(client: Client, checked: Checked) -> Checked:
@@ -34,9 +33,9 @@ async def _dry_run(client: Client, given: Manifest) -> list[Finding]:
     metadata = ensure_map(manifest, "metadata")
     metadata["namespace"] = metadata.get("namespace") or client.login.namespace
     metadata.pop("resourceVersion", None)
-    headers: list[str] = []
+    warnings: list[str] = []
     listener = client.variant()
-    listener.on_warning = headers.append
+    listener.on_warning = warnings.append
     found = []
     try:
         await listener.create(APPWRAPPERS, manifest, dry_run=True, strict=True)
@@ -47,7 +46,7 @@ async def _dry_run(client: Client, given: Manifest) -> list[Finding]:
             found.append(warning("metadata.name", "an AppWrapper of this name exists already"))
         else:
             found += findings_in_refusal(refusal.message)
-    return found + [finding_in_header(header) for header in headers]
+    return found + [finding_in_warning(text) for text in warnings]
 
 
 def findings_in_refusal(message: str) -> list[Finding]:
@@ -57,9 +56,8 @@ def findings_in_refusal(message: str) -> list[Finding]:
     return [_finding(Severity.ERROR, line) for line in lines]
 
 
-def finding_in_header(header: str) -> Finding:
-    quoted = _WARNING_HEADER.fullmatch(header)
-    return _finding(Severity.WARNING, re.sub(r"\\(.)", r"\1", quoted[1]) if quoted else header)
+def finding_in_warning(text: str) -> Finding:
+    return _finding(Severity.WARNING, text)
 
 
 def _finding(severity: Severity, line: str) -> Finding:

@@ -1,18 +1,79 @@
-"""Follows one wrapper, and changes its hold."""
+"""Finds AppWrappers, and follows them as they change."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
-from kueue_appwrapper.api import reasons
-from kueue_appwrapper.api.annotations import HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.status import QUOTA_RESERVED
-from kueue_appwrapper.cli import terminal
-from kueue_appwrapper.cli.cluster import changes, existing_wrapper
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.client.errors import UsageError
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import APPWRAPPERS
+from kueue_appwrapper.validation.shape import nearest
+
+
+async def existing_wrapper(client: Client, namespace: str, name: str) -> Manifest:
+    namespace = namespace or client.login.namespace
+    found = await client.get(APPWRAPPERS, namespace, name)
+    if found is None:
+        hint = await _spelling_hint(client, namespace, name)
+        raise UsageError(f"there is no AppWrapper {name} in namespace {namespace}{hint}")
+    return found
+
+
+async def _spelling_hint(client: Client, namespace: str, name: str) -> str:
+    try:
+        names = [text_at(w, "metadata", "name") for w in await client.list(APPWRAPPERS, namespace)]
+    except ApiError as refusal:
+        if not refusal.forbidden:
+            raise
+        names = []
+    return f": did you mean {spelling}?" if (spelling := nearest(name, names)) else ""
+
+
+async def changes(
+    client: Client, namespace: str, *, labels: str = "", name: str = ""
+) -> AsyncGenerator[tuple[Manifest, bool], None]:
+    """Each wrapper now and at every change, and whether it still exists. It outlives outages.
+
+    A named one that is gone by the time the watch begins comes as an empty map.
+    """
+    fields = f"metadata.name={name}" if name else ""
+    queue: asyncio.Queue[tuple[Manifest, bool] | ApiError] = asyncio.Queue()
+
+    def on_error(method: str, error: ApiError) -> None:
+        # The informer would wait for ever for a right that the user does not have. But a server
+        # that has only just started refuses everyone.
+        if (error.forbidden or error.not_found) and not error.premature:
+            queue.put_nowait(error)
+
+    watcher = client.variant()
+    watcher.on_error = on_error
+    informer: Informer[Manifest] = Informer(
+        watcher,
+        APPWRAPPERS,
+        dict,
+        namespace=namespace,
+        labels=labels,
+        fields=fields,
+        on_change=lambda key, old, new: queue.put_nowait((new or old or {}, new is not None)),
+    )
+
+    async def notice_absence() -> None:
+        await informer.synced.wait()
+        if name and informer.get(namespace, name) is None:
+            queue.put_nowait(({}, False))
+
+    tasks = [asyncio.create_task(informer.run()), asyncio.create_task(notice_absence())]
+    try:
+        while not isinstance(change := await queue.get(), ApiError):
+            yield change
+        raise change
+    finally:
+        for task in tasks:
+            task.cancel()
 
 
 async def read_wrapper(client: Client, namespace: str, name: str) -> AppWrapper:
@@ -22,13 +83,13 @@ async def read_wrapper(client: Client, namespace: str, name: str) -> AppWrapper:
 async def follow(
     client: Client, wrapper: AppWrapper, done: Callable[[AppWrapper], bool], timeout: float | None
 ) -> AppWrapper:
-    """Its first state of which `done` is true. Raises TimeoutError, and fails if it is deleted."""
+    """Its first state of which `done` is true. Raises TimeoutError, or UsageError if deleted."""
     if done(wrapper):
         return wrapper
     async with asyncio.timeout(timeout):
         latest = await _watch_until(client, wrapper, done)
     if latest is None:
-        terminal.fail(f"AppWrapper {wrapper.name} was deleted")
+        raise UsageError(f"AppWrapper {wrapper.name} was deleted")
     return latest
 
 
@@ -45,22 +106,3 @@ async def _watch_until(
             if not exists:
                 break
     return None
-
-
-def is_held(wrapper: AppWrapper) -> bool:
-    """Its pods are gone, and its Workload is out of the queue."""
-    return wrapper.status.reason(QUOTA_RESERVED) == reasons.HELD
-
-
-async def set_hold(client: Client, wrapper: AppWrapper, held: bool) -> AppWrapper:
-    return await change(client, wrapper, {"annotations": {HOLD.key: "true" if held else None}})
-
-
-async def change(
-    client: Client, wrapper: AppWrapper, metadata: Manifest, **parts: Manifest
-) -> AppWrapper:
-    own = wrapper.metadata
-    patch = {"metadata": {"uid": own.uid, **metadata}, **parts}
-    return AppWrapper.model_validate(
-        await client.patch(APPWRAPPERS, own.namespace, own.name, patch)
-    )

@@ -1,6 +1,8 @@
 """Makes and judges keys and certificates. No I/O."""
 
-from datetime import UTC, datetime, timedelta
+import ipaddress
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from cryptography import x509
@@ -72,23 +74,27 @@ def new_authority(name: str, organization: str, now: datetime) -> Pair:
     return _pair(draft.sign(key, hashes.SHA256()), key)
 
 
-def issue(host: str, authority: Pair, now: datetime) -> Pair:
+def issue(
+    host: str, authority: Pair, now: datetime, addresses: Sequence[str] = (), client: bool = False
+) -> Pair:
+    """A serving certificate. With `client`, its holder can also log in with it."""
     if not (found := opened(authority)):
         raise ValueError("the CA's certificate and key do not belong together")
     (issuer, signer), key = found, _new_key()
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, host[:64])])
+    ips = [x509.IPAddress(ipaddress.ip_address(address)) for address in addresses]
+    uses = [ExtendedKeyUsageOID.SERVER_AUTH, *([ExtendedKeyUsageOID.CLIENT_AUTH] if client else [])]
     draft = (
         _draft(subject, key, now, SERVING_LIFE, is_authority=False)
         .issuer_name(issuer.subject)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName(host), *ips]), critical=False)
+        .add_extension(x509.ExtendedKeyUsage(uses), critical=False)
         .add_extension(_identifier_of(issuer, signer), critical=False)
     )
     return _pair(draft.sign(signer, hashes.SHA256()), key)
 
 
-def self_signed(host: str) -> Pair:
-    now = datetime.now(UTC)
+def self_signed(host: str, now: datetime) -> Pair:
     return issue(host, new_authority(f"{host}-ca", "", now), now)
 
 

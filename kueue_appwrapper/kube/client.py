@@ -10,9 +10,10 @@ the largest burst has opened.
 import asyncio
 import copy
 import ipaddress
+import re
 import time
 import urllib.request
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -60,9 +61,10 @@ class Client:
         self._may_write: Callable[[], bool] = lambda: True
         self._tries = 4
         self._timeout = 30.0
+        self._headers: Sequence[tuple[str, str]] = ()
         self._slots = asyncio.Semaphore(_REQUESTS_AT_ONCE)
         self.on_error: Callable[[str, ApiError], None] = lambda method, error: None
-        self.on_warning: Callable[[str], None] = lambda header: None
+        self.on_warning: Callable[[str], None] = lambda text: None
 
     @property
     def login(self) -> Login:
@@ -75,6 +77,7 @@ class Client:
         tries: int | None = None,
         timeout: float | None = None,
         concurrency: int | None = None,
+        headers: Sequence[tuple[str, str]] = (),
     ) -> "Client":
         """The same connection with other rules. `may_write` is asked before every try.
 
@@ -85,6 +88,7 @@ class Client:
         other._may_write = may_write or self._may_write
         other._tries = tries or self._tries
         other._timeout = timeout or self._timeout
+        other._headers = (*self._headers, *headers)
         return other
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Manifest | None:
@@ -217,6 +221,11 @@ class Client:
         )
         return await retrying(once)
 
+    async def probe(self, url: str) -> None:
+        """Raises unless a health endpoint, which answers in plain text, is content."""
+        async with self._send("GET", url, {}):
+            return
+
     async def _unless_absent(self, method: str, url: str, body: Any = None) -> Manifest | None:
         try:
             return await self.request(method, url, body)
@@ -235,9 +244,9 @@ class Client:
         content_type: str = "application/json",
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         connection, login = self._connection, self.login
-        headers = {"Content-Type": content_type, "Accept": "application/json"}
+        headers = [("Content-Type", content_type), *self._headers]
         if authorization := await login.authorization():
-            headers["Authorization"] = authorization
+            headers.append(("Authorization", authorization))
         try:
             async with connection.session.request(
                 method,
@@ -252,7 +261,7 @@ class Client:
                 timeout=aiohttp.ClientTimeout(total=self._timeout, connect=10),
             ) as response:
                 for warning in response.headers.getall("Warning", ()):
-                    self.on_warning(warning)
+                    self.on_warning(warning_text(warning))
                 if response.status < 300:
                     yield response
                     return
@@ -276,7 +285,7 @@ async def connect(path: str | None = None, context: str | None = None) -> AsyncI
     login = await log_in(path, context)
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE),
-        headers={"User-Agent": _FIELD_MANAGER},
+        headers={"User-Agent": _FIELD_MANAGER, "Accept": "application/json"},
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as session:
         yield Client(login, session)
@@ -302,6 +311,11 @@ def _refusal(response: aiohttp.ClientResponse, body: bytes) -> ApiError:
         float(retry_after) if retry_after.isdecimal() else 0.0,
         maps_at(status, "details", "causes"),
     )
+
+
+def warning_text(header: str) -> str:
+    quoted = re.fullmatch(r'[0-9]{3} \S+ "(.*)"', header, re.DOTALL)
+    return re.sub(r"\\(.)", r"\1", quoted[1]) if quoted else header
 
 
 def _proxy_for(login: Login) -> str | None:

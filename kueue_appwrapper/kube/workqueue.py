@@ -8,8 +8,9 @@ Guarantees:
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Awaitable, Callable
 from enum import IntEnum
-from typing import Any
+from typing import Any, NoReturn
 
 Key = tuple[str, str]
 """A namespace and a name."""
@@ -120,3 +121,24 @@ def _remove(tree: _Tree, path: tuple[Any, ...]) -> None:
         _remove(tree[path[0]], path[1:])
     if not tree[path[0]]:
         del tree[path[0]]
+
+
+async def work_on(
+    queue: WorkQueue,
+    reconcile: Callable[[Key], Awaitable[None]],
+    on_error: Callable[[Key, Exception], None],
+    ticket: Callable[[Key], _Ticket] = lambda key: (Urgency.NORMAL, ""),
+) -> NoReturn:
+    """One worker. A key whose reconcile raises is reported, and is tried again with a back-off."""
+    while True:
+        key = await queue.get()
+        try:
+            await reconcile(key)
+            queue.succeeded(key)
+        except Exception as problem:  # One key must never stop the others.
+            on_error(key, problem)
+            queue.back_off(key, *ticket(key))
+        finally:
+            queue.done(key)
+        # A reconcile that needs no request never yields, and the webhooks share this loop.
+        await asyncio.sleep(0)

@@ -9,7 +9,7 @@ import kopf
 import uvloop
 
 from kueue_appwrapper.api.config import Config, ConfigError
-from kueue_appwrapper.client.config import (
+from kueue_appwrapper.files.config import (
     CONFIG_MAP,
     config_from_config_map,
     config_from_file,

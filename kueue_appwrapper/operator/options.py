@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+
+from kueue_appwrapper.k8s.addresses import Address
 
 APPWRAPPER, ORPHANS, NODES, POD_GANGS = CONTROLLERS = (
     "appwrapper",
@@ -14,26 +15,6 @@ APPWRAPPER, ORPHANS, NODES, POD_GANGS = CONTROLLERS = (
 
 class StartError(Exception):
     """The operator cannot start. The message says what to change."""
-
-
-class Address(NamedTuple):
-    host: str
-    """Empty means every interface."""
-    port: int
-
-    def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-    @classmethod
-    def parse(cls, text: str) -> "Address":
-        host, colon, port = text.rpartition(":")
-        if not (colon and port.isdecimal() and len(port) <= 5 and 0 < int(port) < 2**16):
-            raise ValueError(f"{text!r} is no address: use HOST:PORT or :PORT")
-        return cls(host.strip("[]"), int(port))
-
-    @classmethod
-    def parse_optional(cls, text: str) -> "Address | None":
-        return None if text in ("", "0") else cls.parse(text)
 
 
 def parse_controllers(text: str) -> frozenset[str]:

@@ -6,11 +6,13 @@ import logging
 import secrets
 import socket
 from contextlib import AsyncExitStack
+from datetime import UTC, datetime
 from typing import Protocol
 
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.api.keys import LEASE_NAME
 from kueue_appwrapper.k8s import pki
+from kueue_appwrapper.k8s.addresses import Address
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.lease import Lease
 from kueue_appwrapper.operator import metrics
@@ -18,7 +20,7 @@ from kueue_appwrapper.operator.certificates import Certificate
 from kueue_appwrapper.operator.certificates.managed import Managed, webhook_configurations
 from kueue_appwrapper.operator.certificates.mounted import Mounted
 from kueue_appwrapper.operator.kueue_watch import KueueWatch
-from kueue_appwrapper.operator.options import POD_GANGS, Address, Options
+from kueue_appwrapper.operator.options import POD_GANGS, Options
 from kueue_appwrapper.operator.pod_gangs.controller import PodGangController
 from kueue_appwrapper.operator.probes import probes_app
 from kueue_appwrapper.operator.scrapes import metrics_app
@@ -73,7 +75,7 @@ class Replica:
         if self._options.cert_dir:
             return Mounted(self._options.cert_dir)
         if not self._serves_webhooks:
-            return Certificate(pki.self_signed("localhost"))
+            return Certificate(pki.self_signed("localhost", datetime.now(UTC)))
         configurations = webhook_configurations(settings, self._options)
         return Managed(self._client, settings, self._namespace, configurations)
 

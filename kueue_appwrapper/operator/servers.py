@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from kueue_appwrapper.operator.options import Address, StartError
+from kueue_appwrapper.k8s.addresses import Address
+from kueue_appwrapper.operator.options import StartError
 
 log = logging.getLogger(__name__)
 

@@ -142,7 +142,7 @@ def member_of(manifest: Manifest) -> Member | None:
     if scheduler is None:
         return None
     member = Member(
-        pod=replace(pod_of(manifest), manifest=None),
+        pod=pod_of(manifest),
         scheduler=scheduler,
         group=group_name(manifest),
         in_kueue_group=bool(kueue_group_of(manifest)),

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from kueue_appwrapper.k8s.manifest import dig
-from kueue_appwrapper.kube.blocking import Objects
+from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.sandbox import catalog, deploy
 from kueue_appwrapper.sandbox.folder import Folder
@@ -21,7 +20,7 @@ _UNTHROTTLED = ("--kube-api-qps=500", "--kube-api-burst=500")
 class Addon:
     built: Built
 
-    def manifests(self, folder: Folder) -> Objects:
+    def manifests(self, folder: Folder) -> list[Manifest]:
         return self.built.manifests()
 
     def define(self, folder: Folder) -> list[Process]:
@@ -38,7 +37,7 @@ class _Manager(Addon):
 
     name: str
 
-    def manifests(self, folder: Folder) -> Objects:
+    def manifests(self, folder: Folder) -> list[Manifest]:
         objects = self.built.manifests()
         deploy.serve_webhooks(folder, self.name, objects)
         return objects
@@ -65,7 +64,7 @@ class _Mpi(Addon):
 class _TrainingOperator(Addon):
     name = "training-operator"
 
-    def manifests(self, folder: Folder) -> Objects:
+    def manifests(self, folder: Folder) -> list[Manifest]:
         # Its older MPIJob would replace that of mpi-operator.
         objects = [o for o in self.built.manifests() if o["metadata"]["name"] != _MPI_CRD]
         deploy.serve_webhooks(folder, self.name, objects)
@@ -118,7 +117,7 @@ class _Coscheduling(Addon):
 class _Volcano(Addon):
     """Its webhooks, its scheduler and its controllers, configured as by its own installer."""
 
-    def manifests(self, folder: Folder) -> Objects:
+    def manifests(self, folder: Folder) -> list[Manifest]:
         objects = self.built.manifests()
         deploy.serve_webhooks(folder, "volcano", objects)
         return objects

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kueue_appwrapper.install.render import render
-from kueue_appwrapper.kube.blocking import Objects
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.sandbox import deploy
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.processes import Process
@@ -16,7 +16,7 @@ SERVICE_ACCOUNT = "appwrapper-controller-manager"
 OVERLAYS = ("pod-gangs", "secrets")
 
 
-def manifests(folder: Folder, served_by: str = "operator") -> Objects:
+def manifests(folder: Folder, served_by: str = "operator") -> list[Manifest]:
     objects = render(overlays=OVERLAYS)
     deploy.point_webhooks_at(objects, folder.port(f"{served_by}-webhook"))
     webhooks = folder.setting("webhooks")

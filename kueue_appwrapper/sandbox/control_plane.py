@@ -3,7 +3,7 @@
 import secrets
 from pathlib import Path
 
-from kueue_appwrapper.sandbox import pki
+from kueue_appwrapper.sandbox.certificates import issue_into, new_authority
 from kueue_appwrapper.sandbox.folder import Folder
 
 _UNTHROTTLED = ("--kube-api-qps=2000", "--kube-api-burst=4000")
@@ -31,10 +31,11 @@ def start_etcd(folder: Folder, programs: Path) -> None:
 
 def start_apiserver(folder: Folder, programs: Path, *, audit: bool) -> None:
     private = folder.private
-    authority = pki.issue("sandbox-ca")
-    (private / "ca.crt").write_bytes(authority.certificate_pem)
-    serving = pki.issue("localhost", authority, [_ADDRESS_FOR_PODS]).write(private / "apiserver")
-    signing = pki.issue("service-accounts").write(private / "service-accounts")
+    authority = new_authority("sandbox-ca")
+    (private / "ca.crt").write_bytes(authority.certificate)
+    serving, signing = private / "apiserver", private / "service-accounts"
+    issue_into(serving, "localhost", authority, _ADDRESS_FOR_PODS)
+    issue_into(signing, "service-accounts", authority)
     token = secrets.token_hex(24)
     (private / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
     folder.write_kubeconfig(folder.kubeconfig, token)
@@ -86,8 +87,7 @@ def start_apiserver(folder: Folder, programs: Path, *, audit: bool) -> None:
 def wait_for_apiserver(folder: Folder) -> None:
     def ready() -> bool:
         folder.process("etcd").wait_ready()
-        folder.client.request("GET", "/readyz")
-        return True
+        return folder.client.is_ready()
 
     folder.process("apiserver").wait_until(ready, "become ready")
 

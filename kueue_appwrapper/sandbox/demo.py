@@ -10,8 +10,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from kueue_appwrapper.kube.blocking import Client, Object
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.sandbox import launch
+from kueue_appwrapper.sandbox.client import Client
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.handle import Sandbox
 from kueue_appwrapper.sandbox.options import Options
@@ -109,7 +110,7 @@ def _read(client: Client) -> dict[str, _Row]:
     return rows
 
 
-def _wrapper(name: str, labels: dict[str, str], seconds: int) -> Object:
+def _wrapper(name: str, labels: dict[str, str], seconds: int) -> Manifest:
     container = {
         "name": "worker",
         "image": "busybox",

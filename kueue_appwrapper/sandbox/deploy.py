@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kueue_appwrapper.kube.blocking import Object, Objects
-from kueue_appwrapper.sandbox import pki
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.sandbox.certificates import issue_into, new_authority
 from kueue_appwrapper.sandbox.folder import Folder
 
 WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 _NEEDS_PODS = ("Deployment", "Job", "APIService")
 
 
-def apply(folder: Folder, objects: Objects) -> None:
+def apply(folder: Folder, objects: list[Manifest]) -> None:
     """Apply everything that needs no pod."""
     client = folder.client
     crds = [o for o in objects if o["kind"] == "CustomResourceDefinition"]
@@ -27,7 +27,7 @@ def apply(folder: Folder, objects: Objects) -> None:
         list(pool.map(client.apply, [o for o in objects if o["kind"] not in done]))
 
 
-def point_webhooks_at(objects: Objects, port: int, authority: bytes | None = None) -> None:
+def point_webhooks_at(objects: list[Manifest], port: int, authority: bytes | None = None) -> None:
     """Make the API server dial loopback. It still checks the Service's name in the certificate."""
     services = set()
     for config in _client_configs(objects):
@@ -40,28 +40,28 @@ def point_webhooks_at(objects: Objects, port: int, authority: bytes | None = Non
             o["spec"] = {"type": "ExternalName", "externalName": "localhost"}
 
 
-def serve_webhooks(folder: Folder, name: str, objects: Objects) -> None:
+def serve_webhooks(folder: Folder, name: str, objects: list[Manifest]) -> None:
     """Give the program `name` a port and a certificate, and send its webhooks there.
 
     Its Secret is filled as its own rotator would fill it, which then finds nothing to do.
     """
     service = next(_client_configs(objects))["service"]
-    authority = pki.issue(f"{name}-ca")
-    serving = pki.issue(f"{service['name']}.{service['namespace']}.svc", authority)
-    (serving.write(certificates(folder, name)) / "ca.crt").write_bytes(authority.certificate_pem)
-    point_webhooks_at(objects, folder.port(f"{name}-webhook"), authority.certificate_pem)
+    authority, place = new_authority(f"{name}-ca"), certificates(folder, name)
+    serving = issue_into(place, f"{service['name']}.{service['namespace']}.svc", authority)
+    (place / "ca.crt").write_bytes(authority.certificate)
+    point_webhooks_at(objects, folder.port(f"{name}-webhook"), authority.certificate)
     files = {
-        "ca.crt": authority.certificate_pem,
-        "ca.key": authority.key_pem,
-        "tls.crt": serving.certificate_pem,
-        "tls.key": serving.key_pem,
+        "ca.crt": authority.certificate,
+        "ca.key": authority.key,
+        "tls.crt": serving.certificate,
+        "tls.key": serving.key,
     }
     for o in objects:
         if o["kind"] == "Secret":
             o["data"] = {key: base64.b64encode(pem).decode() for key, pem in files.items()}
 
 
-def manager_settings(folder: Folder, name: str) -> Object:
+def manager_settings(folder: Folder, name: str) -> Manifest:
     """The settings that Kueue, JobSet and LeaderWorkerSet share, with every port on loopback."""
     return {
         "webhook": {
@@ -80,7 +80,7 @@ def certificates(folder: Folder, name: str) -> Path:
     return folder.private / f"{name}-certificates"
 
 
-def _client_configs(objects: Objects) -> Iterator[Object]:
+def _client_configs(objects: list[Manifest]) -> Iterator[Manifest]:
     for o in objects:
         if o["kind"] in WEBHOOK_KINDS:
             yield from (webhook["clientConfig"] for webhook in o["webhooks"])

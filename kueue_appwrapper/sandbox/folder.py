@@ -10,8 +10,8 @@ from typing import Any
 import orjson
 import yaml
 
-from kueue_appwrapper.kube.blocking import Client
 from kueue_appwrapper.sandbox import ports
+from kueue_appwrapper.sandbox.client import Client
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.processes import Process
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import orjson
 
-from kueue_appwrapper.kube.blocking import Object, Objects
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.sandbox import appwrapper, control_plane, deploy, kueue
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.folder import Folder
@@ -25,7 +25,7 @@ class Sandbox(Folder):
         self,
         *flags: str,
         name: str = "operator",
-        config: Path | Object | None = None,
+        config: Path | Manifest | None = None,
         kubeconfig: Path | None = None,
         wait: bool = True,
     ) -> Process:
@@ -43,7 +43,7 @@ class Sandbox(Folder):
         objects = appwrapper.manifests(self, served_by=name)
         deploy.apply(self, [o for o in objects if o["kind"] in deploy.WEBHOOK_KINDS])
 
-    def set_kueue_mode(self, mode: str, settings: Object | None = None) -> None:
+    def set_kueue_mode(self, mode: str, settings: Manifest | None = None) -> None:
         """Rewrite Kueue's ConfigMap, with these top-level `settings`, and restart Kueue."""
         if mode not in KUEUE_MODES:
             raise SandboxError(f"unknown Kueue mode {mode!r}")
@@ -56,7 +56,7 @@ class Sandbox(Folder):
         self.process("apiserver").restart(sig)
         control_plane.wait_for_apiserver(self)
 
-    def writes(self, user: str | None = None) -> Objects:
+    def writes(self, user: str | None = None) -> list[Manifest]:
         """The audit events of all writes so far, or of one user's. Needs `Options.audit`."""
         complete_lines = self.audit_log.read_bytes().split(b"\n")[:-1]
         events = map(orjson.loads, complete_lines)

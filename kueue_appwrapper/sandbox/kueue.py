@@ -3,7 +3,7 @@
 import yaml
 
 from kueue_appwrapper.install.render import kueue_patch
-from kueue_appwrapper.kube.blocking import Object, Objects
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.sandbox import deploy
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
@@ -13,7 +13,7 @@ _CONFIG_MAP = "kueue-manager-config"
 _KEY = "controller_manager_config.yaml"
 
 
-def manifests(folder: Folder, built: Built) -> Objects:
+def manifests(folder: Folder, built: Built) -> list[Manifest]:
     objects = built.manifests()
     deploy.serve_webhooks(folder, "kueue", objects)
     [stock] = [o for o in objects if o["metadata"]["name"] == _CONFIG_MAP]
@@ -29,7 +29,7 @@ def define(folder: Folder, built: Built) -> None:
     )
 
 
-def configure(folder: Folder, mode: str, settings: Object | None = None) -> None:
+def configure(folder: Folder, mode: str, settings: Manifest | None = None) -> None:
     """Write the configuration that Kueue reads on its next start."""
     config = yaml.safe_load((folder.private / "kueue-stock.yaml").read_text())
     config |= deploy.manager_settings(folder, "kueue")
@@ -70,6 +70,6 @@ def create_user_queue(folder: Folder, quota: dict[str, str]) -> None:
     folder.process("kueue").wait_until(active, "activate user-queue")
 
 
-def _object(kind: str, name: str, spec: Object) -> Object:
+def _object(kind: str, name: str, spec: Manifest) -> Manifest:
     version = "kueue.x-k8s.io/v1beta2"
     return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}

@@ -7,8 +7,7 @@ from pathlib import Path
 import yaml
 
 from kueue_appwrapper.install import kustomize
-from kueue_appwrapper.k8s.manifest import text_at
-from kueue_appwrapper.kube.blocking import Objects
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.sandbox import (
     appwrapper,
     catalog,
@@ -83,7 +82,7 @@ def _check(options: Options) -> None:
         raise SandboxError(f"there is no file {options.operator_config}")
 
 
-def _read_crds(file: Path) -> Objects:
+def _read_crds(file: Path) -> list[Manifest]:
     try:
         objects = kustomize.load(file)
     except (OSError, yaml.YAMLError) as error:
@@ -96,7 +95,9 @@ def _read_crds(file: Path) -> Objects:
     return objects
 
 
-def _install(sandbox: Sandbox, built_kueue: Built, addons: list[Addon], extra: Objects) -> None:
+def _install(
+    sandbox: Sandbox, built_kueue: Built, addons: list[Addon], extra: list[Manifest]
+) -> None:
     objects = kueue.manifests(sandbox, built_kueue) + appwrapper.manifests(sandbox)
     objects += [o for addon in addons for o in addon.manifests(sandbox)]
     replaced = {crd["metadata"]["name"] for crd in extra}

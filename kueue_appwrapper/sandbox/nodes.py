@@ -2,18 +2,18 @@
 
 from datetime import UTC, datetime
 
-from kueue_appwrapper.kube.blocking import Object
+from kueue_appwrapper.k8s.manifest import Manifest
 
 CAPACITY = {"cpu": "64", "memory": "256Gi", "nvidia.com/gpu": "8", "pods": "250"}
 
 
-def node(name: str) -> Object:
+def node(name: str) -> Manifest:
     labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}
     metadata = {"name": name, "labels": labels}
     return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": ready_status({})}
 
 
-def ready_status(status: Object) -> Object:
+def ready_status(status: Manifest) -> Manifest:
     """What a kubelet reports on joining. Any capacity that `status` states is kept."""
     capacity = CAPACITY | {"ephemeral-storage": "1Ti"} | status.get("capacity", {})
     ready = {
@@ -31,7 +31,7 @@ def ready_status(status: Object) -> Object:
     }
 
 
-def readiness(node: Object) -> str | None:
+def readiness(node: Manifest) -> str | None:
     """The status of its Ready condition, or None if it has never reported one."""
     conditions = node.get("status", {}).get("conditions", [])
     return next((c["status"] for c in conditions if c["type"] == "Ready"), None)

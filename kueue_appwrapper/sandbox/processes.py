@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from kueue_appwrapper.kube.blocking import UNREACHABLE, ApiError, UnknownResourceError
+from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.sandbox.errors import SandboxError
 
 _POLL_SECONDS = 0.05
@@ -118,7 +118,7 @@ class Process:
             try:
                 if check():
                     return
-            except (ApiError, UnknownResourceError, *UNREACHABLE) as error:
+            except (ApiError, OSError) as error:
                 refusal = f" ({error})"
             time.sleep(_POLL_SECONDS)
         what = f"did not {goal} in {timeout:.0f} s" if self.pid else f"exited, and did not {goal}"

@@ -13,7 +13,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from kueue_appwrapper.kube.blocking import UNREACHABLE
+from kueue_appwrapper.kube.errors import UNREACHABLE
 from kueue_appwrapper.sandbox import kueue
 from tests.builders import A, K
 from tests.e2e.harness import ApiError, Tenant, wait_for
@@ -156,10 +156,8 @@ class Chaos:
             except ApiError as error:
                 if error.reason == "AlreadyExists":
                     return None
-                if error.status < 500 and error.status != 429:
+                if UNREACHABLE < error.status < 500 and error.status != 429:
                     raise
-            except UNREACHABLE:
-                pass
             self._given_up.wait(0.5)
         raise _GivenUpError
 

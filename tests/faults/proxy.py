@@ -33,7 +33,7 @@ class Proxy:
         self.hits = Counter()
         self._sandbox, self._random = sandbox, random.Random(seed)
         account = sandbox.kubeconfig_for(NAMESPACE, SERVICE_ACCOUNT)
-        self._upstream = Client.from_kubeconfig(account).endpoint
+        self._upstream = Client.from_kubeconfig(account).api.login
         self._due = Counter()
         self._watches = {}
         self._loop = asyncio.new_event_loop()
@@ -117,8 +117,8 @@ class Proxy:
     async def _forward(self, request):
         """None where the operator is to get no answer."""
         headers = {name: request.headers[name] for name in _FORWARDED if name in request.headers}
-        headers["Authorization"] = f"Bearer {self._upstream.token}"
-        url = URL(self._upstream.url + request.raw_path, encoded=True)
+        headers["Authorization"] = await self._upstream.authorization()
+        url = URL(self._upstream.server + request.raw_path, encoded=True)
         body = await request.read() or None
         await self._maybe_delay()
         async with self._session.request(request.method, url, data=body, headers=headers) as reply:

@@ -4,8 +4,6 @@ A restarted API server has forgotten recent events, so the history is read throu
 the same etcd, which no fault touches.
 """
 
-from dataclasses import replace
-
 from tests.builders import WRAPPER_LABEL
 from tests.e2e.harness import Client, Recorder, wait_for
 from tests.faults.checker import Checker
@@ -17,23 +15,24 @@ _LABELLED = (
 
 
 def start_second_apiserver(sandbox):
-    """Returns its Endpoint."""
+    """Returns the administrator's client for it."""
     port = sandbox.port("witness")
     command = [a for a in sandbox.process("apiserver").command if not a.startswith("--secure-port")]
     # Without a cache it never hangs up on a watcher that is slow.
     process = sandbox.process("witness").define(
         [*command, f"--secure-port={port}", "--watch-cache=false"]
     )
-    endpoint = replace(sandbox.client.endpoint, url=f"https://127.0.0.1:{port}")
-    process.start().wait_until(
-        lambda: Client(endpoint).request("GET", "/readyz") is not None, "become ready"
-    )
-    return endpoint
+    kubeconfig = sandbox.private / "witness.kubeconfig"
+    addresses = sandbox.address("apiserver"), sandbox.address("witness")
+    kubeconfig.write_text(sandbox.kubeconfig.read_text().replace(*addresses))
+    client = Client.from_kubeconfig(kubeconfig)
+    process.start().wait_until(client.is_ready, "become ready")
+    return client
 
 
 class Witness:
-    def __init__(self, endpoint, namespace):
-        self.client = Client(endpoint, namespace)
+    def __init__(self, cluster, namespace):
+        self.client = cluster.within(namespace)
         self._selectors = {"appwrappers": "", "workloads": ""}
         self._selectors |= {r: WRAPPER_LABEL for r in _LABELLED if self.client.serves(r)}
         self._recorders = {r: Recorder(self.client, r, s) for r, s in self._selectors.items()}

@@ -16,7 +16,7 @@ def config(
 ) -> None:
     """Check a config for the operator, and print it merged over the defaults."""
     from kueue_appwrapper.api.config import Config, ConfigError
-    from kueue_appwrapper.client.config import config_from_file
+    from kueue_appwrapper.files.config import config_from_file
 
     try:
         merged, warnings = config_from_file(file) if file else (Config(), [])

@@ -18,8 +18,9 @@ def explain(
 ) -> None:
     """Say why an AppWrapper waits or has failed, and what to do."""
     from kueue_appwrapper.api.appwrapper import AppWrapper
-    from kueue_appwrapper.cli.cluster import existing_wrapper, in_cluster
+    from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client.explain import look_at
+    from kueue_appwrapper.client.wrappers import existing_wrapper
 
     async def look(client: "Client") -> "ExplainSnapshot":
         wrapper = AppWrapper.model_validate(await existing_wrapper(client, namespace, name))

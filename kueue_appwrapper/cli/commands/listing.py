@@ -23,7 +23,8 @@ def list_wrappers(
     context: options.Context = None,
 ) -> None:
     """List AppWrappers, with what each holds and why it is where it is."""
-    from kueue_appwrapper.cli.cluster import changes, in_cluster
+    from kueue_appwrapper.cli.cluster import in_cluster
+    from kueue_appwrapper.client.wrappers import changes
     from kueue_appwrapper.kube.resources import APPWRAPPERS
 
     printer = _Printer(output, all_namespaces)

@@ -61,7 +61,8 @@ def run(
     ] = LogLevel.INFO,
 ) -> None:
     """Run the operator until it is stopped."""
-    from kueue_appwrapper.operator.options import Address, Options, parse_controllers
+    from kueue_appwrapper.k8s.addresses import Address
+    from kueue_appwrapper.operator.options import Options, parse_controllers
 
     try:
         options = Options(

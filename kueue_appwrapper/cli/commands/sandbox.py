@@ -106,7 +106,7 @@ def _progress(message: str) -> None:
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
-    from kueue_appwrapper.kube.blocking import UNREACHABLE, ClientError
+    from kueue_appwrapper.kube.errors import ApiError, LoginError
     from kueue_appwrapper.sandbox.errors import SandboxError
 
     # Leaving by an exception lets a half-started sandbox stop its programs.
@@ -115,5 +115,5 @@ def _plain_errors() -> Iterator[None]:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         yield
-    except (SandboxError, ClientError, *UNREACHABLE) as error:
+    except (SandboxError, ApiError, LoginError, OSError) as error:
         terminal.fail_at_length(str(error))

@@ -30,6 +30,8 @@ class ExplainSnapshot:
     components: Mapping[Ref, Manifest | None] = field(default_factory=dict)
     """Its PodGroup too. None is one that does not exist, and one not read is left out."""
     pods: Sequence[Pod] = ()
+    pod_components: Mapping[str, int] = field(default_factory=dict)
+    """The index of each pod's component, by the pod's UID."""
     preemptor: str = ""
     hidden: Collection[str] = ()
     """The resources that the user may not read."""

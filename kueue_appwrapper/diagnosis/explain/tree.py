@@ -1,6 +1,6 @@
 """A wrapper's Workload, PodGroup, components and pods, as a tree."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from kueue_appwrapper.api.status import ComponentStatus, GangStatus
@@ -49,7 +49,7 @@ def tree(snapshot: ExplainSnapshot) -> Branch:
         )
         children.append(Branch(ref.kind, ref.name, ", ".join(filter(None, facts))))
     stored = status.component_status
-    homes = [_home(pod, stored) for pod in snapshot.pods]
+    homes = [snapshot.pod_components.get(pod.uid) for pod in snapshot.pods]
     for index, component in enumerate(wrapper.spec.components):
         if index < len(stored) and stored[index].name:
             pods = [pod for pod, home in zip(snapshot.pods, homes, strict=True) if home == index]
@@ -76,15 +76,6 @@ def _workload(workload: Workload) -> Branch:
     checks = [Branch("AdmissionCheck", c["name"], c["state"]) for c in workload.checks]
     priority = workload.spec.get("priority", 0)
     return Branch("Workload", workload.ref.name, f"{state}, priority {priority}", checks)
-
-
-def _home(pod: Pod, components: Sequence[ComponentStatus]) -> int | None:
-    """Controllers name what they make after themselves, which saves reading every owner."""
-    with_pods = [(index, c) for index, c in enumerate(components) if c.pod_sets and c.name]
-    uids = (pod.uid, pod.controller.uid if pod.controller else pod.uid)
-    exact = [index for index, c in with_pods if c.uid and c.uid in uids]
-    named = [(len(c.name), index) for index, c in with_pods if pod.name.startswith(c.name)]
-    return exact[0] if exact else max(named)[1] if named else None
 
 
 def _component(snapshot: ExplainSnapshot, stored: ComponentStatus, pods: list[Pod]) -> Branch:

@@ -5,7 +5,6 @@ stored as succeeded, is one that has yet to be created.
 """
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import ComponentStatus, Members, Verdict
 from kueue_appwrapper.k8s.indexes import format_indexes, parse_indexes
 from kueue_appwrapper.k8s.numbers import whole_number
@@ -20,20 +19,6 @@ from kueue_appwrapper.plan.render import indexed_pod_name, render_indexed_pod
 
 # An eviction is noticed between two batches.
 _CREATES_AT_ONCE = 200
-
-
-def component_of_indexed_pod(wrapper: AppWrapper, pod: Pod) -> int | None:
-    """The index of the pod group that we made this pod for. A copy of it has another name."""
-    index, uid = whole_number(pod.labels.get(keys.POD_INDEX_LABEL)), wrapper.metadata.uid
-    owner = pod.controller.uid if pod.controller else pod.annotations.get(keys.OWNER_UID)
-    if index is None or owner != uid:
-        return None
-    for position, stored in enumerate(wrapper.status.component_status):
-        size = sum(pod_set.replicas or 0 for pod_set in stored.pod_sets)
-        is_group = stored.ref[:2] == ("v1", "PodTemplate") and index < size
-        if is_group and pod.name == indexed_pod_name(stored.name, index):
-            return position
-    return None
 
 
 def succeeded_indexes(stored: ComponentStatus) -> set[int]:

@@ -8,7 +8,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, dig, ref_of
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.resources import PODS, Resource
-from kueue_appwrapper.kube.workqueue import Key, WorkQueue
+from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.options import POD_GANGS
@@ -44,48 +44,41 @@ class PodGangController:
 
     async def _work(self) -> None:
         await self.synced.wait()
-        while True:
-            key = await self._queue.get()
-            result, about = "error", {"group": "/".join(key)}
-            try:
-                result = await self._reconcile(key)
-            except NotLeaderError:
-                log.debug("a write was held back", extra=about)
-            except ApiError as problem:
-                routine = problem.conflict or problem.transient or problem.not_found
-                log.log(logging.DEBUG if routine else logging.WARNING, "%s", problem, extra=about)
-            except Exception:
-                log.exception("a pass failed", extra=about)
-            metrics.RECONCILES.labels(POD_GANGS, result).inc()
-            if result == "success":
-                self._queue.succeeded(key)
-            else:
-                self._queue.back_off(key)
-            self._queue.done(key)
-            # A pass that needs no request never yields, and the webhooks share this loop.
-            await asyncio.sleep(0)
+        await work_on(self._queue, self._reconcile, self._failed)
 
-    async def _reconcile(self, key: Key) -> str:
+    def _failed(self, key: Key, problem: Exception) -> None:
+        blocked, about = isinstance(problem, _BlockedError), {"group": "/".join(key)}
+        metrics.RECONCILES.labels(POD_GANGS, "requeue" if blocked else "error").inc()
+        if isinstance(problem, ApiError):
+            routine = problem.conflict or problem.transient or problem.not_found
+            log.log(logging.DEBUG if routine else logging.WARNING, "%s", problem, extra=about)
+        elif not (blocked or isinstance(problem, NotLeaderError)):
+            log.error("a reconcile failed", exc_info=problem, extra=about)
+
+    async def _reconcile(self, key: Key) -> None:
+        await self._gang(key)
+        metrics.RECONCILES.labels(POD_GANGS, "success").inc()
+
+    async def _gang(self, key: Key) -> None:
         members = self._caches.members(key)
         if (lead := ordinary.newest_active_pod(members)) is None:
             self._reported.pop(key, None)
-            return "success"
+            return
         owner = None
         if lead.owner and lead.owner[:2] in ordinary.SIZED_OWNERS:
             owner = await self._read_owner(lead)
             if owner is None:
                 # The garbage collector is about to delete its pods, or to orphan them.
-                return "success"
+                return
         group = ordinary.plan_group(members, lead, owner)
         try:
             live = await self._ensure(group)
         except _BlockedError as blocked:
             self._report(key, lead, [Notice("GangBlocked", f"the pods wait: {blocked}")])
-            return "requeue"
+            raise
         if group.scheduler.has_accepted(live):
             await self._release([member for member in members if member.gated])
         self._report(key, lead, group.notices)
-        return "success"
 
     async def _read_owner(self, lead: Member) -> Manifest | None:
         """Live, because a size from before the pods were made could let half a gang bind."""

@@ -19,12 +19,13 @@ from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import Live, Manifest, dig, is_true, map_at, text_at
 from kueue_appwrapper.k8s.nesting import cut_deep_parts
 from kueue_appwrapper.k8s.nodes import Node, node_of
-from kueue_appwrapper.k8s.pods import Pod, pod_of
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue
+from kueue_appwrapper.lifecycle.attribution import watched_pod
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.workload.view import Workload, workload_of
 
@@ -105,9 +106,8 @@ class Caches:
         self._started: list[Informer[Any]] = []
         self._components: dict[Resource, Informer[Live]] = {}
         self._pod_templates: Informer[Manifest] | None = None
-        self.blocked: set[Key] = set()
-        """The keys that wait for an object that they refer to."""
-        self.departed: dict[Key, deque[Pod]] = {}
+        self._awaiting_references: set[Key] = set()
+        self._departed: dict[Key, deque[Pod]] = {}
 
         self.wrappers = self._watch(
             resources.APPWRAPPERS, StoredWrapper.of, self._wrapper_changed, index=lambda w: w.key
@@ -184,6 +184,17 @@ class Caches:
         if informer and (labelled or resource in (resources.APPWRAPPERS, resources.WORKLOADS)):
             informer.remember(manifest)
 
+    def wake_for_new_references(self, key: Key, wanted: bool) -> None:
+        """Whether to reconcile this key when an object appears that it could refer to."""
+        (self._awaiting_references.add if wanted else self._awaiting_references.discard)(key)
+
+    def departed_pods(self, key: Key) -> list[Pod]:
+        """Pods that failed or were disrupted, and have been deleted since."""
+        return list(self._departed.get(key, ()))
+
+    def forget_departed_pods(self, key: Key) -> None:
+        self._departed.pop(key, None)
+
     def enqueue(self, key: Key, delay: float = 0.0, *, idle: Urgency = Urgency.NORMAL) -> None:
         """`idle` is the urgency for a key that holds no quota."""
         if delay > 0:
@@ -224,7 +235,7 @@ class Caches:
         return self._watch(resource, view, changed, **options)
 
     def _unblock(self, namespace: str) -> None:
-        for key in self.blocked:
+        for key in self._awaiting_references:
             if namespace in ("", key[0]):
                 self.enqueue(key)
 
@@ -244,7 +255,7 @@ class Caches:
             self._unblock(name[0])
 
     def _pod_of(self, manifest: Manifest) -> Pod:
-        pod = pod_of(manifest)
+        pod = watched_pod(manifest)
         return pod.following(self.pods.get(pod.namespace, pod.name))
 
     def _pod_changed(self, _: Key, old: Pod | None, new: Pod | None) -> None:
@@ -263,7 +274,7 @@ class Caches:
             w.phase in (Phase.RESUMING, Phase.RUNNING) for w in self.wrappers.indexed(key)
         )
         if telling and running and pod.controller and pod.controller.kind != keys.KIND:
-            self.departed.setdefault(key, deque(maxlen=_DEPARTED_KEPT)).append(pod)
+            self._departed.setdefault(key, deque(maxlen=_DEPARTED_KEPT)).append(pod)
 
     def _component_changed(self, _: Key, old: Live | None, new: Live | None) -> None:
         for key in {_component_key(live) for live in (old, new) if live}:

@@ -19,7 +19,7 @@ from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
-from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue
+from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.lifecycle.model import earliest
 from kueue_appwrapper.operator.metrics import RECONCILES
@@ -69,7 +69,8 @@ class WrapperController:
                 # Only now is it known which wrappers hold quota, and so go first.
                 self.kueue_changed()
                 for _ in range(_WORKERS):
-                    tasks.create_task(self._work(), name="worker")
+                    worker = work_on(self._queue, self._reconcile, self._report, caches.ticket)
+                    tasks.create_task(worker, name="worker")
                 tasks.create_task(observer.warnings.run(), name="watch warnings")
                 await self._events.run()
             finally:
@@ -80,33 +81,15 @@ class WrapperController:
         for wrapper in self._caches.wrappers if self.synced.is_set() else ():
             self._caches.enqueue(wrapper.key)
 
-    async def _work(self) -> None:
-        while True:
-            key = await self._queue.get()
-            try:
-                with RECONCILE_SECONDS.time():
-                    result = await self._attempt(key)
-                RECONCILES.labels("appwrapper", result).inc()
-            finally:
-                self._queue.done(key)
-            # A pass that needs no request never yields, and the webhooks share this loop.
-            await asyncio.sleep(0)
-
-    async def _attempt(self, key: Key) -> str:
-        try:
-            wake_at = await self._pass(key)
-        except Exception as problem:  # One wrapper must never stop the others.
-            self._report(key, problem)
-            self._queue.back_off(key, *self._caches.ticket(key))
-            return "error"
+    async def _reconcile(self, key: Key) -> None:
+        with RECONCILE_SECONDS.time():
+            wake_at = await self._sweep_and_reconcile(key)
         self._failed.pop(key, None)
-        self._queue.succeeded(key)
-        if wake_at is None:
-            return "success"
-        self._caches.enqueue(key, wake_at - time.time(), idle=Urgency.COSMETIC)
-        return "requeue_after"
+        RECONCILES.labels("appwrapper", "success" if wake_at is None else "requeue_after").inc()
+        if wake_at is not None:
+            self._caches.enqueue(key, wake_at - time.time(), idle=Urgency.COSMETIC)
 
-    async def _pass(self, key: Key) -> float | None:
+    async def _sweep_and_reconcile(self, key: Key) -> float | None:
         if "orphans" in self._controllers:
             await self._sweeper.sweep(key, may_touch_workloads=not self._kueue().mismatch)
         wrappers = self._caches.wrappers.indexed(key) if "appwrapper" in self._controllers else []
@@ -116,6 +99,7 @@ class WrapperController:
         return earliest(*[await self._reconciler.reconcile(key, w.name, live) for w in wrappers])
 
     def _report(self, key: Key, problem: Exception) -> None:
+        RECONCILES.labels("appwrapper", "error").inc()
         repeated, told = key in self._failed, self._failed.setdefault(key, "")
         extra = {"wrapper": "/".join(key)}
         if isinstance(problem, NotLeaderError):

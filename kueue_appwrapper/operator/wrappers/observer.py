@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -15,17 +15,22 @@ from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES, Phase
 from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, text_at
 from kueue_appwrapper.k8s.nodes import Node
-from kueue_appwrapper.k8s.pods import Pod, pod_of
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.writes import Refusal
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.lifecycle.attribution import (
+    Family,
+    Outsider,
+    watched_pod,
+    whose_pod,
+)
 from kueue_appwrapper.lifecycle.model import Deployed, Observed, component_refs, is_component
-from kueue_appwrapper.lifecycle.objects.indexed_pods import component_of_indexed_pod
 from kueue_appwrapper.operator.wrappers.caches import Caches, StoredWrapper, component_of
-from kueue_appwrapper.operator.wrappers.lineage import End, Lineage
 from kueue_appwrapper.operator.wrappers.lookups import LookupReader
 from kueue_appwrapper.operator.wrappers.warning_watch import WarningWatch
 from kueue_appwrapper.validation.review import Review, review
@@ -55,6 +60,8 @@ class Observer:
     def forget(self, key: Key) -> None:
         self._reviews.pop(key, None)
         self.lineage.forget(key)
+        self._caches.wake_for_new_references(key, False)
+        self._caches.forget_departed_pods(key)
 
     async def observe(
         self, key: Key, name: str, refusals: Mapping[Ref, Refusal], live: bool
@@ -69,7 +76,7 @@ class Observer:
         if stored is None or not (wrapper := _parsed(stored.raw)).is_ours:
             return None
         # Set before the look-ups, so that an object which appears meanwhile wakes us.
-        caches.blocked.add(key)
+        caches.wake_for_new_references(key, True)
         kueue, templates = self._kueue(), await self._references.pod_templates(wrapper)
         seen = Observed(
             wrapper=wrapper,
@@ -85,8 +92,7 @@ class Observer:
             seen = await self._with_deployed(key, seen, live)
         lookups = await self._references.look_up(seen, templates, live)
         seen = replace(seen, lookups=lookups, now=time.time())
-        if not _awaits_an_object(seen):
-            caches.blocked.discard(key)
+        caches.wake_for_new_references(key, _awaits_an_object(seen))
         return seen
 
     def _review(
@@ -141,13 +147,11 @@ class Observer:
         # Pods come last: "none is left" counts only if it is no older than "none can be made".
         judged = seen.status.phase in (Phase.RESUMING, Phase.RUNNING)
         pods = await self.pods(key, live, _AWAIT_LAST_STATES if judged else 0.0)
-        pods += (pod_of(c.manifest) for c in components if c and _unlabelled_pod(c, key))
-        owners = {ref.uid: index for index, ref in enumerate(refs) if ref.uid}
-        owners |= {c.ref.uid: index for index, c in enumerate(components) if c}
-        present, strays = await self._sort(key, seen, pods, owners, components)
-        departed, _ = await self._sort(
-            key, seen, list(self._caches.departed.get(key, ())), owners, components
-        )
+        pods += (watched_pod(c.manifest) for c in components if c and _unlabelled_pod(c, key))
+        found = {index: c.ref.uid for index, c in enumerate(components) if c}
+        family = Family.of(wrapper, seen.plan, found)
+        present = await self._by_owner(key, pods, family)
+        departed = await self._by_owner(key, self._caches.departed_pods(key), family)
         deployed = []
         for index, uid in enumerate(uids):
             own = (pod.uid for pod in (*present[index], *departed[index]))
@@ -166,7 +170,7 @@ class Observer:
         return replace(
             seen,
             deployed=deployed,
-            strays=strays,
+            strays=present[Outsider.STRAY],
             pod_group=pod_group,
             pod_group_warnings=self.warnings.about(pod_group.ref.uid) if pod_group else (),
             nodes=await self._nodes(pods, live),
@@ -230,34 +234,14 @@ class Observer:
             informer.forget(namespace, ref.name, cached_uid)
         return None
 
-    async def _sort(
-        self,
-        key: Key,
-        seen: Observed,
-        pods: Sequence[Pod],
-        owners: Mapping[str, int],
-        components: Sequence[Live | None],
-    ) -> tuple[list[list[Pod]], list[Pod]]:
-        """Each component's pods, and the strays. Other people's pods are left out."""
-        owned: list[list[Pod]] = [[] for _ in components]
-        strays: list[Pod] = []
-        wrapper_uid = seen.wrapper.metadata.uid
-        wanted = {*owners, wrapper_uid}
-        # Only a custom kind can have children that we may not read.
-        custom = [c.index for c in seen.plan.components if c.pod_sets and c.kind.traits.opaque]
+    async def _by_owner(
+        self, key: Key, pods: Sequence[Pod], family: Family
+    ) -> Mapping[int | Outsider, list[Pod]]:
+        owned: dict[int | Outsider, list[Pod]] = defaultdict(list)
         for pod in pods:
-            if (group := component_of_indexed_pod(seen.wrapper, pod)) is not None:
-                owned[group].append(pod)
-                continue
-            ancestor = await self.lineage.ancestor(key, pod, wanted)
-            direct = pod.controller is not None and pod.controller.uid == wrapper_uid
-            if isinstance(ancestor, str) and ancestor in owners:
-                owned[owners[ancestor]].append(pod)
-            elif ancestor is End.UNREADABLE and custom:
-                (owned[custom[0]] if components[custom[0]] else strays).append(pod)
-            elif ancestor is End.GONE or (ancestor == wrapper_uid and not direct):
-                strays.append(pod)
-        return owned, strays
+            ancestor = await self.lineage.ancestor(key, pod, family.uids)
+            owned[whose_pod(pod, ancestor, family)].append(pod)
+        return owned
 
     async def _nodes(self, pods: Sequence[Pod], live: bool) -> dict[str, Node | None]:
         informer = self._caches.nodes

@@ -64,8 +64,6 @@ class Reconciler:
 
     def forget(self, key: Key) -> None:
         self._unstored_since.pop(key, None)
-        self._caches.departed.pop(key, None)
-        self._caches.blocked.discard(key)
         self._observer.forget(key)
         self._gauges.note(key, None)
 
@@ -87,7 +85,7 @@ class Reconciler:
             raise
         del self._unstored_since[key]
         if status.phase not in (Phase.RESUMING, Phase.RUNNING):
-            self._caches.departed.pop(key, None)
+            self._caches.forget_departed_pods(key)
         count_change(seen, status)
         for announcement in announcements(seen.status, status):
             self._events.post(key[0], wrapper.ref, announcement)

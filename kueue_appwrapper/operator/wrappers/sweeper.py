@@ -6,9 +6,9 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import Live, map_at
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.lifecycle.attribution import End
 from kueue_appwrapper.lifecycle.objects.orphans import sweep
 from kueue_appwrapper.operator.wrappers.caches import Caches
-from kueue_appwrapper.operator.wrappers.lineage import End
 from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.operator.wrappers.writer import Writer
 from kueue_appwrapper.workload.view import Workload

@@ -14,11 +14,12 @@ from kueue_appwrapper.k8s.manifest import Ref, group_of
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.lineage import MAX_DEPTH, read_controller
 from kueue_appwrapper.kube.resources import EVENTS
 from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.lifecycle.attribution import End
 from kueue_appwrapper.operator.tasks import together, tracked
 from kueue_appwrapper.operator.wrappers.caches import Caches, pod_key
-from kueue_appwrapper.operator.wrappers.lineage import MAX_DEPTH, End, read_controller
 
 _REMEMBERED = 20_000
 _NEVER_IN_A_WRAPPER = (keys.GROUP, keys.KUEUE_GROUP)

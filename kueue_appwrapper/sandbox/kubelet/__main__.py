@@ -1,19 +1,22 @@
 """Watch nodes and bound pods, and write each pod's status when it changes."""
 
+import asyncio
 import logging
 import math
 import sys
-import threading
 import time
 from dataclasses import dataclass
 from datetime import datetime
 
-from kueue_appwrapper.kube.blocking import UNREACHABLE, ApiError, Client, Object
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.kube.client import Client, connect
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.resources import CONFIG_MAPS, EVENTS, NODES, PODS, SECRETS, Resource
+from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
 from kueue_appwrapper.sandbox import nodes
 from kueue_appwrapper.sandbox.kubelet import pods
-from kueue_appwrapper.sandbox.kubelet.agenda import Agenda
 from kueue_appwrapper.sandbox.kubelet.containers import timestamp
-from kueue_appwrapper.sandbox.mirror import Mirror, key_of
 
 log = logging.getLogger("kubelet")
 
@@ -31,69 +34,62 @@ class _Run:
     reboot: float = math.inf
     deleted: float | None = None
     warned: bool = False
-    written: Object | None = None
+    written: Manifest | None = None
 
 
 class Kubelet:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._agenda = Agenda()
-        self._runs: dict[str, _Run] = {}
-        self._pods = Mirror(client, "pods", self._pod_changed, fields="spec.nodeName!=")
-        self._nodes = Mirror(client, "nodes", self._node_changed)
+        self._queue = WorkQueue()
+        self._runs: dict[Key, _Run] = {}
+        self._pods: Informer[Manifest] = Informer(
+            client, PODS, dict, fields="spec.nodeName!=", on_change=self._changed
+        )
+        self._nodes: Informer[Manifest] = Informer(client, NODES, dict, on_change=self._changed)
 
-    def run(self) -> None:
-        self._nodes.start()
-        self._pods.start()
-        for _ in range(WORKERS - 1):
-            threading.Thread(target=self._work, daemon=True).start()
-        self._work()
+    async def run(self) -> None:
+        workers = (work_on(self._queue, self._sync, self._failed) for _ in range(WORKERS))
+        await asyncio.gather(self._nodes.run(), self._pods.run(), *workers)
 
-    def _pod_changed(self, pod: Object) -> None:
-        self._agenda.add(key_of(pod))
+    def _changed(self, key: Key, old: Manifest | None, new: Manifest | None) -> None:
+        self._queue.add(key)
 
-    def _node_changed(self, node: Object) -> None:
-        self._agenda.add(key_of(node))
+    def _failed(self, key: Key, problem: Exception) -> None:
+        if not isinstance(problem, ApiError):
+            log.error("cannot simulate %s", key, exc_info=problem)
+        elif not (problem.not_found or problem.conflict):
+            log.warning("%s: %s", key, problem)
+            self._queue.add_after(key, 1)
 
-    def _work(self) -> None:
-        while True:
-            key = self._agenda.take()
-            try:
-                self._agenda.add(key, self._sync_pod(key) if "/" in key else self._sync_node(key))
-            except (ApiError, *UNREACHABLE) as error:
-                # The object has changed or gone, and its watch event is on the way.
-                if not (isinstance(error, ApiError) and error.status in (404, 409)):
-                    log.warning("%s: %s", key, error)
-                    self._agenda.add(key, time.time() + 1)
-            except Exception:
-                log.exception("cannot simulate %s", key)
-            finally:
-                self._agenda.done(key)
+    async def _sync(self, key: Key) -> None:
+        if not key[0]:
+            await self._sync_node(key[1])
+        elif (next_change := await self._sync_pod(key)) < math.inf:
+            self._queue.add_after(key, next_change - time.time())
 
-    def _sync_node(self, name: str) -> float:
-        node = self._nodes.get(name)
+    async def _sync_node(self, name: str) -> None:
+        node = self._nodes.get("", name)
         if node and nodes.readiness(node) is None:
-            self._write_status("nodes", node, nodes.ready_status(node.get("status", {})))
-        for pod in self._pods.all():
+            await self._write_status(NODES, node, nodes.ready_status(node.get("status", {})))
+        for pod in self._pods:
             if pod["spec"]["nodeName"] == name:
-                self._pod_changed(pod)
-        return math.inf
+                self._queue.add((pod["metadata"]["namespace"], pod["metadata"]["name"]))
 
-    def _sync_pod(self, key: str) -> float:
+    async def _sync_pod(self, key: Key) -> float:
         """Bring one pod up to date, and return when it will next change."""
-        if not (pod := self._pods.get(key)):
+        if not (pod := self._pods.get(*key)):
             self._runs.pop(key, None)
             return math.inf
-        node, metadata = self._nodes.get(pod["spec"]["nodeName"]), pod["metadata"]
+        node, metadata = self._nodes.get("", pod["spec"]["nodeName"]), pod["metadata"]
         deleting = "deletionTimestamp" in metadata
         if not node or nodes.readiness(node) != "True":
             return math.inf
         if pod["status"]["phase"] in pods.TERMINAL:
             if deleting and metadata.get("deletionGracePeriodSeconds"):
-                name, namespace = metadata["name"], metadata["namespace"]
                 # Naming a propagation would cut short a foreground deletion, which no kubelet does.
-                uid = metadata["uid"]
-                self._client.delete("pods", name, namespace, propagation=None, grace=0, uid=uid)
+                await self._client.delete(
+                    PODS, *key, propagation=None, grace=0, uid=metadata["uid"]
+                )
             return math.inf
         if deleting and pods.hangs(pod):
             return math.inf
@@ -108,7 +104,7 @@ class Kubelet:
                 run.mounted = started
         if boot_id != run.boot_id:
             run.boot_id, run.reboot = boot_id, now
-        if run.mounted == math.inf and self._mount(pod, run):
+        if run.mounted == math.inf and await self._mount(pod, run):
             run.mounted = now if run.warned else run.started
         if deleting and run.deleted is None:
             run.deleted = now
@@ -124,30 +120,32 @@ class Kubelet:
         if report.status != run.written:
             existing = pod["status"].get("conditions", [])
             conditions = pods.dated(report.status["conditions"], existing, now)
-            self._write_status("pods", pod, report.status | {"conditions": conditions})
+            await self._write_status(PODS, pod, report.status | {"conditions": conditions})
             run.written = report.status
         return min(report.next_change, now + 0.5 if run.mounted == math.inf else math.inf)
 
-    def _mount(self, pod: Object, run: _Run) -> bool:
+    async def _mount(self, pod: Manifest, run: _Run) -> bool:
         """Whether its volumes are ready. A real kubelet says why not in an Event alone."""
         metadata = pod["metadata"]
         for volume, kind, name in pods.required_sources(pod):
-            if not self._client.find(f"{kind}s", name, metadata["namespace"]):
+            resource = SECRETS if kind == "secret" else CONFIG_MAPS
+            if not await self._client.get(resource, metadata["namespace"], name):
                 if not run.warned:
                     problem = f'MountVolume.SetUp failed for volume "{volume}" : {kind} "{name}"'
-                    self._client.create(_warning(metadata, "FailedMount", f"{problem} not found"))
+                    event = _warning(metadata, "FailedMount", f"{problem} not found")
+                    await self._client.create(EVENTS, event)
                 run.warned = True
                 return False
         return True
 
-    def _write_status(self, resource: str, seen: Object, status: Object) -> None:
+    async def _write_status(self, resource: Resource, seen: Manifest, status: Manifest) -> None:
         metadata = seen["metadata"]
         patch = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": status}
-        name, namespace = metadata["name"], metadata.get("namespace")
-        self._client.patch(resource, name, patch, namespace, subresource="status")
+        namespace = metadata.get("namespace", "")
+        await self._client.patch(resource, namespace, metadata["name"], patch, "status")
 
 
-def _warning(pod: Object, reason: str, message: str) -> Object:
+def _warning(pod: Manifest, reason: str, message: str) -> Manifest:
     subject = {key: pod[key] for key in ("namespace", "name", "uid")}
     return {
         "apiVersion": "v1",
@@ -161,6 +159,11 @@ def _warning(pod: Object, reason: str, message: str) -> Object:
     }
 
 
+async def main(kubeconfig: str) -> None:
+    async with connect(kubeconfig) as client:
+        await Kubelet(client).run()
+
+
 if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    Kubelet(Client.from_kubeconfig(sys.argv[1])).run()
+    asyncio.run(main(sys.argv[1]))

@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import dataclass
 
-from kueue_appwrapper.kube.blocking import Object
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.sandbox.kubelet.script import Script, passes
 
 UNPULLABLE_IMAGE = "no-such-image"
@@ -21,7 +21,7 @@ class Stop:
 
 @dataclass(frozen=True)
 class Life:
-    status: Object
+    status: Manifest
     next_change: float = math.inf
     ended: float = math.inf
     """When it exited for good."""
@@ -32,12 +32,12 @@ def timestamp(moment: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
 
 
-def pullable(container: Object) -> bool:
+def pullable(container: Manifest) -> bool:
     return UNPULLABLE_IMAGE not in container.get("image", "")
 
 
 def life(
-    container: Object,
+    container: Manifest,
     script: Script,
     policy: str,
     *,
@@ -84,7 +84,7 @@ def life(
         back_off = min(2 * back_off, LONGEST_BACK_OFF)
 
 
-def _terminated(start: float, end: float, exit_code: int, failure_reason: str) -> Object:
+def _terminated(start: float, end: float, exit_code: int, failure_reason: str) -> Manifest:
     return {
         "terminated": {
             "exitCode": exit_code,
@@ -96,11 +96,11 @@ def _terminated(start: float, end: float, exit_code: int, failure_reason: str) -
 
 
 def _status(
-    container: Object,
-    state: Object,
+    container: Manifest,
+    state: Manifest,
     restarts: int = 0,
     previous: tuple[float, float, int, str] | None = None,
-) -> Object:
+) -> Manifest:
     return {
         "name": container["name"],
         "image": container.get("image", ""),

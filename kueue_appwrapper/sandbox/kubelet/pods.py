@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from kueue_appwrapper.kube.blocking import Object, Objects
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.sandbox.kubelet import containers, script
 from kueue_appwrapper.sandbox.kubelet.containers import Life, Stop, timestamp
 from kueue_appwrapper.sandbox.kubelet.script import FOREVER, Script
@@ -20,17 +20,17 @@ _SIDECAR_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Report:
-    status: Object
+    status: Manifest
     """Its conditions carry no times yet, so that equal states compare equal."""
     next_change: float
 
 
-def hangs(pod: Object) -> bool:
+def hangs(pod: Manifest) -> bool:
     """Whether this pod, once deleted, stays as it is."""
     return bool(pod["metadata"].get("annotations", {}).get(TERMINATION_SECONDS) == "never")
 
 
-def required_sources(pod: Object) -> Iterator[tuple[str, str, str]]:
+def required_sources(pod: Manifest) -> Iterator[tuple[str, str, str]]:
     """The volume, resource and name of each ConfigMap and Secret that it cannot start without."""
     for volume in pod["spec"].get("volumes", []):
         for field, key in (("configMap", "name"), ("secret", "secretName")):
@@ -39,7 +39,7 @@ def required_sources(pod: Object) -> Iterator[tuple[str, str, str]]:
 
 
 def report(
-    pod: Object,
+    pod: Manifest,
     *,
     started: float,
     now: float,
@@ -104,7 +104,7 @@ def report(
     return Report(status, math.inf if phase in TERMINAL else upcoming)
 
 
-def dated(conditions: Objects, existing: Objects, now: float) -> Objects:
+def dated(conditions: list[Manifest], existing: list[Manifest], now: float) -> list[Manifest]:
     """Merge our conditions into the pod's, moving a transition time only with the status."""
     merged = {condition["type"]: condition for condition in existing}
     for condition in conditions:
@@ -114,7 +114,7 @@ def dated(conditions: Objects, existing: Objects, now: float) -> Objects:
     return list(merged.values())
 
 
-def _deletion(metadata: Object, deleted: float | None) -> Stop:
+def _deletion(metadata: Manifest, deleted: float | None) -> Stop:
     if deleted is None:
         return Stop()
     try:
@@ -132,8 +132,8 @@ def _phase(mains: list[Life], *, over: bool, expired: bool) -> str:
     return "Pending" if unstarted else "Running"
 
 
-def _conditions(phase: str, *, initialized: bool, ready: bool) -> Objects:
-    def condition(name: str, holds: bool, otherwise: str) -> Object:
+def _conditions(phase: str, *, initialized: bool, ready: bool) -> list[Manifest]:
+    def condition(name: str, holds: bool, otherwise: str) -> Manifest:
         return {"type": name, "status": str(holds)} | ({} if holds else {"reason": otherwise})
 
     unready = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(phase, "ContainersNotReady")

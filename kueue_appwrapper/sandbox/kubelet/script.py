@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from kueue_appwrapper.kube.blocking import Object
+from kueue_appwrapper.k8s.manifest import Manifest
 
 _STEP = re.compile(
     r"\bsleep\s+(?P<sleep>\d+\.?\d*|\.\d+|inf(?:inity)?)(?P<unit>[smhd]?)\b"
@@ -31,7 +31,7 @@ _HELPERS = {
 }
 
 
-def read(container: Object, metadata: Object) -> Script | None:
+def read(container: Manifest, metadata: Manifest) -> Script | None:
     """Add up the sleeps before the first exit. None if the command has neither."""
     variables = {entry["name"]: _value(entry, metadata) for entry in container.get("env", [])}
     command = " ".join([*container.get("command", []), *container.get("args", [])])
@@ -44,7 +44,7 @@ def read(container: Object, metadata: Object) -> Script | None:
     return steps._replace(exit_code=0) if steps and "ray job submit" in command else steps
 
 
-def passes(probe: Object) -> bool:
+def passes(probe: Manifest) -> bool:
     """Only a command that would exit with an error fails."""
     command = " ".join(probe.get("exec", {}).get("command", []))
     script = _steps(command)
@@ -63,7 +63,7 @@ def _steps(command: str) -> Script | None:
     return script
 
 
-def _value(variable: Object, metadata: Object) -> str | None:
+def _value(variable: Manifest, metadata: Manifest) -> str | None:
     path = variable.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath", "")
     field = _METADATA_FIELD.fullmatch(path)
     value: str | None = metadata.get(field[1], {}).get(field[2]) if field else variable.get("value")

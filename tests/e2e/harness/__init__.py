@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from kueue_appwrapper.kube.blocking import ApiError, Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.sandbox.client import Client
 from kueue_appwrapper.sandbox.kubelet.containers import UNPULLABLE_IMAGE
 from kueue_appwrapper.sandbox.kubelet.pods import TERMINATION_REASON, TERMINATION_SECONDS
 from tests.e2e.harness.recorder import Change, Recorder

@@ -1,11 +1,11 @@
 """Record what happens to a resource, so that tests can assert order without sleeping."""
 
 import itertools
-import threading
 import time
 from typing import NamedTuple
 
-from kueue_appwrapper.kube.blocking import UNREACHABLE, ApiError
+from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError
+from kueue_appwrapper.sandbox.client import in_background
 from tests.e2e.harness.waiting import TIMEOUT, wait_for
 
 
@@ -26,12 +26,10 @@ class Recorder:
     def __init__(self, client, resource, labels=""):
         self.changes = []
         self._resource = resource
-        self._open = lambda since: client.watch(resource, since=since, labels=labels)
-        self._closed, self._failure = threading.Event(), None
-        _, self._version = client.snapshot(resource, labels=labels)
-        self._watch = self._open(self._version)
-        self._thread = threading.Thread(target=self._record, daemon=True)
-        self._thread.start()
+        listed = client.request("GET", client.path(resource), query={"labelSelector": labels})
+        self._version = listed["metadata"]["resourceVersion"]
+        scope = client.resolve(resource), client.namespace
+        self._recording = in_background(self._record(client.api, scope, labels))
 
     def matching(self, type=None, name=None, where=None):  # noqa: A002
         """The changes so far of this type (ADDED, MODIFIED, DELETED), name and object state."""
@@ -48,12 +46,13 @@ class Recorder:
         __tracebackhide__ = True
 
         def reached():
-            ended = not self._thread.is_alive()
+            ended = self._recording.done()
             found = self.matching(type, name, where)
             if len(found) >= count:
                 return found[count - 1]
             if ended:
-                raise RuntimeError(f"the watch of {self._resource} has ended: {self._failure}")
+                failure = self._recording.exception()
+                raise RuntimeError(f"the watch of {self._resource} has ended: {failure}")
             latest = [
                 (c.type, c.name, c.object.get("status", {}).get("phase")) for c in self.changes
             ]
@@ -67,26 +66,21 @@ class Recorder:
         return [value for value, _ in itertools.groupby(v for v in values if v is not None)]
 
     def close(self):
-        self._closed.set()
-        while self._thread.is_alive():
-            self._watch.close()
-            self._thread.join(0.05)
+        self._recording.cancel()
 
-    def _record(self):
-        try:
-            while True:
-                for kind, obj in self._watch:
+    async def _record(self, api, scope, labels):
+        # The API server hangs up on a watcher that falls behind a burst.
+        while True:
+            since = self._version
+            try:
+                async for kind, obj in api.watch(*scope, version=since, seconds=600, labels=labels):
                     self._version = obj["metadata"]["resourceVersion"]
-                    name = obj["metadata"]["name"]
-                    self.changes.append(
-                        Change(int(self._version), kind, name, obj, time.monotonic())
-                    )
-                if self._closed.is_set():
-                    return
-                # The API server hangs up on a watcher that falls behind a burst.
-                self._watch = self._open(self._version)
-        except (ApiError, *UNREACHABLE) as error:
-            self._failure = error
+                    if kind != "BOOKMARK":
+                        version, name = int(self._version), obj["metadata"]["name"]
+                        self.changes.append(Change(version, kind, name, obj, time.monotonic()))
+            except ApiError as error:
+                if error.status != UNREACHABLE or self._version == since:
+                    raise
 
 
 def _holds(read, obj):

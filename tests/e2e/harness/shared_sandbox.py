@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from kueue_appwrapper.kube.blocking import ClientError
+from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.addons import ADDONS
 from kueue_appwrapper.sandbox.errors import SandboxError
@@ -77,7 +77,7 @@ def shared_sandbox(config):
             try:
                 launch.up(folder / "shared", options, _progress(config))
                 outcome.write_text("")
-            except (SandboxError, ClientError) as error:
+            except (SandboxError, ApiError) as error:
                 outcome.write_text(str(error))
     if failure := outcome.read_text():
         pytest.fail(f"the sandbox did not start: {failure}", pytrace=False)

@@ -3,7 +3,8 @@
 import secrets
 from contextlib import suppress
 
-from kueue_appwrapper.kube.blocking import ApiError, Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.sandbox.client import Client
 from tests.e2e.harness.recorder import Recorder
 from tests.e2e.harness.waiting import condition, note_read, wait_for
 
@@ -22,8 +23,8 @@ class Tenant(Client):
 
     def __init__(self, cluster):
         self.name = f"test-{secrets.token_hex(4)}"
-        super().__init__(cluster.endpoint, self.name)
-        self._resources = cluster._resources
+        super().__init__(cluster.api, self.name)
+        self._served = cluster._served
         self._cluster_scoped, self._recorders = [], []
         self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name}})
         # Pods are refused until this exists, and the controller manager may be slower than we are.

@@ -5,7 +5,7 @@ import time
 
 import yaml
 
-from kueue_appwrapper.kube.blocking import ApiError
+from kueue_appwrapper.kube.errors import ApiError
 
 # Generous, because passing tests never wait it out, and parallel ones share few cores.
 TIMEOUT = 60

@@ -7,8 +7,9 @@ import pytest
 
 from kueue_appwrapper.api.findings import error, warning
 from kueue_appwrapper.cli import main
-from kueue_appwrapper.client.validate import finding_in_header, findings_in_refusal
+from kueue_appwrapper.client.validate import finding_in_warning, findings_in_refusal
 from kueue_appwrapper.files.write import as_yaml
+from kueue_appwrapper.kube.client import warning_text
 from tests import builders as b
 from tests.commands import Ran, run
 
@@ -190,7 +191,7 @@ def test_the_servers_words_become_findings():
         error("", "and more"),
     ]
     assert findings_in_refusal(f"{denied}kind: z") == [error("kind", "z")]
-    assert finding_in_header('299 - "spec: a \\"b\\""') == warning("spec", 'a "b"')
+    assert finding_in_warning(warning_text('299 - "spec: a \\"b\\""')) == warning("spec", 'a "b"')
 
 
 def program(*arguments, flags=(), **environment):

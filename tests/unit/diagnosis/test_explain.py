@@ -1,4 +1,5 @@
 import shlex
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
@@ -292,7 +293,8 @@ def test_the_tree_shows_troubled_pods_first_under_their_component():
         base=b.wrapper("w", b.job("a"), b.job("a-b"), b.service()),
         status={"componentStatus": [stored("a", "Job"), stored("a-b", "Job")]},
         components={Ref("v1", "Job", "a"): {}},
-        pods=pods,
+        pods=[replace(pod, uid=pod.name) for pod in pods],
+        pod_components={pod.name: 0 for pod in pods} | {"a-b-0": 1},
     )
     assert list(tree(seen).lines()) == [
         "AppWrapper w: Running",

@@ -9,11 +9,10 @@ import yaml
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import parse_config
 from kueue_appwrapper.k8s.manifest import Live
-from kueue_appwrapper.k8s.pods import pod_of
 from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod, watched_pod
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Deployed, component_refs, is_component
-from kueue_appwrapper.lifecycle.objects.indexed_pods import component_of_indexed_pod
 from kueue_appwrapper.validation.review import review
 from kueue_appwrapper.workload.view import workload_of
 from tests.unit.situations import waiting
@@ -33,7 +32,7 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
     wrapper, seen = AppWrapper.model_validate(stored), waiting(stored)
     reviewed = review(wrapper, seen.config, seen.kueue, wrapper.status.pod_templates)
     objects = {live.ref[:3]: live for live in map(Live.of, rest)}
-    pods = [pod_of(manifest) for manifest in rest if manifest["kind"] == "Pod"]
+    pods = [watched_pod(manifest) for manifest in rest if manifest["kind"] == "Pod"]
     deployed = []
     for index, ref in enumerate(component_refs(wrapper, reviewed.plan)):
         assert is_component(wrapper, ref, objects[ref[:3]])

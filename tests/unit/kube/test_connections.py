@@ -11,7 +11,7 @@ from kueue_appwrapper.kube.client import connect
 from kueue_appwrapper.kube.errors import NotLeaderError
 from kueue_appwrapper.kube.login import log_in
 from kueue_appwrapper.kube.resources import PODS
-from kueue_appwrapper.sandbox import pki
+from kueue_appwrapper.sandbox.certificates import issue_into, new_authority
 from tests.unit.kube.kubeconfigs import write_kubeconfig
 
 
@@ -21,12 +21,12 @@ class Server:
     def __init__(self, folder):
         self.peers, self.methods = set(), []
         self.holding, self.released = asyncio.Event(), asyncio.Event()
-        self.kubeconfig, self.authority = folder / "kubeconfig", pki.issue("ca")
+        self.kubeconfig, self.authority = folder / "kubeconfig", new_authority("ca")
 
     def issue_token(self, token):
         self._token = token
         authority = self.kubeconfig.with_name("ca.crt")
-        authority.write_bytes(self.authority.certificate_pem)
+        authority.write_bytes(self.authority.certificate)
         write_kubeconfig(self.kubeconfig, self.url, token=token, authority=authority)
 
     async def answer(self, request):
@@ -42,7 +42,7 @@ class Server:
 @asynccontextmanager
 async def connected(folder):
     server = Server(folder)
-    pair = pki.issue("localhost", server.authority).write(folder / "server")
+    issue_into(pair := folder / "server", "localhost", server.authority)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(pair / "tls.crt", pair / "tls.key")
     runner = web.ServerRunner(web.Server(server.answer))
@@ -80,7 +80,7 @@ def test_a_new_token_needs_no_new_connection(tmp_path):
 
 def test_a_new_login_takes_up_an_authority_that_was_added_to_the_same_file(tmp_path):
     bundle, kubeconfig = tmp_path / "ca.crt", tmp_path / "kubeconfig"
-    first, second = (pki.issue(name).certificate_pem for name in ("first", "second"))
+    first, second = (new_authority(name).certificate for name in ("first", "second"))
     write_kubeconfig(kubeconfig, "https://127.0.0.1:1", authority=bundle)
 
     async def renew():

@@ -34,7 +34,7 @@ CASES = {"Resuming": lambda: resuming(wrapper("w")), "Resetting": due_for_a_retr
 
 @pytest.mark.parametrize(("phase", "situation"), CASES.items(), ids=CASES)
 def test_one_that_would_create_its_components(phase, situation):
-    decision = settled(replace(situation(), setup=MISMATCH))
+    decision = settled(replace(situation(), kueue=MISMATCH))
 
     assert (decision.status.phase, decision.status.reason("PodsReady"), list(decision.writes)) == (
         phase,
@@ -44,7 +44,7 @@ def test_one_that_would_create_its_components(phase, situation):
 
 
 def test_a_member_that_we_do_not_replace_costs_no_retry():
-    seen = after(started(wrapper("w", pod_group(size=1)), setup=MISMATCH), 3600)
+    seen = after(started(wrapper("w", pod_group(size=1)), kueue=MISMATCH), 3600)
 
     assert outcome(seen) == HEALTHY
     assert seen.status.warnings == [MISMATCH.mismatch]

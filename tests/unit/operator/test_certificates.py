@@ -10,7 +10,7 @@ from kueue_appwrapper.k8s.pki import Pair
 from kueue_appwrapper.operator.certificates.mounted import Mounted
 from kueue_appwrapper.operator.certificates.rotation import Material, bundle_with, renewed
 from kueue_appwrapper.operator.options import StartError
-from kueue_appwrapper.sandbox import pki as other_issuer
+from kueue_appwrapper.sandbox.certificates import issue_into, new_authority
 
 HOST = "webhook.system.svc"
 NOW = datetime.now(UTC)
@@ -56,11 +56,11 @@ def test_only_what_is_wrong_is_replaced(first, second, happen, kept):
     assert pki.is_trusted(serving, after.authority.certificate)
 
 
-def test_a_secret_in_upstreams_form_is_kept_and_ours_has_that_form(first):
-    authority = other_issuer.issue("appwrapper-ca")
-    serving = other_issuer.issue(HOST, authority)
-    files = {"ca.crt": authority.certificate_pem, "ca.key": authority.key_pem}
-    files |= {"tls.crt": serving.certificate_pem, "tls.key": serving.key_pem}
+def test_a_secret_in_upstreams_form_is_kept_and_ours_has_that_form(first, tmp_path):
+    authority = new_authority("appwrapper-ca")
+    serving = issue_into(tmp_path, HOST, authority)
+    files = {"ca.crt": authority.certificate, "ca.key": authority.key}
+    files |= {"tls.crt": serving.certificate, "tls.key": serving.key}
 
     assert renew(Material.of(files), days=1).files() == files
     assert first.authority.key.startswith(b"-----BEGIN RSA PRIVATE KEY-----")

@@ -7,9 +7,9 @@ import logging
 import pytest
 import yaml
 
+from kueue_appwrapper.k8s.addresses import Address
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.operator.logs import JsonFormatter
-from kueue_appwrapper.operator.options import Address
 from kueue_appwrapper.operator.tasks import together
 from tests.builders import resource
 from tests.commands import run

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
 from kueue_appwrapper.api.config import AppWrapperConfig, Gangs
+from kueue_appwrapper.k8s.addresses import Address
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
-from kueue_appwrapper.operator.options import Address
 from kueue_appwrapper.operator.servers import serving
 from kueue_appwrapper.operator.webhooks import server
 from kueue_appwrapper.operator.webhooks.pods import pod_webhook

@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 import pytest
 
-from kueue_appwrapper.cli.cluster import changes
+from kueue_appwrapper.client.wrappers import changes
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError
 
 WRAPPER = {"metadata": {"namespace": "team", "name": "w", "uid": "1", "resourceVersion": "1"}}

@@ -1,8 +1,7 @@
-"""Whose pod is this? Anyone can copy our label, so only the chain of controllers tells."""
+"""Follows a pod's chain of controllers upwards, and remembers what it has read."""
 
 from collections import OrderedDict
 from collections.abc import Container, Mapping
-from enum import Enum, auto
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import Ref, controller_of, text_at
@@ -10,17 +9,10 @@ from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.lifecycle.attribution import End
 
 MAX_DEPTH = 8
 _REMEMBERED_PER_KEY = 20_000
-
-
-class End(Enum):
-    """How a chain ends when it reaches none of the objects that we look for."""
-
-    ELSEWHERE = auto()
-    GONE = auto()
-    UNREADABLE = auto()
 
 
 class Lineage:

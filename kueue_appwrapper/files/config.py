@@ -5,8 +5,8 @@ from pathlib import Path
 import yaml
 
 from kueue_appwrapper.api.config import Config, ConfigError, parse_config
+from kueue_appwrapper.k8s.addresses import Address
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
-from kueue_appwrapper.operator.options import Address
 from kueue_appwrapper.podgroup import config_problems
 
 CONFIG_MAP = "appwrapper-operator-config"

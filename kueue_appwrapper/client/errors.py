@@ -1,0 +1,5 @@
+"""What the functions of this package raise, besides ApiError."""
+
+
+class UsageError(Exception):
+    """The request cannot be met. The message says why, and can be shown as it is."""

@@ -1,0 +1,205 @@
+"""The operator's own API client, for code that has no event loop: the sandbox and the tests.
+
+A resource is named as for kubectl: `pods`, `Pod`, `aw`, `podgroups.scheduling.volcano.sh`.
+Threads may share a client. No request is sent twice.
+"""
+
+import asyncio
+import atexit
+import builtins
+import threading
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import AsyncExitStack
+from functools import cache
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
+from kueue_appwrapper.kube import client as kube
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.resources import Resource
+
+T = TypeVar("T")
+_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+_NAME = "sandbox"
+_connections = AsyncExitStack()
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    atexit.register(lambda: in_background(_connections.aclose()).result())
+    return loop
+
+
+def in_background(work: Coroutine[Any, Any, T]) -> Future[T]:
+    return asyncio.run_coroutine_threadsafe(work, _loop())
+
+
+class Client:
+    """Calls that name no namespace use `namespace`. `warnings` holds those of the last write."""
+
+    def __init__(self, api: kube.Client, namespace: str = "default") -> None:
+        self.api, self.namespace = api, namespace
+        self.warnings: list[str] = []
+        self._served: list[tuple[Resource, list[str]]] = []
+
+    @classmethod
+    def from_kubeconfig(cls, path: Path | str) -> "Client":
+        api = in_background(_connections.enter_async_context(kube.connect(str(path)))).result()
+        return cls(api.variant(tries=1, timeout=60, headers=[("User-Agent", _NAME)]))
+
+    def within(self, namespace: str | None) -> "Client":
+        """A client for another namespace. With None, it lists all of them."""
+        return self._derive(self.api, namespace or "")
+
+    def as_user(self, name: str, *groups: str) -> "Client":
+        headers = [("Impersonate-User", name), *(("Impersonate-Group", g) for g in groups)]
+        return self._derive(self.api.variant(headers=headers), self.namespace)
+
+    def create(
+        self, manifest: Manifest, *, dry_run: bool = False, strict: bool = False
+    ) -> Manifest:
+        query = {"dryRun": "All" if dry_run else "", "fieldValidation": "Strict" if strict else ""}
+        return self.request("POST", self._path_of(manifest, ""), manifest, query)
+
+    def apply(self, manifest: Manifest, *, manager: str = _NAME) -> Manifest:
+        """Server-side apply, taking over any field that conflicts."""
+        path = self._path_of(manifest, manifest["metadata"]["name"])
+        query = {"fieldManager": manager, "force": "true"}
+        return self.request("PATCH", path, manifest, query, "application/apply-patch+yaml")
+
+    def get(self, resource: str, name: str, namespace: str | None = None) -> Manifest:
+        return self.request("GET", self.path(resource, name, namespace))
+
+    def find(self, resource: str, name: str, namespace: str | None = None) -> Manifest | None:
+        """Like `get`, but None when there is no such object."""
+        path = self.path(resource, name, namespace)
+        try:
+            return self.request("GET", path)
+        except ApiError as error:
+            if not error.not_found:
+                raise
+            return None
+
+    def list(
+        self, resource: str, namespace: str | None = None, *, labels: str = "", fields: str = ""
+    ) -> builtins.list[Manifest]:
+        query = {"labelSelector": labels, "fieldSelector": fields}
+        return self.request("GET", self.path(resource, None, namespace), query=query)["items"] or []
+
+    def patch(
+        self,
+        resource: str,
+        name: str,
+        patch: kube.Patch,
+        namespace: str | None = None,
+        *,
+        subresource: str = "",
+        dry_run: bool = False,
+    ) -> Manifest:
+        path = f"{self.path(resource, name, namespace)}/{subresource}".rstrip("/")
+        media = f"application/{'merge' if isinstance(patch, dict) else 'json'}-patch+json"
+        return self.request("PATCH", path, patch, {"dryRun": "All" if dry_run else ""}, media)
+
+    def patch_status(
+        self, resource: str, name: str, status: Manifest, namespace: str | None = None
+    ) -> Manifest:
+        return self.patch(resource, name, {"status": status}, namespace, subresource="status")
+
+    def delete(
+        self,
+        resource: str,
+        name: str,
+        namespace: str | None = None,
+        *,
+        propagation: str | None = "Background",
+        grace: int | None = None,
+        missing_ok: bool = False,
+    ) -> None:
+        path = self.path(resource, name, namespace)
+        options = {"propagationPolicy": propagation, "gracePeriodSeconds": grace}
+        try:
+            self.request("DELETE", path, options)
+        except ApiError as error:
+            if not (missing_ok and error.not_found):
+                raise
+
+    def is_ready(self) -> bool:
+        """Raises with the API server's reason while it is not."""
+        in_background(self.api.probe("/readyz")).result()
+        return True
+
+    def serves(self, resource: str) -> bool:
+        return bool(self._matches(resource))
+
+    def path(self, resource: str, name: str | None = None, namespace: str | None = None) -> str:
+        if name == "":
+            raise ValueError("an empty name would address every object")
+        return self.resolve(resource).url(namespace or self.namespace, name or "")
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        query: Mapping[str, str] | None = None,
+        media: str = "application/json",
+    ) -> Manifest:
+        api = self.api.variant()
+        if method != "GET":
+            self.warnings = []
+            api.on_warning = self.warnings.append
+            query = {"fieldManager": _NAME, **(query or {})}
+        return in_background(api.request(method, path, body, media, query=query)).result()
+
+    def resolve(self, resource: str, api_version: str | None = None) -> Resource:
+        if not (found := self._matches(resource, api_version)):
+            problem = f"the cluster has no {resource} {api_version or ''}".strip()
+            raise ApiError(HTTPStatus.NOT_FOUND, problem)
+        # Discovery lists built-in groups and preferred versions first: `jobs` are batch/v1's.
+        groups = {each.group for each in found}
+        if len(groups) > 1 and "." in found[0].group:
+            raise ValueError(f"qualify {resource} with one of {sorted(groups)}")
+        return found[0]
+
+    def _derive(self, api: kube.Client, namespace: str) -> "Client":
+        derived = Client(api, namespace)
+        derived._served = self._served
+        return derived
+
+    def _path_of(self, manifest: Manifest, name: str) -> str:
+        namespace = text_at(manifest, "metadata", "namespace") or self.namespace
+        return self.resolve(manifest["kind"], manifest["apiVersion"]).url(namespace, name)
+
+    def _matches(self, resource: str, api_version: str | None = None) -> Sequence[Resource]:
+        name, _, group = resource.partition(".")
+
+        def known() -> Sequence[Resource]:
+            return [
+                each
+                for each, short_names in self._served
+                if name in (each.plural, each.kind, *short_names)
+                and group in ("", each.group)
+                and api_version in (None, each.api_version)
+            ]
+
+        if not known():
+            self._served[:] = [*self._discover("/api"), *self._discover("/apis")]
+        return known()
+
+    def _discover(self, root: str) -> Iterator[tuple[Resource, builtins.list[str]]]:
+        api = self.api.variant(headers=[("Accept", _DISCOVERY)])
+        for group in in_background(api.request("GET", root)).result()["items"]:
+            for version in group["versions"]:
+                api_version = f"{group['metadata'].get('name', '')}/{version['version']}".lstrip(
+                    "/"
+                )
+                for entry in version.get("resources", []):
+                    kind = text_at(entry, "responseKind", "kind")
+                    namespaced = entry["scope"] == "Namespaced"
+                    resource = Resource(api_version, kind, entry["resource"], namespaced)
+                    yield resource, entry.get("shortNames", [])
