@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	plugins "sigs.k8s.io/scheduler-plugins/apis/scheduling/v1alpha1"
 	scheduling "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 	volcano "volcano.sh/apis/pkg/client/clientset/versioned"
 )
@@ -36,7 +37,9 @@ func main() {
 	config.Config.PyTorchInitContainerImage = config.PyTorchInitContainerImageDefault
 	config.Config.PyTorchInitContainerMaxTries = config.PyTorchInitContainerMaxTriesDefault
 	check(kubeflow.AddToScheme(scheme.Scheme))
+	// Its controllers watch each kind of PodGroup that the cluster serves.
 	check(scheduling.AddToScheme(scheme.Scheme))
+	check(plugins.AddToScheme(scheme.Scheme))
 
 	manager, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{
 		Metrics:                metrics.Options{BindAddress: "0"},

@@ -48,4 +48,4 @@ def test_an_install_carries_the_manifests(tmp_path, package):
     assert run(sys.executable, "-c", where, **outside).startswith(str(site))
     printed = run(site / "bin" / "kueue-appwrapper", "manifests", "--image=aw", **outside)
     assert printed == as_yaml(render("aw"))
-    assert (site / "kueue_appwrapper" / "sandbox" / "mpi_launcher.go").is_file()
+    assert (site / "kueue_appwrapper" / "sandbox" / "launchers" / "mpi.go").is_file()

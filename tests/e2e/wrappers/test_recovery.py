@@ -120,7 +120,7 @@ def test_a_first_stage_longer_than_the_warm_up_is_left_in_peace(tenant, needs):
         stage("train", template("exit 0"), size=3, after=("prepare", "Complete")),
     ]
     tenant.create(wrapper("w", job_set("set", *stages), retryLimit=0))
-    assert ready(tenant, "w")["status"]["pods"] == {"running": 1, "expected": 1}
+    assert ready(tenant, "w")["status"]["pods"] == {"running": 1, "expected": 1, "ready": 1}
     periods = [A + "warmupGracePeriodDuration", A + "admissionGracePeriodDuration", A + "typo"]
 
     steps.annotate(tenant, "aw", "w", dict.fromkeys(periods, "0s"))

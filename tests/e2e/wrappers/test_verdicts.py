@@ -215,7 +215,8 @@ def test_a_leader_worker_set_serves_until_deleted_under_its_real_controller(tena
         wrapper("w", resource("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "lws", spec=spec))
     )
 
-    steps.until(tenant, "w", lambda w: w["status"]["pods"] == {"running": 6, "expected": 6})
+    all_six = {"running": 6, "expected": 6, "ready": 6}
+    steps.until(tenant, "w", lambda w: w["status"]["pods"] == all_six)
     (only,) = tenant.list("workloads")
     assert [p["count"] for p in only["spec"]["podSets"]] == [2, 4]
     pods, workloads = tenant.record("pods"), tenant.record("workloads")
