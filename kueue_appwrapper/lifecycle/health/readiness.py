@@ -98,9 +98,11 @@ def record_readiness(seen: Observed, status: Status, censuses: Sequence[PodCensu
     running = sum(min(census.running, census.expected) for census in censuses)
     ready = sum(min(sum(p.running and p.ready for p in c.part.pods), c.expected) for c in censuses)
     missing_since = status.pods_missing_since or format_time(seen.now)
+    # A controller makes no pods until its own PodGroup is accepted, so none is missing yet.
+    missing = any(census.short and not census.part.unaccepted_group for census in censuses)
     status = status.but(
         pods=PodCounts(running=running, expected=expected, ready=ready),
-        pods_missing_since=missing_since if any(census.short for census in censuses) else None,
+        pods_missing_since=missing_since if missing else None,
     )
     lagging = [census for census in censuses if not census.ready]
     if not lagging:

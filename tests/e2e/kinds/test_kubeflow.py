@@ -89,7 +89,9 @@ def test_a_job_whose_own_gang_is_pending_says_so_and_gets_the_warm_up(with_own_g
 
     steps.says(tenant, "w", "PodsReady", "InsufficientPodsReady", "PodGroup x, which is Pending")
     steps.survives_without_grace(tenant, "w", warmupGracePeriodDuration="1h")
+    wait_for(lambda: "podsMissingSince" not in tenant.get("aw", "w")["status"])
 
+    steps.set_annotations(tenant, "w", admissionGracePeriodDuration="1m")
     tenant.patch("queues.scheduling.volcano.sh", queue, {"spec": {"capability": {"cpu": "2"}}})
     ready(tenant, "w", attempt=1)
     wait_for(lambda: len(steps.pods(tenant, "w", "Running")) == 2)
