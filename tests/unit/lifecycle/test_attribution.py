@@ -1,0 +1,90 @@
+"""Whose pod this is, given how its chain of controllers ends."""
+
+import pytest
+
+from kueue_appwrapper.k8s.manifest import Ref
+from kueue_appwrapper.lifecycle.attribution import End, Family, Outsider, whose_pod
+from tests.builders import A, component, job, pod_group, pod_set, wrapper
+from tests.unit.situations import WIDGET, running, started, with_status
+
+WRAPPER = Ref("workload.codeflare.dev/v1beta2", "AppWrapper", "w", "wrapper-uid")
+OTHER = Ref("batch/v1", "Job", "other", "other-uid")
+
+
+def family(*components, found):
+    seen = started(wrapper("w", *components))
+    first = seen.status.component_status[0].but(uid="stored-uid")
+    seen = with_status(seen, seen.status.with_component(0, first))
+    return Family.of(seen.wrapper, seen.plan, found)
+
+
+def indexed(name, index, **fields):
+    return running(name, labels={A + "pod-index": str(index)}, **fields)
+
+
+JOBS = family(job("a"), job("b"), pod_group("g", 2), found={1: "b-uid"})
+CUSTOM = job(), component(WIDGET, pod_set())
+BELOW = running(controller=OTHER)
+CASES = {
+    "a pod below a component is that component's": (JOBS, BELOW, "b-uid", 1),
+    "a deleted component keeps its pods by its stored UID": (JOBS, BELOW, "stored-uid", 0),
+    "a pod whose owner is gone is a stray": (JOBS, BELOW, End.GONE, Outsider.STRAY),
+    "a pod below an earlier attempt's component is a stray": (
+        JOBS,
+        BELOW,
+        "wrapper-uid",
+        Outsider.STRAY,
+    ),
+    "a pod that only copies our label is foreign": (JOBS, BELOW, End.ELSEWHERE, Outsider.FOREIGN),
+    "an indexed pod belongs to its PodTemplate": (
+        JOBS,
+        indexed("g-1", 1, controller=WRAPPER),
+        "wrapper-uid",
+        2,
+    ),
+    "an orphaned indexed pod is known by our annotation": (
+        JOBS,
+        indexed("g-0", 0, annotations={A + "ownerUID": "wrapper-uid"}),
+        End.ELSEWHERE,
+        2,
+    ),
+    "a copy of an indexed pod under another name is foreign": (
+        JOBS,
+        indexed("debug", 1, controller=WRAPPER),
+        "wrapper-uid",
+        Outsider.FOREIGN,
+    ),
+    "an index beyond the pod set is foreign": (
+        JOBS,
+        indexed("g-2", 2, controller=WRAPPER),
+        "wrapper-uid",
+        Outsider.FOREIGN,
+    ),
+    "an unreadable owner proves nothing where every kind is known": (
+        JOBS,
+        BELOW,
+        End.UNREADABLE,
+        Outsider.UNKNOWN,
+    ),
+    "an unreadable owner is taken to be a custom kind's child": (
+        family(*CUSTOM, found={1: "widget-uid"}),
+        BELOW,
+        End.UNREADABLE,
+        1,
+    ),
+    "such a pod is a stray once the custom component is gone": (
+        family(*CUSTOM, found={}),
+        BELOW,
+        End.UNREADABLE,
+        Outsider.STRAY,
+    ),
+}
+
+
+@pytest.mark.parametrize(("owners", "pod", "ancestor", "want"), CASES.values(), ids=CASES)
+def test_whose_pod(owners, pod, ancestor, want):
+    assert whose_pod(pod, ancestor, owners) == want
+
+
+def test_the_search_stops_at_the_wrapper_and_at_each_component():
+    assert JOBS.uids == {"wrapper-uid", "stored-uid", "b-uid"}
