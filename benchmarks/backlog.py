@@ -1,4 +1,4 @@
-"""A full queue: what waiting wrappers cost, and whether they hold up anyone else."""
+"""What waiting AppWrappers cost the operator, and whether they delay those of other queues."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -84,6 +84,6 @@ def fairness():
 
 
 def _catching_up(crowded, verb):
-    """The flood lasts until Kueue's queue has caught up with it."""
+    """Whether the LocalQueue's count of pending Workloads still lags the creations or deletions."""
     pending = crowded.get("localqueues", crowded.queue)["status"]["pendingWorkloads"]
     return pending != (SIZES[0] if verb == "created" else 0)

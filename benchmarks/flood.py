@@ -1,4 +1,4 @@
-"""Many users submit at once, and none tries again."""
+"""Many users submit AppWrappers at once, and none retries a refused request."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor

@@ -9,7 +9,7 @@ from tests.e2e.harness import condition
 from tests.e2e.wrappers import steps
 
 RUNS = 41
-# Lets one sample's aftermath pass before the next.
+# Seconds between samples, so that the work caused by one does not slow the next.
 _REST = 0.5
 
 

@@ -1,4 +1,4 @@
-"""What the scenarios share: a fresh sandbox, parallel submission, and the operator's own use."""
+"""What the scenarios share: a fresh sandbox, parallel submission, and CPU and memory readings."""
 
 import os
 import shutil
@@ -37,7 +37,7 @@ def tenant_with(sandbox, cpu):
 
 
 def plain(name, command="sleep 1"):
-    """The floor: a Job that Kueue queues by itself."""
+    """A Job that Kueue queues directly. This is the baseline, which reports call the floor."""
     manifest = job(name, template(command))
     manifest["metadata"]["labels"] = {K + "queue-name": Tenant.queue}
     return manifest
@@ -64,7 +64,7 @@ def megabytes(process):
 
 
 def settle(*processes, window=2.0, share=0.05):
-    """Wait until each of them has used less than `share` of a core for a whole window."""
+    """Wait until each process has used less than `share` of a core for a whole window."""
     for _ in range(int(PATIENCE / window)):
         before = [cpu_seconds(process) for process in processes]
         time.sleep(window)
@@ -74,7 +74,7 @@ def settle(*processes, window=2.0, share=0.05):
 
 
 def writes_to(sandbox, tenant, *resources):
-    """The writes that went through, by anyone."""
+    """The audit events of all successful writes to these resources in the tenant's namespace."""
     return [
         event
         for event in sandbox.writes()

@@ -27,7 +27,7 @@ def _cpu_seconds() -> float:
 
 
 def measure(arguments: list[str]) -> tuple[float, float]:
-    """Elapsed and CPU seconds. On a busy machine, the second says more."""
+    """Return elapsed and CPU seconds. On a busy machine, CPU time is the more reliable."""
     started, used = time.perf_counter(), _cpu_seconds()
     command = [sys.executable, "-m", "kueue_appwrapper", *arguments]
     subprocess.run(command, check=True, capture_output=True)
@@ -44,7 +44,7 @@ def main(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    # An installed package has its bytecode, whatever this checkout's environment says.
+    # An installed package has cached bytecode, so cache it even if the environment turns that off.
     with tempfile.TemporaryDirectory() as os.environ["PYTHONPYCACHEPREFIX"]:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         main(int(sys.argv[1]) if sys.argv[1:] else 10)

@@ -1,4 +1,4 @@
-"""300 one-second Jobs through 50 slots, with and without a wrapper."""
+"""300 one-second Jobs through 50 slots, with and without an AppWrapper."""
 
 import time
 from collections import Counter

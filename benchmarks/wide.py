@@ -1,4 +1,4 @@
-"""One wrapper of many pods, as a pod group, from submission to success."""
+"""One AppWrapper with many indexed pods, from submission to success."""
 
 import time
 

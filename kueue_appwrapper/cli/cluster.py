@@ -18,7 +18,7 @@ _NO_CRD = "this cluster has no AppWrapper CRD: `kueue-appwrapper doctor` says wh
 
 
 class _Warnings(logging.Handler):
-    """What a watch or a login plugin logs may quote the cluster."""
+    """Prints log records as escaped warnings: a watch or a login plugin may quote the cluster."""
 
     def emit(self, record: logging.LogRecord) -> None:
         terminal.warn(_TLS_OBJECT.sub("", record.getMessage()))

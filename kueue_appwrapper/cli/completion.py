@@ -21,7 +21,7 @@ def wrapper_names(ctx: typer.Context, incomplete: str) -> list[str]:
             found = await client.variant(tries=1, timeout=_SECONDS).list(APPWRAPPERS, namespace)
         return [wrapper["metadata"]["name"] for wrapper in found]
 
-    # A message would land in the middle of the user's line.
+    # Errors are not printed, because they would appear inside the line that the user is typing.
     with suppress(ApiError, LoginError):
         return [name for name in asyncio.run(names()) if name.startswith(incomplete)]
     return []

@@ -24,7 +24,7 @@ from kueue_appwrapper.workload.kueue import (
 )
 
 _SUFFIXES = (".json", ".yaml", ".yml")
-# Only the cluster knows its own Kueue's limit, so nothing that some Kueue takes is refused here.
+# Offline, the cluster's Kueue version is unknown, so we apply the highest limit of any version.
 _NEWEST_MAX_POD_SETS = 18
 
 
@@ -32,7 +32,7 @@ _NEWEST_MAX_POD_SETS = 18
 class Inputs:
     documents: list[Document] = field(default_factory=list)
     unreadable: list[tuple[str, FileError]] = field(default_factory=list)
-    """Each has been reported."""
+    """The files that could not be parsed. Their errors have already been printed."""
 
 
 def read_inputs(arguments: list[str] | None, options: list[str] | None) -> Inputs:
@@ -93,7 +93,7 @@ def read_config(path: Path | None) -> Config:
 
 
 def offline_settings(path: Path | None) -> tuple[AppWrapperConfig, KueueSettings]:
-    """With no cluster to ask, `auto` is taken as external mode."""
+    """Load the settings for an offline command, which treats mode `auto` as external."""
     config = read_config(path)
     mode = mode_of(config.kueue.mode, None) or DEFAULT_MODE
     return config.appwrapper, KueueSettings(mode, max_pod_sets=_NEWEST_MAX_POD_SETS)
@@ -102,7 +102,7 @@ def offline_settings(path: Path | None) -> tuple[AppWrapperConfig, KueueSettings
 def validate_documents(
     documents: list[Document], namespace: str, config: AppWrapperConfig, kueue: KueueSettings
 ) -> list[tuple[Document, Validation]]:
-    """Other objects may share a file with AppWrappers, and its PodTemplates are used."""
+    """Validate the AppWrappers among the documents, using any PodTemplates given with them."""
     wrappers = [document for document in documents if means_appwrapper(document.manifest)]
     templates: dict[str, Manifest] = {}
     for document in documents:
@@ -114,14 +114,14 @@ def validate_documents(
             terminal.warn(f"{ref} is outside any AppWrapper, and was not checked", place)
     checked = []
     for document in wrappers or documents:
-        misplaced = _put_in(document.manifest, namespace)
+        misplaced = _set_namespace(document.manifest, namespace)
         found = validate_create(document.manifest, config, kueue, templates)
-        findings = (*misplaced, *found.findings, *_too_many_for_some(found))
+        findings = (*misplaced, *found.findings, *_warn_of_pod_set_limit(found))
         checked.append((document, replace(found, findings=findings)))
     return checked
 
 
-def _too_many_for_some(found: Validation) -> Iterator[Finding]:
+def _warn_of_pod_set_limit(found: Validation) -> Iterator[Finding]:
     if found.review and not errors_in(found.findings) and not found.review.plan.missing_templates:
         shapes = len(shared_pod_sets(found.review.plan))
         if shapes > DEFAULT_MAX_POD_SETS:
@@ -129,7 +129,7 @@ def _too_many_for_some(found: Validation) -> Iterator[Finding]:
             yield warning("spec.components", f"this needs {shapes} PodSets, and {limit}")
 
 
-def _put_in(manifest: Manifest, namespace: str) -> list[Finding]:
+def _set_namespace(manifest: Manifest, namespace: str) -> list[Finding]:
     own = text_at(manifest, "metadata", "namespace")
     if own and namespace and own != namespace:
         return [error("metadata.namespace", f"this is {own}, but --namespace is {namespace}")]

@@ -81,7 +81,7 @@ def root(
 
 
 def without_equals(arguments: list[str]) -> list[str]:
-    """kubectl takes `-o=json`, where Typer would read the value as `=json`."""
+    """Split `-o=json` in two. kubectl accepts that form, but Typer would read the value `=json`."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     words: list[str] = []
     for argument in arguments[:end]:
@@ -91,7 +91,7 @@ def without_equals(arguments: list[str]) -> list[str]:
 
 
 def command_first(arguments: list[str]) -> list[str]:
-    """kubectl takes `-n NAME` and the like before the command too."""
+    """Move the command to the front, since kubectl also accepts flags like `-n NAME` before it."""
     position = 0
     while position < len(arguments) and (flag := _KUBECTL_FLAG.fullmatch(arguments[position])):
         position += 2 if flag[1] else 1
@@ -99,7 +99,7 @@ def command_first(arguments: list[str]) -> list[str]:
 
 
 def _ask_for_completions(arguments: list[str]) -> None:
-    """Typer answers bash with one candidate on each line, which is what kubectl reads too."""
+    """Ask Typer for bash completions: one candidate per line, which is also kubectl's format."""
     *typed, incomplete = arguments or [""]
     words = [_PLUGIN, *command_first(without_equals(typed)), incomplete]
     os.environ["_KUBECTL_APPWRAPPER_COMPLETE"] = "complete_bash"
@@ -107,7 +107,7 @@ def _ask_for_completions(arguments: list[str]) -> None:
 
 
 def _start_quickly() -> None:
-    """Skips collections among freshly imported modules, and a scan of every installed package."""
+    """Avoid garbage collection during imports, and pydantic's scan of all packages for plugins."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")

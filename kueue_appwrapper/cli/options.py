@@ -16,7 +16,7 @@ class Form(StrEnum):
 
 
 def wrapper_name(given: str) -> str:
-    """Takes `aw/NAME` too, and what `kubectl get -o name` prints."""
+    """Extract the name from `NAME`, `aw/NAME` or the output of `kubectl get -o name`."""
     kind, slash, name = given.rpartition("/")
     ours = kind.lower().partition(".")[0] in ("aw", "appwrapper", "appwrappers")
     if not name or (slash and not ours):

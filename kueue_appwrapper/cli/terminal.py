@@ -1,4 +1,4 @@
-"""All output for people. Text from files and clusters is shown as text, never acted on."""
+"""All terminal output. Control characters in text from files and clusters are escaped."""
 
 import os
 import sys
@@ -12,24 +12,24 @@ _GAP = "   "
 
 
 def plain(text: str) -> str:
-    """One line, with each control character and escape written out."""
+    """Return the text as one line, with each control character replaced by its escape sequence."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else " " if c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
 def say(text: str = "", colour: str = "") -> None:
-    """A line of the result."""
+    """Print a line of the command's result to standard output."""
     _write(sys.stdout, _coloured(sys.stdout, plain(text), colour))
 
 
 def tell(text: str) -> None:
-    """A line beside the result."""
+    """Print a line that is not part of the result to standard error."""
     _write(sys.stderr, plain(text))
 
 
 def complain(severity: str, text: str, place: str = "") -> None:
-    """`place: severity: text`, the form in which editors and CI systems find a line."""
+    """Print `place: severity: text`, the format that editors and CI systems link to a line."""
     label = _coloured(sys.stderr, f"{severity}:", "red" if severity == "error" else "yellow")
     _write(sys.stderr, f"{plain(place)}{': ' if place else ''}{label} {plain(text)}")
 
@@ -44,7 +44,7 @@ def fail(text: str, code: int = NO) -> NoReturn:
 
 
 def fail_at_length(text: str) -> NoReturn:
-    """For a message of ours whose further lines are particulars."""
+    """Like `fail`, for one of our own messages that has details on further lines."""
     first, *others = text.splitlines() or [""]
     complain("error", first)
     for line in others:
@@ -56,7 +56,7 @@ def print_data(value: Any, form: str) -> None:
     """`form` is json or yaml."""
     from kueue_appwrapper.files.write import as_json, as_yaml
 
-    # Programs read it, so it is UTF-8 whatever the locale is.
+    # Programs read this output, so it is UTF-8 whatever the locale is.
     sys.stdout.flush()
     sys.stdout.buffer.write((as_json(value) if form == "json" else as_yaml(value)).encode())
     sys.stdout.buffer.flush()

@@ -31,7 +31,7 @@ _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 async def operator_config(reader: Reader, namespace: str) -> tuple[Config, str]:
-    """The defaults where there is none, or with what is wrong with it."""
+    """Return the config and any error in it. A missing or invalid config gives the defaults."""
     config_map = await reader.get(kinds.CONFIG_MAPS, namespace, CONFIG_MAP)
     try:
         return config_from_config_map(config_map)[0] if config_map else Config(), ""
@@ -40,12 +40,12 @@ async def operator_config(reader: Reader, namespace: str) -> tuple[Config, str]:
 
 
 async def survey_stored(reader: Reader, namespace: str, given: Config | None) -> Survey:
-    """All that a takeover depends on."""
+    """Read the configs, CRDs, Workloads and AppWrappers, which is all that `--takeover` needs."""
     config, problem = (given, "") if given else await operator_config(reader, namespace)
     names = (WRAPPER_CRD, WORKLOAD_CRD, *GANG_CRDS.values())
     crds = await asyncio.gather(*(reader.get(kinds.CRDS, "", name) for name in names))
     kueue = await reader.get(kinds.CONFIG_MAPS, config.kueue.namespace, config.kueue.config_map)
-    # Workloads first, or that of a wrapper made in between would pass for an orphan.
+    # List Workloads first, or the Workload of an AppWrapper created in between would look orphaned.
     workloads = await reader.all(kinds.WORKLOADS)
     wrappers = await reader.all(kinds.APPWRAPPERS)
     return Survey(
@@ -119,7 +119,7 @@ async def _lacking(
 async def _certificate(
     reader: Reader, survey: Survey, configurations: Sequence[Manifest]
 ) -> ServingCertificate | None:
-    """None where the Secret is empty, as it is when the operator serves a mounted certificate."""
+    """Return None if the Secret is empty, as it is when the operator uses a mounted certificate."""
     settings = survey.config.cert_management
     namespace = settings.namespace or survey.namespace
     secret = await reader.get(kinds.SECRETS, namespace, settings.webhook_secret_name)
@@ -141,7 +141,7 @@ async def _certificate(
 
 
 async def _webhook_failure(reader: Reader) -> str:
-    """A dry run of an empty wrapper. That a webhook refuses it shows that the webhook answers."""
+    """Dry-run an empty AppWrapper, and return the error only if a webhook was unreachable."""
     probe = {
         "apiVersion": keys.API_VERSION,
         "kind": keys.KIND,

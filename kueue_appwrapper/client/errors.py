@@ -2,4 +2,4 @@
 
 
 class UsageError(Exception):
-    """The request cannot be met. The message says why, and can be shown as it is."""
+    """The request cannot be met. The message says why, and is written for the user."""

@@ -1,4 +1,4 @@
-"""Reads what surrounds one wrapper, for `explain`."""
+"""Reads the objects related to one AppWrapper, for `explain`."""
 
 import asyncio
 import time
@@ -109,7 +109,7 @@ async def _components(reader: Reader, wrapper: AppWrapper) -> dict[Ref, Manifest
 
 
 async def _preemptor(client: Client, wrapper: AppWrapper) -> str:
-    """It may be in any namespace, and gone by now. A refusal is no news, so none is noted."""
+    """Name the preemptor, which may be in any namespace or gone. API errors here are ignored."""
     last = wrapper.status.attempts[-1] if wrapper.status.attempts else None
     if not (last and last.reason == PREEMPTED):
         return ""

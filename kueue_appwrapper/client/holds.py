@@ -15,7 +15,7 @@ from kueue_appwrapper.workload.queues import names_a_queue
 async def suspend(
     client: Client, namespace: str, name: str, wait: bool, seconds: float | None
 ) -> AppWrapper:
-    """With `wait`, return once its pods are gone. Raises TimeoutError after `seconds`."""
+    """Set the hold. With `wait`, return once the pods are gone, or time out after `seconds`."""
     wrapper = await read_wrapper(client, namespace, name)
     if not wrapper.is_ours:
         raise UsageError(f"AppWrapper {name} is managed by {wrapper.spec.managed_by}")
@@ -26,13 +26,13 @@ async def suspend(
 
 
 async def resume(client: Client, namespace: str, name: str, seconds: float | None) -> bool:
-    """Returns whether it was suspended. Raises TimeoutError after `seconds`."""
+    """Return whether the AppWrapper was suspended. Raises TimeoutError after `seconds`."""
     wrapper = await read_wrapper(client, namespace, name)
     status, held = wrapper.status, bool(HOLD.read(wrapper.metadata.annotations))
     if status.phase in ENDED_PHASES:
         raise UsageError(f"AppWrapper {name} has {status.phase.lower()}: submit it again")
     if status.reason(QUOTA_RESERVED) == reasons.DEACTIVATED:
-        # Kueue may never run that Workload again. Under a hold, the operator deletes it.
+        # Kueue may never admit that Workload again. Setting a hold makes the operator delete it.
         wrapper, held = await set_hold(client, wrapper, True), True
         wrapper = await follow(client, wrapper, is_held, seconds)
     unqueued = not names_a_queue(wrapper)
@@ -42,7 +42,7 @@ async def resume(client: Client, namespace: str, name: str, seconds: float | Non
     if by_spec:
         await change(client, wrapper, {}, spec={"suspend": False})
     if held:
-        # Until the operator has noticed, a `suspend` would take the old reason for its own.
+        # Wait for the reason Held to clear, or a following `suspend` would return on seeing it.
         wrapper = await set_hold(client, wrapper, False)
         await follow(client, wrapper, lambda latest: not is_held(latest), seconds)
     return held or by_spec
@@ -53,7 +53,7 @@ def _has_stopped(wrapper: AppWrapper) -> bool:
 
 
 def is_held(wrapper: AppWrapper) -> bool:
-    """Its pods are gone, and its Workload is out of the queue."""
+    """Whether the hold has taken effect: the pods are gone and the Workload is out of the queue."""
     return wrapper.status.reason(QUOTA_RESERVED) == reasons.HELD
 
 

@@ -1,4 +1,4 @@
-"""Reads what the user's rights allow, and remembers what they did not."""
+"""Reads objects with the user's permissions, and records which resources were forbidden."""
 
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import Client
@@ -10,7 +10,7 @@ class Reader:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.hidden: set[str] = set()
-        """Plural names."""
+        """The plural names of the resources that the user may not read."""
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Manifest | None:
         try:
@@ -22,7 +22,7 @@ class Reader:
     async def all(
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> list[Manifest]:
-        """A kind that is not installed has no objects."""
+        """List the objects. The list is empty if the kind is not installed or is forbidden."""
         try:
             return await self.client.list(resource, namespace, labels=labels, fields=fields)
         except ApiError as refusal:
@@ -31,7 +31,7 @@ class Reader:
             return []
 
     def note(self, plural: str, refusal: ApiError) -> None:
-        """Raises what is not a lack of rights."""
+        """Record a Forbidden error in `hidden`, and raise any other error."""
         if not refusal.forbidden:
             raise refusal
         self.hidden.add(plural)

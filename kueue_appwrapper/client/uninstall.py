@@ -1,4 +1,4 @@
-"""Finds and removes what would block objects once no operator is there, for `uninstall`."""
+"""Finds and removes the finalizers and scheduling gates that the operator left, for `uninstall`."""
 
 import time
 from collections.abc import AsyncIterator
@@ -21,7 +21,7 @@ _JOBS = ("batch/v1", "Job")
 
 
 class Mark(NamedTuple):
-    """One item of a list in an object."""
+    """A finalizer or scheduling gate: `item`, in the list at `part`.`field` of an object."""
 
     part: str
     field: str
@@ -50,7 +50,7 @@ def _finalizer(name: str) -> Mark:
 
 
 async def still_installed(client: Client, namespace: str) -> list[str]:
-    """What would put the marks back, or refuse their removal."""
+    """List what is left of the operator that could restore a mark or refuse its removal."""
     reader = Reader(client)
     lease = await client.get(LEASES, namespace, keys.LEASE_NAME)
     found = [f"{holder} holds the Lease"] if (holder := lease_holder(lease, time.time())) else []
@@ -65,7 +65,7 @@ async def still_installed(client: Client, namespace: str) -> list[str]:
 
 
 async def leftovers(client: Client) -> AsyncIterator[Leftover]:
-    """Wrappers come last, because they say which kinds to search if this is run again."""
+    """AppWrappers come last, because a second run needs them to know which kinds to search."""
     wrappers = await _all(client, kinds.APPWRAPPERS)
     templates = (c["template"] for w in wrappers for c in maps_at(w, "spec", "components"))
     wrapped = {(text_at(t, "apiVersion"), text_at(t, "kind")) for t in templates}
@@ -78,7 +78,7 @@ async def leftovers(client: Client) -> AsyncIterator[Leftover]:
         yield Leftover(
             kinds.PODS, pod, Mark("spec", "schedulingGates", {"name": keys.POD_GROUP_GATE})
         )
-    # Only we would take Kueue's finalizer off a Workload that we made, so its quota would be lost.
+    # Nobody else removes Kueue's finalizer from a Workload that we created, so quota would leak.
     for workload in await _all(client, kinds.WORKLOADS, keys.JOB_UID_LABEL):
         if dig(workload, "metadata", "annotations", keys.OWNER_NAME) or dig(
             workload, "metadata", "annotations", keys.COMPOSITION

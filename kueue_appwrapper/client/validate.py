@@ -1,4 +1,4 @@
-"""The cluster's own checks of a wrapper, for `validate --server`."""
+"""The cluster's own checks of an AppWrapper, for `validate --server`."""
 
 import re
 from dataclasses import replace
@@ -19,7 +19,7 @@ _FIELD = re.compile(r"((?:apiVersion|kind|metadata|spec)\S*): (.*)", re.DOTALL)
 
 
 async def with_server_checks(client: Client, checked: Checked) -> Checked:
-    """A wrapper that did not even parse is not sent."""
+    """Add the findings of a server-side dry run. An AppWrapper that did not parse is not sent."""
     results = []
     for document, validation in checked:
         added = await _dry_run(client, document.manifest) if validation.wrapper else []

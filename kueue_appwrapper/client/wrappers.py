@@ -36,16 +36,16 @@ async def _spelling_hint(client: Client, namespace: str, name: str) -> str:
 async def changes(
     client: Client, namespace: str, *, labels: str = "", name: str = ""
 ) -> AsyncGenerator[tuple[Manifest, bool], None]:
-    """Each wrapper now and at every change, and whether it still exists. It outlives outages.
+    """Yield each AppWrapper, and whether it exists, now and at every change, even after an outage.
 
-    A named one that is gone by the time the watch begins comes as an empty map.
+    If `name` is given and is gone by the time the watch begins, an empty map is yielded.
     """
     fields = f"metadata.name={name}" if name else ""
     queue: asyncio.Queue[tuple[Manifest, bool] | ApiError] = asyncio.Queue()
 
     def on_error(method: str, error: ApiError) -> None:
-        # The informer would wait for ever for a right that the user does not have. But a server
-        # that has only just started refuses everyone.
+        # The informer would retry a 403 or 404 for ever, so end the watch. The exception is an API
+        # server that has only just started, and refuses everyone for a moment.
         if (error.forbidden or error.not_found) and not error.premature:
             queue.put_nowait(error)
 
@@ -83,7 +83,7 @@ async def read_wrapper(client: Client, namespace: str, name: str) -> AppWrapper:
 async def follow(
     client: Client, wrapper: AppWrapper, done: Callable[[AppWrapper], bool], timeout: float | None
 ) -> AppWrapper:
-    """Its first state of which `done` is true. Raises TimeoutError, or UsageError if deleted."""
+    """Wait until `done` holds for the AppWrapper. Raises TimeoutError, or UsageError if deleted."""
     if done(wrapper):
         return wrapper
     async with asyncio.timeout(timeout):

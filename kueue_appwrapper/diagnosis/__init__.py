@@ -1,1 +1,1 @@
-"""What the command line says about wrappers and installs, from what it has read. No I/O."""
+"""Turns objects read from a cluster into the command line's reports. Nothing here does I/O."""

@@ -1,4 +1,4 @@
-"""What a wrapper would be charged, and the objects that it would make, before any admission."""
+"""What an AppWrapper would be charged, and the objects that it would make, before any admission."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

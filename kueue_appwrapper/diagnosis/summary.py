@@ -1,4 +1,4 @@
-"""One line for a wrapper, from the wrapper alone."""
+"""Summarizes an AppWrapper in one line, without needing any other object."""
 
 from dataclasses import dataclass
 from decimal import Decimal

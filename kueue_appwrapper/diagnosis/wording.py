@@ -1,4 +1,4 @@
-"""Amounts, times and commands, for people."""
+"""Formats amounts, durations and shell commands for people to read."""
 
 import shlex
 from collections.abc import Iterable, Mapping
@@ -22,7 +22,7 @@ def some(names: Iterable[str], limit: int = 5) -> str:
 
 
 def amount(resource: str, value: Decimal) -> str:
-    """Exact where that is short, so that it can be compared with a quota."""
+    """Format a quantity exactly, for comparison with a quota. Only long byte counts are rounded."""
     exact = format_quantity(resource, value)
     if not resource.startswith(_BYTES):
         return exact if abs(value) < 1 else f"{value.normalize():f}"
@@ -39,7 +39,7 @@ def amounts(resources: Mapping[str, Decimal]) -> str:
 
 
 def span(seconds: float) -> str:
-    """The two largest units, and only one once the first is large: 45s, 2m10s, 17h, 3d4h."""
+    """Format a duration in two units, or in one if the first is 10 or more: 45s, 2m10s, 17h."""
     whole = max(int(seconds), 0)
     for (scale, unit), (smaller, small_unit) in pairwise(_UNITS):
         if whole >= scale:
@@ -49,7 +49,7 @@ def span(seconds: float) -> str:
 
 
 def command(*words: str) -> str:
-    """Safe to paste, whatever the names in it are."""
+    """Join the words with shell quoting, so that the command is safe to paste."""
     return shlex.join(words)
 
 

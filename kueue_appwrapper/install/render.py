@@ -10,8 +10,8 @@ from kueue_appwrapper.install.kustomize import Manifest
 
 OVERLAYS = ("pod-gangs", "secrets", "monitoring")
 
-# Nothing can be created before its namespace, pods should find their rights in place, and the
-# webhooks fail closed, so they come after their server.
+# The order of creation. A namespace precedes its objects, RBAC precedes the pods that need it,
+# and the webhook configurations fail closed, so they follow the Deployment that serves them.
 _ORDER = {
     "Namespace": -2,
     "CustomResourceDefinition": -1,
@@ -22,7 +22,7 @@ _ORDER = {
 
 
 def config_tree() -> Path:
-    """`config/`: a wheel carries it in this package, and a checkout has it at the top."""
+    """Find `config/`, which is inside this package in a wheel and at the top of a checkout."""
     here = Path(__file__).parent
     return here / "config" if (here / "config").is_dir() else here.parents[1] / "config"
 

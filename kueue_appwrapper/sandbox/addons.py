@@ -24,11 +24,11 @@ class Addon:
         return self.built.manifests()
 
     def define(self, folder: Folder) -> list[Process]:
-        """Its programs, in the order in which they start."""
+        """Define the add-on's programs, and return them in the order in which they start."""
         raise NotImplementedError
 
     def wait_ready(self, folder: Folder) -> None:
-        """Wait for whatever its programs' health checks do not show."""
+        """Wait for any part of the add-on's readiness that its health checks do not cover."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class _TrainingOperator(Addon):
     name = "training-operator"
 
     def manifests(self, folder: Folder) -> list[Manifest]:
-        # Its older MPIJob would replace that of mpi-operator.
+        # The training operator's older MPIJob CRD would replace that of mpi-operator.
         objects = [o for o in self.built.manifests() if o["metadata"]["name"] != _MPI_CRD]
         deploy.serve_webhooks(folder, self.name, objects)
         return objects
@@ -115,7 +115,7 @@ class _Coscheduling(Addon):
 
 
 class _Volcano(Addon):
-    """Its webhooks, its scheduler and its controllers, configured as by its own installer."""
+    """Volcano's webhooks, scheduler and controllers, configured as its installer does."""
 
     def manifests(self, folder: Folder) -> list[Manifest]:
         objects = self.built.manifests()
@@ -160,7 +160,7 @@ class _Volcano(Addon):
         ]
 
     def wait_ready(self, folder: Folder) -> None:
-        """The scheduler makes this queue, through the webhooks, and a controller opens it."""
+        """The scheduler creates queue `default` through the webhooks, and a controller opens it."""
 
         def is_open() -> bool:
             queue = folder.client.find("queues.scheduling.volcano.sh", "default")

@@ -1,4 +1,4 @@
-"""Our own operator: the shipped manifests, and a process with its ServiceAccount's rights only."""
+"""Runs our operator from the shipped manifests, with only its ServiceAccount's permissions."""
 
 import shlex
 import sys
@@ -35,7 +35,7 @@ def define(
     command = [
         # -P keeps the caller's folder off the module path.
         *(sys.executable, "-P", "-m", "kueue_appwrapper"),
-        # A lone replica that is killed and restarted would first wait out its own Lease.
+        # With leader election, a killed and restarted replica would wait for its Lease to expire.
         *(argument for argument in shipped if argument != "--leader-elect"),
         f"--kubeconfig={kubeconfig or folder.kubeconfig_for(NAMESPACE, SERVICE_ACCOUNT)}",
         f"--namespace={NAMESPACE}",

@@ -1,6 +1,6 @@
 """The operator's own API client, for code that has no event loop: the sandbox and the tests.
 
-A resource is named as for kubectl: `pods`, `Pod`, `aw`, `podgroups.scheduling.volcano.sh`.
+Resources are named as in kubectl: `pods`, `Pod`, `aw`, `podgroups.scheduling.volcano.sh`.
 Threads may share a client. No request is sent twice.
 """
 
@@ -40,7 +40,7 @@ def in_background(work: Coroutine[Any, Any, T]) -> Future[T]:
 
 
 class Client:
-    """Calls that name no namespace use `namespace`. `warnings` holds those of the last write."""
+    """`namespace` is the default for all calls. `warnings` holds the last write's API warnings."""
 
     def __init__(self, api: kube.Client, namespace: str = "default") -> None:
         self.api, self.namespace = api, namespace
@@ -53,7 +53,7 @@ class Client:
         return cls(api.variant(tries=1, timeout=60, headers=[("User-Agent", _NAME)]))
 
     def within(self, namespace: str | None) -> "Client":
-        """A client for another namespace. With None, it lists all of them."""
+        """A client for another namespace. With None, `list` covers all namespaces."""
         return self._derive(self.api, namespace or "")
 
     def as_user(self, name: str, *groups: str) -> "Client":
@@ -129,7 +129,7 @@ class Client:
                 raise
 
     def is_ready(self) -> bool:
-        """Raises with the API server's reason while it is not."""
+        """Return True if the API server is ready, and otherwise raise an error with its reason."""
         in_background(self.api.probe("/readyz")).result()
         return True
 

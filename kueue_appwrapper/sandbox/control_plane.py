@@ -21,7 +21,7 @@ def start_etcd(folder: Folder, programs: Path) -> None:
         f"--listen-peer-urls={peer}",
         f"--initial-advertise-peer-urls={peer}",
         f"--initial-cluster=default={peer}",
-        # The data is thrown away with the sandbox, and a lone member needs no long election.
+        # The data is thrown away with the sandbox, and a single etcd needs no long election.
         "--unsafe-no-fsync",
         "--heartbeat-interval=20",
         "--election-timeout=200",

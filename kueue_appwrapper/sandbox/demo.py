@@ -20,10 +20,10 @@ from kueue_appwrapper.sandbox.toolchain import Progress
 
 _COLOURS = {"Running": "green", "Suspended": "yellow", "Succeeded": "blue", "Failed": "red"}
 _READING_SECONDS = 2
-_PATIENCE_SECONDS = 90
+_TIMEOUT_SECONDS = 90
 
 _Row = tuple[str, str, str]
-"""A wrapper's phase, its running pods, and why it waits."""
+"""An AppWrapper's phase, its running pods, and why it waits."""
 
 
 def run(progress: Progress) -> None:
@@ -53,7 +53,7 @@ def _play(board: "_Board") -> None:
 
 
 class _Board:
-    """A live table on a terminal, and a line for each change elsewhere."""
+    """Shows a live table on a terminal, and otherwise prints a line for each change."""
 
     def __init__(self, sandbox: Sandbox, live: Live) -> None:
         self._sandbox, self._live = sandbox, live
@@ -71,7 +71,7 @@ class _Board:
         self._sandbox.client.create(_wrapper(name, labels, seconds))
 
     def show_until(self, reached: Callable[[dict[str, _Row]], bool]) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not reached(self._refresh()):
             if time.monotonic() > deadline:
                 log = self._sandbox.operator.tail()

@@ -14,7 +14,7 @@ _NEEDS_PODS = ("Deployment", "Job", "APIService")
 
 
 def apply(folder: Folder, objects: list[Manifest]) -> None:
-    """Apply everything that needs no pod."""
+    """Apply the objects, except the kinds that need real pods."""
     client = folder.client
     crds = [o for o in objects if o["kind"] == "CustomResourceDefinition"]
     namespaces = [o for o in objects if o["kind"] == "Namespace"]
@@ -28,7 +28,7 @@ def apply(folder: Folder, objects: list[Manifest]) -> None:
 
 
 def point_webhooks_at(objects: list[Manifest], port: int, authority: bytes | None = None) -> None:
-    """Make the API server dial loopback. It still checks the Service's name in the certificate."""
+    """Send webhook calls to loopback. The certificate must still carry the Service's name."""
     services = set()
     for config in _client_configs(objects):
         config["service"]["port"] = port
@@ -43,7 +43,7 @@ def point_webhooks_at(objects: list[Manifest], port: int, authority: bytes | Non
 def serve_webhooks(folder: Folder, name: str, objects: list[Manifest]) -> None:
     """Give the program `name` a port and a certificate, and send its webhooks there.
 
-    Its Secret is filled as its own rotator would fill it, which then finds nothing to do.
+    The program's Secret is filled in too, so that its certificate rotator has nothing to do.
     """
     service = next(_client_configs(objects))["service"]
     authority, place = new_authority(f"{name}-ca"), certificates(folder, name)

@@ -75,7 +75,7 @@ class Folder:
         return f"127.0.0.1:{self.port(name)}"
 
     def process(self, name: str) -> Process:
-        """`operator`, `kueue`, `apiserver`, `kubelet`, or any other name in `logs/`."""
+        """The program `operator`, `kueue`, `apiserver`, `kubelet`, or any other in `logs/`."""
         return Process(self.path, name)
 
     def processes(self) -> list[Process]:

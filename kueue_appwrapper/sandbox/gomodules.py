@@ -1,4 +1,4 @@
-"""Build programs from their makers' Go modules, and keep them with their manifests."""
+"""Build programs from their published Go modules, and cache them with their manifests."""
 
 import hashlib
 import os

@@ -39,7 +39,7 @@ class Sandbox(Folder):
         return appwrapper.define(self, name, flags, config, kubeconfig).start(wait=wait)
 
     def route_webhooks(self, name: str) -> None:
-        """Send admission requests to this replica, as a Service does when another has died."""
+        """Send webhook requests to this replica, as a Service does when another has died."""
         objects = appwrapper.manifests(self, served_by=name)
         deploy.apply(self, [o for o in objects if o["kind"] in deploy.WEBHOOK_KINDS])
 
@@ -52,7 +52,7 @@ class Sandbox(Folder):
         kueue.wait_ready(self)
 
     def restart_apiserver(self, sig: signal.Signals = signal.SIGKILL) -> None:
-        """Restart it, or start it if it is stopped, and wait until it answers."""
+        """Restart the API server, or start it if it is stopped, and wait until it answers."""
         self.process("apiserver").restart(sig)
         control_plane.wait_for_apiserver(self)
 

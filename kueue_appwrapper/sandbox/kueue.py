@@ -42,7 +42,7 @@ def configure(folder: Folder, mode: str, settings: Manifest | None = None) -> No
 
 
 def wait_ready(folder: Folder) -> None:
-    """Wait until it answers the API server, which reaches it a moment after it listens."""
+    """Wait until the API server can reach Kueue's webhooks, a moment after Kueue listens."""
     process = folder.process("kueue")
     process.wait_ready()
     probe = _object("ResourceFlavor", "sandbox-probe", {})

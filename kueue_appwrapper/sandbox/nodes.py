@@ -14,7 +14,7 @@ def node(name: str) -> Manifest:
 
 
 def ready_status(status: Manifest) -> Manifest:
-    """What a kubelet reports on joining. Any capacity that `status` states is kept."""
+    """The status that a kubelet reports when its node joins. Any capacity in `status` is kept."""
     capacity = CAPACITY | {"ephemeral-storage": "1Ti"} | status.get("capacity", {})
     ready = {
         "type": "Ready",
@@ -32,7 +32,7 @@ def ready_status(status: Manifest) -> Manifest:
 
 
 def readiness(node: Manifest) -> str | None:
-    """The status of its Ready condition, or None if it has never reported one."""
+    """The status of the node's Ready condition, or None if it has never reported one."""
     conditions = node.get("status", {}).get("conditions", [])
     return next((c["status"] for c in conditions if c["type"] == "Ready"), None)
 

@@ -1,4 +1,4 @@
-"""What a sandbox is made of."""
+"""The options with which a sandbox starts."""
 
 from dataclasses import dataclass
 from pathlib import Path

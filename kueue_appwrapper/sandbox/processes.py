@@ -31,7 +31,7 @@ class Process:
         environment: Mapping[str, str | Path] | None = None,
         health_port: int | None = None,
     ) -> "Process":
-        """Set what `start` runs. With a `health_port`, it is ready once `/readyz` says so."""
+        """Set what `start` runs. With a `health_port`, readiness is read from `/readyz`."""
         if self.pid:
             raise SandboxError(f"{self.name} is running: stop it first")
         variables = {key: str(value) for key, value in (environment or {}).items()}
@@ -44,10 +44,10 @@ class Process:
 
     @property
     def pid(self) -> int | None:
-        """None unless it is running. A process that has inherited the number does not count."""
+        """The PID, or None if the program is not running, even if its PID has been reused."""
         record = self._load() if self._record.exists() else {}
         pid: int | None = record.get("pid")
-        return pid if pid and record["birth"] and _birth(pid) == record["birth"] else None
+        return pid if pid and record["birth"] and _start_id(pid) == record["birth"] else None
 
     def start(self, *, wait: bool = True) -> "Process":
         if not self.pid:
@@ -69,15 +69,15 @@ class Process:
                 ],
                 setsid=True,
             )
-            self._save(record | {"pid": pid, "birth": _birth(pid)})
+            self._save(record | {"pid": pid, "birth": _start_id(pid)})
         if wait:
             self.wait_ready()
         return self
 
     def stop(self, sig: signal.Signals = signal.SIGTERM, *, patience: float = 20) -> int | None:
-        """Signal it and wait for its end, killing it once `patience` seconds have passed.
+        """Signal the program and wait for it to exit. Kill it after `patience` seconds.
 
-        Returns the exit code, if this process was the one that started it.
+        Returns the exit code, if the calling process was the one that started the program.
         """
         deadline = time.monotonic() + patience
         self.send(sig)
@@ -95,13 +95,13 @@ class Process:
         self.start(wait=wait)
 
     def restart_with(self, *flags: str) -> None:
-        """Restart it with these flags added, for good."""
+        """Restart the program with these flags added. Later restarts keep them."""
         self.stop()
         self._save(self._load() | {"command": [*self.command, *flags]})
         self.start()
 
     def send(self, sig: signal.Signals) -> None:
-        """Signal it without waiting, as for SIGSTOP and SIGCONT."""
+        """Signal the program without waiting, for signals such as SIGSTOP and SIGCONT."""
         if pid := self.pid:
             with suppress(ProcessLookupError):
                 os.kill(pid, sig)
@@ -111,7 +111,7 @@ class Process:
         self.wait_until(lambda: port is None or _is_ready(port), "become ready")
 
     def wait_until(self, check: Callable[[], object], goal: str, timeout: float = 180) -> None:
-        """Wait for something that this program brings about, and fail at once if it exits."""
+        """Wait until `check` passes, and fail at once if this program exits."""
         deadline = time.monotonic() + timeout
         refusal = ""
         while self.pid and time.monotonic() < deadline:
@@ -134,7 +134,7 @@ class Process:
             return None
         self._save(record)
         with suppress(ChildProcessError):
-            if _birth(pid) is None and (ended := os.waitpid(pid, os.WNOHANG))[0]:
+            if _start_id(pid) is None and (ended := os.waitpid(pid, os.WNOHANG))[0]:
                 return os.waitstatus_to_exitcode(ended[1])
         return None
 
@@ -150,8 +150,8 @@ class Process:
         draft.replace(self._record)
 
 
-def _birth(pid: int) -> str | None:
-    """When a live process started: with its number, that identifies it for good."""
+def _start_id(pid: int) -> str | None:
+    """Return a live process's boot ID and start time, which tell it from a reuse of its PID."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except OSError:
@@ -164,7 +164,7 @@ def _birth(pid: int) -> str | None:
 
 
 def _without_proxies() -> dict[str, str]:
-    """Our environment, less whatever could lead a program away from loopback."""
+    """Our environment, without the proxy, KUBE* and ETCD* variables that could point elsewhere."""
     return {
         name: value
         for name, value in os.environ.items()

@@ -52,11 +52,11 @@ def needs(cluster):
 
 @pytest.fixture
 def new_tenant(request):
-    """`new_tenant()` makes a Tenant in the shared cluster, and `new_tenant(sandbox)` in that."""
+    """`new_tenant()` makes a Tenant in the shared cluster, `new_tenant(sandbox)` in another."""
 
     def make(private=None):
         if private:
-            return Tenant(private.client)  # It goes with its sandbox.
+            return Tenant(private.client)  # It is removed with its sandbox.
         made = Tenant(request.getfixturevalue("cluster"))
         request.addfinalizer(made.close)
         return made
@@ -96,5 +96,5 @@ def private_sandbox(request):
 
 @pytest.fixture(scope="module")
 def module_sandbox(request):
-    """The same for a module's own fixture. Keep its tests on one worker with `xdist_group`."""
+    """`private_sandbox` for a whole module. Keep its tests on one worker with `xdist_group`."""
     return sandbox_factory(request)

@@ -1,6 +1,6 @@
-"""One chaos run: users submit and meddle, faults strike, and the checker reads the history.
+"""One chaos run: users submit and change AppWrappers under faults, and the history is checked.
 
-The seed fixes the wrappers and the order of the faults. Their timing is the machine's.
+The seed fixes the AppWrappers and the order of the faults. Their timing depends on the machine.
 """
 
 import random
@@ -25,13 +25,13 @@ KILLS = ("operator killed", "Kueue restarted", "API server restarted")
 FAULTS = (*KILLS, *proxy.REQUEST_FAULTS, proxy.SILENCE, proxy.EXPIRY, proxy.ROTATION)
 
 # With no progress for this long, a run is stuck. Controllers back off far after an outage.
-_PATIENCE = 300
+_STUCK_AFTER = 300
 _WATCHED = ("appwrappers", "workloads", "pods")
 
 
 class Chaos:
     def __init__(self, sandbox, endpoint, seed, *, quota, in_flight, elect=False):
-        """At most `in_flight` wrappers exist at once, on a quota of `quota` pods."""
+        """At most `in_flight` AppWrappers exist at once, on a quota of `quota` pods."""
         self.tenant = Tenant(sandbox.client)
         self.tenant.set_quota(cpu=quota)
         self.witness = Witness(endpoint, self.tenant.name)
@@ -39,13 +39,13 @@ class Chaos:
         self.struck, self.meddled = Counter(), Counter()
         self.wrong_verdicts, self.server_kills = [], []
         self.memory = []
-        """(the operator's process, wrappers ended, MB resident), at the end of each wrapper."""
+        """(operator's PID, AppWrappers ended, resident MB), sampled as each AppWrapper ends."""
         self._sandbox, self._rng, self._in_flight = sandbox, random.Random(seed), in_flight
         self._priorities = [self.tenant.priority_class(value) for value in (10, 20)]
         self._latest, self._read, self._lock = {}, 0, threading.Lock()
         self._lives, self._started, self._ended = [], 0, 0
         self._given_up = threading.Event()
-        # Dozens of users who all insist at once keep a small machine's webhooks timing out.
+        # Dozens of users who all retry at once keep a small machine's webhooks timing out.
         self._requests = threading.Semaphore(4)
         self._elect = elect
         flags = ["--leader-elect"] if elect else []
@@ -57,13 +57,13 @@ class Chaos:
         self.proxy.close()
 
     def run(self, wrappers, faults):
-        """Each wrapper is deleted once it has its verdict, so that nothing should be left."""
+        """Each AppWrapper is deleted once it has its verdict, so that nothing should be left."""
         entries = [mix.entry(f"w{n}", self._rng, self._priorities) for n in range(wrappers)]
         with ThreadPoolExecutor(self._in_flight) as users:
             self._lives = [users.submit(self._live, entry) for entry in entries]
             try:
                 for number, fault in enumerate(faults):
-                    # Spread by progress, so that a slow machine meets the same load.
+                    # Faults are spaced by progress, not time, so a slow machine gets the same load.
                     due = (wrappers - self._in_flight) * number // len(faults)
                     self._await(lambda due=due: self._ended >= due, f"{due} wrappers to end")
                     self._strike(fault)
@@ -91,7 +91,7 @@ class Chaos:
             hits, plural = self.proxy.hits[fault], self._rng.choice(_WATCHED)
 
             def has_struck():
-                # The watch may be between two connections, or the last wrapper may have ended.
+                # The watch may be between two connections, or the last AppWrapper may have ended.
                 self.proxy.spoil_watches(fault, plural)
                 return self.proxy.hits[fault] > hits or self._ended == self._started
 
@@ -148,7 +148,7 @@ class Chaos:
             self.meddled[how] += 1
 
     def _insist(self, request):
-        """Webhooks fail closed while their server is down, and a user then tries again."""
+        """Retry as a user would, because webhooks fail closed while the operator is down."""
         while not self._given_up.is_set():
             try:
                 with self._requests:
@@ -175,7 +175,7 @@ class Chaos:
             return self._latest.get(name)
 
     def _await(self, test, what):
-        """`_PATIENCE` runs from the last wrapper's end."""
+        """Wait for `test`. The time-out starts again whenever an AppWrapper ends."""
         __tracebackhide__ = True
 
         def moved_on(ended):
@@ -188,11 +188,11 @@ class Chaos:
             for life in filter(Future.done, self._lives):
                 life.result()
             try:
-                wait_for(partial(moved_on, self._ended), what, timeout=_PATIENCE)
+                wait_for(partial(moved_on, self._ended), what, timeout=_STUCK_AFTER)
             except AssertionError:
                 stuck = {n: w.get("status") for n, w in self._latest.items() if not w["gone"]}
                 raise AssertionError(
-                    f"waited {_PATIENCE} s for {what}, with these left: "
+                    f"waited {_STUCK_AFTER} s for {what}, with these left: "
                     f"{self.witness.remaining()[:30]}\n{dict(list(stuck.items())[:5])}"
                 ) from None
 
@@ -202,7 +202,7 @@ class _GivenUpError(Exception):
 
 
 def _resident_megabytes(pid):
-    """Without pages of files, which the kernel may drop and so hide a leak."""
+    """Anonymous memory only, since the kernel may drop file-backed pages and so hide a leak."""
     try:
         found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     except OSError:

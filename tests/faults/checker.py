@@ -1,4 +1,4 @@
-"""Holds the five promises over a cluster's history.
+"""Checks the operator's five promises against a cluster's history.
 
 It is given every change in the order of etcd, so it sees states that last for one write only. It
 reads raw objects and shares no logic with the operator.
@@ -45,7 +45,7 @@ def reclaimed(workload):
 
 
 def allowance(workload):
-    """The pods that it pays for, by PodSet."""
+    """The number of pods that the Workload holds quota for, by PodSet."""
     if not reserved(workload):
         return {}
     given_back = reclaimed(workload)
@@ -59,7 +59,7 @@ def _exit_codes(pod):
 
 
 def _completions(component):
-    """How many of its pods must succeed."""
+    """How many of the component's pods must succeed."""
     manifest = component["template"]
     if component.get("annotations", {}).get(A + "completion") == "ignore":
         return 0
@@ -81,23 +81,23 @@ class _Attempt:
     number: int = 0
     created: set = field(default_factory=set)
     succeeded: set = field(default_factory=set)
-    finished_members: set = field(default_factory=set)
+    finished_pods: set = field(default_factory=set)
     harmed: bool = False
     """Something happened that may cost a retry."""
     doomed: bool = False
-    """Something happened that may fail the wrapper with retries to spare."""
+    """Something happened that may fail the AppWrapper even though it has retries left."""
     disowned: bool = False
-    """Its Workload was deleted, which Kueue's own integration lets go at once."""
+    """The Workload was deleted in builtin mode, where Kueue releases its quota at once."""
 
 
 @dataclass
 class _Life:
-    """One wrapper, and what exists on its behalf, by UID."""
+    """One AppWrapper, and what exists on its behalf, by UID."""
 
     wrapper: dict
     gone: bool = False
     freed_early: bool = False
-    """Kueue has let its quota go with the wrapper's deletion, whatever its pods do."""
+    """Kueue released the quota when the AppWrapper was deleted, without waiting for its pods."""
     last_allowed: dict = field(default_factory=dict)
     attempt: _Attempt = field(default_factory=_Attempt)
     workloads: dict = field(default_factory=dict)
@@ -117,7 +117,7 @@ class _Life:
 
 
 def _is_surplus(life, pod):
-    """Its own controller already has a pod, done or active, for the work that it is made for."""
+    """Whether the pod's controller already has a succeeded or active pod for the same work."""
     owner = controller(pod)
     earlier = [p for p in life.objects.values() if controller(p) == owner and not deleting(p)]
     done = [p for p in earlier if phase(p) == "Succeeded"]
@@ -145,10 +145,10 @@ class Checker:
         self._server_kills, self._builtin = server_kills, builtin
         self.violations = []
         self.witnessed = Counter()
-        """What the history contained, so that a run can prove that it was not an idle one."""
+        """Counts of what happened, so that a test can assert that the run exercised it."""
         self.unseen_drains = set()
         """Drained pods of Jobs that may have gone while the operator could not watch. Nothing in
-        the cluster tells of that drain afterwards, so the Job's failure may cost a retry."""
+        the cluster records that drain afterwards, so the Job's failure may cost a retry."""
         self._lives = {}
         self._by_name = {}
         self._owners = {}
@@ -168,7 +168,7 @@ class Checker:
             self._check_quota(life)
 
     def check_at_rest(self):
-        """For a moment when every controller has done all that it can."""
+        """Run the checks that only hold once every controller has done all that it can."""
         for life in self._lives.values():
             if life.gone:
                 left = [*life.workloads.values(), *life.objects.values()]
@@ -263,7 +263,7 @@ class Checker:
                     life.uncharged.add(uid)
                     break
         elif _INDEX in metadata["labels"]:
-            again = metadata["name"] in attempt.finished_members
+            again = metadata["name"] in attempt.finished_pods
             self._require(not again, "once", life, f"{identity} ran again after it succeeded")
         elif new["kind"] != "PodGroup":
             self._require(identity not in attempt.created, "once", life, f"{identity} came twice")
@@ -274,7 +274,7 @@ class Checker:
         return any(-1 <= created - kill <= _UNSETTLED_SECONDS for kill in self._server_kills)
 
     def _removal_began(self, life, obj):
-        """The operator deletes only after storing that it will, so this is someone else."""
+        """Note deletions by others. The operator stores its intent before it deletes anything."""
         ended = phase(obj) in ENDED or holds(obj, "Complete") or holds(obj, "Failed")
         drained = holds(obj, "DisruptionTarget")
         identity = f"{obj['kind']} {obj['metadata']['name']}"
@@ -293,13 +293,13 @@ class Checker:
             attempt.succeeded.add(pod["metadata"]["uid"])
             # A drained pod that exits with 0 may only have saved a checkpoint.
             if not holds(pod, "DisruptionTarget"):
-                attempt.finished_members.add(pod["metadata"]["name"])
+                attempt.finished_pods.add(pod["metadata"]["name"])
         elif not holds(pod, "DisruptionTarget") and codes.difference(_SIGNALS):
             attempt.harmed = True
             attempt.doomed |= life.setting("terminalExitCodes", "") in map(str, codes)
 
     def _check_quota(self, life):
-        # Kueue's other exception, deactivation, leaves the admission in the Workload.
+        # Deactivation also frees quota early, but leaves the admission, so it needs no exception.
         if life.freed_early:
             return
         admitted = [w for w in life.workloads.values() if holds(w, "Admitted")]

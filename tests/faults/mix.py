@@ -1,4 +1,4 @@
-"""A seeded mix of wrappers, each with the end that it must come to."""
+"""A seeded random mix of AppWrappers, each with its expected outcome."""
 
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ class Entry(NamedTuple):
     verdict: tuple[str, int]
     """The final phase, and the retries used."""
     meddling: str | None
-    """What a user does to it while it runs: one of MEDDLINGS."""
+    """What a user does to the AppWrapper while it runs: one of MEDDLINGS."""
 
 
 DELETIONS = ("Background", "Foreground", "Orphan")
@@ -51,7 +51,7 @@ def entry(name, rng, priorities):
 
 
 def _pods(rng):
-    """Slow to stop, so that quota which goes back too early is seen to."""
+    """A template for pods that are slow to stop, so that quota released too early is noticed."""
     lingering = {TERMINATION_SECONDS: rng.choice(("0", "0.5", "1"))}
     return build.template(f"sleep {rng.uniform(0.2, 2.5):.1f}", annotations=lingering)
 

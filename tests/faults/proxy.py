@@ -26,7 +26,7 @@ _FORWARDED = ("Content-Type", "Accept", "User-Agent")
 
 
 class Proxy:
-    """Give the operator `kubeconfig`. `hits` counts the faults that really struck."""
+    """The operator connects with `kubeconfig`. `hits` counts the faults that were injected."""
 
     def __init__(self, sandbox, seed):
         self.kubeconfig = sandbox.private / "proxy.kubeconfig"
@@ -49,11 +49,11 @@ class Proxy:
         self._loop.close()
 
     def spoil_requests(self, fault, count):
-        """One of REQUEST_FAULTS strikes `count` of the coming requests."""
+        """Inject one of REQUEST_FAULTS into `count` of the coming requests."""
         self._loop.call_soon_threadsafe(self._due.update, {fault: count})
 
     def spoil_watches(self, fault, plural):
-        """SILENCE, EXPIRY or DELAY strikes the open watches of a resource."""
+        """Inject SILENCE, EXPIRY or DELAY into the open watches of a resource."""
         self._call(self._spoil_watches(fault, plural))
 
     def rotate_token(self):
@@ -115,7 +115,7 @@ class Proxy:
         return web.Response()
 
     async def _forward(self, request):
-        """None where the operator is to get no answer."""
+        """Return the API server's response, or None if the operator is to get no answer."""
         headers = {name: request.headers[name] for name in _FORWARDED if name in request.headers}
         headers["Authorization"] = await self._upstream.authorization()
         url = URL(self._upstream.server + request.raw_path, encoded=True)

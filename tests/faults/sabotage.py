@@ -10,7 +10,7 @@ POISON = "poison"
 
 
 def release_early():
-    """A stopped wrapper gives its quota back without waiting for its pods."""
+    """A stopped AppWrapper gives its quota back without waiting for its pods."""
     decide = reconciler.decide
 
     def blind_to_terminating(seen):

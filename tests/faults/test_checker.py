@@ -1,4 +1,4 @@
-"""What the checker allows for, it allows no further than that."""
+"""Each exception that the checker makes to the quota rule applies only where it should."""
 
 import pytest
 
@@ -45,23 +45,23 @@ def deleted_with(finalizer):
 
 
 CASES = {
-    "a Job's surplus pod": (SURPLUS, {}, ["quota"]),
-    "just after a kill": (SURPLUS, {"server_kills": [CREATED_AT - 10]}, []),
-    "long after a kill": (SURPLUS, {"server_kills": [CREATED_AT - 100]}, ["quota"]),
-    "before a kill": (SURPLUS, {"server_kills": [CREATED_AT + 10]}, ["quota"]),
+    "a Job's surplus pod is a violation": (SURPLUS, {}, ["quota"]),
+    "a surplus pod just after a kill is fine": (SURPLUS, {"server_kills": [CREATED_AT - 10]}, []),
+    "surplus long after a kill fails": (SURPLUS, {"server_kills": [CREATED_AT - 100]}, ["quota"]),
+    "a surplus pod before a kill fails": (SURPLUS, {"server_kills": [CREATED_AT + 10]}, ["quota"]),
     "another Job's pod after a kill": (OTHER_JOB, {"server_kills": [CREATED_AT - 10]}, ["quota"]),
-    "an orphaning delete": (deleted_with("orphan"), {}, []),
-    "a foreground delete": (deleted_with("foregroundDeletion"), {}, ["quota"]),
-    "and in builtin mode": (deleted_with("foregroundDeletion"), {"builtin": True}, []),
-    "a background delete in builtin mode": (deleted_with("ours"), {"builtin": True}, ["quota"]),
-    "a deleted Workload": (NO_WORKLOAD, {}, ["quota"]),
-    "a deleted Workload in builtin mode": (NO_WORKLOAD, {"builtin": True}, []),
-    "and more pods than it was for": (NO_WORKLOAD + OTHER_JOB, {"builtin": True}, ["quota"]),
+    "an orphaning delete may free quota early": (deleted_with("orphan"), {}, []),
+    "a foreground delete must keep quota": (deleted_with("foregroundDeletion"), {}, ["quota"]),
+    "builtin foreground is exempt": (deleted_with("foregroundDeletion"), {"builtin": True}, []),
+    "builtin background delete is checked": (deleted_with("ours"), {"builtin": True}, ["quota"]),
+    "a pod that outlives its Workload is a violation": (NO_WORKLOAD, {}, ["quota"]),
+    "in builtin mode a pod may outlive its Workload": (NO_WORKLOAD, {"builtin": True}, []),
+    "more pods than a deleted Workload's": (NO_WORKLOAD + OTHER_JOB, {"builtin": True}, ["quota"]),
 }
 
 
 @pytest.mark.parametrize(("changes", "allowances", "broken"), CASES.values(), ids=CASES)
-def test_a_wrapper_that_runs_one_pod_on_quota_for_one(changes, allowances, broken):
+def test_pods_without_quota_are_violations_except_in_known_cases(changes, allowances, broken):
     checker = Checker(**allowances)
     for obj in (wrapper(), workload(), stored(build.job("job")), pod_of("job", "first")):
         checker.see("ADDED", obj)

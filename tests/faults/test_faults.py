@@ -98,7 +98,7 @@ def test_the_checker_catches_an_operator_that_frees_quota_early(sandbox, endpoin
 def test_wrappers_that_make_the_reconciler_raise_harm_no_other(sandbox):
     sabotage.start_operator(sandbox, sabotage.raise_on_poison)
     tenant = Tenant(sandbox.client)
-    # More of them than there are workers.
+    # More failing AppWrappers than the operator has workers.
     for name in (f"{sabotage.POISON}-{number}" for number in range(20)):
         tenant.create(build.wrapper(name, build.job(name)))
     tenant.create(build.wrapper("healthy", build.job("healthy", build.template("sleep 0"))))

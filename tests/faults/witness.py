@@ -15,7 +15,7 @@ _LABELLED = (
 
 
 def start_second_apiserver(sandbox):
-    """Returns the administrator's client for it."""
+    """Start a second API server on the same etcd, and return the administrator's client for it."""
     port = sandbox.port("witness")
     command = [a for a in sandbox.process("apiserver").command if not a.startswith("--secure-port")]
     # Without a cache it never hangs up on a watcher that is slow.

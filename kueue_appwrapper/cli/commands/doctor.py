@@ -49,7 +49,7 @@ def doctor(
 
 
 def _show_checks(survey: "Survey", output: options.Form | None) -> bool:
-    """Whether every check ran and found no error."""
+    """Print the results, and return whether every check ran and found no error."""
     from kueue_appwrapper.diagnosis.doctor.checks import run_checks
 
     results = []
@@ -89,7 +89,7 @@ def _result(
 
 
 def _show_takeover(survey: "Survey", output: options.Form | None) -> bool:
-    """Whether nothing would differ."""
+    """Print what a takeover would change, and return True if it would change nothing."""
     from kueue_appwrapper.diagnosis.doctor.takeover import differences
     from kueue_appwrapper.diagnosis.doctor.wrappers import unfinished
 

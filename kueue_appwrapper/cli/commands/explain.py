@@ -1,4 +1,4 @@
-"""`explain`: why a wrapper is where it is, and what to do about it."""
+"""`explain`: why an AppWrapper is in its current state, and what to do about it."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""`list`: one line for each wrapper."""
+"""`list`: one line for each AppWrapper."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -61,7 +61,7 @@ def _summary(manifest: dict[str, Any], exists: bool = True) -> "Summary":
 
 
 class _Printer:
-    """Prints a wrapper again only when its line has changed."""
+    """Prints an AppWrapper again only when its line has changed."""
 
     def __init__(self, output: options.Form | None, with_namespace: bool) -> None:
         self._output = output

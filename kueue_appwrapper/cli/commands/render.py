@@ -1,4 +1,4 @@
-"""`render`: what would be charged and created."""
+"""`render`: the quota that an AppWrapper would be charged, and the objects it would create."""
 
 import typer
 

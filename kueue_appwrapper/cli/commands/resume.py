@@ -1,4 +1,4 @@
-"""`resume`: put a wrapper back into its queue."""
+"""`resume`: put an AppWrapper back into its queue."""
 
 from kueue_appwrapper.cli import options, terminal
 

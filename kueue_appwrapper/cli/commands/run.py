@@ -1,4 +1,4 @@
-"""`run`: the operator."""
+"""`run`: start the operator."""
 
 from enum import StrEnum
 from pathlib import Path

@@ -109,7 +109,7 @@ def _plain_errors() -> Iterator[None]:
     from kueue_appwrapper.kube.errors import ApiError, LoginError
     from kueue_appwrapper.sandbox.errors import SandboxError
 
-    # Leaving by an exception lets a half-started sandbox stop its programs.
+    # Turn these signals into SystemExit, so that a half-started sandbox stops its programs.
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))

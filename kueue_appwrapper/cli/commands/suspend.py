@@ -1,4 +1,4 @@
-"""`suspend`: stop a wrapper's pods, and take it out of its queue."""
+"""`suspend`: stop an AppWrapper's pods, and take it out of its queue."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`wait`: follow a wrapper to its verdict."""
+"""`wait`: watch an AppWrapper until it succeeds or fails."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""The one list of checks."""
+"""The list of the checks that `doctor` runs."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey
 _CRDS = "customresourcedefinitions"
 _WEBHOOKS = "mutatingwebhookconfigurations validatingwebhookconfigurations"
 
-# Each with the resources that it cannot judge without.
+# By title: the check, and the resources that the user must be able to read for it to run.
 _CHECKS: dict[str, tuple[Callable[[Survey], Iterable[Problem]], str]] = {
     "CRDs": (install.crds, _CRDS),
     "Kueue's version": (kueue.version, f"{_CRDS} deployments"),
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
     check: str
     problems: list[Problem]
     hidden: list[str]
-    """What the user may not read. Then it was not run, as absence would prove nothing."""
+    """The needed resources that the user may not read. If there are any, the check is skipped."""
 
 
 def run_checks(survey: Survey) -> list[Outcome]:

@@ -1,4 +1,4 @@
-"""Checks of our own install: the CRD, the config, the operator, its webhooks and its rivals."""
+"""Checks of our install: the CRD, config, operator and webhooks, and competing controllers."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ INSTALL_KUEUE = (
 )
 _RIVAL_IMAGES = ("project-codeflare/appwrapper", "codeflare-operator", "mcad-controller")
 _EXPIRY_NOTICE = 14 * 86400.0
-# Allows for the difference between this machine's clock and the holder's.
+# Allows for the difference between this machine's clock and the Lease holder's.
 _CLOCK_SLACK = 15.0
 
 
@@ -56,7 +56,7 @@ def crds(survey: Survey) -> Iterator[Problem]:
 
 
 def lease_holder(lease: Manifest | None, now: float) -> str:
-    """Empty where it was released or has run out."""
+    """Return the Lease's holder, or an empty string if the Lease was released or has expired."""
     renewed = parse_time(dig(lease, "spec", "renewTime")) or 0.0
     term = dig(lease, "spec", "leaseDurationSeconds") or 0
     return text_at(lease, "spec", "holderIdentity") if now < renewed + term + _CLOCK_SLACK else ""
@@ -67,7 +67,7 @@ def operator(survey: Survey) -> Iterator[Problem]:
         edit = edit_operator_config(survey)
         yield broken("ConfigInvalid", survey.config_problem, edit, restart_operator(survey))
     if survey.lease is None:
-        # One that runs without --leader-elect takes none, but its webhooks answer.
+        # An operator without --leader-elect takes no Lease, but its webhooks still answer.
         names = {text_at(c, "metadata", "name") for c in survey.webhook_configurations}
         if survey.webhook_failure or not names.issuperset(own_webhook_names(survey)):
             problem = "no operator has taken the Lease, and none serves the webhooks"

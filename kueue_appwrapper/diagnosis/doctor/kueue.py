@@ -72,7 +72,7 @@ def configuration(survey: Survey) -> Iterator[Problem]:
     elif mode and (conflict := mismatch(mode, kueue)):
         yield broken("ModeMismatch", conflict, edit, restart)
     elif stopped:
-        # In `auto` mode, only the wrappers show which mode the running operator chose.
+        # In `auto` mode, only the AppWrappers show which mode the running operator chose.
         problem = stopped.message(QUOTA_RESERVED)
         yield broken("ModeMismatch", problem, edit, restart, restart_operator(survey))
 

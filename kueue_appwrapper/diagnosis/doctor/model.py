@@ -1,4 +1,4 @@
-"""What the checks of an install are made from, and what they find."""
+"""The input of `doctor`'s checks, and the problems that they report."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,14 +15,14 @@ from kueue_appwrapper.workload.view import Workload
 class ServingCertificate(NamedTuple):
     expires_at: float
     untrusted_by: tuple[str, ...] = ()
-    """The webhook configurations whose CA bundle would refuse it."""
+    """The webhook configurations whose CA bundle does not trust this certificate."""
 
 
 @dataclass(frozen=True)
 class Survey:
     now: float
     namespace: str
-    """The operator's."""
+    """The operator's namespace."""
     config: Config = field(default_factory=Config)
     config_problem: str = ""
     crds: Mapping[str, Manifest] = field(default_factory=dict)
@@ -30,7 +30,7 @@ class Survey:
     deployments: Sequence[Manifest] = ()
     kueue_lacks: Sequence[str] = ()
     operator_lacks: Sequence[str] = ()
-    """Rights, such as `list appwrappers`."""
+    """The permissions that the operator is missing, such as `list appwrappers`."""
     lease: Manifest | None = None
     webhook_configurations: Sequence[Manifest] = ()
     certificate: ServingCertificate | None = None
@@ -39,7 +39,7 @@ class Survey:
     wrappers: Sequence[AppWrapper] = ()
     workloads: Sequence[Workload] = ()
     with_pods: Collection[tuple[str, str]] = ()
-    """The namespace and label of each wrapper that has an unfinished pod."""
+    """The namespace and label of each AppWrapper that has an unfinished pod."""
     idle_after: float = 600.0
     hidden: Collection[str] = ()
 

@@ -1,4 +1,4 @@
-"""How stored wrappers would fare under us, against project-codeflare/appwrapper."""
+"""Where we would treat stored AppWrappers differently from project-codeflare/appwrapper."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -43,7 +43,7 @@ def differences(survey: Survey) -> list[Difference]:
     for wrapper in unfinished(survey):
         reviewed = review(wrapper, config, kueue, wrapper.status.pod_templates)
         aspects = {"acceptance": _acceptance(wrapper, reviewed, config, kueue)}
-        # Past an error that cannot be waived, the plan is only a best effort.
+        # After an error that cannot be waived, the plan is too unreliable to compare.
         if all(finding.waivable for finding in errors_in(reviewed.findings)):
             aspects["charge"] = _charge(wrapper, reviewed.plan, workloads.get(wrapper.metadata.uid))
             aspects["failure handling"] = _failure_handling(wrapper, reviewed.plan, config)

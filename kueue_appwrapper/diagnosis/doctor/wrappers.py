@@ -1,4 +1,4 @@
-"""Checks of what is stored: gangs with no CRD, orphaned Workloads, and quota with no pods."""
+"""Checks of stored objects: gangs with no PodGroup CRD, orphaned Workloads, and idle quota."""
 
 from collections.abc import Iterator
 

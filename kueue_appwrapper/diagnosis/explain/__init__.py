@@ -1,1 +1,1 @@
-"""Why a wrapper is where it is, and what to do about it."""
+"""Explains why an AppWrapper is in its current state, and what to do about it."""

@@ -1,4 +1,4 @@
-"""The one entry point: the cause that matters most now."""
+"""The entry point of `explain`, which picks the most important cause of the current state."""
 
 from collections.abc import Callable
 

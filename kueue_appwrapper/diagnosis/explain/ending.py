@@ -1,4 +1,4 @@
-"""Why a wrapper's attempt ended, and what holds up the removal of its pods."""
+"""Why an AppWrapper's attempt ended, and what holds up the removal of its pods."""
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys, reasons
@@ -16,7 +16,7 @@ from kueue_appwrapper.k8s.containers import CRASH_LOOP
 from kueue_appwrapper.k8s.times import parse_time
 
 STUCK = "DeletionStuck"
-_PATIENCE = 10.0
+_STUCK_AFTER_SECONDS = 10.0
 _ROUTINE_FINALIZERS = (keys.WRAPPER_FINALIZER, "foregroundDeletion", "orphan")
 _FAILURES = {
     reasons.CREATE_FAILED: "a component could not be created",
@@ -33,7 +33,7 @@ _FAILURES = {
 
 
 def removing(snapshot: ExplainSnapshot) -> Diagnosis | None:
-    """The operator names what it waits for only once a removal has become slow."""
+    """Diagnose a slow removal. The operator only sets this message once a removal is slow."""
     status = snapshot.status
     message = status.message(DELETING_RESOURCES) if status.holds(DELETING_RESOURCES) else ""
     if not message:
@@ -61,7 +61,7 @@ def deleting(snapshot: ExplainSnapshot) -> Diagnosis:
         cause = f"Its deletion is stuck on finalizer {some(others)}."
         advice = "The controller that set the finalizer must remove it, or else an admin must."
         return Diagnosis(STUCK, cause, "", advice)
-    if waited > _PATIENCE and keys.WRAPPER_FINALIZER in metadata.finalizers:
+    if waited > _STUCK_AFTER_SECONDS and keys.WRAPPER_FINALIZER in metadata.finalizers:
         cause = "Its deletion is stuck, because no operator is working on it."
         return Diagnosis(STUCK, cause, "", "Your admin can run:", (DOCTOR,))
     return Diagnosis("Deleting", "It is being deleted.")

@@ -1,4 +1,4 @@
-"""What a diagnosis is made from, and what it says."""
+"""The input and the result of a diagnosis."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,16 +19,16 @@ from kueue_appwrapper.workload.view import Workload
 
 @dataclass(frozen=True)
 class ExplainSnapshot:
-    """Only the wrapper is needed. Each further object makes the diagnosis more exact."""
+    """Only the AppWrapper is required. Each further object makes the diagnosis more exact."""
 
     wrapper: AppWrapper
     now: float
     workload: Workload | None = None
     local_queues: Mapping[str, Manifest] | None = None
-    """Those of its namespace, by name. None where they were not read."""
+    """The LocalQueues of the AppWrapper's namespace, by name. None if they were not read."""
     cluster_queue: Manifest | None = None
     components: Mapping[Ref, Manifest | None] = field(default_factory=dict)
-    """Its PodGroup too. None is one that does not exist, and one not read is left out."""
+    """The live components and PodGroup. A missing one maps to None; one not read has no entry."""
     pods: Sequence[Pod] = ()
     pod_components: Mapping[str, int] = field(default_factory=dict)
     """The index of each pod's component, by the pod's UID."""
@@ -54,7 +54,7 @@ class ExplainSnapshot:
 
     @cached_property
     def asked(self) -> list[Resources]:
-        """The total of each pod set."""
+        """The total requests of each pod set."""
         if self.workload:
             return [total([(c.requests, c.count)]) for c in self.workload.charges]
         plan = plan_wrapper(self.wrapper, AppWrapperConfig(), self.status.pod_templates)
@@ -72,11 +72,11 @@ class ExplainSnapshot:
 @dataclass(frozen=True)
 class Diagnosis:
     code: str
-    """For programs."""
+    """A machine-readable name for the cause."""
     cause: str
-    """One sentence."""
+    """The cause, in one sentence."""
     detail: str = ""
-    """In the words of Kueue, the scheduler or the operator."""
+    """The underlying message from Kueue, the scheduler or the operator."""
     advice: str = ""
     commands: tuple[str, ...] = ()
 

@@ -1,4 +1,4 @@
-"""What a wrapper asks of a ClusterQueue, beside what each flavor has."""
+"""Compares an AppWrapper's requests with the quota of each flavor of a ClusterQueue."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ class Allowance:
     limit: Decimal
     """The nominal quota."""
     borrowable: Decimal | None
-    """None is as much as the cohort can spare."""
+    """The borrowing limit. None means as much as the cohort can lend."""
 
     @property
     def ceiling(self) -> Decimal:
@@ -64,7 +64,7 @@ def _quotas(cluster_queue: Manifest) -> Iterator[tuple[str, Manifest]]:
 
 
 def excess(rows: Sequence[Allowance], pod_sets: Sequence[Resources]) -> str | None:
-    """What is beyond even an empty queue. A pod set takes one flavor, but each may take its own."""
+    """Describe a request that exceeds even an empty queue. Each pod set must fit in one flavor."""
     for resource in dict.fromkeys(row.resource for row in rows):
         ceilings = [row.ceiling for row in rows if row.resource == resource]
         wanted = [resources.get(resource, Decimal(0)) for resources in pod_sets]
@@ -85,7 +85,7 @@ def shortage(rows: Sequence[Allowance]) -> str | None:
 
 
 def kueue_says_never(message: str) -> bool:
-    """Kueue gives a reason for each flavor that it tried. One that is merely busy means later."""
+    """Whether Kueue's per-flavor reasons are all permanent. A flavor that is full may free up."""
     too_small = set(_TOO_SMALL.findall(message))
     lasting = bool(too_small) or any(words in message for words in _MISMATCHES)
     later = set(_BUSY.findall(message)) - too_small or "topology" in message

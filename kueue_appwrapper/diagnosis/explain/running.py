@@ -1,4 +1,4 @@
-"""Why a wrapper that has quota is not, or not yet, doing its work."""
+"""Diagnoses an AppWrapper that has quota: its pods are starting, running or failing."""
 
 import re
 
@@ -53,7 +53,7 @@ def reading_logs(
 
 
 def _starting(snapshot: ExplainSnapshot) -> Diagnosis:
-    """Where pods are hidden, the condition's message still names the first one's obstacle."""
+    """If the user may not read pods, the PodsReady message still says what blocks the first."""
     message = snapshot.status.message(PODS_READY)
     present = (pod.obstacle for pod in snapshot.pods if pod.active and pod.obstacle)
     obstacles = sorted(present, key=lambda found: (str(found) not in message, str(found)))

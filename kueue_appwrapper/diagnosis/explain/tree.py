@@ -1,4 +1,4 @@
-"""A wrapper's Workload, PodGroup, components and pods, as a tree."""
+"""An AppWrapper's Workload, PodGroup, components and pods, as a tree."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -92,7 +92,7 @@ def _component(snapshot: ExplainSnapshot, stored: ComponentStatus, pods: list[Po
 
 
 def _pods(pods: list[Pod]) -> list[Branch]:
-    """Those in trouble come first, so that they are among those shown."""
+    """Failed and blocked pods come first, so that they are shown when the list is cut short."""
     ordered = sorted(pods, key=lambda p: (not (p.failure or p.obstacle), len(p.name), p.name))
     rest = len(ordered) - _PODS_SHOWN
     more = [Branch("", f"and {counted(rest, 'more pod')}", "")] if rest > 0 else []

@@ -1,4 +1,4 @@
-"""Why a wrapper has no quota."""
+"""Why an AppWrapper has no quota."""
 
 import re
 
@@ -16,8 +16,8 @@ _QUEUE_TROUBLE = re.compile(r"(Local|Cluster)Queue (\S+) (doesn't exist|is inact
 _PREEMPTOR_UIDS = re.compile(r"\(UID: ([-0-9a-f]+)(?:, JobUID: ([-0-9a-f]+))?")
 _RESUBMIT = "Correct the manifest, delete this AppWrapper and submit it again."
 
-# By reason: the cause, and what to do. The condition's message has the particulars.
-_PLAIN = {
+# The cause and the advice, by the reason of the QuotaReserved condition. Its message has details.
+_EXPLANATIONS = {
     reasons.INVALID_SPEC: ("It cannot start, because its spec has errors.", _RESUBMIT),
     reasons.POD_TEMPLATE_MISSING: (
         "It waits for a PodTemplate that does not exist.",
@@ -49,7 +49,7 @@ _PLAIN = {
 
 
 def preemptor_uids(message: str) -> tuple[str, str]:
-    """Those of the preempting Workload and of its job, where Kueue names them."""
+    """The UIDs of the preempting Workload and of its job, if Kueue's message names them."""
     found = _PREEMPTOR_UIDS.search(message)
     return (found[1], found[2] or "") if found else ("", "")
 
@@ -68,8 +68,8 @@ def waiting(snapshot: ExplainSnapshot) -> Diagnosis:
     if reason == reasons.DEACTIVATED:
         cause, detail = "Its Workload was deactivated.", message.rpartition("; ")[0] or message
         return Diagnosis(reason, cause, detail, "To queue it again:", resume)
-    if reason in _PLAIN:
-        return Diagnosis(reason, _PLAIN[reason][0], message, _PLAIN[reason][1])
+    if reason in _EXPLANATIONS:
+        return Diagnosis(reason, _EXPLANATIONS[reason][0], message, _EXPLANATIONS[reason][1])
     if reason == reasons.NO_QUEUE:
         return _choose_queue(snapshot, reason, "It names no queue, and Kueue requires one here.")
     if not (names_a_queue(snapshot.wrapper) or snapshot.workload):
@@ -94,7 +94,7 @@ def _choose_queue(snapshot: ExplainSnapshot, code: str, cause: str) -> Diagnosis
 
 
 def _queue_trouble(snapshot: ExplainSnapshot, message: str) -> Diagnosis | None:
-    """The queues themselves are asked first, because the wrapper's status lags."""
+    """Check the queue objects before the message, because the AppWrapper's status lags them."""
     name, said = snapshot.queue, _QUEUE_TROUBLE.search(message)
     local = (snapshot.local_queues or {}).get(name)
     absent = name and snapshot.local_queues is not None and local is None
@@ -123,7 +123,7 @@ def _queue_trouble(snapshot: ExplainSnapshot, message: str) -> Diagnosis | None:
 
 
 def _is_outdated(said: re.Match[str], local: Manifest | None, cluster: Manifest | None) -> bool:
-    """Kueue keeps its last word on a Workload until it next tries to admit it."""
+    """Whether the queues contradict Kueue's message, which stays until it next tries to admit."""
     named = local if said[1] == "Local" else cluster
     if said[3] == "doesn't exist" and named is not None:
         return True

@@ -25,7 +25,7 @@ WORKERS = 8
 
 @dataclass
 class _Run:
-    """What the API cannot hold: its timestamps have no fractions of a second."""
+    """A pod's timeline, kept in memory because API timestamps have no fractions of a second."""
 
     uid: str
     started: float
@@ -86,7 +86,7 @@ class Kubelet:
             return math.inf
         if pod["status"]["phase"] in pods.TERMINAL:
             if deleting and metadata.get("deletionGracePeriodSeconds"):
-                # Naming a propagation would cut short a foreground deletion, which no kubelet does.
+                # Like a kubelet, set no propagation: that would cut a foreground deletion short.
                 await self._client.delete(
                     PODS, *key, propagation=None, grace=0, uid=metadata["uid"]
                 )
@@ -116,7 +116,7 @@ class Kubelet:
             mounted=run.mounted,
             reboot=run.reboot,
         )
-        # Comparing with our last write lets a status set by hand stand until the next change.
+        # Compare with our last write, so that a status set by hand stays until the next change.
         if report.status != run.written:
             existing = pod["status"].get("conditions", [])
             conditions = pods.dated(report.status["conditions"], existing, now)
@@ -125,7 +125,7 @@ class Kubelet:
         return min(report.next_change, now + 0.5 if run.mounted == math.inf else math.inf)
 
     async def _mount(self, pod: Manifest, run: _Run) -> bool:
-        """Whether its volumes are ready. A real kubelet says why not in an Event alone."""
+        """Whether the pod's volumes are ready. As on a real node, only an Event says why not."""
         metadata = pod["metadata"]
         for volume, kind, name in pods.required_sources(pod):
             resource = SECRETS if kind == "secret" else CONFIG_MAPS

@@ -24,7 +24,7 @@ class Life:
     status: Manifest
     next_change: float = math.inf
     ended: float = math.inf
-    """When it exited for good."""
+    """When the container exited for the last time, with no restart to follow."""
     exit_code: int | None = None
 
 

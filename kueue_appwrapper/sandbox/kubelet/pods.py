@@ -21,17 +21,17 @@ _SIDECAR_SECONDS = 0.5
 @dataclass(frozen=True)
 class Report:
     status: Manifest
-    """Its conditions carry no times yet, so that equal states compare equal."""
+    """The conditions have no timestamps yet, so that equal states compare equal."""
     next_change: float
 
 
 def hangs(pod: Manifest) -> bool:
-    """Whether this pod, once deleted, stays as it is."""
+    """Whether this pod is annotated never to terminate once it is deleted."""
     return bool(pod["metadata"].get("annotations", {}).get(TERMINATION_SECONDS) == "never")
 
 
 def required_sources(pod: Manifest) -> Iterator[tuple[str, str, str]]:
-    """The volume, resource and name of each ConfigMap and Secret that it cannot start without."""
+    """Yield the volume, kind and name of each ConfigMap and Secret that the pod needs to start."""
     for volume in pod["spec"].get("volumes", []):
         for field, key in (("configMap", "name"), ("secret", "secretName")):
             if field in volume and not volume[field].get("optional"):
@@ -47,7 +47,7 @@ def report(
     mounted: float = 0.0,
     reboot: float = math.inf,
 ) -> Report:
-    """`mounted` is when its volumes were ready, and `reboot` is when its node restarted."""
+    """`mounted` is when the pod's volumes were ready, and `reboot` is when its node restarted."""
     spec, metadata = pod["spec"], pod["metadata"]
     deadline = started + spec.get("activeDeadlineSeconds", math.inf)
     stop = min(Stop(deadline), _deletion(metadata, deleted), key=lambda s: s.at)
@@ -105,7 +105,7 @@ def report(
 
 
 def dated(conditions: list[Manifest], existing: list[Manifest], now: float) -> list[Manifest]:
-    """Merge our conditions into the pod's, moving a transition time only with the status."""
+    """Merge our conditions into the pod's. A transition time changes only if the status does."""
     merged = {condition["type"]: condition for condition in existing}
     for condition in conditions:
         old = merged.get(condition["type"], {})

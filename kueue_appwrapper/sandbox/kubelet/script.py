@@ -23,8 +23,8 @@ class Script(NamedTuple):
 
 FOREVER = Script(math.inf, 0)
 
-# Containers that a controller adds, by words of their commands. What they wait for is simulated.
-_HELPERS = {
+# Fixed scripts for the containers that controllers add, recognized by a phrase in the command.
+_INJECTED = {
     "echo waiting for master": Script(0, 0),
     "GCS is ready": Script(0, 0),
     "cleanup_redis_storage": Script(1, 0),
@@ -36,7 +36,7 @@ def read(container: Manifest, metadata: Manifest) -> Script | None:
     variables = {entry["name"]: _value(entry, metadata) for entry in container.get("env", [])}
     command = " ".join([*container.get("command", []), *container.get("args", [])])
     command = _VARIABLE.sub(lambda m: variables.get(m[1] or m[2] or m[3]) or m[0], command)
-    for mark, script in _HELPERS.items():
+    for mark, script in _INJECTED.items():
         if mark in command:
             return script
     steps = _steps(command)
@@ -45,7 +45,7 @@ def read(container: Manifest, metadata: Manifest) -> Script | None:
 
 
 def passes(probe: Manifest) -> bool:
-    """Only a command that would exit with an error fails."""
+    """Whether a probe passes. Only an exec probe whose command would exit with an error fails."""
     command = " ".join(probe.get("exec", {}).get("command", []))
     script = _steps(command)
     return command != "false" and not (script and script.exit_code)

@@ -99,7 +99,7 @@ def operator_stopped(box):
 
 
 def past_the_webhooks(write):
-    """The API server forgets a removed webhook a moment later."""
+    """Retry a write until the API server stops calling a webhook that was just removed."""
 
     def attempt():
         try:
@@ -126,7 +126,7 @@ def operator_config(text):
     return b.resource("v1", "ConfigMap", "appwrapper-operator-config", data={"config.yaml": text})
 
 
-def test_a_sound_install(box):
+def test_doctor_finds_nothing_wrong_with_a_sound_install(box):
     healthy(box)
     lines = admin(box, "doctor").out.splitlines()
     assert lines[:2] == ["Mode: external", "ok      CRDs"]
@@ -137,18 +137,18 @@ def test_a_user_without_rights_is_told_what_was_skipped(box):
     assert (ran.code, {result["result"] for result in ran.json["results"]}) == (1, {"skipped"})
 
 
-def test_a_crd_that_drops_our_status(box):
+def test_doctor_finds_a_crd_that_drops_our_status(box):
     status = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties"
     with patched(box, "crd", CRD, status, lambda old: {"phase": old["phase"]}):
         finds(box, "CRDOutdated")
 
 
-def test_an_old_kueue(box):
+def test_doctor_finds_an_old_kueue(box):
     with existing(box, running("kueue", "example.com/kueue:v0.15.2", replicas=0), "kueue-system"):
         finds(box, "KueueTooOld", "0.15")
 
 
-def test_configs(box):
+def test_doctor_finds_each_mistake_in_the_operators_config(box):
     with existing(box, operator_config("kueue: {mode: builtin}"), SYSTEM):
         finds(box, "ModeMismatch", "configured for external mode")
     with existing(box, operator_config("kueue: {configMap: absent}"), SYSTEM):
@@ -159,7 +159,7 @@ def test_configs(box):
         finds(box, "GangCRDMissing", "volcano")
 
 
-def test_kueues_config_changes_under_the_operator(box, new_tenant):
+def test_a_change_of_kueues_config_under_a_running_operator_is_reported(box, new_tenant):
     tenant = new_tenant(box)
     config = "configmaps", "kueue-manager-config", f"/data/{KUEUE_CONFIG}"
     with patched(box, *config, "integrations: {}", "kueue-system"):
@@ -176,7 +176,7 @@ def test_kueues_config_changes_under_the_operator(box, new_tenant):
         explain = "explain", "queueless", "-n", tenant.name
 
         def held_back():
-            # One that is made before the operator sees the setting runs.
+            # An AppWrapper created before the operator sees the setting would run.
             created = tenant.create(b.wrapper("queueless", queue=None), dry_run=True)
             return created["spec"]["suspend"]
 
@@ -186,7 +186,7 @@ def test_kueues_config_changes_under_the_operator(box, new_tenant):
         tenant.delete("appwrappers", "queueless")
 
 
-def test_missing_rights(box):
+def test_doctor_finds_missing_permissions(box):
     def without(resource):
         def change(rules):
             kept = ([r for r in rule["resources"] if r != resource] for rule in rules)
@@ -204,7 +204,7 @@ def test_missing_rights(box):
         finds(box, "OperatorRBAC", "create workloads")
 
 
-def test_another_controller(box):
+def test_doctor_finds_another_controller_and_its_webhook(box):
     with existing(box, running("old", "example.com/project-codeflare/appwrapper:v1.2.1")):
         obey(box, finds(box, "AnotherController", "default/old"))
         healthy(box)
@@ -213,7 +213,7 @@ def test_another_controller(box):
         finds(box, "AnotherWebhook", "codeflare-webhooks")
 
 
-def test_quota_with_no_pods(box, new_tenant):
+def test_doctor_finds_quota_that_is_held_with_no_pods(box, new_tenant):
     tenant = new_tenant(box)
     failing = b.job(pods=b.template("exit 1"), backoffLimit=0)
     tenant.create(b.wrapper("w", failing, retryPausePeriodDuration="1h"))
@@ -223,7 +223,7 @@ def test_quota_with_no_pods(box, new_tenant):
     assert "QuotaWithoutPods" not in admin(box, "doctor", "--idle", "0", "-o", "json").out
 
 
-def test_a_dead_operator_and_what_it_leaves(box, new_tenant):
+def test_doctor_finds_a_dead_operator_broken_webhooks_and_an_orphaned_workload(box, new_tenant):
     tenant = new_tenant(box)
     tenant.create(b.wrapper("w", b.job(parallelism=0)))
     wait_for(lambda: tenant.get("appwrappers", "w")["status"]["phase"] == "Running", "a start")

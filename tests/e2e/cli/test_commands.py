@@ -121,7 +121,7 @@ def test_wait_times_out_or_sees_a_verdict_that_is_deleted_at_once(tenant, resear
         assert waiting.wait(60) == 0
 
 
-def test_suspend_and_resume(tenant, researcher):
+def test_suspend_stops_the_pods_and_resume_starts_a_new_attempt(tenant, researcher):
     tenant.create(b.wrapper("w"))
     researcher.explained("w", "Running")
     assert researcher("resume", "w").out == "AppWrapper w was not suspended\n"

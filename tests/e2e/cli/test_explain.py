@@ -1,4 +1,4 @@
-"""Each cause is brought about on a real Kueue, and then found."""
+"""Each test produces a cause on a real Kueue, and checks that `explain` reports it."""
 
 import shlex
 import subprocess
@@ -27,26 +27,26 @@ def obey(sandbox):
     return run
 
 
-def test_no_queue(tenant, cli):
+def test_a_wrapper_with_no_queue_is_said_to_run_outside_any_quota(tenant, cli):
     tenant.create(b.wrapper("free", queue=None))
     cli.explained("free", "RunningWithoutQueue", "outside any queue")
 
 
-def test_a_missing_queue(tenant, cli, researcher, obey):
+def test_a_missing_queue_is_named_and_the_suggested_command_fixes_it(tenant, cli, researcher, obey):
     tenant.create(b.wrapper("lost", queue="user-queu"))
     researcher.explained("lost", "QueueMissing", "LocalQueue user-queu does not exist")
     obey(cli.explained("lost", "QueueMissing"))
     cli.explained("lost", "Running")
 
 
-def test_a_missing_cluster_queue(tenant, cli):
+def test_a_missing_cluster_queue_is_named(tenant, cli):
     tenant.create(b.resource(KUEUE, "LocalQueue", "dangling", spec={"clusterQueue": "absent"}))
     tenant.create(b.wrapper("lost", queue="dangling"))
     cli.explained("lost", "QueueMissing", "ClusterQueue absent")
 
 
 @pytest.mark.parametrize("kind", ["LocalQueue", "ClusterQueue"])
-def test_a_stopped_queue(tenant, cli, researcher, obey, kind):
+def test_a_stopped_queue_is_named_with_a_command_to_start_it(tenant, cli, researcher, obey, kind):
     name = tenant.queue if kind == "LocalQueue" else tenant.name
     tenant.create(b.wrapper("stopped"))
     cli.explained("stopped", "Running")
@@ -56,7 +56,7 @@ def test_a_stopped_queue(tenant, cli, researcher, obey, kind):
     cli.explained("stopped", "Running")
 
 
-def test_too_little_quota_now_and_ever(tenant, cli, researcher):
+def test_a_full_queue_is_told_apart_from_one_that_is_too_small(tenant, cli, researcher):
     tenant.set_quota(cpu=4)
     tenant.create(sized("first", 3))
     cli.explained("first", "Running")
@@ -72,7 +72,7 @@ def test_too_little_quota_now_and_ever(tenant, cli, researcher):
     assert "you may not read localqueues, pods, workloads" in researcher("explain", "second").err
 
 
-def test_an_open_admission_check(tenant, cli):
+def test_a_pending_admission_check_is_named(tenant, cli):
     spec = {"controllerName": "example.com/slow"}
     tenant.create(b.resource(KUEUE, "AdmissionCheck", tenant.name, spec=spec))
     active = {"type": "Active", "status": "True", "reason": "Active", "message": ""}
@@ -96,7 +96,7 @@ def test_preemption_names_the_preemptor(tenant, cli, researcher):
         assert found["attempts"][0]["reason"] == "Preempted"
 
 
-def test_pods_that_do_not_start(tenant, cli, researcher):
+def test_unpullable_and_unschedulable_pods_are_explained(tenant, cli, researcher):
     unpullable = b.template(containers=[b.container(image=UNPULLABLE_IMAGE)])
     tenant.create(b.wrapper("image", b.job("image", unpullable)))
     tenant.create(b.wrapper("node", b.job("node", b.template(nodeSelector={"rack": "none"}))))
@@ -105,12 +105,12 @@ def test_pods_that_do_not_start(tenant, cli, researcher):
         commands.explained("node", "PodUnschedulable", "node affinity/selector")
 
 
-def test_pods_that_are_refused(tenant, cli):
+def test_refused_pods_are_explained_in_the_api_servers_words(tenant, cli):
     tenant.create(b.wrapper("refused", b.job(pods=b.template(serviceAccountName="absent"))))
     cli.explained("refused", "PodsRefused", 'serviceaccount "absent" not found')
 
 
-def test_other_waits_and_troubles(tenant, cli):
+def test_each_other_cause_gets_its_own_code(tenant, cli):
     def job(name, *command, **spec):
         return b.job(name, b.template(*command, **spec))
 
@@ -142,7 +142,7 @@ def test_other_waits_and_troubles(tenant, cli):
         cli.explained(manifest["metadata"]["name"], code)
 
 
-def test_a_namespace_that_the_queue_does_not_take(tenant, cli):
+def test_a_namespace_that_the_queue_does_not_select_is_reported(tenant, cli):
     selector = {"namespaceSelector": {"matchLabels": {"team": "other"}}}
     tenant.patch("clusterqueues", tenant.name, {"spec": selector})
     tenant.set_quota()
@@ -150,7 +150,7 @@ def test_a_namespace_that_the_queue_does_not_take(tenant, cli):
     cli.explained("outside", "NamespaceNotAllowed")
 
 
-def test_a_gang_that_does_not_fit(tenant, cli, needs):
+def test_a_gang_that_does_not_fit_is_reported_with_its_podgroup(tenant, cli, needs):
     needs("podgroups.scheduling.volcano.sh")
     stuck = b.job("stuck", b.template(nodeSelector={"rack": "none"}))
     tenant.create(b.wrapper("gang", b.job(parallelism=2), stuck, podGroup="volcano"))
@@ -163,7 +163,7 @@ def test_a_gang_that_does_not_fit(tenant, cli, needs):
     ]
 
 
-def test_a_retry_pause_and_then_a_failure(tenant, cli, obey):
+def test_a_retry_pause_and_the_final_failure_both_name_the_exit_code(tenant, cli, obey):
     failing = b.job(pods=b.template("exit 3"), backoffLimit=0)
     times = {"retryPausePeriodDuration": "1h", "deletionOnFailureGracePeriodDuration": "1h"}
     tenant.create(b.wrapper("doomed", failing, retryLimit=1, **times))
@@ -177,7 +177,7 @@ def test_a_retry_pause_and_then_a_failure(tenant, cli, obey):
     assert any(line.startswith(f"   `- Pod {pod}: Failed on ") for line in lines)
 
 
-def test_a_deletion_stuck_on_a_finalizer(tenant, cli):
+def test_a_deletion_stuck_on_a_finalizer_names_the_finalizer(tenant, cli):
     job = b.job()
     job["metadata"]["finalizers"] = ["example.com/keep"]
     tenant.create(b.wrapper("stuck", job))
@@ -188,7 +188,7 @@ def test_a_deletion_stuck_on_a_finalizer(tenant, cli):
     tenant.patch("jobs", "job", {"metadata": {"finalizers": None}})
 
 
-def test_a_deletion_stuck_on_a_pod(tenant, cli, obey):
+def test_a_deletion_stuck_on_a_pod_is_ended_by_the_suggested_command(tenant, cli, obey):
     pods = b.template(annotations={TERMINATION_SECONDS: "never"}, terminationGracePeriodSeconds=1)
     tenant.create(b.wrapper("stuck", b.job(pods=pods)))
     cli.explained("stuck", "Running")
@@ -197,7 +197,7 @@ def test_a_deletion_stuck_on_a_pod(tenant, cli, obey):
     wait_for(lambda: tenant.find("appwrappers", "stuck") is None, "the deletion to end")
 
 
-def test_a_misspelt_name(tenant, cli):
+def test_a_misspelt_name_gets_a_suggestion(tenant, cli):
     tenant.create(b.wrapper("training"))
     ran = cli("explain", "trainig")
     assert (ran.code, ran.out) == (1, "")

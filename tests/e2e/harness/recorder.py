@@ -17,11 +17,11 @@ class Change(NamedTuple):
     name: str
     object: dict
     seen_at: float = 0.0
-    """On the monotonic clock. It is for benchmarks: tests compare versions."""
+    """When the event arrived, on the monotonic clock. For benchmarks: tests compare versions."""
 
 
 class Recorder:
-    """Holds in `changes`, in order, all that happens from its creation until `close`."""
+    """Records in `changes`, in order, every watch event from its creation until `close`."""
 
     def __init__(self, client, resource, labels=""):
         self.changes = []
@@ -42,7 +42,7 @@ class Recorder:
         ]
 
     def wait(self, type=None, name=None, where=None, *, count=1, timeout=TIMEOUT):  # noqa: A002
-        """Wait for `count` matching changes, and return the one that makes that count."""
+        """Wait for `count` matching changes, and return the last of those."""
         __tracebackhide__ = True
 
         def reached():

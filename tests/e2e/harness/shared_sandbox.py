@@ -85,7 +85,7 @@ def shared_sandbox(config):
 
 
 def _progress(config):
-    """Shows through pytest's capture, because a first build takes minutes."""
+    """Print progress despite pytest's output capture, because a first build takes minutes."""
 
     def show(message):
         with config.pluginmanager.get_plugin("capturemanager").global_and_fixture_disabled():

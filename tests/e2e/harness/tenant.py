@@ -1,4 +1,4 @@
-"""One test's own corner of a cluster."""
+"""A namespace, queue and quota for one test."""
 
 import secrets
 from contextlib import suppress
@@ -39,7 +39,7 @@ class Tenant(Client):
         self.create(_kueue("LocalQueue", QUEUE, spec={"clusterQueue": self.name}))
 
     def set_quota(self, **amounts):
-        """`set_quota(cpu=2, gpu=1)`; the rest is as in DEFAULT_QUOTA. Waits until Kueue has it."""
+        """As in `set_quota(cpu=2, gpu=1)`, over DEFAULT_QUOTA. Waits until Kueue has seen it."""
         spec = {"resourceGroups": self._resource_groups(amounts)}
         changed = self.patch("clusterqueues", self.name, {"spec": spec})
 
@@ -78,7 +78,7 @@ class Tenant(Client):
         """Start the removal of everything, without waiting for it."""
         for recorder in self._recorders:
             recorder.close()
-        # The namespace controller takes 5 s to begin, and the nodes are shared.
+        # Free the shared nodes now, because the namespace controller takes 5 s to begin.
         for resource in ("appwrappers", "jobs"):
             with suppress(ApiError):
                 self.request("DELETE", self.path(resource), {"propagationPolicy": "Background"})

@@ -1,4 +1,4 @@
-"""Wait for a state, and say what was there instead."""
+"""Wait for a state, and on time-out report the state that was found instead."""
 
 import threading
 import time

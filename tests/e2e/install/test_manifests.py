@@ -51,7 +51,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize(("flags", "want"), REFUSALS.values(), ids=REFUSALS)
-def test_refusals(flags, want):
+def test_bad_flags_are_refused_with_exit_code_2(flags, want):
     line = [sys.executable, "-m", "kueue_appwrapper", "manifests", *flags]
     refused = subprocess.run(line, capture_output=True, text=True)
     assert (refused.returncode, refused.stdout) == (2, "")

@@ -87,7 +87,7 @@ def test_a_gang_shrinks_with_an_autoscaling_job_so_that_a_later_worker_binds(
     [ray_cluster, ray_service, lambda spec: ray_job(cluster=spec, submissionMode="HTTPMode")],
     ids=["RayCluster", "RayService", "RayJob"],
 )
-def test_an_autoscaler_is_left_in_peace_below_its_maximum_and_beyond_the_nodes(tenant, make):
+def test_an_autoscaling_cluster_stays_healthy_below_its_maximum_and_on_full_nodes(tenant, make):
     steps.place_on_own_nodes(tenant)
     steps.own_node(tenant, pods="2")
     tenant.create(wrapper("w", make(ray_spec(enableInTreeAutoscaling=True)), retryLimit=0))

@@ -1,4 +1,4 @@
-"""The AppWrapper webhooks, as a user with few rights meets them."""
+"""The AppWrapper webhooks' validation and defaulting, for a user with few permissions."""
 
 import pytest
 
@@ -79,7 +79,7 @@ REFUSALS = {
         f"{FIRST}: user {USER} may not create deployments.apps",
         '{apiGroups: ["apps"], resources: ["deployments"], verbs: [create]}',
     ),
-    "a pod group by one who may not create pods": (wrapper("w", pod_group()), "not create pods"),
+    "indexed pods without the right to create pods": (wrapper("w", pod_group()), "not create pods"),
     "a PodTemplate that the user may not read": (referring_job(), "not get podtemplates/shape"),
     "a kind that the cluster lacks": (
         wrapper("w", job(), resource("example.com/v1", "Widget", "widget")),
@@ -130,7 +130,7 @@ def test_each_refusal_names_its_cause(user):
         assert all(words in message for words in expected), f"{case}: {message}"
 
 
-def test_a_sound_wrapper_is_suspended_signed_and_stripped_of_a_forged_admission(user):
+def test_a_valid_wrapper_is_suspended_labelled_with_its_user_and_loses_forged_pod_set_infos(user):
     manifest = wrapper("w", job(), service(), labels={"workload.codeflare.dev/user": "admin"})
     manifest["spec"]["suspend"] = False
     manifest["spec"]["components"][0]["podSetInfos"] = [{"nodeSelector": {"pool": "best"}}]
@@ -158,7 +158,7 @@ def test_a_default_queue_counts_from_the_moment_that_it_exists(tenant):
     assert tenant.warnings == []
 
 
-def test_what_may_mend_by_admission_only_warns(tenant, user):
+def test_a_problem_that_may_be_fixed_before_admission_only_warns(tenant, user):
     allow(tenant, "*.example.com", "pods")
     allow(tenant, "podtemplates", verb="get")
     tenant.create(service())
@@ -190,7 +190,7 @@ def test_a_referenced_template_is_checked_once_the_user_may_read_it(tenant, user
     assert "restartPolicy" in refusal(user.create, referring_job(), dry_run=True)
 
 
-def test_a_pod_groups_member_gets_a_dry_run_of_its_own(tenant):
+def test_an_indexed_pod_gets_a_dry_run_of_its_own(tenant):
     # A PodTemplate may hold such an image, and a Pod may not.
     pods = template()
     pods["spec"]["containers"][0]["image"] = " busybox"

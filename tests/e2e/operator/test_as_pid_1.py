@@ -28,10 +28,10 @@ pytestmark = pytest.mark.xdist_group("as-pid-1")
 LEASE = "f134c674.codeflare.dev"
 TERMINATED = 128 + signal.SIGTERM
 UID = next(uid for uid in range(54321, 60000) if uid not in {e.pw_uid for e in pwd.getpwall()})
-# The new UID stands for ours, so it can read whatever we can.
+# The new UID is mapped to ours, so it can read whatever we can.
 UNSHARE = ("unshare", f"--map-user={UID}", f"--map-group={UID}", "--pid", "--kill-child")
 
-# Python runs `sitecustomize` before any line of ours. These hold it until its input is closed.
+# Python runs `sitecustomize` before our code. These scripts pause it until stdin is closed.
 PAUSE = "import os; os.write(1, b'paused'); os.read(0, 1)"
 PAUSE_AT_IMPORT = """
 import sys

@@ -11,7 +11,7 @@ GATE = {"name": "workload.codeflare.dev/pod-group"}
 
 
 class Gangs:
-    """One scheduler's side of a tenant."""
+    """Builds a tenant's gang pods for one scheduler, and reads their PodGroups' sizes."""
 
     def __init__(self, tenant, name):
         self.tenant, self.name = tenant, name
@@ -68,7 +68,7 @@ def test_a_job_binds_whole_once_it_fits_and_its_group_goes_with_it(tenant, gangs
     groups.wait("DELETED")
 
 
-def test_seven_completions_at_parallelism_three_end(tenant, gangs):
+def test_a_gang_job_whose_last_wave_is_smaller_than_the_gang_completes(tenant, gangs):
     tenant.create(job(pods=gangs.pods("exit 0"), parallelism=3, completions=7))
     wait_for(lambda: condition(tenant.get("jobs", "job"), "Complete")["status"] == "True")
     assert len(tenant.list("pods")) == 7

@@ -238,7 +238,7 @@ def test_sigterm_hands_over_at_once_and_a_lost_lease_ends_the_leader(box, reques
     assert holder(box) == "another"
 
 
-def test_a_leader_killed_mid_admission_has_nothing_created_twice(box, new_tenant):
+def test_nothing_is_created_twice_when_the_leader_is_killed_while_wrappers_start(box, new_tenant):
     box.start_operator("--leader-elect", name="second")
     box.start_operator("--leader-elect")
     tenant = new_tenant(box)

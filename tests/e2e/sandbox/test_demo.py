@@ -1,4 +1,4 @@
-"""`make demo` tells its whole story, and cleans up."""
+"""`make demo` shows every step, and cleans up."""
 
 import os
 import re

@@ -23,7 +23,7 @@ def bare_tenant(bare_sandbox, new_tenant):
 
 @pytest.fixture(params=["webhooks", pytest.param("no-webhooks", marks=on_bare_sandbox)])
 def either_tenant(request):
-    """Runs a test twice: the promises hold with and without our webhooks."""
+    """Runs a test twice, with and without our webhooks."""
     return request.getfixturevalue("tenant" if request.param == "webhooks" else "bare_tenant")
 
 

@@ -17,7 +17,7 @@ def phase(wrapper):
 
 
 def until(tenant, name, check, what=""):
-    """The wrapper, once `check` holds for it."""
+    """Wait until `check` holds for the AppWrapper, and return the AppWrapper."""
     __tracebackhide__ = True
     return wait_for(lambda: check(found := tenant.get("aw", name)) and found, f"{name}: {what}")
 
@@ -39,7 +39,7 @@ def ready(tenant, name, attempt=None):
 
 
 def says(tenant, name, type_, reason, text=""):
-    """That condition, once it has this reason and text."""
+    """Wait until the AppWrapper's condition has this reason and text, and return the condition."""
     __tracebackhide__ = True
 
     def check(wrapper):
@@ -120,7 +120,7 @@ def set_annotations(tenant, name, **values):
 
 
 def survives_without_grace(tenant, name, **exceptions):
-    """The wrapper, once the operator has judged it with no grace periods and left it running."""
+    """Set the grace periods to zero, and assert that the operator leaves the AppWrapper running."""
     __tracebackhide__ = True
     none = {"admissionGracePeriodDuration": "0s", "warmupGracePeriodDuration": "0s"}
     # The warning about a typo shows that the operator has seen these annotations.
@@ -170,7 +170,7 @@ _node_numbers = itertools.count()
 
 
 def own_node(tenant, **capacity):
-    """A node that only this tenant's pods can use, and the pod spec fields that put them there."""
+    """Create a node that only this tenant's pods can use, and return its name."""
     name = f"{tenant.name}-node-{next(_node_numbers)}"
     tenant.create(
         {
@@ -194,14 +194,14 @@ def on_own_nodes(tenant):
 
 
 def place_on_own_nodes(tenant):
-    """Send all the tenant's wrappers to its own nodes, by its ResourceFlavor."""
+    """Send all the tenant's pods to its own nodes, through its ResourceFlavor."""
     placement = on_own_nodes(tenant)
     spec = {"nodeLabels": placement["nodeSelector"], "tolerations": placement["tolerations"]}
     tenant.patch("resourceflavors", tenant.name, {"spec": spec})
 
 
 def default_queue(tenant):
-    """Add the LocalQueue that Kueue gives to whatever names none, and wait until it does."""
+    """Create the LocalQueue `default`, and wait until Kueue assigns it to unlabelled pods."""
     tenant.create(kueue("LocalQueue", "default", spec={"clusterQueue": tenant.name}))
     wait_for(lambda: tenant.create(pod(), dry_run=True)["metadata"]["labels"][K + "queue-name"])
 

@@ -1,4 +1,4 @@
-"""Shared PodSets, pod groups and referenced PodTemplates."""
+"""Shared PodSets, indexed pods and referenced PodTemplates."""
 
 from tests.builders import (
     A,
@@ -17,7 +17,7 @@ from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import end, in_phase, name_of, ready, running_pods, workload
 
 
-def test_like_pods_share_a_pod_set_and_each_is_injected_and_reclaimed(tenant):
+def test_pods_with_equal_requests_share_a_podset_and_each_is_injected_and_reclaimed(tenant):
     like = [pod(f"small-{i}", template(f"serve {i}", cpu="100m")) for i in range(24)]
     tenant.create(wrapper("w", *like, pod("large", template(cpu="2")), reclaim="true"))
     ready(tenant, "w")
@@ -33,7 +33,7 @@ def test_like_pods_share_a_pod_set_and_each_is_injected_and_reclaimed(tenant):
     )
 
 
-def test_a_pod_group_replaces_its_members_and_succeeds_when_all_have(tenant):
+def test_indexed_pods_are_replaced_and_their_component_succeeds_when_all_have(tenant):
     pods = tenant.record("pods")
     tenant.create(wrapper("w", pod_group("g", 3), retryLimit=1))
     first = running_pods(tenant, "w", 3)
@@ -62,7 +62,7 @@ def test_a_pod_group_replaces_its_members_and_succeeds_when_all_have(tenant):
     wait_for(lambda: not any("finalizers" in p["metadata"] for p in tenant.list("pods")))
 
 
-def test_a_pod_group_fails_when_a_member_has_used_its_replacements(tenant):
+def test_a_component_fails_when_an_indexed_pod_has_used_up_its_replacements(tenant):
     pods = tenant.record("pods")
     tenant.create(
         wrapper("w", pod_group("g", 1, template("exit 1")), retryLimit=1, **steps.AT_ONCE)

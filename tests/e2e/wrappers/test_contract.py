@@ -62,7 +62,7 @@ def test_a_stopped_queue_evicts_and_a_restarted_one_readmits(tenant, resource):
     ready(tenant, "w", attempt=2)
 
 
-def test_deactivation_and_reactivation(tenant):
+def test_deactivation_stops_the_pods_and_reactivation_starts_a_new_attempt(tenant):
     tenant.create(wrapper("w"))
     ready(tenant, "w")
     name = name_of(workload(tenant, "w"))
@@ -179,7 +179,7 @@ def test_a_multikueue_workload_never_runs_here(tenant):
     found = workload(tenant, "w")
     stamp = {"lastTransitionTime": found["metadata"]["creationTimestamp"], "message": ""}
 
-    # No second cluster exists, so this stands in for MultiKueue's own admission.
+    # No second cluster exists, so the test writes the admission that MultiKueue would.
     admitted = {
         "admission": {
             "clusterQueue": "elsewhere",

@@ -1,4 +1,4 @@
-"""However a wrapper is deleted, its quota follows its pods and nothing is left behind."""
+"""Any deletion of an AppWrapper keeps its quota until its pods are gone, and leaves nothing."""
 
 import pytest
 
@@ -90,7 +90,7 @@ def test_a_wrapper_whose_kind_has_no_crd_fails_and_still_deletes(t):
     steps.gone(t, "aw", "workloads")
 
 
-def test_a_wrapper_stripped_of_its_finalizer_is_swept_after_its_pods(tenant):
+def test_a_wrapper_stripped_of_its_finalizer_loses_its_workload_only_after_its_pods(tenant):
     pods, workloads = tenant.record("pods"), tenant.record("workloads")
     slow = template(annotations={TERMINATION_SECONDS: "never"})
     tenant.create(wrapper("w", job(pods=slow, ttlSecondsAfterFinished=9), pod_group(size=1)))

@@ -48,7 +48,7 @@ def test_a_gang_binds_no_pod_until_all_fit(tenant, scheduler):
     ready(tenant, "w", attempt=1)
 
 
-def test_seven_completions_at_parallelism_three_end(tenant, scheduler):
+def test_a_gang_job_whose_last_wave_is_smaller_than_the_gang_succeeds(tenant, scheduler):
     waves = job(pods=template("sleep 0.3"), parallelism=3, completions=7)
     tenant.create(wrapper("w", waves, podGroup=scheduler))
 
@@ -90,7 +90,7 @@ def test_a_small_stage_binds_after_a_large_one(tenant, scheduler, needs):
     assert groups.wait("ADDED").object["spec"]["minMember"] == 3
 
 
-def test_a_lost_group_returns_and_preemption_leaves_none(tenant, scheduler):
+def test_a_deleted_podgroup_is_recreated_and_preemption_removes_it(tenant, scheduler):
     tenant.set_quota(cpu=2)
     groups, pods = tenant.record(GROUPS[scheduler]), tenant.record("pods")
     tenant.create(wrapper("w", job(parallelism=2), podGroup=scheduler))
@@ -106,7 +106,7 @@ def test_a_lost_group_returns_and_preemption_leaves_none(tenant, scheduler):
     assert pods.wait("DELETED", count=2).version < groups.wait("DELETED", count=2).version
 
 
-def test_what_we_generate_passes_the_real_schema_strictly(tenant, scheduler):
+def test_a_generated_podgroup_passes_strict_validation_by_the_real_crd(tenant, scheduler):
     options = {
         "podGroupTimeout": "90s",
         "podGroupQueue": "default",
@@ -137,7 +137,7 @@ def test_a_missing_volcano_queue_is_reported_and_no_pod_runs(tenant, needs):
     assert not pods.changes
 
 
-def test_an_overwritten_join_key_is_reported(tenant, needs):
+def test_a_pod_relabelled_into_another_podgroup_is_reported(tenant, needs):
     needs(GROUPS["coscheduling"])
     tenant.create(wrapper("w", podGroup="coscheduling"))
     (running,) = running_pods(tenant, "w", 1)

@@ -1,4 +1,4 @@
-"""Pod states that were first seen on a real kubelet, and that the simulated one now writes too."""
+"""Pod states that a real kubelet reports, and that the simulated one reproduces."""
 
 from tests.builders import container, job, template, wrapper
 from tests.e2e.harness import TERMINATION_SECONDS, condition, wait_for

@@ -68,7 +68,7 @@ def test_builtin_mode_queues_preempts_and_finishes(t):
     assert len(workloads.matching("ADDED")) == 2
 
 
-def test_builtin_mode_fails_and_holds(t):
+def test_builtin_mode_reports_a_failure_and_obeys_a_hold(t):
     t.create(
         wrapper(
             "crash", job("a", template("exit 1"), backoffLimit=0), retryLimit=1, **steps.AT_ONCE
@@ -87,7 +87,7 @@ def test_builtin_mode_fails_and_holds(t):
 
 
 def start_as_upstream(t, name):
-    """Write what upstream's controller writes for a running wrapper with one generated Job."""
+    """Write what upstream's controller writes for a running AppWrapper with one generated Job."""
     admitted = steps.until(t, name, lambda w: not w["spec"].get("suspend"))
     (part,) = admitted["spec"]["components"]
     manifest = part["template"]
@@ -127,7 +127,7 @@ def test_a_takeover_and_the_move_to_external_mode_restart_no_pod(stock, t, reque
     t.set_quota(cpu=6)
     t.create(wrapper("twins", job("a"), job("b")))
     ready(t, "twins")
-    # Upstream's controller is played by the test. Ours stands by, and serves only the webhooks.
+    # The test acts as upstream's controller. Ours serves webhooks and reconciles no AppWrapper.
     stock.start_operator("--controllers=orphans")
     sidecar = container(name="sidecar", restartPolicy="Always")
     theirs = job(pods=template(initContainers=[sidecar]), parallelism=2) | {
@@ -155,7 +155,7 @@ def test_a_takeover_and_the_move_to_external_mode_restart_no_pod(stock, t, reque
     ]
     assert ready(t, "inherited")["status"]["resettingCount"] == 1
 
-    # An adopted Workload gives quota back by its own names, and is recomposed after a release.
+    # An adopted Workload reclaims under its own PodSet names, and is rebuilt once it has no quota.
     end(t, running_pods(t, "twins", 2)[0])
     wait_for(
         lambda: (
@@ -188,6 +188,6 @@ def test_while_kueues_config_contradicts_our_mode_nothing_starts(stock, t):
     end(t, running_pods(t, "new", 1)[0])
     in_phase(t, "new", "Succeeded")
 
-    # That was the way back: Kueue has replaced the Workload with the shared PodSet.
+    # Back in builtin mode, Kueue has replaced the Workload that had a shared PodSet.
     ready(t, "running", attempt=2)
     assert [p["count"] for p in workload(t, "running")["spec"]["podSets"]] == [1, 1]

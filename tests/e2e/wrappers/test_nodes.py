@@ -1,4 +1,4 @@
-"""What the cluster does to a job never counts against it. Each wrapper here has no retry left."""
+"""Node failures and drains never use up a retry. Each AppWrapper here has a retry limit of 0."""
 
 import time
 
@@ -15,7 +15,7 @@ KINDS = {"Job": lambda pods: job(pods=pods, backoffLimit=0), "Pod": lambda pods:
 
 
 def start(tenant, make, **annotations):
-    """The running pod, with a second node that is free to take it."""
+    """Start an AppWrapper on one of two nodes, and return its running pod."""
     for _ in range(2):
         steps.own_node(tenant)
     pods = template(gpus=1, **steps.on_own_nodes(tenant))
@@ -49,7 +49,7 @@ def test_a_wrapper_moves_off_a_node_marked_evict(tenant):
 
 
 @pytest.mark.parametrize("make", KINDS.values(), ids=KINDS)
-def test_a_drain_is_a_free_reset(tenant, make):
+def test_a_drain_resets_the_wrapper_without_using_a_retry(tenant, make):
     first = start(tenant, make)
 
     drain(tenant, first)
@@ -57,7 +57,7 @@ def test_a_drain_is_a_free_reset(tenant, make):
     assert_moved(tenant, first, "PodDisrupted")
 
 
-def test_a_drained_member_of_a_pod_group_is_replaced_for_free(tenant):
+def test_a_drained_indexed_pod_is_replaced_within_the_same_attempt(tenant):
     first = start(tenant, lambda pods: pod_group("g", 1, pods))
     pods = tenant.record("pods")
 

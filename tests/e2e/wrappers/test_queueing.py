@@ -84,7 +84,7 @@ def test_a_preempted_wrapper_is_gone_before_the_preemptor_starts_and_then_resume
     assert steps.most_pods_alive(pods) == 2
 
 
-def test_names_that_are_awkward_or_alike_do_not_touch_each_other(t):
+def test_wrappers_with_long_dotted_or_similar_names_do_not_affect_each_other(t):
     names = ["llama-3.1-sft", "x" * 71 + "a", "x" * 71 + "b"]
     for index, name in enumerate(names):
         t.create(wrapper(name, job(f"job-{index}")))
@@ -99,7 +99,7 @@ def test_names_that_are_awkward_or_alike_do_not_touch_each_other(t):
     assert len(survivors) == len(t.list("workloads")) == 2
 
 
-def test_one_name_in_two_namespaces(new_tenant):
+def test_wrappers_of_one_name_in_two_namespaces_do_not_affect_each_other(new_tenant):
     first, second = new_tenant(), new_tenant()
     for tenant in (first, second):
         tenant.create(wrapper("same"))
@@ -133,7 +133,7 @@ def test_a_sidecar_is_charged_and_the_flavor_reaches_the_pods(t):
     assert steps.workload_says(t, "w", "PodsReady")["reason"] == "Started"
 
 
-def test_several_components_of_different_kinds(t):
+def test_components_of_different_kinds_all_start_under_one_workload(t):
     generated = job() | {"metadata": {"generateName": "train-"}}
     config = resource("v1", "ConfigMap", "settings", data={"a": "b"})
     secret = resource("v1", "Secret", "token", stringData={"a": "b"})
@@ -188,7 +188,7 @@ def test_suspending_an_admitted_wrapper_by_hand_restarts_nothing(t):
     assert steps.uids(t.list("pods")) == steps.uids(before)
 
 
-def test_with_no_queue_it_follows_suspend(t):
+def test_a_wrapper_with_no_queue_follows_spec_suspend(t):
     unqueued = wrapper("w", queue=None)
     t.create(unqueued)
     ready(t, "w")

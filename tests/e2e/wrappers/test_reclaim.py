@@ -1,4 +1,4 @@
-"""Quota goes back as parts finish, and is never handed out twice."""
+"""Quota is reclaimed as pods finish, and is never handed out twice."""
 
 import pytest
 
@@ -12,7 +12,7 @@ def reclaimed(tenant, name):
     return sum(e["count"] for e in workload(tenant, name)["status"].get("reclaimablePods", ()))
 
 
-def test_another_runs_on_reclaimed_quota_and_a_retry_queues_for_all_of_it(tenant):
+def test_another_wrapper_runs_on_reclaimed_quota_and_a_retry_queues_for_the_full_quota(tenant):
     tenant.set_quota(cpu=4)
     pods = tenant.record("pods")
     tenant.create(

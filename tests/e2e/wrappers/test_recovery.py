@@ -31,7 +31,7 @@ def failure(tenant, name="w"):
     return in_phase(tenant, name, "Failed")["status"]
 
 
-def test_exactly_retry_limit_retries_and_the_cause_outlives_the_pods(tenant):
+def test_a_wrapper_retries_exactly_retry_limit_times_and_the_cause_outlives_the_pods(tenant):
     jobs = tenant.record("jobs")
     out_of_memory = template("exit 137", annotations={TERMINATION_REASON: "OOMKilled"})
     tenant.create(wrapper("w", job(pods=out_of_memory, backoffLimit=0), retryLimit=2, **AT_ONCE))
@@ -97,7 +97,7 @@ STUCK = {
 
 
 @pytest.mark.parametrize("reason", STUCK)
-def test_a_pod_that_never_starts_is_explained_and_caught(tenant, reason):
+def test_a_pod_that_never_starts_is_explained_and_fails_the_attempt(tenant, reason):
     tenant.create(wrapper("w", job(pods=STUCK[reason]), retryLimit=0))
     says(tenant, "w", "PodsReady", "InsufficientPodsReady", reason)
 
@@ -107,13 +107,13 @@ def test_a_pod_that_never_starts_is_explained_and_caught(tenant, reason):
     assert (attempt["reason"], attempt["failedPod"]["reason"]) == ("InsufficientPodsReady", reason)
 
 
-def test_a_job_that_makes_no_pod_is_caught(tenant):
+def test_a_job_that_creates_no_pod_fails_the_attempt(tenant):
     tenant.create(wrapper("w", job(suspend=True), retryLimit=0, admissionGracePeriodDuration="1s"))
 
     assert "Job job has 0 of its 1 pods" in failure(tenant)["attempts"][0]["message"]
 
 
-def test_a_first_stage_longer_than_the_warm_up_is_left_in_peace(tenant, needs):
+def test_a_first_stage_longer_than_the_warm_up_does_not_fail_the_attempt(tenant, needs):
     needs("jobsets")
     stages = [
         stage("prepare"),
@@ -124,7 +124,7 @@ def test_a_first_stage_longer_than_the_warm_up_is_left_in_peace(tenant, needs):
     periods = [A + "warmupGracePeriodDuration", A + "admissionGracePeriodDuration", A + "typo"]
 
     steps.annotate(tenant, "aw", "w", dict.fromkeys(periods, "0s"))
-    # The warning shows that the operator has judged the wrapper under these annotations.
+    # The warning shows that the operator has reconciled the AppWrapper with these annotations.
     assert steps.phase(steps.warns(tenant, "w", "typo")) == "Running"
     steps.annotate(tenant, "aw", "w", dict.fromkeys(periods))
     end(tenant, running_pods(tenant, "w", 1)[0])
@@ -168,7 +168,7 @@ def test_a_component_that_loses_our_label_is_not_missing(tenant):
     assert len(in_phase(tenant, "w", "Succeeded")["status"]["attempts"]) == 1
 
 
-def test_someone_elses_namesake_is_neither_adopted_nor_deleted(tenant):
+def test_someone_elses_object_of_the_same_name_is_neither_adopted_nor_deleted(tenant):
     theirs = tenant.create(service("taken"))
     tenant.create(wrapper("w", job(), service("taken")))
 
@@ -179,7 +179,7 @@ def test_someone_elses_namesake_is_neither_adopted_nor_deleted(tenant):
     assert tenant.get("services", "taken") == theirs
 
 
-def test_a_terminating_namesake_and_a_resource_quota_are_waited_out(tenant):
+def test_creation_waits_for_a_terminating_object_of_the_same_name_and_a_resource_quota(tenant):
     leaving = service("taken")
     leaving["metadata"]["finalizers"] = ["example.com/slow"]
     tenant.create(leaving)
@@ -196,7 +196,7 @@ def test_a_terminating_namesake_and_a_resource_quota_are_waited_out(tenant):
     ready(tenant, "w", attempt=1)
 
 
-def test_forced_deletion_and_a_finalizer_that_outlasts_it(tenant):
+def test_quota_is_kept_while_a_finalizer_holds_a_pod_that_was_deleted_by_force(tenant):
     tenant.set_quota(cpu=2)
     stuck = template(annotations={TERMINATION_SECONDS: "never"})
     tenant.create(

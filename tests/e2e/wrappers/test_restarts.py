@@ -1,4 +1,4 @@
-"""The operator keeps nothing in memory that it would miss."""
+"""A restart of the operator loses no state that it needs."""
 
 from tests.builders import A, job, pod_group, service, template, wrapper
 from tests.e2e.harness import TERMINATION_SECONDS, on_bare_sandbox, wait_for

@@ -39,7 +39,7 @@ CANNOT_WORK = {
 
 
 @pytest.mark.parametrize(("part", "reason", "text"), CANNOT_WORK.values(), ids=CANNOT_WORK)
-def test_what_cannot_work_says_why_and_holds_up_nobody(t, part, reason, text):
+def test_an_unusable_wrapper_says_why_and_blocks_no_other(t, part, reason, text):
     t.create(wrapper("bad", part))
     t.create(wrapper("good"))
 
@@ -69,7 +69,7 @@ def test_a_lasting_creation_error_fails_at_once_in_the_servers_words(t, part, te
 
 
 @pytest.mark.parametrize("depth", [300, 2000])
-def test_a_wrapper_nested_beyond_our_parsers_blinds_no_watch(t, bare_sandbox, depth):
+def test_a_wrapper_nested_too_deeply_to_parse_does_not_break_the_watch(t, bare_sandbox, depth):
     text = json.dumps(wrapper("deep", job("bad", nested="HERE")))
     text = text.replace('"HERE"', '{"a":' * depth + "1" + "}" * depth)
     kubectl = [bare_sandbox.kubectl, "--kubeconfig", bare_sandbox.kubeconfig, "-n", t.name]
@@ -149,7 +149,7 @@ WIDGET = resource(
 
 
 def run_widget(t):
-    """Play its controller."""
+    """Create the Widget's pods, as its controller would."""
     live = wait_for(lambda: t.get("widgets", "x"))
     for index in range(live["spec"]["size"]):
         t.create(steps.owned_by(live, pod(f"x-{index}", live["spec"]["worker"])))
@@ -171,7 +171,7 @@ def test_an_unknown_kind_needs_pod_sets_and_is_then_judged_by_its_pods(t, widget
     assert steps.workload(t, "w")["spec"]["podSets"][0]["count"] == 2
 
 
-def test_an_admin_describes_a_kind_once(t, widgets, reconfigure):
+def test_a_kind_described_in_the_config_needs_no_pod_sets_in_the_wrapper(t, widgets, reconfigure):
     pod_sets = [{"path": "template.spec.worker", "replicasPath": "template.spec.size"}]
     described = {"apiVersion": "example.com/v1", "kind": "Widget", "podSets": pod_sets}
     reconfigure(kinds=[described | {"successCondition": "jsonpath={.status.phase}=Done"}])

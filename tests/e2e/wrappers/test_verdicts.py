@@ -1,4 +1,4 @@
-"""A component's own status decides."""
+"""A component's verdict comes from its own status."""
 
 import pytest
 
@@ -62,7 +62,7 @@ def test_a_verdict_survives_the_jobs_own_ttl(tenant, command, outcome):
     assert status["attempts"][0]["reason"] in ("Succeeded", "FailedComponent")
 
 
-def test_training_with_a_service_a_claim_and_a_helper_through_a_preemption(tenant):
+def test_training_keeps_its_claim_when_preempted_and_stops_its_helper_before_finishing(tenant):
     tenant.set_quota(cpu=3)
     pods, workloads = tenant.record("pods"), tenant.record("workloads")
     board = component(deployment("tensorboard"), completion="ignore")
@@ -131,7 +131,7 @@ def test_conditions_override_a_kinds_own_verdict(tenant):
     assert not tenant.list("pods")
 
 
-def test_bare_pods(tenant):
+def test_bare_pods_succeed_and_lose_our_finalizer(tenant):
     tenant.create(wrapper("w", pod("a", template("exit 0")), pod("b", template("sleep 0.5"))))
 
     in_phase(tenant, "w", "Succeeded")

@@ -1,4 +1,4 @@
-"""What controllers and the kubelet say in Events reaches the wrapper, and outlasts the attempt."""
+"""Warning Events are copied into the AppWrapper's status, and stay after the attempt ends."""
 
 import pytest
 
@@ -59,7 +59,7 @@ def test_a_claim_that_cannot_be_provisioned_is_named_beside_its_pod(tenant):
     steps.says(tenant, "w", "PodsReady", "InsufficientPodsReady", '"absent" not found')
 
 
-def test_a_warning_with_any_reason_is_kept_and_a_namesakes_is_not(tenant):
+def test_a_warning_with_any_reason_is_kept_unless_it_is_about_another_uid(tenant):
     tenant.create(wrapper("w", retryLimit=0))
     ready(tenant, "w")
     live = tenant.get("jobs", "job")["metadata"]

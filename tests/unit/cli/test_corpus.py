@@ -44,7 +44,7 @@ def assert_charged(row, wrapper):
 
 
 @pytest.mark.parametrize("row", _rows())
-def test_verdict_and_counts(row):
+def test_each_manifest_gets_its_expected_verdict_and_pod_counts(row):
     path, verdict = EXPECTED.parent / row["file"], row["verdict"]
     checked, wrapped = run("validate", path, "-o", "json"), run("wrap", path, "--queue", "q")
     findings = checked.json[0]["findings"]
@@ -56,7 +56,7 @@ def test_verdict_and_counts(row):
         assert (checked.code, wrapped.code, wrapped.out) == (1, 1, "")
         assert ("MCAD" in checked.out) == ("MCAD" in wrapped.err) == (verdict == "legacy")
     else:
-        # A namespace's default queue cannot be seen from a file, so that warning is no oddity.
+        # A file cannot show its namespace's default queue, so the no-queue warning is ignored.
         oddities = [finding for finding in findings if finding["field"] != NO_QUEUE]
         assert (checked.code, bool(oddities)) == (0, verdict == "accept-warn")
         assert_charged(row, path.read_bytes())

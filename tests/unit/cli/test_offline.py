@@ -72,7 +72,7 @@ def test_validate_reads_a_folder_past_a_broken_file(saved):
     assert (ran.code, ran.json[0]["findings"][0]["line"]) == (1, 2)
 
 
-def test_a_warning_is_still_a_yes():
+def test_validate_exits_with_0_despite_a_warning():
     ran = run("validate", "-", stdin=b.wrapper(retryLimt=1))
     assert (ran.code, "did you mean retryLimit?" in ran.err) == (0, True)
 
@@ -166,7 +166,7 @@ def test_misuse_exits_with_2(arguments):
     assert "error" in ran.err.lower()
 
 
-def test_an_empty_file_is_a_no():
+def test_validate_exits_with_1_for_an_empty_file():
     assert run("validate", "-", stdin="# nothing\n") == (1, "", "error: there is no object in -\n")
 
 
@@ -177,7 +177,7 @@ def test_escapes_in_a_file_are_shown_as_text():
     assert "labels[[red]\\x07 ]" in ran.err
 
 
-def test_a_bug_is_one_line(monkeypatch, capsys):
+def test_an_unexpected_exception_is_reported_in_one_line(monkeypatch, capsys):
     monkeypatch.setattr("kueue_appwrapper.cli.inputs.read_inputs", lambda *files: 1 / 0)
     ran = as_program(monkeypatch, capsys, "kueue-appwrapper", "render", "-")
     (line,) = ran.err.splitlines()
@@ -218,7 +218,7 @@ def test_offline_commands_import_nothing_heavy(command, heavy):
     assert (ran.returncode, "typer" in imported, imported & heavy) == (0, True, set())
 
 
-def test_version():
+def test_version_prints_the_name_and_version():
     assert run("--version").out.startswith("kueue-appwrapper 0.")
 
 

@@ -12,7 +12,7 @@ WRAPPER = {"metadata": {"namespace": "team", "name": "w", "uid": "1", "resourceV
 
 
 class RefusesOnce:
-    """A client whose second list finds the wrapper."""
+    """A client whose second list finds the AppWrapper."""
 
     def __init__(self, status, premature):
         self.refusals = [ApiError(status, "no")]
@@ -40,14 +40,14 @@ async def first_change(client):
 
 
 CASES = {
-    "an outage": (UNREACHABLE, False, (WRAPPER, True)),
-    "a missing right": (403, False, 403),
-    "a missing CRD": (404, False, 404),
-    "a server that has not read its roles yet": (403, True, (WRAPPER, True)),
-    "a server that has not read its CRDs yet": (404, True, (WRAPPER, True)),
+    "an outage is waited out": (UNREACHABLE, False, (WRAPPER, True)),
+    "a missing permission ends the watch": (403, False, 403),
+    "a missing CRD ends the watch": (404, False, 404),
+    "a 403 from a server that is starting is waited out": (403, True, (WRAPPER, True)),
+    "a 404 from a server that is starting is waited out": (404, True, (WRAPPER, True)),
 }
 
 
 @pytest.mark.parametrize(("status", "premature", "want"), CASES.values(), ids=CASES)
-def test_only_a_lasting_refusal_ends_it(status, premature, want):
+def test_only_a_lasting_refusal_ends_the_watch(status, premature, want):
     assert asyncio.run(first_change(RefusesOnce(status, premature))) == want

@@ -75,7 +75,7 @@ SOUND = Survey(
     certificate=ServingCertificate(NOW + 300 * DAY),
 )
 CASES = {
-    "sound": ({}, []),
+    "a sound install has no problem": ({}, []),
     "no Kueue": ({"crds": {WRAPPER_CRD: CRDS[WRAPPER_CRD]}}, ["KueueMissing"]),
     "MCAD's CRD": ({"crds": CRDS | {WRAPPER_CRD: serving("v1beta1")}}, ["CRDIsMCAD"]),
     "upstream's CRD": ({"crds": CRDS | {WRAPPER_CRD: serving("v1beta2")}}, ["CRDOutdated"]),
@@ -84,9 +84,9 @@ CASES = {
         {"deployments": deployment("kueue-system", "k/kueue:v0.9.1")},
         ["KueueTooOld"],
     ),
-    "a new Kueue": ({"deployments": deployment("kueue-system", "k/kueue:v0.19.2")}, []),
+    "a new Kueue is fine": ({"deployments": deployment("kueue-system", "k/kueue:v0.19.2")}, []),
     "a Kueue by digest": ({"deployments": deployment("kueue-system", "k/kueue@sha256:0")}, []),
-    "no config of Kueue's": ({"kueue_config_map": None}, ["KueueConfigMissing"]),
+    "Kueue's config is missing": ({"kueue_config_map": None}, ["KueueConfigMissing"]),
     "another mode": ({"config": parse_config({"kueue": {"mode": "builtin"}})[0]}, ["ModeMismatch"]),
     "a Lease that ran out": ({"lease": lease(60)}, ["OperatorDown"]),
     "a released Lease": ({"lease": lease(0, "")}, ["OperatorDown"]),
@@ -95,29 +95,29 @@ CASES = {
         {"lease": None, "webhook_failure": "refused"},
         ["OperatorDown", "WebhookUnreachable"],
     ),
-    "a mounted certificate": ({"certificate": None}, []),
-    "an ending certificate": (
+    "a mounted certificate is fine": ({"certificate": None}, []),
+    "a certificate about to expire is reported": (
         {"certificate": ServingCertificate(NOW + DAY)},
         ["CertificateExpiring"],
     ),
-    "upstream": (
+    "upstream's running controller is reported": (
         {"deployments": deployment("a", "k/project-codeflare/appwrapper:v1")},
         ["AnotherController"],
     ),
-    "upstream, stopped": (
+    "upstream's controller at zero replicas is fine": (
         {"deployments": deployment("a", "k/project-codeflare/appwrapper:v1", replicas=0)},
         [],
     ),
     "a gang with no CRD": ({"wrappers": [stored(podGroup="volcano")]}, ["GangCRDMissing"]),
     "a finished gang": ({"wrappers": [stored(podGroup="volcano", status={"phase": "Failed"})]}, []),
-    "an orphan": ({"workloads": workload(1)}, ["OrphanedWorkload"]),
+    "an ownerless Workload is an orphan": ({"workloads": workload(1)}, ["OrphanedWorkload"]),
     "no orphan where wrappers are hidden": (
         {"workloads": workload(1), "hidden": {"appwrappers"}},
         [],
     ),
-    "idle quota": ({"wrappers": [stored()], "workloads": workload(601)}, ["QuotaWithoutPods"]),
-    "fresh quota": ({"wrappers": [stored()], "workloads": workload(599)}, []),
-    "used quota": (
+    "long idle quota": ({"wrappers": [stored()], "workloads": workload(601)}, ["QuotaWithoutPods"]),
+    "briefly idle quota is fine": ({"wrappers": [stored()], "workloads": workload(599)}, []),
+    "quota with pods is fine": (
         {"wrappers": [stored()], "workloads": workload(601), "with_pods": {("team", "w")}},
         [],
     ),
@@ -125,7 +125,7 @@ CASES = {
 
 
 @pytest.mark.parametrize(("changes", "codes"), CASES.values(), ids=CASES)
-def test_checks(changes, codes):
+def test_doctor_reports_exactly_the_problems_that_exist_each_with_a_command(changes, codes):
     problems = [p for outcome in run_checks(replace(SOUND, **changes)) for p in outcome.problems]
     assert [problem.code for problem in problems] == codes
     assert all(problem.commands for problem in problems)
@@ -136,9 +136,9 @@ SIDECAR = b.template(initContainers=[b.container(name="side", restartPolicy="Alw
 ROLE = b.resource("rbac.authorization.k8s.io/v1", "Role", "r")
 RAN = {"componentStatus": [{"name": "j", "kind": "Job", "apiVersion": "v", "podSets": []}]}
 TAKEOVERS = {
-    "the same": (stored(PLAIN), workload(1), []),
-    "a finished one": (stored(status={"phase": "Succeeded"}), [], []),
-    "too few pods": (
+    "a plain Job is treated the same": (stored(PLAIN), workload(1), []),
+    "a finished AppWrapper is ignored": (stored(status={"phase": "Succeeded"}), [], []),
+    "an undercounted Job would be charged more": (
         stored(b.job(backoffLimit=0, parallelism=4)),
         workload(1, count=3),
         [
@@ -147,17 +147,17 @@ TAKEOVERS = {
         ],
     ),
     "a sidecar": (stored(b.job(pods=SIDECAR, backoffLimit=0)), workload(1), ["charged cpu=2"]),
-    "a Job's own retries": (stored(b.job()), [], ["left to Job job"]),
-    "retries that reset": (stored(b.job(), podFailurePolicy="reset"), [], []),
+    "a failed pod is left to its Job": (stored(b.job()), [], ["left to Job job"]),
+    "the reset policy changes nothing": (stored(b.job(), podFailurePolicy="reset"), [], []),
     "waves": (stored(b.job(backoffLimit=0, completions=8)), [], ["all 8 completions, not after 1"]),
-    "a claim": (stored(PLAIN, b.claim()), [], ["would be kept"]),
-    "a Role that waits": (stored(PLAIN, ROLE), [], ["would not start: "]),
-    "a Role that has run": (stored(PLAIN, ROLE, status=RAN), [], ["a new one like it"]),
+    "a claim would be kept through a retry": (stored(PLAIN, b.claim()), [], ["would be kept"]),
+    "a waiting Role would not start": (stored(PLAIN, ROLE), [], ["would not start: "]),
+    "a Role that has run may go on": (stored(PLAIN, ROLE, status=RAN), [], ["a new one like it"]),
 }
 
 
 @pytest.mark.parametrize(("wrapper", "workloads", "want"), TAKEOVERS.values(), ids=TAKEOVERS)
-def test_takeover(wrapper, workloads, want):
+def test_a_takeover_preview_lists_exactly_what_would_change(wrapper, workloads, want):
     survey = Survey(NOW, "", Config(), wrappers=[wrapper], workloads=workloads)
     messages = [difference.message for difference in differences(survey)]
     assert len(messages) == len(want), messages

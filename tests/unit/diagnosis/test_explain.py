@@ -75,15 +75,15 @@ ACTIVE = {"status": {"conditions": [{"type": "Active", "status": "True"}]}}
 PREBUILT = {"labels": {keys.PREBUILT_LABEL: "wl"}}
 ITS_WORKLOAD = workload_of(b.resource("", "Workload", "wl", spec={"queueName": "own"}))
 CASES = {
-    "unseen": (snapshot(""), "Unseen", "has not looked"),
-    "another's": (snapshot("", spec={"managedBy": "a.io/b"}), "ManagedElsewhere", "a.io/b"),
+    "no phase means not yet reconciled": (snapshot(""), "Unseen", "has not looked"),
+    "other manager": (snapshot("", spec={"managedBy": "a.io/b"}), "ManagedElsewhere", "a.io/b"),
     "no queue": (waiting("NoQueue", metadata={"labels": {}}), "NoQueue", "names no queue"),
     "unqueued and suspended": (waiting("Suspended", metadata={"labels": {}}), "Suspended", "true"),
     "held": (waiting("Suspended", metadata={"annotations": b.ours(hold="true")}), "Held", ""),
     "deactivated": (waiting("Deactivated", "time is up; resume"), "Deactivated", "deactivated"),
     "a mode mismatch": (waiting("KueueModeMismatch"), "KueueModeMismatch", "differently"),
     "a queue that is not listed": (waiting(local_queues={}), "QueueMissing", "user-queue"),
-    "a queue that Kueue misses": (
+    "a queue that Kueue reports missing is named": (
         waiting("Inadmissible", "LocalQueue user-queue doesn't exist"),
         "QueueMissing",
         "LocalQueue user-queue",
@@ -133,7 +133,7 @@ CASES = {
         "QueueStopped",
         "",
     ),
-    "a full queue": (
+    "a full queue says what is free": (
         waiting(cluster_queue=cluster_queue(7, a=cpus(8))),
         "InsufficientQuota",
         "asks for 4 cpu, and 1 is free",
@@ -154,7 +154,7 @@ CASES = {
         "NeverFits",
         "limit is 3",
     ),
-    "strict order": (
+    "a StrictFIFO queue means waiting in turn": (
         waiting(cluster_queue=cluster_queue(spec={"queueingStrategy": "StrictFIFO"}, a=cpus(8))),
         "Pending",
         "its turn",
@@ -172,11 +172,11 @@ CASES = {
     "stopping": (snapshot("Suspending"), "Suspending", "stopped"),
     "starting": (starting(), "Starting", "starting"),
     "a refused component": (starting(reason="CreateFailed"), "CreateFailed", "created"),
-    "an image": (starting(pods=blocked("ErrImagePull")), "ImagePullFailed", "image"),
+    "an unpullable image": (starting(pods=blocked("ErrImagePull")), "ImagePullFailed", "image"),
     "an image, with pods hidden": (starting("pod p: ImagePullBackOff"), "ImagePullFailed", ""),
     "a Secret": (starting(pods=blocked("CreateContainerConfigError")), "ContainerConfigError", ""),
-    "no node": (starting(pods=blocked("Unschedulable")), "PodUnschedulable", "no node"),
-    "a gang": (
+    "no node fits": (starting(pods=blocked("Unschedulable")), "PodUnschedulable", "no node"),
+    "an unplaced gang says how many pods must fit": (
         starting(
             "gang g has 0 of 2 pods bound",
             status={"podGroup": {"name": "g", "scheduler": "volcano", "minMember": 2}},
@@ -190,7 +190,7 @@ CASES = {
         "CrashLoop",
         "pod p",
     ),
-    "a crash that is over": (
+    "a restarted pod that is ready is no crash loop": (
         snapshot("Running", READY, pods=[Pod("p", phase="Running", restarted=True, ready=True)]),
         "Running",
         "",
@@ -227,7 +227,7 @@ CASES = {
         "DeletionStuck",
         "no operator",
     ),
-    "another's finalizer": (
+    "a deletion stuck on another finalizer names it": (
         snapshot("Terminating", metadata=DELETED | {"finalizers": ["a.io/keep"]}),
         "DeletionStuck",
         "a.io/keep",
@@ -236,7 +236,7 @@ CASES = {
 
 
 @pytest.mark.parametrize(("seen", "code", "words"), CASES.values(), ids=CASES)
-def test_diagnosis(seen, code, words):
+def test_each_state_gets_its_code_and_cause(seen, code, words):
     found = diagnose(seen)
     assert (found.code, words in found.cause) == (code, True), found
 
@@ -264,7 +264,7 @@ def test_kueues_message_tells_never_from_later(message, never):
     assert quota.kueue_says_never(message) is never
 
 
-def test_names_stay_words_in_a_command():
+def test_names_are_quoted_in_a_suggested_command():
     failure = EXITED | {"container": "a b; c"}
     seen = snapshot("Failed", status=attempt(failedPod=failure), pods=[Pod("p")])
     (command,) = diagnose(seen).commands
@@ -308,7 +308,7 @@ def test_the_tree_shows_troubled_pods_first_under_their_component():
     ]
 
 
-def test_amounts_and_spans():
+def test_amounts_and_durations_are_formatted_briefly():
     values = (("cpu", "0.5"), ("cpu", "40"), ("memory", 2**31), ("memory", "4e10"))
     assert [amount(name, Decimal(v)) for name, v in values] == ["500m", "40", "2Gi", "37.25Gi"]
     assert [span(s) for s in (-1, 45, 130, 61200, 273600)] == ["0s", "45s", "2m10s", "17h", "3d4h"]

@@ -32,7 +32,7 @@ def test_another_handle_sees_and_stops_a_program(empty):
     assert other.pid is None
 
 
-def test_down_spares_a_process_that_inherited_the_number(empty):
+def test_down_spares_a_process_that_reuses_a_recorded_pid(empty):
     empty.process("idle").define(IDLE)
     record = empty.path / "processes" / "idle.json"
     with subprocess.Popen(IDLE) as stranger:
@@ -66,7 +66,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize(("arguments", "want"), REFUSALS.values(), ids=REFUSALS)
-def test_refusals(tmp_path, arguments, want):
+def test_a_refusal_is_one_line_and_leaves_the_folder_untouched(tmp_path, arguments, want):
     (tmp_path / "notes.txt").write_text("mine")
     line = [sys.executable, "-m", "kueue_appwrapper", "sandbox", *arguments, "--dir", "."]
     refused = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)

@@ -24,7 +24,7 @@ SCRIPTS = {
 
 
 @pytest.mark.parametrize(("command", "want"), SCRIPTS.items(), ids=list(SCRIPTS))
-def test_script(command, want):
+def test_a_command_gives_its_run_time_and_exit_code(command, want):
     index = {"fieldRef": {"fieldPath": "metadata.labels['index']"}}
     env = [{"name": "CODE", "value": "2"}, {"name": "INDEX", "valueFrom": index}]
     container = {"command": ["sh", "-c"], "args": [command], "env": env}
@@ -191,7 +191,7 @@ TIMELINES = {
 
 
 @pytest.mark.parametrize(("given", "now", "deleted", "want"), TIMELINES.values(), ids=TIMELINES)
-def test_timeline(given, now, deleted, want):
+def test_a_pods_status_follows_from_its_spec_and_the_time(given, now, deleted, want):
     assert summary(pods.report(given, started=0, now=now, deleted=deleted)) == want
 
 
