@@ -51,8 +51,8 @@ Durations are written as in Go: `90s`, `1h30m`, `1.5h`. There is no unit for day
 ## Annotations
 
 Every name takes the prefix `{PREFIX}`, and every value is a string, so quote
-numbers and booleans. Grace periods are cut to `gracePeriodCeiling`. A malformed value is refused,
-except where the name has a †: project-codeflare/appwrapper runs with one, so it only warns.
+numbers and booleans. `gracePeriodCeiling` caps every grace period. A malformed value is refused,
+except where the name has a †: project-codeflare/appwrapper accepts one, so it only warns.
 """
 _PLACES = {
     known.Scope.WRAPPER: "On the AppWrapper, in `metadata.annotations`",

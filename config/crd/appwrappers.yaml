@@ -90,7 +90,7 @@ spec:
                       description: The pods of this resource. Known kinds need none.
                     podSetInfos:
                       items:
-                        description: What an admission adds to a pod template.
+                        description: What Kueue's admission adds to a pod template.
                         properties:
                           labels:
                             additionalProperties:
@@ -131,7 +131,7 @@ spec:
                             type: array
                         type: object
                       type: array
-                      description: Written on admission.
+                      description: Set when Kueue admits it.
                   required:
                   - template
                   type: object
@@ -279,7 +279,8 @@ spec:
                       - succeeded
                       type: object
                     members:
-                      description: The progress of a pod group.
+                      description: The progress of the indexed pods that are created from a PodTemplate
+                        component.
                       properties:
                         succeeded:
                           description: Indexes that have succeeded, such as 0-3,7.
@@ -338,16 +339,17 @@ spec:
                     disruptedAt:
                       format: date-time
                       type: string
-                      description: When the cluster last took a pod.
+                      description: When a pod was last disrupted.
                     disruptedUntil:
                       format: date-time
                       type: string
-                      description: When that could last be felt.
+                      description: When the disruption is over.
                     disruption:
                       type: string
                     warningEvents:
                       items:
-                        description: A Warning Event about a component, or about something that it made.
+                        description: A Warning Event about a component, or about an object that the component
+                          created.
                         properties:
                           kind:
                             type: string
@@ -359,7 +361,7 @@ spec:
                             type: string
                           blocking:
                             type: boolean
-                            description: It explains why pods are not running.
+                            description: True if this is why pods are not running.
                         required:
                         - kind
                         - name
@@ -373,7 +375,7 @@ spec:
                   type: object
                 type: array
               pods:
-                description: Pods that run, and pods that should run now.
+                description: How many pods are running, and how many should be running now.
                 properties:
                   running:
                     format: int32
@@ -420,7 +422,7 @@ spec:
                   loweredAt:
                     format: date-time
                     type: string
-                    description: When minMember last fell.
+                    description: When minMember was last lowered.
                 required:
                 - name
                 - scheduler

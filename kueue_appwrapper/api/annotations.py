@@ -1,4 +1,4 @@
-"""Every annotation that users set: its syntax, its place and its meaning."""
+"""Every annotation that users set: its syntax, where it goes and what it means."""
 
 import difflib
 import re
@@ -32,7 +32,7 @@ class Annotation(Generic[T]):
     parse: Callable[[str], T]
     meaning: str
     upstream: bool = False
-    """Upstream runs with a malformed value, so we must too."""
+    """Upstream accepts a malformed value of this annotation, so we only warn about one."""
     editable: bool = False
     salvage: Callable[[str], T] | None = None
 
@@ -41,7 +41,7 @@ class Annotation(Generic[T]):
         return PREFIX + self.name
 
     def read(self, annotations: Mapping[str, str] | None) -> T | None:
-        """None where it is absent or malformed; `check_annotations` reports the latter."""
+        """The value, or None if absent or malformed. `check_annotations` reports the latter."""
         text = annotations.get(self.key) if annotations else None
         if text is None:
             return None
@@ -124,23 +124,23 @@ WARMUP_GRACE = _upstream(
     "warmupGracePeriodDuration", parse_duration, "How long a pod may stay Pending."
 )
 FAILURE_GRACE = _upstream(
-    "failureGracePeriodDuration", parse_duration, "How long a failed pod or node is borne."
+    "failureGracePeriodDuration", parse_duration, "How long a failed pod or node is tolerated."
 )
 RETRY_PAUSE = _upstream(
     "retryPausePeriodDuration", parse_duration, "The time from a failure to its retry."
 )
 FORCED_DELETION = _upstream(
-    "forcefulDeletionGracePeriodDuration", parse_duration, "When a removal turns to force."
+    "forcefulDeletionGracePeriodDuration", parse_duration, "How long before deletion is forced."
 )
 FAILURE_HOLD = _upstream(
     "deletionOnFailureGracePeriodDuration",
     parse_duration,
-    "How long a failed wrapper keeps its components, and its quota, for debugging.",
+    "How long a failed AppWrapper keeps its components, and its quota, for debugging.",
 )
 SUCCESS_TTL = _upstream(
     "successTTLDuration",
     parse_duration,
-    "How long components stay after success. Zero is the ceiling.",
+    "How long components stay after success. Zero means `successTTLCeiling`.",
 )
 RETRY_LIMIT = _upstream("retryLimit", _integer, "How many retries are made.")
 TERMINAL_CODES = _upstream(
@@ -156,7 +156,7 @@ def _editable(name: str, parse: Callable[[str], T], meaning: str) -> Annotation[
 
 
 DEAD_NODE_DELETION = _editable(
-    "deadNodeDeletionGracePeriodDuration", _period, "When pods on a dead node are forced out."
+    "deadNodeDeletionGracePeriodDuration", _period, "The wait to force-delete a dead node's pods."
 )
 DELETE_AFTER_SUCCESS = _editable(
     "deleteAfterSuccessDuration", _period, "Delete the AppWrapper this long after it succeeds."
@@ -177,7 +177,7 @@ RECLAIM = _editable(
     _one_of("auto", "true", "false"),
     "Whether finished pods give their quota back: `auto`, `true` or `false`.",
 )
-HOLD = _editable("hold", _boolean, "`true` stops the pods and leaves the queue.")
+HOLD = _editable("hold", _boolean, "`true` stops the pods and takes the AppWrapper off the queue.")
 
 POD_GROUP = _define(
     Scope.WRAPPER, "podGroup", str, "The gang scheduler, such as `volcano`, or `none`."
@@ -190,7 +190,7 @@ GANG_TIMEOUT = _define(
 )
 GANG_QUEUE = _define(Scope.WRAPPER, "podGroupQueue", _name, "The Volcano queue.")
 GANG_PRIORITY_CLASS = _define(
-    Scope.WRAPPER, "podGroupPriorityClass", _name, "The PriorityClass of a Volcano group."
+    Scope.WRAPPER, "podGroupPriorityClass", _name, "The PriorityClass of a Volcano PodGroup."
 )
 
 RETAIN = _define(
@@ -201,26 +201,26 @@ RETAIN = _define(
     "It is the default for a PersistentVolumeClaim.",
 )
 SUCCESS_CONDITION = _define(
-    Scope.COMPONENT, "successCondition", parse_wait_for, "When it has succeeded."
+    Scope.COMPONENT, "successCondition", parse_wait_for, "When the component has succeeded."
 )
 FAILURE_CONDITION = _define(
-    Scope.COMPONENT, "failureCondition", parse_wait_for, "When it has failed."
+    Scope.COMPONENT, "failureCondition", parse_wait_for, "When the component has failed."
 )
 COMPLETION = _define(
     Scope.COMPONENT,
     "completion",
     _one_of("ignore"),
-    "`ignore` marks a helper: charged, but outside success, failure, readiness and the gang.",
+    "`ignore` marks a helper: charged, but ignored for success, failure, readiness and gangs.",
 )
 LEAVE_GANG = _define(
-    Scope.COMPONENT, "podGroup", _one_of("none"), "`none` leaves it out of the gang."
+    Scope.COMPONENT, "podGroup", _one_of("none"), "`none` leaves the component out of the gang."
 )
 
 REPLICAS_PATH = _define(
-    Scope.POD_SET, "replicasPath", _path, "Where the count is, such as `template.spec.size`."
+    Scope.POD_SET, "replicasPath", _path, "The pod count's path, such as `template.spec.size`."
 )
 POD_TEMPLATE_REF = _define(
-    Scope.POD_SET, "podTemplateRef", _name, "The PodTemplate that fills this path."
+    Scope.POD_SET, "podTemplateRef", _name, "The PodTemplate to copy to the pod set's path."
 )
 INDEX_LABEL = _define(
     Scope.POD_SET, "tas-pod-index-label", str, "The label with each pod's rank.", upstream=True
@@ -233,7 +233,7 @@ SUB_GROUP_LABEL = _define(
     upstream=True,
 )
 SUB_GROUP_COUNT = _define(
-    Scope.POD_SET, "tas-sub-group-count", _positive, "How many subgroups.", upstream=True
+    Scope.POD_SET, "tas-sub-group-count", _positive, "The number of subgroups.", upstream=True
 )
 
 _BY_PLACE = {(annotation.scope, annotation.key): annotation for annotation in ALL}

@@ -1,4 +1,4 @@
-"""The AppWrapper itself."""
+"""The AppWrapper's spec and metadata."""
 
 from pydantic import Field
 
@@ -22,7 +22,7 @@ class SchedulingGate(Model):
 
 
 class PodSetInfo(Model):
-    """What an admission adds to a pod template."""
+    """What Kueue's admission adds to a pod template."""
 
     labels: dict[str, str] | None = None
     annotations: dict[str, str] | None = None
@@ -42,7 +42,7 @@ class Component(Model):
     pod_sets: list[DeclaredPodSet] | None = Field(
         None, description="The pods of this resource. Known kinds need none."
     )
-    pod_set_infos: list[PodSetInfo] | None = Field(None, description="Written on admission.")
+    pod_set_infos: list[PodSetInfo] | None = Field(None, description="Set when Kueue admits it.")
 
 
 class Spec(Model):
@@ -78,7 +78,7 @@ class AppWrapper(Model):
 
     @property
     def name(self) -> str:
-        """A wrapper that is not stored yet may have only a prefix."""
+        """The name, or one derived from `generateName` if the AppWrapper is not stored yet."""
         return self.metadata.name or names.generated_name(self.metadata.generate_name, "", 0)
 
     @property
@@ -87,7 +87,7 @@ class AppWrapper(Model):
 
     @property
     def label(self) -> str:
-        """The value of our label on its components and pods."""
+        """The value of the `appwrapper` label on this AppWrapper's components and pods."""
         return names.label_value(self.name)
 
     @property

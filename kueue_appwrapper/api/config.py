@@ -1,4 +1,4 @@
-"""The operator's config: upstream's keys unchanged, and ours beside them."""
+"""The operator's config: upstream's keys, unchanged, and the keys that we add."""
 
 import difflib
 from collections.abc import Iterator
@@ -51,15 +51,15 @@ class FaultTolerance(Model):
         5 * MINUTE, description="How long a pod may stay Pending."
     )
     failure_grace_period: Duration = Field(
-        MINUTE, description="How long a failed pod or node is borne."
+        MINUTE, description="How long a failed pod or node is tolerated."
     )
     reset_pause: Duration = Field(90.0, description="The time from a failure to its retry.")
     retry_limit: int = Field(3, ge=0, description="How many retries are made.")
     deletion_grace_period: Duration = Field(
-        10 * MINUTE, description="When a removal turns to force."
+        10 * MINUTE, description="How long before deletion is forced."
     )
     grace_period_ceiling: Duration = Field(
-        24 * HOUR, description="The most that an annotation can make any grace period."
+        24 * HOUR, description="The longest grace period that an annotation can set."
     )
     success_ttl_ceiling: Duration = Field(
         168 * HOUR,
@@ -67,13 +67,13 @@ class FaultTolerance(Model):
         description="How long components stay after success, at most.",
     )
     dead_node_deletion_grace_period: Duration = Field(
-        30.0, description="When pods on a dead node are forced out."
+        30.0, description="How long to wait before force-deleting the pods on a dead node."
     )
     pod_failure_policy: Literal["component", "reset"] = Field(
-        "component", description="Who handles a failed pod."
+        "component", description="Whether a failed pod is left to its controller or causes a reset."
     )
     monitor_components: bool = Field(
-        True, description="Whether a deleted component fails its wrapper."
+        True, description="Whether a deleted component fails its AppWrapper."
     )
     delete_after_success: Duration | None = Field(
         None, description="Delete an AppWrapper this long after it succeeds."
@@ -124,13 +124,13 @@ def _gpu_taints() -> dict[str, list[ResourceTaint]]:
 
 
 class Autopilot(Model):
-    inject_anti_affinities: bool = Field(True, description="Keep pods off marked nodes.")
-    monitor_nodes: bool = Field(True, description="Move wrappers off nodes marked NoExecute.")
+    inject_anti_affinities: bool = Field(True, description="Keep pods off unhealthy nodes.")
+    monitor_nodes: bool = Field(True, description="Move AppWrappers off NoExecute nodes.")
     prefer_no_schedule_weight: int = Field(
-        50, ge=1, le=100, description="The weight of the preference against marked nodes."
+        50, ge=1, le=100, description="The weight of the preference against unhealthy nodes."
     )
     resource_taints: dict[str, list[ResourceTaint]] = Field(
-        default_factory=_gpu_taints, description="The node labels that mark each resource."
+        default_factory=_gpu_taints, description="The node labels that mark a resource unhealthy."
     )
 
     @field_validator("resource_taints")
@@ -155,7 +155,7 @@ class DescribedKind(Model):
 
 
 class Gangs(Model):
-    default: str = Field("none", description="The gang scheduler of wrappers that name none.")
+    default: str = Field("none", description="The gang scheduler if an AppWrapper names none.")
     scheduler_names: dict[str, str] = Field(
         {}, description="The `schedulerName` of each gang scheduler, where it is not the usual one."
     )
@@ -168,7 +168,7 @@ class AppWrapperConfig(Model):
         description="Refuse components that their author may not create.",
     )
     scheduler_name: str = Field("", description="The scheduler of pod templates that name none.")
-    default_queue_name: str = Field("", description="The LocalQueue of wrappers that name none.")
+    default_queue_name: str = Field("", description="The LocalQueue if an AppWrapper names none.")
     reclaim: Literal["auto", "true", "false"] = Field(
         "auto", description="Whether finished pods give their quota back."
     )
@@ -191,14 +191,14 @@ class AppWrapperConfig(Model):
 
 class Kueue(Model):
     mode: Literal["auto", "external", "builtin"] = Field(
-        "auto", description="Who makes Workloads: we do, or Kueue's own integration."
+        "auto", description="Whether the operator or Kueue's own integration creates Workloads."
     )
     namespace: str = Field("kueue-system", description="Where Kueue's ConfigMap is.")
     config_map: str = Field("kueue-manager-config", description="The name of Kueue's ConfigMap.")
 
 
 class Metrics(Model):
-    bind_address: str = Field(":8443", description="Where metrics are served. `0` is nowhere.")
+    bind_address: str = Field(":8443", description="The metrics address. `0` turns metrics off.")
 
 
 class Health(Model):
@@ -220,10 +220,10 @@ class CertManagement(Model):
     certificate_name: str = Field("appwrapper-ca", description="The name of our CA.")
     certificate_org: str = Field("appwrapper", description="The organization of our CA.")
     mutating_webhook_config_name: str = Field(
-        "appwrapper-mutating-webhook-configuration", description="Gets our CA bundle."
+        "appwrapper-mutating-webhook-configuration", description="Receives our CA bundle."
     )
     validating_webhook_config_name: str = Field(
-        "appwrapper-validating-webhook-configuration", description="Gets our CA bundle."
+        "appwrapper-validating-webhook-configuration", description="Receives our CA bundle."
     )
     webhook_service_name: str = Field(
         "appwrapper-webhook-service", description="The Service that the certificate names."
@@ -234,7 +234,7 @@ class CertManagement(Model):
 
 
 class Config(Model):
-    webhooks_enabled: bool = Field(True, description="Serve the admission webhooks.")
+    webhooks_enabled: bool = Field(True, description="Whether to serve the webhooks.")
     appwrapper: AppWrapperConfig = Field(default_factory=AppWrapperConfig)
     kueue: Kueue = Field(default_factory=Kueue)
     controller_manager: ControllerManager = Field(default_factory=ControllerManager)
@@ -246,7 +246,7 @@ class ConfigError(ValueError):
 
 
 def parse_config(document: object) -> tuple[Config, list[str]]:
-    """The config, and a warning for each unknown key, which upstream ignores too."""
+    """Return the config and a warning for each unknown key. Upstream also ignores such keys."""
     given = _without_nulls({} if document is None else document)
     try:
         config = Config.model_validate(given, by_name=False, strict=True)

@@ -35,7 +35,7 @@ _COLUMNS = [
 
 
 def _structural(schema: Manifest, definitions: Manifest) -> Manifest:
-    """Kubernetes takes no references or unions, and upstream's CRD has no defaults."""
+    """Inline references and unions, which a CRD may not have. Drop defaults, as upstream does."""
     schema = dict(schema)
     if options := schema.pop("anyOf", None):
         schema = next(option for option in options if option.get("type") != "null") | schema
@@ -58,7 +58,7 @@ def custom_resource_definition() -> Manifest:
     generated = AppWrapper.model_json_schema()
     schema = _structural(generated, generated["$defs"])
     schema["properties"]["metadata"] = {"type": "object"}
-    # It is always written whole. Tracking who owns each field would make every write dearer.
+    # The status is always written whole. Tracking each field's owner would slow every write.
     schema["properties"]["status"]["x-kubernetes-map-type"] = "atomic"
     return {
         "apiVersion": "apiextensions.k8s.io/v1",

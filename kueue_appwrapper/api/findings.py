@@ -1,4 +1,4 @@
-"""What is wrong or odd in a manifest, and where."""
+"""Errors and warnings about a manifest, each with the field that it concerns."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Finding:
     """Such as `spec.components[0].template.metadata.labels[example.com/key]`."""
     message: str
     waivable: bool = False
-    """It is our rule, not an impossibility, so it does not stop a wrapper that has run before."""
+    """The error is only our policy, so it does not stop an AppWrapper that has run before."""
 
     def __str__(self) -> str:
         return f"{self.field}: {self.message}"

@@ -5,7 +5,7 @@ API_VERSION = f"{GROUP}/v1beta2"
 KIND = "AppWrapper"
 CONTROLLER_NAME = f"{GROUP}/appwrapper-controller"
 PREFIX = f"{GROUP}.appwrapper/"
-# Upstream's, so that its controller and ours never both write.
+# The same Lease as upstream's, so that its controller and ours never write at the same time.
 LEASE_NAME = "f134c674.codeflare.dev"
 
 WRAPPER_LABEL = f"{GROUP}/appwrapper"
@@ -15,9 +15,9 @@ POD_INDEX_LABEL = f"{PREFIX}pod-index"
 POD_INDEX_VARIABLE = "APPWRAPPER_POD_INDEX"
 
 WRAPPER_FINALIZER = f"{GROUP}/finalizer"
-# Keeps an object that can vanish by itself until its verdict is stored.
+# Keeps an object that may be deleted automatically until we have stored its verdict.
 VERDICT_FINALIZER = f"{GROUP}/verdict"
-# Holds an ordinary pod until its PodGroup is there.
+# Keeps a pod outside any AppWrapper from being scheduled until its PodGroup exists.
 POD_GROUP_GATE = f"{GROUP}/pod-group"
 
 # Annotations that the operator writes on what it creates.
@@ -40,5 +40,5 @@ WORKLOAD_FINALIZER = f"{KUEUE_PREFIX}resource-in-use"
 TOPOLOGY_GATE = f"{KUEUE_PREFIX}topology"
 ADMISSION_GATE = f"{KUEUE_PREFIX}admission"
 DEFAULT_QUEUE = "default"
-# The API server writes the second into every stored template that names no scheduler.
+# The API server writes `default-scheduler` into every stored template that names no scheduler.
 UNSET_SCHEDULERS = ("", "default-scheduler")

@@ -1,4 +1,4 @@
-"""A wrapper's settings: its annotations over the admin's defaults and under their ceilings."""
+"""An AppWrapper's settings: its annotations, or the admin's defaults, capped by the ceilings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

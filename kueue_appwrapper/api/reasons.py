@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-# QuotaReserved is False. Kueue's own reasons appear here too.
+# Reasons for QuotaReserved=False. Kueue's own reasons also appear in that condition.
 PENDING = "Pending"
 SUSPENDED = "Suspended"
 HELD = "Held"
@@ -33,12 +33,12 @@ NEEDS_A_PERSON = frozenset(
     }
 )
 
-# Why an attempt was stopped, beside Kueue's reasons for an eviction.
+# Why an attempt was stopped. Kueue's eviction reasons are also used.
 WORKLOAD_DELETED = "WorkloadDeleted"
 NOT_ADMITTED = "NotAdmitted"
 SPEC_CHANGED = "SpecChanged"
 
-# Unhealthy.
+# Reasons for Unhealthy.
 CREATE_FAILED = "CreateFailed"
 FAILED_TO_START = "FailedToStart"
 OUT_OF_SYNC = "OutOfSync"
@@ -52,16 +52,16 @@ POD_DISRUPTED = "PodDisrupted"
 
 THE_CLUSTERS_FAULT = frozenset({AUTOPILOT_NO_EXECUTE, NODE_FAILURE, POD_DISRUPTED})
 
-# PodsReady. The second is also a reason for Unhealthy.
+# Reasons for PodsReady. InsufficientPodsReady is also a reason for Unhealthy.
 SUFFICIENT_PODS = "SufficientPodsReady"
 INSUFFICIENT_PODS = "InsufficientPodsReady"
 
-# DeletingResources.
+# Reasons for DeletingResources.
 DELETION_INITIATED = "DeletionInitiated"
 DELETION_PAUSED = "DeletionPaused"
 DELETION_COMPLETE = "DeletionComplete"
 
-# A component's ResourcesDeployed. The last is spelt as upstream spells it.
+# Reasons for a component's ResourcesDeployed. The misspelling of the last one is upstream's.
 CREATION_INITIATED = "ComponentCreationInitiated"
 CREATED = "ComponentCreatedSuccessfully"
 CREATION_ERRORED = "ComponentCreationErrored"

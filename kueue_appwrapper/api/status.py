@@ -1,4 +1,4 @@
-"""The AppWrapper's status: upstream's fields, and ours beside them."""
+"""The AppWrapper's status: upstream's fields, and the fields that we add."""
 
 from enum import StrEnum
 from typing import Annotated, Literal, Self
@@ -75,7 +75,7 @@ class Conditioned(Model):
         return parse_time(found.last_transition_time) if found else None
 
     def set(self, type_: str, value: bool | None, reason: str, message: str, now: float) -> Self:
-        """The transition time moves only with the value, because timers run from it."""
+        """Set a condition. Its transition time, which timers use, changes only with its value."""
         status: Literal["True", "False", "Unknown"]
         status = "Unknown" if value is None else "True" if value else "False"
         old, message = self.condition(type_), clipped(message)
@@ -111,7 +111,7 @@ class Verdict(Model):
 
 
 class Members(Model):
-    """The progress of a pod group."""
+    """The progress of the indexed pods that are created from a PodTemplate component."""
 
     succeeded: str = Field("", description="Indexes that have succeeded, such as 0-3,7.")
     replaced: dict[str, Int32] = Field({}, description="How often each index was replaced.")
@@ -134,13 +134,13 @@ class ComponentStatus(Conditioned):
 
 
 class AttemptWarning(Model):
-    """A Warning Event about a component, or about something that it made."""
+    """A Warning Event about a component, or about an object that the component created."""
 
     kind: str
     name: str
     reason: str
     message: str = ""
-    blocking: bool | None = Field(None, description="It explains why pods are not running.")
+    blocking: bool | None = Field(None, description="True if this is why pods are not running.")
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}: {self.reason} ({self.message})"
@@ -155,8 +155,8 @@ class Attempt(Model):
     reason: str | None = None
     message: str | None = None
     failed_pod: PodFailure | None = None
-    disrupted_at: Timestamp | None = Field(None, description="When the cluster last took a pod.")
-    disrupted_until: Timestamp | None = Field(None, description="When that could last be felt.")
+    disrupted_at: Timestamp | None = Field(None, description="When a pod was last disrupted.")
+    disrupted_until: Timestamp | None = Field(None, description="When the disruption is over.")
     disruption: str | None = None
     warning_events: list[AttemptWarning] | None = Field(
         None, description="The latest of each kind and reason, up to 5."
@@ -168,7 +168,7 @@ class Attempt(Model):
 
 
 class PodCounts(Model):
-    """Pods that run, and pods that should run now."""
+    """How many pods are running, and how many should be running now."""
 
     running: Int32
     expected: Int32
@@ -189,7 +189,7 @@ class GangStatus(Model):
     name: str
     scheduler: str
     min_member: Int32
-    lowered_at: Timestamp | None = Field(None, description="When minMember last fell.")
+    lowered_at: Timestamp | None = Field(None, description="When minMember was last lowered.")
 
 
 class Status(Conditioned):

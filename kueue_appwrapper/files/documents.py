@@ -1,4 +1,4 @@
-"""The objects in a file, each able to say on which line a field is."""
+"""The Kubernetes objects in a file, with the line number of each field."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Document:
         """The line of a finding's field, or else of the nearest field above it that is written."""
         node, rest = self.node, f".{field}"
         while steps := [step for step in _steps(node, rest) if _leads(rest, step[0])]:
-            # Keys may hold dots and brackets, so the longest that fits is the one meant.
+            # Keys may contain dots and brackets, so take the longest key that matches.
             written, node = max(steps, key=lambda step: len(step[0]))
             rest = rest[len(written) :]
         return node.line
@@ -35,7 +35,7 @@ def _leads(rest: str, step: str) -> bool:
 
 
 def read_documents(data: bytes, source: str, warn: Warn) -> list[Document]:
-    """Skips empty documents, and opens lists. Raises FileError."""
+    """Skips empty documents, and expands lists into their items. Raises FileError."""
     roots = parse(decode(data), warn)
     return [document for root in roots for document in _objects(root, source, {})]
 

@@ -1,4 +1,4 @@
-"""The one error of reading a file."""
+"""The error that is raised for a file that cannot be read as manifests."""
 
 
 class FileError(ValueError):

@@ -1,4 +1,4 @@
-"""YAML and JSON as one stream of events that know their line."""
+"""Parses YAML or JSON into a stream of events, each with its line number."""
 
 import base64
 import json
@@ -44,7 +44,7 @@ class Event(NamedTuple):
 
 
 def events(text: str) -> Iterator[Event]:
-    """Like kubectl, this reads what looks like JSON but is not as YAML."""
+    """Like kubectl, fall back to YAML for text that looks like JSON but is not valid JSON."""
     not_json = None
     if foreign := _FOREIGN_START.match(text):
         problem = f"a manifest cannot start with {foreign[1]}: remove such lines"
@@ -110,7 +110,7 @@ def _yaml_events(text: str) -> Iterator[Event]:
 
 
 def _refuse_impostors(value: str, whole_line: str, line: int) -> None:
-    """In indentation or after a key's colon, they silently change the structure."""
+    """Refuse space-like characters in indentation or after a colon: they change the structure."""
     if _IMPOSTOR.match(value):
         raise FileError(line, _impostor(value[0]))
     if (found := _IMPOSTOR_AFTER_KEY.match(value)) and whole_line.lstrip(" -").startswith(found[0]):

@@ -1,4 +1,4 @@
-"""From bytes to text, in whatever way an editor or a shell saved them."""
+"""Decodes a file's bytes, in whichever encoding an editor or a shell saved them."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from kueue_appwrapper.files.errors import FileError
 MAX_FILE_BYTES = 8 * 1024 * 1024
 REPLACEMENT = "\ufffd"
 
-# Files that were joined with `cat` have a mark at the start of each.
+# Files that were joined with `cat` may each start with a byte order mark.
 _MARK_STARTING_A_LINE = re.compile("^\ufeff+", re.MULTILINE)
 
 

@@ -18,7 +18,7 @@ Warn = Callable[[int, str], None]
 @dataclass(frozen=True, slots=True)
 class Node:
     value: Any
-    """An alias shares its anchor's value, so that nothing is expanded before it is measured."""
+    """An alias shares its anchor's value, so the size limits apply before anything is copied."""
     line: int
     """For a map's value, the line of its key."""
     children: dict[str, "Node"] | None = None

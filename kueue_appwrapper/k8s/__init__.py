@@ -1,1 +1,1 @@
-"""Kubernetes values that know nothing of AppWrappers: manifests, quantities, times and pods."""
+"""Kubernetes types that do not depend on AppWrappers: manifests, quantities, times and pods."""

@@ -1,4 +1,4 @@
-"""Who makes a request, and a right that they may have."""
+"""The user who makes a request, and an RBAC permission that a user may have."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple

@@ -48,7 +48,7 @@ def _describe(pod: Manifest, cause: Manifest, reason: str, container: str | None
 
 
 def is_lost(end: Manifest) -> bool:
-    """After a reboot, the runtime finds a container dead or gone, and makes up its exit code."""
+    """Whether the runtime made up this exit code, as for a container lost in a node reboot."""
     return (end.get("reason"), end.get("exitCode")) in (
         ("Unknown", 255),
         ("ContainerStatusUnknown", 137),
@@ -58,7 +58,7 @@ def is_lost(end: Manifest) -> bool:
 def failures_by_cause(pod: Manifest) -> tuple[list[tuple[str, Manifest]], float | None]:
     """The containers that failed by themselves, and when the node last lost one.
 
-    A sidecar is left out. The kubelet kills it when the others end, and it never fails its pod.
+    Sidecars are left out: the kubelet kills them at the end, and they never fail their pod.
     """
     status = map_at(pod, "status")
     init_specs = maps_at(pod, "spec", "initContainers")
@@ -97,7 +97,7 @@ def _was_signalled(end: Manifest) -> bool:
 def obstacle_of(pod: Manifest, containers: list[Manifest]) -> PodFailure | None:
     scheduled = condition_of(pod, "PodScheduled")
     if scheduled.get("status") == "False":
-        # Volcano says this of a pod that would fit, and that only waits for the rest of its gang.
+        # Volcano gives this reason for a pod that fits, and only waits for the rest of its gang.
         waits_for_others = scheduled.get("reason") == "Schedulable"
         return None if waits_for_others else _describe(pod, scheduled, "Unschedulable", None)
     inits = maps_at(pod, "status", "initContainerStatuses")
@@ -113,7 +113,7 @@ def obstacle_of(pod: Manifest, containers: list[Manifest]) -> PodFailure | None:
 
 
 def _crash_loop(pod: Manifest, init: Manifest) -> PodFailure | None:
-    """It is in turn running, terminated and waiting, and all three get the same description."""
+    """Describe a crash-looping init container alike when it is running, terminated or waiting."""
     name, end = next(terminations([init]), ("", {}))
     if not end.get("exitCode") or is_lost(end) or init.get("ready"):
         return None

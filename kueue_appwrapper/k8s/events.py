@@ -1,4 +1,4 @@
-"""The little that we keep of a Warning Event."""
+"""The fields of a Warning Event that the operator keeps in memory."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ class WarningEvent:
     reason: str
     message: str
     time: float
-    """When it was last repeated."""
+    """When the Event last occurred."""
 
 
 def warning_of(event: Manifest) -> WarningEvent:

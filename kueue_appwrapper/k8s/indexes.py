@@ -7,7 +7,7 @@ _RANGE = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
 
 def parse_indexes(text: str) -> list[range]:
-    """Sorted ranges that do not overlap, so that a huge one costs nothing."""
+    """Return sorted, disjoint ranges. They are not expanded, so a huge range is cheap."""
     spans = []
     for item in text.split(",") if text else ():
         match = _RANGE.fullmatch(item)

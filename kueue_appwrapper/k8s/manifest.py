@@ -34,7 +34,7 @@ def text_at(value: Any, *keys: str) -> str:
 
 
 def ensure_map(parent: Manifest, *keys: str) -> Manifest:
-    """The map under `keys`, made where it is absent or null."""
+    """Return the map under `keys`, creating it if it is absent or null."""
     for key in keys:
         if not isinstance(parent.get(key), dict):
             parent[key] = {}
@@ -62,7 +62,7 @@ def group_of(api_version: str) -> str:
 
 
 class Ref(NamedTuple):
-    """An object in the wrapper's namespace."""
+    """A reference to an object in the AppWrapper's namespace."""
 
     api_version: str
     kind: str
@@ -102,7 +102,7 @@ def controller_reference(owner: Ref) -> Manifest:
 
 @dataclass(frozen=True, slots=True)
 class Live:
-    """A component or PodGroup as the cluster has it."""
+    """A component or PodGroup as it is stored in the cluster."""
 
     ref: Ref
     controller: Ref | None

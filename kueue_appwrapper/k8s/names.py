@@ -1,4 +1,4 @@
-"""Derived names. One that fits is kept as it is; one that does not is cut and given a hash."""
+"""Derived names. A name that is too long is truncated and given a hash; others are unchanged."""
 
 import hashlib
 import re
@@ -30,12 +30,12 @@ def label_value(name: str) -> str:
 
 
 def dns_label(name: str, suffix: str) -> str:
-    """`name` + `suffix` as a DNS label that still tells two names apart."""
+    """`name` + `suffix` as a DNS label. A hash keeps shortened names distinct."""
     if is_dns_label(name + suffix):
         return name + suffix
     return _shortened(name, LABEL_LIMIT - len(suffix)).replace(".", "-") + suffix
 
 
 def generated_name(prefix: str, wrapper_uid: str, index: int) -> str:
-    """Stands in for the API server's random suffix, so that a repeated create is refused."""
+    """Like `generateName`, but deterministic, so that a repeated create gets AlreadyExists."""
     return prefix[: LABEL_LIMIT - 5] + digest(wrapper_uid, index, length=5)

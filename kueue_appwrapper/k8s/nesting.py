@@ -1,6 +1,6 @@
-"""The API server stores deeper nesting than our JSON libraries take.
+"""Handles objects that are nested more deeply than our JSON libraries can parse.
 
-One such object must not blind a whole watch, so what is too deep is cut off and marked.
+The API server stores them. So that one cannot break a watch, its deep parts become `CUT_MARK`.
 """
 
 import re

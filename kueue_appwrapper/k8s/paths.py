@@ -12,7 +12,7 @@ _STEP = re.compile(r"\.([^.\[\]]+)|\[([0-9]{1,9})\]")
 
 
 class PathError(ValueError):
-    """A path that is malformed, or leads nowhere."""
+    """A path that is malformed, or that does not exist in the component."""
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""Makes and judges keys and certificates. No I/O."""
+"""Creates and checks keys and certificates. No I/O."""
 
 import ipaddress
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ Key = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
 
 
 class Pair(NamedTuple):
-    """Both in PEM form."""
+    """A certificate and its private key, both in PEM form."""
 
     certificate: bytes
     key: bytes
@@ -38,7 +38,7 @@ def as_pem(*certificates: x509.Certificate) -> bytes:
 
 
 def opened(pair: Pair) -> tuple[x509.Certificate, Key] | None:
-    """None unless both can be read and belong together."""
+    """Parse the certificate and the key. None if either is unreadable or they do not match."""
     try:
         certificate = x509.load_pem_x509_certificate(pair.certificate)
         key = serialization.load_pem_private_key(pair.key, None)
@@ -77,7 +77,7 @@ def new_authority(name: str, organization: str, now: datetime) -> Pair:
 def issue(
     host: str, authority: Pair, now: datetime, addresses: Sequence[str] = (), client: bool = False
 ) -> Pair:
-    """A serving certificate. With `client`, its holder can also log in with it."""
+    """Issue a serving certificate. With `client`, it is valid for client authentication too."""
     if not (found := opened(authority)):
         raise ValueError("the CA's certificate and key do not belong together")
     (issuer, signer), key = found, _new_key()
@@ -99,7 +99,7 @@ def self_signed(host: str, now: datetime) -> Pair:
 
 
 def _identifier_of(issuer: x509.Certificate, signer: Key) -> x509.AuthorityKeyIdentifier:
-    """It must repeat the CA's own identifier, which Go derives by another hash than we do."""
+    """Copy the CA's own key identifier, because Go derives one with a different hash than ours."""
     try:
         own = issuer.extensions.get_extension_for_class(x509.SubjectKeyIdentifier)
     except x509.ExtensionNotFound:
@@ -135,7 +135,7 @@ def _draft(
 
 
 def _new_key() -> Key:
-    # RSA in PKCS #1 is what upstream's rotator writes, so the Secret also serves on the way back.
+    # Upstream's rotator writes RSA in PKCS #1, so the Secret still works after a switch back.
     return rsa.generate_private_key(public_exponent=65537, key_size=2048)
 
 

@@ -1,4 +1,4 @@
-"""The little that we keep of a pod or a node. A cluster has too many to keep them whole."""
+"""The fields of a pod that the operator keeps in memory. Whole pods would take too much."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -47,7 +47,7 @@ class Pod:
     """The names of the resources that its regular containers use."""
     created_at: float = 0.0
     progressed_at: float = 0.0
-    """When it last completed a step of its start, while it is Pending."""
+    """When a Pending pod last completed a start-up step, such as being scheduled."""
     ended_at: float | None = None
     """When a container last ended."""
     delete_at: float | None = None
@@ -65,7 +65,7 @@ class Pod:
     obstacle: PodFailure | None = None
     """Why it is still Pending."""
     disruption: str = ""
-    """Why the cluster, and not the job, ended it."""
+    """The reason, if the cluster and not the job ended the pod."""
     disrupted_at: float | None = None
     restarted_by_node_at: float | None = None
     """When a restart of its node ended a container that the kubelet then started again."""
@@ -82,7 +82,7 @@ class Pod:
 
     @property
     def half_deleted(self) -> bool:
-        """The API server marks a pod and then removes it, and a request can be cut off between."""
+        """The API server marked the pod for deletion, but may have been cut off before removal."""
         return self.deleting and not self.delete_grace and not self.finalizers
 
     @property
@@ -103,14 +103,14 @@ class Pod:
 
     @property
     def killed(self) -> bool:
-        """It was stopped from outside, so its exit codes say nothing about the job."""
+        """Whether the pod was stopped from outside, so that its exit codes are not the job's."""
         signalled = all(code in SIGNAL_CODES for code in self.exit_codes)
         out_of_memory = self.failure is not None and self.failure.reason == "OOMKilled"
         stopped = self.deleting and signalled and not out_of_memory
         return bool(self.disruption) or (not self.failed_first and (self.interrupted or stopped))
 
     def following(self, earlier: "Pod | None") -> "Pod":
-        """Adds what a deletion erases: when it began, and which container had failed by then."""
+        """Keep what a deletion erases from `earlier`: when it began, and any prior failure."""
         if earlier is None or earlier.uid != self.uid or not self.deleting:
             return self
         if earlier.exit_codes and not earlier.killed:
@@ -185,7 +185,7 @@ def used_resources(containers: list[Manifest]) -> frozenset[str]:
 
 
 def _finished_at(regular: list[Manifest]) -> float:
-    """When the last of them ended. Infinity while one has not."""
+    """When the last regular container ended, or infinity if one has not ended."""
     ends = (parse_time(dig(c, "state", "terminated", "finishedAt")) or math.inf for c in regular)
     return max(ends, default=math.inf)
 

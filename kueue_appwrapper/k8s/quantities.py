@@ -1,4 +1,4 @@
-"""Resource quantities, and what the scheduler reckons that a pod requests."""
+"""Resource quantities, and a pod's total requests as the scheduler computes them."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -38,7 +38,7 @@ def format_resources(resources: Mapping[str, Decimal]) -> dict[str, str]:
 
 
 def is_accelerator(resource: str) -> bool:
-    """Extended resources count as accelerators, network devices aside."""
+    """Every extended resource counts as an accelerator, except RDMA network devices."""
     return "/" in resource and not resource.startswith("rdma/")
 
 
@@ -67,7 +67,7 @@ def pod_requests(spec: Manifest) -> Resources:
 
 
 def _peak_of_containers(spec: Manifest) -> Resources:
-    """Each init container runs beside the sidecars before it, and the others beside them all."""
+    """An init container runs with the sidecars before it; regular containers with all sidecars."""
     sidecars: Resources = {}
     peak: Resources = {}
     for container in maps_at(spec, "initContainers"):

@@ -42,7 +42,7 @@ def parse_time(text: object) -> float | None:
 
 
 def deadline(start: float, period: float) -> float:
-    """When a period that began at a stored time is surely over.
+    """The earliest time at which a period that began at a stored timestamp is certainly over.
 
     Kubernetes rounds timestamps down to the second, and no grace period may end early.
     """

@@ -1,4 +1,4 @@
-"""Writes as data. Decisions return them, and each is safe to send twice."""
+"""API writes as values. The decision code returns them, and each is safe to send twice."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,9 +27,9 @@ class Patch:
 class Delete:
     ref: Ref
     propagation: str | None = "Background"
-    """None leaves a deletion that is under way as it is."""
+    """None keeps the propagation policy of a deletion that is already under way."""
     grace: int | None = None
-    """Seconds, in place of the pod's own termination grace period. Zero is by force."""
+    """Seconds that replace the pod's termination grace period. Zero forces the deletion."""
 
 
 Write = Create | Patch | Delete
@@ -37,14 +37,14 @@ Write = Create | Patch | Delete
 
 @dataclass(frozen=True)
 class Refusal:
-    """Why a create did not go through."""
+    """Why a create request failed."""
 
     message: str
     retryable: bool
 
 
 def drop_finalizer(ref: Ref, finalizers: Sequence[str], finalizer: str) -> list[Write]:
-    """Tests only what it relies on, so that other controllers' writes do not get in its way."""
+    """The patch tests only the UID and the finalizer, so unrelated writes cause no conflict."""
     if finalizer not in finalizers:
         return []
     path = f"/metadata/finalizers/{finalizers.index(finalizer)}"

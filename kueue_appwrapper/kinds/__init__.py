@@ -1,4 +1,4 @@
-"""The one list of wrapped kinds, and all that other packages may import.
+"""The registry of wrapped kinds, and the only module here that other packages may import.
 
 To add a kind, add a module and a line here.
 """
@@ -72,7 +72,7 @@ _UNKNOWN = WrappedKind(Unknown())
 
 
 def kind_of(api_version: str, kind: str, described: Sequence[DescribedKind] = ()) -> WrappedKind:
-    """The admin's description wins over our own module."""
+    """Look up a kind. A description in the admin's config overrides our own module."""
     for description in described:
         if (description.api_version, description.kind) == (api_version, kind):
             return WrappedKind(Described(description))
@@ -81,7 +81,7 @@ def kind_of(api_version: str, kind: str, described: Sequence[DescribedKind] = ()
 
 
 def counted_kinds() -> list[tuple[str, str]]:
-    """The group and plural of each kind whose pods we count. The install has rights to them."""
+    """The group and plural of each kind whose pods we count. The install grants rights to them."""
     return [
         (api.partition("/")[0], kind.traits.plural or f"{name.lower()}s")
         for (api, name), kind in _KINDS.items()

@@ -1,4 +1,4 @@
-"""What a kind's module provides: one required method, and any of the optional abilities.
+"""What a kind's module provides: `Kind.pod_sets`, and any of the optional mixins below.
 
 `manifest` is always the user's template, with no defaults applied. `live` is the cluster's copy.
 """
@@ -32,7 +32,7 @@ class PodSet:
     count: int
     """The most pods that can be alive at once."""
     at_start: int
-    """The pods that exist without waiting for another. A larger gang would deadlock."""
+    """How many pods are created without waiting for another pod. A larger gang would deadlock."""
     ranks: Ranks = NO_RANKS
     exact: bool = True
     """False where `count` is only a guess that a declared count replaces."""
@@ -52,31 +52,31 @@ class Traits:
     suspend_fields: tuple[tuple[str, ...], ...] = (("spec", "suspend"),)
     makes_own_gang: bool = False
     retained: bool = False
-    """By default it stays through a retry or an eviction."""
+    """By default, the object is kept through a retry or an eviction."""
     has_stateful_sets: bool = False
     """Kueue's webhook keeps a StatefulSet from being deleted once its owner is gone."""
     is_pod: bool = False
-    """It is its own pod, so nothing replaces a pod that it loses."""
+    """The object is itself a pod, so no controller replaces the pod if it is lost."""
     indexed_pods_path: str = ""
-    """We create its pods ourselves, if a pod set is declared at this path."""
+    """If a pod set is declared at this path, we create indexed pods from it ourselves."""
     declared: bool = False
     """Its pod sets are whatever the user declares. Otherwise declared ones are only checked."""
     opaque: bool = False
-    """We know nothing of its controller, and so judge it by its pods."""
+    """We know nothing about the kind's controller, so we judge the object by its pods."""
     recognized: bool = True
-    """It has a module, or an admin has described it."""
+    """The kind has a module here, or an admin has described it in the config."""
     success_condition: str | None = None
     failure_condition: str | None = None
 
 
 class Kind(ABC):
-    """With no ability, a kind runs a fixed number of pods until it is deleted."""
+    """Without any mixin, a kind runs a fixed number of pods until it is deleted."""
 
     traits = Traits()
 
     @abstractmethod
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
-        """One for each pod template. Raises MalformedError."""
+        """Return one pod set for each pod template. Raises MalformedError."""
 
     def pods_at_start(self, manifest: Manifest) -> int:
         return sum(pod_set.at_start for pod_set in self.pod_sets(manifest))
@@ -85,14 +85,14 @@ class Kind(ABC):
 class Finishes(ABC):
     @abstractmethod
     def verdict(self, live: Manifest) -> Verdict | None:
-        """Only a final one. A failure that its controller will retry is no verdict."""
+        """The final outcome, if any. A failure that the controller will retry is no verdict."""
 
     def can_finish(self, manifest: Manifest) -> bool:
-        """Whether this one can ever succeed."""
+        """Whether this object can ever succeed."""
         return True
 
     def deletes_itself(self, manifest: Manifest) -> bool:
-        """It may vanish once it has ended, so a finalizer must keep its verdict for us."""
+        """Whether it may be deleted on ending. A finalizer then keeps it until we read it."""
         return dig(manifest, "spec", "ttlSecondsAfterFinished") is not None
 
 
@@ -102,18 +102,18 @@ class ChangesSize(ABC):
         """How many unfinished pods should exist now."""
 
     def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """The same without passing dips, because a gang's minMember never grows again."""
+        """Like `expected`, but without temporary dips, because minMember is never raised."""
         return self.expected(live, pods)
 
 
 class Reclaims(ABC):
     @abstractmethod
     def spent(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
-        """By pod set path, how many of its pods it will never run again."""
+        """For each pod set path, how many of its pods will never be needed again."""
 
 
 class RunsToCompletions(ABC):
-    """It replaces failed pods, with a back-off, until enough pods have succeeded."""
+    """The controller replaces failed pods, with a back-off, until enough pods have succeeded."""
 
     @abstractmethod
     def completions(self, manifest: Manifest) -> int:
@@ -121,7 +121,7 @@ class RunsToCompletions(ABC):
 
     @abstractmethod
     def replaces_failed_pods(self, manifest: Manifest) -> bool:
-        """Whether this one has any retry of its own."""
+        """Whether the controller retries a failed pod of this object at all."""
 
     @abstractmethod
     def failures(self, live: Manifest) -> int:
@@ -137,7 +137,7 @@ class AddsPods(ABC):
 class MayBeUncountable(ABC):
     @abstractmethod
     def uncountable(self, manifest: Manifest) -> str | None:
-        """Why the pods of this one cannot be counted, if that is so."""
+        """Why this object's pods cannot be counted, or None if they can."""
 
     def upstream_infers(self, manifest: Manifest) -> bool:
         """Upstream runs this uncountable manifest with no declared pod sets, so we must too."""
@@ -145,15 +145,15 @@ class MayBeUncountable(ABC):
 
 
 class CleansUp(ABC):
-    """Its controller goes on working after it has ended or been deleted."""
+    """The kind's controller keeps working after the object has ended or been deleted."""
 
     child_kinds: tuple[tuple[str, str], ...] = ()
-    """The apiVersion and kind of children that can make pods after it has ended or gone."""
+    """The apiVersion and kind of children that can create pods after the object ends or is gone."""
 
     @abstractmethod
     def stops_when_deleted(self, live: Manifest) -> bool:
-        """Its controller makes nothing new for it during a foreground deletion."""
+        """Whether the controller creates nothing new during the object's foreground deletion."""
 
     @abstractmethod
     def is_clean_up_pod(self, pod: Pod) -> bool:
-        """Its controller starts this pod as part of the deletion, so it is left to finish."""
+        """Whether the controller starts this pod as part of the deletion. We let it finish."""

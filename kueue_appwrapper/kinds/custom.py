@@ -1,4 +1,4 @@
-"""Kinds that we have no module for: described by the admin, or not at all."""
+"""Kinds that have no module here: those that the admin describes, and unknown ones."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ class Unknown(Kind, ChangesSize):
         return []
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """It may run in stages that we cannot see, but quota with no pod at all is trouble."""
+        """The object may run in stages that we cannot see, but it must have at least one pod."""
         return max(count_active(pods), 1)
 
 

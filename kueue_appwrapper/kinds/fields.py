@@ -34,7 +34,7 @@ def optional_count(manifest: Manifest, *steps: Step) -> int | None:
 
 
 def count(manifest: Manifest, *steps: Step, default: int) -> int:
-    """An explicit 0 is not the default."""
+    """The count under `steps`, or `default` if it is absent. An explicit 0 stays 0."""
     value = optional_count(manifest, *steps)
     return default if value is None else value
 

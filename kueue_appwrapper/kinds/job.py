@@ -23,7 +23,7 @@ _PATH = format_path("spec", "template")
 
 
 def job_size(manifest: Manifest, *spec: Step) -> tuple[int, int]:
-    """The pods that run at once, and the successes needed, of the Job spec under `spec`."""
+    """For the Job spec under `spec`: how many pods run at once, and how many must succeed."""
     parallelism = count(manifest, *spec, "parallelism", default=1)
     completions = count(manifest, *spec, "completions", default=parallelism)
     return min(parallelism, completions), completions
@@ -52,10 +52,10 @@ class Job(Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions):
         return verdict_from_conditions(live, "Complete", "Failed")
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        # Pods are seen to succeed before the Job counts them.
+        # We can see a pod succeed before the Job's status counts it.
         done = max(_done(live), count_succeeded(pods))
         if is_true(live, "FailureTarget"):
-            # Expecting none would make it ready on its way to failing.
+            # If no pods were expected, a Job that is about to fail would count as ready.
             return max(count_active(pods), 1)
         draining = done > 0 and optional_count(live, "spec", "completions") is None
         if draining or is_true(live, "SuccessCriteriaMet"):

@@ -85,7 +85,7 @@ class JobSet(Kind, Finishes, ChangesSize, Reclaims):
         return self._due(live, pods, trust_readiness=False)
 
     def _due(self, live: Manifest, pods: Sequence[Pod], trust_readiness: bool) -> int:
-        """Readiness covers succeeded pods that were deleted, but lags behind pods that die."""
+        """A Job's readiness accounts for deleted succeeded pods, but lags when a pod dies."""
         stages = _stages(live)
         jobs = {stage.name: stage.jobs for stage in stages}
         total = 0

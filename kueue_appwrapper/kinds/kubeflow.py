@@ -23,7 +23,7 @@ class _KubeflowJob(Kind, Finishes, ChangesSize):
         self._field = roles_field
 
     def _roles(self, manifest: Manifest) -> list[str]:
-        """In a fixed order, since the API server sorts map keys. Case does not matter."""
+        """The roles in a fixed order, ignoring case, because the API server sorts map keys."""
         rank = {role: position for position, role in enumerate(_ROLE_ORDER)}
         given = map_at(manifest, "spec", self._field)
         roles = (role for role, spec in given.items() if spec is not None)
@@ -52,7 +52,7 @@ class TrainingJob(_KubeflowJob):
         return dig(manifest, "spec", "runPolicy", "ttlSecondsAfterFinished") is not None
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """An elastic job goes on with the workers that found room, down to its minimum."""
+        """An elastic job runs with the workers that were scheduled, down to its minimum."""
         spare = 0
         for role in self._roles(live):
             if role.lower() == "worker":
@@ -66,7 +66,7 @@ class TrainingJob(_KubeflowJob):
         left = max(self.pods_at_start(live) - count_succeeded(pods), 0)
         if dig(live, "spec", "enableDynamicWorker") is not True:
             return left
-        # A TFJob goes on without such workers. It never ends if they were all that it had.
+        # A TFJob continues without failed dynamic workers, but never ends if it has no other pod.
         lost = sum(pod.phase == "Failed" and not pod.deleting for pod in _workers(pods))
         return max(left - lost, min(left, 1))
 
@@ -81,7 +81,7 @@ def _elastic_floor(manifest: Manifest, replicas: int) -> int:
 
 
 def _elastic_peak(manifest: Manifest, replicas: int) -> int:
-    """Only `metrics` brings an autoscaler."""
+    """The most workers at once. Only an `elasticPolicy` with `metrics` gets an autoscaler."""
     if not dig(manifest, "spec", "elasticPolicy", "metrics"):
         return replicas
     least = count(manifest, "spec", "elasticPolicy", "minReplicas", default=replicas)
@@ -108,7 +108,7 @@ class MPIJob(_KubeflowJob):
         launchers = [pod for pod in pods if pod.labels.get(_ROLE_LABEL) == "launcher"]
         size = self._replicas(live, "Worker", default=0)
         due = not _launcher_waits(live) or bool(launchers) or sum(p.ready for p in workers) >= size
-        # A worker that ends, well or badly, is not replaced.
+        # A worker that ends is not replaced, whether it succeeded or failed.
         left = max(size - sum(pod.finished and not pod.deleting for pod in workers), 0)
         return left + (due and not count_succeeded(launchers))
 

@@ -1,4 +1,4 @@
-"""A bare Pod, and a PodTemplate, whose pods we run ourselves."""
+"""A bare Pod, and a PodTemplate, from which we create indexed pods ourselves."""
 
 from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig
@@ -22,7 +22,7 @@ class BarePod(Kind, Finishes):
         return _can_finish(manifest)
 
     def deletes_itself(self, manifest: Manifest) -> bool:
-        # The cluster collects finished pods, and a drain takes the only proof of itself along.
+        # Finished pods are garbage-collected, and a drain deletes the pod that shows the eviction.
         return True
 
     def verdict(self, live: Manifest) -> Verdict | None:
@@ -44,7 +44,7 @@ class PodTemplate(Kind, Finishes):
         return []
 
     def verdict(self, live: Manifest) -> Verdict | None:
-        # Its pods decide, and the object itself has no status.
+        # The verdict comes from the indexed pods, because a PodTemplate has no status.
         return None
 
     def can_finish(self, manifest: Manifest) -> bool:

@@ -37,14 +37,14 @@ _SUBMITTER_RESOURCES = {
 _AUTOSCALER_RESOURCES = {"requests": {"cpu": "500m", "memory": "512Mi"}}
 _SMALL = {"requests": {"cpu": "200m", "memory": "256Mi"}}
 _WORKER_INIT = {"name": "wait-gcs-ready", "resources": _SMALL}
-# This pod takes the head's place once that is gone, so it is charged as an init container is.
+# The clean-up pod runs only after the head is gone, so it is charged as the head's init container.
 _REDIS_CLEANUP = {"name": "redis-cleanup", "resources": _SMALL}
 _CLUSTERS = (("ray.io/v1", "RayCluster"),)
 
 
 @dataclass(frozen=True)
 class _Group:
-    """A worker group, in pods."""
+    """A worker group. Its sizes count pods, not replicas."""
 
     path: str
     least: int
@@ -128,7 +128,7 @@ class _Ray(Kind, ChangesSize, MayBeUncountable, CleansUp):
         return manifest.get("apiVersion") == "ray.io/v1" and bool(dig(manifest, *self.cluster))
 
     def _follows_autoscaler(self, live: Manifest, pods: Sequence[Pod]) -> bool:
-        """The autoscaler may edit a child RayCluster, so that only the pods show the size."""
+        """Whether only the pods show the size, as the autoscaler may edit a child RayCluster."""
         return self._autoscales(live) and any(pod.running for pod in pods)
 
     def _cluster_size(
@@ -141,7 +141,7 @@ class _Ray(Kind, ChangesSize, MayBeUncountable, CleansUp):
         return 1 + max(sum(group.least for group in groups), counter(workers))
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """Workers above the autoscaler's minimum may wait for room."""
+        """Workers above the autoscaler's minimum may stay Pending without counting as missing."""
         return self._cluster_size(live, pods, count_running)
 
     def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
@@ -219,7 +219,7 @@ class RayJob(_Ray, Finishes, AddsPods):
         return super().uncountable(manifest)
 
     def deletes_itself(self, manifest: Manifest) -> bool:
-        # That can be a setting of KubeRay itself, which the manifest does not show.
+        # KubeRay itself can be configured to delete ended RayJobs, which no manifest shows.
         return True
 
     def verdict(self, live: Manifest) -> Verdict | None:
@@ -232,7 +232,7 @@ class RayJob(_Ray, Finishes, AddsPods):
             succeeded=(deployment, job) == ("Complete", "SUCCEEDED"),
             message=clipped(": ".join(filter(None, words))),
             time=status.get("endTime"),
-            # Someone has stopped it, or the same manifest would be refused again.
+            # No retry if someone stopped the job, or if KubeRay would refuse it again.
             retryable=False if job == "STOPPED" or deployment == "ValidationFailed" else None,
         )
 

@@ -36,7 +36,7 @@ class VolcanoJob(Kind, Finishes, ChangesSize):
         )
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """Volcano runs a job with `minAvailable` pods, and lets the others wait for room."""
+        """Volcano runs a job with `minAvailable` pods, and the others may stay Pending."""
         first = self.pods_at_start(live)
         needed = min(count(live, "spec", "minAvailable", default=first), first)
         left = needed - sum(pod.finished for pod in pods)
@@ -44,7 +44,7 @@ class VolcanoJob(Kind, Finishes, ChangesSize):
 
 
 def _may_terminate(job: Manifest) -> bool:
-    """Whether one of its own policies can terminate it. Otherwise only a person's command does."""
+    """Whether one of the job's policies can terminate it. Otherwise only a user's command can."""
     holders = (map_at(job, "spec"), *maps_at(job, "spec", "tasks"))
     policies = (policy for holder in holders for policy in maps_at(holder, "policies"))
     return any(policy.get("action") == "TerminateJob" for policy in policies)

@@ -1,4 +1,4 @@
-"""A kind as the rest of the operator sees it. Where it lacks an ability, a default answers."""
+"""One interface to every kind, with a default for each mixin that the kind does not implement."""
 
 from collections.abc import Sequence
 
@@ -77,7 +77,7 @@ class WrappedKind:
     def stops_when_deleted(self, live: Manifest) -> bool:
         if isinstance(self._kind, CleansUp):
             return self._kind.stops_when_deleted(live)
-        # Of a controller whose pods we cannot even count, we cannot know.
+        # If we cannot count a kind's pods, we cannot assume that its controller stops either.
         return not self.traits.declared
 
     def is_clean_up_pod(self, pod: Pod) -> bool:

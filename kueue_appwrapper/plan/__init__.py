@@ -1,1 +1,1 @@
-"""From a wrapper's spec to what is charged and what is created. No I/O."""
+"""Works out from an AppWrapper's spec what is charged and what is created. No I/O."""

@@ -22,7 +22,7 @@ from kueue_appwrapper.plan.counting import Counter
 from kueue_appwrapper.plan.inject import avoid_marked_nodes
 from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
 
-# Each reference makes a copy, so a wrapper within its size limit could grow 500-fold.
+# Each PodTemplate reference is a copy, so an AppWrapper within its size limit could grow 500-fold.
 MAX_REFERENCED_BYTES = 16 * 1024 * 1024
 
 
@@ -49,7 +49,7 @@ def _check_referenced_size(
 
 
 def _wrapped_templates(wrapper: AppWrapper) -> dict[str, Manifest]:
-    """A PodTemplate that is itself a component does not exist until after admission."""
+    """The PodTemplates that are components. They are not in the cluster until after admission."""
     templates = ((ref_of(c.template), c.template) for c in wrapper.spec.components)
     return {r.name: map_at(t, "template") for r, t in templates if r[:2] == ("v1", "PodTemplate")}
 
@@ -121,7 +121,7 @@ class _ComponentPlanner:
         )
 
     def _with_referenced_templates(self) -> tuple[Manifest, set[str]]:
-        """The manifest, and the paths whose PodTemplate is not known yet."""
+        """The manifest with referenced PodTemplates copied in, and the paths still without one."""
         manifest, awaited = self._component.template, set()
         for index, entry in enumerate(self._declared):
             field = f"{self._field}.podSets[{index}]"
@@ -206,7 +206,7 @@ def _planned_ref(wrapper: AppWrapper, index: int) -> Ref:
     ref, prefix = ref_of(template)._replace(uid=""), text_at(template, "metadata", "generateName")
     if ref.name or not prefix:
         return ref
-    # A name that another controller had the API server generate stays in use.
+    # Keep a stored name, which the API server may have generated for another controller.
     stored = wrapper.status.component_status[index : index + 1]
     if stored and stored[0].name.startswith(prefix[:58]):
         return ref._replace(name=stored[0].name)
@@ -224,9 +224,9 @@ def _resources_asked(manifest: Manifest, pod_sets: Sequence[PodSet]) -> set[str]
 
 
 def _limited_to(asked: set[str], container: Manifest) -> Manifest:
-    """Kueue never admits a resource that the queue does not cover, and the user did not choose it.
+    """Keep only the `asked` resources of a container that the kind's controller adds.
 
-    So what a controller adds is charged only in the resources that the user asked for.
+    Kueue never admits a resource that the queue does not cover, and the user chose only `asked`.
     """
     resources = {
         side: {name: amount for name, amount in amounts.items() if name in asked}

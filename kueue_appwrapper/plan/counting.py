@@ -1,4 +1,4 @@
-"""A component's pod sets: what its kind says, reconciled with what the user declared."""
+"""A component's pod sets: those inferred from its kind, merged with those the user declared."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ MAX_INDEXED_PODS = 10_000
 
 
 class Counter:
-    """Counts one component, and collects what is wrong with it in `findings`."""
+    """Counts the pods of one component, and collects errors and warnings in `findings`."""
 
     def __init__(self, kind: WrappedKind, manifest: Manifest, field: str, strict: bool) -> None:
         self.findings: list[Finding] = []
@@ -33,7 +33,7 @@ class Counter:
         self._name = str(manifest.get("kind"))
 
     def pod_sets(self, declared: Sequence[DeclaredPodSet]) -> list[PodSet]:
-        """Declared ones first and in their order, which `podSetInfos` follows."""
+        """Declared pod sets come first and in their order, because `podSetInfos` follows it."""
         try:
             inferred = {pod_set.path: pod_set for pod_set in self._kind.pod_sets(self._manifest)}
             self._check_countable(bool(declared))
@@ -89,7 +89,7 @@ class Counter:
             return self._not_inferred(entry.path, replicas, inferred, field)
         if not known.exact:
             return replace(known, count=max(replicas, known.at_start))
-        # An entry that only carries annotations states no count to be wrong about.
+        # An entry with only annotations states no count, so there is none to check.
         by_path = annotations.REPLICAS_PATH.read(entry.annotations) is not None
         stated = entry.replicas is not None or by_path or not entry.annotations
         if stated and replicas != known.count:

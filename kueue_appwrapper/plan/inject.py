@@ -7,7 +7,7 @@ from kueue_appwrapper.k8s.pods import used_resources
 
 
 class ConflictError(ValueError):
-    """A key already has another value. No retry can change that."""
+    """A key to be added already has a different value. A retry cannot fix this."""
 
 
 def merge_keys(into: dict[str, str], added: dict[str, str], what: str) -> None:
@@ -53,7 +53,7 @@ def avoid_marked_nodes(template: Manifest, autopilot: Autopilot) -> None:
         selector = ensure_map(
             spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"
         )
-        # Terms are alternatives, so each of them must exclude the marked nodes.
+        # Node selector terms are ORed, so each of them must exclude the marked nodes.
         selector["nodeSelectorTerms"] = [
             term | {"matchExpressions": maps_at(term, "matchExpressions") + required}
             for term in maps_at(selector, "nodeSelectorTerms") or [{}]

@@ -1,4 +1,4 @@
-"""A wrapper's spec, understood."""
+"""The plan: an AppWrapper's components and pod sets, parsed and counted."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,9 +27,9 @@ class PlannedPodSet:
     at_start: int
     ranks: Ranks
     template: Manifest
-    """As it is charged, with the containers that its controller adds. Empty until it is known."""
+    """The template as it is charged, with containers that the controller adds. Empty if unknown."""
     requests: Resources
-    """Of one pod."""
+    """The requests of one pod."""
     reported: DeclaredPodSet | None
     """Its entry in `componentStatus`. None where the user's template has nothing at its path."""
 
@@ -70,7 +70,7 @@ class PlannedComponent:
 
     @property
     def decides_success(self) -> bool:
-        """The wrapper succeeds when all such components have."""
+        """The AppWrapper succeeds when every component for which this is true has succeeded."""
         return not self.helper and (bool(self.pod_sets) or self.success is not None)
 
     @property
@@ -88,17 +88,17 @@ class PlannedComponent:
 
     @property
     def needs_finalizer(self) -> bool:
-        """It could vanish between its verdict and our next look."""
+        """Whether the object could end and be deleted before we have read its verdict."""
         has_verdict = bool(self.pod_sets) or self.success is not None or self.failure is not None
         return has_verdict and self.kind.deletes_itself(self.manifest)
 
     def may_make_pods(self, live: Manifest) -> bool:
-        """Even though it has a verdict from us. Of an unknown kind, that is all that we know."""
+        """Whether it may create pods despite our verdict. For an unknown kind we assume not."""
         judged_by_us = self.has_indexed_pods or self.kind.traits.opaque
         return bool(self.pod_sets) and not judged_by_us and self.kind.verdict(live) is None
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """Someone may have edited `live` to a count, such as -1, that only its CRD takes."""
+        """How many pods should exist now. `live` may have been edited to a count such as -1."""
         try:
             return self.kind.expected(live, pods)
         except MalformedError:
@@ -108,11 +108,11 @@ class PlannedComponent:
         try:
             return self.kind.still_to_run(live, pods)
         except MalformedError:
-            # A gang never grows again, so a count that cannot be read must not shrink it.
+            # minMember is never raised again, so an unreadable count must not lower it.
             return self.size
 
     def verdict(self, live: Manifest) -> Verdict | None:
-        """Each given condition replaces that half of the kind's own judgement."""
+        """A success or failure condition replaces the kind's own test for that outcome."""
         if self.failure and self.failure.holds(live):
             return Verdict(succeeded=False, message="its failureCondition holds")
         if self.success and self.success.holds(live):
@@ -125,7 +125,7 @@ class PlannedComponent:
 class Plan:
     components: tuple[PlannedComponent, ...]
     findings: tuple[Finding, ...]
-    """With an error among them, the rest of the plan is a best effort."""
+    """If one of these is an error, the rest of the plan may be incomplete."""
     missing_templates: tuple[str, ...]
     """Referenced PodTemplates that were not supplied."""
 

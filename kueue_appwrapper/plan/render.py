@@ -1,4 +1,4 @@
-"""The objects that we create."""
+"""Builds the manifests of the objects that we create."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class Additions:
 
 
 def own(manifest: Manifest, wrapper: AppWrapper, name: str) -> Manifest:
-    """Name `manifest`, and mark it as the wrapper's. Changes it in place."""
+    """Set the name of `manifest` and mark it as owned by the AppWrapper, in place."""
     metadata = ensure_map(manifest, "metadata")
     for key in (*_SET_BY_THE_SERVER, "generateName"):
         metadata.pop(key, None)
@@ -43,7 +43,7 @@ def own(manifest: Manifest, wrapper: AppWrapper, name: str) -> Manifest:
     ensure_map(metadata, "labels").setdefault(keys.WRAPPER_LABEL, wrapper.label)
     if wrapper.metadata.uid:
         metadata["ownerReferences"] = [controller_reference(wrapper.ref)]
-        # An orphaning delete strips the ownerReference, and leaves only this.
+        # An orphaning delete removes the ownerReference, so this annotation also names the owner.
         ensure_map(metadata, "annotations")[keys.OWNER_UID] = wrapper.metadata.uid
     return manifest
 
@@ -82,7 +82,7 @@ def indexed_pod_name(group: str, index: int) -> str:
 def render_indexed_pod(
     wrapper: AppWrapper, group: Manifest, index: int, replacement: int
 ) -> Manifest:
-    """One pod of a pod group, from its rendered PodTemplate."""
+    """Build one indexed pod from its rendered PodTemplate."""
     template = clone(group["template"])
     given = {part: map_at(template, "metadata", part) for part in ("labels", "annotations")}
     given["labels"][keys.POD_INDEX_LABEL] = str(index)
@@ -93,7 +93,7 @@ def render_indexed_pod(
         # Without a hostname, the pod gets no DNS record under its headless Service.
         spec["hostname"] = name
     for container in maps_at(spec, "containers") + maps_at(spec, "initContainers"):
-        # First, so that the user's variables can refer to it.
+        # The index comes first, so that the user's variables can refer to it.
         variable = {"name": keys.POD_INDEX_VARIABLE, "value": str(index)}
         container["env"] = [variable, *maps_at(container, "env")]
     pod = own({"apiVersion": "v1", "kind": "Pod", "metadata": given, "spec": spec}, wrapper, name)

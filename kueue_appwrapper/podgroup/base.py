@@ -1,4 +1,4 @@
-"""What the operator asks of a gang scheduler."""
+"""The interface that each gang scheduler's module implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ class GangScheduler(ABC):
     name: str
     """The value of the `podGroup` annotation."""
     api_version: str
-    """That of its PodGroup."""
+    """The apiVersion of the scheduler's PodGroup."""
     usual_scheduler_name: str
     join_key: str
     """The key by which a pod names its PodGroup."""
@@ -38,34 +38,34 @@ class GangScheduler(ABC):
     """Where a pod has that key: in its `labels` or its `annotations`."""
     counts_succeeded_pods = False
     counts_pods_without_requests = False
-    """It takes a pod that requests nothing as placed, whether or not that fits any node."""
+    """The scheduler counts a pod with no requests as placed, even if it fits on no node."""
     understands: tuple[str, ...] = ()
-    """The keys of the optional annotations that it can honour."""
+    """The keys of our optional gang annotations that the scheduler supports."""
     queue_annotation = ""
-    """Its own annotation for the queue of an ordinary pod."""
+    """The scheduler's own annotation for the queue of a pod outside any AppWrapper."""
     size_annotation = ""
-    """Its own annotation, on a pod's owner, for the size of the group."""
+    """The scheduler's own annotation, on a pod's owner, for the size of the gang."""
     queue_resource = ""
-    """The plural of its queues, which the install then lets the operator read."""
+    """The resource name of the scheduler's queues. The install lets the operator read them."""
 
     @abstractmethod
     def spec(self, min_member: int, settings: GangSettings) -> Manifest:
-        """It has no `minResources`: Kueue has checked the quota, and that field can only block."""
+        """The PodGroup's spec. It omits `minResources`: Kueue checks quota, so it only blocks."""
 
     def prerequisite(self, settings: GangSettings) -> Ref | None:
-        """A cluster-scoped object without which the group would be ignored."""
+        """A cluster-scoped object without which the scheduler would ignore the PodGroup."""
         return None
 
     def objection(self, prerequisite: Ref, live: Manifest | None) -> str | None:
-        """Why that object, which may be absent, will not serve."""
+        """Why the prerequisite cannot be used. `live` is None if it does not exist."""
         return None
 
     def shortage(self, live: Manifest, asked: Resources) -> str | None:
-        """Why that object has no room for a gang that asks for this much."""
+        """Why the prerequisite `live` has no room for a gang that requests `asked`."""
         return None
 
     def has_accepted(self, group: Manifest) -> bool:
-        """Whether the group's pods may be shown to it."""
+        """Whether the scheduler has accepted the PodGroup, so that it may be given the pods."""
         return True
 
 

@@ -1,4 +1,4 @@
-"""Whether a wrapper gets a PodGroup, who is in it, and how large it starts."""
+"""Whether an AppWrapper gets a PodGroup, which components join it, and its initial minMember."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -29,14 +29,14 @@ class Gang:
     settings: GangSettings
     members: tuple[PlannedComponent, ...]
     min_member: int
-    """At the start of an attempt."""
+    """The PodGroup's minMember at the start of an attempt."""
 
     @property
     def ref(self) -> Ref:
         return Ref(self.scheduler.api_version, "PodGroup", self.name)
 
     def has_joined(self, pod: Pod) -> bool:
-        """An operator that makes gangs of its own moves its pods into those."""
+        """False for a pod that another operator has moved to a PodGroup of its own."""
         return self.group_of(pod) == self.name
 
     def group_of(self, pod: Pod) -> str | None:
@@ -44,7 +44,7 @@ class Gang:
         return marks.get(self.scheduler.join_key)
 
     def least_requests(self, size: int) -> Resources:
-        """The least of each resource that any `size` of its first pods request together."""
+        """For each resource, the least that any `size` of the initial pods request together."""
         pod_sets = [pod_set for member in self.members for pod_set in member.pod_sets]
         least: Resources = {}
         for name in {name for pod_set in pod_sets for name in pod_set.requests}:
@@ -71,7 +71,7 @@ class Gang:
 
 def gang_with(scheduler: GangScheduler, wrapper: AppWrapper, plan: Plan, config: Gangs) -> Gang:
     members = tuple(c for c in plan.components if c.pod_sets and not (c.helper or c.leaves_gang))
-    # The hash keeps the name apart from those that Kubeflow and others claim.
+    # The hash avoids a clash with the PodGroup names that Kubeflow and others use.
     suffix = f"-gang-{names.digest(wrapper.metadata.uid, length=5)}"
     return Gang(
         name=names.dns_label(wrapper.name, suffix),
@@ -84,7 +84,7 @@ def gang_with(scheduler: GangScheduler, wrapper: AppWrapper, plan: Plan, config:
 
 
 def plan_gang(wrapper: AppWrapper, plan: Plan, config: Gangs) -> tuple[Gang | None, list[Finding]]:
-    """An obstacle is an error where the user asked for a gang. The admin's default steps aside."""
+    """An obstacle is an error if the user asked for a gang. A default gang is silently skipped."""
     asked = known.POD_GROUP.read(wrapper.metadata.annotations)
     choice = config.default if asked is None else asked
     if choice == NO_GANG:

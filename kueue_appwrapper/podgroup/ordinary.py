@@ -1,4 +1,4 @@
-"""Gangs for labelled pods outside any AppWrapper: who is in which group, and how large it is."""
+"""Gangs for labelled pods outside any AppWrapper: each pod's PodGroup, and that group's size."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings, no_requests
 
 LABEL = known.POD_GROUP.key
-"""Opts a pod in, and marks the groups that we keep."""
+"""The label that opts a pod in. It also marks the PodGroups that we manage."""
 SIZED_OWNERS = (("batch/v1", "Job"), ("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet"))
 KUEUE_GROUP_SIZE = f"{keys.KUEUE_PREFIX}pod-group-total-count"
 
@@ -61,7 +61,7 @@ class Group:
     settings: GangSettings
     owners: tuple[Ref, ...]
     shared: bool
-    """Its owners are its pods, as equals, so it goes with the last of them."""
+    """All of the pods own the PodGroup, so it is garbage-collected with the last of them."""
     notices: tuple[Notice, ...]
 
     def manifest(self) -> Manifest:
@@ -79,7 +79,7 @@ class Group:
         }
 
     def is_same_as(self, live: Manifest) -> bool:
-        """Volcano's controller may have made it first, for the same owner."""
+        """Whether `live` is this PodGroup. Volcano may have made it first, for the same owner."""
         if self.shared:
             return LABEL in map_at(live, "metadata", "labels")
         controller = controller_of(live)
@@ -101,33 +101,33 @@ class Group:
         return {"metadata": changes, "spec": spec}
 
     def _spec_changes(self, live: Manifest) -> Manifest:
-        """Volcano's controller makes a group without our settings, and with `minResources`."""
+        """Volcano's controller creates a PodGroup without our settings, and with `minResources`."""
         defaults = self.scheduler.spec(0, GangSettings())
         wanted = self.scheduler.spec(self.min_member, self.settings) | {"minResources": None}
         chosen = {key: v for key, v in wanted.items() if key not in defaults or defaults[key] != v}
         return {key: value for key, value in chosen.items() if live.get(key) != value}
 
     def _reference(self, owner: Ref) -> Manifest:
-        # Blocking the owner's deletion would need a right on every kind that owns pods.
+        # No blockOwnerDeletion, because it needs a permission on every kind that owns pods.
         reference = dict(zip(("apiVersion", "kind", "name", "uid"), owner, strict=True))
         return reference if self.shared else {**reference, "controller": True}
 
 
 def owner_group_name(uid: str) -> str:
-    """Volcano's own scheme, so that its controller and ours mean the same group."""
+    """Follows Volcano's naming, so that its controller and ours use the same PodGroup."""
     name = f"podgroup-{uid}"
     return name if names.is_dns_label(name) else f"podgroup-{names.digest(uid)}"
 
 
 def kueue_group_of(manifest: Manifest) -> str:
-    """Under fast admission a controller may add pods one at a time, so it sizes the gang."""
+    """The pod's Kueue pod group, unless fast admission lets its controller add pods one by one."""
     staged = text_at(manifest, "metadata", "annotations", _KUEUE_FAST_ADMISSION) == "true"
     named = text_at(manifest, "metadata", "labels", _KUEUE_GROUP)
     return "" if staged and controller_of(manifest) else named
 
 
 def group_name(manifest: Manifest) -> str:
-    """Empty for a lone pod that is not stored yet, and so has no UID."""
+    """The name of the pod's PodGroup. Empty for a lone pod that has no UID yet."""
     if shared := kueue_group_of(manifest):
         stem = shared if names.is_object_name(shared) else "kueue"
         return names.dns_label(stem, f"-gang-{names.digest(shared, length=5)}")
@@ -137,7 +137,7 @@ def group_name(manifest: Manifest) -> str:
 
 
 def member_of(manifest: Manifest) -> Member | None:
-    """None for a pod that the webhook passed over."""
+    """The pod as a gang member, or None if the webhook did not add it to a gang."""
     scheduler = SCHEDULERS.get(text_at(manifest, "metadata", "labels", LABEL))
     if scheduler is None:
         return None
@@ -154,14 +154,14 @@ def member_of(manifest: Manifest) -> Member | None:
 
 
 def release_patch(member: Member) -> Manifest:
-    """A strategic merge patch, which cannot undo what Kueue does to its own gates meanwhile."""
+    """Join the PodGroup and remove our gate. A strategic merge patch leaves Kueue's gates alone."""
     join = {member.scheduler.join_field: {member.scheduler.join_key: member.group}}
     gates = [{"name": keys.POD_GROUP_GATE, "$patch": "delete"}]
     return {"metadata": {"uid": member.pod.uid, **join}, "spec": {"schedulingGates": gates}}
 
 
 def newest_active_pod(members: Sequence[Member]) -> Member | None:
-    """The newest unfinished pod, whose settings count. Without one, no group is needed."""
+    """The newest active pod, whose settings apply. If there is none, no PodGroup is needed."""
     active = (member for member in members if member.pod.active)
     return max(active, key=lambda m: (m.pod.created_at, m.pod.name), default=None)
 
@@ -232,6 +232,6 @@ def _asked_size(lead: Member, owner: Manifest | None) -> int | None:
 
 
 def _admitted_alone(pod: Pod) -> bool:
-    """Kueue puts the pods of its other parents into groups, a moment after their creation."""
+    """Whether Kueue admits the pod alone. Pods of non-Deployment parents are grouped later."""
     ungrouped = pod.labels.get(_KUEUE_MANAGED) == "true" and _KUEUE_GROUP not in pod.labels
     return ungrouped and pod.annotations.get(_KUEUE_PARENT, "deployment") == "deployment"

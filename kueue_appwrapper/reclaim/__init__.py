@@ -1,1 +1,1 @@
-"""From components' progress to the quota that is safe to give back. No I/O."""
+"""Works out from the components' progress how much quota is safe to give back. No I/O."""

@@ -1,7 +1,7 @@
 """Kueue's `reclaimablePods`.
 
-Kueue gives reclaimed quota to others at once and never takes a count back. So only places that
-will never be filled again in this admission count, and none that a live pod still occupies.
+Kueue gives reclaimed quota to others at once and never lowers a count. So a pod is counted
+only if it is no longer running and no other pod will replace it during this admission.
 """
 
 from collections.abc import Iterable, Mapping
@@ -39,7 +39,7 @@ def spent_places(progress: Progress) -> dict[Place, int]:
         by_path = component.kind.spent(component.manifest, live) if live else {}
     room = max(component.size - progress.unfinished_pods, 0)
     if len(by_path) > 1 and sum(by_path.values()) > room:
-        # We cannot tell whose pod lingers.
+        # We cannot tell which pod set the unfinished pods belong to.
         return {}
     return {p.place: min(by_path.get(p.path, 0), p.requested, room) for p in component.pod_sets}
 
@@ -47,7 +47,7 @@ def spent_places(progress: Progress) -> dict[Place, int]:
 def reclaimable(
     progress: Iterable[Progress], workload: Workload, members: PodSetNames, setting: str
 ) -> dict[str, int]:
-    """The counts that the Workload should have, by PodSet. None is below its current one."""
+    """The Workload's wanted `reclaimablePods`, by PodSet. No count is lower than it is now."""
     current = workload.reclaimed
     if setting == "false":
         return current
@@ -66,7 +66,7 @@ def reclaimable(
             )
         )
     }
-    # With nothing left to run the verdict is moments away, and it frees everything.
+    # If nothing is left to run, the AppWrapper is about to end, which frees all of its quota.
     if not any(needed.values()):
         return current
     return counts if current or setting == "true" or _worthwhile(workload, counts) else {}
@@ -77,7 +77,7 @@ def _resources(workload: Workload, counts: Mapping[str, int]) -> Resources:
 
 
 def _worthwhile(workload: Workload, counts: Mapping[str, int]) -> bool:
-    """After any reclaim a retry must queue again, which a sliver of quota does not justify."""
+    """Whether enough quota is freed to justify that a retry would have to queue again."""
     whole = total((charge.requests, charge.count) for charge in workload.charges)
     freed = _resources(workload, counts)
     accelerators = [name for name in whole if is_accelerator(name)]

@@ -1,4 +1,4 @@
-"""The rights that a wrapper needs: its author's, so that no one gains any, and the operator's."""
+"""The RBAC rights that the operator needs, and those the author needs (to prevent escalation)."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol
@@ -25,13 +25,13 @@ class Served(Protocol):
 
 
 Discovery = Mapping[tuple[str, str], Served | None]
-"""By apiVersion and kind. None: the cluster has no such kind. Absent: it did not say."""
+"""By apiVersion and kind. None means no such kind; a missing key means that discovery failed."""
 
 
 class Need(NamedTuple):
     field: str
     rights: tuple[Right, ...]
-    """All on one resource."""
+    """All of these rights are on the same resource."""
 
 
 def kinds_in(review: Review) -> list[tuple[str, str]]:
@@ -59,7 +59,7 @@ def check_kinds(review: Review, discovery: Discovery) -> Iterator[Finding]:
 
 
 def template_needs(wrapper: AppWrapper) -> Iterator[Need]:
-    """The operator would copy these PodTemplates into objects that the author can read."""
+    """The author needs `get` on each referenced PodTemplate, because the operator copies it."""
     outside = referenced_templates(wrapper)
     for index, component in enumerate(wrapper.spec.components):
         for position, pod_set in enumerate(component.pod_sets or ()):
@@ -75,7 +75,7 @@ def user_needs(review: Review, namespace: str, discovery: Discovery) -> Iterator
         field, ref = f"{component.field}.template", component.ref
         if not (ref.api_version and ref.kind):
             continue
-        # Only who may create anything in the group is sure to be allowed a kind that comes later.
+        # The plural of a kind that is not installed is unknown, so require the whole API group.
         plural = served.plural if (served := discovery.get(ref[:2])) else "*"
         yield Need(field, (_right("create", ref.api_version, plural, namespace),))
         if component.has_indexed_pods:
@@ -85,7 +85,7 @@ def user_needs(review: Review, namespace: str, discovery: Discovery) -> Iterator
 def operator_needs(review: Review, namespace: str, discovery: Discovery) -> Iterator[Need]:
     def need(field: str, api_version: str, plural: str, patches: bool) -> Need:
         verbs = (*_MANAGE, "patch") if patches else _MANAGE
-        # One watch serves all namespaces.
+        # The operator lists and watches each kind across all namespaces.
         scoped = ((verb, "" if verb in _WATCHING else namespace) for verb in verbs)
         return Need(field, tuple(_right(v, api_version, plural, scope) for v, scope in scoped))
 

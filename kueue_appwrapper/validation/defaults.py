@@ -1,4 +1,4 @@
-"""What is filled into a new wrapper."""
+"""The defaults that the webhook fills into a new AppWrapper."""
 
 import re
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from kueue_appwrapper.workload.kueue import KueueSettings
 
 @dataclass(frozen=True)
 class Surroundings:
-    """The wrapper's namespace."""
+    """What defaulting needs to know about the AppWrapper's namespace."""
 
     labels: Mapping[str, str]
     has_default_queue: bool = False
@@ -38,7 +38,7 @@ def defaults(
     kueue: KueueSettings,
     around: Surroundings,
 ) -> Answer:
-    """The manifest has not met the CRD's schema yet, so it may have any shape."""
+    """Defaulting runs before the CRD's schema is checked, so `manifest` may have any shape."""
     labels = {keys.USER_LABEL: _as_label(user.name), keys.USER_ID_LABEL: _as_label(user.uid)}
     queue = queue_of(manifest) or kueue.default_queue(
         config.default_queue_name, around.labels, around.has_default_queue and is_ours(manifest)
@@ -59,6 +59,6 @@ def defaults(
 
 
 def _as_label(text: str) -> str:
-    """Upstream's rule, so that selectors written for it keep matching."""
+    """Make a label value by upstream's rule, so that existing selectors keep matching."""
     cut = text.encode(errors="replace")[: names.LABEL_LIMIT].decode(errors="replace")
     return re.sub(r"[^A-Za-z0-9_.-]", "_", cut).strip("-_.")

@@ -1,7 +1,7 @@
 """The objects that get a server-side dry run, and what its outcome means.
 
 A dry run happens before admission, with no owner and none of the other components. So only the
-API server's own word on the object's content refuses it. Anything else warns, or is dropped.
+API server's own validation of the content is an error. Other refusals warn, or are ignored.
 """
 
 import re
@@ -20,8 +20,8 @@ from kueue_appwrapper.validation.review import Review
 
 _UNKNOWN_FIELD = re.compile(r'unknown field "([^"]*)"')
 _BY_A_POLICY = re.compile(r"admission webhook \"|ValidatingAdmissionPolicy '")
-# In a namespace with a default queue, Kueue takes a dry run, which has no owner, for a job of its
-# own. It applies its rules for those, and its patch writes a null for some fields that are absent.
+# A dry-run object has no owner, so in a namespace with a default queue Kueue manages it as a job.
+# Kueue then applies its rules for jobs, and its patch writes null for some absent fields.
 _ONLY_IF_KUEUE_MANAGES_IT = re.compile(
     r"kueue.managed job|workerGroupSpecs: Too many|reserved for the head group", re.IGNORECASE
 )
@@ -32,7 +32,7 @@ _RETRYABLE_WORDS = (
     "error looking up service account",
     # Kueue gates a pod that has no owner yet.
     "schedulingGates have been cleared",
-    # The check of the operator's rights words this better.
+    # The check of the operator's rights reports this with a clearer message.
     "cannot create resource",
 )
 
@@ -55,7 +55,7 @@ class Refusal(Protocol):
 def dry_runs_of(
     wrapper: AppWrapper, review: Review, config: AppWrapperConfig, findings: Sequence[Finding]
 ) -> Iterator[DryRun]:
-    """Of each component that is complete, and has no error so far."""
+    """The dry runs for each component that has all of its pod templates and no error so far."""
     faulty = {found.field.partition("]")[0] for found in errors_in((*review.findings, *findings))}
     additions = review.gang.added_to(Additions()) if review.gang else Additions()
     for component in review.plan.components:
@@ -73,7 +73,7 @@ def dry_runs_of(
 
 
 def _unowned(field: str, manifest: Manifest) -> DryRun:
-    """Other webhooks look the owner up, and it is not stored yet."""
+    """Remove the owner reference: other webhooks look the owner up, and it is not stored yet."""
     manifest["metadata"].pop("ownerReferences", None)
     return DryRun(field, manifest)
 
@@ -103,7 +103,7 @@ def _invalid(dry_run: DryRun, refusal: Refusal) -> list[Finding]:
     for cause in refusal.causes or [{"message": refusal.message}]:
         inside, message = text_at(cause, "field"), text_at(cause, "message")
         field = dry_run.field if inside in ("", "<nil>") else f"{dry_run.field}.{inside}"
-        # The API server drops a user's own nulls, except in a list.
+        # The API server drops a user's nulls, except in a list, so any other came from a patch.
         patched = not inside.endswith("]") and any(words in message for words in _CAUSED_BY_A_PATCH)
         if not (patched or _is_retryable(message)):
             findings.append(
@@ -124,7 +124,7 @@ def _is_retryable(message: str) -> bool:
 
 
 def _shown(dry_run: DryRun, message: str) -> str:
-    """A refusal ends up in audit logs and CI output, and may quote what it refuses."""
+    """Hide the message for a Secret: it may quote the data, and ends up in audit and CI logs."""
     if dry_run.ref.kind == "Secret":
         return "the reason may quote the Secret, so get it from `kubectl create --dry-run=server`"
     return message

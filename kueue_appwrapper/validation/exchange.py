@@ -38,10 +38,10 @@ class Request:
 @dataclass(frozen=True)
 class Answer:
     findings: Sequence[Finding] = ()
-    """An error among them refuses the request."""
+    """If one of these is an error, the request is refused."""
     patch: Sequence[Manifest] = ()
     code: HTTPStatus = HTTPStatus.FORBIDDEN
-    """Of a refusal."""
+    """The status code to send if the request is refused."""
 
     @property
     def allowed(self) -> bool:
@@ -68,7 +68,7 @@ class Answer:
 
 
 def _lines(findings: Sequence[Finding]) -> list[str]:
-    """The API server drops a warning that holds a control character, and a terminal obeys it."""
+    """Escape control characters: the API server drops such warnings, and terminals act on them."""
     lines = [_printable(str(finding)) for finding in findings[:_MAX_SHOWN]]
     return lines + ([f"and {len(findings) - _MAX_SHOWN} more"] if findings[_MAX_SHOWN:] else [])
 

@@ -1,4 +1,4 @@
-"""Limits on a new wrapper, far above real use. They bound the work of every later check."""
+"""Limits on a new AppWrapper, far above real use. They bound the work of every later check."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at
 
-# etcd stores 1.5 MiB. The rest is for the status and for what an admission adds.
+# etcd stores up to 1.5 MiB. The remainder is for the status and for what an admission adds.
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 100
 MAX_COMPONENTS = 256
@@ -21,7 +21,7 @@ def check_limits(manifest: Manifest) -> Finding | None:
     components = dig(manifest, "spec", "components")
     if isinstance(components, list) and len(components) > MAX_COMPONENTS:
         problem = f"{len(components)} components are more than the limit of {MAX_COMPONENTS}"
-        return error("spec.components", f"{problem}: run like pods as a Job or a pod group")
+        return error("spec.components", f"{problem}: run identical pods as a Job or indexed pods")
     declared = sum(len(maps_at(c, "podSets")) for c in maps_at(manifest, "spec", "components"))
     if declared > MAX_DECLARED_POD_SETS:
         problem = f"{declared} podSets are more than the limit of {MAX_DECLARED_POD_SETS}"
@@ -37,7 +37,7 @@ def check_limits(manifest: Manifest) -> Finding | None:
         return error("spec", f"{size}: keep large data in a ConfigMap or a volume of its own")
     if text.count(keys.PREFIX.encode()) > MAX_OWN_ANNOTATIONS:
         return error("spec", f"it has more than {MAX_OWN_ANNOTATIONS} {keys.PREFIX} annotations")
-    # Most wrappers have too few brackets to be worth a walk.
+    # Most AppWrappers have too few brackets to be too deep, so the walk is skipped for them.
     if text.count(b"{") + text.count(b"[") > MAX_DEPTH and _is_too_deep(manifest):
         return too_deep
     return None

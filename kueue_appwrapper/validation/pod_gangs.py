@@ -31,7 +31,7 @@ def join_gang(pod: Manifest, config: Gangs) -> Answer:
         g for g in maps_at(pod, "spec", "schedulingGates") if g.get("name") != keys.POD_GROUP_GATE
     ]
     spec = {"schedulerName": wanted, "schedulingGates": [*gates, {"name": keys.POD_GROUP_GATE}]}
-    # A lone pod's group is named after its UID, so it joins when the gate is lifted.
+    # A lone pod has no UID yet to name its PodGroup after, so it joins when the gate is removed.
     join = {scheduler.join_key: name} if (name := ordinary.group_name(pod)) else {}
     joining = set_at(pod, ("metadata", scheduler.join_field), join)
     return Answer(patch=set_at(pod, ("spec",), spec) + joining)
@@ -57,4 +57,4 @@ def _check(pod: Manifest, wanted_scheduler: str) -> Iterator[Finding]:
     yield from known.check_annotations(known.Scope.WRAPPER, options, "metadata.annotations")
     if ordinary.kueue_group_of(pod) and not whole_number(text_at(given, ordinary.KUEUE_GROUP_SIZE)):
         field = f"metadata.annotations[{ordinary.KUEUE_GROUP_SIZE}]"
-        yield error(field, "a pod group needs its size here, as a whole number above 0")
+        yield error(field, "a Kueue pod group needs its size here, as a whole number above 0")

@@ -1,4 +1,4 @@
-"""Each pod template must parse strictly, because a typo in one is found only after the queue."""
+"""Checks pod templates strictly. Otherwise a typo would be found only after admission."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,7 +27,7 @@ def check_pod_templates(given: Component, planned: PlannedComponent) -> Iterator
 
 
 def _written_templates(given: Component, planned: PlannedComponent) -> dict[str, Manifest]:
-    """Those that the user wrote here, even where they are too broken to have been planned."""
+    """The pod templates written in the component, including those too broken to be planned."""
     paths = [path] if (path := planned.kind.traits.indexed_pods_path) else []
     with suppress(MalformedError):
         paths += [pod_set.path for pod_set in planned.kind.pod_sets(given.template)]

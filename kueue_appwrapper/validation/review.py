@@ -1,6 +1,6 @@
-"""Everything that can be said of a wrapper's spec without asking the cluster.
+"""The checks of an AppWrapper's spec that need no request to the cluster.
 
-The reconciler starts no wrapper that has an error here, so these rules hold with no webhook too.
+The reconciler starts no AppWrapper that has an error here, so they apply without the webhook too.
 """
 
 import re
@@ -90,5 +90,5 @@ def _check_pod_labels(wrapper: AppWrapper, component: PlannedComponent) -> Itera
         if labels.get(keys.WRAPPER_LABEL) not in (None, wrapper.label):
             yield error(f"{field}[{keys.WRAPPER_LABEL}]", "the operator sets this label: remove it")
         if component.kind.traits.is_pod and keys.POD_INDEX_LABEL in labels:
-            problem = "this label marks a pod group's member: remove it"
+            problem = "this label is reserved for indexed pods: remove it"
             yield refusal(f"{field}[{keys.POD_INDEX_LABEL}]", problem)

@@ -85,7 +85,7 @@ def _check_list(value: Any, item_type: str, field: str) -> Iterator[Finding]:
 def _hint(key: str, known: dict[str, str]) -> str:
     if spelling := nearest(key, known, cutoff=0.75):
         return f": did you mean {spelling}?"
-    # The commonest cause, in YAML that was indented by hand.
+    # Too little indentation is the most common cause in YAML that was written by hand.
     for name, type_ in known.items():
         if key in _table().get(type_.strip("[]"), ()):
             return f": if it belongs under {name}, indent it further"

@@ -1,7 +1,7 @@
-"""What may change in a stored wrapper.
+"""Checks an update of a stored AppWrapper.
 
-Only what changed is looked at, and nothing is parsed or planned. So a wrapper that today's rules
-would refuse can still be suspended, edited and deleted.
+Only changed fields are checked, and nothing is parsed or planned. So an AppWrapper that our rules
+would now refuse can still be suspended, edited and deleted.
 """
 
 from collections.abc import Iterator
@@ -17,12 +17,12 @@ from kueue_appwrapper.workload.compose import check_execution_time
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 
 _FIXED = "this cannot change: delete the AppWrapper and create it again"
-# Each costs a search for its nearest spelling.
+# Each unknown annotation costs a search for the nearest known spelling.
 _MAX_UNKNOWN_ANNOTATIONS = 20
 
 
 def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Iterator[Finding]:
-    """`default_queue` is the one that a new wrapper with no queue would get."""
+    """`default_queue` is the queue that a new AppWrapper would get if it named none."""
     yield from _check_components(old, new)
     if _changed(old, new, "spec", "managedBy"):
         yield error("spec.managedBy", _FIXED)
@@ -37,7 +37,7 @@ def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Itera
 
 
 def _changed(old: Manifest, new: Manifest, *path: str) -> bool:
-    """An empty text is an absent one, as it is to Go."""
+    """An empty string equals an absent field, as it does in Go."""
     return text_at(old, *path) != text_at(new, *path)
 
 
@@ -72,7 +72,7 @@ def _check_pod_sets(
 def _difference(old: Any, new: Any, field: str) -> str | None:
     """Where two values first differ. A merge patch drops nulls, so a null field is an absent one.
 
-    It keeps its own stack, because a stored wrapper may be nested deeper than Python recurses.
+    It keeps its own stack, because a stored AppWrapper may exceed Python's recursion limit.
     """
     pending = [(old, new, field)]
     while pending:
@@ -106,7 +106,7 @@ def _check_annotations(scope: Scope, old: Manifest, new: Manifest, owner: str) -
 
 
 def _check_kueue_labels(old: Manifest, new: Manifest, default_queue: str) -> Iterator[Finding]:
-    """Kueue holds its own integrations to these rules, but checks nothing of an external one."""
+    """Kueue enforces these rules for its own integrations, but not for an external one."""
     for part, key in QUEUEING_KEYS:
         if not _changed(old, new, "metadata", part, key):
             continue

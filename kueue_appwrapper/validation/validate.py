@@ -1,7 +1,7 @@
-"""Everything that can be said of a new wrapper without asking the cluster.
+"""The checks of a new AppWrapper that need no request to the cluster.
 
 The webhook and the command line both call this. Unlike the rules in `review`, the ones added here
-never apply to a stored wrapper, so they can grow stricter without failing a running job.
+never apply to a stored AppWrapper, so they can grow stricter without failing a running job.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -66,7 +66,7 @@ def is_mcad(manifest: Manifest) -> bool:
 
 
 def means_appwrapper(manifest: Manifest) -> bool:
-    """True also where its kind or its group is misspelt."""
+    """Whether the manifest is meant as an AppWrapper, even if its kind or group is misspelt."""
     kind = text_at(manifest, "kind")
     if not kind or group_of(text_at(manifest, "apiVersion")) == keys.GROUP:
         return dig(manifest, "spec", "components") is not None or bool(kind)
@@ -74,7 +74,7 @@ def means_appwrapper(manifest: Manifest) -> bool:
 
 
 def _check_other_api(manifest: Manifest) -> Finding | None:
-    """Where nothing else is worth saying."""
+    """An error for an MCAD AppWrapper or another kind, for which no other check is useful."""
     if is_mcad(manifest):
         return error(
             "apiVersion",
@@ -134,7 +134,7 @@ def _from_model(invalid: ValidationError) -> Iterator[Finding]:
 
 
 def _merged(first: tuple[Finding, ...], second: Iterable[Finding]) -> Iterator[Finding]:
-    """The shape check words a wrong type better than the model does."""
+    """Prefer the shape check's finding for a field: its message is clearer than the model's."""
     fields = {finding.field for finding in first}
     yield from first
     for finding in second:
@@ -160,7 +160,7 @@ def _check_spelling(ref: Ref, field: str) -> Iterator[Finding]:
 
 
 def _without_summaries(reviewed: Review, strict: tuple[Finding, ...]) -> Iterator[Finding]:
-    """The plan blames a whole pod template where the strict check has found the very field."""
+    """Drop the plan's error about a whole pod template if the strict check names the field."""
     summaries = {finding for finding in errors_in(reviewed.plan.findings) if not finding.waivable}
     for finding in reviewed.findings:
         inside = f"{finding.field}.spec."
@@ -190,7 +190,7 @@ def _check_queue(
 
 
 def _capped(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Errors are kept before warnings, so that the cap never turns a refusal into a pass."""
+    """Keep errors before warnings, so that the cap never makes an invalid manifest look valid."""
     errors: list[Finding] = []
     warnings: list[Finding] = []
     for finding in findings:

@@ -1,4 +1,4 @@
-"""Reading an admission: which template is in which PodSet, and what must be added to it."""
+"""Reads an admission: which pod set is in which PodSet, and what to add to its pod template."""
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -44,7 +44,7 @@ _TOPOLOGY_ASKED = tuple(
 
 
 def pod_set_names(workload: Workload, plan: Plan, status: Status) -> PodSetNames:
-    """A Workload that we did not compose, Kueue's or a prebuilt one, is matched by position."""
+    """Map pod sets to PodSets. Kueue's own Workloads and prebuilt ones are matched by position."""
     if recorded := workload.annotations.get(keys.POD_SET_MEMBERS):
         with suppress(ValueError, TypeError, AttributeError):
             members = orjson.loads(recorded)
@@ -87,7 +87,7 @@ def external_framework(ref: Ref) -> str:
 
 
 def is_hidden_from_kueue(ref: Ref, config: KueueConfig) -> bool:
-    """Kueue cannot tell that the pods of this component are queued already."""
+    """Whether Kueue cannot tell that this component's pods belong to a queued AppWrapper."""
     group = group_of(ref.api_version)
     known = group in _GROUPS_KUEUE_KNOWS or (group, ref.kind) in _KINDS_KUEUE_KNOWS
     return not known and external_framework(ref) not in config.external_frameworks
@@ -103,7 +103,7 @@ def admitted_infos(
     """`flavors` holds the spec of each assigned ResourceFlavor. Raises ConflictError.
 
     Kueue gives each pod at `queued_again` a Workload of its own, and refuses to start a pod that
-    names another. So those get our Workload's marks only if a topology assignment needs them.
+    names another. Those pods refer to our Workload only if a topology assignment needs it.
     """
     assignments = {assignment["name"]: assignment for assignment in workload.assignments}
     infos = {}

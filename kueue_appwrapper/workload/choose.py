@@ -1,4 +1,4 @@
-"""Chooses the way of queueing. This is the only code that tests the mode."""
+"""Chooses the `Queueing` subclass for an AppWrapper. No other code branches on the Kueue mode."""
 
 from collections.abc import Mapping
 
@@ -16,7 +16,7 @@ _WAYS: dict[Mode, type[Queued]] = {Mode.EXTERNAL: External, Mode.BUILTIN: Builti
 
 
 def way_in(mode: Mode) -> type[Queued]:
-    """For what depends on the mode alone, such as the rights that it needs."""
+    """The class for a mode, for facts that need no AppWrapper, such as the required RBAC rights."""
     return _WAYS[mode]
 
 

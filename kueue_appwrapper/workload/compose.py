@@ -1,4 +1,4 @@
-"""The Workload of a wrapper. Templates that are the same to the scheduler share a PodSet."""
+"""Builds an AppWrapper's Workload. Pod sets that the scheduler treats alike share a PodSet."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -75,7 +75,7 @@ def check_execution_time(label: str) -> Iterator[Finding]:
 
 
 def shared_pod_sets(plan: Plan) -> list[list[PlannedPodSet]]:
-    """The members of each PodSet, in the order of their first appearance."""
+    """The pod sets that share each PodSet, in the order of their first appearance."""
     shapes: dict[object, list[PlannedPodSet]] = {}
     pod_sets = list(plan.pod_sets())
     for pod_set in pod_sets:
@@ -141,8 +141,8 @@ def _topology_request(pod_set: PlannedPodSet) -> Manifest:
 class Composition:
     pod_sets: list[Manifest]
     annotations: dict[str, str]
-    """The Workload carries which template is in which PodSet, so that a release that would
-    compose it differently still reads its admission correctly."""
+    """These record which pod set is in which PodSet, so that an operator version that would
+    compose the Workload differently still reads its admission correctly."""
 
 
 def compose_pod_sets(wrapper: AppWrapper, plan: Plan) -> Composition:
@@ -198,7 +198,7 @@ def compose_workload(
 
 
 def check_composition(wrapper: AppWrapper, plan: Plan) -> Iterator[Finding]:
-    """What Kueue would refuse in any Workload."""
+    """Report labels and annotations that Kueue would refuse in either mode."""
     yield from check_execution_time(wrapper.metadata.labels.get(keys.MAX_EXEC_TIME_LABEL, ""))
     for pod_set in plan.pod_sets():
         try:

@@ -1,4 +1,4 @@
-"""What we need to know of the Kueue that we run beside."""
+"""The parts of Kueue's configuration that the operator depends on."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -92,7 +92,7 @@ def max_pod_sets(workload_crd: Manifest | None) -> int:
 
 @dataclass(frozen=True)
 class KueueSettings:
-    """How we and Kueue are set up, as decisions see it."""
+    """The operator's mode and Kueue's configuration, as input to the decision code."""
 
     mode: Mode = DEFAULT_MODE
     config: KueueConfig = field(default_factory=KueueConfig)
@@ -108,7 +108,7 @@ class KueueSettings:
     def default_queue(
         self, configured: str, namespace_labels: Mapping[str, str], has_default_queue: bool
     ) -> str:
-        """The queue for a wrapper that names none: the admin's, else the one called `default`."""
+        """The queue for an AppWrapper that names none: the admin's, or else `default`."""
         found = has_default_queue and self.config.manages(namespace_labels)
         return configured or (keys.DEFAULT_QUEUE if found else "")
 

@@ -13,6 +13,6 @@ def workload_name(wrapper_name: str, wrapper_uid: str) -> str:
 
 
 def wrapper_name_in(name: str, wrapper_uid: str) -> str | None:
-    """The wrapper that a Workload of this name was made for, if its hash proves one."""
+    """The AppWrapper's name within a Workload's name, or None if the hash does not match."""
     candidate = name[len(_WORKLOAD_PREFIX) : -6]
     return candidate if workload_name(candidate, wrapper_uid) == name else None

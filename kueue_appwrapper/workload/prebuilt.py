@@ -1,4 +1,4 @@
-"""A prebuilt Workload is one that someone made before the AppWrapper, which names it."""
+"""A prebuilt Workload is created by someone else in advance, and the AppWrapper names it."""
 
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper

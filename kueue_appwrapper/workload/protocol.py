@@ -38,7 +38,7 @@ class References:
 
 @dataclass(frozen=True)
 class Queueing(ABC):
-    """One AppWrapper's standing with Kueue at one moment. Each way of queueing is a subclass."""
+    """One AppWrapper's current state in Kueue. Each way of queueing is a subclass."""
 
     wrapper: AppWrapper
     plan: Plan
@@ -71,32 +71,32 @@ class Queueing(ABC):
 
     @property
     def paused(self) -> Cause | None:
-        """Why nothing may be created, though what is running may go on."""
+        """Why nothing new may be created. What is already running may continue."""
         return Cause(reasons.MODE_MISMATCH, self.kueue.mismatch) if self.kueue.mismatch else None
 
     @property
     def has_left_the_queue(self) -> bool:
-        """A hold has taken effect, so Kueue will not admit it."""
+        """Whether a hold has taken effect, so that Kueue will not admit the AppWrapper."""
         return self.workload is None or keys.PARKED in self.workload.annotations
 
     @abstractmethod
     def reason_to_wait(self) -> Cause | None:
-        """Why it may not start."""
+        """Why the AppWrapper may not start."""
 
     @abstractmethod
     def reason_to_stop(self) -> Cause | None:
-        """Why it may not go on."""
+        """Why the AppWrapper may not keep running."""
 
     def reason_to_requeue(self) -> Cause | None:
-        """Why the current admission cannot carry a new attempt."""
+        """Why a new attempt cannot use the current admission."""
         return None
 
     def reason_to_fail(self) -> Cause | None:
-        """Why no admission could ever start it."""
+        """Why no admission could ever start the AppWrapper."""
         return None
 
     def missing_flavor(self) -> Cause | None:
-        """Why its pods cannot be given what the admission assigns."""
+        """The cause to report if a ResourceFlavor that the admission assigns does not exist."""
         return None
 
     @abstractmethod
@@ -115,7 +115,7 @@ class Queueing(ABC):
         return self._patch_wrapper([put("/metadata/labels", labels)] if queue else [])
 
     def mark_started(self, infos: Mapping[Place, PodSetInfo] | None = None) -> list[Write]:
-        """Add our finalizer, and show the admission in the spec. Without `infos`, those stay."""
+        """Add our finalizer and record the admission. Without `infos`, `podSetInfos` is kept."""
         finalizers, steps = self.wrapper.metadata.finalizers, self._admission_steps(infos)
         if keys.WRAPPER_FINALIZER not in finalizers:
             steps.insert(0, put("/metadata/finalizers", [*finalizers, keys.WRAPPER_FINALIZER]))
@@ -126,11 +126,11 @@ class Queueing(ABC):
         return []
 
     def workload_writes(self) -> list[Write]:
-        """Bring the Workload into line with the stored status."""
+        """The writes that make the Workload agree with the AppWrapper's stored status."""
         return []
 
     def reclaim(self, counts: Mapping[str, int]) -> list[Write]:
-        """Give back the quota of this many pods in each PodSet, if that is news and possible."""
+        """Set the Workload's `reclaimablePods`, if the counts changed and the mode allows it."""
         return []
 
     def discard_workloads(self) -> list[Write]:

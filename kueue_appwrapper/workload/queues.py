@@ -15,22 +15,22 @@ QUEUEING_KEYS = (
 
 
 def names_a_queue(wrapper: AppWrapper) -> bool:
-    """By its label, or through a prebuilt Workload."""
+    """Whether the AppWrapper has a queue label or a prebuilt Workload."""
     return bool(wrapper.queue or prebuilt_name(wrapper))
 
 
 def local_queue_of(wrapper: AppWrapper, workload: Workload | None) -> str:
-    """A prebuilt Workload names its own queue. Empty where that Workload was not read."""
+    """The LocalQueue's name. A prebuilt Workload's own queue applies once we have read it."""
     if prebuilt_name(wrapper) and workload:
         return text_at(workload.spec, "queueName")
     return wrapper.queue
 
 
 def queue_is_named_in(wrapper: AppWrapper) -> str:
-    """Where to correct the name of its queue. Empty where that is the AppWrapper's label."""
+    """Where the user corrects the queue's name. Empty if that is the AppWrapper's label."""
     return "spec.queueName in the prebuilt Workload" if prebuilt_name(wrapper) else ""
 
 
 def given_workload_name(wrapper: AppWrapper) -> str:
-    """The name that the AppWrapper gives for its Workload. Without one, a label finds it."""
+    """The Workload name that the AppWrapper specifies. If empty, a label finds the Workload."""
     return prebuilt_name(wrapper)

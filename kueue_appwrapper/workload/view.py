@@ -1,4 +1,4 @@
-"""A Workload as the cluster has it, without its templates."""
+"""A Workload as it is stored in the cluster, without its pod templates."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -31,7 +31,7 @@ _KEPT_STATUS = (
 
 @dataclass(frozen=True, slots=True)
 class Charge:
-    """One PodSet."""
+    """What one PodSet is charged: its pod count, and the requests of each pod."""
 
     name: str
     count: int
@@ -45,7 +45,7 @@ class Workload:
     version: str
     controller: Ref | None
     wrapper: Ref | None
-    """The AppWrapper that it is for, known even after an orphaning delete."""
+    """The AppWrapper that the Workload belongs to, known even after an orphaning delete."""
     finalizers: tuple[str, ...]
     deleting: bool
     annotations: Mapping[str, str]
@@ -81,7 +81,7 @@ class Workload:
 
     @property
     def admitted(self) -> bool:
-        """Its pods may run."""
+        """Whether the Workload's pods may run."""
         ended = self.evicted or self.finished or self.deleting or not self.active
         return self.reserved and self.holds("Admitted") and not ended
 
@@ -107,7 +107,7 @@ class Workload:
 def workload_of(manifest: Manifest) -> Workload:
     metadata, controller = manifest["metadata"], controller_of(manifest)
     wrapper = _wrapper_of(manifest, controller)
-    # Of other frameworks' Workloads, which may be many, we need only know that they are taken.
+    # Other frameworks may have many Workloads. We keep only the metadata that shows the owner.
     of_interest = manifest if wrapper or not controller else {}
     spec, status = map_at(of_interest, "spec"), map_at(of_interest, "status")
     annotations = map_at(of_interest, "metadata", "annotations")

@@ -53,7 +53,7 @@ def finish(workload: Workload, reason: str, message: str, now: float) -> Patch:
 
 
 def report_readiness(workload: Workload, ready: bool, now: float) -> Patch | None:
-    """Kueue reads no condition as `WaitForStart`, so that write is saved."""
+    """Kueue treats an absent PodsReady condition as `WaitForStart`, so we skip that write."""
     old = workload.condition("PodsReady")
     if ready == (old.get("status") == "True"):
         return None
@@ -79,7 +79,7 @@ def release_evicted(workload: Workload, now: float) -> Patch:
 def release_to_requeue(workload: Workload, message: str, now: float) -> Patch:
     status = _released(workload, message, now)
     if workload.checks:
-        # What the checks prepared was for the reservation that ends here.
+        # The admission checks applied to the quota reservation that ends here, so reset them.
         pending = {"state": "Pending", "message": message, "lastTransitionTime": format_time(now)}
         status["admissionChecks"] = [{"name": c["name"]} | pending for c in workload.checks]
     return _patch(workload, status=status)
@@ -102,7 +102,7 @@ def _released(workload: Workload, message: str, now: float, *more: _Change) -> M
 
 
 def park(workload: Workload, parked: bool) -> Patch:
-    """The mark tells our deactivation from Kueue's or an admin's."""
+    """Deactivate or reactivate. The annotation shows that we did it, not Kueue or an admin."""
     mark = {keys.PARKED: "true" if parked else None}
     return _patch(workload, {"annotations": mark}, spec={"active": not parked})
 
@@ -130,7 +130,7 @@ def follow_priority(workload: Workload, priority: Priority | None) -> Patch | No
 def follow_wrapper(
     workload: Workload, wrapper: AppWrapper, composition: Composition
 ) -> Patch | None:
-    """Only for a Workload that holds no quota."""
+    """Update the queue, the time limit and the PodSets. The Workload must hold no quota."""
     wanted = {
         "queueName": wrapper.queue or workload.spec.get("queueName"),
         "maximumExecutionTimeSeconds": max_execution_time(wrapper),

@@ -1,4 +1,4 @@
-"""One AppWrapper around some manifests."""
+"""Builds one AppWrapper around a list of manifests."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -19,7 +19,7 @@ from kueue_appwrapper.wrap.exported import strip_object, strip_pod_template
 _WRAPPER_LABELS = (keys.PRIORITY_LABEL, *(key for part, key in QUEUEING_KEYS if part == "labels"))
 _WRAPPER_ANNOTATION_PREFIXES = (keys.PREFIX, f"provreq.{keys.KUEUE_PREFIX}")
 _COMPONENT_ANNOTATIONS = {a.key for a in known.ALL if a.scope is known.Scope.COMPONENT}
-# Those that tutorials put in one file with a job. The webhook refuses every cluster-scoped kind.
+# Set-up kinds that tutorials put in a job's file. The webhook refuses every cluster-scoped kind.
 _CLUSTER_SCOPED = {
     "": ("Namespace", "PersistentVolume"),
     "apiextensions.k8s.io": ("CustomResourceDefinition",),
@@ -41,7 +41,7 @@ class PodSetRequest:
 
 @dataclass(frozen=True)
 class Request:
-    """What is given here wins over what the manifests say."""
+    """The user's options. They override the values in the manifests."""
 
     name: str = ""
     namespace: str = ""
@@ -55,7 +55,7 @@ class Request:
 class Wrapped:
     manifest: Manifest
     findings: tuple[Finding, ...]
-    """Component N is manifest N."""
+    """In a finding's field, component N stands for input manifest N."""
 
 
 def wrap(
@@ -102,7 +102,7 @@ def _unwrappable(
 
 
 def _component(template: Manifest, request: Request) -> Manifest:
-    """Takes the annotations that belong on the component out of its template."""
+    """Build a component, and move component-scoped annotations from the template to it."""
     given = map_at(template, "metadata", "annotations")
     annotations = {
         key: given.pop(key)
@@ -134,7 +134,7 @@ def _unused_pod_sets(request: Request, manifests: Sequence[Manifest]) -> Iterato
 
 
 class _Metadata:
-    """The wrapper's metadata, gathered from the request and the manifests."""
+    """The AppWrapper's metadata, gathered from the request and the manifests."""
 
     def __init__(self, request: Request, first: Manifest) -> None:
         name = request.name or text_at(first, "metadata", "name")

@@ -36,7 +36,7 @@ _TOKEN_VOLUME = "kube-api-access-"
 
 
 def strip_object(manifest: Manifest) -> None:
-    """Changes it in place. A field that people also write goes only if the object was stored."""
+    """Edits in place. A field that users also set is removed only if the object was stored."""
     metadata = map_at(manifest, "metadata")
     stored = bool(metadata.get("uid") or metadata.get("resourceVersion"))
     match manifest.get("apiVersion"), manifest.get("kind"):
@@ -57,7 +57,7 @@ def strip_object(manifest: Manifest) -> None:
 
 
 def strip_pod_template(template: Manifest) -> None:
-    """Kueue's marks would have the pods queued a second time, or gated for ever."""
+    """Remove Kueue's metadata and gates, which would queue the pods again or gate them for ever."""
     _drop(map_at(template, "metadata"), ("creationTimestamp",))
     _strip_labels(template, _ADDED_LABELS, _ADDED_ANNOTATIONS)
     if template.get("metadata") == {}:

@@ -1,6 +1,6 @@
-"""External mode: we make the Workload, and tell Kueue how it goes.
+"""External mode: the operator creates the Workload and keeps its status up to date.
 
-Every write follows from the AppWrapper's stored status, so a crash between two loses nothing.
+Every write follows from the AppWrapper's stored status, so a crash between writes is safe.
 """
 
 from collections.abc import Iterator, Mapping
@@ -81,7 +81,7 @@ class External(Queued):
         return [] if self.paused else self._patch_wrapper(steps)
 
     def _admission_steps(self, infos: Mapping[Place, PodSetInfo] | None) -> list[Manifest]:
-        """Here `spec.suspend` only reports the admission, so an edit of it is put right."""
+        """In this mode `spec.suspend` only reports the admission, so a user's edit is reverted."""
         spec = self.wrapper.spec
         steps = [put("/spec/suspend", False)] if spec.suspend else []
         for planned, given in zip(self.plan.components, spec.components, strict=True):
@@ -111,7 +111,7 @@ class External(Queued):
 
     def _obtain(self) -> list[Write]:
         wrapper, references = self.wrapper, self.references
-        # What is charged must be what is stored, because that is what will run.
+        # Charge only for PodTemplates that are stored in the status, because those will run.
         stored = references.pod_templates == (wrapper.status.pod_templates or {})
         if not (wrapper.queue and stored) or references.missing_priority or self.refusals:
             return []
@@ -141,7 +141,7 @@ class External(Queued):
         return self._follow(workload)
 
     def _follow(self, workload: Workload) -> list[Write]:
-        """Pass on changed labels and a new composition, as far as Kueue allows them now."""
+        """Copy changed labels and PodSets to the Workload, as far as Kueue allows that now."""
         if workload.deleting or self.spec_obstacle:
             return []
         references, change = self.references, None

@@ -1,4 +1,4 @@
-"""What holds for every AppWrapper that Kueue admits, whoever makes its Workload."""
+"""Behaviour shared by every AppWrapper that Kueue admits, whoever creates its Workload."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -44,11 +44,11 @@ class Queued(Queueing):
 
     @abstractmethod
     def _fits(self, workload: Workload, names: PodSetNames) -> bool:
-        """The Workload charges for exactly what we would create."""
+        """Whether the Workload charges for exactly the pods that we would create."""
 
     @cached_property
     def workload(self) -> Workload | None:
-        """Of several, the one that holds quota, or else the one that fits."""
+        """If there are several, prefer the one that holds quota, then one that matches the plan."""
         if len(self.workloads) < 2:
             return next(iter(self.workloads), None)
 
@@ -133,13 +133,13 @@ class Queued(Queueing):
         return idle and not self.has_unfinished_pods
 
     def _park(self, workload: Workload) -> list[Write]:
-        """An AppWrapper that cannot run leaves the queue, so that it is given no quota to waste."""
+        """Deactivate the Workload of an AppWrapper that cannot run, so that it gets no quota."""
         waiting = self.wrapper.status.phase in WAITING_PHASES and self._pods_are_gone
         if not waiting or workload.deleting:
             return []
         parked = keys.PARKED in workload.annotations
         if workload.finished or (not workload.active and not parked):
-            # Kueue may never run this one again, so a hold makes way for a new one.
+            # Kueue may never run this Workload again, so a hold deletes it to allow a new one.
             if self.held and not prebuilt_name(self.wrapper):
                 return [Delete(workload.ref)]
             return [writes.park(workload, True)] if self.held and not parked else []
