@@ -24,7 +24,7 @@ POLICIES = [
 
 
 @pytest.mark.parametrize(("annotations", "field", "want"), POLICIES)
-def test_annotations_over_defaults_and_under_ceilings(annotations, field, want):
+def test_annotations_override_defaults_and_are_capped_by_ceilings(annotations, field, want):
     assert getattr(policy_of(ours(**annotations), settings()), field) == want
 
 

@@ -50,7 +50,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("data", SAVED.values(), ids=SAVED)
-def test_files_as_people_save_them(data):
+def test_encoding_and_layout_do_not_change_the_objects_read(data):
     assert read(data) == [JOB]
 
 
@@ -109,7 +109,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize(("data", "line", "words"), REFUSED.values(), ids=REFUSED)
-def test_refused_with_the_line(data, line, words):
+def test_a_bad_file_is_refused_with_the_line_of_its_error(data, line, words):
     with pytest.raises(FileError) as raised:
         read(data)
     assert words in raised.value.message
@@ -143,7 +143,7 @@ LINES = {
 
 
 @pytest.mark.parametrize(("field", "line"), LINES.items(), ids=LINES)
-def test_the_line_of_a_field(field, line):
+def test_a_field_is_reported_at_its_own_or_nearest_written_line(field, line):
     assert documents(LINED)[0].line_of(field) == line
 
 

@@ -38,7 +38,7 @@ def pod(phase, *mains, sidecar=None, init=None, policy="Never", grace=None, **st
 
 
 def verdict(found):
-    """Whom it blames, its exit codes, and any disruption."""
+    """The container that is blamed, the pod's exit codes, and any disruption."""
     blamed = found.failure if found.failure and not found.killed else None
     words = f"{blamed.container or 'pod'} {blamed.reason}" if blamed else ""
     return words, () if found.killed else found.exit_codes, found.disruption
@@ -99,11 +99,11 @@ VERDICTS = {
 
 
 @pytest.mark.parametrize(("found", "want"), VERDICTS.values(), ids=VERDICTS)
-def test_verdict(found, want):
+def test_a_pod_status_is_read_as_a_failure_a_disruption_or_neither(found, want):
     assert verdict(found) == want
 
 
-def test_a_restart_in_place_is_dated_and_is_no_crash():
+def test_a_restart_after_a_reboot_records_its_time_and_is_not_a_crash():
     found = pod("Running", (RUNNING, REBOOTED), policy="Always")
 
     assert (found.restarted_by_node_at, found.restarted) == (NOW, False)

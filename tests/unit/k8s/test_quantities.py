@@ -1,4 +1,4 @@
-"""What the scheduler reckons that a pod requests."""
+"""A pod's total requests, as the scheduler computes them."""
 
 import pytest
 
@@ -15,13 +15,13 @@ def sidecar(cpu):
 
 
 CASES = {
-    "a large init container": ({"initContainers": [init("5"), init("3")]}, 5),
-    "sidecars": ({"initContainers": [sidecar("1"), sidecar("3")]}, 6),
-    "an init container after a sidecar": ({"initContainers": [sidecar("1"), init("5")]}, 6),
-    "an init container before a sidecar": ({"initContainers": [init("5"), sidecar("1")]}, 5),
-    "overhead": ({"initContainers": [init("5")], "overhead": {"cpu": "1"}}, 6),
-    "a pod-level request": ({"resources": {"requests": {"cpu": "7"}}}, 7),
-    "a pod-level limit": ({"resources": {"limits": {"cpu": "7"}}}, 2),
+    "the largest init container sets the peak": ({"initContainers": [init("5"), init("3")]}, 5),
+    "sidecars are added": ({"initContainers": [sidecar("1"), sidecar("3")]}, 6),
+    "earlier sidecars add to an init": ({"initContainers": [sidecar("1"), init("5")]}, 6),
+    "later sidecars add to no init": ({"initContainers": [init("5"), sidecar("1")]}, 5),
+    "overhead is added": ({"initContainers": [init("5")], "overhead": {"cpu": "1"}}, 6),
+    "a pod-level request wins": ({"resources": {"requests": {"cpu": "7"}}}, 7),
+    "a pod-level limit is no request": ({"resources": {"limits": {"cpu": "7"}}}, 2),
 }
 
 

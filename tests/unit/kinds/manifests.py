@@ -1,4 +1,4 @@
-"""The kinds that only the tables need."""
+"""Manifests of the kinds that only table-driven tests need."""
 
 from tests.builders import resource, template
 

@@ -29,8 +29,8 @@ WAITING_LAUNCHER = {"launcherCreationPolicy": "WaitForWorkersReady"}
 COUNTS = {
     "Pod": (pod(), [(1, 1)]),
     "Job": (job(), [(1, 1)]),
-    "Job in waves": (job(parallelism=2, completions=8), [(2, 2)]),
-    "Job with spare parallelism": (job(parallelism=9, completions=3), [(3, 3)]),
+    "a Job counts its parallelism": (job(parallelism=2, completions=8), [(2, 2)]),
+    "completions cap a Job's parallelism": (job(parallelism=9, completions=3), [(3, 3)]),
     "an explicit 0 is not the default": (job(parallelism=0), [(0, 0)]),
     "Deployment": (deployment(replicas=3), [(3, 3)]),
     "ReplicaSet": (deployment(kind="ReplicaSet"), [(1, 1)]),
@@ -38,20 +38,20 @@ COUNTS = {
         deployment(kind="ReplicationController", replicas=2) | {"apiVersion": "v1"},
         [(2, 2)],
     ),
-    "ordered StatefulSet": (stateful_set(replicas=3), [(3, 1)]),
+    "an ordered StatefulSet starts with one pod": (stateful_set(replicas=3), [(3, 1)]),
     "parallel StatefulSet": (stateful_set(replicas=3, podManagementPolicy="Parallel"), [(3, 3)]),
-    "JobSet with dependsOn": (STAGED, [(2, 2), (4, 0)]),
-    "JobSet in order": (
+    "a JobSet's dependent Jobs start later": (STAGED, [(2, 2), (4, 0)]),
+    "an in-order JobSet starts with its first entry": (
         job_set("s", stage("a"), stage("b"), startupPolicy={"startupPolicyOrder": "InOrder"}),
         [(1, 1), (1, 0)],
     ),
-    "JobSet with exclusive topology": (EXCLUSIVE, [(6, 2)]),
+    "exclusive topology starts one pod per Job": (EXCLUSIVE, [(6, 2)]),
     "PyTorchJob, roles in any case": (pytorch(worker=3, master=None), [(1, 1), (3, 3)]),
-    "elastic with no autoscaler": (
+    "an elastic job with no autoscaler counts its replicas": (
         pytorch({"elasticPolicy": {"maxReplicas": 8}}, Worker=2),
         [(2, 2)],
     ),
-    "elastic with one": (
+    "an elastic job with an autoscaler counts maxReplicas": (
         pytorch({"elasticPolicy": {"maxReplicas": 8, "metrics": [{}]}}, Worker=2),
         [(8, 2)],
     ),
@@ -64,9 +64,9 @@ COUNTS = {
     "JAXJob": (roles("JAXJob", "jaxReplicaSpecs", Worker=4), [(4, 4)]),
     "MPIJob workers default to none": (mpi(Launcher=None, Worker=None), [(1, 1), (0, 0)]),
     "MPIJob whose launcher waits": (mpi(WAITING_LAUNCHER, Launcher=1, Worker=2), [(1, 0), (2, 2)]),
-    "Ray hosts": (ray_cluster(replicas=2, numOfHosts=4), [(1, 1), (8, 8)]),
+    "numOfHosts multiplies Ray pods": (ray_cluster(replicas=2, numOfHosts=4), [(1, 1), (8, 8)]),
     "Ray replicas are clamped": (ray_cluster(minReplicas=2, maxReplicas=5), [(1, 1), (2, 2)]),
-    "Ray autoscaling": (
+    "an autoscaling Ray group counts maxReplicas": (
         ray_cluster(True, replicas=1, maxReplicas=5, numOfHosts=2),
         [(1, 1), (10, 2)],
     ),
@@ -78,8 +78,8 @@ COUNTS = {
     ),
     "RayService": (ray_service(replicas=2), [(1, 1), (2, 2)]),
     "LeaderWorkerSet": (leader_worker_set(), [(2, 2), (4, 4)]),
-    "whose workers wait": (leader_worker_set(startupPolicy="LeaderReady"), [(2, 2), (4, 0)]),
-    "with no leader template": (leader_worker_set(False, startupPolicy="LeaderReady"), [(6, 2)]),
+    "LeaderReady workers wait": (leader_worker_set(startupPolicy="LeaderReady"), [(2, 2), (4, 0)]),
+    "leaders use workerTemplate": (leader_worker_set(False, startupPolicy="LeaderReady"), [(6, 2)]),
     "Volcano Job": (
         volcano_job({"replicas": 2}, {"replicas": 3, "dependsOn": {"name": ["a"]}}, {}),
         [(2, 2), (3, 0), (0, 0)],
@@ -88,7 +88,7 @@ COUNTS = {
 
 
 @pytest.mark.parametrize(("manifest", "want"), COUNTS.values(), ids=COUNTS)
-def test_counts(manifest, want):
+def test_each_kind_counts_its_peak_and_initial_pods(manifest, want):
     found = reviewed(wrapper("w", manifest))
 
     assert found.findings == ()
@@ -154,7 +154,7 @@ VERDICTS = [
 
 
 @pytest.mark.parametrize(("manifest", "status", "want"), VERDICTS)
-def test_verdicts(manifest, status, want):
+def test_each_kinds_status_gives_its_verdict(manifest, status, want):
     verdict = kind(manifest).verdict(manifest | {"status": status})
 
     assert (verdict and verdict.succeeded) is want
@@ -167,8 +167,8 @@ def labelled(make, key, *values, **fields):
 ROLE, NODE_TYPE = "training.kubeflow.org/job-role", "ray.io/node-type"
 WORKER_INDEX = "leaderworkerset.sigs.k8s.io/worker-index"
 EXPECTED = {
-    "a Job's last wave": (job(parallelism=3, completions=7), {"succeeded": 6}, [], 1),
-    "before the Job has counted": (job(parallelism=2, completions=2), {}, [succeeded()], 1),
+    "only the last completion is due": (job(parallelism=3, completions=7), {"succeeded": 6}, [], 1),
+    "an uncounted success counts": (job(parallelism=2, completions=2), {}, [succeeded()], 1),
     "failed indexes do not return": (
         job(parallelism=4, completions=4, completionMode="Indexed"),
         {"completedIndexes": "0-1", "failedIndexes": "3"},
@@ -181,19 +181,19 @@ EXPECTED = {
         [running()],
         1,
     ),
-    "a Job that is about to succeed": (job(parallelism=3), true("SuccessCriteriaMet"), [], 0),
-    "one about to fail is never ready": (job(parallelism=3), true("FailureTarget"), [], 1),
-    "an ordered StatefulSet": (stateful_set(replicas=5), {"availableReplicas": 2}, [], 3),
-    "a JobSet's first stage": (STAGED, {}, [], 2),
-    "its second": (STAGED, {"replicatedJobsStatus": [{"name": "a", "succeeded": 1}]}, [], 4),
-    "a worker that is done": (pytorch(Master=1, Worker=2), {}, [succeeded()], 2),
-    "a launcher that waits": (
+    "a succeeding Job expects no pods": (job(parallelism=3), true("SuccessCriteriaMet"), [], 0),
+    "a Job about to fail is never ready": (job(parallelism=3), true("FailureTarget"), [], 1),
+    "ordered sets expect one more pod": (stateful_set(replicas=5), {"availableReplicas": 2}, [], 3),
+    "a JobSet expects only its first stage at the start": (STAGED, {}, [], 2),
+    "stage 2 is next": (STAGED, {"replicatedJobsStatus": [{"name": "a", "succeeded": 1}]}, [], 4),
+    "a succeeded worker is not expected": (pytorch(Master=1, Worker=2), {}, [succeeded()], 2),
+    "a waiting MPI launcher is not expected yet": (
         mpi(WAITING_LAUNCHER, Launcher=1, Worker=2),
         {},
         labelled(running, ROLE, "worker", ready=True),
         2,
     ),
-    "and is due": (
+    "an MPI launcher is expected once its workers are ready": (
         mpi(WAITING_LAUNCHER, Launcher=1, Worker=2),
         {},
         labelled(running, ROLE, "worker", "worker", ready=True),
@@ -205,19 +205,19 @@ EXPECTED = {
         labelled(failed, ROLE, "worker"),
         2,
     ),
-    "no submitter before the cluster": (
+    "a RayJob's submitter is not expected before its cluster is up": (
         ray_job(replicas=2),
         {"jobDeploymentStatus": "Initializing"},
         [],
         3,
     ),
-    "a RayJob that has scaled down": (
+    "a RayJob that has scaled down expects fewer workers": (
         ray_job(None, True, replicas=4, minReplicas=1, maxReplicas=9),
         {"jobDeploymentStatus": "Running"},
         labelled(running, NODE_TYPE, "head", "worker"),
         3,
     ),
-    "one of two leaders is ready": (
+    "only the workers of a ready leader are expected": (
         leader_worker_set(startupPolicy="LeaderReady"),
         {},
         labelled(running, WORKER_INDEX, "0", ready=True),

@@ -46,47 +46,47 @@ def referring(times, padding):
 
 # The components, the counts that are charged, and the one finding, if any.
 CASES = {
-    "a right declaration": ([component(job(parallelism=2), pod_set(replicas=2))], [2], None),
-    "a wrong one": (
+    "a right count is accepted": ([component(job(parallelism=2), pod_set(replicas=2))], [2], None),
+    "a wrong count warns": (
         [component(job(parallelism=3), pod_set(replicas=2))],
         [3],
         ("warning", "charged for 3"),
     ),
-    "a partial one": (
+    "an undeclared pod set warns and is charged": (
         [component(pytorch(Master=1, Worker=2), pod_set(MASTER))],
         [1, 2],
         ("warning", "is not declared"),
     ),
-    "a path with no pods": (
+    "a path with no pods is an error": (
         [component(job(), pod_set("template.spec"))],
         [1],
         ("error", "use template.spec.template"),
     ),
     "a path twice": ([component(job(), pod_set(), pod_set())], [1], ("error", "declared twice")),
-    "a count that is text": ([job(parallelism="2")], [], ("error", "expected a count")),
-    "a CronJob": ([cron_job()], [], ("error", "on a schedule")),
-    "a declared CronJob": (
+    "a count that is text is an error": ([job(parallelism="2")], [], ("error", "expected a count")),
+    "an undeclared CronJob is an error": ([cron_job()], [], ("error", "on a schedule")),
+    "a declared CronJob warns": (
         [component(cron_job(), pod_set(CRON_PATH, 2))],
         [2],
         ("warning", "cannot be counted"),
     ),
-    "a TrainJob": (
+    "an undeclared TrainJob is an error": (
         [resource("trainer.kubeflow.org/v1alpha1", "TrainJob", "x")],
         [],
         ("error", "training runtime"),
     ),
-    "an unbounded autoscaler that upstream infers": (
+    "an unbounded autoscaler that upstream accepts only warns": (
         [ray_cluster(True, replicas=3)],
         [1, 3],
         ("warning", "maxReplicas"),
     ),
-    "one that it does not": ([ray_service(True)], [1, 1], ("error", "maxReplicas")),
+    "an unbounded RayService is an error": ([ray_service(True)], [1, 1], ("error", "maxReplicas")),
     "a RayJob on another cluster": (
         [resource("ray.io/v1", "RayJob", "x", spec={"clusterSelector": {"a": "b"}})],
         [],
         ("error", "clusterSelector"),
     ),
-    "an unknown kind with pods": (
+    "an unknown kind with undeclared pods is an error": (
         [WIDGET],
         [],
         ("error", f"{WIDGET_PATH} looks like a pod template"),
@@ -105,12 +105,12 @@ CASES = {
         [3],
         ("warning", "charged for 3"),
     ),
-    "a count read from the template": (
+    "replicasPath gives the count": (
         [component(WIDGET, pod_set(WIDGET_PATH, replicasPath="template.spec.size"))],
         [4],
         None,
     ),
-    "from nowhere": (
+    "a replicasPath that does not exist is an error": (
         [
             job(),
             component(service(), retain="true"),
@@ -119,7 +119,7 @@ CASES = {
         [1, 1],
         ("error", "nothing at template.x"),
     ),
-    "a reference to a sibling": (
+    "a pod set may refer to a PodTemplate component": (
         [
             pod_template("shape"),
             component(resource("v1", "Pod", "p"), pod_set("template", podTemplateRef="shape")),
@@ -127,23 +127,23 @@ CASES = {
         [1],
         None,
     ),
-    "many references": (referring(100, padding=10_000), [1] * 100, None),
-    "too many to a large template": (
+    "many small references are accepted": (referring(100, padding=10_000), [1] * 100, None),
+    "too many references to a large template are an error": (
         referring(100, padding=200_000),
         [1] * 100,
         ("error", "use smaller PodTemplates"),
     ),
-    "too many tasks": ([volcano_job(*[{}] * 129)], [], ("error", "limit of 128")),
-    "no pods at all": ([service()], [], ("error", "nothing to queue")),
-    "retained pods": ([component(job(), retain="true")], [1], ("error", "outlive their quota")),
-    "one name twice": ([job(), job()], [1, 1], ("error", "rename one")),
-    "a server beside a job": ([job(), deployment()], [1, 1], ("warning", "never finishes")),
-    "a marked one": ([job(), component(deployment(), completion="ignore")], [1, 1], None),
+    "too many tasks are an error": ([volcano_job(*[{}] * 129)], [], ("error", "limit of 128")),
+    "an AppWrapper with no pods is an error": ([service()], [], ("error", "nothing to queue")),
+    "no retained pods": ([component(job(), retain="true")], [1], ("error", "outlive their quota")),
+    "a duplicate name is an error": ([job(), job()], [1, 1], ("error", "rename one")),
+    "a server beside a job warns": ([job(), deployment()], [1, 1], ("warning", "never finishes")),
+    "a helper is accepted": ([job(), component(deployment(), completion="ignore")], [1, 1], None),
 }
 
 
 @pytest.mark.parametrize(("components", "counts", "finding"), CASES.values(), ids=CASES)
-def test_plan(components, counts, finding):
+def test_components_are_charged_and_problems_are_reported(components, counts, finding):
     found = reviewed(wrapper("w", *components))
 
     assert [p.requested for p in found.plan.pod_sets()] == counts
@@ -153,9 +153,9 @@ def test_plan(components, counts, finding):
 
 
 @pytest.mark.parametrize(
-    "name", ["a wrong one", "a declared CronJob", "a count read from the template"]
+    "name", ["a wrong count warns", "a declared CronJob warns", "replicasPath gives the count"]
 )
-def test_strict_kinds_refuses(name):
+def test_strict_kinds_turns_warnings_into_errors(name):
     found = reviewed(wrapper("w", *CASES[name][0]), strictKinds=True)
 
     assert [(f.severity.value, "strictKinds" in f.message) for f in found.findings] == [
@@ -163,7 +163,7 @@ def test_strict_kinds_refuses(name):
     ]
 
 
-def test_filling_references_leaves_the_wrapper_as_it_is():
+def test_filling_references_does_not_modify_the_appwrapper():
     whole = parsed(wrapper("w", *referring(2, padding=1)))
     before = whole.dump()
 
@@ -204,7 +204,7 @@ def test_the_submitter_is_written_out_so_that_our_label_reaches_it():
 
 
 @pytest.mark.parametrize(("own", "want"), [({}, "admins"), ({"schedulerName": "mine"}, "mine")])
-def test_the_admins_scheduler_fills_only_a_gap(own, want):
+def test_the_admins_scheduler_applies_only_if_none_is_named(own, want):
     assert (
         rendered(pod(pods=template(**own)), schedulerName="admins")["spec"]["schedulerName"] == want
     )

@@ -20,24 +20,24 @@ from tests.unit.situations import reviewed, running, started, succeeded, with_st
 JOINED = job(pods=template(labels={"scheduling.x-k8s.io/pod-group": "mine"}))
 BY_HAND = resource("scheduling.x-k8s.io/v1alpha1", "PodGroup", "mine")
 SIZES = {
-    "across components": ([job(parallelism=2), pod()], 3),
-    "an ordered StatefulSet": ([stateful_set(replicas=5)], 1),
-    "no submitter": ([ray_job(replicas=2)], 3),
-    "no helper": ([job(), component(deployment(), completion="ignore")], 1),
-    "a Volcano Job that is left out": (
+    "pods of all components are summed": ([job(parallelism=2), pod()], 3),
+    "an ordered StatefulSet counts one pod": ([stateful_set(replicas=5)], 1),
+    "a RayJob's submitter is not counted": ([ray_job(replicas=2)], 3),
+    "a helper is not counted": ([job(), component(deployment(), completion="ignore")], 1),
+    "a Volcano Job that opts out is not counted": (
         [job(), component(volcano_job({"replicas": 2}), podGroup="none")],
         1,
     ),
-    "the API server's default is no choice of scheduler": (
+    "default-scheduler in a template does not prevent a gang": (
         [job(pods=template(schedulerName="default-scheduler"))],
         1,
     ),
-    "no pods, no group": ([job(parallelism=0)], None),
+    "no pods means no PodGroup": ([job(parallelism=0)], None),
 }
 
 
 @pytest.mark.parametrize(("components", "size"), SIZES.values(), ids=SIZES)
-def test_size(components, size):
+def test_min_member_counts_the_pods_that_start_together(components, size):
     gang = reviewed(wrapper("w", *components), podGroup={"default": "volcano"}).gang
 
     assert (gang and gang.min_member) == size
@@ -52,7 +52,7 @@ OBSTACLES = {
 
 
 @pytest.mark.parametrize("words", OBSTACLES)
-def test_the_default_steps_aside_and_an_annotation_is_refused(words):
+def test_an_obstacle_skips_a_default_gang_and_refuses_a_requested_one(words):
     by_default = reviewed(wrapper("w", *OBSTACLES[words]), podGroup={"default": "volcano"})
     asked = reviewed(wrapper("w", *OBSTACLES[words], podGroup="volcano"))
 
@@ -67,7 +67,7 @@ def test_the_default_steps_aside_and_an_annotation_is_refused(words):
         ({"podGroup": "volcano", "podGroupMinMember": 2}, "can never be met"),
     ],
 )
-def test_refusals(annotations, words):
+def test_invalid_gang_annotations_are_refused(annotations, words):
     (finding,) = reviewed(wrapper("w", stateful_set(replicas=3), **annotations)).findings
 
     assert (finding.severity.value, words in finding.message) == ("error", True)

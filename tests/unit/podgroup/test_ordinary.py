@@ -49,34 +49,34 @@ def asking(size):
 
 # The sizes are for coscheduling and for Volcano.
 SIZES = {
-    "a Job's first wave": (waves(0), {}, (3, 3), []),
-    "fewer completions than places": (job(parallelism=5, completions=2), {}, (2, 2), []),
-    "a last wave, where Volcano counts what succeeded": (waves(6), {"succeeded": 6}, (1, 3), []),
-    "the same once those pods are deleted": (waves(6), {}, (1, 1), []),
+    "a new Job's gang is its parallelism": (waves(0), {}, (3, 3), []),
+    "completions cap a Job's gang": (job(parallelism=5, completions=2), {}, (2, 2), []),
+    "only Volcano counts succeeded pods": (waves(6), {"succeeded": 6}, (1, 3), []),
+    "deleted succeeded pods are not counted": (waves(6), {}, (1, 1), []),
     "pods succeed before the Job counts them": (waves(0), {"succeeded": 5}, (2, 3), []),
-    "a ReplicaSet": (replica_set(4), {}, (4, 4), []),
-    "scaled to nothing": (replica_set(0), {}, (1, 1), []),
-    "an ordered StatefulSet": (
+    "a ReplicaSet's gang is its replicas": (replica_set(4), {}, (4, 4), []),
+    "minMember is at least 1": (replica_set(0), {}, (1, 1), []),
+    "an ordered StatefulSet's gang is one pod": (
         stateful_set(replicas=4) | {"status": {"availableReplicas": 2}},
         {},
         (1, 1),
         [],
     ),
-    "a parallel one": (stateful_set(replicas=4, podManagementPolicy="Parallel"), {}, (4, 4), []),
-    "an annotation on the pod": (replica_set(4), asking(2), (2, 2), []),
-    "one on the owner": (replica_set(4, ours(podGroupMinMember=3)), {}, (3, 3), []),
-    "Volcano's own": (
+    "a parallel set": (stateful_set(replicas=4, podManagementPolicy="Parallel"), {}, (4, 4), []),
+    "the pod's annotation sets the size": (replica_set(4), asking(2), (2, 2), []),
+    "the owner's annotation applies": (replica_set(4, ours(podGroupMinMember=3)), {}, (3, 3), []),
+    "Volcano's own annotation applies only to Volcano": (
         replica_set(4, {"scheduling.volcano.sh/group-min-member": "2"}),
         {},
         (4, 2),
         [],
     ),
-    "more than can be met": (replica_set(4), asking(9), (4, 4), ["GangTooLarge"]),
-    "an owner that we cannot size": (WIDGET, {}, (1, 1), ["GangOfOne"]),
-    "the same with an annotation": (WIDGET, asking(4) | {"succeeded": 1}, (3, 4), []),
-    "a lone pod": (None, {}, (1, 1), []),
-    "a Kueue pod group": (None, KUEUE_GROUP | {"succeeded": 1}, (3, 4), []),
-    "admitted one by one": (
+    "too large a size is capped and warns": (replica_set(4), asking(9), (4, 4), ["GangTooLarge"]),
+    "an unknown owner gets a gang of one and a warning": (WIDGET, {}, (1, 1), ["GangOfOne"]),
+    "an annotation sizes an unknown owner": (WIDGET, asking(4) | {"succeeded": 1}, (3, 4), []),
+    "a lone pod is a gang of one": (None, {}, (1, 1), []),
+    "a Kueue pod group uses its total count": (None, KUEUE_GROUP | {"succeeded": 1}, (3, 4), []),
+    "pods that Kueue admits one by one get a gang of one": (
         replica_set(4),
         {"labels": {K + "managed": "true"}},
         (1, 1),
@@ -86,7 +86,7 @@ SIZES = {
 
 
 @pytest.mark.parametrize(("owner", "given", "sizes", "reasons"), SIZES.values(), ids=SIZES)
-def test_size(owner, given, sizes, reasons):
+def test_min_member_follows_the_owner_and_the_annotations(owner, given, sizes, reasons):
     groups = [planned(owner, scheduler, **given) for scheduler in ("coscheduling", "volcano")]
     assert tuple(group.min_member for group in groups) == sizes
     assert [notice.reason for notice in groups[0].notices] == reasons
@@ -133,10 +133,10 @@ def test_any_kueue_group_has_a_valid_name_of_its_own():
 
 
 MEMBERSHIP = {
-    "released into our group": ({"annotations": {VOLCANO_JOIN: "podgroup-42"}}, True),
-    "in a group written by hand": ({"annotations": {VOLCANO_JOIN: "mine"}}, False),
-    "made before the webhook was there": ({}, False),
-    "wrapped, and grouped by Volcano": (
+    "a pod in our PodGroup is a member": ({"annotations": {VOLCANO_JOIN: "podgroup-42"}}, True),
+    "a pod in another PodGroup is not a member": ({"annotations": {VOLCANO_JOIN: "mine"}}, False),
+    "a pod that the webhook never saw is not a member": ({}, False),
+    "an AppWrapper's pod that Volcano grouped is not a member": (
         {"annotations": {VOLCANO_JOIN: "podgroup-42"}, "labels": {WRAPPER_LABEL: "w"}},
         False,
     ),
@@ -144,7 +144,7 @@ MEMBERSHIP = {
 
 
 @pytest.mark.parametrize(("given", "expected"), MEMBERSHIP.values(), ids=MEMBERSHIP)
-def test_which_ungated_pods_are_members(given, expected):
+def test_an_ungated_pod_is_a_member_only_if_it_joined_our_group(given, expected):
     assert (member_of(manifest_of(job(), schedulingGates=[], **given)) is not None) == expected
 
 

@@ -52,44 +52,44 @@ COMPLETE = {"conditions": conditions(Complete="Done")}
 MPI_DONE = {"conditions": conditions(Succeeded="Done")}
 AVAILABLE = component(deployment(), successCondition="condition=Available")
 CASES = {
-    "a tenth": (tail(1), [1]),
-    "less than a tenth": (tail(1, size=11), None),
-    "unless asked for": (tail(1, size=11, reclaim="true"), [1]),
-    "or already begun": (
+    "a tenth of the quota is reclaimed": (tail(1), [1]),
+    "less than a tenth is not reclaimed": (tail(1, size=11), None),
+    "reclaim=true reclaims less than a tenth": (tail(1, size=11, reclaim="true"), [1]),
+    "once reclaiming has begun, any amount is reclaimed": (
         with_workload(tail(2, size=50), status={"reclaimablePods": [{"name": "w-0", "count": 1}]}),
         [2],
     ),
-    "switched off": (tail(5, reclaim="false"), None),
-    "builtin mode": (tail(5, setup=KueueSettings(Mode.BUILTIN)), None),
-    "an early wave frees nothing": (tail(2, size=2, completions=8), None),
-    "the last one does": (tail(7, size=2, completions=8), [1]),
-    "parallelism above completions": (tail(1, size=9, completions=3), [1]),
-    "failed indexes": (
+    "reclaim=false reclaims nothing": (tail(5, reclaim="false"), None),
+    "builtin mode reclaims nothing": (tail(5, setup=KueueSettings(Mode.BUILTIN)), None),
+    "nothing is reclaimed while later pods need it": (tail(2, size=2, completions=8), None),
+    "a Job's last pods free the quota they do not need": (tail(7, size=2, completions=8), [1]),
+    "parallelism above completions is not reclaimed": (tail(1, size=9, completions=3), [1]),
+    "failed indexes are reclaimed": (
         tail({"completedIndexes": "0-1", "failedIndexes": "5"}, completionMode="Indexed"),
         [3],
     ),
-    "a lingering pod keeps its place": (tail(2, running("a"), terminating("b"), size=3), [1]),
+    "a terminating pod is not reclaimed": (tail(2, running("a"), terminating("b"), size=3), [1]),
     "a count never falls": (
         with_workload(tail(1), status={"reclaimablePods": [{"name": "w-0", "count": 4}]}),
         None,
     ),
-    "a finished replicated Job": (stages(), [2]),
-    "of a JobSet that may restart": (stages(failurePolicy={"maxRestarts": 1}), None),
-    "or restart without limit": (
+    "a finished replicated Job is reclaimed": (stages(), [2]),
+    "a JobSet that may restart reclaims nothing": (stages(failurePolicy={"maxRestarts": 1}), None),
+    "a JobSet that may restart without limit reclaims nothing": (
         stages(failurePolicy={"rules": [{"action": "RestartJobSetAndIgnoreMaxRestarts"}]}),
         None,
     ),
-    "a finished component": (beside(job(), status=COMPLETE), [1]),
+    "a finished component is reclaimed": (beside(job(), status=COMPLETE), [1]),
     "CPU alone does not count beside GPUs": (
         beside(job(), status=COMPLETE, other=job("b", template(gpus=1))),
         None,
     ),
-    "an MPIJob whose workers run on": (
+    "a finished MPIJob is not reclaimed while its workers run": (
         beside(mpi(Launcher=1, Worker=2), running(), status=MPI_DONE),
         None,
     ),
-    "and once they have stopped": (beside(mpi(Launcher=1, Worker=2), status=MPI_DONE), [1, 2]),
-    "a server that met its condition could make pods": (
+    "a stopped MPIJob is reclaimed": (beside(mpi(Launcher=1, Worker=2), status=MPI_DONE), [1, 2]),
+    "a server that met its successCondition is not reclaimed": (
         beside(AVAILABLE, status={"conditions": conditions(Available="Yes")}),
         None,
     ),
@@ -107,5 +107,5 @@ CASES = {
 
 
 @pytest.mark.parametrize(("seen", "want"), CASES.values(), ids=CASES)
-def test_reclaim(seen, want):
+def test_only_quota_that_is_never_needed_again_is_reclaimed(seen, want):
     assert reported(seen) == want

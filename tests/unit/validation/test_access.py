@@ -28,28 +28,28 @@ def summary(needs):
 
 
 CASES = {
-    "a Job": (wrapper(), ["create jobs"], [f"{MANAGE} jobs"]),
+    "a Job needs rights on Jobs": (wrapper(), ["create jobs"], [f"{MANAGE} jobs"]),
     "a Job that deletes itself needs our finalizer": (
         wrapper("w", job(ttlSecondsAfterFinished=0)),
         ["create jobs"],
         [f"{MANAGE} patch jobs"],
     ),
-    "a pod group makes pods": (
+    "indexed pods need rights on pods": (
         wrapper("w", pod_group()),
         ["create podtemplates", "create pods"],
         [f"{MANAGE} podtemplates", f"{MANAGE} patch pods"],
     ),
-    "a gang is the operator's own doing": (
+    "only the operator needs rights on PodGroups": (
         wrapper(podGroup="volcano"),
         ["create jobs"],
         [f"{MANAGE} jobs", f"{MANAGE} patch podgroups"],
     ),
-    "an absent kind could be anything in its group": (wrapper("w", WIDGET), ["create *"], []),
+    "an uninstalled kind needs its whole API group": (wrapper("w", WIDGET), ["create *"], []),
 }
 
 
 @pytest.mark.parametrize(("manifest", "of_user", "of_operator"), CASES.values(), ids=CASES)
-def test_needs(manifest, of_user, of_operator):
+def test_the_author_and_the_operator_need_rights_on_what_is_created(manifest, of_user, of_operator):
     review = checked(manifest).review
     assert summary(access.user_needs(review, "team", DISCOVERY)) == of_user
     assert summary(access.operator_needs(review, "team", DISCOVERY)) == of_operator
@@ -61,7 +61,7 @@ def test_where_discovery_fails_the_user_needs_the_whole_group():
     assert list(access.check_kinds(review, {})) == []
 
 
-def test_only_a_template_outside_the_wrapper_must_be_readable():
+def test_only_a_template_outside_the_appwrapper_must_be_readable():
     def referring(name):
         return component(resource("batch/v1", "Job", name, spec={}), pod_set(podTemplateRef=name))
 

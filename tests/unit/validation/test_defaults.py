@@ -28,37 +28,37 @@ def with_spec(manifest, **fields):
 
 UNQUEUED = wrapper(queue=None)
 QUEUES = {
-    "a queued wrapper is suspended": (wrapper(), {}, "user-queue", True),
-    "also against its author's word": (with_spec(wrapper(), suspend=False), {}, "user-queue", True),
-    "no queue, no suspension": (UNQUEUED, {}, None, None),
-    "the namespace's default queue": (UNQUEUED, {"has_default_queue": True}, "default", True),
-    "the admin's queue comes before it": (
+    "a queued AppWrapper is suspended": (wrapper(), {}, "user-queue", True),
+    "suspend: false is overridden": (with_spec(wrapper(), suspend=False), {}, "user-queue", True),
+    "an AppWrapper with no queue is not suspended": (UNQUEUED, {}, None, None),
+    "the default LocalQueue is used": (UNQUEUED, {"has_default_queue": True}, "default", True),
+    "the admin's queue wins over the namespace's": (
         UNQUEUED,
         {"has_default_queue": True, "config": ADMINS},
         "admins",
         True,
     ),
     "the author's queue comes first": (wrapper(), {"config": ADMINS}, "user-queue", True),
-    "an empty label is no way around": (
+    "an empty queue label still gets the default": (
         wrapper(labels={K + "queue-name": ""}),
         {"config": ADMINS},
         "admins",
         True,
     ),
-    "Kueue manages jobs with no queue": (UNQUEUED, {"setup": EVERYTHING}, None, True),
-    "a namespace that Kueue ignores": (wrapper(), {"setup": ELSEWHERE}, "user-queue", None),
-    "builtin Kueue suspends it itself": (
+    "manageJobsWithoutQueueName suspends it": (UNQUEUED, {"setup": EVERYTHING}, None, True),
+    "an ignored namespace is not suspended": (wrapper(), {"setup": ELSEWHERE}, "user-queue", None),
+    "builtin mode leaves suspending to Kueue": (
         wrapper(),
         {"setup": KueueSettings(mode=Mode.BUILTIN)},
         "user-queue",
         None,
     ),
-    "another controller's": (with_spec(wrapper(), managedBy="other"), {}, "user-queue", None),
+    "managedBy skips suspend": (with_spec(wrapper(), managedBy="other"), {}, "user-queue", None),
 }
 
 
 @pytest.mark.parametrize(("manifest", "given", "queue", "suspend"), QUEUES.values(), ids=QUEUES)
-def test_queue_and_suspension(manifest, given, queue, suspend):
+def test_defaulting_sets_the_queue_and_suspends_what_kueue_admits(manifest, given, queue, suspend):
     result = defaulted(manifest, **given)
     assert result["metadata"]["labels"].get(K + "queue-name") == queue
     assert result["spec"].get("suspend") == suspend
@@ -79,7 +79,7 @@ def test_the_user_label_is_overwritten_with_a_valid_value(name, label):
 
 
 @pytest.mark.parametrize(("queue", "kept"), [("user-queue", False), (None, True)])
-def test_pod_set_infos_stay_only_on_an_unqueued_wrapper(queue, kept):
+def test_pod_set_infos_stay_only_on_an_unqueued_appwrapper(queue, kept):
     manifest = wrapper(queue=queue)
     manifest["spec"]["components"][0]["podSetInfos"] = [{"labels": {"a": "b"}}]
     assert ("podSetInfos" in defaulted(manifest)["spec"]["components"][0]) == kept

@@ -15,7 +15,7 @@ def dry_runs(*components):
     return list(dry_runs_of(checked.wrapper, checked.review, AppWrapperConfig(), checked.findings))
 
 
-def test_each_component_and_a_groups_first_member_is_tried_with_no_owner():
+def test_each_component_and_the_first_indexed_pod_is_tried_with_no_owner():
     found = dry_runs(job(), pod_group())
     assert [str(trial.ref) for trial in found] == ["Job job", "PodTemplate group", "Pod group-0"]
     assert not any("ownerReferences" in trial.manifest["metadata"] for trial in found)
@@ -23,8 +23,8 @@ def test_each_component_and_a_groups_first_member_is_tried_with_no_owner():
 
 UNTRIED = {
     "a Role": resource("rbac.authorization.k8s.io/v1", "Role", "role"),
-    "a nested wrapper, which would call us again": wrapper("inner"),
-    "one whose template is missing": component(
+    "a nested AppWrapper, which would call our webhook again": wrapper("inner"),
+    "a component whose PodTemplate is missing": component(
         resource("batch/v1", "Job", "other", spec={}), pod_set(podTemplateRef="absent")
     ),
 }

@@ -52,7 +52,7 @@ UNTOUCHED = {
 
 
 @pytest.mark.parametrize(("manifest", "severities"), UNTOUCHED.values(), ids=UNTOUCHED)
-def test_pods_that_are_passed_over_or_refused(manifest, severities):
+def test_a_pod_that_cannot_join_a_gang_is_skipped_or_refused(manifest, severities):
     answer = join_gang(manifest, Gangs())
     assert [finding.severity.value for finding in answer.findings] == severities
     assert not answer.patch

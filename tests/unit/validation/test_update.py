@@ -45,9 +45,9 @@ def outcome(old, *steps, default_queue=""):
 
 
 PASSING = {
-    "a finalizer goes, despite a malformed annotation": change("metadata", "finalizers"),
+    "removing a finalizer despite a bad annotation": change("metadata", "finalizers"),
     "Kueue unsuspends": change("spec", "suspend"),
-    "Kueue injects": first("podSetInfos", to=[{"labels": {"a": "b"}}]),
+    "Kueue sets podSetInfos": first("podSetInfos", to=[{"labels": {"a": "b"}}]),
     "a merge patch drops a null": first("template", "metadata", "creationTimestamp"),
     "1 is written as 1.0": first("template", "spec", "parallelism", to=1.0),
     "a count of 1 is left out": first("podSets", 0, "replicas"),
@@ -55,16 +55,16 @@ PASSING = {
     "someone else's annotation": first("annotations", "example.com/note", to="hello"),
     "the retry limit": annotation("retryLimit", to="9"),
     "a hold": annotation("hold", to="true"),
-    "a malformed annotation goes": annotation("deleteAfterSuccessDuration"),
+    "removing a malformed annotation": annotation("deleteAfterSuccessDuration"),
     "the priority": label(K + "priority-class", to="high"),
     "the queue": label(QUEUE, to="other"),
-    "the queue goes where there is no default": label(QUEUE),
+    "removing the queue if there is no default": label(QUEUE),
     "the time limit": label(K + "max-exec-time-seconds", to="60"),
 }
 
 
 @pytest.mark.parametrize("step", PASSING.values(), ids=PASSING)
-def test_what_may_change(step):
+def test_an_allowed_update_is_accepted(step):
     assert outcome(stored(), step) == []
 
 
@@ -95,7 +95,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize(("field", "step"), REFUSED.items(), ids=REFUSED)
-def test_what_may_not(field, step):
+def test_a_change_to_an_immutable_field_is_refused(field, step):
     assert outcome(stored(), step) == [("error", field)]
 
 
@@ -116,7 +116,7 @@ def test_the_queue_label_stays_where_there_is_a_default():
     assert outcome(stored(), label(QUEUE), default_queue="default") == expected
 
 
-def test_a_wrapper_nested_deeper_than_python_recurses_can_lose_its_finalizer():
+def test_a_very_deeply_nested_appwrapper_can_lose_its_finalizer():
     def deep():
         manifest = stored()
         inner = manifest["spec"]["components"][0]["template"]

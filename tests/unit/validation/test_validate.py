@@ -50,7 +50,7 @@ ACCEPTED = {
     "numbers as quantities": with_container(resources={"limits": {"cpu": 2, "memory": 1.5e9}}),
     "a named port": with_container(livenessProbe={"tcpSocket": {"port": "http"}}),
     "a status, which is dropped": b.wrapper() | {"status": {"phase": 7}},
-    "a pod group": b.wrapper("w", b.pod_group()),
+    "indexed pods": b.wrapper("w", b.pod_group()),
     "a template that is only referred to": b.wrapper(
         "w", b.component(b.job(template=None), b.pod_set(podTemplateRef="shape"))
     ),
@@ -58,7 +58,7 @@ ACCEPTED = {
 
 
 @pytest.mark.parametrize("manifest", ACCEPTED.values(), ids=ACCEPTED)
-def test_accepted(manifest):
+def test_a_valid_appwrapper_is_accepted(manifest):
     assert findings(manifest) == ()
 
 
@@ -104,12 +104,12 @@ REFUSED = {
         "remove the quotes",
     ),
     "a component's name": (b.wrapper("w", b.job("a_b")), f"{TEMPLATE}.metadata.name", "not a name"),
-    "an empty group": (
+    "an apiVersion with an empty group": (
         b.wrapper("w", b.pod() | {"apiVersion": "/v1"}),
         f"{TEMPLATE}.apiVersion",
         "group/version",
     ),
-    "a Pod that would pass for a pod group's member": (
+    "a Pod with the label of an indexed pod": (
         b.wrapper("w", b.pod(pods=b.template(labels={b.A + "pod-index": "0"}))),
         f"{TEMPLATE}.metadata.labels[{b.A}pod-index]",
         "remove it",
@@ -129,12 +129,12 @@ REFUSED = {
         f"{PODS}.spec.containers[0].env[0].value",
         "put it in quotes",
     ),
-    "a malformed quantity, said once": (
+    "a malformed quantity, reported once": (
         with_container(resources={"requests": {"memory": "4GB"}}),
         f"{PODS}.spec.containers[0].resources.requests[memory]",
         'found "4GB"',
     ),
-    "misspelt containers, said once": (
+    "misspelt containers, reported once": (
         b.wrapper("w", b.job(pods={"spec": {"contianers": []}})),
         f"{PODS}.spec.contianers",
         "did you mean containers?",
@@ -180,7 +180,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize(("manifest", "field", "words"), REFUSED.values(), ids=REFUSED)
-def test_refused(manifest, field, words):
+def test_an_invalid_appwrapper_is_refused_with_the_field_and_a_fix(manifest, field, words):
     (found,) = findings(manifest)
     assert (found.severity, found.field) == (Severity.ERROR, field)
     assert words in found.message
@@ -336,7 +336,7 @@ def test_any_json_gives_findings(value):
 
 @settings(deadline=None, max_examples=300)
 @given(st.sampled_from(_seeds()), st.sampled_from(Mode), st.data())
-def test_any_edits_of_a_wrapper_give_findings(seed, mode, data):
+def test_any_edits_of_an_appwrapper_give_findings(seed, mode, data):
     manifest = copy.deepcopy(seed)
     for _ in range(data.draw(st.integers(1, 3))):
         slots = list(_slots(manifest))

@@ -17,30 +17,30 @@ def composed(manifest, labels=()):
 
 
 SHARING = {
-    "images and commands do not matter": (
+    "different images and commands share a PodSet": (
         [pod("a"), job("b", template("other"), parallelism=2)],
         [3],
     ),
-    "nor does the spelling of a quantity": ([pod("a"), pod("b", template(cpu="1000m"))], [2]),
-    "requests do": ([pod("a"), pod("b", template(cpu="2")), pod("c")], [2, 1]),
-    "so does placement": ([pod("a"), pod("b", template(nodeSelector={"x": "y"}))], [1, 1]),
-    "and a sidecar": (
+    "equal quantities share a PodSet": ([pod("a"), pod("b", template(cpu="1000m"))], [2]),
+    "different requests do not share": ([pod("a"), pod("b", template(cpu="2")), pod("c")], [2, 1]),
+    "node selectors must match": ([pod("a"), pod("b", template(nodeSelector={"x": "y"}))], [1, 1]),
+    "a sidecar and an init container do not share": (
         [
             pod("a", template(initContainers=[container()])),
             pod("b", template(initContainers=[container(restartPolicy="Always")])),
         ],
         [1, 1],
     ),
-    "two racks must not become one": (
+    "pod sets with topology requests do not share": (
         [pod(name, template(annotations=RACK)) for name in "ab"],
         [1, 1],
     ),
-    "nor two sets of ranks": ([job(name, **INDEXED) for name in "ab"], [1, 1]),
+    "pod sets with ranks do not share": ([job(name, **INDEXED) for name in "ab"], [1, 1]),
 }
 
 
 @pytest.mark.parametrize(("components", "counts"), SHARING.values(), ids=SHARING)
-def test_sharing(components, counts):
+def test_pod_sets_share_a_podset_only_if_scheduled_alike(components, counts):
     assert [p["count"] for p in composed(wrapper("w", *components))["spec"]["podSets"]] == counts
 
 

@@ -23,7 +23,7 @@ def templates(result):
     return [component["template"] for component in result.manifest["spec"]["components"]]
 
 
-def test_it_takes_the_first_name_and_leaves_the_manifests_alone():
+def test_wrap_takes_the_first_name_and_does_not_modify_its_input():
     job = b.job("train", b.template(labels={"a": "b"}))
     result = wrapped(job, b.service())
     assert result.findings == ()
@@ -31,12 +31,12 @@ def test_it_takes_the_first_name_and_leaves_the_manifests_alone():
     assert templates(result) == [job, b.service()]
 
 
-def test_it_takes_a_prefix_for_a_name():
+def test_wrap_uses_generate_name_if_there_is_no_name():
     result = wrapped(b.job() | {"metadata": {"generateName": "run-"}})
     assert result.manifest["metadata"]["generateName"] == "run-"
 
 
-def test_kueues_labels_and_our_annotations_move_out():
+def test_kueues_labels_and_our_annotations_move_out_of_the_template():
     labels = {QUEUE: "own", PRIORITY: "high"}
     annotations = b.ours(retryLimit=1) | {"provreq.kueue.x-k8s.io/a": "b"}
     job = having(
@@ -76,7 +76,7 @@ def test_a_server_beside_a_job_is_a_helper():
     assert ["marked as a helper" in f.message for f in result.findings] == [True]
 
 
-def test_servers_alone_are_no_helpers():
+def test_servers_without_a_job_are_not_helpers():
     result = wrapped(b.deployment("a"), b.deployment("b"))
     assert not any("annotations" in c for c in result.manifest["spec"]["components"])
 
@@ -170,6 +170,6 @@ REFUSED = {
 
 
 @pytest.mark.parametrize(("manifests", "request_", "words"), REFUSED.values(), ids=REFUSED)
-def test_refused(manifests, request_, words):
+def test_what_cannot_be_wrapped_is_refused(manifests, request_, words):
     (refusal,) = errors_in(wrapped(*manifests, **request_).findings)
     assert words in refusal.message
