@@ -1,10 +1,10 @@
-"""Raw JSON to and from the API server.
+"""A client that exchanges raw JSON with the API server.
 
-A request that fails in passing is sent again, writes too. Callers make that safe with a fixed
-name, a resourceVersion or a UID.
+A request that fails with a transient error is sent again, even a write. Callers make that safe with
+a fixed name, a resourceVersion or a UID.
 
-Requests take turns, because each one under way needs a connection, and the pool keeps as many as
-the largest burst has opened.
+Requests have a concurrency limit, because each one in flight needs a connection, and the pool keeps
+as many connections as the largest burst has opened.
 """
 
 import asyncio
@@ -79,9 +79,9 @@ class Client:
         concurrency: int | None = None,
         headers: Sequence[tuple[str, str]] = (),
     ) -> "Client":
-        """The same connection with other rules. `may_write` is asked before every try.
+        """A client with the same connections. `may_write` is checked before each try of a write.
 
-        With `concurrency`, it sends that many requests at once, and waits for nobody else's.
+        With `concurrency`, the new client has its own concurrency limit instead of sharing ours.
         """
         other = copy.copy(self)
         other._slots = asyncio.Semaphore(concurrency) if concurrency else self._slots
@@ -151,7 +151,7 @@ class Client:
         return left if left and left.get("kind") != "Status" else None
 
     async def discover(self, api_version: str, kind: str) -> Resource | None:
-        """Only a find is remembered, because a CRD can be installed at any time."""
+        """Only a kind that was found is cached, because a CRD can be installed at any time."""
         known = self._connection.resources
         if (api_version, kind) not in known and api_version:
             served = await self._unless_absent("GET", api_root(api_version))
@@ -171,7 +171,7 @@ class Client:
         labels: str = "",
         fields: str = "",
     ) -> AsyncIterator[tuple[str, Manifest]]:
-        """Events after `version`, for `seconds`. A watch that goes silent raises soon after."""
+        """Yield events after `version`, for `seconds`. Raises if the stream stays open longer."""
         query = {
             "watch": "true",
             "allowWatchBookmarks": "true",
@@ -222,7 +222,7 @@ class Client:
         return await retrying(once)
 
     async def probe(self, url: str) -> None:
-        """Raises unless a health endpoint, which answers in plain text, is content."""
+        """Raises unless the health endpoint, which answers in plain text, reports success."""
         async with self._send("GET", url, {}):
             return
 
@@ -281,7 +281,7 @@ class Client:
 
 @asynccontextmanager
 async def connect(path: str | None = None, context: str | None = None) -> AsyncIterator[Client]:
-    """A client for the kubeconfig at `path`, the default one, or else the pod's own account."""
+    """A client for the kubeconfig at `path`, the default one, or else the pod's service account."""
     login = await log_in(path, context)
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE),

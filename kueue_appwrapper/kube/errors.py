@@ -26,7 +26,7 @@ class ApiError(Exception):
         self.retry_after = retry_after
         self.causes = causes
         self.premature = False
-        """It came from a server that had only just started."""
+        """The error came soon after a failure to connect, so the server may still be starting."""
 
     @property
     def not_found(self) -> bool:
@@ -51,11 +51,11 @@ class ApiError(Exception):
     @property
     def transient(self) -> bool:
         """The same request may work a moment later."""
-        passing = (UNREACHABLE, HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT)
+        temporary = (UNREACHABLE, HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT)
         busy = self.status == HTTPStatus.TOO_MANY_REQUESTS or self.status >= 500
-        # Until it has read its roles, it forbids everything.
+        # An API server that has just started forbids everything until it has loaded its RBAC roles.
         unready = self.forbidden and self.premature
-        return (self.status in passing or busy or unready) and not self.too_large
+        return (self.status in temporary or busy or unready) and not self.too_large
 
 
 class LoginError(Exception):

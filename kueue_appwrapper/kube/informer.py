@@ -1,10 +1,10 @@
 """A cache of one resource, fed by a watch.
 
 Guarantees:
-- `on_change` hears of every addition, change and deletion, also those missed during an outage.
-- An object never goes back in time: what a write or a live read returned (`remember`, `forget`)
-  is not undone by a watch that lags behind it.
-- `run` outlives every API error.
+- `on_change` is called for every addition, change and deletion, even those missed in an outage.
+- A cached object is never replaced by an older version. A watch that lags does not undo what a
+  write or a live read returned (`remember`, `forget`).
+- `run` continues after any API error.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ from kueue_appwrapper.kube.workqueue import Key
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-# Short watches bound how long one that has gone silent is believed.
+# Watches are short, so that a connection that has silently died is noticed soon.
 WATCH_SECONDS = (30, 45)
 _MAX_PAUSE = 5.0
 _POLL_SECONDS = 0.02
@@ -96,7 +96,7 @@ class Informer(Generic[T]):
             self._replace((namespace, name), None)
 
     async def read(self, namespace: str, name: str) -> T | None:
-        """Ask the API server, and bring the cache up to its answer."""
+        """Do a live read of one object, and update the cache with the result."""
         before = self._entries.get((namespace, name))
         manifest = await self._client.get(self.resource, namespace, name)
         if manifest is None:
@@ -109,10 +109,10 @@ class Informer(Generic[T]):
     async def read_all(
         self, namespace: str, labels: str, bucket: Hashable | None, await_watch: float = 0.0
     ) -> None:
-        """The same for a list. `bucket` is the index key of the objects that `labels` selects.
+        """Like `read`, for a list. `bucket` is the index key of the objects that `labels` selects.
 
-        Only the watch tells the last state of an object that is gone, so it gets `await_watch`
-        seconds to do so.
+        Only the watch reports the last state of a deleted object, so wait up to `await_watch`
+        seconds for that event before dropping the object.
         """
         before = {key: self._entries[key].uid for key in self._index.get(bucket, ())}
         for manifest in await self._client.list(self.resource, namespace, labels=labels):
@@ -126,7 +126,7 @@ class Informer(Generic[T]):
             self.forget(*key, uid)
 
     async def peek(self, namespace: str, name: str) -> T | None:
-        """Ask the API server and leave the cache alone, so that `on_change` is still called."""
+        """Do a live read without updating the cache, so that the watch still calls `on_change`."""
         manifest = await self._client.get(self.resource, namespace, name)
         return None if manifest is None else self._view(manifest)
 
@@ -201,7 +201,7 @@ class Informer(Generic[T]):
         if metadata["uid"] in self._gone or (entry and entry.version >= version):
             return False
         if entry and entry.uid != metadata["uid"]:
-            # The watch has yet to pass the end of the namesake, and must not bring it back.
+            # An older object had this name. Its pending watch events must not bring it back.
             self._gone.add(entry.uid)
         metadata.pop("managedFields", None)
         self._replace(key, _Entry(version, metadata["uid"], self._view(manifest)))

@@ -3,7 +3,7 @@
 Guarantees:
 - `held` turns false `renew_deadline` after the last renewal was *sent*, even in a process that was
   frozen meanwhile. Others wait the longer `duration` from when they *saw* it, by their own clocks.
-- Of several that try at once one wins, because taking over is conditional on the resourceVersion.
+- If several replicas try at once, one wins: taking over is conditional on the resourceVersion.
 - A Lease that was released is taken as soon as the watch shows it.
 """
 
@@ -55,11 +55,11 @@ class Lease:
         return time.monotonic() < self._held_until
 
     async def acquire(self, on_waiting: Callable[[], None] = lambda: None) -> None:
-        """Return as the leader. `on_waiting` is called whenever another is seen to lead."""
+        """Wait until we hold the Lease. `on_waiting` is called while another replica holds it."""
         changed = asyncio.Event()
 
         def seen(key: object, old: Manifest | None, new: Manifest | None) -> None:
-            # The holder of a deleted Lease does not know yet, so its term stands.
+            # If the Lease was deleted, its holder may not know yet, so wait until it expires.
             if new is not None:
                 self._free_at = time.monotonic() + self._term_of(new)
             changed.set()
@@ -108,14 +108,14 @@ class Lease:
                 pause = self._timing.renew_every
 
     async def release(self) -> None:
-        """Call it once nothing more will be written. If it fails, the term just runs out."""
+        """Call this after the last write. If the release fails, the Lease simply expires."""
         if self.held():
             self._held_until = 0.0
             with suppress(ApiError):
                 await self._change_if_ours({"holderIdentity": "", "leaseDurationSeconds": 1})
 
     def _term_of(self, lease: Manifest) -> float:
-        # It names us where the reply to our own take-over was lost.
+        # The Lease already names us if the response to our own take-over was lost.
         if text_at(lease, "spec", "holderIdentity") in ("", self._identity):
             return 0.0
         return float(dig(lease, "spec", "leaseDurationSeconds") or self._timing.duration)

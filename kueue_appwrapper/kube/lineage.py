@@ -39,7 +39,7 @@ class Lineage:
 
     async def _read(self, key: Key, ref: Ref) -> Ref | End:
         found = await read_controller(self._client, key[0], ref)
-        # A wrapper is asked about only while it is being replaced, so that answer will not last.
+        # We read an AppWrapper only while it is being replaced, so that result is not cached.
         if ref.kind != keys.KIND:
             known = self._controllers.setdefault(key, OrderedDict())
             known[ref.uid] = found

@@ -24,7 +24,7 @@ class Login:
     configuration: Configuration
     tls: ssl.SSLContext
     namespace: str
-    """The context's or the service account's."""
+    """The namespace of the kubeconfig's context, or of the service account."""
     path: str | None
     context: str | None
 
@@ -33,7 +33,7 @@ class Login:
         return str(self.configuration.host).rstrip("/")
 
     async def authorization(self) -> str | None:
-        """The header's current value: a service account's token is rotated on disk."""
+        """The Authorization header's current value. A service account's token rotates on disk."""
         return await self.configuration.get_api_key_with_prefix("BearerToken", "authorization")
 
     async def renewed(self) -> "Login":

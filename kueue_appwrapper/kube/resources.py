@@ -13,7 +13,7 @@ def api_root(api_version: str) -> str:
 
 
 def _segment(text: str) -> str:
-    """Users' text must stay one segment of the URL."""
+    """Escape text that may come from a user, so that it stays one segment of the URL path."""
     return quote(text, safe="") if text.strip(".") else text.replace(".", "%2E")
 
 

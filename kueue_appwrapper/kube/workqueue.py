@@ -1,9 +1,9 @@
-"""The keys that need a pass.
+"""The queue of keys that need a reconcile.
 
 Guarantees:
-- A key is never worked on twice at once. Duplicates collapse, and a key added mid-work runs again.
-- More urgent keys go first, but every fourth turn goes to the less urgent, so none waits for ever.
-- Within one urgency, namespaces take turns, and so do the lanes within a namespace.
+- No two workers have the same key. Duplicates merge, and a key added during its work runs again.
+- More urgent keys go first, but every fourth key is a less urgent one, so that none is starved.
+- Within one urgency, namespaces are served round-robin, and so are their lanes (LocalQueues).
 """
 
 import asyncio
@@ -32,7 +32,7 @@ _Tree = OrderedDict[Any, Any]
 class WorkQueue:
     def __init__(self) -> None:
         self._levels: list[_Tree] = [OrderedDict() for _ in Urgency]
-        self._turns = [0 for _ in Urgency]
+        self._served = [0 for _ in Urgency]
         self._waiting: dict[Key, _Ticket] = {}
         self._working: dict[Key, _Ticket | None] = {}
         self._timers: dict[Key, asyncio.TimerHandle] = {}
@@ -60,7 +60,7 @@ class WorkQueue:
     def add_after(
         self, key: Key, delay: float, urgency: Urgency = Urgency.NORMAL, lane: str = ""
     ) -> None:
-        """A key has one timer, the earliest. A pass cancels it, and must ask again."""
+        """Only a key's earliest timer is kept. `get` cancels it, so each reconcile sets it anew."""
         loop = asyncio.get_running_loop()
         when, timer = loop.time() + delay, self._timers.get(key)
         if timer and timer.when() <= when:
@@ -70,7 +70,7 @@ class WorkQueue:
         self._timers[key] = loop.call_at(when, self._fire, key, urgency, lane)
 
     def back_off(self, key: Key, urgency: Urgency = Urgency.NORMAL, lane: str = "") -> None:
-        """Try again, later each time, until `succeeded`."""
+        """Requeue the key with an exponential back-off, which `succeeded` resets."""
         failures = self._failures.get(key, 0)
         self._failures[key] = min(failures + 1, 20)
         self.add_after(key, min(_FIRST_BACK_OFF * 2**failures, _MAX_BACK_OFF), urgency, lane)
@@ -99,14 +99,14 @@ class WorkQueue:
     def _next_level(self) -> int:
         *ahead, last = (level for level, tree in enumerate(self._levels) if tree)
         for level in ahead:
-            self._turns[level] = (self._turns[level] + 1) % _YIELD_EVERY
-            if self._turns[level]:
+            self._served[level] = (self._served[level] + 1) % _YIELD_EVERY
+            if self._served[level]:
                 return level
         return last
 
 
 def _take(tree: _Tree) -> Any:
-    """The first leaf. Each branch on the way to it moves to the back."""
+    """Pop the first leaf, and move each branch on its path to the back, which gives round-robin."""
     name, branch = tree.popitem(last=False)
     if branch is None:
         return name

@@ -1,1 +1,1 @@
-"""One pure function per phase: a snapshot and the time in, a status and writes out. No I/O."""
+"""The AppWrapper state machine, as pure functions from a snapshot to a status and writes."""

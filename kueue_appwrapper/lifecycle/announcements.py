@@ -1,4 +1,4 @@
-"""The Events that a change of status deserves. A wrapper that runs well gets none."""
+"""The Events to post when the status changes. An AppWrapper that runs normally gets none."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

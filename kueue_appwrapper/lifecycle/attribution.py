@@ -1,4 +1,4 @@
-"""Whose pod this is. Anyone can copy our label, so only the chain of controllers can tell."""
+"""Finds a pod's component by its ownerReferences, because anyone can copy our label."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,10 +26,10 @@ class Outsider(Enum):
     """A pod that carries an AppWrapper's label and belongs to none of its components."""
 
     STRAY = auto()
-    """Its owner is gone. It occupies quota, but decides nothing."""
+    """The pod's owner is gone. It occupies quota, but affects no verdict."""
     FOREIGN = auto()
     UNKNOWN = auto()
-    """One of its owners may not be read."""
+    """The operator is not allowed to read one of the pod's owners."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Family:
     components: Mapping[str, int]
     """Each component's index by its UID, both as stored and as found in the cluster."""
     opaque: int | None = None
-    """The first component whose controller may make objects that we may not read."""
+    """The index of the first component whose controller may create objects that we cannot read."""
     opaque_exists: bool = False
 
     @classmethod
@@ -73,8 +73,8 @@ def whose_pod(pod: Pod, ancestor: str | End, family: Family) -> int | Outsider:
         if family.opaque is None:
             return Outsider.UNKNOWN
         return family.opaque if family.opaque_exists else Outsider.STRAY
-    # Between it and the AppWrapper lies an earlier attempt's component. With nothing between
-    # them, it is a copy of one of our pods.
+    # A stray pod descends from the AppWrapper through an earlier attempt's component. A pod that
+    # the AppWrapper owns directly is someone's copy of one of our pods.
     direct = pod.controller is not None and pod.controller.uid == wrapper_uid
     left_behind = ancestor is End.GONE or (ancestor == wrapper_uid and not direct)
     return Outsider.STRAY if left_behind else Outsider.FOREIGN
@@ -88,7 +88,7 @@ def watched_pod(manifest: Manifest) -> Pod:
 
 
 def component_of_indexed_pod(wrapper: AppWrapper, pod: Pod) -> int | None:
-    """The PodTemplate that we made this pod from. A copy of such a pod has another name."""
+    """The index of the pod's PodTemplate component. The name check rules out copies of the pod."""
     index, uid = whole_number(pod.labels.get(keys.POD_INDEX_LABEL)), wrapper.metadata.uid
     owner = pod.controller.uid if pod.controller else pod.annotations.get(keys.OWNER_UID)
     if index is None or owner != uid:

@@ -1,4 +1,4 @@
-"""The one entry point: what to do next for a wrapper."""
+"""The entry point of the lifecycle: decides what to do next for an AppWrapper."""
 
 from collections.abc import Callable
 
@@ -25,13 +25,13 @@ _PHASES: dict[str, Callable[[Observed], Decision]] = {
 def decide(seen: Observed) -> Decision:
     if seen.wrapper.metadata.deletion_timestamp:
         return terminating(seen)
-    # From a phase that we do not know, removing everything is the safe way on.
+    # An unknown phase is treated as Suspending, because removing everything is always safe.
     return _with_workload_writes(seen, _PHASES.get(seen.status.phase, suspending)(seen))
 
 
 def _with_workload_writes(seen: Observed, decision: Decision) -> Decision:
     if reclaim := _reclaim(seen, decision.status):
-        # That a finished component has no pods left is the one count that a cache can get wrong.
+        # Only the count for a finished component can be too high because of a stale cache.
         whole = any(stored.verdict for stored in seen.status.component_status)
         return decision.also(reclaim, confirm=whole)
     return decision.also(seen.queueing.workload_writes())
@@ -41,7 +41,7 @@ def _reclaim(seen: Observed, status: Status) -> list[Write]:
     queueing, workload = seen.queueing, seen.workload
     if {seen.status.phase, status.phase} != {Phase.RUNNING} or not (workload and workload.admitted):
         return []
-    # While there is trouble, a retry in place is worth more than the quota.
+    # Keep all quota while a retry is likely or a stray pod runs: a retry then needs no requeueing.
     if status.holds(UNHEALTHY) or any(not pod.finished for pod in seen.strays):
         return []
     progress = (

@@ -1,4 +1,4 @@
-"""What a decision is made from, and what it says."""
+"""The input of a decision (`Observed`) and its result (`Decision`)."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -28,7 +28,7 @@ from kueue_appwrapper.workload.protocol import Queueing, References
 from kueue_appwrapper.workload.view import Workload
 
 CREATE_AGAIN_AFTER = 1.0
-"""No watch tells when a refused create would go through, so it is tried on a timer."""
+"""Seconds between tries of a refused create. No watch reports when it would succeed."""
 
 
 class Trouble(NamedTuple):
@@ -45,12 +45,12 @@ class Decision:
     writes: Sequence[Write] = ()
     wake_at: float | None = None
     confirm: bool = False
-    """It cannot be taken back, so it stands only if a live read gives it too."""
+    """The decision cannot be undone, so it is applied only if a live read leads to it too."""
     status_write_delay: float = 0.0
     """With 0, a changed status is stored before any write, and the decision is then made again.
 
-    So writes rely only on what is stored, and a crash between two of them loses nothing. With
-    more, the writes go ahead and the status may wait this many seconds.
+    Writes then rely only on the stored status, so a crash between two of them loses nothing. With
+    a positive value, the writes go ahead and the status may wait this many seconds.
     """
 
     def also(
@@ -70,24 +70,24 @@ def earliest(*times: float | None) -> float | None:
 
 @dataclass(frozen=True)
 class Deployed:
-    """What the cluster has of one component."""
+    """The objects in the cluster that belong to one component."""
 
     live: Live | None = None
     pods: Sequence[Pod] = ()
     departed: Sequence[Pod] = ()
-    """Pods that failed or were disrupted, and were deleted before we could look."""
+    """Pods that failed or were disrupted, and were deleted before a reconcile saw them."""
     children: Sequence[Live] = ()
-    """Objects that it made, and that can make pods after it has ended or gone."""
+    """Objects that the component created, which can create pods even after it has ended or gone."""
     warnings: Sequence[WarningEvent] = ()
-    """About it, its pods, and the objects between them."""
+    """Warning Events about the component, its pods, and the owners between the two."""
     unaccepted_group: str = ""
-    """Why the PodGroup that its own controller made for it is not being scheduled."""
+    """Why the PodGroup that the component's own controller created is not being scheduled."""
 
 
 @dataclass(frozen=True)
 class Lookups(References):
     gang_objection: str = ""
-    """Why its gang's queue does not exist, is closed, or has no room."""
+    """Set if the gang scheduler's queue does not exist, is closed, or has no room. Says which."""
 
 
 class Part(NamedTuple):
@@ -104,7 +104,7 @@ class Part(NamedTuple):
 
     @property
     def watched(self) -> bool:
-        """Its trouble is the wrapper's trouble."""
+        """Whether a problem with this component counts as a problem of the AppWrapper."""
         return not self.plan.helper and self.stored.verdict is None
 
 
@@ -118,16 +118,16 @@ class Observed:
     now: float
     workloads: Sequence[Workload] = ()
     deployed: Sequence[Deployed] = ()
-    """Parallel to `component_refs`, or empty for a wrapper that has never started."""
+    """In the order of `component_refs`. Empty if the AppWrapper has never started."""
     strays: Sequence[Pod] = ()
-    """Pods with our label whose owner is gone. They occupy quota, but decide nothing."""
+    """Pods with our label whose owner is gone. They occupy quota, but affect no verdict."""
     pod_group: Live | None = None
     pod_group_warnings: Sequence[WarningEvent] = ()
     nodes: Mapping[str, Node | None] = field(default_factory=dict)
-    """None is a node that does not exist. One that is left out is taken to be healthy."""
+    """By name. None means that the node does not exist. A node with no entry counts as healthy."""
     lookups: Lookups = field(default_factory=Lookups)
     refusals: Mapping[Ref, Refusal] = field(default_factory=dict)
-    """The creates that were refused a moment ago."""
+    """The creates that were refused earlier in this reconcile."""
 
     @property
     def status(self) -> Status:
@@ -173,7 +173,7 @@ class Observed:
 
     @cached_property
     def gang(self) -> Gang | None:
-        """The current attempt's, even if the admin's default has changed since it began."""
+        """The current attempt's gang. It keeps its scheduler if the admin's default changes."""
         stored = self.status.pod_group
         scheduler = SCHEDULERS.get(stored.scheduler) if stored else None
         if scheduler is None:
@@ -186,13 +186,13 @@ class Observed:
         yield from self.strays
 
     def parts(self, status: Status) -> list[Part]:
-        """Only for an attempt whose components are still those of the spec."""
+        """One Part for each component. Must not be called if `spec_changed` is true."""
         rows = zip(self.plan.components, status.component_status, self.deployed, strict=True)
         return [Part(plan, stored, **vars(d)) for plan, stored, d in rows]
 
     @cached_property
     def spec_changed(self) -> bool:
-        """Components were added, removed or renamed, which only the webhook prevents."""
+        """Whether components were added, removed or renamed. Only the webhook prevents that."""
         stored, planned = self.status.component_status, self.plan.components
         return len(stored) != len(planned) or any(
             s.name and (s.kind, s.name) != (p.ref.kind, p.ref.name)
@@ -212,7 +212,7 @@ def component_refs(wrapper: AppWrapper, plan: Plan) -> list[Ref]:
 
 
 def is_component(wrapper: AppWrapper, ref: Ref, live: Live) -> bool:
-    """We created it. After an orphaning delete, only its UID or our annotation shows that."""
+    """Whether we created `live`. Once it is orphaned, only its UID or our annotation shows that."""
     if live.controller:
         return live.controller.uid == wrapper.metadata.uid
     metadata = live.manifest["metadata"]

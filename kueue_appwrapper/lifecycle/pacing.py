@@ -1,7 +1,7 @@
-"""Lets a status that only reports progress wait, so that several changes share one write.
+"""Delays status updates that only report progress, so that several changes share one write.
 
-A decision's status is stored before its writes unless the phase passes it through here. Only the
-fields that are named here may wait, so a new field is stored at once until someone says otherwise.
+A decision's status is stored before its writes, unless the phase calls a function of this module.
+Only changes to the fields named here are delayed, so a new field is stored at once by default.
 """
 
 import re
@@ -47,13 +47,13 @@ def waiting_delay(old: Status, new: Status, kueue_reads_status: bool) -> float:
     before, after = (status.message(QUOTA_RESERVED) for status in (old, new))
     if after == NOT_YET_CONSIDERED:
         return LEISURELY
-    # Kueue rewrites its figures whenever the queue moves.
+    # Kueue updates the numbers in its message whenever the queue moves.
     same_words = before != after and _FIGURES.sub("", before) == _FIGURES.sub("", after)
     return ONLY_FIGURES if same_words else BRIEF
 
 
 def _without_progress(status: Status) -> object:
-    """Leaves out what no write relies on, and what could be found out again after a crash."""
+    """The status without the fields that no write relies on or that a restart can recompute."""
     holding = {c.type for c in status.conditions if c.status == "True"} - {PODS_READY}
     components = [
         (
@@ -75,6 +75,6 @@ def _without_progress(status: Status) -> object:
 
 
 def _without_event_texts(status: Status) -> Status:
-    """A scheduler rewords its Warning with every cycle."""
+    """Drops the Events' messages, because a scheduler rewords them in every scheduling cycle."""
     warnings = status.attempts[-1].warning_events if status.attempts else None
     return with_attempt(status, warning_events=[w.but(message="") for w in warnings or ()])

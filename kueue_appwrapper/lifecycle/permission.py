@@ -1,4 +1,4 @@
-"""Whether an AppWrapper may start, and whether it may go on."""
+"""Whether an AppWrapper may start, and whether it may keep running."""
 
 from kueue_appwrapper.api import annotations, reasons
 from kueue_appwrapper.api.reasons import Cause
@@ -19,6 +19,6 @@ def reason_to_wait(seen: Observed) -> Cause | None:
     if queueing.paused:
         return queueing.paused
     if seen.policy.hold:
-        # The command line takes the reason Held to mean that the Workload has been dealt with.
+        # The CLI takes the reason Held to mean that Kueue can no longer admit the Workload.
         return _HELD if queueing.has_left_the_queue else Cause(reasons.SUSPENDED, _HELD.message)
     return seen.spec_obstacle or queueing.reason_to_wait()

@@ -25,7 +25,7 @@ KEPT_ATTEMPTS = 10
 
 
 def planned_components(seen: Observed) -> list[ComponentStatus]:
-    """Each entry with the plan's pod sets. In builtin mode Kueue charges by these."""
+    """A status entry with pod sets for each component. In builtin mode Kueue charges by them."""
     stored = seen.status.component_status
     entries = []
     for component in seen.plan.components:
@@ -39,7 +39,7 @@ def planned_components(seen: Observed) -> list[ComponentStatus]:
 
 
 def with_attempt(status: Status, **changes: Any) -> Status:
-    """Change the current attempt, if one is open."""
+    """Change the current attempt, unless it has ended."""
     if not status.attempts or status.attempts[-1].ended_at:
         return status
     return status.but(attempts=[*status.attempts[:-1], status.attempts[-1].but(**changes)])
@@ -52,7 +52,7 @@ def with_new_attempt(status: Status, started_at: float) -> Status:
 
 
 def blame(status: Status, pod: PodFailure | None) -> Status:
-    """Only the first failed pod of an attempt is kept: later ones tend to be its victims."""
+    """Record the attempt's first failed pod. Later failures are usually caused by the first."""
     known = bool(status.attempts and status.attempts[-1].failed_pod)
     return status if known or pod is None else with_attempt(status, failed_pod=pod)
 
@@ -90,14 +90,14 @@ def start_attempt(seen: Observed, status: Status) -> Status:
 
 
 def _removing(status: Status, now: float) -> Status:
-    """Saves the write that the removal would begin with."""
+    """Set DeletingResources now, which saves the removal a status write of its own."""
     return status.set(DELETING_RESOURCES, True, reasons.DELETION_INITIATED, "", now)
 
 
 def stop(seen: Observed, status: Status, cause: Cause) -> Decision:
     status = end_attempt(status, Phase.SUSPENDING, cause, seen.now)
     status = status.set(QUOTA_RESERVED, True, Phase.SUSPENDING, cause.message, seen.now)
-    # A cache can lack a Workload that exists, but cannot show an eviction that did not happen.
+    # A stale cache can miss a Workload or its admission, but cannot show a false eviction.
     unproven = cause.reason in (reasons.WORKLOAD_DELETED, reasons.NOT_ADMITTED)
     return Decision(_removing(status, seen.now), confirm=unproven)
 

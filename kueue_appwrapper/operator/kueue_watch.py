@@ -1,4 +1,4 @@
-"""Follows how Kueue is set up, because an upgrade can switch its own integration back on."""
+"""Watches Kueue's config, because an upgrade can re-enable its built-in AppWrapper integration."""
 
 import logging
 from collections.abc import Callable
@@ -33,7 +33,7 @@ class KueueWatch:
         return self._settings
 
     async def start(self) -> None:
-        """Settle the mode, which then lasts as long as the process."""
+        """Determine the Kueue mode, which then stays fixed until the process exits."""
         namespace, name = self._config.namespace, self._config.config_map
         config_map, obstacle = await self._follow(
             CONFIG_MAPS, namespace, name, kueue.read_kueue_config, self._config_seen
@@ -79,7 +79,7 @@ class KueueWatch:
         view: Callable[[Manifest], Any],
         seen: Callable[[Any], None],
     ) -> tuple[Manifest | None, str]:
-        """The object now, or else why not. `seen` hears of later versions."""
+        """Return the object, or why it cannot be read. `seen` is called with each later version."""
         try:
             found = await patiently(lambda: self._client.get(resource, namespace, name))
         except ApiError as error:

@@ -1,4 +1,4 @@
-"""From the command line to an exit code. kopf owns start-up, signals and clean-up."""
+"""Runs the operator and returns its exit code. kopf handles start-up, signals and clean-up."""
 
 import asyncio
 import itertools
@@ -9,11 +9,7 @@ import kopf
 import uvloop
 
 from kueue_appwrapper.api.config import Config, ConfigError
-from kueue_appwrapper.files.config import (
-    CONFIG_MAP,
-    config_from_config_map,
-    config_from_file,
-)
+from kueue_appwrapper.files.config import CONFIG_MAP, config_from_config_map, config_from_file
 from kueue_appwrapper.kube.client import Client, connect
 from kueue_appwrapper.kube.errors import ApiError, LoginError
 from kueue_appwrapper.kube.lease import LeaseLostError
@@ -73,7 +69,7 @@ async def _load_config(client: Client, options: Options, namespace: str) -> Conf
 
 
 async def _under_kopf(replica: Replica, client: Client) -> None:
-    """kopf gets no resource handler, so it watches nothing and keeps nothing."""
+    """Run the replica under kopf. With no resource handlers, kopf watches and caches nothing."""
     registry, ended, earlier = kopf.OperatorRegistry(), asyncio.Event(), asyncio.all_tasks()
     running: list[asyncio.Task[None]] = []
 
@@ -92,8 +88,8 @@ async def _under_kopf(replica: Replica, client: Client) -> None:
             task.cancel()
         await asyncio.gather(*running, return_exceptions=True)
         # kopf would wait five seconds for tasks that it has itself left behind.
-        for stray in asyncio.all_tasks() - earlier - {asyncio.current_task()}:
-            stray.cancel()
+        for leftover in asyncio.all_tasks() - earlier - {asyncio.current_task()}:
+            leftover.cancel()
 
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True
@@ -103,8 +99,8 @@ async def _under_kopf(replica: Replica, client: Client) -> None:
     await kopf.operator(
         registry=registry,
         settings=settings,
-        # kopf would make one from the user's name, and our UID may have none. Only its peering,
-        # which is off, would use it.
+        # kopf would derive an identity from the user name, and our UID may have none. The identity
+        # is used only for peering, which is off.
         identity=cast(Any, "kueue-appwrapper"),
         standalone=True,
         clusterwide=True,

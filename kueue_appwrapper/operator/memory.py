@@ -8,10 +8,10 @@ _GLIBC_DEFAULT = 128 * 1024
 
 
 def keep_large_buffers_off_the_heap() -> None:
-    """Each TLS connection has a buffer of 256 KiB, of which it touches little.
+    """Fix glibc's mmap threshold, so that each TLS connection's 256 KiB buffer is mapped alone.
 
-    glibc maps such a buffer by itself only until the first one is freed. Later ones are cut from
-    the heap, each time elsewhere, until all its pages are resident. Setting the threshold pins it.
+    By default glibc raises the threshold when the first such buffer is freed. Later ones then come
+    from changing places in the heap. Each is barely used, but in time all pages become resident.
     """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _GLIBC_DEFAULT)

@@ -1,4 +1,4 @@
-"""The metrics of the process as a whole. No label names a wrapper."""
+"""Process-wide metrics. No label holds an AppWrapper's name."""
 
 import time
 from collections.abc import Iterator

@@ -37,11 +37,11 @@ class Options:
     leader_elect: bool
     webhook_address: Address
     metrics_address: str
-    """Empty means the config's."""
+    """If empty, the address in the config is used."""
     health_address: str
     cert_dir: Path | None
 
     @property
     def runs_wrappers(self) -> bool:
-        """Otherwise nothing may need Kueue or the AppWrapper CRD."""
+        """If false, the process must work without Kueue and without the AppWrapper CRD."""
         return not self.controllers.isdisjoint((APPWRAPPER, ORPHANS))

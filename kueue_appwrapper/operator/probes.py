@@ -8,7 +8,7 @@ from aiohttp import web
 
 def probes_app(is_ready: Callable[[], bool]) -> web.Application:
     async def healthz(request: web.Request) -> web.Response:
-        # A task that dies ends the process, so only a stuck event loop is left to find.
+        # A failed task ends the process, so this probe only has to detect a stuck event loop.
         return web.Response(text="ok")
 
     async def readyz(request: web.Request) -> web.Response:

@@ -1,4 +1,4 @@
-"""One replica: every one serves webhooks, and the leader also runs the controllers."""
+"""One replica of the operator. All serve webhooks, and the leader also runs the controllers."""
 
 import asyncio
 import gc
@@ -66,7 +66,7 @@ class Replica:
             if self._options.runs_wrappers:
                 await self._kueue.start()
             certificate = self._certificate()
-            # What is loaded by now lasts, so the collector need not walk it again.
+            # What is loaded by now is never freed, so Python's garbage collector can skip it.
             gc.freeze()
             await together(self._kueue.run(), certificate.run(), self._serve(certificate))
 
@@ -133,7 +133,7 @@ class Replica:
         self._stood_by = True
 
     async def _lead(self, client: Client) -> None:
-        """The controllers are made only now, so that their caches hold the last leader's writes."""
+        """Create the controllers only now, so that their caches have the last leader's writes."""
         options = self._options
         if options.runs_wrappers:
             wrappers = WrapperController(

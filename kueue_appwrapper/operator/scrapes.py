@@ -1,4 +1,4 @@
-"""Serves the metrics to those whom the cluster allows to get `/metrics`."""
+"""Serves the metrics to clients that RBAC allows to get `/metrics`."""
 
 import logging
 
@@ -15,7 +15,7 @@ _PATH = "/metrics"
 
 
 def metrics_app(client: Client) -> web.Application:
-    # Anyone can ask, and must not hold the controllers up.
+    # Anyone can send a scrape, so token checks have a concurrency limit of their own.
     client = client.variant(concurrency=2)
 
     async def scrape(request: web.Request) -> web.Response:

@@ -19,8 +19,8 @@ _DRAIN_SECONDS = 5.0
 async def serving(
     what: str, app: web.Application, address: Address, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[None]:
-    """Requests that are under way at the end are still answered."""
-    # In a flood, work for callers that have given up would make the next ones give up too.
+    """Serve `app` inside the block. Requests that are in flight at its end are still answered."""
+    # Cancel handlers whose caller has gone. Under load they would make later callers time out too.
     runner = web.AppRunner(
         app, access_log=None, shutdown_timeout=_DRAIN_SECONDS, handler_cancellation=True
     )

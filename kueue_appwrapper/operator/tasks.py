@@ -1,4 +1,4 @@
-"""Supervision. No task dies unseen: its error ends the process, and the kubelet starts another."""
+"""Task supervision. An error in any task ends the process, and the kubelet restarts it."""
 
 import asyncio
 import logging
@@ -13,11 +13,11 @@ from kueue_appwrapper.operator import metrics
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_START_PATIENCE = 20.0
+_START_RETRY_SECONDS = 20.0
 
 
 async def together(*endless: Coroutine[Any, Any, None]) -> None:
-    """Run until cancelled, or until one of them ends. All have stopped when this raises."""
+    """Run until cancelled, or until one coroutine ends. All have stopped when this raises."""
     tasks = [asyncio.create_task(coroutine) for coroutine in endless]
     try:
         if not tasks:
@@ -33,7 +33,7 @@ async def together(*endless: Coroutine[Any, Any, None]) -> None:
 
 
 async def tracked(informer: Informer[Any]) -> None:
-    """Run an informer, with its age among the metrics."""
+    """Run an informer, and report it in the watch age metric."""
     metrics.track(informer)
     try:
         await informer.run()
@@ -42,8 +42,8 @@ async def tracked(informer: Informer[Any]) -> None:
 
 
 async def patiently(request: Callable[[], Awaitable[T]]) -> T:
-    """For a read at start-up, which should outlast a restart of the API server."""
-    give_up_at = time.monotonic() + _START_PATIENCE
+    """Retry a read at start-up for long enough to outlast a restart of the API server."""
+    give_up_at = time.monotonic() + _START_RETRY_SECONDS
     while True:
         try:
             return await request()

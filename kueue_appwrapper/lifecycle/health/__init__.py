@@ -1,1 +1,1 @@
-"""Judging a running attempt: its verdicts, failed pods, disruptions and readiness."""
+"""The health checks of a running attempt: verdicts, failed pods, disruptions and readiness."""

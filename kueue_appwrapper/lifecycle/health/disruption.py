@@ -1,4 +1,4 @@
-"""Trouble that is the cluster's and not the job's. It never uses up a retry."""
+"""Disruptions: problems that the cluster causes, such as a drain. They never use up a retry."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,20 +14,20 @@ from kueue_appwrapper.lifecycle.health.readiness import expected_pods
 from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
 from kueue_appwrapper.lifecycle.transitions import with_attempt
 
-# When one rank is taken, the others fail a little later with errors of their own.
-_AFTERMATH = 60.0
+# When one pod of a distributed job is disrupted, the others fail with their own errors soon after.
+_FOLLOW_ON_FAILURE_SECONDS = 60.0
 _CLOCK_SLACK = 5.0
 
 
-def _taken(pod: Pod) -> str:
+def _disruption_message(pod: Pod) -> str:
     node = f" on node {pod.node}" if pod.node else ""
     return f"pod {pod.name}{node} was disrupted ({pod.disruption})"
 
 
 def record_disruption(parts: Sequence[Part], status: Status) -> Status:
-    """A drained pod is soon gone, while its Job may fail over it only later."""
+    """Store the latest disruption, because the pod may be gone by the time that its Job fails."""
     pods = [p for part in parts if not part.plan.helper for p in (*part.pods, *part.departed)]
-    # A pod that restarted in place goes on, but other ranks may fail over its absence.
+    # A pod that its node restarted keeps running, but the job's other pods may fail meanwhile.
     pods += [
         replace(pod, disruption=NODE_RESTARTED, disrupted_at=pod.restarted_by_node_at)
         for pod in pods
@@ -37,13 +37,13 @@ def record_disruption(parts: Sequence[Part], status: Status) -> Status:
     if latest is None or is_noted(latest, status):
         return status
     time = latest.disrupted_at or latest.created_at
-    # It may use its whole grace period, and then so may the pods that its Job stops.
+    # The pod may use its whole termination grace period, and then so may those that its Job stops.
     until = max(time, (latest.delete_at or time) + latest.delete_grace)
     return with_attempt(
         status,
         disrupted_at=format_time(time),
         disrupted_until=format_time(until),
-        disruption=_taken(latest),
+        disruption=_disruption_message(latest),
     )
 
 
@@ -57,9 +57,9 @@ def is_noted(pod: Pod, status: Status) -> bool:
 
 
 def excuse(seen: Observed, status: Status, failed_at: float) -> str | None:
-    """The disruption that explains a failure at that time."""
+    """The message of the recorded disruption, if that explains a failure at `failed_at`."""
     noted_at = _noted_at(status)
-    window = max(seen.policy.failure_grace, _AFTERMATH)
+    window = max(seen.policy.failure_grace, _FOLLOW_ON_FAILURE_SECONDS)
     if noted_at is None or failed_at < noted_at - _CLOCK_SLACK:
         return None
     attempt = status.attempts[-1]
@@ -68,7 +68,7 @@ def excuse(seen: Observed, status: Status, failed_at: float) -> str | None:
 
 
 def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterator[Trouble]:
-    """What calls for a reset. A disrupted pod does not, if its component will replace it."""
+    """The disruptions that need a reset. A pod that its component will replace needs none."""
     noted = status.attempts[-1].disruption if status.attempts else None
     if noted and seen.policy.reset_on_pod_failure:
         yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, noted))
@@ -77,15 +77,14 @@ def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterat
         for pod in (*part.pods, *part.departed) if part.watched and alone else ():
             if pod.disruption:
                 failure = PodFailure(name=pod.name, node=pod.node or None, reason=pod.disruption)
-                yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, _taken(pod)), failure)
+                yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, _disruption_message(pod)), failure)
         if part.watched:
             yield from node_troubles(seen, part)
 
 
 def node_troubles(seen: Observed, part: Part) -> Iterator[Trouble]:
-    replaced = any(pod.deleting for pod in part.pods) and count_active(part.pods) >= expected_pods(
-        part
-    )
+    any_deleting = any(pod.deleting for pod in part.pods)
+    replaced = any_deleting and count_active(part.pods) >= expected_pods(part)
     for pod in part.pods:
         if pod.finished or pod.node not in seen.nodes or (pod.deleting and replaced):
             continue

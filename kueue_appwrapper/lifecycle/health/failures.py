@@ -1,4 +1,4 @@
-"""Failed components and failed pods, and whether they earn a retry."""
+"""Failed components and failed pods, and whether the AppWrapper is retried after them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -42,7 +42,7 @@ def give_up_attempt(
     at: float,
     retryable: bool = True,
 ) -> Decision:
-    """A free reset if the cluster caused it, a failure on a terminal code, or else a retry."""
+    """Reset for free after a disruption, fail if the failure is terminal, and otherwise retry."""
     if disruption := excuse(seen, status, at):
         return reset(seen, status, Cause(reasons.POD_DISRUPTED, f"{disruption}; {cause.message}"))
     if not retryable:
@@ -55,7 +55,7 @@ def give_up_attempt(
 
 
 def failed_component(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision | None:
-    """A component's own verdict is final, so it gets no grace."""
+    """A component's own verdict is final, so the failure grace period does not apply."""
     for part in parts:
         verdict = part.stored.verdict
         if verdict and not verdict.succeeded and not part.plan.helper:
@@ -70,7 +70,7 @@ def failed_component(seen: Observed, status: Status, parts: Sequence[Part]) -> D
 
 
 def _counts_against(seen: Observed, part: Part, pod: Pod) -> bool:
-    """A failure that the component is itself retrying is no verdict, unless the user says so."""
+    """A pod failure that the component retries itself counts only if the user's policy says so."""
     failed = pod.phase == "Failed" or pod.failed_first
     if seen.policy.reset_on_pod_failure:
         return failed or pod.restarted
@@ -83,7 +83,7 @@ def failed_pod(seen: Observed, status: Status, parts: Sequence[Part]) -> Decisio
         return None
     cause = Cause(reasons.FOUND_FAILED_PODS, str(first.failure))
     status = status.set(UNHEALTHY, True, *cause, seen.now)
-    # A crash loop moves the pod's own time on, so the stored one bounds it.
+    # Each crash in a crash loop advances `ended_at`, so the stored condition's time caps it.
     began = min(first.ended_at or seen.now, status.since(UNHEALTHY) or seen.now)
     due = deadline(began, seen.policy.failure_grace)
     if seen.now < due:

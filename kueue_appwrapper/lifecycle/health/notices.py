@@ -1,4 +1,4 @@
-"""Warnings: what the user should know, though it fails nothing."""
+"""The status's `warnings`: problems that the user should know of, but that cause no failure."""
 
 from collections.abc import Iterator, Sequence
 

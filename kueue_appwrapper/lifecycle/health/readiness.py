@@ -21,7 +21,7 @@ _FIRST_BACK_OFF, _MAX_BACK_OFF = 10.0, 600.0
 
 
 def expected_pods(part: Part) -> int:
-    """How many unfinished pods should exist now. It is never the charged count."""
+    """How many unfinished pods should exist now, which can be fewer than are charged."""
     plan, live = part.plan, part.live
     if part.stored.verdict or not plan.pod_sets or live is None:
         return 0
@@ -31,13 +31,13 @@ def expected_pods(part: Part) -> int:
     if plan.success_by_pod_count:
         return max(plan.size - unseen - count_succeeded(part.pods), 0)
     if plan.kind.verdict(live.manifest):
-        # It has ended, and its conditions still give no verdict. That must not hold quota for ever.
+        # It ended without meeting a condition. Expecting a pod makes it time out and free quota.
         return 1
     return max(min(plan.expected(live.manifest, part.pods), plan.size) - unseen, 0)
 
 
 def unlabelled_pod_sets(part: Part) -> Iterator[PlannedPodSet]:
-    """We cannot see their pods: upstream created the component, or its CRD prunes labels."""
+    """Pod sets whose pods lack our label: upstream created the component, or its CRD prunes it."""
     if part.live is None or part.plan.has_indexed_pods:
         return
     for pod_set in part.plan.pod_sets:
@@ -54,11 +54,11 @@ class PodCensus:
     expected: int
     running: int
     handovers: list[float]
-    """Until when each pod that has just succeeded stands in for its successor."""
+    """For each pod that just succeeded, the time until which its successor is not yet missing."""
 
     @classmethod
     def of(cls, seen: Observed, part: Part) -> "PodCensus":
-        # A Job that is always starting its next pod is making progress, not waiting.
+        # A Job that starts its next pod after each success is making progress, so it stays ready.
         ends = (
             p.ended_at + seen.policy.admission_grace
             for p in part.pods
@@ -88,7 +88,7 @@ class PodCensus:
         return min(pending, key=lambda pod: (pod.created_at, pod.name), default=None)
 
     def obstacle(self) -> PodFailure | None:
-        """A gang's other members are refused too, but only this one's refusal names the nodes."""
+        """Why a pod cannot start. Of a gang's scheduling errors, prefer the one about nodes."""
         obstacles = (pod.obstacle for pod in self.part.pods if pod.active and pod.obstacle)
         return min(obstacles, key=lambda o: ("nodes are" not in str(o), o.name), default=None)
 
@@ -98,7 +98,7 @@ def record_readiness(seen: Observed, status: Status, censuses: Sequence[PodCensu
     running = sum(min(census.running, census.expected) for census in censuses)
     ready = sum(min(sum(p.running and p.ready for p in c.part.pods), c.expected) for c in censuses)
     missing_since = status.pods_missing_since or format_time(seen.now)
-    # A controller makes no pods until its own PodGroup is accepted, so none is missing yet.
+    # A controller creates no pods until its own PodGroup is accepted, so none is missing yet.
     missing = any(census.short and not census.part.unaccepted_group for census in censuses)
     status = status.but(
         pods=PodCounts(running=running, expected=expected, ready=ready),
@@ -107,7 +107,7 @@ def record_readiness(seen: Observed, status: Status, censuses: Sequence[PodCensu
     lagging = [census for census in censuses if not census.ready]
     if not lagging:
         return status.set(PODS_READY, True, reasons.SUFFICIENT_PODS, "", seen.now)
-    # A component whose pods only wait for the rest of their gang has nothing to say.
+    # Skip components whose pods only wait for the rest of their gang: they give no reason.
     why = next(filter(None, (_why(seen, census) for census in lagging)), "")
     warning = _warning(status, explained=any(census.obstacle() for census in lagging))
     facts = (f"{running} of {expected} pods are running", _gang(seen, status), why, warning)
@@ -142,28 +142,28 @@ def _why(seen: Observed, census: PodCensus) -> str:
 
 
 def _warning(status: Status, explained: bool) -> str:
-    """A PodGroup's Events change with every cycle, and a pod's mostly repeat its status."""
+    """The first blocking Event. A PodGroup's keep changing, and a pod's may repeat its status."""
     skipped = ("PodGroup", "Pod") if explained else ("PodGroup",)
     warnings = status.attempts[-1].blocking_warnings
     return next((str(warning) for warning in warnings if warning.kind not in skipped), "")
 
 
 def shortfalls(seen: Observed, status: Status, censuses: Sequence[PodCensus]) -> Iterator[Trouble]:
-    """`status` has the readiness recorded. Each clock runs from when its own trouble began."""
+    """A deadline for each unready component. Call `record_readiness` on `status` first."""
     policy, unready_since = seen.policy, status.since(PODS_READY) or seen.now
     message = status.message(PODS_READY)
     warm_up = f"after the warm-up grace period of {format_duration(policy.warmup_grace)}, {message}"
     for census in censuses:
         if not census.ready and (pod := census.oldest_pending()):
-            since = max(pod.created_at, unready_since, _gang_mended_at(seen, status))
+            since = max(pod.created_at, unready_since, _gang_repaired_at(seen, status))
             due = deadline(since, policy.warmup_grace)
             stuck = census.obstacle() or _stuck(pod, status)
             yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, warm_up), stuck)
         if not census.ready and census.part.unaccepted_group:
-            # Its pods wait for room as any gang's do, only before they exist.
+            # The gang is waiting for capacity before its pods exist, so the warm-up applies.
             due = deadline(unready_since, policy.warmup_grace)
             yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, warm_up))
-        elif census.short and not _ours_to_mend(seen, census.part):
+        elif census.short and not _awaits_our_create(seen, census.part):
             since = max(parse_time(status.pods_missing_since) or seen.now, _last_event(census.part))
             since = max(since, _backs_off_until(status))
             due = deadline(since, policy.admission_grace + _back_off(census.part))
@@ -179,8 +179,8 @@ def _stuck(pod: Pod, status: Status) -> PodFailure:
     return stuck
 
 
-def _gang_mended_at(seen: Observed, status: Status) -> float:
-    """No pod could be bound while its gang was lost or too large, as it stays in our outage."""
+def _gang_repaired_at(seen: Observed, status: Status) -> float:
+    """When we last recreated or shrank the PodGroup. Until then, no pod of it could be bound."""
     if not (seen.gang and status.pod_group) or seen.gang.ref in seen.refusals:
         return 0.0
     if seen.pod_group is None:
@@ -189,15 +189,15 @@ def _gang_mended_at(seen: Observed, status: Status) -> float:
     return max(parse_time(made_at) or 0.0, parse_time(status.pod_group.lowered_at) or 0.0)
 
 
-def _ours_to_mend(seen: Observed, part: Part) -> bool:
-    """A member that we have yet to make, perhaps after an outage, is not the job's fault."""
+def _awaits_our_create(seen: Observed, part: Part) -> bool:
+    """Whether the missing pods are indexed pods that we have yet to create, as after an outage."""
     if not part.plan.has_indexed_pods or indexed_pod_refusal(seen, part):
         return False
     return not any(p.deleting and keys.VERDICT_FINALIZER not in p.finalizers for p in part.pods)
 
 
 def _last_event(part: Part) -> float:
-    """A controller that has just made a pod, or waits for one to go, is not stuck."""
+    """When a pod was last created, ended or due to go. Until then its controller was not stuck."""
     times = (
         time
         for pod in part.pods
@@ -207,7 +207,7 @@ def _last_event(part: Part) -> float:
 
 
 def _backs_off_until(status: Status) -> float:
-    """A Job also backs off from drained pods, which neither it nor we can count afterwards."""
+    """A Job also backs off after drained pods. They cannot be counted later, so assume the most."""
     disrupted_until = parse_time(status.attempts[-1].disrupted_until)
     return disrupted_until + _MAX_BACK_OFF if disrupted_until else 0.0
 

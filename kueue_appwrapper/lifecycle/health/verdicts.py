@@ -1,4 +1,4 @@
-"""Noting how each component has ended, before the evidence can vanish."""
+"""Records each component's verdict in the status, before the component or its pods are deleted."""
 
 from kueue_appwrapper.api.status import ComponentStatus, Status, Verdict
 from kueue_appwrapper.k8s.times import format_time
@@ -7,19 +7,19 @@ from kueue_appwrapper.lifecycle.objects.indexed_pods import record_indexed_pods
 
 
 def record_verdicts(seen: Observed, status: Status) -> tuple[Status, bool]:
-    """The status, and whether a new verdict in it rests on an absence, which a cache can fake."""
+    """The new status, and whether a new verdict needs a live read, as it relies on an absence."""
     unproven = False
     for part in seen.parts(status):
         if part.stored.verdict:
             continue
-        stored = _own_word(seen, part)
+        stored = _with_reported_verdict(seen, part)
         if stored.verdict is None and (inferred := _inferred(seen, part)):
             stored, unproven = stored.but(verdict=inferred), True
         status = status.with_component(part.plan.index, stored)
     return status, unproven
 
 
-def _own_word(seen: Observed, part: Part) -> ComponentStatus:
+def _with_reported_verdict(seen: Observed, part: Part) -> ComponentStatus:
     if part.live is None:
         return part.stored
     stored = record_indexed_pods(seen, part) if part.plan.has_indexed_pods else part.stored

@@ -1,4 +1,4 @@
-"""Warning Events, copied into the current attempt, because Events expire and lose their object."""
+"""Copies Warning Events into the current attempt, since Events expire and their objects go."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,18 +14,18 @@ KEPT_WARNINGS = 5
 
 
 def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> Status:
-    """One for each kind and reason, so that a thousand pods with one problem take one entry."""
+    """Keep one entry per kind and reason, so that many pods with one problem share an entry."""
     attempt = status.attempts[-1]
     began = parse_time(attempt.started_at) or 0.0
     known = {(w.kind, w.reason): w.but(blocking=None) for w in attempt.warning_events or ()}
 
-    def merit(found: tuple[WarningEvent, bool]) -> tuple[bool, bool, float, str]:
+    def relevance(found: tuple[WarningEvent, bool]) -> tuple[bool, bool, float, str]:
         event, blocking = found
         old = known.get((event.subject.kind, event.reason))
         return blocking, bool(old and old.name == event.subject.name), event.time, event.message
 
     kept = dict(known)
-    for event, blocking in sorted(_events(seen, parts), key=merit):
+    for event, blocking in sorted(_events(seen, parts), key=relevance):
         if event.time >= began:
             kept[event.subject.kind, event.reason] = AttemptWarning(
                 kind=event.subject.kind,
@@ -41,7 +41,7 @@ def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> St
 
 
 def _events(seen: Observed, parts: Sequence[Part]) -> Iterator[tuple[WarningEvent, bool]]:
-    """Each with whether it explains why pods are not running now."""
+    """Each Warning Event, and whether it explains why pods are not running now."""
     if not (seen.pod_group_warnings or any(part.warnings for part in parts)):
         return
     lagging = {c.part.plan.index: c for c in PodCensus.of_each(seen, parts) if not c.ready}
@@ -53,7 +53,7 @@ def _events(seen: Observed, parts: Sequence[Part]) -> Iterator[tuple[WarningEven
             if event.subject.kind == "Pod":
                 yield event, bool(census) and _holds_back(event, pods.get(event.subject.uid))
             elif not part.plan.pod_sets:
-                # A pod that needs it, as it may need a volume claim, is not bound meanwhile.
+                # A component with no pods, such as a volume claim, can keep pods from being bound.
                 yield event, unbound
             elif event.subject.kind == "PodGroup":
                 yield event, bool(census) and (unbound or bool(part.unaccepted_group))

@@ -1,4 +1,4 @@
-"""Keeping a running wrapper's PodGroup in place, and small enough to be met."""
+"""Recreates a running AppWrapper's PodGroup if it is lost, and lowers `minMember` as pods end."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ def _still_to_run(part: Part) -> int:
     if part.stored.verdict or part.live is None or part.plan.has_indexed_pods:
         return expected_pods(part)
     if part.plan.kind.traits.opaque:
-        # Its pods so far say nothing of those to come.
+        # For an opaque kind, the pods that exist do not tell how many more will be created.
         return max(part.plan.size - count_succeeded(part.pods), 0)
     return part.plan.still_to_run(part.live.manifest, part.pods)
 
@@ -23,7 +23,7 @@ def _still_to_run(part: Part) -> int:
 def maintain_gang(
     seen: Observed, status: Status, parts: Sequence[Part]
 ) -> tuple[Status, list[Write]]:
-    """`minMember` only falls, and never asks for a pod that will not come."""
+    """`minMember` is only ever lowered, so that it never counts a pod that will not be created."""
     gang, stored, live = seen.gang, status.pod_group, seen.pod_group
     if gang is None or stored is None:
         return status, []

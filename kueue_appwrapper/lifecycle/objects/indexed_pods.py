@@ -1,7 +1,7 @@
-"""A pod group: plain pods that we make from one PodTemplate, and replace ourselves.
+"""Indexed pods: the plain pods that we create from a PodTemplate component, and replace ourselves.
 
-Each member keeps our finalizer until its end is stored. So a member that is absent, and not
-stored as succeeded, is one that has yet to be created.
+Each pod keeps our finalizer until the status records how it ended. So if a pod is absent and is not
+recorded as succeeded, it still has to be created.
 """
 
 from kueue_appwrapper.api import keys
@@ -17,7 +17,7 @@ from kueue_appwrapper.lifecycle.objects.rendering import rendered
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.render import indexed_pod_name, render_indexed_pod
 
-# An eviction is noticed between two batches.
+# Pods are created in batches, so that an eviction is noticed between two of them.
 _CREATES_AT_ONCE = 200
 
 
@@ -39,7 +39,7 @@ def _lost(pod: Pod) -> bool:
 
 
 def _replaceable(seen: Observed, part: Part, pod: Pod) -> bool:
-    """Otherwise its failure is the whole wrapper's, and the pod stays as the evidence."""
+    """If the pod may not be replaced, its failure ends the attempt, and it stays as evidence."""
     if part.plan.helper:
         return True
     terminal = not pod.killed and any(map(seen.policy.is_terminal, pod.exit_codes))
@@ -48,13 +48,13 @@ def _replaceable(seen: Observed, part: Part, pod: Pod) -> bool:
 
 
 def record_indexed_pods(seen: Observed, part: Part) -> ComponentStatus:
-    """The stored entry with each member's end in it, and the group's verdict if it has one."""
+    """The component's status entry, updated with how each pod ended and with any verdict."""
     succeeded = succeeded_indexes(part.stored)
     replaced = dict(part.stored.members.replaced) if part.stored.members else {}
     verdict = None
     for index, pod in _by_index(part).items():
         if replaced.get(str(index), 0) > _replacement(pod):
-            # It was given up, however it has ended since.
+            # The status already records this pod as replaced, so how it ends no longer matters.
             continue
         if pod.succeeded:
             succeeded.add(index)
@@ -79,7 +79,7 @@ def _absent(part: Part) -> list[int]:
 
 
 def indexed_pod_refusal(seen: Observed, part: Part) -> Refusal | None:
-    """What keeps an absent member from being created."""
+    """Why an absent indexed pod cannot be created, if it cannot."""
     absent = _absent(part)
     return _refusal_of(seen, part, absent) if absent else None
 
@@ -100,25 +100,25 @@ def _refusal_of(seen: Observed, part: Part, absent: list[int]) -> Refusal | None
 
 
 def maintain_indexed_pods(seen: Observed, part: Part, noted_disruption: bool) -> list[Write]:
-    """`part.stored` must be what is really stored: a member goes only after its end is."""
+    """`part.stored` must be the stored status: a pod is released only once its end is stored."""
     succeeded, pods = succeeded_indexes(part.stored), _by_index(part)
     replaced = part.stored.members.replaced if part.stored.members else {}
     releases: list[Write] = []
     deletes: list[Write] = []
     for index, pod in pods.items():
-        charged = replaced.get(str(index), 0) > _replacement(pod)
-        gives_way = charged or (bool(pod.disruption) and noted_disruption)
-        if index in succeeded or gives_way or part.stored.verdict:
+        recorded_as_replaced = replaced.get(str(index), 0) > _replacement(pod)
+        to_replace = recorded_as_replaced or (bool(pod.disruption) and noted_disruption)
+        if index in succeeded or to_replace or part.stored.verdict:
             releases += release_verdict_finalizer(pod)
-        if gives_way and (pod.half_deleted or not pod.deleting):
+        if to_replace and (pod.half_deleted or not pod.deleting):
             deletes.append(Delete(pod.ref))
     absent = [] if part.live is None or part.stored.verdict else _absent(part)
     if not absent or seen.queueing.paused or _refusal_of(seen, part, absent):
         return releases + deletes
-    # Not from the live PodTemplate, which its author could have grown since the admission.
-    (group,) = rendered(seen, [part.plan])
+    # Render from the spec, because the live PodTemplate may have grown since the admission.
+    (template,) = rendered(seen, [part.plan])
     creates = [
-        Create(render_indexed_pod(seen.wrapper, group, i, replaced.get(str(i), 0)))
+        Create(render_indexed_pod(seen.wrapper, template, i, replaced.get(str(i), 0)))
         for i in absent[:_CREATES_AT_ONCE]
     ]
     return [*releases, *deletes, *creates]

@@ -1,4 +1,4 @@
-"""Pods that outlive their component's verdict. Finished ones stay for their logs."""
+"""Stops pods that still run after their component's verdict. Finished pods stay for their logs."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from kueue_appwrapper.lifecycle.model import Part
 
 
 def must_go(part: Part) -> bool:
-    """Only deleting the component itself will stop its pods."""
+    """Whether the component itself must be deleted to stop its pods."""
     unfinished, verdict = [pod for pod in part.pods if not pod.finished], part.stored.verdict
     if not part.plan.pod_sets:
         return False
@@ -25,9 +25,9 @@ def must_go(part: Part) -> bool:
 
 
 def stop_pods(parts: Iterable[Part]) -> list[Write]:
-    """A pod's own controller, such as a RayJob's cluster, would replace it, so that is deleted.
+    """Delete active pods, or the controller that would replace them, such as a RayJob's cluster.
 
-    These need a live read: to a cache, a pod that has just finished is still running.
+    These deletes need a live read, because a cache may show a finished pod as still running.
     """
     deletes: dict[Write, None] = {}
     for part in parts:
@@ -41,6 +41,6 @@ def stop_pods(parts: Iterable[Part]) -> list[Write]:
 
 
 def has_ended(part: Part) -> bool:
-    """By its controller's word. A server that only met a condition may still be needed."""
+    """Whether its controller says that it ended. One that only met a condition may still serve."""
     live = part.live
     return bool(part.stored.verdict and live and part.plan.kind.verdict(live.manifest))

@@ -1,4 +1,4 @@
-"""What a wrapper that no longer exists has left behind."""
+"""Cleans up the Workloads and finalizers that a deleted AppWrapper has left behind."""
 
 from collections.abc import Collection, Sequence
 
@@ -13,9 +13,9 @@ from kueue_appwrapper.workload.writes import discard
 def sweep(
     workloads: Sequence[Workload], kept: Sequence[Live | Pod], still_running: Collection[str]
 ) -> list[Write]:
-    """Kueue would keep an orphan's quota for ever, and nobody else drops our finalizer.
+    """Kueue would keep an orphaned Workload's quota for ever, and only we remove our finalizer.
 
-    `still_running` has the UID of each vanished wrapper that may have an unfinished pod.
+    `still_running` has the UID of each deleted AppWrapper that may have an unfinished pod.
     """
     writes = [write for target in kept for write in release_verdict_finalizer(target)]
     for workload in workloads:

@@ -13,11 +13,11 @@ from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.lifecycle.model import Decision, Deployed, Observed, earliest
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 
-# Most removals end sooner, and then need no explanation.
+# Seconds until the status lists what a removal is waiting for. Most removals finish sooner.
 _EXPLAIN_AFTER = 3.0
-# After an API server restart, the garbage collector can forget to end a foreground deletion.
-_TRUST_THE_COLLECTOR = 30.0
-# How long a kubelet gets to report that it has killed a pod, before we delete that by force.
+# After an API server restart, the garbage collector may never finish a foreground deletion.
+_FOREGROUND_TIMEOUT = 30.0
+# How long a kubelet gets to report that it has killed a pod, before we force-delete the pod.
 _AWAIT_THE_KILL = 10.0
 _FOREGROUND = "foregroundDeletion"
 
@@ -26,7 +26,7 @@ _FOREGROUND = "foregroundDeletion"
 class Removal:
     decision: Decision
     done: bool
-    """No pod runs, and nothing is left that could make one. Only a live read proves it."""
+    """No pod is running, and nothing is left that could create one. Only a live read proves it."""
 
 
 def release_verdict_finalizer(target: Live | Pod) -> list[Write]:
@@ -34,7 +34,7 @@ def release_verdict_finalizer(target: Live | Pod) -> list[Write]:
 
 
 def release_verdict_finalizers(seen: Observed) -> list[Write]:
-    """Once the wrapper has ended, nothing needs keeping for a verdict."""
+    """Once the AppWrapper has ended, no object has to be kept for its verdict."""
     targets: list[Live | Pod] = [d.live for d in seen.deployed if d.live]
     targets += (pod for pod in seen.pods() if _is_indexed(seen, pod))
     return [write for target in targets for write in release_verdict_finalizer(target)]
@@ -51,7 +51,7 @@ def not_retained(seen: Observed) -> list[int]:
 
 
 def remove(seen: Observed, status: Status, doomed: Collection[int]) -> Removal:
-    """Delete the components at these indexes, wait for every unfinished pod, and then the gang."""
+    """Delete the components at `doomed`, wait for all unfinished pods, then delete the PodGroup."""
     now = seen.now
     begun = status.since(DELETING_RESOURCES) if status.holds(DELETING_RESOURCES) else None
     remover = _Remover(seen, status, begun or int(now))
@@ -93,21 +93,21 @@ class _Remover:
         stored = self._status.component_status[index : index + 1]
         has_pods = bool(stored and stored[0].pod_sets)
         kind = kind_of(*live.ref[:2], self._seen.config.kinds)
-        # Kueue refuses a child's clean-up Job once the component above that child is gone.
+        # The component must outlive its children, or Kueue refuses a child's clean-up Job.
         stays = bool(deployed.children) and not kind.stops_when_deleted(live.manifest)
         if not stays:
             self.writes += release_verdict_finalizer(live)
         if stays and (live.deleting or kind.verdict(live.manifest)):
             self.writes += _delete_children(deployed)
         elif not live.deleting:
-            # In the foreground it outlasts everything below it that could still make a pod.
+            # Foreground deletion keeps the component until all that could create a pod is gone.
             has_children = has_pods and not (kind.traits.is_pod or kind.traits.indexed_pods_path)
             waits = has_children and kind.stops_when_deleted(live.manifest)
             self.writes.append(Delete(live.ref, "Foreground" if waits else "Background"))
         elif _FOREGROUND in live.finalizers and all(pod.finished for pod in deployed.pods):
             due = self._force_at
             if not kind.traits.has_stateful_sets:
-                due = min(due, deadline(self.begun, _TRUST_THE_COLLECTOR))
+                due = min(due, deadline(self.begun, _FOREGROUND_TIMEOUT))
             self.deadlines.add(due)
             if self._seen.now >= due:
                 self.writes.append(Delete(live.ref, grace=0))
@@ -115,27 +115,27 @@ class _Remover:
             self.blockers.append(live)
 
     def pod(self, pod: Pod, doomed: bool, owner_gone: bool) -> None:
-        member = _is_indexed(self._seen, pod)
+        indexed = _is_indexed(self._seen, pod)
         if pod.half_deleted:
             self.writes.append(Delete(pod.ref, propagation=None, grace=0))
-        if pod.finished and not (member and doomed):
+        if pod.finished and not (indexed and doomed):
             if doomed and pod.finalizers and not owner_gone:
-                # It holds no quota itself, but its owner's deletion waits for it.
+                # The finished pod uses no quota, but its owner's deletion waits for it.
                 self.blockers.append(pod)
             if pod.delete_grace and self._seen.now >= self._force_time(pod):
                 self.writes.append(Delete(pod.ref, propagation=None, grace=0))
             return
         self.blockers.append(pod)
-        if member:
+        if indexed:
             self.writes += release_verdict_finalizer(pod)
         lingers = bool(pod.delete_grace) if pod.deleting else doomed
         if lingers and self._seen.now >= self._force_time(pod):
             self._force_out(pod)
-        elif doomed and not pod.deleting and (member or owner_gone):
+        elif doomed and not pod.deleting and (indexed or owner_gone):
             self.writes.append(Delete(pod.ref))
 
     def _force_out(self, pod: Pod) -> None:
-        """A kubelet lets a pod that is deleted by force run on for the grace period that it had."""
+        """Shorten the grace period first: a force-deleted pod runs on for the one that it had."""
         if pod.node and not pod.finished and self._dead_since(pod) is None:
             if pod.delete_grace != 1:
                 self.writes.append(Delete(pod.ref, propagation=None, grace=1))
@@ -153,7 +153,7 @@ class _Remover:
         return self.begun if node is None else node.not_ready_since
 
     def _force_time(self, pod: Pod) -> float:
-        """No kubelet will confirm the end of a pod on a dead node."""
+        """When to force-delete. It is sooner on a dead node, where no kubelet confirms the end."""
         if (dead_since := self._dead_since(pod)) is None:
             return self._force_at
         sooner = deadline(max(dead_since, self.begun), self._seen.policy.dead_node_deletion)
@@ -166,7 +166,7 @@ def _delete_children(deployed: Deployed) -> list[Write]:
 
 
 def _open_gang(seen: Observed) -> list[Write]:
-    """A clean-up pod inherits the join key, and would wait for a gang that is gone."""
+    """Set `minMember` to 1: a clean-up pod joins the gang, and would wait for absent members."""
     group = seen.pod_group
     unbound = any(pod.active and not pod.node for pod in seen.pods())
     if group and unbound and dig(group.manifest, "spec", "minMember") != 1:
@@ -193,7 +193,7 @@ def _explanation(blockers: list[Live | Pod]) -> str:
         if held_by := _foreign_finalizers(blocker):
             yield f"(held by finalizer {', '.join(held_by)})"
 
-    # What another controller holds comes first, since only a person can help there.
+    # List objects with another controller's finalizer first, because those may need a person.
     ordered = sorted(blockers, key=lambda b: (not _foreign_finalizers(b), not isinstance(b, Pod)))
     named = ", ".join(" ".join(describe(blocker)) for blocker in ordered[:3])
     more = f" and {len(ordered) - 3} more" if len(ordered) > 3 else ""

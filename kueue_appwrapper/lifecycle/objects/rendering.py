@@ -1,4 +1,4 @@
-"""A component as the current attempt creates it."""
+"""Renders the manifests of components for the current attempt."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from kueue_appwrapper.plan.render import Additions, render_component
 
 
 def rendered(seen: Observed, components: Iterable[PlannedComponent]) -> list[Manifest]:
-    """From the spec and the admission, which no user can change. Raises ConflictError."""
+    """Uses only the spec and the admission, which no user can change. Raises ConflictError."""
     additions = Additions(seen.queueing.granted_infos())
     if seen.gang:
         additions = seen.gang.added_to(additions)

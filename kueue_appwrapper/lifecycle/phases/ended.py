@@ -27,7 +27,7 @@ from kueue_appwrapper.lifecycle.transitions import end_attempt
 
 
 def finishing(seen: Observed, status: Status) -> Decision:
-    """Every verdict is in. Kueue reads Succeeded as free quota, so the pods must go first."""
+    """Enter Succeeded once the last pod has stopped, because Kueue then frees the quota."""
     removal = _remove_leftovers(seen, status)
     if not removal.done:
         return removal.decision
@@ -48,7 +48,7 @@ def _outcome(part: Part) -> str:
 
 
 def _remove_leftovers(seen: Observed, status: Status) -> Removal:
-    """Whatever still runs or could run."""
+    """Remove the pods that still run, and the components that could create more."""
     parts = seen.parts(status)
     doomed = [part.plan.index for part in parts if must_go(part)]
     removal = remove(seen, status, doomed)
@@ -76,7 +76,7 @@ def succeeded(seen: Observed) -> Decision:
 
 
 def _runs_again(seen: Observed) -> bool:
-    """A kind that we judge from outside has made a pod after all. It has no quota."""
+    """Whether a component created a pod after we inferred its success. That pod has no quota."""
     ours = bool(seen.status.finished_at) and not seen.spec_changed
     unfinished = any(not pod.finished for deployed in seen.deployed for pod in deployed.pods)
     return ours and (unfinished or seen.status.holds(DELETING_RESOURCES))
@@ -108,7 +108,7 @@ def _clean_up(seen: Observed, phase: Phase) -> Decision:
 
 
 def _expire(seen: Observed, decision: Decision, ended_at: float, ttl: float | None) -> Decision:
-    """Kueue hears the verdict before the wrapper goes."""
+    """Delete the AppWrapper after its TTL, but only once its Workload is marked as finished."""
     if ttl is None or (seen.workload and not seen.workload.finished):
         return decision
     if seen.now < (due := deadline(ended_at, ttl)):
@@ -133,6 +133,6 @@ def terminating(seen: Observed) -> Decision:
     writes = seen.queueing.discard_workloads()
     writes += drop_finalizer(seen.wrapper.ref, metadata.finalizers, keys.WRAPPER_FINALIZER)
     decision = Decision(status, writes, confirm=bool(seen.deployed) and bool(writes))
-    # A status is worth writing only if someone else keeps the object around.
+    # Write the status only if someone else's finalizer keeps the AppWrapper from going.
     lingers = len(metadata.finalizers) > started
     return decision if lingers and started else replace(decision, status=seen.status)

@@ -42,7 +42,7 @@ def resuming(seen: Observed) -> Decision:
 def _note_created(seen: Observed) -> Status:
     status = seen.status
     for part in seen.parts(status):
-        # One with no pods can be the last attempt's, still on its way out.
+        # A terminating component with no pod sets may be left over from the previous attempt.
         if part.live and (part.plan.pod_sets or not part.live.deleting):
             ref = part.live.ref
             stored = part.stored.but(
@@ -53,7 +53,7 @@ def _note_created(seen: Observed) -> Status:
 
 
 def _creates(seen: Observed, waiting: list[Part]) -> list[Write]:
-    """In order: the gang, then each component. The first refusal ends the series."""
+    """Create the PodGroup, then each component in order. The writer stops at the first refusal."""
     manifests = rendered(seen, (part.plan for part in waiting))
     if seen.gang and seen.status.pod_group and seen.pod_group is None:
         manifests.insert(0, seen.gang.manifest(seen.wrapper, seen.status.pod_group.min_member))
@@ -72,7 +72,7 @@ def _refusal(seen: Observed, part: Part) -> Refusal | None:
     leaving = part.live or (seen.pod_group if seen.pod_group and seen.pod_group.deleting else None)
     if leaving:
         return Refusal(f"the last attempt's {leaving.ref} is still terminating", retryable=True)
-    # Its component was deleted before we had noted it, and a second one would double the pods.
+    # A component deleted before it was recorded leaves stray pods, which a new one would double.
     if stray := next((pod for pod in seen.strays if not pod.finished), None):
         return Refusal(f"{stray.ref}, whose owner is gone, still uses the quota", retryable=True)
     return _explained_refusal(seen, part.plan.ref)
@@ -117,5 +117,5 @@ def resetting(seen: Observed) -> Decision:
         return Decision(status.set(PODS_READY, False, *paused, seen.now))
     if cause := seen.spec_obstacle or seen.queueing.reason_to_requeue():
         return stop(seen, status, cause)
-    # A reclaim whose answer was lost would otherwise let us retry on someone else's quota.
+    # Read live: if a reclaim's response was lost, we could otherwise retry on quota we gave back.
     return Decision(start_attempt(seen, status), confirm=True)

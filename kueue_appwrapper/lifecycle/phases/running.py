@@ -1,4 +1,4 @@
-"""Running: note what has happened, then judge it. The order of the checks is their precedence."""
+"""Running: record what has happened, then check it. An earlier check takes precedence."""
 
 from collections.abc import Sequence
 
@@ -34,12 +34,12 @@ from kueue_appwrapper.reclaim.counts import summary
 
 
 def running(seen: Observed, status: Status | None = None) -> Decision:
-    """`status` replaces the stored one for a wrapper that is entering this phase."""
+    """`status` replaces the stored one for an AppWrapper that is entering this phase."""
     status = status or seen.status
     if seen.spec_changed:
         return stop(seen, status, EDITED)
     if not status.attempts or status.attempts[-1].ended_at:
-        # Another controller started it.
+        # Another controller, such as upstream's, started this attempt and did not record it.
         status = with_new_attempt(status, status.since(RESOURCES_DEPLOYED) or seen.now)
     status, unproven = record_verdicts(seen, status)
     parts = seen.parts(status)
@@ -49,7 +49,7 @@ def running(seen: Observed, status: Status | None = None) -> Decision:
 
 
 def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
-    # Work that is done is not thrown away for an eviction that came a moment later.
+    # Success is checked first, so that an eviction just after it does not discard finished work.
     if _has_succeeded(parts):
         return finishing(seen, status)
     if cause := reason_to_stop(seen):
@@ -93,7 +93,7 @@ def _has_succeeded(parts: Sequence[Part]) -> bool:
 
 
 def _broken(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision | None:
-    """What no retry would mend."""
+    """Fail for what a retry cannot fix: a deleted component, or a pod that is refused for good."""
     for part in (part for part in parts if part.watched):
         if is_missing(part):
             cause = Cause(reasons.MISSING_COMPONENT, f"{part.stored.ref} was deleted")
@@ -105,7 +105,7 @@ def _broken(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision |
 
 
 def _upkeep(seen: Observed) -> list[Write]:
-    """From the stored status, because these writes destroy evidence."""
+    """Routine writes. They rely on the stored status, as they let finished objects be deleted."""
     writes = seen.queueing.mark_started()
     for part in seen.parts(seen.status):
         if part.plan.has_indexed_pods:
@@ -116,7 +116,7 @@ def _upkeep(seen: Observed) -> list[Write]:
         if part.stored.verdict or (part.plan.helper and part.stored.uid and part.live.deleting):
             writes += release_verdict_finalizer(part.live)
         if dig(part.live.manifest, "metadata", "labels", keys.WRAPPER_LABEL) is None:
-            # Without our label it is outside our watch.
+            # Restore our label, because our watch selects by it.
             labels = {keys.WRAPPER_LABEL: seen.wrapper.label}
             writes.append(Patch(part.live.ref, {"metadata": {"labels": labels}}))
     return writes

@@ -1,4 +1,4 @@
-"""Suspending and Suspended: the way out of an admission, and the wait for the next."""
+"""Suspending and Suspended: giving up an admission, and waiting for the next one."""
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
@@ -22,7 +22,7 @@ _AFTER_LASTING_REFUSAL = 30.0
 
 
 def suspending(seen: Observed) -> Decision:
-    # Kueue hands the quota on as soon as we let go, so the pods must be gone first.
+    # Kueue gives the quota to another Workload as soon as we release it, so pods must go first.
     removal = remove(seen, seen.status, not_retained(seen))
     if not removal.done:
         return removal.decision.also(seen.queueing.mark_suspended())
@@ -54,12 +54,12 @@ def suspended(seen: Observed) -> Decision:
         return fail(seen, status, Cause(reasons.FAILED_TO_START, str(conflict)))
     if marks:
         return Decision(seen.status, marks, confirm=not seen.queueing.needs_admission)
-    # That it needs no admission must not be the word of a cache.
+    # Starting without an admission needs a live read, because the cache may be stale.
     return Decision(start_attempt(seen, status), confirm=not seen.queueing.needs_admission)
 
 
 def _has_leftovers(seen: Observed) -> bool:
-    """A status that says Suspended may have been written by anyone."""
+    """Check for pods and components, because anyone could have written the phase Suspended."""
     return any(
         any(not pod.finished for pod in deployed.pods)
         or (deployed.live is not None and bool(component.pod_sets))
@@ -69,7 +69,7 @@ def _has_leftovers(seen: Observed) -> bool:
 
 def _wait(seen: Observed, status: Status, why: Cause) -> Decision:
     status = status.set(QUOTA_RESERVED, False, *why, seen.now)
-    # An object that was made a moment ago may be missing from the caches.
+    # Read live before reporting a new problem, since the caches may lack a newly created object.
     news = why.reason in reasons.NEEDS_A_PERSON and why.reason != seen.status.reason(QUOTA_RESERVED)
     pauses = [
         CREATE_AGAIN_AFTER if r.retryable else _AFTER_LASTING_REFUSAL

@@ -22,14 +22,14 @@ class Certificate:
             self._present(pair)
 
     async def run(self) -> None:
-        """Keep it current, until cancelled."""
+        """Keep the certificate up to date, until cancelled."""
         await asyncio.Event().wait()
 
     def _before_handshake(self) -> None:
-        """A chance to `_present` a newer one."""
+        """A hook in which a subclass can `_present` a newer certificate."""
 
     def _present(self, pair: Pair) -> None:
-        """Raises ValueError or ssl.SSLError where the pair is unusable, and keeps the old one."""
+        """Serve `pair`. If it is unusable, keep the old one and raise ValueError or SSLError."""
         if pair == self._pair:
             return
         if not (chain := certificates_in(pair.certificate)):

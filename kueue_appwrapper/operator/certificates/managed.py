@@ -2,9 +2,9 @@
 
 Guarantees:
 - Replicas agree: each write is conditional on the resourceVersion, and the loser reads again.
-- No request fails in a rotation. A new CA first joins the old one in every bundle. A replica
-  presents its certificate only once the API servers have had time to learn of it, and the old CA
-  leaves the bundles only long after that.
+- No request fails during a rotation. A new CA is first added to every caBundle. A replica presents
+  the new certificate only once the API servers have had time to load that CA, and the old CA is
+  removed from the bundles long after that.
 """
 
 import asyncio
@@ -45,7 +45,7 @@ Named = tuple[Resource, str]
 
 
 def webhook_configurations(settings: CertManagement, options: Options) -> list[Named]:
-    """Those whose webhooks this process serves."""
+    """The webhook configurations whose webhooks this process serves."""
     mutating, validating = MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
     found = [(mutating, POD_GANG_CONFIGURATION)] if POD_GANGS in options.controllers else []
     if options.runs_wrappers:
@@ -73,10 +73,10 @@ class Managed(Certificate):
 
     async def run(self) -> None:
         watched = [(SECRETS, self._settings.webhook_secret_name), *self._configurations]
-        await together(self._maintain(), *(tracked(self._alarm(*named)) for named in watched))
+        await together(self._maintain(), *(tracked(self._trigger(*named)) for named in watched))
 
-    def _alarm(self, resource: Resource, name: str) -> Informer[bool]:
-        """It only wakes us. Passes are rare, so they read everything live."""
+    def _trigger(self, resource: Resource, name: str) -> Informer[bool]:
+        """An informer that only triggers a reconcile. Those are rare, so they use live reads."""
         return Informer(
             self._client,
             resource,
@@ -91,7 +91,7 @@ class Managed(Certificate):
         while True:
             self._changed.clear()
             try:
-                wait, complaint = await self._pass(), ""
+                wait, complaint = await self._reconcile(), ""
             except ApiError as error:
                 wait = _RETRY_SECONDS
                 if not error.conflict and complaint != error.message:
@@ -101,9 +101,9 @@ class Managed(Certificate):
                 async with asyncio.timeout(wait):
                     await self._changed.wait()
 
-    async def _pass(self) -> float:
-        """Returns when the next one is due."""
-        # Bundles first: then the Secret is no older than they are, and a new CA is never pruned.
+    async def _reconcile(self) -> float:
+        """Returns the number of seconds until the next reconcile is due."""
+        # Read the bundles before the Secret, so that a stale Secret never makes us drop a new CA.
         found = [(r, await self._client.get(r, "", name)) for r, name in self._configurations]
         material = await self._current_material()
         authority = material.authority.certificate
@@ -120,7 +120,7 @@ class Managed(Certificate):
         return _OVERLAP_SECONDS - age if age < _OVERLAP_SECONDS else _EXPIRY_CHECK_SECONDS
 
     def _can_wait_for(self, material: Material, bundles: Sequence[bytes]) -> bool:
-        """Whether what we present now is of an earlier CA, and still accepted."""
+        """Whether the certificate in use is from an earlier CA that every bundle still trusts."""
         if self._pair is None:
             return False
         presented = pki.certificates_in(self._pair.certificate)[0]
@@ -135,7 +135,7 @@ class Managed(Certificate):
             raise ApiError(404, problem)
         stored = Material.of({k: base64.b64decode(v) for k, v in map_at(secret, "data").items()})
         host = f"{self._settings.webhook_service_name}.{namespace}.svc"
-        # Making and checking keys takes long enough to hold up the webhooks.
+        # Generating and checking keys is slow enough to delay the webhooks, so use a thread.
         wanted = await asyncio.to_thread(renewed, stored, host, self._settings, datetime.now(UTC))
         if wanted != stored:
             patch = {

@@ -1,4 +1,4 @@
-"""A certificate that someone else issues, such as cert-manager, who then owns the CA bundles."""
+"""A mounted certificate. Its issuer, such as cert-manager, also maintains the CA bundles."""
 
 import logging
 from pathlib import Path
@@ -19,7 +19,7 @@ class Mounted(Certificate):
             raise StartError(self._problem)
 
     def _before_handshake(self) -> None:
-        # Two small reads cost far less than the handshake, and leave nothing to poll.
+        # Reading two small files costs far less than the handshake, and makes polling unnecessary.
         problem = self._load()
         if problem and problem != self._problem:
             log.warning("keeping the previous certificate: %s", problem)

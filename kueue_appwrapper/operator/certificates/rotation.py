@@ -32,7 +32,7 @@ class Material(NamedTuple):
 
 
 def renewed(stored: Material, host: str, settings: CertManagement, now: datetime) -> Material:
-    """`stored`, with each part replaced that is absent, wrong or near its end."""
+    """`stored`, with each part replaced that is absent, invalid or about to expire."""
     authority = stored.authority
     if _lasting(authority, now) is None:
         authority = pki.new_authority(settings.certificate_name, settings.certificate_org, now)
@@ -43,7 +43,7 @@ def renewed(stored: Material, host: str, settings: CertManagement, now: datetime
 
 
 def bundle_with(authority: bytes, bundle: bytes, *, keep_others: bool) -> bytes:
-    """Other CAs stay while a replica may still present a certificate of theirs."""
+    """Add our CA. Other CAs stay while a replica may still present a certificate from them."""
     own, present = pki.certificates_in(authority), pki.certificates_in(bundle)
     others = [each for each in present if each not in own]
     if set(own) <= set(present) and (keep_others or not others):

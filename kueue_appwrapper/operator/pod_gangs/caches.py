@@ -1,4 +1,4 @@
-"""What the controller watches. Each change only puts a group's key on the queue."""
+"""The pod-gang controller's watches. A change only puts its gang's key on the work queue."""
 
 import asyncio
 from typing import Any
@@ -58,7 +58,7 @@ class Caches:
         return self._informers[resource]
 
     def follow_owners(self, resource: Resource) -> None:
-        """No label picks the owners out, so all are watched, and only their UIDs are kept."""
+        """Owners carry no label of ours, so all of a kind are watched. Only UIDs are kept."""
 
         def changed(key: Key, old: str | None, new: str | None) -> None:
             if new is not None:

@@ -1,4 +1,4 @@
-"""One pass for each group: make it, size it, and only then lift its pods' gates."""
+"""Reconciles each gang: creates and sizes its PodGroup, and only then ungates its pods."""
 
 import asyncio
 import logging
@@ -26,7 +26,7 @@ _STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
 
 class _BlockedError(Exception):
-    """The group cannot be made for now. Its pods stay gated, and an Event says why."""
+    """The PodGroup cannot be created for now. Its pods stay gated, and an Event says why."""
 
 
 class PodGangController:
@@ -81,7 +81,7 @@ class PodGangController:
         self._report(key, lead, group.notices)
 
     async def _read_owner(self, lead: Member) -> Manifest | None:
-        """Live, because a size from before the pods were made could let half a gang bind."""
+        """Use a live read, because a size that predates the pods could let half a gang bind."""
         if not (lead.owner and (resource := await self._client.discover(*lead.owner[:2]))):
             return None
         self._caches.follow_owners(resource)
@@ -126,19 +126,17 @@ class PodGangController:
                 raise _BlockedError(objection)
 
     async def _release(self, gated: Sequence[Member]) -> None:
-        turn = asyncio.Semaphore(_RELEASES_AT_ONCE)
+        limit = asyncio.Semaphore(_RELEASES_AT_ONCE)
 
         async def release(member: Member) -> None:
-            url, patch = (
-                PODS.url(member.pod.namespace, member.pod.name),
-                ordinary.release_patch(member),
-            )
-            async with turn:
+            url = PODS.url(member.pod.namespace, member.pod.name)
+            patch = ordinary.release_patch(member)
+            async with limit:
                 self._caches.pods.remember(
                     await self._client.request("PATCH", url, patch, _STRATEGIC_PATCH)
                 )
 
-        # One pod that is gone or refused must not keep the gates of the others shut.
+        # One pod that is gone, or whose patch is refused, must not leave the others gated.
         active = (member for member in gated if member.pod.active)
         for outcome in await asyncio.gather(*map(release, active), return_exceptions=True):
             if outcome and not (isinstance(outcome, ApiError) and outcome.not_found):

@@ -1,1 +1,1 @@
-"""The admission webhooks: their server, and the checks that need the cluster."""
+"""The defaulting and validating webhooks: their server, and the checks that need the cluster."""

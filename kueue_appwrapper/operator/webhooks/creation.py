@@ -1,4 +1,4 @@
-"""The checks of a new wrapper. Those that ask the cluster run concurrently."""
+"""Validates a new AppWrapper. The checks that call the API server run concurrently."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable
@@ -22,7 +22,7 @@ from kueue_appwrapper.validation.validate import validate_create
 from kueue_appwrapper.workload.kueue import KueueSettings
 
 _ADVICE_SECONDS = 4.0
-# They have turns of their own, so that in a flood they crowd out no check that cannot be skipped.
+# Dry runs have their own concurrency limit, so that under load they delay no mandatory check.
 _DRY_RUNS_AT_ONCE = 16
 
 _Discovery = dict[tuple[str, str], Resource | None]
@@ -51,7 +51,7 @@ class CreationChecks:
     async def _read_templates(
         self, request: Request, wrapper: AppWrapper
     ) -> tuple[dict[str, Manifest], list[Finding]]:
-        """None is read unless the author may read them all, as findings could quote them."""
+        """Read the PodTemplates only if the author may read them all, as findings quote them."""
         needs = list(access.template_needs(wrapper))
         if refusals := await self._rights.check_user(request.user, needs):
             return {}, refusals
@@ -74,11 +74,11 @@ class CreationChecks:
     ) -> list[Finding]:
         namespace, discovery = request.namespace, await self._discover(access.kinds_in(review))
         of_kinds = list(access.check_kinds(review, discovery))
-        # What another controller manages may run on another cluster.
+        # An AppWrapper that another controller manages may run on another cluster.
         here = wrapper.is_ours
         dry_runs = dry_runs_of(wrapper, review, self._config, so_far + of_kinds) if here else ()
         ours = access.operator_needs(review, namespace, discovery) if here else ()
-        # The dry runs take longest, so they set out first.
+        # The dry runs take longest, so they start first.
         of_dry_runs, of_user, of_operator, of_queues = await asyncio.gather(
             _advice(*(self._try(dry_run, discovery, kueue) for dry_run in dry_runs)),
             self._rights.check_user(request.user, access.user_needs(review, namespace, discovery)),
@@ -87,7 +87,7 @@ class CreationChecks:
                 check_queue(self._client, namespace, wrapper.queue), self._check_gang_queue(review)
             ),
         )
-        # A dry run uses our rights, and must tell nothing to an author who lacks them.
+        # A dry run uses the operator's permissions, so hide its result from an author without them.
         return [*of_kinds, *of_user, *of_operator, *([] if of_user else of_dry_runs), *of_queues]
 
     async def _discover(self, kinds: Iterable[tuple[str, str]]) -> _Discovery:
@@ -103,7 +103,7 @@ class CreationChecks:
     async def _try(
         self, dry_run: DryRun, discovery: _Discovery, kueue: KueueSettings
     ) -> list[Finding]:
-        # A pod group's member is a Pod, whatever the components are.
+        # Indexed pods are tried as Pods, even if no component is a Pod.
         resource = PODS if dry_run.ref[:2] == PODS[:2] else discovery.get(dry_run.ref[:2])
         if resource is None:
             return []
@@ -137,7 +137,7 @@ async def check_queue(client: Client, namespace: str, queue: str) -> list[Findin
 
 
 async def _advice(*checks: Awaitable[list[Finding]]) -> list[Finding]:
-    """Checks that guard nothing: one that is slow or gets no answer has no say."""
+    """Run advisory checks. One that is slow or gets no response is skipped."""
 
     async def bounded(check: Awaitable[list[Finding]]) -> list[Finding]:
         with suppress(ApiError, TimeoutError):

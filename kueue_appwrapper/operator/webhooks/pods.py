@@ -1,4 +1,4 @@
-"""The webhook for ordinary pods. It asks the cluster nothing, so it cannot hold a pod up."""
+"""The webhook for ordinary pods. It makes no API request, so it does not delay pod creation."""
 
 from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.operator.webhooks.server import Webhook

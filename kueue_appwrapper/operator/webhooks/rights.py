@@ -1,4 +1,4 @@
-"""Asks the cluster about the rights that a wrapper needs."""
+"""Checks that the user and the operator have the RBAC permissions that an AppWrapper needs."""
 
 import asyncio
 import time
@@ -21,7 +21,7 @@ class Rights:
         self._granted_until: dict[Right, float] = {}
 
     async def check_user(self, user: User, needs: Iterable[Need]) -> list[Finding]:
-        """Never from a cache. Raises ApiError, because no answer must not mean yes."""
+        """Never cached. Raises ApiError if a review gets no response, so that it fails closed."""
         if not self._check_users:
             return []
         denied = await _denied(needs, lambda right: user_may(self._client, user, right))
@@ -31,7 +31,7 @@ class Rights:
         return [operator_refusal(need) for need in await _denied(needs, self._we_may)]
 
     async def _we_may(self, right: Right) -> bool:
-        """Only a yes for all namespaces is remembered, so a role that was just added counts."""
+        """Only a cluster-wide grant is cached, so a role that was just added takes effect."""
         everywhere = right._replace(namespace="")
         if time.monotonic() < self._granted_until.get(everywhere, 0.0):
             return True
@@ -41,7 +41,7 @@ class Rights:
                 return True
             return right != everywhere and await we_may(self._client, right)
         except ApiError:
-            # This check only saves the author a wait, and guards nothing.
+            # This check is advisory: it only tells the author early that a create would fail.
             return True
 
 

@@ -1,4 +1,4 @@
-"""Carries AdmissionReviews to the webhooks and back. Whatever goes wrong becomes a refusal."""
+"""Passes AdmissionReviews to the webhooks. Any error in a webhook denies the request."""
 
 import asyncio
 import logging
@@ -61,7 +61,7 @@ def _count(webhook: Webhook, result: str, started: float) -> None:
 
 
 async def respond(webhook: Webhook, body: bytes) -> Manifest | None:
-    """None where there is no request to answer."""
+    """The AdmissionReview to send back, or None if the body holds no request."""
     try:
         review = orjson.loads(body)
     except orjson.JSONDecodeError:

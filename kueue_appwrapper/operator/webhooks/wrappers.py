@@ -1,7 +1,7 @@
-"""The two webhooks for AppWrappers.
+"""The defaulting and validating webhooks for AppWrappers.
 
-They read the cluster live and concurrently. A cache would miss the namespace or queue that the
-same `kubectl apply` has just made.
+They use concurrent live reads, because a cache would miss a namespace or queue that the same
+`kubectl apply` has just created.
 """
 
 import asyncio
@@ -56,7 +56,7 @@ class WrapperWebhooks:
         return Answer()
 
     async def _check_update(self, request: Request) -> list[Finding]:
-        """The cluster is asked only about a change of queue, so no outage holds up a deletion."""
+        """Only a change of queue needs an API request, so an outage cannot block a deletion."""
         old, new, namespace = request.old, request.new, request.namespace
         if queue_of(old) == queue_of(new):
             return list(check_update(old, new))
@@ -79,7 +79,7 @@ class WrapperWebhooks:
         return Surroundings(labels, has_default_queue=queue is not None)
 
     async def _labels_of(self, namespace: str) -> Mapping[str, str]:
-        """Those that Kueue selects namespaces by. Usually that is the name, which we know."""
+        """The namespace's labels. No read is needed if Kueue selects namespaces only by name."""
         selector = self._kueue().config.namespace_selector
         expressions = maps_at(selector, "matchExpressions")
         used = [*map_at(selector, "matchLabels"), *(each.get("key") for each in expressions)]

@@ -1,6 +1,6 @@
-"""The watches. They only ever say which key needs a pass.
+"""The AppWrapper controller's watches. Their handlers only put keys on the work queue.
 
-A key is a namespace and the value of our label, which is the wrapper's name unless that is too
+A key is a namespace and the value of our label, which is the AppWrapper's name unless that is too
 long for a label.
 """
 
@@ -32,7 +32,7 @@ from kueue_appwrapper.workload.view import Workload, workload_of
 T = TypeVar("T")
 JOBS = Resource("batch/v1", "Job", "jobs")
 
-# A pass costs time for each pod, so a large wrapper's pod events must share passes.
+# A reconcile takes time for each pod, so a large AppWrapper's pod events are batched by a delay.
 _PAUSE_PER_POD = 0.0005
 _FEW_PODS = 20
 _DEPARTED_KEPT = 20
@@ -40,7 +40,7 @@ _DEPARTED_KEPT = 20
 
 @dataclass(frozen=True, slots=True)
 class StoredWrapper:
-    """Kept as bytes: ten thousand parsed wrappers would take ten times the memory."""
+    """A cached AppWrapper. It is kept as JSON bytes, as parsed ones take ten times the memory."""
 
     key: Key
     name: str
@@ -53,7 +53,7 @@ class StoredWrapper:
     @classmethod
     def of(cls, manifest: Manifest) -> "StoredWrapper":
         metadata = manifest["metadata"]
-        # It repeats the whole spec.
+        # This annotation repeats the whole spec.
         map_at(metadata, "annotations").pop("kubectl.kubernetes.io/last-applied-configuration", "")
         cut_deep_parts(manifest)
         return cls(
@@ -87,7 +87,7 @@ def pod_key(pod: Pod) -> Key:
 
 def _component_key(live: Live) -> Key:
     metadata, owner = live.manifest["metadata"], live.controller
-    # A component may bring its own value for our label.
+    # Prefer the owner's name, because a component's template may set our label to another value.
     if owner and owner.kind == keys.KIND:
         return metadata["namespace"], names.label_value(owner.name)
     return metadata["namespace"], text_at(metadata, "labels", keys.WRAPPER_LABEL)
@@ -138,7 +138,7 @@ class Caches:
             if watch_nodes
             else None
         )
-        # Jobs can carry our finalizer, which the sweep must see even if no wrapper has one now.
+        # Always watch Jobs: an orphaned one can carry our finalizer, which the sweeper must remove.
         self.watch_components(JOBS)
 
     async def wait_until_synced(self) -> None:
@@ -166,7 +166,7 @@ class Caches:
         return (live for informer in self._components.values() for live in informer.indexed(key))
 
     def watch_pod_templates(self) -> None:
-        """Only to wake those that wait for one. Its content is always read live."""
+        """Only wakes AppWrappers that wait for a PodTemplate. Its content is always read live."""
         if self._pod_templates is None:
             self._pod_templates = self._references(resources.POD_TEMPLATES, lambda _: {})
 
@@ -175,9 +175,9 @@ class Caches:
         return next((i for i in fixed if i.resource == resource), self._components.get(resource))
 
     def remember(self, resource: Resource, manifest: Manifest) -> None:
-        """Only what the watch would show: it would never report the end of anything else.
+        """Cache an object only if the watch selects it, or its deletion would never be seen.
 
-        And only the caller's own: this wakes nobody, and neither will the same news from the watch.
+        Pass only the caller's own objects: neither this nor the later watch event enqueues a key.
         """
         informer = self.holder_of(resource)
         labelled = dig(manifest, "metadata", "labels", keys.WRAPPER_LABEL) is not None
@@ -246,12 +246,12 @@ class Caches:
             self.enqueue(wrapper.key)
 
     def _workload_changed(self, name: Key, old: Workload | None, new: Workload | None) -> None:
-        only_a_reason = old and new and not new.deleting and old.spec == new.spec
+        status_only = old and new and not new.deleting and old.spec == new.spec
         for workload in filter(None, (old, new)):
             if key := _workload_key(workload):
-                self.enqueue(key, idle=Urgency.COSMETIC if only_a_reason else Urgency.NORMAL)
+                self.enqueue(key, idle=Urgency.COSMETIC if status_only else Urgency.NORMAL)
         if new and not new.controller:
-            # It may be a prebuilt one.
+            # A Workload with no owner may be the prebuilt one that an AppWrapper is waiting for.
             self._unblock(name[0])
 
     def _pod_of(self, manifest: Manifest) -> Pod:
@@ -267,13 +267,13 @@ class Caches:
             self.enqueue_pod_change(key)
 
     def _note_departure(self, pod: Pod) -> None:
-        """Our own pods have a finalizer for this. Others can go between two passes."""
+        """Keep a failed or disrupted pod that was deleted. Only our own pods have a finalizer."""
         key = pod_key(pod)
-        telling = pod.disruption or (pod.failure and not pod.killed)
+        affects_verdict = pod.disruption or (pod.failure and not pod.killed)
         running = any(
             w.phase in (Phase.RESUMING, Phase.RUNNING) for w in self.wrappers.indexed(key)
         )
-        if telling and running and pod.controller and pod.controller.kind != keys.KIND:
+        if affects_verdict and running and pod.controller and pod.controller.kind != keys.KIND:
             self._departed.setdefault(key, deque(maxlen=_DEPARTED_KEPT)).append(pod)
 
     def _component_changed(self, _: Key, old: Live | None, new: Live | None) -> None:

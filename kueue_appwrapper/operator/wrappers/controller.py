@@ -1,9 +1,9 @@
-"""Wires the watches, the queue and the workers together.
+"""Connects the watches, the work queue and the workers.
 
 Guarantees:
-- One worker at a time owns a wrapper, its Workload, its components and its PodGroup.
-- Whatever one pass raises, the other wrappers go on, and that one is tried again.
-- After a failed pass the next one reads live, since a write may have gone through unseen.
+- Only one worker at a time handles an AppWrapper, its Workload, its components and its PodGroup.
+- If a reconcile raises, it is retried, and other AppWrappers are not affected.
+- The reconcile after a failed one starts with a live read, since a write may have succeeded unseen.
 """
 
 import asyncio
@@ -50,7 +50,7 @@ class WrapperController:
         self._queue = WorkQueue()
         self._events = Events(client)
         self._failed: dict[Key, str] = {}
-        """The keys whose last pass failed, with the last error that their users were told of."""
+        """The keys whose last reconcile failed, each with the last error posted as an Event."""
 
     async def run(self) -> None:
         client = self._client
@@ -66,7 +66,7 @@ class WrapperController:
             try:
                 await caches.wait_until_synced()
                 self.synced.set()
-                # Only now is it known which wrappers hold quota, and so go first.
+                # Enqueue all again: only synced caches show which hold quota, and so go first.
                 self.kueue_changed()
                 for _ in range(_WORKERS):
                     worker = work_on(self._queue, self._reconcile, self._report, caches.ticket)
@@ -105,7 +105,7 @@ class WrapperController:
         if isinstance(problem, NotLeaderError):
             return
         if isinstance(problem, ApiError):
-            # Losing a race, once, is routine.
+            # Conflicts, transient errors and a first failure are routine, and get no Event.
             routine = problem.conflict or problem.transient or not repeated
             log.log(logging.DEBUG if routine else logging.WARNING, "%s", problem, extra=extra)
             message = told if routine else f"the API server refuses a request: {problem}"

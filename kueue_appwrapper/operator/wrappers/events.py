@@ -1,4 +1,4 @@
-"""Kubernetes Events, posted beside the work so that they never delay it."""
+"""Posts Kubernetes Events from a background task, so that they never delay a reconcile."""
 
 import asyncio
 import logging
@@ -46,7 +46,7 @@ class Events:
             "lastTimestamp": now,
             "count": 1,
         }
-        # In a flood an Event may be lost. The status says the same.
+        # Under load an Event may be dropped. The status has the same information.
         with suppress(asyncio.QueueFull):
             self._backlog.put_nowait(event)
 

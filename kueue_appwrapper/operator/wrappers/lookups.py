@@ -1,4 +1,4 @@
-"""Reading the objects that a wrapper refers to."""
+"""Reads the objects that an AppWrapper refers to."""
 
 from dataclasses import replace
 
@@ -22,13 +22,13 @@ from kueue_appwrapper.workload.view import workload_of
 
 
 class LookupReader:
-    """A cache's find is believed. Its miss is checked, since the object may be brand new."""
+    """A cache hit is trusted. A miss is checked by a live read, since the object may be new."""
 
     def __init__(self, client: Client, caches: Caches) -> None:
         self._client, self._caches = client, caches
 
     async def pod_templates(self, wrapper: AppWrapper) -> dict[str, Manifest]:
-        """One that is stored in the status is never read again."""
+        """A PodTemplate that is stored in the status is never read again."""
         found = dict(wrapper.status.pod_templates or {})
         for name in referenced_templates(wrapper):
             if name not in found and wrapper.status.phase in WAITING_PHASES:
@@ -67,8 +67,8 @@ class LookupReader:
         caches, wanted = self._caches, wanted_priority(seen.wrapper, seen.plan)
         if wanted is None:
             return replace(lookups, priority=self._default_priority())
-        kueues = wanted.group == keys.KUEUE_GROUP
-        informer = caches.workload_priorities if kueues else caches.pod_priorities
+        is_kueue_class = wanted.group == keys.KUEUE_GROUP
+        informer = caches.workload_priorities if is_kueue_class else caches.pod_priorities
         found = await self._find(informer, "", wanted.name, live)
         if found is None:
             return replace(lookups, missing_priority=wanted)
@@ -104,16 +104,14 @@ class LookupReader:
         }
         refs = (component.ref for component in seen.plan.components if component.pod_sets)
         if any(is_hidden_from_kueue(ref, seen.kueue.config) for ref in refs):
-            namespace, admitted = (
-                seen.wrapper.metadata.namespace,
-                bool(workload and workload.admitted),
-            )
+            namespace = seen.wrapper.metadata.namespace
+            admitted = bool(workload and workload.admitted)
             queue = await self._find(caches.default_queues, namespace, keys.DEFAULT_QUEUE, admitted)
             lookups = replace(lookups, has_default_queue=queue is not None)
         return replace(lookups, flavors=flavors, admission_checks=checks)
 
     async def _gang_objection(self, seen: Observed) -> str:
-        """Asked before the PodGroup is made, and again while its scheduler refuses the pods."""
+        """Check the gang's queue before creating the PodGroup, and while its pods cannot bind."""
         gang, stored = seen.gang, seen.status.pod_group
         if gang is None or stored is None:
             return ""
@@ -147,7 +145,7 @@ class LookupReader:
         if (needed := scheduler.prerequisite(settings)) is None:
             return ""
         if (queue := await self._read_if_allowed("", needed)) == {}:
-            # The scheduler's own webhook will speak, if it has one.
+            # We cannot read the queue. The scheduler's own webhook, if any, will report a problem.
             return ""
         objection = scheduler.objection(needed, queue)
         return objection or (scheduler.shortage(queue, asked) if queue else None) or ""

@@ -1,4 +1,4 @@
-"""The AppWrapper controller's metrics. No label names a wrapper."""
+"""The AppWrapper controller's metrics. No label holds an AppWrapper's name."""
 
 import time
 from collections import Counter as Tally
@@ -61,7 +61,7 @@ def count_change(seen: Observed, new: Status) -> None:
 
 
 class Gauges(Collector):
-    """Read from the caches at each scrape, so that nothing outlives its wrapper."""
+    """Computed from the caches at each scrape, so that no series outlives its AppWrapper."""
 
     def __init__(self, caches: Caches, queue: WorkQueue) -> None:
         self._caches, self._queue = caches, queue

@@ -23,12 +23,7 @@ from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.workqueue import Key
-from kueue_appwrapper.lifecycle.attribution import (
-    Family,
-    Outsider,
-    watched_pod,
-    whose_pod,
-)
+from kueue_appwrapper.lifecycle.attribution import Family, Outsider, watched_pod, whose_pod
 from kueue_appwrapper.lifecycle.model import Deployed, Observed, component_refs, is_component
 from kueue_appwrapper.operator.wrappers.caches import Caches, StoredWrapper, component_of
 from kueue_appwrapper.operator.wrappers.lookups import LookupReader
@@ -39,7 +34,8 @@ from kueue_appwrapper.workload.view import Workload
 
 _REVIEWS_KEPT = 256
 _PARSED_KEPT = 64
-# A controller may delete a failed pod at once, and its exit code can decide the verdict.
+# Seconds that a live read waits for the watch to deliver a deleted pod's last state. A controller
+# may delete a failed pod at once, and its exit code can decide the verdict.
 _AWAIT_LAST_STATES = 1.0
 
 
@@ -66,7 +62,7 @@ class Observer:
     async def observe(
         self, key: Key, name: str, refusals: Mapping[Ref, Refusal], live: bool
     ) -> Observed | None:
-        """None for a wrapper that is gone, or is someone else's."""
+        """None if the AppWrapper is gone, or if another controller manages it."""
         caches = self._caches
         if live:
             await asyncio.gather(
@@ -144,7 +140,8 @@ class Observer:
             await self._children(key, ref._replace(uid=uid), live)
             for ref, uid in zip(refs, uids, strict=True)
         ]
-        # Pods come last: "none is left" counts only if it is no older than "none can be made".
+        # Read the pods last. An empty list proves that none is left only if it was read after we
+        # saw that nothing can create another.
         judged = seen.status.phase in (Phase.RESUMING, Phase.RUNNING)
         pods = await self.pods(key, live, _AWAIT_LAST_STATES if judged else 0.0)
         pods += (watched_pod(c.manifest) for c in components if c and _unlabelled_pod(c, key))
@@ -184,7 +181,7 @@ class Observer:
         return ""
 
     async def _children(self, key: Key, parent: Ref, live: bool) -> list[Live]:
-        """They inherit our label."""
+        """The objects that a component has created. They inherit our label."""
         found: list[Live] = []
         for child_kind in (
             kind_of(*parent[:2], self._config.kinds).child_kinds if parent.uid else ()
@@ -207,7 +204,7 @@ class Observer:
         try:
             found = await self._find(wrapper, ref, live)
         except ApiError as error:
-            # What we may not read, or what cannot be named so, we cannot have created.
+            # We cannot have created an object that we may not read, or whose name is invalid.
             if error.transient or ref.uid:
                 raise
             return None
@@ -257,7 +254,7 @@ class Observer:
 
 @lru_cache(maxsize=_PARSED_KEPT)
 def _parsed(raw: bytes) -> AppWrapper:
-    """A pass looks at the same version several times."""
+    """Cached, because a reconcile reads the same version several times."""
     return AppWrapper.model_validate_json(raw)
 
 
@@ -277,7 +274,7 @@ def _unlabelled_pod(live: Live, key: Key) -> bool:
 
 
 def _awaits_an_object(seen: Observed) -> bool:
-    """Such as a LocalQueue before it has a Workload, or a flavor after its admission."""
-    kueues_turn = seen.workload is not None and not seen.workload.admitted
-    our_turn = seen.status.phase in WAITING_PHASES and not kueues_turn
-    return our_turn or seen.lookups.missing_priority is not None
+    """Whether a new object could unblock it: a LocalQueue, say, or a flavor after its admission."""
+    awaits_kueue = seen.workload is not None and not seen.workload.admitted
+    awaits_us = seen.status.phase in WAITING_PHASES and not awaits_kueue
+    return awaits_us or seen.lookups.missing_priority is not None

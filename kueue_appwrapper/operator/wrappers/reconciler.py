@@ -1,4 +1,4 @@
-"""One pass over one wrapper: observe, decide and apply, until there is nothing left to do now."""
+"""Reconciles one AppWrapper: observe, decide and apply, until nothing is left to do for now."""
 
 import logging
 import time
@@ -21,7 +21,7 @@ from kueue_appwrapper.operator.wrappers.writer import Writer
 
 log = logging.getLogger(__name__)
 
-# Then the other wrappers get their turn.
+# After this many steps the key is requeued, so that other AppWrappers are not starved.
 _MAX_STEPS = 12
 
 
@@ -34,7 +34,7 @@ class Reconciler:
         self._unstored_since: dict[Key, float] = {}
 
     async def reconcile(self, key: Key, name: str, live: bool) -> float | None:
-        """Returns when to look again. `live` distrusts the caches for the first step."""
+        """Returns when to reconcile again. With `live`, the first step uses a live read."""
         refusals: dict[Ref, Refusal] = {}
         sent: set[object] = set()
         for _ in range(_MAX_STEPS):
@@ -45,7 +45,7 @@ class Reconciler:
             decision = decide(seen)
             store_at = self._store_at(key, seen, decision)
             due = store_at is not None and store_at <= seen.now
-            # A write that changed nothing that we can see is not worth repeating at once.
+            # Do not repeat a write in the same reconcile, even if it had no visible effect.
             writes = [write for write in decision.writes if _identity(write) not in sent]
             if decision.confirm and not live and (due or writes):
                 live = True
@@ -79,7 +79,7 @@ class Reconciler:
         try:
             await self._writer.store_status(wrapper, status)
         except ApiError as error:
-            # A wrapper with no room left for its status must still be able to go.
+            # An AppWrapper that is too large for a status update must still be deletable.
             if error.too_large and wrapper.metadata.deletion_timestamp:
                 return False
             raise

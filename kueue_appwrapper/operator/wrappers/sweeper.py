@@ -1,4 +1,4 @@
-"""Finds what belongs to a wrapper that no longer exists."""
+"""Finds the Workloads and finalizers of an AppWrapper that no longer exists."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,7 @@ class Sweeper:
         workloads, kept = self._orphans(key)
         if not (kept or (workloads and may_touch_workloads)):
             return
-        # The wrapper may only be missing from the cache.
+        # Check by a live read, because the AppWrapper may exist and only be missing from the cache.
         owners = [w.wrapper for w in workloads if w.wrapper] + [k.controller for k in kept]
         for name in {owner.name for owner in owners if owner} or {key[1]}:
             if await self._caches.wrappers.read(key[0], name):
@@ -54,7 +54,7 @@ class Sweeper:
         return [w for w in workloads if w.wrapper and w.wrapper.uid not in existing], kept
 
     async def _with_pods(self, key: Key, workloads: list[Workload]) -> set[str]:
-        """Someone removed our finalizer by hand, and the garbage collector is not done yet."""
+        """The UIDs of deleted AppWrappers that still have pods, as after a finalizer's removal."""
         uids = {w.wrapper.uid for w in workloads if w.wrapper and w.reserved and not w.finished}
         running: set[str] = set()
         for pod in await self._observer.pods(key, live=True) if uids else ():

@@ -1,6 +1,6 @@
-"""Watches Warning Events, and finds the wrapper that each is about.
+"""Watches Warning Events, and finds the AppWrapper that each is about.
 
-Nothing waits for this watch. Without it a wrapper runs as well, and only says less.
+Nothing waits for this watch. Without it AppWrappers run normally, but their status has less detail.
 """
 
 import asyncio
@@ -27,7 +27,7 @@ _NEVER_IN_A_WRAPPER = (keys.GROUP, keys.KUEUE_GROUP)
 
 class WarningWatch:
     def __init__(self, client: Client, caches: Caches) -> None:
-        # Anyone's objects can cause these reads, so they must hold up no reconcile.
+        # Events about any object cause these reads, so they get their own concurrency limit.
         self._client, self._caches = client.variant(concurrency=1), caches
         self._events: Informer[WarningEvent] = Informer(
             client,
@@ -39,7 +39,7 @@ class WarningWatch:
         )
         self._untraced: asyncio.Queue[tuple[str, Ref]] = asyncio.Queue()
         self._traced: OrderedDict[str, tuple[Key, str] | None] = OrderedDict()
-        """By a subject's UID: the key of its wrapper, and the UID of the component above it."""
+        """By a subject's UID: the key of its AppWrapper, and the UID of its component."""
         self._below: dict[str, set[str]] = {}
         """By a component's UID, the subjects that were traced to it."""
 
@@ -55,7 +55,7 @@ class WarningWatch:
             return
         subject = new.subject
         if subject.kind == "Pod":
-            # A pod that is not cached yet wakes its wrapper when it is.
+            # If the pod is not cached yet, its own watch event will enqueue the AppWrapper.
             if pod := self._caches.pods.get(name[0], subject.name):
                 self._caches.enqueue_pod_change(pod_key(pod))
         elif subject.uid not in self._traced and subject.uid:

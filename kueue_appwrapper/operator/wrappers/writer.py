@@ -1,4 +1,4 @@
-"""The one path by which the controller writes. What comes back goes straight into the caches."""
+"""Sends all the AppWrapper controller's writes, and puts each response into the caches."""
 
 import asyncio
 from collections import deque
@@ -16,12 +16,12 @@ from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.operator.wrappers.caches import Caches
 
 SHARED_POD_WRITERS = 32
-"""Each pass writes in one lane of its own, and may borrow more for its pods."""
+"""Extra concurrent pod writes, shared by all reconciles. Each can always send one of its own."""
 
 _RETRYABLE_WORDS = (
     "exceeded quota",
     "status unknown for quota",
-    # A new namespace has no service account yet, and Kueue may not have seen a new wrapper.
+    # A new namespace has no service account yet, and Kueue may not have seen a new AppWrapper.
     "error looking up service account",
     "workload owner not found",
     f'denied the request: {keys.KIND}.{keys.GROUP} "',
@@ -40,7 +40,7 @@ class Writer:
         await self.perform(wrapper.metadata.namespace, [Patch(wrapper.ref, patch, "status")])
 
     async def perform(self, namespace: str, writes: Sequence[Write]) -> dict[Ref, Refusal]:
-        """In order, up to the first create that is refused. Different pods go side by side."""
+        """Write in order, up to the first refused create. Different pods are written at once."""
         refusals: dict[Ref, Refusal] = {}
 
         async def in_order(series: Sequence[Write]) -> None:
@@ -55,16 +55,16 @@ class Writer:
             if len(by_pod) == 1:
                 await in_order(*by_pod.values())
             else:
-                await self._side_by_side(in_order, deque(by_pod.values()))
+                await self._concurrently(in_order, deque(by_pod.values()))
         return refusals
 
-    async def _side_by_side(
+    async def _concurrently(
         self, send: Callable[[list[Write]], Awaitable[None]], unsent: deque[list[Write]]
     ) -> None:
-        """It never waits for a lane, so one namespace's slow pods hold up no other's."""
+        """Use only the writers that are free, so slow pods in one namespace delay no other."""
         problems: list[Exception] = []
 
-        async def lane() -> None:
+        async def worker() -> None:
             while unsent:
                 try:
                     await send(unsent.popleft())
@@ -74,7 +74,7 @@ class Writer:
         borrowed = min(len(unsent) - 1, self._free_writers // 2)
         self._free_writers -= borrowed
         try:
-            await asyncio.gather(*(lane() for _ in range(1 + borrowed)))
+            await asyncio.gather(*(worker() for _ in range(1 + borrowed)))
         finally:
             self._free_writers += borrowed
         if problems:
@@ -124,13 +124,13 @@ class Writer:
             self._caches.remember(resource, await self._client.create(resource, write.manifest))
         except ApiError as error:
             if error.reason == "AlreadyExists":
-                return await self._namesake(resource, namespace, write)
-            passing = any(words in error.message for words in _RETRYABLE_WORDS)
-            return Refusal(error.message, retryable=error.transient or error.conflict or passing)
+                return await self._existing(resource, namespace, write)
+            temporary = any(words in error.message for words in _RETRYABLE_WORDS)
+            return Refusal(error.message, retryable=error.transient or error.conflict or temporary)
         return None
 
-    async def _namesake(self, resource: Resource, namespace: str, write: Create) -> Refusal | None:
-        """It is our own if an earlier try went through and only its answer was lost."""
+    async def _existing(self, resource: Resource, namespace: str, write: Create) -> Refusal | None:
+        """Handle AlreadyExists. The object is ours if an earlier try's response was lost."""
         manifest = await self._client.get(resource, namespace, write.ref.name)
         if manifest is None:
             return Refusal("an object of that name was still terminating", retryable=True)
@@ -140,14 +140,14 @@ class Writer:
             self._caches.remember(resource, manifest)
         if owner == meant and not existing.deleting:
             return None
-        former_self = owner and meant and (owner.kind, owner.name) == (keys.KIND, meant.name)
-        if existing.deleting or former_self:
+        of_predecessor = owner and meant and (owner.kind, owner.name) == (keys.KIND, meant.name)
+        if existing.deleting or of_predecessor:
             return Refusal("an object of that name is still terminating", retryable=True)
         return Refusal("it already exists, and this AppWrapper did not create it", retryable=False)
 
 
 def _remains(manifest: Manifest, deleted: bool) -> bool:
-    """The API server also answers with an object that this very request has removed."""
+    """Whether the object still exists. A response may hold one that this request just removed."""
     doomed = deleted or dig(manifest, "metadata", "deletionTimestamp")
     held = dig(manifest, "metadata", "finalizers")
     return bool(not doomed or held or dig(manifest, "metadata", "deletionGracePeriodSeconds"))
