@@ -16,7 +16,7 @@ from tests.unit.kube.kubeconfigs import write_kubeconfig
 
 
 class Server:
-    """Answers at once, but for the pod `slow`, which waits for `released`."""
+    """Answers at once, except that a request for the pod `slow` waits for `released`."""
 
     def __init__(self, folder):
         self.peers, self.methods = set(), []
@@ -78,7 +78,7 @@ def test_a_new_token_needs_no_new_connection(tmp_path):
     assert asyncio.run(rotate()) == (5, 1)
 
 
-def test_a_new_login_takes_up_an_authority_that_was_added_to_the_same_file(tmp_path):
+def test_a_new_login_trusts_a_ca_that_was_added_to_the_same_file(tmp_path):
     bundle, kubeconfig = tmp_path / "ca.crt", tmp_path / "kubeconfig"
     first, second = (new_authority(name).certificate for name in ("first", "second"))
     write_kubeconfig(kubeconfig, "https://127.0.0.1:1", authority=bundle)
@@ -92,7 +92,7 @@ def test_a_new_login_takes_up_an_authority_that_was_added_to_the_same_file(tmp_p
     assert len(asyncio.run(renew()).tls.get_ca_certs()) == 2
 
 
-def test_a_variant_with_its_own_turns_waits_for_nobody(tmp_path):
+def test_a_variant_with_its_own_concurrency_limit_does_not_wait_for_other_requests(tmp_path):
     async def overtake():
         async with connected(tmp_path) as (server, client):
             stuck = asyncio.gather(*(client.get(PODS, "team", "slow") for _ in range(50)))
@@ -104,7 +104,7 @@ def test_a_variant_with_its_own_turns_waits_for_nobody(tmp_path):
     asyncio.run(overtake())
 
 
-def test_a_write_that_waited_for_its_turn_is_held_back_if_the_lease_went_meanwhile(tmp_path):
+def test_a_queued_write_is_not_sent_if_the_lease_was_lost_while_it_waited(tmp_path):
     async def write_late():
         async with connected(tmp_path) as (server, client):
             leader = client.variant(concurrency=1, may_write=lambda: not server.released.is_set())

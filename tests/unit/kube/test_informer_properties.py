@@ -59,7 +59,7 @@ class CacheAgainstServer(RuleBasedStateMachine):
                     await self.informer.read_all(NAMESPACE, "", 0)
                 else:
                     await self.informer.read(NAMESPACE, name)
-            # The caller knows what it has read, and needs no telling.
+            # A live read does not call `on_change`, because its caller already has the result.
             for known in "ab" if whole_list else name:
                 self._look_at(known)
 
@@ -135,7 +135,7 @@ class CacheAgainstServer(RuleBasedStateMachine):
         self.loop.run_until_idle()
 
 
-def test_a_lagging_watch_does_not_bring_back_an_object_that_had_a_successor():
+def test_a_lagging_watch_does_not_bring_back_an_object_whose_name_was_reused():
     history = CacheAgainstServer()
     history.live_read("b", whole_list=False, at_once=True)
     history.someone_writes("a", deletes=False)

@@ -1,4 +1,4 @@
-"""What a real API server cannot be made to do on cue. The clock is the test's."""
+"""Lease failures that a real API server cannot produce on demand, with a fake clock."""
 
 import asyncio
 from types import SimpleNamespace
@@ -50,7 +50,7 @@ def lease(server):
     return lease
 
 
-def test_a_leader_that_was_frozen_may_not_write_before_it_has_even_looked(server, lease):
+def test_a_leader_that_was_frozen_past_its_deadline_writes_nothing(server, lease):
     server.now += 10
     assert not lease.held()
     asyncio.run(lease.release())
@@ -59,16 +59,16 @@ def test_a_leader_that_was_frozen_may_not_write_before_it_has_even_looked(server
 
 # How long each renewal takes, how it ends, and how many are tried.
 LOSSES = {
-    "an outage is borne until the deadline": (3, ApiError(0, "no answer"), 4),
-    "a term counts from the request, not from the reply": (6, None, 2),
-    "a reply after the deadline does not revive it": (11, None, 1),
-    "another holder": (0, ApiError(422, "the test failed"), 1),
-    "a deleted Lease": (0, ApiError(404, "not found"), 1),
+    "renewals are retried during an outage until the deadline": (3, ApiError(0, "no answer"), 4),
+    "the deadline counts from the request, not from the response": (6, None, 2),
+    "a response after the deadline does not restore the Lease": (11, None, 1),
+    "a Lease with another holder is lost at once": (0, ApiError(422, "the test failed"), 1),
+    "a deleted Lease is lost at once": (0, ApiError(404, "not found"), 1),
 }
 
 
 @pytest.mark.parametrize(("delay", "failure", "tries"), LOSSES.values(), ids=LOSSES)
-def test_losing_the_lease(server, lease, delay, failure, tries):
+def test_the_lease_is_lost_when_it_cannot_be_renewed_in_time(server, lease, delay, failure, tries):
     server.delay, server.failure = delay, failure
     with pytest.raises(LeaseLostError):
         asyncio.run(lease.keep())

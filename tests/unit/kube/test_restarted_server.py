@@ -1,4 +1,4 @@
-"""An API server that has just started forbids everything, until it has read its roles."""
+"""An API server that has just started forbids everything, until it has loaded its RBAC roles."""
 
 import asyncio
 import socket
@@ -12,9 +12,9 @@ from kueue_appwrapper.kube.resources import PODS
 from tests.unit.kube.kubeconfigs import write_kubeconfig
 
 CASES = {
-    "just after an outage": (True, 3600, True),
-    "long after an outage": (True, 0, False),
-    "with no outage": (False, 3600, False),
+    "a 403 just after an outage is retried": (True, 3600, True),
+    "a 403 long after an outage is final": (True, 0, False),
+    "a 403 with no outage is final": (False, 3600, False),
 }
 
 
@@ -29,7 +29,9 @@ async def refusal(client):
 
 
 @pytest.mark.parametrize(("outage", "start_up", "retryable"), CASES.values(), ids=CASES)
-def test_whether_a_403_may_pass(tmp_path, monkeypatch, outage, start_up, retryable):
+def test_a_403_is_transient_only_just_after_an_outage(
+    tmp_path, monkeypatch, outage, start_up, retryable
+):
     monkeypatch.setattr(client_module, "_START_UP_SECONDS", start_up)
 
     async def ask(port):
@@ -44,7 +46,7 @@ def test_whether_a_403_may_pass(tmp_path, monkeypatch, outage, start_up, retryab
             finally:
                 await runner.cleanup()
 
-    # Bound but not listening, it refuses connections.
+    # A socket that is bound but not listening refuses connections.
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         write_kubeconfig(tmp_path / "kubeconfig", f"http://127.0.0.1:{port.getsockname()[1]}")

@@ -29,7 +29,7 @@ def drain(queue):
 
 
 class AgainstSets(RuleBasedStateMachine):
-    """No key is lost, doubled, early, or in two hands."""
+    """No key is lost, queued twice, delivered early, or given to two workers at once."""
 
     def __init__(self):
         super().__init__()
@@ -85,22 +85,22 @@ TestAgainstSets.settings = repeatable
 
 @repeatable
 @given(st.lists(urgencies, min_size=2, unique=True))
-def test_the_urgent_get_three_turns_in_four_and_nobody_starves(levels):
-    queue, turns = WorkQueue(), Counter()
+def test_three_keys_in_four_are_the_most_urgent_and_no_urgency_is_starved(levels):
+    queue, served = WorkQueue(), Counter()
     for level in levels:
         queue.add(("n", level), level)
     for _ in range(16):
         key = take(queue)
-        turns[key[1]] += 1
+        served[key[1]] += 1
         queue.add(key, key[1])
         queue.done(key)
-    assert turns[min(levels)] == 12
-    assert set(turns) == set(levels)
+    assert served[min(levels)] == 12
+    assert set(served) == set(levels)
 
 
 @repeatable
 @given(st.lists(st.tuples(st.sampled_from("mno"), lanes), max_size=40))
-def test_namespaces_take_turns_and_so_do_their_lanes(places):
+def test_namespaces_and_their_lanes_are_served_round_robin(places):
     queue = WorkQueue()
     for number, (namespace, lane) in enumerate(places):
         queue.add((namespace, f"{lane}{number}"), lane=lane)

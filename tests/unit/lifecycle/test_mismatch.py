@@ -1,4 +1,4 @@
-"""While Kueue's config contradicts our mode, a wrapper that holds quota waits, and says why."""
+"""While Kueue's config contradicts our mode, an AppWrapper that holds quota waits and says why."""
 
 from dataclasses import replace
 
@@ -33,7 +33,7 @@ CASES = {"Resuming": lambda: resuming(wrapper("w")), "Resetting": due_for_a_retr
 
 
 @pytest.mark.parametrize(("phase", "situation"), CASES.items(), ids=CASES)
-def test_one_that_would_create_its_components(phase, situation):
+def test_no_component_is_created_and_the_status_says_why(phase, situation):
     decision = settled(replace(situation(), kueue=MISMATCH))
 
     assert (decision.status.phase, decision.status.reason("PodsReady"), list(decision.writes)) == (
@@ -43,8 +43,8 @@ def test_one_that_would_create_its_components(phase, situation):
     )
 
 
-def test_a_member_that_we_do_not_replace_costs_no_retry():
-    seen = after(started(wrapper("w", pod_group(size=1)), kueue=MISMATCH), 3600)
+def test_an_indexed_pod_that_is_not_replaced_during_a_mismatch_costs_no_retry():
+    seen = after(started(wrapper("w", pod_group(size=1)), setup=MISMATCH), 3600)
 
     assert outcome(seen) == HEALTHY
     assert seen.status.warnings == [MISMATCH.mismatch]

@@ -1,4 +1,4 @@
-"""When a wrapper takes quota, and when it lets go."""
+"""When an AppWrapper takes quota, and when it releases it."""
 
 from dataclasses import replace
 
@@ -32,6 +32,12 @@ BUILTIN = KueueSettings(Mode.BUILTIN)
 MISMATCH = KueueSettings(mismatch="the modes differ")
 RECLAIMED = {"reclaimablePods": [{"name": "w-0", "count": 1}]}
 W = wrapper("w", job(parallelism=2))
+VERSION = "/metadata/resourceVersion"
+
+
+def step_summary(step):
+    value = f"={step['value']}" if isinstance(step.get("value"), bool) else ""
+    return f"{step['op']} {step['path']}{value}"
 
 
 def summary(write):
@@ -40,8 +46,10 @@ def summary(write):
     if isinstance(write, Delete):
         return f"{ {0: 'force', 1: 'kill'}.get(write.grace, write.propagation) } {write.ref.kind}"
     if isinstance(write.patch, list):
-        return f"patch {write.ref.kind} {write.patch[-1]['path']}"
-    return f"patch {write.ref.kind} {' '.join(write.patch.get('status') or write.patch['spec'])}"
+        steps = (step_summary(step) for step in write.patch if step["path"] != VERSION)
+        return f"patch {write.ref.kind} {', '.join(steps)}"
+    fields = write.patch.get("status") or (f"{k}={v}" for k, v in write.patch["spec"].items())
+    return f"patch {write.ref.kind} {' '.join(fields)}"
 
 
 def result(seen):
@@ -54,49 +62,64 @@ def evicted(*pods, **state):
     return with_workload(with_component(started(W), 0, *pods, **state), Evicted="Preempted")
 
 
-SUSPEND = "patch AppWrapper /spec/suspend"
+SUSPEND = "patch AppWrapper add /spec/suspend=True"
+START = "patch AppWrapper add /metadata/finalizers, add /spec/components/0/podSetInfos"
+UNSUSPEND = (
+    "patch AppWrapper add /metadata/finalizers, add /spec/suspend=False, "
+    "add /spec/components/0/podSetInfos"
+)
 RELEASE = "patch Workload admission reclaimablePods conditions accumulatedPastExecutionTimeSeconds"
 CASES = {
-    "a new wrapper is suspended and queued": (
+    "a new AppWrapper is suspended and queued": (
         waiting(W),
         ("Suspended", False, [SUSPEND, "create Workload"]),
     ),
-    "in builtin mode both are Kueue's job": (waiting(W, BUILTIN), ("Suspended", False, [])),
-    "a reservation is not an admission": (
+    "in builtin mode we neither suspend it nor create a Workload": (
+        waiting(W, BUILTIN),
+        ("Suspended", False, []),
+    ),
+    "a quota reservation without an admission starts nothing": (
         with_workload(waiting(W), admitted=False, QuotaReserved="QuotaReserved"),
         ("Suspended", False, [SUSPEND]),
     ),
     "an admission is recorded before anything is created": (
         with_workload(waiting(W)),
-        ("", False, ["patch AppWrapper /spec/components/0/podSetInfos"]),
+        ("", False, [START]),
     ),
-    "then the components follow": (resuming(W), ("Resuming", True, ["create Job"])),
-    "a gang comes before its pods": (
+    "an admitted AppWrapper that was suspended is unsuspended": (
+        with_workload(waiting(W | {"spec": W["spec"] | {"suspend": True}})),
+        ("", False, [UNSUSPEND]),
+    ),
+    "components are created once the admission is recorded": (
+        resuming(W),
+        ("Resuming", True, ["create Job"]),
+    ),
+    "the PodGroup is created before the components": (
         resuming(wrapper("w", podGroup="volcano")),
         ("Resuming", True, ["create PodGroup", "create Job"]),
     ),
-    "a mismatch starts nothing and touches no Workload": (
+    "a mode mismatch starts nothing and touches no Workload": (
         with_workload(waiting(W, MISMATCH)),
         ("Suspended", False, []),
     ),
-    "nor does it create components": (resuming(W, MISMATCH), ("Resuming", True, [])),
+    "a mode mismatch creates no components": (resuming(W, MISMATCH), ("Resuming", True, [])),
     "an eviction removes the components": (
         evicted(running()),
         ("Suspending", True, ["Foreground Job", SUSPEND]),
     ),
-    "a Job with no pod could still make one": (
+    "a terminating Job keeps the quota, because it could still create a pod": (
         evicted(deleting=True),
         ("Suspending", True, [SUSPEND]),
     ),
-    "a lingering pod holds the quota": (
+    "an evicted AppWrapper keeps its quota until its last pod is gone": (
         evicted(terminating(), absent=True),
         ("Suspending", True, [SUSPEND]),
     ),
-    "so does a stray": (
+    "a stray pod keeps the quota reserved": (
         replace(evicted(absent=True), strays=[terminating()]),
         ("Suspending", True, [SUSPEND]),
     ),
-    "a finished one does not": (
+    "a finished pod does not keep the quota reserved": (
         evicted(succeeded(), absent=True),
         ("Suspended", False, [SUSPEND, RELEASE]),
     ),
@@ -108,13 +131,13 @@ CASES = {
         with_workload(waiting(W), status=RECLAIMED),
         ("Suspended", False, [SUSPEND, RELEASE]),
     ),
-    "a claim outlives an eviction": (
+    "a volume claim is kept after an eviction": (
         with_workload(started(wrapper("w", job(), claim(), service())), Evicted="Preempted"),
         ("Suspending", True, ["Foreground Job", "Background Service", SUSPEND]),
     ),
-    "a wrapper that cannot run leaves the queue": (
+    "an AppWrapper with an invalid spec has its Workload deactivated": (
         with_workload(waiting(wrapper("w", podGroup="typo"))),
-        ("Suspended", False, [SUSPEND, "patch Workload active"]),
+        ("Suspended", False, [SUSPEND, "patch Workload active=False"]),
     ),
     "a status that says Suspended frees nothing while pods run": (
         with_status(
@@ -129,11 +152,11 @@ CASES = {
 
 
 @pytest.mark.parametrize(("seen", "want"), CASES.values(), ids=CASES)
-def test_result(seen, want):
+def test_phase_quota_and_writes(seen, want):
     assert result(seen) == want
 
 
-def test_quota_is_let_go_only_after_a_live_read():
+def test_quota_is_released_only_after_a_live_read():
     suspending = with_status(evicted(absent=True), settled(evicted(running())).status)
 
     decision = decide(suspending)
@@ -142,7 +165,7 @@ def test_quota_is_let_go_only_after_a_live_read():
 
 
 @pytest.mark.parametrize(
-    ("nodes", "patient", "step"),
+    ("nodes", "delay", "step"),
     [
         ({}, 600, "kill Pod"),
         ({"node": Node("node")}, 600, "kill Pod"),
@@ -150,13 +173,13 @@ def test_quota_is_let_go_only_after_a_live_read():
         ({"node": Node("node", {}, NOW - 99)}, 30, "force Pod"),
     ],
 )
-def test_force_comes_after_its_period_and_sooner_on_a_dead_node(nodes, patient, step):
+def test_a_stuck_pod_is_forced_out_after_a_delay_that_is_shorter_on_a_dead_node(nodes, delay, step):
     stuck = replace(evicted(terminating(), absent=True), nodes=nodes)
     stuck = with_status(stuck, settled(stuck).status)
 
-    assert result(later(stuck, patient))[2] == [SUSPEND]
-    assert settled(later(stuck, patient)).wake_at == NOW + patient + 1
-    assert result(later(stuck, patient + 1))[2] == [step, SUSPEND]
+    assert result(later(stuck, delay))[2] == [SUSPEND]
+    assert settled(later(stuck, delay)).wake_at == NOW + delay + 1
+    assert result(later(stuck, delay + 1))[2] == [step, SUSPEND]
 
 
 def test_a_pod_is_deleted_by_force_only_once_its_kubelet_has_had_time_to_kill_it():
@@ -190,7 +213,7 @@ def test_a_retry_keeps_its_quota_unless_some_was_given_back(status, phase):
     ("retryable", "wait", "phase"),
     [(False, 0, "Failed"), (True, 60, "Resuming"), (True, 61, "Resetting")],
 )
-def test_a_refused_create(retryable, wait, phase):
+def test_a_refused_create_fails_at_once_or_resets_after_the_grace_period(retryable, wait, phase):
     seen = resuming(W)
     seen = replace(seen, refusals={seen.plan.components[0].ref: Refusal("no", retryable)})
     if retryable:
@@ -199,7 +222,7 @@ def test_a_refused_create(retryable, wait, phase):
     assert decide(seen).status.phase == phase
 
 
-def test_a_new_rule_stops_only_a_wrapper_that_has_never_run():
+def test_a_new_validation_rule_stops_only_an_appwrapper_that_has_never_run():
     with_role = wrapper("w", job(), resource("rbac.authorization.k8s.io/v1", "Role", "r"))
 
     assert settled(waiting(with_role)).status.reason("QuotaReserved") == "InvalidSpec"
@@ -218,7 +241,7 @@ def test_the_success_ttl_runs_from_success():
     assert result(later(done, 3601))[2] == ["Foreground Job"]
 
 
-def test_kueues_changing_figures_are_mirrored_slowly_and_its_new_reasons_quickly():
+def test_new_numbers_in_kueues_message_are_stored_slowly_and_new_reasons_quickly():
     def pending(message):
         return (
             waiting(W)

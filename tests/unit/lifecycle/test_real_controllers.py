@@ -1,4 +1,4 @@
-"""What real kubelets and controllers do, and the sandbox's simulated ones do not."""
+"""Behaviour of real kubelets and controllers that the sandbox does not simulate."""
 
 from dataclasses import replace
 
@@ -70,15 +70,27 @@ def ended_pod(code, ended, deleted=None, grace=0, drained=None):
 
 
 ENDS = {
-    "exit 1 on SIGTERM": (ended_pod(1, ended=5, deleted=0, grace=30), (False, True)),
-    "exit 0 on SIGTERM": (ended_pod(0, ended=5, deleted=0, grace=30), (False, True)),
-    "a crash just before the deletion": (
+    "exit 1 on SIGTERM counts as killed": (
+        ended_pod(1, ended=5, deleted=0, grace=30),
+        (False, True),
+    ),
+    "exit 0 on SIGTERM counts as killed": (
+        ended_pod(0, ended=5, deleted=0, grace=30),
+        (False, True),
+    ),
+    "a crash just before the deletion is the pod's own failure": (
         ended_pod(1, ended=-1, deleted=0, grace=30),
         (False, False),
     ),
-    "a crash, then the Job's TTL": (ended_pod(1, ended=0, deleted=0), (False, False)),
-    "exit 0 on a drain": (ended_pod(0, ended=5, drained=0), (False, True)),
-    "a drain long after success": (ended_pod(0, ended=-7200, drained=0), (True, False)),
+    "a crashed pod that the Job's TTL deletes is not killed": (
+        ended_pod(1, ended=0, deleted=0),
+        (False, False),
+    ),
+    "exit 0 on a drain counts as killed": (ended_pod(0, ended=5, drained=0), (False, True)),
+    "a drain long after success leaves the pod succeeded": (
+        ended_pod(0, ended=-7200, drained=0),
+        (True, False),
+    ),
 }
 
 
@@ -87,17 +99,17 @@ def test_whether_a_pod_succeeded_or_was_killed(pod, want):
     assert (pod.succeeded, pod.killed) == want
 
 
-def test_a_member_that_was_given_up_does_not_succeed_by_exiting_cleanly():
-    member = {"labels": {A + "pod-index": "0"}}
-    seen = started(wrapper("w", pod_group("g", 1)), terminating("g-0", **member))
+def test_an_indexed_pod_that_is_being_replaced_does_not_succeed_by_exiting_cleanly():
+    indexed = {"labels": {A + "pod-index": "0"}}
+    seen = started(wrapper("w", pod_group("g", 1)), terminating("g-0", **indexed))
     seen = with_status(seen, decide(seen).status)
 
-    status = decide(with_component(seen, 0, succeeded("g-0", delete_at=NOW, **member))).status
+    status = decide(with_component(seen, 0, succeeded("g-0", delete_at=NOW, **indexed))).status
 
     assert (status.phase, status.component_status[0].members.succeeded) == ("Running", "")
 
 
-def test_a_ray_job_that_upstream_created_has_a_submitter_that_we_cannot_see():
+def test_a_ray_job_that_upstream_created_stays_healthy_with_an_unwatched_submitter():
     seen = started(
         wrapper("w", ray_job(replicas=1)), running("a"), running("b"), status=RAY_RUNNING
     )
@@ -119,7 +131,7 @@ def test_a_job_that_backs_off_from_a_drain_uses_up_no_grace():
     assert outcome(after(gone, 999)) == ("Resetting", "PodDisrupted", 0)
 
 
-def test_a_drain_excuses_a_job_whose_pods_are_slow_to_stop():
+def test_a_job_that_fails_slowly_after_a_drain_uses_up_no_retry():
     late = {"conditions": conditions(NOW + 230, Failed="BackoffLimitExceeded")}
 
     seen = later(with_component(drained(retryLimit=0), 0, failed(), status=late), 230)
@@ -137,7 +149,7 @@ def deletes(seen):
     return [(w.ref.kind, w.propagation) for w in settled(seen).writes if isinstance(w, Delete)]
 
 
-def test_a_finished_ray_jobs_cluster_goes_while_other_components_run():
+def test_a_finished_ray_jobs_cluster_is_deleted_while_other_components_run():
     seen = started(wrapper("w", ray_job(), job()), running(controller=CLUSTER), status=RAY_DONE)
 
     assert deletes(seen) == [("RayCluster", "Background")]
@@ -162,22 +174,22 @@ def test_rays_clean_up_pod_is_awaited_and_may_bind_alone():
 @pytest.mark.parametrize(
     "part", [ray_service(), component(WIDGET, pod_set())], ids=["RayService", "unknown"]
 )
-def test_a_kind_whose_controller_may_ignore_its_deletion_goes_at_once(part):
+def test_a_kind_whose_controller_may_ignore_its_deletion_is_deleted_in_the_background(part):
     seen = with_workload(started(wrapper("w", part), running()), Evicted="Preempted")
 
     assert [propagation for _, propagation in deletes(seen)] == ["Background"]
 
 
-@pytest.mark.parametrize(("part", "patient"), [(deployment(), 30), (leader_worker_set(), 600)])
-def test_a_foreground_deletion_that_the_collector_forgets_is_ended(part, patient):
+@pytest.mark.parametrize(("part", "delay"), [(deployment(), 30), (leader_worker_set(), 600)])
+def test_a_stuck_foreground_deletion_becomes_a_background_one(part, delay):
     seen = with_component(started(wrapper("w", part)), 0, deleting=True)
     live = replace(seen.deployed[0].live, finalizers=("foregroundDeletion",))
     seen = with_workload(replace(seen, deployed=[Deployed(live)]), Evicted="Preempted")
     seen = with_status(seen, settled(seen).status)
 
-    assert deletes(later(seen, patient)) == []
-    assert settled(later(seen, patient)).wake_at == NOW + patient + 1
-    assert deletes(later(seen, patient + 1)) == [(part["kind"], "Background")]
+    assert deletes(later(seen, delay)) == []
+    assert settled(later(seen, delay)).wake_at == NOW + delay + 1
+    assert deletes(later(seen, delay + 1)) == [(part["kind"], "Background")]
 
 
 DIPS = {
@@ -191,14 +203,14 @@ DIPS = {
 
 
 @pytest.mark.parametrize(("part", "status", "size"), DIPS.values(), ids=DIPS)
-def test_a_passing_dip_does_not_shrink_the_gang(part, status, size):
+def test_a_temporary_drop_in_pods_does_not_shrink_the_gang(part, status, size):
     seen = started(wrapper("w", part, podGroup="coscheduling"), status=status)
 
     assert decide(seen).status.pod_group.min_member == size
 
 
 @pytest.mark.parametrize("gang", ["none", "volcano"])
-def test_a_live_count_that_only_its_crd_takes_does_not_stop_the_judging(gang):
+def test_a_negative_replica_count_in_the_live_object_does_not_break_health_checks(gang):
     seen = started(wrapper("w", ray_cluster(replicas=1), podGroup=gang), running("a"), running("b"))
     seen.deployed[0].live.manifest["spec"]["workerGroupSpecs"][0]["replicas"] = -1
 

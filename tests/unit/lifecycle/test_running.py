@@ -40,79 +40,106 @@ GPU = frozenset({"nvidia.com/gpu"})
 UNKNOWN = wrapper("w", component(WIDGET, pod_set(replicas=2)))
 
 CASES = {
-    "a running pod": (one_job(running()), HEALTHY),
-    "a Job between two waves": (
+    "a running pod is healthy": (one_job(running()), HEALTHY),
+    "a Job between one pod and the next is healthy": (
         one_job(succeeded(), spec={"completions": 2}, status={"succeeded": 1}),
         HEALTHY,
     ),
-    "a complete Job": (one_job(succeeded(), status=COMPLETE), ("Succeeded", "Succeeded", 0)),
-    "a complete Job with a failed pod": (
+    "a complete Job succeeds": (
+        one_job(succeeded(), status=COMPLETE),
+        ("Succeeded", "Succeeded", 0),
+    ),
+    "a complete Job succeeds despite a failed pod": (
         one_job(failed("a"), succeeded("b"), status=COMPLETE, podFailurePolicy="reset"),
         ("Succeeded", "Succeeded", 0),
     ),
-    "a complete Job whose pod still runs": (one_job(running(), status=COMPLETE), HEALTHY),
-    "success beats an eviction": (
+    "a complete Job stays Running while its pod runs": (
+        one_job(running(), status=COMPLETE),
+        HEALTHY,
+    ),
+    "success takes precedence over an eviction": (
         with_workload(one_job(status=COMPLETE), Evicted="Preempted"),
         ("Succeeded", "Succeeded", 0),
     ),
-    "success beats the Job's own deletion": (
+    "success takes precedence over the Job's own deletion": (
         with_component(one_job(), 0, status=COMPLETE, deleting=True),
         ("Succeeded", "Succeeded", 0),
     ),
-    "an eviction beats a failure, and costs no retry": (
+    "an eviction takes precedence over a failure, and costs no retry": (
         with_workload(one_job(status=FAILED), Evicted="Preempted"),
         ("Suspending", "Preempted", 0),
     ),
-    "a failed Job needs no grace": (
+    "a failed Job is retried with no grace period": (
         one_job(failed(), status=FAILED),
         ("Resetting", "FailedComponent", 1),
     ),
-    "no retry left": (
+    "a failed Job with no retry left fails the AppWrapper": (
         one_job(failed(), status=FAILED, retryLimit=0),
         ("Failed", "FailedComponent", 0),
     ),
-    "a terminal code": (
+    "a terminal exit code fails the AppWrapper with no retry": (
         one_job(failed(code=7), status=FAILED, terminalExitCodes="7"),
         ("Failed", "FailedComponent", 0),
     ),
-    "a pod that the Job killed has no terminal code": (
+    "the exit code of a pod that the Job killed is not terminal": (
         one_job(
             failed("a"), failed("b", 143, delete_at=NOW), status=FAILED, retryableExitCodes="1"
         ),
         ("Resetting", "FailedComponent", 1),
     ),
-    "a failed pod that the Job retries": (one_job(failed("a", ago=3600), running("b")), HEALTHY),
-    "a terminal code within the failure grace": (
+    "a failed pod that the Job retries is tolerated": (
+        one_job(failed("a", ago=3600), running("b")),
+        HEALTHY,
+    ),
+    "a terminal exit code is tolerated during the failure grace period": (
         one_job(failed(code=7, ago=59), terminalExitCodes="7"),
         HEALTHY,
     ),
-    "a terminal code after it": (
+    "a terminal exit code fails the AppWrapper after the failure grace period": (
         one_job(failed(code=7, ago=61), terminalExitCodes="7"),
         ("Failed", "FoundFailedPods", 0),
     ),
-    "the reset policy": (
+    "under the reset policy one failed pod causes a retry": (
         one_job(failed("a", ago=61), running("b"), podFailurePolicy="reset"),
         ("Resetting", "FoundFailedPods", 1),
     ),
-    "a missing component": (
+    "a deleted component fails the AppWrapper": (
         with_component(one_job(), 0, absent=True),
         ("Failed", "MissingComponent", 0),
     ),
-    "a lost pod gets the whole admission grace, hours in": (after(one_job(), 59), HEALTHY),
-    "and no more": (after(one_job(), 61), ("Resetting", "InsufficientPodsReady", 1)),
-    "a back-off uses up no grace": (after(one_job(failed(), status={"failed": 5}), 200), HEALTHY),
-    "but does not last for ever": (
+    "a pod lost hours into a run gets the whole admission grace period": (
+        after(one_job(), 59),
+        HEALTHY,
+    ),
+    "a pod still missing after the admission grace period causes a retry": (
+        after(one_job(), 61),
+        ("Resetting", "InsufficientPodsReady", 1),
+    ),
+    "a Job's back-off extends the admission grace period": (
+        after(one_job(failed(), status={"failed": 5}), 200),
+        HEALTHY,
+    ),
+    "a pod still missing after the back-off and the grace period causes a retry": (
         after(one_job(failed(), status={"failed": 5}), 222),
         ("Resetting", "InsufficientPodsReady", 1),
     ),
-    "a pod that is still terminating uses up none": (after(one_job(terminating()), 85), HEALTHY),
-    "a replacement gets the whole warm-up, hours in": (after(one_job(pending()), 299), HEALTHY),
-    "and no more either": (
+    "a terminating pod uses up no admission grace period": (
+        after(one_job(terminating()), 85),
+        HEALTHY,
+    ),
+    "a replacement pod gets the whole warm-up grace period": (
+        after(one_job(pending()), 299),
+        HEALTHY,
+    ),
+    "a pod still Pending after the warm-up grace period causes a retry": (
         after(one_job(pending()), 301),
         ("Resetting", "InsufficientPodsReady", 1),
     ),
-    "an old pod that is Pending again gets it too": (one_job(pending(age=9999)), HEALTHY),
-    "a later stage is not missing": (
+    "an old pod that is Pending again gets a new warm-up grace period": (
+        one_job(pending(age=9999)),
+        HEALTHY,
+    ),
+    "the pods of a JobSet's later stage do not count as missing": (
         after(
             started(
                 wrapper("w", job_set("s", stage("a"), stage("b", after=("a", "Complete")))),
@@ -122,54 +149,57 @@ CASES = {
         ),
         HEALTHY,
     ),
-    "a drained pod that its Deployment replaces": (
+    "a drained pod that its Deployment replaces causes no reset": (
         started(wrapper("w", deployment()), terminating(**DRAINED)),
         HEALTHY,
     ),
-    "a drain that fails the Job is free": (
+    "a drain that fails the Job uses up no retry": (
         one_job(failed(code=143, **DRAINED), status=FAILED, retryLimit=0),
         ("Resetting", "PodDisrupted", 0),
     ),
-    "and so is the crash of the other ranks": (
+    "other pods that crash after a drain use up no retry": (
         one_job(failed("a", 143, **DRAINED), failed("b", 7), status=FAILED, terminalExitCodes="7"),
         ("Resetting", "PodDisrupted", 0),
     ),
-    "a drain long before excuses nothing": (
+    "a failure long after a drain uses up a retry": (
         one_job(
             failed("a", 143, **DRAINED | {"disrupted_at": NOW - 3600}), failed("b"), status=FAILED
         ),
         ("Resetting", "FailedComponent", 1),
     ),
-    "a drain under the reset policy": (
+    "under the reset policy a drain resets without using up a retry": (
         one_job(terminating(**DRAINED), podFailurePolicy="reset"),
         ("Resetting", "PodDisrupted", 0),
     ),
-    "EVICT under a pod that uses the GPU": (
+    "a node marked EVICT causes a free reset if the pod uses its GPU": (
         replace(one_job(running(resources=GPU), retryLimit=0), nodes=EVICT),
         ("Resetting", "AutopilotNoExecute", 0),
     ),
-    "EVICT under one that does not": (replace(one_job(running()), nodes=EVICT), HEALTHY),
-    "a node that is briefly not ready": (
+    "a node marked EVICT is ignored if the pod uses no GPU": (
+        replace(one_job(running()), nodes=EVICT),
+        HEALTHY,
+    ),
+    "a node that is briefly not ready is tolerated": (
         replace(one_job(running()), nodes={"node": Node("node", {}, NOW - 59)}),
         HEALTHY,
     ),
-    "a node that stays so": (
+    "a node that stays not ready causes a free reset": (
         replace(one_job(running()), nodes={"node": Node("node", {}, NOW - 61)}),
         ("Resetting", "NodeFailure", 0),
     ),
-    "an unknown kind with one of two pods done": (
+    "an unknown kind with one of two pods succeeded keeps running": (
         started(UNKNOWN, succeeded("a"), running("b")),
         HEALTHY,
     ),
-    "with both done": (
+    "an unknown kind succeeds when all its pods have": (
         started(UNKNOWN, succeeded("a"), succeeded("b")),
         ("Succeeded", "Succeeded", 0),
     ),
-    "with one failed": (
+    "an unknown kind with a failed pod is retried": (
         started(UNKNOWN, succeeded("a"), failed("b", ago=61)),
         ("Resetting", "FoundFailedPods", 1),
     ),
-    "a Job that ends without meeting its condition": (
+    "a Job that ends without meeting its success condition is retried": (
         after(
             started(
                 wrapper("w", component(job(), successCondition="condition=Never")),
@@ -184,7 +214,7 @@ CASES = {
 
 
 @pytest.mark.parametrize(("seen", "want"), CASES.values(), ids=CASES)
-def test_outcome(seen, want):
+def test_phase_reason_and_retries_used(seen, want):
     assert outcome(seen) == want
 
 
@@ -194,19 +224,19 @@ ENDINGS = {
 
 
 @pytest.mark.parametrize("seen", ENDINGS.values(), ids=ENDINGS)
-def test_no_ending_rests_on_a_cache(seen):
+def test_every_success_failure_and_reset_needs_a_live_read(seen):
     assert decide(seen).confirm
 
 
 WAKES = {
-    "nothing to wait for": (one_job(running()), None),
-    "the warm-up": (one_job(pending()), NOW + 301),
-    "the admission grace": (one_job(), NOW + 61),
-    "the failure grace, from the pod's end": (
+    "a healthy AppWrapper sets no timer": (one_job(running()), None),
+    "a Pending pod: the end of the warm-up grace period": (one_job(pending()), NOW + 301),
+    "a missing pod: the end of the admission grace period": (one_job(), NOW + 61),
+    "a failed pod: the failure grace period after it ended": (
         one_job(failed(code=7, ago=20), terminalExitCodes="7"),
         NOW + 41,
     ),
-    "a node's grace": (
+    "a node that is not ready: the end of the failure grace period": (
         replace(one_job(running()), nodes={"node": Node("node", {}, NOW - 10)}),
         NOW + 51,
     ),
@@ -214,7 +244,7 @@ WAKES = {
 
 
 @pytest.mark.parametrize(("seen", "want"), WAKES.values(), ids=WAKES)
-def test_it_wakes_at_the_deadline(seen, want):
+def test_the_next_reconcile_is_at_the_deadline(seen, want):
     assert decide(seen).wake_at == want
 
 

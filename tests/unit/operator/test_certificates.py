@@ -32,19 +32,28 @@ def second():
 
 # What happened, and whether the CA and the serving certificate are kept.
 RENEWALS = {
-    "nothing": (lambda m, other: renew(m, days=200), (True, True)),
-    "the certificate nears its end": (lambda m, other: renew(m, days=300), (True, False)),
-    "the CA nears its end": (lambda m, other: renew(m, days=3600), (False, False)),
-    "the Service is renamed": (lambda m, other: renew(m, "other.system.svc"), (True, False)),
-    "another CA's certificate": (
+    "valid certificates are kept": (lambda m, other: renew(m, days=200), (True, True)),
+    "an expiring certificate is replaced": (lambda m, other: renew(m, days=300), (True, False)),
+    "an expiring CA is replaced with its certificate": (
+        lambda m, other: renew(m, days=3600),
+        (False, False),
+    ),
+    "a renamed Service gets a new certificate": (
+        lambda m, other: renew(m, "other.system.svc"),
+        (True, False),
+    ),
+    "another CA's certificate is replaced": (
         lambda m, other: renew(m._replace(serving=other.serving)),
         (True, False),
     ),
-    "a key that does not fit": (
+    "a CA whose key does not match is replaced": (
         lambda m, other: renew(m._replace(authority=m.authority._replace(key=other.authority.key))),
         (False, False),
     ),
-    "garbage": (lambda m, other: renew(m._replace(serving=Pair(b"a", b"b"))), (True, False)),
+    "an unreadable certificate is replaced": (
+        lambda m, other: renew(m._replace(serving=Pair(b"a", b"b"))),
+        (True, False),
+    ),
 }
 
 
@@ -81,7 +90,7 @@ def mount(folder, pair):
 
 
 def handshake(certificate, material):
-    """Raises unless the certificate that is presented is of this material's CA."""
+    """Raises unless the presented certificate was signed by this material's CA."""
     up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
     trust = ssl.create_default_context(cadata=material.authority.certificate.decode())
     client = trust.wrap_bio(down, up, server_hostname=HOST)
@@ -92,7 +101,7 @@ def handshake(certificate, material):
     return client.getpeercert()["subjectAltName"] == (("DNS", HOST),)
 
 
-def test_a_mounted_certificate_is_reloaded_once_it_is_whole(tmp_path, first, second):
+def test_a_mounted_certificate_is_reloaded_once_its_key_matches(tmp_path, first, second):
     mount(tmp_path, first.serving)
     mounted = Mounted(tmp_path)
     assert handshake(mounted, first)
@@ -104,6 +113,6 @@ def test_a_mounted_certificate_is_reloaded_once_it_is_whole(tmp_path, first, sec
     assert handshake(mounted, second)
 
 
-def test_an_empty_folder_stops_the_start(tmp_path):
+def test_an_empty_certificate_folder_fails_start_up(tmp_path):
     with pytest.raises(StartError, match=r"cannot use tls\.crt and tls\.key"):
         Mounted(tmp_path)

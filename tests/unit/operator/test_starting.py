@@ -23,7 +23,7 @@ BAD_FLAGS = {
 
 
 @pytest.mark.parametrize(("flag", "words"), BAD_FLAGS.items())
-def test_a_bad_flag_is_named(flag, words):
+def test_a_bad_flag_is_rejected_with_the_reason(flag, words):
     result = run("run", "--kubeconfig=/nonexistent", flag)
     assert result.code == 2
     assert words in result.err
@@ -63,7 +63,7 @@ BAD_CONFIGS = {
 
 
 @pytest.mark.parametrize(("text", "words"), BAD_CONFIGS.items())
-def test_a_bad_config_is_named(tmp_path, text, words):
+def test_a_bad_config_is_rejected_with_the_reason(tmp_path, text, words):
     result = show_config(tmp_path, text)
     assert (result.code, result.out) == (1, "")
     assert words in result.err
@@ -98,7 +98,7 @@ async def returns():
 
 
 @pytest.mark.parametrize(("task", "raised"), [(dies, KeyError), (returns, RuntimeError)])
-def test_a_task_that_ends_stops_the_others_and_is_not_missed(task, raised):
+def test_a_task_that_ends_stops_the_others_and_raises(task, raised):
     stopped = []
 
     async def endless():

@@ -29,7 +29,7 @@ FAULT = "by a fault that the operator has logged"
 
 
 class Cluster:
-    """Has every kind and object, and allows everything. What is named in `down` gets no answer."""
+    """Has every kind and object, and allows everything. Requests named in `down` fail."""
 
     def __init__(self, *down):
         self.down, self.asked = down, []
@@ -76,16 +76,16 @@ def ask(webhook, new, old=None):
 
 
 @pytest.mark.parametrize("down", ["dry run", "selfsubjectaccessreviews", "localqueues"])
-def test_advice_that_gets_no_answer_does_not_refuse(down):
+def test_an_advisory_check_that_gets_no_response_allows_the_request(down):
     assert ask(webhooks(Cluster(down))["validate"], wrapper()) == {"uid": "1", "allowed": True}
 
 
-def test_an_unanswered_check_of_the_user_refuses():
+def test_a_check_of_the_users_permissions_that_gets_no_response_denies_the_request():
     response = ask(webhooks(Cluster("subjectaccessreviews"))["validate"], wrapper())
     assert (response["allowed"], response["status"]["code"]) == (False, 503)
 
 
-def test_the_operators_rights_are_remembered_and_the_users_never():
+def test_the_operators_permissions_are_cached_and_the_users_are_not():
     cluster = Cluster()
     validate = webhooks(cluster)["validate"]
     ask(validate, wrapper())
@@ -100,7 +100,7 @@ def test_the_admin_can_switch_the_check_of_users_off():
     assert ask(webhooks(cluster, config)["validate"], wrapper())["allowed"]
 
 
-def test_an_update_asks_the_cluster_nothing():
+def test_an_update_makes_no_api_request():
     cluster = Cluster()
     assert ask(webhooks(cluster)["validate"], wrapper(hold="true"), wrapper())["allowed"]
     assert cluster.asked == []
@@ -113,14 +113,14 @@ def test_the_namespace_is_read_where_kueue_selects_by_its_labels(team, suspended
     assert patched(wrapper(), patch)["spec"].get("suspend", False) == suspended
 
 
-def test_a_fault_of_ours_is_a_refusal():
+def test_an_exception_in_a_webhook_denies_the_request():
     async def broken(request):
         raise KeyError
 
     assert FAULT in ask(Webhook("broken", "/", broken), wrapper())["status"]["message"]
 
 
-def test_checks_that_outlast_the_api_servers_patience_say_to_try_again(monkeypatch):
+def test_checks_that_would_outlast_the_webhook_timeout_tell_the_user_to_try_again(monkeypatch):
     monkeypatch.setattr(server, "_ANSWER_SECONDS", 0)
 
     status = ask(Webhook("stuck", "/", never), wrapper())["status"]
@@ -160,7 +160,7 @@ def test_a_body_too_deep_to_parse_is_refused_and_one_with_no_request_is_not_answ
     assert [asyncio.run(respond(validate, body)) for body in (b"", b"[]", b"{}")] == [None] * 3
 
 
-def test_a_users_control_characters_reach_no_terminal():
+def test_a_warning_contains_none_of_the_users_control_characters():
     [warning] = ask(webhooks()["validate"], wrapper(retryLimit="\x1b[2J\n"))["warnings"]
     assert warning.isprintable()
 
@@ -171,7 +171,7 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),
     max_leaves=8,
 )
-SOUND = (
+VALID = (
     wrapper("w", job(), service(), pod_group(), podGroup="volcano", retryLimit=1),
     wrapper("w", component(job(), pod_set(replicas=1, replicasPath="template.spec.parallelism"))),
     pod("p", template(labels={A + "podGroup": "volcano"}, schedulingGates=[{"name": "a"}])),
@@ -188,8 +188,8 @@ def places(value):
 
 @st.composite
 def damaged(draw):
-    """A sound object with any JSON in a few places, which gets further than any JSON alone."""
-    manifest = json.loads(json.dumps(draw(st.sampled_from(SOUND))))
+    """A valid object with a few random values, which reaches deeper checks than random JSON."""
+    manifest = json.loads(json.dumps(draw(st.sampled_from(VALID))))
     for _ in range(draw(st.integers(1, 3))):
         found = list(places(manifest))
         parent, key = found[draw(st.integers(0, len(found) - 1))]
@@ -201,7 +201,7 @@ def damaged(draw):
 @given(damaged() | JSON)
 def test_any_json_gets_a_clear_refusal_or_a_patch_that_applies(new):
     for webhook in webhooks().values():
-        for response in (ask(webhook, new), ask(webhook, new, SOUND[0])):
+        for response in (ask(webhook, new), ask(webhook, new, VALID[0])):
             if not response["allowed"]:
                 assert response["status"]["code"] == 403
                 assert FAULT not in response["status"]["message"]

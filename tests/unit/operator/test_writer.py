@@ -13,7 +13,7 @@ from kueue_appwrapper.operator.wrappers.writer import SHARED_POD_WRITERS, Writer
 
 
 class Cluster:
-    """Deletes in namespace `slow` wait for `released`, and that of `pod-0` in `broken` fails."""
+    """Deletes in namespace `slow` wait for `released`. Deleting `broken/pod-0` fails."""
 
     def __init__(self):
         self.deleted, self.waiting, self.released = [], 0, asyncio.Event()
@@ -51,7 +51,7 @@ def test_slow_pods_in_one_namespace_hold_up_no_other():
     assert 10 < waiting <= 10 + SHARED_POD_WRITERS
 
 
-def test_a_pod_that_cannot_be_written_keeps_no_other_from_going():
+def test_one_failed_pod_deletion_does_not_stop_the_others():
     cluster = Cluster()
 
     with pytest.raises(ApiError):

@@ -14,7 +14,7 @@ _GC_FINALIZERS = {"Foreground": [FOREGROUND], "Orphan": [ORPHAN], "Background": 
 
 
 class ApiServer:
-    """Stored objects are never changed in place, so holding one is holding a snapshot."""
+    """Stored objects are never changed in place, so a reference to one is a snapshot."""
 
     def __init__(self, clock, on_change=lambda change, obj: None):
         self.version = 1
@@ -114,7 +114,7 @@ class ApiServer:
         if not metadata.get("finalizers"):
             metadata.pop("finalizers", None)
             if metadata.get("deletionGracePeriodSeconds") == 0:
-                # The watch is shown the last stored state, and the caller what it asked for.
+                # The watch gets the last stored state, and the caller gets the updated object.
                 self._store("DELETED", clone(old))
                 return new
         return old if new == old else self._store("MODIFIED", new)

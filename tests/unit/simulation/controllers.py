@@ -145,7 +145,7 @@ def add_node(server):
 
 
 def live_node(server):
-    """Every earlier one has died."""
+    """The newest node. All earlier nodes have failed or been deleted."""
     return server.all("Node")[-1]
 
 

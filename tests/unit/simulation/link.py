@@ -1,4 +1,4 @@
-"""The real Client on a simulated wire, where each request and watch event waits for its turn."""
+"""The real Client on a simulated network, where the test releases each request and watch event."""
 
 import asyncio
 from dataclasses import dataclass
@@ -37,14 +37,14 @@ class Link(Client):
         self.lagging = frozenset()
         """The kinds whose watches deliver nothing for now."""
         self.faults = []
-        """What befalls each of the next requests: one of FAULTS, or None."""
+        """The fault for each of the next requests: one of FAULTS, or None."""
         self.refusal = None
         """The ApiError that every create gets for now."""
         self._server = server
         self._requests, self._watches = [], []
 
     def moves(self):
-        """Each lets one request through, or delivers one event."""
+        """The possible next steps. Each lets one request through, or delivers one watch event."""
         self._requests = [turn for turn in self._requests if not turn.done()]
         turns = self._requests + [
             watch.turn
@@ -96,7 +96,7 @@ class Link(Client):
         try:
             answer = clone(serve())
         finally:
-            # The cluster moves on while the answer travels.
+            # The cluster can change while the response is in flight.
             await self._turn()
         if fault == ANSWER_LOST:
             raise ApiError(UNREACHABLE, "simulated loss of the answer")

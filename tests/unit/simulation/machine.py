@@ -34,10 +34,10 @@ propagations = st.sampled_from(("Background", "Foreground", "Orphan"))
 def components(draw, name):
     # Two shapes only, so that components often share a PodSet.
     pods, size = build.template(cpu=draw(st.sampled_from("112"))), draw(st.integers(1, 3))
-    match draw(st.sampled_from(("job", "group", "pod"))):
+    match draw(st.sampled_from(("job", "indexed", "pod"))):
         case "pod":
             return build.pod(name, pods)
-        case "group":
+        case "indexed":
             return build.pod_group(name, size, pods)
     spec = {"completions": draw(st.integers(1, 4)), "backoffLimit": draw(st.integers(0, 1))}
     spec |= {"ttlSecondsAfterFinished": 0} if draw(st.booleans()) else {}
@@ -65,7 +65,7 @@ def wrappers(draw, name):
 
 
 class Histories(RuleBasedStateMachine):
-    """Each rule acts and then lets the cluster make `then` moves, so it strikes mid-flight too."""
+    """Each rule acts and runs only `then` steps, so the next one can interrupt work in progress."""
 
     crashes_after_each_write = False
     witnessed = Counter()
@@ -209,7 +209,7 @@ class Histories(RuleBasedStateMachine):
             self.world.close()
 
     def _finish_everything(self):
-        """Whatever came before, a wrapper whose pods keep ending reaches a verdict."""
+        """Whatever came before, an AppWrapper whose pods keep ending must succeed or fail."""
         for wrapper in self.server.all("AppWrapper"):
             self._hold(wrapper, False)
         for _ in range(_MAX_ROUNDS):
@@ -249,7 +249,7 @@ class Histories(RuleBasedStateMachine):
         self.server.change(wrapper, metadata={"annotations": annotations})
 
     def _deletable(self, objects):
-        """A component that goes before its creation is stored looks like one never created."""
+        """Skip components not yet recorded in the status: deleted, they look never created."""
         statuses = (w.get("status", {}) for w in self.server.all("AppWrapper"))
         entries = (c for status in statuses for c in status.get("componentStatus", ()))
         unstored = {(c["kind"], c["name"]) for c in entries if "uid" not in c}

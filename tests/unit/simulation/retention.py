@@ -7,7 +7,7 @@ from tests.unit.simulation.link import CHANGING
 
 
 def traces(operator, server):
-    """Where it holds the key or the UID of any wrapper, or of what was made for one."""
+    """Where the operator still holds the key or UID of an AppWrapper or of one of its objects."""
     objects = [obj["metadata"] for r in CHANGING for _, obj in server.log(r.kind)]
     marks = {m["uid"] for m in objects} | {(NAMESPACE, m["name"]) for m in objects}
     return [path for path, value in _walk(operator, "", set()) if value in marks]

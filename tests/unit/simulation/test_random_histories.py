@@ -1,6 +1,6 @@
 """The five promises, and the rules for reclaimed counts, hold over random histories.
 
-`HISTORIES=2000` tries that many new ones in place of the fixed few.
+`HISTORIES=2000` runs that many new random histories instead of the small fixed set.
 """
 
 import os
@@ -49,7 +49,7 @@ def _at_least(count):
     return lambda spent: lambda progress: {p: max(n, count) for p, n in spent(progress).items()}
 
 
-def _wordless(fail):
+def _without_message(fail):
     return lambda seen, status, cause: fail(seen, status, cause._replace(message=""))
 
 
@@ -57,10 +57,10 @@ SABOTAGE = {
     "reclaiming a running pod": (counts, "spent_places", _at_least(1), "quota"),
     "reclaiming too much": (counts, "spent_places", _at_least(9), "reclaim"),
     "early success": (running, "_has_succeeded", lambda _: bool, "verdict"),
-    "failing in silence": (transitions, "fail", _wordless, "explanation"),
+    "failing with no message": (transitions, "fail", _without_message, "explanation"),
     "keeping a finalizer": (writes, "let_go", lambda _: lambda _: [], "leftovers"),
     "never finishing a Workload": (external, "ENDED_PHASES", lambda _: (), "idle quota"),
-    "never forgetting a wrapper": (Observer, "forget", lambda _: lambda *_: None, "memory"),
+    "never forgetting an AppWrapper": (Observer, "forget", lambda _: lambda *_: None, "memory"),
 }
 
 

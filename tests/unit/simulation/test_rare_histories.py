@@ -1,4 +1,4 @@
-"""Histories that random ones reach too seldom."""
+"""Sequences of events that the random histories reach too seldom."""
 
 from contextlib import closing
 from dataclasses import replace
@@ -55,7 +55,7 @@ def only_the_operator_acts(world, seconds):
     world.run_to_rest()
 
 
-def test_a_member_that_was_lost_before_an_outage_is_replaced_after_it(world):
+def test_an_indexed_pod_that_was_lost_before_an_outage_is_replaced_after_it(world):
     start(world, build.pod_group(size=2))
     drain(world, "group-0")
     only_the_operator_acts(world, 2)
@@ -65,7 +65,7 @@ def test_a_member_that_was_lost_before_an_outage_is_replaced_after_it(world):
     assert phases(world, "Pod") == ["Running", "Running"]
 
 
-def test_a_member_that_never_goes_still_ends_the_wait(world):
+def test_an_indexed_pod_that_is_stuck_terminating_causes_a_reset(world):
     start(world, build.pod_group(size=2))
     world.server.change(world.server.get("Pod", "group-0"), metadata={"finalizers": ["x/y"]})
     world.server.delete(world.server.get("Pod", "group-0"))
@@ -84,7 +84,7 @@ def test_a_gang_that_waited_for_the_operator_gets_a_new_warm_up(world, loses_gro
     for pod in world.server.all("Pod"):
         end_pod(world.server, pod, 0)
     world.wait(5)
-    # As if it had stored this, and died before it could mend the gang.
+    # As if the operator had stored this condition, and died before it repaired the PodGroup.
     world.server.set_conditions(world.server.get("AppWrapper", "a"), ("PodsReady", False, "Few"))
     outage(world)
 
@@ -92,7 +92,7 @@ def test_a_gang_that_waited_for_the_operator_gets_a_new_warm_up(world, loses_gro
     assert "Pending" not in phases(world, "Pod")
 
 
-def test_a_job_deleted_before_it_is_stored_is_not_doubled(world):
+def test_a_job_deleted_before_it_is_recorded_never_has_two_sets_of_pods(world):
     world.server.create(build.wrapper("a", build.job(parallelism=1, completions=1, backoffLimit=0)))
     while not world.server.all("Job"):
         world.run(1)
@@ -106,12 +106,12 @@ def test_a_job_deleted_before_it_is_stored_is_not_doubled(world):
 
     world.heal()
     assert phases(world, "Pod") == ["Running"]
-    # No record tells such a Job from one that was never created.
+    # Nothing distinguishes this Job from one that was never created, so it is created again.
     world.checker.violations.remove("once: a: Job job came twice")
 
 
 @pytest.mark.parametrize("confirms", [True, False])
-def test_only_a_live_read_saves_a_job_whose_pods_the_cache_lacks(monkeypatch, confirms):
+def test_only_a_live_read_prevents_a_reset_when_the_cache_lacks_the_pods(monkeypatch, confirms):
     if not confirms:
         decide = reconciler.decide
         monkeypatch.setattr(reconciler, "decide", lambda seen: replace(decide(seen), confirm=False))
@@ -151,7 +151,7 @@ def test_a_second_workload_is_removed(world):
 
 
 @pytest.mark.parametrize(
-    "first", [build.pod("one-0"), build.pod_group("one", 1)], ids=["pod", "member"]
+    "first", [build.pod("one-0"), build.pod_group("one", 1)], ids=["pod", "indexed pod"]
 )
 def test_a_deletion_that_was_cut_off_is_completed(world, first):
     start(world, first, build.pod("other"))
@@ -165,7 +165,7 @@ def test_a_deletion_that_was_cut_off_is_completed(world, first):
     assert world.server.all("AppWrapper", "Pod") == []
 
 
-def test_a_failed_member_whose_deletion_was_cut_off_is_replaced(world):
+def test_a_failed_indexed_pod_whose_deletion_was_cut_off_is_replaced(world):
     start(world, build.pod_group(size=1))
     end_pod(world.server, world.server.get("Pod", "group-0"), 1)
     while "finalizers" in world.server.get("Pod", "group-0")["metadata"]:
@@ -193,7 +193,7 @@ def test_a_helper_that_deletes_itself_during_an_outage_is_not_run_again(world):
     assert world.server.all("Job") == []
 
 
-def test_a_wrapper_that_reads_anothers_component_does_not_swallow_its_news(world):
+def test_a_live_read_of_another_appwrappers_component_does_not_hide_its_change(world):
     start(world, build.job(**ONE_POD))
     world.link.lagging = frozenset({"Job"})
     end_pod(world.server, world.server.all("Pod")[0], 0)
@@ -204,11 +204,11 @@ def test_a_wrapper_that_reads_anothers_component_does_not_swallow_its_news(world
 
     assert phase(world.server.get("AppWrapper", "a")) == "Succeeded"
     assert not any(map(reserved, world.server.all("Workload")))
-    # The namesake's failure is earned, but no pod's.
+    # The second AppWrapper rightly fails, but the checker expects a failed pod as the cause.
     world.checker.violations = [v for v in world.checker.violations if ": namesake: " not in v]
 
 
-def test_a_wrapper_that_has_run_before_starts_when_its_flavor_returns(world):
+def test_an_appwrapper_that_has_run_before_starts_when_its_flavor_returns(world):
     start(world, build.job(**ONE_POD))
 
     def hold(value):
@@ -228,7 +228,7 @@ def test_a_wrapper_that_has_run_before_starts_when_its_flavor_returns(world):
     assert phases(world, "AppWrapper") == ["Running"]
 
 
-def test_a_whole_pod_group_does_not_miss_its_flavor(world):
+def test_a_deleted_flavor_does_not_matter_while_no_indexed_pod_is_missing(world):
     start(world, build.pod_group(size=2))
     world.server.delete(world.server.get("ResourceFlavor", FLAVOR))
     world.wait(1)
@@ -245,7 +245,7 @@ NOT_UP_TO_DATE = {
 
 
 @pytest.mark.parametrize("words", NOT_UP_TO_DATE.values(), ids=NOT_UP_TO_DATE)
-def test_a_refusal_by_one_who_does_not_know_the_wrapper_yet_fails_nothing(world, words):
+def test_a_create_refused_because_the_appwrapper_is_not_known_yet_is_retried(world, words):
     world.server.create(build.wrapper("a", build.pod()))
     while not world.server.all("Workload"):
         world.run(1)

@@ -1,4 +1,4 @@
-"""The real wrapper controller in a simulated cluster, advanced one request or write at a time."""
+"""The real AppWrapper controller in a simulated cluster, run one request or write at a time."""
 
 import logging
 import random
@@ -66,7 +66,7 @@ class World:
             self._operator = None
 
     def maybe_misbehave(self):
-        """Hypothesis leaves whole rules out of a history, and none should be free of faults."""
+        """Add random faults, because Hypothesis may leave the fault rules out of a history."""
         if self._random.random() < 0.4:
             self.link.lagging = frozenset(r.kind for r in self._random.sample(CHANGING, 2))
         if self._random.random() < 0.2:
@@ -80,7 +80,7 @@ class World:
         assert not self.run(_MAX_STEPS), "the cluster never comes to rest"
 
     def wait(self, seconds):
-        """Only the operator may be absent or stale meanwhile: a stalled cluster earns a failure."""
+        """Let time pass. Stalled controllers resume first, or the AppWrapper would rightly fail."""
         self.stalled, end = frozenset(), self.loop.elapsed + seconds
         self.run_to_rest()
         while self.loop.elapsed < end:
@@ -92,7 +92,7 @@ class World:
         """End every fault but the crashes after each write, and let the operator catch up."""
         self.link.lagging, self.link.faults = frozenset(), []
         self.start_operator()
-        # Long enough for a back-off, and for a status that is in no hurry.
+        # Long enough for the longest back-off and the longest status write delay.
         self.wait(35)
 
     def check(self):
