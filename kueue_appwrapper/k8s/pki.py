@@ -11,6 +11,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from kueue_appwrapper.k8s.names import is_dns_label
+
 AUTHORITY_LIFE = timedelta(days=3650)
 SERVING_LIFE = timedelta(days=365)
 _CLOCK_SKEW = timedelta(hours=1)
@@ -71,6 +73,9 @@ def new_authority(name: str, organization: str, now: datetime) -> Pair:
     parts = ((NameOID.ORGANIZATION_NAME, organization), (NameOID.COMMON_NAME, name))
     subject = x509.Name([x509.NameAttribute(oid, text[:64]) for oid, text in parts if text])
     draft = _draft(subject, key, now, AUTHORITY_LIFE, is_authority=True).issuer_name(subject)
+    if is_dns_label(name):
+        # The rotator in Kueue and upstream replaces a CA that is not valid for its own name.
+        draft = draft.add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), False)
     return _pair(draft.sign(key, hashes.SHA256()), key)
 
 

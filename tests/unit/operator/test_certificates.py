@@ -72,6 +72,7 @@ def test_a_secret_in_upstreams_form_is_kept_and_ours_has_that_form(first, tmp_pa
     files |= {"tls.crt": serving.certificate, "tls.key": serving.key}
 
     assert renew(Material.of(files), days=1).files() == files
+    assert pki.names_of(*pki.certificates_in(authority.certificate)) == ["appwrapper-ca"]
     assert first.authority.key.startswith(b"-----BEGIN RSA PRIVATE KEY-----")
 
 
