@@ -12,7 +12,7 @@ from benchmarks.measuring import (
     tenant_with,
     writes_to,
 )
-from tests.builders import pod_group, template, wrapper
+from tests.builders import indexed_pods, template, wrapper
 
 SIZES = (250, 500, 1000)
 
@@ -26,7 +26,9 @@ def run():
                 cpu_seconds(sandbox.operator),
                 time.monotonic(),
             )
-            tenant.create(wrapper("wide", pod_group("g", size, template("sleep 20", cpu="100m"))))
+            tenant.create(
+                wrapper("wide", indexed_pods("g", size, template("sleep 20", cpu="100m")))
+            )
             ended = wrappers.wait(
                 where=lambda w: w["status"]["phase"] == "Succeeded", timeout=PATIENCE
             )

@@ -94,7 +94,7 @@ def pod_set(path="template.spec.template", replicas=None, **annotations):
     return entry | ({"annotations": ours(**annotations)} if annotations else {})
 
 
-def pod_group(name="group", size=3, pods=None):
+def indexed_pods(name="group", size=3, pods=None):
     return component(pod_template(name, pods), pod_set("template.template", size))
 
 

@@ -12,11 +12,11 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 
 RECONCILES = Counter(
-    "controller_runtime_reconcile_total", "Passes, by their result.", ("controller", "result")
+    "controller_runtime_reconcile_total", "Reconciles, by their result.", ("controller", "result")
 )
 WEBHOOK_SECONDS = Histogram(
     "appwrapper_webhook_duration_seconds",
-    "The time taken to answer an admission request.",
+    "The time taken to answer a webhook request.",
     ("webhook", "result"),
     buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
 )

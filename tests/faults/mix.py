@@ -71,7 +71,7 @@ def _pod(name, rng):
 
 
 def _group(name, rng):
-    return build.pod_group(name, rng.randint(2, 3), _pods(rng))
+    return build.indexed_pods(name, rng.randint(2, 3), _pods(rng))
 
 
 def _job_set(name, rng):

@@ -32,7 +32,7 @@ def survive(sandbox, endpoint, wrappers, faults, builtin=False, **load):
     assert not checker.violations, "\n".join(checker.violations)
     assert not chaos.wrong_verdicts, "\n".join(chaos.wrong_verdicts)
     # Only the loss of its Lease may end the operator.
-    crashes = ("a pass raised", "because a task failed", "because a request failed")
+    crashes = ("a reconcile raised", "because a task failed", "because a request failed")
     assert [words for words in crashes if words in sandbox.operator.log.read_text()] == []
     assert set(chaos.proxy.hits) == set(FAULTS) - set(KILLS)
     assert set(+checker.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction"}

@@ -31,11 +31,13 @@ def parsed(manifest):
 
 
 def settings(**values):
-    return parse_config({"appwrapper": values})[0].appwrapper
+    config, unknown_keys = parse_config({"appwrapper": values})
+    assert unknown_keys == []
+    return config.appwrapper
 
 
-def reviewed(manifest, setup=None, **values):
-    return review(parsed(manifest), settings(**values), setup or KueueSettings())
+def reviewed(manifest, kueue=None, **values):
+    return review(parsed(manifest), settings(**values), kueue or KueueSettings())
 
 
 def conditions(at=LONG_AGO, **reasons):
@@ -69,11 +71,11 @@ def terminating(name="pod", **fields):
     return running(name, delete_at=NOW + 30, delete_grace=30, **fields)
 
 
-def waiting(manifest, setup=None, **values):
+def waiting(manifest, kueue=None, **values):
     """A wrapper that has just been submitted."""
-    own, config, setup = parsed(manifest), settings(**values), setup or KueueSettings()
+    own, config, kueue = parsed(manifest), settings(**values), kueue or KueueSettings()
     policy = policy_of(own.metadata.annotations, config)
-    return Observed(own, review(own, config, setup), policy, config, setup, NOW)
+    return Observed(own, review(own, config, kueue), policy, config, kueue, NOW)
 
 
 def with_workload(seen, *, admitted=True, spec=None, metadata=None, status=None, **reasons):
@@ -98,18 +100,18 @@ def with_status(seen, status):
     return replace(seen, wrapper=seen.wrapper.but(status=status))
 
 
-def resuming(manifest, setup=None, **values):
+def resuming(manifest, kueue=None, **values):
     """Admitted long ago, with no component yet."""
-    seen = with_workload(waiting(manifest, setup, **values))
+    seen = with_workload(waiting(manifest, kueue, **values))
     metadata = seen.wrapper.metadata.but(finalizers=[keys.WRAPPER_FINALIZER])
     seen = replace(seen, wrapper=seen.wrapper.but(metadata=metadata))
     seen = with_status(seen, start_attempt(replace(seen, now=LONG_AGO), seen.status))
     return replace(seen, deployed=[Deployed() for _ in seen.plan.components])
 
 
-def started(manifest, *pods, status=None, setup=None, **values):
+def started(manifest, *pods, status=None, kueue=None, **values):
     """Running, and ready since long ago. The pods and `status` are the first component's."""
-    seen = resuming(manifest, setup, **values)
+    seen = resuming(manifest, kueue, **values)
     for component in seen.plan.components:
         seen = with_component(seen, component.index)
     seen = with_component(seen, 0, *pods, status=status)

@@ -63,7 +63,7 @@ def record_indexed_pods(seen: Observed, part: Part) -> ComponentStatus:
                 continue
             if _replacement(pod) >= seen.policy.retry_limit:
                 ending = "was deleted" if pod.killed or not pod.finished else "failed"
-                message = f"member {pod.name} {ending} after {_replacement(pod)} replacements"
+                message = f"pod {pod.name} {ending} after {_replacement(pod)} replacements"
                 verdict = Verdict(succeeded=False, message=message, time=format_time(seen.now))
             else:
                 replaced[str(index)] = _replacement(pod) + 1

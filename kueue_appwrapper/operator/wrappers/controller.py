@@ -23,6 +23,7 @@ from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.lifecycle.model import earliest
 from kueue_appwrapper.operator.metrics import RECONCILES
+from kueue_appwrapper.operator.options import APPWRAPPER, NODES, ORPHANS
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.operator.wrappers.metrics import RECONCILE_SECONDS, Gauges
@@ -55,7 +56,7 @@ class WrapperController:
     async def run(self) -> None:
         client = self._client
         async with asyncio.TaskGroup() as tasks:
-            caches = Caches(client, self._queue, tasks, self._config, "nodes" in self._controllers)
+            caches = Caches(client, self._queue, tasks, self._config, NODES in self._controllers)
             observer = Observer(client, caches, self._config, self._kueue)
             writer = Writer(client.variant(concurrency=_WORKERS + SHARED_POD_WRITERS), caches)
             gauges = Gauges(caches, self._queue)
@@ -85,21 +86,21 @@ class WrapperController:
         with RECONCILE_SECONDS.time():
             wake_at = await self._sweep_and_reconcile(key)
         self._failed.pop(key, None)
-        RECONCILES.labels("appwrapper", "success" if wake_at is None else "requeue_after").inc()
+        RECONCILES.labels(APPWRAPPER, "success" if wake_at is None else "requeue_after").inc()
         if wake_at is not None:
             self._caches.enqueue(key, wake_at - time.time(), idle=Urgency.COSMETIC)
 
     async def _sweep_and_reconcile(self, key: Key) -> float | None:
-        if "orphans" in self._controllers:
+        if ORPHANS in self._controllers:
             await self._sweeper.sweep(key, may_touch_workloads=not self._kueue().mismatch)
-        wrappers = self._caches.wrappers.indexed(key) if "appwrapper" in self._controllers else []
+        wrappers = self._caches.wrappers.indexed(key) if APPWRAPPER in self._controllers else []
         if not wrappers:
             self._reconciler.forget(key)
         live = key in self._failed
         return earliest(*[await self._reconciler.reconcile(key, w.name, live) for w in wrappers])
 
     def _report(self, key: Key, problem: Exception) -> None:
-        RECONCILES.labels("appwrapper", "error").inc()
+        RECONCILES.labels(APPWRAPPER, "error").inc()
         repeated, told = key in self._failed, self._failed.setdefault(key, "")
         extra = {"wrapper": "/".join(key)}
         if isinstance(problem, NotLeaderError):
@@ -112,7 +113,7 @@ class WrapperController:
         else:
             # A validation error quotes its input, which may be a Secret.
             trace = None if isinstance(problem, ValidationError) else problem
-            log.error("a pass raised %s", type(problem).__name__, exc_info=trace, extra=extra)
+            log.error("a reconcile raised %s", type(problem).__name__, exc_info=trace, extra=extra)
             message = f"the operator raised {type(problem).__name__}: please report this"
         if message != told:
             self._failed[key] = message

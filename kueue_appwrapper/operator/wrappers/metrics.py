@@ -35,7 +35,7 @@ READY_SECONDS = Histogram(
 )
 RECONCILE_SECONDS = Histogram(
     "appwrapper_reconcile_duration_seconds",
-    "The time taken by one pass.",
+    "The time taken by one reconcile.",
     buckets=(0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10),
 )
 
@@ -98,10 +98,12 @@ class Gauges(Collector):
         for scheduler, count in Tally(self._gangs.values()).items():
             gangs.add_metric((scheduler,), count)
         yield gangs
-        yield GaugeMetricFamily("appwrapper_queue_depth", "Keys awaiting a pass.", len(self._queue))
+        yield GaugeMetricFamily(
+            "appwrapper_queue_depth", "Keys in the work queue.", len(self._queue)
+        )
         yield GaugeMetricFamily(
             "appwrapper_idle_quota_seconds",
-            "The longest that any wrapper has now held quota with no pods.",
+            "The longest that any AppWrapper has now held quota with no pods.",
             _longest(self._idle_since),
         )
         yield GaugeMetricFamily(

@@ -250,7 +250,7 @@ def test_doctor_finds_a_dead_operator_broken_webhooks_and_an_orphaned_workload(b
 
 def test_uninstall_keeps_jobs_running_and_then_a_takeover_is_previewed(box, new_tenant):
     tenant = new_tenant(box)
-    parts = b.job(ttlSecondsAfterFinished=60, backoffLimit=0), b.pod(), b.pod_group(size=2)
+    parts = b.job(ttlSecondsAfterFinished=60, backoffLimit=0), b.pod(), b.indexed_pods(size=2)
     tenant.create(b.wrapper("w", *parts))
 
     def pods():

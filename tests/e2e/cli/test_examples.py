@@ -9,7 +9,7 @@ EXAMPLES = ROOT / "examples"
 
 def test_the_examples_run_to_their_verdicts(tenant, cli, needs):
     needs("podgroups.scheduling.volcano.sh")
-    for name in ("job", "retry", "pod-group", "pod-template-ref", "gang"):
+    for name in ("job", "retry", "indexed-pods", "pod-template-ref", "gang"):
         for document in read_documents((EXAMPLES / f"{name}.yaml").read_bytes(), name, print):
             tenant.create(document.manifest, strict=True)
     wrapped = run("wrap", EXAMPLES / "training.yaml", "--queue", tenant.queue, "-o", "json")

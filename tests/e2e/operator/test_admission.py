@@ -7,10 +7,10 @@ from tests.builders import (
     K,
     component,
     deployment,
+    indexed_pods,
     job,
     ours,
     pod,
-    pod_group,
     pod_set,
     pod_template,
     resource,
@@ -79,7 +79,10 @@ REFUSALS = {
         f"{FIRST}: user {USER} may not create deployments.apps",
         '{apiGroups: ["apps"], resources: ["deployments"], verbs: [create]}',
     ),
-    "indexed pods without the right to create pods": (wrapper("w", pod_group()), "not create pods"),
+    "indexed pods without the right to create pods": (
+        wrapper("w", indexed_pods()),
+        "not create pods",
+    ),
     "a PodTemplate that the user may not read": (referring_job(), "not get podtemplates/shape"),
     "a kind that the cluster lacks": (
         wrapper("w", job(), resource("example.com/v1", "Widget", "widget")),
@@ -194,7 +197,7 @@ def test_an_indexed_pod_gets_a_dry_run_of_its_own(tenant):
     # A PodTemplate may hold such an image, and a Pod may not.
     pods = template()
     pods["spec"]["containers"][0]["image"] = " busybox"
-    message = refusal(tenant.create, wrapper("w", pod_group(pods=pods)), dry_run=True)
+    message = refusal(tenant.create, wrapper("w", indexed_pods(pods=pods)), dry_run=True)
     assert f"{FIRST}.template.spec.containers[0].image" in message
 
 

@@ -4,9 +4,9 @@ from tests.builders import (
     A,
     K,
     component,
+    indexed_pods,
     job,
     pod,
-    pod_group,
     pod_set,
     pod_template,
     template,
@@ -35,7 +35,7 @@ def test_pods_with_equal_requests_share_a_podset_and_each_is_injected_and_reclai
 
 def test_indexed_pods_are_replaced_and_their_component_succeeds_when_all_have(tenant):
     pods = tenant.record("pods")
-    tenant.create(wrapper("w", pod_group("g", 3), retryLimit=1))
+    tenant.create(wrapper("w", indexed_pods("g", 3), retryLimit=1))
     first = running_pods(tenant, "w", 3)
     assert list(map(name_of, first)) == ["g-0", "g-1", "g-2"]
     assert first[2]["metadata"]["labels"][A + "pod-index"] == "2"
@@ -65,11 +65,11 @@ def test_indexed_pods_are_replaced_and_their_component_succeeds_when_all_have(te
 def test_a_component_fails_when_an_indexed_pod_has_used_up_its_replacements(tenant):
     pods = tenant.record("pods")
     tenant.create(
-        wrapper("w", pod_group("g", 1, template("exit 1")), retryLimit=1, **steps.AT_ONCE)
+        wrapper("w", indexed_pods("g", 1, template("exit 1")), retryLimit=1, **steps.AT_ONCE)
     )
 
     assert (
-        "member g-0 failed after 1 replacements"
+        "pod g-0 failed after 1 replacements"
         in steps.workload_says(tenant, "w", "Finished")["message"]
     )
     pods.wait("DELETED", count=4)

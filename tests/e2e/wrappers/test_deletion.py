@@ -6,9 +6,9 @@ from tests.builders import (
     claim,
     component,
     deployment,
+    indexed_pods,
     job,
     pod,
-    pod_group,
     pod_set,
     resource,
     service,
@@ -66,7 +66,7 @@ def test_nothing_is_left_behind(t, propagation):
         job(ttlSecondsAfterFinished=9),
         pod(),
         deployment(),
-        pod_group(size=2),
+        indexed_pods(size=2),
     ]
     t.create(wrapper("running", *parts))
     ready(t, "running")
@@ -93,7 +93,7 @@ def test_a_wrapper_whose_kind_has_no_crd_fails_and_still_deletes(t):
 def test_a_wrapper_stripped_of_its_finalizer_loses_its_workload_only_after_its_pods(tenant):
     pods, workloads = tenant.record("pods"), tenant.record("workloads")
     slow = template(annotations={TERMINATION_SECONDS: "never"})
-    tenant.create(wrapper("w", job(pods=slow, ttlSecondsAfterFinished=9), pod_group(size=1)))
+    tenant.create(wrapper("w", job(pods=slow, ttlSecondsAfterFinished=9), indexed_pods(size=1)))
     ready(tenant, "w")
     tenant.delete("aw", "w")
     steps.in_phase(tenant, "w", "Terminating")

@@ -12,8 +12,8 @@ from tests.builders import (
     component,
     container,
     deployment,
+    indexed_pods,
     job,
-    pod_group,
     template,
     wrapper,
 )
@@ -46,7 +46,7 @@ def test_builtin_mode_queues_preempts_and_finishes(t):
     pods, workloads = t.record("pods"), t.record("workloads")
     slow = template(annotations={TERMINATION_SECONDS: "1"})
     helper = component(deployment(pods=slow), completion="ignore")
-    t.create(wrapper("w", job(pods=slow), pod_group("g", 1), helper))
+    t.create(wrapper("w", job(pods=slow), indexed_pods("g", 1), helper))
     ready(t, "w")
     assert [p["count"] for p in workload(t, "w")["spec"]["podSets"]] == [1, 1, 1]
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from kueue_appwrapper.k8s.times import format_time
-from tests.builders import job, pod, pod_group, template, wrapper
+from tests.builders import indexed_pods, job, pod, template, wrapper
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import name_of, ready, running_pods
 
@@ -58,7 +58,7 @@ def test_a_drain_resets_the_wrapper_without_using_a_retry(tenant, make):
 
 
 def test_a_drained_indexed_pod_is_replaced_within_the_same_attempt(tenant):
-    first = start(tenant, lambda pods: pod_group("g", 1, pods))
+    first = start(tenant, lambda pods: indexed_pods("g", 1, pods))
     pods = tenant.record("pods")
 
     drain(tenant, first)

@@ -1,6 +1,6 @@
 """A restart of the operator loses no state that it needs."""
 
-from tests.builders import A, job, pod_group, service, template, wrapper
+from tests.builders import A, indexed_pods, job, service, template, wrapper
 from tests.e2e.harness import TERMINATION_SECONDS, on_bare_sandbox, wait_for
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import end, in_phase, name_of, ready, running_pods
@@ -26,7 +26,7 @@ def test_a_kill_in_every_phase_changes_no_outcome(bare_sandbox, bare_tenant):
         "Resuming": wrapper(
             "resuming", generated, service("taken"), admissionGracePeriodDuration="5m"
         ),
-        "Running": wrapper("running", job("b", ttlSecondsAfterFinished=0), pod_group("g", 1)),
+        "Running": wrapper("running", job("b", ttlSecondsAfterFinished=0), indexed_pods("g", 1)),
         "Resetting": wrapper(
             "resetting", crashing("c"), retryLimit=1, retryPausePeriodDuration="1h"
         ),

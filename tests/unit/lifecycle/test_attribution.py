@@ -4,7 +4,7 @@ import pytest
 
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.lifecycle.attribution import End, Family, Outsider, whose_pod
-from tests.builders import A, component, job, pod_group, pod_set, wrapper
+from tests.builders import A, component, indexed_pods, job, pod_set, wrapper
 from tests.unit.situations import WIDGET, running, started, with_status
 
 WRAPPER = Ref("workload.codeflare.dev/v1beta2", "AppWrapper", "w", "wrapper-uid")
@@ -22,7 +22,7 @@ def indexed(name, index, **fields):
     return running(name, labels={A + "pod-index": str(index)}, **fields)
 
 
-JOBS = family(job("a"), job("b"), pod_group("g", 2), found={1: "b-uid"})
+JOBS = family(job("a"), job("b"), indexed_pods("g", 2), found={1: "b-uid"})
 CUSTOM = job(), component(WIDGET, pod_set())
 BELOW = running(controller=OTHER)
 CASES = {

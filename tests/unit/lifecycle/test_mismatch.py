@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from kueue_appwrapper.workload.kueue import KueueSettings
-from tests.builders import pod_group, wrapper
+from tests.builders import indexed_pods, wrapper
 from tests.unit.situations import (
     FAILED,
     HEALTHY,
@@ -44,7 +44,7 @@ def test_no_component_is_created_and_the_status_says_why(phase, situation):
 
 
 def test_an_indexed_pod_that_is_not_replaced_during_a_mismatch_costs_no_retry():
-    seen = after(started(wrapper("w", pod_group(size=1)), setup=MISMATCH), 3600)
+    seen = after(started(wrapper("w", indexed_pods(size=1)), kueue=MISMATCH), 3600)
 
     assert outcome(seen) == HEALTHY
     assert seen.status.warnings == [MISMATCH.mismatch]

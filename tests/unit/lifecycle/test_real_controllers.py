@@ -15,9 +15,9 @@ from tests.builders import (
     A,
     component,
     deployment,
+    indexed_pods,
     job,
     job_set,
-    pod_group,
     pod_set,
     stage,
     template,
@@ -101,7 +101,7 @@ def test_whether_a_pod_succeeded_or_was_killed(pod, want):
 
 def test_an_indexed_pod_that_is_being_replaced_does_not_succeed_by_exiting_cleanly():
     indexed = {"labels": {A + "pod-index": "0"}}
-    seen = started(wrapper("w", pod_group("g", 1)), terminating("g-0", **indexed))
+    seen = started(wrapper("w", indexed_pods("g", 1)), terminating("g-0", **indexed))
     seen = with_status(seen, decide(seen).status)
 
     status = decide(with_component(seen, 0, succeeded("g-0", delete_at=NOW, **indexed))).status

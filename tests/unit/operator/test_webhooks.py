@@ -22,7 +22,7 @@ from kueue_appwrapper.operator.webhooks.pods import pod_webhook
 from kueue_appwrapper.operator.webhooks.server import Webhook, respond
 from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings
-from tests.builders import A, component, job, pod, pod_group, pod_set, service, template, wrapper
+from tests.builders import A, component, indexed_pods, job, pod, pod_set, service, template, wrapper
 from tests.patches import patched
 
 FAULT = "by a fault that the operator has logged"
@@ -62,9 +62,9 @@ async def never(request):
     await asyncio.Event().wait()
 
 
-def webhooks(cluster=None, config=None, setup=None):
+def webhooks(cluster=None, config=None, kueue=None):
     wrappers = WrapperWebhooks(
-        cluster or Cluster(), config or AppWrapperConfig(), lambda: setup or KueueSettings()
+        cluster or Cluster(), config or AppWrapperConfig(), lambda: kueue or KueueSettings()
     )
     return {each.name: each for each in (*wrappers.webhooks(), pod_webhook(Gangs()))}
 
@@ -108,8 +108,8 @@ def test_an_update_makes_no_api_request():
 
 @pytest.mark.parametrize(("team", "suspended"), [("team", True), ("other", False)])
 def test_the_namespace_is_read_where_kueue_selects_by_its_labels(team, suspended):
-    setup = KueueSettings(config=KueueConfig(namespace_selector={"matchLabels": {"team": team}}))
-    patch = json.loads(base64.b64decode(ask(webhooks(setup=setup)["default"], wrapper())["patch"]))
+    kueue = KueueSettings(config=KueueConfig(namespace_selector={"matchLabels": {"team": team}}))
+    patch = json.loads(base64.b64decode(ask(webhooks(kueue=kueue)["default"], wrapper())["patch"]))
     assert patched(wrapper(), patch)["spec"].get("suspend", False) == suspended
 
 
@@ -172,7 +172,7 @@ JSON = st.recursive(
     max_leaves=8,
 )
 VALID = (
-    wrapper("w", job(), service(), pod_group(), podGroup="volcano", retryLimit=1),
+    wrapper("w", job(), service(), indexed_pods(), podGroup="volcano", retryLimit=1),
     wrapper("w", component(job(), pod_set(replicas=1, replicasPath="template.spec.parallelism"))),
     pod("p", template(labels={A + "podGroup": "volcano"}, schedulingGates=[{"name": "a"}])),
 )

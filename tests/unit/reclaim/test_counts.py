@@ -26,12 +26,12 @@ def reported(seen):
     )
 
 
-def tail(done, *pods, size=10, setup=None, reclaim="auto", **spec):
+def tail(done, *pods, size=10, kueue=None, reclaim="auto", **spec):
     manifest = wrapper(
         "w", job(**{"parallelism": size, "completions": size} | spec), reclaim=reclaim
     )
     return started(
-        manifest, *pods, status=done if isinstance(done, dict) else {"succeeded": done}, setup=setup
+        manifest, *pods, status=done if isinstance(done, dict) else {"succeeded": done}, kueue=kueue
     )
 
 
@@ -60,7 +60,7 @@ CASES = {
         [2],
     ),
     "reclaim=false reclaims nothing": (tail(5, reclaim="false"), None),
-    "builtin mode reclaims nothing": (tail(5, setup=KueueSettings(Mode.BUILTIN)), None),
+    "builtin mode reclaims nothing": (tail(5, kueue=KueueSettings(Mode.BUILTIN)), None),
     "nothing is reclaimed while later pods need it": (tail(2, size=2, completions=8), None),
     "a Job's last pods free the quota they do not need": (tail(7, size=2, completions=8), [1]),
     "parallelism above completions is not reclaimed": (tail(1, size=9, completions=3), [1]),

@@ -38,7 +38,7 @@ def components(draw, name):
         case "pod":
             return build.pod(name, pods)
         case "indexed":
-            return build.pod_group(name, size, pods)
+            return build.indexed_pods(name, size, pods)
     spec = {"completions": draw(st.integers(1, 4)), "backoffLimit": draw(st.integers(0, 1))}
     spec |= {"ttlSecondsAfterFinished": 0} if draw(st.booleans()) else {}
     return build.job(name, pods, parallelism=size, **spec)

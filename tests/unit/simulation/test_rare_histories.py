@@ -56,7 +56,7 @@ def only_the_operator_acts(world, seconds):
 
 
 def test_an_indexed_pod_that_was_lost_before_an_outage_is_replaced_after_it(world):
-    start(world, build.pod_group(size=2))
+    start(world, build.indexed_pods(size=2))
     drain(world, "group-0")
     only_the_operator_acts(world, 2)
     outage(world)
@@ -66,7 +66,7 @@ def test_an_indexed_pod_that_was_lost_before_an_outage_is_replaced_after_it(worl
 
 
 def test_an_indexed_pod_that_is_stuck_terminating_causes_a_reset(world):
-    start(world, build.pod_group(size=2))
+    start(world, build.indexed_pods(size=2))
     world.server.change(world.server.get("Pod", "group-0"), metadata={"finalizers": ["x/y"]})
     world.server.delete(world.server.get("Pod", "group-0"))
     world.wait(120)
@@ -151,7 +151,7 @@ def test_a_second_workload_is_removed(world):
 
 
 @pytest.mark.parametrize(
-    "first", [build.pod("one-0"), build.pod_group("one", 1)], ids=["pod", "indexed pod"]
+    "first", [build.pod("one-0"), build.indexed_pods("one", 1)], ids=["pod", "indexed pod"]
 )
 def test_a_deletion_that_was_cut_off_is_completed(world, first):
     start(world, first, build.pod("other"))
@@ -166,7 +166,7 @@ def test_a_deletion_that_was_cut_off_is_completed(world, first):
 
 
 def test_a_failed_indexed_pod_whose_deletion_was_cut_off_is_replaced(world):
-    start(world, build.pod_group(size=1))
+    start(world, build.indexed_pods(size=1))
     end_pod(world.server, world.server.get("Pod", "group-0"), 1)
     while "finalizers" in world.server.get("Pod", "group-0")["metadata"]:
         if not world.run(1):
@@ -229,7 +229,7 @@ def test_an_appwrapper_that_has_run_before_starts_when_its_flavor_returns(world)
 
 
 def test_a_deleted_flavor_does_not_matter_while_no_indexed_pod_is_missing(world):
-    start(world, build.pod_group(size=2))
+    start(world, build.indexed_pods(size=2))
     world.server.delete(world.server.get("ResourceFlavor", FLAVOR))
     world.wait(1)
     end_pod(world.server, world.server.get("Pod", "group-0"), 0)

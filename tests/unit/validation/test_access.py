@@ -5,7 +5,7 @@ from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.validation import access
 from kueue_appwrapper.validation.validate import validate_create
 from kueue_appwrapper.workload.kueue import KueueSettings
-from tests.builders import component, job, pod_group, pod_set, pod_template, resource, wrapper
+from tests.builders import component, indexed_pods, job, pod_set, pod_template, resource, wrapper
 
 VOLCANO = "scheduling.volcano.sh/v1beta1"
 WIDGET = resource("example.com/v1", "Widget", "widget")
@@ -35,7 +35,7 @@ CASES = {
         [f"{MANAGE} patch jobs"],
     ),
     "indexed pods need rights on pods": (
-        wrapper("w", pod_group()),
+        wrapper("w", indexed_pods()),
         ["create podtemplates", "create pods"],
         [f"{MANAGE} podtemplates", f"{MANAGE} patch pods"],
     ),

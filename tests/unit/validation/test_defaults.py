@@ -14,10 +14,10 @@ EVERYTHING = KueueSettings(config=KueueConfig(manage_without_queue=True))
 ADMINS = AppWrapperConfig(default_queue_name="admins")
 
 
-def defaulted(manifest, user=ALICE, config=None, setup=None, has_default_queue=False):
+def defaulted(manifest, user=ALICE, config=None, kueue=None, has_default_queue=False):
     around = Surroundings({}, has_default_queue)
     answer = defaults(
-        manifest, user, config or AppWrapperConfig(), setup or KueueSettings(), around
+        manifest, user, config or AppWrapperConfig(), kueue or KueueSettings(), around
     )
     return patched(manifest, answer.patch)
 
@@ -45,11 +45,11 @@ QUEUES = {
         "admins",
         True,
     ),
-    "manageJobsWithoutQueueName suspends it": (UNQUEUED, {"setup": EVERYTHING}, None, True),
-    "an ignored namespace is not suspended": (wrapper(), {"setup": ELSEWHERE}, "user-queue", None),
+    "manageJobsWithoutQueueName suspends it": (UNQUEUED, {"kueue": EVERYTHING}, None, True),
+    "an ignored namespace is not suspended": (wrapper(), {"kueue": ELSEWHERE}, "user-queue", None),
     "builtin mode leaves suspending to Kueue": (
         wrapper(),
-        {"setup": KueueSettings(mode=Mode.BUILTIN)},
+        {"kueue": KueueSettings(mode=Mode.BUILTIN)},
         "user-queue",
         None,
     ),

@@ -5,7 +5,7 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.validation.dry_runs import DryRun, dry_runs_of, judge
 from kueue_appwrapper.validation.validate import validate_create
 from kueue_appwrapper.workload.kueue import KueueSettings
-from tests.builders import component, job, pod_group, pod_set, resource, service, wrapper
+from tests.builders import component, indexed_pods, job, pod_set, resource, service, wrapper
 
 
 def dry_runs(*components):
@@ -16,7 +16,7 @@ def dry_runs(*components):
 
 
 def test_each_component_and_the_first_indexed_pod_is_tried_with_no_owner():
-    found = dry_runs(job(), pod_group())
+    found = dry_runs(job(), indexed_pods())
     assert [str(trial.ref) for trial in found] == ["Job job", "PodTemplate group", "Pod group-0"]
     assert not any("ownerReferences" in trial.manifest["metadata"] for trial in found)
 

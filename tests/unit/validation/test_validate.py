@@ -20,9 +20,9 @@ PODS = f"{TEMPLATE}.spec.template"
 QUEUE = b.K + "queue-name"
 
 
-def findings(manifest, config=None, setup=None):
+def findings(manifest, config=None, kueue=None):
     return validate_create(
-        manifest, config or AppWrapperConfig(), setup or KueueSettings()
+        manifest, config or AppWrapperConfig(), kueue or KueueSettings()
     ).findings
 
 
@@ -50,7 +50,7 @@ ACCEPTED = {
     "numbers as quantities": with_container(resources={"limits": {"cpu": 2, "memory": 1.5e9}}),
     "a named port": with_container(livenessProbe={"tcpSocket": {"port": "http"}}),
     "a status, which is dropped": b.wrapper() | {"status": {"phase": 7}},
-    "indexed pods": b.wrapper("w", b.pod_group()),
+    "indexed pods": b.wrapper("w", b.indexed_pods()),
     "a template that is only referred to": b.wrapper(
         "w", b.component(b.job(template=None), b.pod_set(podTemplateRef="shape"))
     ),
@@ -237,7 +237,7 @@ def test_no_queue_warns_of_what_will_happen():
     manifest = b.wrapper(queue=None)
     managed = KueueSettings(config=KueueConfig(manage_without_queue=True))
     assert "outside any quota" in findings(manifest)[0].message
-    assert "stays suspended" in findings(manifest, setup=managed)[0].message
+    assert "stays suspended" in findings(manifest, kueue=managed)[0].message
     assert findings(manifest, AppWrapperConfig(default_queue_name="q")) == ()
 
 
@@ -264,7 +264,7 @@ def _seeds():
         [b.job(pods=pods, parallelism=2), b.component(b.deployment(), completion="ignore")],
         [b.pod(pods=pods), b.claim(), b.stateful_set(replicas=2)],
         [b.job_set("s", *stages, startupPolicy={"startupPolicyOrder": "InOrder"})],
-        [b.pod_group(pods=pods)],
+        [b.indexed_pods(pods=pods)],
         [b.pod_template(), b.component(b.job(), b.pod_set(podTemplateRef="shape"))],
         [_custom("ray.io/v1", "RayJob", rayClusterSpec=ray, submissionMode="K8sJobMode")],
         [_custom("kubeflow.org/v2beta1", "MPIJob", mpiReplicaSpecs=roles, runPolicy={})],
