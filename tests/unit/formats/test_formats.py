@@ -17,16 +17,21 @@ from kueue_appwrapper.validation.review import review
 from kueue_appwrapper.workload.view import workload_of
 from tests.unit.situations import waiting
 
-VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/running.yaml"))
-pytestmark = pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
+
+def samples(name):
+    """A version has a sample of each file whose format it changed."""
+    versions = sorted(path.parent for path in Path(__file__).parent.glob(f"*/{name}"))
+    return pytest.mark.parametrize("version", versions, ids=lambda path: path.name)
 
 
+@samples("config.yaml")
 def test_its_config_has_no_key_that_we_have_forgotten(version):
     _, unknown_keys = parse_config(yaml.safe_load((version / "config.yaml").read_text()))
 
     assert unknown_keys == []
 
 
+@samples("running.yaml")
 def test_its_running_wrapper_is_read_whole_and_left_running(version):
     stored, workload, *rest = yaml.safe_load_all((version / "running.yaml").read_text())
     wrapper, seen = AppWrapper.model_validate(stored), waiting(stored)
