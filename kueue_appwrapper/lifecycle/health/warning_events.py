@@ -1,5 +1,6 @@
 """Copies Warning Events into the current attempt, since Events expire and their objects go."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from kueue_appwrapper.api.status import AttemptWarning, Status
@@ -11,6 +12,8 @@ from kueue_appwrapper.lifecycle.model import Observed, Part
 from kueue_appwrapper.lifecycle.transitions import with_attempt
 
 KEPT_WARNINGS = 5
+# Controllers also use Warnings for advice. A failure goes first, because the first one is quoted.
+_FAILURE = re.compile("Fail|Err")
 
 
 def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> Status:
@@ -34,7 +37,7 @@ def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> St
                 message=event.message,
                 blocking=blocking or None,
             )
-    ordered = sorted(kept.values(), key=lambda warning: not warning.blocking)
+    ordered = sorted(kept.values(), key=lambda w: (not w.blocking, not _FAILURE.search(w.reason)))
     warnings = ordered[:KEPT_WARNINGS] or None
     unchanged = warnings == attempt.warning_events
     return status if unchanged else with_attempt(status, warning_events=warnings)
