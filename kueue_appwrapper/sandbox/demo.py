@@ -19,7 +19,7 @@ from kueue_appwrapper.sandbox.options import Options
 from kueue_appwrapper.sandbox.toolchain import Progress
 
 _COLOURS = {"Running": "green", "Suspended": "yellow", "Succeeded": "blue", "Failed": "red"}
-_READING_SECONDS = 2
+_READING_SECONDS = 1.5
 _TIMEOUT_SECONDS = 90
 
 _Row = tuple[str, str, str]
@@ -40,16 +40,17 @@ def run(progress: Progress) -> None:
 def _play(board: "_Board") -> None:
     board.say("Kueue is real. The node is simulated, and has 8 GPUs. Each job needs all of them.")
     board.say("1. 'train' is admitted, and runs.")
-    board.submit("train", seconds=8)
+    board.submit("train")
     board.show_until(lambda rows: rows["train"][:2] == ("Running", "2"))
     board.say("2. 'evaluate' has to wait, and says why.")
-    board.submit("evaluate", seconds=2)
+    board.submit("evaluate")
     board.show_until(lambda rows: "quota" in rows["evaluate"][2])
     board.say("3. 'urgent' has a higher priority, and preempts 'train'.")
-    board.submit("urgent", seconds=4, priority=1000)
+    board.submit("urgent", priority=1000)
     board.show_until(lambda rows: rows["urgent"][:2] == ("Running", "2"))
     board.say("4. As the quota comes back, the others take their turns.")
-    board.show_until(lambda rows: all(row[0] == "Succeeded" for row in rows.values()))
+    for _ in range(3):
+        board.finish_the_running_job()
 
 
 class _Board:
@@ -62,13 +63,22 @@ class _Board:
     def say(self, text: str) -> None:
         self._live.console.print(Text(text, style="bold"), soft_wrap=True)
 
-    def submit(self, name: str, *, seconds: int, priority: int | None = None) -> None:
+    def submit(self, name: str, *, priority: int | None = None) -> None:
         labels = {"kueue.x-k8s.io/queue-name": "user-queue"}
         if priority is not None:
             labels["kueue.x-k8s.io/priority-class"] = name
             kind = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "WorkloadPriorityClass"}
             self._sandbox.client.create(kind | {"metadata": {"name": name}, "value": priority})
-        self._sandbox.client.create(_wrapper(name, labels, seconds))
+        self._sandbox.client.create(_wrapper(name, labels))
+
+    def finish_the_running_job(self) -> None:
+        """The demo ends each job itself, so that a slow machine shows the same steps."""
+        self.show_until(lambda rows: ("Running", "2", "") in rows.values())
+        name = next(name for name, row in self._rows.items() if row[0] == "Running")
+        for pod in self._sandbox.client.list("pods", fields="status.phase=Running"):
+            ended = {"phase": "Succeeded"}
+            self._sandbox.client.patch_status("pods", pod["metadata"]["name"], ended)
+        self.show_until(lambda rows: rows[name][0] == "Succeeded")
 
     def show_until(self, reached: Callable[[dict[str, _Row]], bool]) -> None:
         deadline = time.monotonic() + _TIMEOUT_SECONDS
@@ -110,11 +120,11 @@ def _read(client: Client) -> dict[str, _Row]:
     return rows
 
 
-def _wrapper(name: str, labels: dict[str, str], seconds: int) -> Manifest:
+def _wrapper(name: str, labels: dict[str, str]) -> Manifest:
     container = {
         "name": "worker",
         "image": "busybox",
-        "command": ["sleep", str(seconds)],
+        "command": ["sleep", "3600"],
         "resources": {"limits": {"nvidia.com/gpu": "4"}},
     }
     pod = {"spec": {"restartPolicy": "Never", "containers": [container]}}

@@ -114,7 +114,7 @@ def _start_workers(
         sandbox.client.create(nodes.node(f"node-{index}"))
     module = "kueue_appwrapper.sandbox.kubelet"
     kubelet = [sys.executable, "-P", "-m", module, str(sandbox.kubeconfig)]
-    sandbox.process("kubelet").define(kubelet).start()
+    sandbox.process("kubelet").define(kubelet, {"TMPDIR": sandbox.private}).start()
     for addon in addons:
         for process in addon.define(sandbox):
             process.start(wait=False)
