@@ -53,6 +53,8 @@ class Pod:
     delete_at: float | None = None
     """The end of its termination grace period, once it is being deleted."""
     delete_grace: int = 0
+    termination_grace: int = 0
+    """The grace period in its spec, which a plain deletion gives it."""
     interrupted: bool = False
     """Its deletion began before it had ended, so it may have been told to exit."""
     failed_first: bool = False
@@ -159,6 +161,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         ended_at=max(filter(None, ends), default=None),
         delete_at=delete_at,
         delete_grace=grace,
+        termination_grace=spec.get("terminationGracePeriodSeconds") or 0,
         interrupted=delete_at is not None
         and (not finished or (grace > 0 and finished_at >= delete_at - grace)),
         exit_codes=() if restarts else tuple(e["exitCode"] for e in final if not is_lost(e)),

@@ -1,6 +1,6 @@
 """Removing components and pods, and knowing when they are gone."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys, reasons
@@ -57,6 +57,8 @@ def remove(seen: Observed, status: Status, doomed: Collection[int]) -> Removal:
     remover = _Remover(seen, status, begun or int(now))
     for index, deployed in enumerate(seen.deployed):
         owner_gone = deployed.live is None and not deployed.children
+        if index in doomed and not (deployed.live and deployed.live.deleting):
+            remover.limit_grace(deployed.pods)
         for pod in deployed.pods:
             remover.pod(pod, doomed=index in doomed, owner_gone=owner_gone)
         remover.blockers += deployed.children
@@ -88,6 +90,18 @@ class _Remover:
         self._status = status
         self._force_at = deadline(begun, seen.policy.forced_deletion)
         self.deadlines = {self._force_at}
+
+    def limit_grace(self, pods: Iterable[Pod]) -> None:
+        """Delete the pods whose own grace period would outlast the forced deletion.
+
+        A kubelet keeps to the first grace period that it sees, even after the pod object is gone.
+        So these deletions go before the component's, after which the garbage collector is first.
+        """
+        period = self._seen.policy.forced_deletion
+        for pod in pods:
+            if pod.active and pod.node and pod.termination_grace > period:
+                left = int(min(self._force_at - self._seen.now, period))
+                self.writes.append(Delete(pod.ref, grace=max(left, 1)))
 
     def component(self, index: int, live: Live, deployed: Deployed) -> None:
         stored = self._status.component_status[index : index + 1]
@@ -135,7 +149,7 @@ class _Remover:
             self.writes.append(Delete(pod.ref))
 
     def _force_out(self, pod: Pod) -> None:
-        """Shorten the grace period first: a force-deleted pod runs on for the one that it had."""
+        """Shorten the grace period first, for a kubelet that has not begun to stop the pod."""
         if pod.node and not pod.finished and self._dead_since(pod) is None:
             if pod.delete_grace != 1:
                 self.writes.append(Delete(pod.ref, propagation=None, grace=1))

@@ -33,6 +33,7 @@ class _Run:
     mounted: float = math.inf
     reboot: float = math.inf
     deleted: float | None = None
+    grace: int = 0
     warned: bool = False
     written: Manifest | None = None
 
@@ -107,7 +108,10 @@ class Kubelet:
         if run.mounted == math.inf and await self._mount(pod, run):
             run.mounted = now if run.warned else run.started
         if deleting and run.deleted is None:
-            run.deleted = now
+            run.deleted, run.grace = now, metadata.get("deletionGracePeriodSeconds", 30)
+        if deleting:
+            # A real kubelet keeps to the first grace period that it sees.
+            pod = pod | {"metadata": metadata | {"deletionGracePeriodSeconds": run.grace}}
         report = pods.report(
             pod,
             started=run.started,
