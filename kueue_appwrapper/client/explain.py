@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
@@ -24,8 +23,7 @@ from kueue_appwrapper.kube.resources import (
     PODS,
     WORKLOADS,
 )
-from kueue_appwrapper.lifecycle.attribution import Family, Outsider, whose_pod
-from kueue_appwrapper.plan.build import plan_wrapper
+from kueue_appwrapper.lifecycle.attribution import End, Family, Outsider, whose_pod
 from kueue_appwrapper.workload.queues import given_workload_name, local_queue_of
 from kueue_appwrapper.workload.view import Workload, workload_of
 
@@ -39,7 +37,7 @@ async def look_at(client: Client, wrapper: AppWrapper) -> ExplainSnapshot:
         reader.all(PODS, namespace, labels=f"{keys.WRAPPER_LABEL}={wrapper.label}"),
         _preemptor(client, wrapper),
     )
-    owners = await _owners(client, wrapper, components, list(map(pod_of, pods)))
+    owners = await _owners(reader, wrapper, components, list(map(pod_of, pods)))
     return ExplainSnapshot(
         wrapper=wrapper,
         now=time.time(),
@@ -55,17 +53,29 @@ async def look_at(client: Client, wrapper: AppWrapper) -> ExplainSnapshot:
 
 
 async def _owners(
-    client: Client, wrapper: AppWrapper, components: Mapping[Ref, Manifest | None], pods: list[Pod]
+    reader: Reader, wrapper: AppWrapper, components: Mapping[Ref, Manifest | None], pods: list[Pod]
 ) -> list[tuple[Pod, int | Outsider]]:
     found = {
         index: text_at(live, "metadata", "uid")
         for index, stored in enumerate(wrapper.status.component_status)
         if (live := components.get(stored.ref))
     }
-    plan = plan_wrapper(wrapper, AppWrapperConfig(), wrapper.status.pod_templates)
-    family, lineage = Family.of(wrapper, plan, found), Lineage(client)
+    # A user may lack the right to read any owner, so that tells nothing about a custom kind.
+    family, lineage = Family.of(wrapper, (), found), Lineage(reader.client)
     key = wrapper.metadata.namespace, wrapper.label
-    return [(p, whose_pod(p, await lineage.ancestor(key, p, family.uids), family)) for p in pods]
+
+    async def owner(pod: Pod) -> tuple[Pod, int | Outsider]:
+        try:
+            ancestor = await lineage.ancestor(key, pod, family.uids)
+        except ApiError:
+            ancestor = End.UNREADABLE
+        if ancestor is End.UNREADABLE:
+            reader.hidden.add("owners of pods")
+        return pod, whose_pod(pod, ancestor, family)
+
+    # Read each distinct controller once, and all of them at the same time.
+    await asyncio.gather(*map(owner, {pod.controller: pod for pod in pods}.values()))
+    return [await owner(pod) for pod in pods]
 
 
 async def _workload(reader: Reader, wrapper: AppWrapper) -> Workload | None:

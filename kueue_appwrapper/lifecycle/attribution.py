@@ -1,6 +1,6 @@
 """Finds a pod's component by its ownerReferences, because anyone can copy our label."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -10,7 +10,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.manifest import Manifest, controller_of, map_at
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.pods import Pod, pod_of
-from kueue_appwrapper.plan.model import Plan
+from kueue_appwrapper.plan.model import PlannedComponent
 from kueue_appwrapper.plan.render import indexed_pod_name
 
 
@@ -44,12 +44,14 @@ class Family:
     opaque_exists: bool = False
 
     @classmethod
-    def of(cls, wrapper: AppWrapper, plan: Plan, found: Mapping[int, str]) -> "Family":
+    def of(
+        cls, wrapper: AppWrapper, planned: Sequence[PlannedComponent], found: Mapping[int, str]
+    ) -> "Family":
         """`found` has the UID of each component that exists, by its index."""
         stored = enumerate(wrapper.status.component_status)
         components = {entry.uid: index for index, entry in stored if entry.name and entry.uid}
         components |= {uid: index for index, uid in found.items()}
-        opaque = (c.index for c in plan.components if c.pod_sets and c.kind.traits.opaque)
+        opaque = (c.index for c in planned if c.pod_sets and c.kind.traits.opaque)
         return cls(wrapper, components, first := next(opaque, None), first in found)
 
     @cached_property

@@ -111,6 +111,12 @@ class PlannedComponent:
             # minMember is never raised again, so an unreadable count must not lower it.
             return self.size
 
+    def spent(self, live: Manifest) -> dict[str, int]:
+        try:
+            return self.kind.spent(self.manifest, live)
+        except MalformedError:
+            return {}
+
     def verdict(self, live: Manifest) -> Verdict | None:
         """A success or failure condition replaces the kind's own test for that outcome."""
         if self.failure and self.failure.holds(live):

@@ -36,7 +36,7 @@ def spent_places(progress: Progress) -> dict[Place, int]:
         done = count_indexes(stored.members.succeeded) if stored.members else 0
         by_path = {component.pod_sets[0].path: done}
     else:
-        by_path = component.kind.spent(component.manifest, live) if live else {}
+        by_path = component.spent(live) if live else {}
     room = max(component.size - progress.unfinished_pods, 0)
     if len(by_path) > 1 and sum(by_path.values()) > room:
         # We cannot tell which pod set the unfinished pods belong to.

@@ -146,7 +146,7 @@ class Observer:
         pods = await self.pods(key, live, _AWAIT_LAST_STATES if judged else 0.0)
         pods += (watched_pod(c.manifest) for c in components if c and _unlabelled_pod(c, key))
         found = {index: c.ref.uid for index, c in enumerate(components) if c}
-        family = Family.of(wrapper, seen.plan, found)
+        family = Family.of(wrapper, seen.plan.components, found)
         present = await self._by_owner(key, pods, family)
         departed = await self._by_owner(key, self._caches.departed_pods(key), family)
         deployed = []

@@ -135,10 +135,13 @@ class External(Queued):
             return [writes.release_evicted(workload, now)]
         if parking := self._park(workload):
             return parking
-        may_release = workload.reserved and not (self.spec_obstacle or self.reason_to_fail())
-        if may_release and (cause := self.reason_to_requeue()):
+        if workload.reserved and self._gains_by_requeueing and (cause := self.reason_to_requeue()):
             return [writes.release_to_requeue(workload, cause.message, now)]
         return self._follow(workload)
+
+    @property
+    def _gains_by_requeueing(self) -> bool:
+        return not self.spec_obstacle
 
     def _follow(self, workload: Workload) -> list[Write]:
         """Copy changed labels and PodSets to the Workload, as far as Kueue allows that now."""
@@ -175,6 +178,10 @@ class ExternalPrebuilt(External):
         found = self.references.workload_to_adopt
         free = found and not why_unavailable(found.ref.name, found)
         return [writes.adopt(found, self.wrapper)] if found and free else []
+
+    @property
+    def _gains_by_requeueing(self) -> bool:
+        return self.workload_fits and not self.spec_obstacle
 
     def _follow(self, workload: Workload) -> list[Write]:
         return []

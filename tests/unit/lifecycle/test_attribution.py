@@ -15,7 +15,7 @@ def family(*components, found):
     seen = started(wrapper("w", *components))
     first = seen.status.component_status[0].but(uid="stored-uid")
     seen = with_status(seen, seen.status.with_component(0, first))
-    return Family.of(seen.wrapper, seen.plan, found)
+    return Family.of(seen.wrapper, seen.plan.components, found)
 
 
 def indexed(name, index, **fields):

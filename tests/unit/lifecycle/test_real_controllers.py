@@ -239,3 +239,12 @@ def test_a_topology_assignment_is_given_up_only_to_leave_a_node(nodes, status, p
     seen = with_status(seen, settled(seen).status)
 
     assert decide(later(seen, 91)).status.phase == phase
+
+
+def test_a_count_that_cannot_be_read_reclaims_nothing():
+    manifest = job_set("s", stage("a"))
+    manifest["spec"]["failurePolicy"] = {"maxRestarts": -1}
+
+    decision = settled(started(wrapper("w", manifest), running()))
+
+    assert (decision.status.phase, decision.status.reclaimed) == ("Running", None)
