@@ -39,9 +39,10 @@ class Guest:
         disks += [f"file={archive},readonly=on" for archive in image_archives]
         command = [
             shutil.which("qemu-system-x86_64"),
-            *("-nodefaults", "-display", "none", "-smp", "2", "-m", "3072"),
+            *("-nodefaults", "-display", "none", "-m", "3072"),
+            *("-accel", "tcg,thread=multi", "-smp", "2"),
             # These extensions make it x86-64-v2, which some prebuilt programs assume.
-            *("-accel", "tcg,thread=multi", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+cx16"),
+            *("-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+cx16"),
             *("-kernel", parts / "vmlinuz", "-initrd", self._initramfs(parts)),
             *("-append", " ".join(_KERNEL_OPTIONS)),
             *(word for disk in disks for word in ("-drive", f"{disk},format=raw,if=virtio")),
