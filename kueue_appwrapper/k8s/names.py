@@ -36,6 +36,6 @@ def dns_label(name: str, suffix: str) -> str:
     return _shortened(name, LABEL_LIMIT - len(suffix)).replace(".", "-") + suffix
 
 
-def generated_name(prefix: str, wrapper_uid: str, index: int) -> str:
+def generated_name(prefix: str, wrapper_uid: str, index: int, limit: int = LABEL_LIMIT) -> str:
     """Like `generateName`, but deterministic, so that a repeated create gets AlreadyExists."""
-    return prefix[: LABEL_LIMIT - 5] + digest(wrapper_uid, index, length=5)
+    return prefix[: max(min(limit, LABEL_LIMIT) - 5, 1)] + digest(wrapper_uid, index, length=5)

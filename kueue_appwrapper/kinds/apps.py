@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.kinds.base import ChangesSize, Kind, PodSet, Ranks
+from kueue_appwrapper.kinds.base import ChangesSize, DerivesNames, Kind, NameRule, PodSet, Ranks
 from kueue_appwrapper.kinds.fields import count
 
+# Each pod has a label whose value is the name, a dash, and a hash of up to 10 characters.
+STATEFUL_SET_NAME_LIMIT = 52
 _PATH = format_path("spec", "template")
 
 
@@ -22,7 +24,10 @@ class Replicated(Kind):
         return [PodSet(_PATH, _replicas(manifest), _replicas(manifest))]
 
 
-class StatefulSet(Kind, ChangesSize):
+class StatefulSet(Kind, ChangesSize, DerivesNames):
+    def name_rule(self, manifest: Manifest) -> NameRule:
+        return NameRule(STATEFUL_SET_NAME_LIMIT, names_a_service=False)
+
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         replicas = _replicas(manifest)
         at_start = min(replicas, 1) if _ordered(manifest) else replicas

@@ -4,11 +4,13 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig
+from kueue_appwrapper.k8s.names import LABEL_LIMIT
 from kueue_appwrapper.k8s.pods import Pod
 
 
@@ -142,6 +144,25 @@ class MayBeUncountable(ABC):
     def upstream_infers(self, manifest: Manifest) -> bool:
         """Upstream runs this uncountable manifest with no declared pod sets, so we must too."""
         return False
+
+
+class NameRule(NamedTuple):
+    limit: int
+    names_a_service: bool = True
+    """A Service's name must start with a letter, and has no dots."""
+
+
+class DerivesNames(ABC):
+    """The controller names other objects after this one, and fails if those names are invalid."""
+
+    @abstractmethod
+    def name_rule(self, manifest: Manifest) -> NameRule:
+        """What the object's own name must be like. Raises MalformedError."""
+
+
+def room_before(suffixes: Iterable[str], limit: int = LABEL_LIMIT) -> int:
+    """How long a name may be if the controller appends any of `suffixes` to it."""
+    return limit - max(map(len, suffixes), default=0)
 
 
 class CleansUp(ABC):

@@ -1,5 +1,6 @@
 """Reads counts, lists and conditions from a manifest that no schema has checked."""
 
+from collections.abc import Sized
 from typing import Any
 
 from kueue_appwrapper.api.status import Verdict, clipped
@@ -44,10 +45,14 @@ def entries(manifest: Manifest, *steps: str) -> list[tuple[tuple[Step, ...], Man
     items = dig(manifest, *steps) or []
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise MalformedError(format_path(*steps), "expected a list of maps")
+    check_length(items, *steps)
+    return [((*steps, index), item) for index, item in enumerate(items)]
+
+
+def check_length(items: Sized, *steps: str) -> None:
     if len(items) > MAX_ENTRIES:
         problem = f"{len(items)} entries are more than the limit of {MAX_ENTRIES}"
         raise MalformedError(format_path(*steps), problem)
-    return [((*steps, index), item) for index, item in enumerate(items)]
 
 
 def verdict_from_conditions(live: Manifest, success: str, failure: str) -> Verdict | None:

@@ -9,12 +9,15 @@ from kueue_appwrapper.k8s.paths import Step, format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active, count_succeeded
 from kueue_appwrapper.kinds.base import (
     ChangesSize,
+    DerivesNames,
     Finishes,
     Kind,
+    NameRule,
     PodSet,
     Ranks,
     Reclaims,
     RunsToCompletions,
+    room_before,
 )
 from kueue_appwrapper.kinds.fields import count, optional_count, verdict_from_conditions
 
@@ -42,7 +45,14 @@ def _done(live: Manifest) -> int:
     return count(status, "succeeded", default=0)
 
 
-class Job(Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions):
+class Job(Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions, DerivesNames):
+    def name_rule(self, manifest: Manifest) -> NameRule:
+        """The name is a label of each pod, and part of an indexed pod's hostname."""
+        indexed = dig(manifest, "spec", "completionMode") == "Indexed"
+        suffixes = [f"-{max(self.completions(manifest) - 1, 0)}"] if indexed else []
+        unlabelled = not indexed and dig(manifest, "spec", "manualSelector") is True
+        return NameRule(253 if unlabelled else room_before(suffixes), names_a_service=False)
+
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         at_once, _ = job_size(manifest, "spec")
         indexed = dig(manifest, "spec", "completionMode") == "Indexed"

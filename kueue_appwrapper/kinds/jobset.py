@@ -1,14 +1,24 @@
 """The JobSet."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import ChangesSize, Finishes, Kind, PodSet, Ranks, Reclaims
+from kueue_appwrapper.kinds.base import (
+    ChangesSize,
+    DerivesNames,
+    Finishes,
+    Kind,
+    NameRule,
+    PodSet,
+    Ranks,
+    Reclaims,
+    room_before,
+)
 from kueue_appwrapper.kinds.fields import count, entries, verdict_from_conditions
 from kueue_appwrapper.kinds.job import INDEX_LABEL, job_size, still_needed
 
@@ -64,7 +74,20 @@ def _can_restart(manifest: Manifest) -> bool:
     return unlimited or count(manifest, "spec", "failurePolicy", "maxRestarts", default=0) > 0
 
 
-class JobSet(Kind, Finishes, ChangesSize, Reclaims):
+def _name_suffixes(manifest: Manifest) -> Iterator[str]:
+    """The longest that the names of each entry's Jobs and pods can end with."""
+    for steps, entry in entries(manifest, "spec", "replicatedJobs"):
+        jobs = count(manifest, *steps, "replicas", default=1)
+        suffix = f"-{text_at(entry, 'name')}-{max(jobs - 1, 0)}"
+        completions = count(manifest, *steps, "template", "spec", "completions", default=0)
+        indexed = dig(entry, "template", "spec", "completionMode") in (None, "Indexed")
+        yield f"{suffix}-{completions - 1}-abcde" if indexed and completions else suffix
+
+
+class JobSet(Kind, Finishes, ChangesSize, Reclaims, DerivesNames):
+    def name_rule(self, manifest: Manifest) -> NameRule:
+        return NameRule(room_before(_name_suffixes(manifest)))
+
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         pod_sets = []
         for stage in _stages(manifest):

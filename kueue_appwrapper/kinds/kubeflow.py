@@ -7,8 +7,18 @@ from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_running, count_succeeded
-from kueue_appwrapper.kinds.base import ChangesSize, Finishes, Kind, PodSet, Ranks, Traits
-from kueue_appwrapper.kinds.fields import count, verdict_from_conditions
+from kueue_appwrapper.kinds.base import (
+    ChangesSize,
+    DerivesNames,
+    Finishes,
+    Kind,
+    NameRule,
+    PodSet,
+    Ranks,
+    Traits,
+    room_before,
+)
+from kueue_appwrapper.kinds.fields import check_length, count, verdict_from_conditions
 
 _INDEX_LABEL = "training.kubeflow.org/replica-index"
 _ROLE_LABEL = "training.kubeflow.org/job-role"
@@ -16,7 +26,7 @@ _TYPE_LABEL = "training.kubeflow.org/replica-type"
 _ROLE_ORDER = ("launcher", "chief", "master", "ps", "worker", "evaluator")
 
 
-class _KubeflowJob(Kind, Finishes, ChangesSize):
+class _KubeflowJob(Kind, Finishes, ChangesSize, DerivesNames):
     traits = Traits(suspend_fields=(("spec", "runPolicy", "suspend"),))
 
     def __init__(self, roles_field: str) -> None:
@@ -26,6 +36,7 @@ class _KubeflowJob(Kind, Finishes, ChangesSize):
         """The roles in a fixed order, ignoring case, because the API server sorts map keys."""
         rank = {role: position for position, role in enumerate(_ROLE_ORDER)}
         given = map_at(manifest, "spec", self._field)
+        check_length(given, "spec", self._field)
         roles = (role for role, spec in given.items() if spec is not None)
         return sorted(roles, key=lambda role: (rank.get(role.lower(), len(rank)), role))
 
@@ -34,6 +45,15 @@ class _KubeflowJob(Kind, Finishes, ChangesSize):
 
     def _path(self, role: str) -> str:
         return format_path("spec", self._field, role, "template")
+
+    def name_rule(self, manifest: Manifest) -> NameRule:
+        """Each pod's hostname or Service is called NAME-ROLE-INDEX."""
+        roles = zip(self._roles(manifest), self.pod_sets(manifest), strict=True)
+        last = {role: max(pods.count - 1, 0) for role, pods in roles if pods.count}
+        return NameRule(room_before(self._suffix(role, index) for role, index in last.items()))
+
+    def _suffix(self, role: str, index: int) -> str:
+        return f"-{role}-{index}"
 
     def verdict(self, live: Manifest) -> Verdict | None:
         return verdict_from_conditions(live, "Succeeded", "Failed")
@@ -91,6 +111,9 @@ def _elastic_peak(manifest: Manifest, replicas: int) -> int:
 class MPIJob(_KubeflowJob):
     def __init__(self) -> None:
         super().__init__("mpiReplicaSpecs")
+
+    def _suffix(self, role: str, index: int) -> str:
+        return "-launcher" if role.lower() == "launcher" else super()._suffix(role, index)
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         pod_sets = []

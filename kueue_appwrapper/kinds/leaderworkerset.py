@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.kinds.base import ChangesSize, Kind, PodSet, Ranks, Traits
+from kueue_appwrapper.kinds.apps import STATEFUL_SET_NAME_LIMIT
+from kueue_appwrapper.kinds.base import (
+    ChangesSize,
+    DerivesNames,
+    Kind,
+    NameRule,
+    PodSet,
+    Ranks,
+    Traits,
+    room_before,
+)
 from kueue_appwrapper.kinds.fields import count
 
 _TEMPLATES = ("spec", "leaderWorkerTemplate")
@@ -28,8 +38,14 @@ def _staged(manifest: Manifest) -> bool:
     return _waits_for_ready(manifest) or _EXCLUSIVE in map_at(manifest, "metadata", "annotations")
 
 
-class LeaderWorkerSet(Kind, ChangesSize):
+class LeaderWorkerSet(Kind, ChangesSize, DerivesNames):
     traits = Traits(has_stateful_sets=True)
+
+    def name_rule(self, manifest: Manifest) -> NameRule:
+        """The leaders are one StatefulSet, and each group's workers are another."""
+        groups, per_group = _shape(manifest)
+        suffixes = [f"-{groups - 1}"] if groups and per_group else []
+        return NameRule(room_before(suffixes, STATEFUL_SET_NAME_LIMIT))
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         groups, per_group = _shape(manifest)

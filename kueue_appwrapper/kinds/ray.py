@@ -20,9 +20,11 @@ from kueue_appwrapper.kinds.base import (
     AddsPods,
     ChangesSize,
     CleansUp,
+    DerivesNames,
     Finishes,
     Kind,
     MayBeUncountable,
+    NameRule,
     PodSet,
     Traits,
 )
@@ -53,8 +55,12 @@ class _Group:
     upstream_count: int
 
 
-class _Ray(Kind, ChangesSize, MayBeUncountable, CleansUp):
+class _Ray(Kind, ChangesSize, MayBeUncountable, CleansUp, DerivesNames):
     cluster: tuple[str, ...] = ("spec",)
+
+    def name_rule(self, manifest: Manifest) -> NameRule:
+        """KubeRay's own limits. It names a child RayCluster with a suffix of 6 characters."""
+        return NameRule(47 if self.child_kinds else 53)
 
     def _autoscales(self, manifest: Manifest) -> bool:
         return dig(manifest, *self.cluster, "enableInTreeAutoscaling") is True

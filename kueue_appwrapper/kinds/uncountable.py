@@ -7,11 +7,14 @@ from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
 from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.kinds.base import (
     ChangesSize,
+    DerivesNames,
     Finishes,
     Kind,
     MayBeUncountable,
+    NameRule,
     PodSet,
     Traits,
+    room_before,
 )
 from kueue_appwrapper.kinds.fields import verdict_from_conditions
 
@@ -32,17 +35,25 @@ class Uncountable(Kind, MayBeUncountable, ChangesSize):
         return count_active(pods)
 
 
-class TrainJob(Uncountable, Finishes):
+class TrainJob(Uncountable, Finishes, DerivesNames):
     def __init__(self) -> None:
         super().__init__("its pods are defined by a training runtime")
+
+    def name_rule(self, manifest: Manifest) -> NameRule:
+        """It becomes a JobSet. The runtime names the Jobs, so assume their shortest name."""
+        return NameRule(room_before(["-a-0-0-abcde"]))
 
     def verdict(self, live: Manifest) -> Verdict | None:
         return verdict_from_conditions(live, "Complete", "Failed")
 
 
-class SparkApplication(Uncountable, Finishes):
+class SparkApplication(Uncountable, Finishes, DerivesNames):
     def __init__(self) -> None:
         super().__init__("Spark sizes its pods from its own settings")
+
+    def name_rule(self, manifest: Manifest) -> NameRule:
+        """The name is a label of each pod."""
+        return NameRule(room_before([]), names_a_service=False)
 
     def can_finish(self, manifest: Manifest) -> bool:
         return bool(dig(manifest, "spec", "restartPolicy", "type") != "Always")

@@ -6,12 +6,32 @@ from kueue_appwrapper.api.status import Verdict, clipped
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import ChangesSize, Finishes, Kind, PodSet, Ranks, Traits
+from kueue_appwrapper.kinds.base import (
+    ChangesSize,
+    DerivesNames,
+    Finishes,
+    Kind,
+    NameRule,
+    PodSet,
+    Ranks,
+    Traits,
+    room_before,
+)
 from kueue_appwrapper.kinds.fields import count, entries
 
 
-class VolcanoJob(Kind, Finishes, ChangesSize):
+class VolcanoJob(Kind, Finishes, ChangesSize, DerivesNames):
     traits = Traits(makes_own_gang=True)
+
+    def name_rule(self, manifest: Manifest) -> NameRule:
+        """The `svc` plugin, which the framework plugins turn on, makes pod names hostnames."""
+        plugins = map_at(manifest, "spec", "plugins")
+        served = not plugins.keys().isdisjoint(("svc", "mpi", "pytorch", "tensorflow", "ray"))
+        suffixes = []
+        for steps, task in entries(manifest, "spec", "tasks"):
+            replicas = count(manifest, *steps, "replicas", default=0) if served else 0
+            suffixes.append(f"-{text_at(task, 'name')}-{max(replicas - 1, 0)}")
+        return NameRule(room_before(suffixes), names_a_service=served)
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         pod_sets = []

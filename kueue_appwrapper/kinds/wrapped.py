@@ -1,6 +1,7 @@
 """One interface to every kind, with a default for each mixin that the kind does not implement."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig
@@ -9,12 +10,15 @@ from kueue_appwrapper.kinds.base import (
     AddsPods,
     ChangesSize,
     CleansUp,
+    DerivesNames,
     Finishes,
     Kind,
     MayBeUncountable,
+    NameRule,
     Reclaims,
     RunsToCompletions,
 )
+from kueue_appwrapper.kinds.fields import MalformedError
 
 
 class WrappedKind:
@@ -73,6 +77,12 @@ class WrappedKind:
 
     def upstream_infers(self, manifest: Manifest) -> bool:
         return isinstance(self._kind, MayBeUncountable) and self._kind.upstream_infers(manifest)
+
+    def name_rule(self, manifest: Manifest) -> NameRule | None:
+        with suppress(MalformedError):
+            if isinstance(self._kind, DerivesNames):
+                return self._kind.name_rule(manifest)
+        return None
 
     def stops_when_deleted(self, live: Manifest) -> bool:
         if isinstance(self._kind, CleansUp):

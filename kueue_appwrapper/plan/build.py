@@ -87,8 +87,8 @@ class _ComponentPlanner:
         self._component: Component = wrapper.spec.components[index]
         self._index = index
         self._field = f"spec.components[{index}]"
-        self._ref = _planned_ref(wrapper, index)
-        self._kind: WrappedKind = kind_of(self._ref.api_version, self._ref.kind, config.kinds)
+        self._kind = kind_of(*ref_of(self._component.template)[:2], config.kinds)
+        self._ref = _planned_ref(wrapper, index, self._kind)
         self._strict = config.strict_kinds
         self._autopilot = config.autopilot
         self._templates = templates
@@ -201,7 +201,7 @@ def _as_written(stored: Manifest) -> Manifest:
     return template
 
 
-def _planned_ref(wrapper: AppWrapper, index: int) -> Ref:
+def _planned_ref(wrapper: AppWrapper, index: int, kind: WrappedKind) -> Ref:
     template = wrapper.spec.components[index].template
     ref, prefix = ref_of(template)._replace(uid=""), text_at(template, "metadata", "generateName")
     if ref.name or not prefix:
@@ -210,7 +210,8 @@ def _planned_ref(wrapper: AppWrapper, index: int) -> Ref:
     stored = wrapper.status.component_status[index : index + 1]
     if stored and stored[0].name.startswith(prefix[:58]):
         return ref._replace(name=stored[0].name)
-    return ref._replace(name=names.generated_name(prefix, wrapper.metadata.uid, index))
+    limit = rule.limit if (rule := kind.name_rule(template)) else names.LABEL_LIMIT
+    return ref._replace(name=names.generated_name(prefix, wrapper.metadata.uid, index, limit))
 
 
 def _resources_asked(manifest: Manifest, pod_sets: Sequence[PodSet]) -> set[str]:

@@ -12,6 +12,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, refusal, warning
 from kueue_appwrapper.k8s.manifest import Manifest, dig, group_of, map_at, text_at
+from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.nesting import was_cut
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
@@ -77,10 +78,25 @@ def _check_component(
     if dig(manifest, "metadata", "ownerReferences"):
         problem = "the AppWrapper is a component's only owner: remove this field"
         yield refusal(f"{field}.metadata.ownerReferences", problem)
+    yield from _check_name(component)
     yield from _check_pod_labels(wrapper, component)
     if component.pod_sets and component.kind.is_suspended(manifest):
         problem = f"{ref} is itself suspended, so it would hold quota and run no pods"
         yield warning(field, f"{problem}: remove its suspend field")
+
+
+def _check_name(component: PlannedComponent) -> Iterator[Finding]:
+    """The API server stores such a name, and the kind's controller then makes no pod."""
+    name, rule = component.ref.name, component.kind.name_rule(component.manifest)
+    if not (rule and is_object_name(name)):
+        return
+    field = f"{component.field}.template.metadata.name"
+    because = f"because the controller of a {component.ref.kind} names other objects after it"
+    if len(name) > rule.limit:
+        problem = f"it has {len(name)} characters, and can have at most {rule.limit}"
+        yield refusal(field, f"{problem}, {because}: shorten it")
+    elif rule.names_a_service and ("." in name or not name[0].isalpha()):
+        yield refusal(field, f"it must start with a letter and have no dots, {because}")
 
 
 def _check_pod_labels(wrapper: AppWrapper, component: PlannedComponent) -> Iterator[Finding]:

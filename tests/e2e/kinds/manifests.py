@@ -1,6 +1,6 @@
 """A job of each kind whose real controller the sandbox runs, with two pods unless stated."""
 
-from tests.builders import FOREVER, container, job_set, resource, stage, template
+from tests.builders import FOREVER, container, job_set, resource, stage, stateful_set, template
 
 CPU = "100m"
 
@@ -91,6 +91,27 @@ SERVING = {
     "RayService": ray_service,
     "LeaderWorkerSet": leader_worker_set,
 }
+
+
+LONGEST_NAMES = {
+    "PyTorchJob": (FINISHING["PyTorchJob"](FOREVER), 54),
+    "TFJob": (FINISHING["TFJob"](FOREVER), 54),
+    "XGBoostJob": (FINISHING["XGBoostJob"](FOREVER), 54),
+    "PaddleJob": (FINISHING["PaddleJob"](FOREVER), 54),
+    "JAXJob": (FINISHING["JAXJob"](FOREVER), 54),
+    "MPIJob": (mpi(FOREVER), 54),
+    "JobSet": (FINISHING["JobSet"](FOREVER), 51),
+    "RayJob": (FINISHING["RayJob"]("sleep 3600"), 47),
+    "RayCluster": (ray_cluster(), 53),
+    "RayService": (ray_service(), 47),
+    "Volcano Job": (FINISHING["Volcano Job"](FOREVER), 58),
+    "LeaderWorkerSet": (leader_worker_set(), 50),
+    "StatefulSet": (stateful_set("x", pods(), replicas=2), 52),
+}
+
+
+def named(manifest, name):
+    return manifest | {"metadata": {"name": name}}
 
 
 def plural(manifest):

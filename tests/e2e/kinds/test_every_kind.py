@@ -3,10 +3,12 @@
 import pytest
 
 from tests.builders import K, job, template, wrapper
-from tests.e2e.harness import UNPULLABLE_IMAGE, condition, wait_for
+from tests.e2e.harness import UNPULLABLE_IMAGE, ApiError, condition, wait_for
 from tests.e2e.kinds.manifests import (
     FINISHING,
+    LONGEST_NAMES,
     SERVING,
+    named,
     plural,
     pods,
     ray_cluster,
@@ -98,3 +100,16 @@ def test_a_gang_binds_no_pod_until_both_fit(tenant, needs, kind, scheduler):
     steps.own_node(tenant, pods="1")
 
     assert condition(ready(tenant, "w", attempt=1), "Unhealthy")["status"] == "False"
+
+
+@pytest.mark.parametrize("kind", LONGEST_NAMES)
+def test_the_longest_name_that_we_accept_runs(tenant, needs, kind):
+    manifest, limit = LONGEST_NAMES[kind]
+    needs(plural(manifest))
+
+    with pytest.raises(ApiError, match=f"can have at most {limit}"):
+        tenant.create(wrapper("w", named(manifest, "a" * (limit + 1))))
+    tenant.create(wrapper("w", named(manifest, "a" * limit), retryLimit=0))
+
+    running_pods(tenant, "w", 2)
+    ready(tenant, "w", attempt=1)
