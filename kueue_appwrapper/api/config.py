@@ -159,6 +159,11 @@ class Gangs(Model):
     scheduler_names: dict[str, str] = Field(
         {}, description="The `schedulerName` of each gang scheduler, where it is not the usual one."
     )
+    allowed_queues: dict[str, list[str]] = Field(
+        {},
+        description="The Volcano queues that each namespace may use, with its default first. "
+        "`*` stands for all other namespaces.",
+    )
 
 
 class AppWrapperConfig(Model):

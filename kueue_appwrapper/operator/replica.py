@@ -142,6 +142,6 @@ class Replica:
             self._kueue.on_change = wrappers.kueue_changed
             self._controllers.append(wrappers)
         if POD_GANGS in options.controllers:
-            self._controllers.append(PodGangController(client))
+            self._controllers.append(PodGangController(client, self._config.appwrapper.pod_group))
         metrics.LEADER.set(1)
         await together(*(controller.run() for controller in self._controllers))

@@ -17,6 +17,7 @@ from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.plan.render import Additions, own
 from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, scheduler_name
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings, no_requests
+from kueue_appwrapper.podgroup.permitted import check_settings, with_default_queue
 
 _OPTIONS = (known.GANG_TIMEOUT, known.GANG_QUEUE, known.GANG_PRIORITY_CLASS)
 
@@ -73,11 +74,12 @@ def gang_with(scheduler: GangScheduler, wrapper: AppWrapper, plan: Plan, config:
     members = tuple(c for c in plan.components if c.pod_sets and not (c.helper or c.leaves_gang))
     # The hash avoids a clash with the PodGroup names that Kubeflow and others use.
     suffix = f"-gang-{names.digest(wrapper.metadata.uid, length=5)}"
+    settings = GangSettings.read(wrapper.metadata.annotations)
     return Gang(
         name=names.dns_label(wrapper.name, suffix),
         scheduler=scheduler,
         scheduler_name=scheduler_name(scheduler, config),
-        settings=GangSettings.read(wrapper.metadata.annotations),
+        settings=with_default_queue(settings, wrapper.metadata.namespace, config),
         members=members,
         min_member=known.GANG_MIN_MEMBER.read(wrapper.metadata.annotations) or _at_start(members),
     )
@@ -103,7 +105,11 @@ def plan_gang(wrapper: AppWrapper, plan: Plan, config: Gangs) -> tuple[Gang | No
             f"any is bound, so use {at_start} or fewer"
         )
         return None, [error(_field(known.GANG_MIN_MEMBER.key), problem)]
-    findings = [*_unused_options(wrapper, gang.scheduler), *_pods_without_requests(gang)]
+    findings = [
+        *check_settings(gang.scheduler, gang.settings, wrapper.metadata.namespace, config),
+        *_unused_options(wrapper, gang.scheduler),
+        *_pods_without_requests(gang),
+    ]
     return gang if at_start else None, findings
 
 

@@ -1,11 +1,12 @@
 """Gangs for labelled pods outside any AppWrapper: each pod's PodGroup, and that group's size."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, controller_of, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
@@ -13,6 +14,7 @@ from kueue_appwrapper.k8s.pods import Pod, count_succeeded, pod_of
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings, no_requests
+from kueue_appwrapper.podgroup.permitted import with_default_queue
 
 LABEL = known.POD_GROUP.key
 """The label that opts a pod in. It also marks the PodGroups that we manage."""
@@ -166,18 +168,23 @@ def newest_active_pod(members: Sequence[Member]) -> Member | None:
     return max(active, key=lambda m: (m.pod.created_at, m.pod.name), default=None)
 
 
-def plan_group(members: Sequence[Member], lead: Member, owner: Manifest | None) -> Group:
+def asked_settings(scheduler: GangScheduler, annotations: Mapping[str, str]) -> GangSettings:
+    given = GangSettings.read(annotations)
+    return replace(given, queue=given.queue or annotations.get(scheduler.queue_annotation))
+
+
+def plan_group(
+    members: Sequence[Member], lead: Member, owner: Manifest | None, config: Gangs
+) -> Group:
     """`lead` is the newest active pod. `owner` is its controller, if one of SIZED_OWNERS."""
     pods, scheduler = [member.pod for member in members], lead.scheduler
     size, notices = _size(lead, pods, owner)
     if size > 1 and scheduler.counts_pods_without_requests and not lead.pod.resources:
         notices.append(Notice("GangWithoutRequests", no_requests(scheduler)))
-    given = GangSettings.read(lead.pod.annotations)
-    settings = replace(
-        given,
-        queue=given.queue or lead.pod.annotations.get(scheduler.queue_annotation),
-        priority_class=given.priority_class or lead.priority_class or None,
+    given = with_default_queue(
+        asked_settings(scheduler, lead.pod.annotations), lead.pod.namespace, config
     )
+    settings = replace(given, priority_class=given.priority_class or lead.priority_class or None)
     sharers = tuple(sorted(pod.ref for pod in pods if not pod.deleting))
     return Group(
         scheduler=scheduler,

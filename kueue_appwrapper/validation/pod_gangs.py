@@ -9,6 +9,7 @@ from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, ordinary, scheduler_name
+from kueue_appwrapper.podgroup.permitted import check_settings
 from kueue_appwrapper.validation.exchange import Answer, set_at
 
 _FIELD = f"metadata.labels[{ordinary.LABEL}]"
@@ -25,7 +26,9 @@ def join_gang(pod: Manifest, config: Gangs) -> Answer:
         choices = f"{', '.join(SCHEDULERS)} or {NO_GANG}"
         return Answer([error(_FIELD, f"{choice!r} is no gang scheduler: use {choices}")])
     wanted = scheduler_name(scheduler, config)
-    if errors := list(_check(pod, wanted)):
+    settings = ordinary.asked_settings(scheduler, map_at(pod, "metadata", "annotations"))
+    namespace = text_at(pod, "metadata", "namespace")
+    if errors := [*_check(pod, wanted), *check_settings(scheduler, settings, namespace, config)]:
         return Answer(errors)
     gates = [
         g for g in maps_at(pod, "spec", "schedulingGates") if g.get("name") != keys.POD_GROUP_GATE

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 
+from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.k8s.manifest import Manifest, dig, ref_of
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
@@ -17,6 +18,7 @@ from kueue_appwrapper.operator.tasks import together
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.podgroup import ordinary
 from kueue_appwrapper.podgroup.ordinary import Group, Member, Notice
+from kueue_appwrapper.podgroup.permitted import check_settings
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +32,8 @@ class _BlockedError(Exception):
 
 
 class PodGangController:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, config: Gangs) -> None:
+        self._client, self._config = client, config
         self._queue = WorkQueue()
         self._caches = Caches(client, self._queue)
         self._events = Events(client)
@@ -70,8 +72,12 @@ class PodGangController:
             if owner is None:
                 # The garbage collector is about to delete its pods, or to orphan them.
                 return
-        group = ordinary.plan_group(members, lead, owner)
+        group = ordinary.plan_group(members, lead, owner, self._config)
+        asked = ordinary.asked_settings(lead.scheduler, lead.pod.annotations)
         try:
+            # The webhook has checked this, but a pod's annotations can be edited afterwards.
+            for refusal in check_settings(lead.scheduler, asked, key[0], self._config):
+                raise _BlockedError(refusal.message)
             live = await self._ensure(group)
         except _BlockedError as blocked:
             self._report(key, lead, [Notice("GangBlocked", f"the pods wait: {blocked}")])

@@ -1,5 +1,6 @@
 import pytest
 
+from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.podgroup.ordinary import group_name, member_of, newest_active_pod, plan_group
 from tests.builders import WRAPPER_LABEL, A, K, deployment, job, ours, pod, stateful_set, template
@@ -30,7 +31,8 @@ def planned(owner=None, scheduler="volcano", succeeded=0, **fields):
         member_of(manifest_of(owner, scheduler, f"p{index}", phase, **fields))
         for index, phase in enumerate(phases)
     ]
-    return plan_group(members, newest_active_pod(members), None if owner is WIDGET else owner)
+    sized = None if owner is WIDGET else owner
+    return plan_group(members, newest_active_pod(members), sized, Gangs())
 
 
 def waves(succeeded):

@@ -1,0 +1,47 @@
+"""The PodGroup settings that an author may choose, though only the operator may create one."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kueue_appwrapper.api.annotations import GANG_PRIORITY_CLASS, GANG_QUEUE
+from kueue_appwrapper.api.config import Gangs
+from kueue_appwrapper.api.findings import Finding, refusal
+from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
+
+
+def _queues_of(namespace: str, config: Gangs) -> list[str] | None:
+    """None if there is no limit, or if the namespace is not known, as in a file."""
+    queues = config.allowed_queues
+    return queues.get(namespace, queues.get("*")) if namespace else None
+
+
+def with_default_queue(settings: GangSettings, namespace: str, config: Gangs) -> GangSettings:
+    allowed = _queues_of(namespace, config)
+    return replace(settings, queue=allowed[0]) if allowed and not settings.queue else settings
+
+
+def check_settings(
+    scheduler: GangScheduler, settings: GangSettings, namespace: str, config: Gangs
+) -> Iterator[Finding]:
+    # Kubernetes reserves this prefix for the classes of the cluster's own pods.
+    if GANG_PRIORITY_CLASS.key in scheduler.understands and (
+        settings.priority_class or ""
+    ).startswith("system-"):
+        problem = f"{settings.priority_class} is reserved for the cluster's own pods"
+        yield refusal(_field(GANG_PRIORITY_CLASS.key), f"{problem}: use another PriorityClass")
+    allowed = _queues_of(namespace, config)
+    if GANG_QUEUE.key in scheduler.understands and allowed is not None:
+        queue = with_default_queue(settings, namespace, config).queue
+        if queue not in allowed:
+            problem = (
+                f"namespace {namespace} may not use {scheduler.name} queue {queue or 'default'}"
+            )
+            fix = f"use {' or '.join(allowed)}, or ask" if allowed else "ask"
+            yield refusal(
+                _field(GANG_QUEUE.key),
+                f"{problem}: {fix} your admin about appwrapper.podGroup.allowedQueues",
+            )
+
+
+def _field(key: str) -> str:
+    return f"metadata.annotations[{key}]"
