@@ -32,8 +32,15 @@ def inject(template: Manifest, info: PodSetInfo) -> None:
         ("schedulingGates", info.scheduling_gates),
     ):
         for item in items or ():
-            if item.dump() not in maps_at(spec, field):
+            if _meaning(item.dump()) not in map(_meaning, maps_at(spec, field)):
                 spec[field] = [*maps_at(spec, field), item.dump()]
+
+
+def _meaning(item: Manifest) -> Manifest:
+    """A toleration with no operator means Equal."""
+    return {"operator": "Equal"} | {
+        key: value for key, value in item.items() if value not in ("", None)
+    }
 
 
 def avoid_marked_nodes(template: Manifest, autopilot: Autopilot) -> None:

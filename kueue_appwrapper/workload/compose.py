@@ -151,7 +151,7 @@ def compose_pod_sets(wrapper: AppWrapper, plan: Plan) -> Composition:
     for index, shared in enumerate(shared_pod_sets(plan)):
         name = names.dns_label(wrapper.name, f"-{index}")
         count = sum(member.requested for member in shared)
-        pod_set = {"name": name, "count": count, "template": shared[0].template}
+        pod_set = {"name": name, "count": count, "template": _with_requests(shared[0].template)}
         if request := _topology_request(shared[0]):
             pod_set["topologyRequest"] = request
         pod_sets.append(pod_set)
@@ -164,6 +164,25 @@ def compose_pod_sets(wrapper: AppWrapper, plan: Plan) -> Composition:
         keys.POD_SET_MEMBERS: orjson.dumps(members).decode(),
     }
     return Composition(pod_sets, annotations)
+
+
+def _with_requests(template: Manifest) -> Manifest:
+    """Write out each request that a limit implies.
+
+    A pod gets its limit as its request before a LimitRange applies. Kueue applies the LimitRange
+    first, and would charge its default request.
+    """
+
+    def stated(container: Manifest) -> Manifest:
+        resources = map_at(container, "resources")
+        if not (limits := map_at(resources, "limits")):
+            return container
+        given = {name: v for name, v in map_at(resources, "requests").items() if v is not None}
+        return container | {"resources": resources | {"requests": limits | given}}
+
+    spec = template["spec"]
+    parts = (part for part in ("initContainers", "containers") if spec.get(part))
+    return template | {"spec": spec | {p: list(map(stated, maps_at(spec, p))) for p in parts}}
 
 
 def compose_workload(

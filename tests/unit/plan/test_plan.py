@@ -242,3 +242,12 @@ def test_marked_nodes_are_excluded_from_every_term_of_a_pod_that_uses_the_resour
         {"weight": 50, "preference": {"matchExpressions": [avoid | {"values": ["WARN"]}]}}
     ]
     assert without == template()
+
+
+def test_a_toleration_that_only_spells_out_the_default_operator_is_not_added_again():
+    pods = template(tolerations=[{"key": "spot", "value": "cheap"}])
+    same = {"key": "spot", "operator": "Equal", "value": "cheap"}
+
+    inject(pods, PodSetInfo.model_validate({"tolerations": [same, same | {"value": "dear"}]}))
+
+    assert [toleration["value"] for toleration in pods["spec"]["tolerations"]] == ["cheap", "dear"]

@@ -138,3 +138,26 @@ def test_namespaces_outside_kueues_selector_are_not_queued(selector, namespace, 
         KueueSettings(config=config).queues("queue", {"kubernetes.io/metadata.name": namespace})
         is managed
     )
+
+
+LIMITS = {
+    "only limits": ({"limits": {"cpu": 3}}, {"cpu": 3}),
+    "a request below its limit": ({"limits": {"cpu": 3}, "requests": {"cpu": 1}}, {"cpu": 1}),
+    "a request for another resource": (
+        {"limits": {"cpu": 3}, "requests": {"memory": "1Gi"}},
+        {"cpu": 3, "memory": "1Gi"},
+    ),
+    "neither, which is left to the LimitRange": ({}, None),
+}
+
+
+@pytest.mark.parametrize(("resources", "requests"), LIMITS.values(), ids=LIMITS)
+@pytest.mark.parametrize("part", ["containers", "initContainers"])
+def test_a_limit_with_no_request_is_stated_as_the_request(part, resources, requests):
+    manifest = wrapper(
+        "w", job(pods=template(**{part: [container(name="c", resources=resources)]}))
+    )
+
+    [stated] = composed(manifest)["spec"]["podSets"][0]["template"]["spec"][part]
+
+    assert stated["resources"].get("requests") == requests
