@@ -145,6 +145,11 @@ spec:
             required:
             - components
             type: object
+            x-kubernetes-validations:
+            - rule: '(has(self.managedBy) ? self.managedBy : "") == (has(oldSelf.managedBy) ? oldSelf.managedBy
+                : "")'
+              fieldPath: .managedBy
+              message: 'this cannot change: delete the AppWrapper and create it again'
           status:
             description: What the operator has seen and done.
             properties:

@@ -96,4 +96,6 @@ class AppWrapper(Model):
 
     @property
     def is_ours(self) -> bool:
-        return self.spec.managed_by in (None, keys.CONTROLLER_NAME)
+        """One that we have started stays ours, or an edit could put its pods out of our reach."""
+        started = keys.WRAPPER_FINALIZER in self.metadata.finalizers
+        return started or self.spec.managed_by in keys.OUR_MANAGERS

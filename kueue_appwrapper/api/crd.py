@@ -34,6 +34,14 @@ _COLUMNS = [
 ]
 
 
+# The API server enforces this without our webhook. An empty string equals an absent field.
+_MANAGER_IS_FIXED = {
+    "rule": " == ".join(f'(has({s}.managedBy) ? {s}.managedBy : "")' for s in ("self", "oldSelf")),
+    "fieldPath": ".managedBy",
+    "message": "this cannot change: delete the AppWrapper and create it again",
+}
+
+
 def _structural(schema: Manifest, definitions: Manifest) -> Manifest:
     """Inline references and unions, which a CRD may not have. Drop defaults, as upstream does."""
     schema = dict(schema)
@@ -58,6 +66,7 @@ def custom_resource_definition() -> Manifest:
     generated = AppWrapper.model_json_schema()
     schema = _structural(generated, generated["$defs"])
     schema["properties"]["metadata"] = {"type": "object"}
+    schema["properties"]["spec"]["x-kubernetes-validations"] = [_MANAGER_IS_FIXED]
     # The status is always written whole. Tracking each field's owner would slow every write.
     schema["properties"]["status"]["x-kubernetes-map-type"] = "atomic"
     return {

@@ -4,6 +4,8 @@ GROUP = "workload.codeflare.dev"
 API_VERSION = f"{GROUP}/v1beta2"
 KIND = "AppWrapper"
 CONTROLLER_NAME = f"{GROUP}/appwrapper-controller"
+# The values of `spec.managedBy` that leave an AppWrapper to us.
+OUR_MANAGERS = (None, "", CONTROLLER_NAME)
 PREFIX = f"{GROUP}.appwrapper/"
 # The same Lease as upstream's, so that its controller and ours never write at the same time.
 LEASE_NAME = "f134c674.codeflare.dev"

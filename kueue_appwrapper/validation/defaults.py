@@ -28,7 +28,7 @@ def queue_of(manifest: Manifest) -> str:
 
 
 def is_ours(manifest: Manifest) -> bool:
-    return dig(manifest, "spec", "managedBy") in (None, keys.CONTROLLER_NAME)
+    return dig(manifest, "spec", "managedBy") in keys.OUR_MANAGERS
 
 
 def defaults(

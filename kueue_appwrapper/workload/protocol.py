@@ -134,7 +134,7 @@ class Queueing(ABC):
         return []
 
     def discard_workloads(self) -> list[Write]:
-        return [] if self.paused else [w for each in self.workloads for w in discard(each)]
+        return [write for workload in self.workloads for write in discard(workload)]
 
     def _admission_steps(self, infos: Mapping[Place, PodSetInfo] | None) -> list[Manifest]:
         return []

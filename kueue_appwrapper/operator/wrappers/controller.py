@@ -92,7 +92,7 @@ class WrapperController:
 
     async def _sweep_and_reconcile(self, key: Key) -> float | None:
         if ORPHANS in self._controllers:
-            await self._sweeper.sweep(key, may_touch_workloads=not self._kueue().mismatch)
+            await self._sweeper.sweep(key)
         wrappers = self._caches.wrappers.indexed(key) if APPWRAPPER in self._controllers else []
         if not wrappers:
             self._reconciler.forget(key)

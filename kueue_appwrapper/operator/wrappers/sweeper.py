@@ -18,9 +18,9 @@ class Sweeper:
     def __init__(self, caches: Caches, observer: Observer, writer: Writer) -> None:
         self._caches, self._observer, self._writer = caches, observer, writer
 
-    async def sweep(self, key: Key, may_touch_workloads: bool) -> None:
+    async def sweep(self, key: Key) -> None:
         workloads, kept = self._orphans(key)
-        if not (kept or (workloads and may_touch_workloads)):
+        if not (kept or workloads):
             return
         # Check by a live read, because the AppWrapper may exist and only be missing from the cache.
         owners = [w.wrapper for w in workloads if w.wrapper] + [k.controller for k in kept]
@@ -30,7 +30,6 @@ class Sweeper:
         for workload in workloads:
             await self._caches.workloads.read(key[0], workload.ref.name)
         workloads, kept = self._orphans(key)
-        workloads = workloads if may_touch_workloads else []
         still_running = await self._with_pods(key, workloads)
         await self._writer.perform(key[0], sweep(workloads, kept, still_running))
 

@@ -64,4 +64,6 @@ class Builtin(Queued):
         return super().reason_to_stop() or (SUSPENDED if self.wrapper.spec.suspend else None)
 
     def workload_writes(self) -> list[Write]:
-        return self._park(self.workload) if self.workload and not self.paused else []
+        if self.workload is None:
+            return []
+        return self._free_quota(self.workload) if self.paused else self._park(self.workload)

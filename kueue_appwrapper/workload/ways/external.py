@@ -10,13 +10,9 @@ from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
-    ENDED_PHASES,
     PODS_READY,
-    QUOTA_RESERVED,
-    UNHEALTHY,
     WAITING_PHASES,
     Phase,
-    Status,
 )
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.times import parse_time
@@ -94,7 +90,7 @@ class External(Queued):
 
     def workload_writes(self) -> list[Write]:
         if self.paused:
-            return []
+            return self._free_quota(self.workload) if self.workload else []
         if self.workload:
             return [*self._discard_duplicates(), *self._advance(self.workload)]
         waiting = self.wrapper.status.phase in WAITING_PHASES and self._pods_are_gone
@@ -127,12 +123,8 @@ class External(Queued):
             report = writes.report_readiness(workload, ready, now) if workload.admitted else None
             running = status.phase in (Phase.RUNNING, Phase.RESETTING)
             return [report] if report and running else self._follow(workload)
-        if workload.deleting:
-            return writes.let_go(workload)
-        if status.phase in ENDED_PHASES:
-            return [writes.finish(workload, *_verdict(status), now)]
-        if workload.reserved and workload.evicted:
-            return [writes.release_evicted(workload, now)]
+        if (freeing := self._free_quota(workload)) or workload.deleting:
+            return freeing
         if parking := self._park(workload):
             return parking
         if workload.reserved and self._gains_by_requeueing and (cause := self.reason_to_requeue()):
@@ -185,11 +177,3 @@ class ExternalPrebuilt(External):
 
     def _follow(self, workload: Workload) -> list[Write]:
         return []
-
-
-def _verdict(status: Status) -> Cause:
-    if status.phase == Phase.SUCCEEDED:
-        return Cause(Phase.SUCCEEDED, status.message(QUOTA_RESERVED))
-    reason = status.reason(UNHEALTHY)
-    kueues_own = reason in (reasons.FAILED_TO_START, reasons.OUT_OF_SYNC)
-    return Cause(reason if kueues_own else Phase.FAILED, status.message(UNHEALTHY))

@@ -9,7 +9,14 @@ from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, WAITING_PHASES
+from kueue_appwrapper.api.status import (
+    ENDED_PHASES,
+    QUOTA_RESERVED,
+    UNHEALTHY,
+    WAITING_PHASES,
+    Phase,
+    Status,
+)
 from kueue_appwrapper.k8s.manifest import text_at
 from kueue_appwrapper.k8s.writes import Delete, Write
 from kueue_appwrapper.plan.model import Place, Plan
@@ -132,6 +139,18 @@ class Queued(Queueing):
         idle = status.phase in (*WAITING_PHASES, *ENDED_PHASES) and not status.holds(QUOTA_RESERVED)
         return idle and not self.has_unfinished_pods
 
+    def _free_quota(self, workload: Workload) -> list[Write]:
+        """Give back what no pod uses. In a mode mismatch, nobody else may be doing so."""
+        status = self.wrapper.status
+        if not self._pods_are_gone:
+            return []
+        if workload.finished or workload.deleting:
+            return writes.let_go(workload)
+        if status.phase in ENDED_PHASES:
+            return [writes.finish(workload, *_verdict(status), self.now)]
+        evicted = workload.reserved and workload.evicted
+        return [writes.release_evicted(workload, self.now)] if evicted else []
+
     def _park(self, workload: Workload) -> list[Write]:
         """Deactivate the Workload of an AppWrapper that cannot run, so that it gets no quota."""
         waiting = self.wrapper.status.phase in WAITING_PHASES and self._pods_are_gone
@@ -182,6 +201,14 @@ class Queued(Queueing):
             for pod_set in component.pod_sets
             if by_default or text_at(pod_set.template, "metadata", "labels", keys.QUEUE_LABEL)
         }
+
+
+def _verdict(status: Status) -> Cause:
+    if status.phase == Phase.SUCCEEDED:
+        return Cause(Phase.SUCCEEDED, status.message(QUOTA_RESERVED))
+    reason = status.reason(UNHEALTHY)
+    kueues_own = reason in (reasons.FAILED_TO_START, reasons.OUT_OF_SYNC)
+    return Cause(reason if kueues_own else Phase.FAILED, status.message(UNHEALTHY))
 
 
 def _open_checks(workload: Workload) -> str:

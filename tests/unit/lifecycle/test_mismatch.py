@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from tests.builders import indexed_pods, wrapper
 from tests.unit.situations import (
     FAILED,
     HEALTHY,
+    NOW,
     after,
     emptied,
     failed,
@@ -19,6 +21,7 @@ from tests.unit.situations import (
     settled,
     started,
     with_status,
+    with_workload,
 )
 
 MISMATCH = KueueSettings(mismatch="the modes differ")
@@ -48,3 +51,30 @@ def test_an_indexed_pod_that_is_not_replaced_during_a_mismatch_costs_no_retry():
 
     assert outcome(seen) == HEALTHY
     assert seen.status.warnings == [MISMATCH.mismatch]
+
+
+def ended(phase, **workload_conditions):
+    seen = with_workload(emptied(one_job()), **workload_conditions)
+    status = seen.status.but(phase=phase)
+    for type_ in ("QuotaReserved", "ResourcesDeployed"):
+        status = status.set(type_, False, phase, "", NOW)
+    return with_status(seen, status)
+
+
+def deleted():
+    seen = emptied(one_job())
+    metadata = seen.wrapper.metadata.but(deletion_timestamp=format_time(NOW))
+    return replace(seen, wrapper=seen.wrapper.but(metadata=metadata))
+
+
+FREED = {
+    "deleted": (deleted, "Delete(ref=Ref(api_version='kueue"),
+    "succeeded": (lambda: ended("Succeeded"), "'type': 'Finished'"),
+    "evicted": (lambda: ended("Suspended", Evicted="Preempted"), "'admission': None"),
+}
+
+
+@pytest.mark.parametrize("mode", Mode)
+@pytest.mark.parametrize(("situation", "write"), FREED.values(), ids=FREED)
+def test_quota_that_no_pod_uses_still_goes_back(mode, situation, write):
+    assert write in str(settled(replace(situation(), kueue=replace(MISMATCH, mode=mode))).writes)
