@@ -61,6 +61,8 @@ class Pod:
     """It was seen to fail before its deletion began."""
     exit_codes: tuple[int, ...] = ()
     """The non-zero codes of those regular containers that will not be restarted."""
+    restart_codes: tuple[int, ...] = ()
+    """The latest non-zero codes of those that the kubelet restarts, before any deletion began."""
     restarted: bool = False
     """A regular container has failed and is being, or has been, restarted."""
     failure: PodFailure | None = None
@@ -111,6 +113,12 @@ class Pod:
         stopped = self.deleting and signalled and not out_of_memory
         return bool(self.disruption) or (not self.failed_first and (self.interrupted or stopped))
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether a container has failed by itself, even if the kubelet has restarted it."""
+        restarted = bool(self.restart_codes) and not self.disruption
+        return self.failure is not None and (restarted or not self.killed)
+
     def following(self, earlier: "Pod | None") -> "Pod":
         """Keep what a deletion erases from `earlier`: when it began, and any prior failure."""
         if earlier is None or earlier.uid != self.uid or not self.deleting:
@@ -118,9 +126,12 @@ class Pod:
         if earlier.exit_codes and not earlier.killed:
             failure, codes = earlier.failure, earlier.exit_codes
             return replace(self, failed_first=True, failure=failure, exit_codes=codes)
+        pod = replace(self, interrupted=self.interrupted or earlier.interrupted)
+        if earlier.restart_codes:
+            pod = replace(pod, failure=earlier.failure, restart_codes=earlier.restart_codes)
         if earlier.disruption:
-            return replace(self, disruption=earlier.disruption, disrupted_at=earlier.disrupted_at)
-        return replace(self, interrupted=True) if earlier.interrupted else self
+            return replace(pod, disruption=earlier.disruption, disrupted_at=earlier.disrupted_at)
+        return pod
 
 
 def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
@@ -165,6 +176,9 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         interrupted=delete_at is not None
         and (not finished or (grace > 0 and finished_at >= delete_at - grace)),
         exit_codes=() if restarts else tuple(e["exitCode"] for e in final if not is_lost(e)),
+        restart_codes=_restart_codes(regular, delete_at is not None)
+        if restarts and phase == "Running"
+        else (),
         restarted=phase == "Running"
         and restarts
         and any(end.get("exitCode") and not is_lost(end) for _, end in terminations(regular)),
@@ -185,6 +199,16 @@ def used_resources(containers: list[Manifest]) -> frozenset[str]:
         for name, amount in map_at(container, "resources", side).items()
         if amount not in (0, "0", None)
     )
+
+
+def _restart_codes(regular: list[Manifest], deleting: bool) -> tuple[int, ...]:
+    """A container that ends during its pod's deletion was told to, so only its last run counts."""
+    states = ("lastState",) if deleting else ("state", "lastState")
+    latest = (
+        next(filter(None, (map_at(container, state, "terminated") for state in states)), {})
+        for container in regular
+    )
+    return tuple(end["exitCode"] for end in latest if end.get("exitCode") and not is_lost(end))
 
 
 def _finished_at(regular: list[Manifest]) -> float:

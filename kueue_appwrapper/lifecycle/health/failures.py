@@ -18,7 +18,7 @@ def _failed_pods(parts: Sequence[Part]) -> Iterator[tuple[Part, Pod]]:
         verdict = part.stored.verdict
         if not part.plan.helper and not (verdict and verdict.succeeded):
             pods = (*part.pods, *part.departed)
-            yield from ((part, pod) for pod in pods if pod.failure and not pod.killed)
+            yield from ((part, pod) for pod in pods if pod.has_failed)
 
 
 def _first(pods: Iterator[Pod]) -> Pod | None:
@@ -31,7 +31,8 @@ def record_first_failure(parts: Sequence[Part], status: Status) -> Status:
 
 
 def _terminal_code(seen: Observed, pod: Pod) -> int | None:
-    return next(filter(seen.policy.is_terminal, pod.exit_codes), None)
+    codes = pod.restart_codes if pod.killed else (*pod.exit_codes, *pod.restart_codes)
+    return next(filter(seen.policy.is_terminal, codes), None)
 
 
 def give_up_attempt(
@@ -71,10 +72,15 @@ def failed_component(seen: Observed, status: Status, parts: Sequence[Part]) -> D
 
 def _counts_against(seen: Observed, part: Part, pod: Pod) -> bool:
     """A pod failure that the component retries itself counts only if the user's policy says so."""
-    failed = pod.phase == "Failed" or pod.failed_first
-    if seen.policy.reset_on_pod_failure:
-        return failed or pod.restarted
-    return failed and (part.plan.judged_by_pod_count or _terminal_code(seen, pod) is not None)
+    failed = not pod.killed and (pod.phase == "Failed" or pod.failed_first)
+    if seen.policy.reset_on_pod_failure and (failed or pod.restarted):
+        return True
+    terminal = _terminal_code(seen, pod) is not None
+    return (
+        (terminal or part.plan.judged_by_pod_count)
+        if failed
+        else terminal and bool(pod.restart_codes)
+    )
 
 
 def failed_pod(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision | None:

@@ -269,7 +269,7 @@ class Caches:
     def _note_departure(self, pod: Pod) -> None:
         """Keep a failed or disrupted pod that was deleted. Only our own pods have a finalizer."""
         key = pod_key(pod)
-        affects_verdict = pod.disruption or (pod.failure and not pod.killed)
+        affects_verdict = pod.disruption or pod.has_failed
         running = any(
             w.phase in (Phase.RESUMING, Phase.RUNNING) for w in self.wrappers.indexed(key)
         )

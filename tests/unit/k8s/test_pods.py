@@ -121,3 +121,31 @@ def test_a_pod_that_only_waits_for_its_gang_has_no_obstacle():
     condition = {"type": "PodScheduled", "status": "False", "reason": "Schedulable"}
 
     assert pod("Pending", conditions=[condition]).obstacle is None
+
+
+RESTARTS = {
+    "a container that waits to be restarted": (((BACKING_OFF, ended(42)),), {}, (42,)),
+    "one that has just ended": (((ended(42), ended(1)),), {}, (42,)),
+    "one that runs again": (((RUNNING, ended(42)),), {}, (42,)),
+    "one that has succeeded since": (((ended(0), ended(42)), RUNNING), {}, ()),
+    "one that a reboot ended": (((RUNNING, REBOOTED),), {}, ()),
+    "one that its pod's deletion ended": ((ended(42), RUNNING), {"grace": 30}, ()),
+    "a sidecar": ((RUNNING,), {"sidecar": (RUNNING, ended(42))}, ()),
+}
+
+
+@pytest.mark.parametrize(("mains", "more", "codes"), RESTARTS.values(), ids=RESTARTS)
+def test_the_exit_codes_of_containers_that_are_restarted_in_place(mains, more, codes):
+    assert pod("Running", *mains, policy="OnFailure", **more).restart_codes == codes
+
+
+def test_such_a_code_outlasts_the_deletion_of_the_pod_by_its_controller():
+    crashing = pod("Running", (BACKING_OFF, ended(42)), policy="OnFailure")
+
+    deleted = pod("Failed", ended(143), policy="OnFailure", grace=30).following(crashing)
+
+    assert (deleted.has_failed, deleted.restart_codes, deleted.failure.exit_code) == (
+        True,
+        (42,),
+        42,
+    )
