@@ -56,10 +56,11 @@ class FaultTolerance(Model):
     reset_pause: Duration = Field(90.0, description="The time from a failure to its retry.")
     retry_limit: int = Field(3, ge=0, description="How many retries are made.")
     deletion_grace_period: Duration = Field(
-        10 * MINUTE, description="How long before deletion is forced."
+        10 * MINUTE,
+        description="How long before deletion is forced, unless the pod asks for longer.",
     )
     grace_period_ceiling: Duration = Field(
-        24 * HOUR, description="The longest grace period that an annotation can set."
+        24 * HOUR, description="The longest grace period that an annotation or a pod can set."
     )
     success_ttl_ceiling: Duration = Field(
         168 * HOUR,

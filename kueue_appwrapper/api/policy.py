@@ -18,6 +18,8 @@ class Policy:
     failure_grace: float
     retry_pause: float
     forced_deletion: float
+    longest_stop: float
+    """The longest that a pod's own termination grace period is honoured."""
     dead_node_deletion: float
     failure_hold: float
     success_ttl: float
@@ -30,6 +32,10 @@ class Policy:
     monitor_components: bool
     reclaim: str
     hold: bool
+
+    def time_to_stop(self, termination_grace: float) -> float:
+        """How long a pod with this termination grace period may take before it is forced out."""
+        return max(self.forced_deletion, min(termination_grace, self.longest_stop))
 
     def is_terminal(self, exit_code: int) -> bool:
         unlisted = bool(self.retryable_codes) and exit_code not in self.retryable_codes
@@ -53,6 +59,7 @@ def policy_of(annotations: Mapping[str, str], config: AppWrapperConfig) -> Polic
         failure_grace=period(known.FAILURE_GRACE, defaults.failure_grace_period),
         retry_pause=period(known.RETRY_PAUSE, defaults.reset_pause),
         forced_deletion=period(known.FORCED_DELETION, defaults.deletion_grace_period),
+        longest_stop=period(known.FORCED_DELETION, defaults.grace_period_ceiling),
         dead_node_deletion=period(
             known.DEAD_NODE_DELETION, defaults.dead_node_deletion_grace_period
         ),

@@ -8,12 +8,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import FORCED_DELETION
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, refusal, warning
+from kueue_appwrapper.api.policy import policy_of
 from kueue_appwrapper.k8s.manifest import Manifest, dig, group_of, map_at, text_at
 from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.nesting import was_cut
+from kueue_appwrapper.k8s.times import format_duration
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup.gang import Gang, plan_gang
@@ -44,6 +47,7 @@ def review(
         *(finding for c in plan.components for finding in _check_component(wrapper, c, config)),
         *plan.findings,
         *gang_findings,
+        *_check_grace_periods(wrapper, plan, config),
         *check_composition(wrapper, plan),
         *way_in(kueue.mode).check(wrapper, plan, kueue),
     )
@@ -108,3 +112,20 @@ def _check_pod_labels(wrapper: AppWrapper, component: PlannedComponent) -> Itera
         if component.kind.traits.is_pod and keys.POD_INDEX_LABEL in labels:
             problem = "this label is reserved for indexed pods: remove it"
             yield refusal(f"{field}[{keys.POD_INDEX_LABEL}]", problem)
+
+
+def _check_grace_periods(
+    wrapper: AppWrapper, plan: Plan, config: AppWrapperConfig
+) -> Iterator[Finding]:
+    annotations = wrapper.metadata.annotations
+    policy = policy_of(annotations, config)
+    own = policy.longest_stop < config.fault_tolerance.grace_period_ceiling
+    limit = FORCED_DELETION.key if own else "the admin's gracePeriodCeiling"
+    for pod_set in plan.pod_sets():
+        asked = dig(pod_set.template, "spec", "terminationGracePeriodSeconds")
+        if isinstance(asked, int) and (given := policy.time_to_stop(asked)) < asked:
+            yield warning(
+                f"{pod_set.field}.spec.terminationGracePeriodSeconds",
+                f"these pods get {format_duration(given)} to stop, and not {asked} s, "
+                f"because of {limit}",
+            )

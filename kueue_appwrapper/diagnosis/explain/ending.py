@@ -48,7 +48,7 @@ def removing(snapshot: ExplainSnapshot) -> Diagnosis | None:
         advice = f"It is forced out after {known.FORCED_DELETION.name}. If its node is dead:"
         force = snapshot.kubectl("delete", "pod", overdue[0].name, "--force", "--grace-period=0")
         return Diagnosis(STUCK, cause, message, advice, (force,))
-    advice = f"They are forced out after {known.FORCED_DELETION.name}."
+    advice = "They are forced out once their termination grace period is over."
     cause = "Its pods are slow to stop, and it keeps its quota until they have."
     return Diagnosis("Removing", cause, message, advice)
 

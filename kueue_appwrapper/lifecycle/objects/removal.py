@@ -97,10 +97,10 @@ class _Remover:
         A kubelet keeps to the first grace period that it sees, even after the pod object is gone.
         So these deletions go before the component's, after which the garbage collector is first.
         """
-        period = self._seen.policy.forced_deletion
         for pod in pods:
+            period = self._seen.policy.time_to_stop(pod.termination_grace)
             if pod.active and pod.node and pod.termination_grace > period:
-                left = int(min(self._force_at - self._seen.now, period))
+                left = int(min(deadline(self.begun, period) - self._seen.now, period))
                 self.writes.append(Delete(pod.ref, grace=max(left, 1)))
 
     def component(self, index: int, live: Live, deployed: Deployed) -> None:
@@ -168,11 +168,15 @@ class _Remover:
 
     def _force_time(self, pod: Pod) -> float:
         """When to force-delete. It is sooner on a dead node, where no kubelet confirms the end."""
-        if (dead_since := self._dead_since(pod)) is None:
-            return self._force_at
-        sooner = deadline(max(dead_since, self.begun), self._seen.policy.dead_node_deletion)
-        self.deadlines.add(sooner)
-        return min(sooner, self._force_at)
+        policy, due = self._seen.policy, self._force_at
+        if not pod.finished:
+            # The pod's own period starts with its deletion, which can be later than the removal.
+            own_end = pod.delete_at or deadline(self.begun, pod.termination_grace)
+            due = max(due, min(own_end, deadline(self.begun, policy.longest_stop)))
+        if (dead_since := self._dead_since(pod)) is not None:
+            due = min(due, deadline(max(dead_since, self.begun), policy.dead_node_deletion))
+        self.deadlines.add(due)
+        return due
 
 
 def _delete_children(deployed: Deployed) -> list[Write]:

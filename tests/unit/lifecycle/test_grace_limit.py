@@ -1,24 +1,76 @@
-"""A pod's grace period is limited before its kubelet has seen a longer one."""
+"""A pod gets its own grace period, and one that must be cut is cut before a kubelet sees it."""
 
 import pytest
 
 from kueue_appwrapper.k8s.writes import Delete
-from tests.unit.situations import one_job, pending, running, settled, terminating
+from tests.builders import job, template, wrapper
+from tests.unit.situations import (
+    NOW,
+    after,
+    one_job,
+    pending,
+    reviewed,
+    running,
+    settled,
+    terminating,
+    with_component,
+)
 
 JOB = ("Job", None)
+OWN = {"forcefulDeletionGracePeriodDuration": "10m"}
+DAY = 86_400
 DELETES = {
-    "a longer grace period is cut to the time that is left": (
+    "a longer grace period is honoured": (running(termination_grace=3600), {}, [JOB]),
+    "it is cut to the admin's ceiling": (
+        running(termination_grace=2 * DAY),
+        {},
+        [("Pod", DAY), JOB],
+    ),
+    "it is cut to the AppWrapper's own period": (
         running(termination_grace=3600),
+        OWN,
         [("Pod", 600), JOB],
     ),
-    "a shorter one is left to the garbage collector": (running(termination_grace=30), [JOB]),
-    "a pod with no node has nothing to kill": (pending(termination_grace=3600), [JOB]),
-    "a terminating pod is past changing": (terminating(termination_grace=3600), [JOB]),
+    "a shorter one is left to the garbage collector": (running(termination_grace=30), OWN, [JOB]),
+    "a pod with no node has nothing to kill": (pending(termination_grace=3600), OWN, [JOB]),
+    "a terminating pod is past changing": (terminating(termination_grace=3600), OWN, [JOB]),
 }
 
 
-@pytest.mark.parametrize(("pod", "want"), DELETES.values(), ids=DELETES)
-def test_the_deletions_that_begin_a_removal(pod, want):
-    writes = settled(one_job(pod, hold="true")).writes
+def deletes(seen):
+    return [(w.ref.kind, w.grace) for w in settled(seen).writes if isinstance(w, Delete)]
 
-    assert [(w.ref.kind, w.grace) for w in writes if isinstance(w, Delete)] == want
+
+@pytest.mark.parametrize(("pod", "annotations", "want"), DELETES.values(), ids=DELETES)
+def test_the_deletions_that_begin_a_removal(pod, annotations, want):
+    assert deletes(one_job(pod, hold="true", **annotations)) == want
+
+
+FORCED = {
+    "within its own period": (1800, {}, 1810, False),
+    "after its own period, which began 20 s late": (1800, {}, 1822, True),
+    "after the AppWrapper's own period": (1800, OWN, 602, True),
+    "after the ceiling": (2 * DAY, {}, DAY + 2, True),
+}
+
+
+@pytest.mark.parametrize(("grace", "annotations", "age", "forced"), FORCED.values(), ids=FORCED)
+def test_when_a_pod_is_forced_out(grace, annotations, age, forced):
+    pod = running(termination_grace=grace, delete_grace=grace, delete_at=NOW + 20 + grace)
+    seen = with_component(after(one_job(hold="true", **annotations), age), 0, pod, deleting=True)
+
+    assert deletes(seen) == [("Pod", 1)] * forced
+
+
+WARNED = {
+    "honoured": (1800, {}, None),
+    "above the AppWrapper's own period": (1800, OWN, "10m to stop, and not 1800 s, because of wor"),
+    "above the ceiling": (2 * DAY, {}, "24h to stop, and not 172800 s, because of the admin's"),
+}
+
+
+@pytest.mark.parametrize(("grace", "annotations", "words"), WARNED.values(), ids=WARNED)
+def test_a_period_that_would_be_cut_gets_a_warning(grace, annotations, words):
+    manifest = wrapper("w", job(pods=template(terminationGracePeriodSeconds=grace)), **annotations)
+
+    assert [words in f.message for f in reviewed(manifest).findings] == [True] * bool(words)
