@@ -297,6 +297,14 @@ spec:
                           description: How often each index was replaced.
                           type: object
                       type: object
+                    overChargeSince:
+                      format: date-time
+                      type: string
+                      description: Since when it exceeds its charge.
+                    putBackGeneration:
+                      type: integer
+                      description: The generation whose size the operator set back to the charged one.
+                      format: int64
                   required:
                   - name
                   - kind
@@ -351,6 +359,10 @@ spec:
                       description: When the disruption is over.
                     disruption:
                       type: string
+                    backOffSeconds:
+                      format: int32
+                      type: integer
+                      description: How long the AppWrapper stayed out of its queue after this attempt.
                     warningEvents:
                       items:
                         description: A Warning Event about a component, or about an object that the component
@@ -399,6 +411,21 @@ spec:
               podsMissingSince:
                 format: date-time
                 type: string
+              pressureEvictions:
+                description: Up to 3, in all attempts.
+                items:
+                  description: A pod that a kubelet evicted to relieve its node, at no cost to the job.
+                  properties:
+                    uid:
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - uid
+                  - time
+                  type: object
+                type: array
               reclaimed:
                 description: Quota that has been given back during this admission.
                 properties:

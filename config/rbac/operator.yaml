@@ -30,10 +30,14 @@ rules:
 - apiGroups: [kueue.x-k8s.io]
   resources: [localqueues, resourceflavors, admissionchecks, workloadpriorityclasses]
   verbs: [get, list, watch]
+# A wrapped kind whose CRD serves no version still has its objects. Only the CRD shows that.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get, list]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames: [workloads.kueue.x-k8s.io]
-  verbs: [get, list, watch]
+  verbs: [watch]
 # Not a Role in kueue-system, so that the install works wherever Kueue is, and without it.
 - apiGroups: [""]
   resources: [configmaps]

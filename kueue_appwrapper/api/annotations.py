@@ -16,6 +16,7 @@ from kueue_appwrapper.k8s.times import parse_duration
 from kueue_appwrapper.k8s.waitfor import parse_wait_for
 
 T = TypeVar("T")
+_QUOTED = 200
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
 
@@ -253,11 +254,12 @@ def check_annotations(
         try:
             known.parse(text)
         except ValueError as problem:
+            quoted = repr(text if len(text) <= _QUOTED else f"{text[:_QUOTED]}...")
             if known.upstream:
                 effect = "the other items are dropped" if known.salvage else "the default applies"
-                yield warning(place, f"{text!r} is malformed, so {effect}: {problem}")
+                yield warning(place, f"{quoted} is malformed, so {effect}: {problem}")
             else:
-                yield refusal(place, f"{text!r} is malformed: {problem}")
+                yield refusal(place, f"{quoted} is malformed: {problem}")
 
 
 def _unknown(scope: Scope, name: str) -> str:

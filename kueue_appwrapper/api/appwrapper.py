@@ -90,6 +90,10 @@ class AppWrapper(Model):
         """The value of the `appwrapper` label on this AppWrapper's components and pods."""
         return names.label_value(self.name)
 
+    def component_label(self, index: int) -> str:
+        """The value of the `component` label on that component's pods."""
+        return f"{self.metadata.uid}.{index}"
+
     @property
     def queue(self) -> str:
         return self.metadata.labels.get(keys.QUEUE_LABEL, "")

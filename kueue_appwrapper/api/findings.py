@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 
+_LIMIT = 1000
+
 
 class Severity(Enum):
     ERROR = "error"
@@ -24,15 +26,15 @@ class Finding:
 
 
 def error(field: str, message: str) -> Finding:
-    return Finding(Severity.ERROR, field, message)
+    return Finding(Severity.ERROR, _short(field), _short(message))
 
 
 def refusal(field: str, message: str) -> Finding:
-    return Finding(Severity.ERROR, field, message, waivable=True)
+    return Finding(Severity.ERROR, _short(field), _short(message), waivable=True)
 
 
 def warning(field: str, message: str) -> Finding:
-    return Finding(Severity.WARNING, field, message)
+    return Finding(Severity.WARNING, _short(field), _short(message))
 
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:
@@ -41,3 +43,8 @@ def errors_in(findings: Iterable[Finding]) -> list[Finding]:
 
 def warnings_in(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity is Severity.WARNING]
+
+
+def _short(text: str) -> str:
+    """A finding quotes its input. Cut the middle, because the end says what to do."""
+    return text if len(text) <= _LIMIT else f"{text[: _LIMIT // 2]}...{text[-_LIMIT // 2 :]}"

@@ -13,6 +13,8 @@ LEASE_NAME = "f134c674.codeflare.dev"
 WRAPPER_LABEL = f"{GROUP}/appwrapper"
 USER_LABEL = f"{GROUP}/user"
 USER_ID_LABEL = f"{GROUP}/userid"
+# On each pod: its AppWrapper's UID and its component's index, for when its owners do not tell.
+COMPONENT_LABEL = f"{PREFIX}component"
 POD_INDEX_LABEL = f"{PREFIX}pod-index"
 POD_INDEX_VARIABLE = "APPWRAPPER_POD_INDEX"
 

@@ -7,6 +7,9 @@ from typing import TypeVar
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.config import AppWrapperConfig
 
+# Seconds that a controller gets at least, to remove pods that it no longer wants.
+_SURGE = 30.0
+
 T = TypeVar("T")
 Default = TypeVar("Default")
 
@@ -16,6 +19,10 @@ class Policy:
     admission_grace: float
     warmup_grace: float
     failure_grace: float
+    resize_grace: float
+    """How long a component may exceed its charge. An annotation can only shorten it."""
+    surge_grace: float
+    """The same for extra pods that no edit asked for, such as a rollout's."""
     retry_pause: float
     forced_deletion: float
     longest_stop: float
@@ -53,10 +60,15 @@ def policy_of(annotations: Mapping[str, str], config: AppWrapperConfig) -> Polic
         return min(max(setting(annotation, default), 0.0), defaults.grace_period_ceiling)
 
     ttl = setting(known.SUCCESS_TTL, 0.0)
+    failure_grace = period(known.FAILURE_GRACE, defaults.failure_grace_period)
+    warmup_grace = period(known.WARMUP_GRACE, defaults.warmup_grace_period)
+    resize_grace = min(failure_grace, defaults.failure_grace_period)
     return Policy(
         admission_grace=period(known.ADMISSION_GRACE, defaults.admission_grace_period),
-        warmup_grace=period(known.WARMUP_GRACE, defaults.warmup_grace_period),
-        failure_grace=period(known.FAILURE_GRACE, defaults.failure_grace_period),
+        warmup_grace=warmup_grace,
+        failure_grace=failure_grace,
+        resize_grace=resize_grace,
+        surge_grace=resize_grace + max(min(warmup_grace, defaults.warmup_grace_period), _SURGE),
         retry_pause=period(known.RETRY_PAUSE, defaults.reset_pause),
         forced_deletion=period(known.FORCED_DELETION, defaults.deletion_grace_period),
         longest_stop=period(known.FORCED_DELETION, defaults.grace_period_ceiling),

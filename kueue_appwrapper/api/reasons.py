@@ -18,6 +18,8 @@ WORKLOAD_REFUSED = "WorkloadRefused"
 PREBUILT_UNAVAILABLE = "PrebuiltWorkloadUnavailable"
 MULTIKUEUE_UNSUPPORTED = "MultiKueueUnsupported"
 MODE_MISMATCH = "KueueModeMismatch"
+BACKING_OFF = "BackingOff"
+RECONCILE_ERROR = "ReconcileError"
 
 NEEDS_A_PERSON = frozenset(
     {
@@ -37,6 +39,7 @@ NEEDS_A_PERSON = frozenset(
 WORKLOAD_DELETED = "WorkloadDeleted"
 NOT_ADMITTED = "NotAdmitted"
 SPEC_CHANGED = "SpecChanged"
+NO_ROOM = "NoRoomOnNodes"
 
 # Reasons for Unhealthy.
 CREATE_FAILED = "CreateFailed"
@@ -46,6 +49,8 @@ MISSING_COMPONENT = "MissingComponent"
 FAILED_COMPONENT = "FailedComponent"
 FOUND_FAILED_PODS = "FoundFailedPods"
 FOUND_NO_FAILED_PODS = "FoundNoFailedPods"
+OVER_CHARGE = "ExceedsCharge"
+NODE_PRESSURE = "CausesNodePressure"
 AUTOPILOT_NO_EXECUTE = "AutopilotNoExecute"
 NODE_FAILURE = "NodeFailure"
 POD_DISRUPTED = "PodDisrupted"
@@ -65,6 +70,7 @@ DELETION_COMPLETE = "DeletionComplete"
 CREATION_INITIATED = "ComponentCreationInitiated"
 CREATED = "ComponentCreatedSuccessfully"
 CREATION_ERRORED = "ComponentCreationErrored"
+DELETION_REFUSED = "ComponentDeletionRefused"
 COMPONENT_DELETED = "CompononetDeleted"
 
 

@@ -127,6 +127,14 @@ class ComponentStatus(Conditioned):
     uid: str | None = None
     verdict: Verdict | None = None
     members: Members | None = None
+    over_charge_since: Timestamp | None = Field(
+        None, description="Since when it exceeds its charge."
+    )
+    put_back_generation: int | None = Field(
+        None,
+        description="The generation whose size the operator set back to the charged one.",
+        json_schema_extra={"format": "int64"},
+    )
 
     @property
     def ref(self) -> Ref:
@@ -158,6 +166,9 @@ class Attempt(Model):
     disrupted_at: Timestamp | None = Field(None, description="When a pod was last disrupted.")
     disrupted_until: Timestamp | None = Field(None, description="When the disruption is over.")
     disruption: str | None = None
+    back_off_seconds: Int32 | None = Field(
+        None, description="How long the AppWrapper stayed out of its queue after this attempt."
+    )
     warning_events: list[AttemptWarning] | None = Field(
         None, description="The latest of each kind and reason, up to 5."
     )
@@ -165,6 +176,13 @@ class Attempt(Model):
     @property
     def blocking_warnings(self) -> list[AttemptWarning]:
         return [warning for warning in self.warning_events or () if warning.blocking]
+
+
+class PressureEviction(Model):
+    """A pod that a kubelet evicted to relieve its node, at no cost to the job."""
+
+    uid: str
+    time: Timestamp
 
 
 class PodCounts(Model):
@@ -201,6 +219,7 @@ class Status(Conditioned):
     attempts: list[Attempt] = Field([], description="The last 10 attempts, oldest first.")
     pods: PodCounts | None = None
     pods_missing_since: Timestamp | None = None
+    pressure_evictions: list[PressureEviction] = Field([], description="Up to 3, in all attempts.")
     reclaimed: Reclaimed | None = None
     pod_group: GangStatus | None = None
     pod_templates: dict[str, Manifest] | None = Field(

@@ -7,6 +7,7 @@ from typing import Any
 from kueue_appwrapper.k8s.manifest import Manifest, map_at
 
 ROOT = "template"
+MAX_LENGTH = 512
 Step = str | int
 _STEP = re.compile(r"\.([^.\[\]]+)|\[([0-9]{1,9})\]")
 
@@ -17,6 +18,8 @@ class PathError(ValueError):
 
 @lru_cache(maxsize=1024)
 def parse_path(path: str) -> tuple[Step, ...]:
+    if len(path) > MAX_LENGTH:
+        raise PathError(f"expected a path of at most {MAX_LENGTH} characters, not {len(path):,}")
     if not path.startswith(ROOT):
         raise PathError(f"path {path!r} must start with 'template', as in template.spec.template")
     steps: list[Step] = []

@@ -1,6 +1,7 @@
 """The fields of a pod that the operator keeps in memory. Whole pods would take too much."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -23,11 +24,13 @@ from kueue_appwrapper.k8s.manifest import (
     map_at,
     maps_at,
 )
+from kueue_appwrapper.k8s.packed import pack
 from kueue_appwrapper.k8s.times import parse_time
 
 NODE_RESTARTED = "NodeRestarted"
 _STEPS_OF_A_START = ("PodScheduled", "PodReadyToStartContainers", "Initialized")
-_ANNOTATION_LIMIT = 253
+_VALUE_LIMIT, _ENTRY_LIMIT = 253, 48
+_READ_BY_US = re.compile(r"codeflare\.dev|k8s\.io|kubeflow\.org|ray\.io|volcano\.sh")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,10 +74,12 @@ class Pod:
     disruption: str = ""
     """The reason, if the cluster and not the job ended the pod."""
     disrupted_at: float | None = None
+    pressure: bool = False
+    """Its kubelet evicted it because the node ran short of a resource, such as memory."""
     restarted_by_node_at: float | None = None
     """When a restart of its node ended a container that the kubelet then started again."""
-    manifest: Manifest | None = None
-    """Kept only for a pod that may itself be a component."""
+    packed: bytes = b""
+    """Its manifest, kept only for a pod that may itself be a component."""
 
     @property
     def ref(self) -> Ref:
@@ -158,12 +163,8 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         node=spec.get("nodeName", ""),
         ready=is_true(manifest, "Ready"),
         controller=controller,
-        labels=labels,
-        annotations={
-            key: value
-            for key, value in map_at(metadata, "annotations").items()
-            if len(value) <= _ANNOTATION_LIMIT
-        },
+        labels=_bounded(labels),
+        annotations=_bounded(map_at(metadata, "annotations")),
         finalizers=tuple(metadata.get("finalizers") or ()),
         gates=tuple(gate["name"] for gate in maps_at(spec, "schedulingGates")),
         resources=used_resources(maps_at(spec, "containers")),
@@ -186,9 +187,18 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         obstacle=obstacle_of(manifest, containers) if phase == "Pending" else None,
         disruption=disruption,
         disrupted_at=disrupted_at,
+        pressure=(disruption, status.get("reason")) == ("TerminationByKubelet", "Evicted"),
         restarted_by_node_at=lost_at if restarts else None,
-        manifest=manifest if keep_manifest else None,
+        packed=pack(manifest) if keep_manifest else b"",
     )
+
+
+def _bounded(entries: Mapping[str, str]) -> dict[str, str]:
+    """A template's metadata is copied to each of its pods, so keep no more than we may need."""
+    short = [key for key, value in entries.items() if len(value) <= _VALUE_LIMIT]
+    if len(short) > _ENTRY_LIMIT:
+        short.sort(key=lambda key: not _READ_BY_US.search(key))
+    return {key: entries[key] for key in short[:_ENTRY_LIMIT]}
 
 
 def used_resources(containers: list[Manifest]) -> frozenset[str]:

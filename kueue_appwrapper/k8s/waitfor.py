@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at
+
+MAX_LENGTH, MAX_STEPS = 2048, 64
 
 _FIELD = r"(?:[^.\[\]\\{}=!<>()\s'\"*]|\\.)+"
 _STEP = re.compile(
@@ -38,11 +41,11 @@ class ConditionTest:
 
 @dataclass(frozen=True)
 class PathTest:
-    steps: tuple[re.Match[str], ...]
+    path: str
     value: str | None
 
     def holds(self, live: Manifest) -> bool:
-        found = _select(live, self.steps)
+        found = _select(live, _parse_steps(self.path))
         if self.value is None:
             return bool(found)
         return bool(found) and all(_as_text(item) == self.value for item in found)
@@ -52,6 +55,8 @@ WaitFor = ConditionTest | PathTest
 
 
 def parse_wait_for(text: str) -> WaitFor:
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"expected at most {MAX_LENGTH:,} characters, but found {len(text):,}")
     form, _, rest = text.strip().partition("=")
     if form.lower() == "condition":
         type_, has_status, status = rest.partition("=")
@@ -59,14 +64,17 @@ def parse_wait_for(text: str) -> WaitFor:
             return ConditionTest(type_, status or "True")
     elif form == "jsonpath" and (match := _JSONPATH.fullmatch(rest)):
         path, value = match[2] or match[5], match[3] or match[6]
-        return PathTest(_parse_steps(path), value and value.strip("'\""))
+        _parse_steps(path)
+        return PathTest(path, value and value.strip("'\""))
     raise ValueError(_SYNTAX)
 
 
+@lru_cache(maxsize=128)
 def _parse_steps(path: str) -> tuple[re.Match[str], ...]:
     path = path.removeprefix("$")
     path = path if path.startswith((".", "[")) else f".{path}"
-    steps, position = [], 0
+    steps: list[re.Match[str]] = []
+    position = 0
     while position < len(path):
         step = _STEP.match(path, position)
         if not step:
@@ -74,6 +82,10 @@ def _parse_steps(path: str) -> tuple[re.Match[str], ...]:
                 f"cannot read the JSONPath at {path[position:]!r}: "
                 'use .field, [0], [*] or [?(@.type=="Done")]'
             )
+        if len(steps) == MAX_STEPS:
+            raise ValueError(f"expected a JSONPath of at most {MAX_STEPS} steps")
+        if step["path"]:
+            _parse_steps(step["path"])
         steps.append(step)
         position = step.end()
     return tuple(steps)
@@ -98,7 +110,7 @@ def _children(value: Any, step: re.Match[str]) -> Iterator[Any]:
     elif step["every"]:
         yield from value.values() if isinstance(value, dict) else items
     else:
-        test = PathTest(_parse_steps(step["path"]), step["value"].strip("'\""))
+        test = PathTest(step["path"], step["value"].strip("'\""))
         yield from (item for item in items if test.holds(item) == (step["operator"] == "=="))
 
 

@@ -37,10 +37,12 @@ Write = Create | Patch | Delete
 
 @dataclass(frozen=True)
 class Refusal:
-    """Why a create request failed."""
+    """Why a write failed."""
 
     message: str
     retryable: bool
+    outage: bool = False
+    """The API server, or a webhook that it calls, did not work. That is not the job's fault."""
 
 
 def drop_finalizer(ref: Ref, finalizers: Sequence[str], finalizer: str) -> list[Write]:

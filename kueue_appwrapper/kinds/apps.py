@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.kinds.base import ChangesSize, DerivesNames, Kind, NameRule, PodSet, Ranks
+from kueue_appwrapper.kinds.base import (
+    ChangesSize,
+    DerivesNames,
+    Kind,
+    NameRule,
+    PodSet,
+    Ranks,
+    Traits,
+)
 from kueue_appwrapper.kinds.fields import count
 
 # Each pod has a label whose value is the name, a dash, and a hash of up to 10 characters.
@@ -20,11 +28,15 @@ def _replicas(manifest: Manifest) -> int:
 class Replicated(Kind):
     """A rollout's surge is not charged, because a wrapped template never changes."""
 
+    traits = Traits(size_field="replicas")
+
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         return [PodSet(_PATH, _replicas(manifest), _replicas(manifest))]
 
 
 class StatefulSet(Kind, ChangesSize, DerivesNames):
+    traits = Traits(size_field="replicas")
+
     def name_rule(self, manifest: Manifest) -> NameRule:
         return NameRule(STATEFUL_SET_NAME_LIMIT, names_a_service=False)
 

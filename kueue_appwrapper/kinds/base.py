@@ -52,6 +52,8 @@ class Traits:
     plural: str = ""
     """Its resource name, where that is not the kind in lower case with an `s`."""
     suspend_fields: tuple[tuple[str, ...], ...] = (("spec", "suspend"),)
+    size_field: str = ""
+    """The one field of `spec` that resizes it. We set that back if it exceeds the charge."""
     makes_own_gang: bool = False
     retained: bool = False
     """By default, the object is kept through a retry or an eviction."""

@@ -54,17 +54,23 @@ def _exists(manifest: Manifest, path: str) -> bool:
 
 def likely_pod_templates(manifest: Manifest) -> Iterator[str]:
     """The path of each map that looks like a pod template, or like a bare pod spec."""
-    stack: list[tuple[tuple[Step, ...], Any]] = [
-        ((key,), value) for key, value in manifest.items() if key not in ("metadata", "status")
+    steps: list[Step] = []
+    stack: list[Iterator[tuple[Step, Any]]] = [
+        (item for item in manifest.items() if item[0] not in ("metadata", "status"))
     ]
     while stack:
-        steps, value = stack.pop()
+        del steps[len(stack) - 1 :]
+        if (entry := next(stack[-1], None)) is None:
+            stack.pop()
+            continue
+        step, value = entry
+        steps.append(step)
         if isinstance(value, list):
-            stack.extend(((*steps, i), item) for i, item in reversed(list(enumerate(value))))
+            stack.append(enumerate(value))
         elif any(_is_container(item) for item in maps_at(value, "containers")):
-            yield format_path(*(steps[:-1] if steps[-1] == "spec" else steps))
+            yield format_path(*(steps[:-1] if step == "spec" else steps))
         elif isinstance(value, dict):
-            stack.extend(((*steps, key), item) for key, item in reversed(value.items()))
+            stack.append(iter(value.items()))
 
 
 def _is_container(item: Manifest) -> bool:

@@ -17,6 +17,7 @@ from kueue_appwrapper.kinds.base import (
     Ranks,
     Reclaims,
     RunsToCompletions,
+    Traits,
     room_before,
 )
 from kueue_appwrapper.kinds.fields import count, optional_count, verdict_from_conditions
@@ -46,6 +47,8 @@ def _done(live: Manifest) -> int:
 
 
 class Job(Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions, DerivesNames):
+    traits = Traits(size_field="parallelism")
+
     def name_rule(self, manifest: Manifest) -> NameRule:
         """The name is a label of each pod, and part of an indexed pod's hostname."""
         indexed = dig(manifest, "spec", "completionMode") == "Indexed"

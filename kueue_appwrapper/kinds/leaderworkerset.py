@@ -39,7 +39,7 @@ def _staged(manifest: Manifest) -> bool:
 
 
 class LeaderWorkerSet(Kind, ChangesSize, DerivesNames):
-    traits = Traits(has_stateful_sets=True)
+    traits = Traits(has_stateful_sets=True, size_field="replicas")
 
     def name_rule(self, manifest: Manifest) -> NameRule:
         """The leaders are one StatefulSet, and each group's workers are another."""

@@ -34,7 +34,8 @@ Patch = Manifest | list[Manifest]
 """A map is a merge patch, and a list is a JSON patch."""
 
 _FIELD_MANAGER = "kueue-appwrapper"
-_PAGE_SIZE = 500
+_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_PAGE_SIZE, _PAGE_BYTES = 500, 6 * 2**20
 _REQUESTS_AT_ONCE = 24
 _WATCH_SLACK = 5
 _START_UP_SECONDS = 20
@@ -42,6 +43,14 @@ _START_UP_SECONDS = 20
 _KEEP_ALIVE = 80
 _WHILE_TRANSIENT = tenacity.retry_if_exception(lambda e: isinstance(e, ApiError) and e.transient)
 _BACK_OFF = tenacity.wait_random_exponential(multiplier=0.1, max=2)
+
+
+# A write that a webhook has held up is not repeated here, so that it frees its worker.
+_IF_SLOW = {True: tenacity.stop_after_delay(8), False: tenacity.stop_never}
+
+
+class _TooLongError(Exception):
+    """A response has more than `max_bytes`."""
 
 
 @dataclass
@@ -56,6 +65,9 @@ class _Connection:
 
 
 class Client:
+    _proves_absence = False
+    _max_bytes: int | None = None
+
     def __init__(self, login: Login, session: aiohttp.ClientSession) -> None:
         self._connection = _Connection(login, session, _proxy_for(login), {})
         self._may_write: Callable[[], bool] = lambda: True
@@ -78,10 +90,13 @@ class Client:
         timeout: float | None = None,
         concurrency: int | None = None,
         headers: Sequence[tuple[str, str]] = (),
+        proves_absence: bool = False,
+        max_bytes: int | None = None,
     ) -> "Client":
         """A client with the same connections. `may_write` is checked before each try of a write.
 
         With `concurrency`, the new client has its own concurrency limit instead of sharing ours.
+        With `proves_absence`, `get` and `delete` raise if the resource's version is not served.
         """
         other = copy.copy(self)
         other._slots = asyncio.Semaphore(concurrency) if concurrency else self._slots
@@ -89,7 +104,13 @@ class Client:
         other._tries = tries or self._tries
         other._timeout = timeout or self._timeout
         other._headers = (*self._headers, *headers)
+        other._proves_absence = proves_absence or self._proves_absence
+        other._max_bytes = max_bytes or self._max_bytes
         return other
+
+    def metadata_only(self) -> "Client":
+        """A client whose lists hold only each object's metadata."""
+        return self.variant(headers=[("Accept", _METADATA_LIST)])
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Manifest | None:
         if not name:
@@ -99,9 +120,19 @@ class Client:
     async def pages(
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Manifest]:
-        query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(_PAGE_SIZE)}
+        """A page is limited only by count, so one with too many bytes is asked for in parts."""
+        query, size = {"labelSelector": labels, "fieldSelector": fields}, _PAGE_SIZE
+        bounded = self.variant(max_bytes=_PAGE_BYTES)
         while True:
-            page = await self.request("GET", resource.url(namespace), query=query)
+            query["limit"] = str(size)
+            try:
+                page = await (bounded if size > 1 else self).request(
+                    "GET", resource.url(namespace), query=query
+                )
+            except _TooLongError:
+                size = max(size // 8, 1)
+                continue
+            size = min(size + size // 4 + 1, _PAGE_SIZE)
             page["items"] = page.get("items") or []
             for item in page["items"]:
                 # Lists of built-in kinds leave these out of their items.
@@ -154,12 +185,27 @@ class Client:
         """Only a kind that was found is cached, because a CRD can be installed at any time."""
         known = self._connection.resources
         if (api_version, kind) not in known and api_version:
-            served = await self._unless_absent("GET", api_root(api_version))
-            for entry in (served or {}).get("resources") or ():
+            for entry in (await self._listing(api_root(api_version))).get("resources") or ():
                 if "/" not in entry["name"]:
                     found = Resource(api_version, entry["kind"], entry["name"], entry["namespaced"])
                     known[api_version, found.kind] = found
         return known.get((api_version, kind))
+
+    def undiscover(self, resource: Resource) -> None:
+        self._connection.resources.pop(resource[:2], None)
+
+    async def versions(self, group: str) -> Sequence[str]:
+        """The apiVersions that a group is served in."""
+        listing = await self._listing(api_root(f"{group}/").rstrip("/")) if group else {}
+        return [text_at(version, "groupVersion") for version in maps_at(listing, "versions")]
+
+    async def _listing(self, url: str) -> Manifest:
+        try:
+            return await self.request("GET", url)
+        except ApiError as error:
+            if error.not_found:
+                return {}
+            raise
 
     async def watch(
         self,
@@ -210,12 +256,12 @@ class Client:
                 if method != "GET" and not self._may_write():
                     raise NotLeaderError(f"{method} {url} was held back")
                 async with self._send(method, url, query, data, content_type) as response:
-                    answer: Manifest = parse_json(await response.read())
+                    answer: Manifest = parse_json(await self._read(response))
                     return answer
 
         retrying = tenacity.AsyncRetrying(
             retry=_WHILE_TRANSIENT,
-            stop=tenacity.stop_after_attempt(self._tries),
+            stop=tenacity.stop_after_attempt(self._tries) | _IF_SLOW[method != "GET"],
             wait=_wait,
             reraise=True,
         )
@@ -226,11 +272,20 @@ class Client:
         async with self._send("GET", url, {}):
             return
 
+    async def _read(self, response: aiohttp.ClientResponse) -> bytes:
+        if self._max_bytes is None:
+            return await response.read()
+        try:
+            await response.content.readexactly(self._max_bytes)
+        except asyncio.IncompleteReadError as whole:
+            return whole.partial
+        raise _TooLongError
+
     async def _unless_absent(self, method: str, url: str, body: Any = None) -> Manifest | None:
         try:
             return await self.request(method, url, body)
         except ApiError as error:
-            if error.not_found:
+            if error.not_found and not (error.unserved and self._proves_absence):
                 return None
             raise
 

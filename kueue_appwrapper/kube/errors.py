@@ -33,6 +33,12 @@ class ApiError(Exception):
         return self.status == HTTPStatus.NOT_FOUND
 
     @property
+    def unserved(self) -> bool:
+        """A 404 for the whole resource in this version, which says nothing about one object."""
+        words = ("could not find the requested resource", "404 page not found")
+        return self.not_found and any(word in self.message for word in words)
+
+    @property
     def forbidden(self) -> bool:
         return self.status == HTTPStatus.FORBIDDEN
 

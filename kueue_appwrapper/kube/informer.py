@@ -50,10 +50,14 @@ class Informer(Generic[T]):
         fields: str = "",
         index: Callable[[T], Hashable | None] = lambda view: None,
         on_change: Callable[[Key, T | None, T | None], None] = lambda key, old, new: None,
+        on_refusal: Callable[[ApiError], None] = lambda error: None,
     ) -> None:
         self.resource = resource
         self.synced = asyncio.Event()
+        self.refused = False
+        """The API server refuses the watch, so the cache may be out of date for a long time."""
         self.heard_at = time.monotonic()
+        self._on_refusal = on_refusal
         self._client = client
         self._view = view
         self._namespace = namespace
@@ -64,6 +68,18 @@ class Informer(Generic[T]):
         self._index: dict[Hashable, dict[Key, T]] = {}
         self._gone: set[str] = set()
         self._position = 0
+
+    @property
+    def trusted(self) -> bool:
+        return self.synced.is_set() and not self.refused
+
+    @property
+    def has_listed(self) -> bool:
+        return self._position > 0
+
+    def was_forgotten(self, uid: str) -> bool:
+        """Whether `forget` came before the watch's own event, for which `on_change` is called."""
+        return uid in self._gone
 
     def get(self, namespace: str, name: str) -> T | None:
         entry = self._entries.get((namespace, name))
@@ -141,7 +157,11 @@ class Informer(Generic[T]):
                 failures = 0
             except ApiError as error:
                 expired = error.status == HTTPStatus.GONE or "resource version" in error.message
-                listed = listed and not expired and not error.not_found
+                refused = (error.not_found or error.forbidden) and not error.transient
+                listed = listed and not (expired or refused)
+                if refused:
+                    self.refused = True
+                    self._on_refusal(error)
                 if failures == 1:
                     log.warning("cannot watch %s: %s", self.resource, error)
                 await asyncio.sleep(min(0.05 * 2**failures, _MAX_PAUSE))
@@ -163,6 +183,7 @@ class Informer(Generic[T]):
             self._on_change(key, self._replace(key, None), None)
         self._gone &= uids
         self._position, self.heard_at = version, time.monotonic()
+        self.refused = False
         self.synced.set()
 
     async def _watch(self) -> None:
@@ -189,11 +210,11 @@ class Informer(Generic[T]):
 
     def _deleted(self, manifest: Manifest) -> None:
         key, metadata = _key(manifest), manifest["metadata"]
-        self._gone.discard(metadata["uid"])
         entry, last = self._entries.get(key), self._view(manifest)
         if entry and entry.version <= self._position:
             self._replace(key, None)
         self._on_change(key, last, None)
+        self._gone.discard(metadata["uid"])
 
     def _store(self, manifest: Manifest) -> bool:
         key, metadata = _key(manifest), manifest["metadata"]

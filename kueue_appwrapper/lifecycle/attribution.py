@@ -1,17 +1,25 @@
-"""Finds a pod's component by its ownerReferences, because anyone can copy our label."""
+"""Finds a pod's component by its ownerReferences, because anyone can copy our label.
+
+Where those lead nowhere, the `component` label decides. It holds the AppWrapper's UID, so a pod
+cannot have it by accident.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
+import orjson
+
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.k8s.manifest import Manifest, controller_of, map_at
+from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, controller_of, map_at
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.pods import Pod, pod_of
 from kueue_appwrapper.plan.model import PlannedComponent
 from kueue_appwrapper.plan.render import indexed_pod_name
+
+_POD_TEMPLATE = ("v1", "PodTemplate")
 
 
 class End(Enum):
@@ -20,6 +28,11 @@ class End(Enum):
     ELSEWHERE = auto()
     GONE = auto()
     UNREADABLE = auto()
+
+
+Ancestor = str | Ref | End
+"""The first of `Family.uids` among a pod and its controllers. Failing that, the one of them that
+has no controller, or else how the chain ends."""
 
 
 class Outsider(Enum):
@@ -60,17 +73,19 @@ class Family:
         return frozenset((*self.components, self.wrapper.metadata.uid))
 
 
-def whose_pod(pod: Pod, ancestor: str | End, family: Family) -> int | Outsider:
-    """The index of the pod's component, if it has one.
-
-    `ancestor` is the first of `family.uids` among the pod and its controllers, or else how that
-    chain ends.
-    """
-    wrapper_uid = family.wrapper.metadata.uid
-    if (index := component_of_indexed_pod(family.wrapper, pod)) is not None:
+def whose_pod(pod: Pod, ancestor: Ancestor, family: Family) -> int | Outsider:
+    """The index of the pod's component, if it has one."""
+    wrapper, wrapper_uid = family.wrapper, family.wrapper.metadata.uid
+    if (index := component_of_indexed_pod(wrapper, pod)) is not None:
         return index
     if isinstance(ancestor, str) and ancestor in family.components:
-        return family.components[ancestor]
+        index = family.components[ancestor]
+        return Outsider.FOREIGN if _kind_at(wrapper, index) == _POD_TEMPLATE else index
+    if (index := _labelled_component(wrapper, pod)) is not None:
+        # A second object of the component's own kind is someone's copy of the component.
+        orphaned = isinstance(ancestor, Ref) and ancestor.kind != _kind_at(wrapper, index)[1]
+        if orphaned or ancestor is End.UNREADABLE:
+            return index
     if ancestor is End.UNREADABLE:
         if family.opaque is None:
             return Outsider.UNKNOWN
@@ -82,6 +97,28 @@ def whose_pod(pod: Pod, ancestor: str | End, family: Family) -> int | Outsider:
     return Outsider.STRAY if left_behind else Outsider.FOREIGN
 
 
+def _kind_at(wrapper: AppWrapper, index: int) -> tuple[str, str]:
+    stored = wrapper.status.component_status[index : index + 1]
+    return stored[0].ref[:2] if stored else ("", "")
+
+
+def _labelled_component(wrapper: AppWrapper, pod: Pod) -> int | None:
+    """A Pod or a PodTemplate has only the pods that we create, so any other is a copy."""
+    uid, _, position = pod.labels.get(keys.COMPONENT_LABEL, "").partition(".")
+    index = whole_number(position) if uid == wrapper.metadata.uid else None
+    if index is None or _kind_at(wrapper, index) in (("", ""), ("v1", "Pod"), _POD_TEMPLATE):
+        return None
+    return index
+
+
+def is_orphaned_part(wrapper: AppWrapper, index: int, top: Live) -> bool:
+    """Whether `top`, which is above a pod of the component, makes pods from its template.
+
+    A pod can name any object as its controller, and we must not delete that on its word alone.
+    """
+    return wrapper.component_label(index).encode() in orjson.dumps(top.manifest)
+
+
 def watched_pod(manifest: Manifest) -> Pod:
     """Only a pod that may itself be a component keeps its manifest, to save memory."""
     owner, labels = controller_of(manifest), map_at(manifest, "metadata", "labels")
@@ -89,15 +126,19 @@ def watched_pod(manifest: Manifest) -> Pod:
     return pod_of(manifest, keep_manifest=may_be_component and keys.POD_INDEX_LABEL not in labels)
 
 
+def pod_index(pod: Pod) -> int | None:
+    """An indexed pod's index, from its name. Its labels can be edited."""
+    return whole_number(pod.name.rpartition("-")[2])
+
+
 def component_of_indexed_pod(wrapper: AppWrapper, pod: Pod) -> int | None:
     """The index of the pod's PodTemplate component. The name check rules out copies of the pod."""
-    index, uid = whole_number(pod.labels.get(keys.POD_INDEX_LABEL)), wrapper.metadata.uid
     owner = pod.controller.uid if pod.controller else pod.annotations.get(keys.OWNER_UID)
-    if index is None or owner != uid:
+    if owner != wrapper.metadata.uid or (index := pod_index(pod)) is None:
         return None
     for position, stored in enumerate(wrapper.status.component_status):
         size = sum(pod_set.replicas or 0 for pod_set in stored.pod_sets)
-        has_index = stored.ref[:2] == ("v1", "PodTemplate") and index < size
+        has_index = stored.ref[:2] == _POD_TEMPLATE and index < size
         if has_index and pod.name == indexed_pod_name(stored.name, index):
             return position
     return None

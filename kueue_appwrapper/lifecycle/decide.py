@@ -5,7 +5,9 @@ from collections.abc import Callable
 from kueue_appwrapper.api.status import UNHEALTHY, Phase, Status
 from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.model import Decision, Observed
+from kueue_appwrapper.lifecycle.objects.labels import restore_labels
 from kueue_appwrapper.lifecycle.phases.ended import failed, succeeded, terminating
+from kueue_appwrapper.lifecycle.phases.faulty import despite_a_fault
 from kueue_appwrapper.lifecycle.phases.resuming import resetting, resuming
 from kueue_appwrapper.lifecycle.phases.running import running
 from kueue_appwrapper.lifecycle.phases.suspended import suspended, suspending
@@ -26,7 +28,8 @@ def decide(seen: Observed) -> Decision:
     if seen.wrapper.metadata.deletion_timestamp:
         return terminating(seen)
     # An unknown phase is treated as Suspending, because removing everything is always safe.
-    return _with_workload_writes(seen, _PHASES.get(seen.status.phase, suspending)(seen))
+    phase = despite_a_fault if seen.fault else _PHASES.get(seen.status.phase, suspending)
+    return _with_workload_writes(seen, phase(seen).also(restore_labels(seen)))
 
 
 def _with_workload_writes(seen: Observed, decision: Decision) -> Decision:
@@ -40,6 +43,8 @@ def _with_workload_writes(seen: Observed, decision: Decision) -> Decision:
 def _reclaim(seen: Observed, status: Status) -> list[Write]:
     queueing, workload = seen.queueing, seen.workload
     if {seen.status.phase, status.phase} != {Phase.RUNNING} or not (workload and workload.admitted):
+        return []
+    if seen.fault or any(deployed.unreadable for deployed in seen.deployed):
         return []
     # Keep all quota while a retry is likely or a stray pod runs: a retry then needs no requeueing.
     if status.holds(UNHEALTHY) or any(not pod.finished for pod in seen.strays):

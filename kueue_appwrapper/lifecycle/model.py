@@ -11,7 +11,7 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in
 from kueue_appwrapper.api.policy import Policy
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.api.status import ComponentStatus, Status
+from kueue_appwrapper.api.status import QUOTA_RESERVED, ComponentStatus, Status
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.manifest import Live, Ref, dig
@@ -29,6 +29,8 @@ from kueue_appwrapper.workload.view import Workload
 
 CREATE_AGAIN_AFTER = 1.0
 """Seconds between tries of a refused create. No watch reports when it would succeed."""
+LOOK_AGAIN_AFTER = 5.0
+"""Seconds between tries to read a component that cannot be read."""
 
 
 class Trouble(NamedTuple):
@@ -82,12 +84,16 @@ class Deployed:
     """Warning Events about the component, its pods, and the owners between the two."""
     unaccepted_group: str = ""
     """Why the PodGroup that the component's own controller created is not being scheduled."""
+    unreadable: str = ""
+    """Why we cannot tell whether the component exists. `live` is then None."""
 
 
 @dataclass(frozen=True)
 class Lookups(References):
     gang_objection: str = ""
     """Set if the gang scheduler's queue does not exist, is closed, or has no room. Says which."""
+    nodes_could_hold_it: bool = False
+    """The pods that fit no node now would fit the cluster's nodes if those were free."""
 
 
 class Part(NamedTuple):
@@ -101,11 +107,12 @@ class Part(NamedTuple):
     children: Sequence[Live]
     warnings: Sequence[WarningEvent]
     unaccepted_group: str
+    unreadable: str
 
     @property
     def watched(self) -> bool:
         """Whether a problem with this component counts as a problem of the AppWrapper."""
-        return not self.plan.helper and self.stored.verdict is None
+        return not (self.plan.helper or self.unreadable) and self.stored.verdict is None
 
 
 @dataclass(frozen=True)
@@ -128,6 +135,11 @@ class Observed:
     lookups: Lookups = field(default_factory=Lookups)
     refusals: Mapping[Ref, Refusal] = field(default_factory=dict)
     """The creates that were refused earlier in this reconcile."""
+    failed_writes: Mapping[Ref, Refusal] = field(default_factory=dict)
+    """The objects that could not be patched or deleted earlier in this reconcile."""
+    fault: str = ""
+    """Why a full snapshot or decision cannot be made. The plan is then empty, and the stored status
+    alone says what to stop."""
 
     @property
     def status(self) -> Status:
@@ -150,6 +162,7 @@ class Observed:
             refusals=self.refusals,
             held=self.policy.hold,
             spec_obstacle=self.spec_obstacle,
+            sits_out=self.sits_out,
             has_unfinished_pods=any(not p.finished for d in self.deployed for p in d.pods),
         )
 
@@ -165,11 +178,33 @@ class Observed:
     @cached_property
     def spec_obstacle(self) -> Cause | None:
         """Why the spec cannot run as it stands."""
+        if self.fault:
+            return Cause(reasons.RECONCILE_ERROR, self.fault)
         if self.errors:
             return Cause(reasons.INVALID_SPEC, "; ".join(map(str, self.errors)))
         if missing := ", ".join(self.plan.missing_templates):
             return Cause(reasons.POD_TEMPLATE_MISSING, f"waiting for PodTemplate {missing}")
         return None
+
+    @cached_property
+    def backs_off_until(self) -> float | None:
+        """The back-off starts when the quota is given back. None once it is over."""
+        status = self.status
+        if not (status.attempts and (seconds := status.attempts[-1].back_off_seconds)):
+            return None
+        released = None if status.holds(QUOTA_RESERVED) else status.since(QUOTA_RESERVED)
+        until = (released or int(self.now)) + seconds
+        return until if self.now < until else None
+
+    @property
+    def sits_out(self) -> bool:
+        """Whether it should stay out of its queue, because it could not use an admission."""
+        if self.fault:
+            # A short fault must not cost an admission.
+            reserved_at = (workload.reserved_at for workload in self.workloads)
+            idle = any(at and self.now > at + self.policy.admission_grace for at in reserved_at)
+            return idle or any(keys.PARKED in workload.annotations for workload in self.workloads)
+        return bool(self.errors or self.backs_off_until)
 
     @cached_property
     def gang(self) -> Gang | None:
@@ -193,6 +228,8 @@ class Observed:
     @cached_property
     def spec_changed(self) -> bool:
         """Whether components were added, removed or renamed. Only the webhook prevents that."""
+        if self.fault:
+            return False
         stored, planned = self.status.component_status, self.plan.components
         return len(stored) != len(planned) or any(
             s.name and (s.kind, s.name) != (p.ref.kind, p.ref.name)

@@ -2,6 +2,7 @@
 
 from kueue_appwrapper.api import annotations, reasons
 from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.model import Observed
 
 _HELD = Cause(reasons.HELD, f"annotation {annotations.HOLD.key} is true")
@@ -21,4 +22,12 @@ def reason_to_wait(seen: Observed) -> Cause | None:
     if seen.policy.hold:
         # The CLI takes the reason Held to mean that Kueue can no longer admit the Workload.
         return _HELD if queueing.has_left_the_queue else Cause(reasons.SUSPENDED, _HELD.message)
-    return seen.spec_obstacle or queueing.reason_to_wait()
+    return seen.spec_obstacle or _backing_off(seen) or queueing.reason_to_wait()
+
+
+def _backing_off(seen: Observed) -> Cause | None:
+    if (until := seen.backs_off_until) is None:
+        return None
+    why = seen.status.attempts[-1].message
+    outlook = f"it gave its quota back and used no retry, and queues again at {format_time(until)}"
+    return Cause(reasons.BACKING_OFF, f"{outlook}: {why}")

@@ -1,5 +1,7 @@
 """The status that each change of phase writes."""
 
+from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from kueue_appwrapper.api import reasons
@@ -18,10 +20,13 @@ from kueue_appwrapper.api.status import (
     clipped,
 )
 from kueue_appwrapper.k8s.containers import PodFailure
-from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.k8s.times import format_time, parse_time
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 
 KEPT_ATTEMPTS = 10
+_SHORTEST_BACK_OFF, _LONGEST_BACK_OFF = 2, 30 * 60
+# The quota is kept through this many disruptions in a row that each come soon after a start.
+_RESETS_IN_PLACE, _SOON = 3, 10 * 60
 
 
 def planned_components(seen: Observed) -> list[ComponentStatus]:
@@ -110,8 +115,32 @@ def fail(seen: Observed, status: Status, cause: Cause) -> Decision:
     return Decision(_removing(status, seen.now) if removes else status, confirm=True)
 
 
-def reset(seen: Observed, status: Status, cause: Cause) -> Decision:
+def back_off(seen: Observed, status: Status, cause: Cause) -> Decision:
+    """Give the quota back, and stay out of the queue for twice as long as the last time."""
+    in_a_row = len(list(takewhile(lambda a: a.back_off_seconds, _ended_attempts(status))))
+    seconds = min(max(seen.policy.retry_pause, _SHORTEST_BACK_OFF) * 2**in_a_row, _LONGEST_BACK_OFF)
+    if status.phase == Phase.RESETTING:
+        status = with_new_attempt(status, seen.now)
+    return stop(seen, with_attempt(status, back_off_seconds=int(seconds)), cause).also(confirm=True)
+
+
+def disrupt(seen: Observed, status: Status, cause: Cause) -> Decision:
     """Start again without using up a retry."""
+
+    def was_disrupted_soon(attempt: Attempt) -> bool:
+        lasted = (parse_time(attempt.ended_at) or seen.now) - (parse_time(attempt.started_at) or 0)
+        return attempt.reason in (None, *reasons.THE_CLUSTERS_FAULT) and lasted < _SOON
+
+    in_a_row = len(list(takewhile(was_disrupted_soon, reversed(status.attempts))))
+    return (back_off if in_a_row > _RESETS_IN_PLACE else _reset)(seen, status, cause)
+
+
+def _ended_attempts(status: Status) -> Iterator[Attempt]:
+    """The latest comes first."""
+    return (attempt for attempt in reversed(status.attempts) if attempt.ended_at)
+
+
+def _reset(seen: Observed, status: Status, cause: Cause) -> Decision:
     status = end_attempt(status, Phase.RESETTING, cause, seen.now)
     status = status.set(UNHEALTHY, True, *cause, seen.now)
     status = status.clear(PODS_READY, Phase.RESETTING, seen.now)
@@ -123,4 +152,4 @@ def retry(seen: Observed, status: Status, cause: Cause) -> Decision:
     if used >= limit:
         spent = f"no retry is left (retryLimit is {limit})"
         return fail(seen, status, Cause(cause.reason, f"{cause.message}; {spent}"))
-    return reset(seen, status.but(resetting_count=used + 1), cause)
+    return _reset(seen, status.but(resetting_count=used + 1), cause)

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-import orjson
-
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import Scope, check_annotations
@@ -21,37 +19,13 @@ from kueue_appwrapper.kinds import PodSet, Ranks, WrappedKind, kind_of
 from kueue_appwrapper.plan.counting import Counter
 from kueue_appwrapper.plan.inject import avoid_marked_nodes
 from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
+from kueue_appwrapper.plan.references import (
+    check_references,
+    referenced_templates,
+    wrapped_templates,
+)
 
-# Each PodTemplate reference is a copy, so an AppWrapper within its size limit could grow 500-fold.
-MAX_REFERENCED_BYTES = 16 * 1024 * 1024
-
-
-def referenced_templates(wrapper: AppWrapper) -> list[str]:
-    """The PodTemplates that must be read from the namespace, each once."""
-    wrapped = _wrapped_templates(wrapper)
-    return [name for name in dict.fromkeys(_references(wrapper)) if name not in wrapped]
-
-
-def _references(wrapper: AppWrapper) -> list[str]:
-    entries = (entry for c in wrapper.spec.components for entry in c.pod_sets or ())
-    return [name for entry in entries if (name := known.POD_TEMPLATE_REF.read(entry.annotations))]
-
-
-def _check_referenced_size(
-    wrapper: AppWrapper, templates: Mapping[str, Manifest]
-) -> Finding | None:
-    references = _references(wrapper)
-    sizes = {name: len(orjson.dumps(templates.get(name))) for name in set(references)}
-    if (size := sum(sizes[name] for name in references)) <= MAX_REFERENCED_BYTES:
-        return None
-    problem = f"its references fill in {size:,} bytes, and the limit is {MAX_REFERENCED_BYTES:,}"
-    return error("spec.components", f"{problem}: use smaller PodTemplates, or split the AppWrapper")
-
-
-def _wrapped_templates(wrapper: AppWrapper) -> dict[str, Manifest]:
-    """The PodTemplates that are components. They are not in the cluster until after admission."""
-    templates = ((ref_of(c.template), c.template) for c in wrapper.spec.components)
-    return {r.name: map_at(t, "template") for r, t in templates if r[:2] == ("v1", "PodTemplate")}
+MAX_RESOURCES = 64
 
 
 def plan_wrapper(
@@ -60,11 +34,11 @@ def plan_wrapper(
     pod_templates: Mapping[str, Manifest] | None = None,
 ) -> Plan:
     """`pod_templates` holds the `template` field of each referenced PodTemplate, by name."""
-    templates = {**(pod_templates or {}), **_wrapped_templates(wrapper)}
+    templates = {**(pod_templates or {}), **wrapped_templates(wrapper)}
     metadata = wrapper.metadata
     findings = list(check_annotations(Scope.WRAPPER, metadata.annotations, "metadata.annotations"))
     missing = tuple(name for name in referenced_templates(wrapper) if name not in templates)
-    if too_large := _check_referenced_size(wrapper, templates):
+    if too_large := check_references(wrapper, templates):
         findings.append(too_large)
         templates = {}
     components = tuple(
@@ -147,6 +121,8 @@ class _ComponentPlanner:
         try:
             template = {} if unknown else _charged(manifest, pod_set, asked)
             requests = pod_requests(map_at(template, "spec"))
+            if len(requests) > MAX_RESOURCES:
+                raise ValueError(f"it requests more than the limit of {MAX_RESOURCES} resources")
         except ValueError as problem:
             by_path = position is not None and isinstance(problem, PathError)
             field = f"podSets[{position}].path" if by_path else pod_set.path

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from kueue_appwrapper.api import annotations, keys
 from kueue_appwrapper.api.findings import Finding, error, refusal, warning
@@ -19,6 +20,7 @@ from kueue_appwrapper.kinds import (
 
 MAX_PODS_PER_SET = 1_000_000
 MAX_INDEXED_PODS = 10_000
+_MOST_REPORTED = 10
 
 
 class Counter:
@@ -65,7 +67,7 @@ class Counter:
         if reason := kind.uncountable(self._manifest):
             problem = f"the pods of this {self._name} cannot be counted: {reason}"
             if declared or kind.upstream_infers(self._manifest):
-                self._doubt("template", problem, "any above the charged count run outside quota")
+                self._doubt("template", problem, "it is stopped if it runs more than are charged")
             else:
                 fix = "to run it anyway, declare podSets with the most pods that it can have"
                 self.findings.append(refusal(place, f"{problem}; {fix}"))
@@ -135,11 +137,11 @@ class Counter:
     def _undeclared_templates(self, counted: dict[str, PodSet]) -> Iterator[Finding]:
         if not self._kind.traits.opaque:
             return
-        for path in likely_pod_templates(self._manifest):
-            if path not in counted:
-                problem = f"{path} looks like a pod template, and its pods would run outside quota"
-                report = warning if counted or self._kind.traits.recognized else refusal
-                yield report(f"{self._field}.podSets", f"{problem}: {self._how_to_declare(path)}")
+        undeclared = (path for path in likely_pod_templates(self._manifest) if path not in counted)
+        for path in islice(undeclared, _MOST_REPORTED):
+            problem = f"{path} looks like a pod template, and its pods would run outside quota"
+            report = warning if counted or self._kind.traits.recognized else refusal
+            yield report(f"{self._field}.podSets", f"{problem}: {self._how_to_declare(path)}")
 
     def _how_to_declare(self, path: str) -> str:
         try:

@@ -8,7 +8,7 @@ from kueue_appwrapper.api.status import DeclaredPodSet, Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.k8s.quantities import Resources, total
-from kueue_appwrapper.k8s.waitfor import WaitFor
+from kueue_appwrapper.k8s.waitfor import WaitFor, parse_wait_for
 from kueue_appwrapper.kinds import MalformedError, Ranks, WrappedKind
 
 Place = tuple[int, str]
@@ -93,9 +93,20 @@ class PlannedComponent:
         return has_verdict and self.kind.deletes_itself(self.manifest)
 
     def may_make_pods(self, live: Manifest) -> bool:
-        """Whether it may create pods despite our verdict. For an unknown kind we assume not."""
-        judged_by_us = self.has_indexed_pods or self.kind.traits.opaque
-        return bool(self.pod_sets) and not judged_by_us and self.kind.verdict(live) is None
+        """Whether it may create pods despite our verdict.
+
+        Nothing shows that an opaque kind has no further stage, but a condition may say so.
+        """
+        if self.kind.traits.opaque:
+            return self.success_by_pod_count
+        return bool(self.pod_sets) and not self.has_indexed_pods and self.kind.verdict(live) is None
+
+    def is_spent(self, live: Manifest) -> bool:
+        """Whether others may have its quota once it has a verdict. We take only an admin's word."""
+        if not self.kind.traits.opaque:
+            return not self.may_make_pods(live)
+        described = self.kind.traits.success_condition
+        return bool(described and parse_wait_for(described).holds(live))
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         """How many pods should exist now. `live` may have been edited to a count such as -1."""

@@ -63,6 +63,11 @@ def render_component(
                 inject(template, info)
         except ConflictError as conflict:
             raise ConflictError(f"{component.field}.{pod_set.path}: {conflict}") from None
+        if wrapper.metadata.uid:
+            # A template that was copied from another AppWrapper's pod may have this label already.
+            template["metadata"]["labels"][keys.COMPONENT_LABEL] = wrapper.component_label(
+                component.index
+            )
         if ganged:
             template["spec"]["schedulerName"] = additions.gang_scheduler
         elif config.scheduler_name and not template["spec"].get("schedulerName"):

@@ -29,7 +29,7 @@ class Progress:
 
 def spent_places(progress: Progress) -> dict[Place, int]:
     component, stored, live = progress.component, progress.stored, progress.live
-    ended = stored.verdict is not None and (live is None or not component.may_make_pods(live))
+    ended = stored.verdict is not None and (live is None or component.is_spent(live))
     if ended and not progress.unfinished_pods:
         return {pod_set.place: pod_set.requested for pod_set in component.pod_sets}
     if component.has_indexed_pods:

@@ -8,7 +8,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.k8s.access import Right, User
 from kueue_appwrapper.k8s.manifest import Ref, group_of
-from kueue_appwrapper.plan.build import referenced_templates
+from kueue_appwrapper.plan.references import referenced_templates
 from kueue_appwrapper.validation.review import Review
 
 _MANAGE = ("get", "list", "watch", "create", "delete")

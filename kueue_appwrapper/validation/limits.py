@@ -1,19 +1,28 @@
 """Limits on a new AppWrapper, far above real use. They bound the work of every later check."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.findings import Finding, error
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.findings import Finding, error, refusal
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at
+from kueue_appwrapper.plan.model import Plan
 
 # etcd stores up to 1.5 MiB. The remainder is for the status and for what an admission adds.
 MAX_BYTES = 1024 * 1024
+MAX_STORED_BYTES = 1280 * 1024
+MAX_VALUES = 100_000
 MAX_DEPTH = 100
 MAX_COMPONENTS = 256
 MAX_DECLARED_POD_SETS = 512
 MAX_OWN_ANNOTATIONS = 2048
+SIZE_FIELD = "object"
+_ELSEWHERE = "keep large data in a ConfigMap or a volume of its own"
+# What the operator adds to the status for each component, beside its pod sets.
+_STATUS_BYTES_PER_COMPONENT = 400
 
 
 def check_limits(manifest: Manifest) -> Finding | None:
@@ -34,13 +43,56 @@ def check_limits(manifest: Manifest) -> Finding | None:
         return too_deep if _is_too_deep(manifest) else unfit
     if len(text) > MAX_BYTES:
         size = f"its {len(text):,} bytes are more than the limit of {MAX_BYTES:,}"
-        return error("spec", f"{size}: keep large data in a ConfigMap or a volume of its own")
+        return error("spec", f"{size}: {_ELSEWHERE}")
+    if too_large := _check_stored_bytes(stored_bytes(manifest), "escapes for <, > and &"):
+        return too_large
+    if len(text) > 2 * MAX_VALUES and _count_values(manifest) > MAX_VALUES:
+        return error("spec", f"it has more than the limit of {MAX_VALUES:,} values: {_ELSEWHERE}")
     if text.count(keys.PREFIX.encode()) > MAX_OWN_ANNOTATIONS:
         return error("spec", f"it has more than {MAX_OWN_ANNOTATIONS} {keys.PREFIX} annotations")
     # Most AppWrappers have too few brackets to be too deep, so the walk is skipped for them.
     if text.count(b"{") + text.count(b"[") > MAX_DEPTH and _is_too_deep(manifest):
         return too_deep
     return None
+
+
+def stored_bytes(value: object) -> int:
+    """The API server's JSON spends six bytes on each character that is special in HTML."""
+    text = orjson.dumps(value)
+    return len(text) + 5 * sum(map(text.count, (b"<", b">", b"&")))
+
+
+def check_room_for_status(
+    wrapper: AppWrapper, plan: Plan, templates: Mapping[str, Manifest]
+) -> Finding | None:
+    """The status repeats each declared pod set, and holds a copy of each referenced PodTemplate."""
+    spec = wrapper.model_dump(
+        exclude={"status": True, "spec": {"components": {"__all__": {"pod_set_infos"}}}},
+        exclude_none=True,
+    )
+    pod_sets = [pod_set.reported.dump() for pod_set in plan.pod_sets() if pod_set.reported]
+    size = stored_bytes([spec, pod_sets, dict(templates)])
+    size += _STATUS_BYTES_PER_COMPONENT * len(plan.components)
+    return _check_stored_bytes(size, "its status and the PodTemplates that it refers to")
+
+
+def _check_stored_bytes(size: int, including: str) -> Finding | None:
+    if size <= MAX_STORED_BYTES:
+        return None
+    problem = (
+        f"with {including}, its {size:,} bytes are more than the limit of {MAX_STORED_BYTES:,}"
+    )
+    return refusal(SIZE_FIELD, f"{problem}: {_ELSEWHERE}")
+
+
+def _count_values(manifest: Manifest) -> int:
+    count, unseen = 0, list[Any]([manifest])
+    while unseen and count <= MAX_VALUES:
+        parent = unseen.pop()
+        count += len(parent)
+        children = parent.values() if isinstance(parent, dict) else parent
+        unseen += (child for child in children if isinstance(child, (dict, list)))
+    return count
 
 
 def _is_too_deep(manifest: Manifest) -> bool:

@@ -4,14 +4,15 @@ The reconciler starts no AppWrapper that has an error here, so they apply withou
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import FORCED_DELETION
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.findings import Finding, error, refusal, warning
+from kueue_appwrapper.api.findings import Finding, Severity, error, refusal, warning
 from kueue_appwrapper.api.policy import policy_of
 from kueue_appwrapper.k8s.manifest import Manifest, dig, group_of, map_at, text_at
 from kueue_appwrapper.k8s.names import is_object_name
@@ -20,10 +21,12 @@ from kueue_appwrapper.k8s.times import format_duration
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup.gang import Gang, plan_gang
+from kueue_appwrapper.validation.limits import check_room_for_status
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.compose import check_composition
 from kueue_appwrapper.workload.kueue import KueueSettings
 
+MAX_FINDINGS = 100
 RBAC_GROUP = "rbac.authorization.k8s.io"
 _API_VERSION = re.compile(r"([^/]+/)?[^/]+")
 
@@ -51,7 +54,19 @@ def review(
         *check_composition(wrapper, plan),
         *way_in(kueue.mode).check(wrapper, plan, kueue),
     )
-    return Review(plan, gang, findings)
+    cut = any(was_cut(component.template) for component in wrapper.spec.components)
+    too_large = None if cut else check_room_for_status(wrapper, plan, pod_templates or {})
+    return Review(plan, gang, (*filter(None, [too_large]), *_capped(findings)))
+
+
+def _capped(findings: Sequence[Finding]) -> list[Finding]:
+    """Keep the first few of each sort, so that the cap never hides the only error."""
+    seen: Counter[tuple[Severity, bool]] = Counter()
+    kept = []
+    for finding in findings:
+        seen[sort := (finding.severity, finding.waivable)] += 1
+        kept += [finding] if seen[sort] <= MAX_FINDINGS else []
+    return kept
 
 
 def _check_component(

@@ -13,17 +13,24 @@ from kueue_appwrapper.api.annotations import Scope, check_annotations
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.validation.defaults import is_ours, queue_of
+from kueue_appwrapper.validation.limits import check_limits, stored_bytes
 from kueue_appwrapper.workload.compose import check_execution_time
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 
 _FIXED = "this cannot change: delete the AppWrapper and create it again"
 # Each unknown annotation costs a search for the nearest known spelling.
 _MAX_UNKNOWN_ANNOTATIONS = 20
+# Bytes that an edit may add to an AppWrapper of any size, so that it can always be put on hold.
+_ALWAYS_FITS = 1024
 
 
 def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Iterator[Finding]:
     """`default_queue` is the queue that a new AppWrapper would get if it named none."""
     yield from _check_components(old, new)
+    if _editable_bytes(new) > _editable_bytes(old) + _ALWAYS_FITS:
+        yield from filter(
+            None, [check_limits({part: new.get(part) for part in ("metadata", "spec")})]
+        )
     if _changed(old, new, "spec", "managedBy"):
         yield error("spec.managedBy", _FIXED)
     for label in (keys.USER_LABEL, keys.USER_ID_LABEL):
@@ -34,6 +41,13 @@ def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Itera
     yield from _check_annotations(Scope.WRAPPER, *metadata, "metadata")
     if is_ours(old):
         yield from _check_kueue_labels(old, new, default_queue)
+
+
+def _editable_bytes(manifest: Manifest) -> int:
+    components = maps_at(manifest, "spec", "components")
+    pod_sets = (pod_set for component in components for pod_set in maps_at(component, "podSets"))
+    holders = (map_at(manifest, "metadata"), *components, *pod_sets)
+    return stored_bytes([(each.get("labels"), each.get("annotations")) for each in holders])
 
 
 def _changed(old: Manifest, new: Manifest, *path: str) -> bool:

@@ -20,11 +20,10 @@ from kueue_appwrapper.kinds import known_kinds
 from kueue_appwrapper.validation.limits import check_limits
 from kueue_appwrapper.validation.metadata import check_labels_and_annotations, check_names
 from kueue_appwrapper.validation.podspec import check_pod_templates
-from kueue_appwrapper.validation.review import RBAC_GROUP, Review, review
+from kueue_appwrapper.validation.review import MAX_FINDINGS, RBAC_GROUP, Review, review
 from kueue_appwrapper.validation.shape import check_shape, nearest, shown
 from kueue_appwrapper.workload.kueue import KueueSettings
 
-MAX_FINDINGS = 100
 _MCAD_VERSIONS = (f"{keys.GROUP}/v1beta1", "mcad.ibm.com/v1beta1")
 
 

@@ -7,7 +7,8 @@ from enum import StrEnum
 import yaml
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.fitting import matches
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at
 
 CONFIG_KEY = "controller_manager_config.yaml"
 BUILTIN_FRAMEWORK = f"{keys.GROUP}/appwrapper"
@@ -38,15 +39,8 @@ class KueueConfig:
         wanted = map_at(self.namespace_selector, "matchLabels")
         expressions = maps_at(self.namespace_selector, "matchExpressions")
         return all(namespace_labels.get(key) == value for key, value in wanted.items()) and all(
-            _matches(expression, namespace_labels) for expression in expressions
+            matches(expression, namespace_labels) for expression in expressions
         )
-
-
-def _matches(expression: Manifest, labels: Mapping[str, str]) -> bool:
-    operator, value = text_at(expression, "operator"), labels.get(text_at(expression, "key"))
-    if operator in ("Exists", "DoesNotExist"):
-        return (value is not None) == (operator == "Exists")
-    return (value in (expression.get("values") or ())) == (operator == "In")
 
 
 def read_kueue_config(config_map: Manifest) -> KueueConfig | None:

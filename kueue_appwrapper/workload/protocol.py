@@ -50,6 +50,8 @@ class Queueing(ABC):
     held: bool
     spec_obstacle: Cause | None
     """Why the spec cannot run as it stands."""
+    sits_out: bool
+    """It could not use an admission now, so Kueue should give it none."""
     has_unfinished_pods: bool
 
     needs_admission: ClassVar[bool] = True

@@ -18,6 +18,7 @@ from kueue_appwrapper.k8s.manifest import (
     text_at,
 )
 from kueue_appwrapper.k8s.quantities import Resources, pod_requests
+from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.workload.names import wrapper_name_in
 
 _KEPT_STATUS = (
@@ -70,6 +71,11 @@ class Workload:
     @property
     def reserved(self) -> bool:
         return self.holds("QuotaReserved")
+
+    @property
+    def reserved_at(self) -> float | None:
+        time = self.condition("QuotaReserved").get("lastTransitionTime")
+        return parse_time(time) if self.reserved else None
 
     @property
     def evicted(self) -> bool:

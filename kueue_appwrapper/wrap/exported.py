@@ -17,7 +17,11 @@ _SERVER_METADATA = (
 )
 _KUEUE_LABELS = ("cluster-queue-name", "local-queue-name", "managed", "podset", "queue-name")
 _KUEUE_ANNOTATIONS = ("pod-suspending-parent", "role-hash", "workload")
-_ADDED_LABELS = (keys.WRAPPER_LABEL, *(keys.KUEUE_PREFIX + name for name in _KUEUE_LABELS))
+_ADDED_LABELS = (
+    keys.WRAPPER_LABEL,
+    keys.COMPONENT_LABEL,
+    *(keys.KUEUE_PREFIX + name for name in _KUEUE_LABELS),
+)
 _ADDED_ANNOTATIONS = (
     "batch.kubernetes.io/job-tracking",
     "deployment.kubernetes.io/revision",

@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 
 from kueue_appwrapper.cli.main import main
-from kueue_appwrapper.operator.wrappers import reconciler
+from kueue_appwrapper.operator.wrappers import observer, reconciler
 
 POISON = "poison"
 
@@ -28,14 +28,15 @@ def release_early():
 
 
 def raise_on_poison():
-    decide = reconciler.decide
+    """No plan can be made for an AppWrapper with this word in its name, or as a label."""
+    review = observer.review
 
-    def raising(seen):
-        if seen.wrapper.name.startswith(POISON):
+    def raising(wrapper, *rest):
+        if wrapper.name.startswith(POISON) or POISON in wrapper.metadata.labels:
             raise RuntimeError("sabotage")
-        return decide(seen)
+        return review(wrapper, *rest)
 
-    reconciler.decide = raising
+    observer.review = raising
 
 
 def start_operator(sandbox, fault):

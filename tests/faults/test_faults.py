@@ -9,6 +9,7 @@ import pytest
 
 from tests import builders as build
 from tests.e2e.harness import TERMINATION_SECONDS, Tenant, wait_for
+from tests.e2e.wrappers.steps import preempt, ready, says, warns
 from tests.faults import sabotage
 from tests.faults.chaos import FAULTS, KILLS, Chaos
 from tests.faults.checker import phase
@@ -108,4 +109,23 @@ def test_wrappers_that_make_the_reconciler_raise_harm_no_other(sandbox):
     [event] = wait_for(lambda: tenant.list("events", fields=about))
     assert "RuntimeError" in event["message"]
     assert len(tenant.list("workloads")) == 1
+    says(tenant, f"{sabotage.POISON}-0", "QuotaReserved", "ReconcileError", "RuntimeError")
+    tenant.close()
+
+
+def test_a_running_wrapper_that_makes_the_reconciler_raise_can_be_preempted(sandbox):
+    sabotage.start_operator(sandbox, sabotage.raise_on_poison)
+    tenant = Tenant(sandbox.client)
+    tenant.set_quota(cpu=1)
+    tenant.create(build.wrapper("w", build.claim(), build.job()))
+    ready(tenant, "w")
+
+    tenant.patch("aw", "w", {"metadata": {"labels": {sabotage.POISON: "yes"}}})
+    warns(tenant, "w", "its health is not being checked")
+    preempt(tenant, 1)
+
+    ready(tenant, "urgent")
+    assert len(tenant.list("pvc")) == 1
+    tenant.delete("aw", "w")
+    wait_for(lambda: not tenant.find("aw", "w"))
     tenant.close()

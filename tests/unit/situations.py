@@ -125,8 +125,11 @@ def with_component(seen, index, *pods, status=None, deleting=False, absent=False
     if deleting:
         manifest["metadata"]["deletionTimestamp"] = format_time(NOW)
     deployed = list(seen.deployed)
+    labelled = [
+        replace(p, labels={keys.WRAPPER_LABEL: seen.wrapper.label, **p.labels}) for p in pods
+    ]
     deployed[index] = Deployed(
-        None if absent else Live.of(manifest | {"status": status or {}}), pods
+        None if absent else Live.of(manifest | {"status": status or {}}), labelled
     )
     return replace(seen, deployed=deployed)
 

@@ -26,6 +26,8 @@ _FAILURES = {
     reasons.FAILED_COMPONENT: "a component failed",
     reasons.FOUND_FAILED_PODS: "a pod failed",
     reasons.INSUFFICIENT_PODS: "its pods did not all start in time",
+    reasons.OVER_CHARGE: "a component grew above what it is charged for",
+    reasons.NODE_PRESSURE: "its pods keep using more than their node has",
     reasons.AUTOPILOT_NO_EXECUTE: "a node was marked as unhealthy",
     reasons.NODE_FAILURE: "a node failed",
     reasons.POD_DISRUPTED: "the cluster took a pod away",
@@ -38,6 +40,10 @@ def removing(snapshot: ExplainSnapshot) -> Diagnosis | None:
     message = status.message(DELETING_RESOURCES) if status.holds(DELETING_RESOURCES) else ""
     if not message:
         return None
+    if "(its deletion is refused: " in message or "(it cannot be read: " in message:
+        cause = "Its removal is stuck on a refused request, and it keeps its quota meanwhile."
+        advice = "Show your admin the detail. The operator keeps trying."
+        return Diagnosis(STUCK, cause, message, advice)
     if "held by finalizer" in message:
         cause = "Its removal is stuck on a finalizer, and it keeps its quota meanwhile."
         advice = "The controller that set the finalizer must remove it, or else an admin must."

@@ -44,6 +44,14 @@ _EXPLANATIONS = {
         "It has quota, and waits for an admission check.",
         "It starts when every check is Ready. If one never is, ask your admin.",
     ),
+    reasons.BACKING_OFF: (
+        "It could not run, through no fault of its own, and waits before it queues again.",
+        "It needs nothing from you. If it keeps happening, show your admin the detail.",
+    ),
+    reasons.RECONCILE_ERROR: (
+        "The operator cannot work on it.",
+        "Show your admin the detail. It starts by itself once the cause is gone.",
+    ),
     reasons.REQUEUED: ("It is going back into its queue.", ""),
 }
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.api.status import PressureEviction, Status
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
@@ -17,6 +17,7 @@ from kueue_appwrapper.lifecycle.transitions import with_attempt
 # When one pod of a distributed job is disrupted, the others fail with their own errors soon after.
 _FOLLOW_ON_FAILURE_SECONDS = 60.0
 _CLOCK_SLACK = 5.0
+FREE_EVICTIONS = 3
 
 
 def _disruption_message(pod: Pod) -> str:
@@ -27,6 +28,11 @@ def _disruption_message(pod: Pod) -> str:
 def record_disruption(parts: Sequence[Part], status: Status) -> Status:
     """Store the latest disruption, because the pod may be gone by the time that its Job fails."""
     pods = [p for part in parts if not part.plan.helper for p in (*part.pods, *part.departed)]
+    for pod in sorted((p for p in pods if p.pressure), key=lambda p: (_disrupted_at(p), p.name)):
+        if not _is_excused(pod, status) and len(status.pressure_evictions) < FREE_EVICTIONS:
+            entry = PressureEviction(uid=pod.uid, time=format_time(_disrupted_at(pod)))
+            status = status.but(pressure_evictions=[*status.pressure_evictions, entry])
+    pods = [pod for pod in pods if not pod.pressure or _is_excused(pod, status)]
     # A pod that its node restarted keeps running, but the job's other pods may fail meanwhile.
     pods += [
         replace(pod, disruption=NODE_RESTARTED, disrupted_at=pod.restarted_by_node_at)
@@ -36,7 +42,7 @@ def record_disruption(parts: Sequence[Part], status: Status) -> Status:
     latest = max((p for p in pods if p.disruption), key=lambda p: p.disrupted_at or 0, default=None)
     if latest is None or is_noted(latest, status):
         return status
-    time = latest.disrupted_at or latest.created_at
+    time = _disrupted_at(latest)
     # The pod may use its whole termination grace period, and then so may those that its Job stops.
     until = max(time, (latest.delete_at or time) + latest.delete_grace)
     return with_attempt(
@@ -47,13 +53,47 @@ def record_disruption(parts: Sequence[Part], status: Status) -> Status:
     )
 
 
+def _disrupted_at(pod: Pod) -> float:
+    return pod.disrupted_at or pod.created_at
+
+
+def _is_excused(pod: Pod, status: Status) -> bool:
+    """A node can evict many pods at once, so a free eviction covers all that existed before it."""
+    return any(
+        entry.uid == pod.uid or pod.created_at < (parse_time(entry.time) or 0.0)
+        for entry in status.pressure_evictions
+    )
+
+
+def own_pressure(seen: Observed, parts: Sequence[Part], status: Status) -> Trouble | None:
+    """A job that is evicted for pressure again and again is taken to cause that pressure.
+
+    A component that replaces its own failed pods counts these against its own limit.
+    """
+    for part in (part for part in parts if part.watched):
+        ours_to_replace = _runs_alone(part) or part.plan.has_indexed_pods
+        for pod in (*part.pods, *part.departed):
+            counts = ours_to_replace or seen.policy.reset_on_pod_failure
+            if counts and pod.pressure and not _is_excused(pod, status):
+                message = (
+                    f"{pod.failure or pod.ref}; its pods were evicted to relieve their node "
+                    f"{FREE_EVICTIONS} times before, so check that it requests what it uses"
+                )
+                return Trouble(0.0, Cause(reasons.NODE_PRESSURE, message), pod.failure)
+    return None
+
+
+def _runs_alone(part: Part) -> bool:
+    return part.plan.kind.traits.is_pod or part.plan.judged_by_pod_count
+
+
 def _noted_at(status: Status) -> float | None:
     return parse_time(status.attempts[-1].disrupted_at) if status.attempts else None
 
 
 def is_noted(pod: Pod, status: Status) -> bool:
     noted_at = _noted_at(status)
-    return noted_at is not None and noted_at >= (pod.disrupted_at or pod.created_at)
+    return noted_at is not None and noted_at >= _disrupted_at(pod)
 
 
 def excuse(seen: Observed, status: Status, failed_at: float) -> str | None:
@@ -73,8 +113,7 @@ def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterat
     if noted and seen.policy.reset_on_pod_failure:
         yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, noted))
     for part in parts:
-        alone = part.plan.kind.traits.is_pod or part.plan.judged_by_pod_count
-        for pod in (*part.pods, *part.departed) if part.watched and alone else ():
+        for pod in (*part.pods, *part.departed) if part.watched and _runs_alone(part) else ():
             if pod.disruption:
                 failure = PodFailure(name=pod.name, node=pod.node or None, reason=pod.disruption)
                 yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, _disruption_message(pod)), failure)

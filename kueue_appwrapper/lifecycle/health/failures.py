@@ -9,7 +9,7 @@ from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline, parse_time
 from kueue_appwrapper.lifecycle.health.disruption import excuse
 from kueue_appwrapper.lifecycle.model import Decision, Observed, Part
-from kueue_appwrapper.lifecycle.transitions import blame, fail, reset, retry
+from kueue_appwrapper.lifecycle.transitions import blame, disrupt, fail, retry
 
 
 def _failed_pods(parts: Sequence[Part]) -> Iterator[tuple[Part, Pod]]:
@@ -45,7 +45,7 @@ def give_up_attempt(
 ) -> Decision:
     """Reset for free after a disruption, fail if the failure is terminal, and otherwise retry."""
     if disruption := excuse(seen, status, at):
-        return reset(seen, status, Cause(reasons.POD_DISRUPTED, f"{disruption}; {cause.message}"))
+        return disrupt(seen, status, Cause(reasons.POD_DISRUPTED, f"{disruption}; {cause.message}"))
     if not retryable:
         return fail(seen, status, Cause(cause.reason, f"{cause.message}; that is never retried"))
     for _, pod in _failed_pods(parts):

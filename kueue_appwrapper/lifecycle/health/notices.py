@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.status import clipped
-from kueue_appwrapper.k8s.pods import count_active
 from kueue_appwrapper.lifecycle.health.disruption import node_troubles
 from kueue_appwrapper.lifecycle.health.readiness import unlabelled_pod_sets
 from kueue_appwrapper.lifecycle.health.verdicts import is_missing
@@ -20,9 +19,9 @@ def spec_warnings(seen: Observed) -> list[str]:
     return [clipped(str(finding)) for finding in findings][:_LIMIT]
 
 
-def running_warnings(seen: Observed, parts: Sequence[Part]) -> list[str]:
+def running_warnings(seen: Observed, parts: Sequence[Part], first: Sequence[str]) -> list[str]:
     found = [paused.message] if (paused := seen.queueing.paused) else []
-    found += _gang_warnings(seen, parts)
+    found += (*first, *_gang_warnings(seen, parts))
     for part in parts:
         found += _quota_warnings(part)
         if part.plan.helper and (trouble := _helper_trouble(seen, part)):
@@ -43,8 +42,8 @@ def _helper_trouble(seen: Observed, part: Part) -> str | None:
 
 def _quota_warnings(part: Part) -> Iterator[str]:
     ref = part.stored.ref
-    if count_active(part.pods) > part.plan.size:
-        yield f"{ref} runs more pods than the {part.plan.size} that are charged for it"
+    if part.unreadable:
+        yield f"{ref} cannot be read, so it is neither judged nor removed: {part.unreadable}"
     for pod_set in unlabelled_pod_sets(part):
         yield f"the pods of {ref} at {pod_set.path} lack our label, so they are not watched"
     if any(keys.ADMISSION_GATE in pod.gates or _KUEUE_MANAGED in pod.labels for pod in part.pods):

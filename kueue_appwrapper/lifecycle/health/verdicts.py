@@ -1,22 +1,48 @@
 """Records each component's verdict in the status, before the component or its pods are deleted."""
 
-from kueue_appwrapper.api.status import ComponentStatus, Status, Verdict
-from kueue_appwrapper.k8s.times import format_time
+from collections.abc import Iterable
+
+from kueue_appwrapper.api.status import DELETING_RESOURCES, ComponentStatus, Status, Verdict
+from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.lifecycle.model import Observed, Part
 from kueue_appwrapper.lifecycle.objects.indexed_pods import record_indexed_pods
+
+_BETWEEN_STAGES = 10.0
 
 
 def record_verdicts(seen: Observed, status: Status) -> tuple[Status, bool]:
     """The new status, and whether a new verdict needs a live read, as it relies on an absence."""
     unproven = False
     for part in seen.parts(status):
-        if part.stored.verdict:
+        if _has_a_new_stage(part) and not status.holds(DELETING_RESOURCES):
+            status = status.with_component(part.plan.index, part.stored.but(verdict=None))
+        if part.stored.verdict or part.unreadable:
             continue
         stored = _with_reported_verdict(seen, part)
         if stored.verdict is None and (inferred := _inferred(seen, part)):
             stored, unproven = stored.but(verdict=inferred), True
         status = status.with_component(part.plan.index, stored)
     return status, unproven
+
+
+def _is_inferred(part: Part) -> bool:
+    """Whether it counts as succeeded only because its pods have, and could still make more."""
+    verdict = part.stored.verdict
+    exists = part.live is not None and not part.live.deleting
+    return bool(verdict and verdict.succeeded and part.plan.success_by_pod_count and exists)
+
+
+def _has_a_new_stage(part: Part) -> bool:
+    return _is_inferred(part) and any(not (p.succeeded or p.deleting) for p in part.pods)
+
+
+def settled_at(seen: Observed, parts: Iterable[Part]) -> float:
+    """When each inferred success has lasted long enough for a next stage to have begun."""
+    times = (
+        parse_time(p.stored.verdict.time) for p in parts if p.stored.verdict and _is_inferred(p)
+    )
+    period = min(seen.policy.admission_grace, _BETWEEN_STAGES)
+    return max((deadline(time or 0.0, period) for time in times), default=0.0)
 
 
 def _with_reported_verdict(seen: Observed, part: Part) -> ComponentStatus:
@@ -42,4 +68,4 @@ def _inferred(seen: Observed, part: Part) -> Verdict | None:
 
 
 def is_missing(part: Part) -> bool:
-    return part.live is None or part.live.deleting
+    return not part.unreadable and (part.live is None or part.live.deleting)

@@ -12,6 +12,8 @@ from kueue_appwrapper.lifecycle.model import Observed, Part
 
 
 def _still_to_run(part: Part) -> int:
+    if part.unreadable:
+        return part.plan.size
     if part.stored.verdict or part.live is None or part.plan.has_indexed_pods:
         return expected_pods(part)
     if part.plan.kind.traits.opaque:

@@ -11,6 +11,7 @@ from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Create, Delete, Refusal, Write
+from kueue_appwrapper.lifecycle.attribution import pod_index
 from kueue_appwrapper.lifecycle.model import Observed, Part
 from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizer
 from kueue_appwrapper.lifecycle.objects.rendering import rendered
@@ -27,7 +28,7 @@ def succeeded_indexes(stored: ComponentStatus) -> set[int]:
 
 
 def _by_index(part: Part) -> dict[int, Pod]:
-    return {int(pod.labels[keys.POD_INDEX_LABEL]): pod for pod in part.pods}
+    return {index: pod for pod in part.pods if (index := pod_index(pod)) is not None}
 
 
 def _replacement(pod: Pod) -> int:

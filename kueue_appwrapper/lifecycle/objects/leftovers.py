@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.k8s.manifest import controller_reference
 from kueue_appwrapper.k8s.times import parse_time
-from kueue_appwrapper.k8s.writes import Delete, Write
+from kueue_appwrapper.k8s.writes import Delete, Patch, Write
 from kueue_appwrapper.lifecycle.model import Part
 
 
@@ -14,7 +16,8 @@ def must_go(part: Part) -> bool:
     if not part.plan.pod_sets:
         return False
     if part.live is None:
-        return bool(unfinished)
+        ended_by_itself = verdict and not (part.plan.success or part.plan.kind.traits.opaque)
+        return bool(unfinished or (part.unreadable and not ended_by_itself))
     if verdict is None or part.plan.may_make_pods(part.live.manifest):
         return True
     ended_at = parse_time(verdict.time) or 0.0
@@ -22,6 +25,26 @@ def must_go(part: Part) -> bool:
         pod.created_at >= ended_at or (pod.controller and pod.controller.uid != part.live.ref.uid)
         for pod in unfinished
     )
+
+
+def keep_finished_pods(wrapper: AppWrapper, part: Part) -> list[Write]:
+    """Make the AppWrapper a second owner, so that the pods and their logs outlive the component."""
+    if not (part.plan.success_by_pod_count and part.live and not part.live.deleting):
+        return []
+    second = controller_reference(wrapper.ref) | {"controller": False, "blockOwnerDeletion": False}
+    writes: list[Write] = []
+    for pod in part.pods:
+        if pod.succeeded and pod.controller and keys.OWNER_UID not in pod.annotations:
+            metadata = {
+                "uid": pod.uid,
+                "annotations": {keys.OWNER_UID: wrapper.metadata.uid},
+                "ownerReferences": [
+                    controller_reference(pod.controller) | {"blockOwnerDeletion": False},
+                    second,
+                ],
+            }
+            writes.append(Patch(pod.ref, {"metadata": metadata}))
+    return writes
 
 
 def stop_pods(parts: Iterable[Part]) -> list[Write]:

@@ -4,13 +4,27 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys, reasons
-from kueue_appwrapper.api.status import DELETING_RESOURCES, RESOURCES_DEPLOYED, Status
+from kueue_appwrapper.api.status import (
+    DELETING_RESOURCES,
+    QUOTA_RESERVED,
+    RESOURCES_DEPLOYED,
+    Status,
+)
 from kueue_appwrapper.k8s.manifest import Live, dig
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline
 from kueue_appwrapper.k8s.writes import Delete, Patch, Write, drop_finalizer
 from kueue_appwrapper.kinds import kind_of
-from kueue_appwrapper.lifecycle.model import Decision, Deployed, Observed, earliest
+from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod
+from kueue_appwrapper.lifecycle.model import (
+    LOOK_AGAIN_AFTER,
+    Decision,
+    Deployed,
+    Observed,
+    component_refs,
+    earliest,
+)
+from kueue_appwrapper.lifecycle.objects.refused import left_behind
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 
 # Seconds until the status lists what a removal is waiting for. Most removals finish sooner.
@@ -41,57 +55,96 @@ def release_verdict_finalizers(seen: Observed) -> list[Write]:
 
 
 def _is_indexed(seen: Observed, pod: Pod) -> bool:
-    ours = pod.annotations.get(keys.OWNER_UID) == seen.wrapper.metadata.uid
-    return ours and pod.manifest is None and keys.POD_INDEX_LABEL in pod.labels
+    return component_of_indexed_pod(seen.wrapper, pod) is not None
 
 
 def not_retained(seen: Observed) -> list[int]:
-    kept = {component.ref[:3] for component in seen.plan.components if component.retained}
-    return [i for i, d in enumerate(seen.deployed) if not (d.live and d.live.ref[:3] in kept)]
+    if seen.fault:
+        # With no plan we cannot tell what is retained, and it may hold a checkpoint.
+        return [i for i in range(len(seen.deployed)) if _has_pods(seen.status, i)]
+    # The version is left out, because a CRD can come to serve an object in another one.
+    kept = {component.ref[1:3] for component in seen.plan.components if component.retained}
+    refs = enumerate(component_refs(seen.wrapper, seen.plan))
+    return [i for i, ref in refs if ref[1:3] not in kept or _has_pods(seen.status, i)]
 
 
-def remove(seen: Observed, status: Status, doomed: Collection[int]) -> Removal:
-    """Delete the components at `doomed`, wait for all unfinished pods, then delete the PodGroup."""
+def _has_pods(status: Status, index: int) -> bool:
+    return any(stored.pod_sets for stored in status.component_status[index : index + 1])
+
+
+def remove(
+    seen: Observed, status: Status, doomed: Collection[int], keep_logs: bool = False
+) -> Removal:
+    """Delete the components at `doomed`, wait for all unfinished pods, then delete the PodGroup.
+
+    With `keep_logs`, finished pods that no longer belong to their component stay.
+    """
     now = seen.now
     begun = status.since(DELETING_RESOURCES) if status.holds(DELETING_RESOURCES) else None
-    remover = _Remover(seen, status, begun or int(now))
-    for index, deployed in enumerate(seen.deployed):
-        owner_gone = deployed.live is None and not deployed.children
-        if index in doomed and not (deployed.live and deployed.live.deleting):
-            remover.limit_grace(deployed.pods)
-        for pod in deployed.pods:
-            remover.pod(pod, doomed=index in doomed, owner_gone=owner_gone)
-        remover.blockers += deployed.children
-        if deployed.live is None:
-            remover.writes += _delete_children(deployed)
-        elif index in doomed:
-            remover.component(index, deployed.live, deployed)
+    remover = _Remover(seen, status, begun or int(now), keep_logs)
+    # Components with pods go first, because a slow webhook can hold up each later deletion.
+    for index in sorted(range(len(seen.deployed)), key=lambda i: not _has_pods(status, i)):
+        remover.deployed(index, index in doomed)
     for pod in seen.strays:
         remover.pod(pod, doomed=False, owner_gone=False)
-    if not remover.blockers and seen.pod_group and not seen.pod_group.deleting:
-        remover.writes.append(Delete(seen.pod_group.ref))
-    if not remover.blockers and not remover.writes:
-        return Removal(Decision(_removed(status, doomed, now), confirm=True), done=True)
+    blocked = remover.blockers or remover.unreadable
+    if not blocked and (group := seen.pod_group) and not group.deleting:
+        failure = seen.failed_writes.get(group.ref)
+        remover.writes += [Delete(group.ref)] if not failure or failure.retryable else []
+    if not blocked and not remover.writes:
+        status = _removed(status, set(doomed) - remover.left_behind.keys(), now)
+        for index, why in remover.left_behind.items():
+            status = left_behind(status, index, why, now)
+        return Removal(Decision(status, confirm=True), done=True)
     explain_at = remover.begun + _EXPLAIN_AFTER
     if now >= explain_at:
         remover.writes += _open_gang(seen)
-    message = _explanation(remover.blockers) if now >= explain_at else ""
+    message = _explanation(seen, remover) if now >= explain_at else ""
     status = status.set(DELETING_RESOURCES, True, reasons.DELETION_INITIATED, message, now)
     wake_at = earliest(*(time for time in (explain_at, *remover.deadlines) if time > now))
     return Removal(reporting_progress(seen, Decision(status, remover.writes, wake_at)), done=False)
 
 
 class _Remover:
-    def __init__(self, seen: Observed, status: Status, begun: float) -> None:
+    def __init__(self, seen: Observed, status: Status, begun: float, keep_logs: bool) -> None:
         self.begun = begun
         self.writes: list[Write] = []
         self.blockers: list[Live | Pod] = []
+        self.unreadable: list[str] = []
+        """Why each component that may still make pods cannot be seen."""
+        self.left_behind: dict[int, str] = {}
+        """Why each component with no pods could not be deleted, by its index."""
+        self._keep_logs = keep_logs
         self._seen = seen
         self._status = status
         self._force_at = deadline(begun, seen.policy.forced_deletion)
         self.deadlines = {self._force_at}
 
-    def limit_grace(self, pods: Iterable[Pod]) -> None:
+    def deployed(self, index: int, doomed: bool) -> None:
+        deployed, has_pods = self._seen.deployed[index], _has_pods(self._status, index)
+        live = deployed.live
+        owner_gone = live is None and not (deployed.children or deployed.unreadable)
+        if doomed and not (deployed.unreadable or (live and live.deleting)):
+            self._limit_grace(deployed.pods)
+        for pod in deployed.pods:
+            self.pod(pod, doomed, owner_gone)
+        self.blockers += deployed.children
+        failure = self._seen.failed_writes.get(live.ref) if live else None
+        if live is None:
+            self.writes += _delete_children(deployed)
+        if not doomed:
+            return
+        if deployed.unreadable and has_pods and self._status.holds(QUOTA_RESERVED):
+            ref = self._status.component_status[index].ref
+            self.unreadable.append(f"{ref} (it cannot be read: {deployed.unreadable})")
+            self.deadlines.add(self._seen.now + LOOK_AGAIN_AFTER)
+        elif deployed.unreadable or (failure and not has_pods):
+            if index < len(self._status.component_status):
+                self.left_behind[index] = failure.message if failure else deployed.unreadable
+        elif live:
+            self._component(live, deployed, has_pods)
+
+    def _limit_grace(self, pods: Iterable[Pod]) -> None:
         """Delete the pods whose own grace period would outlast the forced deletion.
 
         A kubelet keeps to the first grace period that it sees, even after the pod object is gone.
@@ -103,9 +156,7 @@ class _Remover:
                 left = int(min(deadline(self.begun, period) - self._seen.now, period))
                 self.writes.append(Delete(pod.ref, grace=max(left, 1)))
 
-    def component(self, index: int, live: Live, deployed: Deployed) -> None:
-        stored = self._status.component_status[index : index + 1]
-        has_pods = bool(stored and stored[0].pod_sets)
+    def _component(self, live: Live, deployed: Deployed, has_pods: bool) -> None:
         kind = kind_of(*live.ref[:2], self._seen.config.kinds)
         # The component must outlive its children, or Kueue refuses a child's clean-up Job.
         stays = bool(deployed.children) and not kind.stops_when_deleted(live.manifest)
@@ -138,6 +189,10 @@ class _Remover:
                 self.blockers.append(pod)
             if pod.delete_grace and self._seen.now >= self._force_time(pod):
                 self.writes.append(Delete(pod.ref, propagation=None, grace=0))
+            orphaned = owner_gone and pod.controller is None and keys.COMPONENT_LABEL in pod.labels
+            spared = self._keep_logs or pod.deleting or pod.ref in self._seen.failed_writes
+            if doomed and orphaned and not spared:
+                self.writes.append(Delete(pod.ref))
             return
         self.blockers.append(pod)
         if indexed:
@@ -203,19 +258,26 @@ def _removed(status: Status, doomed: Collection[int], now: float) -> Status:
     return status.but(component_status=components, pod_group=None)
 
 
-def _explanation(blockers: list[Live | Pod]) -> str:
+def _explanation(seen: Observed, remover: _Remover) -> str:
     def describe(blocker: Live | Pod) -> Iterator[str]:
         yield str(blocker.ref)
         if isinstance(blocker, Pod) and blocker.node:
             yield f"on node {blocker.node}"
-        if held_by := _foreign_finalizers(blocker):
+        if failure := seen.failed_writes.get(blocker.ref):
+            yield f"(its deletion is refused: {failure.message})"
+        elif held_by := _foreign_finalizers(blocker):
             yield f"(held by finalizer {', '.join(held_by)})"
 
-    # List objects with another controller's finalizer first, because those may need a person.
-    ordered = sorted(blockers, key=lambda b: (not _foreign_finalizers(b), not isinstance(b, Pod)))
-    named = ", ".join(" ".join(describe(blocker)) for blocker in ordered[:3])
-    more = f" and {len(ordered) - 3} more" if len(ordered) > 3 else ""
-    return f"waiting for the removal of {named}{more}" if named else ""
+    def patience(blocker: Live | Pod) -> tuple[bool, ...]:
+        """List first what may need a person."""
+        refused = blocker.ref in seen.failed_writes
+        return not refused, not _foreign_finalizers(blocker), not isinstance(blocker, Pod)
+
+    first = sorted(remover.blockers, key=patience)[:3]
+    named = [*remover.unreadable, *(" ".join(describe(blocker)) for blocker in first)][:3]
+    others = len(remover.unreadable) + len(remover.blockers) - len(named)
+    more = f" and {others} more" if others else ""
+    return f"waiting for the removal of {', '.join(named)}{more}" if named else ""
 
 
 def _foreign_finalizers(blocker: Live | Pod) -> list[str]:

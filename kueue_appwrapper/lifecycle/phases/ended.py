@@ -12,10 +12,13 @@ from kueue_appwrapper.api.status import (
     Phase,
     Status,
 )
+from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Delete, drop_finalizer
+from kueue_appwrapper.lifecycle.health.ceiling import excess_of
 from kueue_appwrapper.lifecycle.model import Decision, Observed, Part
-from kueue_appwrapper.lifecycle.objects.leftovers import must_go, stop_pods
+from kueue_appwrapper.lifecycle.objects.leftovers import keep_finished_pods, must_go, stop_pods
+from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import (
     Removal,
     not_retained,
@@ -51,11 +54,12 @@ def _remove_leftovers(seen: Observed, status: Status) -> Removal:
     """Remove the pods that still run, and the components that could create more."""
     parts = seen.parts(status)
     doomed = [part.plan.index for part in parts if must_go(part)]
-    removal = remove(seen, status, doomed)
+    removal = remove(seen, status, doomed, keep_logs=True)
     deletes = stop_pods(part for part in parts if part.plan.index not in doomed)
     if removal.done:
         return removal
-    decision = removal.decision.also(deletes)
+    keeps = [write for part in parts for write in keep_finished_pods(seen.wrapper, part)]
+    decision = replace(removal.decision, writes=[*keeps, *removal.decision.writes, *deletes])
     begun = seen.status.holds(DELETING_RESOURCES)
     return Removal(decision.also(confirm=bool(deletes) or not begun), done=False)
 
@@ -65,7 +69,7 @@ def succeeded(seen: Observed) -> Decision:
     ended_at = parse_time(status.finished_at) or status.since(QUOTA_RESERVED) or now
     clean_at = deadline(ended_at, seen.policy.success_ttl)
     if not status.holds(RESOURCES_DEPLOYED):
-        decision = Decision(status)
+        decision = _after_clean_up(seen, status)
     elif now >= clean_at:
         decision = _clean_up(seen, Phase.SUCCEEDED)
     elif _runs_again(seen):
@@ -87,14 +91,31 @@ def failed(seen: Observed) -> Decision:
     ended_at = parse_time(status.finished_at) or status.since(UNHEALTHY) or now
     if not status.holds(RESOURCES_DEPLOYED):
         reserved = status.set(QUOTA_RESERVED, False, Phase.FAILED, status.message(UNHEALTHY), now)
-        return _expire(seen, Decision(reserved), ended_at, seen.policy.delete_after_failure)
+        return _expire(
+            seen, _after_clean_up(seen, reserved), ended_at, seen.policy.delete_after_failure
+        )
     hold_until = deadline(ended_at, seen.policy.failure_hold)
     released = seen.wrapper.spec.suspend or status.holds(DELETING_RESOURCES) or reason_to_stop(seen)
-    if now >= hold_until or released:
+    if now >= hold_until or released or _has_grown(seen):
         return _clean_up(seen, Phase.FAILED)
     message = f"the components, and their quota, are kept until {format_time(hold_until)}"
     status = status.set(DELETING_RESOURCES, False, reasons.DELETION_PAUSED, message, now)
     return Decision(status, release_verdict_finalizers(seen), hold_until)
+
+
+def _has_grown(seen: Observed) -> bool:
+    comparable = not (seen.fault or seen.spec_changed)
+    return comparable and any(map(excess_of, seen.parts(seen.status)))
+
+
+def _after_clean_up(seen: Observed, status: Status) -> Decision:
+    """Pods that appear now have no quota. Something that was orphaned, or unseen, has made them."""
+    if seen.status.holds(DELETING_RESOURCES) or any(
+        deployed.children or any(not pod.finished for pod in deployed.pods)
+        for deployed in seen.deployed
+    ):
+        return remove(seen, status, not_retained(seen)).decision.also(confirm=True)
+    return finish_removals(seen, Decision(status))
 
 
 def _clean_up(seen: Observed, phase: Phase) -> Decision:
@@ -131,8 +152,16 @@ def terminating(seen: Observed) -> Decision:
         for type_ in (RESOURCES_DEPLOYED, QUOTA_RESERVED):
             status = status.clear(type_, Phase.TERMINATING, seen.now)
     writes = seen.queueing.discard_workloads()
-    writes += drop_finalizer(seen.wrapper.ref, metadata.finalizers, keys.WRAPPER_FINALIZER)
+    if not any(_only_we_can_delete(seen, deployed.live) for deployed in seen.deployed):
+        writes += drop_finalizer(seen.wrapper.ref, metadata.finalizers, keys.WRAPPER_FINALIZER)
     decision = Decision(status, writes, confirm=bool(seen.deployed) and bool(writes))
     # Write the status only if someone else's finalizer keeps the AppWrapper from going.
     lingers = len(metadata.finalizers) > started
     return decision if lingers and started else replace(decision, status=seen.status)
+
+
+def _only_we_can_delete(seen: Observed, live: Live | None) -> bool:
+    """After an orphaning delete, the garbage collector will not repeat a deletion that failed."""
+    failure = seen.failed_writes.get(live.ref) if live else None
+    orphans = "orphan" in seen.wrapper.metadata.finalizers or not (live and live.controller)
+    return bool(failure and failure.retryable and orphans)

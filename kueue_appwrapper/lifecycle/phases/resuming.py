@@ -1,5 +1,7 @@
 """Resuming and Resetting: creating the components, at first and for a retry."""
 
+from dataclasses import replace
+
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Phase, Status
@@ -12,7 +14,7 @@ from kueue_appwrapper.lifecycle.objects.rendering import rendered
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.phases.running import running
-from kueue_appwrapper.lifecycle.transitions import fail, retry, start_attempt, stop
+from kueue_appwrapper.lifecycle.transitions import back_off, fail, retry, start_attempt, stop
 from kueue_appwrapper.plan.inject import ConflictError
 
 
@@ -80,7 +82,7 @@ def _refusal(seen: Observed, part: Part) -> Refusal | None:
 
 def _explained_refusal(seen: Observed, ref: Ref) -> Refusal | None:
     refusal = seen.refusals.get(ref)
-    return refusal and Refusal(f"cannot create {ref}: {refusal.message}", refusal.retryable)
+    return refusal and replace(refusal, message=f"cannot create {ref}: {refusal.message}")
 
 
 def _refused(seen: Observed, status: Status, part: Part, refusal: Refusal) -> Decision:
@@ -92,7 +94,7 @@ def _refused(seen: Observed, status: Status, part: Part, refusal: Refusal) -> De
     if not refusal.retryable:
         return fail(seen, status, cause)
     if now >= deadline(stored.since(RESOURCES_DEPLOYED) or now, seen.policy.admission_grace):
-        return retry(seen, status, cause)
+        return (back_off if refusal.outage else retry)(seen, status, cause)
     status = status.set(PODS_READY, False, *cause, now)
     return reporting_progress(seen, Decision(status, wake_at=now + CREATE_AGAIN_AFTER))
 

@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 
-from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Status
-from kueue_appwrapper.k8s.manifest import dig
-from kueue_appwrapper.k8s.writes import Patch, Write
-from kueue_appwrapper.lifecycle.health.disruption import disruptions, is_noted, record_disruption
+from kueue_appwrapper.k8s.writes import Write
+from kueue_appwrapper.lifecycle.health.ceiling import enforce_charges
+from kueue_appwrapper.lifecycle.health.disruption import (
+    disruptions,
+    is_noted,
+    own_pressure,
+    record_disruption,
+)
 from kueue_appwrapper.lifecycle.health.failures import (
     failed_component,
     failed_pod,
@@ -16,9 +21,17 @@ from kueue_appwrapper.lifecycle.health.failures import (
 )
 from kueue_appwrapper.lifecycle.health.notices import running_warnings
 from kueue_appwrapper.lifecycle.health.readiness import PodCensus, record_readiness, shortfalls
-from kueue_appwrapper.lifecycle.health.verdicts import is_missing, record_verdicts
+from kueue_appwrapper.lifecycle.health.room import lacks_room
+from kueue_appwrapper.lifecycle.health.verdicts import is_missing, record_verdicts, settled_at
 from kueue_appwrapper.lifecycle.health.warning_events import record_warnings
-from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, Part, earliest
+from kueue_appwrapper.lifecycle.model import (
+    CREATE_AGAIN_AFTER,
+    LOOK_AGAIN_AFTER,
+    Decision,
+    Observed,
+    Part,
+    earliest,
+)
 from kueue_appwrapper.lifecycle.objects.gang import maintain_gang
 from kueue_appwrapper.lifecycle.objects.indexed_pods import (
     indexed_pod_refusal,
@@ -29,7 +42,15 @@ from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizer
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 from kueue_appwrapper.lifecycle.permission import EDITED, reason_to_stop
 from kueue_appwrapper.lifecycle.phases.ended import finishing
-from kueue_appwrapper.lifecycle.transitions import blame, fail, reset, stop, with_new_attempt
+from kueue_appwrapper.lifecycle.transitions import (
+    back_off,
+    blame,
+    disrupt,
+    fail,
+    retry,
+    stop,
+    with_new_attempt,
+)
 from kueue_appwrapper.reclaim.counts import summary
 
 
@@ -51,20 +72,28 @@ def running(seen: Observed, status: Status | None = None) -> Decision:
 def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
     # Success is checked first, so that an eviction just after it does not discard finished work.
     if _has_succeeded(parts):
+        if seen.now < (settled := settled_at(seen, parts)):
+            return Decision(status, wake_at=settled)
         return finishing(seen, status)
     if cause := reason_to_stop(seen):
         return stop(seen, status, cause)
+    if pressure := own_pressure(seen, parts, status):
+        return retry(seen, blame(status, pressure.pod), pressure.cause)
     disruption = min(disruptions(seen, parts, status), key=lambda t: t.due, default=None)
     if disruption and seen.now >= disruption.due:
-        return reset(seen, blame(status, disruption.pod), disruption.cause)
+        return disrupt(seen, blame(status, disruption.pod), disruption.cause)
     if ending := failed_component(seen, status, parts) or _broken(seen, status, parts):
         return ending
 
+    charges = enforce_charges(seen, status, parts)
+    status, excess = charges.status, min(charges.troubles, key=lambda t: t.due, default=None)
+    if excess and seen.now >= excess.due:
+        return retry(seen, status, excess.cause)
     status, gang_writes = maintain_gang(seen, status, parts)
     censuses = PodCensus.of_each(seen, parts)
     status = record_readiness(seen, status, censuses).but(
         reclaimed=summary(seen.workload) if seen.workload else None,
-        warnings=running_warnings(seen, parts),
+        warnings=running_warnings(seen, parts, charges.warnings),
     )
     decision = failed_pod(seen, status, parts)
     if decision is None:
@@ -72,16 +101,22 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
         shortfall = min(shortfalls(seen, status, censuses), key=lambda t: t.due, default=None)
         if shortfall and seen.now >= shortfall.due:
             status = blame(status, shortfall.pod)
+            if lacks_room(seen, status, parts):
+                return back_off(seen, status, Cause(reasons.NO_ROOM, shortfall.cause.message))
+            if any(refusal.outage for refusal in seen.refusals.values()):
+                return back_off(seen, status, shortfall.cause)
             began = status.since(PODS_READY) or seen.now
             return give_up_attempt(seen, status, parts, shortfall.cause, began)
         decision = Decision(status, wake_at=shortfall.due if shortfall else None)
     wake_at = earliest(
         disruption.due if disruption else None,
+        excess.due if excess else None,
         seen.now + CREATE_AGAIN_AFTER if seen.refusals else None,
+        seen.now + LOOK_AGAIN_AFTER if any(part.unreadable for part in parts) else None,
         *(census.look_again_at for census in censuses),
     )
     leftovers = stop_pods(filter(has_ended, seen.parts(seen.status)))
-    writes = [*gang_writes, *_upkeep(seen), *leftovers]
+    writes = [*charges.writes, *gang_writes, *_upkeep(seen), *leftovers]
     return reporting_progress(seen, decision.also(writes, wake_at, bool(leftovers)))
 
 
@@ -115,8 +150,4 @@ def _upkeep(seen: Observed) -> list[Write]:
             continue
         if part.stored.verdict or (part.plan.helper and part.stored.uid and part.live.deleting):
             writes += release_verdict_finalizer(part.live)
-        if dig(part.live.manifest, "metadata", "labels", keys.WRAPPER_LABEL) is None:
-            # Restore our label, because our watch selects by it.
-            labels = {keys.WRAPPER_LABEL: seen.wrapper.label}
-            writes.append(Patch(part.live.ref, {"metadata": {"labels": labels}}))
     return writes

@@ -10,13 +10,16 @@ from kueue_appwrapper.api.status import (
     Phase,
     Status,
 )
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
-from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed
+from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, earliest
+from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
 from kueue_appwrapper.lifecycle.pacing import reporting_a_wait
 from kueue_appwrapper.lifecycle.permission import reason_to_wait
 from kueue_appwrapper.lifecycle.transitions import fail, planned_components, start_attempt, stop
 from kueue_appwrapper.plan.inject import ConflictError
+from kueue_appwrapper.validation.limits import SIZE_FIELD
 
 _AFTER_LASTING_REFUSAL = 30.0
 
@@ -41,7 +44,7 @@ def suspended(seen: Observed) -> Decision:
     status = seen.status.but(
         phase=Phase.SUSPENDED,
         component_status=planned_components(seen),
-        pod_templates=dict(seen.lookups.pod_templates) or None,
+        pod_templates=_templates_to_store(seen),
         warnings=spec_warnings(seen),
     )
     if cause := seen.queueing.reason_to_fail():
@@ -58,11 +61,17 @@ def suspended(seen: Observed) -> Decision:
     return Decision(start_attempt(seen, status), confirm=not seen.queueing.needs_admission)
 
 
+def _templates_to_store(seen: Observed) -> dict[str, Manifest] | None:
+    """Stored ones are never read again, so one that is too large must stay correctable."""
+    too_large = any(finding.field == SIZE_FIELD for finding in seen.errors)
+    return seen.status.pod_templates if too_large else dict(seen.lookups.pod_templates) or None
+
+
 def _has_leftovers(seen: Observed) -> bool:
     """Check for pods and components, because anyone could have written the phase Suspended."""
     return any(
         any(not pod.finished for pod in deployed.pods)
-        or (deployed.live is not None and bool(component.pod_sets))
+        or bool(deployed.children or (deployed.live and component.pod_sets))
         for deployed, component in zip(seen.deployed, seen.plan.components, strict=False)
     )
 
@@ -75,6 +84,6 @@ def _wait(seen: Observed, status: Status, why: Cause) -> Decision:
         CREATE_AGAIN_AFTER if r.retryable else _AFTER_LASTING_REFUSAL
         for r in seen.refusals.values()
     ]
-    wake_at = seen.now + min(pauses) if pauses else None
+    wake_at = earliest(seen.backs_off_until, *(seen.now + pause for pause in pauses))
     decision = Decision(status, seen.queueing.mark_suspended(), wake_at, confirm=news)
-    return reporting_a_wait(seen, decision)
+    return reporting_a_wait(seen, finish_removals(seen, decision))

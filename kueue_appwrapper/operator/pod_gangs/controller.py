@@ -22,7 +22,7 @@ from kueue_appwrapper.podgroup.permitted import check_settings
 
 log = logging.getLogger(__name__)
 
-_WORKERS = 4
+_WORKERS, _WORKERS_PER_NAMESPACE = 16, 4
 _RELEASES_AT_ONCE = 16
 _STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 
@@ -34,7 +34,7 @@ class _BlockedError(Exception):
 class PodGangController:
     def __init__(self, client: Client, config: Gangs) -> None:
         self._client, self._config = client, config
-        self._queue = WorkQueue()
+        self._queue = WorkQueue(_WORKERS, _WORKERS_PER_NAMESPACE)
         self._caches = Caches(client, self._queue)
         self._events = Events(client)
         self._reported: dict[Key, set[Notice]] = {}

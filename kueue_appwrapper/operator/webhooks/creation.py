@@ -4,15 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 from itertools import chain
+from weakref import WeakValueDictionary
 
 from kueue_appwrapper.api import annotations, keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, warning
-from kueue_appwrapper.k8s.manifest import Manifest, map_at
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.resources import LOCAL_QUEUES, POD_TEMPLATES, PODS, Resource
+from kueue_appwrapper.kube.resources import LOCAL_QUEUES, PODS, Resource
+from kueue_appwrapper.operator.pod_templates import read_pod_templates
 from kueue_appwrapper.operator.webhooks.rights import Rights
 from kueue_appwrapper.validation import access
 from kueue_appwrapper.validation.dry_runs import DryRun, dry_runs_of, judge
@@ -23,7 +25,8 @@ from kueue_appwrapper.workload.kueue import KueueSettings
 
 _ADVICE_SECONDS = 4.0
 # Dry runs have their own concurrency limit, so that under load they delay no mandatory check.
-_DRY_RUNS_AT_ONCE = 16
+# Each namespace gets a share of it, because another webhook can hang for one namespace's objects.
+_DRY_RUNS_AT_ONCE, _DRY_RUNS_IN_A_NAMESPACE = 96, 12
 
 _Discovery = dict[tuple[str, str], Resource | None]
 
@@ -34,6 +37,7 @@ class CreationChecks:
         self._config = config
         self._rights = Rights(client, config.user_rbac_admission_check)
         self._dry_runs = client.variant(tries=1, concurrency=_DRY_RUNS_AT_ONCE)
+        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def check(self, request: Request, kueue: KueueSettings) -> list[Finding]:
         checked = validate_create(request.new, self._config, kueue)
@@ -56,12 +60,11 @@ class CreationChecks:
         if refusals := await self._rights.check_user(request.user, needs):
             return {}, refusals
         fields = {need.rights[0].name: need.field for need in needs}
-        reads = (self._client.get(POD_TEMPLATES, request.namespace, name) for name in fields)
-        found = dict(zip(fields, await asyncio.gather(*reads), strict=True))
+        found = await read_pod_templates(self._client, request.namespace, fields)
         absent = "PodTemplate {} does not exist, so the AppWrapper will wait for it"
         return (
-            {name: map_at(live, "template") for name, live in found.items() if live},
-            [warning(fields[name], absent.format(name)) for name in fields if not found[name]],
+            {name: each for name, each in found.items() if each is not None},
+            [warning(fields[name], absent.format(name)) for name in found if found[name] is None],
         )
 
     async def _ask_cluster(
@@ -107,8 +110,11 @@ class CreationChecks:
         resource = PODS if dry_run.ref[:2] == PODS[:2] else discovery.get(dry_run.ref[:2])
         if resource is None:
             return []
+        namespace = text_at(dry_run.manifest, "metadata", "namespace")
+        share = self._shares.setdefault(namespace, asyncio.Semaphore(_DRY_RUNS_IN_A_NAMESPACE))
         try:
-            await self._dry_runs.create(resource, dry_run.manifest, dry_run=True, strict=True)
+            async with share:
+                await self._dry_runs.create(resource, dry_run.manifest, dry_run=True, strict=True)
         except ApiError as refusal:
             return judge(dry_run, refusal, kueue.config.manage_without_queue)
         return []

@@ -5,6 +5,7 @@ import logging
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 
 # The API server takes 3 MiB, escapes some characters to six bytes, and adds the old object.
 _MAX_BODY = 24 * 2**20
+# A parsed request can take fifty times its bytes, so large ones wait unread for their turn.
+_LARGE_BODY, _LARGE_AT_ONCE = 128 * 1024, 3
 # The API server waits ten seconds, and then tells the author only that it timed out.
 _ANSWER_SECONDS = 9.0
 _LEADING_UID = re.compile(rb'"request":\s*\{\s*"uid":\s*"([-0-9a-zA-Z]+)"')
@@ -35,7 +38,13 @@ class Webhook(NamedTuple):
 
 def webhooks_app(webhooks: Iterable[Webhook]) -> web.Application:
     app = web.Application(client_max_size=_MAX_BODY)
-    app.add_routes(web.post(webhook.path, partial(_handle, webhook)) for webhook in webhooks)
+    large = asyncio.Semaphore(_LARGE_AT_ONCE)
+
+    async def handle(webhook: Webhook, http: web.Request) -> web.Response:
+        async with large if (http.content_length or _MAX_BODY) > _LARGE_BODY else nullcontext():
+            return await _handle(webhook, http)
+
+    app.add_routes(web.post(webhook.path, partial(handle, webhook)) for webhook in webhooks)
     return app
 
 

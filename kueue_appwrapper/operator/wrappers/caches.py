@@ -7,26 +7,26 @@ long for a label.
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
-
-import orjson
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
+from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.k8s import names
-from kueue_appwrapper.k8s.manifest import Live, Manifest, dig, is_true, map_at, text_at
-from kueue_appwrapper.k8s.nesting import cut_deep_parts
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, map_at, text_at
 from kueue_appwrapper.k8s.nodes import Node, node_of
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import Resource
-from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue
+from kueue_appwrapper.kube.workqueue import Key, Ticket, Urgency, WorkQueue
 from kueue_appwrapper.lifecycle.attribution import watched_pod
 from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
+from kueue_appwrapper.operator.wrappers.stored import StoredComponent, StoredWrapper
 from kueue_appwrapper.workload.view import Workload, workload_of
 
 T = TypeVar("T")
@@ -36,44 +36,8 @@ JOBS = Resource("batch/v1", "Job", "jobs")
 _PAUSE_PER_POD = 0.0005
 _FEW_PODS = 20
 _DEPARTED_KEPT = 20
-
-
-@dataclass(frozen=True, slots=True)
-class StoredWrapper:
-    """A cached AppWrapper. It is kept as JSON bytes, as parsed ones take ten times the memory."""
-
-    key: Key
-    name: str
-    uid: str
-    queue: str
-    phase: str
-    holds_quota: bool
-    raw: bytes
-
-    @classmethod
-    def of(cls, manifest: Manifest) -> "StoredWrapper":
-        metadata = manifest["metadata"]
-        # This annotation repeats the whole spec.
-        map_at(metadata, "annotations").pop("kubectl.kubernetes.io/last-applied-configuration", "")
-        cut_deep_parts(manifest)
-        return cls(
-            key=(metadata["namespace"], names.label_value(metadata["name"])),
-            name=metadata["name"],
-            uid=metadata["uid"],
-            queue=text_at(metadata, "labels", keys.QUEUE_LABEL),
-            phase=text_at(manifest, "status", "phase"),
-            holds_quota=is_true(manifest, QUOTA_RESERVED),
-            # A copy, because orjson's own result keeps its oversized buffer.
-            raw=bytes(memoryview(orjson.dumps(manifest))),
-        )
-
-
-def component_of(manifest: Manifest) -> Live:
-    if manifest.get("kind") == "Secret":
-        manifest.pop("data", None)
-    # The pod spec is most of the object, and no decision reads it from the live copy.
-    map_at(manifest, "spec", "template", "spec").pop("containers", None)
-    return Live.of(manifest)
+# A large AppWrapper takes the place of several small ones, which bounds the memory of all workers.
+_BYTES_PER_WORKER, _HIGHEST_COST = 512 * 1024, 16
 
 
 def _workload_key(workload: Workload) -> Key | None:
@@ -83,14 +47,6 @@ def _workload_key(workload: Workload) -> Key | None:
 
 def pod_key(pod: Pod) -> Key:
     return pod.namespace, pod.labels.get(keys.WRAPPER_LABEL, "")
-
-
-def _component_key(live: Live) -> Key:
-    metadata, owner = live.manifest["metadata"], live.controller
-    # Prefer the owner's name, because a component's template may set our label to another value.
-    if owner and owner.kind == keys.KIND:
-        return metadata["namespace"], names.label_value(owner.name)
-    return metadata["namespace"], text_at(metadata, "labels", keys.WRAPPER_LABEL)
 
 
 class Caches:
@@ -103,8 +59,8 @@ class Caches:
         watch_nodes: bool,
     ) -> None:
         self._client, self._queue, self._tasks = client, queue, tasks
-        self._started: list[Informer[Any]] = []
-        self._components: dict[Resource, Informer[Live]] = {}
+        self._started: dict[Informer[Any], asyncio.Task[None]] = {}
+        self._components: dict[Resource, Informer[StoredComponent]] = {}
         self._pod_templates: Informer[Manifest] | None = None
         self._awaiting_references: set[Key] = set()
         self._departed: dict[Key, deque[Pod]] = {}
@@ -122,6 +78,7 @@ class Caches:
             index=pod_key,
             labels=keys.WRAPPER_LABEL,
         )
+        self.hidden_pods = HiddenPods(client, self.pods, self._owners_in)
         self.namespaces = self._watch(
             resources.NAMESPACES, lambda m: map_at(m, "metadata", "labels"), self._relabelled
         )
@@ -144,31 +101,35 @@ class Caches:
     async def wait_until_synced(self) -> None:
         for informer in list(self._started):
             await informer.synced.wait()
+        self.hidden_pods.may_have_missed(w.key[0] for w in self.wrappers if w.holds_quota)
 
     def close(self) -> None:
         for informer in self._started:
             metrics.untrack(informer)
 
-    def components(self, resource: Resource) -> Informer[Live] | None:
+    def components(self, resource: Resource) -> Informer[StoredComponent] | None:
         return self._components.get(resource)
 
     def watch_components(self, resource: Resource) -> None:
         if resource not in self._components and resource != resources.PODS:
             self._components[resource] = self._watch(
                 resource,
-                component_of,
+                StoredComponent.of,
                 self._component_changed,
-                index=_component_key,
+                index=lambda component: component.key,
                 labels=keys.WRAPPER_LABEL,
+                on_refusal=partial(self._components_refused, resource),
             )
 
-    def components_under(self, key: Key) -> Iterator[Live]:
-        return (live for informer in self._components.values() for live in informer.indexed(key))
+    def components_under(self, key: Key) -> Iterator[StoredComponent]:
+        return (each for informer in self._components.values() for each in informer.indexed(key))
 
     def watch_pod_templates(self) -> None:
         """Only wakes AppWrappers that wait for a PodTemplate. Its content is always read live."""
         if self._pod_templates is None:
-            self._pod_templates = self._references(resources.POD_TEMPLATES, lambda _: {})
+            self._pod_templates = self._watch(
+                resources.POD_TEMPLATES, lambda _: {}, lambda key, old, new: self._unblock(key[0])
+            )
 
     def holder_of(self, resource: Resource) -> Informer[Any] | None:
         fixed: tuple[Informer[Any], ...] = (self.wrappers, self.workloads, self.pods)
@@ -184,6 +145,13 @@ class Caches:
         if informer and (labelled or resource in (resources.APPWRAPPERS, resources.WORKLOADS)):
             informer.remember(manifest)
 
+    def rediscover(self, resource: Resource, manifest: Manifest, wrapper: Ref | None) -> None:
+        """Like `remember`, for an object that we tried to create. It may have lost our label."""
+        self.remember(resource, manifest)
+        if resource == resources.PODS and wrapper:
+            pod = watched_pod(manifest)
+            self.hidden_pods.suspect((pod.namespace, names.label_value(wrapper.name)), pod)
+
     def wake_for_new_references(self, key: Key, wanted: bool) -> None:
         """Whether to reconcile this key when an object appears that it could refer to."""
         (self._awaiting_references.add if wanted else self._awaiting_references.discard)(key)
@@ -198,19 +166,27 @@ class Caches:
     def enqueue(self, key: Key, delay: float = 0.0, *, idle: Urgency = Urgency.NORMAL) -> None:
         """`idle` is the urgency for a key that holds no quota."""
         if delay > 0:
-            self._queue.add_after(key, delay, *self.ticket(key, idle))
+            self._queue.add_after(key, delay, self.ticket(key, idle))
         else:
-            self._queue.add(key, *self.ticket(key, idle))
+            self._queue.add(key, self.ticket(key, idle))
 
     def enqueue_pod_change(self, key: Key) -> None:
         pods = self.pods.count(key)
         self.enqueue(key, pods * _PAUSE_PER_POD if pods > _FEW_PODS else 0.0)
 
-    def ticket(self, key: Key, idle: Urgency = Urgency.NORMAL) -> tuple[Urgency, str]:
+    def ticket(self, key: Key, idle: Urgency = Urgency.NORMAL) -> Ticket:
         wrappers, workloads = self.wrappers.indexed(key), self.workloads.indexed(key)
         holds = any(w.holds_quota for w in wrappers) or any(w.reserved for w in workloads)
         lanes = [*(w.queue for w in wrappers), *(text_at(w.spec, "queueName") for w in workloads)]
-        return Urgency.FREES_QUOTA if holds else idle, lanes[0] if lanes else ""
+        evicted = any(
+            w.reserved and not w.finished and (w.evicted or w.deleting) for w in workloads
+        )
+        return Ticket(
+            urgency=Urgency.FREES_QUOTA if holds else idle,
+            lane=lanes[0] if lanes else "",
+            stops=holds and (evicted or any(w.stopping for w in wrappers)),
+            cost=min(1 + sum(w.size for w in wrappers) // _BYTES_PER_WORKER, _HIGHEST_COST),
+        )
 
     def _watch(
         self,
@@ -220,9 +196,8 @@ class Caches:
         **options: Any,
     ) -> Informer[T]:
         informer = Informer(self._client, resource, view, on_change=on_change, **options)
-        self._started.append(informer)
         metrics.track(informer)
-        self._tasks.create_task(informer.run(), name=f"watch {resource}")
+        self._started[informer] = self._tasks.create_task(informer.run(), name=f"watch {resource}")
         return informer
 
     def _references(
@@ -233,6 +208,11 @@ class Caches:
                 self._unblock(key[0])
 
         return self._watch(resource, view, changed, **options)
+
+    def _owners_in(self, namespace: str) -> dict[str, Key]:
+        owners = {wrapper.uid: wrapper.key for wrapper in self.wrappers}
+        owners |= {each.ref.uid: each.key for watch in self._components.values() for each in watch}
+        return {uid: key for uid, key in owners.items() if key[0] == namespace}
 
     def _unblock(self, namespace: str) -> None:
         for key in self._awaiting_references:
@@ -263,6 +243,9 @@ class Caches:
             return
         if old and not new:
             self._note_departure(old)
+        stays = old and new and pod_key(new) == pod_key(old)
+        if old and not stays and not self.pods.was_forgotten(old.uid):
+            self.hidden_pods.suspect(pod_key(old), old)
         for key in {pod_key(pod) for pod in (old, new) if pod}:
             self.enqueue_pod_change(key)
 
@@ -276,9 +259,24 @@ class Caches:
         if affects_verdict and running and pod.controller and pod.controller.kind != keys.KIND:
             self._departed.setdefault(key, deque(maxlen=_DEPARTED_KEPT)).append(pod)
 
-    def _component_changed(self, _: Key, old: Live | None, new: Live | None) -> None:
-        for key in {_component_key(live) for live in (old, new) if live}:
+    def _component_changed(
+        self, _: Key, old: StoredComponent | None, new: StoredComponent | None
+    ) -> None:
+        for key in {component.key for component in (old, new) if component}:
             (self.enqueue_pod_change if new else self.enqueue)(key)
+
+    def _components_refused(self, resource: Resource, error: ApiError) -> None:
+        """Until the watch works again, its AppWrappers read their components live at each try."""
+        informer = self._components[resource]
+        # One kind that we may not read must not keep the operator from starting.
+        informer.synced.set()
+        for wrapper in self.wrappers:
+            if wrapper.holds_quota and (informer.count(wrapper.key) or not informer.has_listed):
+                self.enqueue(wrapper.key)
+        if error.not_found:
+            # The version is no longer served. A live read finds another, and starts its watch.
+            metrics.untrack(self._components.pop(resource))
+            self._started.pop(informer).cancel()
 
     def _relabelled(self, name: Key, old: Manifest | None, new: Manifest | None) -> None:
         if old is not None and new is not None and old != new:

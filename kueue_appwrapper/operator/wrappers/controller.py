@@ -14,7 +14,7 @@ from collections.abc import Callable
 from prometheus_client import REGISTRY
 from pydantic import ValidationError
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.kube.client import Client
@@ -28,13 +28,13 @@ from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.operator.wrappers.metrics import RECONCILE_SECONDS, Gauges
 from kueue_appwrapper.operator.wrappers.observer import Observer
-from kueue_appwrapper.operator.wrappers.reconciler import Reconciler
+from kueue_appwrapper.operator.wrappers.reconciler import Reconciler, describe
 from kueue_appwrapper.operator.wrappers.sweeper import Sweeper
 from kueue_appwrapper.operator.wrappers.writer import SHARED_POD_WRITERS, Writer
 from kueue_appwrapper.workload.kueue import KueueSettings
 
 log = logging.getLogger(__name__)
-_WORKERS = 16
+_WORKERS, _WORKERS_PER_NAMESPACE = 64, 16
 
 
 class WrapperController:
@@ -48,7 +48,7 @@ class WrapperController:
         self.synced = asyncio.Event()
         self._client, self._config = client, config.appwrapper
         self._kueue, self._controllers = kueue, controllers
-        self._queue = WorkQueue()
+        self._queue = WorkQueue(_WORKERS, _WORKERS_PER_NAMESPACE)
         self._events = Events(client)
         self._failed: dict[Key, str] = {}
         """The keys whose last reconcile failed, each with the last error posted as an Event."""
@@ -72,7 +72,7 @@ class WrapperController:
                 for _ in range(_WORKERS):
                     worker = work_on(self._queue, self._reconcile, self._report, caches.ticket)
                     tasks.create_task(worker, name="worker")
-                tasks.create_task(observer.warnings.run(), name="watch warnings")
+                tasks.create_task(observer.deployed.warnings.run(), name="watch warnings")
                 await self._events.run()
             finally:
                 REGISTRY.unregister(gauges)
@@ -109,14 +109,14 @@ class WrapperController:
             # Conflicts, transient errors and a first failure are routine, and get no Event.
             routine = problem.conflict or problem.transient or not repeated
             log.log(logging.DEBUG if routine else logging.WARNING, "%s", problem, extra=extra)
-            message = told if routine else f"the API server refuses a request: {problem}"
+            message = told if routine else describe(problem)
         else:
             # A validation error quotes its input, which may be a Secret.
             trace = None if isinstance(problem, ValidationError) else problem
             log.error("a reconcile raised %s", type(problem).__name__, exc_info=trace, extra=extra)
-            message = f"the operator raised {type(problem).__name__}: please report this"
+            message = describe(problem)
         if message != told:
             self._failed[key] = message
             for wrapper in self._caches.wrappers.indexed(key):
                 subject = Ref(keys.API_VERSION, keys.KIND, wrapper.name, wrapper.uid)
-                self._events.post(key[0], subject, Announcement("ReconcileError", message))
+                self._events.post(key[0], subject, Announcement(reasons.RECONCILE_ERROR, message))

@@ -1,24 +1,30 @@
 """Reads the objects that an AppWrapper refers to."""
 
+from collections import Counter
 from dataclasses import replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import ENDED_PHASES, WAITING_PHASES, Phase
+from kueue_appwrapper.k8s.fitting import room_on
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, text_at
 from kueue_appwrapper.k8s.quantities import Resources, parse_quantity
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.lifecycle.health.room import unplaced
 from kueue_appwrapper.lifecycle.model import Lookups, Observed
+from kueue_appwrapper.operator.pod_templates import read_pod_templates
 from kueue_appwrapper.operator.wrappers.caches import Caches
-from kueue_appwrapper.plan.build import referenced_templates
+from kueue_appwrapper.plan.references import referenced_templates
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
 from kueue_appwrapper.workload.admitted import flavor_names, is_hidden_from_kueue
 from kueue_appwrapper.workload.compose import Priority, pod_priority, wanted_priority
 from kueue_appwrapper.workload.view import workload_of
+
+_POD_SET = f"{keys.KUEUE_PREFIX}podset"
 
 
 class LookupReader:
@@ -29,14 +35,13 @@ class LookupReader:
 
     async def pod_templates(self, wrapper: AppWrapper) -> dict[str, Manifest]:
         """A PodTemplate that is stored in the status is never read again."""
-        found = dict(wrapper.status.pod_templates or {})
-        for name in referenced_templates(wrapper):
-            if name not in found and wrapper.status.phase in WAITING_PHASES:
-                self._caches.watch_pod_templates()
-                namespace = wrapper.metadata.namespace
-                if manifest := await self._client.get(resources.POD_TEMPLATES, namespace, name):
-                    found[name] = map_at(manifest, "template")
-        return found
+        stored = dict(wrapper.status.pod_templates or {})
+        names = [name for name in referenced_templates(wrapper) if name not in stored]
+        if not names or wrapper.status.phase not in WAITING_PHASES:
+            return stored
+        self._caches.watch_pod_templates()
+        found = await read_pod_templates(self._client, wrapper.metadata.namespace, names)
+        return stored | {name: each for name, each in found.items() if each is not None}
 
     async def look_up(self, seen: Observed, templates: dict[str, Manifest], live: bool) -> Lookups:
         wrapper, caches = seen.wrapper, self._caches
@@ -46,7 +51,7 @@ class LookupReader:
             found = await self._client.get(resources.NAMESPACES, "", namespace)
             labels = map_at(found, "metadata", "labels")
         lookups = Lookups(namespace_labels=labels, pod_templates=templates)
-        if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES:
+        if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES or seen.fault:
             return lookups
         seen = replace(seen, lookups=lookups)
         lookups = await self._with_priority(seen, lookups, live)
@@ -55,6 +60,8 @@ class LookupReader:
         makes_pods = any(component.has_indexed_pods for component in seen.plan.components)
         if makes_pods or phase in (*WAITING_PHASES, Phase.RESUMING):
             lookups = await self._with_admission(seen, lookups)
+        if live and phase == Phase.RUNNING:
+            lookups = replace(lookups, nodes_could_hold_it=await self._could_hold(seen))
         return replace(lookups, gang_objection=await self._gang_objection(seen))
 
     async def _find(
@@ -109,6 +116,24 @@ class LookupReader:
             queue = await self._find(caches.default_queues, namespace, keys.DEFAULT_QUEUE, admitted)
             lookups = replace(lookups, has_default_queue=queue is not None)
         return replace(lookups, flavors=flavors, admission_checks=checks)
+
+    async def _could_hold(self, seen: Observed) -> bool:
+        """Cached nodes have no labels or sizes, so all are listed when a warm-up ends."""
+        wanted: list[tuple[Manifest, int]] = []
+        overdue_before = seen.now - seen.policy.warmup_grace
+        for deployed in seen.deployed if self._caches.nodes else ():
+            waiting = unplaced(deployed.pods)
+            if not any(pod.created_at <= overdue_before for pod in waiting):
+                continue
+            sizes = Counter(pod.labels.get(_POD_SET) for pod in deployed.pods if pod.active)
+            for pod_set, pod in {pod.labels.get(_POD_SET): pod for pod in waiting}.items():
+                if found := await self._client.get(resources.PODS, pod.namespace, pod.name):
+                    wanted.append((found["spec"], sizes[pod_set] if pod_set else 1))
+        if not wanted:
+            return False
+        async for page in self._client.pages(resources.NODES):
+            wanted = [(s, n - sum(room_on(node, s) for node in page["items"])) for s, n in wanted]
+        return all(missing <= 0 for _, missing in wanted)
 
     async def _gang_objection(self, seen: Observed) -> str:
         """Check the gang's queue before creating the PodGroup, and while its pods cannot bind."""

@@ -8,7 +8,7 @@ import orjson
 from kueue_appwrapper.api.status import Phase, Status
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.k8s.writes import Create, Patch, Refusal, Write
-from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.announcements import announcements
 from kueue_appwrapper.lifecycle.decide import decide
@@ -16,13 +16,15 @@ from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.operator.wrappers.metrics import Gauges, count_change
-from kueue_appwrapper.operator.wrappers.observer import Observer
+from kueue_appwrapper.operator.wrappers.observer import Observer, SoFar
 from kueue_appwrapper.operator.wrappers.writer import Writer
 
 log = logging.getLogger(__name__)
 
 # After this many steps the key is requeued, so that other AppWrappers are not starved.
 _MAX_STEPS = 12
+# Seconds for which API errors may keep a reconcile from its end before they count as a fault.
+_PATIENCE = 10.0
 
 
 class Reconciler:
@@ -32,13 +34,44 @@ class Reconciler:
         self._caches, self._observer, self._writer = caches, observer, writer
         self._events, self._gauges = events, gauges
         self._unstored_since: dict[Key, float] = {}
+        self._failing_since: dict[Key, float] = {}
 
     async def reconcile(self, key: Key, name: str, live: bool) -> float | None:
         """Returns when to reconcile again. With `live`, the first step uses a live read."""
-        refusals: dict[Ref, Refusal] = {}
+        errors: dict[Ref, ApiError] = {}
+        try:
+            wake_at = await self._steps(key, name, live, errors)
+        except Exception as problem:
+            if self._is_lasting(key, problem):
+                await self._steps(key, name, True, errors, describe(problem))
+            raise
+        self._failing_since.pop(key, None)
+        for error in errors.values():
+            # Raising has the write tried again, with a back-off that may outlast our own deadline.
+            if wake_at is not None:
+                self._caches.enqueue(key, wake_at - time.time())
+            raise error
+        return wake_at
+
+    def forget(self, key: Key) -> None:
+        self._unstored_since.pop(key, None)
+        self._failing_since.pop(key, None)
+        self._observer.forget(key)
+        self._gauges.note(key, None)
+
+    def _is_lasting(self, key: Key, problem: Exception) -> bool:
+        if not isinstance(problem, ApiError):
+            return not isinstance(problem, NotLeaderError)
+        since = self._failing_since.setdefault(key, time.time())
+        return problem.too_large or (not problem.conflict and time.time() - since >= _PATIENCE)
+
+    async def _steps(
+        self, key: Key, name: str, live: bool, errors: dict[Ref, ApiError], fault: str = ""
+    ) -> float | None:
+        so_far = SoFar({}, {}, fault)
         sent: set[object] = set()
         for _ in range(_MAX_STEPS):
-            seen = await self._observer.observe(key, name, refusals, live)
+            seen = await self._observer.observe(key, name, live, so_far)
             if seen is None:
                 self.forget(key)
                 return None
@@ -56,16 +89,15 @@ class Reconciler:
             if not writes:
                 self._gauges.note(key, seen)
                 return earliest(decision.wake_at, None if due else store_at)
-            refused = await self._writer.perform(key[0], writes)
-            refusals |= refused
-            if not refused:
+            outcome = await self._writer.perform(key[0], writes)
+            so_far.refusals.update(outcome.refusals)
+            for ref, error in outcome.errors.items():
+                # The cache may have been wrong about the object.
+                errors[ref], live = error, True
+                so_far.failed_writes[ref] = Refusal(error.message, error.transient)
+            if not outcome.refusals:
                 sent.update(map(_identity, writes))
         return time.time()
-
-    def forget(self, key: Key) -> None:
-        self._unstored_since.pop(key, None)
-        self._observer.forget(key)
-        self._gauges.note(key, None)
 
     def _store_at(self, key: Key, seen: Observed, decision: Decision) -> float | None:
         if decision.status == seen.status:
@@ -92,6 +124,13 @@ class Reconciler:
         if status.phase != seen.status.phase:
             log.info("now %s", status.phase, extra={"wrapper": f"{key[0]}/{wrapper.name}"})
         return True
+
+
+def describe(problem: Exception) -> str:
+    """An exception's own text is left out, because it may quote a Secret."""
+    if isinstance(problem, ApiError):
+        return f"the API server refuses a request of the operator: {problem}"
+    return f"the operator raised {type(problem).__name__}: please report this"
 
 
 def _identity(write: Write) -> object:

@@ -1,9 +1,7 @@
 """Finds the Workloads and finalizers of an AppWrapper that no longer exists."""
 
-from collections.abc import Mapping
-
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.k8s.manifest import Live, map_at
+from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.attribution import End
@@ -31,24 +29,24 @@ class Sweeper:
             await self._caches.workloads.read(key[0], workload.ref.name)
         workloads, kept = self._orphans(key)
         still_running = await self._with_pods(key, workloads)
-        await self._writer.perform(key[0], sweep(workloads, kept, still_running))
+        outcome = await self._writer.perform(key[0], sweep(workloads, kept, still_running))
+        for error in outcome.errors.values():
+            raise error
 
     def _orphans(self, key: Key) -> tuple[list[Workload], list[Live | Pod]]:
         caches = self._caches
         existing = {wrapper.uid for wrapper in caches.wrappers.indexed(key)}
 
-        def abandoned(finalizers: tuple[str, ...], annotations: Mapping[str, str]) -> bool:
-            ours = keys.VERDICT_FINALIZER in finalizers and keys.OWNER_UID in annotations
-            return ours and annotations[keys.OWNER_UID] not in existing
+        def abandoned(finalizers: tuple[str, ...], owner_uid: str | None) -> bool:
+            return keys.VERDICT_FINALIZER in finalizers and owner_uid not in (None, "", *existing)
 
         kept: list[Live | Pod] = [
-            pod for pod in caches.pods.indexed(key) if abandoned(pod.finalizers, pod.annotations)
+            pod
+            for pod in caches.pods.indexed(key)
+            if abandoned(pod.finalizers, pod.annotations.get(keys.OWNER_UID))
         ]
-        kept += (
-            live
-            for live in caches.components_under(key)
-            if abandoned(live.finalizers, map_at(live.manifest, "metadata", "annotations"))
-        )
+        components = caches.components_under(key)
+        kept += (each.outline for each in components if abandoned(each.finalizers, each.owner_uid))
         workloads = caches.workloads.indexed(key)
         return [w for w in workloads if w.wrapper and w.wrapper.uid not in existing], kept
 
@@ -56,8 +54,8 @@ class Sweeper:
         """The UIDs of deleted AppWrappers that still have pods, as after a finalizer's removal."""
         uids = {w.wrapper.uid for w in workloads if w.wrapper and w.reserved and not w.finished}
         running: set[str] = set()
-        for pod in await self._observer.pods(key, live=True) if uids else ():
+        for pod in await self._observer.deployed.pods(key, live=True) if uids else ():
             if not pod.finished:
-                ancestor = await self._observer.lineage.ancestor(key, pod, uids)
+                ancestor = await self._observer.deployed.lineage.ancestor(key, pod, uids)
                 running |= uids if ancestor is End.GONE else uids & {ancestor}
         return running

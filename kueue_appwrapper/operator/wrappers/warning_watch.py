@@ -15,6 +15,7 @@ from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.lineage import MAX_DEPTH, read_controller
+from kueue_appwrapper.kube.locator import Locator
 from kueue_appwrapper.kube.resources import EVENTS
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.attribution import End
@@ -28,7 +29,7 @@ _NEVER_IN_A_WRAPPER = (keys.GROUP, keys.KUEUE_GROUP)
 class WarningWatch:
     def __init__(self, client: Client, caches: Caches) -> None:
         # Events about any object cause these reads, so they get their own concurrency limit.
-        self._client, self._caches = client.variant(concurrency=1), caches
+        self._locator, self._caches = Locator(client.variant(concurrency=1)), caches
         self._events: Informer[WarningEvent] = Informer(
             client,
             EVENTS,
@@ -79,7 +80,7 @@ class WarningWatch:
 
     async def _trace(self, namespace: str, subject: Ref) -> tuple[Key, str] | None:
         for _ in range(MAX_DEPTH):
-            owner = await read_controller(self._client, namespace, subject)
+            owner = await read_controller(self._locator, namespace, subject)
             if isinstance(owner, End):
                 break
             if owner.kind == keys.KIND:

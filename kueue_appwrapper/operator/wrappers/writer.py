@@ -3,21 +3,24 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Status
 from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig
-from kueue_appwrapper.k8s.writes import Create, Patch, Refusal, Write, at_version, put
+from kueue_appwrapper.k8s.writes import Create, Delete, Patch, Refusal, Write, at_version, put
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.resources import Resource
+from kueue_appwrapper.kube.locator import Locator
+from kueue_appwrapper.kube.resources import APPWRAPPERS, WORKLOADS, Resource
 from kueue_appwrapper.operator.wrappers.caches import Caches
 
 SHARED_POD_WRITERS = 32
 """Extra concurrent pod writes, shared by all reconciles. Each can always send one of its own."""
 
+_RELIED_ON = (APPWRAPPERS[:2], WORKLOADS[:2])
 _RETRYABLE_WORDS = (
     "exceeded quota",
     "status unknown for quota",
@@ -30,23 +33,45 @@ _RETRYABLE_WORDS = (
 )
 
 
+@dataclass(frozen=True)
+class Outcome:
+    refusals: dict[Ref, Refusal] = field(default_factory=dict)
+    """The creates that were refused."""
+    errors: dict[Ref, ApiError] = field(default_factory=dict)
+    """The components, pods and PodGroups that could not be patched or deleted."""
+
+
 class Writer:
     def __init__(self, client: Client, caches: Caches) -> None:
-        self._client, self._caches = client, caches
+        self._locator, self._caches = Locator(client), caches
+        self._client = self._locator.client
         self._free_writers = SHARED_POD_WRITERS
 
     async def store_status(self, wrapper: AppWrapper, status: Status) -> None:
         patch = at_version(wrapper.metadata.resource_version, put("/status", status.dump()))
         await self.perform(wrapper.metadata.namespace, [Patch(wrapper.ref, patch, "status")])
 
-    async def perform(self, namespace: str, writes: Sequence[Write]) -> dict[Ref, Refusal]:
-        """Write in order, up to the first refused create. Different pods are written at once."""
-        refusals: dict[Ref, Refusal] = {}
+    async def perform(self, namespace: str, writes: Sequence[Write]) -> Outcome:
+        """Write in order, up to the first refused create. Different pods are written at once.
+
+        A failed write to the AppWrapper or its Workload raises, as later writes may rely on it. Any
+        other stands alone, so that one object that cannot be deleted keeps no other alive.
+        """
+        outcome = Outcome()
 
         async def in_order(series: Sequence[Write]) -> None:
             for write in series:
-                if not refusals and (refusal := await self._one(namespace, write)):
-                    refusals[write.ref] = refusal
+                if outcome.refusals:
+                    return
+                try:
+                    if not isinstance(write, Create):
+                        await self._change(namespace, write)
+                    elif refusal := await self._create(namespace, write):
+                        outcome.refusals[write.ref] = refusal
+                except ApiError as error:
+                    if isinstance(write, Create) or write.ref[:2] in _RELIED_ON:
+                        raise
+                    outcome.errors[write.ref] = error
 
         for on_pods, run in groupby(writes, key=lambda write: write.ref[:2] == ("v1", "Pod")):
             by_pod: dict[str, list[Write]] = {}
@@ -56,7 +81,7 @@ class Writer:
                 await in_order(*by_pod.values())
             else:
                 await self._concurrently(in_order, deque(by_pod.values()))
-        return refusals
+        return outcome
 
     async def _concurrently(
         self, send: Callable[[list[Write]], Awaitable[None]], unsent: deque[list[Write]]
@@ -80,41 +105,35 @@ class Writer:
         if problems:
             raise problems[0]
 
-    async def _one(self, namespace: str, write: Write) -> Refusal | None:
+    async def _change(self, namespace: str, write: Patch | Delete) -> None:
         ref = write.ref
-        resource = await self._client.discover(ref.api_version, ref.kind)
-        if isinstance(write, Create):
-            return await self._create(resource, namespace, write)
-        if resource is None:
-            return None
-        try:
-            if isinstance(write, Patch):
-                left: Manifest | None = await self._client.patch(
+
+        async def send(resource: Resource) -> Manifest | None:
+            if isinstance(write, Delete):
+                options: Manifest = {"propagation": write.propagation, "grace": write.grace}
+                return await self._client.delete(
+                    resource, namespace, ref.name, uid=ref.uid, **options
+                )
+            try:
+                return await self._client.patch(
                     resource, namespace, ref.name, write.patch, write.subresource
                 )
-            else:
-                left = await self._client.delete(
-                    resource,
-                    namespace,
-                    ref.name,
-                    uid=ref.uid,
-                    propagation=write.propagation,
-                    grace=write.grace,
-                )
-        except ApiError as error:
-            if not error.not_found:
-                raise
-            left = None
-        if left is not None and _remains(left, deleted=not isinstance(write, Patch)):
+            except ApiError as error:
+                if error.unserved or not error.not_found:
+                    raise
+                return None
+
+        resource, left = await self._locator.send(ref, send)
+        if resource is None:
+            return
+        if left is not None and _remains(left, deleted=isinstance(write, Delete)):
             self._caches.remember(resource, left)
         elif informer := self._caches.holder_of(resource):
             informer.forget(namespace, ref.name, ref.uid)
-        return None
 
-    async def _create(
-        self, resource: Resource | None, namespace: str, write: Create
-    ) -> Refusal | None:
+    async def _create(self, namespace: str, write: Create) -> Refusal | None:
         ref = write.ref
+        resource = await self._client.discover(ref.api_version, ref.kind)
         no_such_kind = f"the cluster has no {ref.kind} in {ref.api_version}: is its CRD installed?"
         if resource is None:
             return Refusal(no_such_kind, retryable=False)
@@ -125,8 +144,11 @@ class Writer:
         except ApiError as error:
             if error.reason == "AlreadyExists":
                 return await self._existing(resource, namespace, write)
+            if error.unserved:
+                return Refusal(no_such_kind, retryable=False)
             temporary = any(words in error.message for words in _RETRYABLE_WORDS)
-            return Refusal(error.message, retryable=error.transient or error.conflict or temporary)
+            retryable = error.transient or error.conflict or temporary
+            return Refusal(error.message, retryable, outage=error.transient)
         return None
 
     async def _existing(self, resource: Resource, namespace: str, write: Create) -> Refusal | None:
@@ -137,7 +159,7 @@ class Writer:
         existing, meant = Live.of(manifest), Live.of(write.manifest).controller
         owner = existing.controller
         if owner == meant:
-            self._caches.remember(resource, manifest)
+            self._caches.rediscover(resource, manifest, meant)
         if owner == meant and not existing.deleting:
             return None
         of_predecessor = owner and meant and (owner.kind, owner.name) == (keys.KIND, meant.name)

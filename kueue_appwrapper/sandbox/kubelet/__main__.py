@@ -41,7 +41,7 @@ class _Run:
 class Kubelet:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._queue = WorkQueue()
+        self._queue = WorkQueue(capacity=2 * WORKERS, share=WORKERS)
         self._runs: dict[Key, _Run] = {}
         self._pods: Informer[Manifest] = Informer(
             client, PODS, dict, fields="spec.nodeName!=", on_change=self._changed

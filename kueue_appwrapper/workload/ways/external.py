@@ -94,7 +94,11 @@ class External(Queued):
         if self.workload:
             return [*self._discard_duplicates(), *self._advance(self.workload)]
         waiting = self.wrapper.status.phase in WAITING_PHASES and self._pods_are_gone
-        return self._obtain() if waiting and not (self.held or self.spec_obstacle) else []
+        return (
+            self._obtain()
+            if waiting and not (self.held or self.sits_out or self.spec_obstacle)
+            else []
+        )
 
     def reclaim(self, counts: Mapping[str, int]) -> list[Write]:
         if self.paused or self.workload is None or counts == self.workload.reclaimed:
@@ -151,8 +155,9 @@ class External(Queued):
         attempts = self.wrapper.status.attempts
         if not attempts or attempts[-1].reason not in reasons.THE_CLUSTERS_FAULT:
             return False
-        reserved_at = parse_time(workload.condition("QuotaReserved").get("lastTransitionTime"))
-        same_admission = (reserved_at or 0.0) <= (parse_time(attempts[-1].started_at) or 0.0)
+        same_admission = (workload.reserved_at or 0.0) <= (
+            parse_time(attempts[-1].started_at) or 0.0
+        )
         return same_admission and any(a.get("topologyAssignment") for a in workload.assignments)
 
 

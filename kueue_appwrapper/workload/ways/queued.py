@@ -162,8 +162,7 @@ class Queued(Queueing):
             if self.held and not prebuilt_name(self.wrapper):
                 return [Delete(workload.ref)]
             return [writes.park(workload, True)] if self.held and not parked else []
-        invalid = bool(self.spec_obstacle and self.spec_obstacle.reason == reasons.INVALID_SPEC)
-        wanted = self.held or invalid
+        wanted = self.held or self.sits_out
         settled = (parked, workload.active) == (wanted, not wanted)
         return [] if settled else [writes.park(workload, wanted)]
 

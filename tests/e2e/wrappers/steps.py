@@ -2,8 +2,8 @@
 
 import itertools
 
-from tests.builders import WRAPPER_LABEL, K, ours, pod, resource
-from tests.e2e.harness import condition, wait_for
+from tests.builders import WRAPPER_LABEL, K, job, ours, pod, resource, wrapper
+from tests.e2e.harness import ApiError, condition, wait_for
 
 AT_ONCE = {"retryPausePeriodDuration": "0s", "failureGracePeriodDuration": "0s"}
 GROUPS = {
@@ -234,3 +234,40 @@ def owned_by(owner, manifest):
     keys = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": True}
     reference = keys | {key: owner["metadata"][key] for key in ("name", "uid")}
     return manifest | {"metadata": manifest["metadata"] | {"ownerReferences": [reference]}}
+
+
+def preempt(tenant, cpu):
+    """Submit `urgent`, which needs `cpu` of the quota and has a higher priority than the rest."""
+    labels = {K + "priority-class": tenant.priority_class(10)}
+    tenant.create(wrapper("urgent", job("urgent", parallelism=cpu), labels=labels))
+
+
+def refuse(tenant, operation, resources, probe):
+    """Make a policy refuse an operation in the tenant's namespace. Returns how to lift that."""
+    api, name = "admissionregistration.k8s.io/v1", f"{tenant.name}-{resources}"
+    rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation]}
+    spec = {
+        "matchConstraints": {"resourceRules": [rule | {"resources": [resources]}]},
+        "validations": [{"expression": "false", "message": "our policy forbids it"}],
+    }
+    here = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": tenant.name}}}
+    binding = {"policyName": name, "validationActions": ["Deny"], "matchResources": here}
+    tenant.create(resource(api, "ValidatingAdmissionPolicy", name, spec=spec))
+    tenant.create(resource(api, "ValidatingAdmissionPolicyBinding", name, spec=binding))
+
+    def refused():
+        try:
+            probe()
+        except ApiError as error:
+            return "our policy" in error.message
+        return False
+
+    wait_for(refused, "the policy to apply")
+    return lambda: tenant.delete("validatingadmissionpolicybindings", name)
+
+
+def refuse_deletion(tenant, resources, name):
+    def probe():
+        tenant.request("DELETE", tenant.path(resources, name), {"dryRun": ["All"]})
+
+    return refuse(tenant, "DELETE", resources, probe)

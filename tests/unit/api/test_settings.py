@@ -72,6 +72,9 @@ def narrower(ours_, theirs, path=""):
     for key, value in ours_.items():
         if key == "required":
             yield from (f"{path} requires {name}" for name in set(value) - set(theirs.get(key, ())))
+        elif key == "x-kubernetes-validations":
+            # A rule about the old object only limits edits, as upstream's webhook does.
+            yield from (f"{path} has {r['rule']}" for r in value if "oldSelf" not in r["rule"])
         elif key not in (*NO_RULES, *NESTED) and theirs.get(key) != value:
             yield f"{path} has {key}"
     for key in ("items", "additionalProperties"):

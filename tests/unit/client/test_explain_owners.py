@@ -18,6 +18,9 @@ class HidesReplicaSets:
     def __init__(self, status):
         self.status = status
 
+    def variant(self, **rules):
+        return self
+
     async def discover(self, api_version, kind):
         return Resource(api_version, kind, f"{kind.lower()}s")
 

@@ -21,6 +21,7 @@ from tests.unit.situations import (
     NOW,
     WIDGET,
     after,
+    emptied,
     failed,
     later,
     one_job,
@@ -192,7 +193,7 @@ CASES = {
         HEALTHY,
     ),
     "an unknown kind succeeds when all its pods have": (
-        started(UNKNOWN, succeeded("a"), succeeded("b")),
+        emptied(after(started(UNKNOWN, succeeded("a"), succeeded("b")), 11)),
         ("Succeeded", "Succeeded", 0),
     ),
     "an unknown kind with a failed pod is retried": (

@@ -3,8 +3,6 @@
 import asyncio
 from unittest.mock import Mock
 
-import pytest
-
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.k8s.writes import Delete
 from kueue_appwrapper.kube.errors import ApiError
@@ -17,6 +15,9 @@ class Cluster:
 
     def __init__(self):
         self.deleted, self.waiting, self.released = [], 0, asyncio.Event()
+
+    def variant(self, **rules):
+        return self
 
     async def discover(self, api_version, kind):
         return PODS
@@ -54,7 +55,8 @@ def test_slow_pods_in_one_namespace_hold_up_no_other():
 def test_one_failed_pod_deletion_does_not_stop_the_others():
     cluster = Cluster()
 
-    with pytest.raises(ApiError):
-        asyncio.run(Writer(cluster, Mock()).perform("broken", deletes(100)))
+    outcome = asyncio.run(Writer(cluster, Mock()).perform("broken", deletes(100)))
+
+    assert [ref.name for ref in outcome.errors] == ["pod-0"]
 
     assert len(cluster.deleted) == 99

@@ -7,6 +7,7 @@ from kueue_appwrapper.plan.inject import ConflictError, avoid_marked_nodes, inje
 from kueue_appwrapper.plan.render import Additions, render_component
 from tests.builders import (
     WRAPPER_LABEL,
+    A,
     component,
     deployment,
     job,
@@ -199,7 +200,7 @@ def rendered(manifest, **values):
 def test_the_submitter_is_written_out_so_that_our_label_reaches_it():
     submitter = rendered(ray_job())["spec"]["submitterPodTemplate"]
 
-    assert submitter["metadata"]["labels"] == {WRAPPER_LABEL: "w"}
+    assert submitter["metadata"]["labels"] == {WRAPPER_LABEL: "w", A + "component": "wrapper-uid.0"}
     assert submitter["spec"]["containers"][0]["image"] == "busybox"
 
 

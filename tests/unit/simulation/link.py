@@ -134,4 +134,6 @@ def _parse(url):
 def _selected(obj, selector):
     key, _, value = selector.partition("=")
     labels = obj["metadata"].get("labels", {})
+    if key.startswith("!"):
+        return key[1:] not in labels
     return not key or (key in labels and value in ("", labels[key]))

@@ -15,7 +15,7 @@ from kueue_appwrapper.lifecycle.phases import running
 from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.reclaim import counts
 from kueue_appwrapper.workload import writes
-from kueue_appwrapper.workload.ways import external
+from kueue_appwrapper.workload.ways import queued
 from tests.unit.simulation.machine import Histories
 
 MORE = int(os.environ.get("HISTORIES", "0"))
@@ -59,7 +59,7 @@ SABOTAGE = {
     "early success": (running, "_has_succeeded", lambda _: bool, "verdict"),
     "failing with no message": (transitions, "fail", _without_message, "explanation"),
     "keeping a finalizer": (writes, "let_go", lambda _: lambda _: [], "leftovers"),
-    "never finishing a Workload": (external, "ENDED_PHASES", lambda _: (), "idle quota"),
+    "never finishing a Workload": (queued, "ENDED_PHASES", lambda _: (), "idle quota"),
     "never forgetting an AppWrapper": (Observer, "forget", lambda _: lambda *_: None, "memory"),
 }
 

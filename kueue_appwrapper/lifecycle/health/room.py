@@ -1,0 +1,29 @@
+"""Whether pods that fit no node are waiting for the cluster, or ask for what it does not have."""
+
+from collections.abc import Iterable, Sequence
+
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.lifecycle.model import Observed, Part
+
+# A volume claim that is missing or unbound also makes a pod unschedulable.
+_ABOUT_A_CLAIM = "persistentvolumeclaim"
+
+
+def unplaced(pods: Iterable[Pod]) -> list[Pod]:
+    return [
+        pod
+        for pod in pods
+        if pod.active and not pod.node and pod.obstacle and pod.obstacle.reason == "Unschedulable"
+        if _ABOUT_A_CLAIM not in (pod.obstacle.message or "").lower()
+    ]
+
+
+def lacks_room(seen: Observed, status: Status, parts: Sequence[Part]) -> bool:
+    """A job that lost a node has shown that it fits, even if that node is gone by now."""
+    if not any(part.unaccepted_group or unplaced(part.pods) for part in parts if part.watched):
+        return False
+    evidence = (reasons.NO_ROOM, *reasons.THE_CLUSTERS_FAULT)
+    lost_a_node = any(a.disrupted_at or a.reason in evidence for a in status.attempts)
+    return lost_a_node or seen.lookups.nodes_could_hold_it

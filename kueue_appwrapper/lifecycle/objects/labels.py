@@ -1,0 +1,24 @@
+"""Restores our label on components and pods, because our watches select by it."""
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.manifest import Ref, dig
+from kueue_appwrapper.k8s.writes import Patch, Write
+from kueue_appwrapper.lifecycle.model import Observed
+
+
+def restore_labels(seen: Observed) -> list[Write]:
+    label = seen.wrapper.label
+    lost: dict[Ref, None] = {}
+    for deployed in seen.deployed:
+        # A component's template may give the label another value.
+        if (live := deployed.live) and not dig(
+            live.manifest, "metadata", "labels", keys.WRAPPER_LABEL
+        ):
+            lost[live.ref] = None
+        lost |= {
+            pod.ref: None for pod in deployed.pods if pod.labels.get(keys.WRAPPER_LABEL) != label
+        }
+    return [
+        Patch(ref, {"metadata": {"uid": ref.uid, "labels": {keys.WRAPPER_LABEL: label}}})
+        for ref in lost
+    ]

@@ -1,0 +1,41 @@
+"""Any phase, when the full decision cannot be made: stop what must stop, and say what is wrong.
+
+This reads no plan and judges no health, so no manifest and no pod can keep it from working.
+"""
+
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api.status import (
+    QUOTA_RESERVED,
+    RESOURCES_DEPLOYED,
+    WAITING_PHASES,
+    Phase,
+    clipped,
+)
+from kueue_appwrapper.k8s.times import deadline
+from kueue_appwrapper.lifecycle.model import Decision, Observed
+from kueue_appwrapper.lifecycle.permission import reason_to_stop
+from kueue_appwrapper.lifecycle.phases.ended import failed
+from kueue_appwrapper.lifecycle.phases.suspended import suspending
+from kueue_appwrapper.lifecycle.transitions import back_off, stop
+
+
+def despite_a_fault(seen: Observed) -> Decision:
+    status, cause = seen.status, Cause(reasons.RECONCILE_ERROR, seen.fault)
+    if status.phase in WAITING_PHASES:
+        waiting = status.but(phase=Phase.SUSPENDED).set(QUOTA_RESERVED, False, *cause, seen.now)
+        idle = all(pod.finished for deployed in seen.deployed for pod in deployed.pods)
+        return Decision(waiting, confirm=True) if idle else stop(seen, status, cause)
+    if status.phase == Phase.SUSPENDING:
+        return suspending(seen)
+    if status.phase == Phase.FAILED:
+        return failed(seen)
+    if status.phase != Phase.SUCCEEDED and (why := reason_to_stop(seen)):
+        return stop(seen, status, why)
+    if status.phase in (Phase.RESUMING, Phase.RESETTING):
+        # Its pods may never be created, so it must not hold quota for longer than a start may take.
+        patience = seen.policy.admission_grace + seen.policy.retry_pause
+        if seen.now >= deadline(status.since(RESOURCES_DEPLOYED) or 0.0, patience):
+            return back_off(seen, status, cause)
+    warning = clipped(f"its health is not being checked, because {seen.fault}")
+    return Decision(status if status.phase == Phase.SUCCEEDED else status.but(warnings=[warning]))

@@ -1,0 +1,220 @@
+"""Reads what an AppWrapper has in the cluster: its components, their pods, and the pods' nodes."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import orjson
+
+from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, Phase
+from kueue_appwrapper.k8s.events import WarningEvent
+from kueue_appwrapper.k8s.manifest import Live, Ref, text_at
+from kueue_appwrapper.k8s.nodes import Node
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.kinds import kind_of
+from kueue_appwrapper.kube import resources
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.lineage import Lineage
+from kueue_appwrapper.kube.locator import Locator
+from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.lifecycle.attribution import (
+    Ancestor,
+    End,
+    Family,
+    Outsider,
+    is_orphaned_part,
+    watched_pod,
+    whose_pod,
+)
+from kueue_appwrapper.lifecycle.model import Deployed, Observed, component_refs, is_component
+from kueue_appwrapper.operator.wrappers.caches import Caches
+from kueue_appwrapper.operator.wrappers.lookups import LookupReader
+from kueue_appwrapper.operator.wrappers.stored import component_of
+from kueue_appwrapper.operator.wrappers.warning_watch import WarningWatch
+
+# Seconds that a live read waits for the watch to deliver a deleted pod's last state. A controller
+# may delete a failed pod at once, and its exit code can decide the verdict.
+_AWAIT_LAST_STATES = 1.0
+_POLL_HIDDEN_PODS = 2.0
+
+
+class DeployedReader:
+    def __init__(self, client: Client, caches: Caches, references: LookupReader) -> None:
+        self.lineage = Lineage(client)
+        self.warnings = WarningWatch(client, caches)
+        self._locator, self._caches, self._references = Locator(client), caches, references
+
+    async def read(self, key: Key, seen: Observed, live: bool) -> Observed:
+        wrapper = seen.wrapper
+        refs = component_refs(wrapper, seen.plan)
+        reads = (self._component(key, seen, index, ref, live) for index, ref in enumerate(refs))
+        found = await asyncio.gather(*reads) if live else [await read for read in reads]
+        pod_group = await self._pod_group(seen, live)
+        # Read the pods last. An empty list proves that none is left only if it was read after we
+        # saw that nothing can create another.
+        judged = seen.status.phase in (Phase.RESUMING, Phase.RUNNING)
+        pods = {p.uid: p for p in await self.pods(key, live, _AWAIT_LAST_STATES if judged else 0.0)}
+        for component in filter(None, (each.live for each in found)):
+            if component.ref[:2] == ("v1", "Pod") and component.ref.uid not in pods:
+                pods[component.ref.uid] = watched_pod(component.manifest)
+        existing = {index: each.live.ref.uid for index, each in enumerate(found) if each.live}
+        family = Family.of(wrapper, seen.plan.components, existing)
+        present = await self._by_owner(key, seen, list(pods.values()), family)
+        departed = await self._by_owner(key, seen, self._caches.departed_pods(key), family)
+        deployed = []
+        for index, each in enumerate(found):
+            uid, own = existing.get(index, refs[index].uid), [pod for pod, _ in present[index]]
+            gone = [pod for pod, _ in departed[index]]
+            warnings = self.warnings.about(uid, (p.uid for p in (*own, *gone))) if judged else []
+            unbound = not any(pod.node and pod.active for pod in own)
+            orphans = await self._orphans(wrapper, index, each, uid, present[index])
+            deployed.append(
+                replace(
+                    each,
+                    pods=own,
+                    departed=gone,
+                    children=[*each.children, *orphans],
+                    warnings=warnings,
+                    unaccepted_group=await self._unaccepted_group(key, warnings) if unbound else "",
+                )
+            )
+        return replace(
+            seen,
+            deployed=deployed,
+            strays=[pod for pod, _ in present[Outsider.STRAY]],
+            pod_group=pod_group,
+            pod_group_warnings=self.warnings.about(pod_group.ref.uid) if pod_group else (),
+            nodes=await self._nodes(list(pods.values()), live),
+        )
+
+    async def pods(self, key: Key, live: bool, await_watch: float = 0.0) -> list[Pod]:
+        watched, hidden = self._caches.pods, self._caches.hidden_pods
+        if live:
+            before = watched.indexed(key)
+            await watched.read_all(key[0], f"{keys.WRAPPER_LABEL}={key[1]}", key, await_watch)
+            for pod in before:
+                if watched.was_forgotten(pod.uid):
+                    hidden.suspect(key, pod)
+        if unwatched := await hidden.read(key):
+            self._caches.enqueue(key, _POLL_HIDDEN_PODS)
+        return [*unwatched, *watched.indexed(key)]
+
+    async def _component(
+        self, key: Key, seen: Observed, index: int, ref: Ref, live: bool
+    ) -> Deployed:
+        try:
+            found = await self._find(seen.wrapper, ref, live)
+            uid = found.ref.uid if found else ref.uid
+            return Deployed(found, children=await self._children(key, seen, ref, uid, live))
+        except ApiError as error:
+            if error.transient and not seen.fault:
+                raise
+            stored = seen.status.component_status[index : index + 1]
+            removed = stored and stored[0].reason(RESOURCES_DEPLOYED) == reasons.COMPONENT_DELETED
+            # We cannot have created an object that we may not read, or whose name is invalid.
+            may_exist = (ref.uid or error.transient) and not removed
+            return Deployed(unreadable=error.message if may_exist else "")
+
+    async def _pod_group(self, seen: Observed, live: bool) -> Live | None:
+        try:
+            return await self._find(seen.wrapper, seen.gang.ref, live) if seen.gang else None
+        except ApiError as error:
+            if error.transient and not seen.fault:
+                raise
+            return None
+
+    async def _find(self, wrapper: AppWrapper, ref: Ref, live: bool) -> Live | None:
+        caches, namespace = self._caches, wrapper.metadata.namespace
+        resource = await self._locator.resource(ref)
+        if resource is None or not resource.namespaced:
+            return None
+        informer = caches.pods if resource == resources.PODS else caches.components(resource)
+        if not live and informer and informer.trusted:
+            if (cached := informer.get(namespace, ref.name)) is None:
+                return None
+            if cached.packed:
+                found = Live.of(orjson.loads(cached.packed))
+                return found if is_component(wrapper, ref, found) else None
+        cached_uid = informer.uid(namespace, ref.name) if informer else None
+        resource, manifest = await self._locator.get(namespace, ref)
+        if resource:
+            caches.watch_components(resource)
+        if resource and manifest and is_component(wrapper, ref, Live.of(manifest)):
+            caches.remember(resource, manifest)
+            return component_of(manifest)
+        if informer and cached_uid and cached_uid != text_at(manifest, "metadata", "uid"):
+            informer.forget(namespace, ref.name, cached_uid)
+        return None
+
+    async def _children(
+        self, key: Key, seen: Observed, parent: Ref, uid: str, live: bool
+    ) -> list[Live]:
+        """The objects that a component has created. They inherit our label."""
+        found: list[Live] = []
+        for child_kind in kind_of(*parent[:2], seen.config.kinds).child_kinds if uid else ():
+            if (resource := await self._locator.client.discover(*child_kind)) is not None:
+                self._caches.watch_components(resource)
+                if informer := self._caches.components(resource):
+                    if live or not informer.trusted:
+                        await informer.read_all(key[0], f"{keys.WRAPPER_LABEL}={key[1]}", key)
+                    found += (child.outline for child in informer.indexed(key))
+        return [child for child in found if child.controller and child.controller.uid == uid]
+
+    async def _orphans(
+        self,
+        wrapper: AppWrapper,
+        index: int,
+        component: Deployed,
+        uid: str,
+        pods: Sequence[tuple[Pod, Ancestor]],
+    ) -> list[Live]:
+        """What the component made and no longer owns, such as a ReplicaSet that keeps its pods.
+
+        Once the component is gone, what we remember of a pod's owners may be out of date.
+        """
+        gone = component.live is None and not component.unreadable
+        owners = {
+            pod.controller
+            for pod, ancestor in pods
+            if pod.controller and pod.controller.uid not in (uid, wrapper.metadata.uid)
+            if gone or isinstance(ancestor, Ref)
+        }
+        tops = [await self.lineage.top(wrapper.metadata.namespace, ref) for ref in sorted(owners)]
+        found = {top.ref: top for top in tops if top and is_orphaned_part(wrapper, index, top)}
+        return list(found.values())
+
+    async def _unaccepted_group(self, key: Key, warnings: Sequence[WarningEvent]) -> str:
+        """A component does not say that its controller has made a PodGroup, but the Events do."""
+        for ref in sorted({w.subject for w in warnings if w.subject.kind == "PodGroup"}):
+            if why := await self._references.unaccepted_group(key[0], ref):
+                return why
+        return ""
+
+    async def _by_owner(
+        self, key: Key, seen: Observed, pods: Sequence[Pod], family: Family
+    ) -> Mapping[int | Outsider, list[tuple[Pod, Ancestor]]]:
+        owned: dict[int | Outsider, list[tuple[Pod, Ancestor]]] = defaultdict(list)
+        for pod in pods:
+            try:
+                ancestor = await self.lineage.ancestor(key, pod, family.uids)
+            except ApiError:
+                if not seen.fault:
+                    raise
+                ancestor = End.UNREADABLE
+            owned[whose_pod(pod, ancestor, family)].append((pod, ancestor))
+        return owned
+
+    async def _nodes(self, pods: Sequence[Pod], live: bool) -> dict[str, Node | None]:
+        informer = self._caches.nodes
+        if informer is None:
+            return {}
+        await_a_kubelet = (p for p in pods if p.node and (p.delete_grace or not p.finished))
+        nodes = {p.node: informer.get("", p.node) for p in await_a_kubelet}
+        for name, node in nodes.items():
+            if node is None or (live and node != Node(name)):
+                nodes[name] = await informer.peek("", name)
+        return nodes

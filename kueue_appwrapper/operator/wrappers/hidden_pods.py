@@ -1,0 +1,83 @@
+"""Keeps sight of pods that have left our watch without being deleted.
+
+The watch selects pods by a label, and reports the loss of that label just like a deletion.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.pods import Pod, pod_of
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.resources import PODS
+from kueue_appwrapper.kube.workqueue import Key
+
+
+class HiddenPods:
+    def __init__(
+        self, client: Client, watched: Informer[Pod], owners: Callable[[str], Mapping[str, Key]]
+    ) -> None:
+        """`owners` gives the key of each AppWrapper and component in a namespace, by its UID."""
+        self._client, self._watched, self._owners = client, watched, owners
+        self._suspects: dict[Key, dict[str, str]] = {}
+        """For each AppWrapper, the names of the pods that may be hidden, by UID."""
+        self._unsearched: dict[str, asyncio.Lock] = {}
+
+    def may_have_missed(self, namespaces: Iterable[str]) -> None:
+        """Each of these is searched once, for pods that lost the label while no operator ran."""
+        self._unsearched = {namespace: asyncio.Lock() for namespace in namespaces}
+
+    def suspect(self, key: Key, pod: Pod) -> None:
+        """Note a pod that is no longer watched under `key`, unless its last state shows why."""
+        removed = pod.deleting and not pod.delete_grace
+        if keys.VERDICT_FINALIZER in pod.finalizers or not (pod.finished or removed):
+            self._suspects.setdefault(key, {})[pod.uid] = pod.name
+        else:
+            self.clear(key, pod.uid)
+
+    def clear(self, key: Key, uid: str) -> None:
+        suspects = self._suspects.get(key, {})
+        suspects.pop(uid, None)
+        if not suspects:
+            self._suspects.pop(key, None)
+
+    def forget(self, key: Key) -> None:
+        self._suspects.pop(key, None)
+
+    async def read(self, key: Key) -> list[Pod]:
+        """Those that exist, by live reads. Call it again soon if there are any."""
+        if lock := self._unsearched.get(namespace := key[0]):
+            async with lock:
+                if namespace in self._unsearched:
+                    await self._search(namespace)
+                    del self._unsearched[namespace]
+        found = []
+        for uid, name in list(self._suspects.get(key, {}).items()):
+            watched = self._watched.get(key[0], name)
+            in_sight = (
+                watched and watched.uid == uid and watched.labels[keys.WRAPPER_LABEL] == key[1]
+            )
+            pod = None if in_sight else await self._watched.peek(key[0], name)
+            if pod and pod.uid == uid:
+                found.append(pod)
+            else:
+                self.clear(key, uid)
+        return found
+
+    async def _search(self, namespace: str) -> None:
+        owners = self._owners(namespace)
+
+        def check(pod: Pod) -> None:
+            by_label = pod.labels.get(keys.COMPONENT_LABEL, "").partition(".")[0]
+            key = owners.get(by_label) or owners.get(pod.controller.uid if pod.controller else "")
+            if key and key[1] != pod.labels.get(keys.WRAPPER_LABEL):
+                self._suspects.setdefault(key, {})[pod.uid] = pod.name
+
+        # A pod whose label has another value is watched, but under another key.
+        for pod in self._watched:
+            check(pod)
+        lists = self._client.metadata_only()
+        async for page in lists.pages(PODS, namespace, labels=f"!{keys.WRAPPER_LABEL}"):
+            for manifest in page["items"]:
+                check(pod_of(manifest))

@@ -1,0 +1,115 @@
+"""AppWrappers and components as the caches hold them: a few fields, and a small one's JSON."""
+
+from dataclasses import dataclass
+
+import orjson
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
+from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.manifest import (
+    Live,
+    Manifest,
+    Ref,
+    controller_of,
+    dig,
+    is_true,
+    map_at,
+    maps_at,
+    ref_of,
+    text_at,
+)
+from kueue_appwrapper.k8s.nesting import cut_deep_parts
+from kueue_appwrapper.k8s.packed import pack, parsed_size
+from kueue_appwrapper.kube.workqueue import Key
+
+# This annotation repeats the whole spec.
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+def wrapper_json(manifest: Manifest) -> bytes:
+    """Changes `manifest` in place."""
+    manifest["metadata"].pop("managedFields", None)
+    map_at(manifest, "metadata", "annotations").pop(_LAST_APPLIED, "")
+    cut_deep_parts(manifest)
+    return orjson.dumps(manifest)
+
+
+@dataclass(frozen=True, slots=True)
+class StoredWrapper:
+    key: Key
+    name: str
+    uid: str
+    version: str
+    queue: str
+    phase: str
+    holds_quota: bool
+    stopping: bool
+    size: int
+    """The bytes of memory that it takes once it is parsed."""
+    packed: bytes
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "StoredWrapper":
+        metadata, text = manifest["metadata"], wrapper_json(manifest)
+        phase = text_at(manifest, "status", "phase")
+        return cls(
+            key=(metadata["namespace"], names.label_value(metadata["name"])),
+            name=metadata["name"],
+            uid=metadata["uid"],
+            version=metadata["resourceVersion"],
+            queue=text_at(metadata, "labels", keys.QUEUE_LABEL),
+            phase=phase,
+            holds_quota=is_true(manifest, QUOTA_RESERVED),
+            stopping=phase in (Phase.SUSPENDING, Phase.FAILED) or "deletionTimestamp" in metadata,
+            size=parsed_size(text),
+            packed=pack(manifest),
+        )
+
+
+def component_of(manifest: Manifest) -> Live:
+    """Changes `manifest` in place, to drop the large or secret parts that no decision reads."""
+    manifest["metadata"].pop("managedFields", None)
+    if manifest.get("kind") == "Secret":
+        manifest.pop("data", None)
+    pod_spec = map_at(manifest, "spec", "template", "spec")
+    if containers := maps_at(pod_spec, "containers"):
+        pod_spec["containers"] = [
+            {"name": each.get("name"), "resources": each.get("resources")} for each in containers
+        ]
+    return Live.of(manifest)
+
+
+@dataclass(frozen=True, slots=True)
+class StoredComponent:
+    key: Key
+    ref: Ref
+    controller: Ref | None
+    owner_uid: str
+    """The UID of the AppWrapper that it was created for."""
+    finalizers: tuple[str, ...]
+    deleting: bool
+    packed: bytes
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "StoredComponent":
+        metadata, owner = manifest["metadata"], controller_of(manifest)
+        # Prefer the owner's name, because a template may give our label another value.
+        by_owner = owner and owner.kind == keys.KIND and names.label_value(owner.name)
+        return cls(
+            key=(
+                metadata["namespace"],
+                by_owner or text_at(metadata, "labels", keys.WRAPPER_LABEL),
+            ),
+            ref=ref_of(manifest),
+            controller=owner,
+            owner_uid=text_at(metadata, "annotations", keys.OWNER_UID),
+            finalizers=tuple(metadata.get("finalizers") or ()),
+            deleting=bool(dig(metadata, "deletionTimestamp")),
+            packed=pack(component_of(manifest).manifest),
+        )
+
+    @property
+    def outline(self) -> Live:
+        """Enough to delete the object, or to remove a finalizer from it."""
+        return Live(self.ref, self.controller, self.finalizers, self.deleting, {})
