@@ -112,3 +112,28 @@ def wrapper(name="wrapper", *components, queue="user-queue", labels=None, **anno
         "metadata": metadata,
         "spec": {"components": entries},
     }
+
+
+STAGER_API = "sim.example.com/v1"
+
+
+def stager(name, size, stages, pods=None):
+    """A component of a custom kind, whose controller runs `size` pods in each of its stages."""
+    spec = {"size": size, "stages": stages, "worker": pods or template()}
+    manifest = resource(STAGER_API, "Stager", name, spec=spec)
+    return component(manifest, pod_set("template.spec.worker", size))
+
+
+def prebuilt_workload(name, appwrapper):
+    """A Workload with one PodSet for each Job, Pod, PodTemplate and Stager in the AppWrapper."""
+    pod_sets = []
+    for entry in appwrapper["spec"]["components"]:
+        manifest, declared = entry["template"], entry.get("podSets", [{}])[0].get("replicas")
+        spec = manifest.get("spec", {})
+        at_once = min(spec.get("parallelism", 1), spec.get("completions", 1_000))
+        shapes = {"Job": spec.get("template"), "Pod": {"spec": spec}, "Stager": spec.get("worker")}
+        if pods := shapes.get(manifest["kind"], manifest.get("template")):
+            count = declared or at_once
+            pod_sets.append({"name": f"set-{len(pod_sets)}", "count": count, "template": pods})
+    spec = {"queueName": "user-queue", "podSets": pod_sets}
+    return resource(K + "v1beta2", "Workload", name, spec=spec)

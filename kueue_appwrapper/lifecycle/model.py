@@ -11,7 +11,7 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in
 from kueue_appwrapper.api.policy import Policy
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.api.status import QUOTA_RESERVED, ComponentStatus, Status
+from kueue_appwrapper.api.status import QUOTA_RESERVED, RESOURCES_DEPLOYED, ComponentStatus, Status
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.manifest import Live, Ref, dig
@@ -246,6 +246,19 @@ def component_refs(wrapper: AppWrapper, plan: Plan) -> list[Ref]:
         elif stored.name:
             refs[index] = stored.ref
     return refs
+
+
+def may_exist(status: Status, index: int) -> bool:
+    """Whether we may have created the component, and have not removed it since."""
+    entries = status.component_status[: index + 1]
+    if (
+        len(entries) <= index
+        or entries[index].reason(RESOURCES_DEPLOYED) == reasons.COMPONENT_DELETED
+    ):
+        return False
+    # Components are created in order, up to the first that is refused.
+    refused = any(entry.reason(RESOURCES_DEPLOYED) == reasons.CREATION_ERRORED for entry in entries)
+    return bool(entries[index].uid or (entries[index].name and not refused))
 
 
 def is_component(wrapper: AppWrapper, ref: Ref, live: Live) -> bool:

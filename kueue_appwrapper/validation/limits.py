@@ -58,7 +58,10 @@ def check_limits(manifest: Manifest) -> Finding | None:
 
 def stored_bytes(value: object) -> int:
     """The API server's JSON spends six bytes on each character that is special in HTML."""
-    text = orjson.dumps(value)
+    try:
+        text = orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return 0  # It is nested too deeply, which is reported by itself.
     return len(text) + 5 * sum(map(text.count, (b"<", b">", b"&")))
 
 
@@ -66,12 +69,12 @@ def check_room_for_status(
     wrapper: AppWrapper, plan: Plan, templates: Mapping[str, Manifest]
 ) -> Finding | None:
     """The status repeats each declared pod set, and holds a copy of each referenced PodTemplate."""
-    spec = wrapper.model_dump(
-        exclude={"status": True, "spec": {"components": {"__all__": {"pod_set_infos"}}}},
-        exclude_none=True,
-    )
+    spec = [
+        (component.template, component.annotations, [p.dump() for p in component.pod_sets or ()])
+        for component in wrapper.spec.components
+    ]
     pod_sets = [pod_set.reported.dump() for pod_set in plan.pod_sets() if pod_set.reported]
-    size = stored_bytes([spec, pod_sets, dict(templates)])
+    size = stored_bytes([wrapper.metadata.dump(), spec, pod_sets, dict(templates)])
     size += _STATUS_BYTES_PER_COMPONENT * len(plan.components)
     return _check_stored_bytes(size, "its status and the PodTemplates that it refers to")
 

@@ -54,8 +54,7 @@ def review(
         *check_composition(wrapper, plan),
         *way_in(kueue.mode).check(wrapper, plan, kueue),
     )
-    cut = any(was_cut(component.template) for component in wrapper.spec.components)
-    too_large = None if cut else check_room_for_status(wrapper, plan, pod_templates or {})
+    too_large = check_room_for_status(wrapper, plan, pod_templates or {})
     return Review(plan, gang, (*filter(None, [too_large]), *_capped(findings)))
 
 

@@ -12,6 +12,7 @@ from tests.builders import WRAPPER_LABEL, A, K
 from tests.e2e.harness import condition
 
 ENDED = ("Succeeded", "Failed")
+PREBUILT = "prebuilt-"
 _SIGNALS = (137, 143)
 # An informer backs off for up to a minute, and the API server takes time to start.
 _UNSETTLED_SECONDS = 90
@@ -29,6 +30,10 @@ def phase(obj):
 
 def deleting(obj):
     return "deletionTimestamp" in obj["metadata"]
+
+
+def name_of(obj):
+    return obj["metadata"].get("name")
 
 
 def controller(obj):
@@ -70,10 +75,17 @@ def _completions(component):
             return component["podSets"][0]["replicas"]
         case "Job":
             return manifest["spec"].get("completions", 1)
+        case "Stager":
+            return manifest["spec"]["size"] * manifest["spec"]["stages"]
         case "JobSet":
             stages = manifest["spec"]["replicatedJobs"]
             return sum(s["replicas"] * s["template"]["spec"]["completions"] for s in stages)
     return 0
+
+
+def _size(manifest):
+    spec = manifest.get("spec", {})
+    return spec.get("replicas", spec.get("parallelism", 1))
 
 
 @dataclass
@@ -86,6 +98,8 @@ class _Attempt:
     """Something happened that may cost a retry."""
     doomed: bool = False
     """Something happened that may fail the AppWrapper even though it has retries left."""
+    resized: set = field(default_factory=set)
+    """The names of the components that someone has made larger than their charge."""
     disowned: bool = False
     """The Workload was deleted in builtin mode, where Kueue releases its quota at once."""
 
@@ -111,6 +125,11 @@ class _Life:
 
     def setting(self, name, default):
         return self.wrapper["metadata"].get("annotations", {}).get(A + name, default)
+
+    def is_oversized(self, obj):
+        templates = (component["template"] for component in self.wrapper["spec"]["components"])
+        same = (t for t in templates if (t["kind"], name_of(t)) == (obj["kind"], name_of(obj)))
+        return any(_size(obj) > _size(template) for template in same) and not deleting(obj)
 
     def live_pods(self):
         return [o for o in self.objects.values() if o["kind"] == "Pod" and phase(o) not in ENDED]
@@ -177,6 +196,12 @@ class Checker:
             else:
                 self._check_idle_quota(life)
                 self._check_explanation(life)
+                self._check_ceiling(life)
+
+    def note_refused_create(self, manifest):
+        """The operator may not create this object, so its AppWrapper may rightly fail."""
+        if life := self._by_name.get(manifest["metadata"].get("labels", {}).get(WRAPPER_LABEL)):
+            life.attempt.harmed = life.attempt.doomed = True
 
     def _require(self, ok, rule, life, what):
         if not ok and (line := f"{rule}: {life.name}: {what}") not in self.violations:
@@ -216,6 +241,8 @@ class Checker:
     def _workload(self, change, new):
         uid = new["metadata"]["uid"]
         life = self._lives.get(new["metadata"].get("labels", {}).get(K + "job-uid"))
+        if life is None and name_of(new).startswith(PREBUILT):
+            return None
         if life is None:
             self.violations.append(f"one Workload: {new['metadata']['name']} is no wrapper's")
             return None
@@ -243,6 +270,10 @@ class Checker:
             self._added(life, new)
         if change != "DELETED":
             life.objects[uid] = new
+        if life.is_oversized(new):
+            life.attempt.resized.add(name_of(new))
+            life.attempt.harmed = True
+            self.witnessed["resize"] += not life.is_oversized(old)
         if not deleting(old) and (deleting(new) or change == "DELETED"):
             self._removal_began(life, new)
         if new["kind"] == "Pod" and phase(new) in ENDED and phase(old) not in ENDED:
@@ -255,6 +286,8 @@ class Checker:
             # Kubernetes' controllers do this after a lost answer, or from a cache that lags.
             life.uncharged.add(metadata["uid"])
             self.witnessed["surplus pod"] += 1
+        elif new["kind"] == "Pod" and owner.get("name", "").startswith(tuple(attempt.resized)):
+            life.uncharged.add(metadata["uid"])
         elif owner.get("kind") != "AppWrapper":
             # A controller replaces a terminating pod at once, and Kueue charges nobody for both.
             for pod in life.live_pods() if new["kind"] == "Pod" else ():
@@ -324,6 +357,12 @@ class Checker:
         has_a_use = life.live_pods() or ailing or paused
         holding = any(map(reserved, life.workloads.values()))
         self._require(has_a_use or not holding, "idle quota", life, f"it is {phase(wrapper)}")
+
+    def _check_ceiling(self, life):
+        for obj in life.objects.values():
+            ended = holds(obj, "Complete") or holds(obj, "Failed")
+            what = f"{obj['kind']} {name_of(obj)} stays larger than its charge"
+            self._require(ended or not life.is_oversized(obj), "ceiling", life, what)
 
     def _check_explanation(self, life):
         explains = {"Suspended": "QuotaReserved", "Failed": "Unhealthy", "Resetting": "Unhealthy"}

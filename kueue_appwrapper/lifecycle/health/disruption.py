@@ -12,7 +12,7 @@ from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.lifecycle.health.readiness import expected_pods
 from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
-from kueue_appwrapper.lifecycle.transitions import with_attempt
+from kueue_appwrapper.lifecycle.transitions import blame, with_attempt
 
 # When one pod of a distributed job is disrupted, the others fail with their own errors soon after.
 _FOLLOW_ON_FAILURE_SECONDS = 60.0
@@ -32,6 +32,8 @@ def record_disruption(parts: Sequence[Part], status: Status) -> Status:
         if not _is_excused(pod, status) and len(status.pressure_evictions) < FREE_EVICTIONS:
             entry = PressureEviction(uid=pod.uid, time=format_time(_disrupted_at(pod)))
             status = status.but(pressure_evictions=[*status.pressure_evictions, entry])
+        elif not _is_excused(pod, status):
+            status = blame(status, pod.failure)
     pods = [pod for pod in pods if not pod.pressure or _is_excused(pod, status)]
     # A pod that its node restarted keeps running, but the job's other pods may fail meanwhile.
     pods += [

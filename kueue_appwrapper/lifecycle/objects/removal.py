@@ -102,7 +102,9 @@ def remove(
     message = _explanation(seen, remover) if now >= explain_at else ""
     status = status.set(DELETING_RESOURCES, True, reasons.DELETION_INITIATED, message, now)
     wake_at = earliest(*(time for time in (explain_at, *remover.deadlines) if time > now))
-    return Removal(reporting_progress(seen, Decision(status, remover.writes, wake_at)), done=False)
+    decision = Decision(status, remover.writes, wake_at)
+    # Only this reconcile knows of a failed write, so it cannot leave the status to a later one.
+    return Removal(decision if seen.failed_writes else reporting_progress(seen, decision), False)
 
 
 class _Remover:

@@ -17,6 +17,7 @@ from kueue_appwrapper.operator.webhooks.creation import CreationChecks, check_qu
 from kueue_appwrapper.operator.webhooks.server import Webhook
 from kueue_appwrapper.validation.defaults import Surroundings, defaults, queue_of
 from kueue_appwrapper.validation.exchange import Answer, Request
+from kueue_appwrapper.validation.limits import MAX_BYTES, check_limits, stored_bytes
 from kueue_appwrapper.validation.update import check_update
 from kueue_appwrapper.workload.kueue import KueueSettings
 
@@ -44,6 +45,9 @@ class WrapperWebhooks:
     async def _default(self, request: Request) -> Answer:
         if request.operation != "CREATE":
             return Answer()
+        if stored_bytes(request.new) > 2 * MAX_BYTES and (refusal := check_limits(request.new)):
+            # Kueue's webhook comes before our validation, and fails on a request of this size.
+            return Answer([refusal])
         has_queue = bool(queue_of(request.new) or self._config.default_queue_name)
         around = await self._surroundings(request.namespace, find_queue=not has_queue)
         return defaults(request.new, request.user, self._config, self._kueue(), around)

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import orjson
 
-from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, Phase
+from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.manifest import Live, Ref, text_at
 from kueue_appwrapper.k8s.nodes import Node
@@ -30,7 +30,13 @@ from kueue_appwrapper.lifecycle.attribution import (
     watched_pod,
     whose_pod,
 )
-from kueue_appwrapper.lifecycle.model import Deployed, Observed, component_refs, is_component
+from kueue_appwrapper.lifecycle.model import (
+    Deployed,
+    Observed,
+    component_refs,
+    is_component,
+    may_exist,
+)
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.lookups import LookupReader
 from kueue_appwrapper.operator.wrappers.stored import component_of
@@ -113,11 +119,11 @@ class DeployedReader:
         except ApiError as error:
             if error.transient and not seen.fault:
                 raise
-            stored = seen.status.component_status[index : index + 1]
-            removed = stored and stored[0].reason(RESOURCES_DEPLOYED) == reasons.COMPONENT_DELETED
-            # We cannot have created an object that we may not read, or whose name is invalid.
-            may_exist = (ref.uid or error.transient) and not removed
-            return Deployed(unreadable=error.message if may_exist else "")
+            # We cannot have created an object whose name is invalid.
+            valid = ref.uid or error.transient or error.forbidden
+            return Deployed(
+                unreadable=error.message if valid and may_exist(seen.status, index) else ""
+            )
 
     async def _pod_group(self, seen: Observed, live: bool) -> Live | None:
         try:

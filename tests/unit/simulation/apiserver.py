@@ -64,6 +64,8 @@ class ApiServer:
             raise ApiError(422, str(problem), "Invalid") from None
         if new["metadata"]["resourceVersion"] != old["metadata"]["resourceVersion"]:
             raise ApiError(409, "the object has been modified", "Conflict")
+        if new["metadata"]["uid"] != old["metadata"]["uid"]:
+            raise ApiError(409, "the UID in the precondition does not match", "Conflict")
         added = set(finalizers(new)) - set(finalizers(old))
         if added and "deletionTimestamp" in old["metadata"]:
             raise ApiError(422, "no new finalizers can be added", "Invalid")

@@ -1,4 +1,4 @@
-"""Simulated Kueue, Job controller, garbage collector, scheduler and kubelet.
+"""Simulated Kueue, Job and Stager controllers, garbage collector, scheduler and kubelet.
 
 Each yields the single writes that it could make now, so that any can be delayed or interleaved.
 """
@@ -13,10 +13,12 @@ from tests.faults.checker import (
     controller,
     deleting,
     holds,
+    name_of,
     phase,
     reclaimed,
     reserved,
 )
+from tests.faults.stager import missing_pods
 from tests.unit.simulation.apiserver import FOREGROUND, ORPHAN, finalizers
 
 FLAVOR = "flavor"
@@ -41,19 +43,35 @@ def kueue(server):
         elif reserved(workload):
             if not active and not holds(workload, "Evicted"):
                 yield partial(server.set_conditions, workload, ("Evicted", True, "Deactivated"))
+            elif not (holds(workload, "Evicted") or holds(workload, "Admitted")):
+                yield partial(_pass_the_check, server, workload)
         elif active and not holds(workload, "Finished") and sum(counts.values()) <= free:
             yield partial(_admit, server, workload, counts)
 
 
 def _admit(server, workload, counts):
     assignments = [{"name": n, "count": c, "flavors": {"cpu": FLAVOR}} for n, c in counts.items()]
+    checks = [{"name": name_of(c), "state": "Pending"} for c in server.all("AdmissionCheck")]
     server.set_conditions(
         workload,
         ("QuotaReserved", True, "QuotaReserved"),
-        ("Admitted", True, "Admitted"),
+        ("Admitted", not checks, "Admitted"),
         ("Evicted", False, "QuotaReserved"),
         admission={"clusterQueue": "queue", "podSetAssignments": assignments},
+        admissionChecks=checks,
     )
+
+
+def _pass_the_check(server, workload):
+    checks = [check | {"state": "Ready"} for check in workload["status"]["admissionChecks"]]
+    server.set_conditions(workload, ("Admitted", True, "Admitted"), admissionChecks=checks)
+
+
+def stager_controller(server):
+    for stager in server.all("Stager"):
+        for pod in missing_pods(stager, server.all("Pod")):
+            if not server.find("Pod", name_of(pod)):
+                yield partial(server.create, pod)
 
 
 def job_controller(server):
@@ -92,10 +110,18 @@ def _sync_job(server, job, pods):
             yield from (partial(server.delete, pod) for pod in active)
         else:
             yield partial(server.set_conditions, job, ("Failed", True, "BackoffLimit"))
+    elif len(active) > spec["parallelism"]:
+        yield partial(_scale_down, server, active[-1])
     elif len(active) < min(spec["parallelism"], spec["completions"] - status["succeeded"]):
         yield partial(server.create, _pod_of(job))
     elif not unfinished:
         yield partial(server.set_conditions, job, ("Complete", True, "CompletionsReached"))
+
+
+def _scale_down(server, pod):
+    """A pod that the Job no longer wants does not count as failed."""
+    server.drop_finalizer(pod, _TRACKING)
+    server.delete(pod)
 
 
 def _pod_of(job):
@@ -110,16 +136,18 @@ def _pod_of(job):
 
 def garbage_collector(server):
     objects = {obj["metadata"]["uid"]: obj for obj in server.all()}
-    owners = {uid: controller(obj).get("uid") for uid, obj in objects.items()}
-    with_dependents = set(owners.values())
+    references = {uid: obj["metadata"].get("ownerReferences") or [] for uid, obj in objects.items()}
+    with_dependents = {each["uid"] for listed in references.values() for each in listed}
     for uid, obj in objects.items():
-        owner = objects.get(owners[uid])
-        if owner and ORPHAN in finalizers(owner):
-            yield partial(server.change, obj, metadata={"ownerReferences": None})
-        elif owners[uid] and not deleting(obj) and not owner:
-            yield partial(server.delete, obj)
-        elif owner and not deleting(obj) and FOREGROUND in finalizers(owner):
-            style = "Foreground" if uid in with_dependents else "Background"
+        owners = [objects.get(each["uid"]) for each in references[uid]]
+        leaving = [finalizers(owner) if owner else [FOREGROUND] for owner in owners]
+        solid = [r for r, f in zip(references[uid], leaving, strict=True) if FOREGROUND not in f]
+        kept = [r for r, f in zip(references[uid], leaving, strict=True) if ORPHAN not in f]
+        if kept != references[uid] or (solid and solid != references[uid]):
+            remaining = solid if kept == references[uid] else kept
+            yield partial(server.change, obj, metadata={"ownerReferences": remaining or None})
+        elif owners and not solid and not deleting(obj):
+            style = "Foreground" if any(owners) and uid in with_dependents else "Background"
             yield partial(server.delete, obj, style)
         for finalizer in (FOREGROUND, ORPHAN) if uid not in with_dependents else ():
             if finalizer in finalizers(obj):
@@ -173,4 +201,4 @@ def end_pod(server, pod, code):
     server.change(pod, status=status)
 
 
-CONTROLLERS = (kueue, job_controller, garbage_collector, scheduler, kubelet)
+CONTROLLERS = (kueue, job_controller, stager_controller, garbage_collector, scheduler, kubelet)

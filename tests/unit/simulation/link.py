@@ -9,6 +9,7 @@ from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError
 from kueue_appwrapper.kube.resources import Resource
+from tests.builders import STAGER_API
 
 CHANGING = (
     resources.APPWRAPPERS,
@@ -17,6 +18,7 @@ CHANGING = (
     resources.POD_TEMPLATES,
     Resource("batch/v1", "Job", "jobs"),
     Resource("v1", "Service", "services"),
+    Resource(STAGER_API, "Stager", "stagers"),
     Resource("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups"),
 )
 _BY_PLURAL = {r.plural: r for r in (*vars(resources).values(), *CHANGING) if type(r) is Resource}
@@ -32,7 +34,7 @@ class _Watch:
 
 
 class Link(Client):
-    def __init__(self, server):
+    def __init__(self, server, on_refused_create=lambda manifest: None):
         self.writes = 0
         self.lagging = frozenset()
         """The kinds whose watches deliver nothing for now."""
@@ -40,7 +42,9 @@ class Link(Client):
         """The fault for each of the next requests: one of FAULTS, or None."""
         self.refusal = None
         """The ApiError that every create gets for now."""
-        self._server = server
+        self.forbidden = frozenset()
+        """The (method, kind) of each request that gets a 403 for now."""
+        self._server, self._on_refused_create = server, on_refused_create
         self._requests, self._watches = [], []
 
     def moves(self):
@@ -65,6 +69,7 @@ class Link(Client):
         return next((r for r in CHANGING if r[:2] == (api_version, kind)), None)
 
     async def watch(self, resource, namespace="", *, version, seconds, labels="", fields=""):
+        self._authorize("GET", resource.kind)
         log = self._server.log(resource.kind)
         seen = sum(int(obj["metadata"]["resourceVersion"]) <= int(version) for _, obj in log)
         self._watches.append(watch := _Watch(resource.kind, seen))
@@ -74,8 +79,8 @@ class Link(Client):
                 await watch.turn
                 change, obj = log[watch.position]
                 watch.position += 1
-                if _selected(obj, labels):
-                    yield change, clone(obj)
+                if event := _as_selected(change, obj, log[: watch.position - 1], labels):
+                    yield event
         finally:
             self._watches.remove(watch)
 
@@ -90,6 +95,7 @@ class Link(Client):
         fault = self.faults.pop(0) if self.faults else None
         if fault == REFUSED:
             raise ApiError(500, "simulated refusal")
+        self._authorize(method, resource.kind, body)
         if self.refusal and method == "POST":
             raise self.refusal
         self.writes += method != "GET"
@@ -103,6 +109,12 @@ class Link(Client):
         if fault == SENT_TWICE:
             return await self.request(method, url, body, query=query)
         return answer
+
+    def _authorize(self, method, kind, body=None):
+        if (method, kind) in self.forbidden:
+            if method == "POST":
+                self._on_refused_create(body)
+            raise ApiError(403, f"simulated refusal of {method} {kind}", "Forbidden")
 
     async def _turn(self):
         self._requests.append(turn := asyncio.get_running_loop().create_future())
@@ -129,6 +141,17 @@ def _parse(url):
     if parts[0] == "namespaces" and len(parts) > 2:
         parts = parts[2:]
     return _BY_PLURAL[parts[0]], parts[1] if len(parts) > 1 else ""
+
+
+def _as_selected(change, obj, earlier, selector):
+    """An object that stops matching is reported as deleted, in the last state that matched."""
+    if _selected(obj, selector):
+        return change, clone(obj)
+    uid, version = obj["metadata"]["uid"], obj["metadata"]["resourceVersion"]
+    old = next((old for _, old in reversed(earlier) if old["metadata"]["uid"] == uid), None)
+    if old and _selected(old, selector):
+        return "DELETED", clone(old | {"metadata": old["metadata"] | {"resourceVersion": version}})
+    return None
 
 
 def _selected(obj, selector):

@@ -7,8 +7,17 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from kueue_appwrapper.api.keys import VERDICT_FINALIZER
 from tests import builders as build
-from tests.builders import A
-from tests.faults.checker import ENDED, controller, deleting, holds, phase, reserved
+from tests.builders import WRAPPER_LABEL, A, K
+from tests.faults.checker import (
+    ENDED,
+    PREBUILT,
+    controller,
+    deleting,
+    holds,
+    name_of,
+    phase,
+    reserved,
+)
 from tests.unit.simulation.apiserver import finalizers
 from tests.unit.simulation.controllers import (
     CONTROLLERS,
@@ -24,6 +33,9 @@ from tests.unit.simulation.world import World
 TERMINAL_CODE = 42
 _NAMES = ("a", "b", "c")
 _MAX_ROUNDS = 60
+_PREBUILT_LABEL = K + "prebuilt-workload-name"
+_METHODS = ("GET", "POST", "PATCH", "DELETE")
+LABEL_EDITS = ({WRAPPER_LABEL: None}, {WRAPPER_LABEL: "b"}, {A + "pod-index": None})
 
 picks = st.integers(0, 11)
 moves = st.sampled_from((0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 144, 400))
@@ -34,7 +46,9 @@ propagations = st.sampled_from(("Background", "Foreground", "Orphan"))
 def components(draw, name):
     # Two shapes only, so that components often share a PodSet.
     pods, size = build.template(cpu=draw(st.sampled_from("112"))), draw(st.integers(1, 3))
-    match draw(st.sampled_from(("job", "indexed", "pod"))):
+    match draw(st.sampled_from(("job", "job", "indexed", "pod", "staged"))):
+        case "staged":
+            return build.stager(name, size, draw(st.integers(1, 2)), pods)
         case "pod":
             return build.pod(name, pods)
         case "indexed":
@@ -61,7 +75,9 @@ def wrappers(draw, name):
         "successTTLDuration": st.just("1m"),
     }
     settings = draw(st.fixed_dictionaries({"retryLimit": st.integers(0, 2)}, optional=optional))
-    return build.wrapper(name, *parts, terminalExitCodes=TERMINAL_CODE, **settings)
+    settings |= {"terminalExitCodes": TERMINAL_CODE, "failureGracePeriodDuration": "10s"}
+    labels = {_PREBUILT_LABEL: PREBUILT + name} if draw(st.integers(0, 5)) == 5 else {}
+    return build.wrapper(name, *parts, labels=labels, **settings)
 
 
 class Histories(RuleBasedStateMachine):
@@ -76,12 +92,14 @@ class Histories(RuleBasedStateMachine):
         self.last_code = last_code % 2
         self.server = self.world.server
         self.server.create(wrapper)
+        self._provide_prebuilt_workloads()
         self._go(then * 3)
 
     @rule(wrapper=st.sampled_from(_NAMES).flatmap(wrappers), then=moves)
     def submit(self, wrapper, then):
         if not self.server.find("AppWrapper", wrapper["metadata"]["name"]):
             self.server.create(wrapper)
+        self._provide_prebuilt_workloads()
         self._go(then)
 
     @precondition(lambda self: self._running_pods())
@@ -151,13 +169,58 @@ class Histories(RuleBasedStateMachine):
         self._go(then)
 
     @rule(
-        kind=st.sampled_from(("Workload", "Pod", "PodGroup", "Job", "PodTemplate")),
+        kind=st.sampled_from(("Workload", "Pod", "PodGroup", "Job", "PodTemplate", "Stager")),
         pick=picks,
         then=moves,
     )
     def delete_by_hand(self, kind, pick, then):
         for obj in _one(self._deletable(self.server.all(kind)), pick):
             self.server.delete(obj)
+        self._go(then)
+
+    @precondition(lambda self: self.server.all("Job", "Stager"))
+    @rule(pick=picks, then=moves)
+    def orphan_pods(self, pick, then):
+        for obj in _one(self._deletable(self.server.all("Job", "Stager")), pick):
+            self.server.delete(obj, "Orphan")
+        self._go(then)
+
+    @precondition(lambda self: self._running_pods())
+    @rule(pick=picks, labels=st.sampled_from(LABEL_EDITS), then=moves)
+    def edit_labels(self, pick, labels, then):
+        for pod in _one(self._running_pods(), pick):
+            self.server.change(pod, metadata={"labels": labels})
+        self._go(then)
+
+    @precondition(lambda self: self.server.all("Job"))
+    @rule(pick=picks, then=moves)
+    def resize(self, pick, then):
+        jobs = [
+            j for j in self.server.all("Job") if j["spec"]["completions"] > j["spec"]["parallelism"]
+        ]
+        for job in _one(self._deletable(jobs), pick):
+            self.server.change(job, spec={"parallelism": job["spec"]["completions"]})
+        self._go(then)
+
+    @rule(
+        kind=st.sampled_from(("Service", "Job", "Stager")),
+        methods=st.sampled_from((("DELETE",), _METHODS)),
+        then=moves,
+    )
+    def lose_rights(self, kind, methods, then):
+        self.world.link.forbidden = frozenset((method, kind) for method in methods)
+        self._go(then)
+
+    @rule(mismatch=st.booleans(), then=moves)
+    def reconfigure_kueue(self, mismatch, then):
+        self.world.set_mode_mismatch(mismatch)
+        self._go(then)
+
+    @precondition(lambda self: not self.server.all("AdmissionCheck"))
+    @rule(then=moves)
+    def add_admission_check(self, then):
+        metadata = {"name": "check", "namespace": ""}
+        self.server.create({"kind": "AdmissionCheck", "metadata": metadata, "spec": {}})
         self._go(then)
 
     @rule(kinds=st.frozensets(st.sampled_from([r.kind for r in CHANGING]), max_size=3), then=moves)
@@ -216,6 +279,7 @@ class Histories(RuleBasedStateMachine):
             self._rest()
             if all(phase(wrapper) in ENDED for wrapper in self.server.all("AppWrapper")):
                 return
+            self._provide_prebuilt_workloads()
             for workload in self.server.all("Workload"):
                 self.server.change(workload, spec={"active": True})
             for pod in self._running_pods():
@@ -229,6 +293,7 @@ class Histories(RuleBasedStateMachine):
             self.server.delete(wrapper)
         self._go(100)
         self.world.heal()
+        self._provide_prebuilt_workloads()
         self._rest()
         assert not self.server.all(*(resource.kind for resource in CHANGING))
         kept = traces(self.world.controller, self.server)
@@ -243,6 +308,26 @@ class Histories(RuleBasedStateMachine):
         self.world.maybe_misbehave()
         self.world.run(steps)
         self.world.check()
+
+    def _provide_prebuilt_workloads(self):
+        """Create each that an AppWrapper waits for, and delete each that none will adopt."""
+        wanted = {
+            wrapper["metadata"]["labels"].get(_PREBUILT_LABEL): wrapper
+            for wrapper in self.server.all("AppWrapper")
+            if phase(wrapper) not in ENDED and not deleting(wrapper)
+        }
+        for workload in self.server.all("Workload"):
+            made_for = workload["metadata"].get("annotations", {}).get("made-for")
+            unused = made_for and not (finalizers(workload) or "labels" in workload["metadata"])
+            if unused and made_for != wanted.get(name_of(workload), {}).get("metadata", {}).get(
+                "uid"
+            ):
+                self.server.delete(workload)
+        for name, wrapper in wanted.items():
+            if name and not self.server.find("Workload", name):
+                workload = build.prebuilt_workload(name, wrapper)
+                workload["metadata"]["annotations"] = {"made-for": wrapper["metadata"]["uid"]}
+                self.server.create(workload)
 
     def _hold(self, wrapper, held):
         annotations = {A + "hold": "true" if held else None}

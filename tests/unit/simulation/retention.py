@@ -1,6 +1,7 @@
 """What the operator still keeps in memory, found by walking its objects."""
 
 from collections import deque
+from collections.abc import Mapping
 
 from tests.unit.simulation.apiserver import NAMESPACE
 from tests.unit.simulation.link import CHANGING
@@ -19,7 +20,7 @@ def _walk(value, path, seen):
     if id(value) in seen:
         return
     seen.add(id(value))
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         parts = [("[]", part) for part in (*value, *value.values())]
     elif isinstance(value, list | tuple | set | frozenset | deque):
         parts = [("[]", part) for part in value]

@@ -26,7 +26,8 @@ class World:
     def __init__(self, seed=0, crashes_after_each_write=False):
         self.checker, self.loop = Checker(), Loop()
         self.server = ApiServer(self.loop.wall_time, self.checker.see)
-        self.link = Link(self.server)
+        self.link = Link(self.server, self.checker.note_refused_create)
+        self._kueue = KueueSettings()
         self.stalled = frozenset()
         """The cluster's controllers that do nothing until time passes."""
         self.crashes_after_each_write = crashes_after_each_write
@@ -53,7 +54,7 @@ class World:
         if self._operator is None:
             everything = frozenset(OPERATOR_CONTROLLERS)
             self.controller = controller.WrapperController(
-                self.link, _CONFIG, KueueSettings, everything
+                self.link, _CONFIG, lambda: self._kueue, everything
             )
             self._operator = self.loop.create_task(self.controller.run())
             self.loop.run_until_idle()
@@ -64,6 +65,12 @@ class World:
             self.loop.run_until_idle()
             assert self._operator.cancelled(), self._operator.exception()
             self._operator = None
+
+    def set_mode_mismatch(self, mismatch):
+        self._kueue = KueueSettings(mismatch="simulated mismatch" if mismatch else "")
+        if self._operator:
+            self.loop.call_soon(self.controller.kueue_changed)
+            self.loop.run_until_idle()
 
     def maybe_misbehave(self):
         """Add random faults, because Hypothesis may leave the fault rules out of a history."""
@@ -90,7 +97,9 @@ class World:
 
     def heal(self):
         """End every fault but the crashes after each write, and let the operator catch up."""
-        self.link.lagging, self.link.faults = frozenset(), []
+        self.link.lagging, self.link.faults, self.link.forbidden = frozenset(), [], frozenset()
+        if self._kueue.mismatch:
+            self.set_mode_mismatch(False)
         self.start_operator()
         # Long enough for the longest back-off and the longest status write delay.
         self.wait(35)
