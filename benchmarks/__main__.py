@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import backlog, flood, latency, throughput, wide
+from benchmarks import backlog, flood, latency, tenants, throughput, wide
 
 SCENARIOS = {
     "latency": latency.run,
@@ -11,6 +11,8 @@ SCENARIOS = {
     "flood": flood.run,
     "wide": wide.run,
     "backlog": backlog.run,
+    "memory": tenants.memory,
+    "hang": tenants.hang,
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

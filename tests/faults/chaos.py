@@ -10,19 +10,23 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from kueue_appwrapper.kube.errors import UNREACHABLE
 from kueue_appwrapper.sandbox import kueue
-from tests.builders import A, K
+from tests.builders import WRAPPER_LABEL, A, K
 from tests.e2e.harness import ApiError, Tenant, wait_for
+from tests.e2e.harness.endpoints import scrape
 from tests.faults import mix, proxy
-from tests.faults.checker import ENDED, holds, phase
+from tests.faults.bystanders import Bystanders, require_admission_check
+from tests.faults.checker import ENDED, holds, name_of, phase
 from tests.faults.witness import Witness
 
 KILLS = ("operator killed", "Kueue restarted", "API server restarted")
-FAULTS = (*KILLS, *proxy.REQUEST_FAULTS, proxy.SILENCE, proxy.EXPIRY, proxy.ROTATION)
+MISMATCH = "mode mismatch"
+FAULTS = (*KILLS, MISMATCH, *proxy.REQUEST_FAULTS, proxy.SILENCE, proxy.EXPIRY, proxy.ROTATION)
 
 # With no progress for this long, a run is stuck. Controllers back off far after an outage.
 _STUCK_AFTER = 300
@@ -30,11 +34,13 @@ _WATCHED = ("appwrappers", "workloads", "pods")
 
 
 class Chaos:
-    def __init__(self, sandbox, endpoint, seed, *, quota, in_flight, elect=False):
+    def __init__(self, sandbox, endpoint, seed, *, quota, in_flight, mode="external", replicas=1):
         """At most `in_flight` AppWrappers exist at once, on a quota of `quota` pods."""
         self.tenant = Tenant(sandbox.client)
         self.tenant.set_quota(cpu=quota)
+        require_admission_check(self.tenant)
         self.witness = Witness(endpoint, self.tenant.name)
+        self._bystanders = Bystanders(self.witness)
         self.proxy = proxy.Proxy(sandbox, seed)
         self.struck, self.meddled = Counter(), Counter()
         self.wrong_verdicts, self.server_kills = [], []
@@ -47,18 +53,27 @@ class Chaos:
         self._given_up = threading.Event()
         # Dozens of users who all retry at once keep a small machine's webhooks timing out.
         self._requests = threading.Semaphore(4)
-        self._elect = elect
-        flags = ["--leader-elect"] if elect else []
-        sandbox.start_operator(*flags, kubeconfig=self.proxy.kubeconfig)
+        self._mode = mode
+        flags = ["--leader-elect"] if replicas > 1 else []
+        self.operators = [
+            sandbox.start_operator(*flags, name=name, kubeconfig=self.proxy.kubeconfig)
+            for name in ("operator", "second")[:replicas]
+        ]
 
     def close(self):
-        self._sandbox.operator.kill()
+        for operator in self.operators:
+            operator.kill()
+        self._bystanders.close()
         self.witness.close()
         self.proxy.close()
 
     def run(self, wrappers, faults):
         """Each AppWrapper is deleted once it has its verdict, so that nothing should be left."""
-        entries = [mix.entry(f"w{n}", self._rng, self._priorities) for n in range(wrappers)]
+        # Kueue's own integration has its own rules for what matches a prebuilt Workload.
+        prebuilt = self._mode == "external"
+        entries = [
+            mix.entry(f"w{n}", self._rng, self._priorities, prebuilt) for n in range(wrappers)
+        ]
         with ThreadPoolExecutor(self._in_flight) as users:
             self._lives = [users.submit(self._live, entry) for entry in entries]
             try:
@@ -76,7 +91,10 @@ class Chaos:
     def _strike(self, fault):
         sandbox = self._sandbox
         if fault == KILLS[0]:
-            sandbox.operator.restart(signal.SIGKILL)
+            for operator in self._leaders():
+                operator.restart(signal.SIGKILL)
+        elif fault == MISMATCH:
+            self._mismatch()
         elif fault == KILLS[1]:
             sandbox.process("kueue").restart(signal.SIGKILL)
             kueue.wait_ready(sandbox)
@@ -98,18 +116,49 @@ class Chaos:
             self._await(has_struck, f"a {fault}")
         self.struck[fault] += 1
 
+    def _leaders(self):
+        """With two replicas, only the one that leads is killed, so that the other takes over."""
+        if len(self.operators) == 1:
+            return self.operators
+        return wait_for(
+            lambda: [o for o in self._revived() if self._gauge(o, "leader")], "a leader"
+        )
+
+    def _mismatch(self):
+        """Change Kueue's ConfigMap, but do not restart Kueue, until the operator has noticed."""
+
+        def noticed():
+            return any(self._gauge(each, "kueue_mode_mismatch") for each in self._revived())
+
+        kueue.configure(self._sandbox, "builtin" if self._mode == "external" else "external")
+        self._await(noticed, "the mismatch to be noticed")
+        kueue.configure(self._sandbox, self._mode)
+
+    def _gauge(self, operator, name):
+        with suppress(OSError):
+            return f"\nappwrapper_{name} 1.0" in scrape(self._sandbox, operator.name)
+        return False
+
+    def _revived(self):
+        """A leader that cannot renew its Lease exits, and a kubelet would start another."""
+        for operator in self.operators if len(self.operators) > 1 else ():
+            if not operator.pid:
+                operator.restart()
+        return self.operators
+
     def _live(self, entry):
         name, client = entry.manifest["metadata"]["name"], self.witness.client
         with self._lock:
             self._started += 1
-        self._insist(lambda: client.create(entry.manifest))
+        for manifest in filter(None, (entry.manifest, entry.workload)):
+            self._insist(partial(client.create, manifest))
         if entry.meddling:
             self._until(name, lambda wrapper: phase(wrapper) not in ("", "Suspended"))
             self._meddle(name, entry.meddling)
         if entry.meddling not in mix.DELETIONS:
             wrapper = self._until(name, lambda wrapper: phase(wrapper) in ENDED)
             verdict = phase(wrapper), wrapper["status"].get("resettingCount", 0)
-            if verdict != entry.verdict:
+            if verdict != entry.verdict and entry.meddling != "orphan pods":
                 self.wrong_verdicts.append(f"{name} is {verdict}, not {entry.verdict}: {wrapper}")
             self._until(name, lambda wrapper: not holds(wrapper, "QuotaReserved"))
             self._insist(lambda: client.delete("appwrappers", name))
@@ -131,6 +180,8 @@ class Chaos:
 
         if how in mix.DELETIONS:
             self._insist(lambda: client.delete("appwrappers", name, propagation=how))
+        elif how in ("unlabel", "resize", "orphan pods"):
+            self._tamper(name, how)
         elif how == "hold":
             patch("appwrappers", name, {"metadata": {"annotations": {A + "hold": "true"}}})
             until_stopped()
@@ -146,6 +197,22 @@ class Chaos:
                 self._insist(lambda: client.delete("workloads", target))
         with self._lock:
             self.meddled[how] += 1
+
+    def _tamper(self, name, how):
+        """Edit what the AppWrapper has created, if it still has anything of that kind."""
+        client, resource = self.witness.client, "pods" if how == "unlabel" else "jobs"
+        self._until(name, lambda wrapper: holds(wrapper, "PodsReady") or phase(wrapper) in ENDED)
+        for target in client.list(resource, labels=f"{WRAPPER_LABEL}={name}")[:1]:
+            edits = {
+                "unlabel": {"metadata": {"labels": {WRAPPER_LABEL: None}}},
+                "resize": {"spec": {"parallelism": 3}},
+            }
+            if how in edits:
+                request = partial(client.patch, resource, name_of(target), edits[how])
+            else:
+                request = partial(client.delete, resource, name_of(target), propagation="Orphan")
+            with suppress(ApiError):
+                request()
 
     def _insist(self, request):
         """Retry as a user would, because webhooks fail closed while the operator is down."""
@@ -179,9 +246,7 @@ class Chaos:
         __tracebackhide__ = True
 
         def moved_on(ended):
-            if self._elect and not self._sandbox.operator.pid:
-                # A leader that cannot renew its Lease exits, and a kubelet would start another.
-                self._sandbox.operator.restart()
+            self._revived()
             return test() or self._ended > ended
 
         while not test():

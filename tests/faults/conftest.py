@@ -3,12 +3,15 @@
 import pytest
 
 from tests.e2e.conftest import module_sandbox  # noqa: F401
+from tests.faults.bystanders import install_stagers
 from tests.faults.witness import start_second_apiserver
 
 
 @pytest.fixture(scope="module")
 def sandbox(module_sandbox):  # noqa: F811
-    return module_sandbox(addons=("jobset", "coscheduling", "volcano"), operator=False)
+    started = module_sandbox(addons=("jobset", "coscheduling", "volcano"), operator=False)
+    install_stagers(started.client)
+    return started
 
 
 @pytest.fixture(scope="module")

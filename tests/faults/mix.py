@@ -5,6 +5,7 @@ from typing import NamedTuple
 from tests import builders as build
 from tests.builders import K
 from tests.e2e.harness import TERMINATION_SECONDS
+from tests.faults.checker import PREBUILT
 
 # A healthy job must outlast any outage, however slow the machine.
 _PATIENT = {
@@ -22,17 +23,30 @@ class Entry(NamedTuple):
     """The final phase, and the retries used."""
     meddling: str | None
     """What a user does to the AppWrapper while it runs: one of MEDDLINGS."""
+    workload: dict | None = None
+    """Its prebuilt Workload."""
 
 
 DELETIONS = ("Background", "Foreground", "Orphan")
-MEDDLINGS = (*DELETIONS, "delete Workload", "deactivate", "hold")
+MEDDLINGS = (
+    *DELETIONS,
+    "delete Workload",
+    "deactivate",
+    "hold",
+    "unlabel",
+    "resize",
+    "orphan pods",
+)
 
 
-def entry(name, rng, priorities):
+def entry(name, rng, priorities, prebuilt):
     settings, verdict = dict(_PATIENT), ("Succeeded", 0)
-    makers = rng.choices((_job, _waves, _pod, _group, _job_set), k=rng.choice((1, 1, 2)))
+    makers = rng.choices((_job, _waves, _pod, _group, _job_set, _stages), k=rng.choice((1, 1, 2)))
     parts = [make(f"{name}-{index}", rng) for index, make in enumerate(makers)]
-    if rng.random() < 0.3 and _job_set not in makers:
+    meddling = rng.choice(MEDDLINGS) if rng.random() < 0.35 else None
+    if meddling == "resize":
+        parts = [build.job(f"{name}-0", build.template("sleep 4"), parallelism=1, completions=3)]
+    if rng.random() < 0.3 and {_job_set, _stages}.isdisjoint(makers):
         settings["podGroup"] = rng.choice(("coscheduling", "volcano"))
     if rng.random() < 0.2:
         code, limit = rng.choice((1, 1, _TERMINAL_CODE)), rng.randint(0, 2)
@@ -46,8 +60,13 @@ def entry(name, rng, priorities):
         helper = build.component(server, completion="ignore")
         parts.append(rng.choice((helper, build.service(name), build.claim(name))))
     labels = {K + "priority-class": rng.choice(priorities)} if rng.random() < 0.4 else {}
-    meddling = rng.choice(MEDDLINGS) if rng.random() < 0.25 else None
-    return Entry(build.wrapper(name, *parts, labels=labels, **settings), verdict, meddling)
+    manifest = build.wrapper(name, *parts, labels=labels, **settings)
+    kinds = {component["template"]["kind"] for component in manifest["spec"]["components"]}
+    simple = kinds.isdisjoint(("JobSet", "Deployment", "StatefulSet"))
+    if not (rng.random() < 0.2 and prebuilt and simple and meddling != "delete Workload"):
+        return Entry(manifest, verdict, meddling)
+    manifest["metadata"]["labels"][K + "prebuilt-workload-name"] = PREBUILT + name
+    return Entry(manifest, verdict, meddling, build.prebuilt_workload(PREBUILT + name, manifest))
 
 
 def _pods(rng):
@@ -76,3 +95,7 @@ def _group(name, rng):
 
 def _job_set(name, rng):
     return build.job_set(name, build.stage("a", _pods(rng)), build.stage("b", _pods(rng)))
+
+
+def _stages(name, rng):
+    return build.stager(name, rng.randint(1, 2), 2, _pods(rng))

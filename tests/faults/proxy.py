@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import secrets
 import ssl
 import threading
@@ -17,11 +18,14 @@ from yarl import URL
 from kueue_appwrapper.sandbox.appwrapper import NAMESPACE, SERVICE_ACCOUNT
 from tests.e2e.harness import Client
 
-TOO_MANY, SERVER_ERROR, LOST_REPLY, DELAY = REQUEST_FAULTS = ("429", "500", "lost reply", "delay")
+TOO_MANY, SERVER_ERROR, LOST_REPLY, DELAY = ("429", "500", "lost reply", "delay")
+NO_DELETE, NO_RIGHT = ("refused deletion", "lost right")
+REQUEST_FAULTS = (TOO_MANY, SERVER_ERROR, LOST_REPLY, DELAY, NO_DELETE, NO_RIGHT)
 SILENCE, EXPIRY, ROTATION = ("silenced watch", "expired watch", "rotated token")
 
 _SHARE_HIT = 0.4
 _MAX_DELAY = 2.0
+_A_COMPONENT = re.compile(r"/(jobs|jobsets|stagers|services|deployments|podtemplates)/[^/]+$")
 _FORWARDED = ("Content-Type", "Accept", "User-Agent")
 
 
@@ -107,6 +111,9 @@ class Proxy:
             return web.json_response(_status(429, "busy"), status=429, headers={"Retry-After": "1"})
         if self._strikes(SERVER_ERROR):
             return web.json_response(_status(500, "injected"), status=500)
+        refusal = {"DELETE": NO_DELETE, "GET": NO_RIGHT, "PATCH": NO_RIGHT}.get(request.method)
+        if refusal and _A_COMPONENT.search(request.path) and self._strikes(refusal):
+            return web.json_response(_status(403, f"injected: {refusal}"), status=403)
         with suppress(aiohttp.ClientError, ConnectionError, TimeoutError):
             if response := await self._forward(request):
                 return response

@@ -11,7 +11,7 @@ from tests import builders as build
 from tests.e2e.harness import TERMINATION_SECONDS, Tenant, wait_for
 from tests.e2e.wrappers.steps import preempt, ready, says, warns
 from tests.faults import sabotage
-from tests.faults.chaos import FAULTS, KILLS, Chaos
+from tests.faults.chaos import FAULTS, KILLS, MISMATCH, Chaos
 from tests.faults.checker import phase
 from tests.faults.witness import Witness
 
@@ -20,8 +20,9 @@ pytestmark = pytest.mark.xdist_group("faults")
 SEED = int(os.environ.get("SEED", "1"))
 
 
-def survive(sandbox, endpoint, wrappers, faults, builtin=False, **load):
-    with closing(Chaos(sandbox, endpoint, SEED, **load)) as chaos:
+def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
+    builtin = mode == "builtin"
+    with closing(Chaos(sandbox, endpoint, SEED, mode=mode, **load)) as chaos:
         chaos.run(wrappers, faults)
         checker = chaos.witness.replay(server_kills=chaos.server_kills, builtin=builtin)
     checker.check_at_rest()
@@ -34,8 +35,9 @@ def survive(sandbox, endpoint, wrappers, faults, builtin=False, **load):
     assert not chaos.wrong_verdicts, "\n".join(chaos.wrong_verdicts)
     # Only the loss of its Lease may end the operator.
     crashes = ("a reconcile raised", "because a task failed", "because a request failed")
-    assert [words for words in crashes if words in sandbox.operator.log.read_text()] == []
-    assert set(chaos.proxy.hits) == set(FAULTS) - set(KILLS)
+    logs = "".join(operator.log.read_text() for operator in chaos.operators)
+    assert [words for words in crashes if words in logs] == []
+    assert set(chaos.proxy.hits) == set(FAULTS) - {*KILLS, MISMATCH}
     assert set(+checker.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction"}
     assert bool(checker.witnessed["reclaim"]) != builtin
     return chaos
@@ -60,11 +62,11 @@ def test_the_promises_hold_under_every_fault(sandbox, endpoint):
     survive(sandbox, endpoint, 50, shuffled([*FAULTS, KILLS[0]]), quota=30, in_flight=20)
 
 
-def test_the_promises_hold_on_a_stock_kueue_and_under_a_lease(sandbox, endpoint, request):
+def test_the_promises_hold_on_a_stock_kueue_with_two_replicas(sandbox, endpoint, request):
     request.addfinalizer(lambda: sandbox.set_kueue_mode("external"))
     sandbox.set_kueue_mode("builtin")
-    load = {"quota": 30, "in_flight": 20, "elect": True}
-    survive(sandbox, endpoint, 50, shuffled(FAULTS), builtin=True, **load)
+    load = {"quota": 30, "in_flight": 20, "replicas": 2}
+    survive(sandbox, endpoint, 50, shuffled(FAULTS), mode="builtin", **load)
 
 
 @pytest.mark.skipif("SOAK" not in os.environ, reason="`make soak` runs it")

@@ -4,12 +4,14 @@ A restarted API server has forgotten recent events, so the history is read throu
 the same etcd, which no fault touches.
 """
 
+import threading
+
 from tests.builders import WRAPPER_LABEL
 from tests.e2e.harness import Client, Recorder, wait_for
 from tests.faults.checker import Checker
 
 _LABELLED = (
-    *("pods", "jobs", "deployments", "statefulsets", "jobsets", "podtemplates", "services"),
+    *("jobs", "stagers", "deployments", "statefulsets", "jobsets", "podtemplates", "services"),
     *("persistentvolumeclaims", "podgroups.scheduling.x-k8s.io", "podgroups.scheduling.volcano.sh"),
 )
 
@@ -33,9 +35,11 @@ def start_second_apiserver(sandbox):
 class Witness:
     def __init__(self, cluster, namespace):
         self.client = cluster.within(namespace)
-        self._selectors = {"appwrappers": "", "workloads": ""}
+        self._selectors = {"appwrappers": "", "workloads": "", "pods": ""}
         self._selectors |= {r: WRAPPER_LABEL for r in _LABELLED if self.client.serves(r)}
         self._recorders = {r: Recorder(self.client, r, s) for r, s in self._selectors.items()}
+        self._current = {resource: {} for resource in self._selectors}
+        self._read, self._lock = dict.fromkeys(self._selectors, 0), threading.Lock()
 
     def close(self):
         for recorder in self._recorders.values():
@@ -43,6 +47,17 @@ class Witness:
 
     def changes(self, resource):
         return self._recorders[resource].changes
+
+    def current(self, resource):
+        """The objects that exist, as far as the record has come."""
+        with self._lock:
+            objects = self._current[resource]
+            for change in self.changes(resource)[self._read[resource] :]:
+                self._read[resource] += 1
+                objects[change.name] = change.object
+                if change.type == "DELETED":
+                    del objects[change.name]
+            return list(objects.values())
 
     def remaining(self):
         """The name of everything that exists now."""

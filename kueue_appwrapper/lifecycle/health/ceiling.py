@@ -72,6 +72,15 @@ def _larger_request(pod_set: PlannedPodSet, live: Manifest) -> str:
     return ""
 
 
+def _overdrawn(seen: Observed, parts: Sequence[Part]) -> Excess | None:
+    """An edit can bring back work that was done, after its quota has gone to others."""
+    given_back = sum(seen.workload.reclaimed.values()) if seen.workload else 0
+    left = sum(part.plan.size for part in parts) - given_back
+    if given_back and sum(count_active(part.pods) for part in parts) > left:
+        return Excess(f"more pods run than the {left} that it still has quota for", surge=True)
+    return None
+
+
 class Enforcement(NamedTuple):
     status: Status
     writes: list[Write]
@@ -84,8 +93,10 @@ def enforce_charges(seen: Observed, status: Status, parts: Sequence[Part]) -> En
     """A component is put back once in an attempt, or resizing it again and again would pay."""
     writes: list[Write] = []
     troubles, warnings = [], []
+    overdrawn = _overdrawn(seen, parts)
     for part in parts:
-        stored, excess = part.stored, excess_of(part)
+        stored = part.stored
+        excess = excess_of(part) or (overdrawn if count_active(part.pods) else None)
         if excess is None or part.live is None:
             if stored.over_charge_since:
                 status = status.with_component(part.plan.index, stored.but(over_charge_since=None))
@@ -104,7 +115,7 @@ def enforce_charges(seen: Observed, status: Status, parts: Sequence[Part]) -> En
             troubles.append(Trouble(due, Cause(reasons.OVER_CHARGE, excess.message)))
         status = status.with_component(part.plan.index, stored)
         warnings.append(f"{excess.message}: if that lasts, it is put back or the attempt ends")
-    return Enforcement(status, writes, troubles, warnings)
+    return Enforcement(status, writes, troubles, list(dict.fromkeys(warnings)))
 
 
 def _put_back(seen: Observed, part: Part) -> Write | None:
@@ -113,6 +124,11 @@ def _put_back(seen: Observed, part: Part) -> Write | None:
         return None
     # Null has the API server fill in the same default as when the component was created.
     charged, live = {field: dig(part.plan.manifest, "spec", field)}, part.live.manifest
-    if _larger_size(part, live | {"spec": map_at(live, "spec") | charged}):
+    restored, completions = (
+        live | {"spec": map_at(live, "spec") | charged},
+        part.plan.kind.completions,
+    )
+    # With more completions it would come back for quota that we give away.
+    if _larger_size(part, restored) or completions(restored) > completions(part.plan.manifest):
         return None
     return Patch(part.live.ref, {"metadata": {"uid": part.live.ref.uid}, "spec": charged})

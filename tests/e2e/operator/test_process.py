@@ -4,7 +4,6 @@ These tests share one private sandbox, and each starts the replicas that it need
 """
 
 import base64
-import http.client
 import json
 import socket
 import ssl
@@ -18,6 +17,7 @@ from kueue_appwrapper.sandbox.appwrapper import NAMESPACE
 from kueue_appwrapper.sandbox.deploy import WEBHOOK_KINDS
 from tests.builders import A, K, job, ours, resource, template, wrapper
 from tests.e2e.harness import ApiError, Recorder, wait_for
+from tests.e2e.harness.endpoints import get, scrape
 
 pytestmark = pytest.mark.xdist_group("operator-process")
 
@@ -42,28 +42,9 @@ def box(idle_sandbox):
     idle_sandbox.client.delete("leases", LEASE, NAMESPACE, missing_ok=True)
 
 
-def get(box, port, path, token=None, *, secure=False):
-    link = http.client.HTTPConnection(box.address(port), timeout=30)
-    if secure:
-        tls = ssl.create_default_context()
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-        link = http.client.HTTPSConnection(box.address(port), timeout=30, context=tls)
-    try:
-        link.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
-        reply = link.getresponse()
-        return reply.status, reply.read().decode()
-    finally:
-        link.close()
-
-
 def token_of(box, namespace, account):
     path = box.client.path("serviceaccounts", account, namespace)
     return box.client.request("POST", f"{path}/token", {"spec": {}})["status"]["token"]
-
-
-def scrape(box):
-    admin = yaml.safe_load(box.kubeconfig.read_text())["users"][0]["user"]["token"]
-    return get(box, "operator-metrics", "/metrics", admin, secure=True)[1]
 
 
 def messages(process):

@@ -25,6 +25,13 @@ def indexed(name, index, **fields):
 JOBS = family(job("a"), job("b"), indexed_pods("g", 2), found={1: "b-uid"})
 CUSTOM = job(), component(WIDGET, pod_set())
 BELOW = running(controller=OTHER)
+REPLICA_SET = Ref("apps/v1", "ReplicaSet", "r", "r-uid")
+
+
+def labelled(value):
+    return running(controller=OTHER, labels={A + "component": value})
+
+
 CASES = {
     "a pod below a component is that component's": (JOBS, BELOW, "b-uid", 1),
     "a deleted component keeps its pods by its stored UID": (JOBS, BELOW, "stored-uid", 0),
@@ -59,6 +66,49 @@ CASES = {
         indexed("g-2", 2, controller=WRAPPER),
         "wrapper-uid",
         Outsider.FOREIGN,
+    ),
+    "an indexed pod needs none of its labels": (
+        JOBS,
+        running("g-1", controller=WRAPPER),
+        "wrapper-uid",
+        2,
+    ),
+    "a pod below a PodTemplate is foreign": (
+        family(job(), indexed_pods("g", 2), found={1: "g-uid"}),
+        BELOW,
+        "g-uid",
+        Outsider.FOREIGN,
+    ),
+    "an orphaned pod is known by its component label": (
+        JOBS,
+        labelled("wrapper-uid.1"),
+        BELOW.ref,
+        1,
+    ),
+    "so is one below an orphaned ReplicaSet": (JOBS, labelled("wrapper-uid.1"), REPLICA_SET, 1),
+    "a pod of a copy of the component is foreign": (
+        JOBS,
+        labelled("wrapper-uid.1"),
+        OTHER,
+        Outsider.FOREIGN,
+    ),
+    "another AppWrapper's label means nothing": (
+        JOBS,
+        labelled("old-uid.1"),
+        BELOW.ref,
+        Outsider.FOREIGN,
+    ),
+    "nor does a component that is not there": (
+        JOBS,
+        labelled("wrapper-uid.9"),
+        BELOW.ref,
+        Outsider.FOREIGN,
+    ),
+    "the label decides between custom components": (
+        family(*CUSTOM, *CUSTOM, found={1: "x-uid", 3: "y-uid"}),
+        labelled("wrapper-uid.3"),
+        End.UNREADABLE,
+        3,
     ),
     "an unreadable owner proves nothing where every kind is known": (
         JOBS,

@@ -25,6 +25,7 @@ from tests.unit.simulation.controllers import (
     end_pod,
     live_node,
     reachable_pods,
+    stager_controller,
 )
 from tests.unit.simulation.link import CHANGING, FAULTS
 from tests.unit.simulation.retention import traces
@@ -117,6 +118,19 @@ class Histories(RuleBasedStateMachine):
             end_pod(self.server, pod, code)
         self._go(then)
 
+    @precondition(lambda self: self.server.all("Stager"))
+    @rule(pick=picks, then=moves)
+    def stage_ends(self, pick, then):
+        """The operator sees the gap between two stages, because their controller is slow."""
+        for stager in _one(self.server.all("Stager"), pick):
+            for pod in self._running_pods():
+                if controller(pod).get("uid") == stager["metadata"]["uid"]:
+                    end_pod(self.server, pod, 0)
+        self.world.stalled = frozenset({stager_controller})
+        self.world.run_to_rest()
+        self.world.stalled = frozenset()
+        self._go(then)
+
     @precondition(lambda self: self._running_pods())
     @rule(pick=picks, watched=st.booleans(), then=moves)
     def drain(self, pick, watched, then):
@@ -195,11 +209,9 @@ class Histories(RuleBasedStateMachine):
     @precondition(lambda self: self.server.all("Job"))
     @rule(pick=picks, then=moves)
     def resize(self, pick, then):
-        jobs = [
-            j for j in self.server.all("Job") if j["spec"]["completions"] > j["spec"]["parallelism"]
-        ]
-        for job in _one(self._deletable(jobs), pick):
-            self.server.change(job, spec={"parallelism": job["spec"]["completions"]})
+        for job in _one(self._deletable(self.server.all("Job")), pick):
+            size = max(job["spec"]["completions"], job["spec"]["parallelism"] + 1)
+            self.server.change(job, spec={"parallelism": size, "completions": size})
         self._go(then)
 
     @rule(

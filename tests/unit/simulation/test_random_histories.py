@@ -5,14 +5,18 @@
 
 import os
 from collections import Counter
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from kueue_appwrapper.lifecycle import transitions
+from kueue_appwrapper.lifecycle import attribution, transitions
+from kueue_appwrapper.lifecycle.health import ceiling
 from kueue_appwrapper.lifecycle.phases import running
+from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
 from kueue_appwrapper.operator.wrappers.observer import Observer
+from kueue_appwrapper.plan.model import PlannedComponent
 from kueue_appwrapper.reclaim import counts
 from kueue_appwrapper.workload import writes
 from kueue_appwrapper.workload.ways import queued
@@ -53,14 +57,31 @@ def _without_message(fail):
     return lambda seen, status, cause: fail(seen, status, cause._replace(message=""))
 
 
+def _always(result):
+    return lambda original: lambda *arguments: result
+
+
+def _no_hidden_pods(original):
+    return mock.AsyncMock(return_value=[])
+
+
 SABOTAGE = {
     "reclaiming a running pod": (counts, "spent_places", _at_least(1), "quota"),
     "reclaiming too much": (counts, "spent_places", _at_least(9), "reclaim"),
     "early success": (running, "_has_succeeded", lambda _: bool, "verdict"),
     "failing with no message": (transitions, "fail", _without_message, "explanation"),
-    "keeping a finalizer": (writes, "let_go", lambda _: lambda _: [], "leftovers"),
+    "keeping a finalizer": (writes, "let_go", _always([]), "leftovers"),
     "never finishing a Workload": (queued, "ENDED_PHASES", lambda _: (), "idle quota"),
-    "never forgetting an AppWrapper": (Observer, "forget", lambda _: lambda *_: None, "memory"),
+    "never forgetting an AppWrapper": (Observer, "forget", _always(None), "memory"),
+    "reclaiming between two stages": (PlannedComponent, "is_spent", _always(True), "quota"),
+    "disowning orphaned pods": (
+        attribution,
+        "_labelled_component",
+        _always(None),
+        "quota|leftovers",
+    ),
+    "taking a lost label for a deletion": (HiddenPods, "read", _no_hidden_pods, "quota|healthy"),
+    "tolerating a resize": (ceiling, "excess_of", _always(None), "ceiling"),
 }
 
 
@@ -68,5 +89,5 @@ SABOTAGE = {
 def test_a_broken_operator_is_caught(monkeypatch, module, name, spoil, rule):
     monkeypatch.setattr(module, name, spoil(getattr(module, name)))
     first_find = settings(REPEATABLE, max_examples=1000, phases=[Phase.generate])
-    with pytest.raises(AssertionError, match=f"^{rule}: "):
+    with pytest.raises(AssertionError, match=f"^({rule}): "):
         run_state_machine_as_test(machine(), settings=first_find)

@@ -1,0 +1,116 @@
+"""What happens to a component that is edited while it runs."""
+
+from dataclasses import replace
+
+import pytest
+
+from kueue_appwrapper.k8s.manifest import Live, clone
+from kueue_appwrapper.k8s.writes import Refusal
+from tests.builders import (
+    container,
+    deployment,
+    wrapper,
+)
+from tests.unit.situations import (
+    HEALTHY,
+    after,
+    one_job,
+    outcome,
+    running,
+    settled,
+    started,
+    with_status,
+    with_workload,
+)
+
+ENDED = ("Resetting", "ExceedsCharge", 1)
+
+
+def edited(seen, generation=2, **spec):
+    manifest = clone(seen.deployed[0].live.manifest)
+    manifest["metadata"]["generation"] = generation
+    manifest["spec"] |= spec
+    return replace(seen, deployed=[replace(seen.deployed[0], live=Live.of(manifest))])
+
+
+def server(*pods, **annotations):
+    return started(wrapper("w", deployment(), **annotations), *pods or [running()])
+
+
+def with_containers(seen, *containers, generation=2):
+    pods = seen.deployed[0].live.manifest["spec"]["template"]
+    spec = pods["spec"] | {"containers": list(containers)}
+    return edited(seen, generation, template=pods | {"spec": spec})
+
+
+def patches(seen):
+    return [w.patch["spec"] for w in settled(seen).writes if w.ref.kind in ("Deployment", "Job")]
+
+
+SCALED = edited(server(), replicas=6)
+WAVES = one_job(running(), spec={"parallelism": 1, "completions": 4})
+SIDECAR = container(name="proxy")
+TWO = running("a"), running("b")
+CASES = {
+    "a resize is tolerated through the failure grace": (after(SCALED, 59), HEALTHY, []),
+    "and is then put back": (after(SCALED, 62), HEALTHY, [{"replicas": None}]),
+    "a longer failure grace buys no more time": (
+        after(edited(server(failureGracePeriodDuration="9h"), replicas=2), 62),
+        HEALTHY,
+        [{"replicas": None}],
+    ),
+    "a Job's parallelism is put back": (
+        after(edited(WAVES, parallelism=3), 62),
+        HEALTHY,
+        [{"parallelism": 1}],
+    ),
+    "a smaller size is no excess": (after(edited(server(), replicas=0), 62), HEALTHY, []),
+    "a webhook's sidecar is no excess": (
+        after(with_containers(server(), container(), SIDECAR), 62),
+        HEALTHY,
+        [],
+    ),
+    "nor is what a webhook sets at creation": (
+        after(with_containers(server(), container(cpu="2"), generation=1), 62),
+        HEALTHY,
+        [],
+    ),
+    "a rollout's extra pod has the warm-up too": (after(server(*TWO), 300), HEALTHY, []),
+}
+STOPPED = {
+    "more completions": after(edited(WAVES, parallelism=5, completions=5), 62),
+    "a larger request": after(with_containers(server(), container(cpu="2")), 62),
+    "a GPU in any container": after(
+        with_containers(server(), container(), container(name="more", gpus=1)), 62
+    ),
+    "an extra pod that stays": after(server(*TWO), 362),
+    "a second resize": edited(after(after(SCALED, 62), 0), generation=4, replicas=3),
+    "a resize that we may not undo": replace(
+        after(SCALED, 62), failed_writes={SCALED.deployed[0].live.ref: Refusal("no", False)}
+    ),
+}
+
+
+@pytest.mark.parametrize(("seen", "want", "writes"), CASES.values(), ids=CASES)
+def test_the_attempt_goes_on(seen, want, writes):
+    assert (outcome(seen), patches(seen)) == (want, writes)
+
+
+@pytest.mark.parametrize("seen", STOPPED.values(), ids=STOPPED)
+def test_the_attempt_ends_and_uses_a_retry(seen):
+    assert outcome(seen) == ENDED
+
+
+def test_pods_that_return_to_reclaimed_quota_end_the_attempt():
+    seen = one_job(*TWO, spec={"parallelism": 2})
+    seen = with_workload(seen, status={"reclaimablePods": [{"name": "w-0", "count": 1}]})
+
+    assert outcome(after(seen, 362)) == ENDED
+
+
+def test_a_failure_that_is_kept_for_debugging_goes_once_it_is_scaled():
+    seen = server(deletionOnFailureGracePeriodDuration="1h")
+    kept = with_status(seen, seen.status.but(phase="Failed", finished_at="2027-01-15T08:00:00Z"))
+
+    assert not settled(kept).status.holds("DeletingResources")
+    assert settled(edited(kept, replicas=6)).status.holds("DeletingResources")
