@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import backlog, flood, latency, tenants, throughput, wide
+from benchmarks import array, backlog, flood, latency, tenants, throughput, wide
 
 SCENARIOS = {
     "latency": latency.run,
@@ -11,6 +11,7 @@ SCENARIOS = {
     "flood": flood.run,
     "wide": wide.run,
     "backlog": backlog.run,
+    "array": array.run,
     "memory": tenants.memory,
     "hang": tenants.hang,
 }

@@ -297,10 +297,24 @@ spec:
                           description: How often each index was replaced.
                           type: object
                       type: object
+                    kept:
+                      type: boolean
+                      description: Its progress outlasts the end of an attempt.
+                    baseline:
+                      additionalProperties:
+                        additionalProperties:
+                          type: string
+                        type: object
+                      type: object
+                      description: By path, the requests above its charge that it was created with.
                     overChargeSince:
                       format: date-time
                       type: string
-                      description: Since when it exceeds its charge.
+                      description: When an edit first enlarged it.
+                    extraPodsSince:
+                      format: date-time
+                      type: string
+                      description: Since when it has too many pods.
                     putBackGeneration:
                       type: integer
                       description: The generation whose size the operator set back to the charged one.
@@ -323,6 +337,10 @@ spec:
                     startedAt:
                       format: date-time
                       type: string
+                    runningAt:
+                      format: date-time
+                      type: string
+                      description: When its time limit began to count.
                     endedAt:
                       format: date-time
                       type: string
@@ -346,6 +364,9 @@ spec:
                           type: string
                         message:
                           type: string
+                        log:
+                          type: string
+                          description: The last lines that the container wrote.
                       required:
                       - name
                       type: object
@@ -466,6 +487,46 @@ spec:
                   type: object
                 type: object
                 description: Each referenced PodTemplate, as it was when first read.
+              dependenciesMet:
+                description: Those of after and afterAny that are met.
+                items:
+                  type: string
+                type: array
+              hasArraySlot:
+                type: boolean
+                description: It counts towards its array's limit.
+              secondsRun:
+                format: int32
+                type: integer
+                description: The time limit used by ended attempts.
+              rerun:
+                format: int32
+                type: integer
+                description: The rerun annotation that this run is for.
+              usage:
+                description: The quota that it has held, over all attempts and reruns.
+                properties:
+                  began:
+                    format: date-time
+                    type: string
+                  since:
+                    description: The time up to which resourceSeconds is counted.
+                    format: date-time
+                    type: string
+                  resourceSeconds:
+                    additionalProperties:
+                      type: string
+                    description: Each amount times its seconds.
+                    type: object
+                  holding:
+                    additionalProperties:
+                      type: string
+                    description: What it has held since then.
+                    type: object
+                required:
+                - began
+                - since
+                type: object
               finishedAt:
                 format: date-time
                 type: string

@@ -78,6 +78,10 @@ rules:
 - apiGroups: [""]
   resources: [services, configmaps, persistentvolumeclaims]
   verbs: [get, list, watch, create, patch, delete]
+# To resume a Job that keeps its progress on other nodes, its start time must be cleared.
+- apiGroups: [batch]
+  resources: [jobs/status]
+  verbs: [patch]
 # `make generate` writes the rest of this role from the modules in kueue_appwrapper.
 - apiGroups: [""]
   resources: [pods, podtemplates, replicationcontrollers]

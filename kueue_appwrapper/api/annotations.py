@@ -16,7 +16,7 @@ from kueue_appwrapper.k8s.times import parse_duration
 from kueue_appwrapper.k8s.waitfor import parse_wait_for
 
 T = TypeVar("T")
-_QUOTED = 200
+_QUOTED, _MAX_NAMES = 200, 100
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 
 
@@ -109,6 +109,27 @@ def _name(text: str) -> str:
     return text
 
 
+def _names(text: str) -> tuple[str, ...]:
+    names = tuple(
+        dict.fromkeys(name.strip() for name in text.split(",", _MAX_NAMES) if name.strip())
+    )
+    if not all(map(is_object_name, names)):
+        raise ValueError(f"expected up to {_MAX_NAMES} names of AppWrappers or arrays, with commas")
+    return names
+
+
+def _index(text: str) -> int:
+    if not 0 <= _integer(text) <= INT32_MAX:
+        raise ValueError("expected a whole number that is not negative")
+    return int(text)
+
+
+def _limit(text: str) -> float:
+    if (seconds := parse_duration(text)) <= 0:
+        raise ValueError("expected a duration above 0")
+    return seconds
+
+
 def _path(text: str) -> str:
     parse_path(text)
     return text
@@ -179,6 +200,24 @@ RECLAIM = _editable(
     "Whether finished pods give their quota back: `auto`, `true` or `false`.",
 )
 HOLD = _editable("hold", _boolean, "`true` stops the pods and takes the AppWrapper off the queue.")
+
+AFTER = _editable(
+    "after", _names, "AppWrappers or arrays that must have succeeded before it queues."
+)
+AFTER_ANY = _editable("afterAny", _names, "The same, but they need only have ended.")
+TIME_LIMIT = _editable("timeLimit", _limit, "How long its pods may run, over all attempts.")
+RERUN = _editable("rerun", _index, "Raise this number to run an ended AppWrapper again.")
+ARRAY_LIMIT = _editable(
+    "arrayLimit", _positive, "How many of its array's elements may be queued or running at once."
+)
+ARRAY_INDEX = _define(Scope.WRAPPER, "arrayIndex", _index, "Its index in its array.")
+ARRAY_SIZE = _define(Scope.WRAPPER, "arraySize", _positive, "How many elements its array has.")
+KEEP_PROGRESS = _define(
+    Scope.WRAPPER,
+    "keepProgress",
+    _boolean,
+    "`true` keeps finished components and completions through an eviction or a disruption.",
+)
 
 POD_GROUP = _define(
     Scope.WRAPPER, "podGroup", str, "The gang scheduler, such as `volcano`, or `none`."

@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.status import DeclaredPodSet, Status
+from kueue_appwrapper.api.annotations import RERUN
+from kueue_appwrapper.api.status import ENDED_PHASES, DeclaredPodSet, Status
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.model import Model
@@ -97,6 +98,19 @@ class AppWrapper(Model):
     @property
     def queue(self) -> str:
         return self.metadata.labels.get(keys.QUEUE_LABEL, "")
+
+    @property
+    def array(self) -> str:
+        return self.metadata.labels.get(keys.ARRAY_LABEL, "")
+
+    @property
+    def awaits_rerun(self) -> bool:
+        asked = RERUN.read(self.metadata.annotations) or 0
+        return self.status.phase in ENDED_PHASES and asked > (self.status.rerun or 0)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status.phase in ENDED_PHASES and not self.awaits_rerun
 
     @property
     def is_ours(self) -> bool:

@@ -15,6 +15,8 @@ USER_LABEL = f"{GROUP}/user"
 USER_ID_LABEL = f"{GROUP}/userid"
 # On each pod: its AppWrapper's UID and its component's index, for when its owners do not tell.
 COMPONENT_LABEL = f"{PREFIX}component"
+# On each element of an array, and on its pods: the array's name.
+ARRAY_LABEL = f"{PREFIX}array"
 POD_INDEX_LABEL = f"{PREFIX}pod-index"
 POD_INDEX_VARIABLE = "APPWRAPPER_POD_INDEX"
 
@@ -26,6 +28,8 @@ POD_GROUP_GATE = f"{GROUP}/pod-group"
 
 # Annotations that the operator writes on what it creates.
 OWNER_UID = f"{PREFIX}ownerUID"
+POD_ATTEMPT = f"{PREFIX}attempt"
+POD_PREVIOUS_END = f"{PREFIX}previousEnd"
 POD_REPLACEMENT = f"{PREFIX}replacement"
 COMPOSITION = f"{PREFIX}composition"
 POD_SET_MEMBERS = f"{PREFIX}podSetMembers"

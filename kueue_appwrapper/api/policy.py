@@ -39,6 +39,8 @@ class Policy:
     monitor_components: bool
     reclaim: str
     hold: bool
+    keep_progress: bool
+    time_limit: float | None
 
     def time_to_stop(self, termination_grace: float) -> float:
         """How long a pod with this termination grace period may take before it is forced out."""
@@ -88,4 +90,6 @@ def policy_of(annotations: Mapping[str, str], config: AppWrapperConfig) -> Polic
         monitor_components=setting(known.MONITOR_COMPONENTS, defaults.monitor_components),
         reclaim=setting(known.RECLAIM, config.reclaim),
         hold=setting(known.HOLD, False),
+        keep_progress=setting(known.KEEP_PROGRESS, False),
+        time_limit=setting(known.TIME_LIMIT, None),
     )

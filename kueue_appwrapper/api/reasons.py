@@ -18,12 +18,16 @@ WORKLOAD_REFUSED = "WorkloadRefused"
 PREBUILT_UNAVAILABLE = "PrebuiltWorkloadUnavailable"
 MULTIKUEUE_UNSUPPORTED = "MultiKueueUnsupported"
 MODE_MISMATCH = "KueueModeMismatch"
+AWAITING_DEPENDENCY = "AwaitingDependency"
+DEPENDENCY_CYCLE = "DependencyCycle"
+ARRAY_LIMIT = "ArrayLimit"
 BACKING_OFF = "BackingOff"
 RECONCILE_ERROR = "ReconcileError"
 
 NEEDS_A_PERSON = frozenset(
     {
         NO_QUEUE,
+        DEPENDENCY_CYCLE,
         INVALID_SPEC,
         POD_TEMPLATE_MISSING,
         PRIORITY_CLASS_MISSING,
@@ -49,6 +53,8 @@ MISSING_COMPONENT = "MissingComponent"
 FAILED_COMPONENT = "FailedComponent"
 FOUND_FAILED_PODS = "FoundFailedPods"
 FOUND_NO_FAILED_PODS = "FoundNoFailedPods"
+DEPENDENCY_FAILED = "DependencyFailed"
+TIME_LIMIT = "TimeLimit"
 OVER_CHARGE = "ExceedsCharge"
 NODE_PRESSURE = "CausesNodePressure"
 AUTOPILOT_NO_EXECUTE = "AutopilotNoExecute"

@@ -8,6 +8,7 @@ from pydantic import Field
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.model import Int32, Model, Timestamp
+from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.times import format_time, parse_time
 
 MESSAGE_LIMIT = 2048
@@ -127,9 +128,12 @@ class ComponentStatus(Conditioned):
     uid: str | None = None
     verdict: Verdict | None = None
     members: Members | None = None
-    over_charge_since: Timestamp | None = Field(
-        None, description="Since when it exceeds its charge."
+    kept: bool | None = Field(None, description="Its progress outlasts the end of an attempt.")
+    baseline: dict[str, dict[str, str]] | None = Field(
+        None, description="By path, the requests above its charge that it was created with."
     )
+    over_charge_since: Timestamp | None = Field(None, description="When an edit first enlarged it.")
+    extra_pods_since: Timestamp | None = Field(None, description="Since when it has too many pods.")
     put_back_generation: int | None = Field(
         None,
         description="The generation whose size the operator set back to the charged one.",
@@ -159,6 +163,7 @@ class Attempt(Model):
 
     number: Int32
     started_at: Timestamp
+    running_at: Timestamp | None = Field(None, description="When its time limit began to count.")
     ended_at: Timestamp | None = None
     reason: str | None = None
     message: str | None = None
@@ -201,6 +206,22 @@ class Reclaimed(Model):
     message: str = ""
 
 
+class Usage(Model):
+    """The quota that it has held, over all attempts and reruns."""
+
+    began: Timestamp
+    since: Timestamp = Field(description="The time up to which resourceSeconds is counted.")
+    resource_seconds: dict[str, str] = Field({}, description="Each amount times its seconds.")
+    holding: dict[str, str] = Field({}, description="What it has held since then.")
+
+    def until(self, now: float) -> Resources:
+        """The resource-seconds, including what it holds now."""
+        seconds = max(int(now - (parse_time(self.since) or now)), 0)
+        return total(
+            [(parse_resources(self.resource_seconds), 1), (parse_resources(self.holding), seconds)]
+        )
+
+
 class GangStatus(Model):
     """The PodGroup of the current attempt."""
 
@@ -225,6 +246,11 @@ class Status(Conditioned):
     pod_templates: dict[str, Manifest] | None = Field(
         None, description="Each referenced PodTemplate, as it was when first read."
     )
+    dependencies_met: list[str] = Field([], description="Those of after and afterAny that are met.")
+    has_array_slot: bool | None = Field(None, description="It counts towards its array's limit.")
+    seconds_run: Int32 | None = Field(None, description="The time limit used by ended attempts.")
+    rerun: Int32 | None = Field(None, description="The rerun annotation that this run is for.")
+    usage: Usage | None = None
     finished_at: Timestamp | None = None
     warnings: list[str] = []
 

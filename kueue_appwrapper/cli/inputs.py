@@ -1,7 +1,8 @@
 """Reads the files and the config that a command was given."""
 
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -19,13 +20,13 @@ from kueue_appwrapper.workload.compose import shared_pod_sets
 from kueue_appwrapper.workload.kueue import (
     DEFAULT_MAX_POD_SETS,
     DEFAULT_MODE,
+    OFFLINE,
     KueueSettings,
     mode_of,
 )
 
+_IN_A_COMPONENT = re.compile(r"spec\.components\[([0-9]+)\]\.?(template(?:\.|$))?(.*)", re.DOTALL)
 _SUFFIXES = (".json", ".yaml", ".yml")
-# Offline, the cluster's Kueue version is unknown, so we apply the highest limit of any version.
-_NEWEST_MAX_POD_SETS = 18
 
 
 @dataclass
@@ -96,7 +97,7 @@ def offline_settings(path: Path | None) -> tuple[AppWrapperConfig, KueueSettings
     """Load the settings for an offline command, which treats mode `auto` as external."""
     config = read_config(path)
     mode = mode_of(config.kueue.mode, None) or DEFAULT_MODE
-    return config.appwrapper, KueueSettings(mode, max_pod_sets=_NEWEST_MAX_POD_SETS)
+    return config.appwrapper, replace(OFFLINE, mode=mode)
 
 
 def validate_documents(
@@ -143,3 +144,14 @@ def report(document: Document, findings: Iterable[Finding]) -> None:
     for line, finding in sorted(located, key=lambda pair: pair[0]):
         text = str(finding) if finding.field else finding.message
         terminal.complain(finding.severity.value, text, f"{document.source}:{line}")
+
+
+def report_wrapped(findings: Iterable[Finding], documents: Sequence[Document]) -> None:
+    """Show each finding about an AppWrapper at its line in the `documents` that it wraps."""
+    for finding in findings:
+        if documents and (inside := _IN_A_COMPONENT.fullmatch(finding.field)):
+            report(
+                documents[int(inside[1])], [replace(finding, field=inside[3] if inside[2] else "")]
+            )
+        else:
+            terminal.complain(finding.severity.value, str(finding))

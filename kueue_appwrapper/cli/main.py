@@ -15,17 +15,23 @@ import typer
 
 from kueue_appwrapper.cli import terminal
 from kueue_appwrapper.cli.commands import (
+    cancel,
     config,
     doctor,
     explain,
     listing,
+    logs,
     manifests,
+    queue,
     render,
+    rerun,
     resume,
     run,
     sandbox,
+    submit,
     suspend,
     uninstall,
+    usage,
     validate,
     wait,
     wrap,
@@ -46,14 +52,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command(cls=submit.SubmitCommand)(submit.submit)
 app.command()(wrap.wrap)
 app.command()(validate.validate)
 app.command()(render.render)
 app.command("list")(listing.list_wrappers)
 app.command()(explain.explain)
+app.command()(logs.logs)
 app.command()(wait.wait)
 app.command()(suspend.suspend)
 app.command()(resume.resume)
+app.command()(rerun.rerun)
+app.command()(cancel.cancel)
+app.command()(queue.queue)
+app.command()(usage.usage)
 app.command()(doctor.doctor)
 app.command()(run.run)
 app.command()(config.config)

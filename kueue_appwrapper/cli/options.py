@@ -33,8 +33,36 @@ def _namespace(given: str) -> str:
 Name = Annotated[
     str,
     typer.Argument(
-        metavar="NAME", help="The AppWrapper.", callback=wrapper_name, autocompletion=wrapper_names
+        metavar="NAME",
+        help="The AppWrapper or array.",
+        callback=wrapper_name,
+        autocompletion=wrapper_names,
     ),
+]
+Names = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="NAME...",
+        help="AppWrappers or arrays.",
+        callback=lambda given: [wrapper_name(each) for each in given or ()],
+        autocompletion=wrapper_names,
+    ),
+]
+Selector = Annotated[
+    str, typer.Option("--selector", "-l", metavar="LABELS", help="As for kubectl.")
+]
+Image = Annotated[str, typer.Option("--image", metavar="IMAGE", help="The container image.")]
+Gpus = Annotated[
+    int | None, typer.Option("--gpus", min=0, metavar="N", help="NVIDIA GPUs for each node.")
+]
+Cpus = Annotated[
+    str | None, typer.Option("--cpus", metavar="N", help="CPUs for each node, such as 4 or 500m.")
+]
+Memory = Annotated[
+    str, typer.Option("--memory", metavar="SIZE", help="Memory for each node, such as 16Gi.")
+]
+TimeLimit = Annotated[
+    str, typer.Option("--time", metavar="DURATION", help="The time limit, such as 4h.")
 ]
 Files = Annotated[
     list[str] | None,

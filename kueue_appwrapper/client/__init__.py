@@ -1,1 +1,7 @@
-"""What a user can do to a cluster, as Python functions. Nothing here prints or exits."""
+"""Submit and follow jobs from Python. Only the names in `__all__` are public."""
+
+from kueue_appwrapper.client.errors import ClientError, UsageError
+from kueue_appwrapper.client.logs import LogLine
+from kueue_appwrapper.client.public import Client, Job, Status
+
+__all__ = ["Client", "ClientError", "Job", "LogLine", "Status", "UsageError"]

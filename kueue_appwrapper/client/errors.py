@@ -1,5 +1,37 @@
-"""What the functions of this package raise, besides ApiError."""
+"""What the functions of this package raise."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+
+from kueue_appwrapper.kube.errors import ApiError, LoginError
+
+TLS_OBJECT = re.compile(r" ssl:<[^>]*>")
+_NO_CRD = "this cluster has no AppWrapper CRD: `kueue-appwrapper doctor` says what to install"
 
 
-class UsageError(Exception):
+class ClientError(Exception):
     """The request cannot be met. The message says why, and is written for the user."""
+
+
+class UsageError(ClientError):
+    """An argument is wrong. Nothing has been created or changed."""
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except LoginError as problem:
+        raise UsageError(str(problem)) from problem
+    except ApiError as problem:
+        raise ClientError(in_plain_words(problem)) from problem
+
+
+def in_plain_words(problem: ApiError) -> str:
+    if problem.status == HTTPStatus.UNAUTHORIZED:
+        return "the cluster does not accept your credentials: log in again"
+    return (
+        _NO_CRD if problem.not_found and not problem.reason else TLS_OBJECT.sub("", problem.message)
+    )

@@ -1,55 +1,71 @@
 """Suspends and resumes an AppWrapper."""
 
 from kueue_appwrapper.api import reasons
-from kueue_appwrapper.api.annotations import HOLD
+from kueue_appwrapper.api.annotations import ARRAY_LIMIT, HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED
-from kueue_appwrapper.client.errors import UsageError
-from kueue_appwrapper.client.wrappers import follow, read_wrapper
+from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.client.errors import ClientError
+from kueue_appwrapper.client.targets import Target, for_each, lowest_first
+from kueue_appwrapper.client.waiting import follow_all
+from kueue_appwrapper.client.wrappers import follow
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.workload.queues import names_a_queue
 
 
-async def suspend(
-    client: Client, namespace: str, name: str, wait: bool, seconds: float | None
-) -> AppWrapper:
-    """Set the hold. With `wait`, return once the pods are gone, or time out after `seconds`."""
-    wrapper = await read_wrapper(client, namespace, name)
-    if not wrapper.is_ours:
-        raise UsageError(f"AppWrapper {name} is managed by {wrapper.spec.managed_by}")
-    if wrapper.status.phase in ENDED_PHASES and not wrapper.status.holds("QuotaReserved"):
-        raise UsageError(f"AppWrapper {name} has already {wrapper.status.phase.lower()}")
-    wrapper = await set_hold(client, wrapper, True)
-    return await follow(client, wrapper, _has_stopped, seconds) if wait else wrapper
+async def suspend(client: Client, target: Target) -> Target:
+    """Set the hold on each that has not ended."""
+
+    async def hold(wrapper: AppWrapper) -> AppWrapper:
+        if not wrapper.is_ours:
+            raise ClientError(f"AppWrapper {wrapper.name} is managed by {wrapper.spec.managed_by}")
+        if not wrapper.has_ended or wrapper.status.holds(QUOTA_RESERVED):
+            return await set_hold(client, wrapper, True)
+        if target.selector:
+            return wrapper
+        raise ClientError(f"AppWrapper {wrapper.name} has already {wrapper.status.phase.lower()}")
+
+    # An array's last elements go first, or each would take the slot that an earlier one leaves.
+    return target._replace(wrappers=(await for_each(reversed(target.wrappers), hold))[::-1])
 
 
-async def resume(client: Client, namespace: str, name: str, seconds: float | None) -> bool:
-    """Return whether the AppWrapper was suspended. Raises TimeoutError after `seconds`."""
-    wrapper = await read_wrapper(client, namespace, name)
+async def resume(client: Client, target: Target) -> bool:
+    """Return whether anything was suspended."""
+    unended = [wrapper for wrapper in target.wrappers if not wrapper.has_ended]
+    if not (unended or target.selector):
+        phase = target.wrappers[0].status.phase.lower()
+        raise ClientError(f"{target} has {phase}: `rerun` runs it again")
+    changed: list[bool] = []
+    for batch in lowest_first(unended, ARRAY_LIMIT.read(target.wrappers[0].metadata.annotations)):
+        changed += await for_each(batch, lambda wrapper: _resume(client, wrapper))
+    if any(changed):
+        # Wait for the reason Held to clear, or a following `suspend` would return on seeing it.
+        await follow_all(client, target, lambda latest: not is_held(latest))
+    return any(changed)
+
+
+async def _resume(client: Client, wrapper: AppWrapper) -> bool:
     status, held = wrapper.status, bool(HOLD.read(wrapper.metadata.annotations))
-    if status.phase in ENDED_PHASES:
-        raise UsageError(f"AppWrapper {name} has {status.phase.lower()}: submit it again")
     if status.reason(QUOTA_RESERVED) == reasons.DEACTIVATED:
         # Kueue may never admit that Workload again. Setting a hold makes the operator delete it.
         wrapper, held = await set_hold(client, wrapper, True), True
-        wrapper = await follow(client, wrapper, is_held, seconds)
+        wrapper = await follow(client, wrapper, is_held)
+        await set_hold(client, wrapper, False)
+        await follow(client, wrapper, lambda latest: not is_held(latest))
+    elif held:
+        await set_hold(client, wrapper, False)
     unqueued = not names_a_queue(wrapper)
     by_spec = (
         unqueued and wrapper.spec.suspend and status.reason(QUOTA_RESERVED) != reasons.NO_QUEUE
     )
     if by_spec:
         await change(client, wrapper, {}, spec={"suspend": False})
-    if held:
-        # Wait for the reason Held to clear, or a following `suspend` would return on seeing it.
-        wrapper = await set_hold(client, wrapper, False)
-        await follow(client, wrapper, lambda latest: not is_held(latest), seconds)
     return held or by_spec
 
 
-def _has_stopped(wrapper: AppWrapper) -> bool:
-    return is_held(wrapper) or wrapper.status.phase in ENDED_PHASES
+def has_stopped(wrapper: AppWrapper) -> bool:
+    return is_held(wrapper) or wrapper.has_ended
 
 
 def is_held(wrapper: AppWrapper) -> bool:

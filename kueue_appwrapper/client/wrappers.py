@@ -1,11 +1,11 @@
 """Finds AppWrappers, and follows them as they change."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.client.errors import UsageError
+from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
@@ -14,13 +14,9 @@ from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.validation.shape import nearest
 
 
-async def existing_wrapper(client: Client, namespace: str, name: str) -> Manifest:
-    namespace = namespace or client.login.namespace
-    found = await client.get(APPWRAPPERS, namespace, name)
-    if found is None:
-        hint = await _spelling_hint(client, namespace, name)
-        raise UsageError(f"there is no AppWrapper {name} in namespace {namespace}{hint}")
-    return found
+async def no_such_wrapper(client: Client, namespace: str, name: str) -> ClientError:
+    hint = await _spelling_hint(client, namespace, name)
+    return ClientError(f"there is no AppWrapper {name} in namespace {namespace}{hint}")
 
 
 async def _spelling_hint(client: Client, namespace: str, name: str) -> str:
@@ -34,11 +30,11 @@ async def _spelling_hint(client: Client, namespace: str, name: str) -> str:
 
 
 async def changes(
-    client: Client, namespace: str, *, labels: str = "", name: str = ""
+    client: Client, namespace: str, *, labels: str = "", name: str = "", known: Sequence[str] = ()
 ) -> AsyncGenerator[tuple[Manifest, bool], None]:
     """Yield each AppWrapper, and whether it exists, now and at every change, even after an outage.
 
-    If `name` is given and is gone by the time the watch begins, an empty map is yielded.
+    If `name` or one of `known` is gone when the watch begins, only that name is yielded.
     """
     fields = f"metadata.name={name}" if name else ""
     queue: asyncio.Queue[tuple[Manifest, bool] | ApiError] = asyncio.Queue()
@@ -63,8 +59,9 @@ async def changes(
 
     async def notice_absence() -> None:
         await informer.synced.wait()
-        if name and informer.get(namespace, name) is None:
-            queue.put_nowait(({}, False))
+        for expected in filter(None, (name, *known)):
+            if informer.get(namespace, expected) is None:
+                queue.put_nowait(({"metadata": {"name": expected}}, False))
 
     tasks = [asyncio.create_task(informer.run()), asyncio.create_task(notice_absence())]
     try:
@@ -76,20 +73,15 @@ async def changes(
             task.cancel()
 
 
-async def read_wrapper(client: Client, namespace: str, name: str) -> AppWrapper:
-    return AppWrapper.model_validate(await existing_wrapper(client, namespace, name))
-
-
 async def follow(
-    client: Client, wrapper: AppWrapper, done: Callable[[AppWrapper], bool], timeout: float | None
+    client: Client, wrapper: AppWrapper, done: Callable[[AppWrapper], bool]
 ) -> AppWrapper:
-    """Wait until `done` holds for the AppWrapper. Raises TimeoutError, or UsageError if deleted."""
+    """Wait until `done` holds for the AppWrapper. Raises ClientError if it is deleted."""
     if done(wrapper):
         return wrapper
-    async with asyncio.timeout(timeout):
-        latest = await _watch_until(client, wrapper, done)
+    latest = await _watch_until(client, wrapper, done)
     if latest is None:
-        raise UsageError(f"AppWrapper {wrapper.name} was deleted")
+        raise ClientError(f"AppWrapper {wrapper.name} was deleted")
     return latest
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 from kueue_appwrapper.files.errors import FileError
@@ -27,3 +28,14 @@ def decode(data: bytes) -> Text:
     lossy = content != data.decode(encoding, "ignore")
     content = content.replace("\r\n", "\n").replace("\r", "\n")
     return Text(_MARK_STARTING_A_LINE.sub("", content), lossy)
+
+
+def script_text(path: Path) -> str:
+    """A script as Linux expects it, however it was saved. Nothing else in it is changed."""
+    with path.open("rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+    try:
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+    except UnicodeDecodeError as problem:
+        line = data.count(b"\n", 0, problem.start) + 1
+        raise FileError(line, "this is not UTF-8 text: save the script as UTF-8") from None

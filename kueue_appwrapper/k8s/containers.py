@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from pydantic import Field
+
 from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.model import Int32, Model
 from kueue_appwrapper.k8s.times import parse_time
@@ -9,7 +11,7 @@ from kueue_appwrapper.k8s.times import parse_time
 SIGNAL_CODES = (137, 143)
 _ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing")
 CRASH_LOOP = "CrashLoopBackOff"
-_MESSAGE_LIMIT = 512
+_MESSAGE_LIMIT, _LOG_LIMIT = 512, 2048
 
 
 class PodFailure(Model):
@@ -21,6 +23,7 @@ class PodFailure(Model):
     exit_code: Int32 | None = None
     reason: str = ""
     message: str | None = None
+    log: str | None = Field(None, description="The last lines that the container wrote.")
 
     def __str__(self) -> str:
         place = f"pod {self.name}" + (f" on node {self.node}" if self.node else "")
@@ -37,13 +40,17 @@ def terminations(containers: list[Manifest]) -> Iterator[tuple[str, Manifest]]:
 
 
 def _describe(pod: Manifest, cause: Manifest, reason: str, container: str | None) -> PodFailure:
+    message = text_at(cause, "message").strip()
+    # With FallbackToLogsOnError, the message of a container that has ended is the end of its log.
+    log = message[-_LOG_LIMIT:] if "exitCode" in cause and container else ""
     return PodFailure(
         name=text_at(pod, "metadata", "name"),
         node=dig(pod, "spec", "nodeName"),
         container=container,
         exit_code=cause.get("exitCode"),
         reason=cause.get("reason") or reason,
-        message=text_at(cause, "message").strip()[:_MESSAGE_LIMIT] or None,
+        message=(log.rpartition("\n")[2] or message)[:_MESSAGE_LIMIT] or None,
+        log=log or None,
     )
 
 

@@ -1,7 +1,6 @@
 """The fields of a pod that the operator keeps in memory. Whole pods would take too much."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -29,8 +28,7 @@ from kueue_appwrapper.k8s.times import parse_time
 
 NODE_RESTARTED = "NodeRestarted"
 _STEPS_OF_A_START = ("PodScheduled", "PodReadyToStartContainers", "Initialized")
-_VALUE_LIMIT, _ENTRY_LIMIT = 253, 48
-_READ_BY_US = re.compile(r"codeflare\.dev|k8s\.io|kubeflow\.org|ray\.io|volcano\.sh")
+_ANNOTATION_LIMIT = 253
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,8 +161,12 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         node=spec.get("nodeName", ""),
         ready=is_true(manifest, "Ready"),
         controller=controller,
-        labels=_bounded(labels),
-        annotations=_bounded(map_at(metadata, "annotations")),
+        labels=labels,
+        annotations={
+            key: value
+            for key, value in map_at(metadata, "annotations").items()
+            if len(value) <= _ANNOTATION_LIMIT
+        },
         finalizers=tuple(metadata.get("finalizers") or ()),
         gates=tuple(gate["name"] for gate in maps_at(spec, "schedulingGates")),
         resources=used_resources(maps_at(spec, "containers")),
@@ -191,14 +193,6 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         restarted_by_node_at=lost_at if restarts else None,
         packed=pack(manifest) if keep_manifest else b"",
     )
-
-
-def _bounded(entries: Mapping[str, str]) -> dict[str, str]:
-    """A template's metadata is copied to each of its pods, so keep no more than we may need."""
-    short = [key for key, value in entries.items() if len(value) <= _VALUE_LIMIT]
-    if len(short) > _ENTRY_LIMIT:
-        short.sort(key=lambda key: not _READ_BY_US.search(key))
-    return {key: entries[key] for key in short[:_ENTRY_LIMIT]}
 
 
 def used_resources(containers: list[Manifest]) -> frozenset[str]:

@@ -33,6 +33,10 @@ def format_quantity(resource: str, amount: Decimal) -> str:
     return str(int(amount)) if amount == int(amount) else f"{int(amount * 1000)}m"
 
 
+def parse_resources(amounts: Mapping[str, str]) -> Resources:
+    return {name: parse_quantity(amount) for name, amount in amounts.items()}
+
+
 def format_resources(resources: Mapping[str, Decimal]) -> dict[str, str]:
     return {name: format_quantity(name, amount) for name, amount in sorted(resources.items())}
 

@@ -11,6 +11,7 @@ from kueue_appwrapper.kinds.apps import Replicated, StatefulSet
 from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks
 from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
 from kueue_appwrapper.kinds.fields import MalformedError, count
+from kueue_appwrapper.kinds.job import INDEX_LABEL as JOB_INDEX
 from kueue_appwrapper.kinds.job import Job
 from kueue_appwrapper.kinds.jobset import JobSet
 from kueue_appwrapper.kinds.kubeflow import MPIJob, TrainingJob
@@ -23,6 +24,7 @@ from kueue_appwrapper.kinds.volcano import VolcanoJob
 from kueue_appwrapper.kinds.wrapped import WrappedKind
 
 __all__ = [
+    "JOB_INDEX",
     "MalformedError",
     "PodSet",
     "Ranks",

@@ -132,6 +132,22 @@ class RunsToCompletions(ABC):
         """How many failed pods its controller has counted, including deleted ones."""
 
 
+class SuspendsInPlace(ABC):
+    """With `spec.suspend` set, the controller stops the pods and remembers what has finished."""
+
+    @abstractmethod
+    def has_stopped(self, live: Manifest) -> bool:
+        """Whether the controller has seen the suspension, and will create no further pod."""
+
+    @abstractmethod
+    def resumption(self, live: Manifest, rendered: Manifest) -> tuple[Manifest, str]:
+        """The next merge patch, and its subresource, towards running as `rendered` is placed."""
+
+    @abstractmethod
+    def outlast_disruptions(self, manifest: Manifest) -> None:
+        """Change `manifest` in place, so that a drained pod does not end the object."""
+
+
 class AddsPods(ABC):
     @abstractmethod
     def completed(self, manifest: Manifest) -> Manifest:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.indexes import count_indexes
-from kueue_appwrapper.k8s.manifest import Manifest, dig, is_true, map_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, is_true, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import Step, format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active, count_succeeded
 from kueue_appwrapper.kinds.base import (
@@ -17,6 +17,7 @@ from kueue_appwrapper.kinds.base import (
     Ranks,
     Reclaims,
     RunsToCompletions,
+    SuspendsInPlace,
     Traits,
     room_before,
 )
@@ -46,7 +47,7 @@ def _done(live: Manifest) -> int:
     return count(status, "succeeded", default=0)
 
 
-class Job(Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions, DerivesNames):
+class Job(Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions, DerivesNames, SuspendsInPlace):
     traits = Traits(size_field="parallelism")
 
     def name_rule(self, manifest: Manifest) -> NameRule:
@@ -87,3 +88,32 @@ class Job(Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions, DerivesNames
     def spent(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
         size = job_size(manifest, "spec")
         return {_PATH: size[0] - still_needed(size, _done(live))}
+
+    def has_stopped(self, live: Manifest) -> bool:
+        return dig(live, "spec", "suspend") is True and is_true(live, "Suspended")
+
+    def resumption(self, live: Manifest, rendered: Manifest) -> tuple[Manifest, str]:
+        if dig(live, "status", "startTime"):
+            # Kubernetes lets only a Job that has no start time be placed anew.
+            return {"status": {"startTime": None}}, "status"
+        old, new = (map_at(job, "spec", "template") for job in (live, rendered))
+        placement = {field: dig(new, "spec", field) for field in ("tolerations", "schedulingGates")}
+        selector = dict.fromkeys(map_at(old, "spec", "nodeSelector"))
+        placement["nodeSelector"] = selector | map_at(new, "spec", "nodeSelector")
+        metadata = {part: map_at(new, "metadata", part) for part in ("labels", "annotations")}
+        return {
+            "spec": {"suspend": False, "template": {"metadata": metadata, "spec": placement}}
+        }, ""
+
+    def outlast_disruptions(self, manifest: Manifest) -> None:
+        spec = manifest["spec"]
+        restarts = dig(spec, "template", "spec", "restartPolicy") != "Never"
+        # Kubernetes refuses a pod failure policy in these two cases.
+        if not (restarts or spec.get("podReplacementPolicy") == "TerminatingOrFailed"):
+            rule = {
+                "action": "Ignore",
+                "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}],
+            }
+            spec["podFailurePolicy"] = {
+                "rules": [rule, *maps_at(spec, "podFailurePolicy", "rules")]
+            }

@@ -17,6 +17,7 @@ from kueue_appwrapper.kinds.base import (
     NameRule,
     Reclaims,
     RunsToCompletions,
+    SuspendsInPlace,
 )
 from kueue_appwrapper.kinds.fields import MalformedError
 
@@ -27,6 +28,7 @@ class WrappedKind:
         self.traits = kind.traits
         self.pod_sets = kind.pod_sets
         self.child_kinds = kind.child_kinds if isinstance(kind, CleansUp) else ()
+        self.in_place = kind if isinstance(kind, SuspendsInPlace) else None
 
     def is_suspended(self, manifest: Manifest) -> bool:
         return any(dig(manifest, *field) is True for field in self.traits.suspend_fields)

@@ -38,6 +38,7 @@ _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=
 _PAGE_SIZE, _PAGE_BYTES = 500, 6 * 2**20
 _REQUESTS_AT_ONCE = 24
 _WATCH_SLACK = 5
+_A_MONTH, _LONGEST_LINE = 30 * 86_400, 2**16
 _START_UP_SECONDS = 20
 # Just under the time after which the API server closes an idle connection.
 _KEEP_ALIVE = 80
@@ -266,6 +267,19 @@ class Client:
             reraise=True,
         )
         return await retrying(once)
+
+    async def lines(self, url: str, query: Mapping[str, str]) -> AsyncIterator[bytes]:
+        """Yield a text response line by line, for as long as it lasts."""
+        async with self.variant(timeout=_A_MONTH)._send("GET", url, query) as response:
+            unfinished = b""
+            async for chunk in response.content.iter_any():
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                if len(unfinished) > _LONGEST_LINE:
+                    lines, unfinished = [*lines, unfinished], b""
+                for line in lines:
+                    yield line
+            if unfinished:
+                yield unfinished
 
     async def probe(self, url: str) -> None:
         """Raises unless the health endpoint, which answers in plain text, reports success."""

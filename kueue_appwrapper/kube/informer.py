@@ -2,6 +2,7 @@
 
 Guarantees:
 - `on_change` is called for every addition, change and deletion, even those missed in an outage.
+- `on_replace` is called for every change to the cache, including those from our own writes.
 - A cached object is never replaced by an older version. A watch that lags does not undo what a
   write or a live read returned (`remember`, `forget`).
 - `run` continues after any API error.
@@ -50,6 +51,7 @@ class Informer(Generic[T]):
         fields: str = "",
         index: Callable[[T], Hashable | None] = lambda view: None,
         on_change: Callable[[Key, T | None, T | None], None] = lambda key, old, new: None,
+        on_replace: Callable[[T | None, T | None], None] = lambda old, new: None,
         on_refusal: Callable[[ApiError], None] = lambda error: None,
     ) -> None:
         self.resource = resource
@@ -57,7 +59,7 @@ class Informer(Generic[T]):
         self.refused = False
         """The API server refuses the watch, so the cache may be out of date for a long time."""
         self.heard_at = time.monotonic()
-        self._on_refusal = on_refusal
+        self._on_replace, self._on_refusal = on_replace, on_refusal
         self._client = client
         self._view = view
         self._namespace = namespace
@@ -238,6 +240,7 @@ class Informer(Generic[T]):
             self._entries[key] = entry
             if (bucket := self._index_of(entry.view)) is not None:
                 self._index.setdefault(bucket, {})[key] = entry.view
+        self._on_replace(old.view if old else None, entry.view if entry else None)
         return old.view if old else None
 
 

@@ -4,7 +4,7 @@ Where those lead nowhere, the `component` label decides. It holds the AppWrapper
 cannot have it by accident.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
@@ -13,9 +13,9 @@ import orjson
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, controller_of, map_at
+from kueue_appwrapper.k8s.manifest import Live, Ref
 from kueue_appwrapper.k8s.numbers import whole_number
-from kueue_appwrapper.k8s.pods import Pod, pod_of
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.plan.model import PlannedComponent
 from kueue_appwrapper.plan.render import indexed_pod_name
 
@@ -54,7 +54,8 @@ class Family:
     """Each component's index by its UID, both as stored and as found in the cluster."""
     opaque: int | None = None
     """The index of the first component whose controller may create objects that we cannot read."""
-    opaque_exists: bool = False
+    existing: Container[int] = ()
+    """The indexes of the components that exist."""
 
     @classmethod
     def of(
@@ -65,7 +66,7 @@ class Family:
         components = {entry.uid: index for index, entry in stored if entry.name and entry.uid}
         components |= {uid: index for index, uid in found.items()}
         opaque = (c.index for c in planned if c.pod_sets and c.kind.traits.opaque)
-        return cls(wrapper, components, first := next(opaque, None), first in found)
+        return cls(wrapper, components, next(opaque, None), found)
 
     @cached_property
     def uids(self) -> frozenset[str]:
@@ -82,14 +83,14 @@ def whose_pod(pod: Pod, ancestor: Ancestor, family: Family) -> int | Outsider:
         index = family.components[ancestor]
         return Outsider.FOREIGN if _kind_at(wrapper, index) == _POD_TEMPLATE else index
     if (index := _labelled_component(wrapper, pod)) is not None:
-        # A second object of the component's own kind is someone's copy of the component.
-        orphaned = isinstance(ancestor, Ref) and ancestor.kind != _kind_at(wrapper, index)[1]
-        if orphaned or ancestor is End.UNREADABLE:
+        # While the component exists, what has its labels but not its owner is someone's copy.
+        orphaned = index not in family.existing and not _is_a_copy(wrapper, index, ancestor)
+        if ancestor is End.UNREADABLE or (isinstance(ancestor, Ref) and orphaned):
             return index
     if ancestor is End.UNREADABLE:
         if family.opaque is None:
             return Outsider.UNKNOWN
-        return family.opaque if family.opaque_exists else Outsider.STRAY
+        return family.opaque if family.opaque in family.existing else Outsider.STRAY
     # A stray pod descends from the AppWrapper through an earlier attempt's component. A pod that
     # the AppWrapper owns directly is someone's copy of one of our pods.
     direct = pod.controller is not None and pod.controller.uid == wrapper_uid
@@ -100,6 +101,12 @@ def whose_pod(pod: Pod, ancestor: Ancestor, family: Family) -> int | Outsider:
 def _kind_at(wrapper: AppWrapper, index: int) -> tuple[str, str]:
     stored = wrapper.status.component_status[index : index + 1]
     return stored[0].ref[:2] if stored else ("", "")
+
+
+def _is_a_copy(wrapper: AppWrapper, index: int, top: Ancestor) -> bool:
+    """One of the same name is no copy: it was created to adopt the pods of the original."""
+    stored = wrapper.status.component_status[index]
+    return isinstance(top, Ref) and top.kind == stored.kind and top.name != stored.name
 
 
 def _labelled_component(wrapper: AppWrapper, pod: Pod) -> int | None:
@@ -117,13 +124,6 @@ def is_orphaned_part(wrapper: AppWrapper, index: int, top: Live) -> bool:
     A pod can name any object as its controller, and we must not delete that on its word alone.
     """
     return wrapper.component_label(index).encode() in orjson.dumps(top.manifest)
-
-
-def watched_pod(manifest: Manifest) -> Pod:
-    """Only a pod that may itself be a component keeps its manifest, to save memory."""
-    owner, labels = controller_of(manifest), map_at(manifest, "metadata", "labels")
-    may_be_component = owner is None or owner.kind == keys.KIND
-    return pod_of(manifest, keep_manifest=may_be_component and keys.POD_INDEX_LABEL not in labels)
 
 
 def pod_index(pod: Pod) -> int | None:

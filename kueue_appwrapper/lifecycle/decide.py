@@ -1,6 +1,7 @@
 """The entry point of the lifecycle: decides what to do next for an AppWrapper."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from kueue_appwrapper.api.status import UNHEALTHY, Phase, Status
 from kueue_appwrapper.k8s.writes import Write
@@ -8,9 +9,11 @@ from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
 from kueue_appwrapper.lifecycle.phases.ended import failed, succeeded, terminating
 from kueue_appwrapper.lifecycle.phases.faulty import despite_a_fault
+from kueue_appwrapper.lifecycle.phases.rerun import rerun
 from kueue_appwrapper.lifecycle.phases.resuming import resetting, resuming
 from kueue_appwrapper.lifecycle.phases.running import running
 from kueue_appwrapper.lifecycle.phases.suspended import suspended, suspending
+from kueue_appwrapper.lifecycle.usage import with_usage
 from kueue_appwrapper.reclaim.counts import Progress, reclaimable
 
 _PHASES: dict[str, Callable[[Observed], Decision]] = {
@@ -27,9 +30,13 @@ _PHASES: dict[str, Callable[[Observed], Decision]] = {
 def decide(seen: Observed) -> Decision:
     if seen.wrapper.metadata.deletion_timestamp:
         return terminating(seen)
-    # An unknown phase is treated as Suspending, because removing everything is always safe.
-    phase = despite_a_fault if seen.fault else _PHASES.get(seen.status.phase, suspending)
-    return _with_workload_writes(seen, phase(seen).also(restore_labels(seen)))
+    if seen.wrapper.awaits_rerun and not seen.fault:
+        decision = rerun(seen)
+    else:
+        # An unknown phase is treated as Suspending, because removing everything is always safe.
+        phase = despite_a_fault if seen.fault else _PHASES.get(seen.status.phase, suspending)
+        decision = _with_workload_writes(seen, phase(seen).also(restore_labels(seen)))
+    return replace(decision, status=with_usage(seen, decision.status))
 
 
 def _with_workload_writes(seen: Observed, decision: Decision) -> Decision:

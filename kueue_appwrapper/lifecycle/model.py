@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.annotations import ARRAY_LIMIT
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in
@@ -18,6 +19,7 @@ from kueue_appwrapper.k8s.manifest import Live, Ref, dig
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.writes import Refusal, Write
+from kueue_appwrapper.lifecycle.relations import Relations
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.gang import Gang, gang_with
@@ -92,6 +94,7 @@ class Deployed:
 class Lookups(References):
     gang_objection: str = ""
     """Set if the gang scheduler's queue does not exist, is closed, or has no room. Says which."""
+    relations: Relations = field(default_factory=Relations)
     nodes_could_hold_it: bool = False
     """The pods that fit no node now would fit the cluster's nodes if those were free."""
 
@@ -204,7 +207,13 @@ class Observed:
             reserved_at = (workload.reserved_at for workload in self.workloads)
             idle = any(at and self.now > at + self.policy.admission_grace for at in reserved_at)
             return idle or any(keys.PARKED in workload.annotations for workload in self.workloads)
-        return bool(self.errors or self.backs_off_until)
+        waits = self.lookups.relations.dependencies or self.lacks_array_slot
+        return bool(self.errors or self.backs_off_until or waits)
+
+    @property
+    def lacks_array_slot(self) -> bool:
+        limited = self.wrapper.array and ARRAY_LIMIT.read(self.wrapper.metadata.annotations)
+        return bool(limited) and not self.status.has_array_slot
 
     @cached_property
     def gang(self) -> Gang | None:
@@ -262,9 +271,18 @@ def may_exist(status: Status, index: int) -> bool:
 
 
 def is_component(wrapper: AppWrapper, ref: Ref, live: Live) -> bool:
-    """Whether we created `live`. Once it is orphaned, only its UID or our annotation shows that."""
+    """Whether we created `live`. Once its owner is edited, its UID or our annotation shows that."""
+    if live.ref.uid == ref.uid and _has_our_mark(wrapper, live):
+        return True
     if live.controller:
         return live.controller.uid == wrapper.metadata.uid
+    return bool(
+        dig(live.manifest, "metadata", "annotations", keys.OWNER_UID) == wrapper.metadata.uid
+    )
+
+
+def _has_our_mark(wrapper: AppWrapper, live: Live) -> bool:
+    """A UID in the status is not enough, because someone may have written it there."""
     metadata = live.manifest["metadata"]
-    by_uid = live.ref.uid == ref.uid and dig(metadata, "labels", keys.WRAPPER_LABEL) is not None
-    return by_uid or dig(metadata, "annotations", keys.OWNER_UID) == wrapper.metadata.uid
+    labelled = dig(metadata, "labels", keys.WRAPPER_LABEL) is not None and not live.controller
+    return labelled or dig(metadata, "annotations", keys.OWNER_UID) == wrapper.metadata.uid

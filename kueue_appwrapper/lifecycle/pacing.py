@@ -69,6 +69,7 @@ def _without_progress(status: Status) -> object:
         pods_missing_since=None,
         pod_group=None,
         reclaimed=None,
+        usage=None,
         warnings=[],
     )
     return holding, components, rest

@@ -4,6 +4,7 @@ from kueue_appwrapper.api import annotations, reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.model import Observed
+from kueue_appwrapper.lifecycle.relations import dependencies
 
 _HELD = Cause(reasons.HELD, f"annotation {annotations.HOLD.key} is true")
 EDITED = Cause(reasons.SPEC_CHANGED, "its components were edited")
@@ -22,7 +23,23 @@ def reason_to_wait(seen: Observed) -> Cause | None:
     if seen.policy.hold:
         # The CLI takes the reason Held to mean that Kueue can no longer admit the Workload.
         return _HELD if queueing.has_left_the_queue else Cause(reasons.SUSPENDED, _HELD.message)
-    return seen.spec_obstacle or _backing_off(seen) or queueing.reason_to_wait()
+    return (
+        seen.spec_obstacle
+        or _awaiting_others(seen)
+        or _backing_off(seen)
+        or queueing.reason_to_wait()
+    )
+
+
+def _awaiting_others(seen: Observed) -> Cause | None:
+    given = seen.wrapper.metadata.annotations
+    if cause := seen.lookups.relations.reason_to_wait(dependencies(given)):
+        return cause
+    if seen.lacks_array_slot:
+        limit = annotations.ARRAY_LIMIT.read(given)
+        message = f"at most {limit} of array {seen.wrapper.array} are queued or running at once"
+        return Cause(reasons.ARRAY_LIMIT, message)
+    return None
 
 
 def _backing_off(seen: Observed) -> Cause | None:

@@ -22,6 +22,7 @@ from kueue_appwrapper.api.status import (
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.times import format_time, parse_time
 from kueue_appwrapper.lifecycle.model import Decision, Observed
+from kueue_appwrapper.lifecycle.objects.kept import drop_progress, keep_progress, taken_over
 
 KEPT_ATTEMPTS = 10
 _SHORTEST_BACK_OFF, _LONGEST_BACK_OFF = 2, 30 * 60
@@ -62,7 +63,16 @@ def blame(status: Status, pod: PodFailure | None) -> Status:
     return status if known or pod is None else with_attempt(status, failed_pod=pod)
 
 
+def seconds_run(status: Status, now: float) -> float:
+    """How much of its time limit it has used."""
+    current = status.attempts[-1] if status.attempts else None
+    since = parse_time(current.running_at) if current and not current.ended_at else None
+    return (status.seconds_run or 0) + max(now - (since or now), 0)
+
+
 def end_attempt(status: Status, phase: Phase, cause: Cause, now: float) -> Status:
+    if seconds := seconds_run(status, now):
+        status = status.but(seconds_run=int(seconds))
     status = with_attempt(
         status, ended_at=format_time(now), reason=cause.reason, message=clipped(cause.message)
     )
@@ -82,6 +92,7 @@ def start_attempt(seen: Observed, status: Status) -> Status:
         ).set(RESOURCES_DEPLOYED, None, reasons.CREATION_INITIATED, "", now)
         for component, entry in zip(seen.plan.components, planned_components(seen), strict=True)
     ]
+    components = list(map(taken_over, components, planned_components(seen)))
     pod_group = gang and GangStatus(
         name=gang.name, scheduler=gang.scheduler.name, min_member=gang.min_member
     )
@@ -100,7 +111,7 @@ def _removing(status: Status, now: float) -> Status:
 
 
 def stop(seen: Observed, status: Status, cause: Cause) -> Decision:
-    status = end_attempt(status, Phase.SUSPENDING, cause, seen.now)
+    status = end_attempt(keep_progress(seen, status), Phase.SUSPENDING, cause, seen.now)
     status = status.set(QUOTA_RESERVED, True, Phase.SUSPENDING, cause.message, seen.now)
     # A stale cache can miss a Workload or its admission, but cannot show a false eviction.
     unproven = cause.reason in (reasons.WORKLOAD_DELETED, reasons.NOT_ADMITTED)
@@ -108,10 +119,11 @@ def stop(seen: Observed, status: Status, cause: Cause) -> Decision:
 
 
 def fail(seen: Observed, status: Status, cause: Cause) -> Decision:
-    status = end_attempt(status, Phase.FAILED, cause, seen.now)
+    status = end_attempt(drop_progress(status), Phase.FAILED, cause, seen.now)
     status = status.set(UNHEALTHY, True, *cause, seen.now).but(finished_at=format_time(seen.now))
     status = status.clear(PODS_READY, Phase.FAILED, seen.now)
-    removes = status.holds(RESOURCES_DEPLOYED) and not seen.policy.failure_hold
+    kept_for_debugging = seen.policy.failure_hold and cause.reason != reasons.TIME_LIMIT
+    removes = status.holds(RESOURCES_DEPLOYED) and not kept_for_debugging
     return Decision(_removing(status, seen.now) if removes else status, confirm=True)
 
 
@@ -132,7 +144,9 @@ def disrupt(seen: Observed, status: Status, cause: Cause) -> Decision:
         return attempt.reason in (None, *reasons.THE_CLUSTERS_FAULT) and lasted < _SOON
 
     in_a_row = len(list(takewhile(was_disrupted_soon, reversed(status.attempts))))
-    return (back_off if in_a_row > _RESETS_IN_PLACE else _reset)(seen, status, cause)
+    if in_a_row > _RESETS_IN_PLACE:
+        return back_off(seen, status, cause)
+    return _reset(seen, keep_progress(seen, status), cause)
 
 
 def _ended_attempts(status: Status) -> Iterator[Attempt]:
@@ -152,4 +166,4 @@ def retry(seen: Observed, status: Status, cause: Cause) -> Decision:
     if used >= limit:
         spent = f"no retry is left (retryLimit is {limit})"
         return fail(seen, status, Cause(cause.reason, f"{cause.message}; {spent}"))
-    return _reset(seen, status.but(resetting_count=used + 1), cause)
+    return _reset(seen, drop_progress(status).but(resetting_count=used + 1), cause)

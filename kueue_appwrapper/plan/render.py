@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import KEEP_PROGRESS
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s import names
@@ -16,6 +17,7 @@ from kueue_appwrapper.k8s.manifest import (
     maps_at,
 )
 from kueue_appwrapper.k8s.paths import pod_template_at
+from kueue_appwrapper.plan.environment import add_environment
 from kueue_appwrapper.plan.inject import ConflictError, avoid_marked_nodes, inject
 from kueue_appwrapper.plan.model import Place, PlannedComponent
 
@@ -53,6 +55,9 @@ def render_component(
 ) -> Manifest:
     """Raises ConflictError. The plan must have no errors and no missing templates."""
     manifest = clone(component.manifest)
+    keeps = KEEP_PROGRESS.read(wrapper.metadata.annotations) and not component.helper
+    if in_place := component.kind.in_place if keeps and component.pod_sets else None:
+        in_place.outlast_disruptions(manifest)
     for pod_set in component.pod_sets:
         template = pod_template_at(manifest, pod_set.path)
         ganged = pod_set.place in additions.ganged
@@ -68,6 +73,7 @@ def render_component(
             template["metadata"]["labels"][keys.COMPONENT_LABEL] = wrapper.component_label(
                 component.index
             )
+        add_environment(template, wrapper, outlasts_attempts=in_place is not None)
         if ganged:
             template["spec"]["schedulerName"] = additions.gang_scheduler
         elif config.scheduler_name and not template["spec"].get("schedulerName"):

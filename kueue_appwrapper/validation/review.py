@@ -22,6 +22,7 @@ from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup.gang import Gang, plan_gang
 from kueue_appwrapper.validation.limits import check_room_for_status
+from kueue_appwrapper.validation.relations import check_relations
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.compose import check_composition
 from kueue_appwrapper.workload.kueue import KueueSettings
@@ -52,6 +53,7 @@ def review(
         *gang_findings,
         *_check_grace_periods(wrapper, plan, config),
         *check_composition(wrapper, plan),
+        *check_relations(wrapper, kueue),
         *way_in(kueue.mode).check(wrapper, plan, kueue),
     )
     too_large = check_room_for_status(wrapper, plan, pod_templates or {})

@@ -11,6 +11,7 @@ from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import Scope, check_annotations
 from kueue_appwrapper.api.findings import Finding, error
+from kueue_appwrapper.api.status import ENDED_PHASES
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.validation.defaults import is_ours, queue_of
 from kueue_appwrapper.validation.limits import check_limits, stored_bytes
@@ -26,7 +27,12 @@ _ALWAYS_FITS = 1024
 
 def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Iterator[Finding]:
     """`default_queue` is the queue that a new AppWrapper would get if it named none."""
-    yield from _check_components(old, new)
+    rerun = is_rerun(old, new)
+    yield from _check_components(old, new, rerun)
+    if _changed(old, new, "metadata", "annotations", known.RERUN.key) and not _has_ended(old):
+        yield error(f"metadata.annotations[{known.RERUN.key}]", "it has not ended yet")
+    if _changed(old, new, "metadata", "labels", keys.ARRAY_LABEL):
+        yield error(f"metadata.labels[{keys.ARRAY_LABEL}]", _FIXED)
     if _editable_bytes(new) > _editable_bytes(old) + _ALWAYS_FITS:
         yield from filter(
             None, [check_limits({part: new.get(part) for part in ("metadata", "spec")})]
@@ -43,6 +49,18 @@ def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Itera
         yield from _check_kueue_labels(old, new, default_queue)
 
 
+def is_rerun(old: Manifest, new: Manifest) -> bool:
+    """A rerun may change the templates, so it must also pass the checks of a new AppWrapper."""
+    before, after = (
+        known.RERUN.read(map_at(m, "metadata", "annotations")) or 0 for m in (old, new)
+    )
+    return after > before and _has_ended(old)
+
+
+def _has_ended(manifest: Manifest) -> bool:
+    return text_at(manifest, "status", "phase") in ENDED_PHASES
+
+
 def _editable_bytes(manifest: Manifest) -> int:
     components = maps_at(manifest, "spec", "components")
     pod_sets = (pod_set for component in components for pod_set in maps_at(component, "podSets"))
@@ -55,14 +73,19 @@ def _changed(old: Manifest, new: Manifest, *path: str) -> bool:
     return text_at(old, *path) != text_at(new, *path)
 
 
-def _check_components(old: Manifest, new: Manifest) -> Iterator[Finding]:
+def _check_components(old: Manifest, new: Manifest, rerun: bool) -> Iterator[Finding]:
     before, after = maps_at(old, "spec", "components"), maps_at(new, "spec", "components")
     if len(before) != len(after):
         yield error("spec.components", f"there were {len(before)}, and {_FIXED}")
         return
     for index, (was, now) in enumerate(zip(before, after, strict=True)):
         field = f"spec.components[{index}]"
-        if place := _difference(was.get("template"), now.get("template"), f"{field}.template"):
+        templates = [map_at(each, "template") for each in (was, now)]
+        if rerun:
+            templates = [
+                {k: each.get(k) for k in ("apiVersion", "kind", "metadata")} for each in templates
+            ]
+        if place := _difference(templates[0], templates[1], f"{field}.template"):
             yield error(place, _FIXED)
         yield from _check_annotations(Scope.COMPONENT, was, now, field)
         yield from _check_pod_sets(maps_at(was, "podSets"), maps_at(now, "podSets"), field)

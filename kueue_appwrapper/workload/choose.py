@@ -28,3 +28,13 @@ def way_for(
         return Unqueued
     way = way_in(kueue.mode)
     return ExternalPrebuilt if way is External and prebuilt_name(wrapper) else way
+
+
+def why_it_cannot_be_held_back(wrapper: AppWrapper, kueue: KueueSettings) -> str:
+    """An AppWrapper waits for others by having no Workload yet, so we must be its maker."""
+    if way_in(kueue.mode) is Builtin:
+        return (
+            "in builtin mode Kueue queues an AppWrapper at once, so it would hold quota while it "
+            "waits: ask your admin for external mode"
+        )
+    return "its prebuilt Workload would hold quota while it waits" if prebuilt_name(wrapper) else ""

@@ -123,3 +123,7 @@ def mismatch(mode: Mode, config: KueueConfig | None) -> str:
         f"Kueue is configured for {config.mode} mode, and the operator is in {mode} mode: "
         "correct Kueue's config and restart Kueue, or restart the operator in the other mode"
     )
+
+
+OFFLINE = KueueSettings(max_pod_sets=18)
+"""Where the cluster's Kueue is unknown: the highest limit of any version."""

@@ -127,9 +127,13 @@ def workload_of(manifest: Manifest) -> Workload:
         deleting="deletionTimestamp" in metadata,
         annotations={k: v for k, v in annotations.items() if k.startswith(keys.PREFIX)},
         spec={key: value for key, value in spec.items() if key != "podSets"},
-        charges=tuple(map(_charge, maps_at(spec, "podSets"))),
+        charges=charges_of(of_interest),
         status={key: status[key] for key in _KEPT_STATUS if status.get(key)},
     )
+
+
+def charges_of(workload: Manifest) -> tuple[Charge, ...]:
+    return tuple(map(_charge, maps_at(workload, "spec", "podSets")))
 
 
 def _charge(pod_set: Manifest) -> Charge:

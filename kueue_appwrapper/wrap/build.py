@@ -8,9 +8,19 @@ from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, warning
-from kueue_appwrapper.k8s.manifest import Manifest, clone, dig, group_of, map_at, ref_of, text_at
+from kueue_appwrapper.k8s.manifest import (
+    Manifest,
+    clone,
+    dig,
+    ensure_map,
+    group_of,
+    map_at,
+    ref_of,
+    text_at,
+)
 from kueue_appwrapper.k8s.paths import PathError, pod_template_at
 from kueue_appwrapper.kinds import MalformedError, kind_of
+from kueue_appwrapper.plan.model import PlannedComponent
 from kueue_appwrapper.validation.validate import is_mcad, validate_create
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
@@ -79,7 +89,11 @@ def wrap(
         "spec": {"components": components},
     }
     findings += _unused_pod_sets(request, manifests)
-    findings += _mark_helpers(manifest, config, kueue)
+    reviewed = validate_create(manifest, config, kueue).review
+    deciding = [c for c in reviewed.plan.components if c.decides_success] if reviewed else []
+    findings += _mark_helpers(manifest, deciding)
+    if _has_progress_to_keep(deciding):
+        ensure_map(manifest, "metadata", "annotations").setdefault(known.KEEP_PROGRESS.key, "true")
     for component in components:
         component["template"] = component.pop("template")  # The long part reads best last.
     return Wrapped(manifest, (*findings, *validate_create(manifest, config, kueue).findings))
@@ -192,11 +206,14 @@ def _clean(component: Manifest, field: str, config: AppWrapperConfig) -> Iterato
             yield warning(f"{field}.{'.'.join(steps)}.suspend", problem)
 
 
-def _mark_helpers(
-    manifest: Manifest, config: AppWrapperConfig, kueue: KueueSettings
-) -> Iterator[Finding]:
-    reviewed = validate_create(manifest, config, kueue).review
-    deciding = [c for c in reviewed.plan.components if c.decides_success] if reviewed else []
+def _has_progress_to_keep(deciding: Sequence[PlannedComponent]) -> bool:
+    """Not for a lone Job whose pods all run at once: they may be ranks, which need each other."""
+    finishing = [c for c in deciding if c.can_finish and c.pod_sets]
+    batches = (c.kind.in_place and c.kind.completions(c.manifest) > c.size for c in finishing)
+    return any(batches) or sum(not c.kind.traits.is_pod for c in finishing) > 1
+
+
+def _mark_helpers(manifest: Manifest, deciding: Sequence[PlannedComponent]) -> Iterator[Finding]:
     finishing = next((component for component in deciding if component.can_finish), None)
     for component in deciding:
         if finishing and not component.can_finish:

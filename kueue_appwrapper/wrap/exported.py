@@ -20,6 +20,7 @@ _KUEUE_ANNOTATIONS = ("pod-suspending-parent", "role-hash", "workload")
 _ADDED_LABELS = (
     keys.WRAPPER_LABEL,
     keys.COMPONENT_LABEL,
+    keys.ARRAY_LABEL,
     *(keys.KUEUE_PREFIX + name for name in _KUEUE_LABELS),
 )
 _ADDED_ANNOTATIONS = (
@@ -32,6 +33,8 @@ _ADDED_ANNOTATIONS = (
     "volume.kubernetes.io/selected-node",
     "volume.kubernetes.io/storage-provisioner",
     keys.OWNER_UID,
+    keys.POD_ATTEMPT,
+    keys.POD_PREVIOUS_END,
     *(keys.KUEUE_PREFIX + name for name in _KUEUE_ANNOTATIONS),
 )
 _JOB_UID_LABELS = ("batch.kubernetes.io/controller-uid", "controller-uid")
@@ -43,6 +46,8 @@ def strip_object(manifest: Manifest) -> None:
     """Edits in place. A field that users also set is removed only if the object was stored."""
     metadata = map_at(manifest, "metadata")
     stored = bool(metadata.get("uid") or metadata.get("resourceVersion"))
+    if keys.OWNER_UID in map_at(metadata, "annotations"):
+        _strip_variables(manifest)
     match manifest.get("apiVersion"), manifest.get("kind"):
         case "batch/v1", "Job":
             _strip_job(manifest)
@@ -68,6 +73,16 @@ def strip_pod_template(template: Manifest) -> None:
         del template["metadata"]
     spec = map_at(template, "spec")
     _drop_named(spec, "schedulingGates", lambda name: name.startswith(keys.KUEUE_PREFIX))
+
+
+def _strip_variables(value: object) -> None:
+    """The variables of the AppWrapper that it came from would win over the new one's."""
+    if isinstance(value, dict):
+        _drop_named(value, "env", lambda name: name.startswith("APPWRAPPER_"))
+    for child in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
+        _strip_variables(child)
 
 
 def _strip_job(job: Manifest) -> None:

@@ -17,13 +17,18 @@ def explain(
     context: options.Context = None,
 ) -> None:
     """Say why an AppWrapper waits or has failed, and what to do."""
-    from kueue_appwrapper.api.appwrapper import AppWrapper
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client.explain import look_at
-    from kueue_appwrapper.client.wrappers import existing_wrapper
+    from kueue_appwrapper.client.targets import find_targets
+    from kueue_appwrapper.diagnosis.arrays import Tally
 
     async def look(client: "Client") -> "ExplainSnapshot":
-        wrapper = AppWrapper.model_validate(await existing_wrapper(client, namespace, name))
+        (target,) = await find_targets(client, namespace, [name])
+        wrapper = target.most_telling
+        if target.is_array:
+            terminal.tell(
+                f"Array {name}: {Tally.of(target.wrappers)}. This is about {wrapper.name}."
+            )
         return await look_at(client, wrapper)
 
     _show(in_cluster(kubeconfig, context, look), output)
@@ -89,6 +94,12 @@ def _show_attempts(snapshot: "ExplainSnapshot") -> None:
     if rows[1:]:
         terminal.say()
         terminal.Table().show(rows)
+    for attempt in snapshot.status.attempts[-3:]:
+        if (failure := attempt.failed_pod) and failure.log:
+            terminal.say()
+            terminal.say(f"The last lines of pod {failure.name}, in attempt {attempt.number}:")
+            for line in failure.log.splitlines():
+                terminal.say(f"  {line}")
     warned = [attempt for attempt in snapshot.status.attempts if attempt.warning_events]
     for attempt in warned[-1:]:
         terminal.say()

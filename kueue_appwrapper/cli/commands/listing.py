@@ -14,10 +14,11 @@ if TYPE_CHECKING:
 def list_wrappers(
     namespace: options.Namespace = "",
     all_namespaces: options.AllNamespaces = False,
-    selector: Annotated[
-        str, typer.Option("--selector", "-l", metavar="LABELS", help="As for kubectl.")
-    ] = "",
+    selector: options.Selector = "",
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Go on to print changes.")] = False,
+    elements: Annotated[
+        bool, typer.Option("--elements", help="Show each element of an array.")
+    ] = False,
     output: options.Output = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
@@ -27,7 +28,7 @@ def list_wrappers(
     from kueue_appwrapper.client.wrappers import changes
     from kueue_appwrapper.kube.resources import APPWRAPPERS
 
-    printer = _Printer(output, all_namespaces)
+    printer = _Printer(output, all_namespaces, folds=not (elements or output))
 
     async def show(client: "Client") -> None:
         scope = "" if all_namespaces else namespace or client.login.namespace
@@ -63,10 +64,12 @@ def _summary(manifest: dict[str, Any], exists: bool = True) -> "Summary":
 class _Printer:
     """Prints an AppWrapper again only when its line has changed."""
 
-    def __init__(self, output: options.Form | None, with_namespace: bool) -> None:
+    def __init__(self, output: options.Form | None, with_namespace: bool, folds: bool) -> None:
         self._output = output
         self._first_column = 0 if with_namespace else 1
         self._table = terminal.Table()
+        self._folds = folds
+        self._arrays: dict[tuple[str, str], dict[str, Summary]] = {}
         self._shown: dict[str, object] = {}
 
     def show(self, summaries: list["Summary"]) -> None:
@@ -74,6 +77,8 @@ class _Printer:
 
         rows = [] if self._shown else [["NAMESPACE", *HEADER]]
         for summary in summaries:
+            if self._folds and summary.wrapper.array:
+                continue
             metadata, data = summary.wrapper.metadata, summary.data()
             state = data if self._output else data | {"detail": ""}
             if self._shown.get(metadata.uid) == state:
@@ -85,4 +90,24 @@ class _Printer:
                 terminal.print_data(data, self._output)
             rows.append([metadata.namespace, *summary.cells()])
         if not self._output:
-            self._table.show([row[self._first_column :] for row in rows])
+            self._table.show(
+                [row[self._first_column :] for row in (*rows, *self._folded(summaries))]
+            )
+
+    def _folded(self, summaries: list["Summary"]) -> list[list[str]]:
+        from kueue_appwrapper.diagnosis.arrays import array_cells
+
+        changed = {}
+        for summary in (each for each in summaries if self._folds and each.wrapper.array):
+            key = summary.wrapper.metadata.namespace, summary.wrapper.array
+            changed[key] = elements = self._arrays.setdefault(key, {})
+            elements[summary.wrapper.name] = summary
+            if summary.phase == "Deleted":
+                del elements[summary.wrapper.name]
+        rows = []
+        for key, elements in changed.items():
+            cells = array_cells(list(elements.values())) if elements else [key[1], "Deleted"]
+            if self._shown.get("/".join(key)) != (state := (cells[:2], cells[-1])):
+                self._shown["/".join(key)] = state
+                rows.append([key[0], *cells])
+        return rows

@@ -1,25 +1,37 @@
-"""`resume`: put an AppWrapper back into its queue."""
+"""`resume`: put AppWrappers back into their queues."""
+
+from typing import TYPE_CHECKING
 
 from kueue_appwrapper.cli import options, terminal
 
+if TYPE_CHECKING:
+    from kueue_appwrapper.kube.client import Client
+
 
 def resume(
-    name: options.Name,
+    names: options.Names = None,
+    selector: options.Selector = "",
     timeout: options.Timeout = "1m",
     namespace: options.Namespace = "",
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Queue a suspended or deactivated AppWrapper again."""
+    """Queue suspended or deactivated AppWrappers again."""
+    import asyncio
+
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client import holds
+    from kueue_appwrapper.client.targets import find_targets
 
     seconds = options.seconds_of(timeout)
 
+    async def resume_each(client: "Client") -> None:
+        for target in await find_targets(client, namespace, names or (), selector):
+            async with asyncio.timeout(seconds):
+                changed = await holds.resume(client, target)
+            terminal.say(f"{target} {'is resumed' if changed else 'was not suspended'}")
+
     try:
-        changed = in_cluster(
-            kubeconfig, context, lambda c: holds.resume(c, namespace, name, seconds)
-        )
+        in_cluster(kubeconfig, context, resume_each)
     except TimeoutError:
         terminal.fail(f"the operator has not answered after {timeout}: run `resume` again later")
-    terminal.say(f"AppWrapper {name} {'is resumed' if changed else 'was not suspended'}")

@@ -1,36 +1,48 @@
-"""`suspend`: stop an AppWrapper's pods, and take it out of its queue."""
+"""`suspend`: stop the pods of AppWrappers, and take them out of their queues."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kueue_appwrapper.cli import options, terminal
 
+if TYPE_CHECKING:
+    from kueue_appwrapper.kube.client import Client
+
 
 def suspend(
-    name: options.Name,
-    wait: Annotated[bool, typer.Option(help="Return once its pods are gone.")] = True,
+    names: options.Names = None,
+    selector: options.Selector = "",
+    wait: Annotated[bool, typer.Option(help="Return once the pods are gone.")] = True,
     timeout: options.Timeout = "5m",
     namespace: options.Namespace = "",
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Stop an AppWrapper's pods and give its quota back."""
-    from kueue_appwrapper.api.status import ENDED_PHASES
+    """Stop the pods of AppWrappers or arrays, and give their quota back."""
+    import asyncio
+
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client import holds
+    from kueue_appwrapper.client.targets import find_targets
+    from kueue_appwrapper.client.waiting import follow_all
 
     seconds = options.seconds_of(timeout)
 
-    try:
-        wrapper = in_cluster(
-            kubeconfig, context, lambda c: holds.suspend(c, namespace, name, wait, seconds)
-        )
-    except TimeoutError:
-        terminal.fail(f"AppWrapper {name} is still stopping after {timeout}: `explain` says why")
-    if wrapper.status.phase in ENDED_PHASES:
-        terminal.say(f"AppWrapper {name} has {wrapper.status.phase.lower()}, and frees its quota")
-    else:
-        terminal.say(
-            f"AppWrapper {name} is {'suspended' if holds.is_held(wrapper) else 'stopping'}"
-        )
+    async def suspend_each(client: "Client") -> None:
+        targets = await find_targets(client, namespace, names or (), selector)
+        targets = [await holds.suspend(client, target) for target in targets]
+        for target in targets:
+            try:
+                async with asyncio.timeout(seconds):
+                    latest = await follow_all(client, target, holds.has_stopped) if wait else target
+            except TimeoutError:
+                terminal.fail(f"{target} is still stopping after {timeout}: `explain` says why")
+            if all(wrapper.has_ended for wrapper in latest.wrappers):
+                phase = latest.most_telling.status.phase.lower()
+                terminal.say(f"{target} has {phase}, and frees its quota")
+            else:
+                stopped = all(map(holds.has_stopped, latest.wrappers))
+                terminal.say(f"{target} is {'suspended' if stopped else 'stopping'}")
+
+    in_cluster(kubeconfig, context, suspend_each)

@@ -1,5 +1,6 @@
-"""`wait`: watch an AppWrapper until it succeeds or fails."""
+"""`wait`: watch AppWrappers until they succeed or fail."""
 
+import time
 from typing import TYPE_CHECKING
 
 import typer
@@ -7,52 +8,86 @@ import typer
 from kueue_appwrapper.cli import options, terminal
 
 if TYPE_CHECKING:
+    from kueue_appwrapper.api.appwrapper import AppWrapper
+    from kueue_appwrapper.client.targets import Target
     from kueue_appwrapper.kube.client import Client
 
 
 def wait(
-    name: options.Name,
+    names: options.Names = None,
+    selector: options.Selector = "",
     timeout: options.Timeout = "0",
     namespace: options.Namespace = "",
     output: options.Output = None,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Follow an AppWrapper to its end. Exits with 0 only if it succeeds."""
-    import time
+    """Follow AppWrappers or arrays to their end. Exits with 0 only if all succeed."""
+    import asyncio
 
-    from kueue_appwrapper.api.appwrapper import AppWrapper
-    from kueue_appwrapper.api.status import ENDED_PHASES, Phase
     from kueue_appwrapper.cli.cluster import in_cluster
-    from kueue_appwrapper.client.wrappers import follow, read_wrapper
+    from kueue_appwrapper.client.targets import find_targets
+    from kueue_appwrapper.client.waiting import follow_all, is_over
+
+    seconds, told, unended = options.seconds_of(timeout), dict[str, str](), dict[str, str]()
+
+    async def to_the_end(client: "Client") -> list["Target"]:
+        targets = await find_targets(client, namespace, names or (), selector)
+
+        def tell(target: "Target") -> None:
+            unended[target.name] = "" if all(map(is_over, target.wrappers)) else str(target)
+            if unended[target.name] and told.get(target.name) != (line := _progress(target)):
+                told[target.name] = line
+                prefix = f"{target.name}: " if targets[1:] else ""
+                terminal.tell(f"{time.strftime('%H:%M:%S')} {prefix}{line}")
+
+        async with asyncio.timeout(seconds):
+            return await asyncio.gather(*(follow_all(client, t, is_over, tell) for t in targets))
+
+    try:
+        ended = in_cluster(kubeconfig, context, to_the_end)
+    except TimeoutError:
+        terminal.fail(f"{', '.join(filter(None, unended.values()))} has not ended after {timeout}")
+    if output:
+        data = [_data(wrapper) for target in ended for wrapper in target.wrappers]
+        terminal.print_data(data if ended[1:] or ended[0].selector else data[0], output)
+    if not all([_conclude(target, quietly=bool(output)) for target in ended]):  # noqa: C419
+        raise typer.Exit(terminal.NO)
+
+
+def _progress(target: "Target") -> str:
+    from kueue_appwrapper.diagnosis.arrays import Tally
     from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
     from kueue_appwrapper.diagnosis.summary import summarize
 
-    seconds, told = options.seconds_of(timeout), [""]
+    if target.selector:
+        return str(Tally.of(target.wrappers, whole=target.is_array))
+    summary = summarize(ExplainSnapshot(target.wrappers[0], time.time()))
+    return f"{summary.phase or 'New'}: {summary.diagnosis.cause}"
 
-    def has_ended(wrapper: AppWrapper) -> bool:
-        summary = summarize(ExplainSnapshot(wrapper, time.time()))
-        line = f"{summary.phase or 'New'}: {summary.diagnosis.cause}"
-        if summary.phase not in ENDED_PHASES and line != told[-1]:
-            told[-1] = line
-            terminal.tell(f"{time.strftime('%H:%M:%S')} {line}")
-        return wrapper.status.phase in ENDED_PHASES
 
-    async def to_the_end(client: "Client") -> AppWrapper:
-        return await follow(client, await read_wrapper(client, namespace, name), has_ended, seconds)
+def _data(wrapper: "AppWrapper") -> dict[str, object]:
+    from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
+    from kueue_appwrapper.diagnosis.summary import summarize
 
-    try:
-        wrapper = in_cluster(kubeconfig, context, to_the_end)
-    except TimeoutError:
-        terminal.fail(f"AppWrapper {name} has not ended after {timeout}")
-    summary, succeeded = (
-        summarize(ExplainSnapshot(wrapper, time.time())),
-        wrapper.status.phase == Phase.SUCCEEDED,
-    )
-    if output:
-        terminal.print_data(summary.data() | {"phase": wrapper.status.phase}, output)
+    return summarize(ExplainSnapshot(wrapper, time.time())).data() | {"phase": wrapper.status.phase}
+
+
+def _conclude(target: "Target", quietly: bool) -> bool:
+    """Say how it has ended, and return whether that is a success."""
+    from kueue_appwrapper.api.status import QUOTA_RESERVED, UNHEALTHY, Phase
+    from kueue_appwrapper.diagnosis.arrays import Tally
+
+    tally, first = Tally.of(target.wrappers, whole=target.is_array), target.most_telling
+    succeeded = tally.phase == Phase.SUCCEEDED
+    if succeeded:
+        verdict = f"succeeded: {tally}" if target.selector else "succeeded"
+    elif target.selector:
+        verdict = f"failed: {tally}" + (f"; the first is {first.name}" if tally.failed else "")
+    elif first.has_ended:
+        verdict = f"failed: {first.status.message(UNHEALTHY)}"
     else:
-        verdict = "succeeded" if succeeded else f"failed: {wrapper.status.message('Unhealthy')}"
-        terminal.say(f"AppWrapper {name} {verdict}", "green" if succeeded else "red")
-    if not succeeded:
-        raise typer.Exit(terminal.NO)
+        verdict = f"was stopped by Kueue: {first.status.message(QUOTA_RESERVED)}"
+    if not quietly:
+        terminal.say(f"{target} {verdict}", "green" if succeeded else "red")
+    return succeeded

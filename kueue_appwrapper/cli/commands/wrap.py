@@ -8,7 +8,6 @@ import typer
 from kueue_appwrapper.cli import options, terminal
 
 _POD_SET = re.compile(r"(?:([^:=]+):)?(template[^=]*)=([0-9]{1,9})")
-_IN_A_COMPONENT = re.compile(r"spec\.components\[([0-9]+)\]\.?(template(?:\.|$))?(.*)", re.DOTALL)
 
 
 def wrap(
@@ -40,10 +39,9 @@ def wrap(
     config: options.ConfigFile = None,
 ) -> None:
     """Print one AppWrapper around all the objects in the files."""
-    from dataclasses import replace
 
     from kueue_appwrapper.api.findings import errors_in
-    from kueue_appwrapper.cli.inputs import offline_settings, read_inputs, report
+    from kueue_appwrapper.cli.inputs import offline_settings, read_inputs, report_wrapped
     from kueue_appwrapper.wrap import build
 
     declared = []
@@ -58,12 +56,7 @@ def wrap(
     if inputs.unreadable:
         raise typer.Exit(terminal.NO)
     wrapped = build.wrap([document.manifest for document in inputs.documents], request, *settings)
-    for finding in wrapped.findings:
-        if inside := _IN_A_COMPONENT.fullmatch(finding.field):
-            field = inside[3] if inside[2] else ""
-            report(inputs.documents[int(inside[1])], [replace(finding, field=field)])
-        else:
-            terminal.complain(finding.severity.value, str(finding))
+    report_wrapped(wrapped.findings, inputs.documents)
     if errors_in(wrapped.findings):
         raise typer.Exit(terminal.NO)
     terminal.print_data(wrapped.manifest, output or options.Form.YAML)

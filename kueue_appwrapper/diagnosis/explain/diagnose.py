@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
 from kueue_appwrapper.diagnosis.explain.ending import (
     deleting,
@@ -43,4 +44,6 @@ def diagnose(snapshot: ExplainSnapshot) -> Diagnosis:
         return slow
     if wrapper.metadata.deletion_timestamp:
         return deleting(snapshot)
+    if wrapper.awaits_rerun:
+        return Diagnosis(reasons.REQUEUED, "It is being run again.")
     return _PHASES.get(snapshot.status.phase, _unseen)(snapshot)

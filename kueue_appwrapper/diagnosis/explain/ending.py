@@ -26,6 +26,8 @@ _FAILURES = {
     reasons.FAILED_COMPONENT: "a component failed",
     reasons.FOUND_FAILED_PODS: "a pod failed",
     reasons.INSUFFICIENT_PODS: "its pods did not all start in time",
+    reasons.DEPENDENCY_FAILED: "an AppWrapper that it was to run after has failed",
+    reasons.TIME_LIMIT: "it reached its time limit",
     reasons.OVER_CHARGE: "a component grew above what it is charged for",
     reasons.NODE_PRESSURE: "its pods keep using more than their node has",
     reasons.AUTOPILOT_NO_EXECUTE: "a node was marked as unhealthy",
@@ -116,14 +118,23 @@ def resetting(snapshot: ExplainSnapshot) -> Diagnosis:
 
 def failed(snapshot: ExplainSnapshot) -> Diagnosis:
     pod = snapshot.last_attempt.failed_pod if snapshot.last_attempt else None
-    advice, commands = reading_logs(snapshot, pod)
-    if not commands:
-        advice = "Correct the cause, delete this AppWrapper and submit it again."
-        if pod and pod.reason == "OOMKilled":
-            advice = "Raise its memory limit, delete this AppWrapper and submit it again."
-        elif pod and pod.exit_code is not None:
-            advice += f" To keep failed pods for their logs, set {known.FAILURE_HOLD.key}."
+    rerun, reason = snapshot.ours("rerun"), snapshot.status.reason(UNHEALTHY)
+    advice, commands = "To run it again, with its volume claims as they are:", (rerun,)
+    if pod and pod.reason == "OOMKilled":
+        advice, commands = (
+            "To run it again with a higher memory limit:",
+            (f"{rerun} --memory SIZE",),
+        )
+    elif reason == reasons.TIME_LIMIT:
+        advice, commands = "To run it again with more time:", (f"{rerun} --time DURATION",)
+    elif reason == reasons.DEPENDENCY_FAILED:
+        advice = "Run that one again first, and then this one:"
+    logs = reading_logs(snapshot, pod)[1]
+    if logs:
+        advice = f"To read its log, and {advice[0].lower()}{advice[1:]}"
     detail = snapshot.status.message(UNHEALTHY)
     if snapshot.status.reason(DELETING_RESOURCES) == reasons.DELETION_PAUSED:
         detail += f"; {snapshot.status.message(DELETING_RESOURCES)}"
-    return Diagnosis("Failed", f"It failed, because {_why(snapshot)}.", detail, advice, commands)
+    return Diagnosis(
+        "Failed", f"It failed, because {_why(snapshot)}.", detail, advice, (*logs, *commands)
+    )

@@ -3,6 +3,7 @@
 import re
 
 from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.annotations import AFTER
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.diagnosis.explain import quota
 from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, ExplainSnapshot
@@ -14,7 +15,10 @@ from kueue_appwrapper.workload.queues import names_a_queue, queue_is_named_in
 PREEMPTED = "Preempted"
 _QUEUE_TROUBLE = re.compile(r"(Local|Cluster)Queue (\S+) (doesn't exist|is inactive)")
 _PREEMPTOR_UIDS = re.compile(r"\(UID: ([-0-9a-f]+)(?:, JobUID: ([-0-9a-f]+))?")
-_RESUBMIT = "Correct the manifest, delete this AppWrapper and submit it again."
+_RESUBMIT = (
+    "Correct the manifest, `cancel` this AppWrapper and submit it again. "
+    "`cancel` asks first if a volume claim would go with it."
+)
 
 # The cause and the advice, by the reason of the QuotaReserved condition. Its message has details.
 _EXPLANATIONS = {
@@ -43,6 +47,18 @@ _EXPLANATIONS = {
     reasons.ADMISSION_CHECK_PENDING: (
         "It has quota, and waits for an admission check.",
         "It starts when every check is Ready. If one never is, ask your admin.",
+    ),
+    reasons.AWAITING_DEPENDENCY: (
+        "It waits for another AppWrapper, and holds no quota.",
+        "It is queued by itself once that has ended.",
+    ),
+    reasons.DEPENDENCY_CYCLE: (
+        "Its dependencies form a cycle, so it would wait for ever.",
+        f"Remove a name from the annotation {AFTER.key} of one of them.",
+    ),
+    reasons.ARRAY_LIMIT: (
+        "It waits for its turn in its array.",
+        "It is queued by itself when an earlier element has ended.",
     ),
     reasons.BACKING_OFF: (
         "It could not run, through no fault of its own, and waits before it queues again.",

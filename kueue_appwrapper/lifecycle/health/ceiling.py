@@ -1,16 +1,23 @@
 """The charge is a ceiling: a component that grows above it is put back, or ends the attempt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from decimal import Decimal
+from math import ceil
 from typing import NamedTuple
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import Status
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
 from kueue_appwrapper.k8s.paths import value_at
 from kueue_appwrapper.k8s.pods import count_active
-from kueue_appwrapper.k8s.quantities import format_quantity, is_accelerator, pod_requests
+from kueue_appwrapper.k8s.quantities import (
+    format_quantity,
+    is_accelerator,
+    parse_quantity,
+    pod_requests,
+)
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
@@ -19,27 +26,27 @@ from kueue_appwrapper.plan.model import PlannedPodSet
 
 class Excess(NamedTuple):
     message: str
+    edited: bool = False
+    """Its spec asks for too much. Otherwise it only has too many pods, which may pass."""
     resized: bool = False
-    """Its spec asks for more pods, which can be undone in place."""
-    surge: bool = False
-    """Its spec asks for no more than the charge, so the extra pods may be a rollout's."""
 
 
 def excess_of(part: Part) -> Excess | None:
-    if part.live is None or part.live.deleting or not part.plan.pod_sets:
-        return None
-    plan, live, ref = part.plan, part.live.manifest, part.stored.ref
-    # A webhook may change an object as it is created, and Kueue does not charge a Job for that.
-    if (dig(live, "metadata", "generation") or 1) > 1 and not plan.kind.verdict(live):
-        for pod_set in () if plan.has_indexed_pods else plan.pod_sets:
-            if more := _larger_request(pod_set, live):
-                return Excess(f"{ref} was edited to request {more}")
-        if asked := _larger_size(part, live):
-            return Excess(f"{ref} was resized to {asked}, and is charged for {plan.size}", True)
-    if count_active(part.pods) > plan.size:
-        message = f"{ref} runs more pods than the {plan.size} that are charged for it"
-        return Excess(message, surge=not plan.kind.traits.declared)
+    plan, ref = part.plan, part.stored.ref
+    if part.live and not part.live.deleting and not plan.kind.verdict(live := part.live.manifest):
+        if more := _larger_request(part, live):
+            return Excess(f"{ref} was edited to request {more}", edited=True)
+        if _was_edited(live) and (asked := _larger_size(part, live)):
+            return Excess(
+                f"{ref} was resized to {asked}, and is charged for {plan.size}", True, True
+            )
+    if plan.pod_sets and count_active(part.pods) > plan.size:
+        return Excess(f"{ref} runs more pods than the {plan.size} that are charged for it")
     return None
+
+
+def _was_edited(live: Manifest) -> bool:
+    return (dig(live, "metadata", "generation") or 1) > 1
 
 
 def _larger_size(part: Part, live: Manifest) -> str:
@@ -54,21 +61,34 @@ def _larger_size(part: Part, live: Manifest) -> str:
     return ""
 
 
-def _larger_request(pod_set: PlannedPodSet, live: Manifest) -> str:
-    """A container or resource that the user did not name may be a webhook's. No accelerator is."""
-    charged = pod_set.requests
-    with suppress(ValueError):
-        spec = map_at(value_at(live, pod_set.path), "spec")
-        own = dict(spec, overhead=None)
-        for field in ("initContainers", "containers"):
-            named = [each.get("name") for each in maps_at(pod_set.template, "spec", field)]
-            own[field] = [each for each in maps_at(spec, field) if each.get("name") in named]
-        asked = {name: amount for name, amount in pod_requests(own).items() if name in charged}
-        asked |= {name: n for name, n in pod_requests(spec).items() if is_accelerator(name)}
-        for name, amount in sorted(asked.items()):
-            if amount > (limit := charged.get(name, amount * 0)):
-                more, less = format_quantity(name, amount), format_quantity(name, limit)
-                return f"{more} {name} for each pod, and is charged for {less}"
+def _requests_above_charge(
+    part: Part, live: Manifest
+) -> Iterator[tuple[PlannedPodSet, str, Decimal]]:
+    for pod_set in () if part.plan.has_indexed_pods else part.plan.pod_sets:
+        with suppress(ValueError):
+            for name, amount in pod_requests(map_at(value_at(live, pod_set.path), "spec")).items():
+                if amount > pod_set.requests.get(name, 0):
+                    yield pod_set, name, amount
+
+
+def _baseline(part: Part, live: Manifest) -> dict[str, dict[str, str]]:
+    """What a webhook added as the component was created. Kueue charges no Job for that either."""
+    added: dict[str, dict[str, str]] = {}
+    for pod_set, name, amount in _requests_above_charge(part, live):
+        if not (is_accelerator(name) and _was_edited(live)):
+            added.setdefault(pod_set.path, {})[name] = format_quantity(name, amount)
+    return added
+
+
+def _larger_request(part: Part, live: Manifest) -> str:
+    baseline = _baseline(part, live) if part.stored.baseline is None else part.stored.baseline
+    for pod_set, name, amount in _requests_above_charge(part, live):
+        # A stored quantity is rounded down to a thousandth.
+        if amount - parse_quantity(baseline.get(pod_set.path, {}).get(name, 0)) >= Decimal("0.001"):
+            charged = format_quantity(name, pod_set.requests.get(name, Decimal(0)))
+            return (
+                f"{format_quantity(name, amount)} {name} for each pod, and is charged for {charged}"
+            )
     return ""
 
 
@@ -77,7 +97,7 @@ def _overdrawn(seen: Observed, parts: Sequence[Part]) -> Excess | None:
     given_back = sum(seen.workload.reclaimed.values()) if seen.workload else 0
     left = sum(part.plan.size for part in parts) - given_back
     if given_back and sum(count_active(part.pods) for part in parts) > left:
-        return Excess(f"more pods run than the {left} that it still has quota for", surge=True)
+        return Excess(f"more pods run than the {left} that it still has quota for")
     return None
 
 
@@ -90,32 +110,46 @@ class Enforcement(NamedTuple):
 
 
 def enforce_charges(seen: Observed, status: Status, parts: Sequence[Part]) -> Enforcement:
-    """A component is put back once in an attempt, or resizing it again and again would pay."""
+    """Edits get one grace period in an attempt and are undone once, so repeats do not pay."""
     writes: list[Write] = []
     troubles, warnings = [], []
-    overdrawn = _overdrawn(seen, parts)
-    for part in parts:
-        stored = part.stored
+    overdrawn, now = _overdrawn(seen, parts), format_time(seen.now)
+    for part in (part for part in parts if part.plan.pod_sets):
+        stored, live = part.stored, part.live.manifest if part.live else {}
+        if live and stored.baseline is None:
+            stored = stored.but(baseline=_baseline(part, live))
         excess = excess_of(part) or (overdrawn if count_active(part.pods) else None)
-        if excess is None or part.live is None:
-            if stored.over_charge_since:
-                status = status.with_component(part.plan.index, stored.but(over_charge_since=None))
-            if stored.put_back_generation:
-                warnings.append(f"{stored.ref} was resized above its charge, and was put back")
-            continue
-        stored = stored.but(over_charge_since=stored.over_charge_since or format_time(seen.now))
-        grace = seen.policy.surge_grace if excess.surge else seen.policy.resize_grace
-        due = deadline(parse_time(stored.over_charge_since) or seen.now, grace)
-        generation = dig(part.live.manifest, "metadata", "generation")
-        patch = _put_back(seen, part) if excess.resized else None
-        if patch and seen.now >= due and stored.put_back_generation in (None, generation):
-            writes.append(patch)
-            stored = stored.but(put_back_generation=generation)
+        if excess is None:
+            stored = stored.but(extra_pods_since=None)
+        elif excess.edited:
+            stored = stored.but(over_charge_since=stored.over_charge_since or now)
+            due = deadline(parse_time(stored.over_charge_since) or 0.0, seen.policy.resize_grace)
+            generation = dig(live, "metadata", "generation")
+            patch = _put_back(seen, part) if excess.resized else None
+            if patch and seen.now >= due and stored.put_back_generation in (None, generation):
+                writes.append(patch)
+                stored = stored.but(put_back_generation=generation)
+            else:
+                troubles.append(Trouble(due, Cause(reasons.OVER_CHARGE, excess.message)))
         else:
+            stored = stored.but(extra_pods_since=stored.extra_pods_since or now)
+            due = _extra_pods_due(seen, part, parse_time(stored.extra_pods_since) or 0.0)
             troubles.append(Trouble(due, Cause(reasons.OVER_CHARGE, excess.message)))
+        if excess:
+            warnings.append(f"{excess.message}: if that lasts, it is put back or the attempt ends")
+        elif stored.put_back_generation:
+            warnings.append(f"{stored.ref} was resized above its charge, and was put back")
         status = status.with_component(part.plan.index, stored)
-        warnings.append(f"{excess.message}: if that lasts, it is put back or the attempt ends")
     return Enforcement(status, writes, troubles, list(dict.fromkeys(warnings)))
+
+
+def _extra_pods_due(seen: Observed, part: Part, since: float) -> float:
+    if part.plan.kind.traits.declared:
+        return deadline(since, seen.policy.resize_grace)
+    # A rollout of the default surge goes on for as long as it replaces pods.
+    if part.plan.size < count_active(part.pods) <= part.plan.size + ceil(part.plan.size / 4):
+        since = max(since, *(pod.created_at for pod in part.pods))
+    return deadline(since, seen.policy.surge_grace)
 
 
 def _put_back(seen: Observed, part: Part) -> Write | None:

@@ -11,6 +11,8 @@ from kueue_appwrapper.lifecycle.health.disruption import excuse
 from kueue_appwrapper.lifecycle.model import Decision, Observed, Part
 from kueue_appwrapper.lifecycle.transitions import blame, disrupt, fail, retry
 
+_RECOVERED_AFTER = 60.0
+
 
 def _failed_pods(parts: Sequence[Part]) -> Iterator[tuple[Part, Pod]]:
     """Pods that failed by themselves, of components that have not succeeded."""
@@ -31,7 +33,10 @@ def record_first_failure(parts: Sequence[Part], status: Status) -> Status:
 
 
 def _terminal_code(seen: Observed, pod: Pod) -> int | None:
-    codes = pod.restart_codes if pod.killed else (*pod.exit_codes, *pod.restart_codes)
+    # We notice a restart at once, unless it came before the rule did, as across an upgrade.
+    long_ago = seen.now - (pod.ended_at or seen.now) > seen.policy.failure_grace + _RECOVERED_AFTER
+    recovered = pod.ready and long_ago and not seen.status.holds(UNHEALTHY)
+    codes = (*(() if pod.killed else pod.exit_codes), *(() if recovered else pod.restart_codes))
     return next(filter(seen.policy.is_terminal, codes), None)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.manifest import controller_reference
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Delete, Patch, Write
 from kueue_appwrapper.lifecycle.model import Part
@@ -27,21 +28,18 @@ def must_go(part: Part) -> bool:
     )
 
 
-def keep_finished_pods(wrapper: AppWrapper, part: Part) -> list[Write]:
+def keep_finished_pods(wrapper: AppWrapper, pods: Iterable[Pod]) -> list[Write]:
     """Make the AppWrapper a second owner, so that the pods and their logs outlive the component."""
-    if not (part.plan.success_by_pod_count and part.live and not part.live.deleting):
-        return []
-    second = controller_reference(wrapper.ref) | {"controller": False, "blockOwnerDeletion": False}
+    loosely = {"blockOwnerDeletion": False}
+    second = controller_reference(wrapper.ref) | loosely | {"controller": False}
     writes: list[Write] = []
-    for pod in part.pods:
-        if pod.succeeded and pod.controller and keys.OWNER_UID not in pod.annotations:
+    for pod in pods:
+        new = keys.COMPONENT_LABEL in pod.labels and keys.OWNER_UID not in pod.annotations
+        if pod.finished and pod.controller and new and not pod.deleting:
             metadata = {
                 "uid": pod.uid,
                 "annotations": {keys.OWNER_UID: wrapper.metadata.uid},
-                "ownerReferences": [
-                    controller_reference(pod.controller) | {"blockOwnerDeletion": False},
-                    second,
-                ],
+                "ownerReferences": [controller_reference(pod.controller) | loosely, second],
             }
             writes.append(Patch(pod.ref, {"metadata": metadata}))
     return writes

@@ -24,6 +24,8 @@ from kueue_appwrapper.lifecycle.model import (
     component_refs,
     earliest,
 )
+from kueue_appwrapper.lifecycle.objects.kept import can_pause, is_at_rest, is_refused
+from kueue_appwrapper.lifecycle.objects.leftovers import keep_finished_pods
 from kueue_appwrapper.lifecycle.objects.refused import left_behind
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 
@@ -73,26 +75,36 @@ def _has_pods(status: Status, index: int) -> bool:
 
 
 def remove(
-    seen: Observed, status: Status, doomed: Collection[int], keep_logs: bool = False
+    seen: Observed,
+    status: Status,
+    doomed: Collection[int],
+    keep_logs: bool = False,
+    pausing: bool = False,
 ) -> Removal:
     """Delete the components at `doomed`, wait for all unfinished pods, then delete the PodGroup.
 
-    With `keep_logs`, finished pods that no longer belong to their component stay.
+    With `keep_logs`, finished pods outlive their components. With `pausing`, a component that keeps
+    its progress is suspended instead.
     """
     now = seen.now
     begun = status.since(DELETING_RESOURCES) if status.holds(DELETING_RESOURCES) else None
     remover = _Remover(seen, status, begun or int(now), keep_logs)
     # Components with pods go first, because a slow webhook can hold up each later deletion.
     for index in sorted(range(len(seen.deployed)), key=lambda i: not _has_pods(status, i)):
-        remover.deployed(index, index in doomed)
+        if not (pausing and index in doomed and remover.pause(index)):
+            remover.deployed(index, index in doomed)
     for pod in seen.strays:
-        remover.pod(pod, doomed=False, owner_gone=False)
+        was_kept = pod.finished and keys.OWNER_UID in pod.annotations
+        remover.pod(pod, doomed=was_kept, owner_gone=was_kept)
     blocked = remover.blockers or remover.unreadable
     if not blocked and (group := seen.pod_group) and not group.deleting:
         failure = seen.failed_writes.get(group.ref)
-        remover.writes += [Delete(group.ref)] if not failure or failure.retryable else []
+        patient = now < deadline(remover.begun, _FOREGROUND_TIMEOUT)
+        if not failure or (failure.retryable and patient):
+            remover.writes.append(Delete(group.ref))
+            remover.blockers.append(group)
     if not blocked and not remover.writes:
-        status = _removed(status, set(doomed) - remover.left_behind.keys(), now)
+        status = _removed(status, set(doomed) - remover.left_behind.keys() - remover.staying, now)
         for index, why in remover.left_behind.items():
             status = left_behind(status, index, why, now)
         return Removal(Decision(status, confirm=True), done=True)
@@ -116,11 +128,38 @@ class _Remover:
         """Why each component that may still make pods cannot be seen."""
         self.left_behind: dict[int, str] = {}
         """Why each component with no pods could not be deleted, by its index."""
+        self.staying: set[int] = set()
         self._keep_logs = keep_logs
         self._seen = seen
         self._status = status
         self._force_at = deadline(begun, seen.policy.forced_deletion)
         self.deadlines = {self._force_at}
+
+    def pause(self, index: int) -> bool:
+        """Suspend the component, unless it cannot be, or its pods have outlasted every deadline."""
+        seen, deployed = self._seen, self._seen.deployed[index]
+        if not (deployed.live and can_pause(seen, index)):
+            return False
+        at_rest, unfinished = is_at_rest(seen, index), [p for p in deployed.pods if not p.finished]
+        last = max(map(self._force_time, unfinished), default=self._force_at)
+        self.deadlines.add(overdue_at := deadline(last, _FOREGROUND_TIMEOUT))
+        if (unfinished or not at_rest) and seen.now >= overdue_at:
+            return False
+        self.staying.add(index)
+        if not at_rest:
+            metadata = {"uid": deployed.live.ref.uid}
+            self.blockers.append(deployed.live)
+            if dig(deployed.live.manifest, "spec", "suspend") is not True:
+                self.writes.append(
+                    Patch(deployed.live.ref, {"metadata": metadata, "spec": {"suspend": True}})
+                )
+        for pod in deployed.pods:
+            if pod.phase == "Failed" and not pod.deleting:
+                # The next attempt would take it for a failure of its own.
+                self.writes.append(Delete(pod.ref))
+            elif not pod.finished:
+                self.pod(pod, doomed=at_rest, owner_gone=at_rest)
+        return True
 
     def deployed(self, index: int, doomed: bool) -> None:
         deployed, has_pods = self._seen.deployed[index], _has_pods(self._status, index)
@@ -128,8 +167,17 @@ class _Remover:
         owner_gone = live is None and not (deployed.children or deployed.unreadable)
         if doomed and not (deployed.unreadable or (live and live.deleting)):
             self._limit_grace(deployed.pods)
+        if doomed and self._keep_logs and live and not live.deleting:
+            if live.ref[:2] == ("v1", "Pod") and all(pod.finished for pod in deployed.pods):
+                self.writes += release_verdict_finalizer(live)
+                self.staying.add(index)
+                return
+            self.writes += keep_finished_pods(self._seen.wrapper, deployed.pods)
+        # While its controller lives, each pod that we forced out would only be replaced.
+        replaced = bool(deployed.unreadable or (live and not live.deleting))
         for pod in deployed.pods:
-            self.pod(pod, doomed, owner_gone)
+            spared = replaced and pod.active and not _is_indexed(self._seen, pod)
+            self.pod(pod, doomed and not spared, owner_gone)
         self.blockers += deployed.children
         failure = self._seen.failed_writes.get(live.ref) if live else None
         if live is None:
@@ -154,7 +202,8 @@ class _Remover:
         """
         for pod in pods:
             period = self._seen.policy.time_to_stop(pod.termination_grace)
-            if pod.active and pod.node and pod.termination_grace > period:
+            replacement = pod.created_at > deadline(self.begun, _EXPLAIN_AFTER)
+            if pod.active and pod.node and pod.termination_grace > period and not replacement:
                 left = int(min(deadline(self.begun, period) - self._seen.now, period))
                 self.writes.append(Delete(pod.ref, grace=max(left, 1)))
 
@@ -185,16 +234,10 @@ class _Remover:
         indexed = _is_indexed(self._seen, pod)
         if pod.half_deleted:
             self.writes.append(Delete(pod.ref, propagation=None, grace=0))
-        if pod.finished and not (indexed and doomed):
-            if doomed and pod.finalizers and not owner_gone:
-                # The finished pod uses no quota, but its owner's deletion waits for it.
-                self.blockers.append(pod)
-            if pod.delete_grace and self._seen.now >= self._force_time(pod):
-                self.writes.append(Delete(pod.ref, propagation=None, grace=0))
-            orphaned = owner_gone and pod.controller is None and keys.COMPONENT_LABEL in pod.labels
-            spared = self._keep_logs or pod.deleting or pod.ref in self._seen.failed_writes
-            if doomed and orphaned and not spared:
-                self.writes.append(Delete(pod.ref))
+        if pod.finished and is_refused(self._seen, pod.ref):
+            return
+        if pod.finished and not (indexed and doomed and not self._keep_logs):
+            self._finished_pod(pod, doomed, owner_gone, indexed)
             return
         self.blockers.append(pod)
         if indexed:
@@ -203,6 +246,21 @@ class _Remover:
         if lingers and self._seen.now >= self._force_time(pod):
             self._force_out(pod)
         elif doomed and not pod.deleting and (indexed or owner_gone):
+            self.writes.append(Delete(pod.ref))
+
+    def _finished_pod(self, pod: Pod, doomed: bool, owner_gone: bool, indexed: bool) -> None:
+        if indexed and doomed:
+            self.writes += release_verdict_finalizer(pod)
+        elif doomed and pod.finalizers and not owner_gone:
+            # The finished pod uses no quota, but its owner's deletion waits for it.
+            self.blockers.append(pod)
+        if pod.delete_grace and self._seen.now >= self._force_time(pod):
+            self.writes.append(Delete(pod.ref, propagation=None, grace=0))
+        # The garbage collector takes neither an orphan nor a pod that we have kept.
+        unowned = pod.controller is None or keys.OWNER_UID in pod.annotations
+        left = owner_gone and unowned and keys.COMPONENT_LABEL in pod.labels
+        spared = self._keep_logs or pod.deleting or pod.ref in self._seen.failed_writes
+        if doomed and left and not spared:
             self.writes.append(Delete(pod.ref))
 
     def _force_out(self, pod: Pod) -> None:

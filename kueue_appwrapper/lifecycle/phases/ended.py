@@ -17,7 +17,7 @@ from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Delete, drop_finalizer
 from kueue_appwrapper.lifecycle.health.ceiling import excess_of
 from kueue_appwrapper.lifecycle.model import Decision, Observed, Part
-from kueue_appwrapper.lifecycle.objects.leftovers import keep_finished_pods, must_go, stop_pods
+from kueue_appwrapper.lifecycle.objects.leftovers import must_go, stop_pods
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import (
     Removal,
@@ -58,8 +58,7 @@ def _remove_leftovers(seen: Observed, status: Status) -> Removal:
     deletes = stop_pods(part for part in parts if part.plan.index not in doomed)
     if removal.done:
         return removal
-    keeps = [write for part in parts for write in keep_finished_pods(seen.wrapper, part)]
-    decision = replace(removal.decision, writes=[*keeps, *removal.decision.writes, *deletes])
+    decision = removal.decision.also(deletes)
     begun = seen.status.holds(DELETING_RESOURCES)
     return Removal(decision.also(confirm=bool(deletes) or not begun), done=False)
 
@@ -114,12 +113,14 @@ def _after_clean_up(seen: Observed, status: Status) -> Decision:
         deployed.children or any(not pod.finished for pod in deployed.pods)
         for deployed in seen.deployed
     ):
-        return remove(seen, status, not_retained(seen)).decision.also(confirm=True)
+        return remove(seen, status, not_retained(seen), status.phase == Phase.FAILED).decision.also(
+            confirm=True
+        )
     return finish_removals(seen, Decision(status))
 
 
 def _clean_up(seen: Observed, phase: Phase) -> Decision:
-    removal = remove(seen, seen.status, not_retained(seen))
+    removal = remove(seen, seen.status, not_retained(seen), keep_logs=phase == Phase.FAILED)
     if not removal.done:
         return removal.decision
     status = removal.decision.status.set(RESOURCES_DEPLOYED, False, phase, "", seen.now)
@@ -129,8 +130,12 @@ def _clean_up(seen: Observed, phase: Phase) -> Decision:
 
 
 def _expire(seen: Observed, decision: Decision, ended_at: float, ttl: float | None) -> Decision:
-    """Delete the AppWrapper after its TTL, but only once its Workload is marked as finished."""
-    if ttl is None or (seen.workload and not seen.workload.finished):
+    """Once Kueue knows of its end, free its array slot, and delete it after its TTL."""
+    unfinished = seen.workload and not seen.workload.finished
+    if decision.status.has_array_slot and not unfinished:
+        # Only now, so that Kueue never has more of an array's Workloads than its limit.
+        decision = replace(decision, status=decision.status.but(has_array_slot=None))
+    if ttl is None or unfinished or seen.lookups.relations.is_awaited:
         return decision
     if seen.now < (due := deadline(ended_at, ttl)):
         return decision.also(wake_at=due)
@@ -152,7 +157,8 @@ def terminating(seen: Observed) -> Decision:
         for type_ in (RESOURCES_DEPLOYED, QUOTA_RESERVED):
             status = status.clear(type_, Phase.TERMINATING, seen.now)
     writes = seen.queueing.discard_workloads()
-    if not any(_only_we_can_delete(seen, deployed.live) for deployed in seen.deployed):
+    objects = (seen.pod_group, *(deployed.live for deployed in seen.deployed))
+    if not any(_only_we_can_delete(seen, live) for live in objects):
         writes += drop_finalizer(seen.wrapper.ref, metadata.finalizers, keys.WRAPPER_FINALIZER)
     decision = Decision(status, writes, confirm=bool(seen.deployed) and bool(writes))
     # Write the status only if someone else's finalizer keeps the AppWrapper from going.

@@ -19,6 +19,9 @@ from kueue_appwrapper.lifecycle.phases.ended import failed
 from kueue_appwrapper.lifecycle.phases.suspended import suspending
 from kueue_appwrapper.lifecycle.transitions import back_off, stop
 
+# Seconds without a pod after which a job is taken to need no quota. A Job backs off for less.
+_LONGEST_GAP = 15 * 60
+
 
 def despite_a_fault(seen: Observed) -> Decision:
     status, cause = seen.status, Cause(reasons.RECONCILE_ERROR, seen.fault)
@@ -36,6 +39,11 @@ def despite_a_fault(seen: Observed) -> Decision:
         # Its pods may never be created, so it must not hold quota for longer than a start may take.
         patience = seen.policy.admission_grace + seen.policy.retry_pause
         if seen.now >= deadline(status.since(RESOURCES_DEPLOYED) or 0.0, patience):
+            return back_off(seen, status, cause)
+    if status.phase == Phase.RUNNING and all(pod.finished for pod in seen.pods()):
+        ends = (pod.ended_at or pod.created_at for pod in seen.pods())
+        idle_since = max((*ends, status.since(RESOURCES_DEPLOYED) or 0.0))
+        if seen.now >= deadline(idle_since, _LONGEST_GAP):
             return back_off(seen, status, cause)
     warning = clipped(f"its health is not being checked, because {seen.fault}")
     return Decision(status if status.phase == Phase.SUCCEEDED else status.but(warnings=[warning]))

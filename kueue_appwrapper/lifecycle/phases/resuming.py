@@ -9,6 +9,7 @@ from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.k8s.times import deadline, format_time
 from kueue_appwrapper.k8s.writes import Create, Refusal, Write
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, Part
+from kueue_appwrapper.lifecycle.objects.kept import is_paused, resume
 from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
 from kueue_appwrapper.lifecycle.objects.rendering import rendered
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
@@ -44,8 +45,11 @@ def resuming(seen: Observed) -> Decision:
 def _note_created(seen: Observed) -> Status:
     status = seen.status
     for part in seen.parts(status):
+        if part.stored.kept and part.stored.verdict:
+            stored = part.stored.set(RESOURCES_DEPLOYED, True, reasons.CREATED, "", seen.now)
+            status = status.with_component(part.plan.index, stored)
         # A terminating component with no pod sets may be left over from the previous attempt.
-        if part.live and (part.plan.pod_sets or not part.live.deleting):
+        elif part.live and (part.plan.pod_sets or not part.live.deleting) and not is_paused(part):
             ref = part.live.ref
             stored = part.stored.but(
                 name=ref.name, kind=ref.kind, api_version=ref.api_version, uid=ref.uid
@@ -56,10 +60,12 @@ def _note_created(seen: Observed) -> Status:
 
 def _creates(seen: Observed, waiting: list[Part]) -> list[Write]:
     """Create the PodGroup, then each component in order. The writer stops at the first refusal."""
-    manifests = rendered(seen, (part.plan for part in waiting))
+    writes: list[Write] = []
     if seen.gang and seen.status.pod_group and seen.pod_group is None:
-        manifests.insert(0, seen.gang.manifest(seen.wrapper, seen.status.pod_group.min_member))
-    return [Create(manifest) for manifest in manifests]
+        writes.append(Create(seen.gang.manifest(seen.wrapper, seen.status.pod_group.min_member)))
+    for part, manifest in zip(waiting, rendered(seen, (p.plan for p in waiting)), strict=True):
+        writes += resume(part, manifest) if is_paused(part) else [Create(manifest)]
+    return writes
 
 
 def _refusal(seen: Observed, part: Part) -> Refusal | None:
@@ -71,6 +77,11 @@ def _refusal(seen: Observed, part: Part) -> Refusal | None:
             return Refusal(f"cannot create {seen.gang.ref}: {objection}", retryable=False)
         if refusal := _explained_refusal(seen, seen.gang.ref):
             return refusal
+    if part.live and is_paused(part):
+        failure = seen.failed_writes.get(part.live.ref)
+        return failure and Refusal(
+            f"cannot resume {part.live.ref}: {failure.message}", True, failure.retryable
+        )
     leaving = part.live or (seen.pod_group if seen.pod_group and seen.pod_group.deleting else None)
     if leaving:
         return Refusal(f"the last attempt's {leaving.ref} is still terminating", retryable=True)
@@ -105,7 +116,7 @@ def resetting(seen: Observed) -> Decision:
         return stop(seen, status, cause)
     retry_at = deadline(status.since(UNHEALTHY) or now, seen.policy.retry_pause)
     if status.holds(RESOURCES_DEPLOYED):
-        removal = remove(seen, status, not_retained(seen))
+        removal = remove(seen, status, not_retained(seen), pausing=True)
         if not removal.done:
             return removal.decision
         message = f"the next attempt starts at {format_time(max(retry_at, now))}"

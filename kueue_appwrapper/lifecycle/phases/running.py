@@ -22,6 +22,7 @@ from kueue_appwrapper.lifecycle.health.failures import (
 from kueue_appwrapper.lifecycle.health.notices import running_warnings
 from kueue_appwrapper.lifecycle.health.readiness import PodCensus, record_readiness, shortfalls
 from kueue_appwrapper.lifecycle.health.room import lacks_room
+from kueue_appwrapper.lifecycle.health.time_limit import start_the_clock, time_out
 from kueue_appwrapper.lifecycle.health.verdicts import is_missing, record_verdicts, settled_at
 from kueue_appwrapper.lifecycle.health.warning_events import record_warnings
 from kueue_appwrapper.lifecycle.model import (
@@ -65,7 +66,7 @@ def running(seen: Observed, status: Status | None = None) -> Decision:
     status, unproven = record_verdicts(seen, status)
     parts = seen.parts(status)
     status = record_first_failure(parts, record_disruption(parts, status))
-    status = record_warnings(seen, parts, status)
+    status = start_the_clock(seen, record_warnings(seen, parts, status))
     return _judge(seen, status, parts).also(confirm=unproven)
 
 
@@ -75,6 +76,8 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
         if seen.now < (settled := settled_at(seen, parts)):
             return Decision(status, wake_at=settled)
         return finishing(seen, status)
+    if (limit := time_out(seen, status)) and seen.now >= limit.due:
+        return fail(seen, status, limit.cause)
     if cause := reason_to_stop(seen):
         return stop(seen, status, cause)
     if pressure := own_pressure(seen, parts, status):
@@ -111,6 +114,7 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
     wake_at = earliest(
         disruption.due if disruption else None,
         excess.due if excess else None,
+        limit.due if limit else None,
         seen.now + CREATE_AGAIN_AFTER if seen.refusals else None,
         seen.now + LOOK_AGAIN_AFTER if any(part.unreadable for part in parts) else None,
         *(census.look_again_at for census in censuses),

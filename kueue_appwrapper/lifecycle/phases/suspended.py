@@ -1,6 +1,7 @@
 """Suspending and Suspended: giving up an admission, and waiting for the next one."""
 
 from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.annotations import RERUN
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
     PODS_READY,
@@ -13,10 +14,12 @@ from kueue_appwrapper.api.status import (
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, earliest
+from kueue_appwrapper.lifecycle.objects.kept import is_at_rest
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
 from kueue_appwrapper.lifecycle.pacing import reporting_a_wait
 from kueue_appwrapper.lifecycle.permission import reason_to_wait
+from kueue_appwrapper.lifecycle.relations import dependencies
 from kueue_appwrapper.lifecycle.transitions import fail, planned_components, start_attempt, stop
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.validation.limits import SIZE_FIELD
@@ -26,7 +29,7 @@ _AFTER_LASTING_REFUSAL = 30.0
 
 def suspending(seen: Observed) -> Decision:
     # Kueue gives the quota to another Workload as soon as we release it, so pods must go first.
-    removal = remove(seen, seen.status, not_retained(seen))
+    removal = remove(seen, seen.status, not_retained(seen), pausing=True)
     if not removal.done:
         return removal.decision.also(seen.queueing.mark_suspended())
     status = removal.decision.status.but(phase=Phase.SUSPENDED, reclaimed=None)
@@ -46,8 +49,12 @@ def suspended(seen: Observed) -> Decision:
         component_status=planned_components(seen),
         pod_templates=_templates_to_store(seen),
         warnings=spec_warnings(seen),
+        rerun=RERUN.read(seen.wrapper.metadata.annotations),
     )
-    if cause := seen.queueing.reason_to_fail():
+    if (noted := _note_relations(seen, status)) != status:
+        return Decision(noted)
+    wanted = dependencies(seen.wrapper.metadata.annotations)
+    if cause := seen.queueing.reason_to_fail() or seen.lookups.relations.failure(wanted):
         return fail(seen, status, cause)
     if why := reason_to_wait(seen):
         return _wait(seen, status, why)
@@ -61,6 +68,16 @@ def suspended(seen: Observed) -> Decision:
     return Decision(start_attempt(seen, status), confirm=not seen.queueing.needs_admission)
 
 
+def _note_relations(seen: Observed, status: Status) -> Status:
+    """These are stored before they are acted on, so that a crash cannot undo them."""
+    relations = seen.lookups.relations
+    if met := relations.newly_met(dependencies(seen.wrapper.metadata.annotations)):
+        return status.but(dependencies_met=[*status.dependencies_met, *met])
+    if status.has_array_slot and status.reason(QUOTA_RESERVED) == reasons.HELD and seen.policy.hold:
+        return status.but(has_array_slot=None)
+    return status.but(has_array_slot=True) if relations.gets_slot else status
+
+
 def _templates_to_store(seen: Observed) -> dict[str, Manifest] | None:
     """Stored ones are never read again, so one that is too large must stay correctable."""
     too_large = any(finding.field == SIZE_FIELD for finding in seen.errors)
@@ -71,7 +88,8 @@ def _has_leftovers(seen: Observed) -> bool:
     """Check for pods and components, because anyone could have written the phase Suspended."""
     return any(
         any(not pod.finished for pod in deployed.pods)
-        or bool(deployed.children or (deployed.live and component.pod_sets))
+        or bool(deployed.children)
+        or bool(deployed.live and component.pod_sets and not is_at_rest(seen, component.index))
         for deployed, component in zip(seen.deployed, seen.plan.components, strict=False)
     )
 

@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import Awaitable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from weakref import WeakValueDictionary
 
 from kueue_appwrapper.api import annotations, keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.findings import Finding, warning
-from kueue_appwrapper.k8s.manifest import Manifest, text_at
+from kueue_appwrapper.api.findings import Finding, errors_in, warning
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import LOCAL_QUEUES, PODS, Resource
@@ -51,6 +52,12 @@ class CreationChecks:
                 request, checked.wrapper, checked.review, findings, kueue
             )
         return list(dict.fromkeys(findings))
+
+    async def check_rerun(self, request: Request, kueue: KueueSettings) -> list[Finding]:
+        """Warnings are left out: its components exist, which a dry run would report."""
+        metadata = map_at(request.new, "metadata") | {"managedFields": None}
+        submitted = request.new | {"metadata": metadata, "status": None}
+        return errors_in(await self.check(replace(request, new=submitted), kueue))
 
     async def _read_templates(
         self, request: Request, wrapper: AppWrapper

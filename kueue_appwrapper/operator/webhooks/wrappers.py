@@ -18,7 +18,7 @@ from kueue_appwrapper.operator.webhooks.server import Webhook
 from kueue_appwrapper.validation.defaults import Surroundings, defaults, queue_of
 from kueue_appwrapper.validation.exchange import Answer, Request
 from kueue_appwrapper.validation.limits import MAX_BYTES, check_limits, stored_bytes
-from kueue_appwrapper.validation.update import check_update
+from kueue_appwrapper.validation.update import check_update, is_rerun
 from kueue_appwrapper.workload.kueue import KueueSettings
 
 _PATH = "workload-codeflare-dev-v1beta2-appwrapper"
@@ -56,7 +56,10 @@ class WrapperWebhooks:
         if request.operation == "CREATE":
             return Answer(await self._creation.check(request, self._kueue()))
         if request.operation == "UPDATE":
-            return Answer(await self._check_update(request))
+            findings = await self._check_update(request)
+            if is_rerun(request.old, request.new):
+                findings += await self._creation.check_rerun(request, self._kueue())
+            return Answer(findings)
         return Answer()
 
     async def _check_update(self, request: Request) -> list[Finding]:

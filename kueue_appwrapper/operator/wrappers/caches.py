@@ -23,9 +23,10 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.workqueue import Key, Ticket, Urgency, WorkQueue
-from kueue_appwrapper.lifecycle.attribution import watched_pod
+from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
+from kueue_appwrapper.operator.wrappers.relatives import Relatives
 from kueue_appwrapper.operator.wrappers.stored import StoredComponent, StoredWrapper
 from kueue_appwrapper.workload.view import Workload, workload_of
 
@@ -65,8 +66,13 @@ class Caches:
         self._awaiting_references: set[Key] = set()
         self._departed: dict[Key, deque[Pod]] = {}
 
-        self.wrappers = self._watch(
-            resources.APPWRAPPERS, StoredWrapper.of, self._wrapper_changed, index=lambda w: w.key
+        self.relatives = Relatives(lambda *key: self.wrappers.get(*key), self.enqueue)
+        self.wrappers: Informer[StoredWrapper] = self._watch(
+            resources.APPWRAPPERS,
+            StoredWrapper.of,
+            self._wrapper_changed,
+            index=lambda w: w.key,
+            on_replace=self.relatives.replaced,
         )
         self.workloads = self._watch(
             resources.WORKLOADS, workload_of, self._workload_changed, index=_workload_key

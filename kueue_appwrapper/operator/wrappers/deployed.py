@@ -22,12 +22,10 @@ from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.locator import Locator
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.attribution import (
-    Ancestor,
     End,
     Family,
     Outsider,
     is_orphaned_part,
-    watched_pod,
     whose_pod,
 )
 from kueue_appwrapper.lifecycle.model import (
@@ -37,6 +35,7 @@ from kueue_appwrapper.lifecycle.model import (
     is_component,
     may_exist,
 )
+from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.lookups import LookupReader
 from kueue_appwrapper.operator.wrappers.stored import component_of
@@ -73,8 +72,8 @@ class DeployedReader:
         departed = await self._by_owner(key, seen, self._caches.departed_pods(key), family)
         deployed = []
         for index, each in enumerate(found):
-            uid, own = existing.get(index, refs[index].uid), [pod for pod, _ in present[index]]
-            gone = [pod for pod, _ in departed[index]]
+            uid, own = existing.get(index, refs[index].uid), present[index]
+            gone = departed[index]
             warnings = self.warnings.about(uid, (p.uid for p in (*own, *gone))) if judged else []
             unbound = not any(pod.node and pod.active for pod in own)
             orphans = await self._orphans(wrapper, index, each, uid, present[index])
@@ -91,7 +90,8 @@ class DeployedReader:
         return replace(
             seen,
             deployed=deployed,
-            strays=[pod for pod, _ in present[Outsider.STRAY]],
+            # With no plan, we cannot rule out a custom kind behind an owner that we may not read.
+            strays=[*present[Outsider.STRAY], *(present[Outsider.UNKNOWN] if seen.fault else ())],
             pod_group=pod_group,
             pod_group_warnings=self.warnings.about(pod_group.ref.uid) if pod_group else (),
             nodes=await self._nodes(list(pods.values()), live),
@@ -176,18 +176,17 @@ class DeployedReader:
         index: int,
         component: Deployed,
         uid: str,
-        pods: Sequence[tuple[Pod, Ancestor]],
+        pods: Sequence[Pod],
     ) -> list[Live]:
         """What the component made and no longer owns, such as a ReplicaSet that keeps its pods.
 
-        Once the component is gone, what we remember of a pod's owners may be out of date.
+        What we remember of a pod's owners may be out of date, so they are read again.
         """
-        gone = component.live is None and not component.unreadable
+        if component.live or component.unreadable:
+            return []
+        known = (uid, wrapper.metadata.uid)
         owners = {
-            pod.controller
-            for pod, ancestor in pods
-            if pod.controller and pod.controller.uid not in (uid, wrapper.metadata.uid)
-            if gone or isinstance(ancestor, Ref)
+            pod.controller for pod in pods if pod.controller and pod.controller.uid not in known
         }
         tops = [await self.lineage.top(wrapper.metadata.namespace, ref) for ref in sorted(owners)]
         found = {top.ref: top for top in tops if top and is_orphaned_part(wrapper, index, top)}
@@ -202,8 +201,8 @@ class DeployedReader:
 
     async def _by_owner(
         self, key: Key, seen: Observed, pods: Sequence[Pod], family: Family
-    ) -> Mapping[int | Outsider, list[tuple[Pod, Ancestor]]]:
-        owned: dict[int | Outsider, list[tuple[Pod, Ancestor]]] = defaultdict(list)
+    ) -> Mapping[int | Outsider, list[Pod]]:
+        owned: dict[int | Outsider, list[Pod]] = defaultdict(list)
         for pod in pods:
             try:
                 ancestor = await self.lineage.ancestor(key, pod, family.uids)
@@ -211,7 +210,7 @@ class DeployedReader:
                 if not seen.fault:
                     raise
                 ancestor = End.UNREADABLE
-            owned[whose_pod(pod, ancestor, family)].append((pod, ancestor))
+            owned[whose_pod(pod, ancestor, family)].append(pod)
         return owned
 
     async def _nodes(self, pods: Sequence[Pod], live: bool) -> dict[str, Node | None]:

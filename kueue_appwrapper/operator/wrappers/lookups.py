@@ -51,6 +51,7 @@ class LookupReader:
             found = await self._client.get(resources.NAMESPACES, "", namespace)
             labels = map_at(found, "metadata", "labels")
         lookups = Lookups(namespace_labels=labels, pod_templates=templates)
+        lookups = replace(lookups, relations=caches.relatives.look_up(seen))
         if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES or seen.fault:
             return lookups
         seen = replace(seen, lookups=lookups)

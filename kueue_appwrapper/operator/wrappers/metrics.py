@@ -17,6 +17,7 @@ from kueue_appwrapper.api.status import (
     Phase,
     Status,
 )
+from kueue_appwrapper.k8s.quantities import Resources, parse_resources
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue
 from kueue_appwrapper.lifecycle.model import Observed
@@ -27,6 +28,11 @@ _WAITS = (1, 2, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600)
 PHASES = Counter("appwrapper_phase_total", "Entries into each phase.", ("namespace", "phase"))
 RETRIES = Counter("appwrapper_retries_total", "Resets, free ones too, by reason.", ("reason",))
 RECLAIMED = Counter("appwrapper_reclaimed_pods_total", "Pods whose quota went back early.")
+RESOURCE_SECONDS = Counter(
+    "appwrapper_resource_seconds_total",
+    "The quota that AppWrappers have held, times the seconds that they held it.",
+    ("namespace", "queue", "resource"),
+)
 ADMISSION_SECONDS = Histogram(
     "appwrapper_admission_seconds", "From creation or suspension to the start.", buckets=_WAITS
 )
@@ -68,11 +74,15 @@ class Gauges(Collector):
         self._idle_since: dict[Key, float] = {}
         self._deleting_since: dict[Key, float] = {}
         self._gangs: dict[Key, str] = {}
+        self._holding: dict[Key, tuple[str, Resources, float]] = {}
+        """The queue and the quota of each, and the time up to which that has been counted."""
 
     def note(self, key: Key, seen: Observed | None) -> None:
         idle_since = self._idle_since.pop(key, None)
         self._deleting_since.pop(key, None)
         self._gangs.pop(key, None)
+        self._count_usage(key)
+        self._holding.pop(key, None)
         if seen is None:
             return
         workload, status = seen.workload, seen.status
@@ -81,10 +91,27 @@ class Gauges(Collector):
             self._idle_since[key] = idle_since or seen.now
         if status.holds(DELETING_RESOURCES):
             self._deleting_since[key] = status.since(DELETING_RESOURCES) or seen.now
+        if status.usage and status.usage.holding:
+            self._holding[key] = (
+                seen.wrapper.queue,
+                parse_resources(status.usage.holding),
+                time.time(),
+            )
         if status.pod_group:
             self._gangs[key] = status.pod_group.scheduler
 
+    def _count_usage(self, key: Key) -> None:
+        if key in self._holding:
+            (queue, held, since), now = self._holding[key], time.time()
+            self._holding[key] = queue, held, now
+            for resource, amount in held.items():
+                RESOURCE_SECONDS.labels(key[0], queue, resource).inc(
+                    float(amount) * max(now - since, 0)
+                )
+
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        for key in list(self._holding):
+            self._count_usage(key)
         wrappers = GaugeMetricFamily(
             "appwrapper_wrappers", "AppWrappers now.", labels=("namespace", "queue", "phase")
         )

@@ -22,6 +22,7 @@ from kueue_appwrapper.k8s.manifest import (
 from kueue_appwrapper.k8s.nesting import cut_deep_parts
 from kueue_appwrapper.k8s.packed import pack, parsed_size
 from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.lifecycle.relations import Standing
 
 # This annotation repeats the whole spec.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -45,6 +46,7 @@ class StoredWrapper:
     phase: str
     holds_quota: bool
     stopping: bool
+    standing: Standing
     size: int
     """The bytes of memory that it takes once it is parsed."""
     packed: bytes
@@ -62,6 +64,7 @@ class StoredWrapper:
             phase=phase,
             holds_quota=is_true(manifest, QUOTA_RESERVED),
             stopping=phase in (Phase.SUSPENDING, Phase.FAILED) or "deletionTimestamp" in metadata,
+            standing=Standing.of(manifest),
             size=parsed_size(text),
             packed=pack(manifest),
         )

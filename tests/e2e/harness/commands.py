@@ -9,7 +9,8 @@ class Commands:
         self.flags = ["--kubeconfig", str(kubeconfig), "-n", namespace]
 
     def __call__(self, *arguments, stdin=None):
-        return run(*arguments, *self.flags, stdin=stdin)
+        end = arguments.index("--") if "--" in arguments else len(arguments)
+        return run(*arguments[:end], *self.flags, *arguments[end:], stdin=stdin)
 
     def explained(self, name, code, words=""):
         """Waits until `explain` gives this code, and these words in its cause or detail."""

@@ -101,10 +101,10 @@ def uids(manifests):
     return {manifest["metadata"]["uid"] for manifest in manifests}
 
 
-def end(tenant, pod, code=0, reason="Error"):
+def end(tenant, pod, code=0, reason="Error", **fields):
     """End a running pod now, as if its container had exited with `code`."""
     (container,) = pod["status"]["containerStatuses"]
-    ended = {"exitCode": code, "reason": reason if code else "Completed"}
+    ended = {"exitCode": code, "reason": reason if code else "Completed", **fields}
     ended["finishedAt"] = ended["startedAt"] = container["state"]["running"]["startedAt"]
     status = container | {"ready": False, "started": False, "state": {"terminated": ended}}
     outcome = {"phase": "Failed" if code else "Succeeded", "containerStatuses": [status]}
@@ -271,3 +271,35 @@ def refuse_deletion(tenant, resources, name):
         tenant.request("DELETE", tenant.path(resources, name), {"dryRun": ["All"]})
 
     return refuse(tenant, "DELETE", resources, probe)
+
+
+def variables(pod):
+    """The environment of the pod's first container, as its kubelet would resolve it."""
+    annotations = pod["metadata"].get("annotations", {})
+
+    def value(entry):
+        path = entry.get("valueFrom", {}).get("fieldRef", {}).get("fieldPath")
+        return annotations[path.split("'")[1]] if path else entry.get("value", "")
+
+    return {entry["name"]: value(entry) for entry in pod["spec"]["containers"][0].get("env", ())}
+
+
+def most_in_the_queue(workloads):
+    """The peak number of Workloads that are queued or running, in a recording of them."""
+    alive, sizes = set(), [0]
+    for change in list(workloads.changes):
+        finished = condition(change.object, "Finished").get("status") == "True"
+        out = change.type == "DELETED" or finished or change.object["spec"].get("active") is False
+        (alive.discard if out else alive.add)(change.name)
+        sizes.append(len(alive))
+    return max(sizes)
+
+
+def drain(tenant, victim):
+    tenant.patch("nodes", victim["spec"]["nodeName"], {"spec": {"unschedulable": True}})
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": name_of(victim)},
+    }
+    tenant.request("POST", tenant.path("pods", name_of(victim)) + "/eviction", eviction)

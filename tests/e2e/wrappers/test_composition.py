@@ -39,9 +39,7 @@ def test_indexed_pods_are_replaced_and_their_component_succeeds_when_all_have(te
     first = running_pods(tenant, "w", 3)
     assert list(map(name_of, first)) == ["g-0", "g-1", "g-2"]
     assert first[2]["metadata"]["labels"][A + "pod-index"] == "2"
-    assert first[2]["spec"]["containers"][0]["env"] == [
-        {"name": "APPWRAPPER_POD_INDEX", "value": "2"}
-    ]
+    assert steps.variables(first[2])["APPWRAPPER_POD_INDEX"] == "2"
 
     tenant.patch("podtemplates", "g", {"template": template(cpu="8")})
     end(tenant, first[0])

@@ -17,7 +17,8 @@ from tests.builders import (
     template,
     wrapper,
 )
-from tests.e2e.harness import TERMINATION_SECONDS, condition, wait_for
+from tests.e2e.harness import TERMINATION_SECONDS, ApiError, condition, wait_for
+from tests.e2e.harness.commands import Commands
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import end, in_phase, name_of, ready, running_pods, waits, workload
 
@@ -191,3 +192,24 @@ def test_while_kueues_config_contradicts_our_mode_nothing_starts(stock, t):
     # Back in builtin mode, Kueue has replaced the Workload that had a shared PodSet.
     ready(t, "running", attempt=2)
     assert [p["count"] for p in workload(t, "running")["spec"]["podSets"]] == [1, 1]
+
+
+def test_builtin_mode_keeps_progress_limits_time_and_reruns_but_refuses_dependencies(t, stock):
+    cli = Commands(stock.kubeconfig, t.name)
+    with pytest.raises(ApiError, match="builtin mode"):
+        t.create(wrapper("later", after="w"))
+    t.create(wrapper("w", job(parallelism=1, completions=2), keepProgress="true", timeLimit="1h"))
+    end(t, running_pods(t, "w", 1)[0])
+    wait_for(lambda: t.get("jobs", "job")["status"]["succeeded"])
+
+    assert cli("suspend", "w").code == cli("resume", "w").code == 0
+    ready(t, "w", attempt=2)
+    assert t.get("jobs", "job")["status"]["succeeded"] == 1
+    steps.set_annotations(t, "w", timeLimit="1s")
+    assert "time limit" in cli("wait", "w", "--timeout", "60s").out
+    assert cli("rerun", "w", "--time", "1h", "--cpus", "2").code == 0
+
+    ready(t, "w", attempt=3)
+    assert workload(t, "w")["status"]["admission"]["podSetAssignments"][0]["resourceUsage"] == {
+        "cpu": "2"
+    }

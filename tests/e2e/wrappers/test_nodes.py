@@ -8,7 +8,7 @@ from kueue_appwrapper.k8s.times import format_time
 from tests.builders import indexed_pods, job, pod, template, wrapper
 from tests.e2e.harness import wait_for
 from tests.e2e.wrappers import steps
-from tests.e2e.wrappers.steps import name_of, ready, running_pods
+from tests.e2e.wrappers.steps import drain, name_of, ready, running_pods
 
 HEALTH = "autopilot.ibm.com/gpuhealth"
 NO_RETRIES = {"retryLimit": 0, "terminalExitCodes": "137,143", **steps.AT_ONCE}
@@ -29,16 +29,6 @@ def assert_moved(tenant, first, reason):
     status = ready(tenant, "w", attempt=2)["status"]
     assert (status["resettingCount"], status["attempts"][0]["reason"]) == (0, reason)
     assert running_pods(tenant, "w", 1)[0]["spec"]["nodeName"] != first["spec"]["nodeName"]
-
-
-def drain(tenant, victim):
-    tenant.patch("nodes", victim["spec"]["nodeName"], {"spec": {"unschedulable": True}})
-    eviction = {
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
-        "metadata": {"name": name_of(victim)},
-    }
-    tenant.request("POST", tenant.path("pods", name_of(victim)) + "/eviction", eviction)
 
 
 def test_a_wrapper_moves_off_a_node_marked_evict(tenant):

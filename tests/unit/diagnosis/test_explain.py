@@ -267,7 +267,8 @@ def test_kueues_message_tells_never_from_later(message, never):
 def test_names_are_quoted_in_a_suggested_command():
     failure = EXITED | {"container": "a b; c"}
     seen = snapshot("Failed", status=attempt(failedPod=failure), pods=[Pod("p")])
-    (command,) = diagnose(seen).commands
+    command, rerun = diagnose(seen).commands
+    assert shlex.split(rerun)[:3] == ["kubectl", "appwrapper", "rerun"]
     assert shlex.split(command) == ["kubectl", "-n", "team", "logs", "p", "-c", "a b; c"]
 
 

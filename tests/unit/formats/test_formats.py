@@ -10,9 +10,10 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import parse_config
 from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.times import parse_time
-from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod, watched_pod
+from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Deployed, component_refs, is_component
+from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.validation.review import review
 from kueue_appwrapper.workload.view import workload_of
 from tests.unit.situations import waiting
@@ -58,4 +59,10 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
     assert seen.queueing.workload_fits
     # Version 1 did not count the ready pods.
     counts = wrapper.status.pods.but(ready=wrapper.status.pods.running)
-    assert (decision.status, list(decision.writes)) == (wrapper.status.but(pods=counts), [])
+    # Nor had it the usage and the baselines, which are filled in from what is there.
+    entries = [entry.but(baseline=None) for entry in decision.status.component_status]
+    assert decision.status.usage.holding
+    known = decision.status.but(usage=wrapper.status.usage, component_status=entries)
+    stored_entries = [entry.but(baseline=None) for entry in wrapper.status.component_status]
+    expected = wrapper.status.but(pods=counts, component_status=stored_entries)
+    assert (known, list(decision.writes)) == (expected, [])

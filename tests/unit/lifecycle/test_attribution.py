@@ -81,14 +81,14 @@ CASES = {
     ),
     "an orphaned pod is known by its component label": (
         JOBS,
-        labelled("wrapper-uid.1"),
+        labelled("wrapper-uid.0"),
         BELOW.ref,
-        1,
+        0,
     ),
-    "so is one below an orphaned ReplicaSet": (JOBS, labelled("wrapper-uid.1"), REPLICA_SET, 1),
+    "so is one below an orphaned ReplicaSet": (JOBS, labelled("wrapper-uid.0"), REPLICA_SET, 0),
     "a pod of a copy of the component is foreign": (
         JOBS,
-        labelled("wrapper-uid.1"),
+        labelled("wrapper-uid.0"),
         OTHER,
         Outsider.FOREIGN,
     ),
@@ -103,6 +103,18 @@ CASES = {
         labelled("wrapper-uid.9"),
         BELOW.ref,
         Outsider.FOREIGN,
+    ),
+    "an ownerless pod beside its living component is a copy": (
+        JOBS,
+        labelled("wrapper-uid.1"),
+        BELOW.ref,
+        Outsider.FOREIGN,
+    ),
+    "a namesake that adopts the pods does not take them from us": (
+        JOBS,
+        labelled("wrapper-uid.0"),
+        OTHER._replace(name="a"),
+        0,
     ),
     "the label decides between custom components": (
         family(*CUSTOM, *CUSTOM, found={1: "x-uid", 3: "y-uid"}),

@@ -13,12 +13,15 @@ from tests.builders import (
 )
 from tests.unit.situations import (
     HEALTHY,
+    NOW,
     after,
+    later,
     one_job,
     outcome,
     running,
     settled,
     started,
+    with_component,
     with_status,
     with_workload,
 )
@@ -34,7 +37,12 @@ def edited(seen, generation=2, **spec):
 
 
 def server(*pods, **annotations):
-    return started(wrapper("w", deployment(), **annotations), *pods or [running()])
+    return after(started(wrapper("w", deployment(), **annotations), *pods or [running()]), 0)
+
+
+def with_webhooks_sidecar():
+    created = started(wrapper("w", deployment()), running())
+    return after(with_containers(created, container(), container(name="proxy"), generation=1), 0)
 
 
 def with_containers(seen, *containers, generation=2):
@@ -49,7 +57,6 @@ def patches(seen):
 
 SCALED = edited(server(), replicas=6)
 WAVES = one_job(running(), spec={"parallelism": 1, "completions": 4})
-SIDECAR = container(name="proxy")
 TWO = running("a"), running("b")
 CASES = {
     "a resize is tolerated through the failure grace": (after(SCALED, 59), HEALTHY, []),
@@ -65,21 +72,33 @@ CASES = {
         [{"parallelism": 1}],
     ),
     "a smaller size is no excess": (after(edited(server(), replicas=0), 62), HEALTHY, []),
-    "a webhook's sidecar is no excess": (
-        after(with_containers(server(), container(), SIDECAR), 62),
+    "a webhook's sidecar is no excess": (after(with_webhooks_sidecar(), 62), HEALTHY, []),
+    "nor does a later edit make it one": (
+        after(edited(with_webhooks_sidecar(), paused=True), 62),
         HEALTHY,
         [],
     ),
-    "nor is what a webhook sets at creation": (
-        after(with_containers(server(), container(cpu="2"), generation=1), 62),
+    "a rollout goes on while it replaces pods": (
+        later(
+            with_component(
+                after(server(*TWO), 0), 0, running("b"), running("c", created_at=NOW + 300)
+            ),
+            400,
+        ),
         HEALTHY,
         [],
+    ),
+    "a resize that was undone by hand has used the grace": (
+        edited(after(edited(after(SCALED, 59), 3, replicas=1), 5), 4, replicas=6),
+        HEALTHY,
+        [{"replicas": None}],
     ),
     "a rollout's extra pod has the warm-up too": (after(server(*TWO), 300), HEALTHY, []),
 }
 STOPPED = {
     "more completions": after(edited(WAVES, parallelism=5, completions=5), 62),
     "a larger request": after(with_containers(server(), container(cpu="2")), 62),
+    "a renamed container": after(with_containers(server(), container(name="new", cpu="64")), 62),
     "a GPU in any container": after(
         with_containers(server(), container(), container(name="more", gpus=1)), 62
     ),

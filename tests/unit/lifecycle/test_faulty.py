@@ -16,6 +16,7 @@ from tests.unit.situations import (
     running,
     settled,
     started,
+    succeeded,
     waiting,
     with_workload,
 )
@@ -49,3 +50,9 @@ def test_a_waiting_wrapper_says_why_and_does_not_sit_on_an_admission():
 
     assert decision.status.reason("QuotaReserved") == "ReconcileError"
     assert decision.writes[-1].patch["spec"] == {"active": False}
+
+
+def test_quota_is_not_held_for_ever_once_the_pods_have_ended():
+    seen = faulty(started(wrapper("w"), succeeded(ago=3600)))
+
+    assert outcome(seen) == ("Suspending", "ReconcileError", 0)

@@ -3,7 +3,7 @@
 import pytest
 
 from kueue_appwrapper.k8s.containers import PodFailure
-from tests.unit.situations import FAILED, HEALTHY, NOW, after, one_job, outcome, running
+from tests.unit.situations import FAILED, HEALTHY, LONG_AGO, NOW, after, one_job, outcome, running
 
 
 def crashed(code, **fields):
@@ -32,3 +32,10 @@ def test_a_job_that_gives_up_and_deletes_the_pod_is_not_retried():
     pod = crashed(42, delete_at=NOW + 30, delete_grace=30, interrupted=True)
 
     assert outcome(one_job(pod, status=FAILED, terminalExitCodes="42"))[0] == "Failed"
+
+
+def test_a_restart_that_the_job_recovered_from_before_the_rule_applied_is_forgiven():
+    failure = PodFailure(name="pod", exit_code=137, reason="Error")
+    recovered = running(ready=True, restart_codes=(137,), failure=failure, ended_at=LONG_AGO)
+
+    assert outcome(one_job(recovered, retryableExitCodes="42")) == HEALTHY

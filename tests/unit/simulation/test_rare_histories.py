@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from kueue_appwrapper.k8s.manifest import controller_reference, ref_of
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.operator.wrappers import reconciler
 from tests import builders as build
@@ -256,3 +257,55 @@ def test_a_create_refused_because_the_appwrapper_is_not_known_yet_is_retried(wor
     world.link.refusal = None
     world.wait(2)
     assert phases(world, "Pod") == ["Running"]
+
+
+def hold(world):
+    annotations = build.ours(hold="true")
+    world.server.change(world.server.get("AppWrapper", "a"), metadata={"annotations": annotations})
+
+
+def test_the_pods_of_a_job_that_may_not_be_deleted_are_not_killed_over_and_over(world):
+    start(world, build.job(parallelism=1, completions=1, backoffLimit=99))
+    world.link.forbidden = frozenset({("DELETE", "Job")})
+
+    hold(world)
+    world.wait(900)
+
+    assert [change for change, _ in world.server.log("Pod")].count("ADDED") == 1
+    world.heal()
+    assert phases(world, "AppWrapper") == ["Suspended"]
+
+
+def test_a_pod_with_hundreds_of_labels_is_still_seen(world):
+    labels = {f"a.k8s.io/x{number}": "y" for number in range(300)}
+    start(world, build.job(pods=build.template(labels=labels), **ONE_POD))
+
+    world.wait(LONGER_THAN_ANY_GRACE)
+
+    assert world.checker.witnessed["Resuming"] == 1
+
+
+def test_a_job_that_was_given_another_controller_is_still_removed(world):
+    start(world, build.job(**ONE_POD), build.service())
+    other = controller_reference(ref_of(world.server.get("Service", "service")))
+    world.server.change(world.server.get("Job", "job"), metadata={"ownerReferences": [other]})
+    world.wait(5)
+    assert phases(world, "AppWrapper") == ["Running"]
+
+    hold(world)
+    world.wait(60)
+
+    assert world.server.all("Job", "Pod") == []
+
+
+@pytest.mark.parametrize("kind", ["PodGroup", "Pod"])
+def test_what_cannot_run_holds_no_quota_even_if_it_cannot_be_deleted(world, kind):
+    start(world, build.indexed_pods(size=1), build.job(**ONE_POD), podGroup="coscheduling")
+    end_pod(world.server, world.server.get("Pod", "group-0"), 0)
+    world.wait(2)
+    world.link.forbidden = frozenset({("DELETE", kind)})
+
+    hold(world)
+    world.wait(60)
+
+    assert not any(map(reserved, world.server.all("Workload")))

@@ -65,7 +65,7 @@ def test_flags_win_over_the_manifests():
         "name": "w",
         "namespace": "n",
         "labels": {QUEUE: "q", PRIORITY: "p"},
-        "annotations": b.ours(podGroup="volcano"),
+        "annotations": b.ours(podGroup="volcano", keepProgress="true"),
     }
 
 
@@ -173,3 +173,13 @@ REFUSED = {
 def test_what_cannot_be_wrapped_is_refused(manifests, request_, words):
     (refusal,) = errors_in(wrapped(*manifests, **request_).findings)
     assert words in refusal.message
+
+
+@pytest.mark.parametrize(
+    ("job", "keeps"),
+    [(b.job(parallelism=5, completions=50), True), (b.job(parallelism=4, completions=4), False)],
+    ids=["a sweep", "ranks that run together"],
+)
+def test_progress_is_kept_where_a_job_runs_in_batches(job, keeps):
+    annotations = wrapped(job).manifest["metadata"].get("annotations", {})
+    assert (annotations == b.ours(keepProgress="true")) == keeps

@@ -1,0 +1,38 @@
+"""`cancel`: delete AppWrappers, but no volume claim by surprise."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kueue_appwrapper.cli import options, terminal
+
+if TYPE_CHECKING:
+    from kueue_appwrapper.kube.client import Client
+
+
+def cancel(
+    names: options.Names = None,
+    selector: options.Selector = "",
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Delete their volume claims too.")
+    ] = False,
+    namespace: options.Namespace = "",
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Stop and delete AppWrappers or arrays."""
+    from kueue_appwrapper.cli.cluster import in_cluster
+    from kueue_appwrapper.client import ending
+    from kueue_appwrapper.client.targets import find_targets
+
+    async def delete(client: "Client") -> None:
+        targets = await find_targets(client, namespace, names or (), selector)
+        if claims := [claim for target in targets for claim in ending.claims_of(target)]:
+            terminal.tell(f"These volume claims go too, with their data: {', '.join(claims)}")
+            if not yes:
+                terminal.fail("nothing was cancelled: add --yes, or `suspend` to keep the claims")
+        for target in targets:
+            await ending.cancel(client, target)
+            terminal.say(f"{target} is cancelled")
+
+    in_cluster(kubeconfig, context, delete)

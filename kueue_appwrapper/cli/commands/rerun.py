@@ -1,0 +1,36 @@
+"""`rerun`: run an ended AppWrapper again."""
+
+from typing import Annotated
+
+import typer
+
+from kueue_appwrapper.cli import options, terminal
+
+
+def rerun(
+    name: options.Name,
+    failed: Annotated[bool, typer.Option("--failed", help="Only what has failed.")] = False,
+    image: options.Image = "",
+    gpus: options.Gpus = None,
+    cpus: options.Cpus = None,
+    memory: options.Memory = "",
+    time: options.TimeLimit = "",
+    namespace: options.Namespace = "",
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Run an ended AppWrapper or array again, with its volume claims as they are."""
+    from kueue_appwrapper.cli.cluster import reporting_errors
+    from kueue_appwrapper.client import Client
+    from kueue_appwrapper.diagnosis.wording import counted
+
+    job = Client(namespace, kubeconfig=kubeconfig, context=context).job(name)
+    with reporting_errors():
+        count = job.rerun(
+            failed=failed, image=image, gpus=gpus, cpus=cpus, memory=memory, time=time
+        )
+    terminal.say(
+        f"{name}: {counted(count, 'AppWrapper')} queued again"
+        if count
+        else f"{name}: nothing has failed"
+    )

@@ -1,0 +1,65 @@
+"""`usage`: GPU-hours and CPU-hours."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kueue_appwrapper.cli import options, terminal
+
+if TYPE_CHECKING:
+    from kueue_appwrapper.api.appwrapper import AppWrapper
+    from kueue_appwrapper.kube.client import Client
+
+
+class Grouping(StrEnum):
+    USER = "user"
+    QUEUE = "queue"
+    NAMESPACE = "namespace"
+
+
+def usage(
+    since: Annotated[
+        str, typer.Option(metavar="DURATION", help="Such as 12h or 7d. Default: ever.")
+    ] = "",
+    by: Annotated[Grouping, typer.Option(help="What each line is for.")] = Grouping.USER,
+    namespace: options.Namespace = "",
+    all_namespaces: options.AllNamespaces = False,
+    output: options.Output = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Add up the GPU-hours and CPU-hours of the quota that AppWrappers have held."""
+    import re
+    import time
+
+    from kueue_appwrapper.cli.cluster import in_cluster
+    from kueue_appwrapper.client.targets import select
+    from kueue_appwrapper.diagnosis.usage import usage_by
+
+    in_hours = re.sub(r"^([0-9]{1,5})d", lambda days: f"{int(days[1]) * 24}h", since)
+    seconds, now = options.seconds_of(in_hours, "--since") if since else None, time.time()
+
+    async def read(client: "Client") -> list["AppWrapper"]:
+        return await select(
+            client, "" if all_namespaces else namespace or client.login.namespace, ""
+        )
+
+    groups = usage_by(in_cluster(kubeconfig, context, read), by, now - (seconds or now), now)
+    if output:
+        rows = (
+            {by.value: key, "wrappers": h.wrappers, "gpuHours": h.gpu, "cpuHours": h.cpu}
+            for key, h in groups.items()
+        )
+        terminal.print_data(list(rows), output)
+    else:
+        lines = (
+            [key or "-", str(h.wrappers), f"{h.gpu:.2f}", f"{h.cpu:.2f}"]
+            for key, h in groups.items()
+        )
+        terminal.Table().show([[by.upper(), "APPWRAPPERS", "GPU-HOURS", "CPU-HOURS"], *lines])
+    terminal.tell(
+        "Deleted AppWrappers are not counted, but appwrapper_resource_seconds_total keeps them."
+    )
+    if seconds:
+        terminal.tell("The share of an AppWrapper that began before this period is an estimate.")

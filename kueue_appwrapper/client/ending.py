@@ -1,0 +1,64 @@
+"""Cancels AppWrappers, and runs ended ones again."""
+
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.client.errors import ClientError
+from kueue_appwrapper.client.targets import Target, for_each
+from kueue_appwrapper.k8s.manifest import ensure_map, ref_of
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.resources import APPWRAPPERS
+from kueue_appwrapper.workload.queues import given_workload_name
+from kueue_appwrapper.wrap.edits import Edits
+
+
+def claims_of(target: Target) -> list[str]:
+    """The volume claims that go with these AppWrappers. One that never started has made none."""
+    return [
+        stored.name
+        for wrapper in target.wrappers
+        for stored, given in zip(
+            wrapper.status.component_status, wrapper.spec.components, strict=False
+        )
+        if stored.name and ref_of(given.template).kind == "PersistentVolumeClaim"
+    ]
+
+
+async def cancel(client: Client, target: Target) -> None:
+    async def delete(wrapper: AppWrapper) -> None:
+        own = wrapper.metadata
+        await client.delete(APPWRAPPERS, own.namespace, own.name, uid=own.uid)
+
+    # An array's last elements go first, or each would take the slot that an earlier one leaves.
+    await for_each(reversed(target.wrappers), delete)
+
+
+async def rerun(client: Client, target: Target, edits: Edits, only_failed: bool) -> int:
+    """Returns how many are run again."""
+    ended = [wrapper for wrapper in target.wrappers if wrapper.has_ended]
+    if len(ended) < len(target.wrappers) and not (only_failed and target.selector):
+        hint = ", or rerun only those that have failed, with --failed" if target.selector else ""
+        raise ClientError(f"{target} has not ended: wait for it{hint}")
+    chosen = [
+        wrapper for wrapper in ended if not only_failed or wrapper.status.phase == Phase.FAILED
+    ]
+    if any(map(given_workload_name, chosen)):
+        raise ClientError(f"{target} has used up its prebuilt Workload, so it cannot run again")
+
+    async def again(wrapper: AppWrapper) -> None:
+        own = wrapper.metadata
+        # Our model drops fields that it does not know, so the stored manifest is what is edited.
+        manifest = await client.get(APPWRAPPERS, own.namespace, own.name)
+        if manifest is None or manifest["metadata"]["uid"] != own.uid:
+            raise ClientError(f"AppWrapper {own.name} was deleted")
+        edits.apply(manifest)
+        annotations = ensure_map(manifest, "metadata", "annotations")
+        annotations |= {known.RERUN.key: str((wrapper.status.rerun or 0) + 1), known.HOLD.key: None}
+        patch = {
+            "metadata": {"uid": own.uid, "annotations": annotations},
+            "spec": {"components": manifest["spec"]["components"]},
+        }
+        await client.patch(APPWRAPPERS, own.namespace, own.name, patch)
+
+    await for_each(chosen, again)
+    return len(chosen)

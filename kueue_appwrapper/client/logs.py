@@ -1,0 +1,175 @@
+"""Merges the logs of an AppWrapper's or an array's pods."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import INDEX_LABEL
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.status import Attempt
+from kueue_appwrapper.client.errors import ClientError
+from kueue_appwrapper.client.targets import Target, find_targets
+from kueue_appwrapper.client.waiting import is_over
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.numbers import whole_number
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.resources import PODS
+
+_POLL_SECONDS = 1.0
+_BUFFERED_LINES = 1000
+
+
+class LogLine(NamedTuple):
+    pod: str
+    container: str
+    """Empty if the pod has only one."""
+    attempt: int
+    text: str
+
+
+class _Run(NamedTuple):
+    """One run of one container."""
+
+    pod: str
+    uid: str
+    container: str
+    restarts: int
+    attempt: int
+    alone: bool
+
+
+@dataclass
+class LogReader:
+    client: Client
+    target: Target
+    rank: int | None
+    attempt: int | None
+    warn: Callable[[str], None]
+
+    async def read(self) -> AsyncIterator[LogLine]:
+        """Each pod's log in turn, and then what is left of the latest attempt's failed pod."""
+        if self.attempt and not any(self._attempts()):
+            raise ClientError(f"{self.target} has no attempt {self.attempt} on record")
+        shown: set[tuple[str, int]] = set()
+        for run in await self._runs():
+            async for line in self._lines(run, follow=False):
+                shown.add((run.pod, run.attempt))
+                yield line
+        for line in self._last_lines(shown, latest_only=True):
+            yield line
+
+    async def follow(self) -> AsyncIterator[LogLine]:
+        """The lines as they are written, until every AppWrapper is over."""
+        lines: asyncio.Queue[LogLine | Exception | None] = asyncio.Queue(_BUFFERED_LINES)
+        finder = asyncio.create_task(self._find_runs(lines))
+        try:
+            while (line := await lines.get()) is not None:
+                if isinstance(line, Exception):
+                    raise line
+                yield line
+        finally:
+            finder.cancel()
+
+    async def _find_runs(self, lines: asyncio.Queue[LogLine | Exception | None]) -> None:
+        shown: set[tuple[str, int]] = set()
+        readers: dict[_Run, asyncio.Task[None]] = {}
+
+        async def relay(run: _Run) -> None:
+            async for line in self._lines(run, follow=True):
+                shown.add((run.pod, run.attempt))
+                await lines.put(line)
+
+        try:
+            while True:
+                over = self._is_over()
+                for run in await self._runs():
+                    readers[run] = readers.get(run) or asyncio.create_task(relay(run))
+                for reader in filter(asyncio.Task.done, readers.values()):
+                    reader.result()
+                if over:
+                    break
+                await asyncio.sleep(_POLL_SECONDS)
+                (self.target,) = await find_targets(
+                    self.client, self.target.namespace, [self.target.name]
+                )
+            await asyncio.gather(*readers.values())
+            for line in self._last_lines(shown, latest_only=False):
+                await lines.put(line)
+            await lines.put(None)
+        except Exception as problem:  # The caller is waiting on the queue, and raises it.
+            await lines.put(problem)
+        finally:
+            for reader in readers.values():
+                reader.cancel()
+
+    def _is_over(self) -> bool:
+        asked = [attempt for _, attempt in self._attempts()] if self.attempt else []
+        ended = len(asked) == len(self.target.wrappers) and all(each.ended_at for each in asked)
+        return ended or all(map(is_over, self.target.wrappers))
+
+    def _attempts(self, latest_only: bool = False) -> Iterator[tuple[AppWrapper, Attempt]]:
+        for wrapper in self.target.wrappers:
+            attempts = wrapper.status.attempts
+            for attempt in attempts[-1:] if latest_only and not self.attempt else attempts:
+                if self.attempt in (None, attempt.number):
+                    yield wrapper, attempt
+
+    async def _runs(self) -> list[_Run]:
+        target = self.target
+        selector = target.selector or f"{keys.WRAPPER_LABEL}={target.wrappers[0].label}"
+        by_label = {wrapper.label: wrapper for wrapper in target.wrappers}
+        found: list[tuple[int, int, _Run]] = []
+        positions = {label: position for position, label in enumerate(by_label)}
+        for pod in await self.client.list(PODS, target.namespace, labels=selector):
+            label = text_at(pod, "metadata", "labels", keys.WRAPPER_LABEL)
+            if (wrapper := by_label.get(label)) is None or not wrapper.status.attempts:
+                continue
+            number = whole_number(dig(pod, "metadata", "annotations", keys.POD_ATTEMPT))
+            number, rank = number or wrapper.status.attempts[-1].number, _rank(pod, wrapper)
+            if self.attempt in (None, number) and self.rank in (None, rank):
+                found += ((positions[label], rank, run) for run in _started(pod, number))
+        return [run for *_, run in sorted(found, key=lambda each: (*each[:2], each[2].pod))]
+
+    async def _lines(self, run: _Run, follow: bool) -> AsyncIterator[LogLine]:
+        url = PODS.url(self.target.namespace, run.pod, "log")
+        query = {"container": run.container, "follow": "true" if follow else ""}
+        try:
+            async for line in self.client.lines(url, query):
+                text = line.decode(errors="replace").removesuffix("\r")
+                yield LogLine(run.pod, "" if run.alone else run.container, run.attempt, text)
+        except ApiError as problem:
+            if problem.forbidden:
+                raise
+            if not problem.not_found:
+                self.warn(f"the log of pod {run.pod} cannot be read: {problem}")
+
+    def _last_lines(self, shown: set[tuple[str, int]], latest_only: bool) -> Iterator[LogLine]:
+        """What the status has kept of a failed pod whose log is gone. Its rank is not known."""
+        for _, attempt in self._attempts(latest_only) if self.rank is None else ():
+            pod = attempt.failed_pod
+            if pod and pod.log and (pod.name, attempt.number) not in shown:
+                self.warn(f"only the last lines of pod {pod.name} are left")
+                yield from (LogLine(pod.name, "", attempt.number, t) for t in pod.log.splitlines())
+
+
+def _started(pod: Manifest, attempt: int) -> Iterator[_Run]:
+    parts = ("initContainerStatuses", "containerStatuses")
+    statuses = [status for part in parts for status in maps_at(pod, "status", part)]
+    name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
+    for status in statuses:
+        if map_at(status, "state").keys() & {"running", "terminated"} or status.get("lastState"):
+            restarts = status.get("restartCount", 0)
+            yield _Run(name, uid, status["name"], restarts, attempt, len(statuses) == 1)
+
+
+def _rank(pod: Manifest, wrapper: AppWrapper) -> int:
+    """The rank that its controller has given it, or else its index in its pod set."""
+    variables = (v for c in maps_at(pod, "spec", "containers") for v in maps_at(c, "env"))
+    given = [variable.get("value") for variable in variables if variable.get("name") == "RANK"]
+    pod_sets = (each for stored in wrapper.status.component_status for each in stored.pod_sets)
+    labels = [INDEX_LABEL.read(pod_set.annotations) or "" for pod_set in pod_sets]
+    ranks = map(whole_number, (*given, *map(map_at(pod, "metadata", "labels").get, labels)))
+    return next((rank for rank in ranks if rank is not None), 0)

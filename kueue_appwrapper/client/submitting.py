@@ -1,0 +1,58 @@
+"""Creates the AppWrappers of a submission."""
+
+from collections.abc import Callable
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import ARRAY_LIMIT
+from kueue_appwrapper.client.errors import ClientError, in_plain_words
+from kueue_appwrapper.client.targets import for_each, lowest_first
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
+from kueue_appwrapper.k8s.names import is_dns_label
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.resources import APPWRAPPERS
+from kueue_appwrapper.wrap.arrays import is_same_element
+from kueue_appwrapper.wrap.submission import Prepared
+
+
+async def submit(
+    client: Client, prepared: Prepared, warn: Callable[[str], None]
+) -> tuple[str, str]:
+    """Returns the namespace and the name. Submitting an array again creates what it lacks."""
+    first, name = prepared.wrappers[0], prepared.name
+    namespace = text_at(first, "metadata", "namespace") or client.login.namespace
+    selector = f"{keys.ARRAY_LABEL}={name}"
+    elements = (
+        await client.list(APPWRAPPERS, namespace, labels=selector) if is_dns_label(name) else []
+    )
+    taken = f"{name} exists already in namespace {namespace}: choose another name, or `rerun` it"
+    stored = {element["metadata"]["name"]: element for element in elements}
+    wanted = {text_at(wrapper, "metadata", "name"): wrapper for wrapper in prepared.wrappers}
+    same = all(key in wanted and is_same_element(each, wanted[key]) for key, each in stored.items())
+    missing = [wrapper for key, wrapper in wanted.items() if key not in stored]
+    if not (same and missing) or (
+        prepared.is_array and await client.get(APPWRAPPERS, namespace, name)
+    ):
+        raise ClientError(taken)
+    listener, created = client.variant(), list[str]()
+    listener.on_warning = warn
+
+    async def create(wrapper: Manifest) -> None:
+        wrapper["metadata"]["namespace"] = namespace
+        made = await (client if created else listener).create(APPWRAPPERS, wrapper, strict=True)
+        created.append(made["metadata"]["name"])
+
+    try:
+        # The first goes alone, so that a refusal which applies to all of them creates none.
+        await create(missing[0])
+        limit = ARRAY_LIMIT.read(map_at(first, "metadata", "annotations"))
+        for batch in lowest_first(missing[1:], limit and limit - 1):
+            await for_each(batch, create)
+    except ApiError as refusal:
+        if not (created or stored):
+            exists = refusal.reason == "AlreadyExists" and not prepared.is_array
+            raise ClientError(taken if exists else in_plain_words(refusal)) from refusal
+        progress = f"array {name} has {len(created) + len(stored)} of its {len(wanted)} elements"
+        fix = f"submit it again with --name {name} to finish it, or `cancel {name}`"
+        raise ClientError(f"{in_plain_words(refusal)}; {progress}: {fix}") from refusal
+    return namespace, name or created[0]

@@ -1,0 +1,98 @@
+"""Finds what a name or a selector stands for: single AppWrappers, or whole arrays."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import ARRAY_INDEX
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.client.errors import ClientError, UsageError
+from kueue_appwrapper.client.wrappers import no_such_wrapper
+from kueue_appwrapper.k8s.names import is_dns_label
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.resources import APPWRAPPERS
+
+T = TypeVar("T")
+R = TypeVar("R")
+_AT_ONCE = 12
+
+
+class Target(NamedTuple):
+    name: str
+    wrappers: list[AppWrapper]
+    selector: str = ""
+    """What selects its AppWrappers, if there can be several."""
+    is_array: bool = False
+
+    def __str__(self) -> str:
+        if self.is_array:
+            return f"Array {self.name}"
+        return f"The selection {self.name}" if self.selector else f"AppWrapper {self.name}"
+
+    @property
+    def namespace(self) -> str:
+        return self.wrappers[0].metadata.namespace
+
+    @property
+    def most_telling(self) -> AppWrapper:
+        """The first that has failed, or else the first that has not ended."""
+        return min(self.wrappers, key=lambda w: (w.status.phase != Phase.FAILED, w.has_ended))
+
+
+async def find_targets(
+    client: Client, namespace: str, names: Sequence[str], selector: str = ""
+) -> list[Target]:
+    """Raises unless each name exists, so that a misspelt one changes nothing."""
+    namespace = namespace or client.login.namespace
+    if bool(names) == bool(selector):
+        raise UsageError("give the names of AppWrappers or arrays, or else a selector with -l")
+    if not selector:
+        return await for_each(dict.fromkeys(names), lambda name: _named(client, namespace, name))
+    if not (selected := await select(client, namespace, selector)):
+        raise ClientError(f"no AppWrapper in namespace {namespace} matches {selector}")
+    return [Target(selector, selected, selector)]
+
+
+async def select(client: Client, namespace: str, selector: str) -> list[AppWrapper]:
+    found = map(
+        AppWrapper.model_validate, await client.list(APPWRAPPERS, namespace, labels=selector)
+    )
+    return sorted(
+        found, key=lambda w: (w.array, ARRAY_INDEX.read(w.metadata.annotations) or 0, w.name)
+    )
+
+
+async def _named(client: Client, namespace: str, name: str) -> Target:
+    if found := await client.get(APPWRAPPERS, namespace, name):
+        return Target(name, [AppWrapper.model_validate(found)])
+    selector = f"{keys.ARRAY_LABEL}={name}"
+    if is_dns_label(name) and (elements := await select(client, namespace, selector)):
+        return Target(name, elements, selector, is_array=True)
+    raise await no_such_wrapper(client, namespace, name)
+
+
+def lowest_first(elements: Sequence[T], limit: int | None) -> tuple[Sequence[T], Sequence[T]]:
+    """Two batches, so that the first elements get an array's slots whichever request is quicker."""
+    return elements[: limit or 0], elements[limit or 0 :]
+
+
+async def for_each(items: Iterable[T], action: Callable[[T], Awaitable[R]]) -> list[R]:
+    """Work on a few items at a time, in their order. After an error, no further one is begun."""
+    remaining, results = enumerate(items), dict[int, R]()
+    errors: list[Exception] = []
+
+    async def worker() -> None:
+        for position, item in remaining:
+            try:
+                results[position] = await action(item)
+            except Exception as problem:  # It is raised once the other workers have finished.
+                errors.append(problem)
+            if errors:
+                return
+
+    await asyncio.gather(*(worker() for _ in range(_AT_ONCE)))
+    if errors:
+        raise errors[0]
+    return [results[position] for position in sorted(results)]

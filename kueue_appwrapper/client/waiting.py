@@ -1,0 +1,53 @@
+"""Follows an AppWrapper, an array or a selection until each of its AppWrappers is done."""
+
+from collections.abc import Callable
+from contextlib import aclosing
+
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.client.errors import ClientError
+from kueue_appwrapper.client.targets import Target
+from kueue_appwrapper.client.wrappers import changes, follow
+from kueue_appwrapper.kube.client import Client
+
+
+def is_over(wrapper: AppWrapper) -> bool:
+    """It has ended, or Kueue's own time limit has stopped it until someone resumes it."""
+    status = wrapper.status
+    deactivated = status.reason(QUOTA_RESERVED) == reasons.DEACTIVATED
+    return wrapper.has_ended or (deactivated and "execution time" in status.message(QUOTA_RESERVED))
+
+
+async def follow_all(
+    client: Client,
+    target: Target,
+    done: Callable[[AppWrapper], bool],
+    on_change: Callable[[Target], None] = lambda target: None,
+) -> Target:
+    """The target, once `done` holds for all that it has. Raises ClientError if all are deleted."""
+    if not target.selector:
+
+        def told(wrapper: AppWrapper) -> bool:
+            on_change(target._replace(wrappers=[wrapper]))
+            return done(wrapper)
+
+        return target._replace(wrappers=[await follow(client, target.wrappers[0], told)])
+    latest = {wrapper.name: wrapper for wrapper in target.wrappers}
+    on_change(target)
+    if all(map(done, latest.values())):
+        return target
+    stream = changes(client, target.namespace, labels=target.selector, known=list(latest))
+    async with aclosing(stream):
+        async for manifest, exists in stream:
+            name = manifest["metadata"]["name"]
+            if exists:
+                latest[name] = AppWrapper.model_validate(manifest)
+            else:
+                latest.pop(name, None)
+            if not latest:
+                raise ClientError(f"{target} was deleted")
+            on_change(now := target._replace(wrappers=list(latest.values())))
+            if all(map(done, now.wrappers)):
+                return now
+    return target

@@ -1,0 +1,63 @@
+"""An array in one line."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kueue_appwrapper.api.annotations import ARRAY_SIZE
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
+from kueue_appwrapper.diagnosis.summary import Summary
+from kueue_appwrapper.diagnosis.wording import amounts, span
+from kueue_appwrapper.k8s.quantities import total
+
+
+class Tally(NamedTuple):
+    size: int
+    done: int
+    failed: int
+    running: int
+    missing: int
+
+    @classmethod
+    def of(cls, elements: Sequence[AppWrapper], whole: bool = True) -> "Tally":
+        """With `whole`, these should be all the elements of one array."""
+        ends = Counter(each.status.phase for each in elements if each.has_ended)
+        sizes = (ARRAY_SIZE.read(each.metadata.annotations) or 0 for each in elements if whole)
+        size = max(len(elements), *sizes, 0)
+        running = sum(not e.has_ended and e.status.holds(QUOTA_RESERVED) for e in elements)
+        return cls(size, ends[Phase.SUCCEEDED], ends[Phase.FAILED], running, size - len(elements))
+
+    @property
+    def ended(self) -> bool:
+        return self.done + self.failed + self.missing == self.size
+
+    @property
+    def phase(self) -> str:
+        if self.ended:
+            return Phase.SUCCEEDED if self.done == self.size else Phase.FAILED
+        return Phase.RUNNING if self.running else Phase.SUSPENDED
+
+    def __str__(self) -> str:
+        others = {"failed": self.failed, "running": self.running, "missing": self.missing}
+        parts = (f"{number} {word}" for word, number in others.items() if number)
+        return ", ".join((f"{self.done}/{self.size} done", *parts))
+
+
+def array_cells(elements: Sequence[Summary]) -> list[str]:
+    """The same columns as `Summary.cells`."""
+    first, tally = elements[0].wrapper, Tally.of([each.wrapper for each in elements])
+    counts = [each.wrapper.status.pods for each in elements if each.wrapper.status.pods]
+    ready = sum(pods.running if pods.ready is None else pods.ready for pods in counts)
+    cells = (
+        first.array,
+        tally.phase,
+        first.queue,
+        f"{ready}/{sum(pods.expected for pods in counts)}" if counts else "",
+        amounts(total((each.held, 1) for each in elements)),
+        amounts(total((each.reclaimed, 1) for each in elements)),
+        str(sum(each.wrapper.status.resetting_count for each in elements)),
+        span(max(each.age for each in elements)),
+        str(tally),
+    )
+    return [cell or "-" for cell in cells]

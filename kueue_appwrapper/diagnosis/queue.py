@@ -1,0 +1,142 @@
+"""Who waits in a queue, and who runs. The order, and who borrows, are our estimates."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.annotations import TIME_LIMIT
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
+from kueue_appwrapper.k8s.manifest import (
+    Manifest,
+    condition_of,
+    controller_of,
+    is_true,
+    maps_at,
+    text_at,
+)
+from kueue_appwrapper.k8s.quantities import Resources, parse_quantity, total
+from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.lifecycle.transitions import seconds_run
+from kueue_appwrapper.workload.compose import max_execution_time
+from kueue_appwrapper.workload.view import charges_of
+
+# An AppWrapper that waits for any other reason is not in Kueue's queue.
+_IN_THE_QUEUE = ("", reasons.PENDING, reasons.REQUEUED, "Inadmissible", "Waiting")
+# After these evictions, Kueue orders a Workload by the time of the eviction.
+_TO_THE_BACK = ("PodsReadyTimeout", "AdmissionCheck")
+
+
+@dataclass(frozen=True)
+class Entry:
+    namespace: str
+    name: str
+    kind: str
+    queue: str
+    user: str
+    priority: int | None
+    request: Resources
+    running: bool
+    since: float
+    """When it began to wait, or to run."""
+    ordered_by: float
+    time_left: float | None = None
+    borrows: bool | None = None
+    """None if it is not known."""
+
+
+def from_workload(
+    workload: Manifest, wrappers: Mapping[str, AppWrapper], now: float
+) -> Entry | None:
+    """None if it neither waits nor runs. `wrappers` are by their UID."""
+    metadata, spec = workload["metadata"], workload["spec"]
+    running, owner = is_true(workload, "QuotaReserved"), controller_of(workload)
+    if is_true(workload, "Finished") or (spec.get("active") is False and not running):
+        return None
+    wrapper, created = (
+        wrappers.get(owner.uid if owner else ""),
+        parse_time(metadata["creationTimestamp"]) or now,
+    )
+    evicted, reserved = condition_of(workload, "Evicted"), condition_of(workload, "QuotaReserved")
+    requeued_at = parse_time(evicted.get("lastTransitionTime")) if evicted else None
+    since = parse_time(reserved.get("lastTransitionTime")) if running else requeued_at
+    since = since or created
+    given_back = {
+        each["name"]: each["count"] for each in maps_at(workload, "status", "reclaimablePods")
+    }
+    limit = spec.get("maximumExecutionTimeSeconds")
+    used = now - since + workload.get("status", {}).get("accumulatedPastExecutionTimeSeconds", 0)
+    lefts = (limit and limit - used, _time_left(wrapper, now) if wrapper else None)
+    return Entry(
+        namespace=metadata["namespace"],
+        name=owner.name if owner else metadata["name"],
+        kind=owner.kind if owner else "Workload",
+        queue=text_at(spec, "queueName"),
+        user=wrapper.metadata.labels.get(keys.USER_LABEL, "") if wrapper else "",
+        priority=spec.get("priority", 0),
+        request=total(
+            (c.requests, c.count - given_back.get(c.name, 0)) for c in charges_of(workload)
+        ),
+        running=running,
+        since=since,
+        ordered_by=since if evicted.get("reason") in _TO_THE_BACK else created,
+        time_left=min((left for left in lefts if left is not None), default=None)
+        if running
+        else None,
+    )
+
+
+def from_wrapper(wrapper: AppWrapper, priorities: Mapping[str, int], now: float) -> Entry | None:
+    """For a user who may not read Workloads."""
+    status, metadata = wrapper.status, wrapper.metadata
+    running = status.holds(QUOTA_RESERVED)
+    if not (wrapper.queue and (running or status.reason(QUOTA_RESERVED) in _IN_THE_QUEUE)):
+        return None
+    created, since = parse_time(metadata.creation_timestamp) or now, status.since(QUOTA_RESERVED)
+    limit, named = max_execution_time(wrapper), metadata.labels.get(keys.PRIORITY_LABEL)
+    lefts = (limit and limit - (now - (since or now)), _time_left(wrapper, now))
+    return Entry(
+        namespace=metadata.namespace,
+        name=wrapper.name,
+        kind=keys.KIND,
+        queue=wrapper.queue,
+        user=metadata.labels.get(keys.USER_LABEL, ""),
+        priority=priorities.get(named) if named else 0,
+        request=total((asked, 1) for asked in ExplainSnapshot(wrapper, now).asked),
+        running=running,
+        since=since if since and status.attempts else created,
+        ordered_by=created,
+        time_left=min((left for left in lefts if left is not None), default=None)
+        if running
+        else None,
+    )
+
+
+def _time_left(wrapper: AppWrapper, now: float) -> float | None:
+    limit = TIME_LIMIT.read(wrapper.metadata.annotations)
+    return limit and limit - seconds_run(wrapper.status, now)
+
+
+def in_order(entries: Iterable[Entry]) -> list[Entry]:
+    """The highest priority first, and among equals the oldest."""
+    return sorted(
+        entries, key=lambda e: (-(e.priority or 0), e.since if e.running else e.ordered_by, e.name)
+    )
+
+
+def with_borrowers(running: Sequence[Entry], cluster_queue: Manifest) -> list[Entry]:
+    """Kueue records only how much a queue borrows. Assume that those it would preempt first do."""
+    flavors = maps_at(cluster_queue, "status", "flavorsReservation")
+    borrowed = total(
+        ({resource["name"]: parse_quantity(resource.get("borrowed", 0))}, 1)
+        for flavor in flavors
+        for resource in maps_at(flavor, "resources")
+    )
+    marked = []
+    for entry in reversed(in_order(running)):
+        borrows = any(borrowed.get(name, Decimal(0)) > 0 for name in entry.request)
+        borrowed = total([(borrowed, 1), (entry.request, -1)]) if borrows else borrowed
+        marked.append(replace(entry, borrows=borrows))
+    return marked[::-1]

@@ -1,0 +1,25 @@
+"""The `timeLimit` annotation. It counts while pods run, and not while they wait for a node."""
+
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api.status import PODS_READY, Status
+from kueue_appwrapper.k8s.times import deadline, format_duration, format_time
+from kueue_appwrapper.lifecycle.model import Observed, Trouble
+from kueue_appwrapper.lifecycle.transitions import seconds_run, with_attempt
+
+
+def start_the_clock(seen: Observed, status: Status) -> Status:
+    if not seen.policy.time_limit or status.attempts[-1].running_at:
+        return status
+    if not any(pod.running for pod in seen.pods()):
+        return status
+    since = status.since(PODS_READY) if status.holds(PODS_READY) else None
+    return with_attempt(status, running_at=format_time(since or seen.now))
+
+
+def time_out(seen: Observed, status: Status) -> Trouble | None:
+    limit = seen.policy.time_limit
+    if not (limit and status.attempts[-1].running_at):
+        return None
+    cause = Cause(reasons.TIME_LIMIT, f"it has run for its time limit of {format_duration(limit)}")
+    return Trouble(deadline(seen.now - seconds_run(status, seen.now), limit), cause)

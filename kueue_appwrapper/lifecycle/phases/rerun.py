@@ -1,0 +1,37 @@
+"""From Succeeded or Failed back to Suspended. Retained components, such as volume claims, stay."""
+
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.annotations import RERUN
+from kueue_appwrapper.api.status import (
+    PODS_READY,
+    QUOTA_RESERVED,
+    RESOURCES_DEPLOYED,
+    UNHEALTHY,
+    Phase,
+)
+from kueue_appwrapper.lifecycle.model import Decision, Observed
+from kueue_appwrapper.lifecycle.objects.kept import drop_progress
+from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
+
+
+def rerun(seen: Observed) -> Decision:
+    removal = remove(seen, seen.status, not_retained(seen))
+    if not removal.done:
+        return removal.decision
+    if seen.workloads:
+        # Kueue never admits a finished Workload again.
+        return Decision(seen.status, seen.queueing.discard_workloads(), confirm=True)
+    status = drop_progress(removal.decision.status).but(
+        phase=Phase.SUSPENDED,
+        rerun=RERUN.read(seen.wrapper.metadata.annotations),
+        resetting_count=0,
+        finished_at=None,
+        reclaimed=None,
+        seconds_run=None,
+        has_array_slot=None,
+        pressure_evictions=[],
+    )
+    for type_ in (RESOURCES_DEPLOYED, PODS_READY, UNHEALTHY):
+        status = status.clear(type_, Phase.SUSPENDED, seen.now)
+    status = status.set(QUOTA_RESERVED, False, reasons.REQUEUED, "it is being run again", seen.now)
+    return Decision(status, confirm=True)

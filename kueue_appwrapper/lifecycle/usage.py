@@ -1,0 +1,29 @@
+"""Counts the quota that an AppWrapper holds, times the seconds that it holds it."""
+
+from kueue_appwrapper.api.status import QUOTA_RESERVED, Status, Usage
+from kueue_appwrapper.k8s.quantities import (
+    format_quantity,
+    format_resources,
+    parse_resources,
+    total,
+)
+from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.lifecycle.model import Observed
+
+
+def with_usage(seen: Observed, status: Status) -> Status:
+    """It changes only with what is held, and so needs no status write of its own."""
+    old, reserved = status.usage, status.holds(QUOTA_RESERVED)
+    if not (old or reserved) or (reserved and seen.fault):
+        return status
+    given_back = parse_resources(status.reclaimed.resources if status.reclaimed else {})
+    left = total([(seen.plan.requests(), 1), (given_back, -1)]) if reserved else {}
+    holding = format_resources({name: amount for name, amount in left.items() if amount > 0})
+    if old is None:
+        began = format_time(status.since(QUOTA_RESERVED) or seen.now)
+        return status.but(usage=Usage(began=began, since=began, holding=holding))
+    if holding == old.holding:
+        return status
+    counted = {name: format_quantity("", amount) for name, amount in old.until(seen.now).items()}
+    usage = old.but(since=format_time(seen.now), resource_seconds=counted, holding=holding)
+    return status.but(usage=usage)

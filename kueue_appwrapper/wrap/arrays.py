@@ -1,0 +1,59 @@
+"""Arrays: one ordinary AppWrapper for each index."""
+
+import re
+from typing import NamedTuple
+
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map, map_at
+
+MAX_ELEMENTS = 10_000
+_RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
+_SYNTAX = "expected indexes such as 0-49, 1,3,7 or 0-20:4, and optionally a limit such as %5"
+
+
+class Array(NamedTuple):
+    indexes: list[int]
+    limit: int | None
+
+
+def parse_array(text: str) -> Array:
+    """Slurm's syntax. Raises ValueError."""
+    listed, has_limit, limit = text.partition("%")
+    if has_limit and not (re.fullmatch("[0-9]{1,9}", limit) and int(limit)):
+        raise ValueError("expected a number above 0 after %")
+    indexes: set[int] = set()
+    for item in listed.split(","):
+        if not (match := _RANGE.fullmatch(item.strip())) or int(match[3] or 1) == 0:
+            raise ValueError(_SYNTAX)
+        if not (span := range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1))):
+            raise ValueError(f"{item} runs backwards")
+        indexes.update(span[: MAX_ELEMENTS + 1])
+        if len(indexes) > MAX_ELEMENTS:
+            raise ValueError(f"an array has at most {MAX_ELEMENTS:,} elements")
+    return Array(sorted(indexes), int(limit) if has_limit else None)
+
+
+def element_of(wrapper: Manifest, name: str, array: Array, index: int) -> Manifest:
+    """`wrapper` is the AppWrapper for this index, and becomes an element of the array `name`."""
+    element = clone(wrapper)
+    ensure_map(element, "metadata", "labels")[keys.ARRAY_LABEL] = name
+    values = {
+        known.ARRAY_INDEX: index,
+        known.ARRAY_SIZE: len(array.indexes),
+        known.ARRAY_LIMIT: array.limit,
+    }
+    ensure_map(element, "metadata", "annotations").update(
+        {annotation.key: str(value) for annotation, value in values.items() if value is not None}
+    )
+    return element
+
+
+def is_same_element(stored: Manifest, wanted: Manifest) -> bool:
+    """Whether an earlier submission of the same array has made `stored`."""
+
+    def essence(wrapper: Manifest) -> object:
+        templates = [component["template"] for component in wrapper["spec"]["components"]]
+        return templates, map_at(wrapper, "metadata", "annotations").get(known.ARRAY_SIZE.key)
+
+    return essence(stored) == essence(wanted)

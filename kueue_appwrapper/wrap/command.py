@@ -1,0 +1,99 @@
+"""The Job that runs a command or a script, on one node or on several."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from kueue_appwrapper.api.findings import Finding, warning
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.kinds import JOB_INDEX
+from kueue_appwrapper.plan.environment import from_annotation
+from kueue_appwrapper.wrap.edits import OptionError, literal
+
+MASTER_PORT = 29500
+# Linux passes no single argument of more than 128 KiB to a program.
+MAX_SCRIPT_BYTES = 120 * 1024
+# The script becomes a file, so that its first line chooses its interpreter as it does at home.
+_LAUNCHER = 'f=`mktemp -d`/$1 && printf %s "$0" >"$f" && chmod +x "$f" && shift && exec {}"$f" "$@"'
+_SBATCH = re.compile(r"^#SBATCH\s+(--?[A-Za-z][-a-z]*)", re.MULTILINE)
+_OUR_FLAGS = {
+    "--name": ("--job-name", "-J"),
+    "--queue": ("--partition", "-p"),
+    "--priority-class": ("--qos", "-q"),
+    "--nodes": ("--nodes", "-N"),
+    "--gpus": ("--gres", "--gpus", "--gpus-per-node", "-G"),
+    "--cpus": ("--cpus-per-task", "-c"),
+    "--memory": ("--mem",),
+    "--time": ("--time", "-t"),
+    "--grace": ("--signal",),
+    "--env": ("--export",),
+    "--array": ("--array", "-a"),
+    "--after": ("--dependency", "-d"),
+}
+
+
+def script_command(file_name: str, text: str, arguments: Sequence[str]) -> list[str]:
+    if len(text.encode()) > MAX_SCRIPT_BYTES:
+        problem = f"it is larger than the limit of {MAX_SCRIPT_BYTES >> 10} KiB"
+        raise OptionError("script", f"{problem}: put it into the image, or on a volume")
+    if not text.strip():
+        raise OptionError("script", "it is empty")
+    python = file_name.endswith(".py") and not text.startswith("#!")
+    launcher = _LAUNCHER.format("python3 " if python else "")
+    return ["sh", "-c", launcher, text, PurePath(file_name).name, *arguments]
+
+
+def check_sbatch(text: str) -> list[Finding]:
+    if not (theirs := list(dict.fromkeys(_SBATCH.findall(text)))):
+        return []
+    ours = {given: flag for flag, others in _OUR_FLAGS.items() for given in others}
+    hints = (f"{ours[f]} for {f}" if f in ours else f"nothing for {f}" for f in theirs[:20])
+    return [warning("script", f"#SBATCH lines have no effect: use {', '.join(hints)}")]
+
+
+def job_for(name: str, command: Sequence[str], nodes: int, gpus: int) -> list[Manifest]:
+    """The Job, and with several nodes the Service by which the ranks find the first of them."""
+    if any("\0" in word for word in command):
+        raise OptionError("command", "it holds a NUL character, which no program can be given")
+    if nodes > 1 and not name[0].isalpha():
+        raise OptionError(
+            "name", "with several nodes it names a Service, so it must start with a letter"
+        )
+    container: Manifest = {"name": "main", "command": [literal(word) for word in command]}
+    pod: Manifest = {"restartPolicy": "Never", "containers": [container]}
+    # The Job retries nothing itself, so one rank's failure has the AppWrapper restart all.
+    spec: Manifest = {"backoffLimit": 0}
+    job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec}
+    container["env"] = _rendezvous(name, nodes, gpus)
+    if not container["env"]:
+        del container["env"]
+    if nodes > 1:
+        spec |= {"completionMode": "Indexed", "completions": nodes, "parallelism": nodes}
+        pod["subdomain"] = name
+    spec["template"] = {"spec": pod}
+    return [job, _service(name)] if nodes > 1 else [job]
+
+
+def _rendezvous(name: str, nodes: int, gpus: int) -> list[Manifest]:
+    """torchrun takes the default of each of its flags from a variable with the prefix PET_."""
+    values: dict[str, Manifest] = {}
+    if nodes > 1:
+        values = {
+            "MASTER_ADDR": {"value": f"{name}-0.{name}"},
+            "MASTER_PORT": {"value": str(MASTER_PORT)},
+            "NNODES": {"value": str(nodes)},
+            "NODE_RANK": from_annotation(JOB_INDEX),
+        }
+        values |= {f"PET_{key}": value for key, value in values.items()}
+    if gpus:
+        values["PET_NPROC_PER_NODE"] = {"value": str(gpus)}
+    return [{"name": key} | value for key, value in values.items()]
+
+
+def _service(name: str) -> Manifest:
+    spec = {
+        "clusterIP": "None",
+        "publishNotReadyAddresses": True,
+        "selector": {"batch.kubernetes.io/job-name": name},
+    }
+    return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
