@@ -35,7 +35,8 @@ def script_text(path: Path) -> str:
     with path.open("rb") as file:
         data = file.read(MAX_FILE_BYTES + 1)
     try:
-        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as problem:
         line = data.count(b"\n", 0, problem.start) + 1
         raise FileError(line, "this is not UTF-8 text: save the script as UTF-8") from None
+    return text.replace("\r\n" if "\n" in text else "\r", "\n")

@@ -56,7 +56,9 @@ def review(
         *check_relations(wrapper, kueue),
         *way_in(kueue.mode).check(wrapper, plan, kueue),
     )
-    too_large = check_room_for_status(wrapper, plan, pod_templates or {})
+    # An AppWrapper that an earlier release has stored runs, unless we would add to it ourselves.
+    adds = pod_templates and pod_templates != wrapper.status.pod_templates
+    too_large = check_room_for_status(wrapper, plan, pod_templates or {}) if adds else None
     return Review(plan, gang, (*filter(None, [too_large]), *_capped(findings)))
 
 

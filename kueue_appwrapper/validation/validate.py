@@ -17,7 +17,7 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, Severity, error, errors_in, warning
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, group_of, map_at, text_at
 from kueue_appwrapper.kinds import known_kinds
-from kueue_appwrapper.validation.limits import check_limits
+from kueue_appwrapper.validation.limits import check_limits, check_room_for_status
 from kueue_appwrapper.validation.metadata import check_labels_and_annotations, check_names
 from kueue_appwrapper.validation.podspec import check_pod_templates
 from kueue_appwrapper.validation.review import MAX_FINDINGS, RBAC_GROUP, Review, review
@@ -54,7 +54,10 @@ def validate_create(
     reviewed = review(wrapper, config, kueue, pod_templates)
     strict = _capped(_check_components(wrapper, reviewed))
     explained = _without_summaries(reviewed, strict)
-    everything = chain(findings, strict, explained, _check_queue(wrapper, config, kueue))
+    too_large = None if pod_templates else check_room_for_status(wrapper, reviewed.plan, {})
+    everything = chain(
+        filter(None, [too_large]), findings, strict, explained, _check_queue(wrapper, config, kueue)
+    )
     return Validation(wrapper, reviewed, _capped(everything))
 
 

@@ -27,7 +27,9 @@ def submit(
     ctx: typer.Context,
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SCRIPT [ARGUMENT...] | -- COMMAND...]", show_default=False),
+        typer.Argument(
+            metavar="SCRIPT | -- COMMAND", help="A script and its arguments, or -- and a command."
+        ),
     ] = None,
     files: Annotated[
         list[str] | None, _option("--filename", "FILE", "Manifests, as for wrap.", "-f")

@@ -171,7 +171,10 @@ def test_a_retry_pause_and_the_final_failure_both_name_the_exit_code(tenant, cli
     found = cli.explained("doomed", "Failed", "exited with code 3")
     assert [attempt["number"] for attempt in found["attempts"]] == [1, 2]
     pod = found["attempts"][1]["failedPod"]["name"]
-    assert found["commands"] == [f"kubectl -n {tenant.name} logs {pod} -c main"]
+    assert found["commands"] == [
+        f"kubectl -n {tenant.name} logs {pod} -c main",
+        f"kubectl appwrapper rerun doomed -n {tenant.name}",
+    ]
     lines = cli("explain", "aw/doomed").out.splitlines()
     assert lines[0] == f"It failed, because pod {pod} exited with code 3."
     assert any(line.startswith(f"   `- Pod {pod}: Failed on ") for line in lines)

@@ -303,3 +303,12 @@ def drain(tenant, victim):
         "metadata": {"name": name_of(victim)},
     }
     tenant.request("POST", tenant.path("pods", name_of(victim)) + "/eviction", eviction)
+
+
+def only_ended_pods_remain(tenant, *resources):
+    """After a failure, the components are gone and their ended pods stay for their logs."""
+    __tracebackhide__ = True
+    gone(tenant, *resources)
+    phases = {phase(each) for each in tenant.list("pods")}
+    assert phases <= {"Succeeded", "Failed"}
+    return phases

@@ -70,8 +70,10 @@ def test_a_component_fails_when_an_indexed_pod_has_used_up_its_replacements(tena
         "pod g-0 failed after 1 replacements"
         in steps.workload_says(tenant, "w", "Finished")["message"]
     )
-    pods.wait("DELETED", count=4)
+    pods.wait("ADDED", count=4)
+    pods.wait("DELETED", count=3)
     assert len(pods.matching("ADDED")) == 4
+    assert steps.only_ended_pods_remain(tenant, "podtemplates") == {"Failed"}
 
 
 def test_a_referenced_template_is_awaited_and_then_frozen(tenant):

@@ -249,4 +249,4 @@ def test_a_crash_is_retried_and_then_fails(t):
 
     assert "exit code 3" in steps.workload_says(t, "w", "Finished")["message"]
     assert t.get("aw", "w")["status"]["resettingCount"] == 1
-    steps.gone(t, "jobs", "pods")
+    assert steps.only_ended_pods_remain(t, "jobs") == {"Failed"}

@@ -31,7 +31,7 @@ def failure(tenant, name="w"):
     return in_phase(tenant, name, "Failed")["status"]
 
 
-def test_a_wrapper_retries_exactly_retry_limit_times_and_the_cause_outlives_the_pods(tenant):
+def test_a_wrapper_retries_exactly_retry_limit_times_and_keeps_the_cause(tenant):
     jobs = tenant.record("jobs")
     out_of_memory = template("exit 137", annotations={TERMINATION_REASON: "OOMKilled"})
     tenant.create(wrapper("w", job(pods=out_of_memory, backoffLimit=0), retryLimit=2, **AT_ONCE))
@@ -39,7 +39,7 @@ def test_a_wrapper_retries_exactly_retry_limit_times_and_the_cause_outlives_the_
     status = failure(tenant)
 
     jobs.wait("DELETED", count=3)
-    assert not tenant.list("pods")
+    assert [steps.phase(kept) for kept in tenant.list("pods")] == ["Failed"]
     assert (status["resettingCount"], len(jobs.matching("ADDED")), len(status["attempts"])) == (
         2,
         3,

@@ -166,7 +166,7 @@ def test_a_job_set_fails_under_its_real_controller(tenant, needs):
     )
 
     assert "exit code 5" in steps.workload_says(tenant, "w", "Finished")["message"]
-    steps.gone(tenant, "jobsets", "jobs", "pods")
+    assert steps.only_ended_pods_remain(tenant, "jobsets", "jobs") == {"Failed"}
 
 
 def mpi_job(launcher):
@@ -203,7 +203,7 @@ def test_an_mpi_job_fails_under_the_real_controller(tenant, needs):
     tenant.create(wrapper("w", mpi_job("exit 2"), retryLimit=0))
 
     assert "MPIJob pi failed" in steps.workload_says(tenant, "w", "Finished")["message"]
-    steps.gone(tenant, "mpijobs", "pods")
+    assert steps.only_ended_pods_remain(tenant, "mpijobs") == {"Failed"}
 
 
 def test_a_leader_worker_set_serves_until_deleted_under_its_real_controller(tenant, needs):

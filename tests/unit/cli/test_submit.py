@@ -47,6 +47,7 @@ SCRIPT = '#!/bin/sh\n# café $$ $(HOME)\ncat "$0"\nprintf \'[%s]\' "$@"\n'
 SAVED = {
     "plain": SCRIPT.encode(),
     "CRLF": SCRIPT.replace("\n", "\r\n").encode(),
+    "CR": SCRIPT.replace("\n", "\r").encode(),
     "BOM": SCRIPT.encode("utf-8-sig"),
     "UTF-16": SCRIPT.replace("\n", "\r\n").encode("utf-16"),
 }

@@ -66,3 +66,19 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
     stored_entries = [entry.but(baseline=None) for entry in wrapper.status.component_status]
     expected = wrapper.status.but(pods=counts, component_status=stored_entries)
     assert (known, list(decision.writes)) == (expected, [])
+
+
+@samples("paused.yaml")
+def test_its_paused_wrapper_is_read_whole_and_keeps_its_job(version):
+    stored, workload, job = yaml.safe_load_all((version / "paused.yaml").read_text())
+    seen = replace(
+        waiting(stored),
+        wrapper=AppWrapper.model_validate(stored),
+        workloads=[workload_of(workload)],
+        deployed=[Deployed(Live.of(job))],
+    )
+
+    decision = decide(seen)
+
+    assert seen.status.dump() == stored["status"]
+    assert (decision.status, list(decision.writes)) == (seen.status, [])
