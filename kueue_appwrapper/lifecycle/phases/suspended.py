@@ -79,9 +79,11 @@ def _note_relations(seen: Observed, status: Status) -> Status:
 
 
 def _templates_to_store(seen: Observed) -> dict[str, Manifest] | None:
-    """Stored ones are never read again, so one that is too large must stay correctable."""
+    """Stored ones are never read again, so none is stored while they may prove too large."""
     too_large = any(finding.field == SIZE_FIELD for finding in seen.errors)
-    return seen.status.pod_templates if too_large else dict(seen.lookups.pod_templates) or None
+    if too_large or seen.plan.missing_templates:
+        return seen.status.pod_templates
+    return dict(seen.lookups.pod_templates) or None
 
 
 def _has_leftovers(seen: Observed) -> bool:
