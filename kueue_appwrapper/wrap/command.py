@@ -14,7 +14,10 @@ MASTER_PORT = 29500
 # Linux passes no single argument of more than 128 KiB to a program.
 MAX_SCRIPT_BYTES = 120 * 1024
 # The script becomes a file, so that its first line chooses its interpreter as it does at home.
-_LAUNCHER = 'f=`mktemp -d`/$1 && printf %s "$0" >"$f" && chmod +x "$f" && shift && exec {}"$f" "$@"'
+_LAUNCHER = (
+    'mkdir -p "${{TMPDIR:-/tmp}}" && f=`mktemp -d`/$1 && printf %s "$0" >"$f" && chmod +x "$f" '
+    '&& shift && exec {}"$f" "$@"'
+)
 _SBATCH = re.compile(r"^#SBATCH\s+(--?[A-Za-z][-a-z]*)", re.MULTILINE)
 _OUR_FLAGS = {
     "--name": ("--job-name", "-J"),

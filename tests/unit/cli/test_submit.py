@@ -37,7 +37,7 @@ def executed(ran, folder):
         return re.sub(r"\$\$|\$\(HOME\)", lambda found: "$" if found[0] == "$$" else "/root", word)
 
     words = map(expand, container_of(ran.json)["command"])
-    environment = {"PATH": os.environ["PATH"], "TMPDIR": str(folder)}
+    environment = {"PATH": os.environ["PATH"], "TMPDIR": str(folder / "not-yet")}
     return subprocess.run(
         list(words), capture_output=True, check=True, env=environment
     ).stdout.decode()
