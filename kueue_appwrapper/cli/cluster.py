@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from kueue_appwrapper.cli import terminal
+from kueue_appwrapper.cli.options import Login
 from kueue_appwrapper.client.errors import TLS_OBJECT, ClientError, UsageError, plain_errors
 from kueue_appwrapper.kube.client import Client, connect
 
@@ -20,13 +21,11 @@ class _Warnings(logging.Handler):
         terminal.warn(TLS_OBJECT.sub("", record.getMessage()))
 
 
-def in_cluster(
-    kubeconfig: str | None, context: str | None, work: Callable[[Client], Awaitable[T]]
-) -> T:
+def in_cluster(login: Login, work: Callable[[Client], Awaitable[T]]) -> T:
     """Run `work`, and end the command with a plain message if the cluster refuses it."""
 
     async def connected() -> T:
-        async with connect(kubeconfig, context) as client:
+        async with connect(*login) as client:
             return await work(client.variant(tries=2))
 
     with reporting_errors():

@@ -1,6 +1,7 @@
 """Shell completion of AppWrappers' names. Typer completes commands and options itself."""
 
 from contextlib import suppress
+from typing import Any
 
 import typer
 
@@ -16,7 +17,8 @@ def wrapper_names(ctx: typer.Context, incomplete: str) -> list[str]:
 
     async def names() -> list[str]:
         given = ctx.params
-        async with connect(given.get("kubeconfig"), given.get("context")) as client:
+        login: Any = map(given.get, ("kubeconfig", "context", "as_user", "as_groups"))
+        async with connect(*login) as client:
             namespace = given.get("namespace") or client.login.namespace
             found = await client.variant(tries=1, timeout=_SECONDS).list(APPWRAPPERS, namespace)
         return [wrapper["metadata"]["name"] for wrapper in found]

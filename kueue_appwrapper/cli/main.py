@@ -40,7 +40,8 @@ from kueue_appwrapper.cli.commands import (
 DEBUG_VARIABLE = "KUEUE_APPWRAPPER_DEBUG"
 _PLUGIN = "kubectl-appwrapper"
 _KUBECTL_FLAG = re.compile(
-    r"(-n|--namespace|--context|--kubeconfig)|-n.+|--(?:namespace|context|kubeconfig)=.*"
+    r"(-n|--(?:namespace|context|kubeconfig|as|as-group))"
+    r"|-n.+|--(?:namespace|context|kubeconfig|as|as-group)=.*"
 )
 _SHORT_WITH_EQUALS = re.compile(r"(-[flnoq])=(.*)", re.DOTALL)
 # kubectl runs a program of this name, where there is one, to complete a plugin's arguments.

@@ -1,8 +1,11 @@
 """The options that commands share, spelt as kubectl spells them."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
@@ -82,13 +85,6 @@ Namespace = Annotated[
     typer.Option("--namespace", "-n", metavar="NAME", callback=_namespace, help="The namespace."),
 ]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Every namespace.")]
-Kubeconfig = Annotated[
-    str | None,
-    typer.Option("--kubeconfig", metavar="FILE", help="Default: KUBECONFIG, or ~/.kube/config."),
-]
-Context = Annotated[
-    str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig's context.")
-]
 Timeout = Annotated[
     str, typer.Option("--timeout", metavar="DURATION", help="Such as 90s or 2h. 0 is no limit.")
 ]
@@ -106,3 +102,32 @@ def seconds_of(duration: str, option: str = "--timeout") -> float | None:
     except ValueError as problem:
         raise typer.BadParameter(str(problem), param_hint=option) from None
     return seconds if seconds > 0 else None
+
+
+class Login(NamedTuple):
+    """The options that say which cluster to use, and as whom."""
+
+    kubeconfig: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Default: KUBECONFIG, or ~/.kube/config.")
+    ] = None
+    context: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The kubeconfig's context.")
+    ] = None
+    as_user: Annotated[str, typer.Option("--as", metavar="USER", help="Act as this user.")] = ""
+    as_groups: Annotated[
+        list[str], typer.Option("--as-group", metavar="GROUP", help="Act as one of this group.")
+    ] = []
+
+
+def with_login(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command one option for each field of its first parameter, which is a Login."""
+
+    @functools.wraps(command)
+    def with_options(**given: Any) -> None:
+        command(Login(*(given.pop(name) for name in Login._fields)), **given)
+
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [*own, *inspect.signature(Login).parameters.values()]
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options

@@ -81,10 +81,12 @@ class Client:
         *,
         kubeconfig: str | os.PathLike[str] | None = None,
         context: str | None = None,
+        as_user: str = "",
+        as_groups: Sequence[str] = (),
         on_warning: Callable[[str], None] | None = None,
     ) -> None:
         self._namespace, self._warn = namespace, on_warning or warnings.warn
-        self._login = os.fspath(kubeconfig) if kubeconfig else None, context
+        self._login = os.fspath(kubeconfig) if kubeconfig else None, context, as_user, as_groups
 
     def job(self, name: str) -> "Job":
         """A handle for an AppWrapper or an array that has been submitted before."""

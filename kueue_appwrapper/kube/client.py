@@ -9,10 +9,8 @@ as many connections as the largest burst has opened.
 
 import asyncio
 import copy
-import ipaddress
 import re
 import time
-import urllib.request
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -28,6 +26,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
 from kueue_appwrapper.k8s.nesting import parse_json
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError, LoginError, NotLeaderError
 from kueue_appwrapper.kube.login import Login, log_in
+from kueue_appwrapper.kube.proxy import proxy_for
 from kueue_appwrapper.kube.resources import Resource, api_root
 
 Patch = Manifest | list[Manifest]
@@ -70,7 +69,9 @@ class Client:
     _max_bytes: int | None = None
 
     def __init__(self, login: Login, session: aiohttp.ClientSession) -> None:
-        self._connection = _Connection(login, session, _proxy_for(login), {})
+        self._connection = _Connection(
+            login, session, login.configuration.proxy or proxy_for(login.server), {}
+        )
         self._may_write: Callable[[], bool] = lambda: True
         self._tries = 4
         self._timeout = 30.0
@@ -313,7 +314,7 @@ class Client:
         content_type: str = "application/json",
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         connection, login = self._connection, self.login
-        headers = [("Content-Type", content_type), *self._headers]
+        headers = [("Content-Type", content_type), *login.headers, *self._headers]
         if authorization := await login.authorization():
             headers.append(("Authorization", authorization))
         try:
@@ -349,9 +350,14 @@ class Client:
 
 
 @asynccontextmanager
-async def connect(path: str | None = None, context: str | None = None) -> AsyncIterator[Client]:
+async def connect(
+    path: str | None = None,
+    context: str | None = None,
+    as_user: str = "",
+    as_groups: Sequence[str] = (),
+) -> AsyncIterator[Client]:
     """A client for the kubeconfig at `path`, the default one, or else the pod's service account."""
-    login = await log_in(path, context)
+    login = await log_in(path, context, as_user, as_groups)
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE),
         headers={"User-Agent": _FIELD_MANAGER, "Accept": "application/json"},
@@ -385,17 +391,3 @@ def _refusal(response: aiohttp.ClientResponse, body: bytes) -> ApiError:
 def warning_text(header: str) -> str:
     quoted = re.fullmatch(r'[0-9]{3} \S+ "(.*)"', header, re.DOTALL)
     return re.sub(r"\\(.)", r"\1", quoted[1]) if quoted else header
-
-
-def _proxy_for(login: Login) -> str | None:
-    """The kubeconfig's proxy, else the environment's, which never applies to loopback."""
-    if login.configuration.proxy:
-        return str(login.configuration.proxy)
-    server = URL(login.server)
-    host = server.host or ""
-    with suppress(ValueError):
-        if ipaddress.ip_address(host).is_loopback:
-            return None
-    if host == "localhost" or urllib.request.proxy_bypass(host):
-        return None
-    return urllib.request.getproxies().get(server.scheme)

@@ -2,6 +2,7 @@
 
 import os
 import ssl
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ from typing import Any
 if os.path.expanduser("~") == "~":
     os.environ["HOME"] = "/"
 
-from kubernetes.aio import config as kubeconfig
+from kubernetes.aio import config as library
 from kubernetes.aio.client.configuration import Configuration
 
+from kueue_appwrapper.kube import kubeconfig
 from kueue_appwrapper.kube.errors import LoginError
 
 _NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
@@ -25,8 +27,9 @@ class Login:
     tls: ssl.SSLContext
     namespace: str
     """The namespace of the kubeconfig's context, or of the service account."""
-    path: str | None
-    context: str | None
+    headers: kubeconfig.Headers
+    arguments: tuple[str | None, str | None, str, Sequence[str]]
+    """What `log_in` was called with."""
 
     @property
     def server(self) -> str:
@@ -34,10 +37,11 @@ class Login:
 
     async def authorization(self) -> str | None:
         """The Authorization header's current value. A service account's token rotates on disk."""
-        return await self.configuration.get_api_key_with_prefix("BearerToken", "authorization")
+        value = await self.configuration.get_api_key_with_prefix("BearerToken", "authorization")
+        return value and value.strip()
 
     async def renewed(self) -> "Login":
-        fresh = await log_in(self.path, self.context)
+        fresh = await log_in(*self.arguments)
         old, new = self.tls, fresh.tls
         same_trust = old.get_ca_certs(True) == new.get_ca_certs(True)
         same_trust &= old.verify_mode == new.verify_mode
@@ -46,24 +50,51 @@ class Login:
         return replace(fresh, tls=self.tls) if same_trust and by_token else fresh
 
 
-async def log_in(path: str | None = None, context: str | None = None) -> Login:
+async def log_in(
+    path: str | None = None,
+    context: str | None = None,
+    as_user: str = "",
+    as_groups: Sequence[str] = (),
+) -> Login:
     configuration = Configuration()
-    loaders: Any = kubeconfig
+    loaders: Any = library
     files = path or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")  # noqa: ASYNC240
     found = any(map(os.path.exists, files.split(os.pathsep)))
     if not found and (path or context or "KUBERNETES_SERVICE_HOST" not in os.environ):
         raise LoginError(f"there is no kubeconfig at {files}: give --kubeconfig or set KUBECONFIG")
     try:
         if found:
-            loader = await loaders.load_kube_config(files, context, configuration, False)
-            namespace = loader.current_context["context"].get("namespace") or "default"
+            namespace, cluster, user = await _load(files, context, configuration)
         else:
             loaders.load_incluster_config(configuration)
-            namespace = _service_account_namespace()
-        return Login(configuration, _tls(configuration), namespace, path, context)
+            namespace, cluster, user = _service_account_namespace(), {}, {}
+        headers = kubeconfig.headers_for(cluster, user, as_user, as_groups)
+        arguments = path, context, as_user, as_groups
+        return Login(configuration, _tls(configuration), namespace, headers, arguments)
     except Exception as problem:  # The loader passes on whatever its parsers and plugins raise.
         source = f"the kubeconfig at {files}" if found else "the service account"
         raise LoginError(f"cannot use {source}: {problem}") from problem
+
+
+async def _load(
+    files: str, context: str | None, configuration: Configuration
+) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    """Fill in `configuration`, and return the context's namespace, cluster and user."""
+    loaders: Any = library.kube_config
+    merged = loaders.KubeConfigMerger(files)
+    # The package takes the last file's current context, and kubectl the first's.
+    current = (each.get("current-context") for each in merged.config_files.values())
+    context = context or next(filter(None, current), None)
+    loader = loaders.KubeConfigLoader(merged.config, context, config_base_path=None)
+    chosen = loader.current_context["context"]
+    cluster = merged.config["clusters"].get_with_name(chosen["cluster"])["cluster"].value
+    user, folder = {}, ""
+    if chosen.get("user"):
+        entry = merged.config["users"].get_with_name(chosen["user"])
+        user, folder = entry.value.get("user") or {}, os.path.dirname(entry.path)
+    await kubeconfig.prepare(cluster, user, folder)
+    await loader.load_and_set(configuration)
+    return chosen.get("namespace") or "default", cluster, user
 
 
 def _service_account_namespace() -> str:

@@ -10,15 +10,15 @@ if TYPE_CHECKING:
     from kueue_appwrapper.kube.client import Client
 
 
+@options.with_login
 def cancel(
+    login: options.Login,
     names: options.Names = None,
     selector: options.Selector = "",
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Delete their volume claims too.")
     ] = False,
     namespace: options.Namespace = "",
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Stop and delete AppWrappers or arrays."""
     from kueue_appwrapper.cli.cluster import in_cluster
@@ -35,4 +35,4 @@ def cancel(
             await ending.cancel(client, target)
             terminal.say(f"{target} is cancelled")
 
-    in_cluster(kubeconfig, context, delete)
+    in_cluster(login, delete)

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from kueue_appwrapper.kube.client import Client
 
 
+@options.with_login
 def doctor(
+    login: options.Login,
     takeover: Annotated[
         bool,
         typer.Option(
@@ -24,8 +26,6 @@ def doctor(
     operator_namespace: options.OperatorNamespace = options.OPERATOR_NAMESPACE,
     config: options.ConfigFile = None,
     output: options.Output = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Check the install, for admins. It changes nothing."""
     from dataclasses import replace
@@ -43,7 +43,7 @@ def doctor(
         survey = await survey_stored(reader, operator_namespace, given)
         return survey if takeover else await survey_install(reader, survey)
 
-    survey = replace(in_cluster(kubeconfig, context, look), idle_after=idle_after)
+    survey = replace(in_cluster(login, look), idle_after=idle_after)
     if not (_show_takeover if takeover else _show_checks)(survey, output):
         raise typer.Exit(terminal.NO)
 

@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from kueue_appwrapper.kube.client import Client
 
 
+@options.with_login
 def explain(
+    login: options.Login,
     name: options.Name,
     namespace: options.Namespace = "",
     output: options.Output = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Say why an AppWrapper waits or has failed, and what to do."""
     from kueue_appwrapper.cli.cluster import in_cluster
@@ -31,7 +31,7 @@ def explain(
             )
         return await look_at(client, wrapper)
 
-    _show(in_cluster(kubeconfig, context, look), output)
+    _show(in_cluster(login, look), output)
 
 
 def _show(snapshot: "ExplainSnapshot", output: options.Form | None) -> None:

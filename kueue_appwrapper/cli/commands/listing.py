@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from kueue_appwrapper.kube.client import Client
 
 
+@options.with_login
 def list_wrappers(
+    login: options.Login,
     namespace: options.Namespace = "",
     all_namespaces: options.AllNamespaces = False,
     selector: options.Selector = "",
@@ -20,8 +22,6 @@ def list_wrappers(
         bool, typer.Option("--elements", help="Show each element of an array.")
     ] = False,
     output: options.Output = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """List AppWrappers, with what each holds and why it is where it is."""
     from kueue_appwrapper.cli.cluster import in_cluster
@@ -45,7 +45,7 @@ def list_wrappers(
             async for manifest, exists in changes(client, scope, labels=selector):
                 printer.show([_summary(manifest, exists)])
 
-    in_cluster(kubeconfig, context, show)
+    in_cluster(login, show)
 
 
 def _summary(manifest: dict[str, Any], exists: bool = True) -> "Summary":

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from kueue_appwrapper.client import LogLine
 
 
+@options.with_login
 def logs(
+    login: options.Login,
     name: options.Name,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Go on until it has ended.")
@@ -21,16 +23,12 @@ def logs(
         int | None, typer.Option(min=1, metavar="N", help="Only this attempt.")
     ] = None,
     namespace: options.Namespace = "",
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Print the logs of its pods, each line with its pod's name."""
     from kueue_appwrapper.cli.cluster import reporting_errors
     from kueue_appwrapper.client import Client
 
-    job = Client(namespace, kubeconfig=kubeconfig, context=context, on_warning=terminal.warn).job(
-        name
-    )
+    job = Client(namespace, **login._asdict(), on_warning=terminal.warn).job(name)
     with reporting_errors():
         if not print_logs(job.logs(follow=follow, rank=rank, attempt=attempt)):
             terminal.tell(f"There are no logs. {job.status().message}")

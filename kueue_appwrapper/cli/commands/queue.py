@@ -12,18 +12,18 @@ if TYPE_CHECKING:
     from kueue_appwrapper.diagnosis.queue import Entry
 
 
+@options.with_login
 def queue(
+    login: options.Login,
     name: Annotated[str, typer.Argument(metavar="[LOCALQUEUE]", help="Default: each one.")] = "",
     namespace: options.Namespace = "",
     output: options.Output = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Show who waits in a queue, in Kueue's order as we estimate it, and who runs."""
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client.queues import look_at_queues
 
-    views, notes = in_cluster(kubeconfig, context, lambda c: look_at_queues(c, namespace, name))
+    views, notes = in_cluster(login, lambda c: look_at_queues(c, namespace, name))
     if output:
         terminal.print_data([_data(view) for view in views], output)
     elif not views:

@@ -7,7 +7,9 @@ import typer
 from kueue_appwrapper.cli import options, terminal
 
 
+@options.with_login
 def rerun(
+    login: options.Login,
     name: options.Name,
     failed: Annotated[bool, typer.Option("--failed", help="Only what has failed.")] = False,
     image: options.Image = "",
@@ -16,15 +18,13 @@ def rerun(
     memory: options.Memory = "",
     time: options.TimeLimit = "",
     namespace: options.Namespace = "",
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Run an ended AppWrapper or array again, with its volume claims as they are."""
     from kueue_appwrapper.cli.cluster import reporting_errors
     from kueue_appwrapper.client import Client
     from kueue_appwrapper.diagnosis.wording import counted
 
-    job = Client(namespace, kubeconfig=kubeconfig, context=context).job(name)
+    job = Client(namespace, **login._asdict()).job(name)
     with reporting_errors():
         count = job.rerun(
             failed=failed, image=image, gpus=gpus, cpus=cpus, memory=memory, time=time

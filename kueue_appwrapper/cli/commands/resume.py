@@ -8,13 +8,13 @@ if TYPE_CHECKING:
     from kueue_appwrapper.kube.client import Client
 
 
+@options.with_login
 def resume(
+    login: options.Login,
     names: options.Names = None,
     selector: options.Selector = "",
     timeout: options.Timeout = "1m",
     namespace: options.Namespace = "",
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Queue suspended or deactivated AppWrappers again."""
     import asyncio
@@ -32,6 +32,6 @@ def resume(
             terminal.say(f"{target} {'is resumed' if changed else 'was not suspended'}")
 
     try:
-        in_cluster(kubeconfig, context, resume_each)
+        in_cluster(login, resume_each)
     except TimeoutError:
         terminal.fail(f"the operator has not answered after {timeout}: run `resume` again later")

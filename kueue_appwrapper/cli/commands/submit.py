@@ -23,7 +23,9 @@ def _option(flag: str, metavar: str, text: str, *more: str) -> Any:
     return typer.Option(flag, *more, metavar=metavar, help=text)
 
 
+@options.with_login
 def submit(
+    login: options.Login,
     ctx: typer.Context,
     words: Annotated[
         list[str] | None,
@@ -71,8 +73,6 @@ def submit(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the manifest.")] = False,
     namespace: options.Namespace = "",
     output: options.Output = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Create an AppWrapper for a script, a command or manifests, and print its name."""
     from kueue_appwrapper.api.findings import errors_in
@@ -118,7 +118,7 @@ def submit(
         terminal.print_data(listed if prepared.is_array else prepared.wrappers[0], output or "yaml")
         return
     with reporting_errors():
-        client = Client(namespace, kubeconfig=kubeconfig, context=context, on_warning=terminal.warn)
+        client = Client(namespace, **login._asdict(), on_warning=terminal.warn)
         job = create(client, prepared)
         if output:
             terminal.print_data({"name": job.name}, output)

@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from kueue_appwrapper.kube.client import Client
 
 
+@options.with_login
 def suspend(
+    login: options.Login,
     names: options.Names = None,
     selector: options.Selector = "",
     wait: Annotated[bool, typer.Option(help="Return once the pods are gone.")] = True,
     timeout: options.Timeout = "5m",
     namespace: options.Namespace = "",
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Stop the pods of AppWrappers or arrays, and give their quota back."""
     import asyncio
@@ -45,4 +45,4 @@ def suspend(
                 stopped = all(map(holds.has_stopped, latest.wrappers))
                 terminal.say(f"{target} is {'suspended' if stopped else 'stopping'}")
 
-    in_cluster(kubeconfig, context, suspend_each)
+    in_cluster(login, suspend_each)

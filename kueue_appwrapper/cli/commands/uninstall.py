@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 _FIRST = "kueue-appwrapper manifests --no-crd | kubectl delete --ignore-not-found -f -"
 
 
+@options.with_login
 def uninstall(
+    login: options.Login,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
     operator_namespace: options.OperatorNamespace = options.OPERATOR_NAMESPACE,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Remove our finalizers and gates, once the operator is gone."""
     from kueue_appwrapper.cli.cluster import in_cluster
@@ -35,5 +35,5 @@ def uninstall(
                 count += 1
         return count
 
-    if not in_cluster(kubeconfig, context, strip):
+    if not in_cluster(login, strip):
         terminal.say("No finalizer or gate of ours is left.")

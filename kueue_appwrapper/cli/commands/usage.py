@@ -18,7 +18,9 @@ class Grouping(StrEnum):
     NAMESPACE = "namespace"
 
 
+@options.with_login
 def usage(
+    login: options.Login,
     since: Annotated[
         str, typer.Option(metavar="DURATION", help="Such as 12h or 7d. Default: ever.")
     ] = "",
@@ -26,8 +28,6 @@ def usage(
     namespace: options.Namespace = "",
     all_namespaces: options.AllNamespaces = False,
     output: options.Output = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Add up the GPU-hours and CPU-hours of the quota that AppWrappers have held."""
     import re
@@ -45,7 +45,7 @@ def usage(
             client, "" if all_namespaces else namespace or client.login.namespace, ""
         )
 
-    groups = usage_by(in_cluster(kubeconfig, context, read), by, now - (seconds or now), now)
+    groups = usage_by(in_cluster(login, read), by, now - (seconds or now), now)
     if output:
         rows = (
             {by.value: key, "wrappers": h.wrappers, "gpuHours": h.gpu, "cpuHours": h.cpu}

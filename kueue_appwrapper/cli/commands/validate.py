@@ -7,7 +7,9 @@ import typer
 from kueue_appwrapper.cli import options, terminal
 
 
+@options.with_login
 def validate(
+    login: options.Login,
     files: options.Files = None,
     more_files: options.FileOptions = None,
     server: Annotated[
@@ -16,8 +18,6 @@ def validate(
     namespace: options.Namespace = "",
     output: options.Output = None,
     config: options.ConfigFile = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Check AppWrappers as the webhook would. Exits with 1 if any would be refused."""
     from kueue_appwrapper.api.findings import errors_in
@@ -36,9 +36,7 @@ def validate(
         from kueue_appwrapper.cli.cluster import in_cluster
         from kueue_appwrapper.client.validate import with_server_checks
 
-        checked = in_cluster(
-            kubeconfig, context, lambda client: with_server_checks(client, checked)
-        )
+        checked = in_cluster(login, lambda client: with_server_checks(client, checked))
     results = [
         _result(source, None, False, [_entry("error", problem.line, "", problem.message)])
         for source, problem in inputs.unreadable

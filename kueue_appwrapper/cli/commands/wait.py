@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from kueue_appwrapper.kube.client import Client
 
 
+@options.with_login
 def wait(
+    login: options.Login,
     names: options.Names = None,
     selector: options.Selector = "",
     timeout: options.Timeout = "0",
     namespace: options.Namespace = "",
     output: options.Output = None,
-    kubeconfig: options.Kubeconfig = None,
-    context: options.Context = None,
 ) -> None:
     """Follow AppWrappers or arrays to their end. Exits with 0 only if all succeed."""
     import asyncio
@@ -45,7 +45,7 @@ def wait(
             return await asyncio.gather(*(follow_all(client, t, is_over, tell) for t in targets))
 
     try:
-        ended = in_cluster(kubeconfig, context, to_the_end)
+        ended = in_cluster(login, to_the_end)
     except TimeoutError:
         terminal.fail(f"{', '.join(filter(None, unended.values()))} has not ended after {timeout}")
     if output:
