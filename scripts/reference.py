@@ -10,23 +10,6 @@ from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.api.keys import PREFIX
 
-_TOLERANCE = "appwrapper.faultTolerance"
-_CONFIG_KEYS = {
-    known.ADMISSION_GRACE: f"{_TOLERANCE}.admissionGracePeriod",
-    known.WARMUP_GRACE: f"{_TOLERANCE}.warmupGracePeriod",
-    known.FAILURE_GRACE: f"{_TOLERANCE}.failureGracePeriod",
-    known.RETRY_PAUSE: f"{_TOLERANCE}.resetPause",
-    known.FORCED_DELETION: f"{_TOLERANCE}.deletionGracePeriod",
-    known.SUCCESS_TTL: f"{_TOLERANCE}.successTTLCeiling",
-    known.RETRY_LIMIT: f"{_TOLERANCE}.retryLimit",
-    known.DEAD_NODE_DELETION: f"{_TOLERANCE}.deadNodeDeletionGracePeriod",
-    known.DELETE_AFTER_SUCCESS: f"{_TOLERANCE}.deleteAfterSuccess",
-    known.DELETE_AFTER_FAILURE: f"{_TOLERANCE}.deleteAfterFailure",
-    known.POD_FAILURE_POLICY: f"{_TOLERANCE}.podFailurePolicy",
-    known.MONITOR_COMPONENTS: f"{_TOLERANCE}.monitorComponents",
-    known.RECLAIM: "appwrapper.reclaim",
-    known.POD_GROUP: "appwrapper.podGroup.default",
-}
 _OTHER_DEFAULTS: dict[known.Annotation[Any], str] = {
     known.FAILURE_HOLD: "`0s`",
     known.HOLD: "`false`",
@@ -62,7 +45,8 @@ _PLACES = {
 _CONFIG = """\
 ## Config
 
-The operator reads `--config FILE`, or else ConfigMap `appwrapper-operator-config`, at start-up.
+The operator reads `--config FILE`, or else ConfigMap `appwrapper-operator-config`, which it
+[follows](operations.md#config).
 A duration may also be a whole number of nanoseconds. To check a config and see it merged over the
 defaults:
 
@@ -107,7 +91,7 @@ def _shown(value: object) -> str:
 
 
 def _annotation_row(annotation: known.Annotation[Any]) -> list[str]:
-    key = _CONFIG_KEYS.get(annotation, "")
+    key = known.CONFIG_KEYS.get(annotation, "")
     default = _shown(_default(key)) if key else _OTHER_DEFAULTS.get(annotation, "none")
     row = [f"`{annotation.name}`{' †' if annotation.upstream else ''}", annotation.meaning, default]
     if annotation.scope is known.Scope.WRAPPER:

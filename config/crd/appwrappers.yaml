@@ -19,6 +19,8 @@ spec:
     storage: true
     subresources:
       status: {}
+    selectableFields:
+    - jsonPath: .status.phase
     additionalPrinterColumns:
     - name: Status
       type: string
@@ -193,6 +195,9 @@ spec:
                 x-kubernetes-list-type: map
               phase:
                 type: string
+              observedGeneration:
+                type: integer
+                format: int64
               resettingCount:
                 description: Retries used so far.
                 format: int32
@@ -536,4 +541,6 @@ spec:
                 type: array
             type: object
             x-kubernetes-map-type: atomic
+            default:
+              observedGeneration: -1
         type: object

@@ -7,3 +7,5 @@ resources:
 - ../manager
 - ../rbac
 - ../webhook
+components:
+- ../version

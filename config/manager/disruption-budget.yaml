@@ -9,4 +9,5 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
+      app.kubernetes.io/name: appwrapper
       control-plane: controller-manager

@@ -8,6 +8,7 @@ metadata:
     control-plane: controller-manager
 spec:
   selector:
+    app.kubernetes.io/name: appwrapper
     control-plane: controller-manager
   ports:
   - {name: https, port: 8443, targetPort: 8443, protocol: TCP}

@@ -5,4 +5,5 @@ resources:
 - extra-kinds.yaml
 - metrics.yaml
 - people.yaml
+- team.yaml
 - kueue.yaml

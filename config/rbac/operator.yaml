@@ -38,11 +38,6 @@ rules:
   resources: [customresourcedefinitions]
   resourceNames: [workloads.kueue.x-k8s.io]
   verbs: [watch]
-# Not a Role in kueue-system, so that the install works wherever Kueue is, and without it.
-- apiGroups: [""]
-  resources: [configmaps]
-  resourceNames: [kueue-manager-config]
-  verbs: [get, list, watch]
 
 # The cluster
 - apiGroups: [""]
@@ -74,7 +69,7 @@ rules:
   resourceNames: [appwrapper-validating-webhook-configuration]
   verbs: [get, list, watch, patch]
 
-# Wrapped kinds and PodGroups
+# Wrapped kinds and PodGroups. These rights also let the operator find and read Kueue's ConfigMap.
 - apiGroups: [""]
   resources: [services, configmaps, persistentvolumeclaims]
   verbs: [get, list, watch, create, patch, delete]

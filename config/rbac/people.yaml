@@ -11,8 +11,11 @@ rules:
 - apiGroups: [workload.codeflare.dev]
   resources: [appwrappers/status]
   verbs: [get]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [localqueues, workloads]
+  verbs: [get, list, watch]
 ---
-# May submit and cancel, but not edit. Part of no built-in role: bind it yourself.
+# May create and delete AppWrappers. Submitting also needs the right to create what is in them.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -39,3 +42,13 @@ rules:
 - apiGroups: [workload.codeflare.dev]
   resources: [appwrappers/status]
   verbs: [get]
+---
+# For a ClusterRoleBinding: `explain` and `queue` work out from these what is free.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: appwrapper-quota-viewer-role
+rules:
+- apiGroups: [kueue.x-k8s.io]
+  resources: [clusterqueues, cohorts, workloadpriorityclasses]
+  verbs: [get, list, watch]

@@ -5,6 +5,7 @@ metadata:
   namespace: appwrapper-system
 spec:
   selector:
+    app.kubernetes.io/name: appwrapper
     control-plane: controller-manager
   ports:
   - {port: 443, targetPort: 9443, protocol: TCP}

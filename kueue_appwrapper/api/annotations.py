@@ -306,3 +306,23 @@ def _unknown(scope: Scope, name: str) -> str:
         return f"this annotation has no effect here: it belongs on {elsewhere.scope.value}"
     nearest = difflib.get_close_matches(name[:100], [a.name for a in ALL if a.scope is scope], 1, 0)
     return f"unknown annotation, so it has no effect: did you mean {nearest[0]}?"
+
+
+_TOLERANCE = "appwrapper.faultTolerance"
+CONFIG_KEYS: dict[Annotation[Any], str] = {
+    ADMISSION_GRACE: f"{_TOLERANCE}.admissionGracePeriod",
+    WARMUP_GRACE: f"{_TOLERANCE}.warmupGracePeriod",
+    FAILURE_GRACE: f"{_TOLERANCE}.failureGracePeriod",
+    RETRY_PAUSE: f"{_TOLERANCE}.resetPause",
+    FORCED_DELETION: f"{_TOLERANCE}.deletionGracePeriod",
+    SUCCESS_TTL: f"{_TOLERANCE}.successTTLCeiling",
+    RETRY_LIMIT: f"{_TOLERANCE}.retryLimit",
+    DEAD_NODE_DELETION: f"{_TOLERANCE}.deadNodeDeletionGracePeriod",
+    DELETE_AFTER_SUCCESS: f"{_TOLERANCE}.deleteAfterSuccess",
+    DELETE_AFTER_FAILURE: f"{_TOLERANCE}.deleteAfterFailure",
+    POD_FAILURE_POLICY: f"{_TOLERANCE}.podFailurePolicy",
+    MONITOR_COMPONENTS: f"{_TOLERANCE}.monitorComponents",
+    RECLAIM: "appwrapper.reclaim",
+    POD_GROUP: "appwrapper.podGroup.default",
+}
+"""The config key that gives each annotation its default."""

@@ -1,7 +1,6 @@
 """The operator's config: upstream's keys, unchanged, and the keys that we add."""
 
-import difflib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -11,12 +10,15 @@ from pydantic import (
     Field,
     PlainSerializer,
     ValidationError,
+    WithJsonSchema,
     field_validator,
     model_validator,
 )
 
+from kueue_appwrapper.api.annotations import CONFIG_KEYS
 from kueue_appwrapper.k8s.model import Model
 from kueue_appwrapper.k8s.paths import parse_path
+from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.k8s.times import format_duration, parse_duration
 from kueue_appwrapper.k8s.waitfor import parse_wait_for
 
@@ -40,7 +42,12 @@ def _checked(parse: Any) -> AfterValidator:
     return AfterValidator(check)
 
 
-Duration = Annotated[float, BeforeValidator(_seconds), PlainSerializer(format_duration)]
+Duration = Annotated[
+    float,
+    BeforeValidator(_seconds),
+    PlainSerializer(format_duration),
+    WithJsonSchema({"type": ["string", "integer"]}),
+]
 Path = Annotated[str, _checked(parse_path)]
 WaitForText = Annotated[str, _checked(parse_wait_for)]
 
@@ -176,7 +183,12 @@ class AppWrapperConfig(Model):
     scheduler_name: str = Field("", description="The scheduler of pod templates that name none.")
     default_queue_name: str = Field("", description="The LocalQueue if an AppWrapper names none.")
     reclaim: Literal["auto", "true", "false"] = Field(
-        "auto", description="Whether finished pods give their quota back."
+        "auto",
+        description="Whether finished pods give their quota back.",
+        json_schema_extra={
+            "type": ["string", "boolean"],
+            "enum": ["auto", "true", "false", True, False],
+        },
     )
     strict_kinds: bool = Field(
         False, description="Refuse unknown and uncountable kinds, and wrong declared counts."
@@ -199,7 +211,9 @@ class Kueue(Model):
     mode: Literal["auto", "external", "builtin"] = Field(
         "auto", description="Whether the operator or Kueue's own integration creates Workloads."
     )
-    namespace: str = Field("kueue-system", description="Where Kueue's ConfigMap is.")
+    namespace: str = Field(
+        "kueue-system", description="Where Kueue's ConfigMap is. By default it is searched for."
+    )
     config_map: str = Field("kueue-manager-config", description="The name of Kueue's ConfigMap.")
 
 
@@ -246,6 +260,10 @@ class Config(Model):
     controller_manager: ControllerManager = Field(default_factory=ControllerManager)
     cert_management: CertManagement = Field(default_factory=CertManagement)
 
+    def fixed_keys(self) -> dict[str, Any]:
+        """The settings that a running operator cannot change."""
+        return {key: v for key, v in keys_of(self).items() if not key.startswith("appwrapper.")}
+
 
 class ConfigError(ValueError):
     """A config that cannot be used. The message has one line for each problem."""
@@ -281,6 +299,28 @@ def _unknown_keys(given: Any, parsed: Any, place: str) -> Iterator[str]:
             if key in fields:
                 yield from _unknown_keys(value, getattr(parsed, fields[key]), f"{place}{key}.")
             else:
-                nearest = difflib.get_close_matches(str(key), fields, 1)
-                hint = f": did you mean {nearest[0]}?" if nearest else ""
+                hint = _hint(str(key), place, fields)
                 yield f"{place}{key}: unknown key, so it has no effect{hint}"
+
+
+def _hint(key: str, place: str, beside: Iterable[str]) -> str:
+    """A key may be misspelt, in the wrong section, or named like the annotation for it."""
+    meant = {path.rpartition(".")[2]: path for path in keys_of(Config())}
+    meant |= {a.name.removesuffix("Duration"): path for a, path in CONFIG_KEYS.items()}
+    meant |= {name: place + name for name in beside}
+    found = nearest(key.removesuffix("Duration"), meant, cutoff=0.8)
+    return f": did you mean {meant[found].removeprefix(place)}?" if found else ""
+
+
+def keys_of(section: BaseModel, place: str = "") -> dict[str, Any]:
+    """Each setting's value by its full key, such as `kueue.mode`."""
+    found: dict[str, Any] = {}
+    for name, field in type(section).model_fields.items():
+        key, value = place + (field.alias or name), getattr(section, name)
+        found |= keys_of(value, f"{key}.") if isinstance(value, BaseModel) else {key: value}
+    return found
+
+
+def needing_a_restart(in_use: Mapping[str, Any], config: Config) -> list[str]:
+    """`in_use` holds the `fixed_keys` of the config that the operator started with."""
+    return [key for key, value in config.fixed_keys().items() if in_use.get(key, value) != value]

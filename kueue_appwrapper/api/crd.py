@@ -69,6 +69,8 @@ def custom_resource_definition() -> Manifest:
     schema["properties"]["spec"]["x-kubernetes-validations"] = [_MANAGER_IS_FIXED]
     # The status is always written whole. Tracking each field's owner would slow every write.
     schema["properties"]["status"]["x-kubernetes-map-type"] = "atomic"
+    # kstatus would take an object with no status to be ready.
+    schema["properties"]["status"]["default"] = {"observedGeneration": -1}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -89,6 +91,7 @@ def custom_resource_definition() -> Manifest:
                     "served": True,
                     "storage": True,
                     "subresources": {"status": {}},
+                    "selectableFields": [{"jsonPath": ".status.phase"}],
                     "additionalPrinterColumns": _COLUMNS,
                     "schema": {"openAPIV3Schema": schema},
                 }

@@ -1,5 +1,8 @@
 """Names that other programs rely on: API groups, labels, finalizers and gates."""
 
+VERSION = "0.2.0"
+VERSION_LABEL = "app.kubernetes.io/version"
+
 GROUP = "workload.codeflare.dev"
 API_VERSION = f"{GROUP}/v1beta2"
 KIND = "AppWrapper"
@@ -9,6 +12,8 @@ OUR_MANAGERS = (None, "", CONTROLLER_NAME)
 PREFIX = f"{GROUP}.appwrapper/"
 # The same Lease as upstream's, so that its controller and ours never write at the same time.
 LEASE_NAME = "f134c674.codeflare.dev"
+# On the Lease, for `doctor`: its holder's version, and the config that it started with.
+LEASE_HOLDER = f"{PREFIX}holder"
 
 WRAPPER_LABEL = f"{GROUP}/appwrapper"
 USER_LABEL = f"{GROUP}/user"
@@ -47,6 +52,7 @@ JOB_UID_LABEL = f"{KUEUE_PREFIX}job-uid"
 WORKLOAD_FINALIZER = f"{KUEUE_PREFIX}resource-in-use"
 TOPOLOGY_GATE = f"{KUEUE_PREFIX}topology"
 ADMISSION_GATE = f"{KUEUE_PREFIX}admission"
+USUAL_NAMESPACE = "appwrapper-system"
 DEFAULT_QUEUE = "default"
 # The API server writes `default-scheduler` into every stored template that names no scheduler.
 UNSET_SCHEDULERS = ("", "default-scheduler")

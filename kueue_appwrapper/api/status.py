@@ -9,6 +9,7 @@ from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.model import Int32, Model, Timestamp
 from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
+from kueue_appwrapper.k8s.text import printable
 from kueue_appwrapper.k8s.times import format_time, parse_time
 
 MESSAGE_LIMIT = 2048
@@ -33,6 +34,8 @@ RESOURCES_DEPLOYED = "ResourcesDeployed"
 PODS_READY = "PodsReady"
 UNHEALTHY = "Unhealthy"
 DELETING_RESOURCES = "DeletingResources"
+READY, RECONCILING, STALLED = "Ready", "Reconciling", "Stalled"
+COMPLETE, FAILED = "Complete", "Failed"
 
 
 class Condition(Model):
@@ -50,6 +53,8 @@ _KEYED_BY_TYPE: Manifest = {"x-kubernetes-list-type": "map", "x-kubernetes-list-
 
 
 def clipped(message: str) -> str:
+    """A message as we store it. It may quote a container, and kubectl prints it as it is."""
+    message = printable(message)
     return message if len(message) <= MESSAGE_LIMIT else message[: MESSAGE_LIMIT - 3] + "..."
 
 
@@ -235,6 +240,7 @@ class Status(Conditioned):
     """What the operator has seen and done."""
 
     phase: str = ""
+    observed_generation: int | None = Field(None, json_schema_extra={"format": "int64"})
     resetting_count: Int32 = Field(0, description="Retries used so far.")
     component_status: list[ComponentStatus] = []
     attempts: list[Attempt] = Field([], description="The last 10 attempts, oldest first.")

@@ -13,6 +13,7 @@ from typing import Annotated
 
 import typer
 
+from kueue_appwrapper.api.keys import VERSION
 from kueue_appwrapper.cli import terminal
 from kueue_appwrapper.cli.commands import (
     cancel,
@@ -77,9 +78,7 @@ app.add_typer(sandbox.app, name="sandbox")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        terminal.say(f"kueue-appwrapper {version('kueue-appwrapper')}")
+        terminal.say(f"kueue-appwrapper {VERSION}")
         raise typer.Exit
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
+from kueue_appwrapper.cli import terminal
 from kueue_appwrapper.cli.completion import wrapper_names
 from kueue_appwrapper.k8s.names import is_dns_label
 
@@ -27,7 +28,7 @@ def wrapper_name(given: str) -> str:
     return name
 
 
-def _namespace(given: str) -> str:
+def checked_namespace(given: str) -> str:
     if given and not is_dns_label(given):
         raise typer.BadParameter("expected lower-case letters, digits and '-'")
     return given
@@ -53,6 +54,9 @@ Names = Annotated[
 ]
 Selector = Annotated[
     str, typer.Option("--selector", "-l", metavar="LABELS", help="As for kubectl.")
+]
+Labels = Annotated[
+    list[str] | None, typer.Option("--label", metavar="K=V", help="A label for the AppWrapper.")
 ]
 Image = Annotated[str, typer.Option("--image", metavar="IMAGE", help="The container image.")]
 Gpus = Annotated[
@@ -82,16 +86,18 @@ ConfigFile = Annotated[
 Output = Annotated[Form | None, typer.Option("--output", "-o", help="Print this, for programs.")]
 Namespace = Annotated[
     str,
-    typer.Option("--namespace", "-n", metavar="NAME", callback=_namespace, help="The namespace."),
+    typer.Option(
+        "--namespace", "-n", metavar="NAME", callback=checked_namespace, help="The namespace."
+    ),
 ]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Every namespace.")]
 Timeout = Annotated[
     str, typer.Option("--timeout", metavar="DURATION", help="Such as 90s or 2h. 0 is no limit.")
 ]
 OperatorNamespace = Annotated[
-    str, typer.Option("--operator-namespace", metavar="NAME", help="Where the operator runs.")
+    str,
+    typer.Option("--operator-namespace", metavar="NAME", help="Default: where its webhooks are."),
 ]
-OPERATOR_NAMESPACE = "appwrapper-system"
 
 
 def seconds_of(duration: str, option: str = "--timeout") -> float | None:
@@ -102,6 +108,13 @@ def seconds_of(duration: str, option: str = "--timeout") -> float | None:
     except ValueError as problem:
         raise typer.BadParameter(str(problem), param_hint=option) from None
     return seconds if seconds > 0 else None
+
+
+def pairs(given: list[str] | None, flag: str) -> dict[str, str]:
+    split = [each.partition("=") for each in given or ()]
+    if bad := [key for key, equals, _ in split if not (key and equals)]:
+        terminal.fail(f"{flag}: expected KEY=VALUE, but found {bad[0]!r}", terminal.MISUSE)
+    return {key: value for key, _, value in split}
 
 
 class Login(NamedTuple):

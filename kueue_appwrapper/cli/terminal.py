@@ -7,31 +7,26 @@ from typing import Any, NoReturn, TextIO
 
 import typer
 
+from kueue_appwrapper.k8s.text import printable
+
 NO, MISUSE = 1, 2
 _GAP = "   "
 
 
-def plain(text: str) -> str:
-    """Return the text as one line, with each control character replaced by its escape sequence."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else " " if c in "\n\t" else ascii(c)[1:-1] for c in text)
-
-
 def say(text: str = "", colour: str = "") -> None:
     """Print a line of the command's result to standard output."""
-    _write(sys.stdout, _coloured(sys.stdout, plain(text), colour))
+    _write(sys.stdout, _coloured(sys.stdout, printable(text), colour))
 
 
 def tell(text: str) -> None:
     """Print a line that is not part of the result to standard error."""
-    _write(sys.stderr, plain(text))
+    _write(sys.stderr, printable(text))
 
 
 def complain(severity: str, text: str, place: str = "") -> None:
     """Print `place: severity: text`, the format that editors and CI systems link to a line."""
     label = _coloured(sys.stderr, f"{severity}:", "red" if severity == "error" else "yellow")
-    _write(sys.stderr, f"{plain(place)}{': ' if place else ''}{label} {plain(text)}")
+    _write(sys.stderr, f"{printable(place)}{': ' if place else ''}{label} {printable(text)}")
 
 
 def warn(text: str, place: str = "") -> None:
@@ -70,7 +65,7 @@ class Table:
         self._widths: dict[int, int] = {}
 
     def show(self, rows: Sequence[Sequence[str]]) -> None:
-        cells = [[plain(cell) for cell in row] for row in rows]
+        cells = [[printable(cell) for cell in row] for row in rows]
         for row in cells:
             for column, cell in enumerate(row):
                 self._widths[column] = max(self._widths.get(column, 0), len(cell))

@@ -3,12 +3,13 @@
 import asyncio
 import base64
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import Config, ConfigError
+from kueue_appwrapper.api.config import CertManagement, Config, ConfigError
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.diagnosis.doctor.install import OPERATOR, WRAPPER_CRD, own_webhook_names
 from kueue_appwrapper.diagnosis.doctor.kueue import kueue_account
@@ -17,9 +18,12 @@ from kueue_appwrapper.diagnosis.doctor.wrappers import GANG_CRDS
 from kueue_appwrapper.files.config import CONFIG_MAP, config_from_config_map
 from kueue_appwrapper.k8s import pki
 from kueue_appwrapper.k8s.access import Right, User
-from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
+from kueue_appwrapper.k8s.pods import pod_of
 from kueue_appwrapper.kube import resources as kinds
+from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.finding_kueue import located
 from kueue_appwrapper.kube.lease import LEASES
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.reviews import user_may
@@ -27,7 +31,13 @@ from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import DEFAULT_MODE, WORKLOAD_CRD
 from kueue_appwrapper.workload.view import workload_of
 
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+async def operator_namespace(client: Client, given: str) -> str:
+    """`given`, or else the namespace to which the webhooks are sent."""
+    name = CertManagement().validating_webhook_config_name
+    found = None if given else await Reader(client).get(kinds.VALIDATING_WEBHOOKS, "", name)
+    services = (dig(hook, "clientConfig", "service") for hook in maps_at(found, "webhooks"))
+    return given or text_at(next(services, None), "namespace") or keys.USUAL_NAMESPACE
 
 
 async def operator_config(reader: Reader, namespace: str) -> tuple[Config, str]:
@@ -44,7 +54,8 @@ async def survey_stored(reader: Reader, namespace: str, given: Config | None) ->
     config, problem = (given, "") if given else await operator_config(reader, namespace)
     names = (WRAPPER_CRD, WORKLOAD_CRD, *GANG_CRDS.values())
     crds = await asyncio.gather(*(reader.get(kinds.CRDS, "", name) for name in names))
-    kueue = await reader.get(kinds.CONFIG_MAPS, config.kueue.namespace, config.kueue.config_map)
+    place = await located(reader.client, config.kueue)
+    kueue = await reader.get(kinds.CONFIG_MAPS, place.namespace, place.config_map)
     # List Workloads first, or the Workload of an AppWrapper created in between would look orphaned.
     workloads = await reader.all(kinds.WORKLOADS)
     wrappers = await reader.all(kinds.APPWRAPPERS)
@@ -54,6 +65,7 @@ async def survey_stored(reader: Reader, namespace: str, given: Config | None) ->
         config=config,
         config_problem=problem,
         crds={name: crd for name, crd in zip(names, crds, strict=True) if crd},
+        found_kueue=place,
         kueue_config_map=kueue,
         wrappers=[AppWrapper.model_validate(wrapper) for wrapper in wrappers],
         workloads=[workload_of(workload) for workload in workloads],
@@ -66,10 +78,13 @@ async def survey_install(reader: Reader, survey: Survey) -> Survey:
         reader.all(kinds.DEPLOYMENTS),
         webhook_configurations(reader),
         reader.get(LEASES, survey.namespace, keys.LEASE_NAME),
-        reader.all(kinds.PODS, labels=keys.WRAPPER_LABEL, fields=_UNFINISHED),
+        reader.all(kinds.PODS, labels=keys.WRAPPER_LABEL),
         _webhook_failure(reader),
     )
-    kueue_namespace = survey.config.kueue.namespace
+    by_wrapper = defaultdict(list)
+    for pod in map(pod_of, pods):
+        by_wrapper[pod.namespace, pod.labels[keys.WRAPPER_LABEL]].append(pod)
+    kueue_namespace = survey.kueue_place.namespace
     kueue = kueue_namespace, kueue_account(deployments, kueue_namespace)
     ours = [(verb, kinds.APPWRAPPERS) for verb in ("watch", "patch")]
     way = way_in(survey.mode or DEFAULT_MODE)
@@ -85,10 +100,7 @@ async def survey_install(reader: Reader, survey: Survey) -> Survey:
         webhook_configurations=configurations,
         certificate=await _certificate(reader, survey, configurations),
         webhook_failure=webhook_failure,
-        with_pods={
-            (pod["metadata"]["namespace"], pod["metadata"]["labels"][keys.WRAPPER_LABEL])
-            for pod in pods
-        },
+        pods=by_wrapper,
     )
 
 

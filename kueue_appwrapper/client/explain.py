@@ -3,15 +3,17 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.client.reader import Reader
+from kueue_appwrapper.diagnosis.explain.cohorts import cohort_of
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
+from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED, preemptor_uids
 from kueue_appwrapper.diagnosis.explain.tree import gang_ref
-from kueue_appwrapper.diagnosis.explain.waiting import PREEMPTED, preemptor_uids
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, controller_of, ref_of, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, controller_of, is_true, ref_of, text_at
 from kueue_appwrapper.k8s.pods import Pod, pod_of
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
@@ -19,8 +21,10 @@ from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.resources import (
     APPWRAPPERS,
     CLUSTER_QUEUES,
+    COHORTS,
     LOCAL_QUEUES,
     PODS,
+    WORKLOAD_PRIORITIES,
     WORKLOADS,
 )
 from kueue_appwrapper.lifecycle.attribution import End, Family, Outsider, whose_pod
@@ -32,13 +36,13 @@ async def look_at(client: Client, wrapper: AppWrapper) -> ExplainSnapshot:
     reader, namespace = Reader(client), wrapper.metadata.namespace
     workload = await _workload(reader, wrapper)
     (local_queues, cluster_queue), components, pods, preemptor = await asyncio.gather(
-        _queues(reader, wrapper, local_queue_of(wrapper, workload)),
+        _queues(reader, wrapper, workload),
         _components(reader, wrapper),
         reader.all(PODS, namespace, labels=f"{keys.WRAPPER_LABEL}={wrapper.label}"),
         _preemptor(client, wrapper),
     )
     owners = await _owners(reader, wrapper, components, list(map(pod_of, pods)))
-    return ExplainSnapshot(
+    snapshot = ExplainSnapshot(
         wrapper=wrapper,
         now=time.time(),
         workload=workload,
@@ -48,8 +52,43 @@ async def look_at(client: Client, wrapper: AppWrapper) -> ExplainSnapshot:
         pods=[pod for pod, owner in owners if owner is not Outsider.FOREIGN],
         pod_components={pod.uid: owner for pod, owner in owners if isinstance(owner, int)},
         preemptor=preemptor,
-        hidden=sorted(reader.hidden),
     )
+    if cluster_queue:
+        snapshot = await _with_competition(reader, snapshot, cluster_queue)
+    return replace(snapshot, hidden=sorted(reader.hidden))
+
+
+async def _with_competition(
+    reader: Reader, snapshot: ExplainSnapshot, cluster_queue: Manifest
+) -> ExplainSnapshot:
+    if cohort_of(cluster_queue):
+        holders = [*await reader.all(CLUSTER_QUEUES), *await reader.all(COHORTS)]
+        if reader.hidden.isdisjoint((CLUSTER_QUEUES.plural, COHORTS.plural)):
+            snapshot = replace(snapshot, quota_holders=holders)
+    if snapshot.status.phase != Phase.SUSPENDED or snapshot.workload is None:
+        return snapshot
+    namespace, name = snapshot.wrapper.metadata.namespace, cluster_queue["metadata"]["name"]
+    (queues, _), (workloads, _), classes = await asyncio.gather(
+        reader.widest(LOCAL_QUEUES, namespace),
+        reader.widest(WORKLOADS, namespace),
+        reader.all(WORKLOAD_PRIORITIES),
+    )
+    sharing = {
+        (queue["metadata"]["namespace"], queue["metadata"]["name"])
+        for queue in queues
+        if text_at(queue, "spec", "clusterQueue") == name
+    }
+    rivals = [
+        each
+        for each in workloads
+        if (each["metadata"]["namespace"], each["spec"].get("queueName")) in sharing
+        and each["metadata"]["uid"] != snapshot.workload.ref.uid
+        and each["spec"].get("active") is not False
+        and not is_true(each, "Finished")
+    ]
+    highest = max((each["value"] for each in classes), default=0)
+    known = WORKLOAD_PRIORITIES.plural not in reader.hidden
+    return replace(snapshot, rivals=rivals, highest_priority=highest if known else None)
 
 
 async def _owners(
@@ -90,15 +129,18 @@ async def _workload(reader: Reader, wrapper: AppWrapper) -> Workload | None:
 
 
 async def _queues(
-    reader: Reader, wrapper: AppWrapper, name: str
+    reader: Reader, wrapper: AppWrapper, workload: Workload | None
 ) -> tuple[dict[str, Manifest] | None, Manifest | None]:
+    if wrapper.status.phase == Phase.RUNNING and workload:
+        admitting = text_at(workload.status, "admission", "clusterQueue")
+        return None, await Reader(reader.client).get(CLUSTER_QUEUES, "", admitting)
     if wrapper.status.phase != Phase.SUSPENDED:
         return None, None
     listed = await reader.all(LOCAL_QUEUES, wrapper.metadata.namespace)
     if LOCAL_QUEUES.plural in reader.hidden:
         return None, None
     queues = {queue["metadata"]["name"]: queue for queue in listed}
-    behind = text_at(queues.get(name), "spec", "clusterQueue")
+    behind = text_at(queues.get(local_queue_of(wrapper, workload)), "spec", "clusterQueue")
     return queues, await reader.get(CLUSTER_QUEUES, "", behind)
 
 

@@ -124,7 +124,9 @@ class Client:
                 command=[str(word) for word in command],
                 script=read_script(Path(script)) if script else None,
                 manifests=manifests,
-                request=Request(name, self._namespace, queue, priority_class, pod_group),
+                request=Request(
+                    name, self._namespace, queue, priority_class, pod_group, labels=labels or {}
+                ),
                 edits=Edits(
                     image,
                     gpus,
@@ -136,7 +138,6 @@ class Client:
                     volumes,
                 ),
                 nodes=nodes,
-                labels=labels or {},
                 array=array,
                 after=_names(after),
                 after_any=_names(after_any),

@@ -13,7 +13,7 @@ from kueue_appwrapper.diagnosis.queue import (
     in_order,
     with_borrowers,
 )
-from kueue_appwrapper.k8s.manifest import Manifest, text_at
+from kueue_appwrapper.k8s.manifest import text_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.resources import (
     APPWRAPPERS,
@@ -21,7 +21,6 @@ from kueue_appwrapper.kube.resources import (
     LOCAL_QUEUES,
     WORKLOAD_PRIORITIES,
     WORKLOADS,
-    Resource,
 )
 
 
@@ -39,20 +38,10 @@ async def look_at_queues(
     reader, now, notes = Reader(client), time.time(), []
     namespace = namespace or client.login.namespace
 
-    async def widest(resource: Resource) -> tuple[list[Manifest], bool]:
-        everywhere = Reader(client)
-        found = await everywhere.all(resource)
-        return (
-            (await reader.all(resource, namespace), False) if everywhere.hidden else (found, True)
-        )
-
-    (queues, all_queues), (workloads, all_workloads) = (
-        await widest(LOCAL_QUEUES),
-        await widest(WORKLOADS),
-    )
-    wrappers = {
-        w["metadata"]["uid"]: AppWrapper.model_validate(w) for w in (await widest(APPWRAPPERS))[0]
-    }
+    queues, all_queues = await reader.widest(LOCAL_QUEUES, namespace)
+    workloads, all_workloads = await reader.widest(WORKLOADS, namespace)
+    listed, _ = await reader.widest(APPWRAPPERS, namespace)
+    wrappers = {each["metadata"]["uid"]: AppWrapper.model_validate(each) for each in listed}
     if WORKLOADS.plural in reader.hidden:
         classes = await reader.all(WORKLOAD_PRIORITIES)
         priorities = {each["metadata"]["name"]: each["value"] for each in classes}

@@ -30,6 +30,12 @@ class Reader:
                 self.note(resource.plural, refusal)
             return []
 
+    async def widest(self, resource: Resource, namespace: str) -> tuple[list[Manifest], bool]:
+        """The objects of every namespace and True, or else those of `namespace` and False."""
+        everywhere = Reader(self.client)
+        found = await everywhere.all(resource)
+        return (await self.all(resource, namespace), False) if everywhere.hidden else (found, True)
+
     def note(self, plural: str, refusal: ApiError) -> None:
         """Record a Forbidden error in `hidden`, and raise any other error."""
         if not refusal.forbidden:

@@ -46,7 +46,8 @@ async def follow_all(
             else:
                 latest.pop(name, None)
             if not latest:
-                raise ClientError(f"{target} was deleted")
+                how = "was deleted" if target.is_array else "no longer has any AppWrapper"
+                raise ClientError(f"{target} {how}")
             on_change(now := target._replace(wrappers=list(latest.values())))
             if all(map(done, now.wrappers)):
                 return now

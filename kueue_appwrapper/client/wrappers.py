@@ -7,11 +7,11 @@ from contextlib import aclosing
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
+from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import APPWRAPPERS
-from kueue_appwrapper.validation.shape import nearest
 
 
 async def no_such_wrapper(client: Client, namespace: str, name: str) -> ClientError:
@@ -71,6 +71,13 @@ async def changes(
     finally:
         for task in tasks:
             task.cancel()
+
+
+async def departure(client: Client, last_seen: Manifest) -> str:
+    """`Deleted` or `Unselected`. A watch reports the loss of a label as it does a deletion."""
+    own = last_seen["metadata"]
+    found = await client.get(APPWRAPPERS, own["namespace"], own["name"])
+    return "Unselected" if found and found["metadata"]["uid"] == own["uid"] else "Deleted"
 
 
 async def follow(

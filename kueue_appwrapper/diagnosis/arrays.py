@@ -54,7 +54,7 @@ def array_cells(elements: Sequence[Summary]) -> list[str]:
         tally.phase,
         first.queue,
         f"{ready}/{sum(pods.expected for pods in counts)}" if counts else "",
-        amounts(total((each.held, 1) for each in elements)),
+        amounts(total((each.held or each.unqueued, 1) for each in elements)),
         amounts(total((each.reclaimed, 1) for each in elements)),
         str(sum(each.wrapper.status.resetting_count for each in elements)),
         span(max(each.age for each in elements)),

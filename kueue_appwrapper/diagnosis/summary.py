@@ -1,7 +1,6 @@
 """Summarizes an AppWrapper in one line, without needing any other object."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
@@ -10,7 +9,13 @@ from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import amounts, span
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.k8s.quantities import Resources, format_resources, parse_quantity, total
+from kueue_appwrapper.k8s.quantities import (
+    Resources,
+    format_resources,
+    parse_quantity,
+    parse_resources,
+    total,
+)
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.workload.queues import names_a_queue
 
@@ -22,6 +27,8 @@ class Summary:
     wrapper: AppWrapper
     phase: str
     held: Resources
+    unqueued: Resources
+    """What it uses outside any queue."""
     reclaimed: Resources
     age: float
     diagnosis: Diagnosis
@@ -33,7 +40,7 @@ class Summary:
             self.phase,
             wrapper.queue,
             f"{pods.running if pods.ready is None else pods.ready}/{pods.expected}" if pods else "",
-            amounts(self.held),
+            amounts(self.held or self.unqueued),
             amounts(self.reclaimed),
             str(wrapper.status.resetting_count),
             span(self.age),
@@ -50,6 +57,7 @@ class Summary:
             "queue": wrapper.queue,
             "pods": status.pods.dump() if status.pods else None,
             "held": format_resources(self.held),
+            "unqueued": format_resources(self.unqueued),
             "reclaimed": format_resources(self.reclaimed),
             "retries": status.resetting_count,
             "created": wrapper.metadata.creation_timestamp,
@@ -64,13 +72,17 @@ def summarize(snapshot: ExplainSnapshot) -> Summary:
     given_back = status.reclaimed.resources if status.reclaimed else {}
     reclaimed = {name: parse_quantity(value) for name, value in given_back.items()}
     checking = status.reason(QUOTA_RESERVED) == reasons.ADMISSION_CHECK_PENDING
-    held: dict[str, Decimal] = {}
-    if (status.holds(QUOTA_RESERVED) or checking) and names_a_queue(wrapper):
-        held = total([*((resources, 1) for resources in snapshot.asked), (reclaimed, -1)])
+    used: Resources = {}
+    if status.holds(QUOTA_RESERVED) and status.usage:
+        used = parse_resources(status.usage.holding)
+    elif status.holds(QUOTA_RESERVED) or checking:
+        left = total([*((resources, 1) for resources in snapshot.asked), (reclaimed, -1)])
+        used = {name: value for name, value in left.items() if value > 0}
     return Summary(
         wrapper=wrapper,
         phase=Phase.TERMINATING if wrapper.metadata.deletion_timestamp else status.phase,
-        held={name: value for name, value in held.items() if value > 0},
+        held=used if names_a_queue(wrapper) else {},
+        unqueued={} if names_a_queue(wrapper) else used,
         reclaimed=reclaimed,
         age=snapshot.now - (parse_time(wrapper.metadata.creation_timestamp) or snapshot.now),
         diagnosis=diagnose(snapshot),

@@ -1,6 +1,7 @@
 """YAML and JSON that kubectl reads back unchanged, and that hold no terminal escapes."""
 
 import json
+import re
 from typing import Any
 
 import yaml
@@ -26,7 +27,13 @@ _Dumper.add_representer(str, _text)
 
 
 def as_yaml(value: Any) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+    # PyYAML leaves characters such as U+202E as they are. `_text` has put each in double quotes.
+    return re.sub(r"[^\x00-\x7f]", _escaped, text)
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return found[0] if found[0].isprintable() else ascii(found[0])[1:-1]
 
 
 def as_json(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""The part of kustomize that our own tree uses: resources, and patches that append to a list."""
+"""The part of kustomize that our own tree uses."""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,15 @@ import yaml
 
 Manifest = dict[str, Any]
 
-_UNDERSTOOD = {"apiVersion", "kind", "resources", "patches"}
+_UNDERSTOOD = {
+    "apiVersion",
+    "kind",
+    "resources",
+    "patches",
+    "components",
+    "labels",
+    "configMapGenerator",
+}
 
 
 def load(path: Path) -> list[Any]:
@@ -21,22 +29,41 @@ def build(folder: Path, base: list[Manifest] | None = None) -> list[Manifest]:
     if unknown := kustomization.keys() - _UNDERSTOOD:
         raise ValueError(f"{folder}: the renderer does not implement {sorted(unknown)}")
     objects = list(base or [])
-    for resource in kustomization["resources"]:
+    for resource in kustomization.get("resources", []):
         path = folder / resource
         objects += build(path) if path.is_dir() else load(path)
+    objects += (_config_map(folder, entry) for entry in kustomization.get("configMapGenerator", []))
+    for component in kustomization.get("components", []):
+        objects = build(folder / component, objects)
     for patch in kustomization.get("patches", []):
-        wanted = (patch["target"]["kind"], patch["target"]["name"])
-        [target] = [o for o in objects if (o["kind"], o["metadata"]["name"]) == wanted]
-        [operations] = load(folder / patch["path"])
-        for operation in operations:
-            _append(target, operation)
+        for target in objects:
+            identity = {"kind": target["kind"], "name": target["metadata"]["name"]}
+            if patch["target"].items() <= identity.items():
+                for operation in load(folder / patch["path"])[0]:
+                    _add(target, operation)
+    for entry in kustomization.get("labels", []):
+        for each in objects:
+            each["metadata"].setdefault("labels", {}).update(entry["pairs"])
     return objects
 
 
-def _append(target: Any, operation: dict[str, Any]) -> None:
+def _config_map(folder: Path, entry: Manifest) -> Manifest:
+    metadata = {key: entry[key] for key in ("name", "namespace")}
+    return {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": metadata | {"labels": entry["options"]["labels"]},
+        "data": {name: (folder / name).read_text(encoding="utf-8") for name in entry["files"]},
+    }
+
+
+def _add(target: Any, operation: dict[str, Any]) -> None:
     _, *steps, last = operation["path"].split("/")
-    if (operation["op"], last) != ("add", "-"):
-        raise ValueError(f"the renderer only appends to lists, and cannot apply {operation}")
+    if operation["op"] != "add":
+        raise ValueError(f"the renderer only adds, and cannot apply {operation}")
     for step in steps:
         target = target[int(step) if isinstance(target, list) else step]
-    target.append(operation["value"])
+    if last == "-":
+        target.append(operation["value"])
+    else:
+        target[last] = operation["value"]

@@ -1,14 +1,18 @@
 """Choose and render the objects of an install."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Collection
 from pathlib import Path
 
 import yaml
 
+from kueue_appwrapper.api.keys import USUAL_NAMESPACE
 from kueue_appwrapper.install import kustomize
 from kueue_appwrapper.install.kustomize import Manifest
 
-OVERLAYS = ("pod-gangs", "secrets", "monitoring")
+# cert-manager comes last, because it annotates the webhook configuration that pod-gangs adds.
+OVERLAYS = ("pod-gangs", "secrets", "monitoring", "cert-manager")
+KUEUE_ACCOUNT = ("kueue-system", "kueue-controller-manager")
 
 # The order of creation. A namespace precedes its objects, RBAC precedes the pods that need it,
 # and the webhook configurations fail closed, so they follow the Deployment that serves them.
@@ -28,20 +32,30 @@ def config_tree() -> Path:
 
 
 def render(
-    image: str | None = None, *, crd: bool = True, overlays: Iterable[str] = ()
+    image: str | None = None,
+    *,
+    crd: bool = True,
+    overlays: Collection[str] = (),
+    namespace: str = USUAL_NAMESPACE,
+    kueue_account: tuple[str, str] = KUEUE_ACCOUNT,
 ) -> list[Manifest]:
-    """The objects to apply, in order."""
+    """The objects to apply, in order. `kueue_account` is a namespace and a ServiceAccount."""
+    if unknown := [name for name in overlays if name not in OVERLAYS]:
+        raise ValueError(f"unknown overlay {unknown[0]!r}: choose from {', '.join(OVERLAYS)}")
     objects = kustomize.build(config_tree() / "default")
-    for name in dict.fromkeys(overlays):
-        if name not in OVERLAYS:
-            raise ValueError(f"unknown overlay {name!r}: choose from {', '.join(OVERLAYS)}")
+    for name in (name for name in OVERLAYS if name in overlays):
         objects = kustomize.build(config_tree() / "overlays" / name, objects)
+    objects = json.loads(json.dumps(objects).replace(USUAL_NAMESPACE, namespace))
+    [binding] = [o for o in objects if o["metadata"]["name"] == "appwrapper-kueue-rolebinding"]
+    binding["subjects"][0].update(zip(("namespace", "name"), kueue_account, strict=True))
     if image is not None:
         if image.split() != [image]:
             raise ValueError(f"{image!r} is not an image name")
         [deployment] = [o for o in objects if o["kind"] == "Deployment"]
         deployment["spec"]["template"]["spec"]["containers"][0]["image"] = image
-    kept = [o for o in objects if crd or o["kind"] != "CustomResourceDefinition"]
+    # Without the CRD this is an uninstall, and the admin's own namespace may hold other things.
+    staying = ["CustomResourceDefinition", *["Namespace"] * (namespace != USUAL_NAMESPACE)]
+    kept = [o for o in objects if crd or o["kind"] not in staying]
     return sorted(kept, key=lambda o: _ORDER.get(o["kind"], 0))
 
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.model import Int32, Model
+from kueue_appwrapper.k8s.text import printable
 from kueue_appwrapper.k8s.times import parse_time
 
 SIGNAL_CODES = (137, 143)
@@ -40,7 +41,7 @@ def terminations(containers: list[Manifest]) -> Iterator[tuple[str, Manifest]]:
 
 
 def _describe(pod: Manifest, cause: Manifest, reason: str, container: str | None) -> PodFailure:
-    message = text_at(cause, "message").strip()
+    message = printable(text_at(cause, "message").strip().replace("\r\n", "\n"), kept="\n\t")
     # With FallbackToLogsOnError, the message of a container that has ended is the end of its log.
     log = message[-_LOG_LIMIT:] if "exitCode" in cause and container else ""
     return PodFailure(
@@ -49,7 +50,7 @@ def _describe(pod: Manifest, cause: Manifest, reason: str, container: str | None
         container=container,
         exit_code=cause.get("exitCode"),
         reason=cause.get("reason") or reason,
-        message=(log.rpartition("\n")[2] or message)[:_MESSAGE_LIMIT] or None,
+        message=printable(log.rpartition("\n")[2] or message)[:_MESSAGE_LIMIT] or None,
         log=log or None,
     )
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, text_at
+from kueue_appwrapper.k8s.text import printable
 from kueue_appwrapper.k8s.times import parse_time
 
 _MESSAGE_LIMIT = 512
@@ -29,6 +30,6 @@ def warning_of(event: Manifest) -> WarningEvent:
     return WarningEvent(
         subject=Ref(*subject),
         reason=text_at(event, "reason")[:128],
-        message=text_at(event, "message").strip()[:_MESSAGE_LIMIT],
+        message=printable(text_at(event, "message").strip())[:_MESSAGE_LIMIT],
         time=next(filter(None, map(parse_time, times)), 0.0),
     )

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from functools import lru_cache
 
 from kueue_appwrapper.k8s.containers import (
     SIGNAL_CODES,
@@ -24,6 +26,7 @@ from kueue_appwrapper.k8s.manifest import (
     maps_at,
 )
 from kueue_appwrapper.k8s.packed import pack
+from kueue_appwrapper.k8s.quantities import pod_requests
 from kueue_appwrapper.k8s.times import parse_time
 
 NODE_RESTARTED = "NodeRestarted"
@@ -46,6 +49,7 @@ class Pod:
     gates: tuple[str, ...] = ()
     resources: frozenset[str] = frozenset()
     """The names of the resources that its regular containers use."""
+    requests: Mapping[str, Decimal] = field(default_factory=dict)
     created_at: float = 0.0
     progressed_at: float = 0.0
     """When a Pending pod last completed a start-up step, such as being scheduled."""
@@ -170,6 +174,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         finalizers=tuple(metadata.get("finalizers") or ()),
         gates=tuple(gate["name"] for gate in maps_at(spec, "schedulingGates")),
         resources=used_resources(maps_at(spec, "containers")),
+        requests=_shared(tuple(pod_requests(spec).items())),
         created_at=parse_time(metadata.get("creationTimestamp")) or 0.0,
         progressed_at=_progressed_at(manifest) if phase == "Pending" else 0.0,
         ended_at=max(filter(None, ends), default=None),
@@ -193,6 +198,12 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         restarted_by_node_at=lost_at if restarts else None,
         packed=pack(manifest) if keep_manifest else b"",
     )
+
+
+@lru_cache(maxsize=256)
+def _shared(requests: tuple[tuple[str, Decimal], ...]) -> Mapping[str, Decimal]:
+    """The many pods of one template keep one copy."""
+    return dict(requests)
 
 
 def used_resources(containers: list[Manifest]) -> frozenset[str]:

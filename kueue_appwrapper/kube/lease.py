@@ -10,7 +10,7 @@ Guarantees:
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -40,10 +40,16 @@ class Timing:
 
 class Lease:
     def __init__(
-        self, client: Client, namespace: str, name: str, identity: str, timing: Timing | None = None
+        self,
+        client: Client,
+        namespace: str,
+        name: str,
+        identity: str,
+        timing: Timing | None = None,
+        annotations: Mapping[str, str] | None = None,
     ) -> None:
         self._timing = timing or Timing()
-        self._client = client
+        self._client, self._annotations = client, dict(annotations or {})
         self._writer = client.variant(
             tries=1, timeout=self._timing.renew_deadline / 3, concurrency=1
         )
@@ -129,13 +135,14 @@ class Lease:
             "renewTime": now,
             "leaseTransitions": (dig(lease, "spec", "leaseTransitions") or 0) + 1 if lease else 0,
         }
+        notes = {"annotations": self._annotations}
         try:
             if lease is None:
-                metadata = {"namespace": self._namespace, "name": self._name}
+                metadata = {"namespace": self._namespace, "name": self._name} | notes
                 await self._writer.create(LEASES, {"metadata": metadata, "spec": spec})
             else:
                 guard = {"resourceVersion": lease["metadata"]["resourceVersion"]}
-                patch = {"metadata": guard, "spec": spec}
+                patch = {"metadata": guard | notes, "spec": spec}
                 await self._writer.patch(LEASES, self._namespace, self._name, patch)
         except ApiError as error:
             if not error.conflict:

@@ -88,7 +88,7 @@ async def _load(
     loader = loaders.KubeConfigLoader(merged.config, context, config_base_path=None)
     chosen = loader.current_context["context"]
     cluster = merged.config["clusters"].get_with_name(chosen["cluster"])["cluster"].value
-    user, folder = {}, ""
+    user, folder = dict[str, Any](), ""
     if chosen.get("user"):
         entry = merged.config["users"].get_with_name(chosen["user"])
         user, folder = entry.value.get("user") or {}, os.path.dirname(entry.path)

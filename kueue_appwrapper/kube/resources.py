@@ -40,6 +40,7 @@ APPWRAPPERS = Resource(keys.API_VERSION, keys.KIND, "appwrappers")
 WORKLOADS = Resource(keys.KUEUE_API_VERSION, "Workload", "workloads")
 LOCAL_QUEUES = Resource(keys.KUEUE_API_VERSION, "LocalQueue", "localqueues")
 CLUSTER_QUEUES = Resource(keys.KUEUE_API_VERSION, "ClusterQueue", "clusterqueues", False)
+COHORTS = Resource(keys.KUEUE_API_VERSION, "Cohort", "cohorts", False)
 FLAVORS = Resource(keys.KUEUE_API_VERSION, "ResourceFlavor", "resourceflavors", False)
 ADMISSION_CHECKS = Resource(keys.KUEUE_API_VERSION, "AdmissionCheck", "admissionchecks", False)
 WORKLOAD_PRIORITIES = Resource(

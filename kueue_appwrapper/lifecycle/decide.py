@@ -13,6 +13,7 @@ from kueue_appwrapper.lifecycle.phases.rerun import rerun
 from kueue_appwrapper.lifecycle.phases.resuming import resetting, resuming
 from kueue_appwrapper.lifecycle.phases.running import running
 from kueue_appwrapper.lifecycle.phases.suspended import suspended, suspending
+from kueue_appwrapper.lifecycle.standard import with_standard_fields
 from kueue_appwrapper.lifecycle.usage import with_usage
 from kueue_appwrapper.reclaim.counts import Progress, reclaimable
 
@@ -36,7 +37,11 @@ def decide(seen: Observed) -> Decision:
         # An unknown phase is treated as Suspending, because removing everything is always safe.
         phase = despite_a_fault if seen.fault else _PHASES.get(seen.status.phase, suspending)
         decision = _with_workload_writes(seen, phase(seen).also(restore_labels(seen)))
-    return replace(decision, status=with_usage(seen, decision.status))
+    status = with_usage(seen, decision.status)
+    # These alone must not delay a write, nor add to a status that may be too large to store.
+    if not seen.fault and (status != seen.status or not decision.writes):
+        status = with_standard_fields(seen, status)
+    return replace(decision, status=status)
 
 
 def _with_workload_writes(seen: Observed, decision: Decision) -> Decision:

@@ -9,6 +9,7 @@ from kueue_appwrapper.api.config import Kueue
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.finding_kueue import located
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import CONFIG_MAPS, CRDS, Resource
 from kueue_appwrapper.operator import metrics
@@ -34,7 +35,8 @@ class KueueWatch:
 
     async def start(self) -> None:
         """Determine the Kueue mode, which then stays fixed until the process exits."""
-        namespace, name = self._config.namespace, self._config.config_map
+        place = await patiently(lambda: located(self._client, self._config))
+        namespace, name = place.namespace, place.config_map
         config_map, obstacle = await self._follow(
             CONFIG_MAPS, namespace, name, kueue.read_kueue_config, self._config_seen
         )
@@ -66,9 +68,8 @@ class KueueWatch:
                 "kueue.configMap at Kueue's config"
             )
         raise StartError(
-            f"{source} does not list AppWrappers: add {kueue.EXTERNAL_FRAMEWORK} to its "
-            "integrations.externalFrameworks and restart Kueue, or set kueue.mode in the "
-            "operator's config"
+            f"{source} does not list AppWrappers: {kueue.how_to_list_us(config)} and restart "
+            "Kueue, or set kueue.mode in the operator's config"
         )
 
     async def _follow(

@@ -8,19 +8,17 @@ from typing import Any, cast
 import kopf
 import uvloop
 
-from kueue_appwrapper.api.config import Config, ConfigError
-from kueue_appwrapper.files.config import CONFIG_MAP, config_from_config_map, config_from_file
+from kueue_appwrapper.api.config import ConfigError
 from kueue_appwrapper.kube.client import Client, connect
 from kueue_appwrapper.kube.errors import ApiError, LoginError
 from kueue_appwrapper.kube.lease import LeaseLostError
 from kueue_appwrapper.kube.login import Login
-from kueue_appwrapper.kube.resources import CONFIG_MAPS
 from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.operator.config_watch import ConfigWatch
 from kueue_appwrapper.operator.logs import log_as_json
 from kueue_appwrapper.operator.memory import keep_large_buffers_off_the_heap
 from kueue_appwrapper.operator.options import Options, StartError
 from kueue_appwrapper.operator.replica import Replica
-from kueue_appwrapper.operator.tasks import patiently
 
 log = logging.getLogger(__name__)
 
@@ -50,22 +48,9 @@ async def _run(options: Options) -> None:
     async with connect(options.kubeconfig, options.context) as client:
         client.on_error = metrics.count_api_error
         namespace = options.namespace or client.login.namespace
-        config = await _load_config(client, options, namespace)
+        config = ConfigWatch(client, namespace, options.config_file)
+        await config.start()
         await _under_kopf(Replica(client, config, options, namespace), client)
-
-
-async def _load_config(client: Client, options: Options, namespace: str) -> Config:
-    if options.config_file:
-        config, warnings = config_from_file(options.config_file)
-    else:
-        try:
-            found = await patiently(lambda: client.get(CONFIG_MAPS, namespace, CONFIG_MAP))
-        except ApiError as error:
-            raise StartError(f"cannot read ConfigMap {namespace}/{CONFIG_MAP}: {error}") from None
-        config, warnings = config_from_config_map(found) if found else (Config(), [])
-    for warning in warnings:
-        log.warning("config: %s", warning)
-    return config
 
 
 async def _under_kopf(replica: Replica, client: Client) -> None:

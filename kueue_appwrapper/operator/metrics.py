@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from prometheus_client import REGISTRY, Counter, Gauge, Histogram
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Info
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from kueue_appwrapper.api.keys import VERSION
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 
@@ -28,6 +29,10 @@ API_ERRORS = Counter(
 MODE_MISMATCH = Gauge(
     "appwrapper_kueue_mode_mismatch", "1 while Kueue's config contradicts the operator's mode."
 )
+CONFIG_INVALID = Gauge(
+    "appwrapper_config_invalid", "1 while the ConfigMap is unusable, and an earlier one applies."
+)
+Info("appwrapper_build", "The operator's version.").info({"version": VERSION})
 LEADER = Gauge("appwrapper_leader", "1 while this replica runs the controllers.")
 CERTIFICATE_EXPIRY = Gauge(
     "appwrapper_certificate_expiry_timestamp_seconds", "When the certificate in use expires."

@@ -9,8 +9,9 @@ from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from typing import Protocol
 
-from kueue_appwrapper.api.config import Config
-from kueue_appwrapper.api.keys import LEASE_NAME
+import orjson
+
+from kueue_appwrapper.api.keys import LEASE_HOLDER, LEASE_NAME, VERSION
 from kueue_appwrapper.k8s import pki
 from kueue_appwrapper.k8s.addresses import Address
 from kueue_appwrapper.kube.client import Client
@@ -19,6 +20,7 @@ from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.certificates import Certificate
 from kueue_appwrapper.operator.certificates.managed import Managed, webhook_configurations
 from kueue_appwrapper.operator.certificates.mounted import Mounted
+from kueue_appwrapper.operator.config_watch import ConfigWatch
 from kueue_appwrapper.operator.kueue_watch import KueueWatch
 from kueue_appwrapper.operator.options import POD_GANGS, Options
 from kueue_appwrapper.operator.pod_gangs.controller import PodGangController
@@ -41,13 +43,15 @@ class Controller(Protocol):
 
 
 class Replica:
-    def __init__(self, client: Client, config: Config, options: Options, namespace: str) -> None:
+    def __init__(
+        self, client: Client, config: ConfigWatch, options: Options, namespace: str
+    ) -> None:
         self._client = client
-        self._config = config
+        self._config, self._config_watch = config.at_start, config
         self._options = options
         self._namespace = namespace
-        self._serves_webhooks = options.webhooks and config.webhooks_enabled
-        self._kueue = KueueWatch(client, config.kueue)
+        self._serves_webhooks = options.webhooks and self._config.webhooks_enabled
+        self._kueue = KueueWatch(client, self._config.kueue)
         self._stood_by = False
         self._controllers: list[Controller] = []
 
@@ -68,7 +72,8 @@ class Replica:
             certificate = self._certificate()
             # What is loaded by now is never freed, so Python's garbage collector can skip it.
             gc.freeze()
-            await together(self._kueue.run(), certificate.run(), self._serve(certificate))
+            watches = self._config_watch.run(), self._kueue.run(), certificate.run()
+            await together(*watches, self._serve(certificate))
 
     def _certificate(self) -> Certificate:
         settings = self._config.cert_management
@@ -102,11 +107,12 @@ class Replica:
 
     def _webhooks(self) -> list[Webhook]:
         webhooks: list[Webhook] = []
+        config = self._config_watch.current
         if self._options.runs_wrappers:
-            wrappers = WrapperWebhooks(self._client, self._config.appwrapper, self._kueue.settings)
+            wrappers = WrapperWebhooks(self._client, config, self._kueue.settings)
             webhooks += wrappers.webhooks()
         if POD_GANGS in self._options.controllers:
-            webhooks.append(pod_webhook(self._config.appwrapper.pod_group))
+            webhooks.append(pod_webhook(config))
         return webhooks
 
     def _warn_of_no_webhooks(self) -> None:
@@ -119,7 +125,9 @@ class Replica:
 
     async def _lead_when_elected(self) -> None:
         identity = f"{socket.gethostname()}_{secrets.token_hex(8)}"
-        lease = Lease(self._client, self._namespace, LEASE_NAME, identity)
+        about = {"holder": identity, "version": VERSION, "config": self._config.fixed_keys()}
+        annotations = {LEASE_HOLDER: orjson.dumps(about).decode()}
+        lease = Lease(self._client, self._namespace, LEASE_NAME, identity, annotations=annotations)
         try:
             await lease.acquire(on_waiting=self._stand_by)
             log.info("took the Lease", extra={"identity": identity})
@@ -134,14 +142,12 @@ class Replica:
 
     async def _lead(self, client: Client) -> None:
         """Create the controllers only now, so that their caches have the last leader's writes."""
-        options = self._options
+        options, config = self._options, self._config_watch.current
         if options.runs_wrappers:
-            wrappers = WrapperController(
-                client, self._config, self._kueue.settings, options.controllers
-            )
-            self._kueue.on_change = wrappers.kueue_changed
+            wrappers = WrapperController(client, config, self._kueue.settings, options.controllers)
+            self._kueue.on_change = self._config_watch.on_change = wrappers.settings_changed
             self._controllers.append(wrappers)
         if POD_GANGS in options.controllers:
-            self._controllers.append(PodGangController(client, self._config.appwrapper.pod_group))
+            self._controllers.append(PodGangController(client, config))
         metrics.LEADER.set(1)
         await together(*(controller.run() for controller in self._controllers))

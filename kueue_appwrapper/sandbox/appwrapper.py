@@ -5,13 +5,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from kueue_appwrapper.api.keys import USUAL_NAMESPACE
 from kueue_appwrapper.install.render import render
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.sandbox import deploy
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.processes import Process
 
-NAMESPACE = "appwrapper-system"
+NAMESPACE = USUAL_NAMESPACE
 SERVICE_ACCOUNT = "appwrapper-controller-manager"
 OVERLAYS = ("pod-gangs", "secrets")
 

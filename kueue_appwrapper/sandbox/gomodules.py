@@ -4,7 +4,8 @@ import hashlib
 import os
 import subprocess
 import tempfile
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ import yaml
 from kueue_appwrapper.sandbox import toolchain
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.toolchain import Progress
+
+_REPORT_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def build(module: GoModule, progress: Progress) -> Built:
         kubectl = toolchain.kubernetes_bin(progress) / "kubectl"
         progress(f"Building {module.path} {module.version} (first use only; can take minutes)")
         with tempfile.TemporaryDirectory() as scratch:
-            source = _compile(module, go, Path(scratch), folder)
+            source = _compile(module, go, Path(scratch), folder, progress)
         objects = [o for path in module.manifests for o in _read(source / path, kubectl)]
         (folder / "manifests.json").write_bytes(orjson.dumps(objects))
 
@@ -68,7 +71,7 @@ def _launcher(package: str) -> str | None:
     return (launchers / package).read_text() if package.endswith(".go") else None
 
 
-def _compile(module: GoModule, go: Path, scratch: Path, output: Path) -> Path:
+def _compile(module: GoModule, go: Path, scratch: Path, output: Path, progress: Progress) -> Path:
     """Write the module's programs to `output`, and return the folder of its source."""
     _run([go, "mod", "init", "sandbox"], scratch)
     download: list[str | Path] = [go, "mod", "download", "-json", f"{module.path}@{module.version}"]
@@ -89,9 +92,31 @@ def _compile(module: GoModule, go: Path, scratch: Path, output: Path) -> Path:
         if launcher := _launcher(package):
             (scratch / "main.go").write_text(launcher)
             target = "."
-        flags = ["-mod=mod", "-trimpath", "-buildvcs=false", "-ldflags=-s -w"]
-        _run([go, "build", *flags, "-o", output / name, target], scratch)
+        flags = ["-mod=mod", "-trimpath", "-buildvcs=false"]
+        downloads = _Tally(progress, "go: downloading", f"{name}: fetched {{}} modules")
+        packages = len(_run([go, "list", *flags, "-deps", target], scratch, downloads).split())
+        # Go does not list the packages that it has in its cache.
+        compiled = _Tally(progress, "", f"{name}: compiled {{}} of at most {packages} packages")
+        command: list[str | Path] = [go, "build", "-v", *flags, "-ldflags=-s -w"]
+        _run([*command, "-o", output / name, target], scratch, compiled)
     return Path(fetched["Dir"])
+
+
+@dataclass
+class _Tally:
+    """Counts the lines that start with `prefix`, and reports their number every few seconds."""
+
+    progress: Progress
+    prefix: str
+    words: str
+    count: int = 0
+    told_at: float = field(default_factory=time.monotonic)
+
+    def __call__(self, line: str) -> None:
+        self.count += line.startswith(self.prefix)
+        if time.monotonic() - self.told_at >= _REPORT_SECONDS:
+            self.told_at = time.monotonic()
+            self.progress(f"  {self.words.format(self.count)}")
 
 
 def _read(path: Path, kubectl: Path) -> list[dict[str, Any]]:
@@ -100,11 +125,27 @@ def _read(path: Path, kubectl: Path) -> list[dict[str, Any]]:
     return [document for document in yaml.load_all(text, loader) if document]
 
 
-def _run(command: list[str | Path], folder: Path) -> str:
+def _run(
+    command: list[str | Path], folder: Path, on_line: Callable[[str], None] = lambda line: None
+) -> str:
+    """Return the standard output. `on_line` gets each line of standard error as it is written."""
     environment = os.environ | {"CGO_ENABLED": "0", "GOWORK": "off"}
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        lines = (done.stdout + done.stderr).splitlines()
-        cause = [line for line in lines if not line.startswith("go: downloading")][-20:]
+    lines = []
+    with tempfile.TemporaryFile("w+") as output:
+        with subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=output, stderr=subprocess.PIPE, text=True
+        ) as process:
+            try:
+                for line in process.stderr or ():
+                    lines.append(line.rstrip())
+                    on_line(line)
+            except BaseException:
+                process.kill()
+                raise
+        output.seek(0)
+        printed = output.read()
+    if process.returncode:
+        said = (*printed.splitlines(), *lines)
+        cause = [line for line in said if not line.startswith("go: downloading")][-20:]
         raise SandboxError("\n".join([f"{' '.join(map(str, command))} failed:", *cause]))
-    return done.stdout
+    return printed

@@ -42,7 +42,7 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
 def kubernetes_bin(progress: Progress) -> Path:
     """The folder that holds etcd, the control plane and kubectl."""
     specs = ["etcd", f"kubernetes-server={KUBERNETES}", f"kubernetes-client={KUBERNETES}"]
-    return _conda_bin(f"kubernetes-{KUBERNETES}", specs, progress)
+    return conda_bin(f"kubernetes-{KUBERNETES}", specs, progress)
 
 
 def go(progress: Progress) -> Path:
@@ -53,10 +53,10 @@ def go(progress: Progress) -> Path:
         if match and (int(match[1]), int(match[2])) >= OLDEST_GO:
             return Path(found)
     oldest = ".".join(map(str, OLDEST_GO))
-    return _conda_bin(f"go-{oldest}", [f"go-nocgo>={oldest}"], progress) / "go"
+    return conda_bin(f"go-{oldest}", [f"go-nocgo>={oldest}"], progress) / "go"
 
 
-def _conda_bin(name: str, specs: list[str], progress: Progress) -> Path:
+def conda_bin(name: str, specs: list[str], progress: Progress) -> Path:
     def fill(prefix: Path) -> None:
         progress(f"Downloading {', '.join(specs)} from conda-forge (first use only)")
         asyncio.run(_conda_install(specs, prefix))

@@ -10,6 +10,7 @@ import orjson
 from kueue_appwrapper.api.findings import Finding, errors_in, warnings_in
 from kueue_appwrapper.k8s.access import User
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
+from kueue_appwrapper.k8s.text import printable
 
 _MAX_SHOWN = 50
 _MAX_LENGTH = 1000
@@ -22,6 +23,7 @@ class Request:
     user: User
     new: Manifest
     old: Manifest
+    field_manager: str = ""
 
     @classmethod
     def of(cls, review: object) -> "Request":
@@ -32,6 +34,7 @@ class Request:
             user=User.of(map_at(request, "userInfo")),
             new=map_at(request, "object"),
             old=map_at(request, "oldObject"),
+            field_manager=text_at(request, "options", "fieldManager"),
         )
 
 
@@ -69,13 +72,13 @@ class Answer:
 
 def _lines(findings: Sequence[Finding]) -> list[str]:
     """Escape control characters: the API server drops such warnings, and terminals act on them."""
-    lines = [_printable(str(finding)) for finding in findings[:_MAX_SHOWN]]
+    lines = [_line(str(finding)) for finding in findings[:_MAX_SHOWN]]
     return lines + ([f"and {len(findings) - _MAX_SHOWN} more"] if findings[_MAX_SHOWN:] else [])
 
 
-def _printable(text: str) -> str:
+def _line(text: str) -> str:
     cut = text if len(text) <= _MAX_LENGTH else f"{text[:_MAX_LENGTH]}..."
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cut)
+    return printable(cut)
 
 
 def set_at(manifest: Manifest, parents: Sequence[str], values: Manifest) -> list[Manifest]:

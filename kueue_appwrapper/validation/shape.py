@@ -4,8 +4,7 @@ A type is a scalar's name, `[item]`, `{value}`, or a key of the table. As in Kub
 field is an absent one.
 """
 
-import difflib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import orjson
 
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.k8s.quantities import parse_quantity
+from kueue_appwrapper.k8s.text import nearest
 
 _SHOWN_LIMIT = 60
 
@@ -92,12 +92,6 @@ def _hint(key: str, known: dict[str, str]) -> str:
     if spelling := nearest(key, known):
         return f": did you mean {spelling}?"
     return ": remove it, or check its indentation"
-
-
-def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    found = difflib.get_close_matches(word[:_SHOWN_LIMIT].lower(), by_lower_case, 1, cutoff)
-    return by_lower_case[found[0]] if found else None
 
 
 def shown(value: object) -> str:

@@ -16,12 +16,13 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, Severity, error, errors_in, warning
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, group_of, map_at, text_at
+from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.kinds import known_kinds
 from kueue_appwrapper.validation.limits import check_limits, check_room_for_status
 from kueue_appwrapper.validation.metadata import check_labels_and_annotations, check_names
 from kueue_appwrapper.validation.podspec import check_pod_templates
 from kueue_appwrapper.validation.review import MAX_FINDINGS, RBAC_GROUP, Review, review
-from kueue_appwrapper.validation.shape import check_shape, nearest, shown
+from kueue_appwrapper.validation.shape import check_shape, shown
 from kueue_appwrapper.workload.kueue import KueueSettings
 
 _MCAD_VERSIONS = (f"{keys.GROUP}/v1beta1", "mcad.ibm.com/v1beta1")

@@ -14,6 +14,7 @@ CONFIG_KEY = "controller_manager_config.yaml"
 BUILTIN_FRAMEWORK = f"{keys.GROUP}/appwrapper"
 EXTERNAL_FRAMEWORK = f"{keys.KIND}.v1beta2.{keys.GROUP}"
 WORKLOAD_CRD = f"workloads.{keys.KUEUE_GROUP}"
+KUEUE_LABEL = "app.kubernetes.io/name=kueue"
 DEFAULT_MAX_POD_SETS = 8
 
 
@@ -112,6 +113,15 @@ def mode_of(setting: str, config: KueueConfig | None) -> Mode | None:
     if setting != "auto":
         return Mode(setting)
     return config.mode if config else None
+
+
+def how_to_list_us(config: KueueConfig) -> str:
+    if any(entry.startswith("appwrappers.") for entry in config.external_frameworks):
+        return (
+            "it has AppWrappers by their plural, as Red Hat's operator writes them, which Kueue "
+            "does not match: list AppWrapper among that operator's own frameworks instead"
+        )
+    return f"add {EXTERNAL_FRAMEWORK} to integrations.externalFrameworks"
 
 
 def mismatch(mode: Mode, config: KueueConfig | None) -> str:

@@ -1,6 +1,7 @@
 """Builds one AppWrapper around a list of manifests."""
 
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -28,6 +29,9 @@ from kueue_appwrapper.wrap.exported import strip_object, strip_pod_template
 
 _WRAPPER_LABELS = (keys.PRIORITY_LABEL, *(key for part, key in QUEUEING_KEYS if part == "labels"))
 _WRAPPER_ANNOTATION_PREFIXES = (keys.PREFIX, f"provreq.{keys.KUEUE_PREFIX}")
+# These tell a GitOps tool how to treat what it applies, which is now the AppWrapper.
+_GITOPS_PREFIXES = ("argocd.argoproj.io/", "helm.sh/", "kustomize.toolkit.fluxcd.io/")
+_NAMES_THE_OBJECT = "argocd.argoproj.io/tracking-id"
 _COMPONENT_ANNOTATIONS = {a.key for a in known.ALL if a.scope is known.Scope.COMPONENT}
 # Set-up kinds that tutorials put in a job's file. The webhook refuses every cluster-scoped kind.
 _CLUSTER_SCOPED = {
@@ -59,6 +63,8 @@ class Request:
     priority_class: str = ""
     pod_group: str = ""
     pod_sets: tuple[PodSetRequest, ...] = ()
+    labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    annotations: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -81,6 +87,7 @@ def wrap(
         component = _component(template, request)
         findings += metadata.take_from(template, field)
         findings += _clean(component, field, config)
+        findings += metadata.lift_from(template, field)
         components.append(component)
     manifest = {
         "apiVersion": keys.API_VERSION,
@@ -160,7 +167,10 @@ class _Metadata:
             ("labels", keys.PRIORITY_LABEL): request.priority_class,
             ("annotations", known.POD_GROUP.key): request.pod_group,
         }
-        self._asked = {place: value for place, value in asked.items() if value}
+        self._asked = {("labels", key): value for key, value in request.labels.items()}
+        self._asked |= {("annotations", key): value for key, value in request.annotations.items()}
+        self._asked |= {place: value for place, value in asked.items() if value}
+        self._disputed: set[tuple[str, str]] = set()
         self._found: dict[tuple[str, str], object] = {}
 
     def take_from(self, template: Manifest, field: str) -> Iterator[Finding]:
@@ -181,9 +191,27 @@ class _Metadata:
                 problem = f"an earlier object has {first}, and an AppWrapper has only one"
                 yield error(place, f"{problem}: make them agree")
 
+    def lift_from(self, template: Manifest, field: str) -> Iterator[Finding]:
+        """Copy the object's own labels, and move its GitOps annotations."""
+        for key, value in map_at(template, "metadata", "labels").items():
+            foreign = not key.startswith((keys.GROUP, keys.KUEUE_PREFIX)) and isinstance(value, str)
+            if foreign and self._found.setdefault(("labels", key), value) != value:
+                self._disputed.add(("labels", key))
+        annotations = map_at(template, "metadata", "annotations")
+        for key in [key for key in annotations if key.startswith(_GITOPS_PREFIXES)]:
+            value, place = annotations.pop(key), ("annotations", key)
+            if key == _NAMES_THE_OBJECT or place in self._asked:
+                continue
+            if (first := self._found.setdefault(place, value)) != value:
+                problem = f"the AppWrapper gets an earlier object's value, {first}"
+                yield warning(f"{field}.metadata.annotations[{key}]", problem)
+        if not annotations:
+            map_at(template, "metadata").pop("annotations", None)
+
     def dump(self) -> Manifest:
+        agreed = {place: v for place, v in self._found.items() if place not in self._disputed}
         metadata: Manifest = dict(self._identity)
-        for (part, key), value in (self._found | self._asked).items():
+        for (part, key), value in (agreed | self._asked).items():
             (metadata.setdefault(part, {}) if part else metadata)[key] = value
         return metadata
 

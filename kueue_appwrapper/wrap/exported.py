@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 
 _SERVER_METADATA = (
     "creationTimestamp",
@@ -53,8 +53,8 @@ def strip_object(manifest: Manifest) -> None:
             _strip_job(manifest)
         case "v1", "Pod" if stored:
             _strip_pod(manifest)
-        case "v1", "Service" if stored and dig(manifest, "spec", "clusterIP") != "None":
-            _drop(map_at(manifest, "spec"), ("clusterIP", "clusterIPs"))
+        case "v1", "Service" if stored:
+            _strip_service(manifest)
         case "v1", "PersistentVolumeClaim":
             if "pv.kubernetes.io/bound-by-controller" in map_at(metadata, "annotations"):
                 _drop(map_at(manifest, "spec"), ("volumeName",))
@@ -92,6 +92,16 @@ def _strip_job(job: Manifest) -> None:
         del spec["selector"]
         _strip_labels(job, _JOB_LABELS)
         _strip_labels(map_at(spec, "template"), _JOB_LABELS)
+
+
+def _strip_service(service: Manifest) -> None:
+    """The original still has these addresses and node ports, so a copy with them is refused."""
+    spec = map_at(service, "spec")
+    if spec.get("clusterIP") != "None":
+        _drop(spec, ("clusterIP", "clusterIPs"))
+    _drop(spec, ("healthCheckNodePort",))
+    for port in maps_at(spec, "ports"):
+        _drop(port, ("nodePort",))
 
 
 def _strip_pod(pod: Manifest) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import NamedTuple
@@ -37,7 +37,6 @@ class Submission:
     request: build.Request = field(default_factory=build.Request)
     edits: Edits = field(default_factory=Edits)
     nodes: int = 1
-    labels: Mapping[str, str] = field(default_factory=dict)
     array: str = ""
     after: Sequence[str] = ()
     after_any: Sequence[str] = ()
@@ -132,23 +131,16 @@ def _wrapper(
         return wrapped.manifest, list(wrapped.findings)
     wrapper = wrapped.manifest
     (edits if submission.manifests else Edits(time=edits.time)).apply(wrapper)
-    for part, values in _metadata(submission):
-        ensure_map(wrapper, "metadata", part).update(values)
-    wrapper = element_of(wrapper, *element) if element else wrapper
-    of_script = check_sbatch(submission.script.text) if submission.script else []
-    findings = (*of_script, *wrapped.findings, *validate_create(wrapper, config, OFFLINE).findings)
-    return wrapper, list(dict.fromkeys(findings))
-
-
-def _metadata(submission: Submission) -> Iterator[tuple[str, Mapping[str, str]]]:
-    if submission.labels:
-        yield "labels", submission.labels
     for annotation, names in (
         (known.AFTER, submission.after),
         (known.AFTER_ANY, submission.after_any),
     ):
         if names:
-            yield "annotations", {annotation.key: ",".join(names)}
+            ensure_map(wrapper, "metadata", "annotations")[annotation.key] = ",".join(names)
+    wrapper = element_of(wrapper, *element) if element else wrapper
+    of_script = check_sbatch(submission.script.text) if submission.script else []
+    findings = (*of_script, *wrapped.findings, *validate_create(wrapper, config, OFFLINE).findings)
+    return wrapper, list(dict.fromkeys(findings))
 
 
 def _renamed(

@@ -41,3 +41,29 @@ spec:
       annotations:
         summary: Kueue and the operator disagree on who makes Workloads, so no AppWrapper starts.
         description: Compare integrations in ConfigMap kueue-manager-config with kueue.mode.
+    - alert: AppWrapperGPUsIdle
+      expr: >-
+        sum by (namespace, queue) (appwrapper_resources_running{resource=~".+/gpu"})
+        < sum by (namespace, queue) (appwrapper_resources_held{resource=~".+/gpu"}) / 2
+      for: 30m
+      labels:
+        severity: warning
+      annotations:
+        summary: Running pods have under half of the GPUs that {{ $labels.namespace }} holds.
+        description: kubectl appwrapper doctor names the AppWrappers.
+    - alert: AppWrapperConfigInvalid
+      expr: max(appwrapper_config_invalid) == 1
+      for: 2m
+      labels:
+        severity: critical
+      annotations:
+        summary: The operator's ConfigMap cannot be used, so no new replica can start.
+        description: The last good config stays in use. kubectl appwrapper doctor says what is wrong.
+    - alert: AppWrapperOperatorDown
+      expr: absent(appwrapper_leader == 1)
+      for: 5m
+      labels:
+        severity: critical
+      annotations:
+        summary: No replica runs the controllers, so nothing is started, stopped or released.
+        description: Run kubectl appwrapper doctor.

@@ -4,3 +4,13 @@ kind: Component
 resources:
 - service-monitor.yaml
 - alerts.yaml
+# Grafana's sidecar loads each ConfigMap that has this label.
+configMapGenerator:
+- name: appwrapper-dashboard
+  namespace: appwrapper-system
+  files: [dashboard.json]
+  options:
+    disableNameSuffixHash: true
+    labels: {grafana_dashboard: "1"}
+components:
+- ../../version

@@ -6,6 +6,7 @@ metadata:
 spec:
   selector:
     matchLabels:
+      app.kubernetes.io/name: appwrapper
       control-plane: controller-manager
   endpoints:
   - port: https

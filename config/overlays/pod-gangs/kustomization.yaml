@@ -9,3 +9,5 @@ patches:
   target:
     kind: Deployment
     name: appwrapper-controller-manager
+components:
+- ../../version

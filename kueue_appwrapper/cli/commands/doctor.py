@@ -23,7 +23,7 @@ def doctor(
     idle: Annotated[
         str, typer.Option(metavar="DURATION", help="How long quota may be held with no pods.")
     ] = "10m",
-    operator_namespace: options.OperatorNamespace = options.OPERATOR_NAMESPACE,
+    given_namespace: options.OperatorNamespace = "",
     config: options.ConfigFile = None,
     output: options.Output = None,
 ) -> None:
@@ -32,7 +32,7 @@ def doctor(
 
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.cli.inputs import read_config
-    from kueue_appwrapper.client.doctor import survey_install, survey_stored
+    from kueue_appwrapper.client.doctor import operator_namespace, survey_install, survey_stored
     from kueue_appwrapper.client.reader import Reader
 
     idle_after = options.seconds_of(idle, "--idle") or 0.0
@@ -40,7 +40,9 @@ def doctor(
 
     async def look(client: "Client") -> "Survey":
         reader = Reader(client)
-        survey = await survey_stored(reader, operator_namespace, given)
+        survey = await survey_stored(
+            reader, await operator_namespace(client, given_namespace), given
+        )
         return survey if takeover else await survey_install(reader, survey)
 
     survey = replace(in_cluster(login, look), idle_after=idle_after)
@@ -51,6 +53,7 @@ def doctor(
 def _show_checks(survey: "Survey", output: options.Form | None) -> bool:
     """Print the results, and return whether every check ran and found no error."""
     from kueue_appwrapper.diagnosis.doctor.checks import run_checks
+    from kueue_appwrapper.diagnosis.doctor.install import versions_of
 
     results = []
     for check, problems, hidden in run_checks(survey):
@@ -64,15 +67,18 @@ def _show_checks(survey: "Survey", output: options.Form | None) -> bool:
         elif not problems:
             results.append(_result(check, "ok", "", "", []))
     if output:
-        terminal.print_data({"mode": str(survey.mode or "") or None, "results": results}, output)
+        about = {"mode": str(survey.mode or "") or None, "versions": versions_of(survey)}
+        terminal.print_data(about | {"results": results}, output)
     else:
         terminal.say(f"Mode: {survey.mode or 'unknown'}")
+        found = (f"{version} ({part})" for part, version in versions_of(survey).items())
         for result in results:
             line = f"{result['result']:<8}{result['check']}"
             colour = {"error": "red", "ok": ""}.get(str(result["result"]), "yellow")
             terminal.say(f"{line}: {result['message']}" if result["message"] else line, colour)
             for command in result["commands"]:
                 terminal.say(f"{'':<10}{command}")
+        terminal.say(f"Version: {', '.join(found)}")
     return all(result["result"] in ("ok", "warning") for result in results)
 
 

@@ -42,8 +42,7 @@ def _show(snapshot: "ExplainSnapshot", output: options.Form | None) -> None:
     from kueue_appwrapper.diagnosis.summary import summarize
 
     summary, status, root = summarize(snapshot), snapshot.status, tree(snapshot)
-    diagnosis, queue = summary.diagnosis, snapshot.cluster_queue
-    quota = [row.cells() for row in allowances(queue, snapshot.asked)] if queue else []
+    diagnosis, quota = summary.diagnosis, [row.cells() for row in allowances(snapshot)]
     if output:
         more = {
             "advice": diagnosis.advice,

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from kueue_appwrapper.diagnosis.summary import Summary
     from kueue_appwrapper.kube.client import Client
 
+_GONE = {"Deleted": "It was deleted.", "Unselected": "It no longer matches the selector."}
+
 
 @options.with_login
 def list_wrappers(
@@ -25,7 +27,7 @@ def list_wrappers(
 ) -> None:
     """List AppWrappers, with what each holds and why it is where it is."""
     from kueue_appwrapper.cli.cluster import in_cluster
-    from kueue_appwrapper.client.wrappers import changes
+    from kueue_appwrapper.client.wrappers import changes, departure
     from kueue_appwrapper.kube.resources import APPWRAPPERS
 
     printer = _Printer(output, all_namespaces, folds=not (elements or output))
@@ -43,12 +45,13 @@ def list_wrappers(
             )
         if watch:
             async for manifest, exists in changes(client, scope, labels=selector):
-                printer.show([_summary(manifest, exists)])
+                gone = "" if exists else await departure(client, manifest)
+                printer.show([_summary(manifest, gone)])
 
     in_cluster(login, show)
 
 
-def _summary(manifest: dict[str, Any], exists: bool = True) -> "Summary":
+def _summary(manifest: dict[str, Any], gone: str = "") -> "Summary":
     import time
     from dataclasses import replace
 
@@ -57,8 +60,10 @@ def _summary(manifest: dict[str, Any], exists: bool = True) -> "Summary":
     from kueue_appwrapper.diagnosis.summary import summarize
 
     summary = summarize(ExplainSnapshot(AppWrapper.model_validate(manifest), time.time()))
-    gone = Diagnosis("Deleted", "It was deleted.")
-    return summary if exists else replace(summary, phase="Deleted", held={}, diagnosis=gone)
+    if not gone:
+        return summary
+    diagnosis = Diagnosis(gone, _GONE[gone])
+    return replace(summary, phase=gone, held={}, unqueued={}, diagnosis=diagnosis)
 
 
 class _Printer:
@@ -102,11 +107,13 @@ class _Printer:
             key = summary.wrapper.metadata.namespace, summary.wrapper.array
             changed[key] = elements = self._arrays.setdefault(key, {})
             elements[summary.wrapper.name] = summary
-            if summary.phase == "Deleted":
+            if summary.phase in _GONE:
                 del elements[summary.wrapper.name]
         rows = []
         for key, elements in changed.items():
-            cells = array_cells(list(elements.values())) if elements else [key[1], "Deleted"]
+            cells = (
+                array_cells(list(elements.values())) if elements else [key[1], summaries[-1].phase]
+            )
             if self._shown.get("/".join(key)) != (state := (cells[:2], cells[-1])):
                 self._shown["/".join(key)] = state
                 rows.append([key[0], *cells])

@@ -5,6 +5,10 @@ from typing import Annotated
 
 import typer
 
+from kueue_appwrapper.api.keys import USUAL_NAMESPACE
+from kueue_appwrapper.cli import options
+from kueue_appwrapper.k8s.names import is_object_name
+
 
 def manifests(
     image: Annotated[
@@ -17,16 +21,33 @@ def manifests(
     ] = False,
     overlays: Annotated[
         list[str] | None,
-        typer.Option("--with", metavar="NAME", help="Add pod-gangs, secrets or monitoring."),
+        typer.Option(
+            "--with", metavar="NAME", help="Add pod-gangs, secrets, monitoring or cert-manager."
+        ),
     ] = None,
+    namespace: options.Namespace = "",
+    kueue_namespace: Annotated[
+        str, typer.Option(metavar="NAME", callback=options.checked_namespace, help="Kueue's.")
+    ] = "kueue-system",
+    kueue_service_account: Annotated[
+        str, typer.Option(metavar="NAME", help="It is allowed to read AppWrappers.")
+    ] = "kueue-controller-manager",
 ) -> None:
     """Print the install manifests, for `kubectl apply --server-side -f -`."""
     from kueue_appwrapper.install.render import as_yaml, render
 
     if image is None and not no_crd:
         raise typer.BadParameter("an install needs the operator's image", param_hint="--image")
+    if not (kueue_namespace and is_object_name(kueue_service_account)):
+        raise typer.BadParameter("expected the namespace and the name of Kueue's ServiceAccount")
     try:
-        objects = render(image, crd=not no_crd, overlays=overlays or ())
+        objects = render(
+            image,
+            crd=not no_crd,
+            overlays=overlays or (),
+            namespace=namespace or USUAL_NAMESPACE,
+            kueue_account=(kueue_namespace, kueue_service_account),
+        )
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
     sys.stdout.write(as_yaml(objects))

@@ -53,9 +53,7 @@ def submit(
     time: options.TimeLimit = "",
     grace: Annotated[str, _option("--grace", "DURATION", "The time from SIGTERM to SIGKILL.")] = "",
     env: Annotated[list[str] | None, _option("--env", "K=V", "A variable for each pod.")] = None,
-    labels: Annotated[
-        list[str] | None, _option("--label", "K=V", "A label for the AppWrapper.")
-    ] = None,
+    labels: options.Labels = None,
     volumes: Annotated[
         list[str] | None, _option("--volume", "CLAIM:/PATH", "Mount an existing claim.")
     ] = None,
@@ -95,12 +93,18 @@ def submit(
             command=words[has_script:],
             script=read_script(Path(words[0])) if has_script else None,
             manifests=[document.manifest for document in documents],
-            request=Request(name, namespace, queue, priority_class, pod_group),
+            request=Request(
+                name,
+                namespace,
+                queue,
+                priority_class,
+                pod_group,
+                labels=options.pairs(labels, "--label"),
+            ),
             edits=Edits(
-                image, gpus, cpus, memory, time, grace, _pairs(env, "--env"), volumes or ()
+                image, gpus, cpus, memory, time, grace, options.pairs(env, "--env"), volumes or ()
             ),
             nodes=nodes,
-            labels=_pairs(labels, "--label"),
             array=array,
             after=_names(after),
             after_any=_names(after_any),
@@ -128,13 +132,6 @@ def submit(
             print_logs(job.logs(follow=True))
             if not (status := job.wait()).succeeded:
                 terminal.fail(f"{job.name} did not succeed: {status.message}")
-
-
-def _pairs(given: list[str] | None, flag: str) -> dict[str, str]:
-    pairs = [each.partition("=") for each in given or ()]
-    if bad := [key for key, equals, _ in pairs if not (key and equals)]:
-        terminal.fail(f"{flag}: expected KEY=VALUE, but found {bad[0]!r}", terminal.MISUSE)
-    return {key: value for key, _, value in pairs}
 
 
 def _names(given: list[str] | None) -> list[str]:

@@ -16,16 +16,20 @@ _FIRST = "kueue-appwrapper manifests --no-crd | kubectl delete --ignore-not-foun
 def uninstall(
     login: options.Login,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
-    operator_namespace: options.OperatorNamespace = options.OPERATOR_NAMESPACE,
+    given_namespace: options.OperatorNamespace = "",
 ) -> None:
     """Remove our finalizers and gates, once the operator is gone."""
     from kueue_appwrapper.cli.cluster import in_cluster
+    from kueue_appwrapper.client.doctor import operator_namespace
     from kueue_appwrapper.client.uninstall import leftovers, remove, still_installed
 
     async def strip(client: "Client") -> int:
-        if not dry_run and (obstacles := await still_installed(client, operator_namespace)):
+        namespace = await operator_namespace(client, given_namespace)
+        if not dry_run and (obstacles := await still_installed(client, namespace)):
             problem = f"the operator is not gone ({'; '.join(obstacles)})"
-            terminal.fail(f"{problem}: first run `{_FIRST}`, with the --with flags of the install")
+            terminal.fail(
+                f"{problem}: first run `{_FIRST}`, with the install's flags, or `helm uninstall`"
+            )
         count = 0
         async for leftover in leftovers(client):
             if leftover.mark.is_on(leftover.manifest):

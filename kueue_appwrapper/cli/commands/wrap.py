@@ -34,6 +34,11 @@ def wrap(
             help="Declare the pods of an unknown kind, such as template.spec.worker=4.",
         ),
     ] = None,
+    labels: options.Labels = None,
+    annotations: Annotated[
+        list[str] | None,
+        typer.Option("--annotation", metavar="K=V", help="An annotation for the AppWrapper."),
+    ] = None,
     namespace: options.Namespace = "",
     output: options.Output = None,
     config: options.ConfigFile = None,
@@ -50,7 +55,16 @@ def wrap(
             problem = "expected a path and a count, such as template.spec.worker=4"
             raise typer.BadParameter(problem, param_hint="--pod-set")
         declared.append(build.PodSetRequest(match[2], int(match[3]), match[1] or ""))
-    request = build.Request(name, namespace, queue, priority_class, pod_group, tuple(declared))
+    request = build.Request(
+        name,
+        namespace,
+        queue,
+        priority_class,
+        pod_group,
+        tuple(declared),
+        options.pairs(labels, "--label"),
+        options.pairs(annotations, "--annotation"),
+    )
     settings = offline_settings(config)
     inputs = read_inputs(files, more_files)
     if inputs.unreadable:

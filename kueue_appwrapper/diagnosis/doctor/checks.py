@@ -16,11 +16,14 @@ _CHECKS: dict[str, tuple[Callable[[Survey], Iterable[Problem]], str]] = {
     "Kueue's config": (kueue.configuration, "configmaps"),
     "Kueue's rights": (kueue.rights, "subjectaccessreviews"),
     "The operator": (install.operator, "configmaps leases subjectaccessreviews"),
+    "The operator's version": (install.version, f"{_CRDS} leases"),
     "Webhooks": (install.webhooks, f"{_WEBHOOKS} secrets"),
     "Other controllers": (install.rivals, f"{_WEBHOOKS} deployments"),
     "Gang CRDs": (wrappers.gangs, f"{_CRDS} appwrappers"),
     "Orphaned Workloads": (wrappers.orphans, "appwrappers workloads"),
     "Quota without pods": (wrappers.idle_quota, "appwrappers workloads pods"),
+    "Idle GPUs": (wrappers.idle_gpus, "appwrappers pods"),
+    "Jobs without a queue": (wrappers.unqueued, "appwrappers workloads"),
 }
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.config import needing_a_restart
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
 from kueue_appwrapper.diagnosis.wording import kubectl, some, span
-from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.times import format_time, parse_time
 from kueue_appwrapper.workload.kueue import WORKLOAD_CRD
 
@@ -65,7 +66,11 @@ def lease_holder(lease: Manifest | None, now: float) -> str:
 def operator(survey: Survey) -> Iterator[Problem]:
     if survey.config_problem:
         edit = edit_operator_config(survey)
-        yield broken("ConfigInvalid", survey.config_problem, edit, restart_operator(survey))
+        outlook = "a running operator keeps its last good config, but no new one can start"
+        yield broken("ConfigInvalid", f"{outlook}: {survey.config_problem}", edit)
+    elif stale := needing_a_restart(map_at(survey.leader, "config"), survey.config):
+        problem = f"the operator reads {', '.join(stale)} only when it starts"
+        yield doubtful("RestartNeeded", problem, restart_operator(survey))
     if survey.lease is None:
         # An operator without --leader-elect takes no Lease, but its webhooks still answer.
         names = {text_at(c, "metadata", "name") for c in survey.webhook_configurations}
@@ -77,6 +82,27 @@ def operator(survey: Survey) -> Iterator[Problem]:
         yield broken("OperatorDown", problem, _operator_logs(survey), restart_operator(survey))
     if survey.operator_lacks:
         yield broken("OperatorRBAC", f"the operator may not {some(survey.operator_lacks)}", INSTALL)
+
+
+def versions_of(survey: Survey) -> dict[str, str]:
+    found = {
+        "command": keys.VERSION,
+        "manifests": text_at(
+            survey.crds.get(WRAPPER_CRD), "metadata", "labels", keys.VERSION_LABEL
+        ),
+        "operator": text_at(survey.leader, "version"),
+    }
+    return {part: version for part, version in found.items() if version}
+
+
+def version(survey: Survey) -> Iterator[Problem]:
+    found = versions_of(survey)
+    if (running := found.get("operator")) and running != (installed := found.get("manifests")):
+        problem = (
+            f"the operator is {running}, and its manifests are {installed or 'older'}: "
+            "it may lack rights or status fields"
+        )
+        yield doubtful("VersionSkew", problem, INSTALL)
 
 
 def own_webhook_names(survey: Survey) -> tuple[str, str]:

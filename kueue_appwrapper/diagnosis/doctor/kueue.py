@@ -19,8 +19,9 @@ from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import (
     DEFAULT_MODE,
-    EXTERNAL_FRAMEWORK,
+    KUEUE_LABEL,
     WORKLOAD_CRD,
+    how_to_list_us,
     mismatch,
 )
 
@@ -31,7 +32,13 @@ _OLDEST = (0, 17)
 
 def _deployment(deployments: Sequence[Manifest], namespace: str) -> Manifest | None:
     here = (d for d in deployments if d["metadata"]["namespace"] == namespace)
-    return next((d for d in here if any(map(_IMAGE.search, images_of(d)))), None)
+    return next(filter(_is_kueue, here), None)
+
+
+def _is_kueue(deployment: Manifest) -> bool:
+    key, _, value = KUEUE_LABEL.partition("=")
+    labelled = text_at(deployment, "metadata", "labels", key) == value
+    return labelled or any(map(_IMAGE.search, images_of(deployment)))
 
 
 def kueue_account(deployments: Sequence[Manifest], namespace: str) -> str:
@@ -44,7 +51,7 @@ def version(survey: Survey) -> Iterator[Problem]:
     if crd and not served_version(crd, keys.KUEUE_API_VERSION):
         yield broken("KueueTooOld", f"Kueue does not serve {keys.KUEUE_API_VERSION}", INSTALL_KUEUE)
         return
-    for image in images_of(_deployment(survey.deployments, survey.config.kueue.namespace) or {}):
+    for image in images_of(_deployment(survey.deployments, survey.kueue_place.namespace) or {}):
         found = _IMAGE.search(image)
         if found and found[1] and (int(found[1]), int(found[2])) < _OLDEST:
             problem = f"Kueue {found[1]}.{found[2]} is older than 0.17, and untried"
@@ -52,7 +59,7 @@ def version(survey: Survey) -> Iterator[Problem]:
 
 
 def configuration(survey: Survey) -> Iterator[Problem]:
-    settings, kueue, mode = survey.config.kueue, survey.kueue, survey.mode
+    settings, kueue, mode = survey.kueue_place, survey.kueue, survey.mode
     name = text_at(_deployment(survey.deployments, settings.namespace), "metadata", "name")
     edit = kubectl(settings.namespace, "edit", "configmap", settings.config_map)
     restart = kubectl(settings.namespace, "rollout", "restart", "deployment", name or _USUAL_NAME)
@@ -67,7 +74,7 @@ def configuration(survey: Survey) -> Iterator[Problem]:
             "KueueConfigMissing", problem, edit_operator_config(survey)
         )
     elif kueue.mode is None:
-        fix = f"add {EXTERNAL_FRAMEWORK} to integrations.externalFrameworks"
+        fix = how_to_list_us(kueue)
         yield broken("KueueIgnoresUs", f"Kueue ignores AppWrappers: {fix}", edit, restart)
     elif mode and (conflict := mismatch(mode, kueue)):
         yield broken("ModeMismatch", conflict, edit, restart)
@@ -80,7 +87,7 @@ def configuration(survey: Survey) -> Iterator[Problem]:
 def rights(survey: Survey) -> Iterator[Problem]:
     if not survey.kueue_lacks:
         return
-    namespace, role = survey.config.kueue.namespace, "appwrapper-kueue-extra"
+    namespace, role = survey.kueue_place.namespace, "appwrapper-kueue-extra"
     account = f"{namespace}:{kueue_account(survey.deployments, namespace)}"
     verbs = ",".join(way_in(survey.mode or DEFAULT_MODE).kueue_verbs)
     yield broken(

@@ -1,13 +1,18 @@
 """The input of `doctor`'s checks, and the problems that they report."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import orjson
+
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import Config
+from kueue_appwrapper.api.config import Config, Kueue
 from kueue_appwrapper.api.findings import Severity
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.workload.kueue import KueueConfig, Mode, mode_of, read_kueue_config
 from kueue_appwrapper.workload.view import Workload
 
@@ -26,6 +31,7 @@ class Survey:
     config: Config = field(default_factory=Config)
     config_problem: str = ""
     crds: Mapping[str, Manifest] = field(default_factory=dict)
+    found_kueue: Kueue | None = None
     kueue_config_map: Manifest | None = None
     deployments: Sequence[Manifest] = ()
     kueue_lacks: Sequence[str] = ()
@@ -38,10 +44,23 @@ class Survey:
     """Why a dry run did not get through the webhooks."""
     wrappers: Sequence[AppWrapper] = ()
     workloads: Sequence[Workload] = ()
-    with_pods: Collection[tuple[str, str]] = ()
-    """The namespace and label of each AppWrapper that has an unfinished pod."""
+    pods: Mapping[tuple[str, str], Sequence[Pod]] = field(default_factory=dict)
+    """By the namespace and the label of their AppWrapper."""
     idle_after: float = 600.0
     hidden: Collection[str] = ()
+
+    @property
+    def kueue_place(self) -> Kueue:
+        return self.found_kueue or self.config.kueue
+
+    @property
+    def leader(self) -> Manifest:
+        """What the Lease's holder has said of itself. Empty if another program took it since."""
+        with suppress(ValueError):
+            said = orjson.loads(text_at(self.lease, "metadata", "annotations", keys.LEASE_HOLDER))
+            if text_at(said, "holder") == dig(self.lease, "spec", "holderIdentity"):
+                return dict(said)
+        return {}
 
     @property
     def kueue(self) -> KueueConfig | None:

@@ -1,16 +1,21 @@
 """Checks of stored objects: gangs with no PodGroup CRD, orphaned Workloads, and idle quota."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 
 from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.status import ENDED_PHASES, RESOURCES_DEPLOYED
+from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, RESOURCES_DEPLOYED
 from kueue_appwrapper.diagnosis.doctor.install import edit_operator_config
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
-from kueue_appwrapper.diagnosis.wording import kubectl, some, span
+from kueue_appwrapper.diagnosis.summary import summarize
+from kueue_appwrapper.diagnosis.wording import amounts, counted, kubectl, some, span
 from kueue_appwrapper.k8s.manifest import group_of
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.quantities import is_accelerator
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.workload.kueue import WORKLOAD_CRD
@@ -71,7 +76,7 @@ def idle_quota(survey: Survey) -> Iterator[Problem]:
         wrapper = by_uid.get(workload.wrapper.uid) if workload.wrapper else None
         if wrapper is None or workload.finished or not (workload.reserved and workload.active):
             continue
-        if (wrapper.metadata.namespace, wrapper.label) in survey.with_pods:
+        if not all(pod.finished for pod in _pods_of(survey, wrapper)):
             continue
         status = wrapper.status
         times = (
@@ -87,3 +92,43 @@ def idle_quota(survey: Survey) -> Iterator[Problem]:
             cause = diagnose(snapshot).cause
             fixes = snapshot.ours("explain"), snapshot.ours("suspend")
             yield doubtful("QuotaWithoutPods", f"{problem}. {cause}", *fixes)
+
+
+def _pods_of(survey: Survey, wrapper: AppWrapper) -> Sequence[Pod]:
+    return survey.pods.get((wrapper.metadata.namespace, wrapper.label), ())
+
+
+def _gpus(resources: Mapping[str, Decimal]) -> int:
+    return int(sum(amount for name, amount in resources.items() if is_accelerator(name)))
+
+
+def idle_gpus(survey: Survey) -> Iterator[Problem]:
+    """Running pods have at most half. `idle_quota` reports an AppWrapper that has no pod at all."""
+    for wrapper in unfinished(survey):
+        snapshot, pods = ExplainSnapshot(wrapper, survey.now), _pods_of(survey, wrapper)
+        if all(pod.finished for pod in pods):
+            continue
+        summary = summarize(snapshot)
+        held, running = _gpus(summary.held), sum(_gpus(p.requests) for p in pods if p.running)
+        changes = (wrapper.status.since(RESOURCES_DEPLOYED), *(pod.ended_at for pod in pods))
+        idle = survey.now - max(filter(None, changes), default=survey.now)
+        if held and running <= held / 2 and idle >= survey.idle_after:
+            problem = (
+                f"{key_of(wrapper)} holds {counted(held, 'GPU')}, and its running pods have had "
+                f"{running} for {span(idle)}. {summary.diagnosis.cause}"
+            )
+            yield doubtful("IdleGPUs", problem, snapshot.ours("explain"), snapshot.ours("suspend"))
+
+
+def unqueued(survey: Survey) -> Iterator[Problem]:
+    queued = {workload.wrapper.uid for workload in survey.workloads if workload.wrapper}
+    for wrapper in unfinished(survey):
+        if wrapper.status.holds(QUOTA_RESERVED) and wrapper.metadata.uid not in queued:
+            snapshot = ExplainSnapshot(wrapper, survey.now)
+            summary = summarize(snapshot)
+            used = amounts(summary.held or summary.unqueued) or "pods"
+            problem = (
+                f"{key_of(wrapper)} runs {used} outside any quota: give its namespace a "
+                f"LocalQueue called {keys.DEFAULT_QUEUE}, and let Kueue manage that namespace"
+            )
+            yield doubtful("RunningWithoutQueue", problem, snapshot.ours("suspend"))

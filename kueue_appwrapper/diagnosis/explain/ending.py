@@ -9,8 +9,8 @@ from kueue_appwrapper.api.status import (
     UNHEALTHY,
 )
 from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, ExplainSnapshot
+from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED, preemptor
 from kueue_appwrapper.diagnosis.explain.running import reading_logs
-from kueue_appwrapper.diagnosis.explain.waiting import PREEMPTED
 from kueue_appwrapper.diagnosis.wording import some
 from kueue_appwrapper.k8s.containers import CRASH_LOOP
 from kueue_appwrapper.k8s.times import parse_time
@@ -79,7 +79,7 @@ def stopping(snapshot: ExplainSnapshot) -> Diagnosis:
     last = snapshot.last_attempt
     detail = (last.message if last else "") or snapshot.status.message(QUOTA_RESERVED)
     if last and last.reason == PREEMPTED:
-        cause = f"It is being preempted by {snapshot.preemptor or 'another workload'}."
+        cause = f"It is being preempted by {preemptor(snapshot)}."
         return Diagnosis(PREEMPTED, cause, detail, "It is queued again once its pods are gone.")
     return Diagnosis("Suspending", "Its pods are being stopped.", detail)
 

@@ -27,6 +27,12 @@ class ExplainSnapshot:
     local_queues: Mapping[str, Manifest] | None = None
     """The LocalQueues of the AppWrapper's namespace, by name. None if they were not read."""
     cluster_queue: Manifest | None = None
+    quota_holders: Sequence[Manifest] | None = None
+    """Every ClusterQueue and Cohort. None if they were not read."""
+    rivals: Sequence[Manifest] = ()
+    """The other Workloads that wait or run in its ClusterQueue, as far as they were read."""
+    highest_priority: int | None = None
+    """The highest value of any WorkloadPriorityClass. None if they were not read."""
     components: Mapping[Ref, Manifest | None] = field(default_factory=dict)
     """The live components and PodGroup. A missing one maps to None; one not read has no entry."""
     pods: Sequence[Pod] = ()

@@ -1,12 +1,20 @@
 """Compares an AppWrapper's requests with the quota of each flavor of a ClusterQueue."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.diagnosis.explain.cohorts import (
+    UNLIMITED,
+    cohort_of,
+    nominal,
+    quotas,
+    share_of,
+)
+from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import amount
-from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
 from kueue_appwrapper.k8s.quantities import Resources, parse_quantity, total
 
 _TOO_SMALL = re.compile(r"insufficient quota for \S+ in flavor ([^\s,]+)")
@@ -19,48 +27,35 @@ class Allowance:
     flavor: str
     resource: str
     asked: Decimal
-    free: Decimal
     limit: Decimal
     """The nominal quota."""
-    borrowable: Decimal | None
-    """The borrowing limit. None means as much as the cohort can lend."""
-
-    @property
-    def ceiling(self) -> Decimal:
-        return Decimal("Infinity") if self.borrowable is None else self.limit + self.borrowable
+    free: Decimal | None
+    """What it can have now, also by borrowing. None if the cohort could not be read."""
+    ceiling: Decimal
 
     def cells(self) -> dict[str, str]:
         numbers = {"asked": self.asked, "free": self.free, "limit": self.limit}
-        shown = {name: amount(self.resource, value) for name, value in numbers.items()}
-        more = (
-            "from its cohort" if self.borrowable is None else amount(self.resource, self.borrowable)
-        )
-        return {"flavor": self.flavor, "resource": self.resource, **shown, "borrowable": more}
+        shown = {k: "?" if v is None else amount(self.resource, v) for k, v in numbers.items()}
+        more = self.ceiling - self.limit
+        borrowable = "from its cohort" if more == UNLIMITED else amount(self.resource, more)
+        return {"flavor": self.flavor, "resource": self.resource, **shown, "borrowable": borrowable}
 
 
-def allowances(cluster_queue: Manifest, pod_sets: Sequence[Resources]) -> list[Allowance]:
-    asked = total((resources, 1) for resources in pod_sets)
-    in_cohort = bool(text_at(cluster_queue, "spec", "cohortName"))
-    used = {
-        (flavor["name"], entry["name"]): parse_quantity(entry.get("total", 0))
-        for flavor in maps_at(cluster_queue, "status", "flavorsReservation")
-        for entry in maps_at(flavor, "resources")
-    }
-    rows = []
-    for flavor, entry in _quotas(cluster_queue):
-        if (name := entry["name"]) in asked:
-            limit, cap = parse_quantity(entry["nominalQuota"]), entry.get("borrowingLimit")
-            capped = None if cap is None else parse_quantity(cap)
-            free = max(limit - used.get((flavor, name), Decimal(0)), Decimal(0))
-            borrowable = capped if in_cohort else Decimal(0)
-            rows.append(Allowance(flavor, name, asked[name], free, limit, borrowable))
+def allowances(snapshot: ExplainSnapshot) -> list[Allowance]:
+    queue, others = snapshot.cluster_queue, snapshot.quota_holders
+    if queue is None or snapshot.status.phase != Phase.SUSPENDED:
+        return []
+    asked, rows = total((resources, 1) for resources in snapshot.asked), []
+    for slot, entry in quotas(queue).items():
+        if slot[1] in asked:
+            limit, cap = nominal(queue, slot), entry.get("borrowingLimit")
+            if others is None and cohort_of(queue):
+                free, ceiling = None, UNLIMITED if cap is None else limit + parse_quantity(cap)
+            else:
+                share = share_of(queue, others or (), slot)
+                free, ceiling = share.free, share.ceiling
+            rows.append(Allowance(*slot, asked[slot[1]], limit, free, ceiling))
     return rows
-
-
-def _quotas(cluster_queue: Manifest) -> Iterator[tuple[str, Manifest]]:
-    for group in maps_at(cluster_queue, "spec", "resourceGroups"):
-        for flavor in maps_at(group, "flavors"):
-            yield from ((flavor["name"], entry) for entry in maps_at(flavor, "resources"))
 
 
 def excess(rows: Sequence[Allowance], pod_sets: Sequence[Resources]) -> str | None:
@@ -77,8 +72,8 @@ def excess(rows: Sequence[Allowance], pod_sets: Sequence[Resources]) -> str | No
 
 def shortage(rows: Sequence[Allowance]) -> str | None:
     for resource in dict.fromkeys(row.resource for row in rows):
-        best = max((row for row in rows if row.resource == resource), key=lambda row: row.free)
-        if best.asked > best.free:
+        best = max((row for row in rows if row.resource == resource), key=lambda r: r.free or 0)
+        if best.free is not None and best.asked > best.free:
             cells = best.cells()
             return f"it asks for {cells['asked']} {resource}, and {cells['free']} is free"
     return None

@@ -5,6 +5,7 @@ import re
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.status import PODS_READY, UNHEALTHY, AttemptWarning
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
+from kueue_appwrapper.diagnosis.explain.preemption import borrowing
 from kueue_appwrapper.diagnosis.wording import counted
 from kueue_appwrapper.k8s.containers import CRASH_LOOP, PodFailure
 from kueue_appwrapper.workload.queues import names_a_queue
@@ -39,7 +40,7 @@ def running(snapshot: ExplainSnapshot) -> Diagnosis:
     if status.pods and status.pods.ready not in (None, status.pods.running):
         pods += f" ({status.pods.ready} ready)"
     if names_a_queue(snapshot.wrapper) or snapshot.workload:
-        return Diagnosis("Running", f"It is running {pods}.")
+        return Diagnosis("Running", f"It is running {pods}.", advice=borrowing(snapshot))
     return Diagnosis("RunningWithoutQueue", f"It is running {pods}, outside any queue and quota.")
 
 

@@ -1,5 +1,6 @@
 """An AppWrapper's Workload, PodGroup, components and pods, as a tree."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -92,10 +93,13 @@ def _component(snapshot: ExplainSnapshot, stored: ComponentStatus, pods: list[Po
 
 
 def _pods(pods: list[Pod]) -> list[Branch]:
-    """Failed and blocked pods come first, so that they are shown when the list is cut short."""
-    ordered = sorted(pods, key=lambda p: (not (p.failure or p.obstacle), len(p.name), p.name))
-    rest = len(ordered) - _PODS_SHOWN
-    more = [Branch("", f"and {counted(rest, 'more pod')}", "")] if rest > 0 else []
+    """Pods with a problem come first and those that succeeded last, as the list is cut short."""
+    ordered = sorted(
+        pods, key=lambda p: (not (p.failure or p.obstacle), p.finished, len(p.name), p.name)
+    )
+    rest = Counter(pod.phase for pod in ordered[_PODS_SHOWN:])
+    phases = ", ".join(f"{number} {phase}" for phase, number in rest.items())
+    more = [Branch("", f"and {counted(rest.total(), 'more pod')}", phases)] if rest else []
     return [*map(_pod, ordered[:_PODS_SHOWN]), *more]
 
 

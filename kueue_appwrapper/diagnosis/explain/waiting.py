@@ -7,14 +7,17 @@ from kueue_appwrapper.api.annotations import AFTER
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.diagnosis.explain import quota
 from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, ExplainSnapshot
+from kueue_appwrapper.diagnosis.explain.preemption import (
+    PREEMPTED,
+    higher_priority_helps,
+    preemptor,
+)
 from kueue_appwrapper.diagnosis.wording import kubectl, some
 from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, is_true, text_at
-from kueue_appwrapper.validation.shape import nearest
+from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.workload.queues import names_a_queue, queue_is_named_in
 
-PREEMPTED = "Preempted"
 _QUEUE_TROUBLE = re.compile(r"(Local|Cluster)Queue (\S+) (doesn't exist|is inactive)")
-_PREEMPTOR_UIDS = re.compile(r"\(UID: ([-0-9a-f]+)(?:, JobUID: ([-0-9a-f]+))?")
 _RESUBMIT = (
     "Correct the manifest, `cancel` this AppWrapper and submit it again. "
     "`cancel` asks first if a volume claim would go with it."
@@ -70,12 +73,6 @@ _EXPLANATIONS = {
     ),
     reasons.REQUEUED: ("It is going back into its queue.", ""),
 }
-
-
-def preemptor_uids(message: str) -> tuple[str, str]:
-    """The UIDs of the preempting Workload and of its job, if Kueue's message names them."""
-    found = _PREEMPTOR_UIDS.search(message)
-    return (found[1], found[2] or "") if found else ("", "")
 
 
 def waiting(snapshot: ExplainSnapshot) -> Diagnosis:
@@ -169,20 +166,20 @@ def _stopped(queue: Manifest) -> Diagnosis:
 
 
 def _quota_trouble(snapshot: ExplainSnapshot, message: str) -> Diagnosis:
-    rows = (
-        quota.allowances(snapshot.cluster_queue, snapshot.asked) if snapshot.cluster_queue else []
-    )
+    if "LimitRange" in message or "resources validation failed" in message:
+        cause = "Kueue refuses its resources, which break a LimitRange or exceed their own limits."
+        return Diagnosis("ResourcesRefused", cause, message, _RESUBMIT)
+    rows = quota.allowances(snapshot)
     queue, last = _queue(snapshot), snapshot.last_attempt
     excess = quota.excess(rows, snapshot.asked) if rows else None
     if excess or quota.kueue_says_never(message):
         cause = f"It can never fit {queue}" + (f": {excess}." if excess else ".")
         advice = "Ask for less, use another queue, or ask your admin for more quota."
         return Diagnosis("NeverFits", cause, message, advice)
-    advice = "It starts by itself when enough quota is free, or sooner with a higher priority."
+    sooner = ", or sooner with a higher priority" if higher_priority_helps(snapshot) else ""
+    advice = f"It starts by itself when enough quota is free{sooner}."
     if last and last.reason == PREEMPTED:
-        cause = (
-            f"It was preempted by {snapshot.preemptor or 'another workload'}, and is queued again."
-        )
+        cause = f"It was preempted by {preemptor(snapshot)}, and is queued again."
         return Diagnosis(PREEMPTED, cause, last.message or "", advice)
     if (shortage := quota.shortage(rows)) or "insufficient unused quota" in message:
         cause = f"It waits for quota in {queue}" + (f": {shortage}." if shortage else ".")

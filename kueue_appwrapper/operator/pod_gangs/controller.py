@@ -2,9 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from kueue_appwrapper.api.config import Gangs
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s.manifest import Manifest, dig, ref_of
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
@@ -32,7 +32,7 @@ class _BlockedError(Exception):
 
 
 class PodGangController:
-    def __init__(self, client: Client, config: Gangs) -> None:
+    def __init__(self, client: Client, config: Callable[[], AppWrapperConfig]) -> None:
         self._client, self._config = client, config
         self._queue = WorkQueue(_WORKERS, _WORKERS_PER_NAMESPACE)
         self._caches = Caches(client, self._queue)
@@ -72,11 +72,11 @@ class PodGangController:
             if owner is None:
                 # The garbage collector is about to delete its pods, or to orphan them.
                 return
-        group = ordinary.plan_group(members, lead, owner, self._config)
+        group = ordinary.plan_group(members, lead, owner, self._config().pod_group)
         asked = ordinary.asked_settings(lead.scheduler, lead.pod.annotations)
         try:
             # The webhook has checked this, but a pod's annotations can be edited afterwards.
-            for refusal in check_settings(lead.scheduler, asked, key[0], self._config):
+            for refusal in check_settings(lead.scheduler, asked, key[0], self._config().pod_group):
                 raise _BlockedError(refusal.message)
             live = await self._ensure(group)
         except _BlockedError as blocked:

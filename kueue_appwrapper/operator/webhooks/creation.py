@@ -1,7 +1,7 @@
 """Validates a new AppWrapper. The checks that call the API server run concurrently."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -33,19 +33,19 @@ _Discovery = dict[tuple[str, str], Resource | None]
 
 
 class CreationChecks:
-    def __init__(self, client: Client, config: AppWrapperConfig) -> None:
+    def __init__(self, client: Client, config: Callable[[], AppWrapperConfig]) -> None:
         self._client = client
         self._config = config
-        self._rights = Rights(client, config.user_rbac_admission_check)
+        self._rights = Rights(client, lambda: config().user_rbac_admission_check)
         self._dry_runs = client.variant(tries=1, concurrency=_DRY_RUNS_AT_ONCE)
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def check(self, request: Request, kueue: KueueSettings) -> list[Finding]:
-        checked = validate_create(request.new, self._config, kueue)
+        checked = validate_create(request.new, self._config(), kueue)
         about_templates: list[Finding] = []
         if checked.wrapper and checked.review and checked.review.plan.missing_templates:
             templates, about_templates = await self._read_templates(request, checked.wrapper)
-            checked = validate_create(request.new, self._config, kueue, templates)
+            checked = validate_create(request.new, self._config(), kueue, templates)
         findings = [*checked.findings, *about_templates]
         if checked.wrapper and checked.review:
             findings += await self._ask_cluster(
@@ -86,7 +86,7 @@ class CreationChecks:
         of_kinds = list(access.check_kinds(review, discovery))
         # An AppWrapper that another controller manages may run on another cluster.
         here = wrapper.is_ours
-        dry_runs = dry_runs_of(wrapper, review, self._config, so_far + of_kinds) if here else ()
+        dry_runs = dry_runs_of(wrapper, review, self._config(), so_far + of_kinds) if here else ()
         ours = access.operator_needs(review, namespace, discovery) if here else ()
         # The dry runs take longest, so they start first.
         of_dry_runs, of_user, of_operator, of_queues = await asyncio.gather(

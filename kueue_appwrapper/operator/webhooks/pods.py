@@ -1,13 +1,19 @@
 """The webhook for ordinary pods. It makes no API request, so it does not delay pod creation."""
 
-from kueue_appwrapper.api.config import Gangs
+from collections.abc import Callable
+
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.operator.webhooks.server import Webhook
 from kueue_appwrapper.validation.exchange import Answer, Request
 from kueue_appwrapper.validation.pod_gangs import join_gang
 
 
-def pod_webhook(config: Gangs) -> Webhook:
+def pod_webhook(config: Callable[[], AppWrapperConfig]) -> Webhook:
     async def answer(request: Request) -> Answer:
-        return join_gang(request.new, config) if request.operation == "CREATE" else Answer()
+        return (
+            join_gang(request.new, config().pod_group)
+            if request.operation == "CREATE"
+            else Answer()
+        )
 
     return Webhook("pod-gangs", "/mutate--v1-pod", answer)

@@ -15,14 +15,14 @@ _REMEMBER_SECONDS = 30.0
 
 
 class Rights:
-    def __init__(self, client: Client, check_users: bool) -> None:
+    def __init__(self, client: Client, check_users: Callable[[], bool]) -> None:
         self._client = client
         self._check_users = check_users
         self._granted_until: dict[Right, float] = {}
 
     async def check_user(self, user: User, needs: Iterable[Need]) -> list[Finding]:
         """Never cached. Raises ApiError if a review gets no response, so that it fails closed."""
-        if not self._check_users:
+        if not self._check_users():
             return []
         denied = await _denied(needs, lambda right: user_may(self._client, user, right))
         return [user_refusal(user, need) for need in denied]

@@ -18,6 +18,7 @@ from kueue_appwrapper.operator.webhooks.server import Webhook
 from kueue_appwrapper.validation.defaults import Surroundings, defaults, queue_of
 from kueue_appwrapper.validation.exchange import Answer, Request
 from kueue_appwrapper.validation.limits import MAX_BYTES, check_limits, stored_bytes
+from kueue_appwrapper.validation.reapplying import keep_admission_apart
 from kueue_appwrapper.validation.update import check_update, is_rerun
 from kueue_appwrapper.workload.kueue import KueueSettings
 
@@ -28,7 +29,10 @@ _READS_AT_ONCE = 16
 
 class WrapperWebhooks:
     def __init__(
-        self, client: Client, config: AppWrapperConfig, kueue: Callable[[], KueueSettings]
+        self,
+        client: Client,
+        config: Callable[[], AppWrapperConfig],
+        kueue: Callable[[], KueueSettings],
     ) -> None:
         # Both tries must fit into the time that we have for an answer.
         self._client = client.variant(tries=2, timeout=3, concurrency=_READS_AT_ONCE)
@@ -44,13 +48,13 @@ class WrapperWebhooks:
 
     async def _default(self, request: Request) -> Answer:
         if request.operation != "CREATE":
-            return Answer()
+            return Answer(patch=keep_admission_apart(request))
         if stored_bytes(request.new) > 2 * MAX_BYTES and (refusal := check_limits(request.new)):
             # Kueue's webhook comes before our validation, and fails on a request of this size.
             return Answer([refusal])
-        has_queue = bool(queue_of(request.new) or self._config.default_queue_name)
+        has_queue = bool(queue_of(request.new) or self._config().default_queue_name)
         around = await self._surroundings(request.namespace, find_queue=not has_queue)
-        return defaults(request.new, request.user, self._config, self._kueue(), around)
+        return defaults(request.new, request.user, self._config(), self._kueue(), around)
 
     async def _validate(self, request: Request) -> Answer:
         if request.operation == "CREATE":
@@ -72,7 +76,7 @@ class WrapperWebhooks:
             return [*check_update(old, new), *missing]
         around = await self._surroundings(namespace, find_queue=True)
         default_queue = self._kueue().default_queue(
-            self._config.default_queue_name, around.labels, around.has_default_queue
+            self._config().default_queue_name, around.labels, around.has_default_queue
         )
         return list(check_update(old, new, default_queue))
 

@@ -50,6 +50,10 @@ def pod_key(pod: Pod) -> Key:
     return pod.namespace, pod.labels.get(keys.WRAPPER_LABEL, "")
 
 
+def _marks(config: AppWrapperConfig) -> frozenset[str]:
+    return frozenset(t.key for taints in config.autopilot.resource_taints.values() for t in taints)
+
+
 class Caches:
     def __init__(
         self,
@@ -95,12 +99,8 @@ class Caches:
         self.checks = self._references(resources.ADMISSION_CHECKS, lambda m: map_at(m, "spec"))
         self.workload_priorities = self._references(resources.WORKLOAD_PRIORITIES, lambda m: m)
         self.pod_priorities = self._references(resources.POD_PRIORITIES, lambda m: m)
-        marks = frozenset(t.key for ts in config.autopilot.resource_taints.values() for t in ts)
-        self.nodes = (
-            self._watch(resources.NODES, lambda m: node_of(m, marks), self._node_changed)
-            if watch_nodes
-            else None
-        )
+        self._marks = _marks(config)
+        self.nodes = self._watch_nodes() if watch_nodes else None
         # Always watch Jobs: an orphaned one can carry our finalizer, which the sweeper must remove.
         self.watch_components(JOBS)
 
@@ -112,6 +112,13 @@ class Caches:
     def close(self) -> None:
         for informer in self._started:
             metrics.untrack(informer)
+
+    def follow_marks(self, config: AppWrapperConfig) -> None:
+        """A cached node has only the labels that the config names, so others need a new list."""
+        if self.nodes and self._marks != (marks := _marks(config)):
+            self._stop(self.nodes)
+            self._marks = marks
+            self.nodes = self._watch_nodes()
 
     def components(self, resource: Resource) -> Informer[StoredComponent] | None:
         return self._components.get(resource)
@@ -206,6 +213,13 @@ class Caches:
         self._started[informer] = self._tasks.create_task(informer.run(), name=f"watch {resource}")
         return informer
 
+    def _stop(self, informer: Informer[Any]) -> None:
+        metrics.untrack(informer)
+        self._started.pop(informer).cancel()
+
+    def _watch_nodes(self) -> Informer[Node]:
+        return self._watch(resources.NODES, lambda m: node_of(m, self._marks), self._node_changed)
+
     def _references(
         self, resource: Resource, view: Callable[[Manifest], Manifest], **options: Any
     ) -> Informer[Manifest]:
@@ -281,8 +295,7 @@ class Caches:
                 self.enqueue(wrapper.key)
         if error.not_found:
             # The version is no longer served. A live read finds another, and starts its watch.
-            metrics.untrack(self._components.pop(resource))
-            self._started.pop(informer).cancel()
+            self._stop(self._components.pop(resource))
 
     def _relabelled(self, name: Key, old: Manifest | None, new: Manifest | None) -> None:
         if old is not None and new is not None and old != new:

@@ -15,7 +15,7 @@ from prometheus_client import REGISTRY
 from pydantic import ValidationError
 
 from kueue_appwrapper.api import keys, reasons
-from kueue_appwrapper.api.config import Config
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
@@ -41,12 +41,12 @@ class WrapperController:
     def __init__(
         self,
         client: Client,
-        config: Config,
+        config: Callable[[], AppWrapperConfig],
         kueue: Callable[[], KueueSettings],
         controllers: frozenset[str],
     ) -> None:
         self.synced = asyncio.Event()
-        self._client, self._config = client, config.appwrapper
+        self._client, self._config = client, config
         self._kueue, self._controllers = kueue, controllers
         self._queue = WorkQueue(_WORKERS, _WORKERS_PER_NAMESPACE)
         self._events = Events(client)
@@ -56,7 +56,7 @@ class WrapperController:
     async def run(self) -> None:
         client = self._client
         async with asyncio.TaskGroup() as tasks:
-            caches = Caches(client, self._queue, tasks, self._config, NODES in self._controllers)
+            caches = Caches(client, self._queue, tasks, self._config(), NODES in self._controllers)
             observer = Observer(client, caches, self._config, self._kueue)
             writer = Writer(client.variant(concurrency=_WORKERS + SHARED_POD_WRITERS), caches)
             gauges = Gauges(caches, self._queue)
@@ -68,7 +68,7 @@ class WrapperController:
                 await caches.wait_until_synced()
                 self.synced.set()
                 # Enqueue all again: only synced caches show which hold quota, and so go first.
-                self.kueue_changed()
+                self.settings_changed()
                 for _ in range(_WORKERS):
                     worker = work_on(self._queue, self._reconcile, self._report, caches.ticket)
                     tasks.create_task(worker, name="worker")
@@ -78,9 +78,11 @@ class WrapperController:
                 REGISTRY.unregister(gauges)
                 caches.close()
 
-    def kueue_changed(self) -> None:
-        for wrapper in self._caches.wrappers if self.synced.is_set() else ():
-            self._caches.enqueue(wrapper.key)
+    def settings_changed(self) -> None:
+        if self.synced.is_set():
+            self._caches.follow_marks(self._config())
+            for wrapper in self._caches.wrappers:
+                self._caches.enqueue(wrapper.key)
 
     async def _reconcile(self, key: Key) -> None:
         with RECONCILE_SECONDS.time():

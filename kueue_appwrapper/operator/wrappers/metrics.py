@@ -2,7 +2,10 @@
 
 import time
 from collections import Counter as Tally
+from collections import defaultdict
 from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
 
 from prometheus_client import Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
@@ -14,10 +17,11 @@ from kueue_appwrapper.api.status import (
     QUOTA_RESERVED,
     RESOURCES_DEPLOYED,
     UNHEALTHY,
+    WAITING_PHASES,
     Phase,
     Status,
 )
-from kueue_appwrapper.k8s.quantities import Resources, parse_resources
+from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue
 from kueue_appwrapper.lifecycle.model import Observed
@@ -32,6 +36,15 @@ RESOURCE_SECONDS = Counter(
     "appwrapper_resource_seconds_total",
     "The quota that AppWrappers have held, times the seconds that they held it.",
     ("namespace", "queue", "resource"),
+)
+ATTEMPTS = Counter(
+    "appwrapper_attempts_total", "Attempts, by how they ended.", ("namespace", "queue", "end")
+)
+WAIT_SECONDS = Histogram(
+    "appwrapper_wait_seconds",
+    "From creation or suspension to the start.",
+    ("namespace", "queue"),
+    buckets=_WAITS,
 )
 ADMISSION_SECONDS = Histogram(
     "appwrapper_admission_seconds", "From creation or suspension to the start.", buckets=_WAITS
@@ -54,16 +67,34 @@ def count_change(seen: Observed, new: Status) -> None:
     if entered == Phase.RESETTING:
         RETRIES.labels(new.reason(UNHEALTHY)).inc()
     if entered == Phase.RESUMING and old.phase != Phase.RESETTING:
-        since = (
-            old.since(QUOTA_RESERVED) if old.attempts else parse_time(metadata.creation_timestamp)
-        )
-        ADMISSION_SECONDS.observe(seen.now - (since or seen.now))
+        waited = seen.now - _waiting_since(seen)
+        ADMISSION_SECONDS.observe(waited)
+        WAIT_SECONDS.labels(metadata.namespace, seen.wrapper.queue).observe(waited)
+    counted = {attempt.number for attempt in old.attempts if attempt.ended_at}
+    for attempt in new.attempts:
+        if attempt.ended_at and attempt.number not in counted:
+            count_attempt(seen, attempt.reason or "")
     started_at = new.since(RESOURCES_DEPLOYED) or seen.now
     never_ready = not old.holds(PODS_READY) and (old.since(PODS_READY) or 0) <= started_at
     if never_ready and new.holds(PODS_READY):
         READY_SECONDS.observe(seen.now - started_at)
     if new.reclaimed:
         RECLAIMED.inc(max(new.reclaimed.pods - (old.reclaimed.pods if old.reclaimed else 0), 0))
+
+
+def count_attempt(seen: Observed, end: str) -> None:
+    ATTEMPTS.labels(seen.wrapper.metadata.namespace, seen.wrapper.queue, end).inc()
+
+
+def _waiting_since(seen: Observed) -> float:
+    status, created = seen.status, parse_time(seen.wrapper.metadata.creation_timestamp)
+    return (status.since(QUOTA_RESERVED) if status.attempts else created) or seen.now
+
+
+class _Amounts(NamedTuple):
+    queue: str
+    resources: Resources
+    since: float = 0.0
 
 
 class Gauges(Collector):
@@ -74,15 +105,18 @@ class Gauges(Collector):
         self._idle_since: dict[Key, float] = {}
         self._deleting_since: dict[Key, float] = {}
         self._gangs: dict[Key, str] = {}
-        self._holding: dict[Key, tuple[str, Resources, float]] = {}
-        """The queue and the quota of each, and the time up to which that has been counted."""
+        self._holding: dict[Key, _Amounts] = {}
+        """`since` is the time up to which its resource-seconds have been counted."""
+        self._running: dict[Key, _Amounts] = {}
+        self._waiting: dict[Key, _Amounts] = {}
 
     def note(self, key: Key, seen: Observed | None) -> None:
         idle_since = self._idle_since.pop(key, None)
         self._deleting_since.pop(key, None)
         self._gangs.pop(key, None)
         self._count_usage(key)
-        self._holding.pop(key, None)
+        for amounts in (self._holding, self._running, self._waiting):
+            amounts.pop(key, None)
         if seen is None:
             return
         workload, status = seen.workload, seen.status
@@ -91,19 +125,22 @@ class Gauges(Collector):
             self._idle_since[key] = idle_since or seen.now
         if status.holds(DELETING_RESOURCES):
             self._deleting_since[key] = status.since(DELETING_RESOURCES) or seen.now
+        queue = seen.wrapper.queue
         if status.usage and status.usage.holding:
-            self._holding[key] = (
-                seen.wrapper.queue,
-                parse_resources(status.usage.holding),
-                time.time(),
-            )
+            held = parse_resources(status.usage.holding)
+            self._holding[key] = _Amounts(queue, held, time.time())
+            running = total((pod.requests, 1) for pod in seen.pods() if pod.running)
+            # A zero shows that all of it is idle, where a missing series would show nothing.
+            self._running[key] = _Amounts(queue, {n: running.get(n, Decimal(0)) for n in held})
+        elif status.phase in WAITING_PHASES and workload and workload.active:
+            self._waiting[key] = _Amounts(queue, seen.plan.requests(), _waiting_since(seen))
         if status.pod_group:
             self._gangs[key] = status.pod_group.scheduler
 
     def _count_usage(self, key: Key) -> None:
         if key in self._holding:
             (queue, held, since), now = self._holding[key], time.time()
-            self._holding[key] = queue, held, now
+            self._holding[key] = _Amounts(queue, held, now)
             for resource, amount in held.items():
                 RESOURCE_SECONDS.labels(key[0], queue, resource).inc(
                     float(amount) * max(now - since, 0)
@@ -121,6 +158,10 @@ class Gauges(Collector):
         for labels, count in tally.items():
             wrappers.add_metric(labels, count)
         yield wrappers
+        yield _summed("held", "The quota that AppWrappers hold.", self._holding)
+        yield _summed("running", "The part of it that running pods request.", self._running)
+        yield _summed("waiting", "The quota that queued AppWrappers ask for.", self._waiting)
+        yield _longest_waits(self._waiting)
         gangs = GaugeMetricFamily("appwrapper_pod_groups", "PodGroups now.", labels=("scheduler",))
         for scheduler, count in Tally(self._gangs.values()).items():
             gangs.add_metric((scheduler,), count)
@@ -138,6 +179,30 @@ class Gauges(Collector):
             "The age of the oldest removal under way.",
             _longest(self._deleting_since),
         )
+
+
+def _summed(state: str, meaning: str, amounts: dict[Key, _Amounts]) -> GaugeMetricFamily:
+    sums: dict[tuple[str, str, str], float] = defaultdict(float)
+    for (namespace, _), each in amounts.items():
+        for resource, amount in each.resources.items():
+            sums[namespace, each.queue, resource] += float(amount)
+    labels = ("namespace", "queue", "resource")
+    family = GaugeMetricFamily(f"appwrapper_resources_{state}", meaning, labels=labels)
+    for values, summed in sums.items():
+        family.add_metric(values, summed)
+    return family
+
+
+def _longest_waits(waiting: dict[Key, _Amounts]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(
+        "appwrapper_longest_wait_seconds",
+        "The longest that a queued AppWrapper has now waited.",
+        labels=("namespace", "queue"),
+    )
+    newest_first = sorted(waiting.items(), key=lambda item: -item[1].since)
+    for values, since in {(key[0], each.queue): each.since for key, each in newest_first}.items():
+        family.add_metric(values, time.time() - since)
+    return family
 
 
 def _longest(since: dict[Key, float]) -> float:

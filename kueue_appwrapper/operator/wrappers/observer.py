@@ -53,7 +53,7 @@ class Observer:
         self,
         client: Client,
         caches: Caches,
-        config: AppWrapperConfig,
+        config: Callable[[], AppWrapperConfig],
         kueue: Callable[[], KueueSettings],
     ) -> None:
         self._client, self._caches, self._config, self._kueue = client, caches, config, kueue
@@ -88,13 +88,13 @@ class Observer:
         stored, wrapper = found
         # Set before the look-ups, so that an object which appears meanwhile wakes us.
         caches.wake_for_new_references(key, True)
-        kueue = self._kueue()
+        config, kueue = self._config(), self._kueue()
         templates = {} if fault else await self._references.pod_templates(wrapper)
         seen = Observed(
             wrapper=wrapper,
-            review=_NO_REVIEW if fault else self._review(stored, wrapper, kueue, templates),
-            policy=policy_of(wrapper.metadata.annotations, self._config),
-            config=self._config,
+            review=_NO_REVIEW if fault else self._review(stored, wrapper, config, kueue, templates),
+            policy=policy_of(wrapper.metadata.annotations, config),
+            config=config,
             kueue=kueue,
             now=time.time(),
             workloads=self._workloads(stored),
@@ -125,6 +125,7 @@ class Observer:
         self,
         stored: StoredWrapper,
         wrapper: AppWrapper,
+        config: AppWrapperConfig,
         kueue: KueueSettings,
         templates: dict[str, Manifest],
     ) -> Review:
@@ -141,12 +142,13 @@ class Observer:
             metadata.annotations,
             generated,
             templates,
+            config,
             kueue,
         )
         known = self._reviews.get(stored.key)
         if known is None or known.inputs != inputs:
             size = stored.size + referenced_memory(wrapper, templates)
-            known = _Reviewed(inputs, review(wrapper, self._config, kueue, templates), size)
+            known = _Reviewed(inputs, review(wrapper, config, kueue, templates), size)
             self._reviews[stored.key] = known
         return known.review
 

@@ -15,7 +15,7 @@ from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.events import Events
-from kueue_appwrapper.operator.wrappers.metrics import Gauges, count_change
+from kueue_appwrapper.operator.wrappers.metrics import Gauges, count_attempt, count_change
 from kueue_appwrapper.operator.wrappers.observer import Observer, SoFar
 from kueue_appwrapper.operator.wrappers.writer import Writer
 
@@ -95,6 +95,8 @@ class Reconciler:
                 # The cache may have been wrong about the object.
                 errors[ref], live = error, True
                 so_far.failed_writes[ref] = Refusal(error.message, error.transient)
+            if _ends_an_attempt_unrecorded(seen, writes):
+                count_attempt(seen, "Deleted")
             if not outcome.refusals:
                 sent.update(map(_identity, writes))
         return time.time()
@@ -131,6 +133,13 @@ def describe(problem: Exception) -> str:
     if isinstance(problem, ApiError):
         return f"the API server refuses a request of the operator: {problem}"
     return f"the operator raised {type(problem).__name__}: please report this"
+
+
+def _ends_an_attempt_unrecorded(seen: Observed, writes: list[Write]) -> bool:
+    """An AppWrapper that is quick to delete loses its finalizer with no last status."""
+    attempts, wrapper = seen.status.attempts, seen.wrapper
+    unended = attempts and not attempts[-1].ended_at and wrapper.metadata.deletion_timestamp
+    return bool(unended) and any(write.ref == wrapper.ref for write in writes)
 
 
 def _identity(write: Write) -> object:

@@ -110,6 +110,16 @@ def test_a_watch_and_a_wait_see_a_deletion(tenant, cli, tmp_path):
     assert watched.read_text().count("NAME") == 1
 
 
+def test_a_watch_does_not_call_a_wrapper_deleted_that_has_lost_the_label(tenant, cli, tmp_path):
+    watched = tmp_path / "watch"
+    tenant.create(b.wrapper("w", labels={"sweep": "lr"}))
+    with in_background(cli, watched, "list", "--watch", "-l", "sweep=lr"):
+        wait_for(lambda: "It is running" in watched.read_text(), "a line")
+        tenant.patch("appwrappers", "w", {"metadata": {"labels": {"sweep": None}}})
+        wait_for(lambda: "no longer matches" in watched.read_text(), "the last line")
+    assert "eleted" not in watched.read_text()
+
+
 def test_wait_times_out_or_sees_a_verdict_that_is_deleted_at_once(tenant, researcher, tmp_path):
     job = b.job(pods=b.template("sleep 0"))
     tenant.create(b.wrapper("w", job, hold="true", deleteAfterSuccessDuration="0s"))

@@ -9,24 +9,21 @@ import yaml
 
 from kueue_appwrapper.install.render import OVERLAYS, config_tree
 from kueue_appwrapper.sandbox import toolchain
+from tests.builders import resource
 from tests.e2e.harness import ApiError, wait_for
+from tests.e2e.harness.programs import output_of
 
 SYSTEM = "appwrapper-system"
 OPERATOR = f"system:serviceaccount:{SYSTEM}:appwrapper-controller-manager"
 
 
-def run(*line, stdin=None):
-    done = subprocess.run(list(map(str, line)), input=stdin, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
 def manifests(*flags):
-    return run(sys.executable, "-m", "kueue_appwrapper", "manifests", *flags)
+    return output_of(sys.executable, "-m", "kueue_appwrapper", "manifests", *flags)
 
 
+@pytest.mark.parametrize("namespace", [SYSTEM, "gpu-platform"])
 @pytest.mark.parametrize("overlays", [(), OVERLAYS], ids=["default", "every overlay"])
-def test_the_renderer_agrees_with_kustomize(tmp_path, overlays):
+def test_the_renderer_agrees_with_kustomize(tmp_path, overlays, namespace):
     def by_name(text):
         return {(o["kind"], o["metadata"]["name"]): o for o in yaml.safe_load_all(text)}
 
@@ -36,16 +33,24 @@ def test_the_renderer_agrees_with_kustomize(tmp_path, overlays):
         "components": [f"config/overlays/{name}" for name in overlays],
         "images": [{"name": "kueue-appwrapper", "newName": "example.com/aw", "newTag": "v1"}],
     }
+    if namespace != SYSTEM:
+        own["namespace"] = namespace
+        own["replacements"] = [{"path": "config/overlays/cert-manager/namespace.yaml"}][
+            : len(overlays)
+        ]
     (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(own))
-    theirs = run(toolchain.kubernetes_bin(print) / "kubectl", "kustomize", tmp_path)
+    theirs = output_of(toolchain.kubernetes_bin(print) / "kubectl", "kustomize", tmp_path)
 
-    ours = manifests("--image=example.com/aw:v1", *(f"--with={name}" for name in overlays))
+    flags = (f"--with={name}" for name in overlays)
+    ours = manifests("--image=example.com/aw:v1", f"--namespace={namespace}", *flags)
+    assert (SYSTEM in ours) is (namespace == SYSTEM)
     assert by_name(ours) == by_name(theirs)
 
 
 REFUSALS = {
     "no image": ([], "an install needs the operator's image"),
     "a blank image": (["--image", " "], "is not an image name"),
+    "a bad namespace": (["--image=i", '--namespace=a"b'], "lower-case letters"),
     "an unknown overlay": (["--image=i", "--with=../rbac"], "choose from pod-gangs"),
 }
 
@@ -56,6 +61,11 @@ def test_bad_flags_are_refused_with_exit_code_2(flags, want):
     refused = subprocess.run(line, capture_output=True, text=True)
     assert (refused.returncode, refused.stdout) == (2, "")
     assert want in refused.stderr
+
+
+def test_an_uninstall_leaves_a_namespace_that_the_admin_chose():
+    assert "kind: Namespace" in manifests("--no-crd")
+    assert "kind: Namespace" not in manifests("--no-crd", "--namespace=gpu-platform")
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +87,7 @@ def bare(module_sandbox):
 def kubectl(sandbox, verb, objects):
     flags = ["--server-side"] if verb == "apply" else ["--ignore-not-found"]
     line = [sandbox.kubectl, "--kubeconfig", sandbox.kubeconfig, verb, *flags, "--filename=-"]
-    run(*line, stdin=objects)
+    output_of(*line, stdin=objects)
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +126,11 @@ class TestInstall:
 
         wait_for(lambda: 'failed calling webhook "vappwrapper.kb.io"' in refusal(bare.client))
         assert refusal(bare.client.as_user(OPERATOR)) == ""
+        namesake = OPERATOR.replace(SYSTEM, "default")
+        role = {"kind": "ClusterRole", "name": "cluster-admin"}
+        binding = {"roleRef": role, "subjects": [{"kind": "User", "name": namesake}]}
+        bare.client.create(resource("rbac.authorization.k8s.io/v1", "RoleBinding", "n", **binding))
+        wait_for(lambda: "failed calling webhook" in refusal(bare.client.as_user(namesake)))
         bare.client.delete(validating["kind"], validating["metadata"]["name"])
 
     def test_two_replicas_meet_the_restricted_pod_standard(self, installed):

@@ -2,6 +2,8 @@
 
 import itertools
 
+import yaml
+
 from tests.builders import WRAPPER_LABEL, K, job, ours, pod, resource, wrapper
 from tests.e2e.harness import ApiError, condition, wait_for
 
@@ -312,3 +314,34 @@ def only_ended_pods_remain(tenant, *resources):
     phases = {phase(each) for each in tenant.list("pods")}
     assert phases <= {"Succeeded", "Failed"}
     return phases
+
+
+def applies_in_every_phase(tenant, kubectl, manifest, flags):
+    """`manifest` is AppWrapper `w`, with two pods."""
+    text = yaml.safe_dump(manifest)
+
+    def changes_nothing():
+        before = tenant.get("aw", "w")
+        kubectl("apply", *flags, "-f-", stdin=text)
+        after = tenant.get("aw", "w")
+        assert after["spec"] == before["spec"]
+        assert after["metadata"]["generation"] == before["metadata"]["generation"]
+        wait_for(lambda: kubectl("diff", *flags, "-f-", stdin=text) == "", "no drift")
+        return after["spec"]["components"][0].get("podSetInfos")
+
+    tenant.set_quota(cpu=1)
+    kubectl("apply", *flags, "-f-", stdin=text)
+    waits(tenant, "w")
+    assert not changes_nothing()
+    tenant.set_quota(cpu=2)
+    ready(tenant, "w")
+    assert changes_nothing()
+    set_annotations(tenant, "w", hold="true")
+    waits(tenant, "w", "Held", "")
+    until(tenant, "w", lambda w: w["spec"]["suspend"])
+    assert not changes_nothing()
+    set_annotations(tenant, "w", hold="false")
+    for running in running_pods(tenant, "w", 2):
+        end(tenant, running)
+    assert len(in_phase(tenant, "w", "Succeeded")["status"]["attempts"]) == 2
+    assert changes_nothing()

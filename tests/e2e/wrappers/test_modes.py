@@ -19,6 +19,7 @@ from tests.builders import (
 )
 from tests.e2e.harness import TERMINATION_SECONDS, ApiError, condition, wait_for
 from tests.e2e.harness.commands import Commands
+from tests.e2e.harness.programs import output_of
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import end, in_phase, name_of, ready, running_pods, waits, workload
 
@@ -213,3 +214,11 @@ def test_builtin_mode_keeps_progress_limits_time_and_reruns_but_refuses_dependen
     assert workload(t, "w")["status"]["admission"]["podSetAssignments"][0]["resourceUsage"] == {
         "cpu": "2"
     }
+
+
+def test_a_manifest_applies_again_although_kueue_writes_the_admission(t, stock):
+    def kubectl(*words, **options):
+        login = ("--kubeconfig", stock.kubeconfig, "--namespace", t.name)
+        return output_of(stock.kubectl, *login, *words, **options)
+
+    steps.applies_in_every_phase(t, kubectl, wrapper("w", job(parallelism=2)), ["--server-side"])

@@ -75,6 +75,8 @@ def narrower(ours_, theirs, path=""):
         elif key == "x-kubernetes-validations":
             # A rule about the old object only limits edits, as upstream's webhook does.
             yield from (f"{path} has {r['rule']}" for r in value if "oldSelf" not in r["rule"])
+        elif (path, key) == (".status", "default"):
+            continue  # It fills in a status that is absent, and so refuses nothing.
         elif key not in (*NO_RULES, *NESTED) and theirs.get(key) != value:
             yield f"{path} has {key}"
     for key in ("items", "additionalProperties"):
@@ -97,3 +99,19 @@ def test_our_crd_accepts_everything_that_upstreams_does(shared):
         == []
     )
     assert custom_resource_definition()["spec"]["names"] == theirs["spec"]["names"]
+
+
+@pytest.mark.parametrize(
+    ("key", "hint"),
+    [
+        ("retrylimit", ": did you mean retryLimit?"),
+        ("retryPausePeriod", ": did you mean resetPause?"),
+        ("forcefulDeletionGracePeriodDuration", ": did you mean deletionGracePeriod?"),
+        ("successTTL", ": did you mean successTTLCeiling?"),
+        ("defaultQueueName", ": did you mean appwrapper.defaultQueueName?"),
+        ("coolDownPeriod", "no effect"),
+    ],
+)
+def test_an_unknown_config_key_is_hinted_at_the_key_that_was_meant(key, hint):
+    (warning,) = parse_config({"appwrapper": {"faultTolerance": {key: 1}}})[1]
+    assert warning.endswith(hint)

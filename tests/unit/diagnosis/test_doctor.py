@@ -11,6 +11,7 @@ from kueue_appwrapper.diagnosis.doctor.install import WRAPPER_CRD
 from kueue_appwrapper.diagnosis.doctor.model import ServingCertificate, Survey
 from kueue_appwrapper.diagnosis.doctor.takeover import differences
 from kueue_appwrapper.k8s.manifest import controller_reference
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.workload.kueue import CONFIG_KEY, EXTERNAL_FRAMEWORK, WORKLOAD_CRD
 from kueue_appwrapper.workload.view import workload_of
@@ -118,7 +119,7 @@ CASES = {
     "long idle quota": ({"wrappers": [stored()], "workloads": workload(601)}, ["QuotaWithoutPods"]),
     "briefly idle quota is fine": ({"wrappers": [stored()], "workloads": workload(599)}, []),
     "quota with pods is fine": (
-        {"wrappers": [stored()], "workloads": workload(601), "with_pods": {("team", "w")}},
+        {"wrappers": [stored()], "workloads": workload(601), "pods": {("team", "w"): [Pod("p")]}},
         [],
     ),
 }

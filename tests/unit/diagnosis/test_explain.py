@@ -145,9 +145,25 @@ CASES = {
         "limit is 3",
     ),
     "a small queue that may borrow": (
-        waiting(cluster_queue=cluster_queue(spec=COHORT, a=cpus(3))),
+        waiting(
+            cluster_queue=cluster_queue(spec=COHORT, a=cpus(3)),
+            quota_holders=[cluster_queue(2, COHORT, a=cpus(2)) | {"metadata": {"name": "other"}}],
+        ),
         "InsufficientQuota",
         "3 is free",
+    ),
+    "no figure is given for a cohort that cannot be read": (
+        waiting(message=BUSY, cluster_queue=cluster_queue(spec=COHORT, a=cpus(3))),
+        "InsufficientQuota",
+        "quota in queue user-queue.",
+    ),
+    "a LimitRange is no lack of quota": (
+        waiting(
+            message="resources didn't satisfy LimitRange constraints: too much",
+            cluster_queue=cluster_queue(7, a=cpus(8)),
+        ),
+        "ResourcesRefused",
+        "LimitRange",
     ),
     "a small queue that may borrow too little": (
         waiting(cluster_queue=cluster_queue(spec=COHORT, a=cpus(2, borrowingLimit=1))),
@@ -302,7 +318,7 @@ def test_the_tree_shows_troubled_pods_first_under_their_component():
         "|- Job a: created",
         "|  |- Pod a-99: Failed, Error (exit code 3)",
         *(f"|  |- Pod a-{index}: Running on n" for index in range(9)),
-        "|  `- and 2 more pods",
+        "|  `- and 2 more pods: 2 Running",
         "|- Job a-b",
         "|  `- Pod a-b-0: Pending",
         "`- Service service: not created yet",
@@ -313,3 +329,41 @@ def test_amounts_and_durations_are_formatted_briefly():
     values = (("cpu", "0.5"), ("cpu", "40"), ("memory", 2**31), ("memory", "4e10"))
     assert [amount(name, Decimal(v)) for name, v in values] == ["500m", "40", "2Gi", "37.25Gi"]
     assert [span(s) for s in (-1, 45, 130, 61200, 273600)] == ["0s", "45s", "2m10s", "17h", "3d4h"]
+
+
+def test_a_long_list_of_pods_shows_those_that_run_and_counts_the_rest():
+    pods = [Pod(f"p-{i}", phase="Succeeded" if i < 30 else "Running") for i in range(32)]
+    lines = list(tree(snapshot("Running", {}, pods=pods)).lines())
+    assert [line.partition("- ")[2] for line in (*lines[-11:-9], lines[-1])] == [
+        "Pod p-30: Running",
+        "Pod p-31: Running",
+        "and 22 more pods: 22 Succeeded",
+    ]
+
+
+def rival(priority, cpu=0):
+    """It runs if it has `cpu`, and has otherwise waited for longer."""
+    usage = {"flavors": {"cpu": "a"}, "resourceUsage": {"cpu": cpu}}
+    conditions = [{"type": "QuotaReserved", "status": str(bool(cpu))}]
+    status = {"conditions": conditions, "admission": {"podSetAssignments": [usage]}}
+    return {"metadata": {"creationTimestamp": ""}, "spec": {"priority": priority}, "status": status}
+
+
+PREEMPTS = {"preemption": {"withinClusterQueue": "LowerPriority"}}
+PRIORITY = {
+    "the queue never preempts": ({}, [], 10, False),
+    "it could preempt": (PREEMPTS, [rival(0, 8)], 10, True),
+    "it has the highest class already": (PREEMPTS, [rival(0, 8)], 0, False),
+    "what runs has the highest class": (PREEMPTS, [rival(10, 6), rival(0, 2)], 10, False),
+    "it could pass one that waits": ({}, [rival(5)], 10, True),
+    "it could not pass that one": ({}, [rival(10)], 10, False),
+}
+
+
+@pytest.mark.parametrize(("spec", "rivals", "highest", "helps"), PRIORITY.values(), ids=PRIORITY)
+def test_a_higher_priority_is_advised_only_where_it_can_help(spec, rivals, highest, helps):
+    sets = [{"name": "main", "count": 4, "template": b.template()}]
+    workload = workload_of(b.resource("", "Workload", "w", spec={"podSets": sets}))
+    seen = {"cluster_queue": cluster_queue(8, spec, a=cpus(8)), "workload": workload}
+    advice = diagnose(waiting(**seen, rivals=rivals, highest_priority=highest)).advice
+    assert ("higher priority" in advice) is helps

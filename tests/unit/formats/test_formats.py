@@ -25,6 +25,15 @@ def samples(name):
     return pytest.mark.parametrize("version", versions, ids=lambda path: path.name)
 
 
+def as_stored(status, stored):
+    """The status without the fields for kstatus, unless the sample has them. They are derived."""
+    if stored.observed_generation:
+        return status
+    assert status.condition("Ready")
+    older = [each for each in status.conditions if each.type not in ("Ready", "Reconciling")]
+    return status.but(conditions=older, observed_generation=None)
+
+
 @samples("config.yaml")
 def test_its_config_has_no_key_that_we_have_forgotten(version):
     _, unknown_keys = parse_config(yaml.safe_load((version / "config.yaml").read_text()))
@@ -62,7 +71,9 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
     # Nor had it the usage and the baselines, which are filled in from what is there.
     entries = [entry.but(baseline=None) for entry in decision.status.component_status]
     assert decision.status.usage.holding
-    known = decision.status.but(usage=wrapper.status.usage, component_status=entries)
+    known = as_stored(decision.status, wrapper.status).but(
+        usage=wrapper.status.usage, component_status=entries
+    )
     stored_entries = [entry.but(baseline=None) for entry in wrapper.status.component_status]
     expected = wrapper.status.but(pods=counts, component_status=stored_entries)
     assert (known, list(decision.writes)) == (expected, [])
@@ -81,4 +92,4 @@ def test_its_paused_wrapper_is_read_whole_and_keeps_its_job(version):
     decision = decide(seen)
 
     assert seen.status.dump() == stored["status"]
-    assert (decision.status, list(decision.writes)) == (seen.status, [])
+    assert (as_stored(decision.status, seen.status), list(decision.writes)) == (seen.status, [])

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY
 
-from kueue_appwrapper.api.config import AppWrapperConfig, Gangs
+from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s.addresses import Address
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
@@ -64,9 +64,9 @@ async def never(request):
 
 def webhooks(cluster=None, config=None, kueue=None):
     wrappers = WrapperWebhooks(
-        cluster or Cluster(), config or AppWrapperConfig(), lambda: kueue or KueueSettings()
+        cluster or Cluster(), lambda: config or AppWrapperConfig(), lambda: kueue or KueueSettings()
     )
-    return {each.name: each for each in (*wrappers.webhooks(), pod_webhook(Gangs()))}
+    return {each.name: each for each in (*wrappers.webhooks(), pod_webhook(AppWrapperConfig))}
 
 
 def ask(webhook, new, old=None):

@@ -54,7 +54,7 @@ class World:
         if self._operator is None:
             everything = frozenset(OPERATOR_CONTROLLERS)
             self.controller = controller.WrapperController(
-                self.link, _CONFIG, lambda: self._kueue, everything
+                self.link, lambda: _CONFIG.appwrapper, lambda: self._kueue, everything
             )
             self._operator = self.loop.create_task(self.controller.run())
             self.loop.run_until_idle()
@@ -69,7 +69,7 @@ class World:
     def set_mode_mismatch(self, mismatch):
         self._kueue = KueueSettings(mismatch="simulated mismatch" if mismatch else "")
         if self._operator:
-            self.loop.call_soon(self.controller.kueue_changed)
+            self.loop.call_soon(self.controller.settings_changed)
             self.loop.run_until_idle()
 
     def maybe_misbehave(self):

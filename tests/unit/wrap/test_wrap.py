@@ -50,7 +50,7 @@ def test_kueues_labels_and_our_annotations_move_out_of_the_template():
     assert result.manifest["metadata"] == {
         "name": "job",
         "namespace": "team",
-        "labels": labels,
+        "labels": labels | {"app": "a"},
         "annotations": annotations,
     }
     assert component["annotations"] == b.ours(podGroup="none")
@@ -183,3 +183,32 @@ def test_what_cannot_be_wrapped_is_refused(manifests, request_, words):
 def test_progress_is_kept_where_a_job_runs_in_batches(job, keeps):
     annotations = wrapped(job).manifest["metadata"].get("annotations", {})
     assert (annotations == b.ours(keepProgress="true")) == keeps
+
+
+def test_the_objects_labels_are_copied_and_their_gitops_annotations_move():
+    gitops = {"argocd.argoproj.io/sync-wave": "1", "helm.sh/hook": "post-install"}
+    tracked = {"argocd.argoproj.io/tracking-id": "app:batch/Job:team/job", "note": "mine"}
+    job = having(b.job(), labels={"sweep": "lr", "part": "job"}, annotations=gitops | tracked)
+    result = wrapped(job, having(b.service(), labels={"sweep": "lr", "part": "service"}))
+    assert result.manifest["metadata"]["labels"] == {"sweep": "lr", QUEUE: "q"}
+    assert result.manifest["metadata"]["annotations"] == gitops
+    assert templates(result)[0]["metadata"] == job["metadata"] | {"annotations": {"note": "mine"}}
+
+
+def test_given_labels_and_annotations_win_and_a_disagreement_only_warns():
+    wave = "argocd.argoproj.io/sync-wave"
+    objects = [
+        having(make(), annotations={wave: n}) for make, n in ((b.job, "1"), (b.service, "2"))
+    ]
+    assert [f.severity.value for f in wrapped(*objects).findings] == ["warning"]
+    result = wrapped(*objects, labels={"a": "b"}, annotations={wave: "3"})
+    assert (result.findings, result.manifest["metadata"]["annotations"]) == ((), {wave: "3"})
+    assert errors_in(wrapped(b.job(), labels={"a": "no spaces"}).findings)
+
+
+@pytest.mark.parametrize(("metadata", "kept"), [({"uid": "1"}, False), ({}, True)])
+def test_only_an_exported_service_loses_its_node_ports(metadata, kept):
+    spec = {"type": "LoadBalancer", "healthCheckNodePort": 30001}
+    spec["ports"] = [{"port": 80, "nodePort": 30000}]
+    service = templates(wrapped(b.job(), having(b.service() | {"spec": spec}, **metadata)))[1]
+    assert ("30000" in str(service), "30001" in str(service)) == (kept, kept)

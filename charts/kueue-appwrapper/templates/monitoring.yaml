@@ -1,0 +1,277 @@
+{{/* Generated from config/ by `make generate`. */}}
+{{- if .Values.overlays.monitoring }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: appwrapper-controller-manager-metrics-monitor
+  namespace: "{{ .Release.Namespace }}"
+  labels:
+    app.kubernetes.io/version: 0.2.0
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: appwrapper
+      control-plane: controller-manager
+  endpoints:
+  - port: https
+    path: /metrics
+    scheme: https
+    honorLabels: true
+    bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+    tlsConfig:
+      insecureSkipVerify: true
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: appwrapper-alerts
+  namespace: "{{ .Release.Namespace }}"
+  labels:
+    app.kubernetes.io/version: 0.2.0
+spec:
+  groups:
+  - name: appwrapper
+    rules:
+    - alert: AppWrapperQuotaHeldWithoutPods
+      expr: max(appwrapper_idle_quota_seconds) > 600
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: An AppWrapper has held quota with no pods for over 10 minutes.
+        description: Its conditions give the cause. List them with kubectl get aw -A.
+    - alert: AppWrapperStuckDeleting
+      expr: max(appwrapper_deleting_seconds) > 900
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: Removing an AppWrapper's pods has taken over 15 minutes, and it keeps its quota.
+        description: Look for a finalizer on one of its pods or components.
+    - alert: AppWrapperWatchStale
+      expr: max by (resource) (appwrapper_watch_age_seconds) > 600
+      for: 2m
+      labels:
+        severity: critical
+      annotations:
+        summary: The operator has not heard about {{ "{{" }} $labels.resource }} for over 10 minutes.
+        description: Check its log for a missing permission or an unreachable API server.
+    - alert: AppWrapperKueueModeMismatch
+      expr: max(appwrapper_kueue_mode_mismatch) == 1
+      for: 2m
+      labels:
+        severity: critical
+      annotations:
+        summary: Kueue and the operator disagree on who makes Workloads, so no AppWrapper starts.
+        description: Compare integrations in ConfigMap kueue-manager-config with kueue.mode.
+    - alert: AppWrapperGPUsIdle
+      expr: sum by (namespace, queue) (appwrapper_resources_running{resource=~".+/gpu"}) < sum by (namespace, queue) (appwrapper_resources_held{resource=~".+/gpu"}) / 2
+      for: 30m
+      labels:
+        severity: warning
+      annotations:
+        summary: Running pods have under half of the GPUs that {{ "{{" }} $labels.namespace }} holds.
+        description: kubectl appwrapper doctor names the AppWrappers.
+    - alert: AppWrapperConfigInvalid
+      expr: max(appwrapper_config_invalid) == 1
+      for: 2m
+      labels:
+        severity: critical
+      annotations:
+        summary: The operator's ConfigMap cannot be used, so no new replica can start.
+        description: The last good config stays in use. kubectl appwrapper doctor says what is wrong.
+    - alert: AppWrapperOperatorDown
+      expr: absent(appwrapper_leader == 1)
+      for: 5m
+      labels:
+        severity: critical
+      annotations:
+        summary: No replica runs the controllers, so nothing is started, stopped or released.
+        description: Run kubectl appwrapper doctor.
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: appwrapper-dashboard
+  namespace: "{{ .Release.Namespace }}"
+  labels:
+    grafana_dashboard: '1'
+    app.kubernetes.io/version: 0.2.0
+data:
+  dashboard.json: |
+    {
+      "title": "AppWrappers",
+      "uid": "kueue-appwrapper",
+      "schemaVersion": 39,
+      "refresh": "1m",
+      "time": {"from": "now-24h", "to": "now"},
+      "templating": {"list": [
+        {
+          "name": "source",
+          "type": "datasource",
+          "query": "prometheus"
+        },
+        {
+          "name": "namespace",
+          "type": "query",
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "query": "label_values(appwrapper_wrappers, namespace)",
+          "refresh": 2,
+          "multi": true,
+          "includeAll": true,
+          "allValue": ".+",
+          "current": {"text": "All", "value": "$__all"}
+        },
+        {
+          "name": "resource",
+          "type": "query",
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "query": "label_values(appwrapper_resource_seconds_total, resource)",
+          "refresh": 2,
+          "current": {"text": "nvidia.com/gpu", "value": "nvidia.com/gpu"}
+        }
+      ]},
+      "panels": [
+        {
+          "type": "row",
+          "title": "Who holds",
+          "gridPos": {"x": 0, "y": 0, "w": 24, "h": 1}
+        },
+        {
+          "type": "timeseries",
+          "title": "Held",
+          "gridPos": {"x": 0, "y": 1, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "sum by (namespace, queue) (appwrapper_resources_held{namespace=~\"$namespace\", resource=\"$resource\"})", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Hours held, in the chosen time",
+          "gridPos": {"x": 8, "y": 1, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "sum by (namespace, queue) (increase(appwrapper_resource_seconds_total{namespace=~\"$namespace\", resource=\"$resource\"}[$__range])) / 3600", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Idle: held, and in no running pod",
+          "gridPos": {"x": 16, "y": 1, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "sum by (namespace, queue) (appwrapper_resources_held{namespace=~\"$namespace\", resource=\"$resource\"}) - sum by (namespace, queue) (appwrapper_resources_running{namespace=~\"$namespace\", resource=\"$resource\"})", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
+        },
+        {
+          "type": "row",
+          "title": "Who waits",
+          "gridPos": {"x": 0, "y": 9, "w": 24, "h": 1}
+        },
+        {
+          "type": "timeseries",
+          "title": "Waited for",
+          "gridPos": {"x": 0, "y": 10, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "sum by (namespace, queue) (appwrapper_resources_waiting{namespace=~\"$namespace\", resource=\"$resource\"})", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Longest wait now",
+          "gridPos": {"x": 8, "y": 10, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
+          "targets": [{"refId": "A", "expr": "max by (namespace, queue) (appwrapper_longest_wait_seconds{namespace=~\"$namespace\"})", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Wait until the start, 90th percentile",
+          "gridPos": {"x": 16, "y": 10, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
+          "targets": [{"refId": "A", "expr": "histogram_quantile(0.9, sum by (le, namespace, queue) (rate(appwrapper_wait_seconds_bucket{namespace=~\"$namespace\"}[1h])))", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
+        },
+        {
+          "type": "row",
+          "title": "Failures",
+          "gridPos": {"x": 0, "y": 18, "w": 24, "h": 1}
+        },
+        {
+          "type": "timeseries",
+          "title": "AppWrappers by phase",
+          "gridPos": {"x": 0, "y": 19, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "sum by (phase) (appwrapper_wrappers{namespace=~\"$namespace\"})", "legendFormat": "{{ "{{" }}phase}}"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Attempts that ended in the last hour",
+          "gridPos": {"x": 8, "y": 19, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "sum by (end) (increase(appwrapper_attempts_total{namespace=~\"$namespace\"}[1h]))", "legendFormat": "{{ "{{" }}end}}"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "AppWrappers that failed in the last hour",
+          "gridPos": {"x": 16, "y": 19, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "sum by (namespace) (increase(appwrapper_phase_total{namespace=~\"$namespace\", phase=\"Failed\"}[1h]))", "legendFormat": "{{ "{{" }}namespace}}"}]
+        },
+        {
+          "type": "row",
+          "title": "The operator",
+          "gridPos": {"x": 0, "y": 27, "w": 24, "h": 1}
+        },
+        {
+          "type": "timeseries",
+          "title": "Replicas by version",
+          "gridPos": {"x": 0, "y": 28, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "sum by (version) (appwrapper_build_info)", "legendFormat": "{{ "{{" }}version}}"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Leaders",
+          "gridPos": {"x": 8, "y": 28, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "sum(appwrapper_leader)", "legendFormat": "leaders"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Config or mode is wrong",
+          "gridPos": {"x": 16, "y": 28, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "max(appwrapper_config_invalid) + max(appwrapper_kueue_mode_mismatch)", "legendFormat": "problems"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Reconciles a second",
+          "gridPos": {"x": 0, "y": 36, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "sum by (result) (rate(controller_runtime_reconcile_total{controller=\"appwrapper\"}[5m]))", "legendFormat": "{{ "{{" }}result}}"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Webhook answers, 99th percentile",
+          "gridPos": {"x": 8, "y": 36, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
+          "targets": [{"refId": "A", "expr": "histogram_quantile(0.99, sum by (le, webhook) (rate(appwrapper_webhook_duration_seconds_bucket[5m])))", "legendFormat": "{{ "{{" }}webhook}}"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Age of the stalest watch",
+          "gridPos": {"x": 16, "y": 36, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
+          "targets": [{"refId": "A", "expr": "max(appwrapper_watch_age_seconds)", "legendFormat": "age"}]
+        }
+      ]
+    }
+{{- end }}

@@ -1,0 +1,40 @@
+"""Finds Kueue's ConfigMap, which Helm and Red Hat's operator each put in a place of their own."""
+
+from contextlib import suppress
+
+from kueue_appwrapper.api.config import Kueue
+from kueue_appwrapper.k8s.manifest import maps_at, text_at
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.resources import CONFIG_MAPS, CRDS, DEPLOYMENTS
+from kueue_appwrapper.workload.kueue import KUEUE_LABEL, WORKLOAD_CRD
+
+
+async def located(client: Client, given: Kueue) -> Kueue:
+    """The settings with the ConfigMap that Kueue's Deployment mounts, unless an admin named one."""
+    if given.but(mode="auto") != Kueue():
+        return given
+    try:
+        if await client.get(CONFIG_MAPS, given.namespace, given.config_map):
+            return given
+        found = await client.list(DEPLOYMENTS, await _namespace(client), labels=KUEUE_LABEL)
+    except ApiError as error:
+        if error.transient:
+            raise
+        return given
+    places = {
+        (deployment["metadata"]["namespace"], name)
+        for deployment in found
+        for volume in maps_at(deployment, "spec", "template", "spec", "volumes")
+        if (name := text_at(volume, "configMap", "name")).endswith("manager-config")
+    }
+    with suppress(ValueError):
+        ((namespace, name),) = places
+        return given.but(namespace=namespace, config_map=name)
+    return given
+
+
+async def _namespace(client: Client) -> str:
+    """Any user can label a Deployment, so trust Kueue's CRD if that names its webhook's Service."""
+    webhook = ("spec", "conversion", "webhook", "clientConfig", "service", "namespace")
+    return text_at(await client.get(CRDS, "", WORKLOAD_CRD), *webhook)

@@ -1,0 +1,54 @@
+"""The status fields that general tools read: Flux, Helm and `kubectl wait`."""
+
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api.status import (
+    COMPLETE,
+    FAILED,
+    PODS_READY,
+    QUOTA_RESERVED,
+    READY,
+    RECONCILING,
+    STALLED,
+    UNHEALTHY,
+    Phase,
+    Status,
+)
+from kueue_appwrapper.lifecycle.model import Observed
+
+# A missing queue or PodTemplate is not among these: the same apply may be about to create it.
+_NEVER_STARTS = (reasons.INVALID_SPEC, reasons.DEPENDENCY_CYCLE)
+_MESSAGE_LIMIT = 300
+
+
+def with_standard_fields(seen: Observed, status: Status) -> Status:
+    """Each follows from the rest of the status. All but Ready are present only while True."""
+    phase = status.phase
+    ready = phase == Phase.SUCCEEDED or (phase == Phase.RUNNING and status.holds(PODS_READY))
+    stalled = phase == Phase.FAILED or status.reason(QUOTA_RESERVED) in _NEVER_STARTS
+    holding = {
+        RECONCILING: not (ready or stalled),
+        STALLED: stalled,
+        COMPLETE: phase == Phase.SUCCEEDED,
+        FAILED: phase == Phase.FAILED,
+    }
+    cause = _cause(status)
+    status = status.set(READY, ready, *cause, seen.now)
+    for type_ in filter(holding.get, holding):
+        status = status.set(type_, True, *cause, seen.now)
+    return status.but(
+        conditions=[each for each in status.conditions if holding.get(each.type, True)],
+        observed_generation=seen.wrapper.metadata.generation,
+    )
+
+
+def _cause(status: Status) -> Cause:
+    tellers: dict[str, str] = {
+        Phase.RESUMING: PODS_READY,
+        Phase.RUNNING: PODS_READY,
+        Phase.RESETTING: UNHEALTHY,
+        Phase.FAILED: UNHEALTHY,
+    }
+    type_ = tellers.get(status.phase, QUOTA_RESERVED)
+    reason = status.reason(type_) or status.phase or reasons.PENDING
+    return Cause(reason, status.message(type_)[:_MESSAGE_LIMIT])

@@ -1,0 +1,67 @@
+"""Lets a manifest be applied again, although an admission has written into its spec.
+
+`spec.components` is an atomic list, so whoever adds `podSetInfos` would come to own all of it, and
+the next apply would conflict. So the admission's writer is given no ownership, and an apply keeps
+what that writer has stored.
+"""
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.writes import put
+from kueue_appwrapper.validation.exchange import Request
+
+_CLIENT_SIDE = "kubectl-client-side-apply"
+_INFOS = "podSetInfos"
+
+
+def keep_admission_apart(request: Request) -> list[Manifest]:
+    """The patch for an update. With no queue, both fields are the user's own."""
+    old, new = request.old, request.new
+    labels = map_at(old, "metadata", "labels")
+    if not (labels.get(keys.QUEUE_LABEL) or labels.get(keys.PREBUILT_LABEL)):
+        return []
+    appliers = (e["manager"] for e in _managers(new) if e.get("operation") == "Apply")
+    if request.field_manager in (_CLIENT_SIDE, *appliers):
+        return _stored_admission(old, new)
+    if _authored(old) == _authored(new) and old.get("spec") != new.get("spec"):
+        return [put("/metadata/managedFields", _former_owners(old, new))]
+    return []
+
+
+def _stored_admission(old: Manifest, new: Manifest) -> list[Manifest]:
+    before, after = maps_at(old, "spec", "components"), maps_at(new, "spec", "components")
+    places = [("/spec", "suspend", map_at(old, "spec"), map_at(new, "spec"))]
+    if len(before) == len(after):
+        pairs = enumerate(zip(before, after, strict=True))
+        places += [(f"/spec/components/{index}", _INFOS, *pair) for index, pair in pairs]
+    return [
+        put(f"{path}/{key}", was[key]) if key in was else {"op": "remove", "path": f"{path}/{key}"}
+        for path, key, was, now in places
+        if was.get(key) != now.get(key)
+    ]
+
+
+def _authored(manifest: Manifest) -> object:
+    components = maps_at(manifest, "spec", "components")
+    return [component | {_INFOS: None} for component in components]
+
+
+def _managers(manifest: Manifest) -> list[Manifest]:
+    return maps_at(manifest, "metadata", "managedFields")
+
+
+def _former_owners(old: Manifest, new: Manifest) -> list[Manifest]:
+    """The new `managedFields`, with the spec's owners as they were."""
+
+    def by_identity(manifest: Manifest) -> dict[tuple[str, ...], Manifest]:
+        parts = ("manager", "operation", "subresource")
+        return {tuple(text_at(e, part) for part in parts): e for e in _managers(manifest)}
+
+    before, after, entries = by_identity(old), by_identity(new), []
+    for identity, entry in (before | after).items():
+        fields = map_at(after.get(identity), "fieldsV1") | {
+            "f:spec": dig(before.get(identity), "fieldsV1", "f:spec")
+        }
+        if fields := {key: value for key, value in fields.items() if value is not None}:
+            entries.append(entry | {"fieldsV1": fields})
+    return entries
