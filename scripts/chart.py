@@ -23,6 +23,7 @@ _SWITCHES = {
     "pod-gangs": "overlays.podGangs",
     "secrets": "overlays.secrets",
     "monitoring": "overlays.monitoring",
+    "multikueue-worker": "overlays.multikueueWorker",
     "cert-manager": "certManager.enabled",
 }
 _PLACEMENT: Manifest = {
@@ -50,7 +51,7 @@ def _values() -> Manifest:
         "replicas": spec["replicas"],
         "resources": pod["containers"][0]["resources"],
         **{field: pod.get(field, empty) for field, empty in _PLACEMENT.items()},
-        "overlays": {"podGangs": False, "secrets": False, "monitoring": False},
+        "overlays": dict.fromkeys(("podGangs", "secrets", "monitoring", "multikueueWorker"), False),
         "certManager": {"enabled": False},
         "kueue": dict(zip(("namespace", "serviceAccount"), KUEUE_ACCOUNT, strict=True)),
         "config": {},

@@ -10,7 +10,7 @@ from kueue_appwrapper.api.keys import VERSION, VERSION_LABEL
 from scripts.chart import CHART
 from scripts.field_table import field_table_json
 from scripts.reference import reference_markdown
-from scripts.rights import operator_role, pod_gangs_role, team_role
+from scripts.rights import operator_role, pod_gangs_role, team_role, worker_role
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -26,6 +26,7 @@ GENERATED: dict[str, Callable[[], str]] = {
     "config/crd/appwrappers.yaml": crd_yaml,
     "config/overlays/pod-gangs/rbac.yaml": pod_gangs_role,
     "config/rbac/operator.yaml": operator_role,
+    "config/overlays/multikueue-worker/rbac.yaml": worker_role,
     "config/rbac/team.yaml": team_role,
     "config/version/kustomization.yaml": version_component,
     **{f"charts/kueue-appwrapper/{path}": content for path, content in CHART.items()},

@@ -21,6 +21,13 @@ def pod_gangs_role() -> str:
     return _rewritten("overlays/pod-gangs/rbac.yaml", *_scheduler_rules(_MANAGE))
 
 
+def worker_role() -> str:
+    """MultiKueue also watches each kind that Kueue integrates, and runs it bare."""
+    return _rewritten(
+        "overlays/multikueue-worker/rbac.yaml", *_kind_rules(f"{_READ}, create, delete")
+    )
+
+
 def team_role() -> str:
     return _rewritten("rbac/team.yaml", *_kind_rules(f"{_READ}, create"), *_scheduler_rules(_READ))
 

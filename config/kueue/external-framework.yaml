@@ -21,3 +21,7 @@ integrations:
   - ray.io/rayservice
   externalFrameworks:
   - AppWrapper.v1beta2.workload.codeflare.dev
+# Only a MultiKueue manager needs this.
+multiKueue:
+  externalFrameworks:
+  - name: AppWrapper.v1beta2.workload.codeflare.dev

@@ -7,6 +7,10 @@ rules:
 - apiGroups: [workload.codeflare.dev]
   resources: [appwrappers]
   verbs: [get, list, watch]
+# On a MultiKueue manager, it copies the status from the worker.
+- apiGroups: [workload.codeflare.dev]
+  resources: [appwrappers/status]
+  verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -117,3 +117,13 @@ class AppWrapper(Model):
         """One that we have started stays ours, or an edit could put its pods out of our reach."""
         started = keys.WRAPPER_FINALIZER in self.metadata.finalizers
         return started or self.spec.managed_by in keys.OUR_MANAGERS
+
+    @property
+    def is_dispatched(self) -> bool:
+        """It is on a MultiKueue manager, which has it run on a worker."""
+        return self.spec.managed_by == keys.MULTIKUEUE and not self.is_ours
+
+    @property
+    def is_copy(self) -> bool:
+        """It is on a MultiKueue worker, for an AppWrapper on the manager."""
+        return keys.ORIGIN_LABEL in self.metadata.labels

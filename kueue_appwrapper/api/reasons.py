@@ -21,6 +21,8 @@ MODE_MISMATCH = "KueueModeMismatch"
 AWAITING_DEPENDENCY = "AwaitingDependency"
 DEPENDENCY_CYCLE = "DependencyCycle"
 ARRAY_LIMIT = "ArrayLimit"
+RETURNED = "ReturnedToManager"
+ADMISSION_GATED = "AdmissionGated"
 BACKING_OFF = "BackingOff"
 RECONCILE_ERROR = "ReconcileError"
 
@@ -43,6 +45,7 @@ NEEDS_A_PERSON = frozenset(
 WORKLOAD_DELETED = "WorkloadDeleted"
 NOT_ADMITTED = "NotAdmitted"
 SPEC_CHANGED = "SpecChanged"
+PODS_READY_TIMEOUT = "PodsReadyTimeout"
 NO_ROOM = "NoRoomOnNodes"
 
 # Reasons for Unhealthy.

@@ -207,6 +207,7 @@ class Reclaimed(Model):
     """Quota that has been given back during this admission."""
 
     pods: Int32
+    pod_sets: dict[str, Int32] | None = Field(None, description="The pods of each PodSet.")
     resources: dict[str, str] = {}
     message: str = ""
 
@@ -259,6 +260,12 @@ class Status(Conditioned):
     usage: Usage | None = None
     finished_at: Timestamp | None = None
     warnings: list[str] = []
+
+    @property
+    def has_been_ready(self) -> bool:
+        """Whether the current attempt's pods have all run, now or earlier."""
+        lost_at, started_at = self.since(PODS_READY) or 0, self.since(RESOURCES_DEPLOYED) or 0
+        return self.holds(PODS_READY) or lost_at > started_at
 
     def with_component(self, index: int, component: ComponentStatus) -> Self:
         if self.component_status[index] == component:

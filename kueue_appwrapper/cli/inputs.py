@@ -14,7 +14,8 @@ from kueue_appwrapper.files.config import config_from_file
 from kueue_appwrapper.files.documents import Document, read_documents
 from kueue_appwrapper.files.errors import FileError
 from kueue_appwrapper.files.text import MAX_FILE_BYTES
-from kueue_appwrapper.k8s.manifest import Manifest, map_at, ref_of, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, ref_of, text_at
+from kueue_appwrapper.plan.references import content_of, key_of, shaping_key
 from kueue_appwrapper.validation.validate import Validation, means_appwrapper, validate_create
 from kueue_appwrapper.workload.compose import shared_pod_sets
 from kueue_appwrapper.workload.kueue import (
@@ -103,13 +104,15 @@ def offline_settings(path: Path | None) -> tuple[AppWrapperConfig, KueueSettings
 def validate_documents(
     documents: list[Document], namespace: str, config: AppWrapperConfig, kueue: KueueSettings
 ) -> list[tuple[Document, Validation]]:
-    """Validate the AppWrappers among the documents, using any PodTemplates given with them."""
+    """Validate the AppWrappers among the documents, with the others that they refer to."""
     wrappers = [document for document in documents if means_appwrapper(document.manifest)]
+    components = (c for w in wrappers for c in maps_at(w.manifest, "spec", "components"))
+    shaping = {shaping_key(map_at(component, "template")) for component in components}
     templates: dict[str, Manifest] = {}
     for document in documents:
         ref = ref_of(document.manifest)
-        if ref[:2] == ("v1", "PodTemplate"):
-            templates[ref.name] = map_at(document.manifest, "template")
+        if ref[:2] == ("v1", "PodTemplate") or key_of(ref) in shaping:
+            templates[key_of(ref)] = content_of(document.manifest)
         elif wrappers and not means_appwrapper(document.manifest):
             place = f"{document.source}:{document.node.line}"
             terminal.warn(f"{ref} is outside any AppWrapper, and was not checked", place)
@@ -137,6 +140,21 @@ def _set_namespace(manifest: Manifest, namespace: str) -> list[Finding]:
     if namespace:
         map_at(manifest, "metadata")["namespace"] = namespace
     return []
+
+
+def to_wrap(documents: Sequence[Document]) -> tuple[list[Document], dict[str, Manifest]]:
+    """Set apart the cluster's own objects that the others take their pod templates from."""
+    shaping = {shaping_key(document.manifest) for document in documents}
+    wrapped, templates = [], {}
+    for document in documents:
+        ref = ref_of(document.manifest)
+        if ref.kind.startswith("Cluster") and key_of(ref) in shaping:
+            templates[key_of(ref)] = content_of(document.manifest)
+            place = f"{document.source}:{document.node.line}"
+            terminal.warn(f"{ref} is not wrapped, and must be in the cluster", place)
+        else:
+            wrapped.append(document)
+    return wrapped, templates
 
 
 def report(document: Document, findings: Iterable[Finding]) -> None:

@@ -95,6 +95,10 @@ async def survey_install(reader: Reader, survey: Survey) -> Survey:
         kueue_lacks=await _lacking(
             reader, *kueue, ((verb, kinds.APPWRAPPERS) for verb in way.kueue_verbs)
         ),
+        workers=await reader.all(kinds.MULTIKUEUE_CLUSTERS),
+        kueue_copies_status=not await _lacking(
+            reader, *kueue, [("patch", kinds.APPWRAPPERS)], "status"
+        ),
         operator_lacks=await _lacking(reader, survey.namespace, OPERATOR, ours),
         lease=lease,
         webhook_configurations=configurations,
@@ -109,7 +113,11 @@ async def webhook_configurations(reader: Reader) -> list[Manifest]:
 
 
 async def _lacking(
-    reader: Reader, namespace: str, account: str, wanted: Iterable[tuple[str, Resource]]
+    reader: Reader,
+    namespace: str,
+    account: str,
+    wanted: Iterable[tuple[str, Resource]],
+    subresource: str = "",
 ) -> list[str]:
     groups = (
         "system:authenticated",
@@ -120,7 +128,9 @@ async def _lacking(
     try:
         for verb, resource in wanted:
             if not await user_may(
-                reader.client, user, Right(verb, resource.group, "", resource.plural)
+                reader.client,
+                user,
+                Right(verb, resource.group, "", resource.plural, subresource=subresource),
             ):
                 lacking.append(f"{verb} {resource.plural}")
     except ApiError as refusal:

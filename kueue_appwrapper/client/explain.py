@@ -155,6 +155,8 @@ async def _components(reader: Reader, wrapper: AppWrapper) -> dict[Ref, Manifest
         if not (resource and resource.plural in reader.hidden):
             found[ref] = live
 
+    if wrapper.is_dispatched:
+        return found
     refs = [component.ref for component in wrapper.status.component_status if component.name]
     await asyncio.gather(*map(read, filter(None, (*refs, gang_ref(wrapper.status.pod_group)))))
     return found

@@ -18,7 +18,7 @@ async def suspend(client: Client, target: Target) -> Target:
     """Set the hold on each that has not ended."""
 
     async def hold(wrapper: AppWrapper) -> AppWrapper:
-        if not wrapper.is_ours:
+        if not (wrapper.is_ours or wrapper.is_dispatched):
             raise ClientError(f"AppWrapper {wrapper.name} is managed by {wrapper.spec.managed_by}")
         if not wrapper.has_ended or wrapper.status.holds(QUOTA_RESERVED):
             return await set_hold(client, wrapper, True)

@@ -83,7 +83,8 @@ async def leftovers(client: Client) -> AsyncIterator[Leftover]:
         if dig(workload, "metadata", "annotations", keys.OWNER_NAME) or dig(
             workload, "metadata", "annotations", keys.COMPOSITION
         ):
-            yield Leftover(kinds.WORKLOADS, workload, _finalizer(keys.WORKLOAD_FINALIZER))
+            for finalizer in (keys.WORKLOAD_FINALIZER, keys.WRAPPER_FINALIZER):
+                yield Leftover(kinds.WORKLOADS, workload, _finalizer(finalizer))
     for wrapper in wrappers:
         yield Leftover(kinds.APPWRAPPERS, wrapper, _finalizer(keys.WRAPPER_FINALIZER))
 

@@ -13,6 +13,7 @@ from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.quantities import Resources, is_accelerator, total
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.model import Plan
+from kueue_appwrapper.plan.references import ref_in
 from kueue_appwrapper.plan.render import Additions, render_component
 from kueue_appwrapper.validation.review import Review
 from kueue_appwrapper.validation.validate import Validation
@@ -35,7 +36,8 @@ def preview(
     if wrapper is None or reviewed is None or errors_in(findings):
         return None, findings
     if missing := reviewed.plan.missing_templates:
-        problem = f"its pods come from PodTemplate {', '.join(missing)}: give that file too"
+        sources = ", ".join(str(ref_in(key)) for key in missing)
+        problem = f"its pods come from {sources}: give that file too"
         return None, [*findings, error("spec.components", problem)]
     if config.default_queue_name and not wrapper.queue:
         labels = wrapper.metadata.labels | {keys.QUEUE_LABEL: config.default_queue_name}

@@ -66,6 +66,8 @@ def from_workload(
     given_back = {
         each["name"]: each["count"] for each in maps_at(workload, "status", "reclaimablePods")
     }
+    assignments = maps_at(workload, "status", "admission", "podSetAssignments")
+    granted = {each["name"]: each["count"] for each in assignments if "count" in each}
     limit = spec.get("maximumExecutionTimeSeconds")
     used = now - since + workload.get("status", {}).get("accumulatedPastExecutionTimeSeconds", 0)
     lefts = (limit and limit - used, _time_left(wrapper, now) if wrapper else None)
@@ -77,7 +79,8 @@ def from_workload(
         user=wrapper.metadata.labels.get(keys.USER_LABEL, "") if wrapper else "",
         priority=spec.get("priority", 0),
         request=total(
-            (c.requests, c.count - given_back.get(c.name, 0)) for c in charges_of(workload)
+            (c.requests, min(c.count - given_back.get(c.name, 0), granted.get(c.name, c.count)))
+            for c in charges_of(workload)
         ),
         running=running,
         since=since,

@@ -32,6 +32,7 @@ class Summary:
     reclaimed: Resources
     age: float
     diagnosis: Diagnosis
+    cluster: str
 
     def cells(self) -> list[str]:
         wrapper, pods = self.wrapper, self.wrapper.status.pods
@@ -55,6 +56,7 @@ class Summary:
             "name": wrapper.name,
             "phase": self.phase,
             "queue": wrapper.queue,
+            "cluster": self.cluster or None,
             "pods": status.pods.dump() if status.pods else None,
             "held": format_resources(self.held),
             "unqueued": format_resources(self.unqueued),
@@ -86,4 +88,5 @@ def summarize(snapshot: ExplainSnapshot) -> Summary:
         reclaimed=reclaimed,
         age=snapshot.now - (parse_time(wrapper.metadata.creation_timestamp) or snapshot.now),
         diagnosis=diagnose(snapshot),
+        cluster=snapshot.cluster,
     )

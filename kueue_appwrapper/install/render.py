@@ -11,7 +11,7 @@ from kueue_appwrapper.install import kustomize
 from kueue_appwrapper.install.kustomize import Manifest
 
 # cert-manager comes last, because it annotates the webhook configuration that pod-gangs adds.
-OVERLAYS = ("pod-gangs", "secrets", "monitoring", "cert-manager")
+OVERLAYS = ("pod-gangs", "secrets", "monitoring", "multikueue-worker", "cert-manager")
 KUEUE_ACCOUNT = ("kueue-system", "kueue-controller-manager")
 
 # The order of creation. A namespace precedes its objects, RBAC precedes the pods that need it,

@@ -34,3 +34,4 @@ class Right(NamedTuple):
     namespace: str = ""
     """Empty means every namespace."""
     name: str = ""
+    subresource: str = ""

@@ -5,6 +5,7 @@ import re
 
 LABEL_LIMIT = 63
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_WORD = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _SUBDOMAIN = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*")
 
 
@@ -19,6 +20,15 @@ def is_dns_label(name: str) -> bool:
 
 def is_object_name(name: str) -> bool:
     return len(name) <= 253 and _SUBDOMAIN.fullmatch(name) is not None
+
+
+def is_label_word(text: str) -> bool:
+    return _WORD.fullmatch(text) is not None
+
+
+def is_label_key(key: str) -> bool:
+    prefix, slash, name = key.rpartition("/")
+    return is_label_word(name) and (not slash or is_object_name(prefix))
 
 
 def _shortened(name: str, limit: int) -> str:

@@ -238,7 +238,8 @@ def _eviction(pod: Manifest, ending: bool, finished_at: float) -> tuple[str, flo
     A failed eviction leaves the condition on a pod that runs on, and a drain also puts it on pods
     that had finished.
     """
-    target = condition_of(pod, "DisruptionTarget")
+    # Kueue fails a Pending pod that its topology assignment ties to a node that it replaces.
+    target = condition_of(pod, "DisruptionTarget") or condition_of(pod, "TerminatedByKueue")
     time = parse_time(target.get("lastTransitionTime"))
     if target.get("status") == "True" and ending and finished_at >= (time or 0.0):
         return target.get("reason") or "DisruptionTarget", time

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from kueue_appwrapper.api.config import DescribedKind
 from kueue_appwrapper.k8s.manifest import group_of
 from kueue_appwrapper.kinds.apps import Replicated, StatefulSet
-from kueue_appwrapper.kinds.base import Kind, PodSet, Ranks
+from kueue_appwrapper.kinds.base import Groups, Kind, PodSet, Ranks
 from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
 from kueue_appwrapper.kinds.fields import MalformedError, count
 from kueue_appwrapper.kinds.job import INDEX_LABEL as JOB_INDEX
@@ -17,14 +17,21 @@ from kueue_appwrapper.kinds.jobset import JobSet
 from kueue_appwrapper.kinds.kubeflow import MPIJob, TrainingJob
 from kueue_appwrapper.kinds.leaderworkerset import LeaderWorkerSet
 from kueue_appwrapper.kinds.pod import BarePod, PodTemplate
-from kueue_appwrapper.kinds.podless import PODLESS, PersistentVolumeClaim, Podless
+from kueue_appwrapper.kinds.podless import (
+    PODLESS,
+    PersistentVolumeClaim,
+    Podless,
+    ResourceClaimTemplate,
+)
 from kueue_appwrapper.kinds.ray import RayCluster, RayJob, RayService
-from kueue_appwrapper.kinds.uncountable import SparkApplication, TrainJob, Uncountable
+from kueue_appwrapper.kinds.trainjob import TrainJob
+from kueue_appwrapper.kinds.uncountable import SparkApplication, Uncountable
 from kueue_appwrapper.kinds.volcano import VolcanoJob
 from kueue_appwrapper.kinds.wrapped import WrappedKind
 
 __all__ = [
     "JOB_INDEX",
+    "Groups",
     "MalformedError",
     "PodSet",
     "Ranks",
@@ -64,6 +71,7 @@ _KINDS: dict[tuple[str, str], Kind] = {
     ("ray.io", "RayJob"): RayJob(),
     ("ray.io", "RayService"): RayService(),
     ("ray.io", "RayCronJob"): _SCHEDULED,
+    ("resource.k8s.io", "ResourceClaimTemplate"): ResourceClaimTemplate(),
     ("sparkoperator.k8s.io", "SparkApplication"): SparkApplication(),
     ("sparkoperator.k8s.io", "ScheduledSparkApplication"): _SCHEDULED,
     ("trainer.kubeflow.org", "TrainJob"): TrainJob(),

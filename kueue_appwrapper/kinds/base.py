@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kueue_appwrapper.api.status import Verdict
-from kueue_appwrapper.k8s.manifest import Manifest, dig
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig
 from kueue_appwrapper.k8s.names import LABEL_LIMIT
 from kueue_appwrapper.k8s.pods import Pod
 
@@ -23,9 +23,18 @@ class Ranks:
     sub_group_count: int | None = None
     in_use: bool = True
     """False where the pods will not have these labels."""
+    first_index: int = 0
 
 
 NO_RANKS = Ranks(in_use=False)
+
+
+class Groups(NamedTuple):
+    """A component's pods form equal groups, and a topology request is meant for each alone."""
+
+    number: int
+    ranks: Ranks
+    """The ranks over all the component's pods."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,7 @@ class PodSet:
     added_containers: tuple[Manifest, ...] = ()
     """Containers that the kind's controller adds to each pod."""
     added_init_containers: tuple[Manifest, ...] = ()
+    groups: Groups | None = None
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,11 @@ class Traits:
     size_field: str = ""
     """The one field of `spec` that resizes it. We set that back if it exceeds the charge."""
     makes_own_gang: bool = False
+    """It also chooses its pods' scheduler."""
+    priority_field: tuple[str, ...] = ()
+    """Where it names the PriorityClass of the templates that name none."""
+    needed_for_admission: bool = False
+    """Kueue reads the object to work out the charge, so it is created before the Workload."""
     retained: bool = False
     """By default, the object is kept through a retry or an eviction."""
     has_stateful_sets: bool = False
@@ -146,6 +161,40 @@ class SuspendsInPlace(ABC):
     @abstractmethod
     def outlast_disruptions(self, manifest: Manifest) -> None:
         """Change `manifest` in place, so that a drained pod does not end the object."""
+
+
+class Fewest(NamedTuple):
+    path: str
+    pods: int
+    asked: bool
+    """The user asked for partial admission. Otherwise the kind can merely make use of it."""
+
+
+class Shrinks(ABC):
+    """One of its pod sets can run with fewer pods than it asks for."""
+
+    @abstractmethod
+    def fewest(self, manifest: Manifest) -> Fewest | None:
+        """Raises MalformedError."""
+
+    @abstractmethod
+    def resized(self, manifest: Manifest, pods: int) -> Manifest:
+        """A copy in which that pod set has at most this many pods."""
+
+
+class ShapedElsewhere(ABC):
+    """Its pod templates are in another object. Its other methods get the expanded manifest."""
+
+    @abstractmethod
+    def reference(self, manifest: Manifest) -> Ref | None: ...
+
+    @abstractmethod
+    def expanded(self, manifest: Manifest, spec: Manifest) -> Manifest:
+        """A copy that holds its templates, from that object's `spec`. Raises MalformedError."""
+
+    @abstractmethod
+    def collapsed(self, rendered: Manifest) -> Manifest:
+        """The object to create, which passes on what was added to the expanded templates."""
 
 
 class AddsPods(ABC):

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
+from kueue_appwrapper.api.keys import KUEUE_PREFIX
 from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.indexes import count_indexes
-from kueue_appwrapper.k8s.manifest import Manifest, dig, is_true, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, clone, dig, is_true, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.paths import Step, format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active, count_succeeded
 from kueue_appwrapper.kinds.base import (
     ChangesSize,
     DerivesNames,
+    Fewest,
     Finishes,
     Kind,
     NameRule,
@@ -17,14 +20,22 @@ from kueue_appwrapper.kinds.base import (
     Ranks,
     Reclaims,
     RunsToCompletions,
+    Shrinks,
     SuspendsInPlace,
     Traits,
     room_before,
 )
-from kueue_appwrapper.kinds.fields import count, optional_count, verdict_from_conditions
+from kueue_appwrapper.kinds.fields import (
+    MalformedError,
+    count,
+    optional_count,
+    verdict_from_conditions,
+)
 
 INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
 _PATH = format_path("spec", "template")
+_FEWEST = f"{KUEUE_PREFIX}job-min-parallelism"
+_ALL_AT_ONCE = f"{KUEUE_PREFIX}job-completions-equal-parallelism"
 
 
 def job_size(manifest: Manifest, *spec: Step) -> tuple[int, int]:
@@ -47,7 +58,9 @@ def _done(live: Manifest) -> int:
     return count(status, "succeeded", default=0)
 
 
-class Job(Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions, DerivesNames, SuspendsInPlace):
+class Job(
+    Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions, DerivesNames, SuspendsInPlace, Shrinks
+):
     traits = Traits(size_field="parallelism")
 
     def name_rule(self, manifest: Manifest) -> NameRule:
@@ -89,6 +102,25 @@ class Job(Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions, DerivesNames
         size = job_size(manifest, "spec")
         return {_PATH: size[0] - still_needed(size, _done(live))}
 
+    def fewest(self, manifest: Manifest) -> Fewest | None:
+        if (given := dig(manifest, "metadata", "annotations", _FEWEST)) is None:
+            return None
+        at_once, pods = job_size(manifest, "spec")[0], whole_number(str(given))
+        if not pods or pods >= at_once:
+            problem = f"expected a number above 0, and below the {at_once} that it runs at once"
+            raise MalformedError(f"template.metadata.annotations[{_FEWEST}]", problem)
+        return Fewest(_PATH, pods, asked=True)
+
+    def resized(self, manifest: Manifest, pods: int) -> Manifest:
+        job = clone(manifest)
+        annotations = job["metadata"]["annotations"]
+        # Kueue's webhook refuses a Job whose minimum is not below its parallelism.
+        annotations.pop(_FEWEST, None)
+        job["spec"]["parallelism"] = pods
+        if str(annotations.get(_ALL_AT_ONCE)).lower() in ("true", "t", "1"):
+            job["spec"]["completions"] = pods
+        return job
+
     def has_stopped(self, live: Manifest) -> bool:
         return dig(live, "spec", "suspend") is True and is_true(live, "Suspended")
 
@@ -101,9 +133,12 @@ class Job(Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions, DerivesNames
         selector = dict.fromkeys(map_at(old, "spec", "nodeSelector"))
         placement["nodeSelector"] = selector | map_at(new, "spec", "nodeSelector")
         metadata = {part: map_at(new, "metadata", part) for part in ("labels", "annotations")}
-        return {
-            "spec": {"suspend": False, "template": {"metadata": metadata, "spec": placement}}
-        }, ""
+        # A partial admission may have another size than the last.
+        size = {
+            key: v for key in ("parallelism", "completions") if (v := rendered["spec"].get(key))
+        }
+        template = {"metadata": metadata, "spec": placement}
+        return {"spec": {"suspend": False, "template": template} | size}, ""
 
     def outlast_disruptions(self, manifest: Manifest) -> None:
         spec = manifest["spec"]

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kueue_appwrapper.api.status import Verdict
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
+from kueue_appwrapper.k8s.manifest import Manifest, clone, dig, map_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_running, count_succeeded
 from kueue_appwrapper.kinds.base import (
     ChangesSize,
     DerivesNames,
+    Fewest,
     Finishes,
     Kind,
     NameRule,
     PodSet,
     Ranks,
+    Shrinks,
     Traits,
     room_before,
 )
@@ -27,7 +29,10 @@ _ROLE_ORDER = ("launcher", "chief", "master", "ps", "worker", "evaluator")
 
 
 class _KubeflowJob(Kind, Finishes, ChangesSize, DerivesNames):
-    traits = Traits(suspend_fields=(("spec", "runPolicy", "suspend"),))
+    traits = Traits(
+        suspend_fields=(("spec", "runPolicy", "suspend"),),
+        priority_field=("spec", "runPolicy", "schedulingPolicy", "priorityClass"),
+    )
 
     def __init__(self, roles_field: str) -> None:
         self._field = roles_field
@@ -59,7 +64,7 @@ class _KubeflowJob(Kind, Finishes, ChangesSize, DerivesNames):
         return verdict_from_conditions(live, "Succeeded", "Failed")
 
 
-class TrainingJob(_KubeflowJob):
+class TrainingJob(_KubeflowJob, Shrinks):
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         pod_sets = []
         for role in self._roles(manifest):
@@ -67,6 +72,26 @@ class TrainingJob(_KubeflowJob):
             peak = _elastic_peak(manifest, replicas) if role.lower() == "worker" else replicas
             pod_sets.append(PodSet(self._path(role), peak, replicas, Ranks(_INDEX_LABEL)))
         return pod_sets
+
+    def _worker_role(self, manifest: Manifest) -> str:
+        return next((role for role in self._roles(manifest) if role.lower() == "worker"), "")
+
+    def fewest(self, manifest: Manifest) -> Fewest | None:
+        if not (role := self._worker_role(manifest)):
+            return None
+        replicas = self._replicas(manifest, role, default=1)
+        least = _elastic_floor(manifest, replicas)
+        elastic = 0 < least < _elastic_peak(manifest, replicas)
+        return Fewest(self._path(role), least, asked=False) if elastic else None
+
+    def resized(self, manifest: Manifest, pods: int) -> Manifest:
+        job, role = clone(manifest), self._worker_role(manifest)
+        replicas = self._replicas(job, role, default=1)
+        if pods < _elastic_peak(job, replicas):
+            limits = {"minReplicas": _elastic_floor(job, replicas), "maxReplicas": pods}
+            job["spec"]["elasticPolicy"] |= limits
+            job["spec"][self._field][role]["replicas"] = min(replicas, pods)
+        return job
 
     def deletes_itself(self, manifest: Manifest) -> bool:
         return dig(manifest, "spec", "runPolicy", "ttlSecondsAfterFinished") is not None
@@ -123,7 +148,9 @@ class MPIJob(_KubeflowJob):
                 pod_sets.append(launcher)
             else:
                 n = self._replicas(manifest, role, default=0)
-                pod_sets.append(replace(launcher, count=n, at_start=n, ranks=Ranks(_INDEX_LABEL)))
+                first = int(dig(manifest, "spec", "runLauncherAsWorker") is True)
+                ranks = Ranks(_INDEX_LABEL, first_index=first)
+                pod_sets.append(replace(launcher, count=n, at_start=n, ranks=ranks))
         return pod_sets
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:

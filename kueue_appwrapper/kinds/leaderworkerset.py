@@ -7,8 +7,10 @@ from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kinds.apps import STATEFUL_SET_NAME_LIMIT
 from kueue_appwrapper.kinds.base import (
+    NO_RANKS,
     ChangesSize,
     DerivesNames,
+    Groups,
     Kind,
     NameRule,
     PodSet,
@@ -52,14 +54,18 @@ class LeaderWorkerSet(Kind, ChangesSize, DerivesNames):
         workers = groups * per_group
         first_workers = 0 if _staged(manifest) else workers
         worker_path = format_path(*_TEMPLATES, "workerTemplate")
+        ranks = Ranks(_WORKER_LABEL, _GROUP_LABEL, groups)
+        each = Groups(groups, ranks) if groups > 1 else None
         if dig(manifest, *_TEMPLATES, "leaderTemplate") is None:
-            ranks = Ranks(_WORKER_LABEL, _GROUP_LABEL, groups)
-            return [PodSet(worker_path, groups + workers, groups + first_workers, ranks)]
+            return [
+                PodSet(worker_path, groups + workers, groups + first_workers, ranks, groups=each)
+            ]
         leader_path = format_path(*_TEMPLATES, "leaderTemplate")
-        # These workers are numbered from 1, and Kueue reads ranks from 0.
+        # Kueue can read ranks that start at 1 only where there is one group.
+        ranks = NO_RANKS if each else Ranks(_WORKER_LABEL, first_index=1)
         return [
-            PodSet(leader_path, groups, groups, Ranks(_GROUP_LABEL)),
-            PodSet(worker_path, workers, first_workers),
+            PodSet(leader_path, groups, groups, Ranks(_GROUP_LABEL), groups=each),
+            PodSet(worker_path, workers, first_workers, ranks, groups=each),
         ]
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:

@@ -10,7 +10,7 @@ PODLESS = {
     "networking.k8s.io": ("Ingress", "NetworkPolicy"),
     "policy": ("PodDisruptionBudget",),
     "rbac.authorization.k8s.io": ("Role", "RoleBinding"),
-    "resource.k8s.io": ("ResourceClaim", "ResourceClaimTemplate"),
+    "resource.k8s.io": ("ResourceClaim",),
     "route.openshift.io": ("Route",),
     "scheduling.volcano.sh": ("PodGroup",),
     "scheduling.x-k8s.io": ("PodGroup",),
@@ -26,3 +26,7 @@ class Podless(Kind):
 class PersistentVolumeClaim(Podless):
     # It may hold the checkpoint that a preempted job resumes from.
     traits = Traits(retained=True)
+
+
+class ResourceClaimTemplate(Podless):
+    traits = Traits(retained=True, needed_for_admission=True)

@@ -16,7 +16,6 @@ from kueue_appwrapper.kinds.base import (
     Traits,
     room_before,
 )
-from kueue_appwrapper.kinds.fields import verdict_from_conditions
 
 
 class Uncountable(Kind, MayBeUncountable, ChangesSize):
@@ -33,18 +32,6 @@ class Uncountable(Kind, MayBeUncountable, ChangesSize):
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         return count_active(pods)
-
-
-class TrainJob(Uncountable, Finishes, DerivesNames):
-    def __init__(self) -> None:
-        super().__init__("its pods are defined by a training runtime")
-
-    def name_rule(self, manifest: Manifest) -> NameRule:
-        """It becomes a JobSet. The runtime names the Jobs, so assume their shortest name."""
-        return NameRule(room_before(["-a-0-0-abcde"]))
-
-    def verdict(self, live: Manifest) -> Verdict | None:
-        return verdict_from_conditions(live, "Complete", "Failed")
 
 
 class SparkApplication(Uncountable, Finishes, DerivesNames):

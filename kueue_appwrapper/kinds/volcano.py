@@ -21,7 +21,7 @@ from kueue_appwrapper.kinds.fields import count, entries
 
 
 class VolcanoJob(Kind, Finishes, ChangesSize, DerivesNames):
-    traits = Traits(makes_own_gang=True)
+    traits = Traits(makes_own_gang=True, priority_field=("spec", "priorityClassName"))
 
     def name_rule(self, manifest: Manifest) -> NameRule:
         """The `svc` plugin, which the framework plugins turn on, makes pod names hostnames."""

@@ -17,6 +17,8 @@ from kueue_appwrapper.kinds.base import (
     NameRule,
     Reclaims,
     RunsToCompletions,
+    ShapedElsewhere,
+    Shrinks,
     SuspendsInPlace,
 )
 from kueue_appwrapper.kinds.fields import MalformedError
@@ -28,6 +30,8 @@ class WrappedKind:
         self.traits = kind.traits
         self.pod_sets = kind.pod_sets
         self.child_kinds = kind.child_kinds if isinstance(kind, CleansUp) else ()
+        self.shrinks = kind if isinstance(kind, Shrinks) else None
+        self.shaped = kind if isinstance(kind, ShapedElsewhere) else None
         self.in_place = kind if isinstance(kind, SuspendsInPlace) else None
 
     def is_suspended(self, manifest: Manifest) -> bool:

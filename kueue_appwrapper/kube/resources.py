@@ -41,6 +41,9 @@ WORKLOADS = Resource(keys.KUEUE_API_VERSION, "Workload", "workloads")
 LOCAL_QUEUES = Resource(keys.KUEUE_API_VERSION, "LocalQueue", "localqueues")
 CLUSTER_QUEUES = Resource(keys.KUEUE_API_VERSION, "ClusterQueue", "clusterqueues", False)
 COHORTS = Resource(keys.KUEUE_API_VERSION, "Cohort", "cohorts", False)
+MULTIKUEUE_CLUSTERS = Resource(
+    keys.KUEUE_API_VERSION, "MultiKueueCluster", "multikueueclusters", False
+)
 FLAVORS = Resource(keys.KUEUE_API_VERSION, "ResourceFlavor", "resourceflavors", False)
 ADMISSION_CHECKS = Resource(keys.KUEUE_API_VERSION, "AdmissionCheck", "admissionchecks", False)
 WORKLOAD_PRIORITIES = Resource(

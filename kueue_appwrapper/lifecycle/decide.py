@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from kueue_appwrapper.api.status import UNHEALTHY, Phase, Status
+from kueue_appwrapper.api.status import ENDED_PHASES, UNHEALTHY, Phase, Status
 from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
+from kueue_appwrapper.lifecycle.phases.dispatched import on_a_worker, on_the_manager
 from kueue_appwrapper.lifecycle.phases.ended import failed, succeeded, terminating
 from kueue_appwrapper.lifecycle.phases.faulty import despite_a_fault
 from kueue_appwrapper.lifecycle.phases.rerun import rerun
@@ -31,8 +32,12 @@ _PHASES: dict[str, Callable[[Observed], Decision]] = {
 def decide(seen: Observed) -> Decision:
     if seen.wrapper.metadata.deletion_timestamp:
         return terminating(seen)
+    if seen.queueing.on_a_worker:
+        return on_a_worker(seen)
     if seen.wrapper.awaits_rerun and not seen.fault:
         decision = rerun(seen)
+    elif seen.wrapper.is_dispatched and seen.status.phase not in ENDED_PHASES:
+        decision = on_the_manager(seen)
     else:
         # An unknown phase is treated as Suspending, because removing everything is always safe.
         phase = despite_a_fault if seen.fault else _PHASES.get(seen.status.phase, suspending)

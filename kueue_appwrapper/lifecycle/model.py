@@ -21,9 +21,11 @@ from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.writes import Refusal, Write
 from kueue_appwrapper.lifecycle.relations import Relations
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
+from kueue_appwrapper.plan.references import ref_in
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.gang import Gang, gang_with
 from kueue_appwrapper.validation.review import Review
+from kueue_appwrapper.workload.admitted import as_granted
 from kueue_appwrapper.workload.choose import way_for
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.protocol import Queueing, References
@@ -95,6 +97,8 @@ class Lookups(References):
     gang_objection: str = ""
     """Set if the gang scheduler's queue does not exist, is closed, or has no room. Says which."""
     relations: Relations = field(default_factory=Relations)
+    edited_template: str = ""
+    """The key of an object that was edited after the charge, and that a controller may yet read."""
     nodes_could_hold_it: bool = False
     """The pods that fit no node now would fit the cluster's nodes if those were free."""
 
@@ -148,9 +152,9 @@ class Observed:
     def status(self) -> Status:
         return self.wrapper.status
 
-    @property
+    @cached_property
     def plan(self) -> Plan:
-        return self.review.plan
+        return as_granted(self.review.plan, self.workloads, self.status)
 
     @cached_property
     def queueing(self) -> Queueing:
@@ -185,8 +189,8 @@ class Observed:
             return Cause(reasons.RECONCILE_ERROR, self.fault)
         if self.errors:
             return Cause(reasons.INVALID_SPEC, "; ".join(map(str, self.errors)))
-        if missing := ", ".join(self.plan.missing_templates):
-            return Cause(reasons.POD_TEMPLATE_MISSING, f"waiting for PodTemplate {missing}")
+        if missing := ", ".join(str(ref_in(key)) for key in self.plan.missing_templates):
+            return Cause(reasons.POD_TEMPLATE_MISSING, f"waiting for {missing}")
         return None
 
     @cached_property
@@ -208,7 +212,7 @@ class Observed:
             idle = any(at and self.now > at + self.policy.admission_grace for at in reserved_at)
             return idle or any(keys.PARKED in workload.annotations for workload in self.workloads)
         waits = self.lookups.relations.dependencies or self.lacks_array_slot
-        return bool(self.errors or self.backs_off_until or waits)
+        return bool(self.spec_obstacle or self.backs_off_until or waits)
 
     @property
     def lacks_array_slot(self) -> bool:
@@ -232,7 +236,10 @@ class Observed:
     def parts(self, status: Status) -> list[Part]:
         """One Part for each component. Must not be called if `spec_changed` is true."""
         rows = zip(self.plan.components, status.component_status, self.deployed, strict=True)
-        return [Part(plan, stored, **vars(d)) for plan, stored, d in rows]
+        return [
+            Part(plan, stored, **vars(replace(d, live=plan.with_templates(d.live))))
+            for plan, stored, d in rows
+        ]
 
     @cached_property
     def spec_changed(self) -> bool:

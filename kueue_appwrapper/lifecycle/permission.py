@@ -5,6 +5,7 @@ from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.lifecycle.relations import dependencies
+from kueue_appwrapper.plan.references import ref_in
 
 _HELD = Cause(reasons.HELD, f"annotation {annotations.HOLD.key} is true")
 EDITED = Cause(reasons.SPEC_CHANGED, "its components were edited")
@@ -13,6 +14,8 @@ EDITED = Cause(reasons.SPEC_CHANGED, "its components were edited")
 def reason_to_stop(seen: Observed) -> Cause | None:
     if seen.spec_changed:
         return EDITED
+    if key := seen.lookups.edited_template:
+        return Cause(reasons.SPEC_CHANGED, f"{ref_in(key)} was edited after it was charged")
     return _HELD if seen.policy.hold else seen.queueing.reason_to_stop()
 
 

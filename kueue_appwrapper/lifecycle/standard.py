@@ -38,7 +38,8 @@ def with_standard_fields(seen: Observed, status: Status) -> Status:
         status = status.set(type_, True, *cause, seen.now)
     return status.but(
         conditions=[each for each in status.conditions if holding.get(each.type, True)],
-        observed_generation=seen.wrapper.metadata.generation,
+        # A copy's status ends up on the manager, whose AppWrapper has another generation.
+        observed_generation=None if seen.wrapper.is_copy else seen.wrapper.metadata.generation,
     )
 
 

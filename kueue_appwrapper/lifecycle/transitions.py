@@ -93,8 +93,11 @@ def start_attempt(seen: Observed, status: Status) -> Status:
         for component, entry in zip(seen.plan.components, planned_components(seen), strict=True)
     ]
     components = list(map(taken_over, components, planned_components(seen)))
+    # A partial admission leaves fewer pods than the gang was planned with.
+    members = (seen.plan.components[member.index] for member in (gang.members if gang else ()))
+    at_start = sum(pod_set.at_start for member in members for pod_set in member.pod_sets)
     pod_group = gang and GangStatus(
-        name=gang.name, scheduler=gang.scheduler.name, min_member=gang.min_member
+        name=gang.name, scheduler=gang.scheduler.name, min_member=min(gang.min_member, at_start)
     )
     status = with_new_attempt(status, now).but(
         phase=Phase.RESUMING, component_status=components, pod_group=pod_group, reclaimed=None
@@ -161,9 +164,12 @@ def _reset(seen: Observed, status: Status, cause: Cause) -> Decision:
     return Decision(_removing(status, seen.now), confirm=True)
 
 
-def retry(seen: Observed, status: Status, cause: Cause) -> Decision:
+def retry(seen: Observed, status: Status, cause: Cause, evicted: bool = False) -> Decision:
+    """An AppWrapper that is `evicted` retries by way of its queue."""
     used, limit = status.resetting_count, seen.policy.retry_limit
     if used >= limit:
         spent = f"no retry is left (retryLimit is {limit})"
         return fail(seen, status, Cause(cause.reason, f"{cause.message}; {spent}"))
+    if evicted:
+        return stop(seen, status.but(resetting_count=used + 1), cause).also(confirm=True)
     return _reset(seen, drop_progress(status).but(resetting_count=used + 1), cause)

@@ -2,16 +2,18 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from kueue_appwrapper.api.config import Kueue
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.api.keys import MULTIKUEUE
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import located
 from kueue_appwrapper.kube.informer import Informer
-from kueue_appwrapper.kube.resources import CONFIG_MAPS, CRDS, Resource
+from kueue_appwrapper.kube.resources import ADMISSION_CHECKS, CONFIG_MAPS, CRDS, Resource
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.options import StartError
 from kueue_appwrapper.operator.tasks import patiently, together, tracked
@@ -54,6 +56,7 @@ class KueueWatch:
             CRDS, "", kueue.WORKLOAD_CRD, kueue.max_pod_sets, self._limit_seen
         )
         self._limit_seen(kueue.max_pod_sets(crd))
+        await self._follow_checks()
 
     async def run(self) -> None:
         await together(*map(tracked, self._informers))
@@ -98,6 +101,20 @@ class KueueWatch:
         self._informers.append(informer)
         return found, "" if found else "does not exist"
 
+    async def _follow_checks(self) -> None:
+        def seen(key: tuple[str, str], old: object, dispatches: bool | None) -> None:
+            known = self._settings.multikueue_checks
+            checks = known | {key[1]} if dispatches else known - {key[1]}
+            self._change_to(replace(self._settings, multikueue_checks=checks))
+
+        self._informers.append(
+            Informer(self._client, ADMISSION_CHECKS, _dispatches, on_change=seen)
+        )
+        # The first webhook request must not find them unknown. A cluster may have no Kueue yet.
+        with suppress(ApiError):
+            for check in await patiently(lambda: self._client.list(ADMISSION_CHECKS)):
+                seen(("", check["metadata"]["name"]), None, _dispatches(check))
+
     def _config_seen(self, config: KueueConfig | None) -> None:
         # A running Kueue keeps its settings when its ConfigMap is deleted or garbled.
         if config is not None:
@@ -117,3 +134,7 @@ class KueueWatch:
         if settings != self._settings:
             self._settings = settings
             self.on_change()
+
+
+def _dispatches(check: Manifest) -> bool:
+    return text_at(check, "spec", "controllerName") == MULTIKUEUE

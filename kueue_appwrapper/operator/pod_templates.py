@@ -1,22 +1,30 @@
-"""Reads the PodTemplates that an AppWrapper refers to."""
+"""Reads the objects that an AppWrapper takes pod templates from."""
 
 from collections.abc import Iterable
 
-from kueue_appwrapper.k8s.manifest import Manifest, map_at
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import Client
-from kueue_appwrapper.kube.resources import POD_TEMPLATES
+from kueue_appwrapper.kube.resources import POD_TEMPLATES, Resource
+from kueue_appwrapper.plan.references import content_of, is_read_by_a_controller, ref_in
 from kueue_appwrapper.validation.limits import MAX_STORED_BYTES, stored_bytes
 
 
+async def resource_of(client: Client, key: str) -> Resource | None:
+    return (
+        await client.discover(*ref_in(key)[:2]) if is_read_by_a_controller(key) else POD_TEMPLATES
+    )
+
+
 async def read_pod_templates(
-    client: Client, namespace: str, names: Iterable[str]
+    client: Client, namespace: str, keys: Iterable[str]
 ) -> dict[str, Manifest | None]:
     """None for one that does not exist. Reading stops once they are too large to be accepted."""
     found: dict[str, Manifest | None] = {}
     size = 0
-    for name in names:
-        manifest = await client.get(POD_TEMPLATES, namespace, name)
-        found[name] = map_at(manifest, "template") if manifest else None
-        if (size := size + stored_bytes(found[name])) > MAX_STORED_BYTES:
+    for key in keys:
+        resource = await resource_of(client, key)
+        manifest = await client.get(resource, namespace, ref_in(key).name) if resource else None
+        found[key] = content_of(manifest) if manifest else None
+        if (size := size + stored_bytes(found[key])) > MAX_STORED_BYTES:
             break
     return found

@@ -15,13 +15,16 @@ from kueue_appwrapper.k8s.manifest import Manifest, Ref, clone, map_at, maps_at,
 from kueue_appwrapper.k8s.paths import PathError, fill, pod_template_at
 from kueue_appwrapper.k8s.quantities import pod_requests
 from kueue_appwrapper.k8s.waitfor import WaitFor, parse_wait_for
-from kueue_appwrapper.kinds import PodSet, Ranks, WrappedKind, kind_of
+from kueue_appwrapper.kinds import MalformedError, PodSet, Ranks, WrappedKind, kind_of
 from kueue_appwrapper.plan.counting import Counter
 from kueue_appwrapper.plan.inject import avoid_marked_nodes
 from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
+from kueue_appwrapper.plan.partial import with_fewest
 from kueue_appwrapper.plan.references import (
     check_references,
+    ref_in,
     referenced_templates,
+    shaping_key,
     wrapped_templates,
 )
 
@@ -33,7 +36,7 @@ def plan_wrapper(
     config: AppWrapperConfig,
     pod_templates: Mapping[str, Manifest] | None = None,
 ) -> Plan:
-    """`pod_templates` holds the `template` field of each referenced PodTemplate, by name."""
+    """`pod_templates` holds the content of each object that is referred to, by its key."""
     templates = {**(pod_templates or {}), **wrapped_templates(wrapper)}
     metadata = wrapper.metadata
     findings = list(check_annotations(Scope.WRAPPER, metadata.annotations, "metadata.annotations"))
@@ -45,7 +48,12 @@ def plan_wrapper(
         _ComponentPlanner(wrapper, index, config, templates, findings).plan()
         for index in range(len(wrapper.spec.components))
     )
-    findings.extend(_across_components(components, counted=not errors_in(findings)))
+    findings.extend(_across_components(components, counted=not (missing or errors_in(findings))))
+    components = (
+        components
+        if any(not each.waivable for each in errors_in(findings))
+        else with_fewest(components, findings)
+    )
     return Plan(components, tuple(findings), missing)
 
 
@@ -73,6 +81,8 @@ class _ComponentPlanner:
         settings = self._component.annotations
         self._findings += check_annotations(Scope.COMPONENT, settings, f"{self._field}.annotations")
         filled, awaited = self._with_referenced_templates()
+        shape = self._templates.get(shaping_key(filled))
+        filled = self._expanded(filled, shape)
         counter = Counter(self._kind, filled, self._field, self._strict)
         counted = counter.pod_sets(self._declared)
         self._findings += counter.findings
@@ -92,7 +102,21 @@ class _ComponentPlanner:
             leaves_gang=known.LEAVE_GANG.read(settings) == "none",
             success=success,
             failure=failure,
+            shape=shape,
         )
+
+    def _expanded(self, manifest: Manifest, shape: Manifest | None) -> Manifest:
+        if not self._kind.shaped:
+            return manifest
+        try:
+            if not shaping_key(manifest):
+                raise MalformedError(
+                    "template.spec", "it must name the runtime that holds its pod templates"
+                )
+            return manifest if shape is None else self._kind.shaped.expanded(manifest, shape)
+        except MalformedError as problem:
+            self._findings.append(error(f"{self._field}.{problem.path}", str(problem)))
+            return manifest
 
     def _with_referenced_templates(self) -> tuple[Manifest, set[str]]:
         """The manifest with referenced PodTemplates copied in, and the paths still without one."""
@@ -149,6 +173,7 @@ class _ComponentPlanner:
             template=template,
             requests=requests,
             reported=None if pod_set.written_out else reported,
+            groups=pod_set.groups,
         )
 
     def _conditions(self) -> tuple[WaitFor | None, WaitFor | None]:
@@ -249,6 +274,10 @@ def _across_components(components: Sequence[PlannedComponent], counted: bool) ->
             yield error(field, "a component needs a name or a generateName")
         elif (first := seen.setdefault(component.ref, component)) is not component:
             yield error(field, f"{component.ref} is also {first.field}: rename one of them")
+    for component in components:
+        shaping = seen.get(ref_in(shaping_key(component.manifest)))
+        if shaping and shaping.index > component.index:
+            yield error(shaping.field, f"{component.ref} needs {shaping.ref}: list that first")
     deciding = [component for component in components if component.decides_success]
     finishing = next((component for component in deciding if component.can_finish), None)
     for component in deciding:

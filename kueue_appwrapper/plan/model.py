@@ -1,15 +1,16 @@
 """The plan: an AppWrapper's components and pod sets, parsed and counted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from kueue_appwrapper.api.findings import Finding
 from kueue_appwrapper.api.status import DeclaredPodSet, Verdict
-from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref
 from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.k8s.waitfor import WaitFor, parse_wait_for
-from kueue_appwrapper.kinds import MalformedError, Ranks, WrappedKind
+from kueue_appwrapper.kinds import Groups, MalformedError, Ranks, WrappedKind
 
 Place = tuple[int, str]
 """A pod set's identity: its component's index, and its path."""
@@ -19,11 +20,7 @@ Place = tuple[int, str]
 class PlannedPodSet:
     place: Place
     requested: int
-    """How many pods the Workload asks for.
-
-    How many Kueue granted is `Workload.granted`, and how many should exist at this moment is
-    `PlannedComponent.expected`.
-    """
+    """How many pods the Workload asks for. `PlannedComponent.expected` should exist now."""
     at_start: int
     ranks: Ranks
     template: Manifest
@@ -32,6 +29,15 @@ class PlannedPodSet:
     """The requests of one pod."""
     reported: DeclaredPodSet | None
     """Its entry in `componentStatus`. None where the user's template has nothing at its path."""
+    groups: Groups | None = None
+    fewest: int | None = None
+    """The least that it can be admitted with, if that is below `requested`."""
+    grant: int | None = None
+    """What a partial admission has granted."""
+
+    @property
+    def granted(self) -> int:
+        return self.requested if self.grant is None else self.grant
 
     @property
     def path(self) -> str:
@@ -55,6 +61,8 @@ class PlannedComponent:
     leaves_gang: bool
     success: WaitFor | None
     failure: WaitFor | None
+    shape: Manifest | None = None
+    """The content of the object that holds its pod templates, if another does."""
 
     @property
     def field(self) -> str:
@@ -62,7 +70,7 @@ class PlannedComponent:
 
     @property
     def size(self) -> int:
-        return sum(pod_set.requested for pod_set in self.pod_sets)
+        return sum(pod_set.granted for pod_set in self.pod_sets)
 
     @property
     def has_indexed_pods(self) -> bool:
@@ -91,6 +99,13 @@ class PlannedComponent:
         """Whether the object could end and be deleted before we have read its verdict."""
         has_verdict = bool(self.pod_sets) or self.success is not None or self.failure is not None
         return has_verdict and self.kind.deletes_itself(self.manifest)
+
+    def with_templates(self, live: Live | None) -> Live | None:
+        """The live object, with its pod templates where `manifest` has them."""
+        with suppress(MalformedError):
+            if live and self.kind.shaped and self.shape is not None:
+                return replace(live, manifest=self.kind.shaped.expanded(live.manifest, self.shape))
+        return live
 
     def may_make_pods(self, live: Manifest) -> bool:
         """Whether it may create pods despite our verdict.
@@ -150,4 +165,4 @@ class Plan:
         return (pod_set for component in self.components for pod_set in component.pod_sets)
 
     def requests(self) -> Resources:
-        return total((pod_set.requests, pod_set.requested) for pod_set in self.pod_sets())
+        return total((pod_set.requests, pod_set.granted) for pod_set in self.pod_sets())

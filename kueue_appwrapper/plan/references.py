@@ -1,4 +1,8 @@
-"""The PodTemplates that an AppWrapper's pod sets refer to."""
+"""The objects that an AppWrapper takes pod templates from, such as PodTemplates.
+
+A PodTemplate's key is its name, and its content is its `template`. Any other object, such as a
+training runtime, has the key `APIVERSION/KIND/NAME`, and its content is its `spec`.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -8,23 +12,50 @@ import orjson
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.findings import Finding, error
-from kueue_appwrapper.k8s.manifest import Manifest, map_at, ref_of
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, ref_of
+from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.packed import parsed_size
+from kueue_appwrapper.kinds import kind_of
 
 # Each PodTemplate reference is a copy, so an AppWrapper within its size limit could grow 500-fold.
 MAX_REFERENCED_BYTES = 16 * 1024 * 1024
+_POD_TEMPLATE = ("v1", "PodTemplate")
+
+
+def key_of(ref: Ref) -> str:
+    return ref.name if ref[:2] == _POD_TEMPLATE else "/".join(ref[:3])
+
+
+def ref_in(key: str) -> Ref:
+    return Ref(*key.rsplit("/", 2)) if "/" in key else Ref(*_POD_TEMPLATE, key)
+
+
+def content_of(manifest: Manifest) -> Manifest:
+    return map_at(manifest, "template" if ref_of(manifest)[:2] == _POD_TEMPLATE else "spec")
+
+
+def is_read_by_a_controller(key: str) -> bool:
+    """We copy a PodTemplate into the component. Its controller reads any other object itself."""
+    return ref_in(key)[:2] != _POD_TEMPLATE
+
+
+def shaping_key(manifest: Manifest) -> str:
+    """The key of the object that holds this one's pod templates, if there is one."""
+    shaped = kind_of(*ref_of(manifest)[:2]).shaped
+    ref = shaped.reference(manifest) if shaped else None
+    return key_of(ref) if ref and is_object_name(ref.name) else ""
 
 
 def referenced_templates(wrapper: AppWrapper) -> list[str]:
-    """The PodTemplates that must be read from the namespace, each once."""
-    wrapped = wrapped_templates(wrapper)
-    return [name for name in _references(wrapper) if name not in wrapped]
+    """The keys of those that must be read from the cluster, each once."""
+    references = _references(wrapper)
+    wrapped = wrapped_templates(wrapper) if references else {}
+    return [key for key in references if key not in wrapped]
 
 
 def wrapped_templates(wrapper: AppWrapper) -> dict[str, Manifest]:
-    """The PodTemplates that are components. They are not in the cluster until after admission."""
-    templates = ((ref_of(c.template), c.template) for c in wrapper.spec.components)
-    return {r.name: map_at(t, "template") for r, t in templates if r[:2] == ("v1", "PodTemplate")}
+    """The components' own content. They are not in the cluster until after admission."""
+    return {key_of(ref_of(c.template)): content_of(c.template) for c in wrapper.spec.components}
 
 
 def referenced_memory(wrapper: AppWrapper, templates: Mapping[str, Manifest]) -> int:
@@ -47,4 +78,6 @@ def check_references(wrapper: AppWrapper, templates: Mapping[str, Manifest]) -> 
 
 def _references(wrapper: AppWrapper) -> Counter[str]:
     entries = (entry for c in wrapper.spec.components for entry in c.pod_sets or ())
-    return Counter(name for e in entries if (name := known.POD_TEMPLATE_REF.read(e.annotations)))
+    named = (known.POD_TEMPLATE_REF.read(entry.annotations) for entry in entries)
+    shaping = (shaping_key(component.template) for component in wrapper.spec.components)
+    return Counter(filter(None, (*named, *shaping)))

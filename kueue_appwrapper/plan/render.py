@@ -76,10 +76,14 @@ def render_component(
         add_environment(template, wrapper, outlasts_attempts=in_place is not None)
         if ganged:
             template["spec"]["schedulerName"] = additions.gang_scheduler
-        elif config.scheduler_name and not template["spec"].get("schedulerName"):
+        elif config.scheduler_name and not (
+            template["spec"].get("schedulerName") or component.kind.traits.makes_own_gang
+        ):
             template["spec"]["schedulerName"] = config.scheduler_name
         if config.autopilot.inject_anti_affinities:
             avoid_marked_nodes(template, config.autopilot)
+    if component.kind.shaped:
+        manifest = component.kind.shaped.collapsed(manifest)
     own(manifest, wrapper, component.ref.name)
     if component.needs_finalizer:
         _keep_for_verdict(manifest)

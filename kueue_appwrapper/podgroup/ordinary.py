@@ -124,7 +124,8 @@ def owner_group_name(uid: str) -> str:
 def kueue_group_of(manifest: Manifest) -> str:
     """The pod's Kueue pod group, unless fast admission lets its controller add pods one by one."""
     staged = text_at(manifest, "metadata", "annotations", _KUEUE_FAST_ADMISSION) == "true"
-    named = text_at(manifest, "metadata", "labels", _KUEUE_GROUP)
+    places = ("annotations", "labels")
+    named = next(filter(None, (text_at(manifest, "metadata", p, _KUEUE_GROUP) for p in places)), "")
     return "" if staged and controller_of(manifest) else named
 
 
@@ -240,5 +241,6 @@ def _asked_size(lead: Member, owner: Manifest | None) -> int | None:
 
 def _admitted_alone(pod: Pod) -> bool:
     """Whether Kueue admits the pod alone. Pods of non-Deployment parents are grouped later."""
-    ungrouped = pod.labels.get(_KUEUE_MANAGED) == "true" and _KUEUE_GROUP not in pod.labels
+    grouped = _KUEUE_GROUP in pod.labels or _KUEUE_GROUP in pod.annotations
+    ungrouped = pod.labels.get(_KUEUE_MANAGED) == "true" and not grouped
     return ungrouped and pod.annotations.get(_KUEUE_PARENT, "deployment") == "deployment"

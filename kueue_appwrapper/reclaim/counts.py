@@ -31,7 +31,7 @@ def spent_places(progress: Progress) -> dict[Place, int]:
     component, stored, live = progress.component, progress.stored, progress.live
     ended = stored.verdict is not None and (live is None or component.is_spent(live))
     if ended and not progress.unfinished_pods:
-        return {pod_set.place: pod_set.requested for pod_set in component.pod_sets}
+        return {pod_set.place: pod_set.granted for pod_set in component.pod_sets}
     if component.has_indexed_pods:
         done = count_indexes(stored.members.succeeded) if stored.members else 0
         by_path = {component.pod_sets[0].path: done}
@@ -41,7 +41,7 @@ def spent_places(progress: Progress) -> dict[Place, int]:
     if len(by_path) > 1 and sum(by_path.values()) > room:
         # We cannot tell which pod set the unfinished pods belong to.
         return {}
-    return {p.place: min(by_path.get(p.path, 0), p.requested, room) for p in component.pod_sets}
+    return {p.place: min(by_path.get(p.path, 0), p.granted, room) for p in component.pod_sets}
 
 
 def reclaimable(
@@ -56,10 +56,10 @@ def reclaimable(
         spent = spent_places(part)
         for pod_set in part.component.pod_sets:
             if name := members.get(pod_set.place):
-                needed[name] = needed.get(name, 0) + pod_set.requested - spent.get(pod_set.place, 0)
+                needed[name] = needed.get(name, 0) + pod_set.granted - spent.get(pod_set.place, 0)
     counts = {
         charge.name: count
-        for charge in workload.charges
+        for charge in workload.held
         if (
             count := max(
                 charge.count - needed.get(charge.name, charge.count), 0, current.get(charge.name, 0)
@@ -73,12 +73,12 @@ def reclaimable(
 
 
 def _resources(workload: Workload, counts: Mapping[str, int]) -> Resources:
-    return total((charge.requests, counts.get(charge.name, 0)) for charge in workload.charges)
+    return total((charge.requests, counts.get(charge.name, 0)) for charge in workload.held)
 
 
 def _worthwhile(workload: Workload, counts: Mapping[str, int]) -> bool:
     """Whether enough quota is freed to justify that a retry would have to queue again."""
-    whole = total((charge.requests, charge.count) for charge in workload.charges)
+    whole = total((charge.requests, charge.count) for charge in workload.held)
     freed = _resources(workload, counts)
     accelerators = [name for name in whole if is_accelerator(name)]
     for names in [accelerators] if accelerators else [["cpu"], ["memory"]]:
@@ -93,6 +93,7 @@ def summary(workload: Workload) -> Reclaimed | None:
         return None
     return Reclaimed(
         pods=sum(counts.values()),
+        pod_sets=counts,
         resources=format_resources(_resources(workload, counts)),
         message="This quota has been given back, so a retry will queue again for all of it.",
     )

@@ -1,5 +1,6 @@
 """What `--with` can add: the real controllers of wrapped kinds, and the real gang schedulers."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -76,6 +77,34 @@ class _TrainingOperator(Addon):
             f"--cert-dir={deploy.certificates(folder, self.name)}",
         )
         return [_launcher(folder, self.built, self.name, *flags)]
+
+
+class _Trainer(Addon):
+    def manifests(self, folder: Folder) -> list[Manifest]:
+        objects, place = self.built.manifests(), {"name": "trainer", "namespace": "kube-system"}
+        for webhook in (each for o in objects for each in o.get("webhooks", ())):
+            webhook["clientConfig"]["service"] |= place
+        objects.append({"apiVersion": "v1", "kind": "Service", "metadata": place})
+        deploy.serve_webhooks(folder, "trainer", objects)
+        return objects
+
+    def define(self, folder: Folder) -> list[Process]:
+        config: Manifest = deploy.manager_settings(folder, "trainer") | {
+            "apiVersion": "config.trainer.kubeflow.org/v1alpha1",
+            "kind": "Configuration",
+            "certManagement": {"enable": False},
+        }
+        # It reads its certificate from a fixed place in the temporary folder.
+        scratch = folder.private / "trainer"
+        shutil.copytree(
+            config["webhook"].pop("certDir"), scratch / "k8s-webhook-server/serving-certs"
+        )
+        path = folder.write_yaml("trainer.yaml", config)
+        command = [self.built.program("trainer"), f"--config={path}"]
+        environment = {"KUBECONFIG": folder.kubeconfig, "TMPDIR": scratch}
+        return [
+            folder.process("trainer").define(command, environment, folder.port("trainer-health"))
+        ]
 
 
 class _KubeRay(Addon):
@@ -174,8 +203,10 @@ ADDONS: dict[str, tuple[GoModule, Callable[[Built], Addon]]] = {
     "lws": (catalog.LWS, partial(_Manager, name="lws")),
     "mpi": (catalog.MPI, _Mpi),
     "training-operator": (catalog.TRAINING_OPERATOR, _TrainingOperator),
+    "trainer": (catalog.TRAINER, _Trainer),
     "kuberay": (catalog.KUBERAY, _KubeRay),
     "coscheduling": (catalog.SCHEDULER_PLUGINS, _Coscheduling),
     "volcano": (catalog.VOLCANO, _Volcano),
 }
-ALIASES = {"scheduler-plugins": "coscheduling"}
+ALIASES = {"scheduler-plugins": ("coscheduling",), "trainer": ("jobset", "trainer")}
+"""The add-ons that a name stands for, where that is not just one of the same name."""

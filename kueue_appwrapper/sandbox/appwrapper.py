@@ -14,6 +14,7 @@ from kueue_appwrapper.sandbox.processes import Process
 
 NAMESPACE = USUAL_NAMESPACE
 SERVICE_ACCOUNT = "appwrapper-controller-manager"
+WORKER_ACCOUNT = "appwrapper-multikueue"
 OVERLAYS = ("pod-gangs", "secrets")
 
 

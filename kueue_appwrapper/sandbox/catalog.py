@@ -64,6 +64,13 @@ TRAINING_OPERATOR = GoModule(
     pins=_OLDER_RUNTIME,
 )
 
+TRAINER = GoModule(
+    "github.com/kubeflow/trainer/v2",
+    "v2.2.0",
+    {"trainer": "cmd/trainer-controller-manager"},
+    ("manifests/base/crds", "manifests/base/webhook"),
+    requires=_KUEUE_LIBRARIES,
+)
 KUBERAY = GoModule(
     "github.com/ray-project/kuberay/ray-operator",
     "v1.6.2",

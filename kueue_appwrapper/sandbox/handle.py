@@ -21,6 +21,13 @@ class Sandbox(Folder):
     def operator(self) -> Process:
         return self.process("operator")
 
+    @property
+    def workers(self) -> list["Sandbox"]:
+        """The sandboxes that this one dispatches to, as a MultiKueue manager."""
+        return [
+            each for path in sorted(self.path.glob("worker-*")) if (each := Sandbox(path)).exists
+        ]
+
     def start_operator(
         self,
         *flags: str,
@@ -73,4 +80,5 @@ class Sandbox(Folder):
         for process in self.processes():
             process.kill()
         shutil.rmtree(self.private, ignore_errors=True)
-        return [process.name for process in running]
+        of_workers = (f"{w.path.name}/{name}" for w in self.workers for name in w.down())
+        return [*(process.name for process in running), *of_workers]

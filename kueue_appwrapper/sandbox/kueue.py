@@ -1,9 +1,13 @@
 """The real Kueue, run with the configuration that its ConfigMap shows."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import yaml
 
+from kueue_appwrapper.api.keys import KUEUE_GROUP, MULTIKUEUE
 from kueue_appwrapper.install.render import kueue_patch
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.manifest import Manifest, is_true, map_at
 from kueue_appwrapper.sandbox import deploy
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
@@ -11,6 +15,7 @@ from kueue_appwrapper.sandbox.gomodules import Built
 NAMESPACE = "kueue-system"
 _CONFIG_MAP = "kueue-manager-config"
 _KEY = "controller_manager_config.yaml"
+_MERGED = ("featureGates", "multiKueue")
 
 
 def manifests(folder: Folder, built: Built) -> list[Manifest]:
@@ -34,11 +39,23 @@ def configure(folder: Folder, mode: str, settings: Manifest | None = None) -> No
     config = yaml.safe_load((folder.private / "kueue-stock.yaml").read_text())
     config |= deploy.manager_settings(folder, "kueue")
     config |= kueue_patch() if mode == "external" else {}
-    config |= {"namespace": NAMESPACE} | (settings or {})
+    for given in (folder.setting("kueue"), settings or {}):
+        for key, value in given.items():
+            config[key] = map_at(config, key) | value if key in _MERGED else value
+    if folder.setting("workers"):
+        # A manager cannot use a worker that lacks the CRD of one of its integrations.
+        listed = config["integrations"]["frameworks"]
+        config["integrations"]["frameworks"] = [f for f in listed if _is_served(folder, f)]
+    config["namespace"] = NAMESPACE
     # The visibility server would listen on every interface.
     config["featureGates"] = config.get("featureGates", {}) | {"VisibilityOnDemand": False}
     text = folder.write_yaml(_KEY, config).read_text()
     folder.client.patch("configmaps", _CONFIG_MAP, {"data": {_KEY: text}}, NAMESPACE)
+
+
+def _is_served(folder: Folder, framework: str) -> bool:
+    group, _, kind = framework.rpartition("/")
+    return "." not in group or folder.client.serves(f"{kind}s.{group}")
 
 
 def wait_ready(folder: Folder) -> None:
@@ -49,7 +66,7 @@ def wait_ready(folder: Folder) -> None:
     process.wait_until(lambda: folder.client.create(probe, dry_run=True), "serve its webhooks")
 
 
-def create_user_queue(folder: Folder, quota: dict[str, str]) -> None:
+def create_user_queue(folder: Folder, quota: dict[str, str], checks: Sequence[str] = ()) -> None:
     flavor = {
         "name": "default-flavor",
         "resources": [{"name": name, "nominalQuota": amount} for name, amount in quota.items()],
@@ -59,6 +76,10 @@ def create_user_queue(folder: Folder, quota: dict[str, str]) -> None:
         "preemption": {"withinClusterQueue": "LowerPriority"},
         "resourceGroups": [{"coveredResources": list(quota), "flavors": [flavor]}],
     }
+    if checks:
+        cluster_queue["admissionChecksStrategy"] = {
+            "admissionChecks": [{"name": n} for n in checks]
+        }
     folder.client.create(_object("ResourceFlavor", "default-flavor", {}))
     folder.client.create(_object("ClusterQueue", "cluster-queue", cluster_queue))
     folder.client.create(_object("LocalQueue", "user-queue", {"clusterQueue": "cluster-queue"}))
@@ -68,6 +89,25 @@ def create_user_queue(folder: Folder, quota: dict[str, str]) -> None:
         return any(c["status"] == "True" for c in status.get("conditions", []))
 
     folder.process("kueue").wait_until(active, "activate user-queue")
+
+
+def connect_workers(folder: Folder, logins: dict[str, Path]) -> str:
+    """Return the name of an AdmissionCheck that dispatches to the workers of these kubeconfigs."""
+    for name, kubeconfig in logins.items():
+        metadata = {"name": name, "namespace": NAMESPACE}
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
+        folder.client.create(secret | {"stringData": {"kubeconfig": kubeconfig.read_text()}})
+        source = {"kubeConfig": {"locationType": "Secret", "location": name}}
+        folder.client.create(_object("MultiKueueCluster", name, {"clusterSource": source}))
+    folder.client.create(_object("MultiKueueConfig", "workers", {"clusters": list(logins)}))
+    parameters = {"apiGroup": KUEUE_GROUP, "kind": "MultiKueueConfig", "name": "workers"}
+    spec = {"controllerName": MULTIKUEUE, "parameters": parameters}
+    folder.client.create(_object("AdmissionCheck", "workers", spec))
+    folder.process("kueue").wait_until(
+        lambda: all(is_true(each, "Active") for each in folder.client.list("multikueueclusters")),
+        "reach the workers",
+    )
+    return "workers"
 
 
 def _object(kind: str, name: str, spec: Manifest) -> Manifest:

@@ -2,11 +2,13 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
 from kueue_appwrapper.install import kustomize
+from kueue_appwrapper.install.render import render
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.sandbox import (
     appwrapper,
@@ -30,13 +32,15 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> San
     """Return once everything is ready. After a failure, nothing is left running."""
     _check(options)
     extra_crds = [crd for file in options.crds for crd in _read_crds(file)]
+    settings = _read_kueue_config(options.kueue_config) if options.kueue_config else {}
     sandbox = Sandbox(path)
     sandbox.check_unused()
     programs = toolchain.kubernetes_bin(progress)
     built_kueue = gomodules.build(catalog.kueue(options.kueue_version), progress)
-    chosen = [ADDONS[name] for name in dict.fromkeys(ALIASES.get(n, n) for n in options.addons)]
+    names = (each for name in options.addons for each in ALIASES.get(name, (name,)))
+    chosen = [ADDONS[name] for name in dict.fromkeys(names)]
     addons = [addon(gomodules.build(module, progress)) for module, addon in chosen]
-    sandbox.create(webhooks=options.webhooks)
+    sandbox.create(webhooks=options.webhooks, kueue=settings, workers=options.workers)
     try:
         progress("Starting etcd and the API server")
         sandbox.kubectl.symlink_to(programs / "kubectl")
@@ -46,7 +50,7 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> San
         _install(sandbox, built_kueue, addons, extra_crds)
         progress("Starting the controllers, Kueue and the simulated nodes")
         control_plane.start_controllers(sandbox, programs)
-        _start_workers(sandbox, options, built_kueue, addons)
+        _start_programs(sandbox, options, built_kueue, addons)
         operator = appwrapper.define(
             sandbox, "operator", options.operator_flags, options.operator_config
         )
@@ -55,7 +59,9 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> San
             operator.start(wait=False)
         control_plane.wait_for_controllers(sandbox)
         kueue.wait_ready(sandbox)
-        kueue.create_user_queue(sandbox, nodes.total_quota(options.nodes))
+        checks = [_start_worker_clusters(sandbox, options, progress)] if options.workers else []
+        quota = nodes.total_quota(options.nodes * max(options.workers, 1))
+        kueue.create_user_queue(sandbox, quota, checks)
         for process in sandbox.processes():
             if options.operator or process.name != "operator":
                 process.wait_ready()
@@ -82,6 +88,26 @@ def _check(options: Options) -> None:
         raise SandboxError(f"there is no file {options.operator_config}")
 
 
+def _read_kueue_config(file: Path) -> Manifest:
+    try:
+        [settings] = kustomize.load(file)
+        return dict(settings)
+    except (OSError, yaml.YAMLError, ValueError, TypeError) as error:
+        raise SandboxError(f"cannot read one YAML map from {file}: {error}") from None
+
+
+def _start_worker_clusters(manager: Sandbox, options: Options, progress: Progress) -> str:
+    """Return the AdmissionCheck that dispatches to them."""
+    logins = {}
+    for name in (f"worker-{number}" for number in range(1, options.workers + 1)):
+        progress(f"Starting {name}")
+        worker = up(manager.path / name, replace(options, workers=0))
+        added = render(overlays=["multikueue-worker"])
+        deploy.apply(worker, [o for o in added if "multikueue" in o["metadata"]["name"]])
+        logins[name] = worker.kubeconfig_for(appwrapper.NAMESPACE, appwrapper.WORKER_ACCOUNT)
+    return kueue.connect_workers(manager, logins)
+
+
 def _read_crds(file: Path) -> list[Manifest]:
     try:
         objects = kustomize.load(file)
@@ -104,7 +130,7 @@ def _install(
     deploy.apply(sandbox, [o for o in objects if o["metadata"]["name"] not in replaced] + extra)
 
 
-def _start_workers(
+def _start_programs(
     sandbox: Sandbox, options: Options, built_kueue: Built, addons: list[Addon]
 ) -> None:
     kueue.define(sandbox, built_kueue)

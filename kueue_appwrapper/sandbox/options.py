@@ -11,6 +11,9 @@ KUEUE_VERSION = "0.17.8"
 class Options:
     kueue_mode: str = "external"
     kueue_version: str = KUEUE_VERSION
+    kueue_config: Path | None = None
+    """Top-level keys that replace those of Kueue's config."""
+    workers: int = 0
     addons: tuple[str, ...] = ()
     nodes: int = 4
     operator: bool = True

@@ -14,6 +14,8 @@ from kueue_appwrapper.validation.exchange import Answer, set_at
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import KueueSettings
 
+DEFAULT_PRIORITY = "default"
+
 
 @dataclass(frozen=True)
 class Surroundings:
@@ -21,6 +23,10 @@ class Surroundings:
 
     labels: Mapping[str, str]
     has_default_queue: bool = False
+    dispatches: bool = False
+    """Its queue uses MultiKueue."""
+    has_default_priority: bool = False
+    """Kueue gives a job with no priority class the WorkloadPriorityClass `default`."""
 
 
 def queue_of(manifest: Manifest) -> str:
@@ -45,13 +51,17 @@ def defaults(
     )
     if queue:
         labels[keys.QUEUE_LABEL] = queue
+    if around.has_default_priority and not dig(manifest, "metadata", "labels", keys.PRIORITY_LABEL):
+        labels[keys.PRIORITY_LABEL] = DEFAULT_PRIORITY
     patch = set_at(manifest, ("metadata", "labels"), labels)
     components = dig(manifest, "spec", "components")
-    queued = is_ours(manifest) and kueue.queues(bool(queue), around.labels)
+    dispatched = dig(manifest, "spec", "managedBy") == keys.MULTIKUEUE
+    queued = (is_ours(manifest) or dispatched) and kueue.queues(bool(queue), around.labels)
     if not (queued and isinstance(components, list)):
         return Answer(patch=patch)
     if way_in(kueue.mode).suspend_on_create:
-        patch += set_at(manifest, ("spec",), {"suspend": True})
+        manager = {"managedBy": keys.MULTIKUEUE} if around.dispatches else {}
+        patch += set_at(manifest, ("spec",), {"suspend": True} | manager)
     given = [index for index, component in enumerate(components) if dig(component, "podSetInfos")]
     patch += [{"op": "remove", "path": f"/spec/components/{i}/podSetInfos"} for i in given]
     dropped = "this was dropped, because only an admission sets it on a queued AppWrapper"

@@ -1,14 +1,12 @@
 """The API server's rules for names, labels and annotations."""
 
-import re
 from collections.abc import Iterator
 
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
-from kueue_appwrapper.k8s.names import is_dns_label, is_object_name
+from kueue_appwrapper.k8s.names import is_dns_label, is_label_key, is_label_word, is_object_name
 from kueue_appwrapper.validation.shape import shown
 
-_WORD = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _WORD_RULE = "at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
 _NAME_RULE = "lower-case letters, digits, '-' and '.', with a letter or digit at each end"
 
@@ -29,17 +27,12 @@ def check_labels_and_annotations(metadata: Manifest, field: str) -> Iterator[Fin
     """Values of the wrong type are left to `check_shape`."""
     key_rule = f"use an optional DNS name and '/', then {_WORD_RULE}"
     for key, value in map_at(metadata, "labels").items():
-        if not _is_key(key):
+        if not is_label_key(key):
             yield error(f"{field}.labels[{key}]", f"this is not a label's key: {key_rule}")
-        elif isinstance(value, str) and value and not _WORD.fullmatch(value):
+        elif isinstance(value, str) and value and not is_label_word(value):
             problem = f"{shown(value)} is not a label's value"
             yield error(f"{field}.labels[{key}]", f"{problem}: use {_WORD_RULE}")
     for key in map_at(metadata, "annotations"):
-        if not _is_key(key.lower()):
+        if not is_label_key(key.lower()):
             problem = "this is not an annotation's key"
             yield error(f"{field}.annotations[{key}]", f"{problem}: {key_rule}")
-
-
-def _is_key(key: str) -> bool:
-    prefix, slash, name = key.rpartition("/")
-    return _WORD.fullmatch(name) is not None and (not slash or is_object_name(prefix))

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.annotations import FORCED_DELETION
+from kueue_appwrapper.api.annotations import FORCED_DELETION, WARMUP_GRACE
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, Severity, error, refusal, warning
@@ -52,6 +52,7 @@ def review(
         *plan.findings,
         *gang_findings,
         *_check_grace_periods(wrapper, plan, config),
+        *_check_warm_up(wrapper, config, kueue),
         *check_composition(wrapper, plan),
         *check_relations(wrapper, kueue),
         *way_in(kueue.mode).check(wrapper, plan, kueue),
@@ -146,4 +147,17 @@ def _check_grace_periods(
                 f"{pod_set.field}.spec.terminationGracePeriodSeconds",
                 f"these pods get {format_duration(given)} to stop, and not {asked} s, "
                 f"because of {limit}",
+            )
+
+
+def _check_warm_up(
+    wrapper: AppWrapper, config: AppWrapperConfig, kueue: KueueSettings
+) -> Iterator[Finding]:
+    timeout = kueue.pods_ready_timeout
+    if timeout and WARMUP_GRACE.key in (annotations := wrapper.metadata.annotations):
+        period = policy_of(annotations, config).warmup_grace
+        if period > timeout:
+            problem = f"Kueue's waitForPodsReady ends an attempt after {format_duration(timeout)}"
+            yield warning(
+                f"metadata.annotations[{WARMUP_GRACE.key}]", f"{problem}, which is sooner"
             )

@@ -15,7 +15,7 @@ from kueue_appwrapper.api.status import ENDED_PHASES
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.validation.defaults import is_ours, queue_of
 from kueue_appwrapper.validation.limits import check_limits, stored_bytes
-from kueue_appwrapper.workload.compose import check_execution_time
+from kueue_appwrapper.workload.compose import check_execution_time, gates_in
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 
 _FIXED = "this cannot change: delete the AppWrapper and create it again"
@@ -45,6 +45,10 @@ def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Itera
             yield error(f"metadata.labels[{label}]", problem)
     metadata = map_at(old, "metadata"), map_at(new, "metadata")
     yield from _check_annotations(Scope.WRAPPER, *metadata, "metadata")
+    before, after = (gates_in(map_at(each, "annotations")) for each in metadata)
+    if not set(after) <= set(before):
+        problem = "an admission gate can be removed, but added only to a new AppWrapper"
+        yield error(f"metadata.annotations[{keys.GATED_BY}]", problem)
     if is_ours(old):
         yield from _check_kueue_labels(old, new, default_queue)
 

@@ -1,5 +1,6 @@
 """Reads an admission: which pod set is in which PodSet, and what to add to its pod template."""
 
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 
@@ -12,6 +13,8 @@ from kueue_appwrapper.k8s.manifest import Manifest, Ref, group_of, map_at, maps_
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.plan.inject import merge_keys
 from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
+from kueue_appwrapper.plan.partial import shrunk
+from kueue_appwrapper.workload import topology
 from kueue_appwrapper.workload.compose import shared_pod_sets
 from kueue_appwrapper.workload.kueue import KueueConfig
 from kueue_appwrapper.workload.view import Workload
@@ -36,11 +39,8 @@ _KINDS_KUEUE_KNOWS = (
     ("apps", "StatefulSet"),
     ("batch", "Job"),
 )
-_UNCONSTRAINED = f"{keys.KUEUE_PREFIX}podset-unconstrained-topology"
-_TOPOLOGY_ASKED = tuple(
-    f"{keys.KUEUE_PREFIX}podset-{kind}-topology"
-    for kind in ("required", "preferred", "unconstrained", "slice-required")
-)
+_UNCONSTRAINED = f"{topology.PREFIX}unconstrained-topology"
+_INDEX_OFFSET = f"{keys.KUEUE_PREFIX}pod-index-offset"
 
 
 def pod_set_names(workload: Workload, plan: Plan, status: Status) -> PodSetNames:
@@ -65,15 +65,29 @@ def _layouts(plan: Plan, status: Status) -> Iterator[list[list[Place]]]:
 
 
 def counts_match(workload: Workload, pod_sets: Iterable[PlannedPodSet], names: PodSetNames) -> bool:
-    """Each PodSet asks for, and was granted, as many pods as its pod sets request."""
-    charges = {charge.name: charge for charge in workload.charges}
-    counts = dict.fromkeys(charges, 0)
+    """Each PodSet asks for, and was granted, as many pods as its pod sets are planned with."""
+    asked, granted = Counter[str](), Counter[str]()
     for pod_set in pod_sets:
-        if (name := names.get(pod_set.place, "")) not in counts:
+        if (name := names.get(pod_set.place)) is None:
             return False
-        counts[name] += pod_set.requested
-    granted = workload.granted
-    return all(n == charges[name].count == granted.get(name, n) for name, n in counts.items())
+        asked[name] += pod_set.requested
+        granted[name] += pod_set.granted
+    return all(
+        (asked[charge.name], granted[held.name]) == (charge.count, held.count)
+        for charge, held in zip(workload.charges, workload.held, strict=True)
+    )
+
+
+def as_granted(plan: Plan, workloads: Iterable[Workload], status: Status) -> Plan:
+    """The plan, with the pod set that a partial admission has made smaller."""
+    for pod_set in (each for each in plan.pod_sets() if each.fewest):
+        for workload in (each for each in workloads if each.withheld):
+            pods = workload.granted.get(
+                pod_set_names(workload, plan, status).get(pod_set.place, "")
+            )
+            if pods and (pod_set.fewest or 0) <= pods < pod_set.requested:
+                return shrunk(plan, pod_set.place, pods)
+    return plan
 
 
 def flavor_names(workload: Workload) -> list[str]:
@@ -110,7 +124,7 @@ def admitted_infos(
     for pod_set in plan.pod_sets():
         if assignment := assignments.get(names.get(pod_set.place)):
             marked = pod_set.place not in queued_again or assignment.get("topologyAssignment")
-            marks = _kueue_marks(workload, assignment, pod_set.template) if marked else {}
+            marks = _kueue_marks(workload, assignment, pod_set) if marked else {}
             infos[pod_set.place] = _info(workload, assignment, marks, flavors)
     return infos
 
@@ -133,7 +147,7 @@ def _info(
     return PodSetInfo.model_validate({field: value for field, value in info.items() if value})
 
 
-def _kueue_marks(workload: Workload, assignment: Manifest, template: Manifest) -> Manifest:
+def _kueue_marks(workload: Workload, assignment: Manifest, pod_set: PlannedPodSet) -> Manifest:
     labels = {f"{keys.KUEUE_PREFIX}podset": assignment["name"]}
     queues = {
         "local-queue-name": text_at(workload.spec, "queueName"),
@@ -146,6 +160,11 @@ def _kueue_marks(workload: Workload, assignment: Manifest, template: Manifest) -
     marks: Manifest = {"labels": labels, "annotations": annotations}
     if assignment.get("topologyAssignment"):
         marks["schedulingGates"] = [{"name": keys.TOPOLOGY_GATE}]
-        if not any(key in map_at(template, "metadata", "annotations") for key in _TOPOLOGY_ASKED):
+        given = topology.annotations_of(pod_set)
+        # Kueue 0.17.0 lifts the gate only of a pod that has one of these.
+        if not any(f"{kind}-topology" in given for kind in topology.WHOLE):
             annotations[_UNCONSTRAINED] = "true"
+        # In a group, Kueue counts the leader's rank itself.
+        if pod_set.ranks.first_index and "group-name" not in given:
+            annotations[_INDEX_OFFSET] = str(pod_set.ranks.first_index)
     return marks

@@ -8,11 +8,16 @@ from kueue_appwrapper.workload.prebuilt import prebuilt_name
 from kueue_appwrapper.workload.protocol import Queueing
 from kueue_appwrapper.workload.queues import names_a_queue
 from kueue_appwrapper.workload.ways.builtin import Builtin
+from kueue_appwrapper.workload.ways.dispatched import DispatchedBuiltin, DispatchedExternal
 from kueue_appwrapper.workload.ways.external import External, ExternalPrebuilt
 from kueue_appwrapper.workload.ways.queued import Queued
 from kueue_appwrapper.workload.ways.unqueued import Unqueued
 
 _WAYS: dict[Mode, type[Queued]] = {Mode.EXTERNAL: External, Mode.BUILTIN: Builtin}
+_DISPATCHED: dict[Mode, type[Queued]] = {
+    Mode.EXTERNAL: DispatchedExternal,
+    Mode.BUILTIN: DispatchedBuiltin,
+}
 
 
 def way_in(mode: Mode) -> type[Queued]:
@@ -24,6 +29,8 @@ def way_for(
     wrapper: AppWrapper, kueue: KueueSettings, has_workload: bool, namespace: Mapping[str, str]
 ) -> type[Queueing]:
     """An AppWrapper that has a Workload is queued, whatever its or its `namespace`'s labels say."""
+    if wrapper.is_dispatched:
+        return _DISPATCHED[kueue.mode]
     if not (has_workload or kueue.queues(names_a_queue(wrapper), namespace)):
         return Unqueued
     way = way_in(kueue.mode)
@@ -32,6 +39,8 @@ def way_for(
 
 def why_it_cannot_be_held_back(wrapper: AppWrapper, kueue: KueueSettings) -> str:
     """An AppWrapper waits for others by having no Workload yet, so we must be its maker."""
+    if wrapper.is_copy:
+        return ""  # It has done its waiting on the manager.
     if way_in(kueue.mode) is Builtin:
         return (
             "in builtin mode Kueue queues an AppWrapper at once, so it would hold quota while it "

@@ -1,27 +1,29 @@
 """Builds an AppWrapper's Workload. Pod sets that the scheduler treats alike share a PodSet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 import orjson
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.findings import Finding, error
+from kueue_appwrapper.api.findings import Finding, error, refusal, warning
 from kueue_appwrapper.k8s import names
-from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import (
+    Manifest,
+    controller_reference,
+    dig,
+    map_at,
+    maps_at,
+    text_at,
+)
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.quantities import format_resources, requests_of
 from kueue_appwrapper.plan.model import Plan, PlannedPodSet
+from kueue_appwrapper.workload import topology
 from kueue_appwrapper.workload.names import workload_name
 
-_TOPOLOGY_PREFIX = f"{keys.KUEUE_PREFIX}podset-"
-_TOPOLOGY_FIELDS = {
-    "required-topology": "required",
-    "preferred-topology": "preferred",
-    "group-name": "podSetGroupName",
-    "slice-required-topology": "podSetSliceRequiredTopology",
-}
 _SCHEDULING_FIELDS = (
     "affinity",
     "hostNetwork",
@@ -36,7 +38,7 @@ _SCHEDULING_FIELDS = (
     "tolerations",
     "topologySpreadConstraints",
 )
-_PROVISIONING_PREFIX = "provreq.kueue.x-k8s.io/"
+_PASSED_ON = ("provreq.kueue.x-k8s.io/", keys.GATED_BY)
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ def wanted_priority(wrapper: AppWrapper, plan: Plan) -> Priority | None:
     if name := wrapper.metadata.labels.get(keys.PRIORITY_LABEL):
         return Priority(keys.KUEUE_GROUP, "WorkloadPriorityClass", name)
     named = (text_at(p.template, "spec", "priorityClassName") for p in plan.pod_sets())
-    return pod_priority(name) if (name := next(filter(None, named), "")) else None
+    inherited = (text_at(c.manifest, *c.kind.traits.priority_field) for c in plan.components)
+    return pod_priority(name) if (name := next(filter(None, (*named, *inherited)), "")) else None
 
 
 def pod_priority(name: str, value: int = 0) -> Priority:
@@ -79,9 +82,54 @@ def shared_pod_sets(plan: Plan) -> list[list[PlannedPodSet]]:
     shapes: dict[object, list[PlannedPodSet]] = {}
     pod_sets = list(plan.pod_sets())
     for pod_set in pod_sets:
-        alone = len(pod_sets) == 1 or pod_set.ranks.in_use or _topology_annotations(pod_set)
-        shapes.setdefault(pod_set.place if alone else _shape(pod_set), []).append(pod_set)
+        alone = pod_set.ranks.in_use or pod_set.fewest or topology.annotations_of(pod_set)
+        key: object = pod_set.place if alone or len(pod_sets) == 1 else _shape(pod_set)
+        component = plan.components[pod_set.place[0]]
+        # A slice cannot span PodSets, so a group's leader is in its workers' PodSet.
+        if topology.is_for_each_group(component.pod_sets[-1]):
+            key = component.index
+        shapes.setdefault(key, []).append(pod_set)
     return list(shapes.values())
+
+
+def charged_template(shared: Sequence[PlannedPodSet]) -> Manifest:
+    """A PodSet's template. Where its pod sets differ, it has room for a pod of each."""
+    base = shared[-1] if topology.is_for_each_group(shared[-1]) else shared[0]
+    template, own = base.template, base.requests
+    lacking = {
+        name: most - own.get(name, 0)
+        for name in {name for pod_set in shared for name in pod_set.requests}
+        if (most := max(p.requests.get(name, Decimal(0)) for p in shared)) > own.get(name, 0)
+    }
+    if lacking:
+        amounts = format_resources(lacking)
+        room = {"name": "room-for-the-largest-pod", "resources": {"limits": amounts}}
+        spec = template["spec"] | {"containers": [*template["spec"]["containers"], room]}
+        template = template | {"spec": spec}
+    return _with_requests(template)
+
+
+def check_unlike_pods(plan: Plan) -> Iterator[Finding]:
+    for first, *others in shared_pod_sets(plan):
+        for other in others:
+            together = "to give each group a domain of its own, its pods share a PodSet"
+            if not _can_follow(first, other):
+                yield refusal(first.field, f"{together}: place them as those of {other.path}")
+            elif first.requests != other.requests:
+                yield warning(other.field, f"{together}, and each is charged as the largest")
+
+
+def _can_follow(leader: PlannedPodSet, workers: PlannedPodSet) -> bool:
+    """Whether the leader can run on each node that suits the workers."""
+    fields = zip(_SCHEDULING_FIELDS, _placement(leader), _placement(workers), strict=True)
+    return all(
+        own == theirs or (own is None and field in ("affinity", "nodeSelector"))
+        for field, own, theirs in fields
+    )
+
+
+def _placement(pod_set: PlannedPodSet) -> list[object]:
+    return [dig(pod_set.template, "spec", field) or None for field in _SCHEDULING_FIELDS]
 
 
 def _shape(pod_set: PlannedPodSet) -> bytes:
@@ -97,44 +145,7 @@ def _shape(pod_set: PlannedPodSet) -> bytes:
         for field in ("initContainers", "containers")
         for container in maps_at(spec, field)
     ]
-    fields = [spec.get(field) or None for field in _SCHEDULING_FIELDS]
-    return orjson.dumps([containers, fields], option=orjson.OPT_SORT_KEYS)
-
-
-def _topology_annotations(pod_set: PlannedPodSet) -> dict[str, str]:
-    return {
-        key.removeprefix(_TOPOLOGY_PREFIX): str(value)
-        for key, value in map_at(pod_set.template, "metadata", "annotations").items()
-        if key.startswith(_TOPOLOGY_PREFIX)
-    }
-
-
-def _topology_request(pod_set: PlannedPodSet) -> Manifest:
-    """Raises ValueError for a malformed annotation."""
-    given = _topology_annotations(pod_set)
-    request: Manifest = {
-        field: given[key] for key, field in _TOPOLOGY_FIELDS.items() if key in given
-    }
-    if (unconstrained := given.get("unconstrained-topology")) is not None:
-        if unconstrained.lower() not in ("true", "false"):
-            raise ValueError(f"{_TOPOLOGY_PREFIX}unconstrained-topology must be true or false")
-        request["unconstrained"] = unconstrained.lower() == "true"
-    if (size := given.get("slice-size")) is not None:
-        if not (pods := whole_number(size)):
-            raise ValueError(f"{_TOPOLOGY_PREFIX}slice-size must be a whole number above 0")
-        request["podSetSliceSize"] = pods
-    if len(request.keys() & {"required", "preferred", "unconstrained"}) > 1:
-        raise ValueError("ask for only one of a required, a preferred or an unconstrained topology")
-    if not request.keys() & {"required", "preferred"}:
-        request.pop("podSetGroupName", None)
-    if (ranks := pod_set.ranks).in_use:
-        labels = {
-            "podIndexLabel": ranks.index_label,
-            "subGroupIndexLabel": ranks.sub_group_label,
-            "subGroupCount": ranks.sub_group_count,
-        }
-        request |= {field: value for field, value in labels.items() if value}
-    return request
+    return orjson.dumps([containers, _placement(pod_set)], option=orjson.OPT_SORT_KEYS)
 
 
 @dataclass(frozen=True)
@@ -151,8 +162,11 @@ def compose_pod_sets(wrapper: AppWrapper, plan: Plan) -> Composition:
     for index, shared in enumerate(shared_pod_sets(plan)):
         name = names.dns_label(wrapper.name, f"-{index}")
         count = sum(member.requested for member in shared)
-        pod_set = {"name": name, "count": count, "template": _with_requests(shared[0].template)}
-        if request := _topology_request(shared[0]):
+        pod_set = {"name": name, "count": count, "template": charged_template(shared)}
+        # A worker would admit its copy afresh, and could grant more than the manager has.
+        if shared[0].fewest and not wrapper.is_dispatched:
+            pod_set["minCount"] = shared[0].fewest
+        if request := topology.request_of(shared):
             pod_set["topologyRequest"] = request
         pod_sets.append(pod_set)
         members[name] = [member.place for member in shared]
@@ -189,11 +203,13 @@ def compose_workload(
     wrapper: AppWrapper, plan: Plan, priority: Priority | None, labels_to_copy: Sequence[str] = ()
 ) -> Manifest:
     composition, own = compose_pod_sets(wrapper, plan), wrapper.metadata
-    provisioning = {k: v for k, v in own.annotations.items() if k.startswith(_PROVISIONING_PREFIX)}
+    passed_on = {k: v for k, v in own.annotations.items() if k.startswith(_PASSED_ON)}
+    # MultiKueue puts the name into a label.
+    limit = names.LABEL_LIMIT if wrapper.is_dispatched else 253
     metadata: Manifest = {
-        "name": workload_name(wrapper.name, own.uid),
+        "name": workload_name(wrapper.name, own.uid, limit),
         "labels": {key: own.labels[key] for key in labels_to_copy if key in own.labels},
-        "annotations": provisioning | composition.annotations | {keys.OWNER_NAME: wrapper.name},
+        "annotations": passed_on | composition.annotations | {keys.OWNER_NAME: wrapper.name},
         "finalizers": [keys.WORKLOAD_FINALIZER],
     }
     if own.namespace:
@@ -219,8 +235,15 @@ def compose_workload(
 def check_composition(wrapper: AppWrapper, plan: Plan) -> Iterator[Finding]:
     """Report labels and annotations that Kueue would refuse in either mode."""
     yield from check_execution_time(wrapper.metadata.labels.get(keys.MAX_EXEC_TIME_LABEL, ""))
-    for pod_set in plan.pod_sets():
-        try:
-            _topology_request(pod_set)
-        except ValueError as problem:
-            yield error(f"{pod_set.field}.metadata.annotations", str(problem))
+    yield from topology.check_topology(list(plan.pod_sets()))
+    gates = gates_in(wrapper.metadata.annotations)
+    well_formed = all("/" in gate and len(gate) <= names.LABEL_LIMIT for gate in gates)
+    if not well_formed or len(set(gates)) < len(gates):
+        problem = "expected different names such as example.com/budget, of up to 63 characters"
+        yield refusal(f"metadata.annotations[{keys.GATED_BY}]", problem)
+
+
+def gates_in(annotations: Mapping[str, str]) -> list[str]:
+    """The controllers that keep Kueue from admitting it."""
+    listed = annotations.get(keys.GATED_BY)
+    return [gate.strip() for gate in listed.split(",")] if listed else []

@@ -1,6 +1,7 @@
 """The parts of Kueue's configuration that the operator depends on."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -8,7 +9,8 @@ import yaml
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.fitting import matches
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.times import parse_duration
 
 CONFIG_KEY = "controller_manager_config.yaml"
 BUILTIN_FRAMEWORK = f"{keys.GROUP}/appwrapper"
@@ -16,6 +18,9 @@ EXTERNAL_FRAMEWORK = f"{keys.KIND}.v1beta2.{keys.GROUP}"
 WORKLOAD_CRD = f"workloads.{keys.KUEUE_GROUP}"
 KUEUE_LABEL = "app.kubernetes.io/name=kueue"
 DEFAULT_MAX_POD_SETS = 8
+_POD_SETS_OF_0_19 = 18
+_WORKER_LOST_TIMEOUT, _PODS_READY_TIMEOUT_OF_0_19 = 15 * 60.0, 30 * 60.0
+_NO_WAITING = "DisableWaitForPodsReady"
 
 
 class Mode(StrEnum):
@@ -35,6 +40,12 @@ class KueueConfig:
     namespace_selector: Manifest = field(default_factory=dict)
     labels_to_copy: tuple[str, ...] = ()
     external_frameworks: tuple[str, ...] = ()
+    gates: frozenset[str] = frozenset()
+    """The feature gates that the config turns on."""
+    pods_ready_timeout: float | None = None
+    dispatches_external: bool = False
+    """MultiKueue knows AppWrappers as an external framework."""
+    worker_lost_timeout: float = _WORKER_LOST_TIMEOUT
 
     def manages(self, namespace_labels: Mapping[str, str]) -> bool:
         wanted = map_at(self.namespace_selector, "matchLabels")
@@ -61,7 +72,15 @@ def read_kueue_config(config_map: Manifest) -> KueueConfig | None:
         "values": ["kube-system", own_namespace],
     }
     selector = document.get("managedJobsNamespaceSelector")
+    waiting, multikueue = map_at(document, "waitForPodsReady"), map_at(document, "multiKueue")
+    dispatched = (entry.get("name") for entry in maps_at(multikueue, "externalFrameworks"))
     return KueueConfig(
+        gates=frozenset(
+            name for name, on in map_at(document, "featureGates").items() if on is True
+        ),
+        pods_ready_timeout=_seconds(waiting, "timeout") if waiting.get("enable", True) else None,
+        dispatches_external=EXTERNAL_FRAMEWORK in dispatched,
+        worker_lost_timeout=_seconds(multikueue, "workerLostTimeout") or _WORKER_LOST_TIMEOUT,
         mode=Mode.BUILTIN if BUILTIN_FRAMEWORK in _texts(document, "frameworks") else mode,
         manage_without_queue=document.get("manageJobsWithoutQueueName") is True,
         namespace_selector=selector
@@ -70,6 +89,12 @@ def read_kueue_config(config_map: Manifest) -> KueueConfig | None:
         labels_to_copy=_texts(document, "labelKeysToCopy"),
         external_frameworks=external,
     )
+
+
+def _seconds(section: Manifest, key: str) -> float | None:
+    with suppress(ValueError):
+        return parse_duration(text_at(section, key))
+    return None
 
 
 def _texts(document: Manifest, key: str) -> tuple[str, ...]:
@@ -94,6 +119,20 @@ class KueueSettings:
     max_pod_sets: int = DEFAULT_MAX_POD_SETS
     mismatch: str = ""
     """How Kueue's config contradicts our mode. While it does, nothing starts."""
+    multikueue_checks: frozenset[str] = frozenset()
+    """The names of the AdmissionChecks that dispatch to other clusters."""
+
+    @property
+    def pods_ready_timeout(self) -> float | None:
+        """Kueue 0.19 has one by default. We know that version by its limit on PodSets."""
+        if _NO_WAITING in self.config.gates:
+            return None
+        default = _PODS_READY_TIMEOUT_OF_0_19 if self.max_pod_sets >= _POD_SETS_OF_0_19 else None
+        return self.config.pods_ready_timeout or default
+
+    def dispatches(self, cluster_queue: Manifest | None) -> bool:
+        rules = maps_at(cluster_queue, "spec", "admissionChecksStrategy", "admissionChecks")
+        return any(rule.get("name") in self.multikueue_checks for rule in rules)
 
     def queues(self, names_a_queue: bool, namespace_labels: Mapping[str, str]) -> bool:
         """Whether a new AppWrapper needs an admission."""
@@ -135,5 +174,7 @@ def mismatch(mode: Mode, config: KueueConfig | None) -> str:
     )
 
 
-OFFLINE = KueueSettings(max_pod_sets=18)
+OFFLINE = KueueSettings(
+    config=KueueConfig(gates=frozenset([_NO_WAITING])), max_pod_sets=_POD_SETS_OF_0_19
+)
 """Where the cluster's Kueue is unknown: the highest limit of any version."""

@@ -6,10 +6,10 @@ from kueue_appwrapper.k8s.names import digest
 _WORKLOAD_PREFIX = "appwrapper-"
 
 
-def workload_name(wrapper_name: str, wrapper_uid: str) -> str:
+def workload_name(wrapper_name: str, wrapper_uid: str, limit: int = 253) -> str:
     """The name that Kueue's own integration would choose."""
     suffix = digest(keys.KIND, keys.GROUP, wrapper_name, wrapper_uid, length=5)
-    return f"{(_WORKLOAD_PREFIX + wrapper_name)[:247].rstrip('.')}-{suffix}"
+    return f"{(_WORKLOAD_PREFIX + wrapper_name)[: limit - 6].rstrip('.')}-{suffix}"
 
 
 def wrapper_name_in(name: str, wrapper_uid: str) -> str | None:

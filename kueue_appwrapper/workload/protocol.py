@@ -33,7 +33,9 @@ class References:
     missing_priority: Priority | None = None
     workload_to_adopt: Workload | None = None
     flavors: Mapping[str, Manifest] = field(default_factory=dict)
-    admission_checks: Mapping[str, Manifest] = field(default_factory=dict)
+    unusable_hosts: Mapping[str, bool] | None = None
+    """Those of its topology assignment, each with whether Kueue replaces such a node. None if it
+    is not known which nodes the assignment has."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,10 @@ class Queueing(ABC):
         """Why a new attempt cannot use the current admission."""
         return None
 
+    def replacement_due(self) -> float | None:
+        """Until when a new attempt should wait for Kueue to replace a node that has failed."""
+        return None
+
     def reason_to_fail(self) -> Cause | None:
         """Why no admission could ever start the AppWrapper."""
         return None
@@ -122,6 +128,20 @@ class Queueing(ABC):
         if keys.WRAPPER_FINALIZER not in finalizers:
             steps.insert(0, put("/metadata/finalizers", [*finalizers, keys.WRAPPER_FINALIZER]))
         return self._patch_wrapper(steps)
+
+    @property
+    def on_a_worker(self) -> bool:
+        """Whether a MultiKueue worker writes the status now."""
+        return False
+
+    @property
+    def worker(self) -> str:
+        """The name of that worker, as long as Kueue records it."""
+        return ""
+
+    def worker_due(self) -> float | None:
+        """Until when we wait for that worker to stop the pods."""
+        return None
 
     def mark_suspended(self) -> list[Write]:
         """Take the admission out of the spec."""

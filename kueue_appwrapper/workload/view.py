@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.reasons import Cause
@@ -25,8 +25,10 @@ _KEPT_STATUS = (
     "accumulatedPastExecutionTimeSeconds",
     "admission",
     "admissionChecks",
+    "clusterName",
     "conditions",
     "reclaimablePods",
+    "unhealthyNodes",
 )
 
 
@@ -105,9 +107,24 @@ class Workload:
         return maps_at(self.status, "admissionChecks")
 
     @property
+    def held(self) -> list[Charge]:
+        """The charges, with the counts that Kueue has granted."""
+        granted = self.granted
+        return [replace(c, count=granted.get(c.name, c.count)) for c in self.charges]
+
+    @property
+    def withheld(self) -> dict[str, int]:
+        """The pods that a partial admission has left out. `reclaimablePods` counts them too."""
+        granted = self.granted
+        return {c.name: n for c in self.charges if (n := c.count - granted.get(c.name, c.count))}
+
+    @property
     def reclaimed(self) -> dict[str, int]:
+        """How many of the granted pods have been given back."""
         entries = maps_at(self.status, "reclaimablePods")
-        return {entry["name"]: entry["count"] for entry in entries if entry["count"]}
+        withheld = self.withheld if entries else {}
+        counts = ((e["name"], e["count"] - withheld.get(e["name"], 0)) for e in entries)
+        return {name: count for name, count in counts if count > 0}
 
 
 def workload_of(manifest: Manifest) -> Workload:
@@ -125,7 +142,9 @@ def workload_of(manifest: Manifest) -> Workload:
         wrapper=wrapper,
         finalizers=tuple(metadata.get("finalizers") or ()),
         deleting="deletionTimestamp" in metadata,
-        annotations={k: v for k, v in annotations.items() if k.startswith(keys.PREFIX)},
+        annotations={
+            k: v for k, v in annotations.items() if k.startswith((keys.PREFIX, keys.GATED_BY))
+        },
         spec={key: value for key, value in spec.items() if key != "podSets"},
         charges=charges_of(of_interest),
         status={key: status[key] for key in _KEPT_STATUS if status.get(key)},
@@ -148,6 +167,10 @@ def _wrapper_of(manifest: Manifest, controller: Ref | None) -> Ref | None:
         ours = (group_of(controller.api_version), controller.kind) == (keys.GROUP, keys.KIND)
         return controller if ours else None
     metadata = manifest["metadata"]
+    if keys.ORIGIN_LABEL in map_at(
+        metadata, "labels"
+    ) and keys.WRAPPER_FINALIZER not in metadata.get("finalizers", ()):
+        return None  # Before Kueue 0.17.4, MultiKueue's copy names the manager's AppWrapper.
     uid = text_at(metadata, "labels", keys.JOB_UID_LABEL)
     name = dig(metadata, "annotations", keys.OWNER_NAME) or wrapper_name_in(metadata["name"], uid)
     return Ref(keys.API_VERSION, keys.KIND, name, uid) if name and uid else None

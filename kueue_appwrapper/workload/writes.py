@@ -8,13 +8,14 @@ from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, text_at
 from kueue_appwrapper.k8s.times import format_time, parse_time
 from kueue_appwrapper.k8s.writes import Delete, Patch, Write, drop_finalizer
-from kueue_appwrapper.workload.compose import Composition, Priority, max_execution_time
+from kueue_appwrapper.workload.compose import Composition, Priority, gates_in, max_execution_time
 from kueue_appwrapper.workload.view import Workload
 
 _Change = tuple[str, bool, str, str]
 """A condition's type, value, reason and message."""
 
-_REQUEUED_AT_ONCE = ("Preempted", "NodeFailures")
+_OUR_EVICTION = "RequeuedByAppWrapper"
+_REQUEUED_AT_ONCE = ("Preempted", "NodeFailures", _OUR_EVICTION)
 _NOT_READY = "Not all pods are running or have succeeded"
 _ELAPSED = "accumulatedPastExecutionTimeSeconds"
 
@@ -40,7 +41,12 @@ def _conditions(workload: Workload, now: float, *changes: _Change) -> list[Manif
 
 
 def let_go(workload: Workload) -> list[Write]:
-    return drop_finalizer(workload.ref, workload.finalizers, keys.WORKLOAD_FINALIZER)
+    """The last finalizer goes first, so that the position of the other stays the same."""
+    ours = (keys.WORKLOAD_FINALIZER, keys.WRAPPER_FINALIZER)
+    held = [finalizer for finalizer in reversed(workload.finalizers) if finalizer in ours]
+    return [
+        write for name in held for write in drop_finalizer(workload.ref, workload.finalizers, name)
+    ]
 
 
 def discard(workload: Workload) -> list[Write]:
@@ -66,23 +72,36 @@ def report_readiness(workload: Workload, ready: bool, now: float) -> Patch | Non
 
 
 def report_reclaimed(workload: Workload, counts: Mapping[str, int]) -> Patch:
-    entries = [{"name": name, "count": count} for name, count in counts.items()]
+    entries = [
+        {"name": name, "count": count + workload.withheld.get(name, 0)}
+        for name, count in counts.items()
+    ]
     return _patch(workload, status={"reclaimablePods": entries})
 
 
-def release_evicted(workload: Workload, now: float) -> Patch:
+def release_evicted(workload: Workload, now: float, requeue: bool = True) -> Patch:
+    """Without `requeue`, Kueue does not admit the Workload again."""
     reason, message = workload.cause("Evicted")
-    requeued = ("Requeued", reason in _REQUEUED_AT_ONCE, reason, message)
+    requeued = ("Requeued", requeue and reason in _REQUEUED_AT_ONCE, reason, message)
     return _patch(workload, status=_released(workload, message, now, requeued))
 
 
-def release_to_requeue(workload: Workload, message: str, now: float) -> Patch:
-    status = _released(workload, message, now)
+def evict(workload: Workload, message: str, now: float) -> Patch:
+    """Evict as Kueue does, so that its admission checks end what they began for this admission."""
+    conditions = _conditions(workload, now, ("Evicted", True, _OUR_EVICTION, message))
+    status: Manifest = {"conditions": conditions}
+    status |= dict.fromkeys(("unhealthyNodes", "clusterName", "nominatedClusterNames"))
     if workload.checks:
-        # The admission checks applied to the quota reservation that ends here, so reset them.
-        pending = {"state": "Pending", "message": message, "lastTransitionTime": format_time(now)}
-        status["admissionChecks"] = [{"name": c["name"]} | pending for c in workload.checks]
+        status["admissionChecks"] = [_reset(check, message, now) for check in workload.checks]
     return _patch(workload, status=status)
+
+
+def _reset(check: Manifest, message: str, now: float) -> Manifest:
+    if check["state"] == "Pending":
+        return check
+    pending = {"state": "Pending", "message": message, "lastTransitionTime": format_time(now)}
+    retries = {"retryCount": check.get("retryCount", 0) + 1} if check["state"] == "Retry" else {}
+    return {"name": check["name"]} | pending | retries
 
 
 def _released(workload: Workload, message: str, now: float, *more: _Change) -> Manifest:
@@ -108,11 +127,13 @@ def park(workload: Workload, parked: bool) -> Patch:
 
 
 def adopt(workload: Workload, wrapper: AppWrapper) -> Patch:
+    # MultiKueue removes Kueue's finalizer as it deletes a copy, while the pods still run.
+    finalizers = [keys.WORKLOAD_FINALIZER, *[keys.WRAPPER_FINALIZER] * wrapper.is_copy]
     metadata = {
         "ownerReferences": [controller_reference(wrapper.ref)],
         "labels": {keys.JOB_UID_LABEL: wrapper.metadata.uid},
         "annotations": {keys.OWNER_NAME: wrapper.name},
-        "finalizers": list(dict.fromkeys([*workload.finalizers, keys.WORKLOAD_FINALIZER])),
+        "finalizers": list(dict.fromkeys([*workload.finalizers, *finalizers])),
     }
     return _patch(workload, metadata)
 
@@ -125,6 +146,14 @@ def follow_priority(workload: Workload, priority: Priority | None) -> Patch | No
         return None
     spec = {"priorityClassRef": new, "priority": priority.value if priority else 0}
     return _patch(workload, spec=spec)
+
+
+def follow_gates(workload: Workload, wrapper: AppWrapper) -> Patch | None:
+    """Kueue lets admission gates only be removed."""
+    gates, wanted = gates_in(workload.annotations), gates_in(wrapper.metadata.annotations)
+    left = [gate for gate in gates if gate in wanted]
+    change = {"annotations": {keys.GATED_BY: ",".join(left) or None}}
+    return _patch(workload, change) if left != gates else None
 
 
 def follow_wrapper(

@@ -75,7 +75,11 @@ class Wrapped:
 
 
 def wrap(
-    manifests: Sequence[Manifest], request: Request, config: AppWrapperConfig, kueue: KueueSettings
+    manifests: Sequence[Manifest],
+    request: Request,
+    config: AppWrapperConfig,
+    kueue: KueueSettings,
+    templates: Mapping[str, Manifest] | None = None,
 ) -> Wrapped:
     metadata = _Metadata(request, manifests[0])
     components: list[Manifest] = []
@@ -96,14 +100,16 @@ def wrap(
         "spec": {"components": components},
     }
     findings += _unused_pod_sets(request, manifests)
-    reviewed = validate_create(manifest, config, kueue).review
+    reviewed = validate_create(manifest, config, kueue, templates).review
     deciding = [c for c in reviewed.plan.components if c.decides_success] if reviewed else []
     findings += _mark_helpers(manifest, deciding)
     if _has_progress_to_keep(deciding):
         ensure_map(manifest, "metadata", "annotations").setdefault(known.KEEP_PROGRESS.key, "true")
     for component in components:
         component["template"] = component.pop("template")  # The long part reads best last.
-    return Wrapped(manifest, (*findings, *validate_create(manifest, config, kueue).findings))
+    return Wrapped(
+        manifest, (*findings, *validate_create(manifest, config, kueue, templates).findings)
+    )
 
 
 def _unwrappable(

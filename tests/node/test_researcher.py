@@ -77,8 +77,9 @@ def test_two_ranks_meet_at_the_master_address(cli, submit, guest, tenant):
 
     # The node has no DNS server, so the test stands in for one, with the Service's real endpoints.
     def records():
-        (found,) = tenant.list("endpointslices", labels="kubernetes.io/service-name=pair")
-        return len(found["endpoints"] or ()) == 2 and found["endpoints"]
+        slices = tenant.list("endpointslices", labels="kubernetes.io/service-name=pair")
+        found = [each for one in slices for each in one["endpoints"] or ()]
+        return len(found) == 2 and found
 
     lines = [f"{each['addresses'][0]} {each['hostname']}.pair" for each in wait_for(records)]
     wait_for(lambda: [pod["status"]["phase"] for pod in pods(tenant, "pair")] == ["Running"] * 2)

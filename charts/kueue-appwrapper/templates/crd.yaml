@@ -458,6 +458,12 @@ spec:
                   pods:
                     format: int32
                     type: integer
+                  podSets:
+                    additionalProperties:
+                      format: int32
+                      type: integer
+                    type: object
+                    description: The pods of each PodSet.
                   resources:
                     additionalProperties:
                       type: string

@@ -5,6 +5,12 @@ targets:
 - select: {kind: Certificate, name: appwrapper-certificate}
   fieldPaths: [spec.dnsNames.0]
   options: {delimiter: ".", index: 1}
-- select: {group: admissionregistration.k8s.io, name: appwrapper-.*}
+- select: {name: appwrapper-mutating-webhook-configuration}
+  fieldPaths: ["metadata.annotations.[cert-manager.io/inject-ca-from]"]
+  options: {delimiter: /, index: 0}
+- select: {name: appwrapper-validating-webhook-configuration}
+  fieldPaths: ["metadata.annotations.[cert-manager.io/inject-ca-from]"]
+  options: {delimiter: /, index: 0}
+- select: {name: appwrapper-pod-gang-webhook-configuration}
   fieldPaths: ["metadata.annotations.[cert-manager.io/inject-ca-from]"]
   options: {delimiter: /, index: 0}

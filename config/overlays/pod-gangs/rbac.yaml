@@ -13,6 +13,9 @@ rules:
   resources: [replicasets, statefulsets]
   verbs: [get, list, watch]
 - apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+- apiGroups: [""]
   resources: [events]
   verbs: [create]
 # `make generate` writes the rest of this role from the modules in kueue_appwrapper.

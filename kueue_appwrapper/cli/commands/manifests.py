@@ -22,7 +22,9 @@ def manifests(
     overlays: Annotated[
         list[str] | None,
         typer.Option(
-            "--with", metavar="NAME", help="Add pod-gangs, secrets, monitoring or cert-manager."
+            "--with",
+            metavar="NAME",
+            help="pod-gangs, secrets, monitoring, multikueue-worker or cert-manager.",
         ),
     ] = None,
     namespace: options.Namespace = "",

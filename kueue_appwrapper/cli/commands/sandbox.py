@@ -33,12 +33,19 @@ def up(
     kueue_version: Annotated[
         str, typer.Option(metavar="VERSION", help="The release of Kueue to build and run.")
     ] = KUEUE_VERSION,
+    kueue_config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keys that replace those of Kueue's config.")
+    ] = None,
+    workers: Annotated[
+        int, typer.Option(min=0, max=9, metavar="N", help="Be a MultiKueue manager of N clusters.")
+    ] = 0,
     addons: Annotated[
         list[str] | None,
         typer.Option(
             "--with",
             metavar="NAME",
-            help="Add jobset, lws, mpi, training-operator, kuberay, coscheduling or volcano.",
+            help="Add jobset, lws, mpi, training-operator, trainer, kuberay, "
+            "coscheduling or volcano.",
         ),
     ] = None,
     nodes: Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="Simulated nodes.")] = 4,
@@ -64,6 +71,8 @@ def up(
     options = Options(
         kueue_mode=kueue_mode,
         kueue_version=kueue_version,
+        kueue_config=kueue_config,
+        workers=workers,
         addons=tuple(addons or ()),
         nodes=nodes,
         operator=not no_operator,

@@ -76,7 +76,7 @@ def submit(
     from kueue_appwrapper.api.findings import errors_in
     from kueue_appwrapper.cli.cluster import reporting_errors
     from kueue_appwrapper.cli.commands.logs import print_logs
-    from kueue_appwrapper.cli.inputs import read_inputs, report_wrapped
+    from kueue_appwrapper.cli.inputs import read_inputs, report_wrapped, to_wrap
     from kueue_appwrapper.client.public import Client, create, read_script
     from kueue_appwrapper.wrap.build import Request
     from kueue_appwrapper.wrap.edits import Edits, OptionError
@@ -87,7 +87,7 @@ def submit(
     inputs = read_inputs(None, files) if files else None
     if inputs and inputs.unreadable:
         raise typer.Exit(terminal.NO)
-    documents = inputs.documents if inputs else []
+    documents = to_wrap(inputs.documents)[0] if inputs else []
     try:
         submission = Submission(
             command=words[has_script:],

@@ -46,7 +46,7 @@ def wrap(
     """Print one AppWrapper around all the objects in the files."""
 
     from kueue_appwrapper.api.findings import errors_in
-    from kueue_appwrapper.cli.inputs import offline_settings, read_inputs, report_wrapped
+    from kueue_appwrapper.cli.inputs import offline_settings, read_inputs, report_wrapped, to_wrap
     from kueue_appwrapper.wrap import build
 
     declared = []
@@ -69,8 +69,10 @@ def wrap(
     inputs = read_inputs(files, more_files)
     if inputs.unreadable:
         raise typer.Exit(terminal.NO)
-    wrapped = build.wrap([document.manifest for document in inputs.documents], request, *settings)
-    report_wrapped(wrapped.findings, inputs.documents)
+    documents, templates = to_wrap(inputs.documents)
+    manifests = [document.manifest for document in documents]
+    wrapped = build.wrap(manifests, request, *settings, templates)
+    report_wrapped(wrapped.findings, documents)
     if errors_in(wrapped.findings):
         raise typer.Exit(terminal.NO)
     terminal.print_data(wrapped.manifest, output or options.Form.YAML)

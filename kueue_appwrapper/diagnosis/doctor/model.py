@@ -35,6 +35,9 @@ class Survey:
     kueue_config_map: Manifest | None = None
     deployments: Sequence[Manifest] = ()
     kueue_lacks: Sequence[str] = ()
+    workers: Sequence[Manifest] = ()
+    """The MultiKueueClusters."""
+    kueue_copies_status: bool = True
     operator_lacks: Sequence[str] = ()
     """The permissions that the operator is missing, such as `list appwrappers`."""
     lease: Manifest | None = None

@@ -1,6 +1,7 @@
 """The entry point of `explain`, which picks the most important cause of the current state."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
@@ -37,8 +38,13 @@ _PHASES: dict[str, Callable[[ExplainSnapshot], Diagnosis]] = {
 
 
 def diagnose(snapshot: ExplainSnapshot) -> Diagnosis:
+    found, cluster = _diagnose(snapshot), snapshot.cluster
+    return replace(found, cause=f"{found.cause} Its cluster is {cluster}.") if cluster else found
+
+
+def _diagnose(snapshot: ExplainSnapshot) -> Diagnosis:
     wrapper = snapshot.wrapper
-    if not wrapper.is_ours:
+    if not (wrapper.is_ours or wrapper.is_dispatched):
         return Diagnosis("ManagedElsewhere", f"It is managed by {wrapper.spec.managed_by}.")
     if slow := removing(snapshot):
         return slow

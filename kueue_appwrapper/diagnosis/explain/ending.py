@@ -20,12 +20,13 @@ _STUCK_AFTER_SECONDS = 10.0
 _ROUTINE_FINALIZERS = (keys.WRAPPER_FINALIZER, "foregroundDeletion", "orphan")
 _FAILURES = {
     reasons.CREATE_FAILED: "a component could not be created",
-    reasons.FAILED_TO_START: "its admission conflicts with its pod templates",
+    reasons.FAILED_TO_START: "it cannot be started as it was admitted",
     reasons.OUT_OF_SYNC: "its prebuilt Workload has other pod sets",
     reasons.MISSING_COMPONENT: "a component was deleted",
     reasons.FAILED_COMPONENT: "a component failed",
     reasons.FOUND_FAILED_PODS: "a pod failed",
     reasons.INSUFFICIENT_PODS: "its pods did not all start in time",
+    reasons.PODS_READY_TIMEOUT: "its pods did not start within Kueue's timeout",
     reasons.DEPENDENCY_FAILED: "an AppWrapper that it was to run after has failed",
     reasons.TIME_LIMIT: "it reached its time limit",
     reasons.OVER_CHARGE: "a component grew above what it is charged for",

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from kueue_appwrapper.api.annotations import HOLD
+from kueue_appwrapper.api.annotations import CLUSTER, HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.status import Attempt, Status
@@ -55,6 +55,12 @@ class ExplainSnapshot:
         return local_queue_of(self.wrapper, self.workload)
 
     @property
+    def cluster(self) -> str:
+        """The MultiKueue worker that runs it, or on which it has ended."""
+        noted = CLUSTER.read(self.wrapper.metadata.annotations)
+        return noted if noted and self.wrapper.is_dispatched else ""
+
+    @property
     def held(self) -> bool:
         return bool(HOLD.read(self.wrapper.metadata.annotations))
 
@@ -62,7 +68,7 @@ class ExplainSnapshot:
     def asked(self) -> list[Resources]:
         """The total requests of each pod set."""
         if self.workload:
-            return [total([(c.requests, c.count)]) for c in self.workload.charges]
+            return [total([(c.requests, c.count)]) for c in self.workload.held]
         plan = plan_wrapper(self.wrapper, AppWrapperConfig(), self.status.pod_templates)
         return [total([(p.requests, p.requested)]) for p in plan.pod_sets()]
 

@@ -27,8 +27,8 @@ _RESUBMIT = (
 _EXPLANATIONS = {
     reasons.INVALID_SPEC: ("It cannot start, because its spec has errors.", _RESUBMIT),
     reasons.POD_TEMPLATE_MISSING: (
-        "It waits for a PodTemplate that does not exist.",
-        "Create the PodTemplate in this namespace.",
+        "It waits for a PodTemplate or a training runtime that does not exist.",
+        "Create what the message names.",
     ),
     reasons.PRIORITY_CLASS_MISSING: (
         "Its priority class does not exist.",
@@ -44,8 +44,17 @@ _EXPLANATIONS = {
         f"Create that Workload, or remove the label {keys.PREBUILT_LABEL}.",
     ),
     reasons.MULTIKUEUE_UNSUPPORTED: (
-        "Its queue uses MultiKueue, which external mode cannot serve.",
-        "Use another queue, or ask your admin for builtin mode.",
+        "Its queue uses MultiKueue, but did not when it was submitted.",
+        "Use another queue, or `cancel` it and submit it again.",
+    ),
+    reasons.RETURNED: ("Its worker has stopped it, and it is going back into its queue.", ""),
+    reasons.ADMISSION_GATED: (
+        "Another controller keeps it out of its queue.",
+        f"It is queued once the annotation {keys.GATED_BY} is removed.",
+    ),
+    reasons.CREATE_FAILED: (
+        "A component that Kueue must read cannot be created.",
+        "See the message. The operator keeps trying.",
     ),
     reasons.ADMISSION_CHECK_PENDING: (
         "It has quota, and waits for an admission check.",

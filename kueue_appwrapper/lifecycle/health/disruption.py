@@ -1,6 +1,6 @@
 """Disruptions: problems that the cluster causes, such as a drain. They never use up a retry."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from kueue_appwrapper.api import reasons
@@ -150,3 +150,17 @@ def _no_execute_mark(seen: Observed, pod: Pod, node: Node) -> str | None:
             if taint.effect == "NoExecute" and node.labels.get(taint.key) == taint.value:
                 return f"{taint.key}={taint.value}"
     return None
+
+
+def unusable_hosts(seen: Observed, hosts: Iterable[str], nodes: Iterable[Node]) -> dict[str, bool]:
+    """The hosts that could run none of its pods, each with whether Kueue replaces such a node."""
+    autopilot, used = seen.config.autopilot, seen.plan.requests()
+    taints = (taint for name in used for taint in autopilot.resource_taints.get(name, ()))
+    marks = {(t.key, t.value) for t in taints if t.effect != "PreferNoSchedule"}
+    by_host, unusable = {node.other_hostname or node.name: node for node in nodes}, {}
+    for host in hosts:
+        if (node := by_host.get(host)) is None or node.not_ready_since is not None:
+            unusable[host] = True
+        elif node.cordoned or (autopilot.inject_anti_affinities and marks & node.labels.items()):
+            unusable[host] = False
+    return unusable

@@ -135,7 +135,8 @@ def _expire(seen: Observed, decision: Decision, ended_at: float, ttl: float | No
     if decision.status.has_array_slot and not unfinished:
         # Only now, so that Kueue never has more of an array's Workloads than its limit.
         decision = replace(decision, status=decision.status.but(has_array_slot=None))
-    if ttl is None or unfinished or seen.lookups.relations.is_awaited:
+    # MultiKueue deletes a copy itself, once it has read its verdict.
+    if ttl is None or unfinished or seen.wrapper.is_copy or seen.lookups.relations.is_awaited:
         return decision
     if seen.now < (due := deadline(ended_at, ttl)):
         return decision.also(wake_at=due)

@@ -128,6 +128,8 @@ def resetting(seen: Observed) -> Decision:
         return Decision(status, wake_at=retry_at)
     if paused := seen.queueing.paused:
         return Decision(status.set(PODS_READY, False, *paused, seen.now))
+    if due := seen.queueing.replacement_due():
+        return Decision(status, wake_at=due)
     if cause := seen.spec_obstacle or seen.queueing.reason_to_requeue():
         return stop(seen, status, cause)
     # Read live: if a reclaim's response was lost, we could otherwise retry on quota we gave back.

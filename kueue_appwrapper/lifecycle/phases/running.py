@@ -9,6 +9,7 @@ from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.health.ceiling import enforce_charges
 from kueue_appwrapper.lifecycle.health.disruption import (
     disruptions,
+    excuse,
     is_noted,
     own_pressure,
     record_disruption,
@@ -79,7 +80,7 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
     if (limit := time_out(seen, status)) and seen.now >= limit.due:
         return fail(seen, status, limit.cause)
     if cause := reason_to_stop(seen):
-        return stop(seen, status, cause)
+        return _stopped(seen, status, parts, cause)
     if pressure := own_pressure(seen, parts, status):
         return retry(seen, blame(status, pressure.pod), pressure.cause)
     disruption = min(disruptions(seen, parts, status), key=lambda t: t.due, default=None)
@@ -122,6 +123,16 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
     leftovers = stop_pods(filter(has_ended, seen.parts(seen.status)))
     writes = [*charges.writes, *gang_writes, *_upkeep(seen), *leftovers]
     return reporting_progress(seen, decision.also(writes, wake_at, bool(leftovers)))
+
+
+def _stopped(seen: Observed, status: Status, parts: Sequence[Part], cause: Cause) -> Decision:
+    """Kueue's timeout for ready pods counts as our own warm-up does, or it would never end."""
+    if cause.reason != reasons.PODS_READY_TIMEOUT:
+        return stop(seen, status, cause)
+    if lacks_room(seen, status, parts) or excuse(seen, status, status.since(PODS_READY) or 0.0):
+        return stop(seen, status, cause)
+    why = "; ".join(filter(None, (cause.message, status.message(PODS_READY))))
+    return retry(seen, status, Cause(cause.reason, why), evicted=True)
 
 
 def _has_succeeded(parts: Sequence[Part]) -> bool:

@@ -12,6 +12,7 @@ from kueue_appwrapper.api.status import (
     Status,
 )
 from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.writes import Create, Write
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, earliest
 from kueue_appwrapper.lifecycle.objects.kept import is_at_rest
@@ -22,6 +23,7 @@ from kueue_appwrapper.lifecycle.permission import reason_to_wait
 from kueue_appwrapper.lifecycle.relations import dependencies
 from kueue_appwrapper.lifecycle.transitions import fail, planned_components, start_attempt, stop
 from kueue_appwrapper.plan.inject import ConflictError
+from kueue_appwrapper.plan.render import Additions, render_component
 from kueue_appwrapper.validation.limits import SIZE_FIELD
 
 _AFTER_LASTING_REFUSAL = 30.0
@@ -97,6 +99,9 @@ def _has_leftovers(seen: Observed) -> bool:
 
 
 def _wait(seen: Observed, status: Status, why: Cause) -> Decision:
+    for ref, refusal in seen.refusals.items():
+        if ref.kind != "Workload":
+            why = Cause(reasons.CREATE_FAILED, f"cannot create {ref}: {refusal.message}")
     status = status.set(QUOTA_RESERVED, False, *why, seen.now)
     # Read live before reporting a new problem, since the caches may lack a newly created object.
     news = why.reason in reasons.NEEDS_A_PERSON and why.reason != seen.status.reason(QUOTA_RESERVED)
@@ -105,5 +110,18 @@ def _wait(seen: Observed, status: Status, why: Cause) -> Decision:
         for r in seen.refusals.values()
     ]
     wake_at = earliest(seen.backs_off_until, *(seen.now + pause for pause in pauses))
-    decision = Decision(status, seen.queueing.mark_suspended(), wake_at, confirm=news)
+    writes = [*_needed_for_admission(seen), *seen.queueing.mark_suspended()]
+    decision = Decision(status, writes, wake_at, confirm=news)
     return reporting_a_wait(seen, finish_removals(seen, decision))
+
+
+def _needed_for_admission(seen: Observed) -> list[Write]:
+    components = (
+        () if seen.spec_obstacle else zip(seen.plan.components, seen.deployed, strict=False)
+    )
+    return [
+        Create(render_component(seen.wrapper, component, seen.config, Additions()))
+        for component, deployed in components
+        if component.kind.traits.needed_for_admission
+        if not (deployed.live or component.ref in seen.refusals)
+    ]

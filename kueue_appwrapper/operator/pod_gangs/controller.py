@@ -12,6 +12,7 @@ from kueue_appwrapper.kube.resources import PODS, Resource
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.operator.gang_queues import prerequisite
 from kueue_appwrapper.operator.options import POD_GANGS
 from kueue_appwrapper.operator.pod_gangs.caches import Caches
 from kueue_appwrapper.operator.tasks import together
@@ -125,7 +126,9 @@ class PodGangController:
         return created
 
     async def _check_prerequisite(self, group: Group) -> None:
-        if wanted := group.scheduler.prerequisite(group.settings):
+        if wanted := await prerequisite(
+            self._client, group.scheduler, group.settings, group.namespace
+        ):
             resource = await self._client.discover(wanted.api_version, wanted.kind)
             live = await self._client.get(resource, "", wanted.name) if resource else None
             if objection := group.scheduler.objection(wanted, live):

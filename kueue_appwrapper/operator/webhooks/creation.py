@@ -15,8 +15,10 @@ from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import LOCAL_QUEUES, PODS, Resource
+from kueue_appwrapper.operator.gang_queues import prerequisite
 from kueue_appwrapper.operator.pod_templates import read_pod_templates
 from kueue_appwrapper.operator.webhooks.rights import Rights
+from kueue_appwrapper.plan.references import ref_in, referenced_templates
 from kueue_appwrapper.validation import access
 from kueue_appwrapper.validation.dry_runs import DryRun, dry_runs_of, judge
 from kueue_appwrapper.validation.exchange import Request
@@ -66,12 +68,17 @@ class CreationChecks:
         needs = list(access.template_needs(wrapper))
         if refusals := await self._rights.check_user(request.user, needs):
             return {}, refusals
-        fields = {need.rights[0].name: need.field for need in needs}
+        fields = dict.fromkeys(referenced_templates(wrapper), "spec.components")
+        fields |= {need.rights[0].name: need.field for need in needs}
         found = await read_pod_templates(self._client, request.namespace, fields)
-        absent = "PodTemplate {} does not exist, so the AppWrapper will wait for it"
+        absent = "{} does not exist, so the AppWrapper will wait for it"
         return (
             {name: each for name, each in found.items() if each is not None},
-            [warning(fields[name], absent.format(name)) for name in found if found[name] is None],
+            [
+                warning(fields[name], absent.format(ref_in(name)))
+                for name in found
+                if found[name] is None
+            ],
         )
 
     async def _ask_cluster(
@@ -94,7 +101,8 @@ class CreationChecks:
             self._rights.check_user(request.user, access.user_needs(review, namespace, discovery)),
             _advice(self._rights.check_operator(ours)),
             _advice(
-                check_queue(self._client, namespace, wrapper.queue), self._check_gang_queue(review)
+                check_queue(self._client, namespace, wrapper.queue),
+                self._check_gang_queue(review, namespace),
             ),
         )
         # A dry run uses the operator's permissions, so hide its result from an author without them.
@@ -126,9 +134,10 @@ class CreationChecks:
             return judge(dry_run, refusal, kueue.config.manage_without_queue)
         return []
 
-    async def _check_gang_queue(self, review: Review) -> list[Finding]:
+    async def _check_gang_queue(self, review: Review, namespace: str) -> list[Finding]:
         gang = review.gang
-        if not (gang and (wanted := gang.scheduler.prerequisite(gang.settings))):
+        wanted = gang and await prerequisite(self._client, gang.scheduler, gang.settings, namespace)
+        if not (gang and wanted):
             return []
         if not (resource := await self._client.discover(wanted.api_version, wanted.kind)):
             return []

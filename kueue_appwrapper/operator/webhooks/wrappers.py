@@ -6,16 +6,22 @@ They use concurrent live reads, because a cache would miss a namespace or queue 
 
 import asyncio
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding
-from kueue_appwrapper.k8s.manifest import map_at, maps_at
+from kueue_appwrapper.k8s.manifest import map_at, maps_at, text_at
 from kueue_appwrapper.kube.client import Client
-from kueue_appwrapper.kube.resources import LOCAL_QUEUES, NAMESPACES
+from kueue_appwrapper.kube.resources import (
+    CLUSTER_QUEUES,
+    LOCAL_QUEUES,
+    NAMESPACES,
+    WORKLOAD_PRIORITIES,
+)
 from kueue_appwrapper.operator.webhooks.creation import CreationChecks, check_queue
 from kueue_appwrapper.operator.webhooks.server import Webhook
-from kueue_appwrapper.validation.defaults import Surroundings, defaults, queue_of
+from kueue_appwrapper.validation.defaults import DEFAULT_PRIORITY, Surroundings, defaults, queue_of
 from kueue_appwrapper.validation.exchange import Answer, Request
 from kueue_appwrapper.validation.limits import MAX_BYTES, check_limits, stored_bytes
 from kueue_appwrapper.validation.reapplying import keep_admission_apart
@@ -54,6 +60,12 @@ class WrapperWebhooks:
             return Answer([refusal])
         has_queue = bool(queue_of(request.new) or self._config().default_queue_name)
         around = await self._surroundings(request.namespace, find_queue=not has_queue)
+        queue = queue_of(request.new) or self._config().default_queue_name or keys.DEFAULT_QUEUE
+        around = replace(
+            around,
+            dispatches=await self._dispatches(request.namespace, queue),
+            has_default_priority=await self._has_default_priority(),
+        )
         return defaults(request.new, request.user, self._config(), self._kueue(), around)
 
     async def _validate(self, request: Request) -> Answer:
@@ -88,6 +100,19 @@ class WrapperWebhooks:
             self._client.get(LOCAL_QUEUES, namespace, keys.DEFAULT_QUEUE),
         )
         return Surroundings(labels, has_default_queue=queue is not None)
+
+    async def _dispatches(self, namespace: str, queue: str) -> bool:
+        """This needs no request in a cluster without MultiKueue."""
+        if not (kueue := self._kueue()).multikueue_checks:
+            return False
+        local = await self._client.get(LOCAL_QUEUES, namespace, queue)
+        behind = text_at(local, "spec", "clusterQueue")
+        return kueue.dispatches(await self._client.get(CLUSTER_QUEUES, "", behind))
+
+    async def _has_default_priority(self) -> bool:
+        if "WorkloadPriorityClassDefaulting" not in self._kueue().config.gates:
+            return False
+        return await self._client.get(WORKLOAD_PRIORITIES, "", DEFAULT_PRIORITY) is not None
 
     async def _labels_of(self, namespace: str) -> Mapping[str, str]:
         """The namespace's labels. No read is needed if Kueue selects namespaces only by name."""

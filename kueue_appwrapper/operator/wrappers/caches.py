@@ -66,7 +66,7 @@ class Caches:
         self._client, self._queue, self._tasks = client, queue, tasks
         self._started: dict[Informer[Any], asyncio.Task[None]] = {}
         self._components: dict[Resource, Informer[StoredComponent]] = {}
-        self._pod_templates: Informer[Manifest] | None = None
+        self._template_watches: set[Resource] = set()
         self._awaiting_references: set[Key] = set()
         self._departed: dict[Key, deque[Pod]] = {}
 
@@ -96,7 +96,6 @@ class Caches:
             resources.LOCAL_QUEUES, lambda _: {}, fields=f"metadata.name={keys.DEFAULT_QUEUE}"
         )
         self.flavors = self._references(resources.FLAVORS, lambda m: map_at(m, "spec"))
-        self.checks = self._references(resources.ADMISSION_CHECKS, lambda m: map_at(m, "spec"))
         self.workload_priorities = self._references(resources.WORKLOAD_PRIORITIES, lambda m: m)
         self.pod_priorities = self._references(resources.POD_PRIORITIES, lambda m: m)
         self._marks = _marks(config)
@@ -137,12 +136,11 @@ class Caches:
     def components_under(self, key: Key) -> Iterator[StoredComponent]:
         return (each for informer in self._components.values() for each in informer.indexed(key))
 
-    def watch_pod_templates(self) -> None:
-        """Only wakes AppWrappers that wait for a PodTemplate. Its content is always read live."""
-        if self._pod_templates is None:
-            self._pod_templates = self._watch(
-                resources.POD_TEMPLATES, lambda _: {}, lambda key, old, new: self._unblock(key[0])
-            )
+    def watch_pod_templates(self, resource: Resource) -> None:
+        """Only wakes AppWrappers that wait for such an object. Its content is always read live."""
+        if resource not in self._template_watches:
+            self._template_watches.add(resource)
+            self._watch(resource, lambda _: None, lambda key, old, new: self._unblock(key[0]))
 
     def holder_of(self, resource: Resource) -> Informer[Any] | None:
         fixed: tuple[Informer[Any], ...] = (self.wrappers, self.workloads, self.pods)
@@ -304,7 +302,11 @@ class Caches:
                     self.enqueue(wrapper.key)
 
     def _node_changed(self, name: Key, old: Node | None, new: Node | None) -> None:
-        healthy_newcomer = old is None and new == Node(name[1])
+        healthy_newcomer = (
+            old is None
+            and new is not None
+            and new == Node(name[1], other_hostname=new.other_hostname)
+        )
         if old != new and not healthy_newcomer:
             for key in {pod_key(pod) for pod in self.pods if pod.node == name[1]}:
                 self.enqueue(key)

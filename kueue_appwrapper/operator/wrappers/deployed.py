@@ -220,6 +220,6 @@ class DeployedReader:
         await_a_kubelet = (p for p in pods if p.node and (p.delete_grace or not p.finished))
         nodes = {p.node: informer.get("", p.node) for p in await_a_kubelet}
         for name, node in nodes.items():
-            if node is None or (live and node != Node(name)):
+            if node is None or (live and (node.labels or node.not_ready_since is not None)):
                 nodes[name] = await informer.peek("", name)
         return nodes

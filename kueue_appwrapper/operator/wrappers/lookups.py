@@ -13,15 +13,18 @@ from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.lifecycle.health.disruption import unusable_hosts
 from kueue_appwrapper.lifecycle.health.room import unplaced
 from kueue_appwrapper.lifecycle.model import Lookups, Observed
-from kueue_appwrapper.operator.pod_templates import read_pod_templates
+from kueue_appwrapper.operator.gang_queues import prerequisite
+from kueue_appwrapper.operator.pod_templates import read_pod_templates, resource_of
 from kueue_appwrapper.operator.wrappers.caches import Caches
-from kueue_appwrapper.plan.references import referenced_templates
+from kueue_appwrapper.plan.references import is_read_by_a_controller, referenced_templates
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
 from kueue_appwrapper.workload.admitted import flavor_names, is_hidden_from_kueue
 from kueue_appwrapper.workload.compose import Priority, pod_priority, wanted_priority
+from kueue_appwrapper.workload.topology import assigned_hosts
 from kueue_appwrapper.workload.view import workload_of
 
 _POD_SET = f"{keys.KUEUE_PREFIX}podset"
@@ -34,14 +37,33 @@ class LookupReader:
         self._client, self._caches = client, caches
 
     async def pod_templates(self, wrapper: AppWrapper) -> dict[str, Manifest]:
-        """A PodTemplate that is stored in the status is never read again."""
+        """A stored PodTemplate is never read again. What a controller reads is, until the start."""
         stored = dict(wrapper.status.pod_templates or {})
-        names = [name for name in referenced_templates(wrapper) if name not in stored]
-        if not names or wrapper.status.phase not in WAITING_PHASES:
+        if wrapper.status.phase not in WAITING_PHASES:
             return stored
-        self._caches.watch_pod_templates()
-        found = await read_pod_templates(self._client, wrapper.metadata.namespace, names)
-        return stored | {name: each for name, each in found.items() if each is not None}
+        stored = {key: each for key, each in stored.items() if not is_read_by_a_controller(key)}
+        unread = [key for key in referenced_templates(wrapper) if key not in stored]
+        for key in unread:
+            if resource := await resource_of(self._client, key):
+                self._caches.watch_pod_templates(resource)
+        found = await read_pod_templates(self._client, wrapper.metadata.namespace, unread)
+        return stored | {key: each for key, each in found.items() if each is not None}
+
+    async def _edited_template(self, seen: Observed) -> str:
+        """Once its pods have run, the controller has read the object, and an edit is harmless."""
+        status, stored = seen.status, seen.status.pod_templates or {}
+        if status.phase in WAITING_PHASES or (
+            status.phase == Phase.RUNNING and status.has_been_ready
+        ):
+            return ""
+        namespace, shared = seen.wrapper.metadata.namespace, filter(is_read_by_a_controller, stored)
+        found = await read_pod_templates(self._client, namespace, shared)
+        return next((key for key, now in found.items() if now not in (None, stored[key])), "")
+
+    def _unusable_hosts(self, seen: Observed) -> dict[str, bool] | None:
+        hosts = assigned_hosts(seen.workload.assignments) if seen.workload else None
+        nodes = self._caches.nodes
+        return unusable_hosts(seen, hosts, nodes) if hosts and nodes and nodes.trusted else None
 
     async def look_up(self, seen: Observed, templates: dict[str, Manifest], live: bool) -> Lookups:
         wrapper, caches = seen.wrapper, self._caches
@@ -55,6 +77,13 @@ class LookupReader:
         if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES or seen.fault:
             return lookups
         seen = replace(seen, lookups=lookups)
+        if seen.queueing.on_a_worker:
+            return await self._with_priority(seen, lookups, live)
+        lookups = replace(
+            lookups,
+            edited_template=await self._edited_template(seen),
+            unusable_hosts=None if phase == Phase.RUNNING else self._unusable_hosts(seen),
+        )
         lookups = await self._with_priority(seen, lookups, live)
         if phase in WAITING_PHASES:
             lookups = await self._with_queueing(seen, lookups, live)
@@ -105,23 +134,19 @@ class LookupReader:
             for name in (flavor_names(workload) if workload else ())
             if (spec := await self._find(caches.flavors, "", name)) is not None
         }
-        checks = {
-            check["name"]: spec
-            for check in (workload.checks if workload else ())
-            if (spec := await self._find(caches.checks, "", check["name"])) is not None
-        }
         refs = (component.ref for component in seen.plan.components if component.pod_sets)
         if any(is_hidden_from_kueue(ref, seen.kueue.config) for ref in refs):
             namespace = seen.wrapper.metadata.namespace
             admitted = bool(workload and workload.admitted)
             queue = await self._find(caches.default_queues, namespace, keys.DEFAULT_QUEUE, admitted)
             lookups = replace(lookups, has_default_queue=queue is not None)
-        return replace(lookups, flavors=flavors, admission_checks=checks)
+        return replace(lookups, flavors=flavors)
 
     async def _could_hold(self, seen: Observed) -> bool:
         """Cached nodes have no labels or sizes, so all are listed when a warm-up ends."""
         wanted: list[tuple[Manifest, int]] = []
-        overdue_before = seen.now - seen.policy.warmup_grace
+        evicted = seen.workload is not None and seen.workload.evicted
+        overdue_before = seen.now - (0.0 if evicted else seen.policy.warmup_grace)
         for deployed in seen.deployed if self._caches.nodes else ():
             waiting = unplaced(deployed.pods)
             if not any(pod.created_at <= overdue_before for pod in waiting):
@@ -138,19 +163,21 @@ class LookupReader:
 
     async def _gang_objection(self, seen: Observed) -> str:
         """Check the gang's queue before creating the PodGroup, and while its pods cannot bind."""
-        gang, stored = seen.gang, seen.status.pod_group
+        gang, stored, namespace = seen.gang, seen.status.pod_group, seen.wrapper.metadata.namespace
         if gang is None or stored is None:
             return ""
         if seen.pod_group is None:
             starting = seen.status.phase == Phase.RESUMING
             return (
-                await self._queue_objection(gang.scheduler, gang.settings, {}) if starting else ""
+                await self._queue_objection(gang.scheduler, gang.settings, namespace, {})
+                if starting
+                else ""
             )
         pods = [pod for pod in seen.pods() if pod.active and gang.has_joined(pod)]
         if not any(pod.obstacle and not pod.node for pod in pods):
             return ""
         asked = gang.least_requests(stored.min_member - sum(bool(pod.node) for pod in pods))
-        return await self._queue_objection(gang.scheduler, gang.settings, asked)
+        return await self._queue_objection(gang.scheduler, gang.settings, namespace, asked)
 
     async def unaccepted_group(self, namespace: str, ref: Ref) -> str:
         """Why a PodGroup that a component's own controller made is not being scheduled."""
@@ -161,14 +188,14 @@ class LookupReader:
                     settings = GangSettings(queue=text_at(group, "spec", "queue") or None)
                     amounts = map_at(group, "spec", "minResources").items()
                     asked = {name: parse_quantity(amount) for name, amount in amounts}
-                    why = await self._queue_objection(scheduler, settings, asked)
+                    why = await self._queue_objection(scheduler, settings, namespace, asked)
                     return f"{ref}, which is Pending" + (f", because {why}" if why else "")
         return ""
 
     async def _queue_objection(
-        self, scheduler: GangScheduler, settings: GangSettings, asked: Resources
+        self, scheduler: GangScheduler, settings: GangSettings, namespace: str, asked: Resources
     ) -> str:
-        if (needed := scheduler.prerequisite(settings)) is None:
+        if (needed := await prerequisite(self._client, scheduler, settings, namespace)) is None:
             return ""
         if (queue := await self._read_if_allowed("", needed)) == {}:
             # We cannot read the queue. The scheduler's own webhook, if any, will report a problem.

@@ -75,8 +75,7 @@ def count_change(seen: Observed, new: Status) -> None:
         if attempt.ended_at and attempt.number not in counted:
             count_attempt(seen, attempt.reason or "")
     started_at = new.since(RESOURCES_DEPLOYED) or seen.now
-    never_ready = not old.holds(PODS_READY) and (old.since(PODS_READY) or 0) <= started_at
-    if never_ready and new.holds(PODS_READY):
+    if new.holds(PODS_READY) and not (old.has_been_ready and old.holds(RESOURCES_DEPLOYED)):
         READY_SECONDS.observe(seen.now - started_at)
     if new.reclaimed:
         RECLAIMED.inc(max(new.reclaimed.pods - (old.reclaimed.pods if old.reclaimed else 0), 0))
@@ -121,7 +120,8 @@ class Gauges(Collector):
             return
         workload, status = seen.workload, seen.status
         holds = workload is not None and workload.reserved and not workload.finished
-        if holds and all(pod.finished for pod in seen.pods()):
+        here = not seen.wrapper.is_dispatched
+        if here and holds and all(pod.finished for pod in seen.pods()):
             self._idle_since[key] = idle_since or seen.now
         if status.holds(DELETING_RESOURCES):
             self._deleting_since[key] = status.since(DELETING_RESOURCES) or seen.now
@@ -131,7 +131,8 @@ class Gauges(Collector):
             self._holding[key] = _Amounts(queue, held, time.time())
             running = total((pod.requests, 1) for pod in seen.pods() if pod.running)
             # A zero shows that all of it is idle, where a missing series would show nothing.
-            self._running[key] = _Amounts(queue, {n: running.get(n, Decimal(0)) for n in held})
+            used = {name: running.get(name, Decimal(0)) for name in held if here}
+            self._running[key] = _Amounts(queue, used)
         elif status.phase in WAITING_PHASES and workload and workload.active:
             self._waiting[key] = _Amounts(queue, seen.plan.requests(), _waiting_since(seen))
         if status.pod_group:

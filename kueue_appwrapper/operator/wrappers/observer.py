@@ -83,7 +83,7 @@ class Observer:
                 caches.wrappers.read(key[0], name), self._read_workloads(key, name)
             )
         found = await self._wrapper(key, name)
-        if found is None or not found[1].is_ours:
+        if found is None or not (found[1].is_ours or found[1].is_dispatched):
             return None
         stored, wrapper = found
         # Set before the look-ups, so that an object which appears meanwhile wakes us.
@@ -100,7 +100,7 @@ class Observer:
             workloads=self._workloads(stored),
             **so_far._asdict(),
         )
-        if _has_started(wrapper):
+        if _may_have_objects(seen):
             seen = await self.deployed.read(key, seen, live)
         lookups = await self._references.look_up(seen, templates, live)
         seen = replace(seen, lookups=lookups, now=time.time())
@@ -165,10 +165,12 @@ class Observer:
             await informer.read_all(key[0], f"{keys.JOB_UID_LABEL}={stored.uid}", None)
 
 
-def _has_started(wrapper: AppWrapper) -> bool:
-    status = wrapper.status
+def _may_have_objects(seen: Observed) -> bool:
+    status = seen.status
     named = any(component.name for component in status.component_status)
-    return named or status.holds(QUOTA_RESERVED) or status.phase not in WAITING_PHASES
+    started = named or status.holds(QUOTA_RESERVED) or status.phase not in WAITING_PHASES
+    early = any(c.kind.traits.needed_for_admission for c in seen.review.plan.components)
+    return (started or early) and not seen.wrapper.is_dispatched
 
 
 def _unnamed(template: Manifest) -> bool:
@@ -179,4 +181,4 @@ def _awaits_an_object(seen: Observed) -> bool:
     """Whether a new object could unblock it: a LocalQueue, say, or a flavor after its admission."""
     awaits_kueue = seen.workload is not None and not seen.workload.admitted
     awaits_us = seen.status.phase in WAITING_PHASES and not awaits_kueue
-    return awaits_us or seen.lookups.missing_priority is not None
+    return awaits_us or bool(seen.lookups.missing_priority or seen.plan.missing_templates)

@@ -22,6 +22,7 @@ from kueue_appwrapper.k8s.manifest import (
 from kueue_appwrapper.k8s.nesting import cut_deep_parts
 from kueue_appwrapper.k8s.packed import pack, parsed_size
 from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.lifecycle.carried import take_over_carried
 from kueue_appwrapper.lifecycle.relations import Standing
 
 # This annotation repeats the whole spec.
@@ -33,6 +34,7 @@ def wrapper_json(manifest: Manifest) -> bytes:
     manifest["metadata"].pop("managedFields", None)
     map_at(manifest, "metadata", "annotations").pop(_LAST_APPLIED, "")
     cut_deep_parts(manifest)
+    take_over_carried(manifest)
     return orjson.dumps(manifest)
 
 

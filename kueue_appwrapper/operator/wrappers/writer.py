@@ -30,6 +30,8 @@ _RETRYABLE_WORDS = (
     f'denied the request: {keys.KIND}.{keys.GROUP} "',
     # An API server that has just started cannot check ownerReferences to custom kinds yet.
     "cannot find RESTMapping",
+    # Kubeflow's trainer may not have seen a training runtime that we have just created.
+    "must be created before the TrainJob",
 )
 
 

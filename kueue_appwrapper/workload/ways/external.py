@@ -5,28 +5,37 @@ Every write follows from the AppWrapper's stored status, so a crash between writ
 
 from collections.abc import Iterator, Mapping
 
-from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
     PODS_READY,
+    RESOURCES_DEPLOYED,
     WAITING_PHASES,
     Phase,
 )
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.manifest import Manifest, map_at
+from kueue_appwrapper.k8s.quantities import pod_requests
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Create, Write, put
 from kueue_appwrapper.plan.model import Place, Plan
 from kueue_appwrapper.workload import writes
 from kueue_appwrapper.workload.admitted import PodSetNames, counts_match
-from kueue_appwrapper.workload.compose import compose_pod_sets, compose_workload, shared_pod_sets
+from kueue_appwrapper.workload.compose import (
+    charged_template,
+    check_unlike_pods,
+    compose_pod_sets,
+    compose_workload,
+    shared_pod_sets,
+)
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.prebuilt import prebuilt_name, why_unavailable
 from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.ways.queued import Queued
 
-_MULTIKUEUE = f"{keys.KUEUE_PREFIX}multikueue"
+# Seconds. Kueue replaces a node that has been unready for 30.
+_AWAIT_REPLACEMENT = 45.0
 
 
 class External(Queued):
@@ -37,6 +46,7 @@ class External(Queued):
     @staticmethod
     def check(wrapper: AppWrapper, plan: Plan, kueue: KueueSettings) -> Iterator[Finding]:
         shapes = 0 if plan.missing_templates else len(shared_pod_sets(plan))
+        yield from check_unlike_pods(plan) if shapes else ()
         if shapes > kueue.max_pod_sets:
             yield error(
                 "spec.components",
@@ -48,16 +58,25 @@ class External(Queued):
     def _fits(self, workload: Workload, names: PodSetNames) -> bool:
         requests = {charge.name: charge.requests for charge in workload.charges}
         pod_sets = list(self.plan.pod_sets())
-        same = all(requests.get(names.get(p.place, "")) == p.requests for p in pod_sets)
+        wanted = {pod_set.place: pod_set.requests for pod_set in pod_sets}
+        for shared in shared_pod_sets(self.plan) if any(p.groups for p in pod_sets) else ():
+            largest = pod_requests(map_at(charged_template(shared), "spec")) if shared[1:] else None
+            wanted |= {pod_set.place: largest or pod_set.requests for pod_set in shared}
+        same = all(requests.get(names.get(place, "")) == each for place, each in wanted.items())
         return same and counts_match(workload, pod_sets, names)
 
     def reason_to_wait(self) -> Cause | None:
-        for name, spec in self.references.admission_checks.items():
-            if spec.get("controllerName") == _MULTIKUEUE:
-                message = f"admission check {name} is MultiKueue's, which needs builtin mode"
-                outlook = "it will not run on this cluster"
-                return Cause(reasons.MULTIKUEUE_UNSUPPORTED, f"{message}; {outlook}")
+        if (name := self._multikueue_check) and not self.wrapper.is_dispatched:
+            message = f"admission check {name} is MultiKueue's, and its spec.managedBy is not"
+            outlook = "it will not run on this cluster"
+            return Cause(reasons.MULTIKUEUE_UNSUPPORTED, f"{message}; {outlook}")
         return super().reason_to_wait()
+
+    def replacement_due(self) -> float | None:
+        workload, hosts = self.workload, self.references.unusable_hosts or {}
+        replacing = workload and (workload.status.get("unhealthyNodes") or any(hosts.values()))
+        due = (self.wrapper.status.since(RESOURCES_DEPLOYED) or 0.0) + _AWAIT_REPLACEMENT
+        return due if replacing and self.now < due else None
 
     def reason_to_requeue(self) -> Cause | None:
         cause = super().reason_to_requeue()
@@ -132,7 +151,7 @@ class External(Queued):
         if parking := self._park(workload):
             return parking
         if workload.reserved and self._gains_by_requeueing and (cause := self.reason_to_requeue()):
-            return [writes.release_to_requeue(workload, cause.message, now)]
+            return [writes.evict(workload, cause.message, now)]
         return self._follow(workload)
 
     @property
@@ -146,19 +165,19 @@ class External(Queued):
         references, change = self.references, None
         if not references.missing_priority:
             change = writes.follow_priority(workload, references.priority)
+        change = change or writes.follow_gates(workload, self.wrapper)
         if change is None and not workload.reserved:
             composition = compose_pod_sets(self.wrapper, self.plan)
             change = writes.follow_wrapper(workload, self.wrapper, composition)
         return [change] if change else []
 
     def _is_pinned_to_a_bad_node(self, workload: Workload) -> bool:
-        attempts = self.wrapper.status.attempts
-        if not attempts or attempts[-1].reason not in reasons.THE_CLUSTERS_FAULT:
+        attempts, hosts = self.wrapper.status.attempts, self.references.unusable_hosts
+        if not (attempts and any(a.get("topologyAssignment") for a in workload.assignments)):
             return False
-        same_admission = (workload.reserved_at or 0.0) <= (
-            parse_time(attempts[-1].started_at) or 0.0
-        )
-        return same_admission and any(a.get("topologyAssignment") for a in workload.assignments)
+        if (workload.reserved_at or 0.0) > (parse_time(attempts[-1].started_at) or 0.0):
+            return False  # Kueue has placed it anew since.
+        return attempts[-1].reason in reasons.THE_CLUSTERS_FAULT if hosts is None else bool(hosts)
 
 
 class ExternalPrebuilt(External):
@@ -166,9 +185,13 @@ class ExternalPrebuilt(External):
 
     def reason_to_fail(self) -> Cause | None:
         name = prebuilt_name(self.wrapper)
+        if self.wrapper.is_copy and self.workload and self.spec_obstacle:
+            return Cause(reasons.FAILED_TO_START, f"on its worker: {self.spec_obstacle.message}")
         comparable = self.workload and self.workload.ref.name == name and not self.spec_obstacle
         if comparable and not (self.paused or self.workload_fits):
-            return Cause(reasons.OUT_OF_SYNC, f"prebuilt Workload {name} has other pod sets")
+            # MultiKueue would dispatch a copy that is out of sync again, for ever.
+            reason = reasons.FAILED_TO_START if self.wrapper.is_copy else reasons.OUT_OF_SYNC
+            return Cause(reason, f"prebuilt Workload {name} has other pod sets")
         return None
 
     def _obtain(self) -> list[Write]:

@@ -82,6 +82,8 @@ class Queued(Queueing):
         workload = self.workload
         if workload is None:
             return self._awaiting_workload()
+        if self.wrapper.is_copy and (workload.evicted or not workload.active):
+            return Cause(reasons.RETURNED, workload.cause("Evicted").message)
         if workload.deleting:
             return Cause(reasons.REQUEUED, "its Workload was deleted, and a new one will be queued")
         if keys.PARKED in workload.annotations:
@@ -139,6 +141,11 @@ class Queued(Queueing):
         idle = status.phase in (*WAITING_PHASES, *ENDED_PHASES) and not status.holds(QUOTA_RESERVED)
         return idle and not self.has_unfinished_pods
 
+    @property
+    def _multikueue_check(self) -> str:
+        names = (check["name"] for check in (self.workload.checks if self.workload else ()))
+        return next((name for name in names if name in self.kueue.multikueue_checks), "")
+
     def _free_quota(self, workload: Workload) -> list[Write]:
         """Give back what no pod uses. In a mode mismatch, nobody else may be doing so."""
         status = self.wrapper.status
@@ -149,13 +156,20 @@ class Queued(Queueing):
         if status.phase in ENDED_PHASES:
             return [writes.finish(workload, *_verdict(status), self.now)]
         evicted = workload.reserved and workload.evicted
-        return [writes.release_evicted(workload, self.now)] if evicted else []
+        requeue = not self.wrapper.is_copy
+        return [writes.release_evicted(workload, self.now, requeue)] if evicted else []
 
     def _park(self, workload: Workload) -> list[Write]:
         """Deactivate the Workload of an AppWrapper that cannot run, so that it gets no quota."""
         waiting = self.wrapper.status.phase in WAITING_PHASES and self._pods_are_gone
         if not waiting or workload.deleting:
             return []
+        if self.wrapper.is_copy:
+            # MultiKueue deletes a copy whose spec has changed. An eviction hands it back.
+            idle = (self.held or self.sits_out) and workload.admitted
+            return (
+                [writes.evict(workload, "it cannot run on this worker", self.now)] if idle else []
+            )
         parked = keys.PARKED in workload.annotations
         if workload.finished or (not workload.active and not parked):
             # Kueue may never run this Workload again, so a hold deletes it to allow a new one.

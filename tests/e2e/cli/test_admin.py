@@ -139,7 +139,8 @@ def test_a_user_without_rights_is_told_what_was_skipped(box):
 
 def test_doctor_finds_a_crd_that_drops_our_status(box):
     status = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties"
-    with patched(box, "crd", CRD, status, lambda old: {"phase": old["phase"]}):
+    kept = ("phase", "observedGeneration")
+    with patched(box, "crd", CRD, status, lambda old: {field: old[field] for field in kept}):
         finds(box, "CRDOutdated")
 
 

@@ -33,6 +33,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-webhooks", action="store_true", help="start the shared sandbox without our webhooks"
     )
+    parser.addoption("--kueue-config", type=Path, help="keys for Kueue in the shared sandbox")
     parser.addoption("--kueue-version", default=KUEUE_VERSION, help="run every sandbox on this")
 
 
@@ -71,6 +72,7 @@ def shared_sandbox(config):
         if not outcome.exists():
             options = Options(
                 kueue_version=config.getoption("--kueue-version"),
+                kueue_config=config.getoption("--kueue-config"),
                 addons=tuple(ADDONS),
                 webhooks=not config.getoption("--no-webhooks"),
             )

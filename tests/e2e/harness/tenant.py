@@ -21,8 +21,8 @@ class Tenant(Client):
 
     queue = QUEUE
 
-    def __init__(self, cluster):
-        self.name = f"test-{secrets.token_hex(4)}"
+    def __init__(self, cluster, name=None):
+        self.name = name or f"test-{secrets.token_hex(4)}"
         super().__init__(cluster.api, self.name)
         self._served = cluster._served
         self._cluster_scoped, self._recorders = [], []

@@ -69,6 +69,25 @@ def leader_worker_set():
     return resource("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "x", spec=spec)
 
 
+TRAINER = "trainer.kubeflow.org/v1alpha1"
+
+
+def training_runtime(shape=None, *first, nodes=2):
+    """`first` are replicated Jobs that come before the nodes."""
+    shape = shape or pods()
+    shape["spec"]["containers"][0]["name"] = "node"
+    node = {"spec": {"backoffLimit": 0, "template": shape}}
+    node["metadata"] = {"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}}
+    jobs = [*first, {"name": "node", "template": node}]
+    spec = {"mlPolicy": {"numNodes": nodes}, "template": {"spec": {"replicatedJobs": jobs}}}
+    return resource(TRAINER, "TrainingRuntime", "runtime", spec=spec)
+
+
+def train_job(**trainer):
+    spec = {"runtimeRef": {"kind": "TrainingRuntime", "name": "runtime"}}
+    return resource(TRAINER, "TrainJob", "x", spec=spec | ({"trainer": trainer} if trainer else {}))
+
+
 FINISHING = {
     "PyTorchJob": lambda command: pytorch(Master=command, Worker=command),
     "TFJob": lambda command: tensorflow(Chief=command, Worker=command),

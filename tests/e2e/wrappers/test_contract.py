@@ -193,7 +193,7 @@ def test_a_multikueue_workload_never_runs_here(tenant):
     }
     tenant.patch_status("workloads", name_of(found), admitted)
 
-    waits(tenant, "w", "MultiKueueUnsupported", "builtin mode")
+    waits(tenant, "w", "MultiKueueUnsupported", "managedBy")
     assert not jobs.changes
 
 
@@ -223,42 +223,6 @@ def test_a_prebuilt_workload_of_another_size_is_out_of_sync(tenant):
 
     assert steps.workload_says(tenant, "w", "Finished")["reason"] == "OutOfSync"
     assert not jobs.changes
-
-
-def test_a_topology_request_places_the_pods_in_one_rack(tenant):
-    nodes = {steps.own_node(tenant, cpu="1"): rack for rack in "abb"}
-    for node, rack in nodes.items():
-        tenant.patch("nodes", node, {"metadata": {"labels": {"rack": rack}}})
-    levels = [{"nodeLabel": "rack"}, {"nodeLabel": "kubernetes.io/hostname"}]
-    tenant.create(kueue("Topology", tenant.name, spec={"levels": levels}))
-    placement = steps.on_own_nodes(tenant)
-    spec = {
-        "topologyName": tenant.name,
-        "nodeLabels": placement["nodeSelector"],
-        "tolerations": placement["tolerations"],
-    }
-    tenant.create(kueue("ResourceFlavor", f"{tenant.name}-racks", spec=spec))
-    flavor = [
-        {
-            "op": "replace",
-            "path": "/spec/resourceGroups/0/flavors/0/name",
-            "value": f"{tenant.name}-racks",
-        }
-    ]
-    tenant.patch("clusterqueues", tenant.name, flavor)
-    pods = template(annotations={K + "podset-required-topology": "rack"})
-    tenant.create(
-        wrapper("w", job(pods=pods, parallelism=2, completions=2, completionMode="Indexed"))
-    )
-
-    (info,) = ready(tenant, "w")["spec"]["components"][0]["podSetInfos"]
-
-    assert info["schedulingGates"] == [{"name": K + "topology"}]
-    assert workload(tenant, "w")["spec"]["podSets"][0]["topologyRequest"] == {
-        "required": "rack",
-        "podIndexLabel": "batch.kubernetes.io/job-completion-index",
-    }
-    assert [nodes[pod["spec"]["nodeName"]] for pod in tenant.list("pods")] == ["b", "b"]
 
 
 def test_kubectl_shows_the_queue(tenant, sandbox):

@@ -137,6 +137,17 @@ def test_a_missing_volcano_queue_is_reported_and_no_pod_runs(tenant, needs):
     assert not pods.changes
 
 
+def test_the_volcano_queue_that_a_namespace_names_is_checked(tenant, needs):
+    needs(GROUPS["volcano"])
+    steps.annotate(
+        tenant, "namespaces", tenant.name, {"scheduling.volcano.sh/queue-name": "theirs"}
+    )
+
+    tenant.create(wrapper("w", podGroup="volcano"))
+
+    steps.says(tenant, "w", "Unhealthy", "CreateFailed", "Volcano queue theirs does not exist")
+
+
 def test_a_pod_relabelled_into_another_podgroup_is_reported(tenant, needs):
     needs(GROUPS["coscheduling"])
     tenant.create(wrapper("w", podGroup="coscheduling"))

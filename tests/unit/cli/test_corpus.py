@@ -49,7 +49,10 @@ def test_each_manifest_gets_its_expected_verdict_and_pod_counts(row):
     checked, wrapped = run("validate", path, "-o", "json"), run("wrap", path, "--queue", "q")
     findings = checked.json[0]["findings"]
     if verdict == "wrap":
-        assert (checked.code, wrapped.code, wrapped.err) == (1, 0, "")
+        assert (checked.code, wrapped.code) == (1, 0)
+        # The leaders of this one are charged for a GPU that only their workers use.
+        unlike = row["file"] == "lws-topology.yaml"
+        assert "each is charged as the largest" in wrapped.err if unlike else not wrapped.err
         assert run("validate", "-", stdin=wrapped.out).code == 0
         assert_charged(row, wrapped.out)
     elif verdict in ("reject", "legacy"):

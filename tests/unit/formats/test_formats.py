@@ -68,11 +68,13 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
     assert seen.queueing.workload_fits
     # Version 1 did not count the ready pods.
     counts = wrapper.status.pods.but(ready=wrapper.status.pods.running)
-    # Nor had it the usage and the baselines, which are filled in from what is there.
+    # Nor had it the usage, the baselines and the reclaimed PodSets, which are filled in.
     entries = [entry.but(baseline=None) for entry in decision.status.component_status]
     assert decision.status.usage.holding
     known = as_stored(decision.status, wrapper.status).but(
-        usage=wrapper.status.usage, component_status=entries
+        usage=wrapper.status.usage,
+        component_status=entries,
+        reclaimed=decision.status.reclaimed and decision.status.reclaimed.but(pod_sets=None),
     )
     stored_entries = [entry.but(baseline=None) for entry in wrapper.status.component_status]
     expected = wrapper.status.but(pods=counts, component_status=stored_entries)

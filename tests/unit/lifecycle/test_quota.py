@@ -68,6 +68,7 @@ UNSUSPEND = (
     "patch AppWrapper add /metadata/finalizers, add /spec/suspend=False, "
     "add /spec/components/0/podSetInfos"
 )
+EVICT = "patch Workload conditions unhealthyNodes clusterName nominatedClusterNames"
 RELEASE = "patch Workload admission reclaimablePods conditions accumulatedPastExecutionTimeSeconds"
 CASES = {
     "a new AppWrapper is suspended and queued": (
@@ -127,8 +128,12 @@ CASES = {
         evicted(running(), absent=True),
         ("Suspending", True, ["Background Pod", SUSPEND]),
     ),
-    "an admission with reclaimed pods is given up": (
+    "an admission with reclaimed pods is evicted": (
         with_workload(waiting(W), status=RECLAIMED),
+        ("Suspended", False, [SUSPEND, EVICT]),
+    ),
+    "and is then given up": (
+        with_workload(waiting(W), status=RECLAIMED, Evicted="RequeuedByAppWrapper"),
         ("Suspended", False, [SUSPEND, RELEASE]),
     ),
     "a volume claim is kept after an eviction": (

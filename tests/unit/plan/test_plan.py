@@ -71,10 +71,10 @@ CASES = {
         [2],
         ("warning", "cannot be counted"),
     ),
-    "an undeclared TrainJob is an error": (
+    "a TrainJob that names no runtime is an error": (
         [resource("trainer.kubeflow.org/v1alpha1", "TrainJob", "x")],
         [],
-        ("error", "training runtime"),
+        ("error", "must name the runtime"),
     ),
     "an unbounded autoscaler that upstream accepts only warns": (
         [ray_cluster(True, replicas=3)],

@@ -127,6 +127,13 @@ def test_a_kueue_groups_later_pods_become_owners_too():
     assert changes["resourceVersion"] == "7"
 
 
+def test_a_kueue_group_in_an_annotation_wins_over_one_in_a_label():
+    key = K + "pod-group-name"
+    both = manifest_of(labels={key: "old"}, annotations={key: "team"})
+
+    assert group_name(both) == group_name(manifest_of(labels={key: "team"}))
+
+
 def test_any_kueue_group_has_a_valid_name_of_its_own():
     given = ("team", "Team", "TEAM_", "a.b", "a-b", "x" * 63)
     found = {group_name(manifest_of(labels={K + "pod-group-name": name})) for name in given}

@@ -83,3 +83,12 @@ def test_pod_set_infos_stay_only_on_an_unqueued_appwrapper(queue, kept):
     manifest = wrapper(queue=queue)
     manifest["spec"]["components"][0]["podSetInfos"] = [{"labels": {"a": "b"}}]
     assert ("podSetInfos" in defaulted(manifest)["spec"]["components"][0]) == kept
+
+
+@pytest.mark.parametrize(("own", "want"), [({}, "default"), ({K + "priority-class": "low"}, "low")])
+def test_kueues_default_priority_class_goes_to_a_wrapper_with_none(own, want):
+    manifest, around = wrapper(labels=own), Surroundings({}, False, has_default_priority=True)
+
+    answer = defaults(manifest, ALICE, AppWrapperConfig(), KueueSettings(), around)
+
+    assert patched(manifest, answer.patch)["metadata"]["labels"][K + "priority-class"] == want

@@ -3,10 +3,12 @@ import hashlib
 import pytest
 
 from kueue_appwrapper.k8s import names
-from kueue_appwrapper.workload.compose import compose_workload
+from kueue_appwrapper.plan.render import Additions, render_component
+from kueue_appwrapper.workload.compose import compose_workload, wanted_priority
 from kueue_appwrapper.workload.kueue import CONFIG_KEY, KueueSettings, Mode, read_kueue_config
 from tests.builders import K, container, job, pod, template, wrapper
-from tests.unit.situations import parsed, reviewed
+from tests.e2e.kinds.manifests import volcano_job
+from tests.unit.situations import parsed, reviewed, settings
 
 RACK = {K + "podset-required-topology": "rack"}
 INDEXED = {"completionMode": "Indexed", "completions": 1}
@@ -75,14 +77,16 @@ NUMBERS = {"60": 60, "007": 7, str(2**31 - 1): 2**31 - 1} | dict.fromkeys(
 
 @pytest.mark.parametrize(("text", "want"), NUMBERS.items(), ids=[text[:10] for text in NUMBERS])
 def test_a_time_limit_and_a_slice_size_are_read_alike(text, want):
-    pods = template(annotations={K + "podset-slice-size": text})
-    manifest = wrapper("w", pod(pods=pods), labels={K + "max-exec-time-seconds": text})
+    slices = {K + "podset-slice-size": text, K + "podset-slice-required-topology": "rack"}
+    many = job(pods=template(annotations=slices), parallelism=60)
+    manifest = wrapper("w", many, labels={K + "max-exec-time-seconds": text})
 
-    assert len(reviewed(manifest).findings) == (0 if want else 2)
+    problems = [f for f in reviewed(manifest).findings if "is larger than" not in f.message]
+    assert len(problems) == (0 if want else 2)
     if want:
         spec = composed(manifest)["spec"]
         assert spec["maximumExecutionTimeSeconds"] == want
-        assert spec["podSets"][0]["topologyRequest"] == {"podSetSliceSize": want}
+        assert spec["podSets"][0]["topologyRequest"]["podSetSliceSize"] == want
 
 
 def test_an_empty_time_limit_is_none_as_an_update_may_leave_one():
@@ -161,3 +165,13 @@ def test_a_limit_with_no_request_is_stated_as_the_request(part, resources, reque
     [stated] = composed(manifest)["spec"]["podSets"][0]["template"]["spec"][part]
 
     assert stated["resources"].get("requests") == requests
+
+
+def test_a_volcano_jobs_own_priority_class_and_scheduler_reach_its_pods():
+    manifest = wrapper("w", volcano_job(template(), priorityClassName="high"))
+    plan, config = reviewed(manifest).plan, settings(schedulerName="admins")
+
+    rendered = render_component(parsed(manifest), plan.components[0], config, Additions())
+
+    assert wanted_priority(parsed(manifest), plan).name == "high"
+    assert "schedulerName" not in rendered["spec"]["tasks"][0]["template"]["spec"]

@@ -1,0 +1,67 @@
+"""On a MultiKueue manager, where no component is ever created."""
+
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.annotations import CARRIED, CLUSTER
+from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api.status import (
+    DELETING_RESOURCES,
+    PODS_READY,
+    QUOTA_RESERVED,
+    RESOURCES_DEPLOYED,
+    UNHEALTHY,
+    WAITING_PHASES,
+    Phase,
+    Status,
+)
+from kueue_appwrapper.k8s.writes import Patch, Write
+from kueue_appwrapper.lifecycle.carried import to_carry
+from kueue_appwrapper.lifecycle.model import Decision, Observed
+from kueue_appwrapper.lifecycle.phases.suspended import suspended
+from kueue_appwrapper.lifecycle.transitions import end_attempt
+
+
+def on_a_worker(seen: Observed) -> Decision:
+    """The status is the worker's. The Workload follows it, so that the manager's quota does too."""
+    queueing, status, workload = seen.queueing, seen.status, seen.workload
+    writes = _annotate(seen, {CLUSTER.key: queueing.worker} if queueing.worker else {})
+    reclaims: list[Write] = []
+    if workload and workload.admitted and status.reclaimed and status.reclaimed.pod_sets:
+        own = workload.reclaimed
+        given = {name: max(n, own.get(name, 0)) for name, n in status.reclaimed.pod_sets.items()}
+        reclaims = queueing.reclaim(own | given)
+    if (status.observed_generation or 0) > 0:
+        # Kueue's own integration copies only the fields that it knows, and has left ours.
+        status = status.but(observed_generation=seen.wrapper.metadata.generation)
+    writes += reclaims or queueing.workload_writes()
+    return Decision(status, writes, queueing.worker_due())
+
+
+def on_the_manager(seen: Observed) -> Decision:
+    """No worker has it, and it has not ended. What a worker has left in the status is kept."""
+    status = seen.status
+    if status.phase not in WAITING_PHASES or status.holds(QUOTA_RESERVED):
+        return Decision(_taken_back(seen, status), confirm=True)
+    # This is written before the Workload is created or released, and so before the next dispatch.
+    if writes := _annotate(seen, {CLUSTER.key: None, CARRIED.key: to_carry(status)}):
+        return Decision(status, writes, confirm=True)
+    decision = suspended(seen)
+    # Once there is quota, a stale cache may hide that a worker has the AppWrapper.
+    reserved = bool(seen.workload and seen.workload.reserved)
+    return decision.also(seen.queueing.workload_writes(), confirm=reserved)
+
+
+def _taken_back(seen: Observed, status: Status) -> Status:
+    cause = seen.queueing.reason_to_stop() or Cause(reasons.REQUEUED, "its worker has lost it")
+    status = end_attempt(status, Phase.SUSPENDED, cause, seen.now).but(
+        reclaimed=None, pod_group=None
+    )
+    for type_ in (RESOURCES_DEPLOYED, PODS_READY, UNHEALTHY, DELETING_RESOURCES):
+        status = status.clear(type_, Phase.SUSPENDED, seen.now)
+    return status.set(QUOTA_RESERVED, False, reasons.RETURNED, cause.message, seen.now)
+
+
+def _annotate(seen: Observed, wanted: dict[str, str | None]) -> list[Write]:
+    own = seen.wrapper.metadata
+    changes = {key: value for key, value in wanted.items() if own.annotations.get(key) != value}
+    metadata = {"resourceVersion": own.resource_version, "annotations": changes}
+    return [Patch(seen.wrapper.ref, {"metadata": metadata})] if changes else []

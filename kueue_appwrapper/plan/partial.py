@@ -1,0 +1,53 @@
+"""Partial admission: which pod set may be granted fewer pods, and the plan once it has been."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kueue_appwrapper.api.findings import Finding, error, refusal
+from kueue_appwrapper.kinds import MalformedError
+from kueue_appwrapper.plan.model import Place, Plan, PlannedComponent
+
+
+def with_fewest(
+    components: Sequence[PlannedComponent], findings: list[Finding]
+) -> tuple[PlannedComponent, ...]:
+    """Kueue lets one PodSet shrink. One that asks for it goes before one that merely could."""
+    candidates = []
+    for component in components:
+        try:
+            if component.kind.shrinks and (
+                fewest := component.kind.shrinks.fewest(component.manifest)
+            ):
+                candidates.append((fewest, component))
+        except MalformedError as bad:
+            findings.append(error(f"{component.field}.{bad.path}", str(bad)))
+    candidates.sort(key=lambda each: not each[0].asked)
+    for fewest, component in candidates[1:]:
+        if fewest.asked:
+            problem = f"Kueue lets only one pod set shrink, and {candidates[0][1].ref} asks first"
+            findings.append(refusal(component.field, problem))
+    if not candidates:
+        return tuple(components)
+    fewest, chosen = candidates[0]
+    return tuple(_changed(components, (chosen.index, fewest.path), fewest=fewest.pods))
+
+
+def shrunk(plan: Plan, place: Place, pods: int) -> Plan:
+    return replace(plan, components=tuple(_changed(plan.components, place, grant=pods)))
+
+
+def _changed(
+    components: Sequence[PlannedComponent], place: Place, fewest: int = 0, grant: int | None = None
+) -> Iterator[PlannedComponent]:
+    for component in components:
+        old = next((each for each in component.pod_sets if each.place == place), None)
+        if old is None or component.kind.shrinks is None:
+            yield component
+            continue
+        new = replace(old, fewest=fewest or old.fewest, grant=grant)
+        new = replace(new, at_start=min(new.at_start, new.granted))
+        yield replace(
+            component,
+            manifest=component.kind.shrinks.resized(component.manifest, new.granted),
+            pod_sets=tuple(new if each is old else each for each in component.pod_sets),
+        )

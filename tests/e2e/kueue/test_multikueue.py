@@ -1,0 +1,228 @@
+"""A manager and two workers, each a real control plane with Kueue and the operator."""
+
+import pytest
+import yaml
+
+from tests.builders import WRAPPER_LABEL, job, template, wrapper
+from tests.e2e.conftest import sandbox_factory
+from tests.e2e.harness import TERMINATION_SECONDS, Tenant, wait_for
+from tests.e2e.harness.commands import Commands
+from tests.e2e.wrappers import steps
+from tests.e2e.wrappers.steps import AT_ONCE, end, in_phase, ready, running_pods, waits
+
+MODES = [
+    pytest.param(mode, marks=pytest.mark.xdist_group(f"multikueue-{mode}"))
+    for mode in ("external", "builtin")
+]
+SLOW_TO_STOP = template(annotations={TERMINATION_SECONDS: "2"})
+
+
+@pytest.fixture(scope="module", params=MODES)
+def mode(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def fleet(mode, request, tmp_path_factory):
+    config = tmp_path_factory.mktemp("kueue") / "kueue.yaml"
+    config.write_text(yaml.safe_dump({"multiKueue": {"workerLostTimeout": "5s"}}))
+    start = sandbox_factory(request)
+    return start(workers=2, kueue_mode=mode, kueue_config=config, addons=("coscheduling",), nodes=2)
+
+
+class Clusters:
+    """One namespace and queue, by the same names on the manager and on each worker."""
+
+    def __init__(self, fleet):
+        self.manager = Tenant(fleet.client)
+        self.first, self.second = (Tenant(w.client, self.manager.name) for w in fleet.workers)
+        self.all = self.manager, self.first, self.second
+        checks = {"admissionChecksStrategy": {"admissionChecks": [{"name": "workers"}]}}
+        self.manager.patch("clusterqueues", self.manager.name, {"spec": checks})
+        self.manager.set_quota()
+        self.cli = Commands(fleet.kubeconfig, self.manager.name)
+        self._pods = [each.record("pods") for each in self.all]
+
+    def start_on_the_first(self, manifest):
+        self.second.set_quota(cpu=0)
+        self.manager.create(manifest)
+        ready(self.manager, "w")
+        wait_for(lambda: self.cluster_of("w") == "worker-1")
+
+    def cluster_of(self, name):
+        return steps.workload(self.manager, name)["status"].get("clusterName")
+
+    def ran_twice_at_once(self):
+        """Whether both workers had a pod of `w` at one moment, as this test's watches saw them."""
+        assert not self._pods[0].changes, "a pod was created on the manager"
+        changes = [(c, side) for side in (1, 2) for c in self._pods[side].changes]
+        alive = {1: set(), 2: set()}
+        for change, side in sorted(changes, key=lambda each: each[0].seen_at):
+            if change.object["metadata"]["labels"].get(WRAPPER_LABEL) != "w":
+                continue
+            ended = change.type == "DELETED" or steps.phase(change.object) in ENDED
+            (alive[side].discard if ended else alive[side].add)(change.name)
+            if alive[1] and alive[2]:
+                return True
+        return False
+
+    def no_quota_is_held(self):
+        for each in self.all:
+            wait_for(lambda t=each: reserving(t) == 0, "the quota to be free")
+        return True
+
+
+ENDED = ("Succeeded", "Failed")
+
+
+def reserving(tenant):
+    return tenant.get("clusterqueues", tenant.name)["status"]["reservingWorkloads"]
+
+
+def cpu_in_use(tenant):
+    (flavor,) = tenant.get("clusterqueues", tenant.name)["status"]["flavorsUsage"]
+    return next(each["total"] for each in flavor["resources"] if each["name"] == "cpu")
+
+
+@pytest.fixture
+def clusters(fleet):
+    made = Clusters(fleet)
+    yield made
+    for each in made.all:
+        each.close()
+
+
+def finish(clusters, worker, pods=1):
+    for pod in running_pods(worker, "w", pods):
+        end(worker, pod)
+    ended = in_phase(clusters.manager, "w", "Succeeded")
+    assert clusters.no_quota_is_held()
+    return ended
+
+
+def test_it_runs_on_one_worker_with_its_gang_and_its_reclaim(clusters, mode):
+    manager = clusters.manager
+    jobs = job("a", parallelism=2), job("b", template(cpu="2"))
+    manager.create(wrapper("w", *jobs, podGroup="coscheduling"))
+    ready(manager, "w")
+    name = wait_for(lambda: clusters.cluster_of("w"))
+    sides = [clusters.first, clusters.second]
+    worker, other = sides if name == "worker-1" else reversed(sides)
+
+    (group,) = worker.list(steps.GROUPS["coscheduling"])
+    assert group["spec"]["minMember"] == 3
+    steps.gone(other, "appwrappers", "workloads", "pods")
+    wait_for(lambda: name in clusters.cli("list").out)
+    assert name in clusters.cli("explain", "w").out
+
+    (large,) = worker.list("pods", labels="job-name=b")
+    end(worker, large)
+    if mode == "external":
+        wait_for(lambda: (cpu_in_use(worker), cpu_in_use(manager)) == ("2", "2"))
+    finish(clusters, worker, 2)
+    assert not clusters.ran_twice_at_once()
+    assert name in clusters.cli("list", "--all").out
+
+
+def test_a_failure_comes_back_with_its_cause(clusters):
+    failing = job(pods=template("exit 7"), backoffLimit=0)
+    clusters.manager.create(wrapper("w", failing, retryLimit=1, **AT_ONCE))
+
+    failed = in_phase(clusters.manager, "w", "Failed")
+
+    assert failed["status"]["resettingCount"] == 1
+    assert clusters.no_quota_is_held()
+    assert "7" in clusters.cli("explain", "w").out
+
+
+def test_a_preemption_on_the_manager_stops_the_worker_first(clusters):
+    manager, first, second = clusters.all
+    manager.set_quota(cpu=1)
+    clusters.start_on_the_first(wrapper("w", job(pods=SLOW_TO_STOP)))
+    second.set_quota(cpu=1)
+    first.set_quota(cpu=0)
+    for worker in (first, second):
+        worker.priority_class(10)
+
+    steps.preempt(manager, cpu=1)
+
+    (urgent,) = running_pods(second, "urgent", 1)
+    assert not steps.pods(first, "w", "Running")
+    waits(manager, "w")
+    end(second, urgent)
+    ended = finish(clusters, second)
+    assert not ended["status"].get("resettingCount")
+    assert len(ended["status"]["attempts"]) == 2
+    assert not clusters.ran_twice_at_once()
+
+
+def test_a_preemption_on_a_worker_moves_it_to_the_other(clusters):
+    _, first, second = clusters.all
+    first.set_quota(cpu=1)
+    clusters.start_on_the_first(wrapper("w", job(pods=SLOW_TO_STOP)))
+    second.set_quota(cpu=1)
+
+    steps.preempt(first, cpu=1)
+
+    running_pods(second, "w", 1)
+    end(first, running_pods(first, "urgent", 1)[0])
+    assert not finish(clusters, second)["status"].get("resettingCount")
+    assert not clusters.ran_twice_at_once()
+
+
+def test_a_hold_stops_it_and_a_release_dispatches_it_again(clusters):
+    clusters.start_on_the_first(wrapper("w", job(pods=SLOW_TO_STOP)))
+
+    steps.set_annotations(clusters.manager, "w", hold="true")
+
+    waits(clusters.manager, "w", "Held", "")
+    assert clusters.no_quota_is_held()
+    steps.gone(clusters.first, "pods")
+    steps.set_annotations(clusters.manager, "w", hold="false")
+    finish(clusters, clusters.first)
+
+
+def test_a_deletion_reaches_the_worker(clusters):
+    clusters.start_on_the_first(wrapper("w"))
+
+    clusters.manager.delete("aw", "w")
+
+    for each in clusters.all:
+        steps.gone(each, "appwrappers", "workloads", "jobs", "pods")
+    assert clusters.no_quota_is_held()
+
+
+def test_killed_operators_restart_no_pod(clusters, fleet):
+    clusters.start_on_the_first(wrapper("w"))
+    before = steps.uids(running_pods(clusters.first, "w", 1))
+
+    for side in (fleet, fleet.workers[0]):
+        side.operator.kill()
+    for side in (fleet, fleet.workers[0]):
+        side.start_operator()
+
+    assert len(finish(clusters, clusters.first)["status"]["attempts"]) == 1
+    assert steps.uids(c.object for c in clusters._pods[1].changes) == before
+
+
+def test_doctor_finds_nothing_wrong_with_the_dispatch(clusters):
+    results = clusters.cli("doctor", "-o", "json").json["results"]
+
+    assert [each["result"] for each in results if "MultiKueue" in each["check"]] == ["ok"]
+
+
+def test_a_lost_worker_is_replaced_and_cleared_on_its_return(clusters, fleet):
+    manager, first, second = clusters.all
+    clusters.start_on_the_first(wrapper("w"))
+    second.set_quota(cpu=1)
+
+    fleet.workers[0].process("apiserver").kill()
+    try:
+        running_pods(second, "w", 1)
+        wait_for(lambda: clusters.cluster_of("w") == "worker-2")
+    finally:
+        fleet.workers[0].restart_apiserver()
+
+    wait_for(lambda: not first.list("appwrappers") + first.list("pods"), timeout=180)
+    ready(manager, "w")
+    finish(clusters, second)
