@@ -61,6 +61,8 @@ def start_apiserver(folder: Folder, programs: Path, *, audit: bool) -> None:
         # Only the node lifecycle controller, which is off, would lift this plugin's taint.
         "--disable-admission-plugins=TaintNodesByCondition",
         "--allow-privileged",
+        # conda-forge's etcd is too old for it, and MultiKueue's watches would then fail.
+        "--feature-gates=WatchList=false",
         "--shutdown-watch-termination-grace-period=1s",
     ]
     if audit:

@@ -121,7 +121,7 @@ def test_it_runs_on_one_worker_with_its_gang_and_its_reclaim(clusters, mode):
         wait_for(lambda: (cpu_in_use(worker), cpu_in_use(manager)) == ("2", "2"))
     finish(clusters, worker, 2)
     assert not clusters.ran_twice_at_once()
-    assert name in clusters.cli("list", "--all").out
+    assert name in clusters.cli("list").out
 
 
 def test_a_failure_comes_back_with_its_cause(clusters):
