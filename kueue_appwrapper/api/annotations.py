@@ -110,10 +110,8 @@ def _name(text: str) -> str:
 
 
 def _names(text: str) -> tuple[str, ...]:
-    names = tuple(
-        dict.fromkeys(name.strip() for name in text.split(",", _MAX_NAMES) if name.strip())
-    )
-    if not all(map(is_object_name, names)):
+    names = tuple(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+    if len(names) > _MAX_NAMES or not all(map(is_object_name, names)):
         raise ValueError(f"expected up to {_MAX_NAMES} names of AppWrappers or arrays, with commas")
     return names
 

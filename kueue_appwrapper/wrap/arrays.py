@@ -27,7 +27,7 @@ def parse_array(text: str) -> Array:
         if not (match := _RANGE.fullmatch(item.strip())) or int(match[3] or 1) == 0:
             raise ValueError(_SYNTAX)
         if not (span := range(int(match[1]), int(match[2] or match[1]) + 1, int(match[3] or 1))):
-            raise ValueError(f"{item} runs backwards")
+            raise ValueError(f"{item.strip()} runs backwards: expected the lower index first")
         indexes.update(span[: MAX_ELEMENTS + 1])
         if len(indexes) > MAX_ELEMENTS:
             raise ValueError(f"an array has at most {MAX_ELEMENTS:,} elements")

@@ -5,6 +5,8 @@ import re
 import subprocess
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.builders import A, job, service
 from tests.commands import run
@@ -165,3 +167,21 @@ def test_an_array_of_several_objects_is_refused():
     listed = {"apiVersion": "v1", "kind": "List", "items": [job(), service()]}
 
     assert "give one object" in run(*BASE, "-f", "-", "--array", "0-1", stdin=listed).err
+
+
+_PIECES = ("$", "$$", "$(HOME)", "(", ")", "%s", "\\", "'", '"', "`", "\n", " ", "-", "é", "\t")
+texts = st.lists(st.sampled_from(_PIECES) | st.characters(codec="utf-8", min_codepoint=32))
+
+
+@settings(deadline=None, derandomize=True, max_examples=40)
+@given(
+    texts.map("".join), st.lists(texts.map("".join), max_size=3), st.sampled_from(("\n", "\r\n"))
+)
+def test_any_script_and_any_arguments_arrive_unchanged(tmp_path_factory, rest, words, newline):
+    folder = tmp_path_factory.mktemp("script")
+    text = f'#!/bin/sh\ncat "$0"\nfor w; do printf \'[%s]\' "$w"; done\nexit\n{rest}'
+    (script := folder / "job.sh").write_bytes(text.replace("\n", newline).encode())
+
+    ran = run(*BASE, script, "--", *words)
+
+    assert executed(ran, folder) == text + "".join(f"[{word}]" for word in words)

@@ -7,11 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kueue_appwrapper.api.annotations import AFTER
 from kueue_appwrapper.k8s.indexes import count_indexes, format_indexes, parse_indexes
 from kueue_appwrapper.k8s.paths import PathError, format_path, parse_path, value_at
 from kueue_appwrapper.k8s.quantities import format_quantity, parse_quantity
 from kueue_appwrapper.k8s.times import format_duration, parse_duration
 from kueue_appwrapper.k8s.waitfor import parse_wait_for
+from kueue_appwrapper.wrap.arrays import parse_array
 
 repeatable = settings(deadline=None, derandomize=True, max_examples=200)
 
@@ -41,6 +43,8 @@ PARSERS = {
     "path": (parse_path, near_misses(".a", ".", "[", "]", "[0]", "-1").map("template".__add__)),
     "duration": (parse_duration, near_misses("1", "0", ".", "-", "+", "h", "m", "s", "d", "e")),
     "indexes": (parse_indexes, near_misses("0", "1", "27", "-", ",")),
+    "array": (parse_array, near_misses("0", "1", "27", "999999999", "-", ",", ":", "%")),
+    "dependencies": (AFTER.parse, near_misses("a", "a-1", ".", "-", "A", ",", "a," * 60)),
     "quantity": (parse_quantity, near_misses("1", "0", ".", "-", "e", "E", "Gi", "m", "NaN")),
     "condition": (parse_wait_for, near_misses("condition=", "jsonpath=", "=", *_JSONPATH)),
 }
@@ -55,7 +59,8 @@ def test_a_refusal_says_what_is_expected(parse, texts, data):
         parse(data.draw(texts))
     except ValueError as error:
         refusal = str(error)
-    assert refusal is None or any(w in refusal for w in ("such as", "expected", "needs", "use "))
+    advice = ("such as", "expected", "needs", "use ", "at most")
+    assert refusal is None or any(words in refusal for words in advice)
 
 
 @repeatable
@@ -99,6 +104,29 @@ def test_overlapping_index_ranges_count_once_and_read_back(spans):
     assert count_indexes(*items) == len(indexes)
     for text in (",".join(items), format_indexes(indexes)):
         assert [index for span in parse_indexes(text) for index in span] == sorted(indexes)
+
+
+@repeatable
+@given(
+    st.lists(st.tuples(st.integers(0, 99), st.integers(0, 30), st.integers(1, 9)), min_size=1),
+    st.none() | st.integers(1, 99),
+)
+def test_an_array_has_each_index_of_its_ranges_once(spans, limit):
+    text = ",".join(f"{start}-{start + more}:{step}" for start, more, step in spans)
+    indexes = {start + n for start, more, step in spans for n in range(more + 1) if n % step == 0}
+    assert parse_array(f"{text}%{limit}" if limit else text) == (sorted(indexes), limit)
+
+
+@repeatable
+@given(st.integers(0, 110), st.sampled_from((",", ", ", " ,\n", ",,")), st.integers(1, 3))
+def test_dependencies_are_counted_without_blanks_or_repeats(count, separator, repeats):
+    names = tuple(f"job-{number}" for number in range(count))
+    text = separator.join(names * repeats) + separator
+    if count <= 100:
+        assert AFTER.parse(text) == names
+    else:
+        with pytest.raises(ValueError, match="up to 100"):
+            AFTER.parse(text)
 
 
 _SCALES = {"": 1, "m": Fraction(1, 1000), "k": 10**3, "G": 10**9, "E": 10**18, "Ki": 2**10}
