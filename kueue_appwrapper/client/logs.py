@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.annotations import INDEX_LABEL
+from kueue_appwrapper.api.annotations import CLUSTER, INDEX_LABEL
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Attempt
 from kueue_appwrapper.client.errors import ClientError
@@ -53,6 +53,7 @@ class LogReader:
         """Each pod's log in turn, and then what is left of the latest attempt's failed pod."""
         if self.attempt and not any(self._attempts()):
             raise ClientError(f"{self.target} has no attempt {self.attempt} on record")
+        self._point_to_workers()
         shown: set[tuple[str, int]] = set()
         for run in await self._runs():
             async for line in self._lines(run, follow=False):
@@ -63,6 +64,7 @@ class LogReader:
 
     async def follow(self) -> AsyncIterator[LogLine]:
         """The lines as they are written, until every AppWrapper is over."""
+        self._point_to_workers()
         lines: asyncio.Queue[LogLine | Exception | None] = asyncio.Queue(_BUFFERED_LINES)
         finder = asyncio.create_task(self._find_runs(lines))
         try:
@@ -104,6 +106,12 @@ class LogReader:
         finally:
             for reader in readers.values():
                 reader.cancel()
+
+    def _point_to_workers(self) -> None:
+        if dispatched := [w for w in self.target.wrappers if w.is_dispatched]:
+            known = {CLUSTER.read(w.metadata.annotations) for w in dispatched}
+            where = " or ".join(sorted(filter(None, known))) or "a worker cluster"
+            self.warn(f"the pods of {self.target} run on {where}: use that cluster's kubeconfig")
 
     def _is_over(self) -> bool:
         asked = [attempt for _, attempt in self._attempts()] if self.attempt else []

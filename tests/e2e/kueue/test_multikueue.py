@@ -114,6 +114,7 @@ def test_it_runs_on_one_worker_with_its_gang_and_its_reclaim(clusters, mode):
     steps.gone(other, "appwrappers", "workloads", "pods")
     wait_for(lambda: name in clusters.cli("list").out)
     assert name in clusters.cli("explain", "w").out
+    wait_for(lambda: f"run on {name}: use that" in clusters.cli("logs", "w").err)
 
     (large,) = worker.list("pods", labels="job-name=b")
     end(worker, large)
