@@ -8,6 +8,7 @@ SCENARIOS = {
     "latency": latency.run,
     "throughput": throughput.run,
     "fairness": backlog.fairness,
+    "overtaking": backlog.overtaking,
     "flood": flood.run,
     "wide": wide.run,
     "backlog": backlog.run,

@@ -1,7 +1,9 @@
 """What waiting AppWrappers cost the operator, and whether they delay those of other queues."""
 
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from benchmarks.measuring import (
     cpu_seconds,
@@ -13,6 +15,7 @@ from benchmarks.measuring import (
     tenant_with,
     wrapped,
 )
+from tests.e2e.harness.programs import output_of
 
 SIZES = (1000, 10_000)
 _IDLE_SECONDS = 60
@@ -29,6 +32,7 @@ def run():
             each = (cpu_seconds(sandbox.operator) - cpu) / size * 1000
             report(f"{size} waiting wrappers: CPU per wrapper", f"{each:.1f} ms")
             report("  memory", f"{megabytes(sandbox.operator):.0f} MB")
+        _commands(sandbox, tenant)
         _idle(sandbox)
         _restart(sandbox)
 
@@ -81,6 +85,32 @@ def fairness():
             measure = f"A new wrapper in another queue while {len(names)} are {verb}"
             report(measure, f"running after at most {max(samples):.2f} s ({len(samples)} tries)")
             settle(sandbox.operator, sandbox.process("kueue"))
+
+
+def overtaking():
+    with fresh_sandbox() as sandbox:
+        tenant, names = tenant_with(sandbox, 0), [f"w-{index}" for index in range(SIZES[0])]
+        in_parallel(tenant.create, map(wrapped, names))
+        settle(sandbox.operator, sandbox.process("kueue"))
+        workloads, samples = tenant.record("workloads"), []
+        with ThreadPoolExecutor(1) as background:
+            flood = background.submit(in_parallel, partial(tenant.delete, "aw"), names)
+            while len(workloads.matching("DELETED")) < len(names):
+                time.sleep(1)
+                begun = time.monotonic()
+                tenant.create(wrapped(f"new-{len(samples)}"))
+                samples.append(workloads.wait("ADDED", count=len(samples) + 1).seen_at - begun)
+            flood.result()
+        measure = f"A new wrapper while {len(names)} in its own queue are deleted"
+        report(measure, f"its Workload after at most {max(samples):.2f} s ({len(samples)} tries)")
+
+
+def _commands(sandbox, tenant):
+    for command in ("list", "queue"):
+        line = [sys.executable, "-m", "kueue_appwrapper", command, "-n", tenant.name]
+        begun = time.monotonic()
+        output_of(*line, f"--kubeconfig={sandbox.kubeconfig}")
+        report(f"  `{command}`", f"{time.monotonic() - begun:.1f} s")
 
 
 def _catching_up(crowded, verb):

@@ -192,6 +192,9 @@ class Caches:
         evicted = any(
             w.reserved and not w.finished and (w.evicted or w.deleting) for w in workloads
         )
+        if all(w.stopping for w in wrappers):
+            # Clearing up what holds no quota can wait, and a bulk deletion makes much of it.
+            idle = Urgency.COSMETIC
         return Ticket(
             urgency=Urgency.FREES_QUOTA if holds else idle,
             lane=lanes[0] if lanes else "",
