@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.conftest import module_sandbox  # noqa: F401
+from tests.e2e.conftest import module_sandbox, private_sandbox  # noqa: F401
 from tests.faults.bystanders import install_stagers
 from tests.faults.witness import start_second_apiserver
 
