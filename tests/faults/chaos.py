@@ -69,10 +69,9 @@ class Chaos:
 
     def run(self, wrappers, faults):
         """Each AppWrapper is deleted once it has its verdict, so that nothing should be left."""
-        # Kueue's own integration has its own rules for what matches a prebuilt Workload.
-        prebuilt = self._mode == "external"
+        external = self._mode == "external"
         entries = [
-            mix.entry(f"w{n}", self._rng, self._priorities, prebuilt) for n in range(wrappers)
+            mix.entry(f"w{n}", self._rng, self._priorities, external) for n in range(wrappers)
         ]
         with ThreadPoolExecutor(self._in_flight) as users:
             self._lives = [users.submit(self._live, entry) for entry in entries]
@@ -150,7 +149,7 @@ class Chaos:
         name, client = entry.manifest["metadata"]["name"], self.witness.client
         with self._lock:
             self._started += 1
-        for manifest in filter(None, (entry.manifest, entry.workload)):
+        for manifest in filter(None, (entry.manifest, entry.workload, *entry.array)):
             self._insist(partial(client.create, manifest))
         if entry.meddling:
             self._until(name, lambda wrapper: phase(wrapper) not in ("", "Suspended"))
@@ -162,7 +161,11 @@ class Chaos:
                 self.wrong_verdicts.append(f"{name} is {verdict}, not {entry.verdict}: {wrapper}")
             self._until(name, lambda wrapper: not holds(wrapper, "QuotaReserved"))
             self._insist(lambda: client.delete("appwrappers", name))
-        self._until(name, lambda wrapper: wrapper.get("gone"))
+        for element in map(name_of, entry.array):
+            self._until(element, lambda wrapper: phase(wrapper) == "Succeeded")
+            self._insist(partial(client.delete, "appwrappers", element))
+        for each in (entry.manifest, *entry.array):
+            self._until(name_of(each), lambda wrapper: wrapper.get("gone"))
         with self._lock:
             self._ended += 1
             if resident := _resident_megabytes(pid := self._sandbox.operator.pid):

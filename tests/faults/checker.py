@@ -13,6 +13,7 @@ from tests.e2e.harness import condition
 
 ENDED = ("Succeeded", "Failed")
 PREBUILT = "prebuilt-"
+ARRAY = A + "array"
 _SIGNALS = (137, 143)
 # An informer backs off for up to a minute, and the API server takes time to start.
 _UNSETTLED_SECONDS = 90
@@ -55,7 +56,24 @@ def allowance(workload):
         return {}
     given_back = reclaimed(workload)
     assignments = workload["status"]["admission"]["podSetAssignments"]
-    return {a["name"]: a["count"] - given_back.get(a["name"], 0) for a in assignments}
+    # After a partial admission, Kueue takes the reclaimed pods from the count that was asked for.
+    left = {
+        s["name"]: s["count"] - given_back.get(s["name"], 0) for s in workload["spec"]["podSets"]
+    }
+    return {a["name"]: min(a["count"], left[a["name"]]) for a in assignments}
+
+
+def _is_partial(workload):
+    granted = workload.get("status", {}).get("admission", {}).get("podSetAssignments", ())
+    asked = {pod_set["name"]: pod_set for pod_set in workload["spec"]["podSets"]}
+    return any(
+        "minCount" in asked[each["name"]] and each["count"] < asked[each["name"]]["count"]
+        for each in granted
+    )
+
+
+def _is_queued(workload):
+    return workload["spec"].get("active", True) and not holds(workload, "Finished")
 
 
 def _exit_codes(pod):
@@ -83,6 +101,16 @@ def _completions(component):
     return 0
 
 
+def _work_of(pod):
+    """What a pod does, if no other pod of its attempt should do the same once it has succeeded."""
+    owner, labels = controller(pod), pod["metadata"]["labels"]
+    if owner.get("kind") == "AppWrapper":
+        return name_of(pod)
+    return (
+        f"index {labels[_JOB_INDEX]} of {owner['uid']}" if _JOB_INDEX in labels and owner else None
+    )
+
+
 def _size(manifest):
     spec = manifest.get("spec", {})
     return spec.get("replicas", spec.get("parallelism", 1))
@@ -94,8 +122,12 @@ class _Attempt:
     created: set = field(default_factory=set)
     succeeded: set = field(default_factory=set)
     finished_pods: set = field(default_factory=set)
+    kept: set = field(default_factory=set)
+    """The work, as `_work_of` names it, that an earlier attempt has finished and left to this."""
+    finished_work: set = field(default_factory=set)
     harmed: bool = False
     """Something happened that may cost a retry."""
+    retried: bool = False
     doomed: bool = False
     """Something happened that may fail the AppWrapper even though it has retries left."""
     resized: set = field(default_factory=set)
@@ -110,6 +142,7 @@ class _Life:
 
     wrapper: dict
     gone: bool = False
+    succeeded: bool = False
     freed_early: bool = False
     """Kueue released the quota when the AppWrapper was deleted, without waiting for its pods."""
     last_allowed: dict = field(default_factory=dict)
@@ -122,6 +155,10 @@ class _Life:
     @property
     def name(self):
         return self.wrapper["metadata"]["name"]
+
+    @property
+    def array(self):
+        return self.wrapper["metadata"].get("labels", {}).get(ARRAY)
 
     def setting(self, name, default):
         return self.wrapper["metadata"].get("annotations", {}).get(A + name, default)
@@ -170,6 +207,7 @@ class Checker:
         the cluster records that drain afterwards, so the Job's failure may cost a retry."""
         self._lives = {}
         self._by_name = {}
+        self._arrays = defaultdict(list)
         self._owners = {}
 
     def see(self, change, obj):
@@ -209,13 +247,20 @@ class Checker:
 
     def _wrapper(self, change, new):
         metadata = new["metadata"]
-        life = self._lives.setdefault(metadata["uid"], _Life(new))
+        if (life := self._lives.get(metadata["uid"])) is None:
+            life = self._lives[metadata["uid"]] = _Life(new)
+            self._arrays[life.array].append(life)
+        life.succeeded |= phase(new) == "Succeeded"
         old, life.wrapper, life.gone = life.wrapper, new, change == "DELETED"
         self._by_name[metadata["name"]] = life
         self._check_verdict(life, old, new)
         attempts = new.get("status", {}).get("attempts")
         if attempts and attempts[-1]["number"] != life.attempt.number:
-            life.attempt = _Attempt(attempts[-1]["number"])
+            last, life.attempt = life.attempt, _Attempt(attempts[-1]["number"])
+            if life.setting("keepProgress", "") and not last.harmed:
+                life.attempt.kept = last.kept | last.finished_work
+            if life.setting("keepProgress", "") and not last.retried:
+                life.attempt.succeeded = last.succeeded
         early = {"orphan", "foregroundDeletion"} if self._builtin else {"orphan"}
         life.freed_early |= not early.isdisjoint(metadata.get("finalizers", ()))
         return life
@@ -228,6 +273,7 @@ class Checker:
             self.witnessed[entered] += 1
             final = phase(old) in ENDED and entered != "Terminating"
             self._require(not final, "verdict", life, f"it went from {phase(old)} to {entered}")
+        attempt.retried |= used != before
         if used != before or entered == "Failed":
             self._require(attempt.harmed, "healthy", life, f"it was blamed for nothing: {why}")
             self._require(before <= used <= limit, "verdict", life, f"it has used {used} retries")
@@ -254,6 +300,8 @@ class Checker:
             return life
         life.workloads[uid] = new
         self._require(len(life.workloads) == 1, "one Workload", life, "it has a second")
+        self._check_relations(life)
+        self.witnessed["partial admission"] += _is_partial(new) and not _is_partial(old)
         self.witnessed["eviction"] += holds(new, "Evicted") and not holds(old, "Evicted")
         self.witnessed["reclaim"] += bool(reclaimed(new)) and reclaimed(new) != reclaimed(old)
         sizes = {pod_set["name"]: pod_set["count"] for pod_set in new["spec"]["podSets"]}
@@ -262,6 +310,20 @@ class Checker:
             legal = was <= count <= size if holds(new, "QuotaReserved") else count == 0
             self._require(legal, "reclaim", life, f"{name} of {size} went from {was} to {count}")
         return life
+
+    def _check_relations(self, life):
+        if array := life.array:
+            limit = int(life.setting("arrayLimit", 0))
+            workloads = (w for e in self._arrays[array] for w in e.workloads.values())
+            queued = [name_of(w) for w in workloads if _is_queued(w)]
+            self._require(len(queued) <= limit, "array", life, f"{queued} exceed its limit {limit}")
+            self.witnessed["array"] += 1
+        if name := life.setting("after", ""):
+            elements = self._arrays[name]
+            done = [e for e in elements if e.succeeded]
+            met = elements and len(done) == int(elements[0].setting("arraySize", 0))
+            self._require(met, "order", life, f"it was queued before {name} had succeeded")
+            self.witnessed["dependency"] += 1
 
     def _object(self, life, change, new):
         uid = new["metadata"]["uid"]
@@ -282,6 +344,10 @@ class Checker:
     def _added(self, life, new):
         metadata, owner, attempt = new["metadata"], controller(new), life.attempt
         identity = f"{new['kind']} {metadata['name']}"
+        if new["kind"] == "Pod" and attempt.kept and not self._around_a_kill(new):
+            again = _work_of(new) in attempt.kept
+            self._require(not again, "kept", life, f"{identity} ran again in a later attempt")
+            self.witnessed["kept progress"] += 1
         if new["kind"] == "Pod" and self._around_a_kill(new) and _is_surplus(life, new):
             # Kubernetes' controllers do this after a lost answer, or from a cache that lags.
             life.uncharged.add(metadata["uid"])
@@ -327,9 +393,18 @@ class Checker:
             # A drained pod that exits with 0 may only have saved a checkpoint.
             if not holds(pod, "DisruptionTarget"):
                 attempt.finished_pods.add(pod["metadata"]["name"])
+            if self._is_sure_to_be_kept(life, pod):
+                attempt.finished_work.add(_work_of(pod))
         elif not holds(pod, "DisruptionTarget") and codes.difference(_SIGNALS):
             attempt.harmed = True
             attempt.doomed |= life.setting("terminalExitCodes", "") in map(str, codes)
+
+    def _is_sure_to_be_kept(self, life, pod):
+        """A pod that succeeds while its AppWrapper is being stopped may be too late to count."""
+        admitted = [w for w in life.workloads.values() if reserved(w) and not deleting(w)]
+        wanted = admitted and _is_queued(admitted[0]) and not holds(admitted[0], "Evicted")
+        running = phase(life.wrapper) == "Running" and not life.setting("hold", "")
+        return wanted and running and _work_of(pod) and not deleting(pod)
 
     def _check_quota(self, life):
         # Deactivation also frees quota early, but leaves the admission, so it needs no exception.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from tests import builders as build
 from tests.builders import K
 from tests.e2e.harness import TERMINATION_SECONDS
-from tests.faults.checker import PREBUILT
+from tests.faults.checker import ARRAY, PREBUILT, name_of
 
 # A healthy job must outlast any outage, however slow the machine.
 _PATIENT = {
@@ -25,6 +25,8 @@ class Entry(NamedTuple):
     """What a user does to the AppWrapper while it runs: one of MEDDLINGS."""
     workload: dict | None = None
     """Its prebuilt Workload."""
+    array: tuple[dict, ...] = ()
+    """The elements of an array that it runs after."""
 
 
 DELETIONS = ("Background", "Foreground", "Orphan")
@@ -39,13 +41,18 @@ MEDDLINGS = (
 )
 
 
-def entry(name, rng, priorities, prebuilt):
+def entry(name, rng, priorities, external):
+    """Prebuilt Workloads, arrays and dependencies are only for `external` mode."""
     settings, verdict = dict(_PATIENT), ("Succeeded", 0)
     makers = rng.choices((_job, _waves, _pod, _group, _job_set, _stages), k=rng.choice((1, 1, 2)))
     parts = [make(f"{name}-{index}", rng) for index, make in enumerate(makers)]
     meddling = rng.choice(MEDDLINGS) if rng.random() < 0.35 else None
     if meddling == "resize":
         parts = [build.job(f"{name}-0", build.template("sleep 4"), parallelism=1, completions=3)]
+    elif rng.random() < 0.15:
+        parts.append(_shrinking(f"{name}-shrinks", rng))
+    if rng.random() < 0.35:
+        settings["keepProgress"] = "true"
     if rng.random() < 0.3 and {_job_set, _stages}.isdisjoint(makers):
         settings["podGroup"] = rng.choice(("coscheduling", "volcano"))
     if rng.random() < 0.2:
@@ -62,8 +69,14 @@ def entry(name, rng, priorities, prebuilt):
     labels = {K + "priority-class": rng.choice(priorities)} if rng.random() < 0.4 else {}
     manifest = build.wrapper(name, *parts, labels=labels, **settings)
     kinds = {component["template"]["kind"] for component in manifest["spec"]["components"]}
-    simple = kinds.isdisjoint(("JobSet", "Deployment", "StatefulSet"))
-    if not (rng.random() < 0.2 and prebuilt and simple and meddling != "delete Workload"):
+    shrinks = any(
+        name_of(c["template"]).endswith("shrinks") for c in manifest["spec"]["components"]
+    )
+    simple = kinds.isdisjoint(("JobSet", "Deployment", "StatefulSet")) and not shrinks
+    if external and rng.random() < 0.15:
+        manifest["metadata"]["annotations"] |= build.ours(after=f"{name}-array")
+        return Entry(manifest, verdict, meddling, array=_array(f"{name}-array", rng))
+    if not (rng.random() < 0.2 and external and simple and meddling != "delete Workload"):
         return Entry(manifest, verdict, meddling)
     manifest["metadata"]["labels"][K + "prebuilt-workload-name"] = PREBUILT + name
     return Entry(manifest, verdict, meddling, build.prebuilt_workload(PREBUILT + name, manifest))
@@ -83,6 +96,26 @@ def _job(name, rng):
 def _waves(name, rng):
     mode = rng.choice(("Indexed", "NonIndexed"))
     return build.job(name, _pods(rng), parallelism=2, completions=3, completionMode=mode)
+
+
+def _shrinking(name, rng):
+    made = build.job(name, _pods(rng), parallelism=6, completions=6)
+    made["metadata"]["annotations"] = {K + "job-min-parallelism": "1"}
+    return made
+
+
+def _array(name, rng):
+    settings = _PATIENT | {"arraySize": 3, "arrayLimit": rng.randint(1, 2)}
+    return tuple(
+        build.wrapper(
+            f"{name}-{index}",
+            _job(f"{name}-{index}", rng),
+            labels={ARRAY: name},
+            arrayIndex=index,
+            **settings,
+        )
+        for index in range(settings["arraySize"])
+    )
 
 
 def _pod(name, rng):

@@ -4,7 +4,7 @@ import pytest
 
 from tests import builders as build
 from tests.builders import WRAPPER_LABEL, K
-from tests.faults.checker import Checker
+from tests.faults.checker import ARRAY, Checker
 
 CREATED, CREATED_AT = "2027-01-15T08:00:00Z", 1_800_000_000
 
@@ -68,4 +68,55 @@ def test_pods_without_quota_are_violations_except_in_known_cases(changes, allowa
     for change in changes:
         checker.see(*change)
 
+    assert [line.partition(":")[0] for line in checker.violations] == broken
+
+
+def renamed(manifest, name, **settings):
+    labels = {K + "job-uid": name, ARRAY: "array"} if settings else {K + "job-uid": name}
+    manifest["metadata"] |= {"name": name, "labels": labels, "annotations": build.ours(**settings)}
+    manifest["metadata"]["uid"] = name if manifest["kind"] == "AppWrapper" else f"load-{name}"
+    return manifest
+
+
+def element(name, phase="Suspended"):
+    made = renamed(wrapper(), name, arraySize=2, arrayLimit=1)
+    return made | {"status": {"phase": phase}}
+
+
+def violations_of(*objects):
+    checker = Checker()
+    for obj in objects:
+        checker.see("ADDED", obj)
+    return [line.partition(":")[0] for line in checker.violations]
+
+
+def test_an_array_over_its_limit_is_a_violation():
+    within = [element("a"), element("b"), renamed(workload(), "a")]
+    assert violations_of(*within) == []
+    assert violations_of(*within, renamed(workload(), "b")) == ["array"]
+
+
+@pytest.mark.parametrize(("second", "broken"), [("Succeeded", []), ("Running", ["order"])])
+def test_a_workload_before_its_dependency_has_succeeded_is_a_violation(second, broken):
+    follower = wrapper(annotations=build.ours(after="array"))
+    elements = element("a", "Succeeded"), element("b", second)
+    assert violations_of(*elements, follower, workload()) == broken
+
+
+@pytest.mark.parametrize(("settings", "broken"), [({}, []), ({"keepProgress": "true"}, ["kept"])])
+def test_a_kept_completion_that_runs_again_is_a_violation(settings, broken):
+    def attempt(number):
+        status = {"phase": "Running", "attempts": [{"number": number}]}
+        return wrapper(annotations=build.ours(**settings)) | {"status": status}
+
+    def own_pod(uid):
+        owner = {"kind": "AppWrapper", "name": "w", "uid": "w", "controller": True}
+        return stored(build.pod("alone"), uid=uid, ownerReferences=[owner])
+
+    checker = Checker()
+    for obj in (attempt(1), workload(), own_pod("first")):
+        checker.see("ADDED", obj)
+    checker.see("MODIFIED", own_pod("first") | {"status": {"phase": "Succeeded"}})
+    checker.see("MODIFIED", attempt(2))
+    checker.see("ADDED", own_pod("second"))
     assert [line.partition(":")[0] for line in checker.violations] == broken

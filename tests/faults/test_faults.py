@@ -39,7 +39,8 @@ def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
     assert [words for words in crashes if words in logs] == []
     assert set(chaos.proxy.hits) == set(FAULTS) - {*KILLS, MISMATCH}
     assert set(+checker.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction"}
-    assert bool(checker.witnessed["reclaim"]) != builtin
+    for only_in_external_mode in ("reclaim", "array", "dependency"):
+        assert bool(checker.witnessed[only_in_external_mode]) != builtin
     return chaos
 
 
