@@ -19,7 +19,7 @@ from tests.e2e.harness.endpoints import scrape
 from tests.e2e.harness.programs import output_of
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import end, in_phase, name_of, ready, running_pods
-from tests.faults.witness import Witness
+from tests.faults.witness import Witness, start_second_apiserver
 
 RELEASE = "bb5c507"
 PATIENT = {"admissionGracePeriodDuration": "30m", "warmupGracePeriodDuration": "30m"}
@@ -134,7 +134,8 @@ def test_no_pod_restarts_and_every_wrapper_ends_rightly(private_sandbox, release
     sandbox = private_sandbox(kueue_mode=mode, operator=False, addons=("coscheduling",))
     install(sandbox, release)
     tenant = Tenant(sandbox.client)
-    with closing(Witness(sandbox.client, tenant.name)) as witness:
+    # A changed CRD makes an API server with a watch cache forget its recent events.
+    with closing(Witness(start_second_apiserver(sandbox), tenant.name)) as witness:
         phases = fill_every_phase(tenant)
         assert "observedGeneration" not in tenant.get("aw", "gang")["status"]
         running = {
