@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from kueue_appwrapper.api.config import Kueue
-from kueue_appwrapper.api.keys import MULTIKUEUE
-from kueue_appwrapper.k8s.manifest import Manifest, text_at
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import located
@@ -102,18 +101,21 @@ class KueueWatch:
         return found, "" if found else "does not exist"
 
     async def _follow_checks(self) -> None:
-        def seen(key: tuple[str, str], old: object, dispatches: bool | None) -> None:
-            known = self._settings.multikueue_checks
-            checks = known | {key[1]} if dispatches else known - {key[1]}
-            self._change_to(replace(self._settings, multikueue_checks=checks))
+        checks: dict[str, frozenset[str] | None] = {}
+
+        def seen(key: tuple[str, str], old: object, new: frozenset[str] | None) -> None:
+            checks[key[1]] = new
+            ours = {name: lost for name, lost in checks.items() if lost is not None}
+            names, lost = frozenset(ours), frozenset[str]().union(*ours.values())
+            self._change_to(replace(self._settings, multikueue_checks=names, lost_workers=lost))
 
         self._informers.append(
-            Informer(self._client, ADMISSION_CHECKS, _dispatches, on_change=seen)
+            Informer(self._client, ADMISSION_CHECKS, kueue.lost_workers, on_change=seen)
         )
         # The first webhook request must not find them unknown. A cluster may have no Kueue yet.
         with suppress(ApiError):
             for check in await patiently(lambda: self._client.list(ADMISSION_CHECKS)):
-                seen(("", check["metadata"]["name"]), None, _dispatches(check))
+                seen(("", check["metadata"]["name"]), None, kueue.lost_workers(check))
 
     def _config_seen(self, config: KueueConfig | None) -> None:
         # A running Kueue keeps its settings when its ConfigMap is deleted or garbled.
@@ -134,7 +136,3 @@ class KueueWatch:
         if settings != self._settings:
             self._settings = settings
             self.on_change()
-
-
-def _dispatches(check: Manifest) -> bool:
-    return text_at(check, "spec", "controllerName") == MULTIKUEUE

@@ -1,5 +1,6 @@
 """The parts of Kueue's configuration that the operator depends on."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ import yaml
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.fitting import matches
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.times import parse_duration
 
 CONFIG_KEY = "controller_manager_config.yaml"
@@ -121,6 +122,8 @@ class KueueSettings:
     """How Kueue's config contradicts our mode. While it does, nothing starts."""
     multikueue_checks: frozenset[str] = frozenset()
     """The names of the AdmissionChecks that dispatch to other clusters."""
+    lost_workers: frozenset[str] = frozenset()
+    """The clusters that those checks cannot reach."""
 
     @property
     def pods_ready_timeout(self) -> float | None:
@@ -178,3 +181,11 @@ OFFLINE = KueueSettings(
     config=KueueConfig(gates=frozenset([_NO_WAITING])), max_pod_sets=_POD_SETS_OF_0_19
 )
 """Where the cluster's Kueue is unknown: the highest limit of any version."""
+
+
+def lost_workers(check: Manifest) -> frozenset[str] | None:
+    """None if the AdmissionCheck is not MultiKueue's. It names its workers only in a message."""
+    if text_at(check, "spec", "controllerName") != keys.MULTIKUEUE:
+        return None
+    lists = re.findall(r"clusters: \[(.*?)\]", text_at(condition_of(check, "Active"), "message"))
+    return frozenset(" ".join(lists).split())

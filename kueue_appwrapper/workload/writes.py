@@ -96,6 +96,15 @@ def evict(workload: Workload, message: str, now: float) -> Patch:
     return _patch(workload, status=status)
 
 
+def requeue_after_our_eviction(workload: Workload, now: float) -> Patch | None:
+    """Kueue's own integration releases the quota, but requeues only for reasons that it knows."""
+    reason, message = workload.cause("Requeued")
+    if reason != _OUR_EVICTION or workload.holds("Requeued") or workload.reserved:
+        return None
+    conditions = _conditions(workload, now, ("Requeued", True, reason, message))
+    return _patch(workload, status={"conditions": conditions})
+
+
 def _reset(check: Manifest, message: str, now: float) -> Manifest:
     if check["state"] == "Pending":
         return check

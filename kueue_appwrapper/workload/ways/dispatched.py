@@ -44,8 +44,10 @@ class Dispatched(Queued):
         """Kueue stops copying the status when it gives a worker up, or deletes the copy."""
         if not (self.workload and self.workload.evicted and self.workload.active):
             return None
-        reason, message = self.workload.cause("Evicted")
-        if reason == "AdmissionCheck" and "evicted on worker" not in message:
+        # The eviction does not say why MultiKueue asked for it: a worker may still be stopping.
+        lost = self.wrapper.metadata.annotations.get(known.CLUSTER.key) in self.kueue.lost_workers
+        deleted = self.wrapper.status.phase == Phase.TERMINATING
+        if self.workload.cause("Evicted").reason == "AdmissionCheck" and (lost or deleted):
             return None
         evicted_at = parse_time(self.workload.condition("Evicted").get("lastTransitionTime"))
         graces = (
@@ -70,6 +72,8 @@ class Dispatched(Queued):
             return [writes.evict(workload, "it was put on hold", self.now)]
         if workload and not self.on_a_worker and (parking := self._park(workload)):
             return parking  # Before the release, after which Kueue would dispatch it again.
+        if workload and (requeueing := writes.requeue_after_our_eviction(workload, self.now)):
+            return [requeueing]
         return super().workload_writes()
 
     @property

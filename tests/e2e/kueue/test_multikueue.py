@@ -1,9 +1,11 @@
 """A manager and two workers, each a real control plane with Kueue and the operator."""
 
+from itertools import groupby
+
 import pytest
 import yaml
 
-from tests.builders import WRAPPER_LABEL, job, template, wrapper
+from tests.builders import WRAPPER_LABEL, K, job, template, wrapper
 from tests.e2e.conftest import sandbox_factory
 from tests.e2e.harness import TERMINATION_SECONDS, Tenant, condition, wait_for
 from tests.e2e.harness.commands import Commands, run
@@ -166,17 +168,37 @@ def test_a_preemption_on_the_manager_stops_the_worker_first(clusters, mode):
     assert not clusters.ran_twice_at_once()
 
 
-def test_a_preemption_on_a_worker_moves_it_to_the_other(clusters):
-    _, first, second = clusters.all
+@pytest.mark.parametrize("operator_is_down", [False, True], ids=["up", "down"])
+def test_a_preemption_on_a_worker_moves_it_to_the_other(clusters, fleet, operator_is_down):
+    manager, first, second = clusters.all
     first.set_quota(cpu=1)
     clusters.start_on_the_first(wrapper("w", job(pods=SLOW_TO_STOP)))
     second.set_quota(cpu=1)
+    queued = manager.record("workloads")
+    if operator_is_down:
+        fleet.workers[0].operator.kill()
 
-    steps.preempt(first, cpu=1)
+    urgent = job("urgent")
+    labels = {K + "queue-name": first.queue, K + "priority-class": first.priority_class(10)}
+    first.create(urgent | {"metadata": {"name": "urgent", "labels": labels}})
+    queued.wait(where=lambda workload: condition(workload, "Evicted"))
+    if operator_is_down:
+        fleet.workers[0].start_operator()
 
     running_pods(second, "w", 1)
-    end(first, running_pods(first, "urgent", 1)[0])
+    first.delete("jobs", "urgent")
     assert not finish(clusters, second)["status"].get("resettingCount")
+    assert not clusters.ran_twice_at_once()
+
+
+def test_a_copy_that_is_deleted_by_hand_is_dispatched_again(clusters):
+    clusters.start_on_the_first(wrapper("w", job(pods=SLOW_TO_STOP)))
+    clusters.second.set_quota(cpu=1)
+    clusters.first.set_quota(cpu=0)
+
+    clusters.first.delete("aw", "w")
+
+    finish(clusters, clusters.second)
     assert not clusters.ran_twice_at_once()
 
 
@@ -190,6 +212,21 @@ def test_a_hold_stops_it_and_a_release_dispatches_it_again(clusters):
     steps.gone(clusters.first, "pods")
     steps.set_annotations(clusters.manager, "w", hold="false")
     finish(clusters, clusters.first)
+
+
+def test_an_array_and_its_dependent_run_in_order_across_workers(clusters):
+    manager = clusters.manager
+    flags = "--image=busybox", f"--queue={manager.queue}", "--cpus=1"
+    for name, how in {"sweep": "--array=0-1%1", "last": "--after=sweep"}.items():
+        assert clusters.cli("submit", f"--name={name}", how, *flags, "--", "sleep", "0").code == 0
+
+    in_phase(manager, "last", "Succeeded")
+
+    changes = sorted((c for side in clusters._pods for c in side.changes), key=lambda c: c.seen_at)
+    owners = (change.object["metadata"]["labels"][WRAPPER_LABEL] for change in changes)
+    alive = (o for o, c in zip(owners, changes, strict=True) if steps.phase(c.object) not in ENDED)
+    assert [owner for owner, _ in groupby(alive)] == ["sweep-0", "sweep-1", "last"]
+    assert clusters.no_quota_is_held()
 
 
 def test_a_deletion_reaches_the_worker(clusters):

@@ -1,0 +1,52 @@
+"""When a MultiKueue manager may take an evicted AppWrapper back from its worker."""
+
+import pytest
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import CLUSTER
+from kueue_appwrapper.workload.kueue import KueueSettings, lost_workers
+from tests.builders import wrapper
+from tests.unit.situations import NOW, conditions, later, waiting, with_workload
+
+EVICTIONS = {
+    "a worker may not have noticed yet": (
+        "AdmissionCheck",
+        "Running",
+        "",
+        True,
+    ),
+    "a worker is stopping it": ("AdmissionCheck", "Suspending", "", True),
+    "another worker's loss changes nothing": ("AdmissionCheck", "Running", "west", True),
+    "Kueue has given its worker up": ("AdmissionCheck", "Running", "east", False),
+    "its copy was deleted": ("AdmissionCheck", "Terminating", "", False),
+    "a preemption waits even for a lost worker": ("Preempted", "Running", "east", True),
+}
+
+
+@pytest.mark.parametrize(("reason", "phase", "lost", "waits"), EVICTIONS.values(), ids=EVICTIONS)
+def test_the_quota_is_kept_while_a_worker_may_run_it(reason, phase, lost, waits):
+    manifest = wrapper("w")
+    manifest["spec"]["managedBy"] = keys.MULTIKUEUE
+    manifest["metadata"]["annotations"] = {CLUSTER.key: "east"}
+    manifest["status"] = {"phase": phase}
+    seen = waiting(manifest, KueueSettings(lost_workers=frozenset(lost.split())))
+    held = conditions(at=NOW, QuotaReserved="QuotaReserved", Evicted=reason)
+    seen = with_workload(seen, status={"conditions": held})
+
+    assert seen.queueing.on_a_worker == waits
+    assert not later(seen, 3600).queueing.on_a_worker
+
+
+MESSAGES = {
+    "The admission check is active": set(),
+    "Inactive clusters: [east]": {"east"},
+    "Missing clusters: [a b], Inactive clusters: [c]": {"a", "b", "c"},
+}
+
+
+@pytest.mark.parametrize(("message", "want"), MESSAGES.items())
+def test_the_lost_workers_are_read_from_the_admission_check(message, want):
+    status = {"conditions": [{"type": "Active", "message": message}]}
+
+    assert lost_workers({"spec": {"controllerName": keys.MULTIKUEUE}, "status": status}) == want
+    assert lost_workers({"spec": {"controllerName": "other"}, "status": status}) is None
