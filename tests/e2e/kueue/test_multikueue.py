@@ -214,7 +214,9 @@ def test_a_hold_stops_it_and_a_release_dispatches_it_again(clusters):
     finish(clusters, clusters.first)
 
 
-def test_an_array_and_its_dependent_run_in_order_across_workers(clusters):
+def test_an_array_and_its_dependent_run_in_order_across_workers(clusters, mode):
+    if mode == "builtin":
+        pytest.skip("builtin mode refuses limits and dependencies")
     manager = clusters.manager
     flags = "--image=busybox", f"--queue={manager.queue}", "--cpus=1"
     for name, how in {"sweep": "--array=0-1%1", "last": "--after=sweep"}.items():
