@@ -36,7 +36,7 @@ def build(progress):
 
 
 def _add_kubernetes(root, progress):
-    programs = toolchain._conda_bin(f"node-{toolchain.KUBERNETES}", _FROM_CONDA, progress)
+    programs = toolchain.conda_bin(f"node-{toolchain.KUBERNETES}", _FROM_CONDA, progress)
     for name in ("kubelet", "kube-proxy"):
         shutil.copy(programs / name, root / "usr/local/bin")
     (plugins := root / "opt/cni/bin").mkdir(parents=True)

@@ -92,7 +92,7 @@ def _stand_in_root(progress):
         root = folder / "root"
         debian.copy_to(root, progress)
         debian.slim(root)
-        prefix = toolchain._conda_bin(f"python-{_PYTHON}", [f"python={_PYTHON}"], progress).parent
+        prefix = toolchain.conda_bin(f"python-{_PYTHON}", [f"python={_PYTHON}"], progress).parent
         for part in ("bin", "lib"):
             run("cp", "--archive", prefix / part, root / "usr/local")
         # Under emulation, compiling the standard library would slow every start.
