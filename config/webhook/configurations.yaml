@@ -36,9 +36,11 @@ webhooks:
     operations: [UPDATE]
   matchConditions:
   - name: applied-from-a-manifest
+    # An applier that owns only the spec loses its whole entry to the admission's write.
     expression: >-
-      has(object.metadata.managedFields) && object.metadata.managedFields.exists(entry,
-      entry.operation == 'Apply' || entry.manager == 'kubectl-client-side-apply')
+      [object, oldObject].exists(each, has(each.metadata.managedFields) &&
+      each.metadata.managedFields.exists(entry,
+      entry.operation == 'Apply' || entry.manager == 'kubectl-client-side-apply'))
   - name: a-change-of-the-spec
     expression: has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec
 ---

@@ -1023,7 +1023,7 @@ webhooks:
     - UPDATE
   matchConditions:
   - name: applied-from-a-manifest
-    expression: has(object.metadata.managedFields) && object.metadata.managedFields.exists(entry, entry.operation == 'Apply' || entry.manager == 'kubectl-client-side-apply')
+    expression: '[object, oldObject].exists(each, has(each.metadata.managedFields) && each.metadata.managedFields.exists(entry, entry.operation == ''Apply'' || entry.manager == ''kubectl-client-side-apply''))'
   - name: a-change-of-the-spec
     expression: has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec
 ---

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from tests.builders import container, job, template, wrapper
+from tests.builders import container, job, resource, template, wrapper
 from tests.e2e.harness import ROOT, condition, wait_for
 from tests.e2e.harness.programs import helm, output_of, program
 from tests.e2e.wrappers import steps
@@ -23,6 +23,19 @@ def test_an_unchanged_manifest_applies_in_every_phase_with_no_drift(tenant, kube
     manifest = wrapper("w", job(parallelism=2))
     manifest["spec"] |= suspend
     steps.applies_in_every_phase(tenant, kubectl, manifest, SIDES[side])
+
+
+def test_a_manifest_with_no_label_of_its_own_applies_again(tenant, kubectl):
+    spec = {"clusterQueue": tenant.name}
+    tenant.create(resource("kueue.x-k8s.io/v1beta2", "LocalQueue", "default", spec=spec))
+    text = yaml.safe_dump(wrapper("w") | {"metadata": {"name": "w"}})
+    kubectl("apply", "--server-side", "-f-", stdin=text)
+    steps.ready(tenant, "w")
+
+    kubectl("apply", "--server-side", "-f-", stdin=text)
+
+    assert steps.workload(tenant, "w")["spec"]["queueName"] == "default"
+    assert not kubectl("diff", "--server-side", "-f-", stdin=text)
 
 
 def test_a_changed_manifest_is_still_refused(tenant, kubectl):
