@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.reasons import Cause
@@ -17,7 +17,7 @@ from kueue_appwrapper.k8s.manifest import (
     ref_of,
     text_at,
 )
-from kueue_appwrapper.k8s.quantities import Resources, pod_requests
+from kueue_appwrapper.k8s.quantities import Resources, pod_requests, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.workload.names import wrapper_name_in
 
@@ -39,6 +39,12 @@ class Charge:
     name: str
     count: int
     requests: Resources
+    min_count: int | None = field(default=None, compare=False)
+
+    @property
+    def at_least(self) -> Resources:
+        """The total requests of the smallest admission that it accepts."""
+        return total([(self.requests, self.min_count or self.count)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,7 +165,8 @@ def _charge(pod_set: Manifest) -> Charge:
     requests: Resources = {}
     with suppress(ValueError):
         requests = pod_requests(map_at(pod_set, "template", "spec"))
-    return Charge(text_at(pod_set, "name"), pod_set.get("count", 1), requests)
+    count, least = pod_set.get("count", 1), pod_set.get("minCount")
+    return Charge(text_at(pod_set, "name"), count, requests, least)
 
 
 def _wrapper_of(manifest: Manifest, controller: Ref | None) -> Ref | None:

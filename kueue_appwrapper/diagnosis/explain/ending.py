@@ -1,5 +1,7 @@
 """Why an AppWrapper's attempt ended, and what holds up the removal of its pods."""
 
+import re
+
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.status import (
@@ -120,6 +122,7 @@ def resetting(snapshot: ExplainSnapshot) -> Diagnosis:
 def failed(snapshot: ExplainSnapshot) -> Diagnosis:
     pod = snapshot.last_attempt.failed_pod if snapshot.last_attempt else None
     rerun, reason = snapshot.ours("rerun"), snapshot.status.reason(UNHEALTHY)
+    commands: tuple[str, ...]
     advice, commands = "To run it again, with its volume claims as they are:", (rerun,)
     if pod and pod.reason == "OOMKilled":
         advice, commands = (
@@ -130,6 +133,8 @@ def failed(snapshot: ExplainSnapshot) -> Diagnosis:
         advice, commands = "To run it again with more time:", (f"{rerun} --time DURATION",)
     elif reason == reasons.DEPENDENCY_FAILED:
         advice = "Run that one again first, and then this one:"
+        if other := re.search(r"after (\S+),", snapshot.status.message(UNHEALTHY)):
+            commands = (f"{snapshot.ours('rerun', other[1])} --failed", rerun)
     logs = reading_logs(snapshot, pod)[1]
     if logs:
         advice = f"To read its log, and {advice[0].lower()}{advice[1:]}"

@@ -72,13 +72,18 @@ class ExplainSnapshot:
         plan = plan_wrapper(self.wrapper, AppWrapperConfig(), self.status.pod_templates)
         return [total([(p.requests, p.requested)]) for p in plan.pod_sets()]
 
+    @property
+    def needed(self) -> list[Resources]:
+        """Like `asked`, at the smallest size that a partial admission may give it."""
+        return [c.at_least for c in self.workload.charges] if self.workload else self.asked
+
     def kubectl(self, *words: str) -> str:
         return kubectl(self.wrapper.metadata.namespace, *words)
 
-    def ours(self, verb: str) -> str:
+    def ours(self, verb: str, name: str = "") -> str:
         metadata = self.wrapper.metadata
         place = ("-n", metadata.namespace) if metadata.namespace else ()
-        return command("kubectl", "appwrapper", verb, metadata.name, *place)
+        return command("kubectl", "appwrapper", verb, name or metadata.name, *place)
 
 
 @dataclass(frozen=True)

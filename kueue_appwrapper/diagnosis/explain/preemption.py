@@ -14,10 +14,11 @@ from kueue_appwrapper.diagnosis.explain.cohorts import (
     share_of,
 )
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
-from kueue_appwrapper.diagnosis.explain.quota import Allowance, allowances
+from kueue_appwrapper.diagnosis.explain.quota import Allowance, allowances, excess
 from kueue_appwrapper.diagnosis.wording import amount
-from kueue_appwrapper.k8s.manifest import Manifest, is_true, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, is_true, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.quantities import parse_quantity
+from kueue_appwrapper.workload.view import charges_of
 
 PREEMPTED = "Preempted"
 _PREEMPTOR_UIDS = re.compile(r"\(UID: ([-0-9a-f]+)(?:, JobUID: ([-0-9a-f]+))?")
@@ -66,12 +67,14 @@ def higher_priority_helps(snapshot: ExplainSnapshot) -> bool:
     if not (queue and workload) or best <= (own := workload.spec.get("priority", 0)):
         return False
     created = snapshot.wrapper.metadata.creation_timestamp or ""
+    rows, in_order = allowances(snapshot), dig(queue, "spec", "queueingStrategy") == "StrictFIFO"
     for rival in snapshot.rivals:
+        if not in_order and excess(rows, [charge.at_least for charge in charges_of(rival)]):
+            continue  # It will never take the quota, and blocks no one.
         priority = rival["spec"].get("priority", 0)
         ahead = priority > own or rival["metadata"]["creationTimestamp"] < created
         if own <= priority < best and ahead and not is_true(rival, "QuotaReserved"):
             return True
-    rows = allowances(snapshot)
     fitting = {row.resource for row in rows if row.free is not None and row.asked <= row.free}
     helped = {row.resource for row in rows if _fits_by_preempting(snapshot, queue, row, best)}
     return bool(helped - fitting) and helped | fitting == {row.resource for row in rows}

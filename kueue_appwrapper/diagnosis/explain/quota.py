@@ -45,7 +45,7 @@ def allowances(snapshot: ExplainSnapshot) -> list[Allowance]:
     queue, others = snapshot.cluster_queue, snapshot.quota_holders
     if queue is None or snapshot.status.phase != Phase.SUSPENDED:
         return []
-    asked, rows = total((resources, 1) for resources in snapshot.asked), []
+    asked, rows = total((resources, 1) for resources in snapshot.needed), []
     for slot, entry in quotas(queue).items():
         if slot[1] in asked:
             limit, cap = nominal(queue, slot), entry.get("borrowingLimit")
@@ -63,7 +63,7 @@ def excess(rows: Sequence[Allowance], pod_sets: Sequence[Resources]) -> str | No
     for resource in dict.fromkeys(row.resource for row in rows):
         ceilings = [row.ceiling for row in rows if row.resource == resource]
         wanted = [resources.get(resource, Decimal(0)) for resources in pod_sets]
-        for asked, most in ((sum(wanted), sum(ceilings)), (max(wanted), max(ceilings))):
+        for asked, most in ((sum(wanted), sum(ceilings)), (max(wanted, default=0), max(ceilings))):
             if asked > most:
                 has, needs = (amount(resource, Decimal(value)) for value in (most, asked))
                 return f"it asks for {needs} {resource}, and the queue's limit is {has}"

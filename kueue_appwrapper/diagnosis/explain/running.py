@@ -6,7 +6,7 @@ from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.status import PODS_READY, UNHEALTHY, AttemptWarning
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import borrowing
-from kueue_appwrapper.diagnosis.wording import counted
+from kueue_appwrapper.diagnosis.wording import counted, kubectl
 from kueue_appwrapper.k8s.containers import CRASH_LOOP, PodFailure
 from kueue_appwrapper.workload.queues import names_a_queue
 
@@ -39,6 +39,8 @@ def running(snapshot: ExplainSnapshot) -> Diagnosis:
     pods = f"with {counted(status.pods.running, 'pod')}" if status.pods else "now"
     if status.pods and status.pods.ready not in (None, status.pods.running):
         pods += f" ({status.pods.ready} ready)"
+    if snapshot.workload and (withheld := sum(snapshot.workload.withheld.values())):
+        pods += f", {withheld} fewer than it asked for"
     if names_a_queue(snapshot.wrapper) or snapshot.workload:
         return Diagnosis("Running", f"It is running {pods}.", advice=borrowing(snapshot))
     return Diagnosis("RunningWithoutQueue", f"It is running {pods}, outside any queue and quota.")
@@ -84,6 +86,10 @@ def _starting(snapshot: ExplainSnapshot) -> Diagnosis:
     found = blocked_by("Unschedulable")
     if unplaced := _gang_unplaced(snapshot, message, found):
         return unplaced
+    if found and "persistentvolumeclaim" in found[0].lower():
+        advice = "Create the claim, or see why it is not bound:"
+        claims = kubectl(snapshot.wrapper.metadata.namespace, "get", "persistentvolumeclaims")
+        return Diagnosis("PodUnschedulable", "A pod lacks a volume.", found[0], advice, (claims,))
     if found:
         advice = "Quota is not room on a node: compare its requests and selectors with the nodes."
         return Diagnosis("PodUnschedulable", "A pod fits no node.", found[0], advice, found[1])

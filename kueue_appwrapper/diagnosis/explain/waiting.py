@@ -62,7 +62,8 @@ _EXPLANATIONS = {
     ),
     reasons.AWAITING_DEPENDENCY: (
         "It waits for another AppWrapper, and holds no quota.",
-        "It is queued by itself once that has ended.",
+        "It is queued by itself once that has ended. If that never will, as when an array lacks "
+        f"an element, remove its name from {AFTER.key} or afterAny.",
     ),
     reasons.DEPENDENCY_CYCLE: (
         "Its dependencies form a cycle, so it would wait for ever.",
@@ -180,10 +181,16 @@ def _quota_trouble(snapshot: ExplainSnapshot, message: str) -> Diagnosis:
         return Diagnosis("ResourcesRefused", cause, message, _RESUBMIT)
     rows = quota.allowances(snapshot)
     queue, last = _queue(snapshot), snapshot.last_attempt
-    excess = quota.excess(rows, snapshot.asked) if rows else None
-    if excess or quota.kueue_says_never(message):
+    excess = quota.excess(rows, snapshot.needed) if rows else None
+    if shrinks := snapshot.needed != snapshot.asked:
+        queue += ", even at its smallest size"
+    # Kueue's message is about the full size.
+    if excess or (not shrinks and quota.kueue_says_never(message)):
         cause = f"It can never fit {queue}" + (f": {excess}." if excess else ".")
-        advice = "Ask for less, use another queue, or ask your admin for more quota."
+        advice = (
+            "Ask for less with `rerun --cpus`, `--memory` or `--gpus`, use another queue, "
+            "or ask your admin for more quota."
+        )
         return Diagnosis("NeverFits", cause, message, advice)
     sooner = ", or sooner with a higher priority" if higher_priority_helps(snapshot) else ""
     advice = f"It starts by itself when enough quota is free{sooner}."

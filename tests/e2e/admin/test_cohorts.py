@@ -2,10 +2,12 @@
 
 import random
 import re
+import time
 
 import pytest
 
 from kueue_appwrapper.diagnosis.explain.cohorts import share_of
+from kueue_appwrapper.k8s.times import parse_time
 from tests.builders import K, job, template, wrapper
 from tests.e2e.harness import condition, wait_for
 from tests.e2e.harness.commands import Commands
@@ -71,6 +73,19 @@ def test_a_higher_priority_is_advised_where_it_then_helps(teams):
     wait_for(lambda: "higher priority" in a.cli.explained("new", "InsufficientQuota")["advice"])
     steps.label(a, "new", {K + "priority-class": high})
     steps.ready(a, "new")
+
+
+def test_a_higher_priority_is_not_advised_for_passing_one_that_never_fits(teams):
+    a, b = teams
+    b.priority_class(1000)
+    submit(a, "all", 32)
+    steps.ready(a, "all")
+    submit(b, "huge", 40)
+    b.cli.explained("huge", "NeverFits")
+    created = parse_time(steps.workload(b, "huge")["metadata"]["creationTimestamp"])
+    wait_for(lambda: time.time() > created + 1, "a later timestamp")
+    submit(b, "w", 24)
+    assert "priority" not in b.cli.explained("w", "InsufficientQuota")["advice"]
 
 
 def random_queues(tenant, chance):

@@ -29,6 +29,18 @@ def test_a_job_gets_the_same_grant_as_a_bare_one(new_tenant):
         assert each.get("jobs", "job")["spec"]["parallelism"] == 3
 
 
+def test_explain_reckons_with_the_smallest_size(tenant, cli):
+    tenant.set_quota(cpu=3)
+    tenant.create(wrapper("other", job("other", parallelism=2)))
+    ready(tenant, "other")
+
+    tenant.create(wrapper("w", shrinking(2, parallelism=5, completions=5)))
+
+    cli.explained("w", "InsufficientQuota", "smallest size: it asks for 2 cpu, and 1 is free")
+    tenant.delete("aw", "other")
+    cli.explained("w", "Running", "3 pods, 2 fewer than it asked for")
+
+
 def test_the_gang_readiness_reclaim_and_list_follow_the_grant(tenant, cli, needs):
     needs(steps.GROUPS["coscheduling"])
     tenant.set_quota(cpu=3)
