@@ -204,7 +204,7 @@ AFTER = _editable(
 )
 AFTER_ANY = _editable("afterAny", _names, "The same, but they need only have ended.")
 TIME_LIMIT = _editable("timeLimit", _limit, "How long its pods may run, over all attempts.")
-RERUN = _editable("rerun", _index, "Raise this number to run an ended AppWrapper again.")
+RERUN = _editable("rerun", _index, "Raise it to start an ended or waiting AppWrapper afresh.")
 ARRAY_LIMIT = _editable(
     "arrayLimit", _positive, "How many of its array's elements may be queued or running at once."
 )

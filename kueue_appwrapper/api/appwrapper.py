@@ -4,7 +4,7 @@ from pydantic import Field
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import RERUN
-from kueue_appwrapper.api.status import ENDED_PHASES, DeclaredPodSet, Status
+from kueue_appwrapper.api.status import ENDED_PHASES, DeclaredPodSet, Phase, Status
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.model import Model
@@ -106,7 +106,13 @@ class AppWrapper(Model):
     @property
     def awaits_rerun(self) -> bool:
         asked = RERUN.read(self.metadata.annotations) or 0
-        return self.status.phase in ENDED_PHASES and asked > (self.status.rerun or 0)
+        at_rest = self.status.phase in (*ENDED_PHASES, Phase.SUSPENDED)
+        return at_rest and asked > (self.status.rerun or 0)
+
+    @property
+    def is_waiting_here(self) -> bool:
+        """It has no admission in this cluster, and no other can have been given it."""
+        return self.status.phase == Phase.SUSPENDED and bool(self.spec.suspend) and self.is_ours
 
     @property
     def has_ended(self) -> bool:

@@ -38,7 +38,7 @@ _COLUMNS = [
 _MANAGER_IS_FIXED = {
     "rule": " == ".join(f'(has({s}.managedBy) ? {s}.managedBy : "")' for s in ("self", "oldSelf")),
     "fieldPath": ".managedBy",
-    "message": "this cannot change: delete the AppWrapper and create it again",
+    "message": "this cannot change: create a new AppWrapper",
 }
 
 

@@ -101,10 +101,10 @@ OperatorNamespace = Annotated[
 
 
 def seconds_of(duration: str, option: str = "--timeout") -> float | None:
-    from kueue_appwrapper.k8s.times import parse_duration
+    from kueue_appwrapper.k8s.times import parse_duration, without_days
 
     try:
-        seconds = parse_duration(duration)
+        seconds = parse_duration(without_days(duration))
     except ValueError as problem:
         raise typer.BadParameter(str(problem), param_hint=option) from None
     return seconds if seconds > 0 else None

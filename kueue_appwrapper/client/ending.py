@@ -5,6 +5,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.targets import Target, for_each
+from kueue_appwrapper.client.waiting import is_over
 from kueue_appwrapper.k8s.manifest import ensure_map, ref_of
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.resources import APPWRAPPERS
@@ -35,13 +36,7 @@ async def cancel(client: Client, target: Target) -> None:
 
 async def rerun(client: Client, target: Target, edits: Edits, only_failed: bool) -> int:
     """Returns how many are run again."""
-    ended = [wrapper for wrapper in target.wrappers if wrapper.has_ended]
-    if len(ended) < len(target.wrappers) and not (only_failed and target.selector):
-        hint = ", or rerun only those that have failed, with --failed" if target.selector else ""
-        raise ClientError(f"{target} has not ended: wait for it{hint}")
-    chosen = [
-        wrapper for wrapper in ended if not only_failed or wrapper.status.phase == Phase.FAILED
-    ]
+    chosen = _to_run_again(target, edits != Edits(), only_failed)
     if any(map(given_workload_name, chosen)):
         raise ClientError(f"{target} has used up its prebuilt Workload, so it cannot run again")
 
@@ -53,7 +48,8 @@ async def rerun(client: Client, target: Target, edits: Edits, only_failed: bool)
             raise ClientError(f"AppWrapper {own.name} was deleted")
         edits.apply(manifest)
         annotations = ensure_map(manifest, "metadata", "annotations")
-        annotations |= {known.RERUN.key: str((wrapper.status.rerun or 0) + 1), known.HOLD.key: None}
+        number = max(wrapper.status.rerun or 0, known.RERUN.read(annotations) or 0) + 1
+        annotations |= {known.RERUN.key: str(number), known.HOLD.key: None}
         patch = {
             "metadata": {"uid": own.uid, "annotations": annotations},
             "spec": {"components": manifest["spec"]["components"]},
@@ -62,3 +58,19 @@ async def rerun(client: Client, target: Target, edits: Edits, only_failed: bool)
 
     await for_each(chosen, again)
     return len(chosen)
+
+
+def _to_run_again(target: Target, edited: bool, only_failed: bool) -> list[AppWrapper]:
+    """One that waits can be given other options, since it may never fit with those that it has."""
+    idle = [w for w in target.wrappers if w.has_ended or (edited and w.is_waiting_here)]
+    if len(idle) < len(target.wrappers) and not (only_failed and target.selector):
+        if any(is_over(wrapper) and not wrapper.has_ended for wrapper in target.wrappers):
+            raise ClientError(f"{target} was stopped at Kueue's time limit: `resume` it instead")
+        hint = ", or rerun only those that have failed, with --failed" if target.selector else ""
+        raise ClientError(f"{target} has not ended: wait for it{hint}")
+
+    def has_failed(wrapper: AppWrapper) -> bool:
+        again = wrapper.status.rerun and not wrapper.has_ended
+        return bool(again) or wrapper.status.phase == Phase.FAILED
+
+    return [wrapper for wrapper in idle if has_failed(wrapper) or not only_failed]

@@ -113,8 +113,8 @@ class Client:
         volumes: Sequence[str] = (),
         pod_group: str = "",
         array: str = "",
-        after: "Job | str | Sequence[Job | str]" = (),
-        after_any: "Job | str | Sequence[Job | str]" = (),
+        after: "Job | str | Sequence[Job | str] | None" = (),
+        after_any: "Job | str | Sequence[Job | str] | None" = (),
     ) -> "Job":
         """The arguments are the flags of `submit`. With a `script`, `command` is its arguments."""
         if isinstance(command, str) or isinstance(volumes, str):
@@ -209,7 +209,7 @@ class Job:
             while line := _blocking(next_line()):
                 yield line
         finally:
-            asyncio.run_coroutine_threadsafe(_close(lines), _loop())
+            asyncio.run_coroutine_threadsafe(_close(lines), _loop(os.getpid()))
 
     def cancel(self, *, delete_claims: bool = False) -> None:
         """Delete it. If volume claims would go with it, this needs `delete_claims`."""
@@ -256,8 +256,8 @@ def read_script(path: Path) -> Script:
         raise OptionError("script", f"{path}:{problem.line}: {problem.message}") from None
 
 
-def _names(given: Job | str | Sequence[Job | str]) -> list[str]:
-    listed = [given] if isinstance(given, Job | str) else given
+def _names(given: Job | str | Sequence[Job | str] | None) -> list[str]:
+    listed = [given] if isinstance(given, Job | str) else given or ()
     return [each.name if isinstance(each, Job) else each for each in listed]
 
 
@@ -270,14 +270,15 @@ def _checking_options() -> Iterator[None]:
 
 
 @cache
-def _loop() -> asyncio.AbstractEventLoop:
+def _loop(pid: int) -> asyncio.AbstractEventLoop:
+    """One for each process, because a thread does not survive a fork."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
 
 
 def _blocking(work: Coroutine[Any, Any, T]) -> T:
-    future = asyncio.run_coroutine_threadsafe(work, _loop())
+    future = asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
     try:
         with plain_errors():
             return future.result()

@@ -30,6 +30,8 @@ async def submit(
     wanted = {text_at(wrapper, "metadata", "name"): wrapper for wrapper in prepared.wrappers}
     same = all(key in wanted and is_same_element(each, wanted[key]) for key, each in stored.items())
     missing = [wrapper for key, wrapper in wanted.items() if key not in stored]
+    if missing and prepared.is_array and not same:
+        raise ClientError(f"{taken}. To finish it, give the same command and flags as before")
     if not (same and missing) or (
         prepared.is_array and await client.get(APPWRAPPERS, namespace, name)
     ):

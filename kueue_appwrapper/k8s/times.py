@@ -7,6 +7,7 @@ from decimal import Decimal
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9}
 _UNITS |= {"m": 60 * 10**9, "h": 3600 * 10**9}
 _PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)")
+_DAYS = re.compile(r"([0-9]{1,5})d(.*)")
 _MAX_NANOSECONDS = 2**63 - 1
 
 
@@ -21,6 +22,16 @@ def parse_duration(text: str) -> float:
     if not body or position < len(body) or nanoseconds > _MAX_NANOSECONDS:
         raise ValueError("expected a duration such as 90s, 5m or 1h30m (there is no unit for days)")
     return (-1 if text[0] == "-" else 1) * int(nanoseconds) / 10**9
+
+
+def without_days(text: str) -> str:
+    """Flags also take days, which Go's durations lack. Raises ValueError for any other text."""
+    days, rest = (match[1], match[2]) if (match := _DAYS.fullmatch(text)) else ("", text)
+    try:
+        seconds = parse_duration(f"{int(days) * 24}h{rest}" if days else text)
+    except ValueError:
+        raise ValueError("expected a duration such as 90s, 5m, 1h30m or 7d") from None
+    return format_duration(seconds) if days else text
 
 
 def format_duration(seconds: float) -> str:

@@ -11,14 +11,15 @@ from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import Scope, check_annotations
 from kueue_appwrapper.api.findings import Finding, error
-from kueue_appwrapper.api.status import ENDED_PHASES
+from kueue_appwrapper.api.status import ENDED_PHASES, Phase
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.validation.defaults import is_ours, queue_of
 from kueue_appwrapper.validation.limits import check_limits, stored_bytes
 from kueue_appwrapper.workload.compose import check_execution_time, gates_in
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 
-_FIXED = "this cannot change: delete the AppWrapper and create it again"
+_FIXED = "this cannot change: create a new AppWrapper"
+_FIXED_TEMPLATE = f"{_FIXED}, or `rerun` this one with another image or other resources"
 # Each unknown annotation costs a search for the nearest known spelling.
 _MAX_UNKNOWN_ANNOTATIONS = 20
 # Bytes that an edit may add to an AppWrapper of any size, so that it can always be put on hold.
@@ -29,7 +30,7 @@ def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Itera
     """`default_queue` is the queue that a new AppWrapper would get if it named none."""
     rerun = is_rerun(old, new)
     yield from _check_components(old, new, rerun)
-    if _changed(old, new, "metadata", "annotations", known.RERUN.key) and not _has_ended(old):
+    if _changed(old, new, "metadata", "annotations", known.RERUN.key) and not _is_at_rest(old):
         yield error(f"metadata.annotations[{known.RERUN.key}]", "it has not ended yet")
     if _changed(old, new, "metadata", "labels", keys.ARRAY_LABEL):
         yield error(f"metadata.labels[{keys.ARRAY_LABEL}]", _FIXED)
@@ -58,11 +59,13 @@ def is_rerun(old: Manifest, new: Manifest) -> bool:
     before, after = (
         known.RERUN.read(map_at(m, "metadata", "annotations")) or 0 for m in (old, new)
     )
-    return after > before and _has_ended(old)
+    return after > before and _is_at_rest(old)
 
 
-def _has_ended(manifest: Manifest) -> bool:
-    return text_at(manifest, "status", "phase") in ENDED_PHASES
+def _is_at_rest(manifest: Manifest) -> bool:
+    phase = text_at(manifest, "status", "phase")
+    unadmitted = dig(manifest, "spec", "suspend") is True and is_ours(manifest)
+    return phase in ENDED_PHASES or (phase == Phase.SUSPENDED and unadmitted)
 
 
 def _editable_bytes(manifest: Manifest) -> int:
@@ -90,7 +93,7 @@ def _check_components(old: Manifest, new: Manifest, rerun: bool) -> Iterator[Fin
                 {k: each.get(k) for k in ("apiVersion", "kind", "metadata")} for each in templates
             ]
         if place := _difference(templates[0], templates[1], f"{field}.template"):
-            yield error(place, _FIXED)
+            yield error(place, _FIXED_TEMPLATE)
         yield from _check_annotations(Scope.COMPONENT, was, now, field)
         yield from _check_pod_sets(maps_at(was, "podSets"), maps_at(now, "podSets"), field)
 

@@ -26,6 +26,7 @@ from kueue_appwrapper.validation.shape import check_shape, shown
 from kueue_appwrapper.workload.kueue import KueueSettings
 
 _MCAD_VERSIONS = (f"{keys.GROUP}/v1beta1", "mcad.ibm.com/v1beta1")
+NO_QUEUE = "no queue is named"
 
 
 @dataclass(frozen=True)
@@ -187,7 +188,7 @@ def _check_queue(
     fix = "move this label here from its component" if misplaced else "set this label"
     yield warning(
         f"metadata.labels[{keys.QUEUE_LABEL}]",
-        f"no queue is named, so unless the namespace has a LocalQueue called "
+        f"{NO_QUEUE}, so unless the namespace has a LocalQueue called "
         f"{keys.DEFAULT_QUEUE}, the AppWrapper {fate}: {fix}",
     )
 

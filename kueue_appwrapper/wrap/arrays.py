@@ -10,6 +10,13 @@ from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map, map_at
 MAX_ELEMENTS = 10_000
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
 _SYNTAX = "expected indexes such as 0-49, 1,3,7 or 0-20:4, and optionally a limit such as %5"
+_FROM_FLAGS = [
+    annotation.key
+    for annotation in (
+        *(known.ARRAY_SIZE, known.ARRAY_LIMIT, known.AFTER, known.AFTER_ANY),
+        *(known.TIME_LIMIT, known.POD_GROUP),
+    )
+]
 
 
 class Array(NamedTuple):
@@ -52,8 +59,12 @@ def element_of(wrapper: Manifest, name: str, array: Array, index: int) -> Manife
 def is_same_element(stored: Manifest, wanted: Manifest) -> bool:
     """Whether an earlier submission of the same array has made `stored`."""
 
+    # The cluster adds labels of its own.
+    named = list(map_at(wanted, "metadata", "labels"))
+
     def essence(wrapper: Manifest) -> object:
         templates = [component["template"] for component in wrapper["spec"]["components"]]
-        return templates, map_at(wrapper, "metadata", "annotations").get(known.ARRAY_SIZE.key)
+        labels, annotations = (map_at(wrapper, "metadata", p) for p in ("labels", "annotations"))
+        return templates, [*map(labels.get, named)], [*map(annotations.get, _FROM_FLAGS)]
 
     return essence(stored) == essence(wanted)

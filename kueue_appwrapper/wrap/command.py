@@ -8,7 +8,7 @@ from kueue_appwrapper.api.findings import Finding, warning
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kinds import JOB_INDEX
 from kueue_appwrapper.plan.environment import from_annotation
-from kueue_appwrapper.wrap.edits import OptionError, literal
+from kueue_appwrapper.wrap.edits import PROCESSES_PER_NODE, OptionError, literal
 
 MASTER_PORT = 29500
 # Linux passes no single argument of more than 128 KiB to a program.
@@ -18,7 +18,8 @@ _LAUNCHER = (
     'mkdir -p "${{TMPDIR:-/tmp}}" && f=`mktemp -d`/$1 && printf %s "$0" >"$f" && chmod +x "$f" '
     '&& shift && exec {}"$f" "$@"'
 )
-_SBATCH = re.compile(r"^#SBATCH\s+(--?[A-Za-z][-a-z]*)", re.MULTILINE)
+_SBATCH = re.compile(r"^#SBATCH([^#\n]*)", re.MULTILINE)
+_FLAG = re.compile(r"\s(--[a-z][-a-z]*|-[A-Za-z])")
 _OUR_FLAGS = {
     "--name": ("--job-name", "-J"),
     "--queue": ("--partition", "-p"),
@@ -47,7 +48,7 @@ def script_command(file_name: str, text: str, arguments: Sequence[str]) -> list[
 
 
 def check_sbatch(text: str) -> list[Finding]:
-    if not (theirs := list(dict.fromkeys(_SBATCH.findall(text)))):
+    if not (theirs := list(dict.fromkeys(_FLAG.findall("".join(_SBATCH.findall(text)))))):
         return []
     ours = {given: flag for flag, others in _OUR_FLAGS.items() for given in others}
     hints = (f"{ours[f]} for {f}" if f in ours else f"nothing for {f}" for f in theirs[:20])
@@ -58,10 +59,9 @@ def job_for(name: str, command: Sequence[str], nodes: int, gpus: int) -> list[Ma
     """The Job, and with several nodes the Service by which the ranks find the first of them."""
     if any("\0" in word for word in command):
         raise OptionError("command", "it holds a NUL character, which no program can be given")
-    if nodes > 1 and not name[0].isalpha():
-        raise OptionError(
-            "name", "with several nodes it names a Service, so it must start with a letter"
-        )
+    if nodes > 1 and (not name[0].isalpha() or "." in name):
+        problem = "with several nodes it names a Service"
+        raise OptionError("name", f"{problem}, so it must start with a letter and have no dot")
     container: Manifest = {"name": "main", "command": [literal(word) for word in command]}
     pod: Manifest = {"restartPolicy": "Never", "containers": [container]}
     # The Job retries nothing itself, so one rank's failure has the AppWrapper restart all.
@@ -89,7 +89,7 @@ def _rendezvous(name: str, nodes: int, gpus: int) -> list[Manifest]:
         }
         values |= {f"PET_{key}": value for key, value in values.items()}
     if gpus:
-        values["PET_NPROC_PER_NODE"] = {"value": str(gpus)}
+        values[PROCESSES_PER_NODE] = {"value": str(gpus)}
     return [{"name": key} | value for key, value in values.items()]
 
 

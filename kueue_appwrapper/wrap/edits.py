@@ -13,10 +13,11 @@ from kueue_appwrapper.k8s.manifest import Manifest, ensure_map, map_at, maps_at
 from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.paths import PathError, pod_template_at
 from kueue_appwrapper.k8s.quantities import parse_quantity
-from kueue_appwrapper.k8s.times import parse_duration
+from kueue_appwrapper.k8s.times import parse_duration, without_days
 from kueue_appwrapper.plan.build import plan_wrapper
 
 GPU = "nvidia.com/gpu"
+PROCESSES_PER_NODE = "PET_NPROC_PER_NODE"
 _VARIABLE = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]*")
 _LEAST_MEMORY = 2**20
 
@@ -27,6 +28,12 @@ class OptionError(ValueError):
     def __init__(self, option: str, problem: str) -> None:
         super().__init__(f"{option}: {problem}")
         self.option, self.problem = option, problem
+
+
+def check_texts(**options: object) -> None:
+    for option, given in options.items():
+        if not isinstance(given, str):
+            raise OptionError(option, f"expected the text of its flag, but found {given!r}")
 
 
 def literal(text: str) -> str:
@@ -49,8 +56,9 @@ class Edits:
     """Each is CLAIM:/path."""
 
     def __post_init__(self) -> None:
-        if self.gpus is not None and self.gpus < 0:
-            raise OptionError("gpus", "expected a number that is not negative")
+        check_texts(image=self.image, time=self.time, grace=self.grace)
+        if self.gpus is not None and not (isinstance(self.gpus, int) and self.gpus >= 0):
+            raise OptionError("gpus", "expected a whole number that is not negative")
         for option, given in (("cpus", self.cpus), ("memory", self.memory or None)):
             _check_quantity(option, given)
         for option, given in (("time", self.time), ("grace", self.grace)):
@@ -62,11 +70,15 @@ class Edits:
             claim, _, path = volume.partition(":")
             if not (is_object_name(claim) and path.startswith("/")) or ":" in path:
                 raise OptionError("volume", f"expected CLAIM:/path, but found {volume!r}")
+        paths = [volume.partition(":")[2] for volume in self.volumes]
+        if len(set(paths)) < len(paths):
+            raise OptionError("volume", "each needs a path of its own")
 
     def apply(self, wrapper: Manifest) -> None:
         """Change `wrapper` in place: the first container of each pod set that is not a helper's."""
         if self.time:
-            ensure_map(wrapper, "metadata", "annotations")[known.TIME_LIMIT.key] = self.time
+            limit = without_days(self.time)
+            ensure_map(wrapper, "metadata", "annotations")[known.TIME_LIMIT.key] = limit
         if self == Edits(time=self.time):
             return
         if not (specs := list(_pod_specs(wrapper))):
@@ -79,7 +91,8 @@ class Edits:
         if self.image:
             container["image"] = self.image
         if self.grace:
-            spec["terminationGracePeriodSeconds"] = ceil(parse_duration(self.grace))
+            spec["terminationGracePeriodSeconds"] = ceil(parse_duration(without_days(self.grace)))
+        self._follow_gpus(container)
         self._set_resources(container)
         if self.env:
             others = [
@@ -95,6 +108,13 @@ class Edits:
         for claim, _, path in (volume.partition(":") for volume in self.volumes):
             mount = {"name": f"claim-{claims.index(claim)}", "mountPath": path}
             container["volumeMounts"] = [*maps_at(container, "volumeMounts"), mount]
+
+    def _follow_gpus(self, container: Manifest) -> None:
+        """Where torchrun starts a process for each GPU, it goes on doing so."""
+        before = str(map_at(container, "resources", "limits").get(GPU))
+        for variable in maps_at(container, "env") if self.gpus is not None else ():
+            if variable == {"name": PROCESSES_PER_NODE, "value": before}:
+                variable["value"] = str(self.gpus or 1)
 
     def _set_resources(self, container: Manifest) -> None:
         """Memory and GPUs are also limits. CPU is one only where it already was."""
@@ -116,13 +136,15 @@ def _check_quantity(option: str, given: object) -> None:
         raise OptionError(option, str(problem)) from None
     if amount <= 0:
         raise OptionError(option, "expected an amount above 0")
+    if option == "cpus" and amount >= _LEAST_MEMORY:
+        raise OptionError(option, f"{given} is over a million cores: did you mean --memory?")
     if option == "memory" and amount < _LEAST_MEMORY:
         raise OptionError(option, f"{given} is under a mebibyte: give a unit, as in 512Mi or 16Gi")
 
 
 def _check_duration(option: str, given: str) -> None:
     try:
-        seconds = parse_duration(given) if given else 1
+        seconds = parse_duration(without_days(given)) if given else 1
     except ValueError as problem:
         raise OptionError(option, str(problem)) from None
     if seconds < 0 or (seconds == 0 and option == "time"):

@@ -12,12 +12,12 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in
 from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map, map_at, text_at
 from kueue_appwrapper.k8s.names import is_dns_label, is_object_name
-from kueue_appwrapper.validation.validate import validate_create
+from kueue_appwrapper.validation.validate import NO_QUEUE, validate_create
 from kueue_appwrapper.workload.kueue import OFFLINE
 from kueue_appwrapper.wrap import build
 from kueue_appwrapper.wrap.arrays import Array, element_of, parse_array
 from kueue_appwrapper.wrap.command import check_sbatch, job_for, script_command
-from kueue_appwrapper.wrap.edits import Edits, OptionError
+from kueue_appwrapper.wrap.edits import Edits, OptionError, check_texts
 
 MAX_NODES = 10_000
 
@@ -61,6 +61,10 @@ def prepare(submission: Submission) -> Prepared:
         raise OptionError(
             "name", "an array's name has at most 63 lower-case letters, digits and '-'"
         )
+    own = {f"{name}-{index}" for index in array.indexes}
+    for option, names in (("after", submission.after), ("after-any", submission.after_any)):
+        if not own.isdisjoint(names):
+            raise OptionError(option, "an array cannot wait for one of its own elements")
     # Only the names differ, so the element with the longest is checked for all.
     last = array.indexes[-1]
     model, findings = _wrapper(submission, f"{name}-{last}", (name, array, last))
@@ -71,7 +75,8 @@ def prepare(submission: Submission) -> Prepared:
 
 
 def _checked(submission: Submission) -> Array | None:
-    if not 1 <= submission.nodes <= MAX_NODES:
+    check_texts(name=submission.request.name, array=submission.array)
+    if not (isinstance(submission.nodes, int) and 1 <= submission.nodes <= MAX_NODES):
         raise OptionError("nodes", f"expected a number from 1 to {MAX_NODES:,}")
     if submission.manifests:
         if submission.command or submission.script:
@@ -140,7 +145,9 @@ def _wrapper(
     wrapper = element_of(wrapper, *element) if element else wrapper
     of_script = check_sbatch(submission.script.text) if submission.script else []
     findings = (*of_script, *wrapped.findings, *validate_create(wrapper, config, OFFLINE).findings)
-    return wrapper, list(dict.fromkeys(findings))
+    # The cluster's webhook knows whether the namespace has a default queue, and warns if not.
+    sure = (each for each in findings if not each.message.startswith(NO_QUEUE))
+    return wrapper, list(dict.fromkeys(sure))
 
 
 def _renamed(

@@ -154,7 +154,7 @@ spec:
             x-kubernetes-validations:
             - rule: '(has(self.managedBy) ? self.managedBy : "") == (has(oldSelf.managedBy) ? oldSelf.managedBy : "")'
               fieldPath: .managedBy
-              message: 'this cannot change: delete the AppWrapper and create it again'
+              message: 'this cannot change: create a new AppWrapper'
           status:
             description: What the operator has seen and done.
             properties:

@@ -30,15 +30,13 @@ def usage(
     output: options.Output = None,
 ) -> None:
     """Add up the GPU-hours and CPU-hours of the quota that AppWrappers have held."""
-    import re
     import time
 
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client.targets import select
     from kueue_appwrapper.diagnosis.usage import usage_by
 
-    in_hours = re.sub(r"^([0-9]{1,5})d", lambda days: f"{int(days[1]) * 24}h", since)
-    seconds, now = options.seconds_of(in_hours, "--since") if since else None, time.time()
+    seconds, now = options.seconds_of(since, "--since") if since else None, time.time()
 
     async def read(client: "Client") -> list["AppWrapper"]:
         return await select(

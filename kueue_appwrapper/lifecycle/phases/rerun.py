@@ -1,4 +1,4 @@
-"""From Succeeded or Failed back to Suspended. Retained components, such as volume claims, stay."""
+"""Starts an ended or waiting AppWrapper afresh. Retained components, such as claims, stay."""
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.annotations import RERUN
@@ -18,7 +18,7 @@ def rerun(seen: Observed) -> Decision:
     removal = remove(seen, seen.status, not_retained(seen))
     if not removal.done:
         return removal.decision
-    if seen.workloads:
+    if seen.workloads and seen.status.phase != Phase.SUSPENDED:
         # Kueue never admits a finished Workload again.
         return Decision(seen.status, seen.queueing.discard_workloads(), confirm=True)
     status = drop_progress(removal.decision.status).but(
@@ -28,7 +28,7 @@ def rerun(seen: Observed) -> Decision:
         finished_at=None,
         reclaimed=None,
         seconds_run=None,
-        has_array_slot=None,
+        has_array_slot=seen.status.has_array_slot if seen.workloads else None,
         pressure_evictions=[],
     )
     for type_ in (RESOURCES_DEPLOYED, PODS_READY, UNHEALTHY):

@@ -1,5 +1,7 @@
 """A researcher's day: submit, arrays, rerun, cancel, queue, usage, and Python."""
 
+import sys
+
 import pytest
 
 from kueue_appwrapper.client import Client, ClientError, UsageError
@@ -18,6 +20,7 @@ from tests.e2e.harness import (
     wait_for,
 )
 from tests.e2e.harness.endpoints import scrape
+from tests.e2e.harness.programs import output_of
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import end, ready, running_pods, waits
 
@@ -101,6 +104,8 @@ def test_an_array_that_is_half_submitted_is_finished_by_the_same_command(tenant,
     tenant.delete("resourcequotas", "few")
 
     assert "exists already" in cli(*words, "something else").err
+    for flag in ("--time=9h", "--after=other", "--priority-class=high"):
+        assert "same command and flags" in cli(words[0], flag, *words[1:], "sleep 0.1").err
     wait_for(lambda: cli(*words, "sleep 0.1").code == 0)
     assert cli("wait", "half", "--timeout", "60s").out == "Array half succeeded: 5/5 done\n"
 
@@ -133,6 +138,61 @@ def test_a_rerun_with_more_memory_keeps_the_claim_and_cancel_asks_before_taking_
     assert steps.uids(tenant.list("pvc")) == steps.uids(checkpoints)
     assert cli("cancel", "w", "--yes").code == 0
     steps.gone(tenant, "aw", "pvc")
+
+
+def test_a_rerun_that_can_never_fit_is_corrected_with_its_claim_intact(tenant, cli):
+    tenant.create(wrapper("w", claim(), job(pods=template("exit 1"), backoffLimit=0), retryLimit=0))
+    cli.explained("w", "Failed")
+    checkpoints, pods = tenant.list("pvc"), tenant.record("pods")
+    cli("rerun", "w", "--cpus", "9999")
+    assert "rerun --cpus" in cli.explained("w", "NeverFits")["advice"]
+    assert "has not ended" in cli("rerun", "w").err
+
+    assert cli("rerun", "w", "--failed", "--cpus", "2").code == 0
+
+    (container,) = pods.wait("ADDED").object["spec"]["containers"]
+    assert container["resources"]["requests"]["cpu"] == "2"
+    assert cli("wait", "w", "--timeout", "60s").code == 1
+    (charged,) = steps.workload(tenant, "w")["status"]["admission"]["podSetAssignments"]
+    assert charged["resourceUsage"]["cpu"] == "2"
+    assert steps.uids(tenant.list("pvc")) == steps.uids(checkpoints)
+
+
+def test_a_rerun_starts_a_process_for_each_of_its_new_gpus(tenant, cli):
+    tenant.set_quota(gpu=2)
+    name = submit(cli, "--gpus", "3", command="serve")
+    waits(tenant, name)
+
+    cli("rerun", name, "--gpus", "2")
+
+    assert steps.variables(running_pods(tenant, name, 1)[0])["PET_NPROC_PER_NODE"] == "2"
+
+
+def test_a_missing_claim_and_a_failed_dependency_get_their_own_advice(tenant, cli):
+    submit(cli, "--name", "lacking", "--volume", "nope:/data")
+    tenant.create(wrapper("bad", job(pods=template("exit 1"), backoffLimit=0), retryLimit=0))
+    submit(cli, "--name", "next", "--after", "bad")
+
+    cli.explained("lacking", "PodUnschedulable", "lacks a volume")
+    first, second = cli.explained("next", "Failed")["commands"]
+    assert ("rerun bad" in first, "rerun next" in second) == (True, True)
+
+
+def test_python_works_in_a_forked_child(tenant, cli, kubeconfig):
+    program = """
+import os, signal, sys
+from kueue_appwrapper.client import Client
+job = Client(sys.argv[1], kubeconfig=sys.argv[2]).job(sys.argv[3])
+job.status()
+if not os.fork():
+    signal.alarm(90)
+    print(job.wait().phase, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    printed = output_of(sys.executable, "-c", program, tenant.name, kubeconfig, submit(cli))
+
+    assert printed.strip() == "Succeeded"
 
 
 def test_a_rerun_needs_the_right_to_create_what_it_changes(tenant, cli, researcher):
@@ -170,6 +230,7 @@ def test_wait_ends_when_kueues_own_time_limit_has_stopped_the_job(tenant, cli):
     waited = cli("wait", "w", "--timeout", "60s")
 
     assert (waited.code, "execution time" in waited.out) == (1, True)
+    assert "`resume` it" in cli("rerun", "w").err
 
 
 def test_the_queue_is_shown_in_the_order_that_kueue_then_admits(tenant, cli, researcher):

@@ -208,7 +208,9 @@ def test_builtin_mode_keeps_progress_limits_time_and_reruns_but_refuses_dependen
     assert t.get("jobs", "job")["status"]["succeeded"] == 1
     steps.set_annotations(t, "w", timeLimit="1s")
     assert "time limit" in cli("wait", "w", "--timeout", "60s").out
-    assert cli("rerun", "w", "--time", "1h", "--cpus", "2").code == 0
+    assert cli("rerun", "w", "--time", "1h", "--cpus", "9999").code == 0
+    cli.explained("w", "NeverFits")
+    assert cli("rerun", "w", "--cpus", "2").code == 0
 
     ready(t, "w", attempt=3)
     assert workload(t, "w")["status"]["admission"]["podSetAssignments"][0]["resourceUsage"] == {

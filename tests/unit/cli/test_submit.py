@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kueue_appwrapper.client import Client, UsageError
 from tests.builders import A, job, service
 from tests.commands import run
 
@@ -80,9 +81,9 @@ def test_a_script_with_no_first_line_is_run_by_its_suffix(tmp_path, name, text):
 
 
 def test_sbatch_lines_get_a_warning_that_names_our_flags(tmp_path):
-    (script := tmp_path / "a.sh").write_text("#SBATCH --gres=gpu:2\n#SBATCH -t 1:00\necho")
+    (script := tmp_path / "a.sh").write_text("#SBATCH -N2 --gres=gpu:2 # -p\n#SBATCH -t 1-0\necho")
 
-    assert "use --gpus for --gres, --time for -t" in run(*BASE, script).err
+    assert "use --nodes for -N, --gpus for --gres, --time for -t" in run(*BASE, script).err
 
 
 ARRAYS = {"0-3%2": [0, 1, 2, 3], "1,3,7": [1, 3, 7], "0-20:8": [0, 8, 16], "5,1-2,2": [1, 2, 5]}
@@ -106,6 +107,11 @@ def test_each_element_has_its_own_names(text, indexes):
 BAD = {
     "--memory 16": "give a unit",
     "--memory 16GB": "not a quantity",
+    "--cpus 4Gi": "did you mean --memory",
+    "--time 1w": "or 7d",
+    "--volume a:/x --volume b:/x": "path of its own",
+    "--name a.b --nodes 2": "no dot",
+    "--name x --array 0-2 --after x-1": "its own elements",
     "--cpus 0": "above 0",
     "--gpus -1": "--gpus",
     "--nodes 0": "--nodes",
@@ -135,6 +141,29 @@ def test_a_bad_flag_is_named(flags, words):
 
     assert (ran.code, ran.out) == (2, "")
     assert words in ran.err
+
+
+WRONG_TYPES = {
+    "time": 3600,
+    "grace": 30,
+    "array": range(3),
+    "nodes": "2",
+    "gpus": "1",
+    "name": 7,
+}
+
+
+@pytest.mark.parametrize(("option", "value"), WRONG_TYPES.items(), ids=WRONG_TYPES)
+def test_python_names_an_argument_of_the_wrong_type(option, value):
+    with pytest.raises(UsageError, match=option):
+        Client().submit(["true"], image="i", after=None, **{option: value})
+
+
+@pytest.mark.parametrize(("given", "stored"), [("2d", "48h"), ("1d12h", "36h"), ("90m", "90m")])
+def test_a_time_limit_may_be_in_days(given, stored):
+    ran = run(*BASE, "--time", given, "--", "true")
+
+    assert ran.json["metadata"]["annotations"][A + "timeLimit"] == stored
 
 
 SCRIPTS = {
