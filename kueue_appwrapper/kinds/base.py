@@ -151,6 +151,10 @@ class SuspendsInPlace(ABC):
     """With `spec.suspend` set, the controller stops the pods and remembers what has finished."""
 
     @abstractmethod
+    def is_failing(self, live: Manifest) -> bool:
+        """Whether it is bound to fail, and so has no progress to keep."""
+
+    @abstractmethod
     def has_stopped(self, live: Manifest) -> bool:
         """Whether the controller has seen the suspension, and will create no further pod."""
 

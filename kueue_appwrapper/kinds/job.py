@@ -122,7 +122,12 @@ class Job(
         return job
 
     def has_stopped(self, live: Manifest) -> bool:
-        return dig(live, "spec", "suspend") is True and is_true(live, "Suspended")
+        stopped = is_true(live, "Suspended") or is_true(live, "SuccessCriteriaMet")
+        return dig(live, "spec", "suspend") is True and stopped
+
+    def is_failing(self, live: Manifest) -> bool:
+        # Kubernetes 1.34 cannot end a Job that was suspended before it had a start time.
+        return is_true(live, "FailureTarget")
 
     def resumption(self, live: Manifest, rendered: Manifest) -> tuple[Manifest, str]:
         if dig(live, "status", "startTime"):

@@ -54,7 +54,8 @@ def can_pause(seen: Observed, index: int) -> bool:
         return (
             verdict.succeeded and not deployed.children and all(p.finished for p in deployed.pods)
         )
-    return kind.in_place is not None and not is_refused(seen, live.ref)
+    resumable = kind.in_place is not None and not kind.in_place.is_failing(live.manifest)
+    return resumable and not is_refused(seen, live.ref)
 
 
 def is_refused(seen: Observed, ref: Ref) -> bool:
