@@ -46,8 +46,9 @@ class Dispatched(Queued):
             return None
         # The eviction does not say why MultiKueue asked for it: a worker may still be stopping.
         lost = self.wrapper.metadata.annotations.get(known.CLUSTER.key) in self.kueue.lost_workers
-        deleted = self.wrapper.status.phase == Phase.TERMINATING
-        if self.workload.cause("Evicted").reason == "AdmissionCheck" and (lost or deleted):
+        phase = self.wrapper.status.phase
+        given_up = phase == Phase.TERMINATING or (lost and phase != Phase.SUSPENDING)
+        if self.workload.cause("Evicted").reason == "AdmissionCheck" and given_up:
             return None
         evicted_at = parse_time(self.workload.condition("Evicted").get("lastTransitionTime"))
         graces = (

@@ -18,6 +18,7 @@ EVICTIONS = {
     "a worker is stopping it": ("AdmissionCheck", "Suspending", "", True),
     "another worker's loss changes nothing": ("AdmissionCheck", "Running", "west", True),
     "Kueue has given its worker up": ("AdmissionCheck", "Running", "east", False),
+    "a worker drops out while it stops it": ("AdmissionCheck", "Suspending", "east", True),
     "its copy was deleted": ("AdmissionCheck", "Terminating", "", False),
     "a preemption waits even for a lost worker": ("Preempted", "Running", "east", True),
 }
