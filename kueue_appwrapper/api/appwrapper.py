@@ -111,8 +111,10 @@ class AppWrapper(Model):
 
     @property
     def is_waiting_here(self) -> bool:
-        """It has no admission in this cluster, and no other can have been given it."""
-        return self.status.phase == Phase.SUSPENDED and bool(self.spec.suspend) and self.is_ours
+        """It is in a queue of this cluster, with a Workload that follows its templates."""
+        prebuilt = keys.PREBUILT_LABEL in (*self.metadata.labels, *self.metadata.annotations)
+        suspended = self.status.phase == Phase.SUSPENDED and bool(self.spec.suspend)
+        return suspended and self.is_ours and not prebuilt
 
     @property
     def has_ended(self) -> bool:

@@ -2,10 +2,10 @@
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.api.reasons import DEACTIVATED, FAILED_COMPONENT, TIME_LIMIT
+from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.targets import Target, for_each
-from kueue_appwrapper.client.waiting import is_over
 from kueue_appwrapper.k8s.manifest import ensure_map, ref_of
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.resources import APPWRAPPERS
@@ -62,15 +62,21 @@ async def rerun(client: Client, target: Target, edits: Edits, only_failed: bool)
 
 def _to_run_again(target: Target, edited: bool, only_failed: bool) -> list[AppWrapper]:
     """One that waits can be given other options, since it may never fit with those that it has."""
-    idle = [w for w in target.wrappers if w.has_ended or (edited and w.is_waiting_here)]
+    stopped = {w.name for w in target.wrappers if w.status.reason(QUOTA_RESERVED) == DEACTIVATED}
+    waiting = {w.name for w in target.wrappers if edited and w.is_waiting_here} - stopped
+    idle = [w for w in target.wrappers if w.has_ended or w.name in waiting]
     if len(idle) < len(target.wrappers) and not (only_failed and target.selector):
-        if any(is_over(wrapper) and not wrapper.has_ended for wrapper in target.wrappers):
-            raise ClientError(f"{target} was stopped at Kueue's time limit: `resume` it instead")
+        if stopped:
+            raise ClientError(f"{target} was deactivated in Kueue: `resume` it instead")
         hint = ", or rerun only those that have failed, with --failed" if target.selector else ""
         raise ClientError(f"{target} has not ended: wait for it{hint}")
+    return [wrapper for wrapper in idle if _last_run_failed(wrapper) or not only_failed]
 
-    def has_failed(wrapper: AppWrapper) -> bool:
-        again = wrapper.status.rerun and not wrapper.has_ended
-        return bool(again) or wrapper.status.phase == Phase.FAILED
 
-    return [wrapper for wrapper in idle if has_failed(wrapper) or not only_failed]
+def _last_run_failed(wrapper: AppWrapper) -> bool:
+    status = wrapper.status
+    if wrapper.has_ended or not (status.rerun and status.attempts):
+        return status.phase == Phase.FAILED
+    last = status.attempts[-1]
+    failed = last.failed_pod or last.reason in (FAILED_COMPONENT, TIME_LIMIT)
+    return bool(failed) and not known.HOLD.read(wrapper.metadata.annotations)

@@ -4,6 +4,7 @@ Only changed fields are checked, and nothing is parsed or planned. So an AppWrap
 would now refuse can still be suspended, edited and deleted.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,10 +17,13 @@ from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_a
 from kueue_appwrapper.validation.defaults import is_ours, queue_of
 from kueue_appwrapper.validation.limits import check_limits, stored_bytes
 from kueue_appwrapper.workload.compose import check_execution_time, gates_in
+from kueue_appwrapper.workload.prebuilt import PREBUILT_KEYS
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 
 _FIXED = "this cannot change: create a new AppWrapper"
 _FIXED_TEMPLATE = f"{_FIXED}, or `rerun` this one with another image or other resources"
+# One that waits keeps its Workload, which is sure to follow only these.
+_RERUN_MAY_CHANGE = re.compile(r"\.containers\[[0-9]+\]\.(image|resources|env)$")
 # Each unknown annotation costs a search for the nearest known spelling.
 _MAX_UNKNOWN_ANNOTATIONS = 20
 # Bytes that an edit may add to an AppWrapper of any size, so that it can always be put on hold.
@@ -30,7 +34,9 @@ def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Itera
     """`default_queue` is the queue that a new AppWrapper would get if it named none."""
     rerun = is_rerun(old, new)
     yield from _check_components(old, new, rerun)
-    if _changed(old, new, "metadata", "annotations", known.RERUN.key) and not _is_at_rest(old):
+    # Lowering it would keep a paused Job beside the templates that a rerun has changed.
+    may_change = rerun if _waits(old) else _is_at_rest(old)
+    if _changed(old, new, "metadata", "annotations", known.RERUN.key) and not may_change:
         yield error(f"metadata.annotations[{known.RERUN.key}]", "it has not ended yet")
     if _changed(old, new, "metadata", "labels", keys.ARRAY_LABEL):
         yield error(f"metadata.labels[{keys.ARRAY_LABEL}]", _FIXED)
@@ -63,9 +69,14 @@ def is_rerun(old: Manifest, new: Manifest) -> bool:
 
 
 def _is_at_rest(manifest: Manifest) -> bool:
-    phase = text_at(manifest, "status", "phase")
-    unadmitted = dig(manifest, "spec", "suspend") is True and is_ours(manifest)
-    return phase in ENDED_PHASES or (phase == Phase.SUSPENDED and unadmitted)
+    prebuilt = any(dig(manifest, "metadata", *key) for key in PREBUILT_KEYS)
+    unadmitted = dig(manifest, "spec", "suspend") is True and is_ours(manifest) and not prebuilt
+    ended = text_at(manifest, "status", "phase") in ENDED_PHASES
+    return ended or (_waits(manifest) and unadmitted)
+
+
+def _waits(manifest: Manifest) -> bool:
+    return text_at(manifest, "status", "phase") == Phase.SUSPENDED
 
 
 def _editable_bytes(manifest: Manifest) -> int:
@@ -88,11 +99,11 @@ def _check_components(old: Manifest, new: Manifest, rerun: bool) -> Iterator[Fin
     for index, (was, now) in enumerate(zip(before, after, strict=True)):
         field = f"spec.components[{index}]"
         templates = [map_at(each, "template") for each in (was, now)]
-        if rerun:
+        if rerun and not _waits(old):
             templates = [
                 {k: each.get(k) for k in ("apiVersion", "kind", "metadata")} for each in templates
             ]
-        if place := _difference(templates[0], templates[1], f"{field}.template"):
+        if place := _difference(templates[0], templates[1], f"{field}.template", rerun):
             yield error(place, _FIXED_TEMPLATE)
         yield from _check_annotations(Scope.COMPONENT, was, now, field)
         yield from _check_pod_sets(maps_at(was, "podSets"), maps_at(now, "podSets"), field)
@@ -113,7 +124,7 @@ def _check_pod_sets(
         yield from _check_annotations(Scope.POD_SET, was, now, field)
 
 
-def _difference(old: Any, new: Any, field: str) -> str | None:
+def _difference(old: Any, new: Any, field: str, rerun: bool) -> str | None:
     """Where two values first differ. A merge patch drops nulls, so a null field is an absent one.
 
     It keeps its own stack, because a stored AppWrapper may exceed Python's recursion limit.
@@ -121,6 +132,8 @@ def _difference(old: Any, new: Any, field: str) -> str | None:
     pending = [(old, new, field)]
     while pending:
         was, now, place = pending.pop()
+        if rerun and _RERUN_MAY_CHANGE.search(place[-60:]):
+            continue
         if isinstance(was, dict) and isinstance(now, dict):
             pending += [(was.get(k), now.get(k), f"{place}.{k}") for k in reversed(was | now)]
         elif isinstance(was, list) and isinstance(now, list):

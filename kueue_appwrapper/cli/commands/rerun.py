@@ -19,7 +19,10 @@ def rerun(
     time: options.TimeLimit = "",
     namespace: options.Namespace = "",
 ) -> None:
-    """Run an ended AppWrapper or array again, with its volume claims as they are."""
+    """Run an ended AppWrapper or array again, with its volume claims as they are.
+
+    With an option, it also takes one that is waiting.
+    """
     from kueue_appwrapper.cli.cluster import reporting_errors
     from kueue_appwrapper.client import Client
     from kueue_appwrapper.diagnosis.wording import counted

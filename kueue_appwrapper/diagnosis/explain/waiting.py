@@ -187,10 +187,8 @@ def _quota_trouble(snapshot: ExplainSnapshot, message: str) -> Diagnosis:
     # Kueue's message is about the full size.
     if excess or (not shrinks and quota.kueue_says_never(message)):
         cause = f"It can never fit {queue}" + (f": {excess}." if excess else ".")
-        advice = (
-            "Ask for less with `rerun --cpus`, `--memory` or `--gpus`, use another queue, "
-            "or ask your admin for more quota."
-        )
+        how = " with `rerun --cpus`, `--memory` or `--gpus`" * snapshot.wrapper.is_waiting_here
+        advice = f"Ask for less{how}, use another queue, or ask your admin for more quota."
         return Diagnosis("NeverFits", cause, message, advice)
     sooner = ", or sooner with a higher priority" if higher_priority_helps(snapshot) else ""
     advice = f"It starts by itself when enough quota is free{sooner}."

@@ -16,9 +16,10 @@ from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
 
 def rerun(seen: Observed) -> Decision:
     removal = remove(seen, seen.status, not_retained(seen))
+    waits = seen.status.phase == Phase.SUSPENDED
     if not removal.done:
-        return removal.decision
-    if seen.workloads and seen.status.phase != Phase.SUSPENDED:
+        return removal.decision.also(seen.queueing.workload_writes() if waits else [])
+    if seen.workloads and not waits:
         # Kueue never admits a finished Workload again.
         return Decision(seen.status, seen.queueing.discard_workloads(), confirm=True)
     status = drop_progress(removal.decision.status).but(

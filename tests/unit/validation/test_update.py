@@ -127,3 +127,23 @@ def test_a_very_deeply_nested_appwrapper_can_lose_its_finalizer():
     new = deep()
     del new["metadata"]["finalizers"]
     assert list(check_update(deep(), new)) == []
+
+
+POD = ("template", "spec", "template", "spec")
+RAISED, LOWERED = annotation("rerun", to="2"), annotation("rerun", to="0")
+RERUNS = {
+    "a waiting one's image": ("Suspended", {}, RAISED, (*POD, "containers", 0, "image"), True),
+    "a waiting one's placement": ("Suspended", {}, RAISED, (*POD, "nodeName"), False),
+    "an ended one's placement": ("Failed", {}, RAISED, (*POD, "nodeName"), True),
+    "a running one": ("Running", {}, RAISED, None, False),
+    "a prebuilt one": ("Suspended", {K + "prebuilt-workload-name": "a"}, RAISED, None, False),
+    "taking a rerun back": ("Suspended", {}, LOWERED, None, False),
+}
+
+
+@pytest.mark.parametrize(("phase", "labels", "step", "path", "ok"), RERUNS.values(), ids=RERUNS)
+def test_what_a_rerun_may_change(phase, labels, step, path, ok):
+    old = wrapper("w", job(), labels=labels, rerun=1) | {"status": {"phase": phase}}
+    old["spec"]["suspend"] = True
+
+    assert (not outcome(old, step, *([first(*path, to="other")] if path else []))) == ok
