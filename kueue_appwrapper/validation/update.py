@@ -17,7 +17,6 @@ from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_a
 from kueue_appwrapper.validation.defaults import is_ours, queue_of
 from kueue_appwrapper.validation.limits import check_limits, stored_bytes
 from kueue_appwrapper.workload.compose import check_execution_time, gates_in
-from kueue_appwrapper.workload.prebuilt import PREBUILT_KEYS
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 
 _FIXED = "this cannot change: create a new AppWrapper"
@@ -69,7 +68,9 @@ def is_rerun(old: Manifest, new: Manifest) -> bool:
 
 
 def _is_at_rest(manifest: Manifest) -> bool:
-    prebuilt = any(dig(manifest, "metadata", *key) for key in PREBUILT_KEYS)
+    prebuilt = any(
+        dig(manifest, "metadata", part, keys.PREBUILT_LABEL) for part in ("labels", "annotations")
+    )
     unadmitted = dig(manifest, "spec", "suspend") is True and is_ours(manifest) and not prebuilt
     ended = text_at(manifest, "status", "phase") in ENDED_PHASES
     return ended or (_waits(manifest) and unadmitted)
