@@ -16,7 +16,7 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.lineage import MAX_DEPTH, read_controller
 from kueue_appwrapper.kube.locator import Locator
-from kueue_appwrapper.kube.resources import EVENTS
+from kueue_appwrapper.kube.resources import APPWRAPPERS, EVENTS, WORKLOADS
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.attribution import End
 from kueue_appwrapper.operator.tasks import together, tracked
@@ -24,6 +24,13 @@ from kueue_appwrapper.operator.wrappers.caches import Caches, pod_key
 
 _REMEMBERED = 20_000
 _NEVER_IN_A_WRAPPER = (keys.GROUP, keys.KUEUE_GROUP)
+# Kueue warns of each Workload that waits, and a cached Event stays for its whole TTL.
+_OF_INTEREST = ",".join(
+    [
+        "type=Warning",
+        *(f"involvedObject.apiVersion!={r.api_version}" for r in (APPWRAPPERS, WORKLOADS)),
+    ]
+)
 
 
 class WarningWatch:
@@ -34,7 +41,7 @@ class WarningWatch:
             client,
             EVENTS,
             warning_of,
-            fields="type=Warning",
+            fields=_OF_INTEREST,
             index=lambda event: event.subject.uid,
             on_change=self._changed,
         )
