@@ -4,7 +4,9 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from statistics import median
 
+from benchmarks.copies import multiply
 from benchmarks.measuring import (
     cpu_seconds,
     fresh_sandbox,
@@ -16,25 +18,60 @@ from benchmarks.measuring import (
     wrapped,
 )
 from tests.e2e.harness.programs import output_of
+from tests.e2e.wrappers import steps
 
-SIZES = (1000, 10_000)
+SIZES, BATCH, _LISTED = (5000, 50_000), 1000, 10_000
 _IDLE_SECONDS = 60
 
 
 def run():
+    """A fifth of the stored AppWrappers wait. The last 1,000 of those are really submitted."""
     with fresh_sandbox() as sandbox:
-        tenant, waiting = tenant_with(sandbox, 0), 0
-        cpu = cpu_seconds(sandbox.operator)
+        tenant = tenant_with(sandbox, 1)
+        tenant.create(wrapped("bygone", "sleep 0"))
+        steps.in_phase(tenant, "bygone", "Succeeded")
+        _add_one_that_waits(sandbox, tenant)
+        ended = waiting = 0
         for size in SIZES:
-            in_parallel(tenant.create, [wrapped(f"w-{index}") for index in range(waiting, size)])
-            waiting = size
-            settle(sandbox.operator, sandbox.process("kueue"))
-            each = (cpu_seconds(sandbox.operator) - cpu) / size * 1000
-            report(f"{size} waiting wrappers: CPU per wrapper", f"{each:.1f} ms")
+            multiply(sandbox, tenant, "bygone", range(ended, ended := size * 4 // 5))
+            multiply(sandbox, tenant, "patient", range(waiting, (waiting := size // 5) - BATCH))
+            _rest(sandbox)
+            cpu = cpu_seconds(sandbox.operator)
+            in_parallel(tenant.create, [wrapped(f"w-{size}-{index}") for index in range(BATCH)])
+            _rest(sandbox)
+            each = (cpu_seconds(sandbox.operator) - cpu) / BATCH * 1000
+            report(f"{size} stored, {waiting} waiting: CPU for each new one", f"{each:.1f} ms")
             report("  memory", f"{megabytes(sandbox.operator):.0f} MB")
-        _commands(sandbox, tenant)
         _idle(sandbox)
         _restart(sandbox)
+
+
+def commands():
+    with fresh_sandbox() as sandbox:
+        tenant = tenant_with(sandbox, 0)
+        _add_one_that_waits(sandbox, tenant)
+        multiply(sandbox, tenant, "patient", range(_LISTED - 1))
+        _rest(sandbox)
+        for command in ("list", "queue"):
+            line = [sys.executable, "-m", "kueue_appwrapper", command, "-n", tenant.name]
+            seconds = []
+            for _ in range(5):
+                begun = time.monotonic()
+                output = output_of(*line, f"--kubeconfig={sandbox.kubeconfig}")
+                seconds.append(time.monotonic() - begun)
+                assert output.count("patient") == _LISTED
+            report(f"`{command}` over {_LISTED} waiting wrappers", f"{median(seconds):.1f} s")
+
+
+def _add_one_that_waits(sandbox, tenant):
+    tenant.set_quota(cpu=0)
+    tenant.create(wrapped("patient"))
+    steps.waits(tenant, "patient")
+    _rest(sandbox)
+
+
+def _rest(sandbox):
+    settle(sandbox.operator, *map(sandbox.process, ("kueue", "apiserver")), share=0.1)
 
 
 def _idle(sandbox):
@@ -69,7 +106,7 @@ def _newcomer(tenant, wrappers, name):
 def fairness():
     with fresh_sandbox() as sandbox:
         crowded, other = tenant_with(sandbox, 0), tenant_with(sandbox, 200)
-        wrappers, names = other.record("aw"), [f"w-{index}" for index in range(SIZES[0])]
+        wrappers, names = other.record("aw"), [f"w-{index}" for index in range(BATCH)]
         floods = {
             "created": lambda name: crowded.create(wrapped(name)),
             "deleted": lambda name: crowded.delete("aw", name),
@@ -89,7 +126,7 @@ def fairness():
 
 def overtaking():
     with fresh_sandbox() as sandbox:
-        tenant, names = tenant_with(sandbox, 0), [f"w-{index}" for index in range(SIZES[0])]
+        tenant, names = tenant_with(sandbox, 0), [f"w-{index}" for index in range(BATCH)]
         in_parallel(tenant.create, map(wrapped, names))
         settle(sandbox.operator, sandbox.process("kueue"))
         workloads, samples = tenant.record("workloads"), []
@@ -105,15 +142,7 @@ def overtaking():
         report(measure, f"its Workload after at most {max(samples):.2f} s ({len(samples)} tries)")
 
 
-def _commands(sandbox, tenant):
-    for command in ("list", "queue"):
-        line = [sys.executable, "-m", "kueue_appwrapper", command, "-n", tenant.name]
-        begun = time.monotonic()
-        output_of(*line, f"--kubeconfig={sandbox.kubeconfig}")
-        report(f"  `{command}`", f"{time.monotonic() - begun:.1f} s")
-
-
 def _catching_up(crowded, verb):
     """Whether the LocalQueue's count of pending Workloads still lags the creations or deletions."""
     pending = crowded.get("localqueues", crowded.queue)["status"]["pendingWorkloads"]
-    return pending != (SIZES[0] if verb == "created" else 0)
+    return pending != (BATCH if verb == "created" else 0)

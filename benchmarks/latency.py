@@ -3,6 +3,7 @@
 import time
 from statistics import median
 
+from benchmarks.least import REPLAYS, replaying, suspended
 from benchmarks.measuring import fresh_sandbox, plain, report, tenant_with, wrapped
 from tests.builders import K, job, template, wrapper
 from tests.e2e.harness import condition
@@ -15,27 +16,40 @@ _REST = 0.5
 
 def run():
     with fresh_sandbox() as sandbox:
-        first_pod(sandbox)
+        first_pod(sandbox, {"like the last": wrapped, "of a new template": _unlike_any_other})
         preemption(sandbox)
         crash(sandbox)
+
+
+def least():
+    with fresh_sandbox(operator=False, webhooks=False) as sandbox:
+        for requests, reports in REPLAYS.items():
+            with replaying(sandbox, reports):
+                first_pod(sandbox, {requests: suspended})
 
 
 def _spread(samples):
     return f"median {median(samples) * 1000:.0f} ms, worst {max(samples) * 1000:.0f} ms"
 
 
-def first_pod(sandbox):
-    tenant = tenant_with(sandbox, 100)
-    pods, samples = tenant.record("pods"), {plain: [], wrapped: []}
+def first_pod(sandbox, makers):
+    """Each kind of submission takes turns with the floor, so that all meet the same machine."""
+    tenant = tenant_with(sandbox, 200)
+    pods, makers = tenant.record("pods"), {"floor": plain} | makers
+    samples = {what: [] for what in makers}
     for index in range(RUNS + 1):
-        for make, times in samples.items():
+        for position, (what, make) in enumerate(makers.items()):
             count, begun = len(pods.matching("ADDED")) + 1, time.monotonic()
-            tenant.create(make(f"{make.__name__}-{index}", "serve"))
-            times.append(pods.wait("ADDED", count=count).seen_at - begun)
+            tenant.create(make(f"run-{position}-{index}", "serve"))
+            samples[what].append(pods.wait("ADDED", count=count).seen_at - begun)
             time.sleep(_REST)
-    floor, ours = (times[1:] for times in samples.values())
-    report("Submit to first pod, floor", _spread(floor))
-    report("Submit to first pod", f"{_spread(ours)}, {median(ours) / median(floor):.2f} x floor")
+    for what, times in samples.items():
+        ratio = median(times[1:]) / median(samples["floor"][1:])
+        report(f"Submit to first pod, {what}", f"{_spread(times[1:])}, {ratio:.2f} x floor")
+
+
+def _unlike_any_other(name, command):
+    return wrapper(name, job(name, template(command, annotations={"run": name})))
 
 
 def preemption(sandbox):

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from typing import NamedTuple
 
+from benchmarks.least import REPLAYS, replaying, suspended
 from benchmarks.measuring import (
     PATIENCE,
     cpu_seconds,
@@ -34,10 +35,25 @@ def run():
     with fresh_sandbox(audit=True) as sandbox:
         floor, ours = _drain(sandbox, plain), _drain(sandbox, wrapped)
         report(f"{JOBS} one-second Jobs through {SLOTS} slots, floor", f"{floor.seconds:.1f} s")
-        report("  wrapped", f"{ours.seconds:.1f} s, {ours.seconds / floor.seconds:.2f} x floor")
+        report("  wrapped", _compared(ours, floor))
         report("  operator's memory", f"{megabytes(sandbox.operator):.0f} MB")
         _report_cpu(floor.cpu, ours.cpu)
         _report_writes(sandbox, ours.tenant)
+
+
+def least():
+    with fresh_sandbox(audit=True, operator=False, webhooks=False) as sandbox:
+        floor = _drain(sandbox, plain)
+        report(f"{JOBS} one-second Jobs through {SLOTS} slots, floor", f"{floor.seconds:.1f} s")
+        for requests, reports in REPLAYS.items():
+            with replaying(sandbox, reports):
+                ours = _drain(sandbox, suspended)
+            report(f"  {requests}", _compared(ours, floor))
+            _report_cpu(floor.cpu, ours.cpu)
+
+
+def _compared(ours, floor):
+    return f"{ours.seconds:.1f} s, {ours.seconds / floor.seconds:.2f} x floor"
 
 
 def _report_cpu(floor, ours):
@@ -80,5 +96,5 @@ def _drain(sandbox, make):
 
     wait_for(all_finished, "every Workload to finish", timeout=PATIENCE)
     workloads.close()
-    settle(sandbox.operator, sandbox.process("kueue"))
+    settle(*(p for p in sandbox.processes() if p.pid and p.name in ("operator", "kueue")))
     return Drained(tenant, max(finished.values()) - begun, _cpu_per_job(sandbox) - cpu)
