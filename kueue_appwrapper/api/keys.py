@@ -60,3 +60,6 @@ USUAL_NAMESPACE = "appwrapper-system"
 DEFAULT_QUEUE = "default"
 # The API server writes `default-scheduler` into every stored template that names no scheduler.
 UNSET_SCHEDULERS = ("", "default-scheduler")
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+"""This annotation repeats the whole spec."""

@@ -4,20 +4,26 @@ A dry run happens before admission, with no owner and none of the other componen
 API server's own validation of the content is an error. Other refusals warn, or are ignored.
 """
 
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import NamedTuple, Protocol
 
+import orjson
+
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import ARRAY_INDEX
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, ref_of, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, ref_of, text_at
 from kueue_appwrapper.plan.inject import ConflictError
+from kueue_appwrapper.plan.model import PlannedComponent
 from kueue_appwrapper.plan.render import Additions, render_component, render_indexed_pod
 from kueue_appwrapper.validation.review import Review
 
+_DIGIT = re.compile("[0-9]")
 _UNKNOWN_FIELD = re.compile(r'unknown field "([^"]*)"')
 _BY_A_POLICY = re.compile(r"admission webhook \"|ValidatingAdmissionPolicy '")
 # A dry-run object has no owner, so in a namespace with a default queue Kueue manages it as a job.
@@ -40,6 +46,8 @@ _RETRYABLE_WORDS = (
 class DryRun(NamedTuple):
     field: str
     manifest: Manifest
+    likeness: bytes = b""
+    """Equal for the same component of a sweep's trials, which are all valid if one of them is."""
 
     @property
     def ref(self) -> Ref:
@@ -66,16 +74,32 @@ def dry_runs_of(
             manifest = render_component(wrapper, component, config, additions)
         except ConflictError:
             continue
-        yield _unowned(f"{component.field}.template", manifest)
+        likeness = _likeness(wrapper, component)
+        yield _unowned(f"{component.field}.template", manifest, likeness)
         if component.has_indexed_pods:
             member = render_indexed_pod(wrapper, manifest, index=0, replacement=0)
-            yield _unowned(f"{component.field}.template.template", member)
+            yield _unowned(f"{component.field}.template.template", member, likeness)
 
 
-def _unowned(field: str, manifest: Manifest) -> DryRun:
+def _likeness(wrapper: AppWrapper, component: PlannedComponent) -> bytes:
+    """Whether a name is valid depends on where it has digits, but not on which they are."""
+    own, metadata = wrapper.metadata, map_at(component.manifest, "metadata")
+    name = _DIGIT.sub("0", text_at(metadata, "name"))
+    inputs = (
+        component.manifest | {"metadata": metadata | {"name": name}},
+        wrapper.spec.components[component.index].model_dump(exclude={"template"}),
+        component.index,
+        own.namespace,
+        own.labels,
+        own.annotations | {ARRAY_INDEX.key: "", keys.LAST_APPLIED: ""},
+    )
+    return hashlib.sha256(orjson.dumps(inputs)).digest()
+
+
+def _unowned(field: str, manifest: Manifest, likeness: bytes) -> DryRun:
     """Remove the owner reference: other webhooks look the owner up, and it is not stored yet."""
     manifest["metadata"].pop("ownerReferences", None)
-    return DryRun(field, manifest)
+    return DryRun(field, manifest, likeness)
 
 
 def judge(dry_run: DryRun, refusal: Refusal, kueue_manages_all: bool = False) -> list[Finding]:

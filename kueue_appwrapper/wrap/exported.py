@@ -26,7 +26,7 @@ _ADDED_LABELS = (
 _ADDED_ANNOTATIONS = (
     "batch.kubernetes.io/job-tracking",
     "deployment.kubernetes.io/revision",
-    "kubectl.kubernetes.io/last-applied-configuration",
+    keys.LAST_APPLIED,
     "pv.kubernetes.io/bind-completed",
     "pv.kubernetes.io/bound-by-controller",
     "volume.beta.kubernetes.io/storage-provisioner",

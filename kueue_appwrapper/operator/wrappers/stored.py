@@ -25,14 +25,11 @@ from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.carried import take_over_carried
 from kueue_appwrapper.lifecycle.relations import Standing
 
-# This annotation repeats the whole spec.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-
 
 def wrapper_json(manifest: Manifest) -> bytes:
     """Changes `manifest` in place."""
     manifest["metadata"].pop("managedFields", None)
-    map_at(manifest, "metadata", "annotations").pop(_LAST_APPLIED, "")
+    map_at(manifest, "metadata", "annotations").pop(keys.LAST_APPLIED, "")
     cut_deep_parts(manifest)
     take_over_carried(manifest)
     return orjson.dumps(manifest)
