@@ -187,13 +187,12 @@ class Caches:
 
     def ticket(self, key: Key, idle: Urgency = Urgency.NORMAL) -> Ticket:
         wrappers, workloads = self.wrappers.indexed(key), self.workloads.indexed(key)
-        holds = any(w.holds_quota for w in wrappers) or any(w.reserved for w in workloads)
+        charged = [w for w in workloads if w.reserved and not w.finished]
+        holds = bool(charged) or any(w.holds_quota for w in wrappers)
         lanes = [*(w.queue for w in wrappers), *(text_at(w.spec, "queueName") for w in workloads)]
-        evicted = any(
-            w.reserved and not w.finished and (w.evicted or w.deleting) for w in workloads
-        )
-        if all(w.stopping for w in wrappers):
-            # Clearing up what holds no quota can wait, and a bulk deletion makes much of it.
+        evicted = any(w.evicted or w.deleting for w in charged)
+        if all(w.stopping or w.phase == Phase.SUCCEEDED for w in wrappers):
+            # What has ended and holds no quota can wait. A bulk deletion or a restart meets much.
             idle = Urgency.COSMETIC
         return Ticket(
             urgency=Urgency.FREES_QUOTA if holds else idle,
