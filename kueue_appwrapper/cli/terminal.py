@@ -69,9 +69,12 @@ class Table:
         for row in cells:
             for column, cell in enumerate(row):
                 self._widths[column] = max(self._widths.get(column, 0), len(cell))
-        for row in cells:
-            padded = (cell.ljust(self._widths[column]) for column, cell in enumerate(row))
-            say(self._indent + _GAP.join(padded).rstrip())
+        if cells:
+            _write(sys.stdout, "\n".join(map(self._line, cells)))
+
+    def _line(self, row: Sequence[str]) -> str:
+        padded = (cell.ljust(self._widths[column]) for column, cell in enumerate(row))
+        return self._indent + _GAP.join(padded).rstrip()
 
 
 def _coloured(stream: TextIO, text: str, colour: str) -> str:

@@ -1,5 +1,6 @@
 """Reads a namespace's queues, as far as the user's rights go."""
 
+import asyncio
 import time
 from typing import NamedTuple
 
@@ -38,16 +39,16 @@ async def look_at_queues(
     reader, now, notes = Reader(client), time.time(), []
     namespace = namespace or client.login.namespace
 
-    queues, all_queues = await reader.widest(LOCAL_QUEUES, namespace)
-    workloads, all_workloads = await reader.widest(WORKLOADS, namespace)
-    listed, _ = await reader.widest(APPWRAPPERS, namespace)
-    wrappers = {each["metadata"]["uid"]: AppWrapper.model_validate(each) for each in listed}
+    (queues, all_queues), (workloads, all_workloads), (listed, _) = await asyncio.gather(
+        *(reader.widest(each, namespace) for each in (LOCAL_QUEUES, WORKLOADS, APPWRAPPERS))
+    )
     if WORKLOADS.plural in reader.hidden:
         classes = await reader.all(WORKLOAD_PRIORITIES)
         priorities = {each["metadata"]["name"]: each["value"] for each in classes}
-        found = [from_wrapper(wrapper, priorities, now) for wrapper in wrappers.values()]
+        found = [from_wrapper(AppWrapper.model_validate(each), priorities, now) for each in listed]
         notes.append("you may not read Workloads, so only AppWrappers are shown")
     else:
+        wrappers = {each["metadata"]["uid"]: each for each in listed}
         found = [from_workload(workload, wrappers, now) for workload in workloads]
     if {APPWRAPPERS.plural, WORKLOADS.plural} <= reader.hidden:
         raise ClientError(

@@ -1,5 +1,7 @@
 """Reads objects with the user's permissions, and records which resources were forbidden."""
 
+from collections.abc import Awaitable, Sequence
+
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
@@ -23,18 +25,26 @@ class Reader:
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> list[Manifest]:
         """List the objects. The list is empty if the kind is not installed or is forbidden."""
-        try:
-            return await self.client.list(resource, namespace, labels=labels, fields=fields)
-        except ApiError as refusal:
-            if not refusal.not_found:
-                self.note(resource.plural, refusal)
-            return []
+        listing = self.client.list(resource, namespace, labels=labels, fields=fields)
+        return await self._unless_refused(resource, listing)
 
     async def widest(self, resource: Resource, namespace: str) -> tuple[list[Manifest], bool]:
         """The objects of every namespace and True, or else those of `namespace` and False."""
         everywhere = Reader(self.client)
-        found = await everywhere.all(resource)
-        return (await self.all(resource, namespace), False) if everywhere.hidden else (found, True)
+        found = await everywhere._unless_refused(resource, self.client.survey(resource))
+        if not everywhere.hidden:
+            return found, True
+        return await self._unless_refused(resource, self.client.survey(resource, namespace)), False
+
+    async def _unless_refused(
+        self, resource: Resource, listing: Awaitable[Sequence[Manifest]]
+    ) -> list[Manifest]:
+        try:
+            return list(await listing)
+        except ApiError as refusal:
+            if not refusal.not_found:
+                self.note(resource.plural, refusal)
+            return []
 
     def note(self, plural: str, refusal: ApiError) -> None:
         """Record a Forbidden error in `hidden`, and raise any other error."""

@@ -47,18 +47,14 @@ class Entry:
     """None if it is not known."""
 
 
-def from_workload(
-    workload: Manifest, wrappers: Mapping[str, AppWrapper], now: float
-) -> Entry | None:
+def from_workload(workload: Manifest, wrappers: Mapping[str, Manifest], now: float) -> Entry | None:
     """None if it neither waits nor runs. `wrappers` are by their UID."""
     metadata, spec = workload["metadata"], workload["spec"]
     running, owner = is_true(workload, "QuotaReserved"), controller_of(workload)
     if is_true(workload, "Finished") or (spec.get("active") is False and not running):
         return None
-    wrapper, created = (
-        wrappers.get(owner.uid if owner else ""),
-        parse_time(metadata["creationTimestamp"]) or now,
-    )
+    wrapper = wrappers.get(owner.uid if owner else "")
+    created = parse_time(metadata["creationTimestamp"]) or now
     evicted, reserved = condition_of(workload, "Evicted"), condition_of(workload, "QuotaReserved")
     requeued_at = parse_time(evicted.get("lastTransitionTime")) if evicted else None
     since = parse_time(reserved.get("lastTransitionTime")) if running else requeued_at
@@ -70,13 +66,14 @@ def from_workload(
     granted = {each["name"]: each["count"] for each in assignments if "count" in each}
     limit = spec.get("maximumExecutionTimeSeconds")
     used = now - since + workload.get("status", {}).get("accumulatedPastExecutionTimeSeconds", 0)
-    lefts = (limit and limit - used, _time_left(wrapper, now) if wrapper else None)
+    own_left = _time_left(AppWrapper.model_validate(wrapper), now) if wrapper and running else None
+    lefts = (limit and limit - used, own_left)
     return Entry(
         namespace=metadata["namespace"],
         name=owner.name if owner else metadata["name"],
         kind=owner.kind if owner else "Workload",
         queue=text_at(spec, "queueName"),
-        user=wrapper.metadata.labels.get(keys.USER_LABEL, "") if wrapper else "",
+        user=text_at(wrapper, "metadata", "labels", keys.USER_LABEL),
         priority=spec.get("priority", 0),
         request=total(
             (c.requests, min(c.count - given_back.get(c.name, 0), granted.get(c.name, c.count)))

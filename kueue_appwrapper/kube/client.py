@@ -35,6 +35,7 @@ Patch = Manifest | list[Manifest]
 _FIELD_MANAGER = "kueue-appwrapper"
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _PAGE_SIZE, _PAGE_BYTES = 500, 6 * 2**20
+_SHORT_LIST = 100
 _REQUESTS_AT_ONCE = 24
 _WATCH_SLACK = 5
 _A_MONTH, _LONGEST_LINE = 30 * 86_400, 2**16
@@ -135,10 +136,7 @@ class Client:
                 size = max(size // 8, 1)
                 continue
             size = min(size + size // 4 + 1, _PAGE_SIZE)
-            page["items"] = page.get("items") or []
-            for item in page["items"]:
-                # Lists of built-in kinds leave these out of their items.
-                item.update(apiVersion=resource.api_version, kind=resource.kind)
+            page["items"] = _items(page, resource)
             yield page
             if not (token := text_at(page, "metadata", "continue")):
                 return
@@ -149,6 +147,19 @@ class Client:
     ) -> list[Manifest]:
         pages = self.pages(resource, namespace, labels=labels, fields=fields)
         return [item async for page in pages for item in page["items"]]
+
+    async def survey(
+        self, resource: Resource, namespace: str = "", *, labels: str = ""
+    ) -> Sequence[Manifest]:
+        """Like `list`, for display. A long list may be a moment old.
+
+        It comes from the API server's cache, which is several times faster than pages from etcd.
+        """
+        url, query = resource.url(namespace), {"labelSelector": labels}
+        found = await self.request("GET", url, query=query | {"limit": str(_SHORT_LIST)})
+        if text_at(found, "metadata", "continue"):
+            found = await self.request("GET", url, query=query | {"resourceVersion": "0"})
+        return _items(found, resource)
 
     async def create(
         self, resource: Resource, manifest: Manifest, *, dry_run: bool = False, strict: bool = False
@@ -364,6 +375,14 @@ async def connect(
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as session:
         yield Client(login, session)
+
+
+def _items(listing: Manifest, resource: Resource) -> list[Manifest]:
+    items = listing.get("items") or []
+    for item in items:
+        # Lists of built-in kinds leave these out of their items.
+        item.update(apiVersion=resource.api_version, kind=resource.kind)
+    return items
 
 
 def _wait(state: tenacity.RetryCallState) -> float:

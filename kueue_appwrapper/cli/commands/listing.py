@@ -34,7 +34,7 @@ def list_wrappers(
 
     async def show(client: "Client") -> None:
         scope = "" if all_namespaces else namespace or client.login.namespace
-        summaries = [_summary(w) for w in await client.list(APPWRAPPERS, scope, labels=selector)]
+        summaries = [_summary(w) for w in await client.survey(APPWRAPPERS, scope, labels=selector)]
         if output and not watch:
             terminal.print_data([summary.data() for summary in summaries], output)
         elif summaries:

@@ -182,7 +182,7 @@ def _quota_trouble(snapshot: ExplainSnapshot, message: str) -> Diagnosis:
     rows = quota.allowances(snapshot)
     queue, last = _queue(snapshot), snapshot.last_attempt
     excess = quota.excess(rows, snapshot.needed) if rows else None
-    if shrinks := snapshot.needed != snapshot.asked:
+    if shrinks := snapshot.workload is not None and snapshot.needed != snapshot.asked:
         queue += ", even at its smallest size"
     # Kueue's message is about the full size.
     if excess or (not shrinks and quota.kueue_says_never(message)):
