@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from functools import lru_cache
 
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at
 
@@ -20,7 +21,12 @@ def parse_quantity(value: object) -> Decimal:
     match = None if isinstance(value, bool) else _QUANTITY.fullmatch(str(value).strip())
     if not match:
         raise ValueError(f"{value!r} is not a quantity such as 2, 500m or 16Gi")
-    number, suffix, exponent = match.groups()
+    return _amount(*match.groups())
+
+
+@lru_cache(maxsize=1024)
+def _amount(number: str, suffix: str, exponent: str | None) -> Decimal:
+    """Equal amounts share one object, of which a large cache holds very many."""
     scale = _BINARY.get(suffix) or _DECIMAL.get(suffix) or Decimal(10) ** int(exponent or 0)
     return Decimal(number) * scale
 

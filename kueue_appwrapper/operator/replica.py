@@ -34,6 +34,8 @@ from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
 from kueue_appwrapper.operator.wrappers.controller import WrapperController
 
 log = logging.getLogger(__name__)
+# One parsed object can exceed Python's default of 700, and nearly all are freed by their counts.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class Controller(Protocol):
@@ -72,6 +74,7 @@ class Replica:
             certificate = self._certificate()
             # What is loaded by now is never freed, so Python's garbage collector can skip it.
             gc.freeze()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             watches = self._config_watch.run(), self._kueue.run(), certificate.run()
             await together(*watches, self._serve(certificate))
 

@@ -72,8 +72,8 @@ class LookupReader:
         if labels is None:
             found = await self._client.get(resources.NAMESPACES, "", namespace)
             labels = map_at(found, "metadata", "labels")
-        lookups = Lookups(namespace_labels=labels, pod_templates=templates)
-        lookups = replace(lookups, relations=caches.relatives.look_up(seen))
+        relations = caches.relatives.look_up(seen)
+        lookups = Lookups(namespace_labels=labels, pod_templates=templates, relations=relations)
         if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES or seen.fault:
             return lookups
         seen = replace(seen, lookups=lookups)
@@ -92,7 +92,8 @@ class LookupReader:
             lookups = await self._with_admission(seen, lookups)
         if live and phase == Phase.RUNNING:
             lookups = replace(lookups, nodes_could_hold_it=await self._could_hold(seen))
-        return replace(lookups, gang_objection=await self._gang_objection(seen))
+        objection = await self._gang_objection(seen)
+        return replace(lookups, gang_objection=objection) if objection else lookups
 
     async def _find(
         self, informer: Informer[Manifest], namespace: str, name: str, live: bool = True
