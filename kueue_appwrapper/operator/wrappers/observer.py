@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from cachetools import LRUCache
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.policy import policy_of
+from kueue_appwrapper.api.policy import Policy, policy_of
 from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.writes import Refusal
@@ -45,6 +46,7 @@ class SoFar(NamedTuple):
 class _Reviewed(NamedTuple):
     inputs: object
     review: Review
+    policy: Policy
     size: int
 
 
@@ -90,10 +92,11 @@ class Observer:
         caches.wake_for_new_references(key, True)
         config, kueue = self._config(), self._kueue()
         templates = {} if fault else await self._references.pod_templates(wrapper)
+        known = None if fault else self._review(stored, wrapper, config, kueue, templates)
         seen = Observed(
             wrapper=wrapper,
-            review=_NO_REVIEW if fault else self._review(stored, wrapper, config, kueue, templates),
-            policy=policy_of(wrapper.metadata.annotations, config),
+            review=known.review if known else _NO_REVIEW,
+            policy=known.policy if known else policy_of(wrapper.metadata.annotations, config),
             config=config,
             kueue=kueue,
             now=time.time(),
@@ -113,7 +116,9 @@ class Observer:
             return None
         if known and known[0].version == stored.version:
             return known
-        if not (text := stored.packed):
+        if stored.compressed:
+            text = zlib.decompress(stored.compressed)
+        else:
             if (manifest := await self._client.get(APPWRAPPERS, key[0], name)) is None:
                 return None
             self._caches.remember(APPWRAPPERS, manifest)
@@ -128,7 +133,7 @@ class Observer:
         config: AppWrapperConfig,
         kueue: KueueSettings,
         templates: dict[str, Manifest],
-    ) -> Review:
+    ) -> _Reviewed:
         metadata, entries = wrapper.metadata, wrapper.status.component_status
         generated = [
             entry.name
@@ -148,9 +153,10 @@ class Observer:
         known = self._reviews.get(stored.key)
         if known is None or known.inputs != inputs:
             size = stored.size + referenced_memory(wrapper, templates)
-            known = _Reviewed(inputs, review(wrapper, config, kueue, templates), size)
+            policy = policy_of(metadata.annotations, config)
+            known = _Reviewed(inputs, review(wrapper, config, kueue, templates), policy, size)
             self._reviews[stored.key] = known
-        return known.review
+        return known
 
     def _workloads(self, stored: StoredWrapper) -> list[Workload]:
         found = self._caches.workloads.indexed(stored.key)

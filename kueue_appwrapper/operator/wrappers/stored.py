@@ -1,5 +1,6 @@
 """AppWrappers and components as the caches hold them: a few fields, and a small one's JSON."""
 
+import zlib
 from dataclasses import dataclass
 
 import orjson
@@ -20,7 +21,7 @@ from kueue_appwrapper.k8s.manifest import (
     text_at,
 )
 from kueue_appwrapper.k8s.nesting import cut_deep_parts
-from kueue_appwrapper.k8s.packed import pack, parsed_size
+from kueue_appwrapper.k8s.packed import MAX_PACKED_BYTES, pack, parsed_size
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.carried import take_over_carried
 from kueue_appwrapper.lifecycle.relations import Standing
@@ -48,7 +49,8 @@ class StoredWrapper:
     standing: Standing
     size: int
     """The bytes of memory that it takes once it is parsed."""
-    packed: bytes
+    compressed: bytes
+    """Its JSON, or nothing for a large one. That is read live."""
 
     @classmethod
     def of(cls, manifest: Manifest) -> "StoredWrapper":
@@ -65,7 +67,7 @@ class StoredWrapper:
             stopping=phase in (Phase.SUSPENDING, Phase.FAILED) or "deletionTimestamp" in metadata,
             standing=Standing.of(manifest),
             size=parsed_size(text),
-            packed=pack(manifest),
+            compressed=zlib.compress(text, 1) if len(text) <= MAX_PACKED_BYTES else b"",
         )
 
 
