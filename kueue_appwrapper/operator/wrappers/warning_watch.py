@@ -4,7 +4,6 @@ Nothing waits for this watch. Without it AppWrappers run normally, but their sta
 """
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Iterable
 
 from kueue_appwrapper.api import keys
@@ -22,7 +21,6 @@ from kueue_appwrapper.lifecycle.attribution import End
 from kueue_appwrapper.operator.tasks import together, tracked
 from kueue_appwrapper.operator.wrappers.caches import Caches, pod_key
 
-_REMEMBERED = 20_000
 _NEVER_IN_A_WRAPPER = (keys.GROUP, keys.KUEUE_GROUP)
 # Kueue warns of each Workload that waits, and a cached Event stays for its whole TTL.
 _OF_INTEREST = ",".join(
@@ -46,7 +44,7 @@ class WarningWatch:
             on_change=self._changed,
         )
         self._untraced: asyncio.Queue[tuple[str, Ref]] = asyncio.Queue()
-        self._traced: OrderedDict[str, tuple[Key, str] | None] = OrderedDict()
+        self._traced: dict[str, tuple[Key, str] | None] = {}
         """By a subject's UID: the key of its AppWrapper, and the UID of its component."""
         self._below: dict[str, set[str]] = {}
         """By a component's UID, the subjects that were traced to it."""
@@ -59,6 +57,8 @@ class WarningWatch:
         return [event for uid in uids for event in self._events.indexed(uid)]
 
     def _changed(self, name: Key, old: WarningEvent | None, new: WarningEvent | None) -> None:
+        if old and not self._events.count(old.subject.uid):
+            self._forget(old.subject.uid)
         if new is None or group_of(new.subject.api_version) in _NEVER_IN_A_WRAPPER:
             return
         subject = new.subject
@@ -67,7 +67,7 @@ class WarningWatch:
             if pod := self._caches.pods.get(name[0], subject.name):
                 self._caches.enqueue_pod_change(pod_key(pod))
         elif subject.uid not in self._traced and subject.uid:
-            self._remember(subject.uid, None)
+            self._traced[subject.uid] = None
             self._untraced.put_nowait((name[0], subject))
         elif place := self._traced.get(subject.uid):
             self._caches.enqueue(place[0])
@@ -81,8 +81,9 @@ class WarningWatch:
                 self._untraced.put_nowait((namespace, subject))
                 await asyncio.sleep(1)
                 continue
-            if place:
-                self._remember(subject.uid, place)
+            if place and subject.uid in self._traced:
+                self._traced[subject.uid] = place
+                self._below.setdefault(place[1], set()).add(subject.uid)
                 self._caches.enqueue(place[0])
 
     async def _trace(self, namespace: str, subject: Ref) -> tuple[Key, str] | None:
@@ -95,13 +96,8 @@ class WarningWatch:
             subject = owner
         return None
 
-    def _remember(self, uid: str, place: tuple[Key, str] | None) -> None:
-        self._traced[uid] = place
-        if place:
-            self._below.setdefault(place[1], set()).add(uid)
-        if len(self._traced) > _REMEMBERED:
-            oldest, its_place = self._traced.popitem(last=False)
-            if its_place:
-                self._below[its_place[1]].discard(oldest)
-                if not self._below[its_place[1]]:
-                    del self._below[its_place[1]]
+    def _forget(self, uid: str) -> None:
+        if place := self._traced.pop(uid, None):
+            self._below[place[1]].discard(uid)
+            if not self._below[place[1]]:
+                del self._below[place[1]]
