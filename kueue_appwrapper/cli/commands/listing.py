@@ -1,5 +1,6 @@
 """`list`: one line for each AppWrapper."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -30,11 +31,11 @@ def list_wrappers(
     from kueue_appwrapper.client.wrappers import changes, departure
     from kueue_appwrapper.kube.resources import APPWRAPPERS
 
-    printer = _Printer(output, all_namespaces, folds=not (elements or output))
+    printer = _Printer(output, all_namespaces, folds=not (elements or output), watches=watch)
 
     async def show(client: "Client") -> None:
         scope = "" if all_namespaces else namespace or client.login.namespace
-        summaries = [_summary(w) for w in await client.survey(APPWRAPPERS, scope, labels=selector)]
+        summaries = _summaries(await client.survey(APPWRAPPERS, scope, labels=selector))
         if output and not watch:
             terminal.print_data([summary.data() for summary in summaries], output)
         elif summaries:
@@ -46,12 +47,12 @@ def list_wrappers(
         if watch:
             async for manifest, exists in changes(client, scope, labels=selector):
                 gone = "" if exists else await departure(client, manifest)
-                printer.show([_summary(manifest, gone)])
+                printer.show(_summaries([manifest], gone))
 
     in_cluster(login, show)
 
 
-def _summary(manifest: dict[str, Any], gone: str = "") -> "Summary":
+def _summaries(manifests: Sequence[dict[str, Any]], gone: str = "") -> list["Summary"]:
     import time
     from dataclasses import replace
 
@@ -59,18 +60,21 @@ def _summary(manifest: dict[str, Any], gone: str = "") -> "Summary":
     from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
     from kueue_appwrapper.diagnosis.summary import summarize
 
-    summary = summarize(ExplainSnapshot(AppWrapper.model_validate(manifest), time.time()))
+    now = time.time()
+    found = [summarize(ExplainSnapshot(AppWrapper.model_validate(m), now)) for m in manifests]
     if not gone:
-        return summary
+        return found
     diagnosis = Diagnosis(gone, _GONE[gone])
-    return replace(summary, phase=gone, held={}, unqueued={}, diagnosis=diagnosis)
+    return [replace(each, phase=gone, held={}, unqueued={}, diagnosis=diagnosis) for each in found]
 
 
 class _Printer:
     """Prints an AppWrapper again only when its line has changed."""
 
-    def __init__(self, output: options.Form | None, with_namespace: bool, folds: bool) -> None:
-        self._output = output
+    def __init__(
+        self, output: options.Form | None, with_namespace: bool, folds: bool, watches: bool
+    ) -> None:
+        self._output, self._watches = output, watches
         self._first_column = 0 if with_namespace else 1
         self._table = terminal.Table()
         self._folds = folds
@@ -84,7 +88,7 @@ class _Printer:
         for summary in summaries:
             if self._folds and summary.wrapper.array:
                 continue
-            metadata, data = summary.wrapper.metadata, summary.data()
+            metadata, data = summary.wrapper.metadata, summary.data() if self._watches else {}
             state = data if self._output else data | {"detail": ""}
             if self._shown.get(metadata.uid) == state:
                 continue

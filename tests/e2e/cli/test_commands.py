@@ -94,6 +94,20 @@ def test_list_shows_what_is_held_and_reclaimed(tenant, cli, researcher):
     assert (refused.code, "forbidden" in refused.err) == (1, True)
 
 
+def test_a_long_list_is_whole_and_keeps_to_its_selector(tenant, cli, monkeypatch):
+    monkeypatch.setattr("kueue_appwrapper.kube.client._SHORT_LIST", 1)
+    tenant.set_quota(cpu=0)
+    teams = {"first": "a", "second": "a", "third": "b"}
+    for name, team in teams.items():
+        tenant.create(b.wrapper(name, labels={"team": team}))
+
+    def names(rows):
+        return sorted(row["name"] for row in rows)
+
+    wait_for(lambda: names(cli("list", "-l", "team=a", "-o", "json").json) == ["first", "second"])
+    wait_for(lambda: names(cli("queue", "-o", "json").json[0]["waiting"]) == [*teams])
+
+
 def test_a_watch_and_a_wait_see_a_deletion(tenant, cli, tmp_path):
     watched, waited = tmp_path / "watch", tmp_path / "wait"
     tenant.create(b.wrapper("w"))
