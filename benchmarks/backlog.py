@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from statistics import median
 
-from benchmarks.copies import multiply
+from benchmarks.copies import multiply, original
 from benchmarks.measuring import (
     cpu_seconds,
     fresh_sandbox,
@@ -17,40 +17,48 @@ from benchmarks.measuring import (
     tenant_with,
     wrapped,
 )
+from kueue_appwrapper.kube.resources import APPWRAPPERS, WORKLOADS
+from tests.builders import job, template, wrapper
 from tests.e2e.harness.programs import output_of
 from tests.e2e.wrappers import steps
 
 SIZES, BATCH, _LISTED = (5000, 50_000), 1000, 10_000
-_IDLE_SECONDS = 60
+_IDLE_SECONDS = 45
 
 
 def run():
     """A fifth of the stored AppWrappers wait. The last 1,000 of those are really submitted."""
     with fresh_sandbox() as sandbox:
         tenant = tenant_with(sandbox, 1)
-        tenant.create(wrapped("bygone", "sleep 0"))
+        tenant.create(wrapper("bygone", job("ended", template("sleep 0"))))
         steps.in_phase(tenant, "bygone", "Succeeded")
-        _add_one_that_waits(sandbox, tenant)
+        patient, bygone = _one_that_waits(sandbox, tenant), original(tenant, "bygone")
         ended = waiting = 0
         for size in SIZES:
-            multiply(sandbox, tenant, "bygone", range(ended, ended := size * 4 // 5))
-            multiply(sandbox, tenant, "patient", range(waiting, (waiting := size // 5) - BATCH))
+            sandbox.operator.kill()
+            multiply(sandbox, bygone, range(ended, ended := size * 4 // 5))
+            multiply(sandbox, patient, range(waiting, (waiting := size // 5) - BATCH))
+            _rest(sandbox)
+            report(f"{size} stored, of which {waiting} wait", "")
+            _start(sandbox)
             _rest(sandbox)
             cpu = cpu_seconds(sandbox.operator)
             in_parallel(tenant.create, [wrapped(f"w-{size}-{index}") for index in range(BATCH)])
             _rest(sandbox)
             each = (cpu_seconds(sandbox.operator) - cpu) / BATCH * 1000
-            report(f"{size} stored, {waiting} waiting: CPU for each new one", f"{each:.1f} ms")
+            report("  CPU for each new one", f"{each:.1f} ms")
             report("  memory", f"{megabytes(sandbox.operator):.0f} MB")
         _idle(sandbox)
-        _restart(sandbox)
 
 
 def commands():
     with fresh_sandbox() as sandbox:
         tenant = tenant_with(sandbox, 0)
-        _add_one_that_waits(sandbox, tenant)
-        multiply(sandbox, tenant, "patient", range(_LISTED - 1))
+        patient = _one_that_waits(sandbox, tenant)
+        # Kueue has no part in these commands, and would take minutes to look at each Workload.
+        sandbox.process("kueue").kill()
+        sandbox.operator.kill()
+        multiply(sandbox, patient, range(_LISTED - 1))
         _rest(sandbox)
         for command in ("list", "queue"):
             line = [sys.executable, "-m", "kueue_appwrapper", command, "-n", tenant.name]
@@ -61,17 +69,28 @@ def commands():
                 seconds.append(time.monotonic() - begun)
                 assert output.count("patient") == _LISTED
             report(f"`{command}` over {_LISTED} waiting wrappers", f"{median(seconds):.1f} s")
+        for resource in (APPWRAPPERS, WORKLOADS):
+            seconds = [_download(sandbox, f"{resource.url()}?resourceVersion=0") for _ in range(5)]
+            report(f"  only to download the {resource.kind}s", f"{median(seconds):.1f} s")
 
 
-def _add_one_that_waits(sandbox, tenant):
+def _download(sandbox, url):
+    begun = time.monotonic()
+    output_of(sandbox.kubectl, f"--kubeconfig={sandbox.kubeconfig}", "get", "--raw", url)
+    return time.monotonic() - begun
+
+
+def _one_that_waits(sandbox, tenant):
     tenant.set_quota(cpu=0)
-    tenant.create(wrapped("patient"))
+    tenant.create(wrapper("patient", job("waiting")))
     steps.waits(tenant, "patient")
     _rest(sandbox)
+    return original(tenant, "patient")
 
 
 def _rest(sandbox):
-    settle(sandbox.operator, *map(sandbox.process, ("kueue", "apiserver")), share=0.1)
+    programs = map(sandbox.process, ("operator", "kueue", "apiserver"))
+    settle(*(program for program in programs if program.pid), share=0.1)
 
 
 def _idle(sandbox):
@@ -81,18 +100,18 @@ def _idle(sandbox):
     report("  idle", f"{share:.2%} of a core")
 
 
-def _restart(sandbox):
+def _start(sandbox):
     other = tenant_with(sandbox, 1)
     wrappers = other.record("aw")
-    sandbox.operator.kill()
-    begun = time.monotonic()
+    servers = [*map(sandbox.process, ("apiserver", "etcd"))]
+    begun, cpu = time.monotonic(), sum(map(cpu_seconds, servers))
     sandbox.operator.start()
-    report("  from a restart to ready", f"{time.monotonic() - begun:.1f} s")
+    report("  from the operator's start until it is ready", f"{time.monotonic() - begun:.1f} s")
+    report("    the operator's CPU", f"{cpu_seconds(sandbox.operator):.1f} s")
+    report("    that of the API server and etcd", f"{sum(map(cpu_seconds, servers)) - cpu:.1f} s")
     report(
         "  and then a new wrapper is running after", f"{_newcomer(other, wrappers, 'new'):.2f} s"
     )
-    settle(sandbox.operator)
-    report("  memory after the restart", f"{megabytes(sandbox.operator):.0f} MB")
 
 
 def _newcomer(tenant, wrappers, name):
