@@ -3,7 +3,7 @@ WORKERS ?= 4
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: bench demo generate kind-test install lint node-test soak test unit lock
+.PHONY: bench demo fleet-soak generate kind-test install lint node-test soak test unit lock
 
 install: $(INSTALLED)
 
@@ -32,6 +32,9 @@ node-test: $(INSTALLED)
 
 soak: $(INSTALLED)
 	SOAK=1 $(BIN)/pytest --capture=no tests/faults/test_faults.py::test_soak $(PYTEST_ARGS)
+
+fleet-soak: $(INSTALLED)
+	SOAK=1 $(BIN)/pytest --capture=no tests/faults/test_fleet.py $(PYTEST_ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(SCENARIOS)

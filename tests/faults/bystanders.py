@@ -67,7 +67,8 @@ class Bystanders:
 
     def _pass_checks(self, workload):
         checks = workload.get("status", {}).get("admissionChecks", ())
-        if reserved(workload) and any(check["state"] == "Pending" for check in checks):
+        pending = [check["name"] for check in checks if check["state"] == "Pending"]
+        if reserved(workload) and pending == [workload["metadata"]["namespace"]]:
             patch = {
                 "metadata": {"resourceVersion": workload["metadata"]["resourceVersion"]},
                 "status": {"admissionChecks": [check | {"state": "Ready"} for check in checks]},

@@ -8,7 +8,7 @@ import re
 import signal
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -28,6 +28,8 @@ KILLS = ("operator killed", "Kueue restarted", "API server restarted")
 MISMATCH = "mode mismatch"
 FAULTS = (*KILLS, MISMATCH, *proxy.REQUEST_FAULTS, proxy.SILENCE, proxy.EXPIRY, proxy.ROTATION)
 
+PRIORITIES = (10, 20)
+
 # With no progress for this long, a run is stuck. Controllers back off far after an outage.
 _STUCK_AFTER = 300
 _WATCHED = ("appwrappers", "workloads", "pods")
@@ -40,14 +42,15 @@ class Chaos:
         self.tenant.set_quota(cpu=quota)
         require_admission_check(self.tenant)
         self.witness = Witness(endpoint, self.tenant.name)
-        self._bystanders = Bystanders(self.witness)
+        self._witnesses, self._bystanders = [self.witness], [Bystanders(self.witness)]
         self.proxy = proxy.Proxy(sandbox, seed)
         self.struck, self.meddled = Counter(), Counter()
         self.wrong_verdicts, self.server_kills = [], []
-        self.memory = []
-        """(operator's PID, AppWrappers ended, resident MB), sampled as each AppWrapper ends."""
+        self.leaders_memory = []
+        """The resident MB of the process that leads at the end, as each AppWrapper ended."""
+        self._memory = defaultdict(list)
         self._sandbox, self._rng, self._in_flight = sandbox, random.Random(seed), in_flight
-        self._priorities = [self.tenant.priority_class(value) for value in (10, 20)]
+        self._priorities = [self.tenant.priority_class(value) for value in PRIORITIES]
         self._latest, self._read, self._lock = {}, 0, threading.Lock()
         self._lives, self._started, self._ended = [], 0, 0
         self._given_up = threading.Event()
@@ -63,16 +66,12 @@ class Chaos:
     def close(self):
         for operator in self.operators:
             operator.kill()
-        self._bystanders.close()
-        self.witness.close()
-        self.proxy.close()
+        for each in (*self._bystanders, *self._witnesses, self.proxy):
+            each.close()
 
     def run(self, wrappers, faults):
         """Each AppWrapper is deleted once it has its verdict, so that nothing should be left."""
-        external = self._mode == "external"
-        entries = [
-            mix.entry(f"w{n}", self._rng, self._priorities, external) for n in range(wrappers)
-        ]
+        entries = [self._entry(f"w{number}") for number in range(wrappers)]
         with ThreadPoolExecutor(self._in_flight) as users:
             self._lives = [users.submit(self._live, entry) for entry in entries]
             try:
@@ -85,12 +84,25 @@ class Chaos:
             finally:
                 self._given_up.set()
                 users.shutdown(cancel_futures=True)
-        self._await(lambda: not self.witness.remaining(), "everything to be removed")
+        self._await(lambda: not self._remaining(), "everything to be removed")
+        self.leaders_memory = self._memory[self._leaders()[0].pid]
+
+    def _entry(self, name):
+        external = self._mode == "external"
+        return mix.entry(name, self._rng, self._priorities, external, prebuilt=external)
+
+    def _remaining(self):
+        return [name for witness in self._witnesses for name in witness.remaining()]
+
+    def _victim(self, kill):
+        """The cluster that this kill hits."""
+        return self._sandbox
 
     def _strike(self, fault):
-        sandbox = self._sandbox
+        sandbox = self._victim(fault)
         if fault == KILLS[0]:
-            for operator in self._leaders():
+            # With two replicas, only the one that leads is killed, so that the other takes over.
+            for operator in self._leaders() if len(self.operators) > 1 else [sandbox.operator]:
                 operator.restart(signal.SIGKILL)
         elif fault == MISMATCH:
             self._mismatch()
@@ -116,9 +128,6 @@ class Chaos:
         self.struck[fault] += 1
 
     def _leaders(self):
-        """With two replicas, only the one that leads is killed, so that the other takes over."""
-        if len(self.operators) == 1:
-            return self.operators
         return wait_for(
             lambda: [o for o in self._revived() if self._gauge(o, "leader")], "a leader"
         )
@@ -168,8 +177,9 @@ class Chaos:
             self._until(name_of(each), lambda wrapper: wrapper.get("gone"))
         with self._lock:
             self._ended += 1
-            if resident := _resident_megabytes(pid := self._sandbox.operator.pid):
-                self.memory.append((pid, self._ended, resident))
+            for pid in (operator.pid for operator in self.operators):
+                if resident := _resident_megabytes(pid):
+                    self._memory[pid].append(resident)
 
     def _meddle(self, name, how):
         client = self.witness.client
@@ -184,7 +194,7 @@ class Chaos:
         if how in mix.DELETIONS:
             self._insist(lambda: client.delete("appwrappers", name, propagation=how))
         elif how in ("unlabel", "resize", "orphan pods"):
-            self._tamper(name, how)
+            self._tamper(name, how, client)
         elif how == "hold":
             patch("appwrappers", name, {"metadata": {"annotations": {A + "hold": "true"}}})
             until_stopped()
@@ -201,9 +211,9 @@ class Chaos:
         with self._lock:
             self.meddled[how] += 1
 
-    def _tamper(self, name, how):
+    def _tamper(self, name, how, client):
         """Edit what the AppWrapper has created, if it still has anything of that kind."""
-        client, resource = self.witness.client, "pods" if how == "unlabel" else "jobs"
+        resource = "pods" if how == "unlabel" else "jobs"
         self._until(name, lambda wrapper: holds(wrapper, "PodsReady") or phase(wrapper) in ENDED)
         for target in client.list(resource, labels=f"{WRAPPER_LABEL}={name}")[:1]:
             edits = {
@@ -261,7 +271,7 @@ class Chaos:
                 stuck = {n: w.get("status") for n, w in self._latest.items() if not w["gone"]}
                 raise AssertionError(
                     f"waited {_STUCK_AFTER} s for {what}, with these left: "
-                    f"{self.witness.remaining()[:30]}\n{dict(list(stuck.items())[:5])}"
+                    f"{self._remaining()[:30]}\n{dict(list(stuck.items())[:5])}"
                 ) from None
 
 

@@ -18,6 +18,7 @@ _SIGNALS = (137, 143)
 # An informer backs off for up to a minute, and the API server takes time to start.
 _UNSETTLED_SECONDS = 90
 _INDEX = A + "pod-index"
+_ORIGIN = K + "multikueue-origin"
 _JOB_INDEX = "batch.kubernetes.io/job-completion-index"
 
 
@@ -287,7 +288,9 @@ class Checker:
     def _workload(self, change, new):
         uid = new["metadata"]["uid"]
         life = self._lives.get(new["metadata"].get("labels", {}).get(K + "job-uid"))
-        if life is None and name_of(new).startswith(PREBUILT):
+        # A prebuilt Workload, or one that MultiKueue has copied, is adopted after its creation.
+        adopted = name_of(new).startswith(PREBUILT) or _ORIGIN in new["metadata"].get("labels", {})
+        if life is None and adopted:
             return None
         if life is None:
             self.violations.append(f"one Workload: {new['metadata']['name']} is no wrapper's")

@@ -41,7 +41,7 @@ MEDDLINGS = (
 )
 
 
-def entry(name, rng, priorities, external):
+def entry(name, rng, priorities, external, prebuilt):
     """Prebuilt Workloads, arrays and dependencies are only for `external` mode."""
     settings, verdict = dict(_PATIENT), ("Succeeded", 0)
     makers = rng.choices((_job, _waves, _pod, _group, _job_set, _stages), k=rng.choice((1, 1, 2)))
@@ -76,7 +76,7 @@ def entry(name, rng, priorities, external):
     if external and rng.random() < 0.15:
         manifest["metadata"]["annotations"] |= build.ours(after=f"{name}-array")
         return Entry(manifest, verdict, meddling, array=_array(f"{name}-array", rng))
-    if not (rng.random() < 0.2 and external and simple and meddling != "delete Workload"):
+    if not (rng.random() < 0.2 and prebuilt and simple and meddling != "delete Workload"):
         return Entry(manifest, verdict, meddling)
     manifest["metadata"]["labels"][K + "prebuilt-workload-name"] = PREBUILT + name
     return Entry(manifest, verdict, meddling, build.prebuilt_workload(PREBUILT + name, manifest))

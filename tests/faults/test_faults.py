@@ -4,6 +4,7 @@ import os
 import random
 import statistics
 from contextlib import closing
+from itertools import cycle, islice
 
 import pytest
 
@@ -29,7 +30,7 @@ def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
     print(
         f"seed {SEED}", chaos.struck, chaos.proxy.hits, chaos.meddled, checker.witnessed, sep="\n"
     )
-    print(f"Private MB in each fifth of the last process's wrappers: {memory_by_fifths(chaos)}")
+    print(f"Private MB of the last leader, in fifths: {fifths(chaos.leaders_memory)}")
 
     assert not checker.violations, "\n".join(checker.violations)
     assert not chaos.wrong_verdicts, "\n".join(chaos.wrong_verdicts)
@@ -44,9 +45,8 @@ def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
     return chaos
 
 
-def memory_by_fifths(chaos):
-    last = [megabytes for pid, _, megabytes in chaos.memory if pid == chaos.memory[-1][0]]
-    parts = (last[len(last) * n // 5 : len(last) * (n + 1) // 5] for n in range(5))
+def fifths(samples):
+    parts = (samples[len(samples) * n // 5 : len(samples) * (n + 1) // 5] for n in range(5))
     return [round(statistics.median(part), 1) for part in parts if part]
 
 
@@ -72,15 +72,19 @@ def test_the_promises_hold_on_a_stock_kueue_with_two_replicas(sandbox, endpoint,
 
 @pytest.mark.skipif("SOAK" not in os.environ, reason="`make soak` runs it")
 def test_soak(sandbox, endpoint):
-    # The operator's kills come first, since a restart would hide a leak.
-    others = [fault for fault in FAULTS if fault != KILLS[0]]
-    faults = shuffled([*others, *[KILLS[0]] * 5]) + shuffled(others * 4)
-    chaos = survive(sandbox, endpoint, 1000, faults, quota=120, in_flight=60)
+    wrappers = int(os.environ.get("WRAPPERS", "5000"))
+    # These come early, since they end the leader, and a restart would hide a leak.
+    fatal = KILLS[0], KILLS[2]
+    early = shuffled([*islice(cycle(FAULTS), max(wrappers * 13 // 1000, len(FAULTS)))])
+    others = cycle(fault for fault in FAULTS if fault not in fatal)
+    late = shuffled([*islice(others, wrappers // 25 - len(early))])
+    load = {"quota": 120, "in_flight": 60, "replicas": 2}
 
-    fifths = memory_by_fifths(chaos)
-    assert chaos.memory[-1][0] == chaos.memory[-600][0]
+    memory = survive(sandbox, endpoint, wrappers, early + late, **load).leaders_memory
+
+    assert len(memory) > wrappers // 2
     # The first fifth fills the caches.
-    assert fifths[-1] < 1.1 * fifths[1]
+    assert fifths(memory)[-1] < 1.05 * fifths(memory)[1]
 
 
 def test_the_checker_catches_an_operator_that_frees_quota_early(sandbox, endpoint):

@@ -6,6 +6,8 @@ the same etcd, which no fault touches.
 
 import threading
 
+import orjson
+
 from tests.builders import WRAPPER_LABEL
 from tests.e2e.harness import Client, Recorder, wait_for
 from tests.faults.checker import Checker
@@ -32,12 +34,29 @@ def start_second_apiserver(sandbox):
     return client
 
 
+class _PackedChange:
+    """A Change that holds JSON, because the soak's history would not fit in memory once parsed."""
+
+    __slots__ = ("_text", "name", "seen_at", "type", "version")
+
+    def __init__(self, version, kind, name, obj, seen_at):
+        self.version, self.type, self.name, self.seen_at = version, kind, name, seen_at
+        obj["metadata"].pop("managedFields", None)
+        self._text = orjson.dumps(obj).decode()
+
+    @property
+    def object(self):
+        return orjson.loads(self._text)
+
+
 class Witness:
     def __init__(self, cluster, namespace):
         self.client = cluster.within(namespace)
         self._selectors = {"appwrappers": "", "workloads": "", "pods": ""}
         self._selectors |= {r: WRAPPER_LABEL for r in _LABELLED if self.client.serves(r)}
-        self._recorders = {r: Recorder(self.client, r, s) for r, s in self._selectors.items()}
+        self._recorders = {
+            r: Recorder(self.client, r, s, _PackedChange) for r, s in self._selectors.items()
+        }
         self._current = {resource: {} for resource in self._selectors}
         self._read, self._lock = dict.fromkeys(self._selectors, 0), threading.Lock()
 

@@ -23,8 +23,8 @@ class Change(NamedTuple):
 class Recorder:
     """Records in `changes`, in order, every watch event from its creation until `close`."""
 
-    def __init__(self, client, resource, labels=""):
-        self.changes = []
+    def __init__(self, client, resource, labels="", keep=Change):
+        self.changes, self._keep = [], keep
         self._resource = resource
         listed = client.request("GET", client.path(resource), query={"labelSelector": labels})
         self._version = listed["metadata"]["resourceVersion"]
@@ -77,7 +77,7 @@ class Recorder:
                     self._version = obj["metadata"]["resourceVersion"]
                     if kind != "BOOKMARK":
                         version, name = int(self._version), obj["metadata"]["name"]
-                        self.changes.append(Change(version, kind, name, obj, time.monotonic()))
+                        self.changes.append(self._keep(version, kind, name, obj, time.monotonic()))
             except ApiError as error:
                 if error.status != UNREACHABLE or self._version == since:
                     raise

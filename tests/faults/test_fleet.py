@@ -1,0 +1,42 @@
+"""A manager and two workers under faults, each a real control plane with Kueue and the operator."""
+
+import os
+from contextlib import closing
+
+import pytest
+
+from tests.e2e.harness import wait_for
+from tests.faults.bystanders import install_stagers
+from tests.faults.chaos import FAULTS, KILLS, MISMATCH
+from tests.faults.fleet import FleetChaos, ran_twice_at_once
+from tests.faults.test_faults import SEED, shuffled
+from tests.faults.witness import start_second_apiserver
+
+
+@pytest.mark.skipif("SOAK" not in os.environ, reason="`make fleet-soak` runs it")
+def test_a_wrapper_runs_on_one_worker_at_a_time_and_strands_no_quota(private_sandbox):
+    manager = private_sandbox(workers=2, addons=("jobset", "coscheduling", "volcano"))
+    clusters = manager, *manager.workers
+    for cluster in clusters:
+        install_stagers(cluster.client)
+    endpoints = [start_second_apiserver(cluster) for cluster in clusters]
+    faults = shuffled([*(fault for fault in FAULTS if fault != MISMATCH), *KILLS * 2])
+
+    with closing(FleetChaos(manager, endpoints, SEED, quota=30, in_flight=15)) as chaos:
+        chaos.run(100, faults)
+        checkers = [each.replay(server_kills=chaos.server_kills) for each in chaos.workers]
+    print(f"seed {SEED}", chaos.struck, chaos.meddled, *(c.witnessed for c in checkers), sep="\n")
+
+    for checker in checkers:
+        checker.check_at_rest()
+    problems = [*chaos.wrong_verdicts, *(line for c in checkers for line in c.violations)]
+    problems += ran_twice_at_once([worker.changes("pods") for worker in chaos.workers])
+    assert not problems, "\n".join(problems)
+    assert not chaos.witness.changes("pods")
+    assert all(checker.witnessed["Succeeded"] for checker in checkers)
+    for cluster in clusters:
+        wait_for(lambda c=cluster: not _reserving(c.client, chaos.tenant.name), "free quota")
+
+
+def _reserving(client, queue):
+    return client.get("clusterqueues", queue)["status"]["reservingWorkloads"]
