@@ -5,7 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from tests import builders as build
 from tests.e2e.harness import wait_for
+from tests.e2e.harness.recorder import Change
 from tests.faults.bystanders import install_stagers
 from tests.faults.chaos import FAULTS, KILLS, MISMATCH
 from tests.faults.fleet import FleetChaos, ran_twice_at_once
@@ -36,6 +38,18 @@ def test_a_wrapper_runs_on_one_worker_at_a_time_and_strands_no_quota(private_san
     assert all(checker.witnessed["Succeeded"] for checker in checkers)
     for cluster in clusters:
         wait_for(lambda c=cluster: not _reserving(c.client, chaos.tenant.name), "free quota")
+
+
+@pytest.mark.parametrize(("ends_at", "expected"), [(2, set()), (4, {"w"})])
+def test_only_pods_that_overlap_count_as_running_twice(ends_at, expected):
+    def change(kind, uid, seen_at):
+        pod = build.pod("p")
+        pod["metadata"] |= {"uid": uid, "labels": {build.WRAPPER_LABEL: "w"}}
+        return Change(0, kind, "p", pod, seen_at)
+
+    first = [change("ADDED", "first", 1), change("DELETED", "first", ends_at)]
+
+    assert ran_twice_at_once([first, [change("ADDED", "second", 3)]]) == expected
 
 
 def _reserving(client, queue):
