@@ -97,7 +97,7 @@ class _Board:
         if not self._live.console.is_terminal:
             for name, (phase, pods, why) in rows.items():
                 if rows[name] != before.get(name):
-                    line = f"   {name:<9} {phase:<11} {pods} pods  {why}".rstrip()
+                    line = f"   {name:<9} {phase:<11} pods: {pods}  {why}".rstrip()
                     self._live.console.print(Text(line), soft_wrap=True)
         elif rows != before:
             table = Table("AppWrapper", "Phase", "Pods", "Waiting because")
