@@ -83,7 +83,7 @@ def wrap(
 ) -> Wrapped:
     metadata = _Metadata(request, manifests[0])
     components: list[Manifest] = []
-    findings: list[Finding] = []
+    findings = list(metadata.overridden)
     for index, given in enumerate(manifests):
         field, template = f"spec.components[{index}].template", clone(given)
         if refusal := _unwrappable(template, field, config, kueue):
@@ -175,6 +175,11 @@ class _Metadata:
         }
         self._asked = {("labels", key): value for key, value in request.labels.items()}
         self._asked |= {("annotations", key): value for key, value in request.annotations.items()}
+        self.overridden = [
+            warning(f"metadata.{part}[{key}]", f"{other} and {value} were given: using {value}")
+            for (part, key), value in asked.items()
+            if value and (other := self._asked.get((part, key), value)) != value
+        ]
         self._asked |= {place: value for place, value in asked.items() if value}
         self._disputed: set[tuple[str, str]] = set()
         self._found: dict[tuple[str, str], object] = {}

@@ -58,7 +58,9 @@ def submit(
         list[str] | None, _option("--volume", "CLAIM:/PATH", "Mount an existing claim.")
     ] = None,
     pod_group: Annotated[str, _option("--pod-group", "SCHEDULER", "coscheduling or volcano.")] = "",
-    array: Annotated[str, _option("--array", "INDEXES", "Such as 0-49%5, 1,3,7 or 0-20:4.")] = "",
+    array: Annotated[
+        str | None, _option("--array", "INDEXES", "Such as 0-49%5, 1,3,7 or 0-20:4.")
+    ] = None,
     after: Annotated[
         list[str] | None, _option("--after", "NAMES", "These must succeed first.")
     ] = None,
@@ -82,6 +84,8 @@ def submit(
     from kueue_appwrapper.wrap.edits import Edits, OptionError
     from kueue_appwrapper.wrap.submission import Submission, prepare
 
+    if array == "":  # An unset shell variable must not turn a sweep into one job.
+        terminal.fail("--array: expected indexes, such as 0-49%5", terminal.MISUSE)
     words = words or []
     has_script = len(words) > ctx.meta[_COMMAND_FOLLOWS]
     inputs = read_inputs(None, files) if files else None
@@ -105,7 +109,7 @@ def submit(
                 image, gpus, cpus, memory, time, grace, options.pairs(env, "--env"), volumes or ()
             ),
             nodes=nodes,
-            array=array,
+            array=array or "",
             after=_names(after),
             after_any=_names(after_any),
         )

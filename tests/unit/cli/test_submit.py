@@ -122,6 +122,8 @@ BAD = {
     "--env 1=2": "not the name of a variable",
     "--label a=b/c": "not a label's value",
     "--volume data": "CLAIM:/path",
+    "--array=": "expected indexes",
+    "--after=": "not the name",
     "--array 5-1": "backwards",
     "--array 0-9%0": "above 0",
     "--array 0-9:0": "expected indexes",
@@ -141,6 +143,16 @@ def test_a_bad_flag_is_named(flags, words):
 
     assert (ran.code, ran.out) == (2, "")
     assert words in ran.err
+
+
+@pytest.mark.parametrize("command", [("wrap", "-", "-o", "json", "-q", "q"), (*BASE, "-f", "-")])
+@pytest.mark.parametrize(("labelled", "warnings"), [("other", 1), ("q", 0)])
+def test_a_flag_that_overrides_a_label_says_so(command, labelled, warnings):
+    label = "kueue.x-k8s.io/queue-name"
+    ran = run(*command, "--label", f"{label}={labelled}", stdin=job())
+
+    assert ran.json["metadata"]["labels"][label] == "q"
+    assert ran.err.count("were given: using q") == warnings
 
 
 WRONG_TYPES = {
