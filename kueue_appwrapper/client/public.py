@@ -34,7 +34,7 @@ from kueue_appwrapper.files.errors import FileError
 from kueue_appwrapper.files.text import script_text
 from kueue_appwrapper.kube import client as kube
 from kueue_appwrapper.wrap.build import Request
-from kueue_appwrapper.wrap.edits import Edits, OptionError
+from kueue_appwrapper.wrap.edits import Edits, OptionError, check_texts
 from kueue_appwrapper.wrap.submission import Prepared, Script, Submission, prepare
 
 T = TypeVar("T")
@@ -120,6 +120,7 @@ class Client:
         if isinstance(command, str) or isinstance(volumes, str):
             raise UsageError("command and volumes are lists, such as ['python', 'train.py']")
         with _checking_options():
+            check_texts(array=array)
             submission = Submission(
                 command=[str(word) for word in command],
                 script=read_script(Path(script)) if script else None,
@@ -138,7 +139,7 @@ class Client:
                     volumes,
                 ),
                 nodes=nodes,
-                array=array,
+                array=array or None,
                 after=_names(after),
                 after_any=_names(after_any),
             )

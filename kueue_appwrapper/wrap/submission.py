@@ -37,7 +37,7 @@ class Submission:
     request: build.Request = field(default_factory=build.Request)
     edits: Edits = field(default_factory=Edits)
     nodes: int = 1
-    array: str = ""
+    array: str | None = None
     after: Sequence[str] = ()
     after_any: Sequence[str] = ()
 
@@ -75,7 +75,7 @@ def prepare(submission: Submission) -> Prepared:
 
 
 def _checked(submission: Submission) -> Array | None:
-    check_texts(name=submission.request.name, array=submission.array)
+    check_texts(name=submission.request.name)
     if not (isinstance(submission.nodes, int) and 1 <= submission.nodes <= MAX_NODES):
         raise OptionError("nodes", f"expected a number from 1 to {MAX_NODES:,}")
     if submission.manifests:
@@ -94,7 +94,7 @@ def _checked(submission: Submission) -> Array | None:
         if bad := [name for name in names if not is_object_name(name)]:
             raise OptionError(option, f"{bad[0]!r} is not the name of an AppWrapper or an array")
     try:
-        return parse_array(submission.array) if submission.array else None
+        return None if submission.array is None else parse_array(submission.array)
     except ValueError as problem:
         raise OptionError("array", str(problem)) from None
 

@@ -84,8 +84,6 @@ def submit(
     from kueue_appwrapper.wrap.edits import Edits, OptionError
     from kueue_appwrapper.wrap.submission import Submission, prepare
 
-    if array == "":  # An unset shell variable must not turn a sweep into one job.
-        terminal.fail("--array: expected indexes, such as 0-49%5", terminal.MISUSE)
     words = words or []
     has_script = len(words) > ctx.meta[_COMMAND_FOLLOWS]
     inputs = read_inputs(None, files) if files else None
@@ -109,7 +107,7 @@ def submit(
                 image, gpus, cpus, memory, time, grace, options.pairs(env, "--env"), volumes or ()
             ),
             nodes=nodes,
-            array=array or "",
+            array=array,
             after=_names(after),
             after_any=_names(after_any),
         )
