@@ -20,6 +20,10 @@ _OLDER_RUNTIME = {
     "github.com/open-policy-agent/cert-controller": "v0.15.0",
 }
 
+# The line that Kubernetes 1.34 ships with. With conda-forge's 3.4, the API server answers no
+# consistent list from its cache, and so behaves unlike a real one.
+ETCD = GoModule("go.etcd.io/etcd/server/v3", "v3.6.17", {"etcd": ""}, (), requires=_KUEUE_LIBRARIES)
+
 JOBSET = GoModule(
     "sigs.k8s.io/jobset",
     "v0.11.1",

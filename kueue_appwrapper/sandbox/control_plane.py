@@ -11,10 +11,10 @@ _UNTHROTTLED = ("--kube-api-qps=2000", "--kube-api-burst=4000")
 _ADDRESS_FOR_PODS = "10.96.0.1"
 
 
-def start_etcd(folder: Folder, programs: Path) -> None:
+def start_etcd(folder: Folder, program: str) -> None:
     client, peer = (f"http://{folder.address(name)}" for name in ("etcd", "etcd-peer"))
     command = [
-        str(programs / "etcd"),
+        program,
         f"--data-dir={folder.private / 'etcd'}",
         f"--listen-client-urls={client}",
         f"--advertise-client-urls={client}",
@@ -61,8 +61,6 @@ def start_apiserver(folder: Folder, programs: Path, *, audit: bool) -> None:
         # Only the node lifecycle controller, which is off, would lift this plugin's taint.
         "--disable-admission-plugins=TaintNodesByCondition",
         "--allow-privileged",
-        # conda-forge's etcd is too old for it, and MultiKueue's watches would then fail.
-        "--feature-gates=WatchList=false",
         "--shutdown-watch-termination-grace-period=1s",
     ]
     if audit:

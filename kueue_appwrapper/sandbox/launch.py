@@ -37,6 +37,7 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> San
     sandbox.check_unused()
     programs = toolchain.kubernetes_bin(progress)
     built_kueue = gomodules.build(catalog.kueue(options.kueue_version), progress)
+    etcd = gomodules.build(catalog.ETCD, progress).program("etcd")
     names = (each for name in options.addons for each in ALIASES.get(name, (name,)))
     chosen = [ADDONS[name] for name in dict.fromkeys(names)]
     addons = [addon(gomodules.build(module, progress)) for module, addon in chosen]
@@ -44,7 +45,7 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> San
     try:
         progress("Starting etcd and the API server")
         sandbox.kubectl.symlink_to(programs / "kubectl")
-        control_plane.start_etcd(sandbox, programs)
+        control_plane.start_etcd(sandbox, etcd)
         control_plane.start_apiserver(sandbox, programs, audit=options.audit)
         progress("Applying the manifests")
         _install(sandbox, built_kueue, addons, extra_crds)

@@ -40,8 +40,8 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
 
 
 def kubernetes_bin(progress: Progress) -> Path:
-    """The folder that holds etcd, the control plane and kubectl."""
-    specs = ["etcd", f"kubernetes-server={KUBERNETES}", f"kubernetes-client={KUBERNETES}"]
+    """The folder that holds the control plane and kubectl."""
+    specs = [f"kubernetes-server={KUBERNETES}", f"kubernetes-client={KUBERNETES}"]
     return conda_bin(f"kubernetes-{KUBERNETES}", specs, progress)
 
 
