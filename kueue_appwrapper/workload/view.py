@@ -56,7 +56,7 @@ class Workload:
     wrapper: Ref | None
     """The AppWrapper that the Workload belongs to, known even after an orphaning delete."""
     finalizers: tuple[str, ...]
-    deleting: bool
+    deleted_at: float | None
     annotations: Mapping[str, str]
     spec: Manifest
     charges: tuple[Charge, ...]
@@ -71,6 +71,10 @@ class Workload:
 
     def holds(self, type_: str) -> bool:
         return self.condition(type_).get("status") == "True"
+
+    @property
+    def deleting(self) -> bool:
+        return self.deleted_at is not None
 
     @property
     def active(self) -> bool:
@@ -147,7 +151,7 @@ def workload_of(manifest: Manifest) -> Workload:
         controller=controller,
         wrapper=wrapper,
         finalizers=tuple(metadata.get("finalizers") or ()),
-        deleting="deletionTimestamp" in metadata,
+        deleted_at=parse_time(metadata.get("deletionTimestamp")),
         annotations={
             k: v for k, v in annotations.items() if k.startswith((keys.PREFIX, keys.GATED_BY))
         },

@@ -3,6 +3,7 @@
 import threading
 from contextlib import suppress
 
+from kueue_appwrapper.sandbox.appwrapper import NAMESPACE, WORKER_ACCOUNT
 from tests.builders import STAGER_API, resource
 from tests.e2e.harness import ApiError, wait_for
 from tests.e2e.wrappers import steps
@@ -29,6 +30,16 @@ def install_stagers(client):
     role["metadata"]["labels"] = {"workload.codeflare.dev/aggregate-to-operator": "true"}
     client.apply(role)
     wait_for(lambda: "stagers" in str(client.get("clusterroles", "appwrapper-extra-kinds-role")))
+
+
+def let_the_manager_wrap_stagers(tenant):
+    """On a worker, the manager's account may wrap only what it may create itself."""
+    group = "rbac.authorization.k8s.io"
+    account = {"kind": "ServiceAccount", "namespace": NAMESPACE, "name": WORKER_ACCOUNT}
+    role = {"apiGroup": group, "kind": "ClusterRole", "name": _STAGERS}
+    tenant.create(
+        resource(f"{group}/v1", "RoleBinding", _STAGERS, roleRef=role, subjects=[account])
+    )
 
 
 def require_admission_check(tenant):

@@ -6,7 +6,7 @@ from itertools import cycle
 from tests.builders import WRAPPER_LABEL
 from tests.e2e.harness import Tenant
 from tests.faults import mix
-from tests.faults.bystanders import Bystanders
+from tests.faults.bystanders import Bystanders, let_the_manager_wrap_stagers
 from tests.faults.chaos import PRIORITIES, Chaos
 from tests.faults.checker import ENDED, phase
 from tests.faults.witness import Witness
@@ -21,6 +21,7 @@ class FleetChaos(Chaos):
         for worker in manager.workers:
             tenant = Tenant(worker.client, self.tenant.name)
             tenant.set_quota(cpu=quota * 2 // 3)
+            let_the_manager_wrap_stagers(tenant)
             for value in PRIORITIES:
                 tenant.priority_class(value)
         self.workers = [Witness(endpoint, self.tenant.name) for endpoint in endpoints[1:]]

@@ -17,6 +17,7 @@ from kueue_appwrapper.workload.ways.external import External
 from kueue_appwrapper.workload.ways.queued import Queued
 
 _STOPPED = (reasons.RETURNED, reasons.HELD, reasons.BACKING_OFF)
+_USUAL_GRACE, _TO_DELETE_A_COPY = 30, 10
 
 
 class Dispatched(Queued):
@@ -32,30 +33,40 @@ class Dispatched(Queued):
             return False
         if status.phase in ENDED_PHASES and not status.holds(QUOTA_RESERVED):
             return False
-        if not workload.evicted:
+        if not (workload.evicted or workload.deleting):
             return bool(self.worker)
         # An eviction clears the worker's name.
-        noted = known.CLUSTER.key in self.wrapper.metadata.annotations
+        noted = bool(self.worker) or known.CLUSTER.key in self.wrapper.metadata.annotations
         may_run = noted or not status.phase or status.holds(QUOTA_RESERVED)
         stopped = status.phase == Phase.SUSPENDED and status.reason(QUOTA_RESERVED) in _STOPPED
         return may_run and not stopped and self.now < (self.worker_due() or 0.0)
 
     def worker_due(self) -> float | None:
         """Kueue stops copying the status when it gives a worker up, or deletes the copy."""
-        if not (self.workload and self.workload.evicted and self.workload.active):
+        workload = self.workload
+        if not (workload and (workload.evicted or workload.deleting)):
             return None
+        reason = workload.cause("Evicted").reason if workload.evicted else ""
         # The eviction does not say why MultiKueue asked for it: a worker may still be stopping.
         lost = self.wrapper.metadata.annotations.get(known.CLUSTER.key) in self.kueue.lost_workers
         phase = self.wrapper.status.phase
         given_up = phase == Phase.TERMINATING or (lost and phase != Phase.SUSPENDING)
-        if self.workload.cause("Evicted").reason == "AdmissionCheck" and given_up:
+        if reason == "AdmissionCheck" and given_up:
             return None
-        evicted_at = parse_time(self.workload.condition("Evicted").get("lastTransitionTime"))
+        deactivated = not workload.active or reason.startswith(reasons.DEACTIVATED)
+        # Kueue then deletes the copy, so no report will come, and only the time can tell.
+        silent = (workload.deleting or deactivated) and not lost
+        patience = _TO_DELETE_A_COPY if silent else self.kueue.config.worker_lost_timeout
+        evicted_at = parse_time(workload.condition("Evicted").get("lastTransitionTime"))
+        return deadline(workload.deleted_at or evicted_at or 0.0, self._longest_grace + patience)
+
+    @property
+    def _longest_grace(self) -> int:
         graces = (
             dig(p.template, "spec", "terminationGracePeriodSeconds") for p in self.plan.pod_sets()
         )
-        longest = max((grace for grace in graces if isinstance(grace, int)), default=30)
-        return deadline(evicted_at or 0.0, longest + self.kueue.config.worker_lost_timeout)
+        stated = [grace if isinstance(grace, int) else _USUAL_GRACE for grace in graces]
+        return max(stated, default=0)
 
     def reason_to_wait(self) -> Cause:
         return super().reason_to_wait() or Cause(reasons.PENDING, "a worker is about to start it")

@@ -202,6 +202,20 @@ def test_a_copy_that_is_deleted_by_hand_is_dispatched_again(clusters):
     assert not clusters.ran_twice_at_once()
 
 
+def test_a_workload_that_is_deleted_on_the_manager_is_replaced(clusters, mode):
+    brief = job(pods=template(annotations={TERMINATION_SECONDS: "2"}))
+    brief["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 2
+    clusters.start_on_the_first(wrapper("w", brief))
+    clusters.second.set_quota(cpu=1)
+    clusters.first.set_quota(cpu=0)
+
+    clusters.manager.delete("workloads", steps.name_of(steps.workload(clusters.manager, "w")))
+
+    assert not finish(clusters, clusters.second)["status"].get("resettingCount")
+    # In `builtin` mode, Kueue replaces the Workload without waiting for the pods.
+    assert mode == "builtin" or not clusters.ran_twice_at_once()
+
+
 def test_a_hold_stops_it_and_a_release_dispatches_it_again(clusters):
     clusters.start_on_the_first(wrapper("w", job(pods=SLOW_TO_STOP)))
 

@@ -4,9 +4,25 @@ import pytest
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import CLUSTER
+from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.workload.kueue import KueueSettings, lost_workers
 from tests.builders import wrapper
 from tests.unit.situations import NOW, conditions, later, waiting, with_workload
+
+
+def dispatched(phase, lost):
+    manifest = wrapper("w")
+    manifest["spec"]["managedBy"] = keys.MULTIKUEUE
+    manifest["metadata"]["annotations"] = {CLUSTER.key: "east"}
+    manifest["status"] = {"phase": phase}
+    return waiting(manifest, KueueSettings(lost_workers=frozenset(lost.split())))
+
+
+def evicted(reason):
+    held = conditions(at=NOW, QuotaReserved="QuotaReserved", Evicted=reason)
+    return {"status": {"conditions": held}}
+
 
 EVICTIONS = {
     "a worker may not have noticed yet": (
@@ -26,16 +42,29 @@ EVICTIONS = {
 
 @pytest.mark.parametrize(("reason", "phase", "lost", "waits"), EVICTIONS.values(), ids=EVICTIONS)
 def test_the_quota_is_kept_while_a_worker_may_run_it(reason, phase, lost, waits):
-    manifest = wrapper("w")
-    manifest["spec"]["managedBy"] = keys.MULTIKUEUE
-    manifest["metadata"]["annotations"] = {CLUSTER.key: "east"}
-    manifest["status"] = {"phase": phase}
-    seen = waiting(manifest, KueueSettings(lost_workers=frozenset(lost.split())))
-    held = conditions(at=NOW, QuotaReserved="QuotaReserved", Evicted=reason)
-    seen = with_workload(seen, status={"conditions": held})
+    seen = with_workload(dispatched(phase, lost), **evicted(reason))
 
     assert seen.queueing.on_a_worker == waits
     assert not later(seen, 3600).queueing.on_a_worker
+
+
+COPY_DELETED = {
+    "deleted": {
+        "metadata": {"deletionTimestamp": format_time(NOW)},
+        "status": {"clusterName": "east"},
+    },
+    "deactivated": evicted("Deactivated") | {"spec": {"active": False}},
+    "active again at once": evicted("Deactivated"),
+}
+
+
+@pytest.mark.parametrize("workload", COPY_DELETED.values(), ids=COPY_DELETED)
+@pytest.mark.parametrize(("lost", "seconds"), [("", 41), ("east", 931)])
+def test_a_worker_that_cannot_report_gets_the_time_to_stop_its_pods(workload, lost, seconds):
+    seen = with_workload(dispatched("Running", lost), **workload)
+
+    assert (decide(seen).status.phase, decide(seen).wake_at) == ("Running", NOW + seconds)
+    assert decide(later(seen, seconds)).status.phase == "Suspended"
 
 
 MESSAGES = {
