@@ -4,6 +4,7 @@ The API server stores them. So that one cannot break a watch, its deep parts bec
 """
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -32,8 +33,17 @@ def _cut_text(text: bytes) -> bytes:
     return b"".join([*kept, text[position:]])
 
 
-def cut_deep_parts(manifest: Manifest) -> None:
-    """Changes `manifest` in place."""
+def dump_json(manifest: Manifest) -> bytes:
+    """Cuts the deep parts of `manifest` in place. One with few brackets needs no search."""
+    with suppress(orjson.JSONEncodeError):
+        text = orjson.dumps(manifest)
+        if text.count(b"{") + text.count(b"[") <= KEPT_DEPTH:
+            return text
+    _cut_deep_parts(manifest)
+    return orjson.dumps(manifest)
+
+
+def _cut_deep_parts(manifest: Manifest) -> None:
     level: list[Any] = [manifest]
     for depth in range(1, KEPT_DEPTH + 1):
         below = []

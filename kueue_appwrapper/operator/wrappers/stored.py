@@ -3,8 +3,6 @@
 import zlib
 from dataclasses import dataclass
 
-import orjson
-
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
 from kueue_appwrapper.k8s import names
@@ -20,7 +18,7 @@ from kueue_appwrapper.k8s.manifest import (
     ref_of,
     text_at,
 )
-from kueue_appwrapper.k8s.nesting import cut_deep_parts
+from kueue_appwrapper.k8s.nesting import dump_json
 from kueue_appwrapper.k8s.packed import MAX_PACKED_BYTES, pack, parsed_size
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.carried import take_over_carried
@@ -31,9 +29,8 @@ def wrapper_json(manifest: Manifest) -> bytes:
     """Changes `manifest` in place."""
     manifest["metadata"].pop("managedFields", None)
     map_at(manifest, "metadata", "annotations").pop(keys.LAST_APPLIED, "")
-    cut_deep_parts(manifest)
     take_over_carried(manifest)
-    return orjson.dumps(manifest)
+    return dump_json(manifest)
 
 
 @dataclass(frozen=True, slots=True)
