@@ -21,6 +21,7 @@ KUEUE_LABEL = "app.kubernetes.io/name=kueue"
 DEFAULT_MAX_POD_SETS = 8
 _POD_SETS_OF_0_19 = 18
 _WORKER_LOST_TIMEOUT, _PODS_READY_TIMEOUT_OF_0_19 = 15 * 60.0, 30 * 60.0
+_PODS_READY_TIMEOUT_OF_V1BETA1 = 5 * 60.0
 _NO_WAITING = "DisableWaitForPodsReady"
 
 
@@ -73,13 +74,13 @@ def read_kueue_config(config_map: Manifest) -> KueueConfig | None:
         "values": ["kube-system", own_namespace],
     }
     selector = document.get("managedJobsNamespaceSelector")
-    waiting, multikueue = map_at(document, "waitForPodsReady"), map_at(document, "multiKueue")
+    multikueue = map_at(document, "multiKueue")
     dispatched = (entry.get("name") for entry in maps_at(multikueue, "externalFrameworks"))
     return KueueConfig(
         gates=frozenset(
             name for name, on in map_at(document, "featureGates").items() if on is True
         ),
-        pods_ready_timeout=_seconds(waiting, "timeout") if waiting.get("enable", True) else None,
+        pods_ready_timeout=_pods_ready_timeout(map_at(document, "waitForPodsReady")),
         dispatches_external=EXTERNAL_FRAMEWORK in dispatched,
         worker_lost_timeout=_seconds(multikueue, "workerLostTimeout") or _WORKER_LOST_TIMEOUT,
         mode=Mode.BUILTIN if BUILTIN_FRAMEWORK in _texts(document, "frameworks") else mode,
@@ -90,6 +91,12 @@ def read_kueue_config(config_map: Manifest) -> KueueConfig | None:
         labels_to_copy=_texts(document, "labelKeysToCopy"),
         external_frameworks=external,
     )
+
+
+def _pods_ready_timeout(waiting: Manifest) -> float | None:
+    """Only the older form of the config has `enable`, and a default for the timeout."""
+    default = _PODS_READY_TIMEOUT_OF_V1BETA1 if "enable" in waiting else None
+    return (_seconds(waiting, "timeout") or default) if waiting.get("enable", True) else None
 
 
 def _seconds(section: Manifest, key: str) -> float | None:

@@ -151,6 +151,10 @@ class Queueing(ABC):
         """The writes that make the Workload agree with the AppWrapper's stored status."""
         return []
 
+    def readiness_due(self) -> float | None:
+        """When `workload_writes` will tell Kueue that the pods are ready, if that is not now."""
+        return None
+
     def reclaim(self, counts: Mapping[str, int]) -> list[Write]:
         """Set the Workload's `reclaimablePods`, if the counts changed and the mode allows it."""
         return []

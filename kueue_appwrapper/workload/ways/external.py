@@ -36,6 +36,7 @@ from kueue_appwrapper.workload.ways.queued import Queued
 
 # Seconds. Kueue replaces a node that has been unready for 30.
 _AWAIT_REPLACEMENT = 45.0
+_UNAWAITED_REPORT = 5.0
 
 
 class External(Queued):
@@ -119,6 +120,19 @@ class External(Queued):
             else []
         )
 
+    def readiness_due(self) -> float | None:
+        """Kueue's own integrations skip this report unless it waits for pods. We only postpone it.
+
+        A running Kueue may still wait after its config has changed, and would then evict the job.
+        """
+        status, kueue = self.wrapper.status, self.kueue
+        awaited = kueue.config.mode is None or kueue.pods_ready_timeout
+        if awaited or not (status.phase == Phase.RUNNING and status.holds(PODS_READY)):
+            return None
+        first = self.workload and not self.workload.condition("PodsReady")
+        due = (status.since(PODS_READY) or 0.0) + _UNAWAITED_REPORT
+        return due if first and self.now < due else None
+
     def reclaim(self, counts: Mapping[str, int]) -> list[Write]:
         if self.paused or self.workload is None or counts == self.workload.reclaimed:
             return []
@@ -143,7 +157,8 @@ class External(Queued):
             return writes.let_go(workload) or self._park(workload)
         if not self._pods_are_gone:
             ready = status.phase == Phase.RUNNING and status.holds(PODS_READY)
-            report = writes.report_readiness(workload, ready, now) if workload.admitted else None
+            reports = workload.admitted and not self.readiness_due()
+            report = writes.report_readiness(workload, ready, now) if reports else None
             running = status.phase in (Phase.RUNNING, Phase.RESETTING)
             return [report] if report and running else self._follow(workload)
         if (freeing := self._free_quota(workload)) or workload.deleting:
