@@ -19,6 +19,10 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The sandboxes' Go programs then take more memory, and spend less time collecting garbage.
+test: export GOGC ?= 200
+soak fleet-soak: export GOGC ?= 400
+
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(PYTEST_ARGS)
 

@@ -46,8 +46,9 @@ class Chaos:
         self.proxy = proxy.Proxy(sandbox, seed)
         self.struck, self.meddled = Counter(), Counter()
         self.wrong_verdicts, self.server_kills = [], []
+        self.submissions = 0
         self.leaders_memory = []
-        """The resident MB of the process that leads at the end, as each AppWrapper ended."""
+        """The resident MB of the process that leads at the end, as each submission ended."""
         self._memory = defaultdict(list)
         self._sandbox, self._rng, self._in_flight = sandbox, random.Random(seed), in_flight
         self._priorities = [self.tenant.priority_class(value) for value in PRIORITIES]
@@ -71,21 +72,30 @@ class Chaos:
 
     def run(self, wrappers, faults):
         """Each AppWrapper is deleted once it has its verdict, so that nothing should be left."""
-        entries = [self._entry(f"w{number}") for number in range(wrappers)]
+        entries = self._entries(wrappers)
+        self.submissions = total = len(entries)
         with ThreadPoolExecutor(self._in_flight) as users:
             self._lives = [users.submit(self._live, entry) for entry in entries]
             try:
                 for number, fault in enumerate(faults):
                     # Faults are spaced by progress, not time, so a slow machine gets the same load.
-                    due = (wrappers - self._in_flight) * number // len(faults)
+                    due = (total - self._in_flight) * number // len(faults)
                     self._await(lambda due=due: self._ended >= due, f"{due} wrappers to end")
                     self._strike(fault)
-                self._await(lambda: self._ended == wrappers, "every wrapper to end")
+                self._await(lambda: self._ended == total, "every wrapper to end")
             finally:
                 self._given_up.set()
                 users.shutdown(cancel_futures=True)
         self._await(lambda: not self._remaining(), "everything to be removed")
         self.leaders_memory = self._memory[self._leaders()[0].pid]
+
+    def _entries(self, wrappers):
+        """The elements of an array count too."""
+        entries = []
+        while wrappers > 0:
+            entries.append(self._entry(f"w{len(entries)}"))
+            wrappers -= 1 + len(entries[-1].array)
+        return entries
 
     def _entry(self, name):
         external = self._mode == "external"
@@ -243,7 +253,7 @@ class Chaos:
 
     def _until(self, name, test):
         while not ((wrapper := self._wrapper(name)) and test(wrapper)):
-            if self._given_up.wait(0.1):
+            if self._given_up.wait(0.25):
                 raise _GivenUpError
         return wrapper
 

@@ -60,7 +60,7 @@ def _fresh_log(sandbox):
 
 
 def test_the_promises_hold_under_every_fault(sandbox, endpoint):
-    survive(sandbox, endpoint, 50, shuffled([*FAULTS, KILLS[0]]), quota=30, in_flight=20)
+    survive(sandbox, endpoint, 70, shuffled([*FAULTS, KILLS[0]]), quota=30, in_flight=20)
 
 
 def test_the_promises_hold_on_a_stock_kueue_with_two_replicas(sandbox, endpoint, request):
@@ -80,9 +80,10 @@ def test_soak(sandbox, endpoint):
     late = shuffled([*islice(others, wrappers // 25 - len(early))])
     load = {"quota": 120, "in_flight": 60, "replicas": 2}
 
-    memory = survive(sandbox, endpoint, wrappers, early + late, **load).leaders_memory
+    chaos = survive(sandbox, endpoint, wrappers, early + late, **load)
 
-    assert len(memory) > wrappers // 2
+    memory = chaos.leaders_memory
+    assert len(memory) > chaos.submissions // 2
     # The first fifth fills the caches.
     assert fifths(memory)[-1] < 1.05 * fifths(memory)[1]
 

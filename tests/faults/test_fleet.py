@@ -25,7 +25,7 @@ def test_a_wrapper_runs_on_one_worker_at_a_time_and_strands_no_quota(private_san
     faults = shuffled([*(fault for fault in FAULTS if fault != MISMATCH), *KILLS * 2])
 
     with closing(FleetChaos(manager, endpoints, SEED, quota=30, in_flight=15)) as chaos:
-        chaos.run(100, faults)
+        chaos.run(150, faults)
         checkers = [each.replay(server_kills=chaos.server_kills) for each in chaos.workers]
     print(f"seed {SEED}", chaos.struck, chaos.meddled, *(c.witnessed for c in checkers), sep="\n")
 
