@@ -120,7 +120,9 @@ class Members(Model):
     """The progress of the indexed pods that are created from a PodTemplate component."""
 
     succeeded: str = Field("", description="Indexes that have succeeded, such as 0-3,7.")
-    replaced: dict[str, Int32] = Field({}, description="How often each index was replaced.")
+    replaced: dict[str, Int32] = Field(
+        default_factory=dict, description="How often each index was replaced."
+    )
 
 
 class ComponentStatus(Conditioned):
@@ -208,7 +210,7 @@ class Reclaimed(Model):
 
     pods: Int32
     pod_sets: dict[str, Int32] | None = Field(None, description="The pods of each PodSet.")
-    resources: dict[str, str] = {}
+    resources: dict[str, str] = Field(default_factory=dict)
     message: str = ""
 
 
@@ -217,8 +219,12 @@ class Usage(Model):
 
     began: Timestamp
     since: Timestamp = Field(description="The time up to which resourceSeconds is counted.")
-    resource_seconds: dict[str, str] = Field({}, description="Each amount times its seconds.")
-    holding: dict[str, str] = Field({}, description="What it has held since then.")
+    resource_seconds: dict[str, str] = Field(
+        default_factory=dict, description="Each amount times its seconds."
+    )
+    holding: dict[str, str] = Field(
+        default_factory=dict, description="What it has held since then."
+    )
 
     def until(self, now: float) -> Resources:
         """The resource-seconds, including what it holds now."""
@@ -243,23 +249,29 @@ class Status(Conditioned):
     phase: str = ""
     observed_generation: int | None = Field(None, json_schema_extra={"format": "int64"})
     resetting_count: Int32 = Field(0, description="Retries used so far.")
-    component_status: list[ComponentStatus] = []
-    attempts: list[Attempt] = Field([], description="The last 10 attempts, oldest first.")
+    component_status: list[ComponentStatus] = Field(default_factory=list)
+    attempts: list[Attempt] = Field(
+        default_factory=list, description="The last 10 attempts, oldest first."
+    )
     pods: PodCounts | None = None
     pods_missing_since: Timestamp | None = None
-    pressure_evictions: list[PressureEviction] = Field([], description="Up to 3, in all attempts.")
+    pressure_evictions: list[PressureEviction] = Field(
+        default_factory=list, description="Up to 3, in all attempts."
+    )
     reclaimed: Reclaimed | None = None
     pod_group: GangStatus | None = None
     pod_templates: dict[str, Manifest] | None = Field(
         None, description="Each referenced PodTemplate, as it was when first read."
     )
-    dependencies_met: list[str] = Field([], description="Those of after and afterAny that are met.")
+    dependencies_met: list[str] = Field(
+        default_factory=list, description="Those of after and afterAny that are met."
+    )
     has_array_slot: bool | None = Field(None, description="It counts towards its array's limit.")
     seconds_run: Int32 | None = Field(None, description="The time limit used by ended attempts.")
     rerun: Int32 | None = Field(None, description="The rerun annotation that this run is for.")
     usage: Usage | None = None
     finished_at: Timestamp | None = None
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
 
     @property
     def has_been_ready(self) -> bool:

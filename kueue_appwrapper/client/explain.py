@@ -69,8 +69,8 @@ async def _with_competition(
         return snapshot
     namespace, name = snapshot.wrapper.metadata.namespace, cluster_queue["metadata"]["name"]
     (queues, _), (workloads, _), classes = await asyncio.gather(
-        reader.widest(LOCAL_QUEUES, namespace),
-        reader.widest(WORKLOADS, namespace),
+        reader.widest(LOCAL_QUEUES, namespace, dict),
+        reader.widest(WORKLOADS, namespace, dict),
         reader.all(WORKLOAD_PRIORITIES),
     )
     sharing = {

@@ -2,17 +2,19 @@
 
 import asyncio
 import time
+from functools import partial
 from typing import NamedTuple
 
-from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.diagnosis.queue import (
     Entry,
+    Listed,
     from_workload,
     from_wrapper,
     in_order,
     with_borrowers,
+    with_its_wrapper,
 )
 from kueue_appwrapper.k8s.manifest import text_at
 from kueue_appwrapper.kube.client import Client
@@ -40,16 +42,18 @@ async def look_at_queues(
     namespace = namespace or client.login.namespace
 
     (queues, all_queues), (workloads, all_workloads), (listed, _) = await asyncio.gather(
-        *(reader.widest(each, namespace) for each in (LOCAL_QUEUES, WORKLOADS, APPWRAPPERS))
+        reader.widest(LOCAL_QUEUES, namespace, dict),
+        reader.widest(WORKLOADS, namespace, partial(from_workload, now=now)),
+        reader.widest(APPWRAPPERS, namespace, Listed.of),
     )
     if WORKLOADS.plural in reader.hidden:
         classes = await reader.all(WORKLOAD_PRIORITIES)
         priorities = {each["metadata"]["name"]: each["value"] for each in classes}
-        found = [from_wrapper(AppWrapper.model_validate(each), priorities, now) for each in listed]
+        found = [from_wrapper(each.wrapper, priorities, now) for each in listed]
         notes.append("you may not read Workloads, so only AppWrappers are shown")
     else:
-        wrappers = {each["metadata"]["uid"]: each for each in listed}
-        found = [from_workload(workload, wrappers, now) for workload in workloads]
+        wrappers = {each.uid: each for each in listed}
+        found = [with_its_wrapper(e, wrappers.get(e.owner_uid), now) for e in workloads if e]
     if {APPWRAPPERS.plural, WORKLOADS.plural} <= reader.hidden:
         raise ClientError(
             f"you may read neither AppWrappers nor Workloads in namespace {namespace}"

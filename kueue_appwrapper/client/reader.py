@@ -1,11 +1,15 @@
 """Reads objects with the user's permissions, and records which resources were forbidden."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
+
+T = TypeVar("T")
 
 
 class Reader:
@@ -28,17 +32,17 @@ class Reader:
         listing = self.client.list(resource, namespace, labels=labels, fields=fields)
         return await self._unless_refused(resource, listing)
 
-    async def widest(self, resource: Resource, namespace: str) -> tuple[list[Manifest], bool]:
+    async def widest(
+        self, resource: Resource, namespace: str, view: Callable[[Manifest], T]
+    ) -> tuple[list[T], bool]:
         """The objects of every namespace and True, or else those of `namespace` and False."""
-        everywhere = Reader(self.client)
-        found = await everywhere._unless_refused(resource, self.client.survey(resource))
+        everywhere, survey = Reader(self.client), partial(self.client.survey, resource, view)
+        found = await everywhere._unless_refused(resource, survey())
         if not everywhere.hidden:
             return found, True
-        return await self._unless_refused(resource, self.client.survey(resource, namespace)), False
+        return await self._unless_refused(resource, survey(namespace)), False
 
-    async def _unless_refused(
-        self, resource: Resource, listing: Awaitable[Sequence[Manifest]]
-    ) -> list[Manifest]:
+    async def _unless_refused(self, resource: Resource, listing: Awaitable[Sequence[T]]) -> list[T]:
         try:
             return list(await listing)
         except ApiError as refusal:

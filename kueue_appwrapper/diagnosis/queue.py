@@ -1,8 +1,8 @@
 """Who waits in a queue, and who runs. The order, and who borrows, are our estimates."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import NamedTuple
 
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.annotations import TIME_LIMIT
@@ -17,8 +17,10 @@ from kueue_appwrapper.k8s.manifest import (
     maps_at,
     text_at,
 )
+from kueue_appwrapper.k8s.nesting import dump_json
 from kueue_appwrapper.k8s.quantities import Resources, parse_quantity, total
 from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.lifecycle.model import earliest
 from kueue_appwrapper.lifecycle.transitions import seconds_run
 from kueue_appwrapper.workload.compose import max_execution_time
 from kueue_appwrapper.workload.view import charges_of
@@ -29,8 +31,26 @@ _IN_THE_QUEUE = ("", reasons.PENDING, reasons.REQUEUED, "Inadmissible", "Waiting
 _TO_THE_BACK = ("PodsReadyTimeout", "AdmissionCheck")
 
 
-@dataclass(frozen=True)
-class Entry:
+class Listed(NamedTuple):
+    """An AppWrapper as JSON, because most of a long queue's are never parsed again."""
+
+    uid: str
+    user: str
+    text: bytes
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Listed":
+        metadata = manifest["metadata"]
+        return cls(
+            metadata["uid"], text_at(metadata, "labels", keys.USER_LABEL), dump_json(manifest)
+        )
+
+    @property
+    def wrapper(self) -> AppWrapper:
+        return AppWrapper.model_validate_json(self.text)
+
+
+class Entry(NamedTuple):
     namespace: str
     name: str
     kind: str
@@ -45,15 +65,15 @@ class Entry:
     time_left: float | None = None
     borrows: bool | None = None
     """None if it is not known."""
+    owner_uid: str = ""
 
 
-def from_workload(workload: Manifest, wrappers: Mapping[str, Manifest], now: float) -> Entry | None:
-    """None if it neither waits nor runs. `wrappers` are by their UID."""
+def from_workload(workload: Manifest, now: float) -> Entry | None:
+    """None if it neither waits nor runs."""
     metadata, spec = workload["metadata"], workload["spec"]
     running, owner = is_true(workload, "QuotaReserved"), controller_of(workload)
     if is_true(workload, "Finished") or (spec.get("active") is False and not running):
         return None
-    wrapper = wrappers.get(owner.uid if owner else "")
     created = parse_time(metadata["creationTimestamp"]) or now
     evicted, reserved = condition_of(workload, "Evicted"), condition_of(workload, "QuotaReserved")
     requeued_at = parse_time(evicted.get("lastTransitionTime")) if evicted else None
@@ -66,14 +86,12 @@ def from_workload(workload: Manifest, wrappers: Mapping[str, Manifest], now: flo
     granted = {each["name"]: each["count"] for each in assignments if "count" in each}
     limit = spec.get("maximumExecutionTimeSeconds")
     used = now - since + workload.get("status", {}).get("accumulatedPastExecutionTimeSeconds", 0)
-    own_left = _time_left(AppWrapper.model_validate(wrapper), now) if wrapper and running else None
-    lefts = (limit and limit - used, own_left)
     return Entry(
         namespace=metadata["namespace"],
         name=owner.name if owner else metadata["name"],
         kind=owner.kind if owner else "Workload",
         queue=text_at(spec, "queueName"),
-        user=text_at(wrapper, "metadata", "labels", keys.USER_LABEL),
+        user="",
         priority=spec.get("priority", 0),
         request=total(
             (c.requests, min(c.count - given_back.get(c.name, 0), granted.get(c.name, c.count)))
@@ -82,10 +100,16 @@ def from_workload(workload: Manifest, wrappers: Mapping[str, Manifest], now: flo
         running=running,
         since=since,
         ordered_by=since if evicted.get("reason") in _TO_THE_BACK else created,
-        time_left=min((left for left in lefts if left is not None), default=None)
-        if running
-        else None,
+        time_left=limit - used if limit and running else None,
+        owner_uid=owner.uid if owner else "",
     )
+
+
+def with_its_wrapper(entry: Entry, listed: Listed | None, now: float) -> Entry:
+    if listed is None:
+        return entry
+    own_left = _time_left(listed.wrapper, now) if entry.running else None
+    return entry._replace(user=listed.user, time_left=earliest(entry.time_left, own_left))
 
 
 def from_wrapper(wrapper: AppWrapper, priorities: Mapping[str, int], now: float) -> Entry | None:
@@ -108,9 +132,7 @@ def from_wrapper(wrapper: AppWrapper, priorities: Mapping[str, int], now: float)
         running=running,
         since=since if since and status.attempts else created,
         ordered_by=created,
-        time_left=min((left for left in lefts if left is not None), default=None)
-        if running
-        else None,
+        time_left=earliest(*lefts) if running else None,
     )
 
 
@@ -138,5 +160,5 @@ def with_borrowers(running: Sequence[Entry], cluster_queue: Manifest) -> list[En
     for entry in reversed(in_order(running)):
         borrows = any(borrowed.get(name, Decimal(0)) > 0 for name in entry.request)
         borrowed = total([(borrowed, 1), (entry.request, -1)]) if borrows else borrowed
-        marked.append(replace(entry, borrows=borrows))
+        marked.append(entry._replace(borrows=borrows))
     return marked[::-1]

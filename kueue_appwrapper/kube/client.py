@@ -15,7 +15,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 import orjson
@@ -29,13 +29,14 @@ from kueue_appwrapper.kube.login import Login, log_in
 from kueue_appwrapper.kube.proxy import proxy_for
 from kueue_appwrapper.kube.resources import Resource, api_root
 
+T = TypeVar("T")
 Patch = Manifest | list[Manifest]
 """A map is a merge patch, and a list is a JSON patch."""
 
 _FIELD_MANAGER = "kueue-appwrapper"
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _PAGE_SIZE, _PAGE_BYTES = 500, 6 * 2**20
-_SHORT_LIST = 100
+_TO_SEND_A_REQUEST = 0.001
 _REQUESTS_AT_ONCE = 24
 _WATCH_SLACK = 5
 _A_MONTH, _LONGEST_LINE = 30 * 86_400, 2**16
@@ -123,24 +124,27 @@ class Client:
     async def pages(
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Manifest]:
-        """A page is limited only by count, so one with too many bytes is asked for in parts."""
-        query, size = {"labelSelector": labels, "fieldSelector": fields}, _PAGE_SIZE
-        bounded = self.variant(max_bytes=_PAGE_BYTES)
-        while True:
-            query["limit"] = str(size)
-            try:
-                page = await (bounded if size > 1 else self).request(
-                    "GET", resource.url(namespace), query=query
-                )
-            except _TooLongError:
-                size = max(size // 8, 1)
-                continue
+        """The API server prepares each further page while the caller works on the one before."""
+        url, query = resource.url(namespace), {"labelSelector": labels, "fieldSelector": fields}
+        page, size = await self._page(url, query, _PAGE_SIZE)
+        while token := text_at(page, "metadata", "continue"):
             size = min(size + size // 4 + 1, _PAGE_SIZE)
-            page["items"] = _items(page, resource)
-            yield page
-            if not (token := text_at(page, "metadata", "continue")):
-                return
-            query["continue"] = token
+            coming = asyncio.create_task(self._page(url, query | {"continue": token}, size))
+            try:
+                await asyncio.sleep(_TO_SEND_A_REQUEST)
+                yield _with_kinds(page, resource)
+                page, size = await coming
+            finally:
+                coming.cancel()
+        yield _with_kinds(page, resource)
+
+    async def _page(self, url: str, query: dict[str, str], size: int) -> tuple[Manifest, int]:
+        """A page is limited only by count, so one with too many bytes is asked for in parts."""
+        client = self.variant(max_bytes=_PAGE_BYTES) if size > 1 else self
+        try:
+            return await client.request("GET", url, query=query | {"limit": str(size)}), size
+        except _TooLongError:
+            return await self._page(url, query, max(size // 8, 1))
 
     async def list(
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
@@ -149,17 +153,16 @@ class Client:
         return [item async for page in pages for item in page["items"]]
 
     async def survey(
-        self, resource: Resource, namespace: str = "", *, labels: str = ""
-    ) -> Sequence[Manifest]:
-        """Like `list`, for display. A long list may be a moment old.
-
-        It comes from the API server's cache, which is several times faster than pages from etcd.
-        """
-        url, query = resource.url(namespace), {"labelSelector": labels}
-        found = await self.request("GET", url, query=query | {"limit": str(_SHORT_LIST)})
-        if text_at(found, "metadata", "continue"):
-            found = await self.request("GET", url, query=query | {"resourceVersion": "0"})
-        return _items(found, resource)
+        self,
+        resource: Resource,
+        view: Callable[[Manifest], T],
+        namespace: str = "",
+        *,
+        labels: str = "",
+    ) -> Sequence[T]:
+        """Like `list`, but keeps only each object's view, so a long list takes little memory."""
+        pages = self.pages(resource, namespace, labels=labels)
+        return [view(item) async for page in pages for item in page["items"]]
 
     async def create(
         self, resource: Resource, manifest: Manifest, *, dry_run: bool = False, strict: bool = False
@@ -377,12 +380,12 @@ async def connect(
         yield Client(login, session)
 
 
-def _items(listing: Manifest, resource: Resource) -> list[Manifest]:
-    items = listing.get("items") or []
-    for item in items:
-        # Lists of built-in kinds leave these out of their items.
+def _with_kinds(page: Manifest, resource: Resource) -> Manifest:
+    """Lists of built-in kinds leave these fields out of their items."""
+    page["items"] = page.get("items") or []
+    for item in page["items"]:
         item.update(apiVersion=resource.api_version, kind=resource.kind)
-    return items
+    return page
 
 
 def _wait(state: tenacity.RetryCallState) -> float:

@@ -1,5 +1,6 @@
 """`list`: one line for each AppWrapper."""
 
+import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,15 +28,21 @@ def list_wrappers(
     output: options.Output = None,
 ) -> None:
     """List AppWrappers, with what each holds and why it is where it is."""
+    from kueue_appwrapper.api.appwrapper import AppWrapper
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client.wrappers import changes, departure
+    from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
+    from kueue_appwrapper.diagnosis.summary import summarize
     from kueue_appwrapper.kube.resources import APPWRAPPERS
 
     printer = _Printer(output, all_namespaces, folds=not (elements or output), watches=watch)
 
+    def summary_of(manifest: dict[str, Any]) -> "Summary":
+        return summarize(ExplainSnapshot(AppWrapper.model_validate(manifest), time.time()))
+
     async def show(client: "Client") -> None:
         scope = "" if all_namespaces else namespace or client.login.namespace
-        summaries = _summaries(await client.survey(APPWRAPPERS, scope, labels=selector))
+        summaries = await client.survey(APPWRAPPERS, summary_of, scope, labels=selector)
         if output and not watch:
             terminal.print_data([summary.data() for summary in summaries], output)
         elif summaries:
@@ -46,26 +53,20 @@ def list_wrappers(
             )
         if watch:
             async for manifest, exists in changes(client, scope, labels=selector):
-                gone = "" if exists else await departure(client, manifest)
-                printer.show(_summaries([manifest], gone))
+                summary = summary_of(manifest)
+                if not exists:
+                    summary = _as_gone(summary, await departure(client, manifest))
+                printer.show([summary])
 
     in_cluster(login, show)
 
 
-def _summaries(manifests: Sequence[dict[str, Any]], gone: str = "") -> list["Summary"]:
-    import time
+def _as_gone(summary: "Summary", how: str) -> "Summary":
     from dataclasses import replace
 
-    from kueue_appwrapper.api.appwrapper import AppWrapper
-    from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
-    from kueue_appwrapper.diagnosis.summary import summarize
+    from kueue_appwrapper.diagnosis.explain.model import Diagnosis
 
-    now = time.time()
-    found = [summarize(ExplainSnapshot(AppWrapper.model_validate(m), now)) for m in manifests]
-    if not gone:
-        return found
-    diagnosis = Diagnosis(gone, _GONE[gone])
-    return [replace(each, phase=gone, held={}, unqueued={}, diagnosis=diagnosis) for each in found]
+    return replace(summary, phase=how, held={}, unqueued={}, diagnosis=Diagnosis(how, _GONE[how]))
 
 
 class _Printer:
@@ -81,7 +82,7 @@ class _Printer:
         self._arrays: dict[tuple[str, str], dict[str, Summary]] = {}
         self._shown: dict[str, object] = {}
 
-    def show(self, summaries: list["Summary"]) -> None:
+    def show(self, summaries: Sequence["Summary"]) -> None:
         from kueue_appwrapper.diagnosis.summary import HEADER
 
         rows = [] if self._shown else [["NAMESPACE", *HEADER]]
@@ -103,7 +104,7 @@ class _Printer:
                 [row[self._first_column :] for row in (*rows, *self._folded(summaries))]
             )
 
-    def _folded(self, summaries: list["Summary"]) -> list[list[str]]:
+    def _folded(self, summaries: Sequence["Summary"]) -> list[list[str]]:
         from kueue_appwrapper.diagnosis.arrays import array_cells
 
         changed = {}

@@ -95,7 +95,7 @@ def test_list_shows_what_is_held_and_reclaimed(tenant, cli, researcher):
 
 
 def test_a_long_list_is_whole_and_keeps_to_its_selector(tenant, cli, monkeypatch):
-    monkeypatch.setattr("kueue_appwrapper.kube.client._SHORT_LIST", 1)
+    monkeypatch.setattr("kueue_appwrapper.kube.client._PAGE_SIZE", 1)
     tenant.set_quota(cpu=0)
     teams = {"first": "a", "second": "a", "third": "b"}
     for name, team in teams.items():
