@@ -161,6 +161,11 @@ class _Life:
     def array(self):
         return self.wrapper["metadata"].get("labels", {}).get(ARRAY)
 
+    @property
+    def is_copy(self):
+        """On a MultiKueue worker, whose history lacks what has happened on other clusters."""
+        return _ORIGIN in self.wrapper["metadata"].get("labels", {})
+
     def setting(self, name, default):
         return self.wrapper["metadata"].get("annotations", {}).get(A + name, default)
 
@@ -269,6 +274,8 @@ class Checker:
     def _check_verdict(self, life, old, new):
         attempt, entered = life.attempt, phase(new) if phase(new) != phase(old) else None
         before, used = (o.get("status", {}).get("resettingCount", 0) for o in (old, new))
+        if life.is_copy and not phase(old):
+            before = used
         limit, why = int(life.setting("retryLimit", 3)), condition(new, "Unhealthy").get("message")
         if entered:
             self.witnessed[entered] += 1
@@ -321,7 +328,7 @@ class Checker:
             queued = [name_of(w) for w in workloads if _is_queued(w)]
             self._require(len(queued) <= limit, "array", life, f"{queued} exceed its limit {limit}")
             self.witnessed["array"] += 1
-        if name := life.setting("after", ""):
+        if (name := life.setting("after", "")) and not life.is_copy:
             elements = self._arrays[name]
             done = [e for e in elements if e.succeeded]
             met = elements and len(done) == int(elements[0].setting("arraySize", 0))

@@ -14,6 +14,8 @@ from tests.faults.fleet import FleetChaos, ran_twice_at_once
 from tests.faults.test_faults import SEED, shuffled
 from tests.faults.witness import start_second_apiserver
 
+_NEED_NO_PODS = ("order", "array", "one Workload", "reclaim", "leftovers")
+
 
 @pytest.mark.skipif("SOAK" not in os.environ, reason="`make fleet-soak` runs it")
 def test_a_wrapper_runs_on_one_worker_at_a_time_and_strands_no_quota(private_sandbox):
@@ -27,15 +29,18 @@ def test_a_wrapper_runs_on_one_worker_at_a_time_and_strands_no_quota(private_san
     with closing(FleetChaos(manager, endpoints, SEED, quota=30, in_flight=15)) as chaos:
         chaos.run(150, faults)
         checkers = [each.replay(server_kills=chaos.server_kills) for each in chaos.workers]
+        on_the_manager = chaos.witness.replay()
     print(f"seed {SEED}", chaos.struck, chaos.meddled, *(c.witnessed for c in checkers), sep="\n")
 
-    for checker in checkers:
+    for checker in (*checkers, on_the_manager):
         checker.check_at_rest()
     problems = [*chaos.wrong_verdicts, *(line for c in checkers for line in c.violations)]
+    problems += (line for line in on_the_manager.violations if line.startswith(_NEED_NO_PODS))
     problems += ran_twice_at_once([worker.changes("pods") for worker in chaos.workers])
     assert not problems, "\n".join(problems)
     assert not chaos.witness.changes("pods")
     assert all(checker.witnessed["Succeeded"] for checker in checkers)
+    assert on_the_manager.witnessed["dependency"]
     for cluster in clusters:
         wait_for(lambda c=cluster: not _reserving(c.client, chaos.tenant.name), "free quota")
 
