@@ -15,7 +15,7 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.carried import to_carry
-from kueue_appwrapper.lifecycle.model import Decision, Observed
+from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
 from kueue_appwrapper.lifecycle.phases.suspended import suspended
 from kueue_appwrapper.lifecycle.transitions import end_attempt
 
@@ -33,7 +33,7 @@ def on_a_worker(seen: Observed) -> Decision:
         # Kueue's own integration copies only the fields that it knows, and has left ours.
         status = status.but(observed_generation=seen.wrapper.metadata.generation)
     writes += reclaims or queueing.workload_writes()
-    return Decision(status, writes, queueing.worker_due())
+    return Decision(status, writes, earliest(queueing.worker_due(), queueing.readiness_due()))
 
 
 def on_the_manager(seen: Observed) -> Decision:

@@ -55,8 +55,10 @@ class Dispatched(Queued):
             return None
         deactivated = not workload.active or reason.startswith(reasons.DEACTIVATED)
         # Kueue then deletes the copy, so no report will come, and only the time can tell.
-        silent = (workload.deleting or deactivated) and not lost
-        patience = _TO_DELETE_A_COPY if silent else self.kueue.config.worker_lost_timeout
+        silent = workload.deleting or deactivated
+        # With an obstacle in the spec, the pods' grace period may be unknown.
+        brief = silent and not (lost or self.spec_obstacle)
+        patience = _TO_DELETE_A_COPY if brief else self.kueue.config.worker_lost_timeout
         evicted_at = parse_time(workload.condition("Evicted").get("lastTransitionTime"))
         return deadline(workload.deleted_at or evicted_at or 0.0, self._longest_grace + patience)
 
@@ -66,7 +68,7 @@ class Dispatched(Queued):
             dig(p.template, "spec", "terminationGracePeriodSeconds") for p in self.plan.pod_sets()
         )
         stated = [grace if isinstance(grace, int) else _USUAL_GRACE for grace in graces]
-        return max(stated, default=0)
+        return max(stated, default=_USUAL_GRACE)
 
     def reason_to_wait(self) -> Cause:
         return super().reason_to_wait() or Cause(reasons.PENDING, "a worker is about to start it")

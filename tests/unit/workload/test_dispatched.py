@@ -1,14 +1,16 @@
 """When a MultiKueue manager may take an evicted AppWrapper back from its worker."""
 
+from dataclasses import replace
+
 import pytest
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import CLUSTER
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.workload.kueue import KueueSettings, lost_workers
+from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode, lost_workers
 from tests.builders import wrapper
-from tests.unit.situations import NOW, conditions, later, waiting, with_workload
+from tests.unit.situations import NOW, conditions, later, waiting, with_status, with_workload
 
 
 def dispatched(phase, lost):
@@ -65,6 +67,22 @@ def test_a_worker_that_cannot_report_gets_the_time_to_stop_its_pods(workload, lo
 
     assert (decide(seen).status.phase, decide(seen).wake_at) == ("Running", NOW + seconds)
     assert decide(later(seen, seconds)).status.phase == "Suspended"
+
+
+def test_a_fault_does_not_shorten_that_time():
+    seen = with_workload(dispatched("Running", ""), **COPY_DELETED["deleted"])
+
+    assert decide(replace(seen, fault="a bug")).wake_at == NOW + 931
+
+
+def test_a_manager_wakes_for_its_postponed_report_of_ready_pods():
+    seen = with_workload(dispatched("Running", ""), status={"clusterName": "east"})
+    ready = seen.status.set("QuotaReserved", True, "Resuming", "", NOW)
+    seen = with_status(seen, ready.set("PodsReady", True, "SufficientPodsReady", "", NOW))
+    seen = replace(seen, kueue=KueueSettings(config=KueueConfig(Mode.EXTERNAL)))
+
+    assert decide(seen).wake_at == NOW + 5
+    assert "PodsReady" in str(decide(later(seen, 5)).writes)
 
 
 MESSAGES = {
