@@ -175,9 +175,8 @@ class Chaos:
             self._meddle(name, entry.meddling)
         if entry.meddling not in mix.DELETIONS:
             wrapper = self._until(name, lambda wrapper: phase(wrapper) in ENDED)
-            verdict = phase(wrapper), wrapper["status"].get("resettingCount", 0)
-            if verdict != entry.verdict and entry.meddling != "orphan pods":
-                self.wrong_verdicts.append(f"{name} is {verdict}, not {entry.verdict}: {wrapper}")
+            if not entry.has_ended_rightly(wrapper["status"]):
+                self.wrong_verdicts.append(f"{name} should be {entry.verdict}: {wrapper}")
             self._until(name, lambda wrapper: not holds(wrapper, "QuotaReserved"))
             self._insist(lambda: client.delete("appwrappers", name))
         for element in map(name_of, entry.array):

@@ -28,6 +28,14 @@ class Entry(NamedTuple):
     array: tuple[dict, ...] = ()
     """The elements of an array that it runs after."""
 
+    def has_ended_rightly(self, status):
+        """A resize costs a retry if a fault hits the write that would have undone it."""
+        ended, used = status["phase"], status.get("resettingCount", 0)
+        reasons = [attempt.get("reason") for attempt in status.get("attempts", ())]
+        excused = self.meddling == "resize" and reasons.count("ExceedsCharge") == 1
+        expected = self.verdict in ((ended, used), (ended, used - excused))
+        return expected or self.meddling == "orphan pods"
+
 
 DELETIONS = ("Background", "Foreground", "Orphan")
 MEDDLINGS = (
