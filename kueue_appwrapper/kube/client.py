@@ -3,8 +3,7 @@
 A request that fails with a transient error is sent again, even a write. Callers make that safe with
 a fixed name, a resourceVersion or a UID.
 
-Requests have a concurrency limit, because each one in flight needs a connection, and the pool keeps
-as many connections as the largest burst has opened.
+Requests have a concurrency limit, because each one in flight needs a connection, with its buffers.
 """
 
 import asyncio
@@ -43,6 +42,9 @@ _A_MONTH, _LONGEST_LINE = 30 * 86_400, 2**16
 _START_UP_SECONDS = 20
 # Just under the time after which the API server closes an idle connection.
 _KEEP_ALIVE = 80
+# The pool uses its connections in turn, so none would ever be idle for that long. It would keep as
+# many as the largest burst has opened, each with buffers as large as its largest response.
+_REQUESTS_PER_CLOSE = 100
 _WHILE_TRANSIENT = tenacity.retry_if_exception(lambda e: isinstance(e, ApiError) and e.transient)
 _BACK_OFF = tenacity.wait_random_exponential(multiplier=0.1, max=2)
 
@@ -64,6 +66,7 @@ class _Connection:
     proxy: str | None
     resources: dict[tuple[str, str], Resource]
     starting_until: float = 0.0
+    requests: int = 0
 
 
 class Client:
@@ -329,6 +332,9 @@ class Client:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         connection, login = self._connection, self.login
         headers = [("Content-Type", content_type), *login.headers, *self._headers]
+        connection.requests += 1
+        if connection.requests % _REQUESTS_PER_CLOSE == 0:
+            headers.append(("Connection", "close"))
         if authorization := await login.authorization():
             headers.append(("Authorization", authorization))
         try:

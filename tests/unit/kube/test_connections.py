@@ -61,10 +61,26 @@ async def connected(folder):
 def test_a_burst_shares_a_few_connections(tmp_path):
     async def burst():
         async with connected(tmp_path) as (server, client):
-            pods = await asyncio.gather(*(client.get(PODS, "team", "pod") for _ in range(200)))
+            pods = await asyncio.gather(*(client.get(PODS, "team", "pod") for _ in range(90)))
             return len(list(filter(None, pods))), len(server.peers)
 
-    assert asyncio.run(burst()) == (200, 24)
+    assert asyncio.run(burst()) == (90, 24)
+
+
+def test_the_connections_of_a_burst_are_closed_while_requests_go_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("kueue_appwrapper.kube.client._REQUESTS_PER_CLOSE", 10)
+
+    async def calm_down():
+        async with connected(tmp_path) as (server, client):
+            await asyncio.gather(*(client.get(PODS, "team", "pod") for _ in range(90)))
+            for _ in range(300):
+                await client.get(PODS, "team", "pod")
+            server.peers.clear()
+            for _ in range(10):
+                await client.get(PODS, "team", "pod")
+            return len(server.peers)
+
+    assert asyncio.run(calm_down()) == 1
 
 
 def test_a_new_token_needs_no_new_connection(tmp_path):
