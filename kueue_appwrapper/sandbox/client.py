@@ -16,6 +16,8 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
 
+import tenacity
+
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube import client as kube
 from kueue_appwrapper.kube.errors import ApiError
@@ -24,6 +26,15 @@ from kueue_appwrapper.kube.resources import Resource
 T = TypeVar("T")
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 _NAME = "sandbox"
+# The API server refuses lists until it has filled its cache, as it must for a new CRD.
+_UNTIL_CACHED = tenacity.retry(
+    retry=tenacity.retry_if_exception(
+        lambda error: isinstance(error, ApiError) and error.status == HTTPStatus.TOO_MANY_REQUESTS
+    ),
+    stop=tenacity.stop_after_delay(30),
+    wait=tenacity.wait_fixed(0.1),
+    reraise=True,
+)
 _connections = AsyncExitStack()
 
 
@@ -154,7 +165,8 @@ class Client:
             self.warnings = []
             api.on_warning = self.warnings.append
             query = {"fieldManager": _NAME, **(query or {})}
-        return in_background(api.request(method, path, body, media, query=query)).result()
+        send = _UNTIL_CACHED(api.request) if method == "GET" else api.request
+        return in_background(send(method, path, body, media, query=query)).result()
 
     def resolve(self, resource: str, api_version: str | None = None) -> Resource:
         if not (found := self._matches(resource, api_version)):
