@@ -36,6 +36,7 @@ from kueue_appwrapper.workload.ways.queued import Queued
 
 # Seconds. Kueue replaces a node that has been unready for 30.
 _AWAIT_REPLACEMENT = 45.0
+# Seconds by which we postpone a report of ready pods that Kueue does not wait for.
 _UNAWAITED_REPORT = 5.0
 
 
@@ -127,11 +128,16 @@ class External(Queued):
         """
         status, kueue = self.wrapper.status, self.kueue
         awaited = kueue.config.mode is None or kueue.pods_ready_timeout
-        if awaited or not (status.phase == Phase.RUNNING and status.holds(PODS_READY)):
+        if awaited or not self._pods_are_ready:
             return None
         first = self.workload and not self.workload.condition("PodsReady")
         due = (status.since(PODS_READY) or 0.0) + _UNAWAITED_REPORT
         return due if first and self.now < due else None
+
+    @property
+    def _pods_are_ready(self) -> bool:
+        status = self.wrapper.status
+        return status.phase == Phase.RUNNING and status.holds(PODS_READY)
 
     def reclaim(self, counts: Mapping[str, int]) -> list[Write]:
         if self.paused or self.workload is None or counts == self.workload.reclaimed:
@@ -156,9 +162,10 @@ class External(Queued):
         if workload.finished:
             return writes.let_go(workload) or self._park(workload)
         if not self._pods_are_gone:
-            ready = status.phase == Phase.RUNNING and status.holds(PODS_READY)
             reports = workload.admitted and not self.readiness_due()
-            report = writes.report_readiness(workload, ready, now) if reports else None
+            report = (
+                writes.report_readiness(workload, self._pods_are_ready, now) if reports else None
+            )
             running = status.phase in (Phase.RUNNING, Phase.RESETTING)
             return [report] if report and running else self._follow(workload)
         if (freeing := self._free_quota(workload)) or workload.deleting:
