@@ -58,13 +58,15 @@ async def connected(folder):
         await runner.cleanup()
 
 
-def test_a_burst_shares_a_few_connections(tmp_path):
+def test_a_burst_shares_a_few_connections(tmp_path, monkeypatch):
+    monkeypatch.setattr("kueue_appwrapper.kube.client._REQUESTS_PER_CLOSE", 1000)
+
     async def burst():
         async with connected(tmp_path) as (server, client):
-            pods = await asyncio.gather(*(client.get(PODS, "team", "pod") for _ in range(90)))
+            pods = await asyncio.gather(*(client.get(PODS, "team", "pod") for _ in range(200)))
             return len(list(filter(None, pods))), len(server.peers)
 
-    assert asyncio.run(burst()) == (90, 24)
+    assert asyncio.run(burst()) == (200, 24)
 
 
 def test_the_connections_of_a_burst_are_closed_while_requests_go_on(tmp_path, monkeypatch):
