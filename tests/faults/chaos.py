@@ -46,7 +46,6 @@ class Chaos:
         self.proxy = proxy.Proxy(sandbox, seed)
         self.struck, self.meddled = Counter(), Counter()
         self.wrong_verdicts, self.server_kills = [], []
-        self.submissions = 0
         self.leaders_memory = []
         """The resident MB of the process that leads at the end, as each submission ended."""
         self._memory = defaultdict(list)
@@ -64,6 +63,10 @@ class Chaos:
             for name in ("operator", "second")[:replicas]
         ]
 
+    @property
+    def submissions(self):
+        return len(self._lives)
+
     def close(self):
         for operator in self.operators:
             operator.kill()
@@ -73,7 +76,7 @@ class Chaos:
     def run(self, wrappers, faults):
         """Each AppWrapper is deleted once it has its verdict, so that nothing should be left."""
         entries = self._entries(wrappers)
-        self.submissions = total = len(entries)
+        total = len(entries)
         with ThreadPoolExecutor(self._in_flight) as users:
             self._lives = [users.submit(self._live, entry) for entry in entries]
             try:
@@ -175,7 +178,7 @@ class Chaos:
             self._meddle(name, entry.meddling)
         if entry.meddling not in mix.DELETIONS:
             wrapper = self._until(name, lambda wrapper: phase(wrapper) in ENDED)
-            if not entry.has_ended_rightly(wrapper["status"]):
+            if not entry.has_ended_rightly(wrapper["status"], self.proxy.refused_patches):
                 self.wrong_verdicts.append(f"{name} should be {entry.verdict}: {wrapper}")
             self._until(name, lambda wrapper: not holds(wrapper, "QuotaReserved"))
             self._insist(lambda: client.delete("appwrappers", name))

@@ -28,11 +28,12 @@ class Entry(NamedTuple):
     array: tuple[dict, ...] = ()
     """The elements of an array that it runs after."""
 
-    def has_ended_rightly(self, status):
-        """A resize costs a retry if a fault hits the write that would have undone it."""
+    def has_ended_rightly(self, status, refused_patches):
+        """A resize costs a retry if the patch that would have undone it was refused."""
         ended, used = status["phase"], status.get("resettingCount", 0)
         reasons = [attempt.get("reason") for attempt in status.get("attempts", ())]
-        excused = self.meddling == "resize" and reasons.count("ExceedsCharge") == 1
+        refused = f"{name_of(self.manifest)}-0" in refused_patches
+        excused = self.meddling == "resize" and refused and reasons.count("ExceedsCharge") == 1
         expected = self.verdict in ((ended, used), (ended, used - excused))
         return expected or self.meddling == "orphan pods"
 

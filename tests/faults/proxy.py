@@ -35,6 +35,8 @@ class Proxy:
     def __init__(self, sandbox, seed):
         self.kubeconfig = sandbox.private / "proxy.kubeconfig"
         self.hits = Counter()
+        self.refused_patches = set()
+        """The names of the components whose patch got a 403."""
         self._sandbox, self._random = sandbox, random.Random(seed)
         account = sandbox.kubeconfig_for(NAMESPACE, SERVICE_ACCOUNT)
         self._upstream = Client.from_kubeconfig(account).api.login
@@ -113,6 +115,8 @@ class Proxy:
             return web.json_response(_status(500, "injected"), status=500)
         refusal = {"DELETE": NO_DELETE, "GET": NO_RIGHT, "PATCH": NO_RIGHT}.get(request.method)
         if refusal and _A_COMPONENT.search(request.path) and self._strikes(refusal):
+            if request.method == "PATCH":
+                self.refused_patches.add(request.url.name)
             return web.json_response(_status(403, f"injected: {refusal}"), status=403)
         with suppress(aiohttp.ClientError, ConnectionError, TimeoutError):
             if response := await self._forward(request):

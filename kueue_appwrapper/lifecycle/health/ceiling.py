@@ -23,6 +23,9 @@ from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
 from kueue_appwrapper.plan.model import PlannedPodSet
 
+# For this long, a busy API server does not turn a resize that we could undo into a failure.
+_TO_RETRY_A_PUT_BACK = 30
+
 
 class Excess(NamedTuple):
     message: str
@@ -125,7 +128,7 @@ def enforce_charges(seen: Observed, status: Status, parts: Sequence[Part]) -> En
             stored = stored.but(over_charge_since=stored.over_charge_since or now)
             due = deadline(parse_time(stored.over_charge_since) or 0.0, seen.policy.resize_grace)
             generation = dig(live, "metadata", "generation")
-            patch = _put_back(seen, part) if excess.resized else None
+            patch = _put_back(seen, part, due) if excess.resized else None
             if patch and seen.now >= due and stored.put_back_generation in (None, generation):
                 writes.append(patch)
                 stored = stored.but(put_back_generation=generation)
@@ -152,9 +155,12 @@ def _extra_pods_due(seen: Observed, part: Part, since: float) -> float:
     return deadline(since, seen.policy.surge_grace)
 
 
-def _put_back(seen: Observed, part: Part) -> Write | None:
+def _put_back(seen: Observed, part: Part, due: float) -> Write | None:
     field = part.plan.kind.traits.size_field
-    if not (field and part.live) or part.live.ref in seen.failed_writes:
+    if not (field and part.live):
+        return None
+    failure = seen.failed_writes.get(part.live.ref)
+    if failure and not (failure.retryable and seen.now < due + _TO_RETRY_A_PUT_BACK):
         return None
     # Null has the API server fill in the same default as when the component was created.
     charged, live = {field: dig(part.plan.manifest, "spec", field)}, part.live.manifest

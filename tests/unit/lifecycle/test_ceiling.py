@@ -58,9 +58,16 @@ def patches(seen):
 SCALED = edited(server(), replicas=6)
 WAVES = one_job(running(), spec={"parallelism": 1, "completions": 4})
 TWO = running("a"), running("b")
+BUSY = {SCALED.deployed[0].live.ref: Refusal("busy", True)}
+
 CASES = {
     "a resize is tolerated through the failure grace": (after(SCALED, 59), HEALTHY, []),
     "and is then put back": (after(SCALED, 62), HEALTHY, [{"replicas": None}]),
+    "a busy API server is asked again": (
+        replace(after(SCALED, 62), failed_writes=BUSY),
+        HEALTHY,
+        [{"replicas": None}],
+    ),
     "a longer failure grace buys no more time": (
         after(edited(server(failureGracePeriodDuration="9h"), replicas=2), 62),
         HEALTHY,
@@ -107,6 +114,7 @@ STOPPED = {
     "a resize that we may not undo": replace(
         after(SCALED, 62), failed_writes={SCALED.deployed[0].live.ref: Refusal("no", False)}
     ),
+    "a resize that we keep failing to undo": replace(after(SCALED, 93), failed_writes=BUSY),
 }
 
 
