@@ -39,6 +39,7 @@ POD_REPLACEMENT = f"{PREFIX}replacement"
 COMPOSITION = f"{PREFIX}composition"
 POD_SET_MEMBERS = f"{PREFIX}podSetMembers"
 PARKED = f"{PREFIX}parked"
+REMINDED_AT = f"{PREFIX}remindedAt"
 OWNER_NAME = f"{PREFIX}ownerName"
 
 KUEUE_GROUP = "kueue.x-k8s.io"

@@ -151,8 +151,8 @@ class Queueing(ABC):
         """The writes that make the Workload agree with the AppWrapper's stored status."""
         return []
 
-    def readiness_due(self) -> float | None:
-        """When `workload_writes` will tell Kueue that the pods are ready, if that is not now."""
+    def workload_writes_due(self) -> float | None:
+        """When `workload_writes` will have a write that it does not have now."""
         return None
 
     def reclaim(self, counts: Mapping[str, int]) -> list[Write]:

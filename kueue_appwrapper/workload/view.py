@@ -27,6 +27,7 @@ _KEPT_STATUS = (
     "admissionChecks",
     "clusterName",
     "conditions",
+    "nominatedClusterNames",
     "reclaimablePods",
     "unhealthyNodes",
 )

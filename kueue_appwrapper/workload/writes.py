@@ -135,6 +135,11 @@ def park(workload: Workload, parked: bool) -> Patch:
     return _patch(workload, {"annotations": mark}, spec={"active": not parked})
 
 
+def remind(workload: Workload, now: float) -> Patch:
+    """Any change makes Kueue's controllers look at the Workload again."""
+    return _patch(workload, {"annotations": {keys.REMINDED_AT: format_time(now)}})
+
+
 def adopt(workload: Workload, wrapper: AppWrapper) -> Patch:
     # MultiKueue removes Kueue's finalizer as it deletes a copy, while the pods still run.
     finalizers = [keys.WORKLOAD_FINALIZER, *[keys.WRAPPER_FINALIZER] * wrapper.is_copy]

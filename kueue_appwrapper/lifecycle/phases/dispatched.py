@@ -33,7 +33,7 @@ def on_a_worker(seen: Observed) -> Decision:
         # Kueue's own integration copies only the fields that it knows, and has left ours.
         status = status.but(observed_generation=seen.wrapper.metadata.generation)
     writes += reclaims or queueing.workload_writes()
-    return Decision(status, writes, earliest(queueing.worker_due(), queueing.readiness_due()))
+    return Decision(status, writes, earliest(queueing.worker_due(), queueing.workload_writes_due()))
 
 
 def on_the_manager(seen: Observed) -> Decision:
@@ -47,7 +47,8 @@ def on_the_manager(seen: Observed) -> Decision:
     decision = suspended(seen)
     # Once there is quota, a stale cache may hide that a worker has the AppWrapper.
     reserved = bool(seen.workload and seen.workload.reserved)
-    return decision.also(seen.queueing.workload_writes(), confirm=reserved)
+    queueing = seen.queueing
+    return decision.also(queueing.workload_writes(), queueing.workload_writes_due(), reserved)
 
 
 def _taken_back(seen: Observed, status: Status) -> Status:

@@ -12,7 +12,8 @@ from kueue_appwrapper.api.status import (
     Status,
 )
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.k8s.writes import Create, Write
+from kueue_appwrapper.k8s.times import deadline
+from kueue_appwrapper.k8s.writes import Create, Delete, Write
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, earliest
 from kueue_appwrapper.lifecycle.objects.kept import is_at_rest
@@ -27,6 +28,7 @@ from kueue_appwrapper.plan.render import Additions, render_component
 from kueue_appwrapper.validation.limits import SIZE_FIELD
 
 _AFTER_LASTING_REFUSAL = 30.0
+_TO_GIVE_UP_A_COPY = 20.0
 
 
 def suspending(seen: Observed) -> Decision:
@@ -59,7 +61,7 @@ def suspended(seen: Observed) -> Decision:
     if cause := seen.queueing.reason_to_fail() or seen.lookups.relations.failure(wanted):
         return fail(seen, status, cause)
     if why := reason_to_wait(seen):
-        return _wait(seen, status, why)
+        return _unless_abandoned(seen, _wait(seen, status, why))
     try:
         marks = seen.queueing.mark_started(seen.queueing.granted_infos())
     except ConflictError as conflict:
@@ -113,6 +115,21 @@ def _wait(seen: Observed, status: Status, why: Cause) -> Decision:
     writes = [*_needed_for_admission(seen), *seen.queueing.mark_suspended()]
     decision = Decision(status, writes, wake_at, confirm=news)
     return reporting_a_wait(seen, finish_removals(seen, decision))
+
+
+def _unless_abandoned(seen: Observed, decision: Decision) -> Decision:
+    """MultiKueue finds a copy through its Workload, and so leaves one that had not adopted it.
+
+    That copy would later be taken for the copy of any new AppWrapper of the same name.
+    """
+    status = seen.status
+    lacks_workload = seen.queueing.workload_to_adopt and not seen.lookups.workload_to_adopt
+    reported = status.reason(QUOTA_RESERVED) == reasons.PREBUILT_UNAVAILABLE
+    if not (seen.wrapper.is_copy and lacks_workload and reported):
+        return decision
+    if seen.now < (due := deadline(status.since(QUOTA_RESERVED) or seen.now, _TO_GIVE_UP_A_COPY)):
+        return decision.also(wake_at=due)
+    return decision.also([Delete(seen.wrapper.ref)], confirm=True)
 
 
 def _needed_for_admission(seen: Observed) -> list[Write]:

@@ -5,7 +5,7 @@ until the worker has stopped the pods, or Kueue would start them on a second wor
 """
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, Phase
 from kueue_appwrapper.k8s.manifest import dig, text_at
@@ -18,6 +18,7 @@ from kueue_appwrapper.workload.ways.queued import Queued
 
 _STOPPED = (reasons.RETURNED, reasons.HELD, reasons.BACKING_OFF)
 _USUAL_GRACE, _TO_DELETE_A_COPY = 30, 10
+_FIRST_REMINDER, _LONGEST_PAUSE = 10, 300
 
 
 class Dispatched(Queued):
@@ -88,7 +89,31 @@ class Dispatched(Queued):
             return parking  # Before the release, after which Kueue would dispatch it again.
         if workload and (requeueing := writes.requeue_after_our_eviction(workload, self.now)):
             return [requeueing]
-        return super().workload_writes()
+        if own := super().workload_writes():
+            return own
+        due = self._reminder_due
+        return [writes.remind(workload, self.now)] if workload and due and self.now >= due else []
+
+    def workload_writes_due(self) -> float | None:
+        due = self._reminder_due
+        return due if due and self.now < due else super().workload_writes_due()
+
+    @property
+    def _reminder_due(self) -> float | None:
+        """Kueue 0.17 forgets a Workload that it looks at while it is connected to no worker.
+
+        It would hold its quota for ever. That happens on a restart of Kueue, too.
+        """
+        workload = self.workload
+        if workload is None or workload.reserved_at is None:
+            return None
+        open_checks = [(c["name"], c["state"]) for c in workload.checks if c["state"] != "Ready"]
+        offered = self.worker or workload.status.get("nominatedClusterNames")
+        if offered or workload.evicted or open_checks != [(self._multikueue_check, "Pending")]:
+            return None
+        reminded_at = parse_time(workload.annotations.get(keys.REMINDED_AT)) or 0.0
+        last = max(workload.reserved_at, reminded_at)
+        return last + min(max(last - workload.reserved_at, _FIRST_REMINDER), _LONGEST_PAUSE)
 
     @property
     def _pods_are_gone(self) -> bool:

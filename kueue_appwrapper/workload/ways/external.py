@@ -121,8 +121,8 @@ class External(Queued):
             else []
         )
 
-    def readiness_due(self) -> float | None:
-        """Kueue's own integrations skip this report unless it waits for pods. We only postpone it.
+    def workload_writes_due(self) -> float | None:
+        """Kueue's own integrations report ready pods only if it waits for them. We postpone that.
 
         A running Kueue may still wait after its config has changed, and would then evict the job.
         """
@@ -162,7 +162,7 @@ class External(Queued):
         if workload.finished:
             return writes.let_go(workload) or self._park(workload)
         if not self._pods_are_gone:
-            reports = workload.admitted and not self.readiness_due()
+            reports = workload.admitted and not self.workload_writes_due()
             report = (
                 writes.report_readiness(workload, self._pods_are_ready, now) if reports else None
             )

@@ -1,11 +1,12 @@
 """A manager and two workers, each a real control plane with Kueue and the operator."""
 
+from contextlib import contextmanager
 from itertools import groupby
 
 import pytest
 import yaml
 
-from tests.builders import WRAPPER_LABEL, K, job, template, wrapper
+from tests.builders import WRAPPER_LABEL, A, K, job, template, wrapper
 from tests.e2e.conftest import sandbox_factory
 from tests.e2e.harness import TERMINATION_SECONDS, Tenant, condition, wait_for
 from tests.e2e.harness.commands import Commands, run
@@ -266,6 +267,56 @@ def test_killed_operators_restart_no_pod(clusters, fleet):
 
     assert not finish(clusters, clusters.first)["status"].get("resettingCount")
     assert steps.uids(c.object for c in clusters._pods[1].changes) == before
+
+
+def test_a_copy_with_no_workload_is_deleted(clusters):
+    labels = {K + "multikueue-origin": "multikueue", K + "prebuilt-workload-name": "gone"}
+    clusters.first.create(wrapper("w", labels=labels))
+
+    waits(clusters.first, "w", "PrebuiltWorkloadUnavailable", "does not exist")
+    steps.gone(clusters.first, "appwrappers")
+
+
+@contextmanager
+def no_worker_in_reach(manager):
+    def states():
+        return {condition(each, "Active")["status"] for each in manager.list("multikueueclusters")}
+
+    def use_secrets(suffix):
+        for name in ("worker-1", "worker-2"):
+            source = {"clusterSource": {"kubeConfig": {"location": name + suffix}}}
+            manager.patch("multikueueclusters", name, {"spec": source})
+        wait_for(lambda: states() == {str(not suffix)})
+
+    try:
+        use_secrets("-missing")
+        yield
+    finally:
+        use_secrets("")
+
+
+def test_what_became_ready_while_no_worker_was_in_reach_is_dispatched_later(clusters):
+    manager = clusters.manager
+    manager.create(steps.kueue("AdmissionCheck", manager.name, spec={"controllerName": "a.b/c"}))
+    steps.set_condition(manager, "admissionchecks", manager.name, "Active")
+    strategy = {"admissionChecks": [{"name": "workers"}, {"name": manager.name}]}
+    manager.patch("clusterqueues", manager.name, {"spec": {"admissionChecksStrategy": strategy}})
+    manager.set_quota()
+    manager.create(wrapper("w", job(pods=template("sleep 0"))))
+    waits(manager, "w", "AdmissionCheckPending", manager.name)
+
+    with no_worker_in_reach(manager):
+        workload = steps.workload(manager, "w")
+        checks = [
+            check | {"state": "Ready"} if check["name"] == manager.name else check
+            for check in workload["status"]["admissionChecks"]
+        ]
+        passed = {"status": {"admissionChecks": checks}}
+        manager.patch("workloads", steps.name_of(workload), passed, subresource="status")
+        wait_for(lambda: steps.workload(manager, "w")["metadata"]["annotations"][A + "remindedAt"])
+
+    in_phase(manager, "w", "Succeeded")
+    assert clusters.no_quota_is_held()
 
 
 def test_doctor_finds_nothing_wrong_with_the_dispatch(fleet):

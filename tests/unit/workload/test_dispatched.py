@@ -1,4 +1,4 @@
-"""When a MultiKueue manager may take an evicted AppWrapper back from its worker."""
+"""What a MultiKueue manager and its workers do when Kueue has lost track of an AppWrapper."""
 
 from dataclasses import replace
 
@@ -7,10 +7,12 @@ import pytest
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import CLUSTER
 from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.k8s.writes import Delete
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode, lost_workers
+from kueue_appwrapper.workload.view import workload_of
 from tests.builders import wrapper
-from tests.unit.situations import NOW, conditions, later, waiting, with_status, with_workload
+from tests.unit.situations import NOW, after, conditions, later, waiting, with_status, with_workload
 
 
 def dispatched(phase, lost):
@@ -83,6 +85,67 @@ def test_a_manager_wakes_for_its_postponed_report_of_ready_pods():
 
     assert decide(seen).wake_at == NOW + 5
     assert "PodsReady" in str(decide(later(seen, 5)).writes)
+
+
+def undispatched(checks, reminded_after=None, **status):
+    """It got its quota at NOW."""
+    kueue = KueueSettings(multikueue_checks=frozenset({"workers"}))
+    manifest = wrapper("w")
+    manifest["spec"]["managedBy"] = keys.MULTIKUEUE
+    status["conditions"] = conditions(at=NOW, QuotaReserved="QuotaReserved")
+    status["admissionChecks"] = [{"name": name, "state": state} for name, state in checks.items()]
+    seen = with_workload(waiting(manifest, kueue), status=status)
+    if reminded_after:
+        [workload] = seen.workloads
+        noted = {**workload.annotations, keys.REMINDED_AT: format_time(NOW + reminded_after)}
+        seen = replace(seen, workloads=[replace(workload, annotations=noted)])
+    return with_status(seen, decide(seen).status)
+
+
+def reminds(seen):
+    return keys.REMINDED_AT in str(decide(seen).writes)
+
+
+@pytest.mark.parametrize(("last", "due"), [(None, 10), (10, 20), (80, 160), (3000, 3300)])
+def test_kueue_is_reminded_of_a_workload_that_it_offers_to_no_worker(last, due):
+    seen = undispatched({"workers": "Pending", "budget": "Ready"}, last)
+
+    assert decide(later(seen, due - 1)).wake_at == NOW + due
+    assert (reminds(later(seen, due - 1)), reminds(later(seen, due))) == (False, True)
+
+
+NOT_FORGOTTEN = {
+    "it is on offer": undispatched({"workers": "Pending"}, nominatedClusterNames=["east"]),
+    "another check comes first": undispatched({"workers": "Pending", "budget": "Pending"}),
+    "MultiKueue has refused it": undispatched({"workers": "Rejected"}),
+}
+
+
+@pytest.mark.parametrize("seen", NOT_FORGOTTEN.values(), ids=NOT_FORGOTTEN)
+def test_no_other_wait_gets_a_reminder(seen):
+    assert not reminds(later(seen, 3600))
+
+
+@pytest.mark.parametrize(
+    ("is_copy", "has_workload", "seconds", "deleted"),
+    [
+        (True, False, 21, True),
+        (True, False, 20, False),
+        (True, True, 99, False),
+        (False, False, 99, False),
+    ],
+    ids=["abandoned", "not yet", "its Workload is there", "it is no copy"],
+)
+def test_a_worker_deletes_a_copy_that_has_outlasted_its_workload(
+    is_copy, has_workload, seconds, deleted
+):
+    labels = {keys.PREBUILT_LABEL: "theirs"} | ({keys.ORIGIN_LABEL: "hub"} if is_copy else {})
+    seen = after(waiting(wrapper("w", labels=labels)), seconds)
+    if has_workload:
+        found = workload_of({"metadata": {"name": "theirs"}})
+        seen = replace(seen, lookups=replace(seen.lookups, workload_to_adopt=found))
+
+    assert (Delete(seen.wrapper.ref) in decide(seen).writes) == deleted
 
 
 MESSAGES = {
