@@ -15,7 +15,7 @@ from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED, preemptor_u
 from kueue_appwrapper.diagnosis.explain.tree import gang_ref
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, controller_of, is_true, ref_of, text_at
 from kueue_appwrapper.k8s.pods import Pod, pod_of
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import Client, as_it_is
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.resources import (
@@ -69,8 +69,8 @@ async def _with_competition(
         return snapshot
     namespace, name = snapshot.wrapper.metadata.namespace, cluster_queue["metadata"]["name"]
     (queues, _), (workloads, _), classes = await asyncio.gather(
-        reader.widest(LOCAL_QUEUES, namespace, dict),
-        reader.widest(WORKLOADS, namespace, dict),
+        reader.widest(LOCAL_QUEUES, namespace, as_it_is),
+        reader.widest(WORKLOADS, namespace, as_it_is),
         reader.all(WORKLOAD_PRIORITIES),
     )
     sharing = {

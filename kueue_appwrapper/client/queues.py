@@ -17,7 +17,7 @@ from kueue_appwrapper.diagnosis.queue import (
     with_its_wrapper,
 )
 from kueue_appwrapper.k8s.manifest import text_at
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import Client, as_it_is
 from kueue_appwrapper.kube.resources import (
     APPWRAPPERS,
     CLUSTER_QUEUES,
@@ -42,7 +42,7 @@ async def look_at_queues(
     namespace = namespace or client.login.namespace
 
     (queues, all_queues), (workloads, all_workloads), (listed, _) = await asyncio.gather(
-        reader.widest(LOCAL_QUEUES, namespace, dict),
+        reader.widest(LOCAL_QUEUES, namespace, as_it_is),
         reader.widest(WORKLOADS, namespace, partial(from_workload, now=now)),
         reader.widest(APPWRAPPERS, namespace, Listed.of),
     )

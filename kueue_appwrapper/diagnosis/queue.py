@@ -41,6 +41,7 @@ class Listed(NamedTuple):
     @classmethod
     def of(cls, manifest: Manifest) -> "Listed":
         metadata = manifest["metadata"]
+        metadata.pop("managedFields", None)
         return cls(
             metadata["uid"], text_at(metadata, "labels", keys.USER_LABEL), dump_json(manifest)
         )

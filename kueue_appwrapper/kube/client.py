@@ -152,8 +152,7 @@ class Client:
     async def list(
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> list[Manifest]:
-        pages = self.pages(resource, namespace, labels=labels, fields=fields)
-        return [item async for page in pages for item in page["items"]]
+        return [*await self.survey(resource, as_it_is, namespace, labels=labels, fields=fields)]
 
     async def survey(
         self,
@@ -162,9 +161,10 @@ class Client:
         namespace: str = "",
         *,
         labels: str = "",
+        fields: str = "",
     ) -> Sequence[T]:
         """Like `list`, but keeps only each object's view, so a long list takes little memory."""
-        pages = self.pages(resource, namespace, labels=labels)
+        pages = self.pages(resource, namespace, labels=labels, fields=fields)
         return [view(item) async for page in pages for item in page["items"]]
 
     async def create(
@@ -384,6 +384,10 @@ async def connect(
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as session:
         yield Client(login, session)
+
+
+def as_it_is(manifest: Manifest) -> Manifest:
+    return manifest
 
 
 def _with_kinds(page: Manifest, resource: Resource) -> Manifest:
