@@ -103,6 +103,18 @@ def test_a_workload_before_its_dependency_has_succeeded_is_a_violation(second, b
     assert violations_of(*elements, follower, workload()) == broken
 
 
+@pytest.mark.parametrize(("is_copy", "broken"), [(True, []), (False, ["healthy", "order"])])
+def test_only_a_copy_brings_its_retries_and_its_dependencies_from_elsewhere(is_copy, broken):
+    labels = {K + "multikueue-origin": "hub"} if is_copy else {}
+    new = wrapper(labels=labels, annotations=build.ours(after="array"))
+    checker = Checker()
+    checker.see("ADDED", new)
+    checker.see("MODIFIED", new | {"status": {"phase": "Suspended", "resettingCount": 1}})
+    checker.see("ADDED", workload())
+
+    assert [line.partition(":")[0] for line in checker.violations] == broken
+
+
 @pytest.mark.parametrize(("settings", "broken"), [({}, []), ({"keepProgress": "true"}, ["kept"])])
 def test_a_kept_completion_that_runs_again_is_a_violation(settings, broken):
     def attempt(number):

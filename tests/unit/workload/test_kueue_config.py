@@ -1,0 +1,21 @@
+"""What the operator reads from Kueue's own configuration."""
+
+import pytest
+import yaml
+
+from kueue_appwrapper.workload.kueue import CONFIG_KEY, read_kueue_config
+
+WAITING = {
+    "absent": (None, None),
+    "with a timeout": ({"timeout": "90s"}, 90),
+    "v1beta1, with a timeout": ({"enable": True, "timeout": "90s"}, 90),
+    "v1beta1, with its default": ({"enable": True}, 300),
+    "v1beta1, turned off": ({"enable": False, "timeout": "90s"}, None),
+}
+
+
+@pytest.mark.parametrize(("section", "seconds"), WAITING.values(), ids=WAITING)
+def test_how_long_kueue_waits_for_ready_pods(section, seconds):
+    config_map = {"data": {CONFIG_KEY: yaml.safe_dump({"waitForPodsReady": section})}}
+
+    assert read_kueue_config(config_map).pods_ready_timeout == seconds
