@@ -37,7 +37,7 @@ from kueue_appwrapper.workload.ways.queued import Queued
 # Seconds. Kueue replaces a node that has been unready for 30.
 _AWAIT_REPLACEMENT = 45.0
 # Seconds by which we postpone a report of ready pods that Kueue does not wait for.
-_UNAWAITED_REPORT = 5.0
+_UNAWAITED_REPORT = 15.0
 
 
 class External(Queued):

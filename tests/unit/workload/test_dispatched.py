@@ -83,8 +83,8 @@ def test_a_manager_wakes_for_its_postponed_report_of_ready_pods():
     seen = with_status(seen, ready.set("PodsReady", True, "SufficientPodsReady", "", NOW))
     seen = replace(seen, kueue=KueueSettings(config=KueueConfig(Mode.EXTERNAL)))
 
-    assert decide(seen).wake_at == NOW + 5
-    assert "PodsReady" in str(decide(later(seen, 5)).writes)
+    assert decide(seen).wake_at == NOW + 15
+    assert "PodsReady" in str(decide(later(seen, 15)).writes)
 
 
 def undispatched(checks, reminded_after=None, **status):
