@@ -58,6 +58,8 @@ def new_tenant(request):
         if private:
             return Tenant(private.client)  # It is removed with its sandbox.
         made = Tenant(request.getfixturevalue("cluster"))
+        if request.config.getoption("--cluster-kubeconfig"):
+            request.addfinalizer(lambda: made.delete("namespaces", made.name))
         request.addfinalizer(made.close)
         return made
 

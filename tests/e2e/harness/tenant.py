@@ -26,7 +26,8 @@ class Tenant(Client):
         super().__init__(cluster.api, self.name)
         self._served = cluster._served
         self._cluster_scoped, self._recorders = [], []
-        self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name}})
+        self._resources = dict.fromkeys(("appwrappers", "jobs"))
+        super().create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.name}})
         # Pods are refused until this exists, and the controller manager may be slower than we are.
         self.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}})
         self.create(_kueue("ResourceFlavor", self.name, spec={}))
@@ -62,10 +63,11 @@ class Tenant(Client):
 
     def create(self, manifest, **options):
         created = super().create(manifest, **options)
-        if "namespace" not in created["metadata"] and not options.get("dry_run"):
-            group = created["apiVersion"].rpartition("/")[0]
-            if name := created["metadata"].get("name"):
-                self._cluster_scoped.append((f"{created['kind']}.{group}", name))
+        resource = f"{created['kind']}.{created['apiVersion'].rpartition('/')[0]}"
+        if "namespace" in created["metadata"]:
+            self._resources[resource] = None
+        elif (name := created["metadata"].get("name")) and not options.get("dry_run"):
+            self._cluster_scoped.append((resource, name))
         return created
 
     def request(self, method, *arguments, **options):
@@ -75,11 +77,13 @@ class Tenant(Client):
         return reply
 
     def close(self):
-        """Start the removal of everything, without waiting for it."""
+        """Start the removal of what it has created, without waiting for it.
+
+        The namespace stays, because to empty one takes hundreds of requests.
+        """
         for recorder in self._recorders:
             recorder.close()
-        # Free the shared nodes now, because the namespace controller takes 5 s to begin.
-        for resource in ("appwrappers", "jobs"):
+        for resource in self._resources:
             with suppress(ApiError):
                 self.request("DELETE", self.path(resource), {"propagationPolicy": "Background"})
         # Without a grace period, so that a pod told never to terminate goes too.
