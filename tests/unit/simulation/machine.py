@@ -32,6 +32,7 @@ from tests.unit.simulation.retention import traces
 from tests.unit.simulation.world import World
 
 TERMINAL_CODE = 42
+KINDS = ("job", "job", "indexed", "pod", "staged")
 _NAMES = ("a", "b", "c")
 _MAX_ROUNDS = 60
 _PREBUILT_LABEL = K + "prebuilt-workload-name"
@@ -47,7 +48,7 @@ propagations = st.sampled_from(("Background", "Foreground", "Orphan"))
 def components(draw, name):
     # Two shapes only, so that components often share a PodSet.
     pods, size = build.template(cpu=draw(st.sampled_from("112"))), draw(st.integers(1, 3))
-    match draw(st.sampled_from(("job", "job", "indexed", "pod", "staged"))):
+    match draw(st.sampled_from(KINDS)):
         case "staged":
             return build.stager(name, size, draw(st.integers(1, 2)), pods)
         case "pod":

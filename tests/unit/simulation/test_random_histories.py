@@ -88,6 +88,9 @@ SABOTAGE = {
 @pytest.mark.parametrize(("module", "name", "spoil", "rule"), SABOTAGE.values(), ids=SABOTAGE)
 def test_a_broken_operator_is_caught(monkeypatch, module, name, spoil, rule):
     monkeypatch.setattr(module, name, spoil(getattr(module, name)))
+    if name == "is_spent":
+        # Only this kind has stages. Among the others, the search takes minutes.
+        monkeypatch.setattr("tests.unit.simulation.machine.KINDS", ("staged",))
     first_find = settings(REPEATABLE, max_examples=1000, phases=[Phase.generate])
     with pytest.raises(AssertionError, match=f"^({rule}): "):
         run_state_machine_as_test(machine(), settings=first_find)
