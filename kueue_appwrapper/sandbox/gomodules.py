@@ -47,7 +47,19 @@ class Built:
 
     def manifests(self) -> list[dict[str, Any]]:
         objects: list[dict[str, Any]] = orjson.loads((self.folder / "manifests.json").read_bytes())
+        for crd in (each for each in objects if each["kind"] == "CustomResourceDefinition"):
+            for version in crd["spec"]["versions"]:
+                _drop_descriptions(version["schema"]["openAPIV3Schema"])
         return objects
+
+
+def _drop_descriptions(schema: dict[str, Any]) -> None:
+    """They are most of a CRD's size, and so of the API server's work as a sandbox starts."""
+    schema.pop("description", None)
+    below = (schema.get("items"), schema.get("additionalProperties"))
+    for child in (*schema.get("properties", {}).values(), *below):
+        if isinstance(child, dict):
+            _drop_descriptions(child)
 
 
 def build(module: GoModule, progress: Progress) -> Built:
