@@ -26,6 +26,9 @@ def least():
         for requests, reports in REPLAYS.items():
             with replaying(sandbox, reports):
                 first_pod(sandbox, {requests: suspended})
+        # The most that CEL in place of the webhooks, or a remembered access review, could gain.
+        sandbox.start_operator()
+        first_pod(sandbox, {"the operator with no webhooks": suspended})
 
 
 def _spread(samples):

@@ -77,7 +77,9 @@ def _author(event):
 
 
 def _cpu_per_job(sandbox):
-    return Counter({p.name: cpu_seconds(p) / JOBS * 1000 for p in sandbox.processes() if p.pid})
+    seconds = {p.name: cpu_seconds(p) for p in sandbox.processes() if p.pid}
+    seconds["this benchmark, with any replay"] = time.process_time()
+    return Counter({name: used / JOBS * 1000 for name, used in seconds.items()})
 
 
 def _drain(sandbox, make):
