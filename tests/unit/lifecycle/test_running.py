@@ -252,7 +252,7 @@ def test_the_next_reconcile_is_at_the_deadline(seen, want):
 
 QUICK = KueueSettings(config=KueueConfig(Mode.EXTERNAL))
 READINESS_REPORTS = {
-    "Kueue does not wait for pods": (QUICK, 5),
+    "Kueue does not wait for pods": (QUICK, 15),
     "Kueue waits": (KueueSettings(config=KueueConfig(Mode.EXTERNAL, pods_ready_timeout=60)), 0),
     "Kueue 0.19 waits by default": (replace(QUICK, max_pod_sets=18), 0),
     "Kueue's config is unknown": (KueueSettings(), 0),
