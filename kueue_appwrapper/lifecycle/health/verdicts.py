@@ -14,8 +14,10 @@ def record_verdicts(seen: Observed, status: Status) -> tuple[Status, bool]:
     """The new status, and whether a new verdict needs a live read, as it relies on an absence."""
     unproven = False
     for part in seen.parts(status):
-        if _has_a_new_stage(part) and not status.holds(DELETING_RESOURCES):
-            status = status.with_component(part.plan.index, part.stored.but(verdict=None))
+        if _is_inferred(part) and not status.holds(DELETING_RESOURCES):
+            verdict = _reconsidered(seen, part)
+            unproven |= bool(verdict) and verdict != part.stored.verdict
+            status = status.with_component(part.plan.index, part.stored.but(verdict=verdict))
         if part.stored.verdict or part.unreadable:
             continue
         stored = _with_reported_verdict(seen, part)
@@ -32,8 +34,20 @@ def _is_inferred(part: Part) -> bool:
     return bool(verdict and verdict.succeeded and part.plan.success_by_pod_count and exists)
 
 
-def _has_a_new_stage(part: Part) -> bool:
-    return _is_inferred(part) and any(not (p.succeeded or p.deleting) for p in part.pods)
+def _reconsidered(seen: Observed, part: Part) -> Verdict | None:
+    """A new pod shows that another stage has begun."""
+    verdict = part.stored.verdict
+    if verdict is None or any(not (pod.succeeded or pod.deleting) for pod in part.pods):
+        return None
+    return verdict.but(time=_quiet_since(seen, part, verdict.time))
+
+
+def _quiet_since(seen: Observed, part: Part, known: str | None = None) -> str | None:
+    """None while no next stage could begin. That wait is bounded, because it holds quota."""
+    last_end = max((pod.ended_at or 0.0 for pod in part.pods), default=0.0)
+    if seen.lookups.pods_are_blocked and seen.now < last_end + seen.policy.warmup_grace:
+        return None
+    return known or format_time(seen.now)
 
 
 def settled_at(seen: Observed, parts: Iterable[Part]) -> float:
@@ -42,7 +56,7 @@ def settled_at(seen: Observed, parts: Iterable[Part]) -> float:
         parse_time(p.stored.verdict.time) for p in parts if p.stored.verdict and _is_inferred(p)
     )
     period = min(seen.policy.admission_grace, _BETWEEN_STAGES)
-    return max((deadline(time or 0.0, period) for time in times), default=0.0)
+    return max((deadline(time or seen.now, period) for time in times), default=0.0)
 
 
 def _with_reported_verdict(seen: Observed, part: Part) -> ComponentStatus:
@@ -56,14 +70,14 @@ def _with_reported_verdict(seen: Observed, part: Part) -> ComponentStatus:
 
 
 def _inferred(seen: Observed, part: Part) -> Verdict | None:
-    now = format_time(seen.now)
     if part.plan.success_by_pod_count:
         enough = len(part.pods) >= max(part.plan.size, 1)
         if enough and all(pod.succeeded for pod in part.pods):
-            return Verdict(succeeded=True, message="all its pods succeeded", time=now)
+            since = _quiet_since(seen, part)
+            return Verdict(succeeded=True, message="all its pods succeeded", time=since)
     disrupted = any(pod.disruption for pod in part.pods)
     if is_missing(part) and not seen.policy.monitor_components and not disrupted:
-        return Verdict(succeeded=True, message="it was deleted by hand", time=now)
+        return Verdict(succeeded=True, message="it was deleted by hand", time=format_time(seen.now))
     return None
 
 

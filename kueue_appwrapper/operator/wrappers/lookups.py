@@ -92,6 +92,8 @@ class LookupReader:
             lookups = await self._with_admission(seen, lookups)
         if live and phase == Phase.RUNNING:
             lookups = replace(lookups, nodes_could_hold_it=await self._could_hold(seen))
+        if live and phase in (Phase.RESUMING, Phase.RUNNING) and _may_be_between_stages(seen):
+            lookups = replace(lookups, pods_are_blocked=await self._pods_are_blocked(namespace))
         objection = await self._gang_objection(seen)
         return replace(lookups, gang_objection=objection) if objection else lookups
 
@@ -162,6 +164,17 @@ class LookupReader:
             wanted = [(s, n - sum(room_on(node, s) for node in page["items"])) for s, n in wanted]
         return all(missing <= 0 for _, missing in wanted)
 
+    async def _pods_are_blocked(self, namespace: str) -> bool:
+        """A dry run. Any verdict on this pod, even a refusal, shows that admission works."""
+        metadata = {"namespace": namespace, "generateName": "appwrapper-probe-"}
+        spec = {"containers": [{"name": "probe", "image": "probe"}]}
+        probe = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+        try:
+            await self._client.variant(tries=1).create(resources.PODS, probe, dry_run=True)
+        except ApiError as error:
+            return error.transient
+        return False
+
     async def _gang_objection(self, seen: Observed) -> str:
         """Check the gang's queue before creating the PodGroup, and while its pods cannot bind."""
         gang, stored, namespace = seen.gang, seen.status.pod_group, seen.wrapper.metadata.namespace
@@ -213,3 +226,11 @@ class LookupReader:
             if error.transient:
                 raise
             return {}
+
+
+def _may_be_between_stages(seen: Observed) -> bool:
+    return any(
+        component.success_by_pod_count and all(pod.succeeded for pod in deployed.pods)
+        for component, deployed in zip(seen.plan.components, seen.deployed, strict=False)
+        if deployed.live and deployed.pods
+    )

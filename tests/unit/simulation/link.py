@@ -86,7 +86,7 @@ class Link(Client):
 
     async def request(self, method, url, body=None, content_type="", *, query=None):
         resource, name = _parse(url)
-        if (resource, method) == (resources.EVENTS, "POST"):
+        if (resource, method) == (resources.EVENTS, "POST") or (query or {}).get("dryRun"):
             return body
         serve = partial(self._serve, method, resource.kind, name, body, query or {})
         if resource not in CHANGING:
