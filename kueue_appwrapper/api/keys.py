@@ -62,5 +62,6 @@ DEFAULT_QUEUE = "default"
 # The API server writes `default-scheduler` into every stored template that names no scheduler.
 UNSET_SCHEDULERS = ("", "default-scheduler")
 
+JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 """This annotation repeats the whole spec."""

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.k8s.writes import Write
+from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizer
 from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.writes import discard
@@ -22,3 +24,16 @@ def sweep(
         if workload.wrapper and workload.wrapper.uid not in still_running:
             writes += discard(workload)
     return writes
+
+
+def remind_job_controller(pods: Sequence[Pod], now: float) -> list[Write]:
+    """It tries only once to remove its finalizer from a deleted Job's pod, unless the pod changes.
+
+    That try fails while a webhook for pods is down. Our own write succeeds once it is back.
+    """
+    return [
+        Patch(pod.ref, {"metadata": {"annotations": {keys.REMINDED_AT: format_time(now)}}})
+        for pod in pods
+        if pod.deleting and keys.JOB_FINALIZER in pod.finalizers
+        if pod.finished and keys.REMINDED_AT not in pod.annotations
+    ]

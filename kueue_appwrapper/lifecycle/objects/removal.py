@@ -341,5 +341,5 @@ def _explanation(seen: Observed, remover: _Remover) -> str:
 
 
 def _foreign_finalizers(blocker: Live | Pod) -> list[str]:
-    routine = (_FOREGROUND, keys.VERDICT_FINALIZER, "batch.kubernetes.io/job-tracking")
+    routine = (_FOREGROUND, keys.VERDICT_FINALIZER, keys.JOB_FINALIZER)
     return [finalizer for finalizer in blocker.finalizers if finalizer not in routine]

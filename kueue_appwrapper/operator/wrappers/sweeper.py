@@ -1,11 +1,15 @@
 """Finds the Workloads and finalizers of an AppWrapper that no longer exists."""
 
+import time
+from collections.abc import Sequence
+
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.attribution import End
-from kueue_appwrapper.lifecycle.objects.orphans import sweep
+from kueue_appwrapper.lifecycle.objects.orphans import remind_job_controller, sweep
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.operator.wrappers.writer import Writer
@@ -17,6 +21,12 @@ class Sweeper:
         self._caches, self._observer, self._writer = caches, observer, writer
 
     async def sweep(self, key: Key) -> None:
+        await self._release(key)
+        if not self._caches.wrappers.count(key):
+            pods = self._caches.pods.indexed(key)
+            await self._write(key, remind_job_controller(pods, time.time()))
+
+    async def _release(self, key: Key) -> None:
         workloads, kept = self._orphans(key)
         if not (kept or workloads):
             return
@@ -29,7 +39,10 @@ class Sweeper:
             await self._caches.workloads.read(key[0], workload.ref.name)
         workloads, kept = self._orphans(key)
         still_running = await self._with_pods(key, workloads)
-        outcome = await self._writer.perform(key[0], sweep(workloads, kept, still_running))
+        await self._write(key, sweep(workloads, kept, still_running))
+
+    async def _write(self, key: Key, writes: Sequence[Write]) -> None:
+        outcome = await self._writer.perform(key[0], writes)
         for error in outcome.errors.values():
             raise error
 

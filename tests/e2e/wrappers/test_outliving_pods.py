@@ -1,5 +1,7 @@
 """No pod outlives its quota by being hard to see, or by coming late."""
 
+from contextlib import contextmanager
+
 import pytest
 
 from tests.builders import (
@@ -131,6 +133,74 @@ def test_a_custom_kinds_second_stage_has_quota(tenant):
     assert steps.phase(tenant.get("aw", "w")) == "Succeeded"
     assert not tenant.find(widget.resource, "x")
     assert len(steps.pods(tenant, "w", "Succeeded")) == 5
+
+
+@contextmanager
+def dead_webhook_for_pods(tenant, operation):
+    """As Kueue's is while Kueue restarts, but for this namespace alone."""
+    webhook = {
+        "name": "dead.example.com",
+        "clientConfig": {"service": {"namespace": tenant.name, "name": "absent"}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": tenant.name}},
+        "rules": [
+            {
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "resources": ["pods"],
+                "operations": [operation],
+            }
+        ],
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+    }
+    kind = "ValidatingWebhookConfiguration"
+
+    def is_dead():
+        try:
+            tenant.create(pod("dry"), dry_run=True)
+            for each in tenant.list("pods"):
+                tenant.patch(
+                    "pods", name_of(each), {"metadata": {"labels": {"a": "b"}}}, dry_run=True
+                )
+        except ApiError as error:
+            return webhook["name"] in error.message
+        return False
+
+    tenant.create(
+        resource("admissionregistration.k8s.io/v1", kind, tenant.name, webhooks=[webhook])
+    )
+    wait_for(is_dead)
+    yield
+    tenant.delete(kind, tenant.name)
+    wait_for(lambda: not is_dead())
+
+
+def test_a_custom_kind_has_not_succeeded_while_its_next_stage_cannot_begin(tenant):
+    def verdict():
+        return tenant.get("aw", "w")["status"]["componentStatus"][0].get("verdict")
+
+    widget = CustomKind(tenant)
+    tenant.create(wrapper("w", widget.component(size=1)))
+    widget.start_pods("first")
+    ready(tenant, "w")
+
+    with dead_webhook_for_pods(tenant, "CREATE"):
+        end(tenant, tenant.get("pods", "first"))
+        assert "time" not in wait_for(verdict)
+
+    in_phase(tenant, "w", "Succeeded")
+
+
+def test_a_jobs_pods_go_though_a_webhook_was_down_as_the_job_went(tenant):
+    tenant.create(wrapper("w", job()))
+    ready(tenant, "w")
+
+    with dead_webhook_for_pods(tenant, "UPDATE"):
+        tenant.delete("aw", "w")
+        steps.gone(tenant, "appwrappers", "jobs")
+        assert tenant.list("pods")
+
+    wait_for(lambda: not tenant.list("pods"), timeout=120)
 
 
 def test_two_custom_components_each_keep_the_pods_below_an_unreadable_owner(tenant):
