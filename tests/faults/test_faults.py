@@ -32,12 +32,11 @@ def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
     )
     print(f"Private MB of the last leader, in fifths: {fifths(chaos.leaders_memory)}")
 
-    assert not checker.violations, "\n".join(checker.violations)
-    assert not chaos.wrong_verdicts, "\n".join(chaos.wrong_verdicts)
     # Only the loss of its Lease may end the operator.
     crashes = ("a reconcile raised", "because a task failed", "because a request failed")
     logs = "".join(operator.log.read_text() for operator in chaos.operators)
-    assert [words for words in crashes if words in logs] == []
+    problems = [*checker.violations, *chaos.wrong_verdicts, *(c for c in crashes if c in logs)]
+    assert not problems, "\n".join(problems)
     assert set(chaos.proxy.hits) == set(FAULTS) - {*KILLS, MISMATCH}
     assert set(+checker.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction"}
     for only_in_external_mode in ("reclaim", "array", "dependency"):
