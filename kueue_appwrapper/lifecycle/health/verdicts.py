@@ -29,9 +29,8 @@ def record_verdicts(seen: Observed, status: Status) -> tuple[Status, bool]:
 
 def _is_inferred(part: Part) -> bool:
     """Whether it counts as succeeded only because its pods have, and could still make more."""
-    verdict = part.stored.verdict
-    exists = part.live is not None and not part.live.deleting
-    return bool(verdict and verdict.succeeded and part.plan.success_by_pod_count and exists)
+    succeeded = bool(part.stored.verdict and part.stored.verdict.succeeded)
+    return succeeded and part.plan.success_by_pod_count and not is_missing(part)
 
 
 def _reconsidered(seen: Observed, part: Part) -> Verdict | None:

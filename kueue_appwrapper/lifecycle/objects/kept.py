@@ -29,7 +29,8 @@ def _has_progress(part: Part) -> bool:
         return False
     if verdict := part.stored.verdict:
         # A kind that we judge by its pods may have been between two stages.
-        return verdict.succeeded and not (part.plan.success_by_pod_count and part.live)
+        may_go_on = part.plan.success_by_pod_count and (part.live or part.unreadable)
+        return verdict.succeeded and not may_go_on
     return part.plan.has_indexed_pods or bool(part.plan.kind.in_place and part.stored.uid)
 
 

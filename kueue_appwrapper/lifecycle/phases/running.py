@@ -4,7 +4,13 @@ from collections.abc import Sequence
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Status
+from kueue_appwrapper.api.status import (
+    DELETING_RESOURCES,
+    PODS_READY,
+    RESOURCES_DEPLOYED,
+    UNHEALTHY,
+    Status,
+)
 from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.health.ceiling import enforce_charges
 from kueue_appwrapper.lifecycle.health.disruption import (
@@ -74,7 +80,8 @@ def running(seen: Observed, status: Status | None = None) -> Decision:
 def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
     # Success is checked first, so that an eviction just after it does not discard finished work.
     if _has_succeeded(parts):
-        if seen.now < (settled := settled_at(seen, parts)):
+        settled = settled_at(seen, parts)
+        if seen.now < settled and not status.holds(DELETING_RESOURCES):
             return Decision(status, wake_at=settled)
         return finishing(seen, status)
     if (limit := time_out(seen, status)) and seen.now >= limit.due:

@@ -232,5 +232,5 @@ def _may_be_between_stages(seen: Observed) -> bool:
     return any(
         component.success_by_pod_count and all(pod.succeeded for pod in deployed.pods)
         for component, deployed in zip(seen.plan.components, seen.deployed, strict=False)
-        if deployed.live and deployed.pods
+        if deployed.pods and (deployed.live or deployed.unreadable)
     )

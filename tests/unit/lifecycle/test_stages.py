@@ -5,9 +5,17 @@ from dataclasses import replace
 import pytest
 
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.lifecycle.model import Lookups
-from tests.builders import component, pod_set, wrapper
-from tests.unit.situations import WIDGET, after, started, succeeded
+from kueue_appwrapper.lifecycle.model import Deployed, Lookups
+from tests.builders import component, job, pod_set, wrapper
+from tests.unit.situations import (
+    WIDGET,
+    after,
+    running,
+    started,
+    succeeded,
+    with_component,
+    with_workload,
+)
 
 STAGED = wrapper("w", component(WIDGET, pod_set("template.spec.template", 1)))
 QUIET = started(STAGED, succeeded(ago=0))
@@ -17,6 +25,10 @@ def blocked(seen, value=True):
     return replace(seen, lookups=Lookups(pods_are_blocked=value))
 
 
+def unreadable(seen):
+    return replace(seen, deployed=[Deployed(pods=seen.deployed[0].pods, unreadable="forbidden")])
+
+
 CASES = {
     "a next stage may yet begin": (after(QUIET, 10), False),
     "none has begun": (after(QUIET, 11), True),
@@ -24,6 +36,9 @@ CASES = {
     "none can begin by now": (blocked(after(QUIET, 11)), False),
     "one can begin again only now": (blocked(after(blocked(QUIET), 60), False), False),
     "none has begun since": (after(blocked(after(blocked(QUIET), 60), False), 11), True),
+    "it cannot be read, and a next stage may yet begin": (unreadable(after(QUIET, 3)), False),
+    "it cannot be read, and none could begin": (unreadable(after(blocked(QUIET), 60)), False),
+    "it cannot be read, and none has begun": (unreadable(after(QUIET, 11)), True),
     "the warm-up period bounds the wait": (after(after(blocked(QUIET), 301), 11), True),
 }
 
@@ -34,3 +49,16 @@ def test_it_is_removed_only_when_a_next_stage_has_had_its_chance(seen, removed):
 
     assert decision.status.holds("DeletingResources") == removed
     assert decision.wake_at
+
+
+@pytest.mark.parametrize("seen_as", [lambda seen: seen, unreadable], ids=["read", "unreadable"])
+def test_an_eviction_keeps_no_success_that_a_next_stage_could_undo(seen_as):
+    parts = component(WIDGET, pod_set("template.spec.template", 1)), job()
+    seen = started(wrapper("w", *parts, keepProgress="true"), succeeded(ago=0))
+    seen = after(with_component(seen, 1, running()), 3)
+    seen = replace(seen, deployed=[*seen_as(seen).deployed[:1], seen.deployed[1]])
+
+    status = decide(with_workload(seen, Evicted="Preempted")).status
+
+    assert status.phase == "Suspending"
+    assert not status.component_status[0].kept
