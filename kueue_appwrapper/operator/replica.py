@@ -1,7 +1,6 @@
 """One replica of the operator. All serve webhooks, and the leader also runs the controllers."""
 
 import asyncio
-import gc
 import logging
 import secrets
 import socket
@@ -22,6 +21,7 @@ from kueue_appwrapper.operator.certificates.managed import Managed, webhook_conf
 from kueue_appwrapper.operator.certificates.mounted import Mounted
 from kueue_appwrapper.operator.config_watch import ConfigWatch
 from kueue_appwrapper.operator.kueue_watch import KueueWatch
+from kueue_appwrapper.operator.memory import collect_garbage
 from kueue_appwrapper.operator.options import POD_GANGS, Options
 from kueue_appwrapper.operator.pod_gangs.controller import PodGangController
 from kueue_appwrapper.operator.probes import probes_app
@@ -34,8 +34,6 @@ from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
 from kueue_appwrapper.operator.wrappers.controller import WrapperController
 
 log = logging.getLogger(__name__)
-# One parsed object can exceed Python's default of 700, and nearly all are freed by their counts.
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class Controller(Protocol):
@@ -72,11 +70,8 @@ class Replica:
             if self._options.runs_wrappers:
                 await self._kueue.start()
             certificate = self._certificate()
-            # What is loaded by now is never freed, so Python's garbage collector can skip it.
-            gc.freeze()
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             watches = self._config_watch.run(), self._kueue.run(), certificate.run()
-            await together(*watches, self._serve(certificate))
+            await together(collect_garbage(), *watches, self._serve(certificate))
 
     def _certificate(self) -> Certificate:
         settings = self._config.cert_management
