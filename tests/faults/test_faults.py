@@ -8,6 +8,7 @@ from itertools import cycle, islice
 
 import pytest
 
+from kueue_appwrapper.sandbox import control_plane, kueue
 from tests import builders as build
 from tests.e2e.harness import TERMINATION_SECONDS, Tenant, wait_for
 from tests.e2e.wrappers.steps import preempt, ready, says, warns
@@ -78,6 +79,10 @@ def test_soak(sandbox, endpoint):
     others = cycle(fault for fault in FAULTS if fault not in fatal)
     late = shuffled([*islice(others, wrappers // 25 - len(early))])
     load = {"quota": 120, "in_flight": 60, "replicas": 2}
+    # The operator caches each Warning Event until it expires, which by default takes an hour.
+    sandbox.process("apiserver").restart_with("--event-ttl=10m")
+    control_plane.wait_for_apiserver(sandbox)
+    kueue.wait_ready(sandbox)
 
     chaos = survive(sandbox, endpoint, wrappers, early + late, **load)
 
