@@ -22,10 +22,11 @@ def run():
 
 
 def least():
+    # In a shared sandbox, each would take up the AppWrappers that the one before left running.
+    for requests, reports in REPLAYS.items():
+        with fresh_sandbox(operator=False, webhooks=False) as sandbox, replaying(sandbox, reports):
+            first_pod(sandbox, {requests: suspended})
     with fresh_sandbox(operator=False, webhooks=False) as sandbox:
-        for requests, reports in REPLAYS.items():
-            with replaying(sandbox, reports):
-                first_pod(sandbox, {requests: suspended})
         # The most that CEL in place of the webhooks, or a remembered access review, could gain.
         sandbox.start_operator()
         first_pod(sandbox, {"the operator with no webhooks": suspended})
