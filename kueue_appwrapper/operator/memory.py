@@ -5,6 +5,8 @@ import ctypes
 import gc
 import platform
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 _M_MMAP_THRESHOLD = -3
@@ -22,6 +24,19 @@ def keep_large_buffers_off_the_heap() -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _GLIBC_DEFAULT)
+
+
+@contextmanager
+def filling_caches() -> Iterator[None]:
+    """Pause Python's own collections, which would search each page of a list and free nothing.
+
+    `collect_garbage` goes on meanwhile, so memory stays bounded if the lists keep failing.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 async def collect_garbage() -> NoReturn:

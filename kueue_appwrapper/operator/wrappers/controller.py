@@ -22,6 +22,7 @@ from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.lifecycle.model import earliest
+from kueue_appwrapper.operator.memory import filling_caches
 from kueue_appwrapper.operator.metrics import RECONCILES
 from kueue_appwrapper.operator.options import APPWRAPPER, NODES, ORPHANS
 from kueue_appwrapper.operator.wrappers.caches import Caches
@@ -65,7 +66,8 @@ class WrapperController:
             self._sweeper = Sweeper(caches, observer, writer)
             REGISTRY.register(gauges)
             try:
-                await caches.wait_until_synced()
+                with filling_caches():
+                    await caches.wait_until_synced()
                 self.synced.set()
                 # Enqueue all again: only synced caches show which hold quota, and so go first.
                 self.settings_changed()
