@@ -3,6 +3,7 @@
 import http.client
 import os
 import signal
+import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -52,23 +53,7 @@ class Process:
     def start(self, *, wait: bool = True) -> "Process":
         if not self.pid:
             record = self._load()
-            pid = os.posix_spawn(
-                record["command"][0],
-                record["command"],
-                _without_proxies() | record["env"],
-                file_actions=[
-                    (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-                    (
-                        os.POSIX_SPAWN_OPEN,
-                        1,
-                        self.log,
-                        os.O_WRONLY | os.O_CREAT | os.O_APPEND,
-                        0o600,
-                    ),
-                    (os.POSIX_SPAWN_DUP2, 1, 2),
-                ],
-                setsid=True,
-            )
+            pid = _spawn(record["command"], _without_proxies() | record["env"], self.log)
             self._save(record | {"pid": pid, "birth": _start_id(pid)})
         if wait:
             self.wait_ready()
@@ -148,6 +133,23 @@ class Process:
         draft = self._record.with_suffix(".tmp")
         draft.write_bytes(orjson.dumps(record))
         draft.replace(self._record)
+
+
+def _spawn(command: Sequence[str], environment: Mapping[str, str], log: Path) -> int:
+    """`os.posix_spawn` cannot start a session in conda's Python, which is built for an old libc."""
+    log.touch(0o600)
+    with log.open("ab") as output:
+        child = subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    # The program outlives this object, which must neither warn of that nor take its exit code.
+    child.returncode = 0
+    return child.pid
 
 
 def _start_id(pid: int) -> str | None:

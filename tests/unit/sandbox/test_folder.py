@@ -1,5 +1,6 @@
 """A sandbox touches only its own files and processes, and explains each refusal."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -30,6 +31,13 @@ def test_another_handle_sees_and_stops_a_program(empty):
     assert other.pid == pid
     assert other.stop() == -signal.SIGTERM
     assert other.pid is None
+
+
+def test_a_program_has_its_own_session_though_python_lacks_posix_spawn(empty, monkeypatch):
+    monkeypatch.delattr(os, "posix_spawn")
+    pid = empty.process("idle").define(IDLE).start().pid
+
+    assert os.getsid(pid) == pid
 
 
 def test_down_spares_a_process_that_reuses_a_recorded_pid(empty):
