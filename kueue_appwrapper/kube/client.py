@@ -18,15 +18,16 @@ from typing import Any, TypeVar
 
 import aiohttp
 import orjson
-import tenacity
 from yarl import URL
 
 from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
 from kueue_appwrapper.k8s.nesting import parse_json
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError, LoginError, NotLeaderError
 from kueue_appwrapper.kube.login import Login, log_in
+from kueue_appwrapper.kube.long_lists import TooLongError, cut_into_pages
 from kueue_appwrapper.kube.proxy import proxy_for
-from kueue_appwrapper.kube.resources import Resource, api_root
+from kueue_appwrapper.kube.resources import APPWRAPPERS, WORKLOADS, Resource, api_root
+from kueue_appwrapper.kube.retrying import retried
 
 T = TypeVar("T")
 Patch = Manifest | list[Manifest]
@@ -35,6 +36,8 @@ Patch = Manifest | list[Manifest]
 _FIELD_MANAGER = "kueue-appwrapper"
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _PAGE_SIZE, _PAGE_BYTES = 500, 6 * 2**20
+_NUMEROUS = (APPWRAPPERS, WORKLOADS)
+_LONGEST_REQUEST = 60
 _TO_SEND_A_REQUEST = 0.001
 _REQUESTS_AT_ONCE = 24
 _WATCH_SLACK = 5
@@ -45,16 +48,6 @@ _KEEP_ALIVE = 80
 # The pool uses its connections in turn, so none would ever be idle for that long. It would keep as
 # many as the largest burst has opened, each with buffers as large as its largest response.
 _REQUESTS_PER_CLOSE = 100
-_WHILE_TRANSIENT = tenacity.retry_if_exception(lambda e: isinstance(e, ApiError) and e.transient)
-_BACK_OFF = tenacity.wait_random_exponential(multiplier=0.1, max=2)
-
-
-# A write that a webhook has held up is not repeated here, so that it frees its worker.
-_IF_SLOW = {True: tenacity.stop_after_delay(8), False: tenacity.stop_never}
-
-
-class _TooLongError(Exception):
-    """A response has more than `max_bytes`."""
 
 
 @dataclass
@@ -127,26 +120,44 @@ class Client:
     async def pages(
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Manifest]:
-        """The API server prepares each further page while the caller works on the one before."""
+        """Each object comes once. The last page has the resourceVersion to watch from."""
         url, query = resource.url(namespace), {"labelSelector": labels, "fieldSelector": fields}
         page, size = await self._page(url, query, _PAGE_SIZE)
+        sent: set[tuple[str, str]] = set()
+        if resource in _NUMEROUS and text_at(page, "metadata", "continue"):
+            # This fails if it takes over a minute, for example. The pages then supply the rest.
+            with suppress(ApiError, TooLongError):
+                async for part in self._whole(resource, url, query, page["metadata"]):
+                    sent.update(map(_place, part["items"]))
+                    yield part
+                return
         while token := text_at(page, "metadata", "continue"):
+            # The API server prepares each further page while the caller works on the one before.
             size = min(size + size // 4 + 1, _PAGE_SIZE)
             coming = asyncio.create_task(self._page(url, query | {"continue": token}, size))
             try:
                 await asyncio.sleep(_TO_SEND_A_REQUEST)
-                yield _with_kinds(page, resource)
+                yield _with_kinds(page, resource, sent)
                 page, size = await coming
             finally:
                 coming.cancel()
-        yield _with_kinds(page, resource)
+        yield _with_kinds(page, resource, sent)
+
+    async def _whole(
+        self, resource: Resource, url: str, query: dict[str, str], first_page: Manifest
+    ) -> AsyncIterator[Manifest]:
+        version = first_page["resourceVersion"]
+        query = query | {"resourceVersion": version, "resourceVersionMatch": "NotOlderThan"}
+        async with self.variant(timeout=_LONGEST_REQUEST)._send("GET", url, query) as response:
+            async for page in cut_into_pages(response.content.iter_any(), resource, _PAGE_BYTES):
+                yield page
 
     async def _page(self, url: str, query: dict[str, str], size: int) -> tuple[Manifest, int]:
         """A page is limited only by count, so one with too many bytes is asked for in parts."""
         client = self.variant(max_bytes=_PAGE_BYTES) if size > 1 else self
         try:
             return await client.request("GET", url, query=query | {"limit": str(size)}), size
-        except _TooLongError:
+        except TooLongError:
             return await self._page(url, query, max(size // 8, 1))
 
     async def list(
@@ -278,13 +289,7 @@ class Client:
                     answer: Manifest = parse_json(await self._read(response))
                     return answer
 
-        retrying = tenacity.AsyncRetrying(
-            retry=_WHILE_TRANSIENT,
-            stop=tenacity.stop_after_attempt(self._tries) | _IF_SLOW[method != "GET"],
-            wait=_wait,
-            reraise=True,
-        )
-        return await retrying(once)
+        return await retried(once, self._tries, is_write=method != "GET")
 
     async def lines(self, url: str, query: Mapping[str, str]) -> AsyncIterator[bytes]:
         """Yield a text response line by line, for as long as it lasts."""
@@ -311,7 +316,7 @@ class Client:
             await response.content.readexactly(self._max_bytes)
         except asyncio.IncompleteReadError as whole:
             return whole.partial
-        raise _TooLongError
+        raise TooLongError
 
     async def _unless_absent(self, method: str, url: str, body: Any = None) -> Manifest | None:
         try:
@@ -390,19 +395,16 @@ def as_it_is(manifest: Manifest) -> Manifest:
     return manifest
 
 
-def _with_kinds(page: Manifest, resource: Resource) -> Manifest:
+def _place(item: Manifest) -> tuple[str, str]:
+    return item["metadata"].get("namespace", ""), item["metadata"]["name"]
+
+
+def _with_kinds(page: Manifest, resource: Resource, sent: set[tuple[str, str]]) -> Manifest:
     """Lists of built-in kinds leave these fields out of their items."""
-    page["items"] = page.get("items") or []
+    page["items"] = [item for item in page.get("items") or () if _place(item) not in sent]
     for item in page["items"]:
         item.update(apiVersion=resource.api_version, kind=resource.kind)
     return page
-
-
-def _wait(state: tenacity.RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    asked = error.retry_after if isinstance(error, ApiError) else 0.0
-    # Longer waits belong to the work queue.
-    return min(asked, 5.0) or _BACK_OFF(state)
 
 
 def _refusal(response: aiohttp.ClientResponse, body: bytes) -> ApiError:

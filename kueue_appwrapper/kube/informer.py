@@ -122,7 +122,9 @@ class Informer(Generic[T]):
                 self.forget(namespace, name, before.uid)
             return None
         self.remember(manifest)
-        return self._view(manifest)
+        entry = self._entries.get((namespace, name))
+        cached = entry and entry.version == int(manifest["metadata"]["resourceVersion"])
+        return entry.view if entry and cached else self._view(manifest)
 
     async def read_all(
         self, namespace: str, labels: str, bucket: Hashable | None, await_watch: float = 0.0
@@ -172,13 +174,13 @@ class Informer(Generic[T]):
     async def _list(self) -> None:
         listed: set[Key] = set()
         uids: set[str] = set()
-        version = 0
+        page: Manifest = {}
         async for page in self._client.pages(self.resource, self._namespace, **self._selectors):
-            version = int(page["metadata"]["resourceVersion"])
             for manifest in page["items"]:
                 listed.add(_key(manifest))
                 uids.add(manifest["metadata"]["uid"])
                 self._changed(manifest)
+        version = int(page["metadata"]["resourceVersion"])
         for key in [
             k for k, e in self._entries.items() if k not in listed and e.version <= version
         ]:
