@@ -84,6 +84,8 @@ class Traits:
     """We know nothing about the kind's controller, so we judge the object by its pods."""
     recognized: bool = True
     """The kind has a module here, or an admin has described it in the config."""
+    routine_status: tuple[str, ...] = ()
+    """The fields of `status` that only repeat what its pods show. A change to them can wait."""
     success_condition: str | None = None
     failure_condition: str | None = None
 

@@ -61,7 +61,10 @@ def _done(live: Manifest) -> int:
 class Job(
     Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions, DerivesNames, SuspendsInPlace, Shrinks
 ):
-    traits = Traits(size_field="parallelism")
+    traits = Traits(
+        size_field="parallelism",
+        routine_status=("active", "ready", "startTime", "terminating", "uncountedTerminatedPods"),
+    )
 
     def name_rule(self, manifest: Manifest) -> NameRule:
         """The name is a label of each pod, and part of an indexed pod's hostname."""

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
+import orjson
+
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.status import Phase
@@ -23,6 +25,7 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.workqueue import Key, Ticket, Urgency, WorkQueue
+from kueue_appwrapper.lifecycle.routine import is_routine_for_a_component, is_routine_for_a_pod
 from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
@@ -36,6 +39,7 @@ JOBS = Resource("batch/v1", "Job", "jobs")
 # A reconcile takes time for each pod, so a large AppWrapper's pod events are batched by a delay.
 _PAUSE_PER_POD = 0.0005
 _FEW_PODS = 20
+_ROUTINE_PAUSE = 1.0
 _DEPARTED_KEPT = 20
 # A large AppWrapper takes the place of several small ones, which bounds the memory of all workers.
 _BYTES_PER_WORKER, _HIGHEST_COST = 512 * 1024, 16
@@ -68,7 +72,10 @@ class Caches:
         self._components: dict[Resource, Informer[StoredComponent]] = {}
         self._template_watches: set[Resource] = set()
         self._awaiting_references: set[Key] = set()
+        self._with_a_routine: set[Key] = set()
         self._departed: dict[Key, deque[Pod]] = {}
+        self._before_sync: dict[Key, None] | None = {}
+        """The keys to enqueue once the caches are synced. Only then is their urgency known."""
 
         self.relatives = Relatives(lambda *key: self.wrappers.get(*key), self.enqueue)
         self.wrappers: Informer[StoredWrapper] = self._watch(
@@ -107,6 +114,9 @@ class Caches:
         for informer in list(self._started):
             await informer.synced.wait()
         self.hidden_pods.may_have_missed(w.key[0] for w in self.wrappers if w.holds_quota)
+        noted, self._before_sync = self._before_sync, None
+        for key in noted or ():
+            self.enqueue(key)
 
     def close(self) -> None:
         for informer in self._started:
@@ -167,6 +177,9 @@ class Caches:
         """Whether to reconcile this key when an object appears that it could refer to."""
         (self._awaiting_references.add if wanted else self._awaiting_references.discard)(key)
 
+    def batch_routine_changes(self, key: Key, wanted: bool) -> None:
+        (self._with_a_routine.add if wanted else self._with_a_routine.discard)(key)
+
     def departed_pods(self, key: Key) -> list[Pod]:
         """Pods that failed or were disrupted, and have been deleted since."""
         return list(self._departed.get(key, ()))
@@ -176,14 +189,18 @@ class Caches:
 
     def enqueue(self, key: Key, delay: float = 0.0, *, idle: Urgency = Urgency.NORMAL) -> None:
         """`idle` is the urgency for a key that holds no quota."""
-        if delay > 0:
+        if self._before_sync is not None:
+            self._before_sync[key] = None
+        elif delay > 0:
             self._queue.add_after(key, delay, self.ticket(key, idle))
         else:
             self._queue.add(key, self.ticket(key, idle))
 
-    def enqueue_pod_change(self, key: Key) -> None:
+    def enqueue_pod_change(self, key: Key, routine: bool = False) -> None:
         pods = self.pods.count(key)
-        self.enqueue(key, pods * _PAUSE_PER_POD if pods > _FEW_PODS else 0.0)
+        pause = pods * _PAUSE_PER_POD if pods > _FEW_PODS else 0.0
+        can_wait = routine and key in self._with_a_routine
+        self.enqueue(key, max(pause, _ROUTINE_PAUSE) if can_wait else pause)
 
     def ticket(self, key: Key, idle: Urgency = Urgency.NORMAL) -> Ticket:
         wrappers, workloads = self.wrappers.indexed(key), self.workloads.indexed(key)
@@ -267,7 +284,7 @@ class Caches:
         if old and not stays and not self.pods.was_forgotten(old.uid):
             self.hidden_pods.suspect(pod_key(old), old)
         for key in {pod_key(pod) for pod in (old, new) if pod}:
-            self.enqueue_pod_change(key)
+            self.enqueue_pod_change(key, is_routine_for_a_pod(old, new))
 
     def _note_departure(self, pod: Pod) -> None:
         """Keep a failed or disrupted pod that was deleted. Only our own pods have a finalizer."""
@@ -282,8 +299,13 @@ class Caches:
     def _component_changed(
         self, _: Key, old: StoredComponent | None, new: StoredComponent | None
     ) -> None:
+        versions = [orjson.loads(each.packed) for each in (old, new) if each and each.packed]
+        routine = len(versions) == 2 and is_routine_for_a_component(*versions)
         for key in {component.key for component in (old, new) if component}:
-            (self.enqueue_pod_change if new else self.enqueue)(key)
+            if new:
+                self.enqueue_pod_change(key, routine)
+            else:
+                self.enqueue(key)
 
     def _components_refused(self, resource: Resource, error: ApiError) -> None:
         """Until the watch works again, its AppWrappers read their components live at each try."""

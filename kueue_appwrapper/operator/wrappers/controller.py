@@ -69,8 +69,7 @@ class WrapperController:
                 with filling_caches():
                     await caches.wait_until_synced()
                 self.synced.set()
-                # Enqueue all again: only synced caches show which hold quota, and so go first.
-                self.settings_changed()
+                caches.follow_marks(self._config())
                 for _ in range(_WORKERS):
                     worker = work_on(self._queue, self._reconcile, self._report, caches.ticket)
                     tasks.create_task(worker, name="worker")

@@ -20,6 +20,7 @@ from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.model import Observed
+from kueue_appwrapper.lifecycle.routine import has_a_routine
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.deployed import DeployedReader
 from kueue_appwrapper.operator.wrappers.lookups import LookupReader
@@ -75,6 +76,7 @@ class Observer:
         self.deployed.lineage.forget(key)
         self._caches.hidden_pods.forget(key)
         self._caches.wake_for_new_references(key, False)
+        self._caches.batch_routine_changes(key, False)
         self._caches.forget_departed_pods(key)
 
     async def observe(self, key: Key, name: str, live: bool, so_far: SoFar) -> Observed | None:
@@ -108,6 +110,7 @@ class Observer:
         lookups = await self._references.look_up(seen, templates, live)
         seen = replace(seen, lookups=lookups, now=time.time())
         caches.wake_for_new_references(key, _awaits_an_object(seen))
+        caches.batch_routine_changes(key, has_a_routine(seen))
         return seen
 
     async def _wrapper(self, key: Key, name: str) -> tuple[StoredWrapper, AppWrapper] | None:
