@@ -4,16 +4,24 @@ import asyncio
 import ctypes
 import gc
 import platform
+import ssl
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 _M_MMAP_THRESHOLD = -3
-_GLIBC_DEFAULT = 128 * 1024
+_GLIBC_DEFAULT, _TLS_RECORD = 128 * 1024, 16 * 1024
 # One parsed object can exceed Python's default of 700, and nearly all are freed by their counts.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _SECONDS_BETWEEN_COLLECTIONS, _SHARE_OF_TIME = 20.0, 0.001
+
+
+class _ReadsRecords(ssl.SSLObject):
+    """The event loop asks for 256 KiB, which would be mapped anew for each TLS record."""
+
+    def read(self, size: int = 1024, buffer: Any = None) -> bytes:
+        return super().read(min(size, _TLS_RECORD), buffer)
 
 
 def keep_large_buffers_off_the_heap() -> None:
@@ -24,6 +32,7 @@ def keep_large_buffers_off_the_heap() -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _GLIBC_DEFAULT)
+        ssl.SSLContext.sslobject_class = _ReadsRecords
 
 
 @contextmanager
