@@ -62,7 +62,10 @@ class Conditioned(Model):
     conditions: Annotated[list[Condition], Field(json_schema_extra=_KEYED_BY_TYPE)] = []
 
     def condition(self, type_: str) -> Condition | None:
-        return next((c for c in self.conditions if c.type == type_), None)
+        for condition in self.conditions:
+            if condition.type == type_:
+                return condition
+        return None
 
     def holds(self, type_: str) -> bool:
         found = self.condition(type_)

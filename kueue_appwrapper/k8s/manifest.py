@@ -18,19 +18,23 @@ def dig(value: Any, *keys: str) -> Any:
     return value
 
 
+# These three do not call `dig`, which would double the cost of the operator's most frequent calls.
 def map_at(value: Any, *keys: str) -> Manifest:
-    found = dig(value, *keys)
-    return found if isinstance(found, dict) else {}
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
 
 
 def maps_at(value: Any, *keys: str) -> list[Manifest]:
-    found = dig(value, *keys)
-    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def text_at(value: Any, *keys: str) -> str:
-    found = dig(value, *keys)
-    return found if isinstance(found, str) else ""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else ""
 
 
 def ensure_map(parent: Manifest, *keys: str) -> Manifest:
@@ -50,7 +54,10 @@ def clone(value: T) -> T:
 
 def condition_of(live: Manifest, type_: str) -> Manifest:
     """The status condition of that type, or an empty map."""
-    return next((c for c in maps_at(live, "status", "conditions") if c.get("type") == type_), {})
+    for condition in maps_at(live, "status", "conditions"):
+        if condition.get("type") == type_:
+            return condition
+    return {}
 
 
 def is_true(live: Manifest, type_: str) -> bool:
@@ -85,7 +92,7 @@ def ref_of(manifest: Manifest) -> Ref:
 def controller_of(manifest: Manifest) -> Ref | None:
     for owner in maps_at(manifest, "metadata", "ownerReferences"):
         if owner.get("controller"):
-            return Ref(*(text_at(owner, key) for key in ("apiVersion", "kind", "name", "uid")))
+            return Ref(*[text_at(owner, key) for key in ("apiVersion", "kind", "name", "uid")])
     return None
 
 

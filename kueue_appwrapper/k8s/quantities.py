@@ -69,6 +69,8 @@ def requests_of(holder: Manifest) -> Resources:
 
 def pod_requests(spec: Manifest) -> Resources:
     """Raises ValueError for a malformed quantity."""
+    if spec.keys().isdisjoint(("initContainers", "resources", "overhead")):
+        return total([(requests_of(container), 1) for container in maps_at(spec, "containers")])
     highest = _peak_of_containers(spec)
     requested = map_at(spec, "resources", "requests")
     pod_level = {n: v for n, v in requests_of(spec).items() if n in requested or n not in highest}

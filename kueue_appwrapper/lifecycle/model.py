@@ -62,6 +62,8 @@ class Decision:
     def also(
         self, writes: Sequence[Write] = (), wake_at: float | None = None, confirm: bool = False
     ) -> "Decision":
+        if not (writes or confirm) and wake_at is None:
+            return self
         return replace(
             self,
             writes=[*self.writes, *writes],
@@ -239,7 +241,7 @@ class Observed:
         """One Part for each component. Must not be called if `spec_changed` is true."""
         rows = zip(self.plan.components, status.component_status, self.deployed, strict=True)
         return [
-            Part(plan, stored, **vars(replace(d, live=plan.with_templates(d.live))))
+            Part(plan, stored, **vars(d))._replace(live=plan.with_templates(d.live))
             for plan, stored, d in rows
         ]
 

@@ -102,8 +102,8 @@ class PlannedComponent:
 
     def with_templates(self, live: Live | None) -> Live | None:
         """The live object, with its pod templates where `manifest` has them."""
-        with suppress(MalformedError):
-            if live and self.kind.shaped and self.shape is not None:
+        if live and self.shape is not None and self.kind.shaped:
+            with suppress(MalformedError):
                 return replace(live, manifest=self.kind.shaped.expanded(live.manifest, self.shape))
         return live
 

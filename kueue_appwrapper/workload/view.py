@@ -1,6 +1,6 @@
 """A Workload as it is stored in the cluster, without its pod templates."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -64,7 +64,11 @@ class Workload:
     status: Manifest
 
     def condition(self, type_: str) -> Manifest:
-        return next((c for c in self.status.get("conditions", ()) if c["type"] == type_), {})
+        conditions: Sequence[Manifest] = self.status.get("conditions", ())
+        for condition in conditions:
+            if condition["type"] == type_:
+                return condition
+        return {}
 
     def cause(self, type_: str) -> Cause:
         condition = self.condition(type_)

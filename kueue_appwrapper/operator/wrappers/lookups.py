@@ -79,11 +79,10 @@ class LookupReader:
         seen = replace(seen, lookups=lookups)
         if seen.queueing.on_a_worker:
             return await self._with_priority(seen, lookups, live)
-        lookups = replace(
-            lookups,
-            edited_template=await self._edited_template(seen),
-            unusable_hosts=None if phase == Phase.RUNNING else self._unusable_hosts(seen),
-        )
+        edited = await self._edited_template(seen)
+        hosts = None if phase == Phase.RUNNING else self._unusable_hosts(seen)
+        if edited or hosts is not None:
+            lookups = replace(lookups, edited_template=edited, unusable_hosts=hosts)
         lookups = await self._with_priority(seen, lookups, live)
         if phase in WAITING_PHASES:
             lookups = await self._with_queueing(seen, lookups, live)
@@ -106,7 +105,8 @@ class LookupReader:
     async def _with_priority(self, seen: Observed, lookups: Lookups, live: bool) -> Lookups:
         caches, wanted = self._caches, wanted_priority(seen.wrapper, seen.plan)
         if wanted is None:
-            return replace(lookups, priority=self._default_priority())
+            default = self._default_priority()
+            return replace(lookups, priority=default) if default else lookups
         is_kueue_class = wanted.group == keys.KUEUE_GROUP
         informer = caches.workload_priorities if is_kueue_class else caches.pod_priorities
         found = await self._find(informer, "", wanted.name, live)

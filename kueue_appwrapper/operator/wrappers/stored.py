@@ -33,6 +33,12 @@ def wrapper_json(manifest: Manifest) -> bytes:
     return dump_json(manifest)
 
 
+def _compressed(text: bytes) -> bytes:
+    """With zlib's default tables, clearing them would take as long as compressing does."""
+    compressor = zlib.compressobj(level=1, wbits=13, memLevel=4)
+    return compressor.compress(text) + compressor.flush()
+
+
 @dataclass(frozen=True, slots=True)
 class StoredWrapper:
     key: Key
@@ -64,7 +70,7 @@ class StoredWrapper:
             stopping=phase in (Phase.SUSPENDING, Phase.FAILED) or "deletionTimestamp" in metadata,
             standing=Standing.of(manifest),
             size=parsed_size(text),
-            compressed=zlib.compress(text, 1) if len(text) <= MAX_PACKED_BYTES else b"",
+            compressed=_compressed(text) if len(text) <= MAX_PACKED_BYTES else b"",
         )
 
 
