@@ -1,7 +1,9 @@
 """`python -m benchmarks [SCENARIO...]`. Each scenario has a sandbox of its own."""
 
 import argparse
+import compileall
 
+import kueue_appwrapper
 from benchmarks import array, backlog, flood, latency, tenants, throughput, wide
 
 SCENARIOS = {
@@ -25,5 +27,7 @@ parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=", ".join(S
 chosen = parser.parse_args().scenarios or list(SCENARIOS)
 if unknown := set(chosen) - set(SCENARIOS):
     parser.error(f"no such scenario: {', '.join(sorted(unknown))}")
+# An installed package has its bytecode, even where Python is told to write none.
+compileall.compile_dir(kueue_appwrapper.__path__[0], quiet=1)
 for name in chosen:
     SCENARIOS[name]()

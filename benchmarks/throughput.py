@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 from benchmarks.least import REPLAYS, replaying, suspended
@@ -20,7 +21,7 @@ from benchmarks.measuring import (
 )
 from tests.e2e.harness import Tenant, condition, wait_for
 
-JOBS, SLOTS = 300, 50
+JOBS, SLOTS, ROUNDS = 300, 50, 3
 _QUIET_SECONDS = 10
 
 
@@ -28,38 +29,40 @@ class Drained(NamedTuple):
     tenant: Tenant
     seconds: float
     cpu: Counter
-    """Milliseconds for each Job, by program."""
+    """Seconds, by program."""
 
 
 def run():
     with fresh_sandbox(audit=True) as sandbox:
-        floor, ours = _drain(sandbox, plain), _drain(sandbox, wrapped)
-        report(f"{JOBS} one-second Jobs through {SLOTS} slots, floor", f"{floor.seconds:.1f} s")
-        report("  wrapped", _compared(ours, floor))
+        tenant = _compare(sandbox, {"wrapped": partial(_drain, sandbox, wrapped)})
         report("  operator's memory", f"{megabytes(sandbox.operator):.0f} MB")
-        _report_cpu(floor.cpu, ours.cpu)
-        _report_writes(sandbox, ours.tenant)
+        _report_writes(sandbox, tenant)
 
 
 def least():
     with fresh_sandbox(audit=True, operator=False, webhooks=False) as sandbox:
-        floor = _drain(sandbox, plain)
-        report(f"{JOBS} one-second Jobs through {SLOTS} slots, floor", f"{floor.seconds:.1f} s")
-        for requests, reports in REPLAYS.items():
+
+        def replay(reports):
             with replaying(sandbox, reports):
-                ours = _drain(sandbox, suspended)
-            report(f"  {requests}", _compared(ours, floor))
-            _report_cpu(floor.cpu, ours.cpu)
+                return _drain(sandbox, suspended)
+
+        _compare(sandbox, {what: partial(replay, reports) for what, reports in REPLAYS.items()})
 
 
-def _compared(ours, floor):
-    return f"{ours.seconds:.1f} s, {ours.seconds / floor.seconds:.2f} x floor"
-
-
-def _report_cpu(floor, ours):
-    report("  CPU per Job, floor and wrapped", f"{floor.total():.0f} and {ours.total():.0f} ms")
-    for program, used in ours.most_common():
-        report(f"    {program}", f"{floor[program]:.0f} and {used:.0f} ms")
+def _compare(sandbox, drains):
+    """Each takes turns with the floor, to meet the same machine. Returns the last tenant."""
+    drains = {"floor": partial(_drain, sandbox, plain)} | drains
+    rounds = [{what: drain() for what, drain in drains.items()} for _ in range(ROUNDS)]
+    report(f"{JOBS} one-second Jobs through {SLOTS} slots, in {ROUNDS} rounds", "")
+    for what in drains:
+        runs = [each[what] for each in rounds]
+        ratio = sum(run.seconds for run in runs) / sum(each["floor"].seconds for each in rounds)
+        report(
+            f"  {what}", f"{', '.join(f'{run.seconds:.1f}' for run in runs)} s, {ratio:.2f} x floor"
+        )
+        for program, used in sum((run.cpu for run in runs), Counter()).most_common():
+            report(f"    mean CPU time of {program}", f"{used / ROUNDS:.1f} s")
+    return runs[-1].tenant
 
 
 def _report_writes(sandbox, tenant):
@@ -76,15 +79,15 @@ def _author(event):
     return event["user"]["username"].rpartition(":")[2], event["objectRef"]["resource"]
 
 
-def _cpu_per_job(sandbox):
+def _cpu_so_far(sandbox):
     seconds = {p.name: cpu_seconds(p) for p in sandbox.processes() if p.pid}
     seconds["this benchmark, with any replay"] = time.process_time()
-    return Counter({name: used / JOBS * 1000 for name, used in seconds.items()})
+    return Counter(seconds)
 
 
 def _drain(sandbox, make):
     tenant = tenant_with(sandbox, SLOTS)
-    workloads, cpu, begun = tenant.record("workloads"), _cpu_per_job(sandbox), time.monotonic()
+    workloads, cpu, begun = tenant.record("workloads"), _cpu_so_far(sandbox), time.monotonic()
     in_parallel(tenant.create, [make(f"job-{index}") for index in range(JOBS)])
     finished, read = {}, 0
 
@@ -99,4 +102,4 @@ def _drain(sandbox, make):
     wait_for(all_finished, "every Workload to finish", timeout=PATIENCE)
     workloads.close()
     settle(*(p for p in sandbox.processes() if p.pid and p.name in ("operator", "kueue")))
-    return Drained(tenant, max(finished.values()) - begun, _cpu_per_job(sandbox) - cpu)
+    return Drained(tenant, max(finished.values()) - begun, _cpu_so_far(sandbox) - cpu)
