@@ -24,7 +24,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
 from kueue_appwrapper.k8s.nesting import parse_json
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError, LoginError, NotLeaderError
 from kueue_appwrapper.kube.login import Login, log_in
-from kueue_appwrapper.kube.long_lists import TooLongError, cut_into_pages
+from kueue_appwrapper.kube.long_lists import TooLongError, cut_into_pages, streams_lists
 from kueue_appwrapper.kube.proxy import proxy_for
 from kueue_appwrapper.kube.resources import APPWRAPPERS, WORKLOADS, Resource, api_root
 from kueue_appwrapper.kube.retrying import retried
@@ -127,10 +127,11 @@ class Client:
         if resource in _NUMEROUS and text_at(page, "metadata", "continue"):
             # This fails if it takes over a minute, for example. The pages then supply the rest.
             with suppress(ApiError, TooLongError):
-                async for part in self._whole(resource, url, query, page["metadata"]):
-                    sent.update(map(_place, part["items"]))
-                    yield part
-                return
+                if streams_lists(await self.request("GET", "/version")):
+                    async for part in self._whole(resource, url, query, page["metadata"]):
+                        sent.update(map(_place, part["items"]))
+                        yield part
+                    return
         while token := text_at(page, "metadata", "continue"):
             # The API server prepares each further page while the caller works on the one before.
             size = min(size + size // 4 + 1, _PAGE_SIZE)

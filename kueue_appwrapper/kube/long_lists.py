@@ -5,11 +5,12 @@ object from etcd, which takes five times as long: always before Kubernetes 1.34,
 no object of that kind has changed since etcd was last compacted.
 """
 
+import re
 from collections.abc import AsyncIterable, AsyncIterator
 
 import orjson
 
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.k8s.nesting import parse_json
 from kueue_appwrapper.kube.resources import Resource
 
@@ -18,6 +19,12 @@ _SMALLEST_PAGE = 128 * 1024
 
 class TooLongError(Exception):
     """A response, or a part of it that cannot be cut, has too many bytes."""
+
+
+def streams_lists(version: Manifest) -> bool:
+    """An older API server builds a whole response in memory, which one tenant could make huge."""
+    numbers = re.findall("[0-9]+", text_at(version, "gitVersion"))
+    return [*map(int, numbers[:2])] >= [1, 33]
 
 
 async def cut_into_pages(

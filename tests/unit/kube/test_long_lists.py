@@ -66,15 +66,18 @@ def test_what_cannot_be_cut_is_not_held_beyond_the_limit():
 
 WHOLE = listing(ITEMS := items_with([{}] * 6), resourceVersion="9")
 ANSWERS = {
-    "whole": (200, WHOLE, "9"),
-    "broken off": (200, WHOLE[:-200], "7"),
-    "refused by a cache that lags": (504, b"Too large resource version", "7"),
+    "whole": ("v1.33.0-eks-4096722", 200, WHOLE, "9"),
+    "broken off": ("v1.34.3", 200, WHOLE[:-200], "7"),
+    "refused by a cache that lags": ("v1.34.3", 504, b"Too large resource version", "7"),
+    "not asked of a server that would hold it all": ("v1.32.9", 200, WHOLE, "7"),
 }
 
 
-@pytest.mark.parametrize(("status", "body", "version"), ANSWERS.values(), ids=ANSWERS)
-def test_pages_supply_what_the_whole_list_does_not(tmp_path, status, body, version):
+@pytest.mark.parametrize(("server", "status", "body", "version"), ANSWERS.values(), ids=ANSWERS)
+def test_pages_supply_what_the_whole_list_does_not(tmp_path, server, status, body, version):
     async def answer(request):
+        if request.path == "/version":
+            return web.json_response({"gitVersion": server})
         if request.query.get("resourceVersion") == "7":
             return web.Response(status=status, body=body)
         start = int(request.query.get("continue", 0))
