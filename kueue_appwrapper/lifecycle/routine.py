@@ -1,11 +1,12 @@
-"""Tells which changes to pods and components cannot move an AppWrapper on.
+"""Tells which changes to pods and components end no phase and free no quota.
 
-Most of the changes in a healthy run are of this kind. They can share one later reconcile.
+Most of the changes in a healthy run are of this kind. They can share one later reconcile. If such
+a change starts a grace period, as a surplus pod does, that period starts as much later.
 """
 
 from dataclasses import replace
 
-from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.api.status import DELETING_RESOURCES, Phase
 from kueue_appwrapper.k8s.manifest import Manifest, map_at
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kinds import kind_of
@@ -13,9 +14,12 @@ from kueue_appwrapper.lifecycle.model import Observed
 
 
 def has_a_routine(seen: Observed) -> bool:
-    """Other phases wait for changes to their objects, and a user's condition may read any field."""
+    """A user's condition may read any field, and a new pod of what has ended must go at once."""
+    status = seen.status
     conditions = any(each.success or each.failure for each in seen.plan.components)
-    return seen.status.phase == Phase.RUNNING and not (conditions or seen.fault)
+    ending = seen.wrapper.metadata.deletion_timestamp or status.holds(DELETING_RESOURCES)
+    ended = any(each.verdict for each in status.component_status)
+    return status.phase == Phase.RUNNING and not (conditions or ending or ended or seen.fault)
 
 
 def is_routine_for_a_pod(old: Pod | None, new: Pod | None) -> bool:

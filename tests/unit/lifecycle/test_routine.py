@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.lifecycle.routine import (
     has_a_routine,
@@ -21,6 +22,7 @@ from tests.unit.situations import (
     running,
     started,
     succeeded,
+    with_status,
 )
 
 COUNTED = ("batch.kubernetes.io/job-tracking",)
@@ -79,3 +81,14 @@ def test_only_a_running_wrapper_with_no_conditions_has_a_routine():
     assert not has_a_routine(resuming(wrapper("w", job())))
     assert not has_a_routine(started(wrapper("w", judged)))
     assert not has_a_routine(replace(one_job(), fault="a reconcile raised"))
+
+
+def test_the_routine_is_over_once_anything_ends():
+    seen = one_job()
+    judged = seen.status.component_status[0].but(verdict=Verdict(succeeded=True))
+    removing = seen.status.set("DeletingResources", True, "DeletionInitiated", "", NOW)
+    deleted = seen.wrapper.metadata.but(deletion_timestamp="2026-01-01T00:00:00Z")
+
+    assert not has_a_routine(with_status(seen, seen.status.with_component(0, judged)))
+    assert not has_a_routine(with_status(seen, removing))
+    assert not has_a_routine(replace(seen, wrapper=seen.wrapper.but(metadata=deleted)))
