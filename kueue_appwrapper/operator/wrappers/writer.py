@@ -24,8 +24,10 @@ _RELIED_ON = (APPWRAPPERS[:2], WORKLOADS[:2])
 _RETRYABLE_WORDS = (
     "exceeded quota",
     "status unknown for quota",
-    # A new namespace has no service account yet, and Kueue may not have seen a new AppWrapper.
+    # A new namespace has no service account yet.
     "error looking up service account",
+    # Kueue's webhooks may not have seen a new AppWrapper, or its namespace.
+    'denied the request: Namespace "',
     "workload owner not found",
     f'denied the request: {keys.KIND}.{keys.GROUP} "',
     # An API server that has just started cannot check ownerReferences to custom kinds yet.

@@ -89,7 +89,8 @@ def test_pods_run_after_the_api_server_and_kubelet_restart(own, new_tenant):
     own.restart_apiserver()
     own.process("kubelet").restart()
     tenant = new_tenant(own)
-    tenant.create(pod("survivor", "exit 0", nodeName="node-0"))
+    # Kueue's webhook refuses the pod until its watch of namespaces is back.
+    wait_for(lambda: tenant.create(pod("survivor", "exit 0", nodeName="node-0")))
 
     wait_for(lambda: phase(tenant, "survivor") == "Succeeded")
     assert own.process("apiserver").pid not in (before, None)

@@ -242,6 +242,7 @@ def test_a_deleted_flavor_does_not_matter_while_no_indexed_pod_is_missing(world)
 NOT_UP_TO_DATE = {
     "the API server": "cannot set blockOwnerDeletion in this case because cannot find RESTMapping",
     "Kueue": '"mpod.kb.io" denied the request: AppWrapper.workload.codeflare.dev "a" not found',
+    "Kueue, of its namespace": '"mpod.kb.io" denied the request: Namespace "team" not found',
 }
 
 
