@@ -27,6 +27,14 @@ def record_verdicts(seen: Observed, status: Status) -> tuple[Status, bool]:
     return status, unproven
 
 
+def record_early_verdicts(seen: Observed, status: Status) -> Status:
+    """For an attempt that ends before its last component was created."""
+    for part in seen.parts(status):
+        if part.live and part.live.ref.uid == part.stored.uid and not part.stored.verdict:
+            status = status.with_component(part.plan.index, _with_reported_verdict(seen, part))
+    return status
+
+
 def _is_inferred(part: Part) -> bool:
     """Whether it counts as succeeded only because its pods have, and could still make more."""
     succeeded = bool(part.stored.verdict and part.stored.verdict.succeeded)

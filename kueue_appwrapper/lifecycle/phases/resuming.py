@@ -8,6 +8,7 @@ from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTH
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.k8s.times import deadline, format_time
 from kueue_appwrapper.k8s.writes import Create, Refusal, Write
+from kueue_appwrapper.lifecycle.health.verdicts import record_early_verdicts
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, Part
 from kueue_appwrapper.lifecycle.objects.kept import is_paused, resume
 from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
@@ -28,7 +29,7 @@ def resuming(seen: Observed) -> Decision:
         return running(seen, status.but(phase=Phase.RUNNING))
     started = any(deployed.live for deployed in seen.deployed)
     if cause := reason_to_stop(seen) or seen.spec_obstacle:
-        return stop(seen, status, cause)
+        return stop(seen, record_early_verdicts(seen, status), cause)
     if not started and (cause := seen.queueing.reason_to_requeue()):
         return stop(seen, status, cause)
     if paused := seen.queueing.paused:
@@ -105,7 +106,9 @@ def _refused(seen: Observed, status: Status, part: Part, refusal: Refusal) -> De
     if not refusal.retryable:
         return fail(seen, status, cause)
     if now >= deadline(stored.since(RESOURCES_DEPLOYED) or now, seen.policy.admission_grace):
-        return (back_off if refusal.outage else retry)(seen, status, cause)
+        if refusal.outage:
+            return back_off(seen, record_early_verdicts(seen, status), cause)
+        return retry(seen, status, cause)
     status = status.set(PODS_READY, False, *cause, now)
     return reporting_progress(seen, Decision(status, wake_at=now + CREATE_AGAIN_AFTER))
 

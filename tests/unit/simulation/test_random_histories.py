@@ -80,7 +80,12 @@ SABOTAGE = {
         _always(None),
         "quota|leftovers",
     ),
-    "taking a lost label for a deletion": (HiddenPods, "read", _no_hidden_pods, "quota|healthy"),
+    "taking a lost label for a deletion": (
+        HiddenPods,
+        "read",
+        _no_hidden_pods,
+        "quota|healthy|idle quota",
+    ),
     "tolerating a resize": (ceiling, "excess_of", _always(None), "ceiling"),
 }
 

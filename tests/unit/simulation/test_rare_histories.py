@@ -9,7 +9,7 @@ from kueue_appwrapper.k8s.manifest import controller_reference, ref_of
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.operator.wrappers import reconciler
 from tests import builders as build
-from tests.faults.checker import phase, reserved
+from tests.faults.checker import name_of, phase, reserved
 from tests.unit.simulation import controllers
 from tests.unit.simulation.controllers import FLAVOR, end_pod
 from tests.unit.simulation.world import World
@@ -263,6 +263,61 @@ def test_a_create_refused_because_the_appwrapper_is_not_known_yet_is_retried(wor
 def hold(world):
     annotations = build.ours(hold="true")
     world.server.change(world.server.get("AppWrapper", "a"), metadata={"annotations": annotations})
+
+
+@pytest.mark.parametrize(
+    "component",
+    [build.pod(), build.indexed_pods(size=1), build.job(**ONE_POD)],
+    ids=["pod", "indexed pod", "job"],
+)
+def test_a_stop_does_not_discard_a_success_that_the_cache_lacks(world, component):
+    start(world, component)
+    world.link.lagging = frozenset({"Pod", "Job"})
+    end_pod(world.server, world.server.all("Pod")[0], 0)
+    world.wait(2)
+
+    hold(world)
+    world.wait(2)
+    world.heal()
+
+    assert phases(world, "AppWrapper") == ["Succeeded"]
+
+
+@pytest.mark.parametrize(
+    "first", [build.pod("one-0"), build.indexed_pods("one", 2)], ids=["pod", "indexed pod"]
+)
+def test_an_eviction_keeps_progress_that_the_cache_lacks(world, first):
+    start(world, first, build.pod("other"), keepProgress="true")
+    world.link.lagging = frozenset({"Pod"})
+    end_pod(world.server, world.server.get("Pod", "one-0"), 0)
+
+    world.server.set_conditions(world.server.all("Workload")[0], ("Evicted", True, "Preempted"))
+    world.wait(2)
+    world.heal()
+
+    created = [name_of(pod) for change, pod in world.server.log("Pod") if change == "ADDED"]
+    assert (created.count("one-0"), created.count("other")) == (1, 2)
+
+
+@pytest.mark.parametrize("outage", [False, True], ids=["evicted", "backing off"])
+def test_what_finished_before_the_last_component_was_created_is_kept(world, outage):
+    world.server.create(build.wrapper("a", build.pod(), build.job(**ONE_POD), keepProgress="true"))
+    while not world.server.all("Pod"):
+        world.run(1)
+    world.link.refusal = ApiError(500, "a webhook is down")
+    world.wait(2)
+    end_pod(world.server, world.server.get("Pod", "pod"), 0)
+    assert phases(world, "AppWrapper") == ["Resuming"]
+
+    if not outage:
+        world.server.set_conditions(world.server.all("Workload")[0], ("Evicted", True, "Preempted"))
+    world.wait(LONGER_THAN_ANY_GRACE if outage else 2)
+    assert world.checker.witnessed["Suspending"]
+    world.link.refusal = None
+    world.wait(LONGER_THAN_ANY_GRACE)
+
+    created = [name_of(pod) for change, pod in world.server.log("Pod") if change == "ADDED"]
+    assert (phases(world, "AppWrapper"), created.count("pod")) == (["Running"], 1)
 
 
 def test_the_pods_of_a_job_that_may_not_be_deleted_are_not_killed_over_and_over(world):
