@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.api.status import PODS_READY, PodCounts, Status
+from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, PodCounts, Status
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import dig
 from kueue_appwrapper.k8s.paths import PathError, value_at
@@ -155,7 +155,8 @@ def shortfalls(seen: Observed, status: Status, censuses: Sequence[PodCensus]) ->
     warm_up = f"after the warm-up grace period of {format_duration(policy.warmup_grace)}, {message}"
     for census in censuses:
         if not census.ready and (pod := census.oldest_pending()):
-            since = max(pod.created_at, unready_since, _gang_repaired_at(seen, status))
+            ours = _completed_at(seen, status, censuses), _gang_repaired_at(seen, status)
+            since = max(pod.created_at, unready_since, *ours)
             due = deadline(since, policy.warmup_grace)
             stuck = census.obstacle() or _stuck(pod, status)
             yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, warm_up), stuck)
@@ -177,6 +178,17 @@ def _stuck(pod: Pod, status: Status) -> PodFailure:
         if (warning.kind, warning.name) == ("Pod", pod.name):
             return stuck.but(reason=warning.reason, message=warning.message)
     return stuck
+
+
+def _completed_at(seen: Observed, status: Status, censuses: Sequence[PodCensus]) -> float:
+    """When we created the last thing that a pod may wait for, which an outage can have delayed."""
+    times = [entry.since(RESOURCES_DEPLOYED) or 0.0 for entry in status.component_status]
+    for census in censuses if seen.gang else ():
+        if census.short and _awaits_our_create(seen, census.part):
+            return seen.now
+        if census.part.plan.has_indexed_pods:
+            times += (pod.created_at for pod in census.part.pods)
+    return max(times, default=0.0)
 
 
 def _gang_repaired_at(seen: Observed, status: Status) -> float:

@@ -93,6 +93,23 @@ def test_a_gang_that_waited_for_the_operator_gets_a_new_warm_up(world, loses_gro
     assert "Pending" not in phases(world, "Pod")
 
 
+@pytest.mark.parametrize(
+    "last",
+    [build.pod("last"), build.job(**ONE_POD), build.indexed_pods(size=2)],
+    ids=["pod", "job", "indexed pods"],
+)
+@pytest.mark.parametrize("moves", range(0, 12, 2))
+def test_the_warm_up_does_not_count_an_outage_that_left_a_gang_incomplete(world, last, moves):
+    world.server.create(build.wrapper("a", build.pod(), last, podGroup="coscheduling"))
+    while not world.server.all("Pod"):
+        world.run(1)
+    world.run(moves)
+    outage(world)
+
+    assert world.checker.witnessed["Resuming"] == 1
+    assert set(phases(world, "Pod")) == {"Running"}
+
+
 def test_a_job_deleted_before_it_is_recorded_never_has_two_sets_of_pods(world):
     world.server.create(build.wrapper("a", build.job(parallelism=1, completions=1, backoffLimit=0)))
     while not world.server.all("Job"):
