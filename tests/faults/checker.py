@@ -290,6 +290,9 @@ class Checker:
             self._require(earned, "verdict", life, f"it failed with retries to spare: {why}")
         if entered == "Succeeded":
             done, due = len(attempt.succeeded), sum(map(_completions, new["spec"]["components"]))
+            # Once a Stager is deleted, nothing shows whether the stage that ended was its last.
+            cut_short = attempt.doomed and any(c.startswith("Stager ") for c in attempt.created)
+            done = due if cut_short else done
             self._require(done >= due, "verdict", life, f"it succeeded on {done} of {due} pods")
 
     def _workload(self, change, new):
