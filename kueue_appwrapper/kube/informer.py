@@ -59,6 +59,8 @@ class Informer(Generic[T]):
         self.refused = False
         """The API server refuses the watch, so the cache may be out of date for a long time."""
         self.heard_at = time.monotonic()
+        self.on_relist: Callable[[], None] = lambda: None
+        """Called after each list but the first. Changes between two lists may have gone unseen."""
         self._on_replace, self._on_refusal = on_replace, on_refusal
         self._client = client
         self._view = view
@@ -188,6 +190,8 @@ class Informer(Generic[T]):
         self._gone &= uids
         self._position, self.heard_at = version, time.monotonic()
         self.refused = False
+        if self.synced.is_set():
+            self.on_relist()
         self.synced.set()
 
     async def _watch(self) -> None:

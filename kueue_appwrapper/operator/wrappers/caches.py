@@ -96,6 +96,7 @@ class Caches:
             labels=keys.WRAPPER_LABEL,
         )
         self.hidden_pods = HiddenPods(client, self.pods, self._owners_in)
+        self.pods.on_relist = self._search_for_hidden_pods
         self.namespaces = self._watch(
             resources.NAMESPACES, lambda m: map_at(m, "metadata", "labels"), self._relabelled
         )
@@ -113,9 +114,15 @@ class Caches:
     async def wait_until_synced(self) -> None:
         for informer in list(self._started):
             await informer.synced.wait()
-        self.hidden_pods.may_have_missed(w.key[0] for w in self.wrappers if w.holds_quota)
+        self._search_for_hidden_pods()
         noted, self._before_sync = self._before_sync, None
         for key in noted or ():
+            self.enqueue(key)
+
+    def _search_for_hidden_pods(self) -> None:
+        with_quota = [wrapper.key for wrapper in self.wrappers if wrapper.holds_quota]
+        self.hidden_pods.may_have_missed(namespace for namespace, _ in with_quota)
+        for key in with_quota:
             self.enqueue(key)
 
     def close(self) -> None:

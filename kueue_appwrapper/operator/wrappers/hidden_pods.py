@@ -25,7 +25,7 @@ class HiddenPods:
         self._unsearched: dict[str, asyncio.Lock] = {}
 
     def may_have_missed(self, namespaces: Iterable[str]) -> None:
-        """Each of these is searched once, for pods that lost the label while no operator ran."""
+        """Each of these is searched once, for pods that lost the label while nothing watched."""
         self._unsearched = {namespace: asyncio.Lock() for namespace in namespaces}
 
     def suspect(self, key: Key, pod: Pod) -> None:
@@ -49,8 +49,10 @@ class HiddenPods:
         """Those that exist, by live reads. Call it again soon if there are any."""
         if lock := self._unsearched.get(namespace := key[0]):
             async with lock:
-                if namespace in self._unsearched:
+                if self._unsearched.get(namespace) is lock:
                     await self._search(namespace)
+                # A new lock means that the watch has broken again meanwhile.
+                if self._unsearched.get(namespace) is lock:
                     del self._unsearched[namespace]
         found = []
         for uid, name in list(self._suspects.get(key, {}).items()):

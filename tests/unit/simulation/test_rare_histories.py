@@ -349,6 +349,20 @@ def test_the_pods_of_a_job_that_may_not_be_deleted_are_not_killed_over_and_over(
     assert phases(world, "AppWrapper") == ["Suspended"]
 
 
+def test_a_pod_that_came_and_lost_its_label_while_the_watch_was_broken_is_found(world):
+    start(world, build.job(parallelism=1, completions=2, backoffLimit=0))
+    world.link.lagging = frozenset({"Pod"})
+    end_pod(world.server, world.server.all("Pod")[0], 0)
+    world.run_to_rest()
+    unseen = world.server.all("Pod")[1]
+    world.server.change(unseen, metadata={"labels": {build.WRAPPER_LABEL: None}})
+    world.link.expire_watches()
+    world.loop.run_until_idle()
+    world.heal()
+
+    assert build.WRAPPER_LABEL in world.server.get("Pod", name_of(unseen))["metadata"]["labels"]
+
+
 def test_a_pod_with_hundreds_of_labels_is_still_seen(world):
     labels = {f"a.k8s.io/x{number}": "y" for number in range(300)}
     start(world, build.job(pods=build.template(labels=labels), **ONE_POD))
