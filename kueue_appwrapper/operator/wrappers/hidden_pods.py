@@ -47,7 +47,7 @@ class HiddenPods:
 
     async def read(self, key: Key) -> list[Pod]:
         """Those that exist, by live reads. Call it again soon if there are any."""
-        if lock := self._unsearched.get(namespace := key[0]):
+        while lock := self._unsearched.get(namespace := key[0]):
             async with lock:
                 if self._unsearched.get(namespace) is lock:
                     await self._search(namespace)
