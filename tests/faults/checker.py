@@ -131,6 +131,8 @@ class _Attempt:
     retried: bool = False
     doomed: bool = False
     """Something happened that may fail the AppWrapper even though it has retries left."""
+    cut_short: bool = False
+    """Someone deleted a Stager. Nothing then shows whether the stage that ended was its last."""
     resized: set = field(default_factory=set)
     """The names of the components that someone has made larger than their charge."""
     disowned: bool = False
@@ -290,10 +292,8 @@ class Checker:
             self._require(earned, "verdict", life, f"it failed with retries to spare: {why}")
         if entered == "Succeeded":
             done, due = len(attempt.succeeded), sum(map(_completions, new["spec"]["components"]))
-            # Once a Stager is deleted, nothing shows whether the stage that ended was its last.
-            cut_short = attempt.doomed and any(c.startswith("Stager ") for c in attempt.created)
-            done = due if cut_short else done
-            self._require(done >= due, "verdict", life, f"it succeeded on {done} of {due} pods")
+            earned = done >= due or attempt.cut_short
+            self._require(earned, "verdict", life, f"it succeeded on {done} of {due} pods")
 
     def _workload(self, change, new):
         uid = new["metadata"]["uid"]
@@ -398,6 +398,7 @@ class Checker:
         elif not (ended or drained or holds(life.wrapper, "DeletingResources")):
             life.attempt.harmed |= obj["kind"] != "PodGroup"
             life.attempt.doomed |= identity in life.attempt.created
+            life.attempt.cut_short |= obj["kind"] == "Stager"
 
     def _pod_ended(self, life, pod):
         attempt, codes = life.attempt, _exit_codes(pod)
