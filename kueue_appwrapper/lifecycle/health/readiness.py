@@ -162,7 +162,8 @@ def shortfalls(seen: Observed, status: Status, censuses: Sequence[PodCensus]) ->
             yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, warm_up), stuck)
         if not census.ready and census.part.unaccepted_group:
             # The gang is waiting for capacity before its pods exist, so the warm-up applies.
-            due = deadline(unready_since, policy.warmup_grace)
+            since = max(unready_since, _completed_at(seen, status, censuses))
+            due = deadline(since, policy.warmup_grace)
             yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, warm_up))
         elif census.short and not _awaits_our_create(seen, census.part):
             since = max(parse_time(status.pods_missing_since) or seen.now, _last_event(census.part))
@@ -184,10 +185,13 @@ def _completed_at(seen: Observed, status: Status, censuses: Sequence[PodCensus])
     """When we created the last thing that a pod may wait for, which an outage can have delayed."""
     times = [entry.since(RESOURCES_DEPLOYED) or 0.0 for entry in status.component_status]
     for census in censuses if seen.gang else ():
-        if census.short and _awaits_our_create(seen, census.part):
-            return seen.now
-        if census.part.plan.has_indexed_pods:
-            times += (pod.created_at for pod in census.part.pods)
+        part, members = census.part, census.part.stored.members
+        # Replacements can go on for ever, and must not keep a stuck pod's deadline away.
+        replaced = status.attempts[-1].disrupted_until or (members and members.replaced)
+        if part.plan.has_indexed_pods and not replaced:
+            if census.short and _awaits_our_create(seen, part):
+                return seen.now
+            times += (pod.created_at for pod in part.pods)
     return max(times, default=0.0)
 
 

@@ -248,3 +248,13 @@ def test_a_count_that_cannot_be_read_reclaims_nothing():
     decision = settled(started(wrapper("w", manifest), running()))
 
     assert (decision.status.phase, decision.status.reclaimed) == ("Running", None)
+
+
+@pytest.mark.parametrize(("ago", "phase"), [(10, "Running"), (400, "Resetting")])
+def test_the_wait_for_a_components_own_podgroup_begins_at_its_creation(ago, phase):
+    seen = one_job()
+    seen = replace(seen, deployed=[replace(seen.deployed[0], unaccepted_group="PodGroup g")])
+    created = seen.status.component_status[0].set("ResourcesDeployed", True, "x", "", NOW - ago)
+    status = seen.status.with_component(0, created).set("PodsReady", False, "x", "", NOW - 900)
+
+    assert decide(with_status(seen, status)).status.phase == phase
