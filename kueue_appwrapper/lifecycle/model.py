@@ -52,6 +52,8 @@ class Decision:
     wake_at: float | None = None
     confirm: bool = False
     """The decision cannot be undone, so it is applied only if a live read leads to it too."""
+    refresh: bool = False
+    """Components and pods are read live first, but the decision stands if that fails."""
     status_write_delay: float = 0.0
     """With 0, a changed status is stored before any write, and the decision is then made again.
 

@@ -116,8 +116,10 @@ def _removing(status: Status, now: float) -> Status:
 def stop(seen: Observed, status: Status, cause: Cause) -> Decision:
     status = end_attempt(keep_progress(seen, status), Phase.SUSPENDING, cause, seen.now)
     status = status.set(QUOTA_RESERVED, True, Phase.SUSPENDING, cause.message, seen.now)
-    # A stale cache can miss the admission, or finished work that the removal would discard.
-    return Decision(_removing(status, seen.now), confirm=True)
+    # A stale cache can miss a Workload or its admission, but cannot show a false eviction.
+    unproven = cause.reason in (reasons.WORKLOAD_DELETED, reasons.NOT_ADMITTED)
+    # It can also miss finished work, which the removal would discard.
+    return Decision(_removing(status, seen.now), confirm=unproven, refresh=True)
 
 
 def fail(seen: Observed, status: Status, cause: Cause) -> Decision:
@@ -135,7 +137,7 @@ def back_off(seen: Observed, status: Status, cause: Cause) -> Decision:
     seconds = min(max(seen.policy.retry_pause, _SHORTEST_BACK_OFF) * 2**in_a_row, _LONGEST_BACK_OFF)
     if status.phase == Phase.RESETTING:
         status = with_new_attempt(status, seen.now)
-    return stop(seen, with_attempt(status, back_off_seconds=int(seconds)), cause)
+    return stop(seen, with_attempt(status, back_off_seconds=int(seconds)), cause).also(confirm=True)
 
 
 def disrupt(seen: Observed, status: Status, cause: Cause) -> Decision:
@@ -170,5 +172,5 @@ def retry(seen: Observed, status: Status, cause: Cause, evicted: bool = False) -
         spent = f"no retry is left (retryLimit is {limit})"
         return fail(seen, status, Cause(cause.reason, f"{cause.message}; {spent}"))
     if evicted:
-        return stop(seen, status.but(resetting_count=used + 1), cause)
+        return stop(seen, status.but(resetting_count=used + 1), cause).also(confirm=True)
     return _reset(seen, drop_progress(status).but(resetting_count=used + 1), cause)

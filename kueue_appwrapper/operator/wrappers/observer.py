@@ -4,6 +4,7 @@ import asyncio
 import time
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.writes import Refusal
 from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.model import Observed
@@ -33,6 +35,7 @@ from kueue_appwrapper.workload.view import Workload
 
 _PARSED_BYTES = 32 * 2**20
 _REVIEWED_BYTES = 48 * 2**20
+_SECONDS_TO_REFRESH = 5
 _NO_REVIEW = Review(Plan((), (), ()), None, ())
 
 
@@ -112,6 +115,12 @@ class Observer:
         caches.wake_for_new_references(key, _awaits_an_object(seen))
         caches.batch_routine_changes(key, has_a_routine(seen))
         return seen
+
+    async def refresh(self, key: Key, seen: Observed) -> None:
+        """Update the cached components and pods, as far as the API server answers soon."""
+        with suppress(ApiError, TimeoutError):
+            async with asyncio.timeout(_SECONDS_TO_REFRESH):
+                await self.deployed.read(key, seen, live=True)
 
     async def _wrapper(self, key: Key, name: str) -> tuple[StoredWrapper, AppWrapper] | None:
         stored, known = self._caches.wrappers.get(key[0], name), self._parsed.get(key)

@@ -70,6 +70,7 @@ class Reconciler:
     ) -> float | None:
         so_far = SoFar({}, {}, fault)
         sent: set[object] = set()
+        refreshed = False
         for _ in range(_MAX_STEPS):
             seen = await self._observer.observe(key, name, live, so_far)
             if seen is None:
@@ -82,6 +83,10 @@ class Reconciler:
             writes = [write for write in decision.writes if _identity(write) not in sent]
             if decision.confirm and not live and (due or writes):
                 live = True
+                continue
+            if decision.refresh and not (live or refreshed):
+                await self._observer.refresh(key, seen)
+                refreshed = True
                 continue
             live = False
             if due and await self._store(key, seen, decision.status):

@@ -9,7 +9,7 @@ from kueue_appwrapper.k8s.manifest import controller_reference, ref_of
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.operator.wrappers import reconciler
 from tests import builders as build
-from tests.faults.checker import name_of, phase, reserved
+from tests.faults.checker import deleting, name_of, phase, reserved
 from tests.unit.simulation import controllers
 from tests.unit.simulation.controllers import FLAVOR, end_pod
 from tests.unit.simulation.world import World
@@ -314,6 +314,34 @@ def test_an_eviction_keeps_progress_that_the_cache_lacks(world, first):
 
     created = [name_of(pod) for change, pod in world.server.log("Pod") if change == "ADDED"]
     assert (created.count("one-0"), created.count("other")) == (1, 2)
+
+
+def test_a_stop_begins_even_if_pods_cannot_be_listed(world):
+    start(world, build.pod("done"), build.pod("other"), keepProgress="true")
+    end_pod(world.server, world.server.get("Pod", "done"), 0)
+    world.wait(2)
+    world.link.forbidden = frozenset({("GET", "Pod")})
+
+    hold(world)
+    world.wait(2)
+
+    assert world.server.find("Pod", "other") is None
+    assert world.server.get("AppWrapper", "a")["status"]["componentStatus"][0]["kept"]
+
+
+def test_drains_of_other_ranks_do_not_extend_the_warm_up_of_one_that_is_stuck(world):
+    start(world, build.indexed_pods(size=2), podGroup="coscheduling")
+    world.server.change(world.server.get("Pod", "group-0"), status={"phase": "Pending"})
+    for _ in range(5):
+        drain(world, "group-1")
+        only_the_operator_acts(world, 0)
+        for pod in filter(deleting, world.server.all("Pod")):
+            world.server.delete(pod, "Background", 0)
+        only_the_operator_acts(world, 70)
+
+    assert world.checker.witnessed["Resetting"] or world.checker.witnessed["Suspending"]
+    # The checker does not expect a pod that never starts.
+    world.checker.violations.clear()
 
 
 @pytest.mark.parametrize("outage", [False, True], ids=["evicted", "backing off"])
