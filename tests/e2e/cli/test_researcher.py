@@ -243,6 +243,7 @@ def test_the_queue_is_shown_in_the_order_that_kueue_then_admits(tenant, cli, res
     submit(cli, "--name", "later", "--after", "low")
     for name in ("low", "high"):
         waits(tenant, name)
+    waits(tenant, "later", "AwaitingDependency", "low")
     pods = tenant.record("pods")
 
     (seen,) = cli("queue", "-o", "json").json
