@@ -51,8 +51,8 @@ def filling_caches() -> Iterator[None]:
 async def collect_garbage() -> NoReturn:
     """Collect all generations regularly, and less often as the caches make that slow.
 
-    Each request and each closed connection leaves a reference cycle. Python would collect its
-    oldest generation only about twice in an hour of load, and memory would rise until then.
+    Each failed request and each closed connection leaves a reference cycle. Python would collect
+    its oldest generation only about twice in an hour of load, and memory would rise until then.
     """
     # What is loaded by now is never freed, so the collector can skip it.
     gc.freeze()
