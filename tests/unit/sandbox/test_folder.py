@@ -62,6 +62,13 @@ def test_a_name_keeps_its_port(empty):
     assert Sandbox(empty.path).port("first") == first != second
 
 
+def test_a_sandbox_that_listens_nowhere_yet_keeps_its_ports(empty, tmp_path_factory, monkeypatch):
+    monkeypatch.setattr("kueue_appwrapper.sandbox.ports._STARTS", [empty.port("first")])
+
+    with pytest.raises(SandboxError, match="found no 50 free loopback ports"):
+        Sandbox(tmp_path_factory.mktemp("other")).create()
+
+
 REFUSALS = {
     "someone's folder": (["up"], "neither an empty folder nor a sandbox"),
     "no sandbox to stop": (["down"], "there is no sandbox in"),
