@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -25,6 +26,10 @@ from kueue_appwrapper.kube.resources import (
     WORKLOAD_PRIORITIES,
     WORKLOADS,
 )
+from kueue_appwrapper.kube.workqueue import Key
+
+# Each read by name costs a round trip, and a list costs as much as the cluster has AppWrappers.
+_READ_ONE_BY_ONE = 200
 
 
 class QueueView(NamedTuple):
@@ -41,23 +46,13 @@ async def look_at_queues(
     reader, now, notes = Reader(client), time.time(), []
     namespace = namespace or client.login.namespace
 
-    (queues, all_queues), (workloads, all_workloads), (listed, _) = await asyncio.gather(
+    (queues, all_queues), (found, all_workloads) = await asyncio.gather(
         reader.widest(LOCAL_QUEUES, namespace, as_it_is),
         reader.widest(WORKLOADS, namespace, partial(from_workload, now=now)),
-        reader.widest(APPWRAPPERS, namespace, Listed.of),
     )
     if WORKLOADS.plural in reader.hidden:
-        classes = await reader.all(WORKLOAD_PRIORITIES)
-        priorities = {each["metadata"]["name"]: each["value"] for each in classes}
-        found = [from_wrapper(each.wrapper, priorities, now) for each in listed]
+        found = await _from_wrappers_alone(reader, namespace, now)
         notes.append("you may not read Workloads, so only AppWrappers are shown")
-    else:
-        wrappers = {each.uid: each for each in listed}
-        found = [with_its_wrapper(e, wrappers.get(e.owner_uid), now) for e in workloads if e]
-    if {APPWRAPPERS.plural, WORKLOADS.plural} <= reader.hidden:
-        raise ClientError(
-            f"you may read neither AppWrappers nor Workloads in namespace {namespace}"
-        )
     if not (all_queues and all_workloads):
         notes.append("other namespaces may share the queue, and you may not see theirs")
     entries = list(filter(None, found))
@@ -72,15 +67,48 @@ async def look_at_queues(
     }
     if name and name not in own and LOCAL_QUEUES.plural not in reader.hidden:
         raise ClientError(f"namespace {namespace} has no LocalQueue {name}")
+    shown = {
+        queue: _sharing(behind, (namespace, queue)) for queue in ([name] if name else sorted(own))
+    }
+    places = set().union(*shown.values())
+    entries = [entry for entry in entries if (entry.namespace, entry.queue) in places]
+    if WORKLOADS.plural not in reader.hidden:
+        entries = await _with_their_wrappers(reader, namespace, entries, now)
     views = []
-    for queue in [name] if name else sorted(own):
+    for queue, sharing in shown.items():
         cluster_queue = behind.get((namespace, queue), "")
-        sharing = {key for key, value in behind.items() if value == cluster_queue} | {
-            (namespace, queue)
-        }
         shared = in_order(entry for entry in entries if (entry.namespace, entry.queue) in sharing)
         running = [entry for entry in shared if entry.running]
         if live := await reader.get(CLUSTER_QUEUES, "", cluster_queue):
             running = with_borrowers(running, live)
         views.append(QueueView(queue, cluster_queue, [e for e in shared if not e.running], running))
     return views, notes
+
+
+def _sharing(behind: Mapping[Key, str], queue: Key) -> set[Key]:
+    """A LocalQueue, and the others in its ClusterQueue."""
+    return {queue, *(other for other in behind if behind[other] == behind.get(queue))}
+
+
+async def _from_wrappers_alone(reader: Reader, namespace: str, now: float) -> list[Entry | None]:
+    listed, _ = await reader.widest(APPWRAPPERS, namespace, Listed.of)
+    if APPWRAPPERS.plural in reader.hidden:
+        raise ClientError(
+            f"you may read neither AppWrappers nor Workloads in namespace {namespace}"
+        )
+    classes = await reader.all(WORKLOAD_PRIORITIES)
+    priorities = {each["metadata"]["name"]: each["value"] for each in classes}
+    return [from_wrapper(each.wrapper, priorities, now) for each in listed]
+
+
+async def _with_their_wrappers(
+    reader: Reader, namespace: str, entries: list[Entry], now: float
+) -> list[Entry]:
+    needed = [entry for entry in entries if entry.needs_its_wrapper]
+    if len(needed) > _READ_ONE_BY_ONE:
+        listed, _ = await reader.widest(APPWRAPPERS, namespace, Listed.of)
+    else:
+        reads = (reader.get(APPWRAPPERS, entry.namespace, entry.name) for entry in needed)
+        listed = [Listed.of(each) for each in await asyncio.gather(*reads) if each]
+    wrappers = {each.uid: each for each in listed}
+    return [with_its_wrapper(entry, wrappers.get(entry.owner_uid), now) for entry in entries]

@@ -68,6 +68,11 @@ class Entry(NamedTuple):
     """None if it is not known."""
     owner_uid: str = ""
 
+    @property
+    def needs_its_wrapper(self) -> bool:
+        """A Workload never tells the AppWrapper's own time limit, and may not tell its user."""
+        return self.kind == keys.KIND and (self.running or not self.user)
+
 
 def from_workload(workload: Manifest, now: float) -> Entry | None:
     """None if it neither waits nor runs."""
@@ -92,7 +97,7 @@ def from_workload(workload: Manifest, now: float) -> Entry | None:
         name=owner.name if owner else metadata["name"],
         kind=owner.kind if owner else "Workload",
         queue=text_at(spec, "queueName"),
-        user="",
+        user=text_at(metadata, "labels", keys.USER_LABEL),
         priority=spec.get("priority", 0),
         request=total(
             (c.requests, min(c.count - given_back.get(c.name, 0), granted.get(c.name, c.count)))

@@ -206,9 +206,10 @@ def compose_workload(
     passed_on = {k: v for k, v in own.annotations.items() if k.startswith(_PASSED_ON)}
     # MultiKueue puts the name into a label.
     limit = names.LABEL_LIMIT if wrapper.is_dispatched else 253
+    copied = (*labels_to_copy, keys.USER_LABEL)
     metadata: Manifest = {
         "name": workload_name(wrapper.name, own.uid, limit),
-        "labels": {key: own.labels[key] for key in labels_to_copy if key in own.labels},
+        "labels": {key: own.labels[key] for key in copied if key in own.labels},
         "annotations": passed_on | composition.annotations | {keys.OWNER_NAME: wrapper.name},
         "finalizers": [keys.WORKLOAD_FINALIZER],
     }

@@ -4,10 +4,14 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import pytest
+
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.files.write import as_yaml
 from tests import builders as b
 from tests.commands import run
 from tests.e2e.harness import wait_for
+from tests.e2e.wrappers import steps
 from tests.scalars import HEAD, READINGS
 
 PROGRAM = [sys.executable, "-m", "kueue_appwrapper"]
@@ -106,6 +110,25 @@ def test_a_long_list_is_whole_and_keeps_to_its_selector(tenant, cli, monkeypatch
 
     wait_for(lambda: names(cli("list", "-l", "team=a", "-o", "json").json) == ["first", "second"])
     wait_for(lambda: names(cli("queue", "-o", "json").json[0]["waiting"]) == [*teams])
+
+
+@pytest.mark.parametrize("one_by_one", [0, 2])
+def test_the_queue_shows_what_a_workload_does_not_tell(tenant, cli, monkeypatch, one_by_one):
+    monkeypatch.setattr("kueue_appwrapper.client.queues._READ_ONE_BY_ONE", one_by_one)
+    tenant.set_quota(cpu=1)
+    tenant.create(b.wrapper("running", timeLimit="1h"))
+    steps.running_pods(tenant, "running", 1)
+    for name in ("labelled", "unlabelled"):
+        user = tenant.create(b.wrapper(name))["metadata"]["labels"][keys.USER_LABEL]
+        steps.waits(tenant, name)
+    workload = steps.workload(tenant, "unlabelled")["metadata"]
+    assert workload["labels"][keys.USER_LABEL] == user
+    tenant.patch("workloads", workload["name"], {"metadata": {"labels": {keys.USER_LABEL: None}}})
+
+    (seen,) = cli("queue", "-o", "json").json
+
+    assert [each["user"] for each in seen["waiting"] + seen["running"]] == [user] * 3
+    assert 3000 < seen["running"][0]["secondsLeft"] <= 3600
 
 
 def test_a_watch_and_a_wait_see_a_deletion(tenant, cli, tmp_path):

@@ -69,6 +69,14 @@ def test_the_workloads_identity_is_what_kueue_would_give_it():
     assert workload["spec"]["maximumExecutionTimeSeconds"] == 60
 
 
+def test_the_workload_names_its_user():
+    user = {"workload.codeflare.dev/user": "ann"}
+
+    workload = composed(wrapper("w", labels=user))
+
+    assert workload["metadata"]["labels"] == user | {K + "job-uid": "wrapper-uid"}
+
+
 # The number that the text stands for, or None where it is refused.
 NUMBERS = {"60": 60, "007": 7, str(2**31 - 1): 2**31 - 1} | dict.fromkeys(
     ["0", "-1", "1.5", "1_0", "\N{ARABIC-INDIC DIGIT THREE}", str(2**31), "9" * 5000]
