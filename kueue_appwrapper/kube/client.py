@@ -43,6 +43,7 @@ _REQUESTS_AT_ONCE = 24
 _WATCH_SLACK = 5
 _A_MONTH, _LONGEST_LINE = 30 * 86_400, 2**16
 _START_UP_SECONDS = 20
+_NO_SERVER_BEHIND = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE)
 # Just under the time after which the API server closes an idle connection.
 _KEEP_ALIVE = 80
 # The pool uses its connections in turn, so none would ever be idle for that long. It would keep as
@@ -362,11 +363,14 @@ class Client:
                     yield response
                     return
                 error = _refusal(response, await response.read())
+                may_be_down = error.status in _NO_SERVER_BEHIND
         except (aiohttp.ClientError, TimeoutError, orjson.JSONDecodeError) as problem:
-            if isinstance(problem, aiohttp.ClientConnectorError):
-                connection.starting_until = time.monotonic() + _START_UP_SECONDS
+            # A load balancer accepts a connection, and then drops it, while the server is down.
+            may_be_down = isinstance(problem, aiohttp.ClientError)
             cause = str(problem) or "it timed out"
             error = ApiError(UNREACHABLE, f"no answer from {login.server}: {cause}")
+        if may_be_down:
+            connection.starting_until = time.monotonic() + _START_UP_SECONDS
         error.premature = time.monotonic() < connection.starting_until
         if error.status == HTTPStatus.UNAUTHORIZED:
             with suppress(LoginError):

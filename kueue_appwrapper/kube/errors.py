@@ -26,7 +26,7 @@ class ApiError(Exception):
         self.retry_after = retry_after
         self.causes = causes
         self.premature = False
-        """The error came soon after a failure to connect, so the server may still be starting."""
+        """The error came soon after an outage, so the server may still be starting."""
 
     @property
     def not_found(self) -> bool:

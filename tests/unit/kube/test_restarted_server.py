@@ -53,3 +53,37 @@ def test_a_403_is_transient_only_just_after_an_outage(
         error = asyncio.run(ask(port))
 
     assert (error.status, error.transient) == (403, retryable)
+
+
+# What a load balancer sends while no API server is behind it. None is a dropped connection.
+@pytest.mark.parametrize(
+    ("status", "retryable"), [(None, True), (502, True), (503, True), (500, False), (429, False)]
+)
+def test_an_outage_is_seen_through_a_load_balancer(tmp_path, status, retryable):
+    down = True
+
+    async def balance(request):
+        if not down:
+            return await forbid(request)
+        if status is None:
+            request.transport.abort()
+        return web.Response(status=status or 200)
+
+    async def ask(port):
+        nonlocal down
+        runner = web.ServerRunner(web.Server(balance))
+        await runner.setup()
+        await web.SockSite(runner, port).start()
+        try:
+            async with client_module.connect(str(tmp_path / "kubeconfig")) as client:
+                assert (await refusal(client)).status == (status or 0)
+                down = False
+                return await refusal(client)
+        finally:
+            await runner.cleanup()
+
+    with socket.create_server(("127.0.0.1", 0)) as port:
+        write_kubeconfig(tmp_path / "kubeconfig", f"http://127.0.0.1:{port.getsockname()[1]}")
+        error = asyncio.run(ask(port))
+
+    assert (error.status, error.transient) == (403, retryable)
