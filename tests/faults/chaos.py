@@ -173,6 +173,9 @@ class Chaos:
             self._started += 1
         for manifest in filter(None, (entry.manifest, entry.workload, *entry.array)):
             self._insist(partial(client.create, manifest))
+        for element in map(name_of, entry.array):
+            wrapper = self._until(element, lambda wrapper: phase(wrapper) in ENDED)
+            assert phase(wrapper) == "Succeeded", f"{element} should have succeeded: {wrapper}"
         if entry.meddling:
             self._until(name, lambda wrapper: phase(wrapper) not in ("", "Suspended"))
             self._meddle(name, entry.meddling)
@@ -183,7 +186,6 @@ class Chaos:
             self._until(name, lambda wrapper: not holds(wrapper, "QuotaReserved"))
             self._insist(lambda: client.delete("appwrappers", name))
         for element in map(name_of, entry.array):
-            self._until(element, lambda wrapper: phase(wrapper) == "Succeeded")
             self._insist(partial(client.delete, "appwrappers", element))
         for each in (entry.manifest, *entry.array):
             self._until(name_of(each), lambda wrapper: wrapper.get("gone"))
