@@ -35,6 +35,13 @@ class Ticket(NamedTuple):
     """How much capacity the work takes. More than 1 stands for the memory of a large object."""
 
 
+class _Timer(NamedTuple):
+    """uvloop's handle does not know its time if that is less than a millisecond away."""
+
+    when: float
+    handle: asyncio.Handle
+
+
 _USUAL = Ticket()
 _Share = tuple[str, bool]
 _Tree = OrderedDict[Any, Any]
@@ -47,7 +54,7 @@ class WorkQueue:
         self._waiting: dict[Key, Ticket] = {}
         self._working: dict[Key, Ticket] = {}
         self._again: dict[Key, Ticket] = {}
-        self._timers: dict[Key, asyncio.TimerHandle] = {}
+        self._timers: dict[Key, _Timer] = {}
         self._failures: dict[Key, int] = {}
         self._free, self._share = capacity, share
         self._taken: Counter[_Share] = Counter()
@@ -77,11 +84,11 @@ class WorkQueue:
         """Only a key's earliest timer is kept. `get` cancels it, so each reconcile sets it anew."""
         loop = asyncio.get_running_loop()
         when, timer = loop.time() + delay, self._timers.get(key)
-        if timer and timer.when() <= when:
+        if timer and timer.when <= when:
             return
         if timer:
-            timer.cancel()
-        self._timers[key] = loop.call_at(when, self._fire, key, ticket)
+            timer.handle.cancel()
+        self._timers[key] = _Timer(when, loop.call_at(when, self._fire, key, ticket))
 
     def back_off(self, key: Key, ticket: Ticket = _USUAL) -> None:
         """Requeue the key with an exponential back-off, which `succeeded` resets."""
@@ -103,7 +110,7 @@ class WorkQueue:
         self._taken[key[0], ticket.stops] += ticket.cost
         self._free -= ticket.cost
         if timer := self._timers.pop(key, None):
-            timer.cancel()
+            timer.handle.cancel()
         return key
 
     def done(self, key: Key) -> None:

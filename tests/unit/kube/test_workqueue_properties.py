@@ -1,9 +1,11 @@
 """The guarantees at the top of `kube/workqueue.py`."""
 
+import asyncio
 from collections import Counter
 from contextlib import closing
 
 import pytest
+import uvloop
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -183,3 +185,14 @@ def test_an_eviction_overtakes_the_work_that_hangs_in_its_namespace():
 def test_fewer_large_objects_are_worked_on_at_once():
     assert len(crowded(1, Ticket(cost=8))[1]) == 2
     assert len(crowded(20, Ticket(cost=16))[1]) == 4
+
+
+@pytest.mark.parametrize("delay", [-1, 0, 0.0001, 0.01])
+def test_a_short_timer_is_kept_on_the_operators_own_loop(delay):
+    async def twice():
+        queue = roomy()
+        queue.add_after(("m", "a"), delay)
+        queue.add_after(("m", "a"), 3600)
+        return await asyncio.wait_for(queue.get(), 60)
+
+    assert uvloop.run(twice()) == ("m", "a")
