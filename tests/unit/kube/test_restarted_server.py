@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from contextlib import asynccontextmanager
 
 import pytest
 from aiohttp import web
@@ -22,6 +23,26 @@ async def forbid(request):
     return web.json_response({"reason": "Forbidden", "message": "no"}, status=403)
 
 
+@pytest.fixture
+def port(tmp_path):
+    """A socket that is bound but not listening refuses connections."""
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        write_kubeconfig(tmp_path / "kubeconfig", f"http://127.0.0.1:{bound.getsockname()[1]}")
+        yield bound
+
+
+@asynccontextmanager
+async def serving(port, answer):
+    runner = web.ServerRunner(web.Server(answer))
+    await runner.setup()
+    await web.SockSite(runner, port).start()
+    try:
+        yield
+    finally:
+        await runner.cleanup()
+
+
 async def refusal(client):
     with pytest.raises(ApiError) as raised:
         await client.variant(tries=1).get(PODS, "team", "pod")
@@ -30,27 +51,18 @@ async def refusal(client):
 
 @pytest.mark.parametrize(("outage", "start_up", "retryable"), CASES.values(), ids=CASES)
 def test_a_403_is_transient_only_just_after_an_outage(
-    tmp_path, monkeypatch, outage, start_up, retryable
+    tmp_path, port, monkeypatch, outage, start_up, retryable
 ):
     monkeypatch.setattr(client_module, "_START_UP_SECONDS", start_up)
 
-    async def ask(port):
+    async def ask():
         async with client_module.connect(str(tmp_path / "kubeconfig")) as client:
             if outage:
                 assert not (await refusal(client)).status
-            runner = web.ServerRunner(web.Server(forbid))
-            await runner.setup()
-            await web.SockSite(runner, port).start()
-            try:
+            async with serving(port, forbid):
                 return await refusal(client)
-            finally:
-                await runner.cleanup()
 
-    # A socket that is bound but not listening refuses connections.
-    with socket.socket() as port:
-        port.bind(("127.0.0.1", 0))
-        write_kubeconfig(tmp_path / "kubeconfig", f"http://127.0.0.1:{port.getsockname()[1]}")
-        error = asyncio.run(ask(port))
+    error = asyncio.run(ask())
 
     assert (error.status, error.transient) == (403, retryable)
 
@@ -59,7 +71,7 @@ def test_a_403_is_transient_only_just_after_an_outage(
 @pytest.mark.parametrize(
     ("status", "retryable"), [(None, True), (502, True), (503, True), (500, False), (429, False)]
 )
-def test_an_outage_is_seen_through_a_load_balancer(tmp_path, status, retryable):
+def test_an_outage_is_seen_through_a_load_balancer(tmp_path, port, status, retryable):
     down = True
 
     async def balance(request):
@@ -69,21 +81,14 @@ def test_an_outage_is_seen_through_a_load_balancer(tmp_path, status, retryable):
             request.transport.abort()
         return web.Response(status=status or 200)
 
-    async def ask(port):
+    async def ask():
         nonlocal down
-        runner = web.ServerRunner(web.Server(balance))
-        await runner.setup()
-        await web.SockSite(runner, port).start()
-        try:
-            async with client_module.connect(str(tmp_path / "kubeconfig")) as client:
-                assert (await refusal(client)).status == (status or 0)
-                down = False
-                return await refusal(client)
-        finally:
-            await runner.cleanup()
+        kubeconfig = str(tmp_path / "kubeconfig")
+        async with serving(port, balance), client_module.connect(kubeconfig) as client:
+            assert (await refusal(client)).status == (status or 0)
+            down = False
+            return await refusal(client)
 
-    with socket.create_server(("127.0.0.1", 0)) as port:
-        write_kubeconfig(tmp_path / "kubeconfig", f"http://127.0.0.1:{port.getsockname()[1]}")
-        error = asyncio.run(ask(port))
+    error = asyncio.run(ask())
 
     assert (error.status, error.transient) == (403, retryable)
