@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import NamedTuple
 
+from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.diagnosis.queue import (
@@ -91,24 +92,30 @@ def _sharing(behind: Mapping[Key, str], queue: Key) -> set[Key]:
 
 
 async def _from_wrappers_alone(reader: Reader, namespace: str, now: float) -> list[Entry | None]:
-    listed, _ = await reader.widest(APPWRAPPERS, namespace, Listed.of)
+    classes = await reader.all(WORKLOAD_PRIORITIES)
+    priorities = {each["metadata"]["name"]: each["value"] for each in classes}
+    entries, _ = await reader.widest(
+        APPWRAPPERS,
+        namespace,
+        lambda manifest: from_wrapper(AppWrapper.model_validate(manifest), priorities, now),
+    )
     if APPWRAPPERS.plural in reader.hidden:
         raise ClientError(
             f"you may read neither AppWrappers nor Workloads in namespace {namespace}"
         )
-    classes = await reader.all(WORKLOAD_PRIORITIES)
-    priorities = {each["metadata"]["name"]: each["value"] for each in classes}
-    return [from_wrapper(each.wrapper, priorities, now) for each in listed]
+    return entries
 
 
 async def _with_their_wrappers(
     reader: Reader, namespace: str, entries: list[Entry], now: float
 ) -> list[Entry]:
     needed = [entry for entry in entries if entry.needs_its_wrapper]
-    if len(needed) > _READ_ONE_BY_ONE:
-        listed, _ = await reader.widest(APPWRAPPERS, namespace, Listed.of)
-    else:
+    listed: list[Listed] = []
+    if few := len(needed) <= _READ_ONE_BY_ONE:
         reads = (reader.get(APPWRAPPERS, entry.namespace, entry.name) for entry in needed)
-        listed = [Listed.of(each) for each in await asyncio.gather(*reads) if each]
+        listed += (Listed.of(each) for each in await asyncio.gather(*reads) if each)
+    # A role may allow a list, and no read by name.
+    if not few or APPWRAPPERS.plural in reader.hidden:
+        listed += (await reader.widest(APPWRAPPERS, namespace, Listed.of))[0]
     wrappers = {each.uid: each for each in listed}
     return [with_its_wrapper(entry, wrappers.get(entry.owner_uid), now) for entry in entries]

@@ -112,8 +112,10 @@ def test_a_long_list_is_whole_and_keeps_to_its_selector(tenant, cli, monkeypatch
     wait_for(lambda: names(cli("queue", "-o", "json").json[0]["waiting"]) == [*teams])
 
 
-@pytest.mark.parametrize("one_by_one", [0, 2])
-def test_the_queue_shows_what_a_workload_does_not_tell(tenant, cli, monkeypatch, one_by_one):
+@pytest.mark.parametrize(("reader", "one_by_one"), [("cli", 0), ("cli", 2), ("lister", 2)])
+def test_the_queue_shows_what_a_workload_does_not_tell(
+    request, tenant, monkeypatch, reader, one_by_one
+):
     monkeypatch.setattr("kueue_appwrapper.client.queues._READ_ONE_BY_ONE", one_by_one)
     tenant.set_quota(cpu=1)
     tenant.create(b.wrapper("running", timeLimit="1h"))
@@ -125,7 +127,7 @@ def test_the_queue_shows_what_a_workload_does_not_tell(tenant, cli, monkeypatch,
     assert workload["labels"][keys.USER_LABEL] == user
     tenant.patch("workloads", workload["name"], {"metadata": {"labels": {keys.USER_LABEL: None}}})
 
-    (seen,) = cli("queue", "-o", "json").json
+    (seen,) = request.getfixturevalue(reader)("queue", "-o", "json").json
 
     assert [each["user"] for each in seen["waiting"] + seen["running"]] == [user] * 3
     assert 3000 < seen["running"][0]["secondsLeft"] <= 3600
