@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from enum import IntEnum
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -37,6 +38,14 @@ _PARSED_BYTES = 32 * 2**20
 _REVIEWED_BYTES = 48 * 2**20
 _SECONDS_TO_REFRESH = 5
 _NO_REVIEW = Review(Plan((), (), ()), None, ())
+
+
+class ReadLive(IntEnum):
+    """How much of a snapshot comes from live reads. The caches supply the rest."""
+
+    NOTHING = 0
+    WHAT_IT_DEPLOYED = 1
+    EVERYTHING = 2
 
 
 class SoFar(NamedTuple):
@@ -82,10 +91,10 @@ class Observer:
         self._caches.batch_routine_changes(key, False)
         self._caches.forget_departed_pods(key)
 
-    async def observe(self, key: Key, name: str, live: bool, so_far: SoFar) -> Observed | None:
+    async def observe(self, key: Key, name: str, read: ReadLive, so_far: SoFar) -> Observed | None:
         """None if the AppWrapper is gone, or if another controller manages it."""
-        caches, fault = self._caches, so_far.fault
-        if live:
+        caches, fault, live = self._caches, so_far.fault, read > ReadLive.NOTHING
+        if read == ReadLive.EVERYTHING:
             await asyncio.gather(
                 caches.wrappers.read(key[0], name), self._read_workloads(key, name)
             )

@@ -16,7 +16,7 @@ from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.operator.wrappers.metrics import Gauges, count_attempt, count_change
-from kueue_appwrapper.operator.wrappers.observer import Observer, SoFar
+from kueue_appwrapper.operator.wrappers.observer import Observer, ReadLive, SoFar
 from kueue_appwrapper.operator.wrappers.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -70,9 +70,9 @@ class Reconciler:
     ) -> float | None:
         so_far = SoFar({}, {}, fault)
         sent: set[object] = set()
-        refreshed = False
+        read, refreshed = ReadLive.EVERYTHING if live else ReadLive.NOTHING, False
         for _ in range(_MAX_STEPS):
-            seen = await self._observer.observe(key, name, live, so_far)
+            seen = await self._observer.observe(key, name, read, so_far)
             if seen is None:
                 self.forget(key)
                 return None
@@ -81,14 +81,14 @@ class Reconciler:
             due = store_at is not None and store_at <= seen.now
             # Do not repeat a write in the same reconcile, even if it had no visible effect.
             writes = [write for write in decision.writes if _identity(write) not in sent]
-            if decision.confirm and not live and (due or writes):
-                live = True
+            if (due or writes) and read < (needed := _to_confirm(seen, decision, due)):
+                read = needed
                 continue
-            if decision.refresh and not (live or refreshed):
+            if decision.refresh and not (read or refreshed):
                 await self._observer.refresh(key, seen)
                 refreshed = True
                 continue
-            live = False
+            read = ReadLive.NOTHING
             if due and await self._store(key, seen, decision.status):
                 continue
             if not writes:
@@ -98,7 +98,7 @@ class Reconciler:
             so_far.refusals.update(outcome.refusals)
             for ref, error in outcome.errors.items():
                 # The cache may have been wrong about the object.
-                errors[ref], live = error, True
+                errors[ref], read = error, ReadLive.EVERYTHING
                 so_far.failed_writes[ref] = Refusal(error.message, error.transient)
             if _ends_an_attempt_unrecorded(seen, writes):
                 count_attempt(seen, "Deleted")
@@ -138,6 +138,14 @@ def describe(problem: Exception) -> str:
     if isinstance(problem, ApiError):
         return f"the API server refuses a request of the operator: {problem}"
     return f"the operator raised {type(problem).__name__}: please report this"
+
+
+def _to_confirm(seen: Observed, decision: Decision, stores: bool) -> ReadLive:
+    """A success does not depend on the Workload, and its write fails if the AppWrapper is stale."""
+    if not decision.confirm:
+        return ReadLive.NOTHING
+    succeeds = stores and decision.status.phase == Phase.SUCCEEDED != seen.status.phase
+    return ReadLive.WHAT_IT_DEPLOYED if succeeds else ReadLive.EVERYTHING
 
 
 def _ends_an_attempt_unrecorded(seen: Observed, writes: list[Write]) -> bool:

@@ -316,6 +316,41 @@ def test_an_eviction_keeps_progress_that_the_cache_lacks(world, first):
     assert (created.count("one-0"), created.count("other")) == (1, 2)
 
 
+def test_a_success_reads_neither_the_appwrapper_nor_its_workload(world):
+    start(world, build.job(**ONE_POD))
+    world.link.forbidden = frozenset({("GET", "AppWrapper"), ("GET", "Workload")})
+
+    end_pod(world.server, world.server.all("Pod")[0], 0)
+    world.wait(2)
+
+    assert phases(world, "AppWrapper") == ["Succeeded"]
+
+
+def test_a_success_is_not_stored_on_an_appwrapper_that_has_changed_unseen(world):
+    start(world, build.job(**ONE_POD))
+    world.link.lagging = frozenset({"AppWrapper"})
+    wrapper = world.server.get("AppWrapper", "a")
+    world.server.set_conditions(wrapper, ("Audited", True, "ByAnotherController"))
+
+    end_pod(world.server, world.server.all("Pod")[0], 0)
+    world.wait(2)
+
+    status = world.server.get("AppWrapper", "a")["status"]
+    assert status["phase"] == "Succeeded"
+    assert "Audited" in [condition["type"] for condition in status["conditions"]]
+
+
+def test_a_success_waits_for_a_pod_that_the_cache_lacks(world):
+    world.link.lagging = frozenset({"Pod"})
+    start(world, build.job(**ONE_POD))
+    world.stalled = frozenset(controllers.CONTROLLERS)
+
+    world.server.set_conditions(world.server.get("Job", "job"), ("Complete", True, "Completed"))
+    world.run_to_rest()
+
+    assert phases(world, "AppWrapper") == ["Running"]
+
+
 def test_a_stop_begins_even_if_pods_cannot_be_listed(world):
     start(world, build.pod("done"), build.pod("other"), keepProgress="true")
     end_pod(world.server, world.server.get("Pod", "done"), 0)
