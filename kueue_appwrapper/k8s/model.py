@@ -19,6 +19,8 @@ class Model(BaseModel):
         serialize_by_alias=True,
         frozen=True,
         defer_build=True,
+        # By default pydantic keeps 16,000 values, such as UIDs, long after their objects are gone.
+        cache_strings="keys",
     )
 
     def but(self, **changes: Any) -> Self:

@@ -4,6 +4,7 @@ import weakref
 
 import pytest
 
+from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.operator import memory
 
 
@@ -41,3 +42,12 @@ def test_collections_resume_even_if_the_caches_are_never_filled():
         stop_while_filling()
 
     assert gc.isenabled()
+
+
+def test_parsing_keeps_no_value_of_an_appwrapper():
+    text = b'{"metadata": {"uid": "8fbccc30-a96a"}}'
+
+    first, second = (AppWrapper.model_validate_json(text).metadata.uid for _ in range(2))
+
+    assert first == second
+    assert first is not second
