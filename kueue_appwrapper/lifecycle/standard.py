@@ -32,7 +32,7 @@ def with_standard_fields(seen: Observed, status: Status) -> Status:
         COMPLETE: phase == Phase.SUCCEEDED,
         FAILED: phase == Phase.FAILED,
     }
-    cause = _cause(status)
+    cause = cause_of_phase(status)
     status = status.set(READY, ready, *cause, seen.now)
     for type_ in filter(holding.get, holding):
         status = status.set(type_, True, *cause, seen.now)
@@ -43,7 +43,7 @@ def with_standard_fields(seen: Observed, status: Status) -> Status:
     )
 
 
-def _cause(status: Status) -> Cause:
+def cause_of_phase(status: Status) -> Cause:
     tellers: dict[str, str] = {
         Phase.RESUMING: PODS_READY,
         Phase.RUNNING: PODS_READY,

@@ -13,6 +13,7 @@ from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.announcements import announcements
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
+from kueue_appwrapper.lifecycle.standard import cause_of_phase
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.operator.wrappers.metrics import Gauges, count_attempt, count_change
@@ -129,7 +130,9 @@ class Reconciler:
         for announcement in announcements(seen.status, status):
             self._events.post(key[0], wrapper.ref, announcement)
         if status.phase != seen.status.phase:
-            log.info("now %s", status.phase, extra={"wrapper": f"{key[0]}/{wrapper.name}"})
+            # The message is left out, because it may quote a container or a template.
+            about = {"wrapper": f"{key[0]}/{wrapper.name}", "reason": cause_of_phase(status).reason}
+            log.info("now %s", status.phase, extra=about)
         return True
 
 

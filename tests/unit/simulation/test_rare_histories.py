@@ -351,6 +351,18 @@ def test_a_success_waits_for_a_pod_that_the_cache_lacks(world):
     assert phases(world, "AppWrapper") == ["Running"]
 
 
+def test_the_log_gives_the_reason_for_a_failure(world, caplog):
+    start(world, build.job(**ONE_POD))
+
+    with caplog.at_level("INFO", reconciler.log.name):
+        world.server.delete(world.server.get("Job", "job"))
+        world.wait(2)
+
+    assert [(r.getMessage(), r.reason) for r in caplog.records] == [
+        ("now Failed", "MissingComponent")
+    ]
+
+
 def test_a_stop_begins_even_if_pods_cannot_be_listed(world):
     start(world, build.pod("done"), build.pod("other"), keepProgress="true")
     end_pod(world.server, world.server.get("Pod", "done"), 0)
