@@ -22,10 +22,9 @@ def run():
 
 
 def least():
-    # In a shared sandbox, each would take up the AppWrappers that the one before left running.
-    for requests, reports in REPLAYS.items():
-        with fresh_sandbox(operator=False, webhooks=False) as sandbox, replaying(sandbox, reports):
-            first_pod(sandbox, {requests: suspended})
+    for what, requests in REPLAYS.items():
+        with replaying(requests) as sandbox:
+            first_pod(sandbox, {what: suspended})
     with fresh_sandbox(operator=False, webhooks=False) as sandbox:
         # The most that CEL in place of the webhooks, or a remembered access review, could gain.
         sandbox.start_operator()

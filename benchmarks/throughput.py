@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from functools import partial
 from typing import NamedTuple
 
 from benchmarks.least import REPLAYS, replaying, suspended
@@ -34,25 +33,21 @@ class Drained(NamedTuple):
 
 def run():
     with fresh_sandbox(audit=True) as sandbox:
-        tenant = _compare(sandbox, {"wrapped": partial(_drain, sandbox, wrapped)})
+        tenant = _compare(sandbox, "wrapped", wrapped)
         report("  operator's memory", f"{megabytes(sandbox.operator):.0f} MB")
         _report_writes(sandbox, tenant)
 
 
 def least():
-    with fresh_sandbox(audit=True, operator=False, webhooks=False) as sandbox:
-
-        def replay(reports):
-            with replaying(sandbox, reports):
-                return _drain(sandbox, suspended)
-
-        _compare(sandbox, {what: partial(replay, reports) for what, reports in REPLAYS.items()})
+    for what, requests in REPLAYS.items():
+        with replaying(requests, audit=True) as sandbox:
+            _compare(sandbox, what, suspended)
 
 
-def _compare(sandbox, drains):
-    """Each takes turns with the floor, to meet the same machine. Returns the last tenant."""
-    drains = {"floor": partial(_drain, sandbox, plain)} | drains
-    rounds = [{what: drain() for what, drain in drains.items()} for _ in range(ROUNDS)]
+def _compare(sandbox, subject, make):
+    """It takes turns with the floor, to meet the same machine. Returns the last tenant."""
+    drains = {"floor": plain, subject: make}
+    rounds = [{what: _drain(sandbox, m) for what, m in drains.items()} for _ in range(ROUNDS)]
     report(f"{JOBS} one-second Jobs through {SLOTS} slots, in {ROUNDS} rounds", "")
     for what in drains:
         runs = [each[what] for each in rounds]
