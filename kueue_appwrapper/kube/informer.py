@@ -71,6 +71,8 @@ class Informer(Generic[T]):
         self._entries: dict[Key, _Entry[T]] = {}
         self._index: dict[Hashable, dict[Key, T]] = {}
         self._gone: set[str] = set()
+        self._unreported: dict[str, tuple[Key, T]] = {}
+        """By UID, the objects that a write or a live read found gone before the watch did."""
         self._position = 0
 
     @property
@@ -105,14 +107,18 @@ class Informer(Generic[T]):
     def remember(self, manifest: Manifest) -> None:
         """Take in an object that a write or a live read returned, without calling `on_change`."""
         metadata = manifest["metadata"]
-        if int(metadata["resourceVersion"]) > self._position:
+        if (version := int(metadata["resourceVersion"])) > self._position:
+            entry = self._entries.get(key := _key(manifest))
+            if entry and entry.uid != metadata["uid"] and entry.version < version:
+                self.forget(*key, entry.uid)
             self._store(manifest)
 
     def forget(self, namespace: str, name: str, uid: str) -> None:
-        """Drop an object that is known to be gone, without calling `on_change`."""
+        """Drop an object that is known to be gone. `on_change` is left to the watch or a list."""
         entry = self._entries.get((namespace, name))
         if entry and entry.uid == uid:
             self._gone.add(uid)
+            self._unreported[uid] = (namespace, name), entry.view
             self._replace((namespace, name), None)
 
     async def read(self, namespace: str, name: str) -> T | None:
@@ -187,6 +193,9 @@ class Informer(Generic[T]):
             k for k, e in self._entries.items() if k not in listed and e.version <= version
         ]:
             self._on_change(key, self._replace(key, None), None)
+        # The watch starts after this list, so it will never report these deletions.
+        for uid in [uid for uid in self._unreported if uid not in uids]:
+            self._on_change(*self._unreported.pop(uid), None)
         self._gone &= uids
         self._position, self.heard_at = version, time.monotonic()
         self.refused = False
@@ -223,6 +232,7 @@ class Informer(Generic[T]):
             self._replace(key, None)
         self._on_change(key, last, None)
         self._gone.discard(metadata["uid"])
+        self._unreported.pop(metadata["uid"], None)
 
     def _store(self, manifest: Manifest) -> bool:
         key, metadata = _key(manifest), manifest["metadata"]

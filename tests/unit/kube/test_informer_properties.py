@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -30,12 +31,13 @@ class CacheAgainstServer(RuleBasedStateMachine):
         self.server = ApiServer(self.loop.wall_time)
         self.link = Link(self.server)
         self.newest, self.told, self.dropped = {}, {}, set()
+        self.reported_gone = set()
         self.informer = Informer(
             self.link,
             POD_TEMPLATES,
             lambda manifest: manifest,
             index=lambda manifest: version(manifest) % 2,
-            on_change=lambda key, old, new: self._look_at(key[1]),
+            on_change=self._changed,
         )
         self.shown = {}
         self.watching = self.loop.create_task(self.informer.run())
@@ -115,11 +117,17 @@ class CacheAgainstServer(RuleBasedStateMachine):
                 truth = self.server.find(KIND, name)
                 assert self.informer.get(NAMESPACE, name) == truth
                 assert self.told.get(name) == truth
+            assert self.dropped <= self.reported_gone
         finally:
             for task in asyncio.all_tasks(self.loop):
                 task.cancel()
             self.loop.run_until_idle()
             self.loop.close()
+
+    def _changed(self, key, old, new):
+        self._look_at(key[1])
+        if old and not (new and new["metadata"]["uid"] == old["metadata"]["uid"]):
+            self.reported_gone.add(old["metadata"]["uid"])
 
     def _look_at(self, name):
         self.told[name] = self.informer.get(NAMESPACE, name)
@@ -133,6 +141,21 @@ class CacheAgainstServer(RuleBasedStateMachine):
         self.loop.run_until_idle()
         self.loop.elapsed += 10
         self.loop.run_until_idle()
+
+
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_deletion_that_a_read_found_is_reported_though_the_watch_expires(replaced):
+    history = CacheAgainstServer()
+    history.someone_writes("a", deletes=False)
+    history.live_read("a", whole_list=False, at_once=True)
+    history.nothing_goes_back_in_time()
+    history.someone_writes("a", deletes=True)
+    if replaced:
+        history.someone_writes("a", deletes=False)
+    history.live_read("a", whole_list=False, at_once=True)
+    history.the_watch_expires()
+    history.teardown()
+    assert len(history.reported_gone) == 1
 
 
 def test_a_lagging_watch_does_not_bring_back_an_object_whose_name_was_reused():

@@ -363,6 +363,24 @@ def test_the_log_gives_the_reason_for_a_failure(world, caplog):
     ]
 
 
+def test_an_orphaned_workload_is_removed_though_the_watch_misses_the_deletion(world):
+    world.server.create(build.wrapper("a", build.job(**ONE_POD)))
+    world.stalled = frozenset(controllers.CONTROLLERS)
+    world.run_to_rest()
+    world.link.lagging = frozenset({"AppWrapper"})
+    world.server.delete(world.server.get("AppWrapper", "a"), "Orphan")
+    world.stalled = frozenset(controllers.CONTROLLERS) - {controllers.garbage_collector}
+    world.run_to_rest()
+    world.stalled = frozenset({controllers.garbage_collector})
+    world.run_to_rest()
+
+    world.link.expire_watches()
+    world.loop.run_until_idle()
+    world.heal()
+
+    assert world.server.all("Workload") == []
+
+
 def test_a_stop_begins_even_if_pods_cannot_be_listed(world):
     start(world, build.pod("done"), build.pod("other"), keepProgress="true")
     end_pod(world.server, world.server.get("Pod", "done"), 0)
