@@ -44,6 +44,8 @@ class Link(Client):
         """The ApiError that every create gets for now."""
         self.forbidden = frozenset()
         """The (method, kind) of each request that gets a 403 for now."""
+        self.refused_deletions = set()
+        """The UIDs of the objects whose deletion has got such a 403."""
         self._server, self._on_refused_create = server, on_refused_create
         self._requests, self._watches = [], []
 
@@ -114,6 +116,8 @@ class Link(Client):
         if (method, kind) in self.forbidden:
             if method == "POST":
                 self._on_refused_create(body)
+            if method == "DELETE":
+                self.refused_deletions.add(body.get("preconditions", {}).get("uid"))
             raise ApiError(403, f"simulated refusal of {method} {kind}", "Forbidden")
 
     async def _turn(self):

@@ -314,8 +314,17 @@ class Histories(RuleBasedStateMachine):
 
     def _rest(self):
         self.world.heal()
+        self._delete_abandoned_services()
         self.world.checker.check_at_rest()
         self.world.check()
+
+    def _delete_abandoned_services(self):
+        """After an orphaning delete, only a person removes one that the operator may not."""
+        for service in self.server.all("Service"):
+            refused = service["metadata"]["uid"] in self.world.link.refused_deletions
+            if refused and not controller(service):
+                self.server.delete(service)
+                self.world.heal()
 
     def _go(self, steps):
         self.world.maybe_misbehave()
