@@ -17,6 +17,7 @@ from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Delete, drop_finalizer
 from kueue_appwrapper.lifecycle.health.ceiling import excess_of
 from kueue_appwrapper.lifecycle.model import Decision, Observed, Part
+from kueue_appwrapper.lifecycle.objects.labels import restore_labels
 from kueue_appwrapper.lifecycle.objects.leftovers import must_go, stop_pods
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import (
@@ -153,7 +154,7 @@ def terminating(seen: Observed) -> Decision:
         )
         removal = remove(seen, status, range(len(seen.deployed)))
         if not removal.done:
-            return removal.decision
+            return removal.decision.also(restore_labels(seen))
         status = removal.decision.status
         for type_ in (RESOURCES_DEPLOYED, QUOTA_RESERVED):
             status = status.clear(type_, Phase.TERMINATING, seen.now)

@@ -381,6 +381,26 @@ def test_an_orphaned_workload_is_removed_though_the_watch_misses_the_deletion(wo
     assert world.server.all("Workload") == []
 
 
+@pytest.mark.parametrize(
+    "component",
+    [build.pod(), build.indexed_pods(size=1), build.job(**ONE_POD)],
+    ids=["pod", "indexed pod", "job"],
+)
+def test_a_deletion_removes_a_pod_with_no_label_from_a_dead_node(world, component):
+    start(world, component)
+    world.kill_operator()
+    unlabelled = {"labels": {build.WRAPPER_LABEL: None}}
+    world.server.change(world.server.all("Pod")[0], metadata=unlabelled)
+    world.server.delete(controllers.live_node(world.server))
+    controllers.add_node(world.server)
+    world.server.delete(world.server.get("AppWrapper", "a"))
+
+    world.heal()
+    world.wait(LONGER_THAN_ANY_GRACE)
+
+    assert world.server.all("AppWrapper", "Workload", "Pod") == []
+
+
 def test_a_stop_begins_even_if_pods_cannot_be_listed(world):
     start(world, build.pod("done"), build.pod("other"), keepProgress="true")
     end_pod(world.server, world.server.get("Pod", "done"), 0)
