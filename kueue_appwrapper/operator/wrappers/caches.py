@@ -120,10 +120,11 @@ class Caches:
             self.enqueue(key)
 
     def _search_for_hidden_pods(self) -> None:
-        with_quota = [wrapper.key for wrapper in self.wrappers if wrapper.holds_quota]
-        self.hidden_pods.may_have_missed(namespace for namespace, _ in with_quota)
-        for key in with_quota:
-            self.enqueue(key)
+        """Without quota it can wait for the next reconcile, but a pod may have our finalizer."""
+        self.hidden_pods.may_have_missed({wrapper.key[0] for wrapper in self.wrappers})
+        for wrapper in self.wrappers:
+            if wrapper.holds_quota:
+                self.enqueue(wrapper.key)
 
     def close(self) -> None:
         for informer in self._started:

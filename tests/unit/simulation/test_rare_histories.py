@@ -401,6 +401,23 @@ def test_a_deletion_removes_a_pod_with_no_label_from_a_dead_node(world, componen
     assert world.server.all("AppWrapper", "Workload", "Pod") == []
 
 
+def test_a_pod_that_lost_its_label_does_not_keep_our_finalizer_after_a_restart():
+    with closing(World(crashes_after_each_write=True)) as world:
+        start(world, build.indexed_pods(size=1))
+        world.kill_operator()
+        unlabelled = {"labels": {build.WRAPPER_LABEL: None}}
+        end_pod(
+            world.server, world.server.change(world.server.all("Pod")[0], metadata=unlabelled), 0
+        )
+        world.heal()
+        assert phases(world, "AppWrapper") == ["Succeeded"]
+
+        world.server.delete(world.server.get("AppWrapper", "a"))
+        world.heal()
+
+        assert world.server.all("AppWrapper", "Pod") == []
+
+
 def test_a_stop_begins_even_if_pods_cannot_be_listed(world):
     start(world, build.pod("done"), build.pod("other"), keepProgress="true")
     end_pod(world.server, world.server.get("Pod", "done"), 0)
