@@ -94,6 +94,8 @@ class Deployed:
     """Why the PodGroup that the component's own controller created is not being scheduled."""
     unreadable: str = ""
     """Why we cannot tell whether the component exists. `live` is then None."""
+    last_state: Live | None = None
+    """The component as it was when it was deleted, if the watch has reported that."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,7 @@ class Part(NamedTuple):
     warnings: Sequence[WarningEvent]
     unaccepted_group: str
     unreadable: str
+    last_state: Live | None
 
     @property
     def watched(self) -> bool:

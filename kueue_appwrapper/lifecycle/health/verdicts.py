@@ -67,13 +67,15 @@ def settled_at(seen: Observed, parts: Iterable[Part]) -> float:
 
 
 def _with_reported_verdict(seen: Observed, part: Part) -> ComponentStatus:
-    if part.live is None:
+    # Someone may delete a component just after it ends, before a reconcile has seen that.
+    known = part.live or (None if part.plan.has_indexed_pods else part.last_state)
+    if known is None:
         return part.stored
     stored = record_indexed_pods(seen, part) if part.plan.has_indexed_pods else part.stored
-    verdict = stored.verdict or part.plan.verdict(part.live.manifest)
+    verdict = stored.verdict or part.plan.verdict(known.manifest)
     if verdict and not verdict.time:
         verdict = verdict.but(time=format_time(seen.now))
-    return stored.but(uid=part.live.ref.uid, verdict=verdict)
+    return stored.but(uid=known.ref.uid, verdict=verdict)
 
 
 def _inferred(seen: Observed, part: Part) -> Verdict | None:

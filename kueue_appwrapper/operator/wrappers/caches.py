@@ -16,7 +16,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.k8s import names
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, map_at, text_at
+from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig, map_at, text_at
 from kueue_appwrapper.k8s.nodes import Node, node_of
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube import resources
@@ -74,6 +74,7 @@ class Caches:
         self._awaiting_references: set[Key] = set()
         self._with_a_routine: set[Key] = set()
         self._departed: dict[Key, deque[Pod]] = {}
+        self._last_states: dict[Key, dict[str, bytes]] = {}
         self._before_sync: dict[Key, None] | None = {}
         """The keys to enqueue once the caches are synced. Only then is their urgency known."""
 
@@ -192,8 +193,14 @@ class Caches:
         """Pods that failed or were disrupted, and have been deleted since."""
         return list(self._departed.get(key, ()))
 
-    def forget_departed_pods(self, key: Key) -> None:
+    def last_state(self, key: Key, uid: str) -> Live | None:
+        """A component that was deleted during this attempt."""
+        packed = self._last_states.get(key, {}).get(uid)
+        return Live.of(orjson.loads(packed)) if packed else None
+
+    def forget_departures(self, key: Key) -> None:
         self._departed.pop(key, None)
+        self._last_states.pop(key, None)
 
     def enqueue(self, key: Key, delay: float = 0.0, *, idle: Urgency = Urgency.NORMAL) -> None:
         """`idle` is the urgency for a key that holds no quota."""
@@ -298,15 +305,19 @@ class Caches:
         """Keep a failed or disrupted pod that was deleted. Only our own pods have a finalizer."""
         key = pod_key(pod)
         affects_verdict = pod.disruption or pod.has_failed
-        running = any(
-            w.phase in (Phase.RESUMING, Phase.RUNNING) for w in self.wrappers.indexed(key)
-        )
-        if affects_verdict and running and pod.controller and pod.controller.kind != keys.KIND:
+        of_a_component = pod.controller and pod.controller.kind != keys.KIND
+        if affects_verdict and of_a_component and self._is_running(key):
             self._departed.setdefault(key, deque(maxlen=_DEPARTED_KEPT)).append(pod)
+
+    def _is_running(self, key: Key) -> bool:
+        return any(w.phase in (Phase.RESUMING, Phase.RUNNING) for w in self.wrappers.indexed(key))
 
     def _component_changed(
         self, _: Key, old: StoredComponent | None, new: StoredComponent | None
     ) -> None:
+        ours = old and old.controller and old.controller.kind == keys.KIND
+        if old and not new and ours and self._is_running(old.key):
+            self._last_states.setdefault(old.key, {})[old.ref.uid] = old.packed
         versions = [orjson.loads(each.packed) for each in (old, new) if each and each.packed]
         routine = len(versions) == 2 and is_routine_for_a_component(*versions)
         for key in {component.key for component in (old, new) if component}:

@@ -115,7 +115,9 @@ class DeployedReader:
         try:
             found = await self._find(seen.wrapper, ref, live)
             uid = found.ref.uid if found else ref.uid
-            return Deployed(found, children=await self._children(key, seen, ref, uid, live))
+            children = await self._children(key, seen, ref, uid, live)
+            last_state = None if found else self._caches.last_state(key, uid)
+            return Deployed(found, children=children, last_state=last_state)
         except ApiError as error:
             if error.transient and not seen.fault:
                 raise

@@ -89,7 +89,7 @@ class Observer:
         self._caches.hidden_pods.forget(key)
         self._caches.wake_for_new_references(key, False)
         self._caches.batch_routine_changes(key, False)
-        self._caches.forget_departed_pods(key)
+        self._caches.forget_departures(key)
 
     async def observe(self, key: Key, name: str, read: ReadLive, so_far: SoFar) -> Observed | None:
         """None if the AppWrapper is gone, or if another controller manages it."""

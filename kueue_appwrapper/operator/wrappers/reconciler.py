@@ -125,7 +125,7 @@ class Reconciler:
             raise
         del self._unstored_since[key]
         if status.phase not in (Phase.RESUMING, Phase.RUNNING):
-            self._caches.forget_departed_pods(key)
+            self._caches.forget_departures(key)
         count_change(seen, status)
         for announcement in announcements(seen.status, status):
             self._events.post(key[0], wrapper.ref, announcement)

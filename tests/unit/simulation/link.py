@@ -31,6 +31,7 @@ class _Watch:
     kind: str
     position: int
     turn: asyncio.Future | None = None
+    burst_until: int = 0
 
 
 class Link(Client):
@@ -59,6 +60,12 @@ class Link(Client):
         ]
         return [partial(turn.set_result, None) for turn in turns if not turn.done()]
 
+    def deliver_at_once(self, kind):
+        """The watch's next step delivers all its pending events, with no reconcile between them."""
+        for watch in self._watches:
+            if watch.kind == kind:
+                watch.burst_until = len(self._server.log(kind))
+
     def variant(self, **rules):
         return self
 
@@ -77,8 +84,9 @@ class Link(Client):
         self._watches.append(watch := _Watch(resource.kind, seen))
         try:
             while True:
-                watch.turn = asyncio.get_running_loop().create_future()
-                await watch.turn
+                if watch.position >= watch.burst_until:
+                    watch.turn = asyncio.get_running_loop().create_future()
+                    await watch.turn
                 change, obj = log[watch.position]
                 watch.position += 1
                 if event := _as_selected(change, obj, log[: watch.position - 1], labels):

@@ -418,6 +418,27 @@ def test_a_pod_that_lost_its_label_does_not_keep_our_finalizer_after_a_restart()
         assert world.server.all("AppWrapper", "Pod") == []
 
 
+@pytest.mark.parametrize("propagation", ["Background", "Orphan"])
+@pytest.mark.parametrize(
+    ("code", "ending"), [(0, "Succeeded"), (1, "FailedComponent"), (None, "MissingComponent")]
+)
+def test_a_job_that_is_deleted_as_it_ends_keeps_its_verdict(world, propagation, code, ending):
+    start(world, build.job(**ONE_POD), retryLimit=0)
+    world.link.lagging = frozenset({"Job", "Pod"})
+    if code is not None:
+        end_pod(world.server, world.server.all("Pod")[0], code)
+    world.run_to_rest()
+    world.server.delete(world.server.get("Job", "job"), propagation)
+    world.run_to_rest()
+
+    # The watch delivers the end and the deletion together, as it does to a busy operator.
+    world.link.lagging = frozenset({"Pod"})
+    world.link.deliver_at_once("Job")
+    world.heal()
+
+    assert world.server.get("AppWrapper", "a")["status"]["attempts"][-1]["reason"] == ending
+
+
 def test_a_stop_begins_even_if_pods_cannot_be_listed(world):
     start(world, build.pod("done"), build.pod("other"), keepProgress="true")
     end_pod(world.server, world.server.get("Pod", "done"), 0)
