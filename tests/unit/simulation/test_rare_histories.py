@@ -16,6 +16,11 @@ from tests.unit.simulation.world import World
 
 LONGER_THAN_ANY_GRACE = 400
 ONE_POD = {"parallelism": 1, "completions": 1, "backoffLimit": 0}
+for_each_way_to_run_one_pod = pytest.mark.parametrize(
+    "component",
+    [build.pod(), build.indexed_pods(size=1), build.job(**ONE_POD)],
+    ids=["pod", "indexed pod", "job"],
+)
 
 
 @pytest.fixture
@@ -46,6 +51,11 @@ def drain(world, name):
     pod = world.server.get("Pod", name)
     world.server.set_conditions(pod, ("DisruptionTarget", True, "EvictionByEvictionAPI"))
     world.server.delete(pod)
+
+
+def unlabel_the_pod(world):
+    labels = {build.WRAPPER_LABEL: None}
+    return world.server.change(world.server.all("Pod")[0], metadata={"labels": labels})
 
 
 def only_the_operator_acts(world, seconds):
@@ -282,11 +292,7 @@ def hold(world):
     world.server.change(world.server.get("AppWrapper", "a"), metadata={"annotations": annotations})
 
 
-@pytest.mark.parametrize(
-    "component",
-    [build.pod(), build.indexed_pods(size=1), build.job(**ONE_POD)],
-    ids=["pod", "indexed pod", "job"],
-)
+@for_each_way_to_run_one_pod
 def test_a_stop_does_not_discard_a_success_that_the_cache_lacks(world, component):
     start(world, component)
     world.link.lagging = frozenset({"Pod", "Job"})
@@ -381,16 +387,11 @@ def test_an_orphaned_workload_is_removed_though_the_watch_misses_the_deletion(wo
     assert world.server.all("Workload") == []
 
 
-@pytest.mark.parametrize(
-    "component",
-    [build.pod(), build.indexed_pods(size=1), build.job(**ONE_POD)],
-    ids=["pod", "indexed pod", "job"],
-)
+@for_each_way_to_run_one_pod
 def test_a_deletion_removes_a_pod_with_no_label_from_a_dead_node(world, component):
     start(world, component)
     world.kill_operator()
-    unlabelled = {"labels": {build.WRAPPER_LABEL: None}}
-    world.server.change(world.server.all("Pod")[0], metadata=unlabelled)
+    unlabel_the_pod(world)
     world.server.delete(controllers.live_node(world.server))
     controllers.add_node(world.server)
     world.server.delete(world.server.get("AppWrapper", "a"))
@@ -405,10 +406,7 @@ def test_a_pod_that_lost_its_label_does_not_keep_our_finalizer_after_a_restart()
     with closing(World(crashes_after_each_write=True)) as world:
         start(world, build.indexed_pods(size=1))
         world.kill_operator()
-        unlabelled = {"labels": {build.WRAPPER_LABEL: None}}
-        end_pod(
-            world.server, world.server.change(world.server.all("Pod")[0], metadata=unlabelled), 0
-        )
+        end_pod(world.server, unlabel_the_pod(world), 0)
         world.heal()
         assert phases(world, "AppWrapper") == ["Succeeded"]
 
