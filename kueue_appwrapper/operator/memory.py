@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_MMAP_THRESHOLD = -3
 _GLIBC_DEFAULT, _TLS_RECORD = 128 * 1024, 16 * 1024
 # One parsed object can exceed Python's default of 700, and nearly all are freed by their counts.
@@ -30,8 +31,8 @@ def keep_large_buffers_off_the_heap() -> None:
     By default glibc raises the threshold when the first such buffer is freed. Later ones then come
     from changing places in the heap. Each is barely used, but in time all pages become resident.
     """
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _GLIBC_DEFAULT)
+    if _GLIBC:
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, _GLIBC_DEFAULT)
         ssl.SSLContext.sslobject_class = _ReadsRecords
 
 
@@ -62,4 +63,8 @@ async def collect_garbage() -> NoReturn:
         await asyncio.sleep(max(_SECONDS_BETWEEN_COLLECTIONS, took / _SHARE_OF_TIME))
         began = time.process_time()
         gc.collect()
+        if _GLIBC:
+            # Even above its threshold, glibc prefers a free part of the heap for a TLS buffer.
+            # Unless those pages are given back first, the buffer keeps all of them resident.
+            _GLIBC.malloc_trim(0)
         took = time.process_time() - began
