@@ -10,7 +10,7 @@ import asyncio
 import copy
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -248,7 +248,7 @@ class Client:
         seconds: int,
         labels: str = "",
         fields: str = "",
-    ) -> AsyncIterator[tuple[str, Manifest]]:
+    ) -> AsyncGenerator[tuple[str, Manifest], None]:
         """Yield events after `version`, for `seconds`. Raises if the stream stays open longer."""
         query = {
             "watch": "true",

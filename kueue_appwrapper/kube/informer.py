@@ -12,7 +12,8 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import AsyncGenerator, Callable, Hashable, Iterator
+from contextlib import aclosing
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Generic, TypeVar
@@ -28,6 +29,7 @@ T = TypeVar("T")
 
 # Watches are short, so that a connection that has silently died is noticed soon.
 WATCH_SECONDS = (30, 45)
+REPLAY_SECONDS = 2
 _MAX_PAUSE = 5.0
 _POLL_SECONDS = 0.02
 
@@ -158,6 +160,26 @@ class Informer(Generic[T]):
         manifest = await self._client.get(self.resource, namespace, name)
         return None if manifest is None else self._view(manifest)
 
+    async def last_state(self, uid: str) -> T | None:
+        """The last state of an object that was found gone before the watch reported its deletion.
+
+        A second watch replays what the first has not delivered. If that is too old to replay, the
+        result is the state that was cached.
+        """
+        if uid not in self._unreported:
+            return None
+        (namespace, _), cached = self._unreported[uid]
+        replay = self._events(namespace, REPLAY_SECONDS)
+        try:
+            async with aclosing(replay):
+                async for type_, manifest in replay:
+                    if type_ == "DELETED" and manifest["metadata"]["uid"] == uid:
+                        return self._view(manifest)
+        except ApiError as error:
+            if error.transient:
+                raise
+        return cached
+
     async def run(self) -> None:
         failures, listed = 0, False
         while True:
@@ -203,14 +225,17 @@ class Informer(Generic[T]):
             self.on_relist()
         self.synced.set()
 
-    async def _watch(self) -> None:
-        async for type_, manifest in self._client.watch(
+    def _events(self, namespace: str, seconds: int) -> AsyncGenerator[tuple[str, Manifest], None]:
+        return self._client.watch(
             self.resource,
-            self._namespace,
+            namespace,
             version=str(self._position),
-            seconds=random.randint(*WATCH_SECONDS),
+            seconds=seconds,
             **self._selectors,
-        ):
+        )
+
+    async def _watch(self) -> None:
+        async for type_, manifest in self._events(self._namespace, random.randint(*WATCH_SECONDS)):
             self._position = int(manifest["metadata"]["resourceVersion"])
             self.heard_at = time.monotonic()
             if type_ == "DELETED":

@@ -11,10 +11,21 @@ import pytest
 from kueue_appwrapper.sandbox import control_plane, kueue
 from tests import builders as build
 from tests.e2e.harness import TERMINATION_SECONDS, Tenant, wait_for
-from tests.e2e.wrappers.steps import preempt, ready, says, warns
+from tests.e2e.wrappers.steps import (
+    end,
+    gone,
+    preempt,
+    ready,
+    running_pods,
+    says,
+    set_annotations,
+    until,
+    warns,
+)
 from tests.faults import sabotage
 from tests.faults.chaos import FAULTS, KILLS, MISMATCH, Chaos
-from tests.faults.checker import phase
+from tests.faults.checker import holds, phase
+from tests.faults.proxy import SILENCE, Proxy
 from tests.faults.witness import Witness
 
 pytestmark = pytest.mark.xdist_group("faults")
@@ -90,6 +101,27 @@ def test_soak(sandbox, endpoint):
     assert len(memory) > chaos.submissions // 2
     # The first fifth fills the caches.
     assert fifths(memory)[-1] < 1.05 * fifths(memory)[1]
+
+
+def test_a_job_that_ends_and_is_deleted_behind_a_silent_watch_keeps_its_verdict(sandbox):
+    with closing(Proxy(sandbox, SEED)) as proxy:
+        operator = sandbox.start_operator(kubeconfig=proxy.kubeconfig)
+        tenant = Tenant(sandbox.client)
+        tenant.create(build.wrapper("w", build.job("job", parallelism=1, completions=1)))
+        ready(tenant, "w")
+        proxy.spoil_watches(SILENCE, "jobs")
+        end(tenant, *running_pods(tenant, "w", 1))
+        wait_for(lambda: holds(tenant.get("jobs", "job"), "Complete"))
+        tenant.delete("jobs", "job", propagation="Orphan")
+        gone(tenant, "jobs")
+
+        # A stop begins with live reads, which find the Job gone before the watch reports anything.
+        set_annotations(tenant, "w", hold="true")
+
+        left = until(tenant, "w", lambda wrapper: phase(wrapper) != "Running")
+        operator.kill()
+    tenant.close()
+    assert phase(left) == "Succeeded"
 
 
 def test_the_checker_catches_an_operator_that_frees_quota_early(sandbox, endpoint):

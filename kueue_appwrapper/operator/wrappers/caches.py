@@ -193,8 +193,11 @@ class Caches:
         """Pods that failed or were disrupted, and have been deleted since."""
         return list(self._departed.get(key, ()))
 
-    def last_state(self, key: Key, uid: str) -> Live | None:
+    async def last_state(self, key: Key, uid: str) -> Live | None:
         """A component that was deleted during this attempt."""
+        for informer in list(self._components.values()):
+            if uid not in self._last_states.get(key, ()):
+                self._keep_last_state(await informer.last_state(uid))
         packed = self._last_states.get(key, {}).get(uid)
         return Live.of(orjson.loads(packed)) if packed else None
 
@@ -312,12 +315,16 @@ class Caches:
     def _is_running(self, key: Key) -> bool:
         return any(w.phase in (Phase.RESUMING, Phase.RUNNING) for w in self.wrappers.indexed(key))
 
+    def _keep_last_state(self, deleted: StoredComponent | None) -> None:
+        ours = deleted and deleted.controller and deleted.controller.kind == keys.KIND
+        if deleted and ours and self._is_running(deleted.key):
+            self._last_states.setdefault(deleted.key, {})[deleted.ref.uid] = deleted.packed
+
     def _component_changed(
         self, _: Key, old: StoredComponent | None, new: StoredComponent | None
     ) -> None:
-        ours = old and old.controller and old.controller.kind == keys.KIND
-        if old and not new and ours and self._is_running(old.key):
-            self._last_states.setdefault(old.key, {})[old.ref.uid] = old.packed
+        if not new:
+            self._keep_last_state(old)
         versions = [orjson.loads(each.packed) for each in (old, new) if each and each.packed]
         routine = len(versions) == 2 and is_routine_for_a_component(*versions)
         for key in {component.key for component in (old, new) if component}:

@@ -45,6 +45,7 @@ from kueue_appwrapper.operator.wrappers.warning_watch import WarningWatch
 # may delete a failed pod at once, and its exit code can decide the verdict.
 _AWAIT_LAST_STATES = 1.0
 _POLL_HIDDEN_PODS = 2.0
+_JUDGED = (Phase.RESUMING, Phase.RUNNING)
 
 
 class DeployedReader:
@@ -61,7 +62,7 @@ class DeployedReader:
         pod_group = await self._pod_group(seen, live)
         # Read the pods last. An empty list proves that none is left only if it was read after we
         # saw that nothing can create another.
-        judged = seen.status.phase in (Phase.RESUMING, Phase.RUNNING)
+        judged = seen.status.phase in _JUDGED
         pods = {p.uid: p for p in await self.pods(key, live, _AWAIT_LAST_STATES if judged else 0.0)}
         for component in filter(None, (each.live for each in found)):
             if component.ref[:2] == ("v1", "Pod") and component.ref.uid not in pods:
@@ -116,7 +117,8 @@ class DeployedReader:
             found = await self._find(seen.wrapper, ref, live)
             uid = found.ref.uid if found else ref.uid
             children = await self._children(key, seen, ref, uid, live)
-            last_state = None if found else self._caches.last_state(key, uid)
+            judged = not found and seen.status.phase in _JUDGED
+            last_state = await self._caches.last_state(key, uid) if judged else None
             return Deployed(found, children=children, last_state=last_state)
         except ApiError as error:
             if error.transient and not seen.fault:

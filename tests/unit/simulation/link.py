@@ -8,6 +8,7 @@ from kueue_appwrapper.k8s.manifest import clone
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError
+from kueue_appwrapper.kube.informer import REPLAY_SECONDS
 from kueue_appwrapper.kube.resources import Resource
 from tests.builders import STAGER_API
 
@@ -81,6 +82,13 @@ class Link(Client):
         self._authorize("GET", resource.kind)
         log = self._server.log(resource.kind)
         seen = sum(int(obj["metadata"]["resourceVersion"]) <= int(version) for _, obj in log)
+        if seconds == REPLAY_SECONDS:
+            # A new connection does not lag.
+            await self._turn()
+            for position, (change, obj) in enumerate(log[seen:], seen):
+                if event := _as_selected(change, obj, log[:position], labels):
+                    yield event
+            return
         self._watches.append(watch := _Watch(resource.kind, seen))
         try:
             while True:

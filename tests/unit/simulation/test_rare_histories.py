@@ -12,6 +12,7 @@ from tests import builders as build
 from tests.faults.checker import deleting, name_of, phase, reserved
 from tests.unit.simulation import controllers
 from tests.unit.simulation.controllers import FLAVOR, end_pod
+from tests.unit.simulation.link import REFUSED
 from tests.unit.simulation.world import World
 
 LONGER_THAN_ANY_GRACE = 400
@@ -416,11 +417,26 @@ def test_a_pod_that_lost_its_label_does_not_keep_our_finalizer_after_a_restart()
         assert world.server.all("AppWrapper", "Pod") == []
 
 
+def by_the_watch(world):
+    """It delivers the end and the deletion together, as it does to a busy operator."""
+    world.link.lagging = frozenset({"Pod"})
+    world.link.deliver_at_once("Job")
+    world.heal()
+
+
+def by_a_live_read(world):
+    """After a failed request, the next reconcile reads everything live."""
+    world.link.faults = [REFUSED]
+    world.link.lagging = frozenset({"Job"})
+    world.wait(10)
+
+
+@pytest.mark.parametrize("notice", [by_the_watch, by_a_live_read])
 @pytest.mark.parametrize("propagation", ["Background", "Orphan"])
 @pytest.mark.parametrize(
     ("code", "ending"), [(0, "Succeeded"), (1, "FailedComponent"), (None, "MissingComponent")]
 )
-def test_a_job_that_is_deleted_as_it_ends_keeps_its_verdict(world, propagation, code, ending):
+def test_a_job_deleted_as_it_ends_keeps_its_verdict(world, notice, propagation, code, ending):
     start(world, build.job(**ONE_POD), retryLimit=0)
     world.link.lagging = frozenset({"Job", "Pod"})
     if code is not None:
@@ -429,10 +445,7 @@ def test_a_job_that_is_deleted_as_it_ends_keeps_its_verdict(world, propagation, 
     world.server.delete(world.server.get("Job", "job"), propagation)
     world.run_to_rest()
 
-    # The watch delivers the end and the deletion together, as it does to a busy operator.
-    world.link.lagging = frozenset({"Pod"})
-    world.link.deliver_at_once("Job")
-    world.heal()
+    notice(world)
 
     assert world.server.get("AppWrapper", "a")["status"]["attempts"][-1]["reason"] == ending
 
