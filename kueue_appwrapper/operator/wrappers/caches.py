@@ -96,7 +96,7 @@ class Caches:
             index=pod_key,
             labels=keys.WRAPPER_LABEL,
         )
-        self.hidden_pods = HiddenPods(client, self.pods, self._owners_in)
+        self.hidden_pods = HiddenPods(client, self.pods, self._owners_under)
         self.pods.on_relist = self._search_for_hidden_pods
         self.namespaces = self._watch(
             resources.NAMESPACES, lambda m: map_at(m, "metadata", "labels"), self._relabelled
@@ -122,7 +122,9 @@ class Caches:
 
     def _search_for_hidden_pods(self) -> None:
         """Without quota it can wait for the next reconcile, but a pod may have our finalizer."""
-        self.hidden_pods.may_have_missed({wrapper.key[0] for wrapper in self.wrappers})
+        cached = {wrapper.key for wrapper in self.wrappers} | set(map(pod_key, self.pods))
+        cached |= {component.key for watch in self._components.values() for component in watch}
+        self.hidden_pods.may_have_missed(cached)
         for wrapper in self.wrappers:
             if wrapper.holds_quota:
                 self.enqueue(wrapper.key)
@@ -264,10 +266,9 @@ class Caches:
 
         return self._watch(resource, view, changed, **options)
 
-    def _owners_in(self, namespace: str) -> dict[str, Key]:
-        owners = {wrapper.uid: wrapper.key for wrapper in self.wrappers}
-        owners |= {each.ref.uid: each.key for watch in self._components.values() for each in watch}
-        return {uid: key for uid, key in owners.items() if key[0] == namespace}
+    def _owners_under(self, key: Key) -> Iterator[str]:
+        yield from (wrapper.uid for wrapper in self.wrappers.indexed(key))
+        yield from (component.ref.uid for component in self.components_under(key))
 
     def _unblock(self, namespace: str) -> None:
         for key in self._awaiting_references:
