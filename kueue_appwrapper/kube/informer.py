@@ -16,7 +16,7 @@ from collections.abc import AsyncGenerator, Callable, Hashable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import Client
@@ -70,7 +70,8 @@ class Informer(Generic[T]):
         self._selectors = {"labels": labels, "fields": fields}
         self._index_of = index
         self._on_change = on_change
-        self._entries: dict[Key, _Entry[T]] = {}
+        self._entries: dict[str, dict[str, _Entry[T]]] = {}
+        """By namespace, and then by name."""
         self._index: dict[Hashable, dict[Key, T]] = {}
         self._gone: set[str] = set()
         self._unreported: dict[str, tuple[Key, T]] = {}
@@ -90,11 +91,11 @@ class Informer(Generic[T]):
         return uid in self._gone
 
     def get(self, namespace: str, name: str) -> T | None:
-        entry = self._entries.get((namespace, name))
+        entry = self._entry(namespace, name)
         return entry.view if entry else None
 
     def uid(self, namespace: str, name: str) -> str | None:
-        entry = self._entries.get((namespace, name))
+        entry = self._entry(namespace, name)
         return entry.uid if entry else None
 
     def indexed(self, key: Hashable) -> list[T]:
@@ -104,20 +105,23 @@ class Informer(Generic[T]):
         return len(self._index.get(key, ()))
 
     def __iter__(self) -> Iterator[T]:
-        return (entry.view for entry in list(self._entries.values()))
+        return iter([view for namespace in self._entries for view in self.in_namespace(namespace)])
+
+    def in_namespace(self, namespace: str) -> list[T]:
+        return [entry.view for entry in self._entries.get(namespace, {}).values()]
 
     def remember(self, manifest: Manifest) -> None:
         """Take in an object that a write or a live read returned, without calling `on_change`."""
         metadata = manifest["metadata"]
         if (version := int(metadata["resourceVersion"])) > self._position:
-            entry = self._entries.get(key := _key(manifest))
+            entry = self._entry(*(key := _key(manifest)))
             if entry and entry.uid != metadata["uid"] and entry.version < version:
                 self.forget(*key, entry.uid)
             self._store(manifest)
 
     def forget(self, namespace: str, name: str, uid: str) -> None:
         """Drop an object that is known to be gone. `on_change` is left to the watch or a list."""
-        entry = self._entries.get((namespace, name))
+        entry = self._entry(namespace, name)
         if entry and entry.uid == uid:
             self._gone.add(uid)
             self._unreported[uid] = (namespace, name), entry.view
@@ -125,14 +129,14 @@ class Informer(Generic[T]):
 
     async def read(self, namespace: str, name: str) -> T | None:
         """Do a live read of one object, and update the cache with the result."""
-        before = self._entries.get((namespace, name))
+        before = self._entry(namespace, name)
         manifest = await self._client.get(self.resource, namespace, name)
         if manifest is None:
             if before:
                 self.forget(namespace, name, before.uid)
             return None
         self.remember(manifest)
-        entry = self._entries.get((namespace, name))
+        entry = self._entry(namespace, name)
         cached = entry and entry.version == int(manifest["metadata"]["resourceVersion"])
         return entry.view if entry and cached else self._view(manifest)
 
@@ -144,7 +148,7 @@ class Informer(Generic[T]):
         Only the watch reports the last state of a deleted object, so wait up to `await_watch`
         seconds for that event before dropping the object.
         """
-        before = {key: self._entries[key].uid for key in self._index.get(bucket, ())}
+        before = {key: self._entries[key[0]][key[1]].uid for key in self._index.get(bucket, ())}
         for manifest in await self._client.list(self.resource, namespace, labels=labels):
             before.pop(_key(manifest), None)
             self.remember(manifest)
@@ -212,7 +216,10 @@ class Informer(Generic[T]):
                 self._changed(manifest)
         version = int(page["metadata"]["resourceVersion"])
         for key in [
-            k for k, e in self._entries.items() if k not in listed and e.version <= version
+            (namespace, name)
+            for namespace, entries in self._entries.items()
+            for name, entry in entries.items()
+            if (namespace, name) not in listed and entry.version <= version
         ]:
             self._on_change(key, self._replace(key, None), None)
         # The watch starts after this list, so it will never report these deletions.
@@ -252,7 +259,7 @@ class Informer(Generic[T]):
 
     def _deleted(self, manifest: Manifest) -> None:
         key, metadata = _key(manifest), manifest["metadata"]
-        entry, last = self._entries.get(key), self._view(manifest)
+        entry, last = self._entry(*key), self._view(manifest)
         if entry and entry.version <= self._position:
             self._replace(key, None)
         self._on_change(key, last, None)
@@ -261,7 +268,7 @@ class Informer(Generic[T]):
 
     def _store(self, manifest: Manifest) -> bool:
         key, metadata = _key(manifest), manifest["metadata"]
-        version, entry = int(metadata["resourceVersion"]), self._entries.get(key)
+        version, entry = int(metadata["resourceVersion"]), self._entry(*key)
         if metadata["uid"] in self._gone or (entry and entry.version >= version):
             return False
         if entry and entry.uid != metadata["uid"]:
@@ -271,18 +278,27 @@ class Informer(Generic[T]):
         self._replace(key, _Entry(version, metadata["uid"], self._view(manifest)))
         return True
 
+    def _entry(self, namespace: str, name: str) -> _Entry[T] | None:
+        return self._entries.get(namespace, {}).get(name)
+
     def _replace(self, key: Key, entry: _Entry[T] | None) -> T | None:
-        old = self._entries.pop(key, None)
-        if old and (bucket := self._index_of(old.view)) is not None:
-            del self._index[bucket][key]
-            if not self._index[bucket]:
-                del self._index[bucket]
+        namespace, name = key
+        if old := self._entry(namespace, name):
+            _remove(self._entries, namespace, name)
+            if (bucket := self._index_of(old.view)) is not None:
+                _remove(self._index, bucket, key)
         if entry:
-            self._entries[key] = entry
+            self._entries.setdefault(namespace, {})[name] = entry
             if (bucket := self._index_of(entry.view)) is not None:
                 self._index.setdefault(bucket, {})[key] = entry.view
         self._on_replace(old.view if old else None, entry.view if entry else None)
         return old.view if old else None
+
+
+def _remove(groups: dict[Any, dict[Any, Any]], group: Hashable, member: Hashable) -> None:
+    del groups[group][member]
+    if not groups[group]:
+        del groups[group]
 
 
 def _key(manifest: Manifest) -> Key:

@@ -96,7 +96,7 @@ class Caches:
             index=pod_key,
             labels=keys.WRAPPER_LABEL,
         )
-        self.hidden_pods = HiddenPods(client, self.pods, self._owners_under)
+        self.hidden_pods = HiddenPods(client, self.pods, self._owners_in)
         self.pods.on_relist = self._search_for_hidden_pods
         self.namespaces = self._watch(
             resources.NAMESPACES, lambda m: map_at(m, "metadata", "labels"), self._relabelled
@@ -122,9 +122,7 @@ class Caches:
 
     def _search_for_hidden_pods(self) -> None:
         """Without quota it can wait for the next reconcile, but a pod may have our finalizer."""
-        cached = {wrapper.key for wrapper in self.wrappers} | set(map(pod_key, self.pods))
-        cached |= {component.key for watch in self._components.values() for component in watch}
-        self.hidden_pods.may_have_missed(cached)
+        self.hidden_pods.may_have_missed({wrapper.key[0] for wrapper in self.wrappers})
         for wrapper in self.wrappers:
             if wrapper.holds_quota:
                 self.enqueue(wrapper.key)
@@ -266,9 +264,11 @@ class Caches:
 
         return self._watch(resource, view, changed, **options)
 
-    def _owners_under(self, key: Key) -> Iterator[str]:
-        yield from (wrapper.uid for wrapper in self.wrappers.indexed(key))
-        yield from (component.ref.uid for component in self.components_under(key))
+    def _owners_in(self, namespace: str) -> dict[str, Key]:
+        owners = {wrapper.uid: wrapper.key for wrapper in self.wrappers.in_namespace(namespace)}
+        for informer in self._components.values():
+            owners |= {each.ref.uid: each.key for each in informer.in_namespace(namespace)}
+        return owners
 
     def _unblock(self, namespace: str) -> None:
         for key in self._awaiting_references:
@@ -348,9 +348,8 @@ class Caches:
 
     def _relabelled(self, name: Key, old: Manifest | None, new: Manifest | None) -> None:
         if old is not None and new is not None and old != new:
-            for wrapper in self.wrappers:
-                if wrapper.key[0] == name[1]:
-                    self.enqueue(wrapper.key)
+            for wrapper in self.wrappers.in_namespace(name[1]):
+                self.enqueue(wrapper.key)
 
     def _node_changed(self, name: Key, old: Node | None, new: Node | None) -> None:
         healthy_newcomer = (

@@ -4,10 +4,7 @@ The watch selects pods by a label, and reports the loss of that label just like 
 """
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Callable, Iterable, Mapping
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.pods import Pod, pod_of
@@ -17,30 +14,19 @@ from kueue_appwrapper.kube.resources import PODS
 from kueue_appwrapper.kube.workqueue import Key
 
 
-@dataclass
-class _Search:
-    keys: set[Key] = field(default_factory=set)
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-
 class HiddenPods:
     def __init__(
-        self, client: Client, watched: Informer[Pod], owners: Callable[[Key], Iterable[str]]
+        self, client: Client, watched: Informer[Pod], owners: Callable[[str], Mapping[str, Key]]
     ) -> None:
-        """`owners` gives the UIDs of the AppWrappers and components that have a key."""
+        """`owners` gives the key of each AppWrapper and component in a namespace, by its UID."""
         self._client, self._watched, self._owners = client, watched, owners
         self._suspects: dict[Key, dict[str, str]] = {}
         """For each AppWrapper, the names of the pods that may be hidden, by UID."""
-        self._unsearched: dict[str, _Search] = {}
+        self._unsearched: dict[str, asyncio.Lock] = {}
 
-    def may_have_missed(self, cached: Iterable[Key]) -> None:
-        """Search each namespace once, for pods that lost the label while nothing watched.
-
-        `cached` has the key of every cached AppWrapper, component and pod.
-        """
-        self._unsearched = defaultdict(_Search)
-        for key in cached:
-            self._unsearched[key[0]].keys.add(key)
+    def may_have_missed(self, namespaces: Iterable[str]) -> None:
+        """Each of these is searched once, for pods that lost the label while nothing watched."""
+        self._unsearched = {namespace: asyncio.Lock() for namespace in namespaces}
 
     def suspect(self, key: Key, pod: Pod) -> None:
         """Note a pod that is no longer watched under `key`, unless its last state shows why."""
@@ -61,12 +47,12 @@ class HiddenPods:
 
     async def read(self, key: Key) -> list[Pod]:
         """Those that exist, by live reads. Call it again soon if there are any."""
-        while search := self._unsearched.get(namespace := key[0]):
-            async with search.lock:
-                if self._unsearched.get(namespace) is search:
-                    await self._search(namespace, search.keys)
-                # A new search means that the watch has broken again meanwhile.
-                if self._unsearched.get(namespace) is search:
+        while lock := self._unsearched.get(namespace := key[0]):
+            async with lock:
+                if self._unsearched.get(namespace) is lock:
+                    await self._search(namespace)
+                # A new lock means that the watch has broken again meanwhile.
+                if self._unsearched.get(namespace) is lock:
                     del self._unsearched[namespace]
         found = []
         for uid, name in list(self._suspects.get(key, {}).items()):
@@ -81,8 +67,8 @@ class HiddenPods:
                 self.clear(key, uid)
         return found
 
-    async def _search(self, namespace: str, cached: set[Key]) -> None:
-        owners = {uid: key for key in cached for uid in self._owners(key)}
+    async def _search(self, namespace: str) -> None:
+        owners = self._owners(namespace)
 
         def check(pod: Pod) -> None:
             by_label = pod.labels.get(keys.COMPONENT_LABEL, "").partition(".")[0]
@@ -91,7 +77,7 @@ class HiddenPods:
                 self._suspects.setdefault(key, {})[pod.uid] = pod.name
 
         # A pod whose label has another value is watched, but under another key.
-        for pod in chain.from_iterable(map(self._watched.indexed, cached)):
+        for pod in self._watched.in_namespace(namespace):
             check(pod)
         lists = self._client.metadata_only()
         async for page in lists.pages(PODS, namespace, labels=f"!{keys.WRAPPER_LABEL}"):
