@@ -27,6 +27,7 @@ class Phase(StrEnum):
 
 
 WAITING_PHASES = ("", Phase.SUSPENDED)
+JUDGED_PHASES = (Phase.RESUMING, Phase.RUNNING)
 ENDED_PHASES = (Phase.SUCCEEDED, Phase.FAILED)
 
 QUOTA_RESERVED = "QuotaReserved"

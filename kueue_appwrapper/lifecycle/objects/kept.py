@@ -3,7 +3,7 @@
 A finished component keeps its verdict, indexed pods their finished indexes, and a Job its object.
 """
 
-from kueue_appwrapper.api.status import ComponentStatus, Phase, Status
+from kueue_appwrapper.api.status import JUDGED_PHASES, ComponentStatus, Status
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.kinds import kind_of
@@ -12,7 +12,7 @@ from kueue_appwrapper.lifecycle.model import Observed, Part
 
 def keep_progress(seen: Observed, status: Status) -> Status:
     """Mark what the next attempt will take over. Call it as an attempt ends through no failure."""
-    if status.phase not in (Phase.RESUMING, Phase.RUNNING) or seen.fault:
+    if status.phase not in JUDGED_PHASES or seen.fault:
         return status
     if not seen.policy.keep_progress or seen.spec_changed:
         return drop_progress(status)

@@ -14,7 +14,7 @@ import orjson
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.api.status import JUDGED_PHASES, Phase
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig, map_at, text_at
 from kueue_appwrapper.k8s.nodes import Node, node_of
@@ -314,7 +314,7 @@ class Caches:
             self._departed.setdefault(key, deque(maxlen=_DEPARTED_KEPT)).append(pod)
 
     def _is_running(self, key: Key) -> bool:
-        return any(w.phase in (Phase.RESUMING, Phase.RUNNING) for w in self.wrappers.indexed(key))
+        return any(w.phase in JUDGED_PHASES for w in self.wrappers.indexed(key))
 
     def _keep_last_state(self, deleted: StoredComponent | None) -> None:
         ours = deleted and deleted.controller and deleted.controller.kind == keys.KIND

@@ -9,7 +9,7 @@ import orjson
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.api.status import JUDGED_PHASES
 from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.manifest import Live, Ref, text_at
 from kueue_appwrapper.k8s.nodes import Node
@@ -45,7 +45,6 @@ from kueue_appwrapper.operator.wrappers.warning_watch import WarningWatch
 # may delete a failed pod at once, and its exit code can decide the verdict.
 _AWAIT_LAST_STATES = 1.0
 _POLL_HIDDEN_PODS = 2.0
-_JUDGED = (Phase.RESUMING, Phase.RUNNING)
 
 
 class DeployedReader:
@@ -62,7 +61,7 @@ class DeployedReader:
         pod_group = await self._pod_group(seen, live)
         # Read the pods last. An empty list proves that none is left only if it was read after we
         # saw that nothing can create another.
-        judged = seen.status.phase in _JUDGED
+        judged = seen.status.phase in JUDGED_PHASES
         pods = {p.uid: p for p in await self.pods(key, live, _AWAIT_LAST_STATES if judged else 0.0)}
         for component in filter(None, (each.live for each in found)):
             if component.ref[:2] == ("v1", "Pod") and component.ref.uid not in pods:
@@ -117,7 +116,7 @@ class DeployedReader:
             found = await self._find(seen.wrapper, ref, live)
             uid = found.ref.uid if found else ref.uid
             children = await self._children(key, seen, ref, uid, live)
-            judged = not found and seen.status.phase in _JUDGED
+            judged = not found and seen.status.phase in JUDGED_PHASES
             last_state = await self._caches.last_state(key, uid) if judged else None
             return Deployed(found, children=children, last_state=last_state)
         except ApiError as error:

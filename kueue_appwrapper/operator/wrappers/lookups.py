@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.status import ENDED_PHASES, WAITING_PHASES, Phase
+from kueue_appwrapper.api.status import ENDED_PHASES, JUDGED_PHASES, WAITING_PHASES, Phase
 from kueue_appwrapper.k8s.fitting import room_on
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, text_at
 from kueue_appwrapper.k8s.quantities import Resources, parse_quantity
@@ -91,7 +91,7 @@ class LookupReader:
             lookups = await self._with_admission(seen, lookups)
         if live and phase == Phase.RUNNING:
             lookups = replace(lookups, nodes_could_hold_it=await self._could_hold(seen))
-        if live and phase in (Phase.RESUMING, Phase.RUNNING) and _may_be_between_stages(seen):
+        if live and phase in JUDGED_PHASES and _may_be_between_stages(seen):
             lookups = replace(lookups, pods_are_blocked=await self._pods_are_blocked(namespace))
         objection = await self._gang_objection(seen)
         return replace(lookups, gang_objection=objection) if objection else lookups

@@ -5,7 +5,7 @@ import time
 
 import orjson
 
-from kueue_appwrapper.api.status import Phase, Status
+from kueue_appwrapper.api.status import JUDGED_PHASES, Phase, Status
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.k8s.writes import Create, Patch, Refusal, Write
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
@@ -124,7 +124,7 @@ class Reconciler:
                 return False
             raise
         del self._unstored_since[key]
-        if status.phase not in (Phase.RESUMING, Phase.RUNNING):
+        if status.phase not in JUDGED_PHASES:
             self._caches.forget_departures(key)
         count_change(seen, status)
         for announcement in announcements(seen.status, status):
