@@ -19,7 +19,7 @@ from kueue_appwrapper.api.annotations import CONFIG_KEYS
 from kueue_appwrapper.k8s.model import Model
 from kueue_appwrapper.k8s.paths import parse_path
 from kueue_appwrapper.k8s.text import nearest
-from kueue_appwrapper.k8s.times import format_duration, parse_duration
+from kueue_appwrapper.k8s.times import MAX_NANOSECONDS, format_duration, parse_duration
 from kueue_appwrapper.k8s.waitfor import parse_wait_for
 
 MINUTE, HOUR = 60.0, 3600.0
@@ -28,6 +28,8 @@ MINUTE, HOUR = 60.0, 3600.0
 def _seconds(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError("expected a duration such as 90s, or a number of nanoseconds")
+    if not (isinstance(value, str) or abs(value) <= MAX_NANOSECONDS):
+        raise ValueError("expected a duration of at most 292 years")
     seconds = parse_duration(value) if isinstance(value, str) else value / 10**9
     if not seconds >= 0:
         raise ValueError("expected a duration that is not negative")

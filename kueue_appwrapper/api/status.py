@@ -3,12 +3,12 @@
 from enum import StrEnum
 from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.model import Int32, Model, Timestamp
-from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
+from kueue_appwrapper.k8s.quantities import Resources, parse_quantity, parse_resources, total
 from kueue_appwrapper.k8s.text import printable
 from kueue_appwrapper.k8s.times import format_time, parse_time
 
@@ -37,6 +37,15 @@ UNHEALTHY = "Unhealthy"
 DELETING_RESOURCES = "DeletingResources"
 READY, RECONCILING, STALLED = "Ready", "Reconciling", "Stalled"
 COMPLETE, FAILED = "Complete", "Failed"
+
+
+def _amount(text: str) -> str:
+    if parse_quantity(text) < 0:
+        raise ValueError("expected a quantity that is not negative")
+    return text
+
+
+Amounts = dict[str, Annotated[str, AfterValidator(_amount)]]
 
 
 class Condition(Model):
@@ -214,7 +223,7 @@ class Reclaimed(Model):
 
     pods: Int32
     pod_sets: dict[str, Int32] | None = Field(None, description="The pods of each PodSet.")
-    resources: dict[str, str] = Field(default_factory=dict)
+    resources: Amounts = Field(default_factory=dict)
     message: str = ""
 
 
@@ -223,12 +232,10 @@ class Usage(Model):
 
     began: Timestamp
     since: Timestamp = Field(description="The time up to which resourceSeconds is counted.")
-    resource_seconds: dict[str, str] = Field(
+    resource_seconds: Amounts = Field(
         default_factory=dict, description="Each amount times its seconds."
     )
-    holding: dict[str, str] = Field(
-        default_factory=dict, description="What it has held since then."
-    )
+    holding: Amounts = Field(default_factory=dict, description="What it has held since then.")
 
     def until(self, now: float) -> Resources:
         """The resource-seconds, including what it holds now."""

@@ -2,12 +2,19 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.numbers import INT32_MAX
 
-Int32 = Annotated[int, Field(json_schema_extra={"format": "int32"})]
+Int32 = Annotated[
+    int,
+    Field(ge=-INT32_MAX - 1, le=INT32_MAX),
+    # A count that has outgrown its field must not make the API server refuse the whole status.
+    PlainSerializer(lambda number: max(-INT32_MAX - 1, min(number, INT32_MAX))),
+    WithJsonSchema({"format": "int32", "type": "integer"}),
+]
 Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 
 

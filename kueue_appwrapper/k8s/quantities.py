@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_UP, Context, Decimal
 from functools import lru_cache
 
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at
@@ -12,23 +12,44 @@ Resources = dict[str, Decimal]
 _BINARY = {f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", start=1)}
 _DECIMAL = {letter: Decimal(1000) ** power for power, letter in enumerate("num kMGTPE", start=-3)}
 _QUANTITY = re.compile(
-    r"([+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40}))"
-    r"(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?[0-9]{1,2}))?"
+    r"([+-]?)([0-9]*+(?:\.[0-9]*+)?)(?:([KMGTPE]i|[numkMGTPE])|[eE]([+-]?)0*([0-9]{1,19}))?"
 )
+_NANO, _LARGEST_BINARY = Decimal("1e-9"), Decimal(2**63 - 1)
+# A larger amount is read as this. It is beyond any quota or usage, and cheap to compute with.
+_LARGEST = Decimal(10**27)
+_WIDE = Context(prec=60, rounding=ROUND_UP, Emin=MIN_EMIN, Emax=MAX_EMAX)
+_LONGEST_SHARED = 64
 
 
 def parse_quantity(value: object) -> Decimal:
-    match = None if isinstance(value, bool) else _QUANTITY.fullmatch(str(value).strip())
-    if not match:
+    """Read all that apimachinery's ParseQuantity reads, and round it up to a nano as that does."""
+    text = str(value).strip() if isinstance(value, str | int | float | Decimal) else ""
+    amount = _shared_amount(text) if len(text) <= _LONGEST_SHARED else _amount(text)
+    if amount is None:
         raise ValueError(f"{value!r} is not a quantity such as 2, 500m or 16Gi")
-    return _amount(*match.groups())
+    return amount
 
 
-@lru_cache(maxsize=1024)
-def _amount(number: str, suffix: str, exponent: str | None) -> Decimal:
-    """Equal amounts share one object, of which a large cache holds very many."""
-    scale = _BINARY.get(suffix) or _DECIMAL.get(suffix) or Decimal(10) ** int(exponent or 0)
-    return Decimal(number) * scale
+def _amount(text: str) -> Decimal | None:
+    if not (text and (match := _QUANTITY.fullmatch(text))):
+        return None
+    sign, number, suffix, exponent_sign, digits = match.groups("")
+    if not -(2**63) <= (exponent := int(exponent_sign + (digits or "0"))) < 2**63:
+        return None
+    exponent = (exponent + 2**31) % 2**32 - 2**31  # Go keeps only the low 32 bits.
+    if number in ("", "."):
+        # Go takes a missing number for 0, except where it would need arbitrary precision.
+        return None if suffix in ("Pi", "Ei") or exponent < -9 else Decimal(0)
+    scale = _BINARY.get(suffix) or _DECIMAL.get(suffix) or 1
+    amount = _WIDE.multiply(Decimal(f"{number}e{exponent}"), scale)
+    amount = min(amount, _LARGEST_BINARY if suffix in _BINARY else _LARGEST) or Decimal(0)
+    if amount != (rounded := amount.quantize(_NANO, context=_WIDE)):
+        amount = rounded
+    return amount.copy_negate() if sign == "-" and amount else amount
+
+
+# Equal amounts share one object, of which a large cache holds very many.
+_shared_amount = lru_cache(maxsize=1024)(_amount)
 
 
 def format_quantity(resource: str, amount: Decimal) -> str:

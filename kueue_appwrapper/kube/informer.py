@@ -5,13 +5,16 @@ Guarantees:
 - `on_replace` is called for every change to the cache, including those from our own writes.
 - A cached object is never replaced by an older version. A watch that lags does not undo what a
   write or a live read returned (`remember`, `forget`).
-- `run` continues after any API error.
+- `run` continues after any API error, and after an error in a handler.
+- An object that the view or the index raises on is cached without the fields that they raise on.
+  `unreadable` names it until it is mended or gone.
 """
 
 import asyncio
 import logging
 import random
 import time
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Hashable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -19,6 +22,7 @@ from http import HTTPStatus
 from typing import Any, Generic, TypeVar
 
 from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
@@ -26,6 +30,7 @@ from kueue_appwrapper.kube.workqueue import Key
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+R = TypeVar("R")
 
 # Watches are short, so that a connection that has silently died is noticed soon.
 WATCH_SECONDS = (30, 45)
@@ -39,6 +44,7 @@ class _Entry(Generic[T]):
     version: int
     uid: str
     view: T
+    bucket: Hashable | None
 
 
 class Informer(Generic[T]):
@@ -61,6 +67,10 @@ class Informer(Generic[T]):
         self.refused = False
         """The API server refuses the watch, so the cache may be out of date for a long time."""
         self.heard_at = time.monotonic()
+        self.unreadable: dict[Key, str] = {}
+        """What is wrong with each object that could not be read whole."""
+        self.errors: Counter[str] = Counter()
+        """How often an object was dropped or a handler has raised, by the type of the error."""
         self.on_relist: Callable[[], None] = lambda: None
         """Called after each list but the first. Changes between two lists may have gone unseen."""
         self._on_replace, self._on_refusal = on_replace, on_refusal
@@ -110,6 +120,21 @@ class Informer(Generic[T]):
     def in_namespace(self, namespace: str) -> list[T]:
         return [entry.view for entry in self._entries.get(namespace, {}).values()]
 
+    def unreadable_in(self, bucket: Hashable) -> dict[str, str]:
+        """Return the entries of `unreadable` that have this index key, by name."""
+        members = self._index.get(bucket, ()) if self.unreadable else ()
+        return {key[1]: self.unreadable[key] for key in members if key in self.unreadable}
+
+    def view_of(self, manifest: Manifest) -> T:
+        """Return the view of an object, or of as much of it as can be read. Nothing is cached."""
+        return salvage(self._view, manifest)[0]
+
+    def mark_unreadable(self, key: Key, problem: str) -> None:
+        """Record what is wrong with the cached version of an object."""
+        if self._entry(*key) and self.unreadable.get(key) != problem:
+            self.unreadable[key] = problem
+            log.warning("%s", problem, extra=self._about(key))
+
     def remember(self, manifest: Manifest) -> None:
         """Take in an object that a write or a live read returned, without calling `on_change`."""
         metadata = manifest["metadata"]
@@ -138,7 +163,7 @@ class Informer(Generic[T]):
         self.remember(manifest)
         entry = self._entry(namespace, name)
         cached = entry and entry.version == int(manifest["metadata"]["resourceVersion"])
-        return entry.view if entry and cached else self._view(manifest)
+        return entry.view if entry and cached else self.view_of(manifest)
 
     async def read_all(
         self, namespace: str, labels: str, bucket: Hashable | None, await_watch: float = 0.0
@@ -162,7 +187,7 @@ class Informer(Generic[T]):
     async def peek(self, namespace: str, name: str) -> T | None:
         """Do a live read without updating the cache, so that the watch still calls `on_change`."""
         manifest = await self._client.get(self.resource, namespace, name)
-        return None if manifest is None else self._view(manifest)
+        return None if manifest is None else self.view_of(manifest)
 
     async def last_state(self, uid: str) -> T | None:
         """The last state of an object that was found gone before the watch reported its deletion.
@@ -178,7 +203,7 @@ class Informer(Generic[T]):
             async with aclosing(replay):
                 async for type_, manifest in replay:
                     if type_ == "DELETED" and manifest["metadata"]["uid"] == uid:
-                        return self._view(manifest)
+                        return self.view_of(manifest)
         except ApiError as error:
             if error.transient:
                 raise
@@ -199,7 +224,7 @@ class Informer(Generic[T]):
                 listed = listed and not (expired or refused)
                 if refused:
                     self.refused = True
-                    self._on_refusal(error)
+                    self._call(None, self._on_refusal, error)
                 if failures == 1:
                     log.warning("cannot watch %s: %s", self.resource, error)
                 await asyncio.sleep(min(0.05 * 2**failures, _MAX_PAUSE))
@@ -221,15 +246,15 @@ class Informer(Generic[T]):
             for name, entry in entries.items()
             if (namespace, name) not in listed and entry.version <= version
         ]:
-            self._on_change(key, self._replace(key, None), None)
+            self._changed_to(key, self._replace(key, None), None)
         # The watch starts after this list, so it will never report these deletions.
         for uid in [uid for uid in self._unreported if uid not in uids]:
-            self._on_change(*self._unreported.pop(uid), None)
+            self._changed_to(*self._unreported.pop(uid), None)
         self._gone &= uids
         self._position, self.heard_at = version, time.monotonic()
         self.refused = False
         if self.synced.is_set():
-            self.on_relist()
+            self._call(None, self.on_relist)
         self.synced.set()
 
     def _events(self, namespace: str, seconds: int) -> AsyncGenerator[tuple[str, Manifest], None]:
@@ -255,14 +280,14 @@ class Informer(Generic[T]):
         key = _key(manifest)
         old = self.get(*key)
         if self._store(manifest):
-            self._on_change(key, old, self.get(*key))
+            self._changed_to(key, old, self.get(*key))
 
     def _deleted(self, manifest: Manifest) -> None:
         key, metadata = _key(manifest), manifest["metadata"]
-        entry, last = self._entry(*key), self._view(manifest)
+        entry, last = self._entry(*key), self._call(key, self.view_of, manifest)
         if entry and entry.version <= self._position:
             self._replace(key, None)
-        self._on_change(key, last, None)
+        self._changed_to(key, last, None)
         self._gone.discard(metadata["uid"])
         self._unreported.pop(metadata["uid"], None)
 
@@ -271,28 +296,55 @@ class Informer(Generic[T]):
         version, entry = int(metadata["resourceVersion"]), self._entry(*key)
         if metadata["uid"] in self._gone or (entry and entry.version >= version):
             return False
+        metadata.pop("managedFields", None)
+        if (read := self._call(key, salvage, self._view_and_bucket, manifest)) is None:
+            return False
         if entry and entry.uid != metadata["uid"]:
             # An older object had this name. Its pending watch events must not bring it back.
             self._gone.add(entry.uid)
-        metadata.pop("managedFields", None)
-        self._replace(key, _Entry(version, metadata["uid"], self._view(manifest)))
+        (view, bucket), problem = read
+        self._replace(key, _Entry(version, metadata["uid"], view, bucket), problem)
         return True
+
+    def _view_and_bucket(self, manifest: Manifest) -> tuple[T, Hashable | None]:
+        view = self._view(manifest)
+        hash(bucket := self._index_of(view))  # It must fail here, and not half-way into the cache.
+        return view, bucket
 
     def _entry(self, namespace: str, name: str) -> _Entry[T] | None:
         return self._entries.get(namespace, {}).get(name)
 
-    def _replace(self, key: Key, entry: _Entry[T] | None) -> T | None:
+    def _replace(self, key: Key, entry: _Entry[T] | None, problem: str = "") -> T | None:
         namespace, name = key
         if old := self._entry(namespace, name):
             _remove(self._entries, namespace, name)
-            if (bucket := self._index_of(old.view)) is not None:
-                _remove(self._index, bucket, key)
+            if old.bucket is not None:
+                _remove(self._index, old.bucket, key)
         if entry:
             self._entries.setdefault(namespace, {})[name] = entry
-            if (bucket := self._index_of(entry.view)) is not None:
-                self._index.setdefault(bucket, {})[key] = entry.view
-        self._on_replace(old.view if old else None, entry.view if entry else None)
+            if entry.bucket is not None:
+                self._index.setdefault(entry.bucket, {})[key] = entry.view
+        if problem:
+            self.mark_unreadable(key, problem)
+        else:
+            self.unreadable.pop(key, None)
+        self._call(key, self._on_replace, old.view if old else None, entry.view if entry else None)
         return old.view if old else None
+
+    def _changed_to(self, key: Key, old: T | None, new: T | None) -> None:
+        self._call(key, self._on_change, key, old, new)
+
+    def _call(self, key: Key | None, function: Callable[..., R], *arguments: Any) -> R | None:
+        """Call code of the informer's user. If that raises, log and count it, and return None."""
+        try:
+            return function(*arguments)
+        except Exception as problem:  # One object must never end the watch of all.
+            self.errors[type(problem).__name__] += 1
+            log.exception("a watch event could not be handled", extra=self._about(key))
+            return None
+
+    def _about(self, key: Key | None) -> dict[str, str]:
+        return {"resource": str(self.resource), "object": "/".join(filter(None, key or ()))}
 
 
 def _remove(groups: dict[Any, dict[Any, Any]], group: Hashable, member: Hashable) -> None:

@@ -17,6 +17,7 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 
 from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
+from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
@@ -128,12 +129,13 @@ class Lease:
 
     async def _take(self, lease: Manifest | None) -> bool:
         sent_at, now = time.monotonic(), _now()
+        transitions = (dig(lease, "spec", "leaseTransitions") or 0) + 1 if lease else 0
         spec = {
             "holderIdentity": self._identity,
             "leaseDurationSeconds": self._timing.duration,
             "acquireTime": now,
             "renewTime": now,
-            "leaseTransitions": (dig(lease, "spec", "leaseTransitions") or 0) + 1 if lease else 0,
+            "leaseTransitions": min(transitions, INT32_MAX),
         }
         notes = {"annotations": self._annotations}
         try:

@@ -19,6 +19,7 @@ Key = tuple[str, str]
 
 _YIELD_EVERY = 4
 _FIRST_BACK_OFF, _MAX_BACK_OFF = 0.05, 30.0
+_LONGEST_DELAY = 86_400.0
 
 
 class Urgency(IntEnum):
@@ -83,6 +84,8 @@ class WorkQueue:
     def add_after(self, key: Key, delay: float, ticket: Ticket = _USUAL) -> None:
         """Only a key's earliest timer is kept. `get` cancels it, so each reconcile sets it anew."""
         loop = asyncio.get_running_loop()
+        # A deadline may be further off than a timer can count. The reconcile then sets the next.
+        delay = max(delay, 0.0) if delay < _LONGEST_DELAY else _LONGEST_DELAY
         when, timer = loop.time() + delay, self._timers.get(key)
         if timer and timer.when <= when:
             return

@@ -1,11 +1,12 @@
 """Process-wide metrics. No label holds an AppWrapper's name."""
 
 import time
+from collections import Counter as Tally
 from collections.abc import Iterator
 from typing import Any
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Info
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from kueue_appwrapper.api.keys import VERSION
@@ -31,6 +32,9 @@ MODE_MISMATCH = Gauge(
 )
 CONFIG_INVALID = Gauge(
     "appwrapper_config_invalid", "1 while the ConfigMap is unusable, and an earlier one applies."
+)
+KUEUE_CONFIG_INVALID = Gauge(
+    "appwrapper_kueue_config_invalid", "1 while Kueue's ConfigMap cannot be read."
 )
 Info("appwrapper_build", "The operator's version.").info({"version": VERSION})
 LEADER = Gauge("appwrapper_leader", "1 while this replica runs the controllers.")
@@ -67,4 +71,29 @@ class _WatchAges(Collector):
         yield ages
 
 
+class _WatchTroubles(Collector):
+    def collect(self) -> Iterator[Metric]:
+        unreadable = GaugeMetricFamily(
+            "appwrapper_unreadable_objects",
+            "Objects with a field that the operator cannot read. The log names each.",
+            labels=("resource", "namespace"),
+        )
+        places = Tally((str(i.resource), key[0]) for i in _tracked for key in i.unreadable)
+        for labels, count in places.items():
+            unreadable.add_metric(labels, count)
+        yield unreadable
+        errors = CounterMetricFamily(
+            "appwrapper_watch_errors",
+            "Watch events that could not be handled.",
+            labels=("resource", "error"),
+        )
+        counts: Tally[tuple[str, str]] = Tally()
+        for informer in _tracked:
+            counts.update({(str(informer.resource), e): n for e, n in informer.errors.items()})
+        for labels, count in counts.items():
+            errors.add_metric(labels, count)
+        yield errors
+
+
 REGISTRY.register(_WatchAges())
+REGISTRY.register(_WatchTroubles())

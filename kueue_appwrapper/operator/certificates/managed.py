@@ -97,6 +97,9 @@ class Managed(Certificate):
                 if not error.conflict and complaint != error.message:
                     complaint = error.message
                     log.error("cannot keep the webhooks' certificate current: %s", complaint)
+            except Exception:  # The certificate in use stays, whatever the Secret has come to hold.
+                wait = _EXPIRY_CHECK_SECONDS if self.loaded.is_set() else _RETRY_SECONDS
+                log.exception("cannot use the certificate in the webhooks' Secret")
             with suppress(TimeoutError):
                 async with asyncio.timeout(wait):
                     await self._changed.wait()

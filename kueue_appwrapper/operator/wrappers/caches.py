@@ -7,6 +7,7 @@ long for a label.
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -155,6 +156,15 @@ class Caches:
     def components_under(self, key: Key) -> Iterator[StoredComponent]:
         return (each for informer in self._components.values() for each in informer.indexed(key))
 
+    def unreadable_under(self, key: Key) -> str:
+        """Say what is wrong with the first of this key's objects that could not be read whole."""
+        fixed: tuple[Informer[Any], ...] = (self.wrappers, self.workloads, self.pods)
+        for informer in (*fixed, *self._components.values()):
+            if problems := informer.unreadable_in(key):
+                name, problem = min(problems.items())
+                return f"in {informer.resource.kind} {name}, {problem}"
+        return ""
+
     def watch_pod_templates(self, resource: Resource) -> None:
         """Only wakes AppWrappers that wait for such an object. Its content is always read live."""
         if resource not in self._template_watches:
@@ -179,7 +189,7 @@ class Caches:
         """Like `remember`, for an object that we tried to create. It may have lost our label."""
         self.remember(resource, manifest)
         if resource == resources.PODS and wrapper:
-            pod = watched_pod(manifest)
+            pod = self.pods.view_of(manifest)
             self.hidden_pods.suspect((pod.namespace, names.label_value(wrapper.name)), pod)
 
     def wake_for_new_references(self, key: Key, wanted: bool) -> None:
@@ -209,10 +219,10 @@ class Caches:
         """`idle` is the urgency for a key that holds no quota."""
         if self._before_sync is not None:
             self._before_sync[key] = None
-        elif delay > 0:
-            self._queue.add_after(key, delay, self.ticket(key, idle))
-        else:
+        elif delay <= 0:
             self._queue.add(key, self.ticket(key, idle))
+        else:
+            self._queue.add_after(key, delay, self.ticket(key, idle))
 
     def enqueue_pod_change(self, key: Key, routine: bool = False) -> None:
         pods = self.pods.count(key)
@@ -221,6 +231,11 @@ class Caches:
         self.enqueue(key, max(pause, _ROUTINE_PAUSE) if can_wait else pause)
 
     def ticket(self, key: Key, idle: Urgency = Urgency.NORMAL) -> Ticket:
+        with suppress(Exception):  # The key must be queued all the same. Its reconcile says more.
+            return self._ticket(key, idle)
+        return Ticket(Urgency.FREES_QUOTA)
+
+    def _ticket(self, key: Key, idle: Urgency) -> Ticket:
         wrappers, workloads = self.wrappers.indexed(key), self.workloads.indexed(key)
         charged = [w for w in workloads if w.reserved and not w.finished]
         holds = bool(charged) or any(w.holds_quota for w in wrappers)
@@ -243,7 +258,17 @@ class Caches:
         on_change: Callable[[Key, T | None, T | None], None],
         **options: Any,
     ) -> Informer[T]:
-        informer = Informer(self._client, resource, view, on_change=on_change, **options)
+        def changed(name: Key, old: T | None, new: T | None) -> None:
+            try:
+                on_change(name, old, new)
+            except Exception:
+                # The handler has not queued the object's AppWrapper, which must see the change.
+                for each in filter(None, (old, new)) if "index" in options else ():
+                    if key := options["index"](each):
+                        self.enqueue(key)
+                raise
+
+        informer = Informer(self._client, resource, view, on_change=changed, **options)
         metrics.track(informer)
         self._started[informer] = self._tasks.create_task(informer.run(), name=f"watch {resource}")
         return informer

@@ -28,7 +28,7 @@ from kueue_appwrapper.operator.options import APPWRAPPER, NODES, ORPHANS
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.operator.wrappers.metrics import RECONCILE_SECONDS, Gauges
-from kueue_appwrapper.operator.wrappers.observer import Observer
+from kueue_appwrapper.operator.wrappers.observer import Observer, UnreadableError
 from kueue_appwrapper.operator.wrappers.reconciler import Reconciler, describe
 from kueue_appwrapper.operator.wrappers.sweeper import Sweeper
 from kueue_appwrapper.operator.wrappers.writer import SHARED_POD_WRITERS, Writer
@@ -113,6 +113,8 @@ class WrapperController:
             routine = problem.conflict or problem.transient or not repeated
             log.log(logging.DEBUG if routine else logging.WARNING, "%s", problem, extra=extra)
             message = told if routine else describe(problem)
+        elif isinstance(problem, UnreadableError):
+            message = describe(problem)  # Its watch has logged it.
         else:
             # A validation error quotes its input, which may be a Secret.
             trace = None if isinstance(problem, ValidationError) else problem

@@ -35,7 +35,6 @@ from kueue_appwrapper.lifecycle.model import (
     is_component,
     may_exist,
 )
-from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.lookups import LookupReader
 from kueue_appwrapper.operator.wrappers.stored import component_of
@@ -65,7 +64,7 @@ class DeployedReader:
         pods = {p.uid: p for p in await self.pods(key, live, _AWAIT_LAST_STATES if judged else 0.0)}
         for component in filter(None, (each.live for each in found)):
             if component.ref[:2] == ("v1", "Pod") and component.ref.uid not in pods:
-                pods[component.ref.uid] = watched_pod(component.manifest)
+                pods[component.ref.uid] = self._caches.pods.view_of(component.manifest)
         existing = {index: each.live.ref.uid for index, each in enumerate(found) if each.live}
         family = Family.of(wrapper, seen.plan.components, existing)
         present = await self._by_owner(key, seen, list(pods.values()), family)

@@ -16,7 +16,9 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.policy import Policy, policy_of
 from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
+from kueue_appwrapper.api.unreadable import problem_of, read_wrapper
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.k8s.writes import Refusal
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
@@ -38,6 +40,10 @@ _PARSED_BYTES = 32 * 2**20
 _REVIEWED_BYTES = 48 * 2**20
 _SECONDS_TO_REFRESH = 5
 _NO_REVIEW = Review(Plan((), (), ()), None, ())
+
+
+class UnreadableError(Exception):
+    """An AppWrapper, or one of its objects, has a field that cannot be read. No value is quoted."""
 
 
 class ReadLive(IntEnum):
@@ -102,6 +108,7 @@ class Observer:
         if found is None or not (found[1].is_ours or found[1].is_dispatched):
             return None
         stored, wrapper = found
+        self._require_readable(key, wrapper, fault)
         # Set before the look-ups, so that an object which appears meanwhile wakes us.
         caches.wake_for_new_references(key, True)
         config, kueue = self._config(), self._kueue()
@@ -119,6 +126,7 @@ class Observer:
         )
         if _may_have_objects(seen):
             seen = await self.deployed.read(key, seen, live)
+            self._require_readable(key, wrapper, fault)
         lookups = await self._references.look_up(seen, templates, live)
         seen = replace(seen, lookups=lookups, now=time.time())
         caches.wake_for_new_references(key, _awaits_an_object(seen))
@@ -130,6 +138,13 @@ class Observer:
         with suppress(ApiError, TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_REFRESH):
                 await self.deployed.read(key, seen, live=True)
+
+    def _require_readable(self, key: Key, wrapper: AppWrapper, fault: str) -> None:
+        """Raise if an object was read in part. That is enough to stop a job, not to judge it."""
+        own = problem_of(wrapper)
+        problem = f"in {wrapper.ref}, {own}" if own else self._caches.unreadable_under(key)
+        if problem and not fault:
+            raise UnreadableError(problem)
 
     async def _wrapper(self, key: Key, name: str) -> tuple[StoredWrapper, AppWrapper] | None:
         stored, known = self._caches.wrappers.get(key[0], name), self._parsed.get(key)
@@ -143,8 +158,13 @@ class Observer:
             if (manifest := await self._client.get(APPWRAPPERS, key[0], name)) is None:
                 return None
             self._caches.remember(APPWRAPPERS, manifest)
-            stored, text = StoredWrapper.of(manifest), wrapper_json(manifest)
-        self._parsed[key] = known = stored, AppWrapper.model_validate_json(text)
+            stored, text = (
+                self._caches.wrappers.view_of(manifest),
+                salvage(wrapper_json, manifest)[0],
+            )
+        self._parsed[key] = known = stored, read_wrapper(text)
+        if problem := problem_of(known[1]):
+            self._caches.wrappers.mark_unreadable((key[0], name), problem)
         return known
 
     def _review(

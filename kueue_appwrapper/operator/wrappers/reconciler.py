@@ -17,7 +17,7 @@ from kueue_appwrapper.lifecycle.standard import cause_of_phase
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.operator.wrappers.metrics import Gauges, count_attempt, count_change
-from kueue_appwrapper.operator.wrappers.observer import Observer, ReadLive, SoFar
+from kueue_appwrapper.operator.wrappers.observer import Observer, ReadLive, SoFar, UnreadableError
 from kueue_appwrapper.operator.wrappers.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -140,6 +140,8 @@ def describe(problem: Exception) -> str:
     """An exception's own text is left out, because it may quote a Secret."""
     if isinstance(problem, ApiError):
         return f"the API server refuses a request of the operator: {problem}"
+    if isinstance(problem, UnreadableError):
+        return str(problem)
     return f"the operator raised {type(problem).__name__}: please report this"
 
 

@@ -4,6 +4,7 @@ Nothing waits for this watch. Without it AppWrappers run normally, but their sta
 """
 
 import asyncio
+import logging
 from collections.abc import Iterable
 
 from kueue_appwrapper.api import keys
@@ -20,6 +21,8 @@ from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.attribution import End
 from kueue_appwrapper.operator.tasks import together, tracked
 from kueue_appwrapper.operator.wrappers.caches import Caches, pod_key
+
+log = logging.getLogger(__name__)
 
 _NEVER_IN_A_WRAPPER = (keys.GROUP, keys.KUEUE_GROUP)
 # Kueue warns of each Workload that waits, and a cached Event stays for its whole TTL.
@@ -80,6 +83,9 @@ class WarningWatch:
             except ApiError:
                 self._untraced.put_nowait((namespace, subject))
                 await asyncio.sleep(1)
+                continue
+            except Exception:  # An Event may name any text as its subject.
+                log.debug("an Event's subject cannot be read", exc_info=True)
                 continue
             if place and subject.uid in self._traced:
                 self._traced[subject.uid] = place

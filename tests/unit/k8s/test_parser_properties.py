@@ -136,7 +136,9 @@ _SCALES |= {"Gi": 2**30, "Ei": 2**60, "e3": 10**3, "E-2": Fraction(1, 100)}
 @repeatable
 @given(amounts, st.sampled_from(list(_SCALES)))
 def test_a_quantity_is_its_number_times_its_suffix(amount, suffix):
-    assert parse_quantity(f"{amount}{suffix}") == Fraction(amount) * _SCALES[suffix]
+    exact = Fraction(amount) * _SCALES[suffix]
+    capped = min(exact, 2**63 - 1) if suffix.endswith("i") else exact
+    assert parse_quantity(f"{amount}{suffix}") == capped
 
 
 @repeatable
