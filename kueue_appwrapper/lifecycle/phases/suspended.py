@@ -77,7 +77,9 @@ def _note_relations(seen: Observed, status: Status) -> Status:
     relations = seen.lookups.relations
     if met := relations.newly_met(dependencies(seen.wrapper.metadata.annotations)):
         return status.but(dependencies_met=[*status.dependencies_met, *met])
-    if status.has_array_slot and status.reason(QUOTA_RESERVED) == reasons.HELD and seen.policy.hold:
+    held = status.reason(QUOTA_RESERVED) == reasons.HELD and seen.policy.hold
+    queued = any((w.active or w.reserved) and not w.finished for w in seen.workloads)
+    if status.has_array_slot and held and not queued:
         return status.but(has_array_slot=None)
     return status.but(has_array_slot=True) if relations.gets_slot else status
 

@@ -9,7 +9,7 @@ from kueue_appwrapper.k8s.manifest import controller_reference, ref_of
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.operator.wrappers import reconciler
 from tests import builders as build
-from tests.faults.checker import deleting, name_of, phase, reserved
+from tests.faults.checker import ARRAY, deleting, name_of, phase, reserved
 from tests.unit.simulation import controllers
 from tests.unit.simulation.controllers import FLAVOR, end_pod
 from tests.unit.simulation.link import REFUSED
@@ -558,3 +558,21 @@ def test_what_cannot_run_holds_no_quota_even_if_it_cannot_be_deleted(world, kind
     world.wait(60)
 
     assert not any(map(reserved, world.server.all("Workload")))
+
+
+def test_a_held_element_keeps_its_slot_until_its_workload_has_given_up_its_quota(world):
+    for index, name in enumerate("ab"):
+        settings = {"arrayIndex": index, "arraySize": 2, "arrayLimit": 1}
+        world.server.create(build.wrapper(name, build.pod(name), labels={ARRAY: "x"}, **settings))
+    world.wait(2)
+
+    hold(world)
+    # Kueue has yet to evict the Workload, so it still holds quota when the pod is gone.
+    world.stalled = frozenset({controllers.kueue})
+    world.run_to_rest()
+    only_the_operator_acts(world, 5)
+    assert world.server.all("Pod") == []
+    assert len(world.server.all("Workload")) == 1
+
+    world.heal()
+    assert list(map(name_of, world.server.all("Pod"))) == ["b"]
