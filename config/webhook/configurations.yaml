@@ -43,6 +43,58 @@ webhooks:
       entry.operation == 'Apply' || entry.manager == 'kubectl-client-side-apply'))
   - name: a-change-of-the-spec
     expression: has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec
+# Amends the Workloads that Kueue's own integration makes. It sees no other kind's Workload, so
+# no other job waits while the operator is down.
+- name: workloads.workload.codeflare.dev
+  admissionReviewVersions: [v1]
+  failurePolicy: Fail
+  sideEffects: None
+  clientConfig:
+    service:
+      name: appwrapper-webhook-service
+      namespace: appwrapper-system
+      path: /mutate-kueue-x-k8s-io-v1beta2-workload
+  rules:
+  - apiGroups: [kueue.x-k8s.io]
+    apiVersions: [v1beta2]
+    resources: [workloads]
+    operations: [CREATE, UPDATE]
+  matchConditions:
+  - name: of-an-appwrapper
+    expression: >-
+      has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
+      owner.kind == 'AppWrapper' && owner.apiVersion.startsWith('workload.codeflare.dev/'))
+  - name: not-by-the-operator
+    expression: >-
+      !request.userInfo.username.matches('^system:serviceaccount:.+:appwrapper-controller-manager$')
+  - name: new-pod-sets
+    expression: >-
+      oldObject == null || (!(has(oldObject.status) && has(oldObject.status.admission)) &&
+      has(object.spec) && has(object.spec.podSets) && object.spec.podSets != oldObject.spec.podSets)
+# Kueue's own integration would keep `reclaimablePods` when it releases the quota. The release must
+# not wait for us: a Workload that this misses is corrected before it starts.
+- name: releases.workload.codeflare.dev
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: appwrapper-webhook-service
+      namespace: appwrapper-system
+      path: /mutate-kueue-x-k8s-io-v1beta2-workload-status
+  rules:
+  - apiGroups: [kueue.x-k8s.io]
+    apiVersions: [v1beta2]
+    resources: [workloads/status]
+    operations: [UPDATE]
+  matchConditions:
+  - name: of-an-appwrapper
+    expression: >-
+      has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner,
+      owner.kind == 'AppWrapper' && owner.apiVersion.startsWith('workload.codeflare.dev/'))
+  - name: reclaimed-pods-without-quota
+    expression: has(object.status) && has(object.status.reclaimablePods) && !has(object.status.admission)
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -4,3 +4,4 @@ resources:
 - service.yaml
 - certificate.yaml
 - configurations.yaml
+- quota-policy.yaml

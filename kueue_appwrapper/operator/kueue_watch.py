@@ -17,7 +17,6 @@ from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.options import StartError
 from kueue_appwrapper.operator.tasks import patiently, together, tracked
 from kueue_appwrapper.workload import kueue
-from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 
 log = logging.getLogger(__name__)
@@ -46,8 +45,6 @@ class KueueWatch:
         unreadable = f"{source} {obstacle or f'has no readable key {kueue.CONFIG_KEY}'}"
         self._settings = KueueSettings(mode=self._mode(config, source, unreadable))
         log.info("Kueue mode is %s", self._settings.mode)
-        if caveat := way_in(self._settings.mode).caveat:
-            log.warning("%s", caveat)
         if config is None:
             log.warning("%s, so Kueue's settings are assumed to be its defaults", unreadable)
         self._config_seen(config)

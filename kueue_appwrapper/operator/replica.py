@@ -30,6 +30,7 @@ from kueue_appwrapper.operator.servers import serving
 from kueue_appwrapper.operator.tasks import together
 from kueue_appwrapper.operator.webhooks.pods import pod_webhook
 from kueue_appwrapper.operator.webhooks.server import Webhook, webhooks_app
+from kueue_appwrapper.operator.webhooks.workloads import WorkloadWebhooks
 from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
 from kueue_appwrapper.operator.wrappers.controller import WrapperController
 
@@ -108,7 +109,8 @@ class Replica:
         config = self._config_watch.current
         if self._options.runs_wrappers:
             wrappers = WrapperWebhooks(self._client, config, self._kueue.settings)
-            webhooks += wrappers.webhooks()
+            workloads = WorkloadWebhooks(self._client, config, self._kueue.settings)
+            webhooks += [*wrappers.webhooks(), *workloads.webhooks()]
         if POD_GANGS in self._options.controllers:
             webhooks.append(pod_webhook(config))
         return webhooks

@@ -7,12 +7,11 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.findings import Finding, refusal
 from kueue_appwrapper.workload.choose import why_it_cannot_be_held_back
-from kueue_appwrapper.workload.kueue import KueueSettings
 
 
-def check_relations(wrapper: AppWrapper, kueue: KueueSettings) -> Iterator[Finding]:
+def check_relations(wrapper: AppWrapper) -> Iterator[Finding]:
     given = wrapper.metadata.annotations
-    obstacle = why_it_cannot_be_held_back(wrapper, kueue)
+    obstacle = why_it_cannot_be_held_back(wrapper)
     for annotation in (known.AFTER, known.AFTER_ANY, known.ARRAY_LIMIT):
         field, value = f"metadata.annotations[{annotation.key}]", annotation.read(given)
         if value and obstacle:

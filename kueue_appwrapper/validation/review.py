@@ -54,7 +54,7 @@ def review(
         *_check_grace_periods(wrapper, plan, config),
         *_check_warm_up(wrapper, config, kueue),
         *check_composition(wrapper, plan),
-        *check_relations(wrapper, kueue),
+        *check_relations(wrapper),
         *way_in(kueue.mode).check(wrapper, plan, kueue),
     )
     # An AppWrapper that an earlier release has stored runs, unless we would add to it ourselves.

@@ -37,13 +37,7 @@ def way_for(
     return ExternalPrebuilt if way is External and prebuilt_name(wrapper) else way
 
 
-def why_it_cannot_be_held_back(wrapper: AppWrapper, kueue: KueueSettings) -> str:
-    """An AppWrapper waits for others by having no Workload yet, so we must be its maker."""
-    if wrapper.is_copy:
-        return ""  # It has done its waiting on the manager.
-    if way_in(kueue.mode) is Builtin:
-        return (
-            "in builtin mode Kueue queues an AppWrapper at once, so it would hold quota while it "
-            "waits: ask your admin for external mode"
-        )
-    return "its prebuilt Workload would hold quota while it waits" if prebuilt_name(wrapper) else ""
+def why_it_cannot_be_held_back(wrapper: AppWrapper) -> str:
+    """Say why it cannot wait for others without quota. A copy has waited on its manager."""
+    prebuilt = prebuilt_name(wrapper) and not wrapper.is_copy
+    return "its prebuilt Workload would hold quota while it waits" if prebuilt else ""

@@ -12,6 +12,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.writes import Patch, Refusal, Write, at_version, put
 from kueue_appwrapper.plan.model import Place, Plan
 from kueue_appwrapper.workload.admitted import PodSetNames
+from kueue_appwrapper.workload.amend import PodDefaults
 from kueue_appwrapper.workload.compose import Priority
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.queues import names_a_queue
@@ -33,6 +34,7 @@ class References:
     missing_priority: Priority | None = None
     workload_to_adopt: Workload | None = None
     flavors: Mapping[str, Manifest] = field(default_factory=dict)
+    pod_defaults: PodDefaults = field(default_factory=PodDefaults)
     unusable_hosts: Mapping[str, bool] | None = None
     """Those of its topology assignment, each with whether Kueue replaces such a node. None if it
     is not known which nodes the assignment has."""
@@ -156,7 +158,7 @@ class Queueing(ABC):
         return None
 
     def reclaim(self, counts: Mapping[str, int]) -> list[Write]:
-        """Set the Workload's `reclaimablePods`, if the counts changed and the mode allows it."""
+        """Set the Workload's `reclaimablePods`, if the counts have changed."""
         return []
 
     def discard_workloads(self) -> list[Write]:

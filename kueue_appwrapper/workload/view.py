@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+import orjson
+
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.k8s.manifest import (
@@ -17,8 +19,9 @@ from kueue_appwrapper.k8s.manifest import (
     ref_of,
     text_at,
 )
-from kueue_appwrapper.k8s.quantities import Resources, pod_requests, total
+from kueue_appwrapper.k8s.quantities import Resources, parse_resources, pod_requests, total
 from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.workload.extras import NO_EXTRAS, PodExtras
 from kueue_appwrapper.workload.names import wrapper_name_in
 
 _KEPT_STATUS = (
@@ -41,6 +44,8 @@ class Charge:
     count: int
     requests: Resources
     min_count: int | None = field(default=None, compare=False)
+    extras: PodExtras = field(default=NO_EXTRAS, compare=False)
+    has_sidecars: bool = field(default=False, compare=False)
 
     @property
     def at_least(self) -> Resources:
@@ -167,15 +172,23 @@ def workload_of(manifest: Manifest) -> Workload:
 
 
 def charges_of(workload: Manifest) -> tuple[Charge, ...]:
-    return tuple(map(_charge, maps_at(workload, "spec", "podSets")))
+    """An amended PodSet's template does not show what its pods request, but an annotation does."""
+    charges = tuple(map(_charge, maps_at(workload, "spec", "podSets")))
+    if recorded := text_at(workload, "metadata", "annotations", keys.POD_REQUESTS):
+        with suppress(ValueError, TypeError, AttributeError):
+            pairs = zip(charges, orjson.loads(recorded), strict=True)
+            return tuple(replace(c, requests=parse_resources(amounts)) for c, amounts in pairs)
+    return charges
 
 
 def _charge(pod_set: Manifest) -> Charge:
+    spec, extras = map_at(pod_set, "template", "spec"), NO_EXTRAS
     requests: Resources = {}
     with suppress(ValueError):
-        requests = pod_requests(map_at(pod_set, "template", "spec"))
+        requests, extras = pod_requests(spec), PodExtras.of(spec)
     count, least = pod_set.get("count", 1), pod_set.get("minCount")
-    return Charge(text_at(pod_set, "name"), count, requests, least)
+    sidecars = any(c.get("restartPolicy") == "Always" for c in maps_at(spec, "initContainers"))
+    return Charge(text_at(pod_set, "name"), count, requests, least, extras, sidecars)
 
 
 def _wrapper_of(manifest: Manifest, controller: Ref | None) -> Ref | None:

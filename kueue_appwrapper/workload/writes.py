@@ -1,13 +1,14 @@
 """Each write that we make to a Workload. Kueue writes it too, so each carries a resourceVersion."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, text_at
 from kueue_appwrapper.k8s.times import format_time, parse_time
-from kueue_appwrapper.k8s.writes import Delete, Patch, Write, drop_finalizer
+from kueue_appwrapper.k8s.writes import Delete, Patch, Write, at_version, drop_finalizer, put
+from kueue_appwrapper.workload.amend import Amendment, amending_steps, recorded_requests
 from kueue_appwrapper.workload.compose import Composition, Priority, gates_in, max_execution_time
 from kueue_appwrapper.workload.view import Workload
 
@@ -77,6 +78,11 @@ def report_reclaimed(workload: Workload, counts: Mapping[str, int]) -> Patch:
         for name, count in counts.items()
     ]
     return _patch(workload, status={"reclaimablePods": entries})
+
+
+def forget_reclaimed(workload: Workload) -> Patch:
+    """Clear `reclaimablePods`. The Workload must hold no quota."""
+    return _patch(workload, status={"reclaimablePods": None})
 
 
 def release_evicted(workload: Workload, now: float, requeue: bool = True) -> Patch:
@@ -152,6 +158,25 @@ def adopt(workload: Workload, wrapper: AppWrapper) -> Patch:
     return _patch(workload, metadata)
 
 
+def protect(workload: Workload, wrapper: AppWrapper) -> Patch:
+    """Add our finalizer, because Kueue removes its own while the pods still run."""
+    finalizers = [keys.WRAPPER_FINALIZER, *workload.finalizers]
+    owner = {keys.OWNER_NAME: wrapper.name}
+    return _patch(workload, {"finalizers": finalizers, "annotations": owner})
+
+
+def amend(workload: Workload, wanted: Sequence[Amendment]) -> Patch:
+    """Add what Kueue left out of its PodSets. It must have annotations, and hold no quota."""
+    record = put(
+        f"/metadata/annotations/{keys.POD_REQUESTS.replace('/', '~1')}", recorded_requests(wanted)
+    )
+    return Patch(workload.ref, at_version(workload.version, *amending_steps(wanted), record))
+
+
+def move_to_queue(workload: Workload, queue: str) -> Patch:
+    return _patch(workload, spec={"queueName": queue})
+
+
 def follow_priority(workload: Workload, priority: Priority | None) -> Patch | None:
     """While quota is reserved, Kueue allows only a change between its own priority classes."""
     old, new = workload.spec.get("priorityClassRef"), priority.reference if priority else None
@@ -179,6 +204,8 @@ def follow_wrapper(
         "maximumExecutionTimeSeconds": max_execution_time(wrapper),
     }
     spec: Manifest = {k: v for k, v in wanted.items() if workload.spec.get(k) != v}
-    if workload.annotations.get(keys.COMPOSITION) != composition.annotations[keys.COMPOSITION]:
+    annotations: Manifest = dict(composition.annotations)
+    if workload.annotations.get(keys.COMPOSITION) != annotations[keys.COMPOSITION]:
         spec["podSets"] = composition.pod_sets
-    return _patch(workload, {"annotations": composition.annotations}, spec=spec) if spec else None
+        annotations |= dict.fromkeys(workload.annotations.keys() & {keys.POD_REQUESTS})
+    return _patch(workload, {"annotations": annotations}, spec=spec) if spec else None

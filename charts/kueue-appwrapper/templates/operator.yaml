@@ -138,6 +138,22 @@ rules:
   - watch
 - apiGroups:
   - ''
+  resources:
+  - limitranges
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - node.k8s.io
+  resources:
+  - runtimeclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ''
   - events.k8s.io
   resources:
   - events
@@ -840,6 +856,42 @@ metadata:
   labels:
     app.kubernetes.io/version: 0.2.0
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: appwrapper-keeps-quota
+  labels:
+    app.kubernetes.io/version: 0.2.0
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - kueue.x-k8s.io
+      apiVersions:
+      - v1beta2
+      resources:
+      - workloads/status
+      operations:
+      - UPDATE
+  matchConditions:
+  - name: kept-by-the-operator
+    expression: has(object.metadata.finalizers) && 'workload.codeflare.dev/finalizer' in object.metadata.finalizers
+  validations:
+  - message: the quota stays reserved until the AppWrapper's pods are gone
+    expression: '!has(object.status.admission) || !object.status.conditions.exists(c, c.type == ''Finished'' && c.reason == ''OwnerNotFound'')'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: appwrapper-keeps-quota
+  labels:
+    app.kubernetes.io/version: 0.2.0
+spec:
+  policyName: appwrapper-keeps-quota
+  validationActions:
+  - Deny
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -1026,6 +1078,58 @@ webhooks:
     expression: '[object, oldObject].exists(each, has(each.metadata.managedFields) && each.metadata.managedFields.exists(entry, entry.operation == ''Apply'' || entry.manager == ''kubectl-client-side-apply''))'
   - name: a-change-of-the-spec
     expression: has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec
+- name: workloads.workload.codeflare.dev
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Fail
+  sideEffects: None
+  clientConfig:
+    service:
+      name: appwrapper-webhook-service
+      namespace: "{{ .Release.Namespace }}"
+      path: /mutate-kueue-x-k8s-io-v1beta2-workload
+  rules:
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    resources:
+    - workloads
+    operations:
+    - CREATE
+    - UPDATE
+  matchConditions:
+  - name: of-an-appwrapper
+    expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind == 'AppWrapper' && owner.apiVersion.startsWith('workload.codeflare.dev/'))
+  - name: not-by-the-operator
+    expression: '!request.userInfo.username.matches(''^system:serviceaccount:.+:appwrapper-controller-manager$'')'
+  - name: new-pod-sets
+    expression: oldObject == null || (!(has(oldObject.status) && has(oldObject.status.admission)) && has(object.spec) && has(object.spec.podSets) && object.spec.podSets != oldObject.spec.podSets)
+- name: releases.workload.codeflare.dev
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: appwrapper-webhook-service
+      namespace: "{{ .Release.Namespace }}"
+      path: /mutate-kueue-x-k8s-io-v1beta2-workload-status
+  rules:
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    resources:
+    - workloads/status
+    operations:
+    - UPDATE
+  matchConditions:
+  - name: of-an-appwrapper
+    expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind == 'AppWrapper' && owner.apiVersion.startsWith('workload.codeflare.dev/'))
+  - name: reclaimed-pods-without-quota
+    expression: has(object.status) && has(object.status.reclaimablePods) && !has(object.status.admission)
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

@@ -108,6 +108,10 @@ class Caches:
         self.flavors = self._references(resources.FLAVORS, lambda m: map_at(m, "spec"))
         self.workload_priorities = self._references(resources.WORKLOAD_PRIORITIES, lambda m: m)
         self.pod_priorities = self._references(resources.POD_PRIORITIES, lambda m: m)
+        self.limit_ranges = self._watch(
+            resources.LIMIT_RANGES, lambda m: {"spec": m.get("spec")}, self._defaults_changed
+        )
+        self.runtime_classes = self._references(resources.RUNTIME_CLASSES, lambda m: m)
         self._marks = _marks(config)
         self.nodes = self._watch_nodes() if watch_nodes else None
         # Always watch Jobs: an orphaned one can carry our finalizer, which the sweeper must remove.
@@ -374,6 +378,11 @@ class Caches:
     def _relabelled(self, name: Key, old: Manifest | None, new: Manifest | None) -> None:
         if old is not None and new is not None and old != new:
             for wrapper in self.wrappers.in_namespace(name[1]):
+                self.enqueue(wrapper.key)
+
+    def _defaults_changed(self, name: Key, old: Manifest | None, new: Manifest | None) -> None:
+        for wrapper in self.wrappers.in_namespace(name[0]) if old != new else ():
+            if not (wrapper.holds_quota or wrapper.standing.outcome):
                 self.enqueue(wrapper.key)
 
     def _node_changed(self, name: Key, old: Node | None, new: Node | None) -> None:

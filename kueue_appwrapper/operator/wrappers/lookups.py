@@ -23,6 +23,7 @@ from kueue_appwrapper.plan.references import is_read_by_a_controller, referenced
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
 from kueue_appwrapper.workload.admitted import flavor_names, is_hidden_from_kueue
+from kueue_appwrapper.workload.amend import PodDefaults, runtime_classes
 from kueue_appwrapper.workload.compose import Priority, pod_priority, wanted_priority
 from kueue_appwrapper.workload.topology import assigned_hosts
 from kueue_appwrapper.workload.view import workload_of
@@ -76,6 +77,8 @@ class LookupReader:
         lookups = Lookups(namespace_labels=labels, pod_templates=templates, relations=relations)
         if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES or seen.fault:
             return lookups
+        if seen.queueing.kueue_reads_status and phase != Phase.RUNNING:
+            lookups = replace(lookups, pod_defaults=await self._pod_defaults(seen))
         seen = replace(seen, lookups=lookups)
         if seen.queueing.on_a_worker:
             return await self._with_priority(seen, lookups, live)
@@ -101,6 +104,12 @@ class LookupReader:
     ) -> Manifest | None:
         found = informer.get(namespace, name)
         return await informer.peek(namespace, name) if found is None and live else found
+
+    async def _pod_defaults(self, seen: Observed) -> PodDefaults:
+        caches, names = self._caches, runtime_classes(seen.plan)
+        classes = [await self._find(caches.runtime_classes, "", name) for name in names]
+        limit_ranges = caches.limit_ranges.in_namespace(seen.wrapper.metadata.namespace)
+        return PodDefaults.of(limit_ranges, filter(None, classes))
 
     async def _with_priority(self, seen: Observed, lookups: Lookups, live: bool) -> Lookups:
         caches, wanted = self._caches, wanted_priority(seen.wrapper, seen.plan)

@@ -1,32 +1,47 @@
-"""Builtin mode: Kueue's own integration makes the Workload, and sets `spec.suspend`."""
+"""Builtin mode: Kueue's own integration makes the Workload, and sets `spec.suspend`.
+
+Our webhook amends that Workload as it is created. This class repairs one that the webhook did not
+see or that is out of date, always in the same way: park it, let Kueue release its quota, correct
+it, and activate it again. Kueue could admit an active one from an older version of its PodSets.
+"""
 
 from collections.abc import Iterator
+from functools import cached_property
 
-from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.annotations import POD_TEMPLATE_REF
-from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding, error, refusal, warning
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.k8s.manifest import map_at, maps_at
 from kueue_appwrapper.k8s.writes import Write
-from kueue_appwrapper.plan.model import Plan, PlannedPodSet
-from kueue_appwrapper.workload import topology
+from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
+from kueue_appwrapper.workload import topology, writes
 from kueue_appwrapper.workload.admitted import PodSetNames, counts_match
+from kueue_appwrapper.workload.amend import Amendment, amendments, carrier_of
 from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, KueueSettings
+from kueue_appwrapper.workload.prebuilt import prebuilt_name
 from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED, SUSPENDED
 from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.ways.queued import Queued
 
-_LONGEST_DISPATCHED_NAME = 46
+_FIX = "ask your admin for external mode"
+_OTHER_POD_SETS = Cause(
+    reasons.PENDING,
+    "waiting for Kueue to put all of its pods into its Workload; if this lasts, Kueue cannot read "
+    f"a field of a pod template: remove that field, or {_FIX}",
+)
 
 
-def _check_what_kueue_lacks(pod_set: PlannedPodSet, fix: str) -> Iterator[Finding]:
+def _check_what_kueue_lacks(pod_set: PlannedPodSet) -> Iterator[Finding]:
     if pod_set.fewest:
         yield warning(pod_set.field, "in builtin mode Kueue admits all of these pods or none")
     if topology.is_for_each_group(pod_set):
         problem = "in builtin mode Kueue applies a topology request to all groups together"
         report = refusal if "group-name" in topology.annotations_of(pod_set) else warning
-        yield report(pod_set.field, f"{problem}: {fix}")
+        yield report(pod_set.field, f"{problem}: {_FIX}")
+    if pod_set.reported and POD_TEMPLATE_REF.read(pod_set.reported.annotations):
+        problem = f"Kueue cannot see a {POD_TEMPLATE_REF.name} in builtin mode"
+        yield error(pod_set.field, f"{problem}: write the template here, or {_FIX}")
 
 
 class Builtin(Queued):
@@ -34,55 +49,118 @@ class Builtin(Queued):
     suspend_on_create = False
     operator_verbs = ("watch", "patch")
     kueue_verbs = ("get", "list", "watch", "update", "patch")
-    caveat = (
-        "in builtin mode Kueue undercharges sidecars and a RayJob's submitter, and frees quota "
-        "early on a foreground delete"
+    lacks = (
+        "partial admission",
+        "TrainJob",
+        "podTemplateRef",
+        f"more than {DEFAULT_MAX_POD_SETS} pod sets",
+        "a topology request for each group",
+        "reclaim on a MultiKueue manager",
     )
 
     @staticmethod
     def check(wrapper: AppWrapper, plan: Plan, kueue: KueueSettings) -> Iterator[Finding]:
-        fix = "ask your admin for external mode"
-        reported = [pod_set.reported for pod_set in plan.pod_sets() if pod_set.reported]
+        reported = [pod_set for pod_set in plan.pod_sets() if pod_set.reported]
         if len(reported) > DEFAULT_MAX_POD_SETS:
             problem = f"{len(reported)} pod sets are more than the {DEFAULT_MAX_POD_SETS} that"
-            yield error("spec.components", f"{problem} builtin mode takes: split it, or {fix}")
-        if len(wrapper.name) > 61 or "." in wrapper.name:
-            problem = "in builtin mode Kueue cannot queue a name with a dot or over 61 characters"
-            yield warning("metadata.name", f"{problem}: rename it, or {fix}")
-        if wrapper.is_dispatched and len(wrapper.name) > _LONGEST_DISPATCHED_NAME:
-            problem = f"Kueue 0.17 dispatches names of up to {_LONGEST_DISPATCHED_NAME} characters"
-            yield warning("metadata.name", f"{problem}: rename it, or {fix}")
-        for component in (each for each in plan.components if each.kind.shaped):
-            problem = f"in builtin mode Kueue cannot count the pods of a {component.ref.kind}"
-            yield refusal(component.field, f"{problem}: {fix}")
-        for pod_set in plan.pod_sets():
-            yield from _check_what_kueue_lacks(pod_set, fix)
-            spec = map_at(pod_set.template, "spec")
-            sidecars = any(
-                c.get("restartPolicy") == "Always" for c in maps_at(spec, "initContainers")
-            )
-            if pod_set.reported and POD_TEMPLATE_REF.read(pod_set.reported.annotations):
-                problem = f"Kueue cannot see a {POD_TEMPLATE_REF.name} in builtin mode"
-                yield error(pod_set.field, f"{problem}: write the template here, or {fix}")
-            elif pod_set.reported is None:
-                yield warning(pod_set.field, "in builtin mode Kueue does not charge for this pod")
-            elif sidecars:
-                yield warning(
-                    pod_set.field, "in builtin mode Kueue undercharges sidecar containers"
-                )
+            yield error("spec.components", f"{problem} builtin mode takes: split it, or {_FIX}")
+        for component in plan.components:
+            if component.kind.shaped:
+                problem = f"in builtin mode Kueue cannot count the pods of a {component.ref.kind}"
+                yield refusal(component.field, f"{problem}: {_FIX}")
+            for pod_set in component.pod_sets:
+                yield from _check_what_kueue_lacks(pod_set)
+                if not (pod_set.reported or carrier_of(component)):
+                    problem = "in builtin mode Kueue cannot charge for this pod"
+                    yield error(pod_set.field, f"{problem}: write its template here, or {_FIX}")
+
+    @cached_property
+    def _amendments(self) -> list[Amendment] | None:
+        if self.workload is None or self.spec_obstacle:
+            return None
+        return amendments(self.workload, self.plan, self.references.pod_defaults)
 
     def _fits(self, workload: Workload, names: PodSetNames) -> bool:
-        """Kueue charges for the pod sets in the status, and works out their requests itself."""
-        return counts_match(workload, [p for p in self.plan.pod_sets() if p.reported], names)
+        """Whether it has the pod sets of the status, from which Kueue copies the containers."""
+        reported = [pod_set for pod_set in self.plan.pod_sets() if pod_set.reported]
+        return counts_match(workload, reported, names) and not workload.withheld
+
+    @cached_property
+    def workload_fits(self) -> bool:
+        return super().workload_fits and not self._needs_amending
+
+    @property
+    def _needs_amending(self) -> bool:
+        if not (self.workload and self._amendments) or prebuilt_name(self.wrapper):
+            return False
+        recorded = keys.POD_REQUESTS in self.workload.annotations
+        return any(
+            charge.extras != wanted.extras or (recorded and charge.requests != wanted.requests)
+            for charge, wanted in zip(self.workload.charges, self._amendments, strict=True)
+        )
+
+    def reason_to_fail(self) -> Cause | None:
+        """We never change what a prebuilt Workload asks for, so one that asks too little fails."""
+        workload, name = self.workload, prebuilt_name(self.wrapper)
+        if not (workload and self._amendments and workload.ref.name == name) or self.paused:
+            return None
+        for charge, wanted in zip(workload.charges, self._amendments, strict=True):
+            if lacking := charge.extras.lacks(wanted.extras):
+                fields = {key: wanted.extras.as_fields()[key] for key in lacking}
+                fix = (
+                    "state a request beside each limit, as this worker's defaults differ"
+                    if self.wrapper.is_copy
+                    else f"give its PodSet {charge.name} the fields {fields}"
+                )
+                problem = f"prebuilt Workload {name} charges for less than the pods request"
+                return Cause(reasons.FAILED_TO_START, f"{problem}: {fix}")
+        return None
 
     def reason_to_wait(self) -> Cause | None:
-        pending = Cause(reasons.PENDING, NOT_YET_CONSIDERED) if self.wrapper.spec.suspend else None
-        return super().reason_to_wait() or pending
+        workload = self.workload
+        if workload and self._amendments is None and not (workload.deleting or workload.finished):
+            return _OTHER_POD_SETS
+        unprotected = workload and keys.WRAPPER_FINALIZER not in workload.finalizers
+        pending = self.wrapper.spec.suspend or unprotected
+        return super().reason_to_wait() or (
+            Cause(reasons.PENDING, NOT_YET_CONSIDERED) if pending else None
+        )
 
     def reason_to_stop(self) -> Cause | None:
         return super().reason_to_stop() or (SUSPENDED if self.wrapper.spec.suspend else None)
 
+    def granted_infos(self) -> dict[Place, PodSetInfo]:
+        """A pod with no PodSet goes to the nodes of the pod set that is charged for it."""
+        infos = super().granted_infos()
+        for component in self.plan.components:
+            if (carrier := carrier_of(component)) and (info := infos.get(carrier.place)):
+                placement = info.but(labels=None, annotations=None, scheduling_gates=None)
+                infos |= {p.place: placement for p in component.pod_sets if not p.reported}
+        return infos
+
     def workload_writes(self) -> list[Write]:
-        if self.workload is None:
+        workload = self.workload
+        if workload is None:
             return []
-        return self._free_quota(self.workload) if self.paused else self._park(self.workload)
+        if self.paused or workload.deleting:
+            return self._free_quota(workload)
+        if not (workload.finished or keys.WRAPPER_FINALIZER in workload.finalizers):
+            return [writes.protect(workload, self.wrapper)]
+        return self._correct(workload) or self._park(workload)
+
+    @property
+    def _must_leave_the_queue(self) -> bool:
+        return super()._must_leave_the_queue or self.reason_to_requeue() is not None
+
+    def _correct(self, workload: Workload) -> list[Write]:
+        """The next write that a Workload needs before Kueue may admit it."""
+        if workload.reserved or workload.finished:
+            return []
+        if workload.reclaimed:
+            return [writes.forget_reclaimed(workload)]
+        if self._needs_amending and not workload.active:
+            return [writes.amend(workload, self._amendments or ())]
+        # Kueue follows the label only until the first eviction, which parking is too.
+        queue = "" if prebuilt_name(self.wrapper) else self.wrapper.queue
+        moved = workload.evicted and queue not in ("", workload.spec.get("queueName"))
+        return [writes.move_to_queue(workload, queue)] if moved else []

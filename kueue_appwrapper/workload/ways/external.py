@@ -11,13 +11,11 @@ from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
     PODS_READY,
-    RESOURCES_DEPLOYED,
     WAITING_PHASES,
     Phase,
 )
 from kueue_appwrapper.k8s.manifest import Manifest, map_at
 from kueue_appwrapper.k8s.quantities import pod_requests
-from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Create, Write, put
 from kueue_appwrapper.plan.model import Place, Plan
 from kueue_appwrapper.workload import writes
@@ -34,8 +32,6 @@ from kueue_appwrapper.workload.prebuilt import prebuilt_name, why_unavailable
 from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.ways.queued import Queued
 
-# Seconds. Kueue replaces a node that has been unready for 30.
-_AWAIT_REPLACEMENT = 45.0
 # Seconds by which we postpone a report of ready pods that Kueue does not wait for.
 _UNAWAITED_REPORT = 15.0
 
@@ -73,19 +69,6 @@ class External(Queued):
             outlook = "it will not run on this cluster"
             return Cause(reasons.MULTIKUEUE_UNSUPPORTED, f"{message}; {outlook}")
         return super().reason_to_wait()
-
-    def replacement_due(self) -> float | None:
-        workload, hosts = self.workload, self.references.unusable_hosts or {}
-        replacing = workload and (workload.status.get("unhealthyNodes") or any(hosts.values()))
-        due = (self.wrapper.status.since(RESOURCES_DEPLOYED) or 0.0) + _AWAIT_REPLACEMENT
-        return due if replacing and self.now < due else None
-
-    def reason_to_requeue(self) -> Cause | None:
-        cause = super().reason_to_requeue()
-        if cause is None and self.workload and self._is_pinned_to_a_bad_node(self.workload):
-            message = "its topology assignment includes a node that it must leave"
-            return Cause(reasons.REQUEUED, message)
-        return cause
 
     def mark_suspended(self) -> list[Write]:
         spec = self.wrapper.spec
@@ -140,9 +123,8 @@ class External(Queued):
         return status.phase == Phase.RUNNING and status.holds(PODS_READY)
 
     def reclaim(self, counts: Mapping[str, int]) -> list[Write]:
-        if self.paused or self.workload is None or counts == self.workload.reclaimed:
-            return []
-        return [*self._discard_duplicates(), writes.report_reclaimed(self.workload, counts)]
+        report = super().reclaim(counts)
+        return [*self._discard_duplicates(), *report] if report else []
 
     def _discard_duplicates(self) -> list[Write]:
         others = (workload for workload in self.workloads if workload is not self.workload)
@@ -192,14 +174,6 @@ class External(Queued):
             composition = compose_pod_sets(self.wrapper, self.plan)
             change = writes.follow_wrapper(workload, self.wrapper, composition)
         return [change] if change else []
-
-    def _is_pinned_to_a_bad_node(self, workload: Workload) -> bool:
-        attempts, hosts = self.wrapper.status.attempts, self.references.unusable_hosts
-        if not (attempts and any(a.get("topologyAssignment") for a in workload.assignments)):
-            return False
-        if (workload.reserved_at or 0.0) > (parse_time(attempts[-1].started_at) or 0.0):
-            return False  # Kueue has placed it anew since.
-        return attempts[-1].reason in reasons.THE_CLUSTERS_FAULT if hosts is None else bool(hosts)
 
 
 class ExternalPrebuilt(External):

@@ -1,7 +1,7 @@
 """Behaviour shared by every AppWrapper that Kueue admits, whoever creates its Workload."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import ClassVar
 
@@ -12,12 +12,14 @@ from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
     ENDED_PHASES,
     QUOTA_RESERVED,
+    RESOURCES_DEPLOYED,
     UNHEALTHY,
     WAITING_PHASES,
     Phase,
     Status,
 )
 from kueue_appwrapper.k8s.manifest import text_at
+from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Delete, Write
 from kueue_appwrapper.plan.model import Place, Plan
 from kueue_appwrapper.workload import writes
@@ -33,6 +35,9 @@ from kueue_appwrapper.workload.prebuilt import prebuilt_name, why_unavailable
 from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED, Queueing
 from kueue_appwrapper.workload.view import Workload
 
+# Seconds. Kueue replaces a node that has been unready for 30.
+_AWAIT_REPLACEMENT = 45.0
+
 
 class Queued(Queueing):
     suspend_on_create: ClassVar[bool]
@@ -41,8 +46,8 @@ class Queued(Queueing):
     """What the operator must be allowed to do to Workloads."""
     kueue_verbs: ClassVar[tuple[str, ...]]
     """What Kueue must be allowed to do to AppWrappers."""
-    caveat: ClassVar[str] = ""
-    """The operator logs this as a warning when it starts."""
+    lacks: ClassVar[tuple[str, ...]] = ()
+    """The features that only the other mode has."""
 
     @staticmethod
     @abstractmethod
@@ -120,7 +125,21 @@ class Queued(Queueing):
         if self.workload and not self.workload_fits:
             message = "its Workload does not match its pods, and is recomposed"
             return Cause(reasons.REQUEUED, message)
+        if self.workload and self._is_pinned_to_a_bad_node(self.workload):
+            message = "its topology assignment includes a node that it must leave"
+            return Cause(reasons.REQUEUED, message)
         return None
+
+    def replacement_due(self) -> float | None:
+        workload, hosts = self.workload, self.references.unusable_hosts or {}
+        replacing = workload and (workload.status.get("unhealthyNodes") or any(hosts.values()))
+        due = (self.wrapper.status.since(RESOURCES_DEPLOYED) or 0.0) + _AWAIT_REPLACEMENT
+        return due if replacing and self.now < due else None
+
+    def reclaim(self, counts: Mapping[str, int]) -> list[Write]:
+        if self.paused or self.workload is None or counts == self.workload.reclaimed:
+            return []
+        return [writes.report_reclaimed(self.workload, counts)]
 
     def missing_flavor(self) -> Cause | None:
         for name in flavor_names(self.workload) if self.workload else ():
@@ -146,6 +165,18 @@ class Queued(Queueing):
         names = (check["name"] for check in (self.workload.checks if self.workload else ()))
         return next((name for name in names if name in self.kueue.multikueue_checks), "")
 
+    def _is_pinned_to_a_bad_node(self, workload: Workload) -> bool:
+        attempts, hosts = self.wrapper.status.attempts, self.references.unusable_hosts
+        if not (attempts and any(a.get("topologyAssignment") for a in workload.assignments)):
+            return False
+        if (workload.reserved_at or 0.0) > (parse_time(attempts[-1].started_at) or 0.0):
+            return False  # Kueue has placed it anew since.
+        return attempts[-1].reason in reasons.THE_CLUSTERS_FAULT if hosts is None else bool(hosts)
+
+    @property
+    def _must_leave_the_queue(self) -> bool:
+        return self.held or self.sits_out
+
     def _free_quota(self, workload: Workload) -> list[Write]:
         """Give back what no pod uses. In a mode mismatch, nobody else may be doing so."""
         status = self.wrapper.status
@@ -166,7 +197,7 @@ class Queued(Queueing):
             return []
         if self.wrapper.is_copy:
             # MultiKueue deletes a copy whose spec has changed. An eviction hands it back.
-            idle = (self.held or self.sits_out) and workload.admitted
+            idle = self._must_leave_the_queue and workload.admitted
             return (
                 [writes.evict(workload, "it cannot run on this worker", self.now)] if idle else []
             )
@@ -176,7 +207,7 @@ class Queued(Queueing):
             if self.held and not prebuilt_name(self.wrapper):
                 return [Delete(workload.ref)]
             return [writes.park(workload, True)] if self.held and not parked else []
-        wanted = self.held or self.sits_out
+        wanted = self._must_leave_the_queue
         settled = (parked, workload.active) == (wanted, not wanted)
         return [] if settled else [writes.park(workload, wanted)]
 

@@ -4,7 +4,6 @@ import pytest
 
 from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.lifecycle.relations import Standing, next_for_a_slot
-from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from tests.builders import A, K, wrapper
 from tests.unit.situations import reviewed
 
@@ -31,26 +30,18 @@ def test_with_a_limit_of_two(states, granted, want):
     assert next_for_a_slot(members(states), set(granted), 2) == list(want)
 
 
-BUILTIN = KueueSettings(Mode.BUILTIN)
 REFUSED = {
-    "after in builtin mode": (wrapper(after="a"), BUILTIN, "builtin mode"),
-    "a limit in builtin mode": (
-        wrapper(labels={A + "array": "a"}, arrayLimit=1),
-        BUILTIN,
-        "builtin mode",
-    ),
     "a prebuilt Workload": (
         wrapper(labels={K + "prebuilt-workload-name": "p"}, afterAny="a"),
-        None,
         "prebuilt",
     ),
-    "its own array": (wrapper(labels={A + "array": "a"}, after="a"), None, "wait for itself"),
-    "a limit with no array": (wrapper(arrayLimit=1), None, "needs the label"),
-    "too many names": (wrapper(after=",".join(f"a{n}" for n in range(102))), None, "up to 100"),
+    "its own array": (wrapper(labels={A + "array": "a"}, after="a"), "wait for itself"),
+    "a limit with no array": (wrapper(arrayLimit=1), "needs the label"),
+    "too many names": (wrapper(after=",".join(f"a{n}" for n in range(102))), "up to 100"),
 }
 
 
-@pytest.mark.parametrize(("manifest", "kueue", "words"), REFUSED.values(), ids=REFUSED)
-def test_a_refusal_gives_its_reason(manifest, kueue, words):
-    (finding,) = errors_in(reviewed(manifest, kueue).findings)
+@pytest.mark.parametrize(("manifest", "words"), REFUSED.values(), ids=REFUSED)
+def test_a_refusal_gives_its_reason(manifest, words):
+    (finding,) = errors_in(reviewed(manifest).findings)
     assert words in finding.message

@@ -60,7 +60,7 @@ CASES = {
         [2],
     ),
     "reclaim=false reclaims nothing": (tail(5, reclaim="false"), None),
-    "builtin mode reclaims nothing": (tail(5, kueue=KueueSettings(Mode.BUILTIN)), None),
+    "builtin mode reclaims too": (tail(5, kueue=KueueSettings(Mode.BUILTIN)), [5]),
     "nothing is reclaimed while later pods need it": (tail(2, size=2, completions=8), None),
     "a Job's last pods free the quota they do not need": (tail(7, size=2, completions=8), [1]),
     "parallelism above completions is not reclaimed": (tail(1, size=9, completions=3), [1]),

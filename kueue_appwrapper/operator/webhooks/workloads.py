@@ -1,0 +1,61 @@
+"""The webhooks for the Workloads that Kueue's own integration makes for AppWrappers."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import AppWrapperConfig
+from kueue_appwrapper.api.findings import error
+from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.resources import APPWRAPPERS, LIMIT_RANGES, RUNTIME_CLASSES
+from kueue_appwrapper.operator.webhooks.server import Webhook
+from kueue_appwrapper.validation.exchange import Answer, Request
+from kueue_appwrapper.validation.review import review
+from kueue_appwrapper.validation.workloads import amend_workload, clear_reclaimed
+from kueue_appwrapper.workload.amend import PodDefaults, runtime_classes
+from kueue_appwrapper.workload.kueue import KueueSettings, Mode
+from kueue_appwrapper.workload.view import workload_of
+
+_PATH = "/mutate-kueue-x-k8s-io-v1beta2-workload"
+_READS_AT_ONCE = 16
+
+
+class WorkloadWebhooks:
+    def __init__(
+        self,
+        client: Client,
+        config: Callable[[], AppWrapperConfig],
+        kueue: Callable[[], KueueSettings],
+    ) -> None:
+        self._client = client.variant(tries=2, timeout=2, concurrency=_READS_AT_ONCE)
+        self._config, self._kueue = config, kueue
+
+    def webhooks(self) -> list[Webhook]:
+        return [
+            Webhook("workload", _PATH, self._amend),
+            Webhook("workload-release", f"{_PATH}-status", self._release),
+        ]
+
+    async def _amend(self, request: Request) -> Answer:
+        if (owner := workload_of(request.new).wrapper) is None:
+            return Answer()
+        manifest, limit_ranges = await asyncio.gather(
+            self._client.get(APPWRAPPERS, request.namespace, owner.name),
+            self._client.list(LIMIT_RANGES, request.namespace),
+        )
+        if manifest is None or manifest["metadata"]["uid"] != owner.uid:
+            return Answer([error("metadata.ownerReferences", f"{owner} no longer exists")])
+        wrapper = AppWrapper.model_validate(manifest)
+        if not (wrapper.is_ours or wrapper.is_dispatched):
+            return Answer()
+        # Kueue has made this Workload, whichever mode the operator has started in.
+        reviewed = review(wrapper, self._config(), replace(self._kueue(), mode=Mode.BUILTIN))
+        classes = await asyncio.gather(
+            *(self._client.get(RUNTIME_CLASSES, "", n) for n in runtime_classes(reviewed.plan))
+        )
+        defaults = PodDefaults.of(limit_ranges, filter(None, classes))
+        return amend_workload(request, wrapper, reviewed, defaults)
+
+    async def _release(self, request: Request) -> Answer:
+        return clear_reclaimed(request)

@@ -1,0 +1,144 @@
+"""Works out what a Workload that Kueue has made must gain, so that its charge is true.
+
+Kueue's integration copies only a part of each pod template, and replaces a Workload whose
+containers differ from that copy. It does not compare the rest of a pod spec. So claims, the
+RuntimeClass and pod-level resources are put back, and `overhead` makes up for all else: sidecars,
+containers and pods that a kind's controller adds, and a limit that a LimitRange's default hides.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import orjson
+
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.paths import pod_template_at
+from kueue_appwrapper.k8s.quantities import (
+    Resources,
+    format_resources,
+    parse_resources,
+    pod_requests,
+    requests_of,
+    total,
+)
+from kueue_appwrapper.k8s.writes import put
+from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
+from kueue_appwrapper.workload.extras import PodExtras
+from kueue_appwrapper.workload.view import Charge, Workload
+
+
+@dataclass(frozen=True)
+class PodDefaults:
+    """What the API server adds to the requests of a new pod in one namespace."""
+
+    requests: Resources = field(default_factory=dict)
+    """For each container that states neither a request nor a limit."""
+    overheads: Mapping[str, Resources] = field(default_factory=dict)
+    """By RuntimeClass."""
+
+    @classmethod
+    def of(cls, limit_ranges: Iterable[Manifest], classes: Iterable[Manifest]) -> "PodDefaults":
+        """Take the lowest default where LimitRanges disagree, because Kueue may take any."""
+        requests: Resources = {}
+        for entry in (e for each in limit_ranges for e in maps_at(each, "spec", "limits")):
+            if entry.get("type") == "Container":
+                for name, amount in parse_resources(map_at(entry, "defaultRequest")).items():
+                    requests[name] = min(amount, requests.get(name, amount))
+        overheads = {
+            text_at(each, "metadata", "name"): parse_resources(map_at(each, "overhead", "podFixed"))
+            for each in classes
+        }
+        return cls(requests, overheads)
+
+
+@dataclass(frozen=True)
+class Amendment:
+    """What one PodSet should have."""
+
+    extras: PodExtras
+    requests: Resources
+    """The planned requests of each pod, which the amended template no longer shows."""
+    affinity: Manifest | None
+
+
+def runtime_classes(plan: Plan) -> set[str]:
+    return {text_at(p.template, "spec", "runtimeClassName") for p in plan.pod_sets()} - {""}
+
+
+def carrier_of(component: PlannedComponent) -> PlannedPodSet | None:
+    """The pod set that is also charged for the component's pods that have no template to copy."""
+    return next((p for p in component.pod_sets if p.reported and p.requested == 1), None)
+
+
+def amendments(workload: Workload, plan: Plan, defaults: PodDefaults) -> list[Amendment] | None:
+    """One for each PodSet, or None if Kueue has made the Workload from other pod sets."""
+    reported = [pod_set for pod_set in plan.pod_sets() if pod_set.reported]
+    if [p.requested for p in reported] != [charge.count for charge in workload.charges]:
+        return None
+    return [
+        _amendment(plan.components[pod_set.place[0]], pod_set, charge, defaults)
+        for pod_set, charge in zip(reported, workload.charges, strict=True)
+    ]
+
+
+def amending_steps(wanted: Sequence[Amendment]) -> list[Manifest]:
+    """The JSON patch of a Workload's PodSets. The API server drops a field that is null."""
+    return [
+        put(f"/spec/podSets/{index}/template/spec/{name}", value)
+        for index, each in enumerate(wanted)
+        for name, value in (each.extras.as_fields() | {"affinity": each.affinity}).items()
+    ]
+
+
+def recorded_requests(wanted: Sequence[Amendment]) -> str:
+    """The value of the annotation `podRequests`."""
+    return orjson.dumps([format_resources(each.requests) for each in wanted]).decode()
+
+
+def _amendment(
+    component: PlannedComponent, pod_set: PlannedPodSet, charge: Charge, defaults: PodDefaults
+) -> Amendment:
+    spec = map_at(pod_set.template, "spec")
+    bare = pod_requests(spec | {"overhead": None})
+    own = replace(
+        PodExtras.of(spec), pod_level={n: bare[n] for n in requests_of(spec) if n in bare}
+    )
+    pod_level = {"resources": own.as_fields()["resources"]}
+    carried = [p for p in component.pod_sets if not p.reported] * (pod_set is carrier_of(component))
+    copy = pod_template_at(component.manifest, pod_set.path)["spec"]
+    if not charge.has_sidecars:
+        plain = [each | {"restartPolicy": None} for each in maps_at(copy, "initContainers")]
+        copy = copy | {"initContainers": plain}
+    difference = total(
+        [
+            (_requests(spec | pod_level, defaults), 1),
+            *((_requests(p.template["spec"], defaults), p.requested) for p in carried),
+            (_requests(copy | pod_level, defaults, defaults_first=True), -1),
+        ]
+    )
+    if missing := {name: amount for name, amount in difference.items() if amount > 0}:
+        # Kueue adds the RuntimeClass's overhead only to a pod spec that has none.
+        stated = own.overhead or defaults.overheads.get(own.runtime_class, {})
+        own = replace(own, overhead=total([(stated, 1), (missing, 1)]))
+    planned = total([(pod_set.requests, 1), *((p.requests, p.requested) for p in carried)])
+    # Read back, so that the amounts are rounded as the stored ones will be.
+    requests = parse_resources(format_resources(planned))
+    return Amendment(PodExtras.of(own.as_fields()), requests, dig(spec, "affinity"))
+
+
+def _requests(spec: Manifest, defaults: PodDefaults, defaults_first: bool = False) -> Resources:
+    """A pod's requests with no overhead.
+
+    A pod's missing request is its limit, or else the default. Kueue takes the default first.
+    """
+
+    def defaulted(container: Manifest) -> Manifest:
+        stated = requests_of({"resources": {"requests": dig(container, "resources", "requests")}})
+        implied = requests_of(container)
+        amounts = (
+            implied | defaults.requests | stated if defaults_first else defaults.requests | implied
+        )
+        return container | {"resources": {"requests": format_resources(amounts)}}
+
+    parts = {p: list(map(defaulted, maps_at(spec, p))) for p in ("initContainers", "containers")}
+    return pod_requests(parts | {"resources": spec.get("resources")})
