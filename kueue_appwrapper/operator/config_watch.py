@@ -2,22 +2,33 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from kueue_appwrapper.api.config import AppWrapperConfig, Config, ConfigError, needing_a_restart
 from kueue_appwrapper.files.config import CONFIG_MAP, config_from_config_map, config_from_file
-from kueue_appwrapper.k8s.manifest import Manifest, ref_of
+from kueue_appwrapper.k8s.manifest import Manifest, ref_of, text_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import CONFIG_MAPS
 from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.operator.last_good import LastGood
 from kueue_appwrapper.operator.options import StartError
 from kueue_appwrapper.operator.tasks import patiently, together, tracked
 from kueue_appwrapper.operator.wrappers.events import Events
 
 log = logging.getLogger(__name__)
+
+_STAYS = "the last good config stays in use"
+
+
+def report_invalid(events: Events, config_map: Manifest, message: str) -> None:
+    """Log why a ConfigMap cannot be used, and post that as an Event on it."""
+    log.error("%s", message)
+    namespace = text_at(config_map, "metadata", "namespace")
+    events.post(namespace, ref_of(config_map), Announcement("ConfigInvalid", message))
 
 
 class ConfigWatch:
@@ -26,18 +37,27 @@ class ConfigWatch:
         self.at_start = self._latest = Config()
         self._client, self._namespace, self._file = client, namespace, file
         self._events = Events(client)
+        self._last_good = LastGood(client, namespace, f"{CONFIG_MAP}-last-good")
         self._data: object = None
 
     def current(self) -> AppWrapperConfig:
         return self._latest.appwrapper
 
     async def start(self) -> None:
-        """Raises ConfigError, as there is no earlier config to fall back on."""
+        """Read the config. Only a `--config` file that cannot be used raises ConfigError."""
         if self._file:
             self._accept(*config_from_file(self._file))
         elif found := await self._read():
             self._data = found.get("data")
-            self._accept(*config_from_config_map(found))
+            try:
+                self._use(found)
+            except ConfigError as problem:
+                fallback = "the defaults are used"
+                if earlier := await self._last_good.before(found):
+                    with suppress(ConfigError):
+                        self._accept(*config_from_config_map(earlier))
+                        fallback = _STAYS
+                self._refuse(found, f"{fallback}, because {problem}")
         self.at_start = self._latest
 
     async def run(self) -> None:
@@ -49,7 +69,9 @@ class ConfigWatch:
             fields=f"metadata.name={CONFIG_MAP}",
             on_change=lambda key, old, new: self._seen(new or {}),
         )
-        await together(*(() if self._file else (tracked(informer), self._events.run())))
+        if self._file:
+            await together()
+        await together(tracked(informer), self._events.run(), self._last_good.run())
 
     async def _read(self) -> Manifest | None:
         try:
@@ -61,22 +83,27 @@ class ConfigWatch:
             raise StartError(f"cannot read {source}: {error}") from None
 
     def _seen(self, config_map: Manifest) -> None:
-        if config_map and config_map.get("data", {}) == self._data:
+        if config_map and config_map.get("data") == self._data and self._data:
             return
         self._data = config_map.get("data")
         try:
-            self._accept(*config_from_config_map(config_map) if config_map else (Config(), []))
+            self._use(config_map)
         except ConfigError as problem:
-            message = f"the last good config stays in use, because {problem}"
-            log.error("%s", message)
-            metrics.CONFIG_INVALID.set(1)
-            refusal = Announcement("ConfigInvalid", message)
-            self._events.post(self._namespace, ref_of(config_map), refusal)
+            self._refuse(config_map, f"{_STAYS}, because {problem}")
             return
         log.info("the config has changed")
         if keys := needing_a_restart(self.at_start.fixed_keys(), self._latest):
             log.warning("config: %s will apply only after a restart", ", ".join(keys))
         self.on_change()
+
+    def _use(self, config_map: Manifest) -> None:
+        self._accept(*config_from_config_map(config_map) if config_map else (Config(), []))
+        if config_map:
+            self._last_good.keep(config_map)
+
+    def _refuse(self, config_map: Manifest, message: str) -> None:
+        metrics.CONFIG_INVALID.set(1)
+        report_invalid(self._events, config_map, message)
 
     def _accept(self, config: Config, warnings: list[str]) -> None:
         self._latest = config

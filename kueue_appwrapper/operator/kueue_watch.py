@@ -6,29 +6,42 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from kueue_appwrapper.api.config import Kueue
+from kueue_appwrapper.api.config import ConfigError, Kueue
+from kueue_appwrapper.files.config import kueue_config_from
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import Client, as_it_is
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import located
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import ADMISSION_CHECKS, CONFIG_MAPS, CRDS, Resource
 from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.operator.config_watch import report_invalid
+from kueue_appwrapper.operator.last_good import LastGood
 from kueue_appwrapper.operator.options import StartError
 from kueue_appwrapper.operator.tasks import patiently, together, tracked
+from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.workload import kueue
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 
 log = logging.getLogger(__name__)
 
 
+def _config_in(config_map: Manifest | None) -> KueueConfig | None:
+    with suppress(ConfigError):
+        return kueue_config_from(config_map) if config_map else None
+    return None
+
+
 class KueueWatch:
-    def __init__(self, client: Client, settings: Kueue) -> None:
+    def __init__(self, client: Client, settings: Kueue, own_namespace: str) -> None:
         self.on_change: Callable[[], None] = lambda: None
         self._client = client
         self._config = settings
         self._settings = KueueSettings()
         self._informers: list[Informer[Any]] = []
+        self._events = Events(client)
+        self._last_good = LastGood(client, own_namespace, "appwrapper-kueue-config-last-good")
+        self._version = ""
 
     def settings(self) -> KueueSettings:
         return self._settings
@@ -38,9 +51,11 @@ class KueueWatch:
         place = await patiently(lambda: located(self._client, self._config))
         namespace, name = place.namespace, place.config_map
         config_map, obstacle = await self._follow(
-            CONFIG_MAPS, namespace, name, kueue.read_kueue_config, self._config_seen
+            CONFIG_MAPS, namespace, name, as_it_is, self._config_map_seen
         )
-        config = kueue.read_kueue_config(config_map) if config_map else None
+        config = _config_in(config_map)
+        if config_map and not (config and config.mode):
+            config = _config_in(await self._last_good.before(config_map)) or config
         source = f"ConfigMap {namespace}/{name}"
         unreadable = f"{source} {obstacle or f'has no readable key {kueue.CONFIG_KEY}'}"
         self._settings = KueueSettings(mode=self._mode(config, source, unreadable))
@@ -48,6 +63,7 @@ class KueueWatch:
         if config is None:
             log.warning("%s, so Kueue's settings are assumed to be its defaults", unreadable)
         self._config_seen(config)
+        self._config_map_seen(config_map)
         crd, _ = await self._follow(
             CRDS, "", kueue.WORKLOAD_CRD, kueue.max_pod_sets, self._limit_seen
         )
@@ -55,7 +71,7 @@ class KueueWatch:
         await self._follow_checks()
 
     async def run(self) -> None:
-        await together(*map(tracked, self._informers))
+        await together(*map(tracked, self._informers), self._events.run(), self._last_good.run())
 
     def _mode(self, config: KueueConfig | None, source: str, unreadable: str) -> Mode:
         if mode := kueue.mode_of(self._config.mode, config):
@@ -114,8 +130,27 @@ class KueueWatch:
             for check in await patiently(lambda: self._client.list(ADMISSION_CHECKS)):
                 seen(("", check["metadata"]["name"]), None, kueue.lost_workers(check))
 
+    def _config_map_seen(self, config_map: Manifest | None) -> None:
+        """Follow Kueue's ConfigMap. Like Kueue, keep the settings if it is deleted or garbled."""
+        if config_map is None:
+            metrics.KUEUE_CONFIG_INVALID.set(0)
+            return
+        if self._version == (version := config_map["metadata"]["resourceVersion"]):
+            return
+        self._version = version
+        try:
+            config = kueue_config_from(config_map)
+        except ConfigError as problem:
+            metrics.KUEUE_CONFIG_INVALID.set(1)
+            message = f"the operator keeps Kueue's last good settings, because {problem}"
+            report_invalid(self._events, config_map, message)
+            return
+        metrics.KUEUE_CONFIG_INVALID.set(0)
+        if config.mode:
+            self._last_good.keep(config_map)
+        self._config_seen(config)
+
     def _config_seen(self, config: KueueConfig | None) -> None:
-        # A running Kueue keeps its settings when its ConfigMap is deleted or garbled.
         if config is not None:
             mismatch = kueue.mismatch(self._settings.mode, config)
             if mismatch and mismatch != self._settings.mismatch:

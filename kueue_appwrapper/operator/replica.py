@@ -52,7 +52,7 @@ class Replica:
         self._options = options
         self._namespace = namespace
         self._serves_webhooks = options.webhooks and self._config.webhooks_enabled
-        self._kueue = KueueWatch(client, self._config.kueue)
+        self._kueue = KueueWatch(client, self._config.kueue, namespace)
         self._stood_by = False
         self._controllers: list[Controller] = []
 

@@ -52,12 +52,12 @@ spec:
         summary: Running pods have under half of the GPUs that {{ $labels.namespace }} holds.
         description: kubectl appwrapper doctor names the AppWrappers.
     - alert: AppWrapperConfigInvalid
-      expr: max(appwrapper_config_invalid) == 1
+      expr: max(appwrapper_config_invalid) + max(appwrapper_kueue_config_invalid) > 0
       for: 2m
       labels:
         severity: critical
       annotations:
-        summary: The operator's ConfigMap cannot be used, so no new replica can start.
+        summary: The operator's ConfigMap, or Kueue's, cannot be used.
         description: The last good config stays in use. kubectl appwrapper doctor says what is wrong.
     - alert: AppWrapperOperatorDown
       expr: absent(appwrapper_leader == 1)
