@@ -5,7 +5,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.reasons import DEACTIVATED, FAILED_COMPONENT, TIME_LIMIT
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
 from kueue_appwrapper.client.errors import ClientError
-from kueue_appwrapper.client.targets import Target, for_each
+from kueue_appwrapper.client.targets import Target, for_all
 from kueue_appwrapper.k8s.manifest import ensure_map, ref_of
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.resources import APPWRAPPERS
@@ -31,7 +31,7 @@ async def cancel(client: Client, target: Target) -> None:
         await client.delete(APPWRAPPERS, own.namespace, own.name, uid=own.uid)
 
     # An array's last elements go first, or each would take the slot that an earlier one leaves.
-    await for_each(reversed(target.wrappers), delete)
+    await for_all(reversed(target.wrappers), delete)
 
 
 async def rerun(client: Client, target: Target, edits: Edits, only_failed: bool) -> int:
@@ -56,7 +56,7 @@ async def rerun(client: Client, target: Target, edits: Edits, only_failed: bool)
         }
         await client.patch(APPWRAPPERS, own.namespace, own.name, patch)
 
-    await for_each(chosen, again)
+    await for_all(chosen, again)
     return len(chosen)
 
 

@@ -13,8 +13,17 @@ from kueue_appwrapper.diagnosis.explain.cohorts import cohort_of
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED, preemptor_uids
 from kueue_appwrapper.diagnosis.explain.tree import gang_ref
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, controller_of, is_true, ref_of, text_at
+from kueue_appwrapper.k8s.manifest import (
+    Manifest,
+    Ref,
+    controller_of,
+    dig,
+    is_true,
+    ref_of,
+    text_at,
+)
 from kueue_appwrapper.k8s.pods import Pod, pod_of
+from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.kube.client import Client, as_it_is
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.lineage import Lineage
@@ -41,7 +50,7 @@ async def look_at(client: Client, wrapper: AppWrapper) -> ExplainSnapshot:
         reader.all(PODS, namespace, labels=f"{keys.WRAPPER_LABEL}={wrapper.label}"),
         _preemptor(client, wrapper),
     )
-    owners = await _owners(reader, wrapper, components, list(map(pod_of, pods)))
+    owners = await _owners(reader, wrapper, components, [salvage(pod_of, p)[0] for p in pods])
     snapshot = ExplainSnapshot(
         wrapper=wrapper,
         now=time.time(),
@@ -81,9 +90,9 @@ async def _with_competition(
     rivals = [
         each
         for each in workloads
-        if (each["metadata"]["namespace"], each["spec"].get("queueName")) in sharing
+        if (each["metadata"]["namespace"], text_at(each, "spec", "queueName")) in sharing
         and each["metadata"]["uid"] != snapshot.workload.ref.uid
-        and each["spec"].get("active") is not False
+        and dig(each, "spec", "active") is not False
         and not is_true(each, "Finished")
     ]
     highest = max((each["value"] for each in classes), default=0)
@@ -124,7 +133,7 @@ async def _workload(reader: Reader, wrapper: AppWrapper) -> Workload | None:
     else:
         labels = f"{keys.JOB_UID_LABEL}={wrapper.metadata.uid}"
         found = [*await reader.all(WORKLOADS, namespace, labels=labels)]
-    workloads = (workload_of(manifest) for manifest in found if manifest)
+    workloads = (salvage(workload_of, manifest)[0] for manifest in found if manifest)
     return max(workloads, key=lambda w: (w.reserved, not w.deleting), default=None)
 
 

@@ -4,8 +4,9 @@ from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.annotations import ARRAY_LIMIT, HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
-from kueue_appwrapper.client.targets import Target, for_each, lowest_first
+from kueue_appwrapper.client.targets import Target, for_all, lowest_first
 from kueue_appwrapper.client.waiting import follow_all
 from kueue_appwrapper.client.wrappers import follow
 from kueue_appwrapper.k8s.manifest import Manifest
@@ -27,7 +28,7 @@ async def suspend(client: Client, target: Target) -> Target:
         raise ClientError(f"AppWrapper {wrapper.name} has already {wrapper.status.phase.lower()}")
 
     # An array's last elements go first, or each would take the slot that an earlier one leaves.
-    return target._replace(wrappers=(await for_each(reversed(target.wrappers), hold))[::-1])
+    return target._replace(wrappers=(await for_all(reversed(target.wrappers), hold))[::-1])
 
 
 async def resume(client: Client, target: Target) -> bool:
@@ -38,7 +39,7 @@ async def resume(client: Client, target: Target) -> bool:
         raise ClientError(f"{target} has {phase}: `rerun` runs it again")
     changed: list[bool] = []
     for batch in lowest_first(unended, ARRAY_LIMIT.read(target.wrappers[0].metadata.annotations)):
-        changed += await for_each(batch, lambda wrapper: _resume(client, wrapper))
+        changed += await for_all(batch, lambda wrapper: _resume(client, wrapper))
     if any(changed):
         # Wait for the reason Held to clear, or a following `suspend` would return on seeing it.
         await follow_all(client, target, lambda latest: not is_held(latest))
@@ -82,6 +83,4 @@ async def change(
 ) -> AppWrapper:
     own = wrapper.metadata
     patch = {"metadata": {"uid": own.uid, **metadata}, **parts}
-    return AppWrapper.model_validate(
-        await client.patch(APPWRAPPERS, own.namespace, own.name, patch)
-    )
+    return read_wrapper(await client.patch(APPWRAPPERS, own.namespace, own.name, patch))

@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.diagnosis.queue import (
@@ -18,7 +18,8 @@ from kueue_appwrapper.diagnosis.queue import (
     with_borrowers,
     with_its_wrapper,
 )
-from kueue_appwrapper.k8s.manifest import text_at
+from kueue_appwrapper.k8s.manifest import Manifest, ref_of, text_at
+from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.kube.client import Client, as_it_is
 from kueue_appwrapper.kube.resources import (
     APPWRAPPERS,
@@ -44,15 +45,15 @@ async def look_at_queues(
     client: Client, namespace: str, name: str
 ) -> tuple[list[QueueView], list[str]]:
     """Each LocalQueue with all that shares its ClusterQueue, and a note on each gap in that."""
-    reader, now, notes = Reader(client), time.time(), []
+    reader, now, notes = Reader(client), time.time(), list[str]()
     namespace = namespace or client.login.namespace
 
     (queues, all_queues), (found, all_workloads) = await asyncio.gather(
         reader.widest(LOCAL_QUEUES, namespace, as_it_is),
-        reader.widest(WORKLOADS, namespace, partial(from_workload, now=now)),
+        reader.widest(WORKLOADS, namespace, _noting(notes, partial(from_workload, now=now))),
     )
     if WORKLOADS.plural in reader.hidden:
-        found = await _from_wrappers_alone(reader, namespace, now)
+        found = await _from_wrappers_alone(reader, namespace, now, notes)
         notes.append("you may not read Workloads, so only AppWrappers are shown")
     if not (all_queues and all_workloads):
         notes.append("other namespaces may share the queue, and you may not see theirs")
@@ -86,18 +87,35 @@ async def look_at_queues(
     return views, notes
 
 
+def _noting(
+    notes: list[str], view: Callable[[Manifest], Entry | None]
+) -> Callable[[Manifest], Entry | None]:
+    """Return a view that reads what it can of each object, and adds a note for the rest."""
+
+    def read(manifest: Manifest) -> Entry | None:
+        entry, problem = salvage(view, manifest)
+        if problem:
+            namespace = manifest["metadata"]["namespace"]
+            notes.append(f"in {ref_of(manifest)} of namespace {namespace}, {problem}")
+        return entry
+
+    return read
+
+
 def _sharing(behind: Mapping[Key, str], queue: Key) -> set[Key]:
     """A LocalQueue, and the others in its ClusterQueue."""
     return {queue, *(other for other in behind if behind[other] == behind.get(queue))}
 
 
-async def _from_wrappers_alone(reader: Reader, namespace: str, now: float) -> list[Entry | None]:
+async def _from_wrappers_alone(
+    reader: Reader, namespace: str, now: float, notes: list[str]
+) -> list[Entry | None]:
     classes = await reader.all(WORKLOAD_PRIORITIES)
     priorities = {each["metadata"]["name"]: each["value"] for each in classes}
     entries, _ = await reader.widest(
         APPWRAPPERS,
         namespace,
-        lambda manifest: from_wrapper(AppWrapper.model_validate(manifest), priorities, now),
+        _noting(notes, lambda manifest: from_wrapper(read_wrapper(manifest), priorities, now)),
     )
     if APPWRAPPERS.plural in reader.hidden:
         raise ClientError(

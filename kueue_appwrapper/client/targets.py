@@ -8,10 +8,13 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import ARRAY_INDEX
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Phase
-from kueue_appwrapper.client.errors import ClientError, UsageError
+from kueue_appwrapper.api.unreadable import read_wrapper
+from kueue_appwrapper.client.errors import ClientError, UsageError, in_plain_words
 from kueue_appwrapper.client.wrappers import no_such_wrapper
+from kueue_appwrapper.diagnosis.wording import some
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 
 T = TypeVar("T")
@@ -56,9 +59,7 @@ async def find_targets(
 
 
 async def select(client: Client, namespace: str, selector: str) -> list[AppWrapper]:
-    found = map(
-        AppWrapper.model_validate, await client.list(APPWRAPPERS, namespace, labels=selector)
-    )
+    found = map(read_wrapper, await client.list(APPWRAPPERS, namespace, labels=selector))
     return sorted(
         found, key=lambda w: (w.array, ARRAY_INDEX.read(w.metadata.annotations) or 0, w.name)
     )
@@ -66,7 +67,7 @@ async def select(client: Client, namespace: str, selector: str) -> list[AppWrapp
 
 async def _named(client: Client, namespace: str, name: str) -> Target:
     if found := await client.get(APPWRAPPERS, namespace, name):
-        return Target(name, [AppWrapper.model_validate(found)])
+        return Target(name, [read_wrapper(found)])
     selector = f"{keys.ARRAY_LABEL}={name}"
     if is_dns_label(name) and (elements := await select(client, namespace, selector)):
         return Target(name, elements, selector, is_array=True)
@@ -76,6 +77,36 @@ async def _named(client: Client, namespace: str, name: str) -> Target:
 def lowest_first(elements: Sequence[T], limit: int | None) -> tuple[Sequence[T], Sequence[T]]:
     """Two batches, so that the first elements get an array's slots whichever request is quicker."""
     return elements[: limit or 0], elements[limit or 0 :]
+
+
+async def for_all(
+    items: Iterable[T],
+    action: Callable[[T], Awaitable[R]],
+    report: Callable[[R], None] = lambda result: None,
+) -> list[R]:
+    """Like `for_each`, but an item that is refused stops no other.
+
+    `report` gets the others' results in their order. Then the refusals are raised together.
+    """
+    refusals: dict[str, None] = {}
+
+    async def tried(item: T) -> list[R]:
+        try:
+            return [await action(item)]
+        except ClientError as refusal:
+            refusals[str(refusal)] = None
+        except ApiError as refusal:
+            if refusal.transient:
+                raise
+            refusals[in_plain_words(refusal)] = None
+        return []
+
+    results = [result for done in await for_each(items, tried) for result in done]
+    for result in results:
+        report(result)
+    if refusals:
+        raise ClientError(some(refusals))
+    return results
 
 
 async def for_each(items: Iterable[T], action: Callable[[T], Awaitable[R]]) -> list[R]:

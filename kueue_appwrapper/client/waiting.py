@@ -6,6 +6,7 @@ from contextlib import aclosing
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.targets import Target
 from kueue_appwrapper.client.wrappers import changes, follow
@@ -42,7 +43,7 @@ async def follow_all(
         async for manifest, exists in stream:
             name = manifest["metadata"]["name"]
             if exists:
-                latest[name] = AppWrapper.model_validate(manifest)
+                latest[name] = read_wrapper(manifest)
             else:
                 latest.pop(name, None)
             if not latest:

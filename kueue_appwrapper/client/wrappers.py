@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.k8s.text import nearest
@@ -100,7 +101,7 @@ async def _watch_until(
         async for manifest, exists in stream:
             if manifest.get("metadata", {}).get("uid") != metadata.uid:
                 break
-            if done(latest := AppWrapper.model_validate(manifest)):
+            if done(latest := read_wrapper(manifest)):
                 return latest
             if not exists:
                 break

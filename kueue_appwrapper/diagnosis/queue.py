@@ -8,12 +8,14 @@ from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.annotations import TIME_LIMIT
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     condition_of,
     controller_of,
     is_true,
+    map_at,
     maps_at,
     text_at,
 )
@@ -48,7 +50,7 @@ class Listed(NamedTuple):
 
     @property
     def wrapper(self) -> AppWrapper:
-        return AppWrapper.model_validate_json(self.text)
+        return read_wrapper(self.text)
 
 
 class Entry(NamedTuple):
@@ -76,7 +78,7 @@ class Entry(NamedTuple):
 
 def from_workload(workload: Manifest, now: float) -> Entry | None:
     """None if it neither waits nor runs."""
-    metadata, spec = workload["metadata"], workload["spec"]
+    metadata, spec = workload["metadata"], map_at(workload, "spec")
     running, owner = is_true(workload, "QuotaReserved"), controller_of(workload)
     if is_true(workload, "Finished") or (spec.get("active") is False and not running):
         return None

@@ -1,10 +1,11 @@
 """Summarizes an AppWrapper in one line, without needing any other object."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
+from kueue_appwrapper.api.unreadable import problem_of
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import amounts, span
@@ -70,6 +71,28 @@ class Summary:
 
 
 def summarize(snapshot: ExplainSnapshot) -> Summary:
+    """Summarize any AppWrapper. One that cannot be read gets that as its diagnosis."""
+    wrapper, problem = snapshot.wrapper, problem_of(snapshot.wrapper)
+    try:
+        summary = _summarize(snapshot)
+    except Exception as error:  # One AppWrapper must not hide the others in a list.
+        problem = problem or f"it cannot be diagnosed ({type(error).__name__})"
+        unknown = Diagnosis("", "")
+        summary = Summary(wrapper, snapshot.status.phase, {}, {}, {}, _age(snapshot), unknown, "")
+    if not problem:
+        return summary
+    advice = "It can still be suspended or cancelled. To see what is stored:"
+    show = snapshot.kubectl("get", "appwrapper", wrapper.name, "-o", "yaml")
+    cause = f"It is unreadable: {problem}."
+    unreadable = Diagnosis("Unreadable", cause, summary.diagnosis.cause, advice, (show,))
+    return replace(summary, diagnosis=unreadable)
+
+
+def _age(snapshot: ExplainSnapshot) -> float:
+    return snapshot.now - (parse_time(snapshot.wrapper.metadata.creation_timestamp) or snapshot.now)
+
+
+def _summarize(snapshot: ExplainSnapshot) -> Summary:
     wrapper, status = snapshot.wrapper, snapshot.status
     given_back = status.reclaimed.resources if status.reclaimed else {}
     reclaimed = {name: parse_quantity(value) for name, value in given_back.items()}
@@ -86,7 +109,7 @@ def summarize(snapshot: ExplainSnapshot) -> Summary:
         held=used if names_a_queue(wrapper) else {},
         unqueued={} if names_a_queue(wrapper) else used,
         reclaimed=reclaimed,
-        age=snapshot.now - (parse_time(wrapper.metadata.creation_timestamp) or snapshot.now),
+        age=_age(snapshot),
         diagnosis=diagnose(snapshot),
         cluster=snapshot.cluster,
     )

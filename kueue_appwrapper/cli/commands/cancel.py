@@ -23,7 +23,7 @@ def cancel(
     """Stop and delete AppWrappers or arrays."""
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client import ending
-    from kueue_appwrapper.client.targets import find_targets
+    from kueue_appwrapper.client.targets import Target, find_targets, for_all
 
     async def delete(client: "Client") -> None:
         targets = await find_targets(client, namespace, names or (), selector)
@@ -31,8 +31,11 @@ def cancel(
             terminal.tell(f"These volume claims go too, with their data: {', '.join(claims)}")
             if not yes:
                 terminal.fail("nothing was cancelled: add --yes, or `suspend` to keep the claims")
-        for target in targets:
+
+        async def cancel_one(target: Target) -> str:
             await ending.cancel(client, target)
-            terminal.say(f"{target} is cancelled")
+            return f"{target} is cancelled"
+
+        await for_all(targets, cancel_one, terminal.say)
 
     in_cluster(login, delete)

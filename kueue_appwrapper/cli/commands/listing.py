@@ -28,7 +28,7 @@ def list_wrappers(
     output: options.Output = None,
 ) -> None:
     """List AppWrappers, with what each holds and why it is where it is."""
-    from kueue_appwrapper.api.appwrapper import AppWrapper
+    from kueue_appwrapper.api.unreadable import read_wrapper
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client.wrappers import changes, departure
     from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
@@ -38,7 +38,7 @@ def list_wrappers(
     printer = _Printer(output, all_namespaces, folds=not (elements or output), watches=watch)
 
     def summary_of(manifest: dict[str, Any]) -> "Summary":
-        return summarize(ExplainSnapshot(AppWrapper.model_validate(manifest), time.time()))
+        return summarize(ExplainSnapshot(read_wrapper(manifest), time.time()))
 
     async def show(client: "Client") -> None:
         scope = "" if all_namespaces else namespace or client.login.namespace

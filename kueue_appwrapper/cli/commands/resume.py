@@ -21,15 +21,18 @@ def resume(
 
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client import holds
-    from kueue_appwrapper.client.targets import find_targets
+    from kueue_appwrapper.client.targets import Target, find_targets, for_all
 
     seconds = options.seconds_of(timeout)
 
     async def resume_each(client: "Client") -> None:
-        for target in await find_targets(client, namespace, names or (), selector):
+        async def resume_one(target: Target) -> str:
             async with asyncio.timeout(seconds):
                 changed = await holds.resume(client, target)
-            terminal.say(f"{target} {'is resumed' if changed else 'was not suspended'}")
+            return f"{target} {'is resumed' if changed else 'was not suspended'}"
+
+        targets = await find_targets(client, namespace, names or (), selector)
+        await for_all(targets, resume_one, terminal.say)
 
     try:
         in_cluster(login, resume_each)

@@ -24,14 +24,14 @@ def suspend(
 
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client import holds
-    from kueue_appwrapper.client.targets import find_targets
+    from kueue_appwrapper.client.targets import find_targets, for_all
     from kueue_appwrapper.client.waiting import follow_all
 
     seconds = options.seconds_of(timeout)
 
     async def suspend_each(client: "Client") -> None:
         targets = await find_targets(client, namespace, names or (), selector)
-        targets = [await holds.suspend(client, target) for target in targets]
+        targets = await for_all(targets, lambda target: holds.suspend(client, target))
         for target in targets:
             try:
                 async with asyncio.timeout(seconds):

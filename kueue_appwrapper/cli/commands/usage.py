@@ -32,6 +32,7 @@ def usage(
     """Add up the GPU-hours and CPU-hours of the quota that AppWrappers have held."""
     import time
 
+    from kueue_appwrapper.api.unreadable import problem_of
     from kueue_appwrapper.cli.cluster import in_cluster
     from kueue_appwrapper.client.targets import select
     from kueue_appwrapper.diagnosis.usage import usage_by
@@ -43,7 +44,12 @@ def usage(
             client, "" if all_namespaces else namespace or client.login.namespace, ""
         )
 
-    groups = usage_by(in_cluster(login, read), by, now - (seconds or now), now)
+    wrappers = in_cluster(login, read)
+    groups = usage_by(wrappers, by, now - (seconds or now), now)
+    for wrapper in filter(problem_of, wrappers):
+        terminal.warn(
+            f"in {wrapper.ref} of namespace {wrapper.metadata.namespace}, {problem_of(wrapper)}"
+        )
     if output:
         rows = (
             {by.value: key, "wrappers": h.wrappers, "gpuHours": h.gpu, "cpuHours": h.cpu}

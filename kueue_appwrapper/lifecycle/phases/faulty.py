@@ -26,15 +26,18 @@ _LONGEST_GAP = 15 * 60
 def despite_a_fault(seen: Observed) -> Decision:
     status, cause = seen.status, Cause(reasons.RECONCILE_ERROR, seen.fault)
     if status.phase in WAITING_PHASES:
-        waiting = status.but(phase=Phase.SUSPENDED).set(QUOTA_RESERVED, False, *cause, seen.now)
+        # `suspend` waits for the reason Held.
+        held = seen.policy.hold and seen.queueing.has_left_the_queue
+        why = Cause(reasons.HELD, f"it is held, and {seen.fault}") if held else cause
+        waiting = status.but(phase=Phase.SUSPENDED).set(QUOTA_RESERVED, False, *why, seen.now)
         idle = all(pod.finished for deployed in seen.deployed for pod in deployed.pods)
         return Decision(waiting, confirm=True) if idle else stop(seen, status, cause)
     if status.phase == Phase.SUSPENDING:
         return suspending(seen)
     if status.phase == Phase.FAILED:
         return failed(seen)
-    if status.phase != Phase.SUCCEEDED and (why := reason_to_stop(seen)):
-        return stop(seen, status, why)
+    if status.phase != Phase.SUCCEEDED and (stops := reason_to_stop(seen)):
+        return stop(seen, status, stops)
     if status.phase in (Phase.RESUMING, Phase.RESETTING):
         # Its pods may never be created, so it must not hold quota for longer than a start may take.
         patience = seen.policy.admission_grace + seen.policy.retry_pause

@@ -57,6 +57,9 @@ class PodGangController:
             log.log(logging.DEBUG if routine else logging.WARNING, "%s", problem, extra=about)
         elif not (blocked or isinstance(problem, NotLeaderError)):
             log.error("a reconcile failed", exc_info=problem, extra=about)
+            if lead := ordinary.newest_active_pod(self._caches.members(key)):
+                why = f"the operator raised {type(problem).__name__}: please report this"
+                self._report(key, lead, [Notice("GangBlocked", f"the pods wait: {why}")])
 
     async def _reconcile(self, key: Key) -> None:
         await self._gang(key)
