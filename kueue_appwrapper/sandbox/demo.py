@@ -28,7 +28,7 @@ _Row = tuple[str, str, str]
 
 def run(progress: Progress) -> None:
     with tempfile.TemporaryDirectory(prefix="appwrapper-demo-") as folder:
-        sandbox = launch.up(Path(folder), Options(nodes=1), progress)
+        sandbox = launch.up(Path(folder), Options(kueue_mode="builtin", nodes=1), progress)
         try:
             with Live(console=Console(highlight=False), auto_refresh=False) as live:
                 _play(_Board(sandbox, live))
@@ -38,7 +38,7 @@ def run(progress: Progress) -> None:
 
 
 def _play(board: "_Board") -> None:
-    board.say("Kueue is real. The node is simulated, and has 8 GPUs. Each job needs all of them.")
+    board.say("A stock Kueue runs. The node is simulated, and has 8 GPUs. Each job needs them all.")
     board.say("1. 'train' is admitted, and runs.")
     board.submit("train")
     board.show_until(lambda rows: rows["train"][:2] == ("Running", "2"))

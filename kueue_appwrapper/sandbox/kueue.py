@@ -7,7 +7,7 @@ import yaml
 
 from kueue_appwrapper.api.keys import KUEUE_GROUP, MULTIKUEUE
 from kueue_appwrapper.install.render import kueue_patch
-from kueue_appwrapper.k8s.manifest import Manifest, is_true, map_at
+from kueue_appwrapper.k8s.manifest import Manifest, is_true, map_at, text_at
 from kueue_appwrapper.sandbox import deploy
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
@@ -47,10 +47,28 @@ def configure(folder: Folder, mode: str, settings: Manifest | None = None) -> No
         listed = config["integrations"]["frameworks"]
         config["integrations"]["frameworks"] = [f for f in listed if _is_served(folder, f)]
     config["namespace"] = NAMESPACE
-    # The visibility server would listen on every interface.
-    config["featureGates"] = config.get("featureGates", {}) | {"VisibilityOnDemand": False}
-    text = folder.write_yaml(_KEY, config).read_text()
+    text = folder.write_yaml(_KEY, _without_visibility(config)).read_text()
     folder.client.patch("configmaps", _CONFIG_MAP, {"data": {_KEY: text}}, NAMESPACE)
+
+
+def restart(folder: Folder) -> None:
+    """Restart Kueue with what its ConfigMap holds now, but on the sandbox's own addresses."""
+    text = text_at(folder.client.get("configmaps", _CONFIG_MAP, NAMESPACE), "data", _KEY)
+    try:
+        config = dict(yaml.safe_load(text) or {})
+    except (yaml.YAMLError, TypeError, ValueError):
+        (folder.private / _KEY).write_text(text)  # Kueue says what is wrong with it.
+    else:
+        own = deploy.manager_settings(folder, "kueue")
+        config |= {key: own[key] for key in ("webhook", "health", "metrics")}
+        folder.write_yaml(_KEY, _without_visibility(config))
+    folder.process("kueue").restart()
+    wait_ready(folder)
+
+
+def _without_visibility(config: Manifest) -> Manifest:
+    """The visibility server would listen on every interface."""
+    return config | {"featureGates": map_at(config, "featureGates") | {"VisibilityOnDemand": False}}
 
 
 def _is_served(folder: Folder, framework: str) -> bool:

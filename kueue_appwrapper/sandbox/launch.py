@@ -18,6 +18,7 @@ from kueue_appwrapper.sandbox import (
     gomodules,
     kueue,
     nodes,
+    stand_ins,
     toolchain,
 )
 from kueue_appwrapper.sandbox.addons import ADDONS, ALIASES, Addon
@@ -48,7 +49,9 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> San
         control_plane.start_etcd(sandbox, etcd)
         control_plane.start_apiserver(sandbox, programs, audit=options.audit)
         progress("Applying the manifests")
-        _install(sandbox, built_kueue, addons, extra_crds)
+        kueue_manifests = kueue.manifests(sandbox, built_kueue)
+        own_manifests = appwrapper.manifests(sandbox)
+        _install(sandbox, kueue_manifests + own_manifests, addons, extra_crds)
         progress("Starting the controllers, Kueue and the simulated nodes")
         control_plane.start_controllers(sandbox, programs)
         _start_programs(sandbox, options, built_kueue, addons)
@@ -68,6 +71,9 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> San
                 process.wait_ready()
         for addon in addons:
             addon.wait_ready(sandbox)
+        stand_ins.create(sandbox, "kueue", kueue_manifests)
+        if options.operator:
+            stand_ins.create(sandbox, "operator", own_manifests)
     except BaseException:
         sandbox.down()
         raise
@@ -123,10 +129,9 @@ def _read_crds(file: Path) -> list[Manifest]:
 
 
 def _install(
-    sandbox: Sandbox, built_kueue: Built, addons: list[Addon], extra: list[Manifest]
+    sandbox: Sandbox, basics: list[Manifest], addons: list[Addon], extra: list[Manifest]
 ) -> None:
-    objects = kueue.manifests(sandbox, built_kueue) + appwrapper.manifests(sandbox)
-    objects += [o for addon in addons for o in addon.manifests(sandbox)]
+    objects = basics + [o for addon in addons for o in addon.manifests(sandbox)]
     replaced = {crd["metadata"]["name"] for crd in extra}
     deploy.apply(sandbox, [o for o in objects if o["metadata"]["name"] not in replaced] + extra)
 

@@ -7,6 +7,7 @@ import sys
 import time
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import Client, connect
@@ -15,8 +16,10 @@ from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import CONFIG_MAPS, EVENTS, NODES, PODS, SECRETS, Resource
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
 from kueue_appwrapper.sandbox import nodes
+from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.kubelet import pods
 from kueue_appwrapper.sandbox.kubelet.containers import timestamp
+from kueue_appwrapper.sandbox.kubelet.programs import Programs
 
 log = logging.getLogger("kubelet")
 
@@ -165,7 +168,8 @@ def _warning(pod: Manifest, reason: str, message: str) -> Manifest:
 
 async def main(kubeconfig: str) -> None:
     async with connect(kubeconfig) as client:
-        await Kubelet(client).run()
+        programs = Programs(client, Folder(Path(kubeconfig).parent))
+        await asyncio.gather(Kubelet(client).run(), programs.run())
 
 
 if __name__ == "__main__":

@@ -87,6 +87,7 @@ def move_kueues_config(box):
     data = kueue.get("configmaps", "kueue-manager-config")["data"]
     kueue.create(resource("v1", "ConfigMap", "batch-kueue-manager-config", data=data))
     kueue.delete("configmaps", "kueue-manager-config")
+    kueue.delete("deployments", "kueue-controller-manager")
     volume = {"name": "manager-config", "configMap": {"name": "batch-kueue-manager-config"}}
     account = {"serviceAccountName": "kueue-controller-manager"}
     pods = template(volumes=[volume], **account)

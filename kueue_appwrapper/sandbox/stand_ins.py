@@ -1,0 +1,38 @@
+"""Deployments that stand for Kueue and the operator, which are local processes.
+
+No scheduler binds their pods, so they take no room on a node. The simulated kubelet restarts the
+process whenever its pod is replaced.
+"""
+
+from kueue_appwrapper.k8s.manifest import Manifest, dig
+from kueue_appwrapper.sandbox.folder import Folder
+
+PROGRAM_LABEL = "sandbox.workload.codeflare.dev/program"
+
+
+def create(folder: Folder, program: str, shipped: list[Manifest]) -> None:
+    """Create the stand-in for the Deployment among the `shipped` manifests, and wait for it."""
+    [deployment] = [o for o in shipped if o["kind"] == "Deployment"]
+    metadata, template = deployment["metadata"], deployment["spec"]["template"]
+    process = folder.process(program)
+    executable, *arguments = process.command
+    container = {"name": "manager", "image": program, "command": [executable], "args": arguments}
+    pod = {
+        "schedulerName": "none",
+        "serviceAccountName": template["spec"]["serviceAccountName"],
+        "containers": [container],
+        "volumes": [volume for volume in template["spec"]["volumes"] if "configMap" in volume],
+    }
+    labels = template["metadata"]["labels"] | {PROGRAM_LABEL: program}
+    spec = {
+        "selector": deployment["spec"]["selector"],
+        "strategy": {"type": "Recreate"},
+        "template": {"metadata": {"labels": labels}, "spec": pod},
+    }
+    folder.client.apply(deployment | {"spec": spec})
+
+    def available() -> object:
+        found = folder.client.get("deployments", metadata["name"], metadata["namespace"])
+        return dig(found, "status", "availableReplicas")
+
+    process.wait_until(available, "get a pod that stands for it")
