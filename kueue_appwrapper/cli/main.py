@@ -23,6 +23,7 @@ from kueue_appwrapper.cli.commands import (
     listing,
     logs,
     manifests,
+    mode,
     queue,
     render,
     rerun,
@@ -69,6 +70,7 @@ app.command()(cancel.cancel)
 app.command()(queue.queue)
 app.command()(usage.usage)
 app.command()(doctor.doctor)
+app.command()(mode.mode)
 app.command()(run.run)
 app.command()(config.config)
 app.command()(manifests.manifests)

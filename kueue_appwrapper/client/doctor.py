@@ -10,7 +10,9 @@ from dataclasses import replace
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import CertManagement, Config, ConfigError
+from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.reader import Reader
+from kueue_appwrapper.diagnosis.doctor.charges import shortfalls
 from kueue_appwrapper.diagnosis.doctor.install import OPERATOR, WRAPPER_CRD, own_webhook_names
 from kueue_appwrapper.diagnosis.doctor.kueue import kueue_account
 from kueue_appwrapper.diagnosis.doctor.model import ServingCertificate, Survey
@@ -20,13 +22,16 @@ from kueue_appwrapper.k8s import pki
 from kueue_appwrapper.k8s.access import Right, User
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
 from kueue_appwrapper.k8s.pods import pod_of
+from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.kube import resources as kinds
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import located
 from kueue_appwrapper.kube.lease import LEASES
+from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.reviews import user_may
+from kueue_appwrapper.lifecycle.attribution import Family, Outsider, whose_pod
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import DEFAULT_MODE, WORKLOAD_CRD
 from kueue_appwrapper.workload.view import workload_of
@@ -67,8 +72,8 @@ async def survey_stored(reader: Reader, namespace: str, given: Config | None) ->
         crds={name: crd for name, crd in zip(names, crds, strict=True) if crd},
         found_kueue=place,
         kueue_config_map=kueue,
-        wrappers=[AppWrapper.model_validate(wrapper) for wrapper in wrappers],
-        workloads=[workload_of(workload) for workload in workloads],
+        wrappers=list(map(read_wrapper, wrappers)),
+        workloads=[salvage(workload_of, workload)[0] for workload in workloads],
         hidden=reader.hidden,
     )
 
@@ -82,14 +87,14 @@ async def survey_install(reader: Reader, survey: Survey) -> Survey:
         _webhook_failure(reader),
     )
     by_wrapper = defaultdict(list)
-    for pod in map(pod_of, pods):
+    for pod in (salvage(pod_of, manifest)[0] for manifest in pods):
         by_wrapper[pod.namespace, pod.labels[keys.WRAPPER_LABEL]].append(pod)
     kueue_namespace = survey.kueue_place.namespace
     kueue = kueue_namespace, kueue_account(deployments, kueue_namespace)
     ours = [(verb, kinds.APPWRAPPERS) for verb in ("watch", "patch")]
     way = way_in(survey.mode or DEFAULT_MODE)
     ours += [*((verb, kinds.WORKLOADS) for verb in way.operator_verbs), ("patch", kinds.PODS)]
-    return replace(
+    survey = replace(
         survey,
         deployments=deployments,
         kueue_lacks=await _lacking(
@@ -105,7 +110,59 @@ async def survey_install(reader: Reader, survey: Survey) -> Survey:
         certificate=await _certificate(reader, survey, configurations),
         webhook_failure=webhook_failure,
         pods=by_wrapper,
+        claims=await _claims(reader, pods),
     )
+    return await _with_shortfalls_confirmed(reader, survey)
+
+
+async def _claims(reader: Reader, pods: Sequence[Manifest]) -> dict[str, dict[str, Manifest]]:
+    """Return the ResourceClaims of each pod's UID, by their names."""
+    claiming = [pod for pod in pods if dig(pod, "spec", "resourceClaims")]
+    versions = await reader.client.versions("resource.k8s.io") if claiming else ()
+    if not versions:
+        return {}
+    stored = await reader.all(Resource(versions[0], "ResourceClaim", "resourceclaims"))
+    by_key = {
+        (claim["metadata"]["namespace"], claim["metadata"]["name"]): claim for claim in stored
+    }
+    claims: dict[str, dict[str, Manifest]] = defaultdict(dict)
+    for pod in claiming:
+        made = maps_at(pod, "status", "resourceClaimStatuses")
+        for entry in (*maps_at(pod, "spec", "resourceClaims"), *made):
+            name = text_at(entry, "resourceClaimName")
+            if claim := by_key.get((pod["metadata"]["namespace"], name)):
+                claims[pod["metadata"]["uid"]][name] = claim
+    return claims
+
+
+async def _with_shortfalls_confirmed(reader: Reader, survey: Survey) -> Survey:
+    """Look closer at each AppWrapper that seems undercharged.
+
+    A pod may only have a copy of its label, and its Workload was read before its pods.
+    """
+    pods, lineage = dict(survey.pods), Lineage(reader.client)
+    workloads = {workload.ref.uid: workload for workload in survey.workloads}
+    for wrapper, workload, *_ in shortfalls(survey):
+        key, family = (
+            (workload.namespace, wrapper.label),
+            Family.of(wrapper, (), _components(wrapper)),
+        )
+        pods[key] = [
+            pod
+            for pod in pods[key]
+            if whose_pod(pod, await lineage.ancestor(key, pod, family.uids), family)
+            is not Outsider.FOREIGN
+        ]
+        if latest := await reader.get(kinds.WORKLOADS, workload.namespace, workload.ref.name):
+            now, _ = salvage(workload_of, latest)
+            # Pods that were reclaimed since the list still count in it, so the earlier one stands.
+            if now.reserved_at != workload.reserved_at or not now.admitted:
+                workloads[workload.ref.uid] = now
+    return replace(survey, pods=pods, workloads=list(workloads.values()))
+
+
+def _components(wrapper: AppWrapper) -> dict[int, str]:
+    return {index: c.uid for index, c in enumerate(wrapper.status.component_status) if c.uid}
 
 
 async def webhook_configurations(reader: Reader) -> list[Manifest]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.client.doctor import webhook_configurations
 from kueue_appwrapper.client.reader import Reader
-from kueue_appwrapper.diagnosis.doctor.install import lease_holder
+from kueue_appwrapper.diagnosis.doctor.model import lease_holder
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
 from kueue_appwrapper.kube import resources as kinds
 from kueue_appwrapper.kube.client import Client

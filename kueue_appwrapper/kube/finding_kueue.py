@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from kueue_appwrapper.api.config import Kueue
-from kueue_appwrapper.k8s.manifest import maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
 from kueue_appwrapper.kube.client import Client
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import CONFIG_MAPS, CRDS, DEPLOYMENTS
@@ -25,13 +25,24 @@ async def located(client: Client, given: Kueue) -> Kueue:
     places = {
         (deployment["metadata"]["namespace"], name)
         for deployment in found
-        for volume in maps_at(deployment, "spec", "template", "spec", "volumes")
-        if (name := text_at(volume, "configMap", "name")).endswith("manager-config")
+        for name in _config_maps_of(deployment)
+        if name.endswith("manager-config")
     }
     with suppress(ValueError):
         ((namespace, name),) = places
         return given.but(namespace=namespace, config_map=name)
     return given
+
+
+async def deployments_that_mount(client: Client, place: Kueue) -> list[Manifest]:
+    """Return the Deployments that mount Kueue's ConfigMap, which should be Kueue's alone."""
+    found = await client.list(DEPLOYMENTS, place.namespace)
+    return [each for each in found if place.config_map in _config_maps_of(each)]
+
+
+def _config_maps_of(deployment: Manifest) -> list[str]:
+    volumes = maps_at(deployment, "spec", "template", "spec", "volumes")
+    return [text_at(volume, "configMap", "name") for volume in volumes]
 
 
 async def _namespace(client: Client) -> str:

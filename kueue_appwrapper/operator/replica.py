@@ -126,6 +126,8 @@ class Replica:
     async def _lead_when_elected(self) -> None:
         identity = f"{socket.gethostname()}_{secrets.token_hex(8)}"
         about = {"holder": identity, "version": VERSION, "config": self._config.fixed_keys()}
+        if self._options.runs_wrappers:
+            about["mode"] = self._kueue.settings().mode
         annotations = {LEASE_HOLDER: orjson.dumps(about).decode()}
         lease = Lease(self._client, self._namespace, LEASE_NAME, identity, annotations=annotations)
         try:

@@ -54,7 +54,10 @@ def _show_checks(survey: "Survey", output: options.Form | None) -> bool:
     """Print the results, and return whether every check ran and found no error."""
     from kueue_appwrapper.diagnosis.doctor.checks import run_checks
     from kueue_appwrapper.diagnosis.doctor.install import versions_of
+    from kueue_appwrapper.workload.choose import way_in
 
+    mode = survey.running_mode or survey.mode
+    lacks = list(way_in(mode).lacks) if mode else []
     results = []
     for check, problems, hidden in run_checks(survey):
         results += [
@@ -67,10 +70,17 @@ def _show_checks(survey: "Survey", output: options.Form | None) -> bool:
         elif not problems:
             results.append(_result(check, "ok", "", "", []))
     if output:
-        about = {"mode": str(survey.mode or "") or None, "versions": versions_of(survey)}
+        about = {
+            "mode": mode.value if mode else None,
+            "lacks": lacks,
+            "versions": versions_of(survey),
+        }
         terminal.print_data(about | {"results": results}, output)
     else:
-        terminal.say(f"Mode: {survey.mode or 'unknown'}")
+        terminal.say(f"Mode: {mode or 'unknown'}")
+        if lacks:
+            terminal.say(f"  It lacks: {'; '.join(lacks)}")
+            terminal.say("  To have these: kubectl appwrapper mode external")
         found = (f"{version} ({part})" for part, version in versions_of(survey).items())
         for result in results:
             line = f"{result['result']:<8}{result['check']}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from kueue_appwrapper.diagnosis.doctor import install, kueue, multikueue, wrappers
+from kueue_appwrapper.diagnosis.doctor import charges, install, kueue, multikueue, wrappers
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey
 
 _CRDS = "customresourcedefinitions"
@@ -21,6 +21,11 @@ _CHECKS: dict[str, tuple[Callable[[Survey], Iterable[Problem]], str]] = {
     "Webhooks": (install.webhooks, f"{_WEBHOOKS} secrets"),
     "Other controllers": (install.rivals, f"{_WEBHOOKS} deployments"),
     "Gang CRDs": (wrappers.gangs, f"{_CRDS} appwrappers"),
+    "Jobs that cannot start": (wrappers.never_starting, "appwrappers"),
+    "Undercharged jobs": (
+        charges.undercharged,
+        "appwrappers workloads pods configmaps resourceclaims",
+    ),
     "Orphaned Workloads": (wrappers.orphans, "appwrappers workloads"),
     "Quota without pods": (wrappers.idle_quota, "appwrappers workloads pods"),
     "Idle GPUs": (wrappers.idle_gpus, "appwrappers pods"),

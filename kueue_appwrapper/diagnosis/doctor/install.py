@@ -7,8 +7,8 @@ from kueue_appwrapper.api.config import needing_a_restart
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
 from kueue_appwrapper.diagnosis.wording import kubectl, some, span
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
-from kueue_appwrapper.k8s.times import format_time, parse_time
-from kueue_appwrapper.workload.kueue import WORKLOAD_CRD
+from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.workload.kueue import WORKLOAD_CRD, Mode
 
 WRAPPER_CRD = f"appwrappers.{keys.GROUP}"
 OPERATOR = "appwrapper-controller-manager"
@@ -18,9 +18,8 @@ INSTALL_KUEUE = (
     "https://github.com/kubernetes-sigs/kueue/releases/download/v0.17.0/manifests.yaml"
 )
 _RIVAL_IMAGES = ("project-codeflare/appwrapper", "codeflare-operator", "mcad-controller")
+_WORKLOAD_WEBHOOK = f"workloads.{keys.GROUP}"
 _EXPIRY_NOTICE = 14 * 86400.0
-# Allows for the difference between this machine's clock and the Lease holder's.
-_CLOCK_SLACK = 15.0
 
 
 def served_version(crd: Manifest, api_version: str) -> Manifest | None:
@@ -56,13 +55,6 @@ def crds(survey: Survey) -> Iterator[Problem]:
             yield broken("CRDOutdated", problem, INSTALL)
 
 
-def lease_holder(lease: Manifest | None, now: float) -> str:
-    """Return the Lease's holder, or an empty string if the Lease was released or has expired."""
-    renewed = parse_time(dig(lease, "spec", "renewTime")) or 0.0
-    term = dig(lease, "spec", "leaseDurationSeconds") or 0
-    return text_at(lease, "spec", "holderIdentity") if now < renewed + term + _CLOCK_SLACK else ""
-
-
 def operator(survey: Survey) -> Iterator[Problem]:
     if survey.config_problem:
         edit = edit_operator_config(survey)
@@ -77,7 +69,7 @@ def operator(survey: Survey) -> Iterator[Problem]:
         if survey.webhook_failure or not names.issuperset(own_webhook_names(survey)):
             problem = "no operator has taken the Lease, and none serves the webhooks"
             yield doubtful("OperatorDown", problem, _operator_logs(survey), INSTALL)
-    elif not lease_holder(survey.lease, survey.now):
+    elif not survey.lease_holder:
         problem = "no operator holds the Lease, so nothing is started, stopped or released"
         yield broken("OperatorDown", problem, _operator_logs(survey), restart_operator(survey))
     if survey.operator_lacks:
@@ -121,6 +113,11 @@ def webhooks(survey: Survey) -> Iterator[Problem]:
             yield report("WebhookMissing", problem, INSTALL)
         elif not all(dig(hook, "clientConfig", "caBundle") for hook in hooks):
             yield broken("CABundleMissing", f"{name} has no CA bundle", restart)
+    mutating = maps_at(found.get(own_webhook_names(survey)[0]), "webhooks")
+    amends = any(hook["name"] == _WORKLOAD_WEBHOOK for hook in mutating)
+    if not amends and (survey.running_mode or survey.mode) is Mode.BUILTIN:
+        problem = f"builtin mode needs the webhook {_WORKLOAD_WEBHOOK}, to charge pods truly"
+        yield broken("WorkloadWebhookMissing", problem, INSTALL)
     if certificate := survey.certificate:
         left, end = certificate.expires_at - survey.now, format_time(certificate.expires_at)
         if left <= 0:

@@ -10,17 +10,17 @@ from kueue_appwrapper.diagnosis.doctor.install import (
     WRAPPER_CRD,
     edit_operator_config,
     images_of,
-    restart_operator,
     served_version,
 )
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
-from kueue_appwrapper.diagnosis.wording import kubectl, some
+from kueue_appwrapper.diagnosis.wording import command, kubectl, some
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import (
     DEFAULT_MODE,
     KUEUE_LABEL,
     WORKLOAD_CRD,
+    Mode,
     how_to_list_us,
     mismatch,
 )
@@ -60,9 +60,6 @@ def version(survey: Survey) -> Iterator[Problem]:
 
 def configuration(survey: Survey) -> Iterator[Problem]:
     settings, kueue, mode = survey.kueue_place, survey.kueue, survey.mode
-    name = text_at(_deployment(survey.deployments, settings.namespace), "metadata", "name")
-    edit = kubectl(settings.namespace, "edit", "configmap", settings.config_map)
-    restart = kubectl(settings.namespace, "rollout", "restart", "deployment", name or _USUAL_NAME)
     said = (w.status for w in survey.wrappers)
     stopped = next((s for s in said if s.reason(QUOTA_RESERVED) == reasons.MODE_MISMATCH), None)
     if kueue is None:
@@ -74,14 +71,18 @@ def configuration(survey: Survey) -> Iterator[Problem]:
             "KueueConfigMissing", problem, edit_operator_config(survey)
         )
     elif kueue.mode is None:
-        fix = how_to_list_us(kueue)
-        yield broken("KueueIgnoresUs", f"Kueue ignores AppWrappers: {fix}", edit, restart)
-    elif mode and (conflict := mismatch(mode, kueue)):
-        yield broken("ModeMismatch", conflict, edit, restart)
-    elif stopped:
-        # In `auto` mode, only the AppWrappers show which mode the running operator chose.
-        problem = stopped.message(QUOTA_RESERVED)
-        yield broken("ModeMismatch", problem, edit, restart, restart_operator(survey))
+        problem = f"Kueue ignores AppWrappers: {how_to_list_us(kueue)}"
+        yield broken("KueueIgnoresUs", problem, _switch(survey.running_mode or mode))
+    elif other := next((m for m in (survey.running_mode, mode) if m and m is not kueue.mode), None):
+        yield broken("ModeMismatch", mismatch(other, kueue), _switch())
+    elif stopped and not survey.running_mode:
+        # Without a Lease, only the AppWrappers show which mode the running operator chose.
+        yield broken("ModeMismatch", stopped.message(QUOTA_RESERVED), _switch())
+
+
+def _switch(mode: Mode | None = None) -> str:
+    """Return the command for `mode`, or else for the one that stops no running AppWrapper."""
+    return command("kubectl", "appwrapper", "mode", mode or Mode.EXTERNAL)
 
 
 def rights(survey: Survey) -> Iterator[Problem]:

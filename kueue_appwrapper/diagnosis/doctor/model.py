@@ -13,8 +13,19 @@ from kueue_appwrapper.api.config import Config, Kueue
 from kueue_appwrapper.api.findings import Severity
 from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
 from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.workload.kueue import KueueConfig, Mode, mode_of, read_kueue_config
 from kueue_appwrapper.workload.view import Workload
+
+# Allows for the difference between this machine's clock and the Lease holder's.
+_CLOCK_SLACK = 15.0
+
+
+def lease_holder(lease: Manifest | None, now: float) -> str:
+    """Return the Lease's holder, or an empty string if the Lease was released or has expired."""
+    renewed = parse_time(dig(lease, "spec", "renewTime")) or 0.0
+    term = dig(lease, "spec", "leaseDurationSeconds") or 0
+    return text_at(lease, "spec", "holderIdentity") if now < renewed + term + _CLOCK_SLACK else ""
 
 
 class ServingCertificate(NamedTuple):
@@ -49,6 +60,8 @@ class Survey:
     workloads: Sequence[Workload] = ()
     pods: Mapping[tuple[str, str], Sequence[Pod]] = field(default_factory=dict)
     """By the namespace and the label of their AppWrapper."""
+    claims: Mapping[str, Mapping[str, Manifest]] = field(default_factory=dict)
+    """The ResourceClaims of each pod's UID, by their names."""
     idle_after: float = 600.0
     hidden: Collection[str] = ()
 
@@ -64,6 +77,16 @@ class Survey:
             if text_at(said, "holder") == dig(self.lease, "spec", "holderIdentity"):
                 return dict(said)
         return {}
+
+    @property
+    def lease_holder(self) -> str:
+        return lease_holder(self.lease, self.now)
+
+    @property
+    def running_mode(self) -> Mode | None:
+        """The mode of the operator that holds the Lease, if there is one and it says so."""
+        said = self.leader.get("mode") if self.lease_holder else None
+        return next((mode for mode in Mode if mode == said), None)
 
     @property
     def kueue(self) -> KueueConfig | None:

@@ -1,10 +1,10 @@
-"""Checks of stored objects: gangs with no PodGroup CRD, orphaned Workloads, and idle quota."""
+"""Checks of stored objects: jobs that cannot start, orphaned Workloads, and idle quota."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, RESOURCES_DEPLOYED
 from kueue_appwrapper.diagnosis.doctor.install import edit_operator_config
@@ -54,6 +54,15 @@ def gangs(survey: Survey) -> Iterator[Problem]:
             yield broken("GangCRDMissing", f"{problem}: {fix}", *list(deletes)[:5])
 
 
+def never_starting(survey: Survey) -> Iterator[Problem]:
+    for wrapper in unfinished(survey):
+        reason = wrapper.status.reason(QUOTA_RESERVED)
+        if reason in (reasons.INVALID_SPEC, reasons.DEPENDENCY_CYCLE):
+            problem = f"{key_of(wrapper)} can never start: {wrapper.status.message(QUOTA_RESERVED)}"
+            snapshot = ExplainSnapshot(wrapper, survey.now)
+            yield doubtful(reason, problem, snapshot.ours("explain"), snapshot.ours("cancel"))
+
+
 def orphans(survey: Survey) -> Iterator[Problem]:
     alive = {wrapper.metadata.uid for wrapper in survey.wrappers}
     for workload in survey.workloads:
@@ -76,7 +85,7 @@ def idle_quota(survey: Survey) -> Iterator[Problem]:
         wrapper = by_uid.get(workload.wrapper.uid) if workload.wrapper else None
         if wrapper is None or workload.finished or not (workload.reserved and workload.active):
             continue
-        if not all(pod.finished for pod in _pods_of(survey, wrapper)):
+        if not all(pod.finished for pod in pods_of(survey, wrapper)):
             continue
         status = wrapper.status
         times = (
@@ -94,7 +103,7 @@ def idle_quota(survey: Survey) -> Iterator[Problem]:
             yield doubtful("QuotaWithoutPods", f"{problem}. {cause}", *fixes)
 
 
-def _pods_of(survey: Survey, wrapper: AppWrapper) -> Sequence[Pod]:
+def pods_of(survey: Survey, wrapper: AppWrapper) -> Sequence[Pod]:
     return survey.pods.get((wrapper.metadata.namespace, wrapper.label), ())
 
 
@@ -105,7 +114,7 @@ def _gpus(resources: Mapping[str, Decimal]) -> int:
 def idle_gpus(survey: Survey) -> Iterator[Problem]:
     """Running pods have at most half. `idle_quota` reports an AppWrapper that has no pod at all."""
     for wrapper in unfinished(survey):
-        snapshot, pods = ExplainSnapshot(wrapper, survey.now), _pods_of(survey, wrapper)
+        snapshot, pods = ExplainSnapshot(wrapper, survey.now), pods_of(survey, wrapper)
         if all(pod.finished for pod in pods):
             continue
         summary = summarize(snapshot)

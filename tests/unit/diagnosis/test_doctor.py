@@ -13,7 +13,12 @@ from kueue_appwrapper.diagnosis.doctor.takeover import differences
 from kueue_appwrapper.k8s.manifest import controller_reference
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import format_time
-from kueue_appwrapper.workload.kueue import CONFIG_KEY, EXTERNAL_FRAMEWORK, WORKLOAD_CRD
+from kueue_appwrapper.workload.kueue import (
+    BUILTIN_FRAMEWORK,
+    CONFIG_KEY,
+    EXTERNAL_FRAMEWORK,
+    WORKLOAD_CRD,
+)
 from kueue_appwrapper.workload.view import workload_of
 from tests import builders as b
 
@@ -29,8 +34,13 @@ def lease(age, holder="a"):
     return {"spec": spec | {"renewTime": format_time(NOW - age)}}
 
 
-def webhooks(name):
-    hook = {"name": "vappwrapper.kb.io", "clientConfig": {"caBundle": "eA=="}}
+def leading_in(mode):
+    said = f'{{"holder": "a", "mode": "{mode}"}}'
+    return lease(1) | {"metadata": {"annotations": {keys.LEASE_HOLDER: said}}}
+
+
+def webhooks(name, hook_name="vappwrapper.kb.io"):
+    hook = {"name": hook_name, "clientConfig": {"caBundle": "eA=="}}
     return b.resource("", "ValidatingWebhookConfiguration", name, webhooks=[hook])
 
 
@@ -44,6 +54,11 @@ def stored(*components, status=None, **annotations):
     manifest = b.wrapper("w", *components, **annotations) | {"status": status or {}}
     manifest["metadata"] |= {"namespace": "team", "uid": "1"}
     return AppWrapper.model_validate(manifest)
+
+
+def waiting(reason):
+    condition = {"type": "QuotaReserved", "status": "False", "reason": reason, "message": ""}
+    return stored(status={"conditions": [condition | {"lastTransitionTime": format_time(NOW)}]})
 
 
 def workload(reserved_for, count=1, pods=None):
@@ -63,7 +78,13 @@ def workload(reserved_for, count=1, pods=None):
 
 
 CRDS = {WRAPPER_CRD: custom_resource_definition(), WORKLOAD_CRD: serving("v1beta2")}
-OURS = [webhooks(f"appwrapper-{kind}-webhook-configuration") for kind in ("mutating", "validating")]
+MUTATING = "appwrapper-mutating-webhook-configuration"
+OURS = [
+    webhooks(MUTATING, "workloads.workload.codeflare.dev"),
+    webhooks("appwrapper-validating-webhook-configuration"),
+]
+NOT_AMENDING = {"webhook_configurations": [webhooks(MUTATING), OURS[1]]}
+STOCK = {"data": {CONFIG_KEY: f"integrations: {{frameworks: [{BUILTIN_FRAMEWORK}]}}"}}
 SOUND = Survey(
     now=NOW,
     namespace="appwrapper-system",
@@ -109,6 +130,16 @@ CASES = {
         {"deployments": deployment("a", "k/project-codeflare/appwrapper:v1", replicas=0)},
         [],
     ),
+    "a leader in another mode than Kueue's": ({"lease": leading_in("builtin")}, ["ModeMismatch"]),
+    "a leader in Kueue's mode is fine": ({"lease": leading_in("external")}, []),
+    "a stock Kueue is fine": ({"kueue_config_map": STOCK}, []),
+    "builtin mode needs the webhook for Workloads": (
+        NOT_AMENDING | {"kueue_config_map": STOCK},
+        ["WorkloadWebhookMissing"],
+    ),
+    "external mode does not": (NOT_AMENDING, []),
+    "an invalid spec never starts": ({"wrappers": [waiting("InvalidSpec")]}, ["InvalidSpec"]),
+    "a wait for quota is fine": ({"wrappers": [waiting("Pending")]}, []),
     "a gang with no CRD": ({"wrappers": [stored(podGroup="volcano")]}, ["GangCRDMissing"]),
     "a finished gang": ({"wrappers": [stored(podGroup="volcano", status={"phase": "Failed"})]}, []),
     "an ownerless Workload is an orphan": ({"workloads": workload(1)}, ["OrphanedWorkload"]),

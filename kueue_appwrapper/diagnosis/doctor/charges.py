@@ -1,0 +1,186 @@
+"""Compares what running pods really take with what Kueue's admission charges for them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import NamedTuple
+
+import yaml
+
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
+from kueue_appwrapper.diagnosis.doctor.wrappers import key_of, pods_of
+from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
+from kueue_appwrapper.diagnosis.wording import amounts, counted, kubectl, some
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.quantities import Resources, parse_quantity, parse_resources, total
+from kueue_appwrapper.k8s.rollouts import deployment_of
+from kueue_appwrapper.workload.kueue import CONFIG_KEY
+from kueue_appwrapper.workload.view import Workload
+
+
+class Transformation(NamedTuple):
+    outputs: Resources
+    multiply_by: str
+    replaces: bool
+
+
+@dataclass(frozen=True)
+class Tariff:
+    """How Kueue's config turns a pod's requests and devices into a charge."""
+
+    excluded: tuple[str, ...] = ()
+    transformations: Mapping[str, Transformation] = field(default_factory=dict)
+    device_classes: Mapping[str, str] = field(default_factory=dict)
+    """The resource as which each DeviceClass is charged."""
+    is_complete: bool = False
+    """If False, Kueue may leave out any resource: its config is unknown, or tells it to."""
+
+    def charge_for(self, requests: Mapping[str, Decimal]) -> Resources:
+        kept = {name: n for name, n in requests.items() if not name.startswith(self.excluded)}
+        parts: list[tuple[Resources, int]] = []
+        for name, amount in kept.items():
+            rule = self.transformations.get(name, Transformation({}, "", replaces=False))
+            units = amount * kept.get(rule.multiply_by, 1)
+            parts.append(({output: units * each for output, each in rule.outputs.items()}, 1))
+            parts.append(({name: amount}, 0 if rule.replaces else 1))
+        return total(parts)
+
+    def may_waive(self, requested: Resources, workload: Workload) -> set[str]:
+        """Return the resources that an admission may rightly lack.
+
+        With DRA, Kueue can charge a PodSet's extended resource under its DeviceClass's name.
+        """
+        if not self.is_complete:
+            return set(requested)
+        seen = {name for charge in workload.charges for name in charge.requests if "/" in name}
+        return seen if self.device_classes else set()
+
+
+def tariff_of(survey: Survey) -> Tariff:
+    if survey.kueue is None:
+        return Tariff()
+    config = yaml.safe_load(text_at(survey.kueue_config_map, "data", CONFIG_KEY))
+    section = map_at(config, "resources")
+    with suppress(ValueError, TypeError):
+        return Tariff(
+            excluded=tuple(map(str, section.get("excludeResourcePrefixes") or ())),
+            transformations={
+                text_at(rule, "input"): Transformation(
+                    parse_resources(map_at(rule, "outputs")),
+                    text_at(rule, "multiplyBy"),
+                    rule.get("strategy") == "Replace",
+                )
+                for rule in maps_at(section, "transformations")
+            },
+            device_classes={
+                name: text_at(mapping, "name")
+                for mapping in maps_at(section, "deviceClassMappings")
+                for name in mapping.get("deviceClassNames") or ()
+            },
+            is_complete=section.get("quotaCheckStrategy") != "IgnoreUndeclared",
+        )
+    return Tariff()
+
+
+class Shortfall(NamedTuple):
+    wrapper: AppWrapper
+    workload: Workload
+    taken: Resources
+    """What the pods take of each resource that is undercharged."""
+    charged: Resources
+    unmapped: Mapping[str, int]
+    """The devices, by class, for which Kueue's config has no resource."""
+
+
+def shortfalls(survey: Survey) -> Iterator[Shortfall]:
+    tariff = tariff_of(survey)
+    by_uid = {wrapper.metadata.uid: wrapper for wrapper in survey.wrappers if wrapper.is_ours}
+    for workload in survey.workloads:
+        wrapper = by_uid.get(workload.wrapper.uid) if workload.wrapper else None
+        if wrapper is None or not (workload.admitted and workload.assignments):
+            continue
+        pods = _lasting(pods_of(survey, wrapper))
+        requested = total((tariff.charge_for(pod.requests), 1) for pod in pods)
+        charged = _charged(workload)
+        waived = tariff.may_waive(requested, workload) - charged.keys()
+        claims = {name: c for pod in pods for name, c in survey.claims.get(pod.uid, {}).items()}
+        devices = sum(map(_devices, claims.values()), Counter[str]())
+        mapped = tariff.device_classes
+        taken = total(
+            [
+                ({name: n for name, n in requested.items() if name not in waived}, 1),
+                *(({mapped[name]: Decimal(n)}, 1) for name, n in devices.items() if name in mapped),
+            ]
+        )
+        taken = {name: n for name, n in taken.items() if n > charged.get(name, 0)}
+        unmapped = {name: n for name, n in devices.items() if name not in mapped and survey.kueue}
+        if taken or unmapped:
+            charged = {name: charged.get(name, Decimal(0)) for name in taken}
+            yield Shortfall(wrapper, workload, taken, charged, unmapped)
+
+
+def _lasting(pods: Sequence[Pod]) -> list[Pod]:
+    """Leave out pods that have ended or are stopping, and those of a rolling update's surge."""
+    groups: dict[str, dict[str, list[Pod]]] = defaultdict(lambda: defaultdict(list))
+    for pod in pods:
+        if pod.active:
+            replica_set = pod.controller.name if pod.controller else ""
+            groups[deployment_of(pod.controller) or f"pod/{pod.name}"][replica_set].append(pod)
+    return [pod for replica_sets in groups.values() for pod in max(replica_sets.values(), key=len)]
+
+
+def _charged(workload: Workload) -> Resources:
+    """Return the admission's usage less that of reclaimed pods, with 0 where none is left."""
+    granted, reclaimed = {c.name: c.count for c in workload.held}, workload.reclaimed
+    charged: Resources = defaultdict(Decimal)
+    for assignment in workload.assignments:
+        count = granted.get(assignment["name"]) or 1
+        left = max(count - reclaimed.get(assignment["name"], 0), 0)
+        for name, amount in map_at(assignment, "resourceUsage").items():
+            with suppress(ValueError):
+                charged[name] += parse_quantity(amount) * left / count
+    return dict(charged)
+
+
+def _devices(claim: Manifest) -> Counter[str]:
+    """Count a ResourceClaim's allocated devices by class, or else those that it asks for."""
+    requests = {}
+    for request in maps_at(claim, "spec", "devices", "requests"):
+        # Before resource.k8s.io/v1beta2, a request had no `exactly`.
+        requests[request["name"]] = map_at(request, "exactly") or request
+        for choice in maps_at(request, "firstAvailable"):
+            requests[f"{request['name']}/{choice['name']}"] = choice
+    results = maps_at(claim, "status", "allocation", "devices", "results")
+    asked = {name: request.get("count", 1) for name, request in requests.items() if "/" not in name}
+    devices = Counter[str]()
+    for name, count in (Counter(result["request"] for result in results) or asked).items():
+        request = requests.get(name, {})
+        if "deviceClassName" in request and not request.get("adminAccess"):
+            devices[request["deviceClassName"]] += count
+    return devices
+
+
+def undercharged(survey: Survey) -> Iterator[Problem]:
+    place = survey.kueue_place
+    for found in shortfalls(survey):
+        name, snapshot = key_of(found.wrapper), ExplainSnapshot(found.wrapper, survey.now)
+        if found.taken:
+            problem = (
+                f"the pods of {name} take {amounts(found.taken)}, "
+                f"but Kueue charges {amounts(found.charged)}"
+            )
+            yield broken(
+                "Undercharged", problem, snapshot.ours("explain"), snapshot.ours("suspend")
+            )
+        if found.unmapped:
+            devices = some(f"{counted(n, 'device')} of {c}" for c, n in found.unmapped.items())
+            problem = (
+                f"{name} claims {devices} outside any quota: turn on Kueue's support for DRA, "
+                "and list the class under resources.deviceClassMappings"
+            )
+            edit = kubectl(place.namespace, "edit", "configmap", place.config_map)
+            yield doubtful("DevicesNotCharged", problem, edit)
