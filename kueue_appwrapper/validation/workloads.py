@@ -41,7 +41,7 @@ def amend_workload(
         for index in range(len(workload.charges))
     ]
     if wanted:
-        steps += amending_steps(wanted)
+        steps += amending_steps(workload, wanted)
         annotations[keys.POD_REQUESTS] = recorded_requests(wanted)
     if workload.active and (not wanted or (created and _may_have_to_wait(wrapper, review))):
         steps.append(put("/spec/active", False))

@@ -81,13 +81,16 @@ def amendments(workload: Workload, plan: Plan, defaults: PodDefaults) -> list[Am
     ]
 
 
-def amending_steps(wanted: Sequence[Amendment]) -> list[Manifest]:
-    """The JSON patch of a Workload's PodSets. The API server drops a field that is null."""
-    return [
-        put(f"/spec/podSets/{index}/template/spec/{name}", value)
-        for index, each in enumerate(wanted)
-        for name, value in (each.extras.as_fields() | {"affinity": each.affinity}).items()
-    ]
+def amending_steps(workload: Workload, wanted: Sequence[Amendment]) -> list[Manifest]:
+    """The JSON patch of the Workload's PodSets."""
+    steps = []
+    for index, (charge, each) in enumerate(zip(workload.charges, wanted, strict=True)):
+        spec, fields = f"/spec/podSets/{index}/template/spec", each.extras.as_fields()
+        surplus = (name for name in charge.extras.as_fields() if name not in fields)
+        steps += [{"op": "remove", "path": f"{spec}/{name}"} for name in surplus]
+        fields |= {"affinity": each.affinity} if each.affinity else {}
+        steps += [put(f"{spec}/{name}", value) for name, value in fields.items()]
+    return steps
 
 
 def recorded_requests(wanted: Sequence[Amendment]) -> str:
@@ -103,7 +106,7 @@ def _amendment(
     own = replace(
         PodExtras.of(spec), pod_level={n: bare[n] for n in requests_of(spec) if n in bare}
     )
-    pod_level = {"resources": own.as_fields()["resources"]}
+    pod_level = {"resources": own.as_fields().get("resources")}
     carried = [p for p in component.pod_sets if not p.reported] * (pod_set is carrier_of(component))
     copy = pod_template_at(component.manifest, pod_set.path)["spec"]
     if not charge.has_sidecars:

@@ -34,17 +34,18 @@ class PodExtras:
         return NO_EXTRAS if found == NO_EXTRAS else found
 
     def as_fields(self) -> Manifest:
-        """The fields of a pod spec. One that it does not have is None."""
+        """The fields of a pod spec, without the empty ones."""
         claims = [
             {key: value for key, value in zip(_CLAIM_FIELDS, claim, strict=True) if value}
             for claim in self.claims
         ]
-        return {
-            "overhead": format_resources(self.overhead) or None,
+        fields = {
+            "overhead": format_resources(self.overhead),
             "resources": {"requests": format_resources(self.pod_level)} if self.pod_level else None,
-            "resourceClaims": claims or None,
-            "runtimeClassName": self.runtime_class or None,
+            "resourceClaims": claims,
+            "runtimeClassName": self.runtime_class,
         }
+        return {name: value for name, value in fields.items() if value}
 
     def lacks(self, wanted: "PodExtras") -> list[str]:
         """The names of the fields in which these charge for less than `wanted`."""

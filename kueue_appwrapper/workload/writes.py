@@ -170,7 +170,8 @@ def amend(workload: Workload, wanted: Sequence[Amendment]) -> Patch:
     record = put(
         f"/metadata/annotations/{keys.POD_REQUESTS.replace('/', '~1')}", recorded_requests(wanted)
     )
-    return Patch(workload.ref, at_version(workload.version, *amending_steps(wanted), record))
+    steps = amending_steps(workload, wanted)
+    return Patch(workload.ref, at_version(workload.version, *steps, record))
 
 
 def move_to_queue(workload: Workload, queue: str) -> Patch:
