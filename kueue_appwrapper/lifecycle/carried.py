@@ -1,17 +1,23 @@
 """The part of the status that outlasts a move between MultiKueue's workers.
 
 Kueue gives a worker's copy no status, and then overwrites the manager's status with the copy's.
-So the manager keeps these fields in an annotation, which the copy does get.
+So the manager keeps these fields in an annotation, which the copy does get. Only the webhook keeps
+users from writing it, so a value that we could not have written is ignored.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import orjson
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import CARRIED
-from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.api.status import Status, Usage
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
+from kueue_appwrapper.k8s.numbers import INT32_MAX
+from kueue_appwrapper.k8s.quantities import parse_resources
+from kueue_appwrapper.k8s.times import format_time, parse_time
+from kueue_appwrapper.lifecycle.transitions import KEPT_ATTEMPTS
 
 _FIELDS = (
     "resettingCount",
@@ -23,6 +29,11 @@ _FIELDS = (
     "rerun",
     "usage",
 )
+# A count must have room to grow within its 32 bits.
+_LARGEST_COUNT = INT32_MAX // 2
+# An exbibyte for thirty years.
+_MOST_RESOURCE_SECONDS = 10**27
+_EARLIEST, _LATEST = "2020-01-01T00:00:00Z", "2200-01-01T00:00:00Z"
 
 
 def to_carry(status: Status) -> str | None:
@@ -35,11 +46,63 @@ def to_carry(status: Status) -> str | None:
 def take_over_carried(manifest: Manifest) -> None:
     """Fill in a status that no operator has written yet, in place."""
     text = text_at(manifest, "metadata", "annotations", CARRIED.key)
-    if not text or dig(manifest, "status", "phase"):
+    if not text or dig(manifest, "status", "phase") or not _has_a_past(manifest):
         return
-    copied = keys.ORIGIN_LABEL in map_at(manifest, "metadata", "labels")
-    with suppress(ValueError):
-        if copied or dig(manifest, "spec", "managedBy") == keys.MULTIKUEUE:
-            given = Status.model_validate_json(text).dump()
-            carried = {field: given[field] for field in _FIELDS if field in given}
-            manifest["status"] = map_at(manifest, "status") | carried
+    if carried := dict(_possible_fields(text)):
+        manifest["status"] = map_at(manifest, "status") | carried
+
+
+def _has_a_past(manifest: Manifest) -> bool:
+    """Whether it is a worker's copy, or on a manager where Kueue has overwritten its status."""
+    if dig(manifest, "spec", "managedBy") == keys.MULTIKUEUE:
+        # A new AppWrapper has no status at all, and its author cannot give it an empty one.
+        return "status" in manifest
+    labels, annotations = (map_at(manifest, "metadata", p) for p in ("labels", "annotations"))
+    # A copy runs only with the Workload that it names, and a user cannot create one.
+    return keys.ORIGIN_LABEL in labels and bool((labels | annotations).get(keys.PREBUILT_LABEL))
+
+
+def _possible_fields(text: str) -> Iterator[tuple[str, object]]:
+    """Each field stands alone, so that one bad value does not give the used retries back."""
+    try:
+        given = map_at(orjson.loads(text))
+    except orjson.JSONDecodeError:
+        return
+    for field in filter(given.get, _FIELDS):
+        with suppress(ValueError, ArithmeticError):
+            status = Status.model_validate({field: given[field]})
+            if _is_possible(status):
+                yield field, status.dump()[field]
+
+
+def _is_possible(status: Status) -> bool:
+    counts = [status.resetting_count, status.seconds_run]
+    codes, times = [], [eviction.time for eviction in status.pressure_evictions]
+    for each in status.attempts:
+        counts += each.number, each.back_off_seconds
+        codes += [each.failed_pod.exit_code] if each.failed_pod else []
+        moments = (each.running_at, each.ended_at, each.disrupted_at, each.disrupted_until)
+        times += each.started_at, *(moment for moment in moments if moment is not None)
+    return (
+        all(0 <= (count or 0) <= _LARGEST_COUNT for count in counts)
+        and all(-INT32_MAX - 1 <= (code or 0) <= INT32_MAX for code in codes)
+        and 0 <= (status.rerun or 0) <= INT32_MAX
+        and all(map(_is_our_timestamp, times))
+        and len(status.attempts) <= KEPT_ATTEMPTS
+        and (status.usage is None or _is_settled(status.usage))
+    )
+
+
+def _is_settled(usage: Usage) -> bool:
+    """An AppWrapper holds nothing between two workers."""
+    amounts = parse_resources(usage.resource_seconds).values()
+    return (
+        not usage.holding
+        and all(map(_is_our_timestamp, (usage.began, usage.since)))
+        and all(0 <= amount < _MOST_RESOURCE_SECONDS for amount in amounts)
+    )
+
+
+def _is_our_timestamp(text: str) -> bool:
+    """The API server would refuse every status that held a malformed one."""
+    return _EARLIEST <= text <= _LATEST and format_time(parse_time(text) or 0) == text
