@@ -38,11 +38,17 @@ webhooks:
   - name: applied-from-a-manifest
     # An applier that owns only the spec loses its whole entry to the admission's write.
     expression: >-
+      (has(request.options.fieldManager) &&
+      request.options.fieldManager in ['kubectl-replace', 'argocd-controller']) ||
       [object, oldObject].exists(each, has(each.metadata.managedFields) &&
       each.metadata.managedFields.exists(entry,
       entry.operation == 'Apply' || entry.manager == 'kubectl-client-side-apply'))
-  - name: a-change-of-the-spec
-    expression: has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec
+  - name: a-change-of-the-spec-or-the-metadata
+    expression: >-
+      object.?spec != oldObject.?spec ||
+      object.metadata.?labels != oldObject.metadata.?labels ||
+      object.metadata.?annotations != oldObject.metadata.?annotations ||
+      object.metadata.?finalizers != oldObject.metadata.?finalizers
 # Amends the Workloads that Kueue's own integration makes. It sees no other kind's Workload, so
 # no other job waits while the operator is down.
 - name: workloads.workload.codeflare.dev

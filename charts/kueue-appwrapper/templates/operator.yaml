@@ -1075,9 +1075,9 @@ webhooks:
     - UPDATE
   matchConditions:
   - name: applied-from-a-manifest
-    expression: '[object, oldObject].exists(each, has(each.metadata.managedFields) && each.metadata.managedFields.exists(entry, entry.operation == ''Apply'' || entry.manager == ''kubectl-client-side-apply''))'
-  - name: a-change-of-the-spec
-    expression: has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec
+    expression: (has(request.options.fieldManager) && request.options.fieldManager in ['kubectl-replace', 'argocd-controller']) || [object, oldObject].exists(each, has(each.metadata.managedFields) && each.metadata.managedFields.exists(entry, entry.operation == 'Apply' || entry.manager == 'kubectl-client-side-apply'))
+  - name: a-change-of-the-spec-or-the-metadata
+    expression: object.?spec != oldObject.?spec || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?finalizers != oldObject.metadata.?finalizers
 - name: workloads.workload.codeflare.dev
   admissionReviewVersions:
   - v1
