@@ -210,8 +210,12 @@ ARRAY_LIMIT = _editable(
 )
 ARRAY_INDEX = _define(Scope.WRAPPER, "arrayIndex", _index, "Its index in its array.")
 ARRAY_SIZE = _define(Scope.WRAPPER, "arraySize", _positive, "How many elements its array has.")
-CLUSTER = _editable("cluster", str, "Set by the operator: the MultiKueue worker that runs it.")
-CARRIED = _editable("carried", str, "Set by the operator: the status that the next worker takes.")
+CLUSTER = _define(
+    Scope.WRAPPER, "cluster", str, "Set by the operator: the MultiKueue worker that runs it."
+)
+CARRIED = _define(
+    Scope.WRAPPER, "carried", str, "Set by the operator: the status that the next worker takes."
+)
 KEEP_PROGRESS = _define(
     Scope.WRAPPER,
     "keepProgress",

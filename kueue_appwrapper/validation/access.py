@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.k8s.access import Right, User
@@ -97,6 +98,17 @@ def operator_needs(review: Review, namespace: str, discovery: Discovery) -> Iter
             yield need(field, "v1", "pods", patches=True)
     if review.gang and (served := discovery.get(review.gang.ref[:2])):
         yield need(_GANG_FIELD, review.gang.ref.api_version, served.plural, patches=True)
+
+
+def right_to_dispatch(namespace: str) -> Right:
+    """What a MultiKueue manager has on a worker. Its holder could admit any Workload there."""
+    right = _right("patch", keys.KUEUE_API_VERSION, "workloads", namespace)
+    return right._replace(subresource="status")
+
+
+def right_to_write_status(namespace: str, name: str) -> Right:
+    right = _right("patch", keys.API_VERSION, "appwrappers", namespace)
+    return right._replace(name=name, subresource="status")
 
 
 def _right(verb: str, api_version: str, plural: str, namespace: str) -> Right:

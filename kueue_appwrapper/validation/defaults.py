@@ -37,6 +37,11 @@ def is_ours(manifest: Manifest) -> bool:
     return dig(manifest, "spec", "managedBy") in keys.OUR_MANAGERS
 
 
+def is_author(user: User, manifest: Manifest) -> bool:
+    """Whether the AppWrapper's usage counts as this user's, or as nobody's."""
+    return dig(manifest, "metadata", "labels", keys.USER_LABEL) in (None, _as_label(user.name))
+
+
 def defaults(
     manifest: Manifest,
     user: User,

@@ -50,6 +50,10 @@ class Answer:
     def allowed(self) -> bool:
         return not errors_in(self.findings)
 
+    def then(self, other: "Answer") -> "Answer":
+        """The findings of both, and this patch followed by the other."""
+        return Answer([*self.findings, *other.findings], [*self.patch, *other.patch])
+
     def review(self, uid: str) -> Manifest:
         response: Manifest = {"uid": uid, "allowed": self.allowed}
         if warnings := _lines(warnings_in(self.findings)):

@@ -11,7 +11,19 @@ from kueue_appwrapper.k8s.writes import put
 from kueue_appwrapper.validation.exchange import Request
 
 _CLIENT_SIDE = "kubectl-client-side-apply"
+# These write a whole manifest too, and also a change of `suspend` in it.
+_OTHER_WRITERS_OF_MANIFESTS = ("kubectl-replace", "argocd-controller")
 _INFOS = "podSetInfos"
+
+
+def is_from_a_manifest(request: Request) -> bool:
+    """Whether the update states the whole AppWrapper, where an edit states what is to change."""
+    return _is_an_apply(request) or request.field_manager in _OTHER_WRITERS_OF_MANIFESTS
+
+
+def _is_an_apply(request: Request) -> bool:
+    appliers = (e.get("manager") for e in _managers(request.new) if e.get("operation") == "Apply")
+    return request.field_manager in (_CLIENT_SIDE, *appliers)
 
 
 def keep_admission_apart(request: Request) -> list[Manifest]:
@@ -20,8 +32,7 @@ def keep_admission_apart(request: Request) -> list[Manifest]:
     labels = map_at(old, "metadata", "labels")
     if not (labels.get(keys.QUEUE_LABEL) or labels.get(keys.PREBUILT_LABEL)):
         return []
-    appliers = (e["manager"] for e in _managers(new) if e.get("operation") == "Apply")
-    if request.field_manager in (_CLIENT_SIDE, *appliers):
+    if _is_an_apply(request):
         return _stored_admission(old, new)
     if _authored(old) == _authored(new) and old.get("spec") != new.get("spec"):
         return [put("/metadata/managedFields", _former_owners(old, new))]

@@ -12,10 +12,16 @@ from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import Scope, check_annotations
 from kueue_appwrapper.api.findings import Finding, error
-from kueue_appwrapper.api.status import ENDED_PHASES, Phase
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
-from kueue_appwrapper.validation.defaults import is_ours, queue_of
+from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, Phase
+from kueue_appwrapper.k8s.access import User
+from kueue_appwrapper.k8s.manifest import Manifest, dig, is_true, map_at, maps_at, text_at
+from kueue_appwrapper.validation.defaults import is_author, is_ours, queue_of
 from kueue_appwrapper.validation.limits import check_limits, stored_bytes
+from kueue_appwrapper.validation.reserved import (
+    RESERVED_KEYS,
+    check_operators_own,
+    check_provenance,
+)
 from kueue_appwrapper.workload.compose import check_execution_time, gates_in
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 
@@ -45,18 +51,30 @@ def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Itera
         )
     if _changed(old, new, "spec", "managedBy"):
         yield error("spec.managedBy", _FIXED)
-    for label in (keys.USER_LABEL, keys.USER_ID_LABEL):
-        if _changed(old, new, "metadata", "labels", label):
-            problem = "this records who created the AppWrapper: keep it as it is"
-            yield error(f"metadata.labels[{label}]", problem)
+    yield from check_provenance(old, new)
     metadata = map_at(old, "metadata"), map_at(new, "metadata")
     yield from _check_annotations(Scope.WRAPPER, *metadata, "metadata")
     before, after = (gates_in(map_at(each, "annotations")) for each in metadata)
     if not set(after) <= set(before):
         problem = "an admission gate can be removed, but added only to a new AppWrapper"
         yield error(f"metadata.annotations[{keys.GATED_BY}]", problem)
-    if is_ours(old):
+    if is_ours(old) or _is_dispatched(old):
         yield from _check_kueue_labels(old, new, default_queue)
+
+
+def check_privileged_edits(old: Manifest, new: Manifest, user: User) -> Iterator[Finding]:
+    """The errors for a user who may not write the status. One who may can set any fact anyway."""
+    yield from check_operators_own(old, new)
+    if is_author(user, old) or not is_rerun(old, new):
+        return
+    before, after = (
+        [each.get("template") for each in maps_at(manifest, "spec", "components")]
+        for manifest in (old, new)
+    )
+    if _difference(before, after, "spec.components", rerun=False):
+        author = text_at(old, "metadata", "labels", keys.USER_LABEL)
+        problem = f"its usage counts as {author}'s, so only they can change what it runs"
+        yield error("spec.components", f"{problem}: rerun it as it is, or submit one of your own")
 
 
 def is_rerun(old: Manifest, new: Manifest) -> bool:
@@ -65,6 +83,16 @@ def is_rerun(old: Manifest, new: Manifest) -> bool:
         known.RERUN.read(map_at(m, "metadata", "annotations")) or 0 for m in (old, new)
     )
     return after > before and _is_at_rest(old)
+
+
+def _is_dispatched(manifest: Manifest) -> bool:
+    return text_at(manifest, "spec", "managedBy") == keys.MULTIKUEUE
+
+
+def _runs_in_its_queue(manifest: Manifest) -> bool:
+    """Anyone can set `spec.suspend` on such an AppWrapper, and its pods run on."""
+    stopping = text_at(manifest, "status", "phase") == Phase.SUSPENDING
+    return bool(queue_of(manifest)) and is_true(manifest, QUOTA_RESERVED) and not stopping
 
 
 def _is_at_rest(manifest: Manifest) -> bool:
@@ -149,9 +177,8 @@ def _difference(old: Any, new: Any, field: str, rerun: bool) -> str | None:
 
 def _check_annotations(scope: Scope, old: Manifest, new: Manifest, owner: str) -> Iterator[Finding]:
     before, after = map_at(old, "annotations"), map_at(new, "annotations")
-    changed = [
-        k for k in before | after if k.startswith(keys.PREFIX) and before.get(k) != after.get(k)
-    ]
+    ours = (k for k in before | after if k.startswith(keys.PREFIX) and k not in RESERVED_KEYS)
+    changed = [key for key in ours if before.get(key) != after.get(key)]
     if not changed:
         return
     field = f"{owner}.annotations"
@@ -169,7 +196,7 @@ def _check_kueue_labels(old: Manifest, new: Manifest, default_queue: str) -> Ite
         if not _changed(old, new, "metadata", part, key):
             continue
         field, value = f"metadata.{part}[{key}]", text_at(new, "metadata", part, key)
-        if dig(new, "spec", "suspend") is not True:
+        if dig(new, "spec", "suspend") is not True or _runs_in_its_queue(old):
             fix = f'stop it first, with the annotation {known.HOLD.key}: "true"'
             fix = fix if queue_of(old) else "set spec.suspend too"
             yield error(field, f"this can change only while the AppWrapper is suspended: {fix}")

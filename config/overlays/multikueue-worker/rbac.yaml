@@ -15,6 +15,7 @@ rules:
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads]
   verbs: [get, list, watch, create, update, delete]
+# The webhook takes an AppWrapper for a manager's copy only if its creator may patch this.
 - apiGroups: [kueue.x-k8s.io]
   resources: [workloads/status]
   verbs: [get, patch, update]

@@ -19,13 +19,25 @@ from kueue_appwrapper.kube.resources import (
     NAMESPACES,
     WORKLOAD_PRIORITIES,
 )
+from kueue_appwrapper.kube.reviews import user_may
 from kueue_appwrapper.operator.webhooks.creation import CreationChecks, check_queue
 from kueue_appwrapper.operator.webhooks.server import Webhook
-from kueue_appwrapper.validation.defaults import DEFAULT_PRIORITY, Surroundings, defaults, queue_of
+from kueue_appwrapper.validation.access import right_to_dispatch, right_to_write_status
+from kueue_appwrapper.validation.defaults import (
+    DEFAULT_PRIORITY,
+    Surroundings,
+    defaults,
+    queue_of,
+)
 from kueue_appwrapper.validation.exchange import Answer, Request
 from kueue_appwrapper.validation.limits import MAX_BYTES, check_limits, stored_bytes
-from kueue_appwrapper.validation.reapplying import keep_admission_apart
-from kueue_appwrapper.validation.update import check_update, is_rerun
+from kueue_appwrapper.validation.reapplying import is_from_a_manifest, keep_admission_apart
+from kueue_appwrapper.validation.reserved import (
+    claims_to_be_a_copy,
+    drop_reserved,
+    keep_reserved,
+)
+from kueue_appwrapper.validation.update import check_privileged_edits, check_update, is_rerun
 from kueue_appwrapper.workload.kueue import KueueSettings
 
 _PATH = "workload-codeflare-dev-v1beta2-appwrapper"
@@ -54,7 +66,10 @@ class WrapperWebhooks:
 
     async def _default(self, request: Request) -> Answer:
         if request.operation != "CREATE":
-            return Answer(patch=keep_admission_apart(request))
+            admission = Answer(patch=keep_admission_apart(request))
+            if is_from_a_manifest(request):
+                return keep_reserved(request.old, request.new).then(admission)
+            return admission
         if stored_bytes(request.new) > 2 * MAX_BYTES and (refusal := check_limits(request.new)):
             # Kueue's webhook comes before our validation, and fails on a request of this size.
             return Answer([refusal])
@@ -66,13 +81,19 @@ class WrapperWebhooks:
             dispatches=await self._dispatches(request.namespace, queue),
             has_default_priority=await self._has_default_priority(),
         )
-        return defaults(request.new, request.user, self._config(), self._kueue(), around)
+        by_a_manager = claims_to_be_a_copy(request.new) and await user_may(
+            self._client, request.user, right_to_dispatch(request.namespace)
+        )
+        return drop_reserved(request.new, by_a_manager).then(
+            defaults(request.new, request.user, self._config(), self._kueue(), around)
+        )
 
     async def _validate(self, request: Request) -> Answer:
         if request.operation == "CREATE":
             return Answer(await self._creation.check(request, self._kueue()))
         if request.operation == "UPDATE":
             findings = await self._check_update(request)
+            findings += await self._check_privileged_edits(request)
             if is_rerun(request.old, request.new):
                 findings += await self._creation.check_rerun(request, self._kueue())
             return Answer(findings)
@@ -91,6 +112,12 @@ class WrapperWebhooks:
             self._config().default_queue_name, around.labels, around.has_default_queue
         )
         return list(check_update(old, new, default_queue))
+
+    async def _check_privileged_edits(self, request: Request) -> list[Finding]:
+        """The user's right is asked for only if the update needs it."""
+        errors = list(check_privileged_edits(request.old, request.new, request.user))
+        right = right_to_write_status(request.namespace, text_at(request.old, "metadata", "name"))
+        return [] if not errors or await user_may(self._client, request.user, right) else errors
 
     async def _surroundings(self, namespace: str, *, find_queue: bool) -> Surroundings:
         if not find_queue:
