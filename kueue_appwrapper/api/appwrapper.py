@@ -112,9 +112,12 @@ class AppWrapper(Model):
     @property
     def is_waiting_here(self) -> bool:
         """It is in a queue of this cluster, with a Workload that follows its templates."""
-        prebuilt = keys.PREBUILT_LABEL in (*self.metadata.labels, *self.metadata.annotations)
         suspended = self.status.phase == Phase.SUSPENDED and bool(self.spec.suspend)
-        return suspended and self.is_ours and not prebuilt
+        return suspended and self.is_ours and not self._is_prebuilt
+
+    @property
+    def _is_prebuilt(self) -> bool:
+        return keys.PREBUILT_LABEL in (*self.metadata.labels, *self.metadata.annotations)
 
     @property
     def has_ended(self) -> bool:
@@ -133,5 +136,5 @@ class AppWrapper(Model):
 
     @property
     def is_copy(self) -> bool:
-        """It is on a MultiKueue worker, for an AppWrapper on the manager."""
-        return keys.ORIGIN_LABEL in self.metadata.labels
+        """A MultiKueue manager has made it on this worker, with the Workload that it names."""
+        return keys.ORIGIN_LABEL in self.metadata.labels and self._is_prebuilt

@@ -9,6 +9,8 @@ from kueue_appwrapper.lifecycle.transitions import seconds_run, with_attempt
 
 
 def start_the_clock(seen: Observed, status: Status) -> Status:
+    if (status.seconds_run or 0) < 0:
+        status = status.but(seconds_run=None)  # No attempt has given it time back.
     if not seen.policy.time_limit or status.attempts[-1].running_at:
         return status
     if not any(pod.running for pod in seen.pods()):

@@ -6,6 +6,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.status import Status
 from kueue_appwrapper.lifecycle.carried import take_over_carried, to_carry
 from tests.builders import wrapper
+from tests.unit.situations import later, one_job, outcome, parsed, running, with_status
 
 THEN = "2026-01-01T10:00:00Z"
 COPY = {keys.ORIGIN_LABEL: "hub", keys.PREBUILT_LABEL: "theirs"}
@@ -82,3 +83,15 @@ def test_an_impossible_value_is_ignored_and_the_others_are_kept(field, value):
 @pytest.mark.parametrize("text", ["{", "[1]", "null", '{"phase": "Succeeded"}', "[" * 5000])
 def test_text_that_carries_nothing_makes_no_status(text):
     assert status_of(text) is None
+
+
+@pytest.mark.parametrize(("labels", "want"), [(COPY, True), ({keys.ORIGIN_LABEL: "hub"}, False)])
+def test_the_origin_label_alone_makes_no_copy(labels, want):
+    assert parsed(wrapper(labels=labels)).is_copy is want
+
+
+def test_a_negative_time_in_a_stored_status_does_not_extend_the_limit():
+    seen = one_job(running(), timeLimit="10s")
+    seen = with_status(seen, seen.status.but(seconds_run=-1000000))
+
+    assert outcome(later(seen, 20)) == ("Failed", "TimeLimit", 0)
