@@ -18,7 +18,7 @@ INSTALL_KUEUE = (
     "https://github.com/kubernetes-sigs/kueue/releases/download/v0.17.0/manifests.yaml"
 )
 _RIVAL_IMAGES = ("project-codeflare/appwrapper", "codeflare-operator", "mcad-controller")
-_WORKLOAD_WEBHOOK = f"workloads.{keys.GROUP}"
+_WORKLOAD_WEBHOOKS = (f"workloads.{keys.GROUP}", f"releases.{keys.GROUP}")
 _EXPIRY_NOTICE = 14 * 86400.0
 
 
@@ -114,9 +114,9 @@ def webhooks(survey: Survey) -> Iterator[Problem]:
         elif not all(dig(hook, "clientConfig", "caBundle") for hook in hooks):
             yield broken("CABundleMissing", f"{name} has no CA bundle", restart)
     mutating = maps_at(found.get(own_webhook_names(survey)[0]), "webhooks")
-    amends = any(hook["name"] == _WORKLOAD_WEBHOOK for hook in mutating)
-    if not amends and (survey.running_mode or survey.mode) is Mode.BUILTIN:
-        problem = f"builtin mode needs the webhook {_WORKLOAD_WEBHOOK}, to charge pods truly"
+    absent = [name for name in _WORKLOAD_WEBHOOKS if all(h["name"] != name for h in mutating)]
+    if absent and (survey.running_mode or survey.mode) is Mode.BUILTIN:
+        problem = f"in builtin mode, pods are undercharged without the webhook {some(absent)}"
         yield broken("WorkloadWebhookMissing", problem, INSTALL)
     if certificate := survey.certificate:
         left, end = certificate.expires_at - survey.now, format_time(certificate.expires_at)

@@ -39,9 +39,9 @@ def leading_in(mode):
     return lease(1) | {"metadata": {"annotations": {keys.LEASE_HOLDER: said}}}
 
 
-def webhooks(name, hook_name="vappwrapper.kb.io"):
-    hook = {"name": hook_name, "clientConfig": {"caBundle": "eA=="}}
-    return b.resource("", "ValidatingWebhookConfiguration", name, webhooks=[hook])
+def webhooks(name, names=("vappwrapper.kb.io",)):
+    hooks = [{"name": each, "clientConfig": {"caBundle": "eA=="}} for each in names]
+    return b.resource("", "ValidatingWebhookConfiguration", name, webhooks=hooks)
 
 
 def deployment(namespace, image, **spec):
@@ -80,7 +80,7 @@ def workload(reserved_for, count=1, pods=None):
 CRDS = {WRAPPER_CRD: custom_resource_definition(), WORKLOAD_CRD: serving("v1beta2")}
 MUTATING = "appwrapper-mutating-webhook-configuration"
 OURS = [
-    webhooks(MUTATING, "workloads.workload.codeflare.dev"),
+    webhooks(MUTATING, [f"{each}.workload.codeflare.dev" for each in ("workloads", "releases")]),
     webhooks("appwrapper-validating-webhook-configuration"),
 ]
 NOT_AMENDING = {"webhook_configurations": [webhooks(MUTATING), OURS[1]]}
