@@ -9,7 +9,7 @@ from typing import TypeVar
 from kueue_appwrapper.cli import terminal
 from kueue_appwrapper.cli.options import Login
 from kueue_appwrapper.client.errors import TLS_OBJECT, ClientError, UsageError, plain_errors
-from kueue_appwrapper.kube.client import Client, connect
+from kueue_appwrapper.kube.client import ApiClient, connect
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ class _Warnings(logging.Handler):
         terminal.warn(TLS_OBJECT.sub("", record.getMessage()))
 
 
-def in_cluster(login: Login, work: Callable[[Client], Awaitable[T]]) -> T:
+def in_cluster(login: Login, work: Callable[[ApiClient], Awaitable[T]]) -> T:
     """Run `work`, and end the command with a plain message if the cluster refuses it."""
 
     async def connected() -> T:

@@ -24,7 +24,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
 from kueue_appwrapper.k8s.pods import pod_of
 from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.kube import resources as kinds
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import located
 from kueue_appwrapper.kube.lease import LEASES
@@ -37,7 +37,7 @@ from kueue_appwrapper.workload.kueue import DEFAULT_MODE, WORKLOAD_CRD
 from kueue_appwrapper.workload.view import workload_of
 
 
-async def operator_namespace(client: Client, given: str) -> str:
+async def operator_namespace(client: ApiClient, given: str) -> str:
     """`given`, or else the namespace to which the webhooks are sent."""
     name = CertManagement().validating_webhook_config_name
     found = None if given else await Reader(client).get(kinds.VALIDATING_WEBHOOKS, "", name)

@@ -7,7 +7,7 @@ from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.targets import Target, for_all
 from kueue_appwrapper.k8s.manifest import ensure_map, ref_of
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.workload.queues import given_workload_name
 from kueue_appwrapper.wrap.edits import Edits
@@ -25,7 +25,7 @@ def claims_of(target: Target) -> list[str]:
     ]
 
 
-async def cancel(client: Client, target: Target) -> None:
+async def cancel(client: ApiClient, target: Target) -> None:
     async def delete(wrapper: AppWrapper) -> None:
         own = wrapper.metadata
         await client.delete(APPWRAPPERS, own.namespace, own.name, uid=own.uid)
@@ -34,7 +34,7 @@ async def cancel(client: Client, target: Target) -> None:
     await for_all(reversed(target.wrappers), delete)
 
 
-async def rerun(client: Client, target: Target, edits: Edits, only_failed: bool) -> int:
+async def rerun(client: ApiClient, target: Target, edits: Edits, only_failed: bool) -> int:
     """Returns how many are run again."""
     chosen = _to_run_again(target, edits != Edits(), only_failed)
     if any(map(given_workload_name, chosen)):

@@ -24,7 +24,7 @@ from kueue_appwrapper.k8s.manifest import (
 )
 from kueue_appwrapper.k8s.pods import Pod, pod_of
 from kueue_appwrapper.k8s.salvage import salvage
-from kueue_appwrapper.kube.client import Client, as_it_is
+from kueue_appwrapper.kube.client import ApiClient, as_it_is
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.resources import (
@@ -41,7 +41,7 @@ from kueue_appwrapper.workload.queues import given_workload_name, local_queue_of
 from kueue_appwrapper.workload.view import Workload, workload_of
 
 
-async def look_at(client: Client, wrapper: AppWrapper) -> ExplainSnapshot:
+async def look_at(client: ApiClient, wrapper: AppWrapper) -> ExplainSnapshot:
     reader, namespace = Reader(client), wrapper.metadata.namespace
     workload = await _workload(reader, wrapper)
     (local_queues, cluster_queue), components, pods, preemptor = await asyncio.gather(
@@ -171,7 +171,7 @@ async def _components(reader: Reader, wrapper: AppWrapper) -> dict[Ref, Manifest
     return found
 
 
-async def _preemptor(client: Client, wrapper: AppWrapper) -> str:
+async def _preemptor(client: ApiClient, wrapper: AppWrapper) -> str:
     """Name the preemptor, which may be in any namespace or gone. API errors here are ignored."""
     last = wrapper.status.attempts[-1] if wrapper.status.attempts else None
     if not (last and last.reason == PREEMPTED):

@@ -10,12 +10,12 @@ from kueue_appwrapper.client.targets import Target, for_all, lowest_first
 from kueue_appwrapper.client.waiting import follow_all
 from kueue_appwrapper.client.wrappers import follow
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.workload.queues import names_a_queue
 
 
-async def suspend(client: Client, target: Target) -> Target:
+async def suspend(client: ApiClient, target: Target) -> Target:
     """Set the hold on each that has not ended."""
 
     async def hold(wrapper: AppWrapper) -> AppWrapper:
@@ -31,7 +31,7 @@ async def suspend(client: Client, target: Target) -> Target:
     return target._replace(wrappers=(await for_all(reversed(target.wrappers), hold))[::-1])
 
 
-async def resume(client: Client, target: Target) -> bool:
+async def resume(client: ApiClient, target: Target) -> bool:
     """Return whether anything was suspended."""
     unended = [wrapper for wrapper in target.wrappers if not wrapper.has_ended]
     if not (unended or target.selector):
@@ -46,7 +46,7 @@ async def resume(client: Client, target: Target) -> bool:
     return any(changed)
 
 
-async def _resume(client: Client, wrapper: AppWrapper) -> bool:
+async def _resume(client: ApiClient, wrapper: AppWrapper) -> bool:
     status, held = wrapper.status, bool(HOLD.read(wrapper.metadata.annotations))
     if status.reason(QUOTA_RESERVED) == reasons.DEACTIVATED:
         # Kueue may never admit that Workload again. Setting a hold makes the operator delete it.
@@ -74,12 +74,12 @@ def is_held(wrapper: AppWrapper) -> bool:
     return wrapper.status.reason(QUOTA_RESERVED) == reasons.HELD
 
 
-async def set_hold(client: Client, wrapper: AppWrapper, held: bool) -> AppWrapper:
+async def set_hold(client: ApiClient, wrapper: AppWrapper, held: bool) -> AppWrapper:
     return await change(client, wrapper, {"annotations": {HOLD.key: "true" if held else None}})
 
 
 async def change(
-    client: Client, wrapper: AppWrapper, metadata: Manifest, **parts: Manifest
+    client: ApiClient, wrapper: AppWrapper, metadata: Manifest, **parts: Manifest
 ) -> AppWrapper:
     own = wrapper.metadata
     patch = {"metadata": {"uid": own.uid, **metadata}, **parts}

@@ -14,7 +14,7 @@ from kueue_appwrapper.client.targets import Target, find_targets
 from kueue_appwrapper.client.waiting import is_over
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import PODS
 
@@ -43,7 +43,7 @@ class _Run(NamedTuple):
 
 @dataclass
 class LogReader:
-    client: Client
+    client: ApiClient
     target: Target
     rank: int | None
     attempt: int | None

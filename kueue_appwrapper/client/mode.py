@@ -20,7 +20,7 @@ from kueue_appwrapper.files.config import CONFIG_MAP
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.rollouts import Rollout, restart_patch
 from kueue_appwrapper.kube import resources as kinds
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import deployments_that_mount, located
 from kueue_appwrapper.kube.lease import LEASES
@@ -30,7 +30,7 @@ from kueue_appwrapper.workload.kueue import Mode
 _POLL_SECONDS = 0.5
 
 
-async def survey_mode(client: Client, namespace: str, given: Config | None) -> Survey:
+async def survey_mode(client: ApiClient, namespace: str, given: Config | None) -> Survey:
     """Read both configs and the Lease. Raises ClientError if they tell no mode."""
     reader = Reader(client)
     config, problem = (given, "") if given else await operator_config(reader, namespace)
@@ -57,7 +57,7 @@ async def survey_mode(client: Client, namespace: str, given: Config | None) -> S
     return survey
 
 
-async def plan(client: Client, survey: Survey, mode: Mode, from_file: bool) -> Switch:
+async def plan(client: ApiClient, survey: Survey, mode: Mode, from_file: bool) -> Switch:
     """Return what is left to do. `from_file` says that the survey's config came from a file."""
     operator = await client.get(kinds.DEPLOYMENTS, survey.namespace, OPERATOR)
     if operator is None:
@@ -90,7 +90,7 @@ async def plan(client: Client, survey: Survey, mode: Mode, from_file: bool) -> S
     return switch_to(mode, install)
 
 
-async def restarts_due(client: Client, survey: Survey, from_file: bool) -> list[Rollout]:
+async def restarts_due(client: ApiClient, survey: Survey, from_file: bool) -> list[Rollout]:
     """Return the programs that may not have read Kueue's config, as far as the user may see."""
     with suppress(ClientError, ApiError):
         if survey.mode:
@@ -105,14 +105,14 @@ def _reads_a_file(operator: Manifest) -> bool:
     return any(word.partition("=")[0] == "--config" for word in words)
 
 
-async def _rollout(client: Client, deployment: Manifest) -> Rollout:
+async def _rollout(client: ApiClient, deployment: Manifest) -> Rollout:
     labels = map_at(deployment, "spec", "selector", "matchLabels")
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
     pods = await client.list(kinds.PODS, deployment["metadata"]["namespace"], labels=selector)
     return Rollout(deployment, pods, time.time())
 
 
-async def count_running(client: Client) -> int | None:
+async def count_running(client: ApiClient) -> int | None:
     """Return how many AppWrappers hold quota, or None if the user may not list them all."""
     reader = Reader(client)
     phases, everywhere = await reader.widest(
@@ -121,7 +121,7 @@ async def count_running(client: Client) -> int | None:
     return sum(p in ("Resuming", "Running", "Resetting") for p in phases) if everywhere else None
 
 
-async def check(client: Client, switch: Switch) -> None:
+async def check(client: ApiClient, switch: Switch) -> None:
     """Raise ClientError for what would stop the switch half-way."""
     lacking = [
         f"{right.verb} {right.resource} {right.namespace}/{right.name}"
@@ -139,7 +139,7 @@ async def check(client: Client, switch: Switch) -> None:
         await _write(client, change, dry_run=True)
 
 
-async def _write(client: Client, change: Change, *, dry_run: bool = False) -> Change:
+async def _write(client: ApiClient, change: Change, *, dry_run: bool = False) -> Change:
     """Store the text unless the ConfigMap has changed since it was read. Returns the undoing."""
     metadata = change.config_map["metadata"]
     url = kinds.CONFIG_MAPS.url(metadata["namespace"], metadata["name"])
@@ -163,7 +163,7 @@ class _StuckError(ClientError):
 
 @dataclass(frozen=True)
 class Switcher:
-    client: Client
+    client: ApiClient
     timeout: float | None
     """How long to wait for each program."""
     progress: Callable[[str], None]

@@ -150,7 +150,7 @@ class Client:
             self._warn(str(finding))
         return create(self, prepared)
 
-    def _run(self, work: Callable[[kube.Client], Awaitable[T]]) -> T:
+    def _run(self, work: Callable[[kube.ApiClient], Awaitable[T]]) -> T:
         async def connected() -> T:
             async with kube.connect(*self._login) as client:
                 return await work(client.variant(tries=2))
@@ -184,7 +184,7 @@ class Job:
     def wait(self, timeout: float | None = None) -> Status:
         """Return once it has succeeded or failed. Raises TimeoutError after `timeout` seconds."""
 
-        async def to_the_end(api: kube.Client) -> Target:
+        async def to_the_end(api: kube.ApiClient) -> Target:
             target = await self._find(api)
             async with asyncio.timeout(timeout):
                 return await follow_all(api, target, is_over)
@@ -215,7 +215,7 @@ class Job:
     def cancel(self, *, delete_claims: bool = False) -> None:
         """Delete it. If volume claims would go with it, this needs `delete_claims`."""
 
-        async def delete(api: kube.Client) -> None:
+        async def delete(api: kube.ApiClient) -> None:
             target = await self._find(api)
             if (claims := ending.claims_of(target)) and not delete_claims:
                 problem = f"these volume claims would be deleted: {', '.join(claims)}"
@@ -236,14 +236,14 @@ class Job:
     ) -> int:
         """Run it again, or only what has `failed`. Returns how many AppWrappers run again."""
 
-        async def again(api: kube.Client) -> int:
+        async def again(api: kube.ApiClient) -> int:
             return await ending.rerun(api, await self._find(api), edits, failed)
 
         with _checking_options():
             edits = Edits(image, gpus, cpus, memory, time)
             return self._client._run(again)
 
-    async def _find(self, api: kube.Client) -> Target:
+    async def _find(self, api: kube.ApiClient) -> Target:
         (target,) = await find_targets(api, self._namespace, [self.name])
         return target
 

@@ -20,7 +20,7 @@ from kueue_appwrapper.diagnosis.queue import (
 )
 from kueue_appwrapper.k8s.manifest import Manifest, ref_of, text_at
 from kueue_appwrapper.k8s.salvage import salvage
-from kueue_appwrapper.kube.client import Client, as_it_is
+from kueue_appwrapper.kube.client import ApiClient, as_it_is
 from kueue_appwrapper.kube.resources import (
     APPWRAPPERS,
     CLUSTER_QUEUES,
@@ -42,7 +42,7 @@ class QueueView(NamedTuple):
 
 
 async def look_at_queues(
-    client: Client, namespace: str, name: str
+    client: ApiClient, namespace: str, name: str
 ) -> tuple[list[QueueView], list[str]]:
     """Each LocalQueue with all that shares its ClusterQueue, and a note on each gap in that."""
     reader, now, notes = Reader(client), time.time(), list[str]()

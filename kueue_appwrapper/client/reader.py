@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
 
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Reader:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: ApiClient) -> None:
         self.client = client
         self.hidden: set[str] = set()
         """The plural names of the resources that the user may not read."""

@@ -8,7 +8,7 @@ from kueue_appwrapper.client.errors import ClientError, in_plain_words
 from kueue_appwrapper.client.targets import for_each, lowest_first
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.k8s.names import is_dns_label
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.wrap.arrays import is_same_element
@@ -16,7 +16,7 @@ from kueue_appwrapper.wrap.submission import Prepared
 
 
 async def submit(
-    client: Client, prepared: Prepared, warn: Callable[[str], None]
+    client: ApiClient, prepared: Prepared, warn: Callable[[str], None]
 ) -> tuple[str, str]:
     """Returns the namespace and the name. Submitting an array again creates what it lacks."""
     first, name = prepared.wrappers[0], prepared.name

@@ -13,7 +13,7 @@ from kueue_appwrapper.client.errors import ClientError, UsageError, in_plain_wor
 from kueue_appwrapper.client.wrappers import no_such_wrapper
 from kueue_appwrapper.diagnosis.wording import some
 from kueue_appwrapper.k8s.names import is_dns_label
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 
@@ -45,7 +45,7 @@ class Target(NamedTuple):
 
 
 async def find_targets(
-    client: Client, namespace: str, names: Sequence[str], selector: str = ""
+    client: ApiClient, namespace: str, names: Sequence[str], selector: str = ""
 ) -> list[Target]:
     """Raises unless each name exists, so that a misspelt one changes nothing."""
     namespace = namespace or client.login.namespace
@@ -58,14 +58,14 @@ async def find_targets(
     return [Target(selector, selected, selector)]
 
 
-async def select(client: Client, namespace: str, selector: str) -> list[AppWrapper]:
+async def select(client: ApiClient, namespace: str, selector: str) -> list[AppWrapper]:
     found = map(read_wrapper, await client.list(APPWRAPPERS, namespace, labels=selector))
     return sorted(
         found, key=lambda w: (w.array, ARRAY_INDEX.read(w.metadata.annotations) or 0, w.name)
     )
 
 
-async def _named(client: Client, namespace: str, name: str) -> Target:
+async def _named(client: ApiClient, namespace: str, name: str) -> Target:
     if found := await client.get(APPWRAPPERS, namespace, name):
         return Target(name, [read_wrapper(found)])
     selector = f"{keys.ARRAY_LABEL}={name}"

@@ -10,7 +10,7 @@ from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.diagnosis.doctor.model import lease_holder
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
 from kueue_appwrapper.kube import resources as kinds
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.lease import LEASES
 from kueue_appwrapper.kube.resources import Resource
@@ -49,7 +49,7 @@ def _finalizer(name: str) -> Mark:
     return Mark("metadata", "finalizers", name)
 
 
-async def still_installed(client: Client, namespace: str) -> list[str]:
+async def still_installed(client: ApiClient, namespace: str) -> list[str]:
     """List what is left of the operator that could restore a mark or refuse its removal."""
     reader = Reader(client)
     lease = await client.get(LEASES, namespace, keys.LEASE_NAME)
@@ -64,7 +64,7 @@ async def still_installed(client: Client, namespace: str) -> list[str]:
     return found + [f"you may not list {plural}" for plural in sorted(reader.hidden)]
 
 
-async def leftovers(client: Client) -> AsyncIterator[Leftover]:
+async def leftovers(client: ApiClient) -> AsyncIterator[Leftover]:
     """AppWrappers come last, because a second run needs them to know which kinds to search."""
     wrappers = await _all(client, kinds.APPWRAPPERS)
     templates = (c["template"] for w in wrappers for c in maps_at(w, "spec", "components"))
@@ -89,7 +89,7 @@ async def leftovers(client: Client) -> AsyncIterator[Leftover]:
         yield Leftover(kinds.APPWRAPPERS, wrapper, _finalizer(keys.WRAPPER_FINALIZER))
 
 
-async def _all(client: Client, resource: Resource, labels: str = "") -> list[Manifest]:
+async def _all(client: ApiClient, resource: Resource, labels: str = "") -> list[Manifest]:
     try:
         return await client.list(resource, labels=labels)
     except ApiError as refusal:
@@ -98,7 +98,7 @@ async def _all(client: Client, resource: Resource, labels: str = "") -> list[Man
         raise
 
 
-async def remove(client: Client, leftover: Leftover) -> None:
+async def remove(client: ApiClient, leftover: Leftover) -> None:
     resource, mark = leftover.resource, leftover.mark
     namespace, name = (leftover.manifest["metadata"][key] for key in ("namespace", "name"))
     manifest: Manifest | None = leftover.manifest

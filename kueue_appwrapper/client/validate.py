@@ -7,7 +7,7 @@ from http import HTTPStatus
 from kueue_appwrapper.api.findings import Finding, Severity, warning
 from kueue_appwrapper.files.documents import Document
 from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.validation.validate import Validation
@@ -18,7 +18,7 @@ _DENIAL = re.compile(r'admission webhook "[^"]*" denied the request: ([0-9]+ err
 _FIELD = re.compile(r"((?:apiVersion|kind|metadata|spec)\S*): (.*)", re.DOTALL)
 
 
-async def with_server_checks(client: Client, checked: Checked) -> Checked:
+async def with_server_checks(client: ApiClient, checked: Checked) -> Checked:
     """Add the findings of a server-side dry run. An AppWrapper that did not parse is not sent."""
     results = []
     for document, validation in checked:
@@ -28,7 +28,7 @@ async def with_server_checks(client: Client, checked: Checked) -> Checked:
     return results
 
 
-async def _dry_run(client: Client, given: Manifest) -> list[Finding]:
+async def _dry_run(client: ApiClient, given: Manifest) -> list[Finding]:
     manifest = clone(given)
     metadata = ensure_map(manifest, "metadata")
     metadata["namespace"] = metadata.get("namespace") or client.login.namespace

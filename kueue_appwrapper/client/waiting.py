@@ -10,7 +10,7 @@ from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.targets import Target
 from kueue_appwrapper.client.wrappers import changes, follow
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 
 
 def is_over(wrapper: AppWrapper) -> bool:
@@ -21,7 +21,7 @@ def is_over(wrapper: AppWrapper) -> bool:
 
 
 async def follow_all(
-    client: Client,
+    client: ApiClient,
     target: Target,
     done: Callable[[AppWrapper], bool],
     on_change: Callable[[Target], None] = lambda target: None,

@@ -9,18 +9,18 @@ from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.k8s.text import nearest
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 
 
-async def no_such_wrapper(client: Client, namespace: str, name: str) -> ClientError:
+async def no_such_wrapper(client: ApiClient, namespace: str, name: str) -> ClientError:
     hint = await _spelling_hint(client, namespace, name)
     return ClientError(f"there is no AppWrapper {name} in namespace {namespace}{hint}")
 
 
-async def _spelling_hint(client: Client, namespace: str, name: str) -> str:
+async def _spelling_hint(client: ApiClient, namespace: str, name: str) -> str:
     try:
         names = [text_at(w, "metadata", "name") for w in await client.list(APPWRAPPERS, namespace)]
     except ApiError as refusal:
@@ -31,7 +31,12 @@ async def _spelling_hint(client: Client, namespace: str, name: str) -> str:
 
 
 async def changes(
-    client: Client, namespace: str, *, labels: str = "", name: str = "", known: Sequence[str] = ()
+    client: ApiClient,
+    namespace: str,
+    *,
+    labels: str = "",
+    name: str = "",
+    known: Sequence[str] = (),
 ) -> AsyncGenerator[tuple[Manifest, bool], None]:
     """Yield each AppWrapper, and whether it exists, now and at every change, even after an outage.
 
@@ -74,7 +79,7 @@ async def changes(
             task.cancel()
 
 
-async def departure(client: Client, last_seen: Manifest) -> str:
+async def departure(client: ApiClient, last_seen: Manifest) -> str:
     """`Deleted` or `Unselected`. A watch reports the loss of a label as it does a deletion."""
     own = last_seen["metadata"]
     found = await client.get(APPWRAPPERS, own["namespace"], own["name"])
@@ -82,7 +87,7 @@ async def departure(client: Client, last_seen: Manifest) -> str:
 
 
 async def follow(
-    client: Client, wrapper: AppWrapper, done: Callable[[AppWrapper], bool]
+    client: ApiClient, wrapper: AppWrapper, done: Callable[[AppWrapper], bool]
 ) -> AppWrapper:
     """Wait until `done` holds for the AppWrapper. Raises ClientError if it is deleted."""
     if done(wrapper):
@@ -94,7 +99,7 @@ async def follow(
 
 
 async def _watch_until(
-    client: Client, wrapper: AppWrapper, done: Callable[[AppWrapper], bool]
+    client: ApiClient, wrapper: AppWrapper, done: Callable[[AppWrapper], bool]
 ) -> AppWrapper | None:
     metadata = wrapper.metadata
     async with aclosing(changes(client, metadata.namespace, name=metadata.name)) as stream:

@@ -63,7 +63,7 @@ class _Connection:
     requests: int = 0
 
 
-class Client:
+class ApiClient:
     _proves_absence = False
     _max_bytes: int | None = None
 
@@ -93,7 +93,7 @@ class Client:
         headers: Sequence[tuple[str, str]] = (),
         proves_absence: bool = False,
         max_bytes: int | None = None,
-    ) -> "Client":
+    ) -> "ApiClient":
         """A client with the same connections. `may_write` is checked before each try of a write.
 
         With `concurrency`, the new client has its own concurrency limit instead of sharing ours.
@@ -109,7 +109,7 @@ class Client:
         other._max_bytes = max_bytes or self._max_bytes
         return other
 
-    def metadata_only(self) -> "Client":
+    def metadata_only(self) -> "ApiClient":
         """A client whose lists hold only each object's metadata."""
         return self.variant(headers=[("Accept", _METADATA_LIST)])
 
@@ -385,7 +385,7 @@ async def connect(
     context: str | None = None,
     as_user: str = "",
     as_groups: Sequence[str] = (),
-) -> AsyncIterator[Client]:
+) -> AsyncIterator[ApiClient]:
     """A client for the kubeconfig at `path`, the default one, or else the pod's service account."""
     login = await log_in(path, context, as_user, as_groups)
     async with aiohttp.ClientSession(
@@ -393,7 +393,7 @@ async def connect(
         headers={"User-Agent": _FIELD_MANAGER, "Accept": "application/json"},
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as session:
-        yield Client(login, session)
+        yield ApiClient(login, session)
 
 
 def as_it_is(manifest: Manifest) -> Manifest:

@@ -4,13 +4,13 @@ from contextlib import suppress
 
 from kueue_appwrapper.api.config import Kueue
 from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import CONFIG_MAPS, CRDS, DEPLOYMENTS
 from kueue_appwrapper.workload.kueue import KUEUE_LABEL, WORKLOAD_CRD
 
 
-async def located(client: Client, given: Kueue) -> Kueue:
+async def located(client: ApiClient, given: Kueue) -> Kueue:
     """The settings with the ConfigMap that Kueue's Deployment mounts, unless an admin named one."""
     if given.but(mode="auto") != Kueue():
         return given
@@ -34,7 +34,7 @@ async def located(client: Client, given: Kueue) -> Kueue:
     return given
 
 
-async def deployments_that_mount(client: Client, place: Kueue) -> list[Manifest]:
+async def deployments_that_mount(client: ApiClient, place: Kueue) -> list[Manifest]:
     """Return the Deployments that mount Kueue's ConfigMap, which should be Kueue's alone."""
     found = await client.list(DEPLOYMENTS, place.namespace)
     return [each for each in found if place.config_map in _config_maps_of(each)]
@@ -45,7 +45,7 @@ def _config_maps_of(deployment: Manifest) -> list[str]:
     return [text_at(volume, "configMap", "name") for volume in volumes]
 
 
-async def _namespace(client: Client) -> str:
+async def _namespace(client: ApiClient) -> str:
     """Any user can label a Deployment, so trust Kueue's CRD if that names its webhook's Service."""
     webhook = ("spec", "conversion", "webhook", "clientConfig", "service", "namespace")
     return text_at(await client.get(CRDS, "", WORKLOAD_CRD), *webhook)

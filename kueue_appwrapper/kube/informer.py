@@ -23,7 +23,7 @@ from typing import Any, Generic, TypeVar
 
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.salvage import salvage
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.workqueue import Key
@@ -50,7 +50,7 @@ class _Entry(Generic[T]):
 class Informer(Generic[T]):
     def __init__(
         self,
-        client: Client,
+        client: ApiClient,
         resource: Resource,
         view: Callable[[Manifest], T],
         *,

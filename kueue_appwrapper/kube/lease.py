@@ -18,7 +18,7 @@ from http import HTTPStatus
 
 from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
 from kueue_appwrapper.k8s.numbers import INT32_MAX
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import Resource
@@ -42,7 +42,7 @@ class Timing:
 class Lease:
     def __init__(
         self,
-        client: Client,
+        client: ApiClient,
         namespace: str,
         name: str,
         identity: str,

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import Live, Ref, text_at
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.locator import Locator
 from kueue_appwrapper.kube.workqueue import Key
@@ -17,7 +17,7 @@ _REMEMBERED_PER_KEY = 20_000
 
 
 class Lineage:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: ApiClient) -> None:
         self._locator = Locator(client)
         self._controllers: dict[Key, OrderedDict[str, Ref | End]] = {}
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from cachetools import TTLCache
 
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, group_of, text_at
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import CRDS, Resource
 
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class Locator:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: ApiClient) -> None:
         self.client = client.variant(proves_absence=True)
         self._lenient = client
         # Every AppWrapper of a kind asks the same question, and its answer takes several requests.

@@ -8,7 +8,7 @@ from pathlib import Path
 from kueue_appwrapper.api.config import AppWrapperConfig, Config, ConfigError, needing_a_restart
 from kueue_appwrapper.files.config import CONFIG_MAP, config_from_config_map, config_from_file
 from kueue_appwrapper.k8s.manifest import Manifest, ref_of, text_at
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import CONFIG_MAPS
@@ -32,7 +32,7 @@ def report_invalid(events: Events, config_map: Manifest, message: str) -> None:
 
 
 class ConfigWatch:
-    def __init__(self, client: Client, namespace: str, file: Path | None) -> None:
+    def __init__(self, client: ApiClient, namespace: str, file: Path | None) -> None:
         self.on_change: Callable[[], None] = lambda: None
         self.at_start = self._latest = Config()
         self._client, self._namespace, self._file = client, namespace, file

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from kueue_appwrapper.k8s.manifest import Ref, text_at
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import NAMESPACES
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
 
 
 async def prerequisite(
-    client: Client, scheduler: GangScheduler, settings: GangSettings, namespace: str
+    client: ApiClient, scheduler: GangScheduler, settings: GangSettings, namespace: str
 ) -> Ref | None:
     """The scheduler moves a PodGroup from its default queue to the one that the namespace names."""
     wanted = scheduler.prerequisite(settings)

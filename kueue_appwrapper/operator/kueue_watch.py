@@ -9,7 +9,7 @@ from typing import Any
 from kueue_appwrapper.api.config import ConfigError, Kueue
 from kueue_appwrapper.files.config import kueue_config_from
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.kube.client import Client, as_it_is
+from kueue_appwrapper.kube.client import ApiClient, as_it_is
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import located
 from kueue_appwrapper.kube.informer import Informer
@@ -33,7 +33,7 @@ def _config_in(config_map: Manifest | None) -> KueueConfig | None:
 
 
 class KueueWatch:
-    def __init__(self, client: Client, settings: Kueue, own_namespace: str) -> None:
+    def __init__(self, client: ApiClient, settings: Kueue, own_namespace: str) -> None:
         self.on_change: Callable[[], None] = lambda: None
         self._client = client
         self._config = settings

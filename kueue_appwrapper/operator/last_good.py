@@ -6,7 +6,7 @@ import logging
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, map_at, ref_of, text_at
 from kueue_appwrapper.k8s.writes import put
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import CONFIG_MAPS
 from kueue_appwrapper.operator.tasks import patiently
@@ -18,7 +18,7 @@ _RETRY_SECONDS = 30.0
 
 
 class LastGood:
-    def __init__(self, client: Client, namespace: str, name: str) -> None:
+    def __init__(self, client: ApiClient, namespace: str, name: str) -> None:
         self._client, self._namespace, self._name = client, namespace, name
         self._good: Manifest = {}
         self._changed = asyncio.Event()

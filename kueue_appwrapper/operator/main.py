@@ -9,7 +9,7 @@ import kopf
 import uvloop
 
 from kueue_appwrapper.api.config import ConfigError
-from kueue_appwrapper.kube.client import Client, connect
+from kueue_appwrapper.kube.client import ApiClient, connect
 from kueue_appwrapper.kube.errors import ApiError, LoginError
 from kueue_appwrapper.kube.lease import LeaseLostError
 from kueue_appwrapper.kube.login import Login
@@ -53,7 +53,7 @@ async def _run(options: Options) -> None:
         await _under_kopf(Replica(client, config, options, namespace), client)
 
 
-async def _under_kopf(replica: Replica, client: Client) -> None:
+async def _under_kopf(replica: Replica, client: ApiClient) -> None:
     """Run the replica under kopf. With no resource handlers, kopf watches and caches nothing."""
     registry, ended, earlier = kopf.OperatorRegistry(), asyncio.Event(), asyncio.all_tasks()
     running: list[asyncio.Task[None]] = []

@@ -3,20 +3,20 @@
 from collections.abc import Iterable
 
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import POD_TEMPLATES, Resource
 from kueue_appwrapper.plan.references import content_of, is_read_by_a_controller, ref_in
 from kueue_appwrapper.validation.limits import MAX_STORED_BYTES, stored_bytes
 
 
-async def resource_of(client: Client, key: str) -> Resource | None:
+async def resource_of(client: ApiClient, key: str) -> Resource | None:
     return (
         await client.discover(*ref_in(key)[:2]) if is_read_by_a_controller(key) else POD_TEMPLATES
     )
 
 
 async def read_pod_templates(
-    client: Client, namespace: str, keys: Iterable[str]
+    client: ApiClient, namespace: str, keys: Iterable[str]
 ) -> dict[str, Manifest | None]:
     """None for one that does not exist. Reading stops once they are too large to be accepted."""
     found: dict[str, Manifest | None] = {}

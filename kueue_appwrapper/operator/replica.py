@@ -13,7 +13,7 @@ import orjson
 from kueue_appwrapper.api.keys import LEASE_HOLDER, LEASE_NAME, VERSION
 from kueue_appwrapper.k8s import pki
 from kueue_appwrapper.k8s.addresses import Address
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.lease import Lease
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.certificates import Certificate
@@ -45,7 +45,7 @@ class Controller(Protocol):
 
 class Replica:
     def __init__(
-        self, client: Client, config: ConfigWatch, options: Options, namespace: str
+        self, client: ApiClient, config: ConfigWatch, options: Options, namespace: str
     ) -> None:
         self._client = client
         self._config, self._config_watch = config.at_start, config
@@ -142,7 +142,7 @@ class Replica:
             log.info("standing by, because another replica holds the Lease")
         self._stood_by = True
 
-    async def _lead(self, client: Client) -> None:
+    async def _lead(self, client: ApiClient) -> None:
         """Create the controllers only now, so that their caches have the last leader's writes."""
         options, config = self._options, self._config_watch.current
         if options.runs_wrappers:

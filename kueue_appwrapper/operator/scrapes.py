@@ -5,7 +5,7 @@ import logging
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.reviews import user_may_get, user_of
 
@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 _PATH = "/metrics"
 
 
-def metrics_app(client: Client) -> web.Application:
+def metrics_app(client: ApiClient) -> web.Application:
     # Anyone can send a scrape, so token checks have a concurrency limit of their own.
     client = client.variant(concurrency=2)
 

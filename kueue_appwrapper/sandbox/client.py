@@ -53,7 +53,7 @@ def in_background(work: Coroutine[Any, Any, T]) -> Future[T]:
 class Client:
     """`namespace` is the default for all calls. `warnings` holds the last write's API warnings."""
 
-    def __init__(self, api: kube.Client, namespace: str = "default") -> None:
+    def __init__(self, api: kube.ApiClient, namespace: str = "default") -> None:
         self.api, self.namespace = api, namespace
         self.warnings: list[str] = []
         self._served: list[tuple[Resource, list[str]]] = []
@@ -178,7 +178,7 @@ class Client:
             raise ValueError(f"qualify {resource} with one of {sorted(groups)}")
         return found[0]
 
-    def _derive(self, api: kube.Client, namespace: str) -> "Client":
+    def _derive(self, api: kube.ApiClient, namespace: str) -> "Client":
         derived = Client(api, namespace)
         derived._served = self._served
         return derived

@@ -7,7 +7,7 @@ import typer
 from kueue_appwrapper.cli import options, terminal
 
 if TYPE_CHECKING:
-    from kueue_appwrapper.kube.client import Client
+    from kueue_appwrapper.kube.client import ApiClient
 
 
 @options.with_login
@@ -25,7 +25,7 @@ def cancel(
     from kueue_appwrapper.client import ending
     from kueue_appwrapper.client.targets import Target, find_targets, for_all
 
-    async def delete(client: "Client") -> None:
+    async def delete(client: "ApiClient") -> None:
         targets = await find_targets(client, namespace, names or (), selector)
         if claims := [claim for target in targets for claim in ending.claims_of(target)]:
             terminal.tell(f"These volume claims go too, with their data: {', '.join(claims)}")

@@ -8,7 +8,7 @@ from kueue_appwrapper.cli import options, terminal
 
 if TYPE_CHECKING:
     from kueue_appwrapper.diagnosis.doctor.model import Survey
-    from kueue_appwrapper.kube.client import Client
+    from kueue_appwrapper.kube.client import ApiClient
 
 
 @options.with_login
@@ -38,7 +38,7 @@ def doctor(
     idle_after = options.seconds_of(idle, "--idle") or 0.0
     given = read_config(config) if config else None
 
-    async def look(client: "Client") -> "Survey":
+    async def look(client: "ApiClient") -> "Survey":
         reader = Reader(client)
         survey = await survey_stored(
             reader, await operator_namespace(client, given_namespace), given

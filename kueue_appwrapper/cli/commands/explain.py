@@ -6,7 +6,7 @@ from kueue_appwrapper.cli import options, terminal
 
 if TYPE_CHECKING:
     from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
-    from kueue_appwrapper.kube.client import Client
+    from kueue_appwrapper.kube.client import ApiClient
 
 
 @options.with_login
@@ -22,7 +22,7 @@ def explain(
     from kueue_appwrapper.client.targets import find_targets
     from kueue_appwrapper.diagnosis.arrays import Tally
 
-    async def look(client: "Client") -> "ExplainSnapshot":
+    async def look(client: "ApiClient") -> "ExplainSnapshot":
         (target,) = await find_targets(client, namespace, [name])
         wrapper = target.most_telling
         if target.is_array:

@@ -10,7 +10,7 @@ from kueue_appwrapper.cli import options, terminal
 
 if TYPE_CHECKING:
     from kueue_appwrapper.diagnosis.summary import Summary
-    from kueue_appwrapper.kube.client import Client
+    from kueue_appwrapper.kube.client import ApiClient
 
 _GONE = {"Deleted": "It was deleted.", "Unselected": "It no longer matches the selector."}
 
@@ -40,7 +40,7 @@ def list_wrappers(
     def summary_of(manifest: dict[str, Any]) -> "Summary":
         return summarize(ExplainSnapshot(read_wrapper(manifest), time.time()))
 
-    async def show(client: "Client") -> None:
+    async def show(client: "ApiClient") -> None:
         scope = "" if all_namespaces else namespace or client.login.namespace
         summaries = await client.survey(APPWRAPPERS, summary_of, scope, labels=selector)
         if output and not watch:

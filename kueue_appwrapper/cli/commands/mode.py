@@ -11,7 +11,7 @@ from kueue_appwrapper.cli import options, terminal
 if TYPE_CHECKING:
     from kueue_appwrapper.diagnosis.doctor.model import Survey
     from kueue_appwrapper.diagnosis.mode import Switch
-    from kueue_appwrapper.kube.client import Client
+    from kueue_appwrapper.kube.client import ApiClient
 
 _INTERRUPTED = 130
 _RED_HAT = (
@@ -56,10 +56,10 @@ def mode(
     patience = options.seconds_of(timeout)
     given = read_config(config) if config else None
 
-    async def look(client: "Client") -> "Survey":
+    async def look(client: "ApiClient") -> "Survey":
         return await survey_mode(client, await operator_namespace(client, given_namespace), given)
 
-    async def name(client: "Client") -> None:
+    async def name(client: "ApiClient") -> None:
         survey = await look(client)
         current = _name_mode(survey)
         for rollout in await restarts_due(client, survey, from_file=bool(given)):
@@ -70,7 +70,7 @@ def mode(
         in_cluster(login, name)
         return
 
-    async def prepare(client: "Client") -> "Switch":
+    async def prepare(client: "ApiClient") -> "Switch":
         survey = await look(client)
         switch = await plan(client, survey, Mode(wanted), from_file=bool(given))
         _show_diffs(switch)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from kueue_appwrapper.cli import options, terminal
 
 if TYPE_CHECKING:
-    from kueue_appwrapper.kube.client import Client
+    from kueue_appwrapper.kube.client import ApiClient
 
 
 @options.with_login
@@ -25,7 +25,7 @@ def resume(
 
     seconds = options.seconds_of(timeout)
 
-    async def resume_each(client: "Client") -> None:
+    async def resume_each(client: "ApiClient") -> None:
         async def resume_one(target: Target) -> str:
             async with asyncio.timeout(seconds):
                 changed = await holds.resume(client, target)

@@ -7,7 +7,7 @@ import typer
 from kueue_appwrapper.cli import options, terminal
 
 if TYPE_CHECKING:
-    from kueue_appwrapper.kube.client import Client
+    from kueue_appwrapper.kube.client import ApiClient
 
 
 @options.with_login
@@ -29,7 +29,7 @@ def suspend(
 
     seconds = options.seconds_of(timeout)
 
-    async def suspend_each(client: "Client") -> None:
+    async def suspend_each(client: "ApiClient") -> None:
         targets = await find_targets(client, namespace, names or (), selector)
         targets = await for_all(targets, lambda target: holds.suspend(client, target))
         for target in targets:

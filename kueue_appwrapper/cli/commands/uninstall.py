@@ -7,7 +7,7 @@ import typer
 from kueue_appwrapper.cli import options, terminal
 
 if TYPE_CHECKING:
-    from kueue_appwrapper.kube.client import Client
+    from kueue_appwrapper.kube.client import ApiClient
 
 _FIRST = "kueue-appwrapper manifests --no-crd | kubectl delete --ignore-not-found -f -"
 
@@ -23,7 +23,7 @@ def uninstall(
     from kueue_appwrapper.client.doctor import operator_namespace
     from kueue_appwrapper.client.uninstall import leftovers, remove, still_installed
 
-    async def strip(client: "Client") -> int:
+    async def strip(client: "ApiClient") -> int:
         namespace = await operator_namespace(client, given_namespace)
         if not dry_run and (obstacles := await still_installed(client, namespace)):
             problem = f"the operator is not gone ({'; '.join(obstacles)})"

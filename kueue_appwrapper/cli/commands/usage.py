@@ -9,7 +9,7 @@ from kueue_appwrapper.cli import options, terminal
 
 if TYPE_CHECKING:
     from kueue_appwrapper.api.appwrapper import AppWrapper
-    from kueue_appwrapper.kube.client import Client
+    from kueue_appwrapper.kube.client import ApiClient
 
 
 class Grouping(StrEnum):
@@ -39,7 +39,7 @@ def usage(
 
     seconds, now = options.seconds_of(since, "--since") if since else None, time.time()
 
-    async def read(client: "Client") -> list["AppWrapper"]:
+    async def read(client: "ApiClient") -> list["AppWrapper"]:
         return await select(
             client, "" if all_namespaces else namespace or client.login.namespace, ""
         )

@@ -10,7 +10,7 @@ from kueue_appwrapper.cli import options, terminal
 if TYPE_CHECKING:
     from kueue_appwrapper.api.appwrapper import AppWrapper
     from kueue_appwrapper.client.targets import Target
-    from kueue_appwrapper.kube.client import Client
+    from kueue_appwrapper.kube.client import ApiClient
 
 
 @options.with_login
@@ -31,7 +31,7 @@ def wait(
 
     seconds, told, unended = options.seconds_of(timeout), dict[str, str](), dict[str, str]()
 
-    async def to_the_end(client: "Client") -> list["Target"]:
+    async def to_the_end(client: "ApiClient") -> list["Target"]:
         targets = await find_targets(client, namespace, names or (), selector)
 
         def tell(target: "Target") -> None:

@@ -19,7 +19,7 @@ from kueue_appwrapper.api.config import CertManagement
 from kueue_appwrapper.k8s import pki
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.writes import at_version, put
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import (
@@ -57,7 +57,7 @@ def webhook_configurations(settings: CertManagement, options: Options) -> list[N
 class Managed(Certificate):
     def __init__(
         self,
-        client: Client,
+        client: ApiClient,
         settings: CertManagement,
         own_namespace: str,
         configurations: Sequence[Named],

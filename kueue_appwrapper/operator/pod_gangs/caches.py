@@ -4,7 +4,7 @@ import asyncio
 from typing import Any
 
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import PODS, Resource
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue
@@ -25,7 +25,7 @@ def _key_of(member: Member | None) -> Key | None:
 class Caches:
     """A watch of PodGroups or of owners starts when a pod first needs it."""
 
-    def __init__(self, client: Client, queue: WorkQueue) -> None:
+    def __init__(self, client: ApiClient, queue: WorkQueue) -> None:
         self._client = client
         self._queue = queue
         self._informers: dict[Resource, Informer[Any]] = {}

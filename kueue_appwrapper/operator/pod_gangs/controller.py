@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s.manifest import Manifest, dig, ref_of
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.resources import PODS, Resource
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
@@ -33,7 +33,7 @@ class _BlockedError(Exception):
 
 
 class PodGangController:
-    def __init__(self, client: Client, config: Callable[[], AppWrapperConfig]) -> None:
+    def __init__(self, client: ApiClient, config: Callable[[], AppWrapperConfig]) -> None:
         self._client, self._config = client, config
         self._queue = WorkQueue(_WORKERS, _WORKERS_PER_NAMESPACE)
         self._caches = Caches(client, self._queue)

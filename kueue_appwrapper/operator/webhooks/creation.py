@@ -14,7 +14,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in, warning
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import LOCAL_QUEUES, PODS, Resource
 from kueue_appwrapper.operator.gang_queues import prerequisite
@@ -39,7 +39,7 @@ _Discovery = dict[tuple[str, str], Resource | None]
 
 
 class CreationChecks:
-    def __init__(self, client: Client, config: Callable[[], AppWrapperConfig]) -> None:
+    def __init__(self, client: ApiClient, config: Callable[[], AppWrapperConfig]) -> None:
         self._client = client
         self._config = config
         self._rights = Rights(client, lambda: config().user_rbac_admission_check)
@@ -166,7 +166,7 @@ class CreationChecks:
         return [warning(field, f"{objection}, so no pod would start")] if objection else []
 
 
-async def check_queue(client: Client, namespace: str, queue: str) -> list[Finding]:
+async def check_queue(client: ApiClient, namespace: str, queue: str) -> list[Finding]:
     with suppress(ApiError):
         if queue and await client.get(LOCAL_QUEUES, namespace, queue) is None:
             problem = (

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 
 from kueue_appwrapper.api.findings import Finding
 from kueue_appwrapper.k8s.access import Right, User
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.reviews import user_may, we_may
 from kueue_appwrapper.validation.access import Need, operator_refusal, user_refusal
@@ -15,7 +15,7 @@ _REMEMBER_SECONDS = 30.0
 
 
 class Rights:
-    def __init__(self, client: Client, check_users: Callable[[], bool]) -> None:
+    def __init__(self, client: ApiClient, check_users: Callable[[], bool]) -> None:
         self._client = client
         self._check_users = check_users
         self._granted_until: dict[Right, float] = {}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import error
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS, LIMIT_RANGES, RUNTIME_CLASSES
 from kueue_appwrapper.operator.webhooks.server import Webhook
 from kueue_appwrapper.validation.exchange import Answer, Request
@@ -24,7 +24,7 @@ _READS_AT_ONCE = 16
 class WorkloadWebhooks:
     def __init__(
         self,
-        client: Client,
+        client: ApiClient,
         config: Callable[[], AppWrapperConfig],
         kueue: Callable[[], KueueSettings],
     ) -> None:

@@ -12,7 +12,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding
 from kueue_appwrapper.k8s.manifest import map_at, maps_at, text_at
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import (
     CLUSTER_QUEUES,
     LOCAL_QUEUES,
@@ -48,7 +48,7 @@ _READS_AT_ONCE = 16
 class WrapperWebhooks:
     def __init__(
         self,
-        client: Client,
+        client: ApiClient,
         config: Callable[[], AppWrapperConfig],
         kueue: Callable[[], KueueSettings],
     ) -> None:

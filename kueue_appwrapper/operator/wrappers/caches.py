@@ -21,7 +21,7 @@ from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig, map_at, text
 from kueue_appwrapper.k8s.nodes import Node, node_of
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube import resources
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import Resource
@@ -62,7 +62,7 @@ def _marks(config: AppWrapperConfig) -> frozenset[str]:
 class Caches:
     def __init__(
         self,
-        client: Client,
+        client: ApiClient,
         queue: WorkQueue,
         tasks: asyncio.TaskGroup,
         config: AppWrapperConfig,

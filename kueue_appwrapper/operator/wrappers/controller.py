@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s.manifest import Ref
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
@@ -41,7 +41,7 @@ _WORKERS, _WORKERS_PER_NAMESPACE = 64, 16
 class WrapperController:
     def __init__(
         self,
-        client: Client,
+        client: ApiClient,
         config: Callable[[], AppWrapperConfig],
         kueue: Callable[[], KueueSettings],
         controllers: frozenset[str],

@@ -16,7 +16,7 @@ from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kube import resources
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.locator import Locator
@@ -47,7 +47,7 @@ _POLL_HIDDEN_PODS = 2.0
 
 
 class DeployedReader:
-    def __init__(self, client: Client, caches: Caches, references: LookupReader) -> None:
+    def __init__(self, client: ApiClient, caches: Caches, references: LookupReader) -> None:
         self.lineage = Lineage(client)
         self.warnings = WarningWatch(client, caches)
         self._locator, self._caches, self._references = Locator(client), caches, references

@@ -9,7 +9,7 @@ from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.kube import resources
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.lifecycle.announcements import Announcement
 
@@ -18,7 +18,7 @@ _BACKLOG = 1000
 
 
 class Events:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: ApiClient) -> None:
         self._client = client
         self._backlog: asyncio.Queue[Manifest] = asyncio.Queue(_BACKLOG)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.pods import Pod, pod_of
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import PODS
 from kueue_appwrapper.kube.workqueue import Key
@@ -16,7 +16,7 @@ from kueue_appwrapper.kube.workqueue import Key
 
 class HiddenPods:
     def __init__(
-        self, client: Client, watched: Informer[Pod], owners: Callable[[str], Mapping[str, Key]]
+        self, client: ApiClient, watched: Informer[Pod], owners: Callable[[str], Mapping[str, Key]]
     ) -> None:
         """`owners` gives the key of each AppWrapper and component in a namespace, by its UID."""
         self._client, self._watched, self._owners = client, watched, owners

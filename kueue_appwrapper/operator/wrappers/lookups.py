@@ -10,7 +10,7 @@ from kueue_appwrapper.k8s.fitting import room_on
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, text_at
 from kueue_appwrapper.k8s.quantities import Resources, parse_quantity
 from kueue_appwrapper.kube import resources
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.lifecycle.health.disruption import unusable_hosts
@@ -34,7 +34,7 @@ _POD_SET = f"{keys.KUEUE_PREFIX}podset"
 class LookupReader:
     """A cache hit is trusted. A miss is checked by a live read, since the object may be new."""
 
-    def __init__(self, client: Client, caches: Caches) -> None:
+    def __init__(self, client: ApiClient, caches: Caches) -> None:
         self._client, self._caches = client, caches
 
     async def pod_templates(self, wrapper: AppWrapper) -> dict[str, Manifest]:

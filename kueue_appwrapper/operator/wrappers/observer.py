@@ -20,7 +20,7 @@ from kueue_appwrapper.api.unreadable import problem_of, read_wrapper
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.k8s.writes import Refusal
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.kube.workqueue import Key
@@ -72,7 +72,7 @@ class _Reviewed(NamedTuple):
 class Observer:
     def __init__(
         self,
-        client: Client,
+        client: ApiClient,
         caches: Caches,
         config: Callable[[], AppWrapperConfig],
         kueue: Callable[[], KueueSettings],

@@ -11,7 +11,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.events import WarningEvent, warning_of
 from kueue_appwrapper.k8s.manifest import Ref, group_of
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.lineage import MAX_DEPTH, read_controller
@@ -35,7 +35,7 @@ _OF_INTEREST = ",".join(
 
 
 class WarningWatch:
-    def __init__(self, client: Client, caches: Caches) -> None:
+    def __init__(self, client: ApiClient, caches: Caches) -> None:
         # Events about any object cause these reads, so they get their own concurrency limit.
         self._locator, self._caches = Locator(client.variant(concurrency=1)), caches
         self._events: Informer[WarningEvent] = Informer(

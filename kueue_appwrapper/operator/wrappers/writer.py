@@ -11,7 +11,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Status
 from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig
 from kueue_appwrapper.k8s.writes import Create, Delete, Patch, Refusal, Write, at_version, put
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.locator import Locator
 from kueue_appwrapper.kube.resources import APPWRAPPERS, WORKLOADS, Resource
@@ -46,7 +46,7 @@ class Outcome:
 
 
 class Writer:
-    def __init__(self, client: Client, caches: Caches) -> None:
+    def __init__(self, client: ApiClient, caches: Caches) -> None:
         self._locator, self._caches = Locator(client), caches
         self._client = self._locator.client
         self._free_writers = SHARED_POD_WRITERS

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.kube.client import Client, connect
+from kueue_appwrapper.kube.client import ApiClient, connect
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import CONFIG_MAPS, EVENTS, NODES, PODS, SECRETS, Resource
@@ -42,7 +42,7 @@ class _Run:
 
 
 class Kubelet:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: ApiClient) -> None:
         self._client = client
         self._queue = WorkQueue(capacity=2 * WORKERS, share=WORKERS)
         self._runs: dict[Key, _Run] = {}

@@ -5,7 +5,7 @@ import logging
 import time
 
 from kueue_appwrapper.k8s.manifest import Manifest, is_true, maps_at
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import PODS
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
@@ -19,7 +19,7 @@ log = logging.getLogger("kubelet")
 
 
 class Programs:
-    def __init__(self, client: Client, folder: Folder) -> None:
+    def __init__(self, client: ApiClient, folder: Folder) -> None:
         self._client, self._folder = client, folder
         self._queue = WorkQueue(capacity=2, share=2)
         self._pods: Informer[Manifest] = Informer(

@@ -1,4 +1,4 @@
-"""The real Client on a simulated network, where the test releases each request and watch event."""
+"""The real ApiClient on a simulated network, where the test releases each request and event."""
 
 import asyncio
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import partial
 
 from kueue_appwrapper.k8s.manifest import clone
 from kueue_appwrapper.kube import resources
-from kueue_appwrapper.kube.client import Client
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError
 from kueue_appwrapper.kube.informer import REPLAY_SECONDS
 from kueue_appwrapper.kube.resources import Resource
@@ -35,7 +35,7 @@ class _Watch:
     burst_until: int = 0
 
 
-class Link(Client):
+class Link(ApiClient):
     def __init__(self, server, on_refused_create=lambda manifest: None):
         self.writes = 0
         self.lagging = frozenset()
