@@ -52,6 +52,6 @@ def _kind_rules(verbs: str) -> Iterator[str]:
 def _scheduler_rules(verbs: str) -> Iterator[str]:
     for scheduler in SCHEDULERS.values():
         group = group_of(scheduler.api_version)
-        yield _rule(group, ["podgroups"], verbs)
+        yield _rule(group, [scheduler.plural], verbs)
         if scheduler.queue_resource:
             yield _rule(group, [scheduler.queue_resource], "get")

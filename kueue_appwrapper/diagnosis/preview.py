@@ -58,7 +58,7 @@ def _objects(wrapper: AppWrapper, reviewed: Review, config: AppWrapperConfig) ->
     additions = gang.added_to(Additions()) if gang else Additions()
     return [
         workload,
-        *([gang.manifest(wrapper, gang.min_member)] if gang else []),
+        *(gang.objects(wrapper, gang.min_member) if gang else []),
         *(render_component(wrapper, component, config, additions) for component in plan.components),
     ]
 
@@ -91,7 +91,7 @@ def _notes(reviewed: Review) -> Iterator[str]:
         yield f"GPUS counts {', '.join(accelerators)}."
     if gang:
         size = counted(gang.min_member, "pod")
-        yield f"A {gang.scheduler.name} PodGroup binds no pod until {size} can be placed."
+        yield f"A {gang.scheduler.name} {gang.ref.kind} binds no pod until {size} can be placed."
     for component in plan.components:
         if component.helper:
             yield f"{component.ref} is a helper: it does not decide success or failure."

@@ -1,6 +1,6 @@
 """Builds the manifests of the objects that we create."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from kueue_appwrapper.api import keys
@@ -29,9 +29,8 @@ class Additions:
     """What an admission and a gang add to the pod templates."""
 
     admitted: Mapping[Place, PodSetInfo] = field(default_factory=dict)
-    ganged: frozenset[Place] = frozenset()
-    join: PodSetInfo | None = None
-    gang_scheduler: str = ""
+    joins: Mapping[Place, Callable[[Manifest], None]] = field(default_factory=dict)
+    """For each pod set in the gang, the edit that makes its template join."""
 
 
 def own(manifest: Manifest, wrapper: AppWrapper, name: str) -> Manifest:
@@ -60,12 +59,14 @@ def render_component(
         in_place.outlast_disruptions(manifest)
     for pod_set in component.pod_sets:
         template = pod_template_at(manifest, pod_set.path)
-        ganged = pod_set.place in additions.ganged
+        join = additions.joins.get(pod_set.place)
         label = PodSetInfo(labels={keys.WRAPPER_LABEL: wrapper.label})
-        infos = (label, additions.admitted.get(pod_set.place), additions.join if ganged else None)
+        infos = (label, additions.admitted.get(pod_set.place))
         try:
             for info in filter(None, infos):
                 inject(template, info)
+            if join:
+                join(template)
         except ConflictError as conflict:
             raise ConflictError(f"{component.field}.{pod_set.path}: {conflict}") from None
         if wrapper.metadata.uid:
@@ -74,9 +75,7 @@ def render_component(
                 component.index
             )
         add_environment(template, wrapper, outlasts_attempts=in_place is not None)
-        if ganged:
-            template["spec"]["schedulerName"] = additions.gang_scheduler
-        elif config.scheduler_name and not (
+        if config.scheduler_name and not (
             template["spec"].get("schedulerName") or component.kind.traits.makes_own_gang
         ):
             template["spec"]["schedulerName"] = config.scheduler_name

@@ -1,6 +1,7 @@
 """Gangs, and the one list of gang schedulers. No I/O."""
 
 from kueue_appwrapper.api.config import Gangs
+from kueue_appwrapper.k8s.manifest import Ref, group_of
 from kueue_appwrapper.podgroup.base import GangScheduler
 from kueue_appwrapper.podgroup.coscheduling import Coscheduling
 from kueue_appwrapper.podgroup.volcano import Volcano
@@ -8,6 +9,13 @@ from kueue_appwrapper.podgroup.volcano import Volcano
 NO_GANG = "none"
 _ALL: tuple[GangScheduler, ...] = (Coscheduling(), Volcano())
 SCHEDULERS = {scheduler.name: scheduler for scheduler in _ALL}
+GANG_KINDS = frozenset(scheduler.kind for scheduler in _ALL)
+
+
+def scheduler_of(ref: Ref) -> GangScheduler | None:
+    """Return the scheduler whose gang this object is, in any version of its API."""
+    kind = group_of(ref.api_version), ref.kind
+    return next((s for s in _ALL if (group_of(s.api_version), s.kind) == kind), None)
 
 
 def scheduler_name(scheduler: GangScheduler, config: Gangs) -> str:
@@ -15,7 +23,7 @@ def scheduler_name(scheduler: GangScheduler, config: Gangs) -> str:
 
 
 def config_problems(config: Gangs) -> list[str]:
-    """The config's model cannot check these names, as it does not know the schedulers."""
+    """Return an error for each unknown scheduler. The config's model does not know their names."""
     choices = ", ".join(SCHEDULERS)
     problems = [
         f"appwrapper.podGroup.schedulerNames.{name}: expected one of {choices}"

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.quantities import Resources
+from kueue_appwrapper.k8s.writes import Write
 
 
 @dataclass(frozen=True)
@@ -25,48 +27,74 @@ class GangSettings:
 
 
 class GangScheduler(ABC):
-    """A scheduler's module gives the first four values and `spec`. The rest have defaults."""
+    """Gives a gang's objects, joins pod templates to it, reads its size, and may shrink it."""
 
     name: str
     """The value of the `podGroup` annotation."""
     api_version: str
-    """The apiVersion of the scheduler's PodGroup."""
+    kind: str
+    plural: str
+    """These three name the resource that holds a gang's size."""
     usual_scheduler_name: str
     join_key: str
-    """The key by which a pod names its PodGroup."""
-    join_field = "labels"
-    """Where a pod has that key: in its `labels` or its `annotations`."""
+    """The label, annotation or field by which a pod names its gang."""
     counts_succeeded_pods = False
     counts_pods_without_requests = False
     """The scheduler counts a pod with no requests as placed, even if it fits on no node."""
     understands: tuple[str, ...] = ()
     """The keys of our optional gang annotations that the scheduler supports."""
     queue_annotation = ""
-    """The scheduler's own annotation for the queue of a pod outside any AppWrapper."""
-    size_annotation = ""
-    """The scheduler's own annotation, on a pod's owner, for the size of the gang."""
+    """The scheduler's own annotation for the queue of a pod or of a namespace."""
     queue_resource = ""
     """The resource name of the scheduler's queues. The install lets the operator read them."""
 
+    def ref(self, gang: str) -> Ref:
+        """Return the object that holds a gang's size. It is watched, and deleted after the pods."""
+        return Ref(self.api_version, self.kind, gang)
+
     @abstractmethod
-    def spec(self, min_member: int, settings: GangSettings) -> Manifest:
-        """The PodGroup's spec. It omits `minResources`: Kueue checks quota, so it only blocks."""
+    def objects(self, gang: str, size: int, settings: GangSettings) -> list[Manifest]:
+        """Return the objects to create, in order. All but `ref` last as long as their owner."""
 
-    def prerequisite(self, settings: GangSettings) -> Ref | None:
-        """A cluster-scoped object without which the scheduler would ignore the PodGroup."""
-        return None
+    @abstractmethod
+    def join(self, template: Manifest, gang: str, settings: GangSettings) -> None:
+        """Make a pod template's pods members of the gang, in place. May raise ConflictError."""
 
-    def objection(self, prerequisite: Ref, live: Manifest | None) -> str | None:
-        """Why the prerequisite cannot be used. `live` is None if it does not exist."""
-        return None
+    @abstractmethod
+    def joining_field(self, template: Manifest) -> str:
+        """Return the path of the field by which a pod template already joins a gang, if it does."""
 
-    def shortage(self, live: Manifest, asked: Resources) -> str | None:
-        """Why the prerequisite `live` has no room for a gang that requests `asked`."""
-        return None
+    @abstractmethod
+    def group_of(self, pod: Pod) -> str | None:
+        """Return the name of the gang that a pod has joined."""
 
-    def has_accepted(self, group: Manifest) -> bool:
-        """Whether the scheduler has accepted the PodGroup, so that it may be given the pods."""
+    @abstractmethod
+    def size(self, live: Manifest) -> int | None:
+        """Return how many pods must fit before any is bound."""
+
+    def shrink(self, live: Live, size: int) -> list[Write]:
+        """Return the writes that lower a gang's size. There are none if the size is immutable."""
+        return []
+
+    def describe(self, live: Manifest, size: int) -> list[str]:
+        """Return what `explain` shows of a gang. `size` is used if `live` has none."""
+        return [f"size {self.size(live) or size}"]
+
+    def has_accepted(self, live: Manifest) -> bool:
+        """Return whether the scheduler has accepted the gang, so that it may be given the pods."""
         return True
+
+    def demand(self, live: Manifest) -> tuple[GangSettings, Resources]:
+        """Return the settings of a gang that another controller made, and what it requests."""
+        return GangSettings(), {}
+
+    def queue(self, settings: GangSettings) -> Ref | None:
+        """Return the cluster-scoped queue without which the scheduler would ignore the gang."""
+        return None
+
+    def queue_problem(self, queue: Ref, live: Manifest | None, asked: Resources) -> str:
+        """Say why the queue cannot take a gang that requests `asked`. None is a missing queue."""
+        return ""
 
 
 def no_requests(scheduler: GangScheduler) -> str:

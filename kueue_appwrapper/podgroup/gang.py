@@ -1,4 +1,4 @@
-"""Whether an AppWrapper gets a PodGroup, which components join it, and its initial minMember."""
+"""Whether an AppWrapper gets a gang, which components join it, and its initial size."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,16 +6,16 @@ from decimal import Decimal
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
+from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.k8s import names
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, group_of, map_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, text_at
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.quantities import Resources
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.plan.render import Additions, own
-from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, scheduler_name
+from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, scheduler_name, scheduler_of
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings, no_requests
 from kueue_appwrapper.podgroup.permitted import check_settings, with_default_queue
 
@@ -30,22 +30,18 @@ class Gang:
     settings: GangSettings
     members: tuple[PlannedComponent, ...]
     min_member: int
-    """The PodGroup's minMember at the start of an attempt."""
+    """The gang's size at the start of an attempt."""
 
     @property
     def ref(self) -> Ref:
-        return Ref(self.scheduler.api_version, "PodGroup", self.name)
+        return self.scheduler.ref(self.name)
 
     def has_joined(self, pod: Pod) -> bool:
-        """False for a pod that another operator has moved to a PodGroup of its own."""
-        return self.group_of(pod) == self.name
-
-    def group_of(self, pod: Pod) -> str | None:
-        marks = pod.labels if self.scheduler.join_field == "labels" else pod.annotations
-        return marks.get(self.scheduler.join_key)
+        """Return whether a pod is in the gang. Another operator may have moved it to its own."""
+        return self.scheduler.group_of(pod) == self.name
 
     def least_requests(self, size: int) -> Resources:
-        """For each resource, the least that any `size` of the initial pods request together."""
+        """Return the least of each resource that any `size` of the initial pods request."""
         pod_sets = [pod_set for member in self.members for pod_set in member.pod_sets]
         least: Resources = {}
         for name in {name for pod_set in pod_sets for name in pod_set.requests}:
@@ -55,19 +51,17 @@ class Gang:
                 left -= min(count, left)
         return least
 
-    def manifest(self, wrapper: AppWrapper, min_member: int) -> Manifest:
-        spec = self.scheduler.spec(min_member, self.settings)
-        group = {"apiVersion": self.ref.api_version, "kind": self.ref.kind, "metadata": {}}
-        return own(group | {"spec": spec}, wrapper, self.name)
+    def objects(self, wrapper: AppWrapper, size: int) -> list[Manifest]:
+        objects = self.scheduler.objects(self.name, size, self.settings)
+        return [own(each, wrapper, each["metadata"]["name"]) for each in objects]
 
     def added_to(self, additions: Additions) -> Additions:
-        join = {self.scheduler.join_field: {self.scheduler.join_key: self.name}}
-        return replace(
-            additions,
-            ganged=frozenset(p.place for member in self.members for p in member.pod_sets),
-            join=PodSetInfo.model_validate(join),
-            gang_scheduler=self.scheduler_name,
-        )
+        places = (pod_set.place for member in self.members for pod_set in member.pod_sets)
+        return replace(additions, joins=dict.fromkeys(places, self._join))
+
+    def _join(self, template: Manifest) -> None:
+        self.scheduler.join(template, self.name, self.settings)
+        template["spec"]["schedulerName"] = self.scheduler_name
 
 
 def gang_with(scheduler: GangScheduler, wrapper: AppWrapper, plan: Plan, config: Gangs) -> Gang:
@@ -86,7 +80,7 @@ def gang_with(scheduler: GangScheduler, wrapper: AppWrapper, plan: Plan, config:
 
 
 def plan_gang(wrapper: AppWrapper, plan: Plan, config: Gangs) -> tuple[Gang | None, list[Finding]]:
-    """An obstacle is an error if the user asked for a gang. A default gang is silently skipped."""
+    """Return the gang, if any, and findings. Only a gang that was asked for reports an obstacle."""
     asked = known.POD_GROUP.read(wrapper.metadata.annotations)
     choice = config.default if asked is None else asked
     if choice == NO_GANG:
@@ -123,9 +117,8 @@ def _field(key: str) -> str:
 
 def _obstacles(gang: Gang, plan: Plan) -> Iterator[Finding]:
     fix = f"remove {known.POD_GROUP.key}, or set it to none on this component"
-    groups = {group_of(scheduler.api_version) for scheduler in SCHEDULERS.values()}
     for component in plan.components:
-        if component.ref.kind == "PodGroup" and group_of(component.ref.api_version) in groups:
+        if scheduler_of(component.ref):
             problem = f"{component.ref} is written by hand: remove it, or {known.POD_GROUP.key}"
             yield error(component.field, problem)
     for member in gang.members:
@@ -135,9 +128,8 @@ def _obstacles(gang: Gang, plan: Plan) -> Iterator[Finding]:
         for pod_set in member.pod_sets:
             field, template = f"{member.field}.{pod_set.path}", pod_set.template
             for other in SCHEDULERS.values():
-                if other.join_key in map_at(template, "metadata", other.join_field):
-                    place = f"{field}.metadata.{other.join_field}[{other.join_key}]"
-                    yield error(place, f"these pods already join a PodGroup: {fix}")
+                if place := other.joining_field(template):
+                    yield error(f"{field}.{place}", f"these pods already join a PodGroup: {fix}")
             named = text_at(template, "spec", "schedulerName")
             if named not in (*keys.UNSET_SCHEDULERS, gang.scheduler_name):
                 problem = f"{named} would ignore the gang, which needs {gang.scheduler_name}"

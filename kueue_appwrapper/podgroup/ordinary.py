@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from kueue_appwrapper import podgroup
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import Gangs
@@ -12,10 +13,12 @@ from kueue_appwrapper.k8s.manifest import Manifest, Ref, controller_of, map_at, 
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.pods import Pod, count_succeeded, pod_of
 from kueue_appwrapper.kinds import kind_of
-from kueue_appwrapper.podgroup import SCHEDULERS
-from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings, no_requests
+from kueue_appwrapper.podgroup.base import GangSettings, no_requests
+from kueue_appwrapper.podgroup.min_member import MinMemberPodGroup
 from kueue_appwrapper.podgroup.permitted import with_default_queue
 
+SCHEDULERS = {n: s for n, s in podgroup.SCHEDULERS.items() if isinstance(s, MinMemberPodGroup)}
+"""The schedulers whose gang a pod can still join when it exists, as a lone pod must."""
 LABEL = known.POD_GROUP.key
 """The label that opts a pod in. It also marks the PodGroups that we manage."""
 SIZED_OWNERS = (("batch/v1", "Job"), ("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet"))
@@ -30,7 +33,7 @@ _KUEUE_FAST_ADMISSION = f"{keys.KUEUE_PREFIX}pod-group-fast-admission"
 @dataclass(frozen=True, slots=True)
 class Member:
     pod: Pod
-    scheduler: GangScheduler
+    scheduler: MinMemberPodGroup
     group: str
     in_kueue_group: bool
     priority_class: str
@@ -56,7 +59,7 @@ class Notice(NamedTuple):
 class Group:
     """The PodGroup that should exist."""
 
-    scheduler: GangScheduler
+    scheduler: MinMemberPodGroup
     namespace: str
     name: str
     min_member: int
@@ -66,6 +69,10 @@ class Group:
     """All of the pods own the PodGroup, so it is garbage-collected with the last of them."""
     notices: tuple[Notice, ...]
 
+    @property
+    def ref(self) -> Ref:
+        return self.scheduler.ref(self.name)
+
     def manifest(self) -> Manifest:
         metadata = {
             "name": self.name,
@@ -73,15 +80,11 @@ class Group:
             "labels": {LABEL: self.scheduler.name},
             "ownerReferences": [self._reference(owner) for owner in self.owners],
         }
-        return {
-            "apiVersion": self.scheduler.api_version,
-            "kind": "PodGroup",
-            "metadata": metadata,
-            "spec": self.scheduler.spec(self.min_member, self.settings),
-        }
+        [group] = self.scheduler.objects(self.name, self.min_member, self.settings)
+        return group | {"metadata": metadata}
 
     def is_same_as(self, live: Manifest) -> bool:
-        """Whether `live` is this PodGroup. Volcano may have made it first, for the same owner."""
+        """Return whether `live` is this PodGroup. Volcano may have made it for its owner."""
         if self.shared:
             return LABEL in map_at(live, "metadata", "labels")
         controller = controller_of(live)
@@ -103,7 +106,7 @@ class Group:
         return {"metadata": changes, "spec": spec}
 
     def _spec_changes(self, live: Manifest) -> Manifest:
-        """Volcano's controller creates a PodGroup without our settings, and with `minResources`."""
+        """Return the fields to patch. Volcano's own PodGroup has `minResources` and no settings."""
         defaults = self.scheduler.spec(0, GangSettings())
         wanted = self.scheduler.spec(self.min_member, self.settings) | {"minResources": None}
         chosen = {key: v for key, v in wanted.items() if key not in defaults or defaults[key] != v}
@@ -116,13 +119,13 @@ class Group:
 
 
 def owner_group_name(uid: str) -> str:
-    """Follows Volcano's naming, so that its controller and ours use the same PodGroup."""
+    """Return the name that Volcano would give, so that its controller shares our PodGroup."""
     name = f"podgroup-{uid}"
     return name if names.is_dns_label(name) else f"podgroup-{names.digest(uid)}"
 
 
 def kueue_group_of(manifest: Manifest) -> str:
-    """The pod's Kueue pod group, unless fast admission lets its controller add pods one by one."""
+    """Return the pod's Kueue pod group, unless fast admission adds its pods one by one."""
     staged = text_at(manifest, "metadata", "annotations", _KUEUE_FAST_ADMISSION) == "true"
     places = ("annotations", "labels")
     named = next(filter(None, (text_at(manifest, "metadata", p, _KUEUE_GROUP) for p in places)), "")
@@ -130,7 +133,7 @@ def kueue_group_of(manifest: Manifest) -> str:
 
 
 def group_name(manifest: Manifest) -> str:
-    """The name of the pod's PodGroup. Empty for a lone pod that has no UID yet."""
+    """Return the name of the pod's PodGroup. Empty for a lone pod that has no UID yet."""
     if shared := kueue_group_of(manifest):
         stem = shared if names.is_object_name(shared) else "kueue"
         return names.dns_label(stem, f"-gang-{names.digest(shared, length=5)}")
@@ -140,7 +143,7 @@ def group_name(manifest: Manifest) -> str:
 
 
 def member_of(manifest: Manifest) -> Member | None:
-    """The pod as a gang member, or None if the webhook did not add it to a gang."""
+    """Return the pod as a gang member, or None if the webhook did not add it to a gang."""
     scheduler = SCHEDULERS.get(text_at(manifest, "metadata", "labels", LABEL))
     if scheduler is None:
         return None
@@ -157,19 +160,19 @@ def member_of(manifest: Manifest) -> Member | None:
 
 
 def release_patch(member: Member) -> Manifest:
-    """Join the PodGroup and remove our gate. A strategic merge patch leaves Kueue's gates alone."""
+    """Return the strategic merge patch that joins the PodGroup and removes only our gate."""
     join = {member.scheduler.join_field: {member.scheduler.join_key: member.group}}
     gates = [{"name": keys.POD_GROUP_GATE, "$patch": "delete"}]
     return {"metadata": {"uid": member.pod.uid, **join}, "spec": {"schedulingGates": gates}}
 
 
 def newest_active_pod(members: Sequence[Member]) -> Member | None:
-    """The newest active pod, whose settings apply. If there is none, no PodGroup is needed."""
+    """Return the pod whose settings apply. If there is none, no PodGroup is needed."""
     active = (member for member in members if member.pod.active)
     return max(active, key=lambda m: (m.pod.created_at, m.pod.name), default=None)
 
 
-def asked_settings(scheduler: GangScheduler, annotations: Mapping[str, str]) -> GangSettings:
+def asked_settings(scheduler: MinMemberPodGroup, annotations: Mapping[str, str]) -> GangSettings:
     given = GangSettings.read(annotations)
     return replace(given, queue=given.queue or annotations.get(scheduler.queue_annotation))
 
@@ -177,7 +180,7 @@ def asked_settings(scheduler: GangScheduler, annotations: Mapping[str, str]) -> 
 def plan_group(
     members: Sequence[Member], lead: Member, owner: Manifest | None, config: Gangs
 ) -> Group:
-    """`lead` is the newest active pod. `owner` is its controller, if one of SIZED_OWNERS."""
+    """Return the PodGroup to have. `owner` is the controller of `lead`, if in SIZED_OWNERS."""
     pods, scheduler = [member.pod for member in members], lead.scheduler
     size, notices = _size(lead, pods, owner)
     if size > 1 and scheduler.counts_pods_without_requests and not lead.pod.resources:
@@ -240,7 +243,7 @@ def _asked_size(lead: Member, owner: Manifest | None) -> int | None:
 
 
 def _admitted_alone(pod: Pod) -> bool:
-    """Whether Kueue admits the pod alone. Pods of non-Deployment parents are grouped later."""
+    """Return whether Kueue admits the pod alone. It groups all but a Deployment's pods later."""
     grouped = _KUEUE_GROUP in pod.labels or _KUEUE_GROUP in pod.annotations
     ungrouped = pod.labels.get(_KUEUE_MANAGED) == "true" and not grouped
     return ungrouped and pod.annotations.get(_KUEUE_PARENT, "deployment") == "deployment"

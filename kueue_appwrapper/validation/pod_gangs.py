@@ -8,7 +8,8 @@ from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
-from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, ordinary, scheduler_name
+from kueue_appwrapper.podgroup import NO_GANG, ordinary, scheduler_name
+from kueue_appwrapper.podgroup.ordinary import SCHEDULERS
 from kueue_appwrapper.podgroup.permitted import check_settings
 from kueue_appwrapper.validation.exchange import Answer, set_at
 
@@ -45,7 +46,7 @@ def _reason_to_pass_over(pod: Manifest) -> str:
         return f"the pod is an AppWrapper's: annotate that with {ordinary.LABEL}"
     if text_at(pod, "spec", "nodeName"):
         return "the pod names its node"
-    if any(s.join_key in map_at(pod, "metadata", s.join_field) for s in SCHEDULERS.values()):
+    if any(scheduler.joining_field(pod) for scheduler in SCHEDULERS.values()):
         return "the pod already joins a PodGroup"
     return ""
 

@@ -20,7 +20,7 @@ from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.workload.kueue import WORKLOAD_CRD
 
-GANG_CRDS = {name: f"podgroups.{group_of(s.api_version)}" for name, s in SCHEDULERS.items()}
+GANG_CRDS = {name: f"{s.plural}.{group_of(s.api_version)}" for name, s in SCHEDULERS.items()}
 
 
 def key_of(wrapper: AppWrapper) -> str:

@@ -8,6 +8,7 @@ from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import borrowing
 from kueue_appwrapper.diagnosis.wording import counted, kubectl
 from kueue_appwrapper.k8s.containers import CRASH_LOOP, PodFailure
+from kueue_appwrapper.podgroup import GANG_KINDS
 from kueue_appwrapper.workload.queues import names_a_queue
 
 _PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
@@ -94,7 +95,7 @@ def _starting(snapshot: ExplainSnapshot) -> Diagnosis:
         advice = "Quota is not room on a node: compare its requests and selectors with the nodes."
         return Diagnosis("PodUnschedulable", "A pod fits no node.", found[0], advice, found[1])
     if warnings := snapshot.last_attempt.blocking_warnings if snapshot.last_attempt else []:
-        return _warned(snapshot, min(warnings, key=lambda warning: warning.kind == "PodGroup"))
+        return _warned(snapshot, min(warnings, key=lambda warning: warning.kind in GANG_KINDS))
     return Diagnosis("Starting", "It is admitted, and its pods are starting.", message)
 
 
@@ -123,7 +124,7 @@ def _gang_unplaced(
 
 
 def _warned(snapshot: ExplainSnapshot, warning: AttemptWarning) -> Diagnosis:
-    if warning.kind == "PodGroup":
+    if warning.kind in GANG_KINDS:
         return Diagnosis("GangUnschedulable", "Its gang is not placed.", str(warning), _RESTARTS)
     if warning.kind != "Pod":
         cause = "A component cannot make its pods."

@@ -34,20 +34,15 @@ class Branch:
 
 def gang_ref(gang: GangStatus | None) -> Ref | None:
     scheduler = SCHEDULERS.get(gang.scheduler) if gang else None
-    return Ref(scheduler.api_version, "PodGroup", gang.name) if gang and scheduler else None
+    return scheduler.ref(gang.name) if gang and scheduler else None
 
 
 def tree(snapshot: ExplainSnapshot) -> Branch:
     wrapper, status = snapshot.wrapper, snapshot.status
     children = [_workload(snapshot.workload)] if snapshot.workload else []
-    if status.pod_group and (ref := gang_ref(status.pod_group)):
-        live = snapshot.components.get(ref)
-        needed = dig(live, "spec", "minMember") or status.pod_group.min_member
-        facts = (
-            text_at(live, "status", "phase"),
-            f"minMember {needed}",
-            status.pod_group.scheduler,
-        )
+    if (gang := status.pod_group) and (ref := gang_ref(gang)):
+        live = snapshot.components.get(ref) or {}
+        facts = (*SCHEDULERS[gang.scheduler].describe(live, gang.min_member), gang.scheduler)
         children.append(Branch(ref.kind, ref.name, ", ".join(filter(None, facts))))
     stored = status.component_status
     homes = [snapshot.pod_components.get(pod.uid) for pod in snapshot.pods]

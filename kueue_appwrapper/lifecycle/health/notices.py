@@ -61,7 +61,7 @@ def _gang_warnings(seen: Observed, parts: Sequence[Part]) -> Iterator[str]:
         yield f"{gang.ref} was lost, and cannot be created again: {refusal.message}"
     key = gang.scheduler.join_key
     for member in gang.members:
-        joined = {gang.group_of(pod) for pod in parts[member.index].pods}
+        joined = {gang.scheduler.group_of(pod) for pod in parts[member.index].pods}
         if others := joined - {gang.name}:
             where = ", ".join(sorted(name or "no group" for name in others))
             yield (

@@ -15,6 +15,7 @@ from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, p
 from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
 from kueue_appwrapper.lifecycle.objects.indexed_pods import indexed_pod_refusal, succeeded_indexes
 from kueue_appwrapper.plan.model import PlannedPodSet
+from kueue_appwrapper.podgroup import GANG_KINDS
 
 # A Job waits 10 s after its first failed pod, doubling up to 10 minutes.
 _FIRST_BACK_OFF, _MAX_BACK_OFF = 10.0, 600.0
@@ -143,7 +144,7 @@ def _why(seen: Observed, census: PodCensus) -> str:
 
 def _warning(status: Status, explained: bool) -> str:
     """The first blocking Event. A PodGroup's keep changing, and a pod's may repeat its status."""
-    skipped = ("PodGroup", "Pod") if explained else ("PodGroup",)
+    skipped = GANG_KINDS | {"Pod"} if explained else GANG_KINDS
     warnings = status.attempts[-1].blocking_warnings
     return next((str(warning) for warning in warnings if warning.kind not in skipped), "")
 

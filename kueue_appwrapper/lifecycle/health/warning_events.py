@@ -10,6 +10,7 @@ from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.health.readiness import PodCensus
 from kueue_appwrapper.lifecycle.model import Observed, Part
 from kueue_appwrapper.lifecycle.transitions import with_attempt
+from kueue_appwrapper.podgroup import GANG_KINDS
 
 KEPT_WARNINGS = 5
 # Controllers also use Warnings for advice. A failure goes first, because the first one is quoted.
@@ -58,7 +59,7 @@ def _events(seen: Observed, parts: Sequence[Part]) -> Iterator[tuple[WarningEven
             elif not part.plan.pod_sets:
                 # A component with no pods, such as a volume claim, can keep pods from being bound.
                 yield event, unbound
-            elif event.subject.kind == "PodGroup":
+            elif event.subject.kind in GANG_KINDS:
                 yield event, bool(census) and (unbound or bool(part.unaccepted_group))
             else:
                 yield event, census is not None and census.short

@@ -1,12 +1,11 @@
-"""Recreates a running AppWrapper's PodGroup if it is lost, and lowers `minMember` as pods end."""
+"""Recreates a running AppWrapper's gang if it is lost, and shrinks it as pods end."""
 
 from collections.abc import Sequence
 
 from kueue_appwrapper.api.status import Status
-from kueue_appwrapper.k8s.manifest import dig
 from kueue_appwrapper.k8s.pods import count_succeeded
 from kueue_appwrapper.k8s.times import format_time
-from kueue_appwrapper.k8s.writes import Create, Patch, Write
+from kueue_appwrapper.k8s.writes import Create, Write
 from kueue_appwrapper.lifecycle.health.readiness import expected_pods
 from kueue_appwrapper.lifecycle.model import Observed, Part
 
@@ -25,7 +24,7 @@ def _still_to_run(part: Part) -> int:
 def maintain_gang(
     seen: Observed, status: Status, parts: Sequence[Part]
 ) -> tuple[Status, list[Write]]:
-    """`minMember` is only ever lowered, so that it never counts a pod that will not be created."""
+    """Return the status and writes that keep the gang from counting a pod that will never come."""
     gang, stored, live = seen.gang, status.pod_group, seen.pod_group
     if gang is None or stored is None:
         return status, []
@@ -34,13 +33,10 @@ def maintain_gang(
     possible = sum(map(_still_to_run, members))
     if gang.scheduler.counts_succeeded_pods:
         possible += sum(pod.succeeded and not pod.deleting for m in members for pod in m.pods)
-    current = dig(live.manifest, "spec", "minMember") if live else None
     size = max(min(possible, stored.min_member), 1)
     if size < stored.min_member:
         status = status.but(pod_group=stored.but(min_member=size, lowered_at=format_time(seen.now)))
     if live is None:
-        refused = gang.ref in seen.refusals
-        return status, [] if refused else [Create(gang.manifest(seen.wrapper, size))]
-    if live.deleting or (isinstance(current, int) and current <= size):
-        return status, []
-    return status, [Patch(live.ref, {"spec": {"minMember": size}})]
+        objects = [] if gang.ref in seen.refusals else gang.objects(seen.wrapper, size)
+        return status, [*map(Create, objects)]
+    return status, [] if live.deleting else gang.scheduler.shrink(live, size)

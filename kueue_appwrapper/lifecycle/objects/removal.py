@@ -299,12 +299,10 @@ def _delete_children(deployed: Deployed) -> list[Write]:
 
 
 def _open_gang(seen: Observed) -> list[Write]:
-    """Set `minMember` to 1: a clean-up pod joins the gang, and would wait for absent members."""
+    """Shrink the gang to 1: a clean-up pod joins the gang, and would wait for absent members."""
     group = seen.pod_group
     unbound = any(pod.active and not pod.node for pod in seen.pods())
-    if group and unbound and dig(group.manifest, "spec", "minMember") != 1:
-        return [Patch(group.ref, {"spec": {"minMember": 1}})]
-    return []
+    return seen.gang.scheduler.shrink(group, 1) if seen.gang and group and unbound else []
 
 
 def _removed(status: Status, doomed: Collection[int], now: float) -> Status:

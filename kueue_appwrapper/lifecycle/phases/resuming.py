@@ -63,7 +63,7 @@ def _creates(seen: Observed, waiting: list[Part]) -> list[Write]:
     """Create the PodGroup, then each component in order. The writer stops at the first refusal."""
     writes: list[Write] = []
     if seen.gang and seen.status.pod_group and seen.pod_group is None:
-        writes.append(Create(seen.gang.manifest(seen.wrapper, seen.status.pod_group.min_member)))
+        writes += map(Create, seen.gang.objects(seen.wrapper, seen.status.pod_group.min_member))
     for part, manifest in zip(waiting, rendered(seen, (p.plan for p in waiting)), strict=True):
         writes += resume(part, manifest) if is_paused(part) else [Create(manifest)]
     return writes

@@ -12,7 +12,7 @@ from kueue_appwrapper.kube.resources import PODS, Resource
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.operator import metrics
-from kueue_appwrapper.operator.gang_queues import prerequisite
+from kueue_appwrapper.operator.gang_queues import queue_problem
 from kueue_appwrapper.operator.options import POD_GANGS
 from kueue_appwrapper.operator.pod_gangs.caches import Caches
 from kueue_appwrapper.operator.tasks import together
@@ -91,7 +91,7 @@ class PodGangController:
         self._report(key, lead, group.notices)
 
     async def _read_owner(self, lead: Member) -> Manifest | None:
-        """Use a live read, because a size that predates the pods could let half a gang bind."""
+        """Read the pods' controller live. A size older than the pods could let half a gang bind."""
         if not (lead.owner and (resource := await self._client.discover(*lead.owner[:2]))):
             return None
         self._caches.follow_owners(resource)
@@ -100,14 +100,14 @@ class PodGangController:
         return owner if owner and stays and ref_of(owner) == lead.owner else None
 
     async def _ensure(self, group: Group) -> Manifest:
-        api_version = group.scheduler.api_version
-        if (resource := await self._client.discover(api_version, "PodGroup")) is None:
-            raise _BlockedError(f"the cluster has no PodGroup CRD in {api_version}")
+        api_version, kind = group.ref[:2]
+        if (resource := await self._client.discover(api_version, kind)) is None:
+            raise _BlockedError(f"the cluster has no {kind} CRD in {api_version}")
         cache = self._caches.groups(resource, group.scheduler)
         cached = cache.get(group.namespace, group.name)
         live = cached or await self._create(resource, group)
         if not group.is_same_as(live):
-            raise _BlockedError(f"PodGroup {group.name} exists, and has another owner")
+            raise _BlockedError(f"{group.ref} exists, and has another owner")
         if patch := group.patch_for(live):
             live = await self._client.patch(resource, group.namespace, group.name, patch)
         if live is not cached:
@@ -115,27 +115,21 @@ class PodGangController:
         return live
 
     async def _create(self, resource: Resource, group: Group) -> Manifest:
-        await self._check_prerequisite(group)
+        if why := await queue_problem(
+            self._client, group.scheduler, group.settings, group.namespace
+        ):
+            raise _BlockedError(why)
         try:
             created = await self._client.create(resource, group.manifest(), strict=True)
         except ApiError as error:
             if not (error.conflict or error.transient):
-                raise _BlockedError(f"PodGroup {group.name} was refused: {error}") from None
+                raise _BlockedError(f"{group.ref} was refused: {error}") from None
             if existing := await self._client.get(resource, group.namespace, group.name):
                 return existing
             raise
         about = {"group": f"{group.namespace}/{group.scheduler.name}/{group.name}"}
-        log.info("created a PodGroup of %d", group.min_member, extra=about)
+        log.info("created a %s of %d", resource.kind, group.min_member, extra=about)
         return created
-
-    async def _check_prerequisite(self, group: Group) -> None:
-        if wanted := await prerequisite(
-            self._client, group.scheduler, group.settings, group.namespace
-        ):
-            resource = await self._client.discover(wanted.api_version, wanted.kind)
-            live = await self._client.get(resource, "", wanted.name) if resource else None
-            if objection := group.scheduler.objection(wanted, live):
-                raise _BlockedError(objection)
 
     async def _release(self, gated: Sequence[Member]) -> None:
         limit = asyncio.Semaphore(_RELEASES_AT_ONCE)

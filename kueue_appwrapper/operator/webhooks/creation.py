@@ -17,7 +17,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import LOCAL_QUEUES, PODS, Resource
-from kueue_appwrapper.operator.gang_queues import prerequisite
+from kueue_appwrapper.operator.gang_queues import queue_problem
 from kueue_appwrapper.operator.pod_templates import read_pod_templates
 from kueue_appwrapper.operator.webhooks.rights import Rights
 from kueue_appwrapper.plan.references import ref_in, referenced_templates
@@ -154,14 +154,9 @@ class CreationChecks:
         return missing
 
     async def _check_gang_queue(self, review: Review, namespace: str) -> list[Finding]:
-        gang = review.gang
-        wanted = gang and await prerequisite(self._client, gang.scheduler, gang.settings, namespace)
-        if not (gang and wanted):
+        if not (gang := review.gang):
             return []
-        if not (resource := await self._client.discover(wanted.api_version, wanted.kind)):
-            return []
-        live = await self._client.get(resource, "", wanted.name)
-        objection = gang.scheduler.objection(wanted, live)
+        objection = await queue_problem(self._client, gang.scheduler, gang.settings, namespace)
         field = f"metadata.annotations[{annotations.GANG_QUEUE.key}]"
         return [warning(field, f"{objection}, so no pod would start")] if objection else []
 

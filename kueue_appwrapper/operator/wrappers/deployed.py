@@ -35,10 +35,11 @@ from kueue_appwrapper.lifecycle.model import (
     is_component,
     may_exist,
 )
+from kueue_appwrapper.operator.gang_queues import unaccepted_gang
 from kueue_appwrapper.operator.wrappers.caches import Caches
-from kueue_appwrapper.operator.wrappers.lookups import LookupReader
 from kueue_appwrapper.operator.wrappers.stored import component_of
 from kueue_appwrapper.operator.wrappers.warning_watch import WarningWatch
+from kueue_appwrapper.podgroup import GANG_KINDS
 
 # Seconds that a live read waits for the watch to deliver a deleted pod's last state. A controller
 # may delete a failed pod at once, and its exit code can decide the verdict.
@@ -47,10 +48,10 @@ _POLL_HIDDEN_PODS = 2.0
 
 
 class DeployedReader:
-    def __init__(self, client: ApiClient, caches: Caches, references: LookupReader) -> None:
+    def __init__(self, client: ApiClient, caches: Caches) -> None:
         self.lineage = Lineage(client)
         self.warnings = WarningWatch(client, caches)
-        self._locator, self._caches, self._references = Locator(client), caches, references
+        self._client, self._locator, self._caches = client, Locator(client), caches
 
     async def read(self, key: Key, seen: Observed, live: bool) -> Observed:
         wrapper = seen.wrapper
@@ -196,8 +197,8 @@ class DeployedReader:
 
     async def _unaccepted_group(self, key: Key, warnings: Sequence[WarningEvent]) -> str:
         """A component does not say that its controller has made a PodGroup, but the Events do."""
-        for ref in sorted({w.subject for w in warnings if w.subject.kind == "PodGroup"}):
-            if why := await self._references.unaccepted_group(key[0], ref):
+        for ref in sorted({w.subject for w in warnings if w.subject.kind in GANG_KINDS}):
+            if why := await unaccepted_gang(self._client, key[0], ref):
                 return why
         return ""
 

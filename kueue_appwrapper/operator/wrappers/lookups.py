@@ -7,8 +7,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import ENDED_PHASES, JUDGED_PHASES, WAITING_PHASES, Phase
 from kueue_appwrapper.k8s.fitting import room_on
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, text_at
-from kueue_appwrapper.k8s.quantities import Resources, parse_quantity
+from kueue_appwrapper.k8s.manifest import Manifest, map_at
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
@@ -16,12 +15,10 @@ from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.lifecycle.health.disruption import unusable_hosts
 from kueue_appwrapper.lifecycle.health.room import unplaced
 from kueue_appwrapper.lifecycle.model import Lookups, Observed
-from kueue_appwrapper.operator.gang_queues import prerequisite
+from kueue_appwrapper.operator.gang_queues import queue_problem
 from kueue_appwrapper.operator.pod_templates import read_pod_templates, resource_of
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.plan.references import is_read_by_a_controller, referenced_templates
-from kueue_appwrapper.podgroup import SCHEDULERS
-from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
 from kueue_appwrapper.workload.admitted import flavor_names, is_hidden_from_kueue
 from kueue_appwrapper.workload.amend import PodDefaults, runtime_classes
 from kueue_appwrapper.workload.compose import Priority, pod_priority, wanted_priority
@@ -185,14 +182,14 @@ class LookupReader:
         return False
 
     async def _gang_objection(self, seen: Observed) -> str:
-        """Check the gang's queue before creating the PodGroup, and while its pods cannot bind."""
+        """Check the gang's queue before creating the gang, and while its pods cannot bind."""
         gang, stored, namespace = seen.gang, seen.status.pod_group, seen.wrapper.metadata.namespace
         if gang is None or stored is None:
             return ""
         if seen.pod_group is None:
             starting = seen.status.phase == Phase.RESUMING
             return (
-                await self._queue_objection(gang.scheduler, gang.settings, namespace, {})
+                await queue_problem(self._client, gang.scheduler, gang.settings, namespace)
                 if starting
                 else ""
             )
@@ -200,41 +197,7 @@ class LookupReader:
         if not any(pod.obstacle and not pod.node for pod in pods):
             return ""
         asked = gang.least_requests(stored.min_member - sum(bool(pod.node) for pod in pods))
-        return await self._queue_objection(gang.scheduler, gang.settings, namespace, asked)
-
-    async def unaccepted_group(self, namespace: str, ref: Ref) -> str:
-        """Why a PodGroup that a component's own controller made is not being scheduled."""
-        for scheduler in SCHEDULERS.values():
-            if ref[:2] == (scheduler.api_version, "PodGroup"):
-                group = await self._read_if_allowed(namespace, ref)
-                if group and not scheduler.has_accepted(group):
-                    settings = GangSettings(queue=text_at(group, "spec", "queue") or None)
-                    amounts = map_at(group, "spec", "minResources").items()
-                    asked = {name: parse_quantity(amount) for name, amount in amounts}
-                    why = await self._queue_objection(scheduler, settings, namespace, asked)
-                    return f"{ref}, which is Pending" + (f", because {why}" if why else "")
-        return ""
-
-    async def _queue_objection(
-        self, scheduler: GangScheduler, settings: GangSettings, namespace: str, asked: Resources
-    ) -> str:
-        if (needed := await prerequisite(self._client, scheduler, settings, namespace)) is None:
-            return ""
-        if (queue := await self._read_if_allowed("", needed)) == {}:
-            # We cannot read the queue. The scheduler's own webhook, if any, will report a problem.
-            return ""
-        objection = scheduler.objection(needed, queue)
-        return objection or (scheduler.shortage(queue, asked) if queue else None) or ""
-
-    async def _read_if_allowed(self, namespace: str, ref: Ref) -> Manifest | None:
-        """None if it does not exist, and an empty map if we cannot know."""
-        try:
-            resource = await self._client.discover(ref.api_version, ref.kind)
-            return await self._client.get(resource, namespace, ref.name) if resource else {}
-        except ApiError as error:
-            if error.transient:
-                raise
-            return {}
+        return await queue_problem(self._client, gang.scheduler, gang.settings, namespace, asked)
 
 
 def _may_be_between_stages(seen: Observed) -> bool:

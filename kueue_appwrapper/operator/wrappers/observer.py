@@ -79,7 +79,7 @@ class Observer:
     ) -> None:
         self._client, self._caches, self._config, self._kueue = client, caches, config, kueue
         self._references = LookupReader(client, caches)
-        self.deployed = DeployedReader(client, caches, self._references)
+        self.deployed = DeployedReader(client, caches)
         # A reconcile reads the same version of its AppWrapper several times.
         self._parsed: LRUCache[Key, tuple[StoredWrapper, AppWrapper]] = LRUCache(
             _PARSED_BYTES, lambda entry: min(entry[0].size * 4, _PARSED_BYTES // 2)

@@ -116,7 +116,8 @@ def test_a_generated_podgroup_passes_strict_validation_by_the_real_crd(tenant, s
     parsed = AppWrapper.model_validate(manifest)
     gang = review(parsed, AppWrapperConfig(), KueueSettings()).gang
 
-    created = tenant.create(gang.manifest(parsed, gang.min_member), strict=True, dry_run=True)
+    [group] = gang.objects(parsed, gang.min_member)
+    created = tenant.create(group, strict=True, dry_run=True)
 
     own = (
         {"scheduleTimeoutSeconds": 90}

@@ -161,7 +161,7 @@ def test_rays_clean_up_pod_is_awaited_and_may_bind_alone():
         labels={"ray.io/node-type": "redis-cleanup"}, controller=Ref("batch/v1", "Job", "j", "u")
     )
     seen = started(wrapper("w", ray_job(replicas=1), podGroup="volcano"), cleaner, status=RAY_DONE)
-    group = seen.gang.manifest(seen.wrapper, 2)
+    [group] = seen.gang.objects(seen.wrapper, 2)
     seen = replace(with_status(seen, settled(seen).status), pod_group=Live.of(group))
 
     decision = settled(later(seen, 5))
