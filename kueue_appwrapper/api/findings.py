@@ -20,6 +20,8 @@ class Finding:
     message: str
     waivable: bool = False
     """The error is only our policy, so it does not stop an AppWrapper that has run before."""
+    code: str = ""
+    """Set for a finding that a program must recognize."""
 
     def __str__(self) -> str:
         return f"{self.field}: {self.message}"
@@ -33,8 +35,8 @@ def refusal(field: str, message: str) -> Finding:
     return Finding(Severity.ERROR, _short(field), _short(message), waivable=True)
 
 
-def warning(field: str, message: str) -> Finding:
-    return Finding(Severity.WARNING, _short(field), _short(message))
+def warning(field: str, message: str, code: str = "") -> Finding:
+    return Finding(Severity.WARNING, _short(field), _short(message), code=code)
 
 
 def errors_in(findings: Iterable[Finding]) -> list[Finding]:

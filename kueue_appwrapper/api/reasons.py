@@ -2,6 +2,10 @@
 
 from typing import NamedTuple
 
+from pydantic import Field
+
+from kueue_appwrapper.k8s.model import Model
+
 # Reasons for QuotaReserved=False. Kueue's own reasons also appear in that condition.
 PENDING = "Pending"
 SUSPENDED = "Suspended"
@@ -82,9 +86,30 @@ CREATION_ERRORED = "ComponentCreationErrored"
 DELETION_REFUSED = "ComponentDeletionRefused"
 COMPONENT_DELETED = "CompononetDeleted"
 
+# Codes in a condition's blockedBy. A pod's own reason is one too, and so is a reason of Kueue's.
+PENDING_EVALUATION = "PendingEvaluation"
+EXECUTION_TIME_EXCEEDED = "DeactivatedDueToMaximumExecutionTimeExceeded"
+GANG_UNBOUND = "GangUnbound"
+GANG_PENDING = "GangPending"
+GANG_QUEUE_UNAVAILABLE = "GangQueueUnavailable"
+REQUEST_REFUSED = "RequestRefused"
+FINALIZER = "Finalizer"
+
+
+class Blocker(Model):
+    """A fact from the condition's message, for programs to read."""
+
+    code: str = Field(description="Such as ImagePullBackOff, GangUnbound or Finalizer.")
+    kind: str | None = Field(None, description="The kind of the object that it is about.")
+    name: str | None = None
+
 
 class Cause(NamedTuple):
-    """The reason and the message of a condition."""
+    """Why a condition has its value. The message is for people, and the rest is for programs."""
 
     reason: str
     message: str
+    blocked_by: tuple[Blocker, ...] = ()
+
+    def adding(self, remark: str) -> "Cause":
+        return self._replace(message="; ".join(filter(None, (self.message, remark))))

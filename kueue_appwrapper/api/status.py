@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
 
+from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.model import Int32, Model, Timestamp
@@ -57,6 +58,7 @@ class Condition(Model):
     message: str = Field(max_length=32768)
     last_transition_time: Timestamp
     observed_generation: int | None = Field(None, ge=0, json_schema_extra={"format": "int64"})
+    blocked_by: list[Blocker] | None = None
 
 
 _KEYED_BY_TYPE: Manifest = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]}
@@ -93,16 +95,31 @@ class Conditioned(Model):
         found = self.condition(type_)
         return parse_time(found.last_transition_time) if found else None
 
+    def blocked_by(self, type_: str) -> tuple[Blocker, ...]:
+        found = self.condition(type_)
+        return tuple(found.blocked_by or ()) if found else ()
+
+    def cause(self, type_: str) -> Cause:
+        return Cause(self.reason(type_), self.message(type_), self.blocked_by(type_))
+
     def set(self, type_: str, value: bool | None, reason: str, message: str, now: float) -> Self:
+        return self.report(type_, value, Cause(reason, message), now)
+
+    def report(self, type_: str, value: bool | None, cause: Cause, now: float) -> Self:
         """Set a condition. Its transition time, which timers use, changes only with its value."""
         status: Literal["True", "False", "Unknown"]
         status = "Unknown" if value is None else "True" if value else "False"
-        old, message = self.condition(type_), clipped(message)
-        if old and (old.status, old.reason, old.message) == (status, reason, message):
+        old, cause = self.condition(type_), cause._replace(message=clipped(cause.message))
+        if old and old.status == status and self.cause(type_) == cause:
             return self
         time = old.last_transition_time if old and old.status == status else format_time(now)
         new = Condition(
-            type=type_, status=status, reason=reason, message=message, last_transition_time=time
+            type=type_,
+            status=status,
+            reason=cause.reason,
+            message=cause.message,
+            last_transition_time=time,
+            blocked_by=list(cause.blocked_by) or None,
         )
         replaced = [new if c is old else c for c in self.conditions]
         return self.but(conditions=replaced if old else [*replaced, new])

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import CertManagement, Config, ConfigError
 from kueue_appwrapper.api.unreadable import read_wrapper
@@ -230,5 +230,5 @@ async def _webhook_failure(reader: Reader) -> str:
     try:
         await reader.client.variant(tries=1).create(kinds.APPWRAPPERS, probe, dry_run=True)
     except ApiError as refusal:
-        return refusal.message if "failed calling webhook" in refusal.message else ""
+        return refusal.message if foreign.is_webhook_outage(refusal.message) else ""
     return ""

@@ -1,21 +1,18 @@
 """The cluster's own checks of an AppWrapper, for `validate --server`."""
 
-import re
 from dataclasses import replace
 from http import HTTPStatus
 
-from kueue_appwrapper.api.findings import Finding, Severity, warning
+from kueue_appwrapper.api.findings import Finding, warning
 from kueue_appwrapper.files.documents import Document
 from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
+from kueue_appwrapper.validation.exchange import finding_in_warning, findings_in_refusal
 from kueue_appwrapper.validation.validate import Validation
 
 Checked = list[tuple[Document, Validation]]
-
-_DENIAL = re.compile(r'admission webhook "[^"]*" denied the request: ([0-9]+ errors:\n- )?')
-_FIELD = re.compile(r"((?:apiVersion|kind|metadata|spec)\S*): (.*)", re.DOTALL)
 
 
 async def with_server_checks(client: ApiClient, checked: Checked) -> Checked:
@@ -23,7 +20,8 @@ async def with_server_checks(client: ApiClient, checked: Checked) -> Checked:
     results = []
     for document, validation in checked:
         added = await _dry_run(client, document.manifest) if validation.wrapper else []
-        findings = tuple(dict.fromkeys((*validation.findings, *added)))
+        known = set(map(str, validation.findings))
+        findings = (*validation.findings, *(each for each in added if str(each) not in known))
         results.append((document, replace(validation, findings=findings)))
     return results
 
@@ -45,21 +43,5 @@ async def _dry_run(client: ApiClient, given: Manifest) -> list[Finding]:
         if refusal.status == HTTPStatus.CONFLICT:
             found.append(warning("metadata.name", "an AppWrapper of this name exists already"))
         else:
-            found += findings_in_refusal(refusal.message)
+            found += findings_in_refusal(refusal.message, refusal.causes)
     return found + [finding_in_warning(text) for text in warnings]
-
-
-def findings_in_refusal(message: str) -> list[Finding]:
-    denial = _DENIAL.match(message)
-    rest = message[denial.end() :] if denial else message
-    lines = rest.split("\n- ") if denial and denial[1] else [rest]
-    return [_finding(Severity.ERROR, line) for line in lines]
-
-
-def finding_in_warning(text: str) -> Finding:
-    return _finding(Severity.WARNING, text)
-
-
-def _finding(severity: Severity, line: str) -> Finding:
-    match = _FIELD.fullmatch(line)
-    return Finding(severity, match[1], match[2]) if match else Finding(severity, "", line)

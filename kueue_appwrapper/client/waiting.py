@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import aclosing
 
-from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api import foreign, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.api.unreadable import read_wrapper
@@ -15,9 +15,12 @@ from kueue_appwrapper.kube.client import ApiClient
 
 def is_over(wrapper: AppWrapper) -> bool:
     """It has ended, or Kueue's own time limit has stopped it until someone resumes it."""
-    status = wrapper.status
-    deactivated = status.reason(QUOTA_RESERVED) == reasons.DEACTIVATED
-    return wrapper.has_ended or (deactivated and "execution time" in status.message(QUOTA_RESERVED))
+    reason, message, blockers = wrapper.status.cause(QUOTA_RESERVED)
+    if wrapper.has_ended or reason != reasons.DEACTIVATED:
+        return wrapper.has_ended
+    if blockers:
+        return blockers[0].code == reasons.EXECUTION_TIME_EXCEEDED
+    return foreign.exceeded_execution_time(message)
 
 
 async def follow_all(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from http import HTTPStatus
 
+from kueue_appwrapper.api import foreign
 from kueue_appwrapper.k8s.manifest import Manifest
 
 UNREACHABLE = 0
@@ -35,8 +36,7 @@ class ApiError(Exception):
     @property
     def unserved(self) -> bool:
         """A 404 for the whole resource in this version, which says nothing about one object."""
-        words = ("could not find the requested resource", "404 page not found")
-        return self.not_found and any(word in self.message for word in words)
+        return self.not_found and foreign.is_unserved(self.message)
 
     @property
     def forbidden(self) -> bool:
@@ -49,9 +49,8 @@ class ApiError(Exception):
 
     @property
     def too_large(self) -> bool:
-        words = ("request is too large", "message larger than max")
-        return self.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or any(
-            word in self.message for word in words
+        return self.status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE or foreign.is_too_large(
+            self.message
         )
 
     @property

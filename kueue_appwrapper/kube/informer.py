@@ -21,6 +21,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, Generic, TypeVar
 
+from kueue_appwrapper.api import foreign
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.kube.client import ApiClient
@@ -219,7 +220,8 @@ class Informer(Generic[T]):
                 await self._watch()
                 failures = 0
             except ApiError as error:
-                expired = error.status == HTTPStatus.GONE or "resource version" in error.message
+                too_old = foreign.is_about_a_resource_version(error.message)
+                expired = error.status == HTTPStatus.GONE or too_old
                 refused = (error.not_found or error.forbidden) and not error.transient
                 listed = listed and not (expired or refused)
                 if refused:

@@ -90,7 +90,7 @@ class Deployed:
     """Objects that the component created, which can create pods even after it has ended or gone."""
     warnings: Sequence[WarningEvent] = ()
     """Warning Events about the component, its pods, and the owners between the two."""
-    unaccepted_group: str = ""
+    unaccepted_group: Cause | None = None
     """Why the PodGroup that the component's own controller created is not being scheduled."""
     unreadable: str = ""
     """Why we cannot tell whether the component exists. `live` is then None."""
@@ -121,7 +121,7 @@ class Part(NamedTuple):
     departed: Sequence[Pod]
     children: Sequence[Live]
     warnings: Sequence[WarningEvent]
-    unaccepted_group: str
+    unaccepted_group: Cause | None
     unreadable: str
     last_state: Live | None
 

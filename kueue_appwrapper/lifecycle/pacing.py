@@ -4,17 +4,16 @@ A decision's status is stored before its writes, unless the phase calls a functi
 Only changes to the fields named here are delayed, so a new field is stored at once by default.
 """
 
-import re
 from dataclasses import replace
 
 from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.foreign import without_amounts
 from kueue_appwrapper.api.status import PODS_READY, QUOTA_RESERVED, RESOURCES_DEPLOYED, Status
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.transitions import with_attempt
 from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED
 
 AT_ONCE, BRIEF, LEISURELY, ONLY_COUNTS, ONLY_FIGURES = 0.0, 0.25, 1.0, 5.0, 30.0
-_FIGURES = re.compile(r"[0-9][0-9.]*[A-Za-z]{0,2}")
 
 
 def reporting_progress(seen: Observed, decision: Decision) -> Decision:
@@ -45,10 +44,9 @@ def waiting_delay(old: Status, new: Status, kueue_reads_status: bool) -> float:
     if awaited or rest_differs or old.holds(QUOTA_RESERVED):
         return AT_ONCE
     before, after = (status.message(QUOTA_RESERVED) for status in (old, new))
-    if after == NOT_YET_CONSIDERED:
+    if new.blocked_by(QUOTA_RESERVED) == NOT_YET_CONSIDERED.blocked_by:
         return LEISURELY
-    # Kueue updates the numbers in its message whenever the queue moves.
-    same_words = before != after and _FIGURES.sub("", before) == _FIGURES.sub("", after)
+    same_words = before != after and without_amounts(before) == without_amounts(after)
     return ONLY_FIGURES if same_words else BRIEF
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys, reasons
-from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, Phase
 from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, map_at, text_at
 
@@ -134,7 +134,8 @@ class Relations:
             if wanted[name] and state.failure:
                 what = "that" if state.failure == name else f"its element {state.failure}"
                 message = f"it was to run after {name}, and {what} has failed"
-                return Cause(reasons.DEPENDENCY_FAILED, message)
+                blocker = Blocker(code=reasons.DEPENDENCY_FAILED, kind=keys.KIND, name=name)
+                return Cause(reasons.DEPENDENCY_FAILED, message, (blocker,))
         return None
 
     def reason_to_wait(self, wanted: Mapping[str, bool]) -> Cause | None:

@@ -33,9 +33,9 @@ def with_standard_fields(seen: Observed, status: Status) -> Status:
         FAILED: phase == Phase.FAILED,
     }
     cause = cause_of_phase(status)
-    status = status.set(READY, ready, *cause, seen.now)
+    status = status.report(READY, ready, cause, seen.now)
     for type_ in filter(holding.get, holding):
-        status = status.set(type_, True, *cause, seen.now)
+        status = status.report(type_, True, cause, seen.now)
     return status.but(
         conditions=[each for each in status.conditions if holding.get(each.type, True)],
         # A copy's status ends up on the manager, whose AppWrapper has another generation.

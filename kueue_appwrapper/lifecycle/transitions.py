@@ -124,7 +124,7 @@ def stop(seen: Observed, status: Status, cause: Cause) -> Decision:
 
 def fail(seen: Observed, status: Status, cause: Cause) -> Decision:
     status = end_attempt(drop_progress(status), Phase.FAILED, cause, seen.now)
-    status = status.set(UNHEALTHY, True, *cause, seen.now).but(finished_at=format_time(seen.now))
+    status = status.report(UNHEALTHY, True, cause, seen.now).but(finished_at=format_time(seen.now))
     status = status.clear(PODS_READY, Phase.FAILED, seen.now)
     kept_for_debugging = seen.policy.failure_hold and cause.reason != reasons.TIME_LIMIT
     removes = status.holds(RESOURCES_DEPLOYED) and not kept_for_debugging
@@ -160,7 +160,7 @@ def _ended_attempts(status: Status) -> Iterator[Attempt]:
 
 def _reset(seen: Observed, status: Status, cause: Cause) -> Decision:
     status = end_attempt(status, Phase.RESETTING, cause, seen.now)
-    status = status.set(UNHEALTHY, True, *cause, seen.now)
+    status = status.report(UNHEALTHY, True, cause, seen.now)
     status = status.clear(PODS_READY, Phase.RESETTING, seen.now)
     return Decision(_removing(status, seen.now), confirm=True)
 
@@ -170,7 +170,7 @@ def retry(seen: Observed, status: Status, cause: Cause, evicted: bool = False) -
     used, limit = status.resetting_count, seen.policy.retry_limit
     if used >= limit:
         spent = f"no retry is left (retryLimit is {limit})"
-        return fail(seen, status, Cause(cause.reason, f"{cause.message}; {spent}"))
+        return fail(seen, status, cause.adding(spent))
     if evicted:
         return stop(seen, status.but(resetting_count=used + 1), cause).also(confirm=True)
     return _reset(seen, drop_progress(status).but(resetting_count=used + 1), cause)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, text_at
 from kueue_appwrapper.k8s.quantities import Resources
 from kueue_appwrapper.kube.client import ApiClient
@@ -30,15 +32,18 @@ async def queue_problem(
     return scheduler.queue_problem(queue, live, asked or {})
 
 
-async def unaccepted_gang(client: ApiClient, namespace: str, ref: Ref) -> str:
+async def unaccepted_gang(client: ApiClient, namespace: str, ref: Ref) -> Cause | None:
     """Describe `ref` if it is a gang that its scheduler has not accepted, with the reason."""
     scheduler = scheduler_of(ref)
     live = await _read_if_allowed(client, namespace, ref) if scheduler else None
     if not (scheduler and live) or scheduler.has_accepted(live):
-        return ""
+        return None
     settings, asked = scheduler.demand(live)
     why = await queue_problem(client, scheduler, settings, namespace, asked)
-    return f"{ref}, which is Pending" + (f", because {why}" if why else "")
+    message = f"{ref}, which is Pending" + (f", because {why}" if why else "")
+    codes = [reasons.GANG_PENDING, *[reasons.GANG_QUEUE_UNAVAILABLE] * bool(why)]
+    blockers = tuple(Blocker(code=code, kind=ref.kind, name=ref.name) for code in codes)
+    return Cause(reasons.GANG_PENDING, message, blockers)
 
 
 async def _read_if_allowed(client: ApiClient, namespace: str, ref: Ref) -> Manifest | None:

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 
 import orjson
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.api.annotations import ARRAY_INDEX
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
@@ -24,23 +24,6 @@ from kueue_appwrapper.plan.render import Additions, render_component, render_ind
 from kueue_appwrapper.validation.review import Review
 
 _DIGIT = re.compile("[0-9]")
-_UNKNOWN_FIELD = re.compile(r'unknown field "([^"]*)"')
-_BY_A_POLICY = re.compile(r"admission webhook \"|ValidatingAdmissionPolicy '")
-# A dry-run object has no owner, so in a namespace with a default queue Kueue manages it as a job.
-# Kueue then applies its rules for jobs, and its patch writes null for some absent fields.
-_ONLY_IF_KUEUE_MANAGES_IT = re.compile(
-    r"kueue.managed job|workerGroupSpecs: Too many|reserved for the head group", re.IGNORECASE
-)
-_CAUSED_BY_A_PATCH = ('Invalid value: "null"', "some validation rules were not checked")
-_RETRYABLE_WORDS = (
-    "exceeded quota",
-    "already allocated",
-    "error looking up service account",
-    # Kueue gates a pod that has no owner yet.
-    "schedulingGates have been cleared",
-    # The check of the operator's rights reports this with a clearer message.
-    "cannot create resource",
-)
 
 
 class DryRun(NamedTuple):
@@ -105,18 +88,19 @@ def _unowned(field: str, manifest: Manifest, likeness: bytes) -> DryRun:
 def judge(dry_run: DryRun, refusal: Refusal, kueue_manages_all: bool = False) -> list[Finding]:
     status, message = refusal.status, refusal.message
     has_queue = bool(text_at(dry_run.manifest, "metadata", "labels", keys.QUEUE_LABEL))
-    if _ONLY_IF_KUEUE_MANAGES_IT.search(message) and not (has_queue or kueue_manages_all):
+    # A dry-run object has no owner, so with a default queue Kueue takes it for a job of its own.
+    if foreign.is_a_rule_for_managed_jobs(message) and not (has_queue or kueue_manages_all):
         return []
     if status == HTTPStatus.CONFLICT:
         problem = f"{dry_run.ref} exists already: rename it, unless it will be gone by admission"
         return [warning(dry_run.field, problem)]
-    if not _BY_A_POLICY.search(message):
+    if not foreign.is_from_a_policy(message):
         if status == HTTPStatus.UNPROCESSABLE_ENTITY:
             return _invalid(dry_run, refusal)
-        if status == HTTPStatus.BAD_REQUEST and "cannot be handled as" in message:
+        if status == HTTPStatus.BAD_REQUEST and foreign.is_undecodable(message):
             return _unreadable(dry_run, message)
     objects = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
-    if status in objects and not _is_retryable(message):
+    if status in objects and not _is_ignored(message):
         problem = f"{dry_run.ref} would be refused if it were created now"
         return [warning(dry_run.field, f"{problem}: {_shown(dry_run, message)}")]
     return []
@@ -128,8 +112,8 @@ def _invalid(dry_run: DryRun, refusal: Refusal) -> list[Finding]:
         inside, message = text_at(cause, "field"), text_at(cause, "message")
         field = dry_run.field if inside in ("", "<nil>") else f"{dry_run.field}.{inside}"
         # The API server drops a user's nulls, except in a list, so any other came from a patch.
-        patched = not inside.endswith("]") and any(words in message for words in _CAUSED_BY_A_PATCH)
-        if not (patched or _is_retryable(message)):
+        patched = not inside.endswith("]") and foreign.is_about_a_null(message)
+        if not (patched or _is_ignored(message)):
             findings.append(
                 error(field, f"the API server refuses this: {_shown(dry_run, message)}")
             )
@@ -138,13 +122,18 @@ def _invalid(dry_run: DryRun, refusal: Refusal) -> list[Finding]:
 
 def _unreadable(dry_run: DryRun, message: str) -> list[Finding]:
     unknown = f"{dry_run.ref.kind} has no such field: check its spelling and indentation"
-    named = [error(f"{dry_run.field}.{name}", unknown) for name in _UNKNOWN_FIELD.findall(message)]
+    named = [error(f"{dry_run.field}.{name}", unknown) for name in foreign.unknown_fields(message)]
     unread = f"the API server cannot read this: {_shown(dry_run, message)}"
     return named or [error(dry_run.field, unread)]
 
 
-def _is_retryable(message: str) -> bool:
-    return any(words in message for words in _RETRYABLE_WORDS)
+def _is_ignored(message: str) -> bool:
+    """Whether the refusal may pass, or says nothing about the object as we would create it.
+
+    Kueue gates a pod that has no owner yet, and the operator's rights have a check of their own.
+    """
+    spurious = foreign.is_about_scheduling_gates(message) or foreign.lacks_right_to_create(message)
+    return spurious or foreign.is_retryable(message)
 
 
 def _shown(dry_run: DryRun, message: str) -> str:

@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 import orjson
 
-from kueue_appwrapper.api.findings import Finding, errors_in, warnings_in
+from kueue_appwrapper.api.findings import Finding, error, errors_in, warning, warnings_in
 from kueue_appwrapper.k8s.access import User
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.k8s.text import printable
@@ -63,7 +63,8 @@ class Answer:
             message = (
                 f"{len(errors_in(self.findings))} errors:{listed}" if errors[1:] else errors[0]
             )
-            response["status"] = {"code": self.code.value, "message": message}
+            details = {"causes": list(map(_cause, errors_in(self.findings)[:_MAX_SHOWN]))}
+            response["status"] = {"code": self.code.value, "message": message, "details": details}
         elif self.patch:
             response["patchType"] = "JSONPatch"
             response["patch"] = base64.b64encode(orjson.dumps(self.patch)).decode()
@@ -78,6 +79,25 @@ def _lines(findings: Sequence[Finding]) -> list[str]:
     """Escape control characters: the API server drops such warnings, and terminals act on them."""
     lines = [_line(str(finding)) for finding in findings[:_MAX_SHOWN]]
     return lines + ([f"and {len(findings) - _MAX_SHOWN} more"] if findings[_MAX_SHOWN:] else [])
+
+
+def _cause(finding: Finding) -> Manifest:
+    return {"field": printable(finding.field), "message": printable(finding.message)}
+
+
+def findings_in_refusal(message: str, causes: Sequence[Manifest]) -> list[Finding]:
+    """Return the errors of a refused request: one for each cause, or else its message as it is."""
+    return [
+        error(text_at(cause, "field"), text_at(cause, "message"))
+        for cause in causes or [{"message": message}]
+    ]
+
+
+def finding_in_warning(text: str) -> Finding:
+    """Read a warning. It has no structure but Kubernetes' custom of starting with a field path."""
+    field, _, message = text.partition(": ")
+    is_path = " " not in field and field.startswith(("apiVersion", "kind", "metadata", "spec"))
+    return warning(field, message) if is_path and message else warning("", text)
 
 
 def _line(text: str) -> str:

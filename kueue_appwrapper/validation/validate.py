@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, Severity, error, errors_in, warning
@@ -26,7 +26,6 @@ from kueue_appwrapper.validation.shape import check_shape, shown
 from kueue_appwrapper.workload.kueue import KueueSettings
 
 _MCAD_VERSIONS = (f"{keys.GROUP}/v1beta1", "mcad.ibm.com/v1beta1")
-NO_QUEUE = "no queue is named"
 
 
 @dataclass(frozen=True)
@@ -188,8 +187,9 @@ def _check_queue(
     fix = "move this label here from its component" if misplaced else "set this label"
     yield warning(
         f"metadata.labels[{keys.QUEUE_LABEL}]",
-        f"{NO_QUEUE}, so unless the namespace has a LocalQueue called "
+        "no queue is named, so unless the namespace has a LocalQueue called "
         f"{keys.DEFAULT_QUEUE}, the AppWrapper {fate}: {fix}",
+        reasons.NO_QUEUE,
     )
 
 

@@ -1,6 +1,5 @@
 """The parts of Kueue's configuration that the operator depends on."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,7 +7,7 @@ from enum import StrEnum
 
 import yaml
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.k8s.fitting import matches
 from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.times import parse_duration
@@ -194,5 +193,4 @@ def lost_workers(check: Manifest) -> frozenset[str] | None:
     """None if the AdmissionCheck is not MultiKueue's. It names its workers only in a message."""
     if text_at(check, "spec", "controllerName") != keys.MULTIKUEUE:
         return None
-    lists = re.findall(r"clusters: \[(.*?)\]", text_at(condition_of(check, "Active"), "message"))
-    return frozenset(" ".join(lists).split())
+    return foreign.lost_clusters(text_at(condition_of(check, "Active"), "message"))

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
-from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.writes import Patch, Refusal, Write, at_version, put
 from kueue_appwrapper.plan.model import Place, Plan
@@ -20,7 +20,9 @@ from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.writes import discard
 
 SUSPENDED = Cause(reasons.SUSPENDED, "spec.suspend is true")
-NOT_YET_CONSIDERED = "waiting for Kueue to consider it"
+NOT_YET_CONSIDERED = Cause(
+    reasons.PENDING, "waiting for Kueue to consider it", (Blocker(code=reasons.PENDING_EVALUATION),)
+)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, text_at
 from kueue_appwrapper.k8s.times import format_time, parse_time
@@ -54,8 +55,8 @@ def discard(workload: Workload) -> list[Write]:
     return [*let_go(workload), *([] if workload.deleting else [Delete(workload.ref)])]
 
 
-def finish(workload: Workload, reason: str, message: str, now: float) -> Patch:
-    conditions = _conditions(workload, now, ("Finished", True, reason, message))
+def finish(workload: Workload, cause: Cause, now: float) -> Patch:
+    conditions = _conditions(workload, now, ("Finished", True, cause.reason, cause.message))
     return _patch(workload, status={"conditions": conditions})
 
 
@@ -87,7 +88,7 @@ def forget_reclaimed(workload: Workload) -> Patch:
 
 def release_evicted(workload: Workload, now: float, requeue: bool = True) -> Patch:
     """Without `requeue`, Kueue does not admit the Workload again."""
-    reason, message = workload.cause("Evicted")
+    reason, message, _ = workload.cause("Evicted")
     requeued = ("Requeued", requeue and reason in _REQUEUED_AT_ONCE, reason, message)
     return _patch(workload, status=_released(workload, message, now, requeued))
 
@@ -104,7 +105,7 @@ def evict(workload: Workload, message: str, now: float) -> Patch:
 
 def requeue_after_our_eviction(workload: Workload, now: float) -> Patch | None:
     """Kueue's own integration releases the quota, but requeues only for reasons that it knows."""
-    reason, message = workload.cause("Requeued")
+    reason, message, _ = workload.cause("Requeued")
     if reason != _OUR_EVICTION or workload.holds("Requeued") or workload.reserved:
         return None
     conditions = _conditions(workload, now, ("Requeued", True, reason, message))

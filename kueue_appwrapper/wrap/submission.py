@@ -8,11 +8,12 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in
 from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map, map_at, text_at
 from kueue_appwrapper.k8s.names import is_dns_label, is_object_name
-from kueue_appwrapper.validation.validate import NO_QUEUE, validate_create
+from kueue_appwrapper.validation.validate import validate_create
 from kueue_appwrapper.workload.kueue import OFFLINE
 from kueue_appwrapper.wrap import build
 from kueue_appwrapper.wrap.arrays import Array, element_of, parse_array
@@ -146,7 +147,7 @@ def _wrapper(
     of_script = check_sbatch(submission.script.text) if submission.script else []
     findings = (*of_script, *wrapped.findings, *validate_create(wrapper, config, OFFLINE).findings)
     # The cluster's webhook knows whether the namespace has a default queue, and warns if not.
-    sure = (each for each in findings if not each.message.startswith(NO_QUEUE))
+    sure = (each for each in findings if each.code != reasons.NO_QUEUE)
     return wrapper, list(dict.fromkeys(sure))
 
 

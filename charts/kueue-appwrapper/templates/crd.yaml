@@ -185,6 +185,22 @@ spec:
                       minimum: 0
                       type: integer
                       format: int64
+                    blockedBy:
+                      items:
+                        description: A fact from the condition's message, for programs to read.
+                        properties:
+                          code:
+                            description: Such as ImagePullBackOff, GangUnbound or Finalizer.
+                            type: string
+                          kind:
+                            type: string
+                            description: The kind of the object that it is about.
+                          name:
+                            type: string
+                        required:
+                        - code
+                        type: object
+                      type: array
                   required:
                   - type
                   - status
@@ -236,6 +252,22 @@ spec:
                             minimum: 0
                             type: integer
                             format: int64
+                          blockedBy:
+                            items:
+                              description: A fact from the condition's message, for programs to read.
+                              properties:
+                                code:
+                                  description: Such as ImagePullBackOff, GangUnbound or Finalizer.
+                                  type: string
+                                kind:
+                                  type: string
+                                  description: The kind of the object that it is about.
+                                name:
+                                  type: string
+                              required:
+                              - code
+                              type: object
+                            type: array
                         required:
                         - type
                         - status

@@ -52,11 +52,11 @@ def give_up_attempt(
     if disruption := excuse(seen, status, at):
         return disrupt(seen, status, Cause(reasons.POD_DISRUPTED, f"{disruption}; {cause.message}"))
     if not retryable:
-        return fail(seen, status, Cause(cause.reason, f"{cause.message}; that is never retried"))
+        return fail(seen, status, cause.adding("that is never retried"))
     for _, pod in _failed_pods(parts):
         if (code := _terminal_code(seen, pod)) is not None:
-            message = f"{cause.message}; exit code {code} of pod {pod.name} is terminal"
-            return fail(seen, status, Cause(cause.reason, message))
+            remark = f"exit code {code} of pod {pod.name} is terminal"
+            return fail(seen, status, cause.adding(remark))
     return retry(seen, status, cause)
 
 
@@ -93,7 +93,7 @@ def failed_pod(seen: Observed, status: Status, parts: Sequence[Part]) -> Decisio
     if first is None:
         return None
     cause = Cause(reasons.FOUND_FAILED_PODS, str(first.failure))
-    status = status.set(UNHEALTHY, True, *cause, seen.now)
+    status = status.report(UNHEALTHY, True, cause, seen.now)
     # Each crash in a crash loop advances `ended_at`, so the stored condition's time caps it.
     began = min(first.ended_at or seen.now, status.since(UNHEALTHY) or seen.now)
     due = deadline(began, seen.policy.failure_grace)

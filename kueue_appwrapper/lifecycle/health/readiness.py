@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from kueue_appwrapper.api import keys, reasons
-from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api import foreign, keys, reasons
+from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, PodCounts, Status
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import dig
@@ -91,7 +91,11 @@ class PodCensus:
     def obstacle(self) -> PodFailure | None:
         """Why a pod cannot start. Of a gang's scheduling errors, prefer the one about nodes."""
         obstacles = (pod.obstacle for pod in self.part.pods if pod.active and pod.obstacle)
-        return min(obstacles, key=lambda o: ("nodes are" not in str(o), o.name), default=None)
+        return min(
+            obstacles,
+            key=lambda o: (not foreign.is_about_nodes(o.message or ""), o.name),
+            default=None,
+        )
 
 
 def record_readiness(seen: Observed, status: Status, censuses: Sequence[PodCensus]) -> Status:
@@ -109,37 +113,49 @@ def record_readiness(seen: Observed, status: Status, censuses: Sequence[PodCensu
     if not lagging:
         return status.set(PODS_READY, True, reasons.SUFFICIENT_PODS, "", seen.now)
     # Skip components whose pods only wait for the rest of their gang: they give no reason.
-    why = next(filter(None, (_why(seen, census) for census in lagging)), "")
+    why = next(filter(None, (_why(seen, census) for census in lagging)), None)
     warning = _warning(status, explained=any(census.obstacle() for census in lagging))
-    facts = (f"{running} of {expected} pods are running", _gang(seen, status), why, warning)
-    message = "; ".join(filter(None, facts))
-    return status.set(PODS_READY, False, reasons.INSUFFICIENT_PODS, message, seen.now)
+    causes = [cause for cause in (_gang(seen, status), why) if cause]
+    facts = (f"{running} of {expected} pods are running", *(c.message for c in causes), warning)
+    blockers = (blocker for cause in causes for blocker in cause.blocked_by)
+    return status.report(
+        PODS_READY, False, _unready("; ".join(filter(None, facts)), *blockers), seen.now
+    )
 
 
-def _gang(seen: Observed, status: Status) -> str:
+def _unready(message: str, *blockers: Blocker) -> Cause:
+    return Cause(reasons.INSUFFICIENT_PODS, message, blockers)
+
+
+def _gang(seen: Observed, status: Status) -> Cause | None:
     if not (seen.gang and status.pod_group):
-        return ""
+        return None
     pods = [p for member in seen.gang.members for p in seen.deployed[member.index].pods if p.active]
     bound = sum(bool(pod.node) and seen.gang.has_joined(pod) for pod in pods)
     if bound >= (needed := status.pod_group.min_member):
-        return ""
+        return None
     because = f", because {why}" if (why := seen.lookups.gang_objection) else ""
-    return f"gang {seen.gang.name} has {bound} of {needed} pods bound{because}"
+    codes = [reasons.GANG_UNBOUND, *[reasons.GANG_QUEUE_UNAVAILABLE] * bool(why)]
+    blockers = (Blocker(code=code, kind=seen.gang.ref.kind, name=seen.gang.name) for code in codes)
+    return _unready(f"gang {seen.gang.name} has {bound} of {needed} pods bound{because}", *blockers)
 
 
-def _why(seen: Observed, census: PodCensus) -> str:
+def _why(seen: Observed, census: PodCensus) -> Cause | None:
     part = census.part
-    if part.unaccepted_group:
-        return f"{part.stored.ref} waits for its own {part.unaccepted_group}"
+    if group := part.unaccepted_group:
+        return _unready(f"{part.stored.ref} waits for its own {group.message}", *group.blocked_by)
     if obstacle := census.obstacle():
-        return str(obstacle)
+        blocker = Blocker(code=obstacle.reason, kind="Pod", name=obstacle.name)
+        return _unready(str(obstacle), blocker)
     if part.plan.has_indexed_pods and (refusal := indexed_pod_refusal(seen, part)):
-        return refusal.message
+        return _unready(refusal.message)
     if part.live and part.plan.kind.verdict(part.live.manifest):
-        return f"{part.stored.ref} has ended, but none of its conditions holds"
+        return _unready(f"{part.stored.ref} has ended, but none of its conditions holds")
     if not census.short:
-        return ""
-    return f"{part.stored.ref} has {count_active(part.pods)} of its {census.expected} pods"
+        return None
+    return _unready(
+        f"{part.stored.ref} has {count_active(part.pods)} of its {census.expected} pods"
+    )
 
 
 def _warning(status: Status, explained: bool) -> str:
@@ -152,7 +168,7 @@ def _warning(status: Status, explained: bool) -> str:
 def shortfalls(seen: Observed, status: Status, censuses: Sequence[PodCensus]) -> Iterator[Trouble]:
     """A deadline for each unready component. Call `record_readiness` on `status` first."""
     policy, unready_since = seen.policy, status.since(PODS_READY) or seen.now
-    message = status.message(PODS_READY)
+    _, message, blockers = status.cause(PODS_READY)
     warm_up = f"after the warm-up grace period of {format_duration(policy.warmup_grace)}, {message}"
     for census in censuses:
         if not census.ready and (pod := census.oldest_pending()):
@@ -160,18 +176,18 @@ def shortfalls(seen: Observed, status: Status, censuses: Sequence[PodCensus]) ->
             since = max(pod.created_at, unready_since, *ours)
             due = deadline(since, policy.warmup_grace)
             stuck = census.obstacle() or _stuck(pod, status)
-            yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, warm_up), stuck)
+            yield Trouble(due, _unready(warm_up, *blockers), stuck)
         if not census.ready and census.part.unaccepted_group:
             # The gang is waiting for capacity before its pods exist, so the warm-up applies.
             since = max(unready_since, _completed_at(seen, status, censuses))
             due = deadline(since, policy.warmup_grace)
-            yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, warm_up))
+            yield Trouble(due, _unready(warm_up, *blockers))
         elif census.short and not _awaits_our_create(seen, census.part):
             since = max(parse_time(status.pods_missing_since) or seen.now, _last_event(census.part))
             since = max(since, _backs_off_until(status))
             due = deadline(since, policy.admission_grace + _back_off(census.part))
             period = f"the admission grace period of {format_duration(policy.admission_grace)}"
-            yield Trouble(due, Cause(reasons.INSUFFICIENT_PODS, f"after {period}, {message}"))
+            yield Trouble(due, _unready(f"after {period}, {message}", *blockers))
 
 
 def _stuck(pod: Pod, status: Status) -> PodFailure:

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api import foreign, reasons
 from kueue_appwrapper.api.status import Status
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.lifecycle.model import Observed, Part
-
-# A volume claim that is missing or unbound also makes a pod unschedulable.
-_ABOUT_A_CLAIM = "persistentvolumeclaim"
 
 
 def unplaced(pods: Iterable[Pod]) -> list[Pod]:
@@ -16,7 +13,7 @@ def unplaced(pods: Iterable[Pod]) -> list[Pod]:
         pod
         for pod in pods
         if pod.active and not pod.node and pod.obstacle and pod.obstacle.reason == "Unschedulable"
-        if _ABOUT_A_CLAIM not in (pod.obstacle.message or "").lower()
+        if not foreign.is_about_a_claim(pod.obstacle.message or "")
     ]
 
 

@@ -7,13 +7,11 @@ from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, Status, clipped
 from kueue_appwrapper.k8s.writes import Delete, Write, drop_finalizer
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 
-_WARNING = "could not be deleted, and holds no quota"
-
 
 def left_behind(status: Status, index: int, why: str, now: float) -> Status:
     stored = status.component_status[index]
     stored = stored.set(RESOURCES_DEPLOYED, True, reasons.DELETION_REFUSED, why, now)
-    return _with_warnings(status.with_component(index, stored))
+    return status.with_component(index, stored)
 
 
 def finish_removals(seen: Observed, decision: Decision) -> Decision:
@@ -30,14 +28,20 @@ def finish_removals(seen: Observed, decision: Decision) -> Decision:
         else:
             gone = stored.set(RESOURCES_DEPLOYED, False, reasons.COMPONENT_DELETED, "", seen.now)
             status = status.with_component(index, gone)
-    return replace(decision.also(writes), status=_with_warnings(status))
+    return replace(decision.also(writes), status=with_warnings(seen.status, status))
 
 
-def _with_warnings(status: Status) -> Status:
-    own = [
-        clipped(f"{stored.ref} {_WARNING}: {stored.message(RESOURCES_DEPLOYED)}")
+def with_warnings(old: Status, new: Status) -> Status:
+    """Return `new` with a warning for each component that it leaves behind, in place of `old`'s."""
+    own, outdated = _warnings(new), _warnings(old)
+    warnings = [*own, *(each for each in new.warnings if each not in (*own, *outdated))]
+    return new if warnings == new.warnings else new.but(warnings=warnings)
+
+
+def _warnings(status: Status) -> list[str]:
+    problem = "could not be deleted, and holds no quota"
+    return [
+        clipped(f"{stored.ref} {problem}: {stored.message(RESOURCES_DEPLOYED)}")
         for stored in status.component_status
         if stored.reason(RESOURCES_DEPLOYED) == reasons.DELETION_REFUSED
-    ]
-    warnings = [*own[:5], *(warning for warning in status.warnings if _WARNING not in warning)]
-    return status if warnings == status.warnings else status.but(warnings=warnings)
+    ][:5]

@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.api.status import (
     DELETING_RESOURCES,
     QUOTA_RESERVED,
     RESOURCES_DEPLOYED,
     Status,
 )
-from kueue_appwrapper.k8s.manifest import Live, dig
+from kueue_appwrapper.k8s.manifest import Live, Ref, dig
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline
 from kueue_appwrapper.k8s.writes import Delete, Patch, Write, drop_finalizer
@@ -26,7 +27,7 @@ from kueue_appwrapper.lifecycle.model import (
 )
 from kueue_appwrapper.lifecycle.objects.kept import can_pause, is_at_rest, is_refused
 from kueue_appwrapper.lifecycle.objects.leftovers import keep_finished_pods
-from kueue_appwrapper.lifecycle.objects.refused import left_behind
+from kueue_appwrapper.lifecycle.objects.refused import left_behind, with_warnings
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 
 # Seconds until the status lists what a removal is waiting for. Most removals finish sooner.
@@ -107,12 +108,14 @@ def remove(
         status = _removed(status, set(doomed) - remover.left_behind.keys() - remover.staying, now)
         for index, why in remover.left_behind.items():
             status = left_behind(status, index, why, now)
-        return Removal(Decision(status, confirm=True), done=True)
+        return Removal(Decision(with_warnings(seen.status, status), confirm=True), done=True)
     explain_at = remover.begun + _EXPLAIN_AFTER
     if now >= explain_at:
         remover.writes += _open_gang(seen)
-    message = _explanation(seen, remover) if now >= explain_at else ""
-    status = status.set(DELETING_RESOURCES, True, reasons.DELETION_INITIATED, message, now)
+    cause = (
+        _explanation(seen, remover) if now >= explain_at else Cause(reasons.DELETION_INITIATED, "")
+    )
+    status = status.report(DELETING_RESOURCES, True, cause, now)
     wake_at = earliest(*(time for time in (explain_at, *remover.deadlines) if time > now))
     decision = Decision(status, remover.writes, wake_at)
     # Only this reconcile knows of a failed write, so it cannot leave the status to a later one.
@@ -124,7 +127,7 @@ class _Remover:
         self.begun = begun
         self.writes: list[Write] = []
         self.blockers: list[Live | Pod] = []
-        self.unreadable: list[str] = []
+        self.unreadable: dict[Ref, str] = {}
         """Why each component that may still make pods cannot be seen."""
         self.left_behind: dict[int, str] = {}
         """Why each component with no pods could not be deleted, by its index."""
@@ -186,7 +189,7 @@ class _Remover:
             return
         if deployed.unreadable and has_pods and self._status.holds(QUOTA_RESERVED):
             ref = self._status.component_status[index].ref
-            self.unreadable.append(f"{ref} (it cannot be read: {deployed.unreadable})")
+            self.unreadable[ref] = deployed.unreadable
             self.deadlines.add(self._seen.now + LOOK_AGAIN_AFTER)
         elif deployed.unreadable or (failure and not has_pods):
             if index < len(self._status.component_status):
@@ -316,7 +319,7 @@ def _removed(status: Status, doomed: Collection[int], now: float) -> Status:
     return status.but(component_status=components, pod_group=None)
 
 
-def _explanation(seen: Observed, remover: _Remover) -> str:
+def _explanation(seen: Observed, remover: _Remover) -> Cause:
     def describe(blocker: Live | Pod) -> Iterator[str]:
         yield str(blocker.ref)
         if isinstance(blocker, Pod) and blocker.node:
@@ -332,10 +335,16 @@ def _explanation(seen: Observed, remover: _Remover) -> str:
         return not refused, not _foreign_finalizers(blocker), not isinstance(blocker, Pod)
 
     first = sorted(remover.blockers, key=patience)[:3]
-    named = [*remover.unreadable, *(" ".join(describe(blocker)) for blocker in first)][:3]
+    unreadable = (f"{ref} (it cannot be read: {why})" for ref, why in remover.unreadable.items())
+    named = [*unreadable, *(" ".join(describe(blocker)) for blocker in first)][:3]
+    codes = {b.ref: reasons.FINALIZER for b in first if _foreign_finalizers(b)}
+    codes |= {b.ref: reasons.REQUEST_REFUSED for b in first if b.ref in seen.failed_writes}
+    codes |= dict.fromkeys(remover.unreadable, reasons.REQUEST_REFUSED)
+    blockers = tuple(Blocker(code=code, kind=r.kind, name=r.name) for r, code in codes.items())
     others = len(remover.unreadable) + len(remover.blockers) - len(named)
     more = f" and {others} more" if others else ""
-    return f"waiting for the removal of {', '.join(named)}{more}" if named else ""
+    message = f"waiting for the removal of {', '.join(named)}{more}" if named else ""
+    return Cause(reasons.DELETION_INITIATED, message, blockers)
 
 
 def _foreign_finalizers(blocker: Live | Pod) -> list[str]:

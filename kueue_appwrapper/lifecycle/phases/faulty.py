@@ -29,7 +29,7 @@ def despite_a_fault(seen: Observed) -> Decision:
         # `suspend` waits for the reason Held.
         held = seen.policy.hold and seen.queueing.has_left_the_queue
         why = Cause(reasons.HELD, f"it is held, and {seen.fault}") if held else cause
-        waiting = status.but(phase=Phase.SUSPENDED).set(QUOTA_RESERVED, False, *why, seen.now)
+        waiting = status.but(phase=Phase.SUSPENDED).report(QUOTA_RESERVED, False, why, seen.now)
         idle = all(pod.finished for deployed in seen.deployed for pod in deployed.pods)
         return Decision(waiting, confirm=True) if idle else stop(seen, status, cause)
     if status.phase == Phase.SUSPENDING:

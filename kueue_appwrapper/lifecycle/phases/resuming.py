@@ -33,7 +33,7 @@ def resuming(seen: Observed) -> Decision:
     if not started and (cause := seen.queueing.reason_to_requeue()):
         return stop(seen, status, cause)
     if paused := seen.queueing.paused:
-        return Decision(status.set(PODS_READY, False, *paused, seen.now))
+        return Decision(status.report(PODS_READY, False, paused, seen.now))
     if refusal := _refusal(seen, waiting[0]):
         return _refused(seen, status, waiting[0], refusal)
     try:
@@ -109,7 +109,7 @@ def _refused(seen: Observed, status: Status, part: Part, refusal: Refusal) -> De
         if refusal.outage:
             return back_off(seen, record_early_verdicts(seen, status), cause)
         return retry(seen, status, cause)
-    status = status.set(PODS_READY, False, *cause, now)
+    status = status.report(PODS_READY, False, cause, now)
     return reporting_progress(seen, Decision(status, wake_at=now + CREATE_AGAIN_AFTER))
 
 
@@ -130,7 +130,7 @@ def resetting(seen: Observed) -> Decision:
     if now < retry_at:
         return Decision(status, wake_at=retry_at)
     if paused := seen.queueing.paused:
-        return Decision(status.set(PODS_READY, False, *paused, seen.now))
+        return Decision(status.report(PODS_READY, False, paused, seen.now))
     if due := seen.queueing.replacement_due():
         return Decision(status, wake_at=due)
     if cause := seen.spec_obstacle or seen.queueing.reason_to_requeue():

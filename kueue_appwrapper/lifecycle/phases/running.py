@@ -138,8 +138,7 @@ def _stopped(seen: Observed, status: Status, parts: Sequence[Part], cause: Cause
         return stop(seen, status, cause)
     if lacks_room(seen, status, parts) or excuse(seen, status, status.since(PODS_READY) or 0.0):
         return stop(seen, status, cause)
-    why = "; ".join(filter(None, (cause.message, status.message(PODS_READY))))
-    return retry(seen, status, Cause(cause.reason, why), evicted=True)
+    return retry(seen, status, cause.adding(status.message(PODS_READY)), evicted=True)
 
 
 def _has_succeeded(parts: Sequence[Part]) -> bool:

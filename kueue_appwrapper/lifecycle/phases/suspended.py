@@ -40,7 +40,7 @@ def suspending(seen: Observed) -> Decision:
     for type_ in (RESOURCES_DEPLOYED, PODS_READY, UNHEALTHY):
         status = status.clear(type_, Phase.SUSPENDED, seen.now)
     why = reason_to_wait(seen) or Cause(reasons.SUSPENDED, "")
-    return Decision(status.set(QUOTA_RESERVED, False, *why, seen.now), confirm=True)
+    return Decision(status.report(QUOTA_RESERVED, False, why, seen.now), confirm=True)
 
 
 def suspended(seen: Observed) -> Decision:
@@ -106,7 +106,7 @@ def _wait(seen: Observed, status: Status, why: Cause) -> Decision:
     for ref, refusal in seen.refusals.items():
         if ref.kind != "Workload":
             why = Cause(reasons.CREATE_FAILED, f"cannot create {ref}: {refusal.message}")
-    status = status.set(QUOTA_RESERVED, False, *why, seen.now)
+    status = status.report(QUOTA_RESERVED, False, why, seen.now)
     # Read live before reporting a new problem, since the caches may lack a newly created object.
     news = why.reason in reasons.NEEDS_A_PERSON and why.reason != seen.status.reason(QUOTA_RESERVED)
     pauses = [

@@ -9,6 +9,7 @@ import orjson
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import JUDGED_PHASES
 from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.manifest import Live, Ref, text_at
@@ -84,7 +85,9 @@ class DeployedReader:
                     departed=gone,
                     children=[*each.children, *orphans],
                     warnings=warnings,
-                    unaccepted_group=await self._unaccepted_group(key, warnings) if unbound else "",
+                    unaccepted_group=await self._unaccepted_group(key, warnings)
+                    if unbound
+                    else None,
                 )
             )
         return replace(
@@ -195,12 +198,12 @@ class DeployedReader:
         found = {top.ref: top for top in tops if top and is_orphaned_part(wrapper, index, top)}
         return list(found.values())
 
-    async def _unaccepted_group(self, key: Key, warnings: Sequence[WarningEvent]) -> str:
+    async def _unaccepted_group(self, key: Key, warnings: Sequence[WarningEvent]) -> Cause | None:
         """A component does not say that its controller has made a PodGroup, but the Events do."""
         for ref in sorted({w.subject for w in warnings if w.subject.kind in GANG_KINDS}):
             if why := await unaccepted_gang(self._client, key[0], ref):
                 return why
-        return ""
+        return None
 
     async def _by_owner(
         self, key: Key, seen: Observed, pods: Sequence[Pod], family: Family

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Status
 from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig
@@ -21,20 +21,6 @@ SHARED_POD_WRITERS = 32
 """Extra concurrent pod writes, shared by all reconciles. Each can always send one of its own."""
 
 _RELIED_ON = (APPWRAPPERS[:2], WORKLOADS[:2])
-_RETRYABLE_WORDS = (
-    "exceeded quota",
-    "status unknown for quota",
-    # A new namespace has no service account yet.
-    "error looking up service account",
-    # Kueue's webhooks may not have seen a new AppWrapper, or its namespace.
-    'denied the request: Namespace "',
-    "workload owner not found",
-    f'denied the request: {keys.KIND}.{keys.GROUP} "',
-    # An API server that has just started cannot check ownerReferences to custom kinds yet.
-    "cannot find RESTMapping",
-    # Kubeflow's trainer may not have seen a training runtime that we have just created.
-    "must be created before the TrainJob",
-)
 
 
 @dataclass(frozen=True)
@@ -150,8 +136,7 @@ class Writer:
                 return await self._existing(resource, namespace, write)
             if error.unserved:
                 return Refusal(no_such_kind, retryable=False)
-            temporary = any(words in error.message for words in _RETRYABLE_WORDS)
-            retryable = error.transient or error.conflict or temporary
+            retryable = error.transient or error.conflict or foreign.is_retryable(error.message)
             return Refusal(error.message, retryable, outage=error.transient)
         return None
 

@@ -122,9 +122,7 @@ class Builtin(Queued):
             return _OTHER_POD_SETS
         unprotected = workload and keys.WRAPPER_FINALIZER not in workload.finalizers
         pending = self.wrapper.spec.suspend or unprotected
-        return super().reason_to_wait() or (
-            Cause(reasons.PENDING, NOT_YET_CONSIDERED) if pending else None
-        )
+        return super().reason_to_wait() or (NOT_YET_CONSIDERED if pending else None)
 
     def reason_to_stop(self) -> Cause | None:
         return super().reason_to_stop() or (SUSPENDED if self.wrapper.spec.suspend else None)

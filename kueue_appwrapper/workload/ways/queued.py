@@ -8,7 +8,7 @@ from typing import ClassVar
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding
-from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.api.status import (
     ENDED_PHASES,
     QUOTA_RESERVED,
@@ -92,15 +92,17 @@ class Queued(Queueing):
         if workload.deleting:
             return Cause(reasons.REQUEUED, "its Workload was deleted, and a new one will be queued")
         if keys.PARKED in workload.annotations:
-            return Cause(reasons.PENDING, NOT_YET_CONSIDERED)
+            return NOT_YET_CONSIDERED
         if workload.finished or not workload.active:
-            why = workload.cause("Finished" if workload.finished else "Evicted").message
-            fix = "`kubectl appwrapper resume` queues it again"
-            return Cause(reasons.DEACTIVATED, f"{why or 'its Workload was deactivated'}; {fix}")
+            code, why, _ = workload.cause("Finished" if workload.finished else "Evicted")
+            blocker = Blocker(
+                code=code or reasons.DEACTIVATED, kind="Workload", name=workload.ref.name
+            )
+            cause = Cause(reasons.DEACTIVATED, why or "its Workload was deactivated", (blocker,))
+            return cause.adding("`kubectl appwrapper resume` queues it again")
         if not workload.reserved:
-            reason, message = workload.cause("QuotaReserved")
-            pending = Cause(reason or reasons.PENDING, message or NOT_YET_CONSIDERED)
-            return self._missing_priority() or pending
+            pending = workload.cause("QuotaReserved")
+            return self._missing_priority() or (pending if pending.message else NOT_YET_CONSIDERED)
         if workload.evicted:
             return Cause(reasons.PENDING, workload.cause("Evicted").message)
         if not workload.admitted:
@@ -185,7 +187,7 @@ class Queued(Queueing):
         if workload.finished or workload.deleting:
             return writes.let_go(workload)
         if status.phase in ENDED_PHASES:
-            return [writes.finish(workload, *_verdict(status), self.now)]
+            return [writes.finish(workload, _verdict(status), self.now)]
         evicted = workload.reserved and workload.evicted
         requeue = not self.wrapper.is_copy
         return [writes.release_evicted(workload, self.now, requeue)] if evicted else []
@@ -226,7 +228,7 @@ class Queued(Queueing):
             return Cause(reasons.WORKLOAD_REFUSED, f"its Workload was refused: {refusal.message}")
         elif status.reason(QUOTA_RESERVED) == reasons.WORKLOAD_REFUSED:
             return Cause(reasons.WORKLOAD_REFUSED, status.message(QUOTA_RESERVED))
-        return Cause(reasons.PENDING, NOT_YET_CONSIDERED)
+        return NOT_YET_CONSIDERED
 
     def _missing_priority(self) -> Cause | None:
         if missing := self.references.missing_priority:

@@ -7,9 +7,9 @@ import pytest
 
 from kueue_appwrapper.api.findings import error, warning
 from kueue_appwrapper.cli import main
-from kueue_appwrapper.client.validate import finding_in_warning, findings_in_refusal
 from kueue_appwrapper.files.write import as_yaml
 from kueue_appwrapper.kube.client import warning_text
+from kueue_appwrapper.validation.exchange import Answer, finding_in_warning, findings_in_refusal
 from tests import builders as b
 from tests.commands import Ran, run
 
@@ -185,12 +185,10 @@ def test_an_unexpected_exception_is_reported_in_one_line(monkeypatch, capsys):
 
 
 def test_the_servers_words_become_findings():
-    denied = 'admission webhook "vappwrapper.kb.io" denied the request: '
-    assert findings_in_refusal(f"{denied}2 errors:\n- spec.a[b/c]: x: y\n- and more") == [
-        error("spec.a[b/c]", "x: y"),
-        error("", "and more"),
-    ]
-    assert findings_in_refusal(f"{denied}kind: z") == [error("kind", "z")]
+    for errors in ([error("spec.a[b: c]", "x: y"), error("", "and more")], [error("kind", "z")]):
+        refusal = Answer(errors).review("uid")["response"]["status"]
+        assert findings_in_refusal(refusal["message"], refusal["details"]["causes"]) == errors
+    assert findings_in_refusal("denied: kind: z", []) == [error("", "denied: kind: z")]
     assert finding_in_warning(warning_text('299 - "spec: a \\"b\\""')) == warning("spec", 'a "b"')
 
 

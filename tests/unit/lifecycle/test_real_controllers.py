@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.k8s.manifest import Live, Ref
 from kueue_appwrapper.k8s.pods import pod_of
 from kueue_appwrapper.k8s.times import format_time
@@ -253,7 +254,10 @@ def test_a_count_that_cannot_be_read_reclaims_nothing():
 @pytest.mark.parametrize(("ago", "phase"), [(10, "Running"), (400, "Resetting")])
 def test_the_wait_for_a_components_own_podgroup_begins_at_its_creation(ago, phase):
     seen = one_job()
-    seen = replace(seen, deployed=[replace(seen.deployed[0], unaccepted_group="PodGroup g")])
+    seen = replace(
+        seen,
+        deployed=[replace(seen.deployed[0], unaccepted_group=Cause("GangPending", "PodGroup g"))],
+    )
     created = seen.status.component_status[0].set("ResourcesDeployed", True, "x", "", NOW - ago)
     status = seen.status.with_component(0, created).set("PodsReady", False, "x", "", NOW - 900)
 
