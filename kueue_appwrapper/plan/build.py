@@ -18,7 +18,7 @@ from kueue_appwrapper.k8s.waitfor import WaitFor, parse_wait_for
 from kueue_appwrapper.kinds import MalformedError, PodSet, Ranks, WrappedKind, kind_of
 from kueue_appwrapper.plan.counting import Counter
 from kueue_appwrapper.plan.inject import avoid_marked_nodes
-from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
+from kueue_appwrapper.plan.model import Allocation, Plan, PlannedComponent, PlannedPodSet
 from kueue_appwrapper.plan.partial import with_fewest
 from kueue_appwrapper.plan.references import (
     check_references,
@@ -167,7 +167,7 @@ class _ComponentPlanner:
         )
         return PlannedPodSet(
             place=(self._index, pod_set.path),
-            requested=pod_set.count,
+            allocation=Allocation(wanted=pod_set.count, granted=pod_set.count),
             at_start=pod_set.at_start,
             ranks=pod_set.ranks,
             template=template,

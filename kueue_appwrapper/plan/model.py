@@ -17,10 +17,23 @@ Place = tuple[int, str]
 
 
 @dataclass(frozen=True)
+class Allocation:
+    """The pod counts of one pod set, from its request to the return of its quota."""
+
+    wanted: int
+    """What the Workload asks for."""
+    granted: int
+    """What Kueue has admitted. It equals `wanted`, except after a partial admission."""
+    given_back: int = 0
+    """How many of the granted pods are reclaimable. Only a Workload records this."""
+    min_count: int | None = None
+    """The least that it can be admitted with, if that is below `wanted`."""
+
+
+@dataclass(frozen=True)
 class PlannedPodSet:
     place: Place
-    requested: int
-    """How many pods the Workload asks for. `PlannedComponent.expected` should exist now."""
+    allocation: Allocation
     at_start: int
     ranks: Ranks
     template: Manifest
@@ -30,14 +43,6 @@ class PlannedPodSet:
     reported: DeclaredPodSet | None
     """Its entry in `componentStatus`. None where the user's template has nothing at its path."""
     groups: Groups | None = None
-    fewest: int | None = None
-    """The least that it can be admitted with, if that is below `requested`."""
-    grant: int | None = None
-    """What a partial admission has granted."""
-
-    @property
-    def granted(self) -> int:
-        return self.requested if self.grant is None else self.grant
 
     @property
     def path(self) -> str:
@@ -70,7 +75,7 @@ class PlannedComponent:
 
     @property
     def size(self) -> int:
-        return sum(pod_set.granted for pod_set in self.pod_sets)
+        return sum(pod_set.allocation.granted for pod_set in self.pod_sets)
 
     @property
     def has_indexed_pods(self) -> bool:
@@ -165,4 +170,4 @@ class Plan:
         return (pod_set for component in self.components for pod_set in component.pod_sets)
 
     def requests(self) -> Resources:
-        return total((pod_set.requests, pod_set.granted) for pod_set in self.pod_sets())
+        return total((pod_set.requests, pod_set.allocation.granted) for pod_set in self.pod_sets())

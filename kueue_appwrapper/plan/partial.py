@@ -29,25 +29,25 @@ def with_fewest(
     if not candidates:
         return tuple(components)
     fewest, chosen = candidates[0]
-    return tuple(_changed(components, (chosen.index, fewest.path), fewest=fewest.pods))
+    return tuple(_changed(components, (chosen.index, fewest.path), min_count=fewest.pods))
 
 
 def shrunk(plan: Plan, place: Place, pods: int) -> Plan:
-    return replace(plan, components=tuple(_changed(plan.components, place, grant=pods)))
+    return replace(plan, components=tuple(_changed(plan.components, place, granted=pods)))
 
 
 def _changed(
-    components: Sequence[PlannedComponent], place: Place, fewest: int = 0, grant: int | None = None
+    components: Sequence[PlannedComponent], place: Place, **counts: int
 ) -> Iterator[PlannedComponent]:
     for component in components:
         old = next((each for each in component.pod_sets if each.place == place), None)
         if old is None or component.kind.shrinks is None:
             yield component
             continue
-        new = replace(old, fewest=fewest or old.fewest, grant=grant)
-        new = replace(new, at_start=min(new.at_start, new.granted))
+        allocation = replace(old.allocation, **counts)
+        new = replace(old, allocation=allocation, at_start=min(old.at_start, allocation.granted))
         yield replace(
             component,
-            manifest=component.kind.shrinks.resized(component.manifest, new.granted),
+            manifest=component.kind.shrinks.resized(component.manifest, allocation.granted),
             pod_sets=tuple(new if each is old else each for each in component.pod_sets),
         )

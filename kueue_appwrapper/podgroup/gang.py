@@ -140,7 +140,7 @@ def _pods_without_requests(gang: Gang) -> Iterator[Finding]:
     if gang.scheduler.counts_pods_without_requests and gang.min_member > 1:
         for member in gang.members:
             for pod_set in member.pod_sets:
-                if pod_set.template and pod_set.requested and not pod_set.requests:
+                if pod_set.template and pod_set.allocation.wanted and not pod_set.requests:
                     yield warning(f"{member.field}.{pod_set.path}", no_requests(gang.scheduler))
 
 

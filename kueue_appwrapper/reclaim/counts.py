@@ -31,7 +31,7 @@ def spent_places(progress: Progress) -> dict[Place, int]:
     component, stored, live = progress.component, progress.stored, progress.live
     ended = stored.verdict is not None and (live is None or component.is_spent(live))
     if ended and not progress.unfinished_pods:
-        return {pod_set.place: pod_set.granted for pod_set in component.pod_sets}
+        return {pod_set.place: pod_set.allocation.granted for pod_set in component.pod_sets}
     if component.has_indexed_pods:
         done = count_indexes(stored.members.succeeded) if stored.members else 0
         by_path = {component.pod_sets[0].path: done}
@@ -41,7 +41,9 @@ def spent_places(progress: Progress) -> dict[Place, int]:
     if len(by_path) > 1 and sum(by_path.values()) > room:
         # We cannot tell which pod set the unfinished pods belong to.
         return {}
-    return {p.place: min(by_path.get(p.path, 0), p.granted, room) for p in component.pod_sets}
+    return {
+        p.place: min(by_path.get(p.path, 0), p.allocation.granted, room) for p in component.pod_sets
+    }
 
 
 def reclaimable(
@@ -56,7 +58,9 @@ def reclaimable(
         spent = spent_places(part)
         for pod_set in part.component.pod_sets:
             if name := members.get(pod_set.place):
-                needed[name] = needed.get(name, 0) + pod_set.granted - spent.get(pod_set.place, 0)
+                needed[name] = (
+                    needed.get(name, 0) + pod_set.allocation.granted - spent.get(pod_set.place, 0)
+                )
     counts = {
         charge.name: count
         for charge in workload.held

@@ -70,8 +70,8 @@ def counts_match(workload: Workload, pod_sets: Iterable[PlannedPodSet], names: P
     for pod_set in pod_sets:
         if (name := names.get(pod_set.place)) is None:
             return False
-        asked[name] += pod_set.requested
-        granted[name] += pod_set.granted
+        asked[name] += pod_set.allocation.wanted
+        granted[name] += pod_set.allocation.granted
     return all(
         (asked[charge.name], granted[held.name]) == (charge.count, held.count)
         for charge, held in zip(workload.charges, workload.held, strict=True)
@@ -80,12 +80,12 @@ def counts_match(workload: Workload, pod_sets: Iterable[PlannedPodSet], names: P
 
 def as_granted(plan: Plan, workloads: Iterable[Workload], status: Status) -> Plan:
     """The plan, with the pod set that a partial admission has made smaller."""
-    for pod_set in (each for each in plan.pod_sets() if each.fewest):
+    for pod_set in (each for each in plan.pod_sets() if each.allocation.min_count):
         for workload in (each for each in workloads if each.withheld):
             pods = workload.granted.get(
                 pod_set_names(workload, plan, status).get(pod_set.place, "")
             )
-            if pods and (pod_set.fewest or 0) <= pods < pod_set.requested:
+            if pods and (pod_set.allocation.min_count or 0) <= pods < pod_set.allocation.wanted:
                 return shrunk(plan, pod_set.place, pods)
     return plan
 

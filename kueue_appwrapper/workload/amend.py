@@ -67,13 +67,13 @@ def runtime_classes(plan: Plan) -> set[str]:
 
 def carrier_of(component: PlannedComponent) -> PlannedPodSet | None:
     """The pod set that is also charged for the component's pods that have no template to copy."""
-    return next((p for p in component.pod_sets if p.reported and p.requested == 1), None)
+    return next((p for p in component.pod_sets if p.reported and p.allocation.wanted == 1), None)
 
 
 def amendments(workload: Workload, plan: Plan, defaults: PodDefaults) -> list[Amendment] | None:
     """One for each PodSet, or None if Kueue has made the Workload from other pod sets."""
     reported = [pod_set for pod_set in plan.pod_sets() if pod_set.reported]
-    if [p.requested for p in reported] != [charge.count for charge in workload.charges]:
+    if [p.allocation.wanted for p in reported] != [charge.count for charge in workload.charges]:
         return None
     return [
         _amendment(plan.components[pod_set.place[0]], pod_set, charge, defaults)
@@ -115,7 +115,7 @@ def _amendment(
     difference = total(
         [
             (_requests(spec | pod_level, defaults), 1),
-            *((_requests(p.template["spec"], defaults), p.requested) for p in carried),
+            *((_requests(p.template["spec"], defaults), p.allocation.wanted) for p in carried),
             (_requests(copy | pod_level, defaults, defaults_first=True), -1),
         ]
     )
@@ -123,7 +123,7 @@ def _amendment(
         # Kueue adds the RuntimeClass's overhead only to a pod spec that has none.
         stated = own.overhead or defaults.overheads.get(own.runtime_class, {})
         own = replace(own, overhead=total([(stated, 1), (missing, 1)]))
-    planned = total([(pod_set.requests, 1), *((p.requests, p.requested) for p in carried)])
+    planned = total([(pod_set.requests, 1), *((p.requests, p.allocation.wanted) for p in carried)])
     # Read back, so that the amounts are rounded as the stored ones will be.
     requests = parse_resources(format_resources(planned))
     return Amendment(PodExtras.of(own.as_fields()), requests, dig(spec, "affinity"))

@@ -82,7 +82,9 @@ def shared_pod_sets(plan: Plan) -> list[list[PlannedPodSet]]:
     shapes: dict[object, list[PlannedPodSet]] = {}
     pod_sets = list(plan.pod_sets())
     for pod_set in pod_sets:
-        alone = pod_set.ranks.in_use or pod_set.fewest or topology.annotations_of(pod_set)
+        alone = (
+            pod_set.ranks.in_use or pod_set.allocation.min_count or topology.annotations_of(pod_set)
+        )
         key: object = pod_set.place if alone or len(pod_sets) == 1 else _shape(pod_set)
         component = plan.components[pod_set.place[0]]
         # A slice cannot span PodSets, so a group's leader is in its workers' PodSet.
@@ -161,11 +163,11 @@ def compose_pod_sets(wrapper: AppWrapper, plan: Plan) -> Composition:
     pod_sets, members = [], {}
     for index, shared in enumerate(shared_pod_sets(plan)):
         name = names.dns_label(wrapper.name, f"-{index}")
-        count = sum(member.requested for member in shared)
+        count = sum(member.allocation.wanted for member in shared)
         pod_set = {"name": name, "count": count, "template": charged_template(shared)}
         # A worker would admit its copy afresh, and could grant more than the manager has.
-        if shared[0].fewest and not wrapper.is_dispatched:
-            pod_set["minCount"] = shared[0].fewest
+        if shared[0].allocation.min_count and not wrapper.is_dispatched:
+            pod_set["minCount"] = shared[0].allocation.min_count
         if request := topology.request_of(shared):
             pod_set["topologyRequest"] = request
         pod_sets.append(pod_set)

@@ -83,7 +83,7 @@ def request_of(shared: Sequence[PlannedPodSet]) -> Manifest:
     if last.groups and is_for_each_group(last):
         request.pop(GROUP, None)
         ranks = last.groups.ranks if shared[1:] else ranks
-        size = sum(pod_set.requested for pod_set in shared) // last.groups.number
+        size = sum(pod_set.allocation.wanted for pod_set in shared) // last.groups.number
         if size and not request.keys() & {_SLICE, _LAYERS} and "required" in request:
             request |= {_SLICE: request.pop("required"), _SIZE: size}
     if not request.keys() & {"required", "preferred"}:
@@ -121,7 +121,7 @@ def _field(pod_set: PlannedPodSet) -> str:
 
 def _size(pod_set: PlannedPodSet) -> int:
     """How many pods the request is for."""
-    return pod_set.requested // (pod_set.groups.number if pod_set.groups else 1)
+    return pod_set.allocation.wanted // (pod_set.groups.number if pod_set.groups else 1)
 
 
 def _problems(pod_set: PlannedPodSet, request: Manifest) -> Iterator[str]:

@@ -70,7 +70,7 @@ class ExplainSnapshot:
         if self.workload:
             return [total([(c.requests, c.count)]) for c in self.workload.held]
         plan = plan_wrapper(self.wrapper, AppWrapperConfig(), self.status.pod_templates)
-        return [total([(p.requests, p.requested)]) for p in plan.pod_sets()]
+        return [total([(p.requests, p.allocation.wanted)]) for p in plan.pod_sets()]
 
     @property
     def needed(self) -> list[Resources]:

@@ -53,7 +53,7 @@ def _was_edited(live: Manifest) -> bool:
 
 
 def _larger_size(part: Part, live: Manifest) -> str:
-    charged = {pod_set.path: pod_set.granted for pod_set in part.plan.pod_sets}
+    charged = {pod_set.path: pod_set.allocation.granted for pod_set in part.plan.pod_sets}
     with suppress(ValueError):
         asked = {pod_set.path: pod_set.count for pod_set in part.plan.kind.pod_sets(live)}
         if sum(asked.values()) > part.plan.size:

@@ -28,7 +28,7 @@ def expected_pods(part: Part) -> int:
         return 0
     if plan.has_indexed_pods:
         return plan.size - len(succeeded_indexes(part.stored))
-    unseen = sum(pod_set.granted for pod_set in unlabelled_pod_sets(part))
+    unseen = sum(pod_set.allocation.granted for pod_set in unlabelled_pod_sets(part))
     if plan.success_by_pod_count:
         return max(plan.size - unseen - count_succeeded(part.pods), 0)
     if plan.kind.verdict(live.manifest):

@@ -33,7 +33,7 @@ _OTHER_POD_SETS = Cause(
 
 
 def _check_what_kueue_lacks(pod_set: PlannedPodSet) -> Iterator[Finding]:
-    if pod_set.fewest:
+    if pod_set.allocation.min_count:
         yield warning(pod_set.field, "in builtin mode Kueue admits all of these pods or none")
     if topology.is_for_each_group(pod_set):
         problem = "in builtin mode Kueue applies a topology request to all groups together"

@@ -92,7 +92,7 @@ def test_each_kind_counts_its_peak_and_initial_pods(manifest, want):
     found = reviewed(wrapper("w", manifest))
 
     assert found.findings == ()
-    assert [(p.requested, p.at_start) for p in found.plan.pod_sets()] == want
+    assert [(p.allocation.wanted, p.at_start) for p in found.plan.pod_sets()] == want
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ CASES = {
 def test_components_are_charged_and_problems_are_reported(components, counts, finding):
     found = reviewed(wrapper("w", *components))
 
-    assert [p.requested for p in found.plan.pod_sets()] == counts
+    assert [p.allocation.wanted for p in found.plan.pod_sets()] == counts
     assert [(f.severity.value, finding[1] in f.message) for f in found.findings[:1]] == (
         [(finding[0], True)] if finding else []
     )
