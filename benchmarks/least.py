@@ -16,7 +16,7 @@ from kueue_appwrapper.k8s.manifest import controller_reference, is_true, ref_of
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.kube.lease import LEASES
 from kueue_appwrapper.kube.resources import APPWRAPPERS, PODS, WORKLOADS, Resource
-from kueue_appwrapper.lifecycle.pacing import LEISURELY
+from kueue_appwrapper.lifecycle.pacing import PROGRESS_DELAY
 from kueue_appwrapper.sandbox.appwrapper import NAMESPACE, SERVICE_ACCOUNT
 from kueue_appwrapper.sandbox.client import Client, in_background
 from tests.builders import prebuilt_workload
@@ -100,7 +100,7 @@ class _Replay:
         metadata = owned["metadata"] | held_by(keys.WORKLOAD_FINALIZER)
         await api.create(WORKLOADS, prebuilt_workload(name, wrapper) | {"metadata": metadata})
         admission = self._tasks.create_task(self._until(WORKLOADS, wrapper, _is_admitted))
-        if self._checks and not (await asyncio.wait([admission], timeout=LEISURELY))[0]:
+        if self._checks and not (await asyncio.wait([admission], timeout=PROGRESS_DELAY))[0]:
             await enter("Suspended", "Waiting")
         await admission
         if self._reports:

@@ -6,7 +6,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import RERUN
 from kueue_appwrapper.api.status import ENDED_PHASES, DeclaredPodSet, Phase, Status
 from kueue_appwrapper.k8s import names
-from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, map_at, text_at
 from kueue_appwrapper.k8s.model import Model
 
 
@@ -111,30 +111,63 @@ class AppWrapper(Model):
 
     @property
     def is_waiting_here(self) -> bool:
-        """It is in a queue of this cluster, with a Workload that follows its templates."""
+        """Whether it is in a queue of this cluster, with a Workload that follows its templates."""
         suspended = self.status.phase == Phase.SUSPENDED and bool(self.spec.suspend)
-        return suspended and self.is_ours and not self._is_prebuilt
+        return suspended and self.is_ours and not self.prebuilt_name
 
     @property
-    def _is_prebuilt(self) -> bool:
-        return keys.PREBUILT_LABEL in (*self.metadata.labels, *self.metadata.annotations)
+    def prebuilt_name(self) -> str:
+        """The name of the Workload that someone else has created for it, if any."""
+        metadata, key = self.metadata, keys.PREBUILT_LABEL
+        return metadata.annotations.get(key) or metadata.labels.get(key, "")
 
     @property
     def has_ended(self) -> bool:
+        """Whether it has succeeded or failed, and no rerun has been asked for since."""
         return self.status.phase in ENDED_PHASES and not self.awaits_rerun
 
     @property
     def is_ours(self) -> bool:
-        """One that we have started stays ours, or an edit could put its pods out of our reach."""
+        """Whether this operator runs it. A started one stays ours, so its pods stay in reach."""
         started = keys.WRAPPER_FINALIZER in self.metadata.finalizers
         return started or self.spec.managed_by in keys.OUR_MANAGERS
 
     @property
     def is_dispatched(self) -> bool:
-        """It is on a MultiKueue manager, which has it run on a worker."""
+        """Whether it is on a MultiKueue manager, which has it run on a worker."""
         return self.spec.managed_by == keys.MULTIKUEUE and not self.is_ours
 
     @property
+    def is_managed(self) -> bool:
+        """Whether this operator reconciles it, as opposed to some other controller."""
+        return self.is_ours or self.is_dispatched
+
+    @property
     def is_copy(self) -> bool:
-        """A MultiKueue manager has made it on this worker, with the Workload that it names."""
-        return keys.ORIGIN_LABEL in self.metadata.labels and self._is_prebuilt
+        """Whether a MultiKueue manager has made it here, with the Workload that it names."""
+        return keys.ORIGIN_LABEL in self.metadata.labels and bool(self.prebuilt_name)
+
+
+def outline_of(manifest: Manifest) -> AppWrapper:
+    """Return an AppWrapper with just what its properties read. Nothing is validated or copied."""
+    metadata, rerun = map_at(manifest, "metadata"), dig(manifest, "status", "rerun")
+    return _BLANK.but(
+        metadata=_BLANK.metadata.but(
+            name=text_at(metadata, "name"),
+            labels=map_at(metadata, "labels"),
+            annotations=map_at(metadata, "annotations"),
+            finalizers=metadata.get("finalizers") or [],
+        ),
+        spec=_BLANK.spec.but(
+            suspend=dig(manifest, "spec", "suspend") is True,
+            managed_by=dig(manifest, "spec", "managedBy"),
+        ),
+        status=_BLANK.status.but(phase=text_at(manifest, "status", "phase"), rerun=rerun),
+    )
+
+
+_BLANK = AppWrapper.model_construct(
+    metadata=Metadata.model_construct(),
+    spec=Spec.model_construct(components=[]),
+    status=Status.model_construct(),
+)

@@ -1,6 +1,7 @@
 """The AppWrapper's status: upstream's fields, and the fields that we add."""
 
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
+from functools import cache
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
@@ -65,7 +66,7 @@ _KEYED_BY_TYPE: Manifest = {"x-kubernetes-list-type": "map", "x-kubernetes-list-
 
 
 def clipped(message: str) -> str:
-    """A message as we store it. It may quote a container, and kubectl prints it as it is."""
+    """Return the message printable and short. It may quote a container, and kubectl prints it."""
     message = printable(message)
     return message if len(message) <= MESSAGE_LIMIT else message[: MESSAGE_LIMIT - 3] + "..."
 
@@ -271,35 +272,84 @@ class GangStatus(Model):
     lowered_at: Timestamp | None = Field(None, description="When minMember was last lowered.")
 
 
+class Lifetime(Enum):
+    """How long a field of the status keeps its value. Each field declares one."""
+
+    ATTEMPT = auto()
+    RUN = auto()
+    """Until a rerun."""
+    OBJECT = auto()
+
+
+class Mark(Enum):
+    """What else a field of the status may declare."""
+
+    LOCAL = auto()
+    """Each cluster works it out for itself, so it is not carried to a MultiKueue worker."""
+    PROGRESS = auto()
+    """No write relies on it, or a restart can work it out again, so storing it may wait."""
+
+
+_ATTEMPT, _RUN, _OBJECT = Lifetime
+_LOCAL, _PROGRESS = Mark
+
+
 class Status(Conditioned):
     """What the operator has seen and done."""
 
-    phase: str = ""
-    observed_generation: int | None = Field(None, json_schema_extra={"format": "int64"})
-    resetting_count: Int32 = Field(0, description="Retries used so far.")
-    component_status: list[ComponentStatus] = Field(default_factory=list)
-    attempts: list[Attempt] = Field(
+    phase: Annotated[str, _OBJECT, _LOCAL] = ""
+    observed_generation: Annotated[int | None, _OBJECT, _LOCAL] = Field(
+        None, json_schema_extra={"format": "int64"}
+    )
+    resetting_count: Annotated[Int32, _RUN] = Field(0, description="Retries used so far.")
+    component_status: Annotated[list[ComponentStatus], _OBJECT, _LOCAL] = Field(
+        default_factory=list
+    )
+    attempts: Annotated[list[Attempt], _OBJECT] = Field(
         default_factory=list, description="The last 10 attempts, oldest first."
     )
-    pods: PodCounts | None = None
-    pods_missing_since: Timestamp | None = None
-    pressure_evictions: list[PressureEviction] = Field(
+    first_attempt: Annotated[Int32 | None, _OBJECT] = Field(
+        None, description="The number of the first attempt since the last rerun."
+    )
+    pods: Annotated[PodCounts | None, _ATTEMPT, _PROGRESS] = None
+    pods_missing_since: Annotated[Timestamp | None, _ATTEMPT, _PROGRESS] = None
+    pressure_evictions: Annotated[list[PressureEviction], _RUN] = Field(
         default_factory=list, description="Up to 3, in all attempts."
     )
-    reclaimed: Reclaimed | None = None
-    pod_group: GangStatus | None = None
-    pod_templates: dict[str, Manifest] | None = Field(
+    reclaimed: Annotated[Reclaimed | None, _ATTEMPT, _PROGRESS] = None
+    pod_group: Annotated[GangStatus | None, _ATTEMPT, _PROGRESS] = None
+    pod_templates: Annotated[dict[str, Manifest] | None, _OBJECT, _LOCAL] = Field(
         None, description="Each referenced PodTemplate, as it was when first read."
     )
-    dependencies_met: list[str] = Field(
+    dependencies_met: Annotated[list[str], _RUN] = Field(
         default_factory=list, description="Those of after and afterAny that are met."
     )
-    has_array_slot: bool | None = Field(None, description="It counts towards its array's limit.")
-    seconds_run: Int32 | None = Field(None, description="The time limit used by ended attempts.")
-    rerun: Int32 | None = Field(None, description="The rerun annotation that this run is for.")
-    usage: Usage | None = None
-    finished_at: Timestamp | None = None
-    warnings: list[str] = Field(default_factory=list)
+    has_array_slot: Annotated[bool | None, _RUN] = Field(
+        None, description="It counts towards its array's limit."
+    )
+    seconds_run: Annotated[Int32 | None, _RUN] = Field(
+        None, description="The time limit used by ended attempts."
+    )
+    rerun: Annotated[Int32 | None, _OBJECT] = Field(
+        None, description="The rerun annotation that this run is for."
+    )
+    usage: Annotated[Usage | None, _OBJECT, _PROGRESS] = None
+    finished_at: Annotated[Timestamp | None, _RUN, _LOCAL] = None
+    warnings: Annotated[list[str], _OBJECT, _LOCAL, _PROGRESS] = Field(default_factory=list)
+
+    @classmethod
+    def declaring(cls, *marks: Lifetime | Mark) -> list[str]:
+        """Return the names of the fields that declare any of `marks`."""
+        fields = cls.model_fields.items()
+        return [name for name, field in fields if any(m in field.metadata for m in marks)]
+
+    def without(self, *marks: Lifetime | Mark) -> Self:
+        """Return the status with the default in each field that declares any of `marks`."""
+        return self.but(**_defaults(marks))
+
+    @property
+    def attempts_of_run(self) -> list[Attempt]:
+        return [each for each in self.attempts if each.number >= (self.first_attempt or 0)]
 
     @property
     def has_been_ready(self) -> bool:
@@ -316,3 +366,9 @@ class Status(Conditioned):
 
     def dump(self) -> Manifest:
         return {key: value for key, value in super().dump().items() if value not in ([], "")}
+
+
+@cache
+def _defaults(marks: tuple[Lifetime | Mark, ...]) -> dict[str, object]:
+    blank = Status()
+    return {name: getattr(blank, name) for name in Status.declaring(*marks)}

@@ -9,7 +9,6 @@ from kueue_appwrapper.client.targets import Target, for_all
 from kueue_appwrapper.k8s.manifest import ensure_map, ref_of
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS
-from kueue_appwrapper.workload.queues import given_workload_name
 from kueue_appwrapper.wrap.edits import Edits
 
 
@@ -37,7 +36,7 @@ async def cancel(client: ApiClient, target: Target) -> None:
 async def rerun(client: ApiClient, target: Target, edits: Edits, only_failed: bool) -> int:
     """Returns how many are run again."""
     chosen = _to_run_again(target, edits != Edits(), only_failed)
-    if any(map(given_workload_name, chosen)):
+    if any(wrapper.prebuilt_name for wrapper in chosen):
         raise ClientError(f"{target} has used up its prebuilt Workload, so it cannot run again")
 
     async def again(wrapper: AppWrapper) -> None:

@@ -37,7 +37,7 @@ from kueue_appwrapper.kube.resources import (
     WORKLOADS,
 )
 from kueue_appwrapper.lifecycle.attribution import End, Family, Outsider, whose_pod
-from kueue_appwrapper.workload.queues import given_workload_name, local_queue_of
+from kueue_appwrapper.workload.queues import local_queue_of
 from kueue_appwrapper.workload.view import Workload, workload_of
 
 
@@ -128,7 +128,7 @@ async def _owners(
 
 async def _workload(reader: Reader, wrapper: AppWrapper) -> Workload | None:
     namespace = wrapper.metadata.namespace
-    if name := given_workload_name(wrapper):
+    if name := wrapper.prebuilt_name:
         found = [await reader.get(WORKLOADS, namespace, name)]
     else:
         labels = f"{keys.JOB_UID_LABEL}={wrapper.metadata.uid}"

@@ -19,7 +19,7 @@ async def suspend(client: ApiClient, target: Target) -> Target:
     """Set the hold on each that has not ended."""
 
     async def hold(wrapper: AppWrapper) -> AppWrapper:
-        if not (wrapper.is_ours or wrapper.is_dispatched):
+        if not wrapper.is_managed:
             raise ClientError(f"AppWrapper {wrapper.name} is managed by {wrapper.spec.managed_by}")
         if not wrapper.has_ended or wrapper.status.holds(QUOTA_RESERVED):
             return await set_hold(client, wrapper, True)

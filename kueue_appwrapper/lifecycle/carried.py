@@ -9,26 +9,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import orjson
+from pydantic.alias_generators import to_camel
 
-from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import CARRIED
-from kueue_appwrapper.api.status import Status, Usage
+from kueue_appwrapper.api.appwrapper import outline_of
+from kueue_appwrapper.api.status import Lifetime, Mark, Status, Usage
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
 from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.quantities import parse_resources
 from kueue_appwrapper.k8s.times import format_time, parse_time
 from kueue_appwrapper.lifecycle.transitions import KEPT_ATTEMPTS
 
-_FIELDS = (
-    "resettingCount",
-    "attempts",
-    "pressureEvictions",
-    "dependenciesMet",
-    "hasArraySlot",
-    "secondsRun",
-    "rerun",
-    "usage",
-)
+_FIELDS = [
+    to_camel(name)
+    for name in Status.declaring(Lifetime.RUN, Lifetime.OBJECT)
+    if name not in Status.declaring(Mark.LOCAL)
+]
 # A count must have room to grow within its 32 bits.
 _LARGEST_COUNT = INT32_MAX // 2
 # An exbibyte for thirty years.
@@ -54,16 +50,14 @@ def take_over_carried(manifest: Manifest) -> None:
 
 def _has_a_past(manifest: Manifest) -> bool:
     """Whether it is a worker's copy, or on a manager where Kueue has overwritten its status."""
-    if dig(manifest, "spec", "managedBy") == keys.MULTIKUEUE:
-        # A new AppWrapper has no status at all, and its author cannot give it an empty one.
-        return "status" in manifest
-    labels, annotations = (map_at(manifest, "metadata", p) for p in ("labels", "annotations"))
+    wrapper = outline_of(manifest)
+    # A new AppWrapper has no status at all, and its author cannot give it an empty one.
     # A copy runs only with the Workload that it names, and a user cannot create one.
-    return keys.ORIGIN_LABEL in labels and bool((labels | annotations).get(keys.PREBUILT_LABEL))
+    return "status" in manifest if wrapper.is_dispatched else wrapper.is_copy
 
 
 def _possible_fields(text: str) -> Iterator[tuple[str, object]]:
-    """Each field stands alone, so that one bad value does not give the used retries back."""
+    """Yield each valid field by itself, so that one bad value does not give retries back."""
     try:
         given = map_at(orjson.loads(text))
     except orjson.JSONDecodeError:
@@ -76,7 +70,7 @@ def _possible_fields(text: str) -> Iterator[tuple[str, object]]:
 
 
 def _is_possible(status: Status) -> bool:
-    counts = [status.resetting_count, status.seconds_run]
+    counts = [status.resetting_count, status.seconds_run, status.first_attempt]
     codes, times = [], [eviction.time for eviction in status.pressure_evictions]
     for each in status.attempts:
         counts += each.number, each.back_off_seconds
@@ -94,7 +88,7 @@ def _is_possible(status: Status) -> bool:
 
 
 def _is_settled(usage: Usage) -> bool:
-    """An AppWrapper holds nothing between two workers."""
+    """Whether the usage is plausible, and holds nothing, as is so between two workers."""
     amounts = parse_resources(usage.resource_seconds).values()
     return (
         not usage.holding
@@ -104,5 +98,5 @@ def _is_settled(usage: Usage) -> bool:
 
 
 def _is_our_timestamp(text: str) -> bool:
-    """The API server would refuse every status that held a malformed one."""
+    """Whether we could have written it. The API server refuses a status with a malformed time."""
     return _EARLIEST <= text <= _LATEST and format_time(parse_time(text) or 0) == text

@@ -205,8 +205,8 @@ class Observed:
     @cached_property
     def backs_off_until(self) -> float | None:
         """The back-off starts when the quota is given back. None once it is over."""
-        status = self.status
-        if not (status.attempts and (seconds := status.attempts[-1].back_off_seconds)):
+        status, attempts = self.status, self.status.attempts_of_run
+        if not (attempts and (seconds := attempts[-1].back_off_seconds)):
             return None
         released = None if status.holds(QUOTA_RESERVED) else status.since(QUOTA_RESERVED)
         until = (released or int(self.now)) + seconds

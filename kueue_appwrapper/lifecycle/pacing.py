@@ -1,19 +1,19 @@
 """Delays status updates that only report progress, so that several changes share one write.
 
 A decision's status is stored before its writes, unless the phase calls a function of this module.
-Only changes to the fields named here are delayed, so a new field is stored at once by default.
+A field waits only if it is marked as progress, so a new field is stored at once by default.
 """
 
 from dataclasses import replace
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.foreign import without_amounts
-from kueue_appwrapper.api.status import PODS_READY, QUOTA_RESERVED, RESOURCES_DEPLOYED, Status
+from kueue_appwrapper.api.status import PODS_READY, QUOTA_RESERVED, RESOURCES_DEPLOYED, Mark, Status
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.transitions import with_attempt
 from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED
 
-AT_ONCE, BRIEF, LEISURELY, ONLY_COUNTS, ONLY_FIGURES = 0.0, 0.25, 1.0, 5.0, 30.0
+AT_ONCE, BRIEF, PROGRESS_DELAY, ONLY_COUNTS, ONLY_FIGURES = 0.0, 0.25, 1.0, 5.0, 30.0
 
 
 def reporting_progress(seen: Observed, decision: Decision) -> Decision:
@@ -34,7 +34,7 @@ def progress_delay(old: Status, new: Status) -> float:
     if _without_event_texts(old) == _without_event_texts(new):
         return ONLY_FIGURES
     indexes = [[c.members for c in status.component_status] for status in (old, new)]
-    return BRIEF if indexes[0] != indexes[1] or old.reclaimed != new.reclaimed else LEISURELY
+    return BRIEF if indexes[0] != indexes[1] or old.reclaimed != new.reclaimed else PROGRESS_DELAY
 
 
 def waiting_delay(old: Status, new: Status, kueue_reads_status: bool) -> float:
@@ -45,7 +45,7 @@ def waiting_delay(old: Status, new: Status, kueue_reads_status: bool) -> float:
         return AT_ONCE
     before, after = (status.message(QUOTA_RESERVED) for status in (old, new))
     if new.blocked_by(QUOTA_RESERVED) == NOT_YET_CONSIDERED.blocked_by:
-        return LEISURELY
+        return PROGRESS_DELAY
     same_words = before != after and without_amounts(before) == without_amounts(after)
     return ONLY_FIGURES if same_words else BRIEF
 
@@ -60,20 +60,11 @@ def _without_progress(status: Status) -> object:
         )
         for component in status.component_status
     ]
-    rest = with_attempt(status, warning_events=None, disrupted_until=None, disruption=None).but(
-        conditions=[],
-        component_status=[],
-        pods=None,
-        pods_missing_since=None,
-        pod_group=None,
-        reclaimed=None,
-        usage=None,
-        warnings=[],
-    )
-    return holding, components, rest
+    rest = with_attempt(status, warning_events=None, disrupted_until=None, disruption=None)
+    return holding, components, rest.without(Mark.PROGRESS).but(conditions=[], component_status=[])
 
 
 def _without_event_texts(status: Status) -> Status:
-    """Drops the Events' messages, because a scheduler rewords them in every scheduling cycle."""
+    """Drop the Events' messages, because a scheduler rewords them in every scheduling cycle."""
     warnings = status.attempts[-1].warning_events if status.attempts else None
     return with_attempt(status, warning_events=[w.but(message="") for w in warnings or ()])

@@ -15,6 +15,7 @@ from kueue_appwrapper.api.status import (
     Attempt,
     ComponentStatus,
     GangStatus,
+    Lifetime,
     Phase,
     Status,
     clipped,
@@ -99,9 +100,8 @@ def start_attempt(seen: Observed, status: Status) -> Status:
     pod_group = gang and GangStatus(
         name=gang.name, scheduler=gang.scheduler.name, min_member=min(gang.min_member, at_start)
     )
-    status = with_new_attempt(status, now).but(
-        phase=Phase.RESUMING, component_status=components, pod_group=pod_group, reclaimed=None
-    )
+    status = with_new_attempt(status, now).without(Lifetime.ATTEMPT)
+    status = status.but(phase=Phase.RESUMING, component_status=components, pod_group=pod_group)
     values = {QUOTA_RESERVED: True, RESOURCES_DEPLOYED: True, PODS_READY: False, UNHEALTHY: False}
     for type_, value in values.items():
         status = status.set(type_, value, Phase.RESUMING, "", now)
@@ -147,7 +147,7 @@ def disrupt(seen: Observed, status: Status, cause: Cause) -> Decision:
         lasted = (parse_time(attempt.ended_at) or seen.now) - (parse_time(attempt.started_at) or 0)
         return attempt.reason in (None, *reasons.THE_CLUSTERS_FAULT) and lasted < _SOON
 
-    in_a_row = len(list(takewhile(was_disrupted_soon, reversed(status.attempts))))
+    in_a_row = len(list(takewhile(was_disrupted_soon, reversed(status.attempts_of_run))))
     if in_a_row > _RESETS_IN_PLACE:
         return back_off(seen, status, cause)
     return _reset(seen, keep_progress(seen, status), cause)
@@ -155,7 +155,7 @@ def disrupt(seen: Observed, status: Status, cause: Cause) -> Decision:
 
 def _ended_attempts(status: Status) -> Iterator[Attempt]:
     """The latest comes first."""
-    return (attempt for attempt in reversed(status.attempts) if attempt.ended_at)
+    return (attempt for attempt in reversed(status.attempts_of_run) if attempt.ended_at)
 
 
 def _reset(seen: Observed, status: Status, cause: Cause) -> Decision:

@@ -65,9 +65,9 @@ class KueueWatch:
         self._config_seen(config)
         self._config_map_seen(config_map)
         crd, _ = await self._follow(
-            CRDS, "", kueue.WORKLOAD_CRD, kueue.max_pod_sets, self._limit_seen
+            CRDS, "", kueue.WORKLOAD_CRD, kueue.capabilities_of, self._capabilities_seen
         )
-        self._limit_seen(kueue.max_pod_sets(crd))
+        self._capabilities_seen(kueue.capabilities_of(crd))
         await self._follow_checks()
 
     async def run(self) -> None:
@@ -160,9 +160,9 @@ class KueueWatch:
             metrics.MODE_MISMATCH.set(bool(mismatch))
             self._change_to(replace(self._settings, config=config, mismatch=mismatch))
 
-    def _limit_seen(self, max_pod_sets: int | None) -> None:
-        if max_pod_sets is not None:
-            self._change_to(replace(self._settings, max_pod_sets=max_pod_sets))
+    def _capabilities_seen(self, capabilities: kueue.Capabilities | None) -> None:
+        if capabilities is not None:
+            self._change_to(replace(self._settings, capabilities=capabilities))
 
     def _change_to(self, settings: KueueSettings) -> None:
         if settings != self._settings:

@@ -5,10 +5,11 @@ the next apply would conflict. So the admission's writer is given no ownership, 
 what that writer has stored.
 """
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import outline_of
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.writes import put
 from kueue_appwrapper.validation.exchange import Request
+from kueue_appwrapper.workload.queues import names_a_queue
 
 _CLIENT_SIDE = "kubectl-client-side-apply"
 # These write a whole manifest too, and also a change of `suspend` in it.
@@ -29,8 +30,7 @@ def _is_an_apply(request: Request) -> bool:
 def keep_admission_apart(request: Request) -> list[Manifest]:
     """The patch for an update. With no queue, both fields are the user's own."""
     old, new = request.old, request.new
-    labels = map_at(old, "metadata", "labels")
-    if not (labels.get(keys.QUEUE_LABEL) or labels.get(keys.PREBUILT_LABEL)):
+    if not names_a_queue(outline_of(old)):
         return []
     if _is_an_apply(request):
         return _stored_admission(old, new)

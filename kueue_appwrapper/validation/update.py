@@ -11,11 +11,12 @@ from typing import Any
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import Scope, check_annotations
+from kueue_appwrapper.api.appwrapper import outline_of
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, Phase
 from kueue_appwrapper.k8s.access import User
 from kueue_appwrapper.k8s.manifest import Manifest, dig, is_true, map_at, maps_at, text_at
-from kueue_appwrapper.validation.defaults import is_author, is_ours, queue_of
+from kueue_appwrapper.validation.defaults import is_author, queue_of
 from kueue_appwrapper.validation.limits import check_limits, stored_bytes
 from kueue_appwrapper.validation.reserved import (
     RESERVED_KEYS,
@@ -36,7 +37,7 @@ _ALWAYS_FITS = 1024
 
 
 def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Iterator[Finding]:
-    """`default_queue` is the queue that a new AppWrapper would get if it named none."""
+    """Yield what is wrong with an update. A new AppWrapper with no queue gets `default_queue`."""
     rerun = is_rerun(old, new)
     yield from _check_components(old, new, rerun)
     # Lowering it would keep a paused Job beside the templates that a rerun has changed.
@@ -58,7 +59,7 @@ def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Itera
     if not set(after) <= set(before):
         problem = "an admission gate can be removed, but added only to a new AppWrapper"
         yield error(f"metadata.annotations[{keys.GATED_BY}]", problem)
-    if is_ours(old) or _is_dispatched(old):
+    if outline_of(old).is_managed:
         yield from _check_kueue_labels(old, new, default_queue)
 
 
@@ -78,30 +79,23 @@ def check_privileged_edits(old: Manifest, new: Manifest, user: User) -> Iterator
 
 
 def is_rerun(old: Manifest, new: Manifest) -> bool:
-    """A rerun may change the templates, so it must also pass the checks of a new AppWrapper."""
+    """Whether the update asks for a rerun. That may change the templates, so they are checked."""
     before, after = (
         known.RERUN.read(map_at(m, "metadata", "annotations")) or 0 for m in (old, new)
     )
     return after > before and _is_at_rest(old)
 
 
-def _is_dispatched(manifest: Manifest) -> bool:
-    return text_at(manifest, "spec", "managedBy") == keys.MULTIKUEUE
-
-
 def _runs_in_its_queue(manifest: Manifest) -> bool:
-    """Anyone can set `spec.suspend` on such an AppWrapper, and its pods run on."""
+    """Whether it is admitted. Anyone can then set `spec.suspend`, and its pods run on."""
     stopping = text_at(manifest, "status", "phase") == Phase.SUSPENDING
     return bool(queue_of(manifest)) and is_true(manifest, QUOTA_RESERVED) and not stopping
 
 
 def _is_at_rest(manifest: Manifest) -> bool:
-    prebuilt = any(
-        dig(manifest, "metadata", part, keys.PREBUILT_LABEL) for part in ("labels", "annotations")
-    )
-    unadmitted = dig(manifest, "spec", "suspend") is True and is_ours(manifest) and not prebuilt
-    ended = text_at(manifest, "status", "phase") in ENDED_PHASES
-    return ended or (_waits(manifest) and unadmitted)
+    wrapper = outline_of(manifest)
+    ended_or_to_rerun = wrapper.status.phase in ENDED_PHASES
+    return ended_or_to_rerun or wrapper.is_waiting_here
 
 
 def _waits(manifest: Manifest) -> bool:
@@ -116,7 +110,7 @@ def _editable_bytes(manifest: Manifest) -> int:
 
 
 def _changed(old: Manifest, new: Manifest, *path: str) -> bool:
-    """An empty string equals an absent field, as it does in Go."""
+    """Whether the field differs. An empty string equals an absent field, as it does in Go."""
     return text_at(old, *path) != text_at(new, *path)
 
 
@@ -191,7 +185,7 @@ def _check_annotations(scope: Scope, old: Manifest, new: Manifest, owner: str) -
 
 
 def _check_kueue_labels(old: Manifest, new: Manifest, default_queue: str) -> Iterator[Finding]:
-    """Kueue enforces these rules for its own integrations, but not for an external one."""
+    """Refuse the edits of queueing labels that Kueue refuses only for its own integrations."""
     for part, key in QUEUEING_KEYS:
         if not _changed(old, new, "metadata", part, key):
             continue

@@ -9,13 +9,12 @@ import orjson
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import PodSetInfo
 from kueue_appwrapper.api.status import Status
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, group_of, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, group_of, map_at, maps_at
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.plan.inject import merge_keys
 from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
 from kueue_appwrapper.plan.partial import shrunk
 from kueue_appwrapper.workload import topology
-from kueue_appwrapper.workload.compose import shared_pod_sets
 from kueue_appwrapper.workload.kueue import KueueConfig
 from kueue_appwrapper.workload.view import Workload
 
@@ -52,20 +51,18 @@ def pod_set_names(workload: Workload, plan: Plan, status: Status) -> PodSetNames
                 return {(i, path): name for name, places in members.items() for i, path in places}
     for layout in _layouts(plan, status):
         if len(layout) == len(workload.charges):
-            pairs = zip(layout, workload.charges, strict=True)
-            return {place: charge.name for places, charge in pairs for place in places}
+            return dict(zip(layout, (charge.name for charge in workload.charges), strict=True))
     return {}
 
 
-def _layouts(plan: Plan, status: Status) -> Iterator[list[list[Place]]]:
-    yield [[(i, p.path)] for i, c in enumerate(status.component_status) for p in c.pod_sets]
-    yield [[pod_set.place] for pod_set in plan.pod_sets() if pod_set.reported]
-    yield [[pod_set.place] for pod_set in plan.pod_sets()]
-    yield [[member.place for member in shared] for shared in shared_pod_sets(plan)]
+def _layouts(plan: Plan, status: Status) -> Iterator[list[Place]]:
+    yield [(i, p.path) for i, c in enumerate(status.component_status) for p in c.pod_sets]
+    yield [pod_set.place for pod_set in plan.pod_sets() if pod_set.reported]
+    yield [pod_set.place for pod_set in plan.pod_sets()]
 
 
 def counts_match(workload: Workload, pod_sets: Iterable[PlannedPodSet], names: PodSetNames) -> bool:
-    """Each PodSet asks for, and was granted, as many pods as its pod sets are planned with."""
+    """Whether each PodSet asks for, and was granted, as many pods as the plan has for it."""
     asked, granted = Counter[str](), Counter[str]()
     for pod_set in pod_sets:
         if (name := names.get(pod_set.place)) is None:
@@ -114,7 +111,7 @@ def admitted_infos(
     flavors: Mapping[str, Manifest],
     queued_again: Container[Place] = (),
 ) -> dict[Place, PodSetInfo]:
-    """`flavors` holds the spec of each assigned ResourceFlavor. Raises ConflictError.
+    """Return what the admission adds to each pod template, or raise ConflictError.
 
     Kueue gives each pod at `queued_again` a Workload of its own, and refuses to start a pod that
     names another. Those pods refer to our Workload only if a topology assignment needs it.
@@ -150,8 +147,8 @@ def _info(
 def _kueue_marks(workload: Workload, assignment: Manifest, pod_set: PlannedPodSet) -> Manifest:
     labels = {f"{keys.KUEUE_PREFIX}podset": assignment["name"]}
     queues = {
-        "local-queue-name": text_at(workload.spec, "queueName"),
-        "cluster-queue-name": text_at(workload.status, "admission", "clusterQueue"),
+        "local-queue-name": workload.local_queue,
+        "cluster-queue-name": workload.cluster_queue,
     }
     for key, queue in queues.items():
         if is_dns_label(queue):
@@ -161,7 +158,7 @@ def _kueue_marks(workload: Workload, assignment: Manifest, pod_set: PlannedPodSe
     if assignment.get("topologyAssignment"):
         marks["schedulingGates"] = [{"name": keys.TOPOLOGY_GATE}]
         given = topology.annotations_of(pod_set)
-        # Kueue 0.17.0 lifts the gate only of a pod that has one of these.
+        # Kueue lifts the gate only of a pod that has one of these.
         if not any(f"{kind}-topology" in given for kind in topology.WHOLE):
             annotations[_UNCONSTRAINED] = "true"
         # In a group, Kueue counts the leader's rank itself.

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.workload.kueue import KueueSettings, Mode
-from kueue_appwrapper.workload.prebuilt import prebuilt_name
 from kueue_appwrapper.workload.protocol import Queueing
 from kueue_appwrapper.workload.queues import names_a_queue
 from kueue_appwrapper.workload.ways.builtin import Builtin
@@ -34,10 +33,10 @@ def way_for(
     if not (has_workload or kueue.queues(names_a_queue(wrapper), namespace)):
         return Unqueued
     way = way_in(kueue.mode)
-    return ExternalPrebuilt if way is External and prebuilt_name(wrapper) else way
+    return ExternalPrebuilt if way is External and wrapper.prebuilt_name else way
 
 
 def why_it_cannot_be_held_back(wrapper: AppWrapper) -> str:
     """Say why it cannot wait for others without quota. A copy has waited on its manager."""
-    prebuilt = prebuilt_name(wrapper) and not wrapper.is_copy
+    prebuilt = wrapper.prebuilt_name and not wrapper.is_copy
     return "its prebuilt Workload would hold quota while it waits" if prebuilt else ""

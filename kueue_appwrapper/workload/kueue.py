@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 import yaml
@@ -18,9 +18,7 @@ EXTERNAL_FRAMEWORK = f"{keys.KIND}.v1beta2.{keys.GROUP}"
 WORKLOAD_CRD = f"workloads.{keys.KUEUE_GROUP}"
 KUEUE_LABEL = "app.kubernetes.io/name=kueue"
 DEFAULT_MAX_POD_SETS = 8
-_POD_SETS_OF_0_19 = 18
-_WORKER_LOST_TIMEOUT, _PODS_READY_TIMEOUT_OF_0_19 = 15 * 60.0, 30 * 60.0
-_PODS_READY_TIMEOUT_OF_V1BETA1 = 5 * 60.0
+_WORKER_LOST_TIMEOUT = 15 * 60.0
 _NO_WAITING = "DisableWaitForPodsReady"
 
 
@@ -57,7 +55,7 @@ class KueueConfig:
 
 
 def read_kueue_config(config_map: Manifest) -> KueueConfig | None:
-    """None where the ConfigMap holds nothing that we can read."""
+    """Return the config in Kueue's ConfigMap, or None if it cannot be read."""
     try:
         document = yaml.safe_load(map_at(config_map, "data").get(CONFIG_KEY, ""))
     except yaml.YAMLError:
@@ -79,7 +77,7 @@ def read_kueue_config(config_map: Manifest) -> KueueConfig | None:
         gates=frozenset(
             name for name, on in map_at(document, "featureGates").items() if on is True
         ),
-        pods_ready_timeout=_pods_ready_timeout(map_at(document, "waitForPodsReady")),
+        pods_ready_timeout=_seconds(map_at(document, "waitForPodsReady"), "timeout"),
         dispatches_external=EXTERNAL_FRAMEWORK in dispatched,
         worker_lost_timeout=_seconds(multikueue, "workerLostTimeout") or _WORKER_LOST_TIMEOUT,
         mode=Mode.BUILTIN if BUILTIN_FRAMEWORK in _texts(document, "frameworks") else mode,
@@ -90,12 +88,6 @@ def read_kueue_config(config_map: Manifest) -> KueueConfig | None:
         labels_to_copy=_texts(document, "labelKeysToCopy"),
         external_frameworks=external,
     )
-
-
-def _pods_ready_timeout(waiting: Manifest) -> float | None:
-    """Only the older form of the config has `enable`, and a default for the timeout."""
-    default = _PODS_READY_TIMEOUT_OF_V1BETA1 if "enable" in waiting else None
-    return (_seconds(waiting, "timeout") or default) if waiting.get("enable", True) else None
 
 
 def _seconds(section: Manifest, key: str) -> float | None:
@@ -109,12 +101,26 @@ def _texts(document: Manifest, key: str) -> tuple[str, ...]:
     return tuple(map(str, items)) if isinstance(items, list) else ()
 
 
-def max_pod_sets(workload_crd: Manifest | None) -> int:
+@dataclass(frozen=True)
+class Capabilities:
+    """What differs between releases of Kueue. The defaults are those of 0.17."""
+
+    max_pod_sets: int = DEFAULT_MAX_POD_SETS
+    default_pods_ready_timeout: float | None = None
+
+
+KUEUE_0_19 = Capabilities(max_pod_sets=18, default_pods_ready_timeout=30 * 60.0)
+
+
+def capabilities_of(workload_crd: Manifest | None) -> Capabilities:
+    """Return what this Kueue can do. It states no version, but its limit on PodSets tells."""
     for version in maps_at(workload_crd, "spec", "versions"):
-        if keys.KUEUE_API_VERSION.endswith(f"/{version.get('name')}"):
-            spec = dig(version, "schema", "openAPIV3Schema", "properties", "spec", "properties")
-            return int(dig(spec, "podSets", "maxItems") or DEFAULT_MAX_POD_SETS)
-    return DEFAULT_MAX_POD_SETS
+        spec = dig(version, "schema", "openAPIV3Schema", "properties", "spec", "properties")
+        limit = int(dig(spec, "podSets", "maxItems") or 0)
+        if limit and keys.KUEUE_API_VERSION.endswith(f"/{version.get('name')}"):
+            release = KUEUE_0_19 if limit >= KUEUE_0_19.max_pod_sets else Capabilities()
+            return replace(release, max_pod_sets=limit)
+    return Capabilities()
 
 
 @dataclass(frozen=True)
@@ -123,7 +129,7 @@ class KueueSettings:
 
     mode: Mode = DEFAULT_MODE
     config: KueueConfig = field(default_factory=KueueConfig)
-    max_pod_sets: int = DEFAULT_MAX_POD_SETS
+    capabilities: Capabilities = field(default_factory=Capabilities)
     mismatch: str = ""
     """How Kueue's config contradicts our mode. While it does, nothing starts."""
     multikueue_checks: frozenset[str] = frozenset()
@@ -133,11 +139,8 @@ class KueueSettings:
 
     @property
     def pods_ready_timeout(self) -> float | None:
-        """Kueue 0.19 has one by default. We know that version by its limit on PodSets."""
-        if _NO_WAITING in self.config.gates:
-            return None
-        default = _PODS_READY_TIMEOUT_OF_0_19 if self.max_pod_sets >= _POD_SETS_OF_0_19 else None
-        return self.config.pods_ready_timeout or default
+        timeout = self.config.pods_ready_timeout or self.capabilities.default_pods_ready_timeout
+        return None if _NO_WAITING in self.config.gates else timeout
 
     def dispatches(self, cluster_queue: Manifest | None) -> bool:
         rules = maps_at(cluster_queue, "spec", "admissionChecksStrategy", "admissionChecks")
@@ -183,14 +186,12 @@ def mismatch(mode: Mode, config: KueueConfig | None) -> str:
     )
 
 
-OFFLINE = KueueSettings(
-    config=KueueConfig(gates=frozenset([_NO_WAITING])), max_pod_sets=_POD_SETS_OF_0_19
-)
+OFFLINE = KueueSettings(capabilities=Capabilities(KUEUE_0_19.max_pod_sets))
 """Where the cluster's Kueue is unknown: the highest limit of any version."""
 
 
 def lost_workers(check: Manifest) -> frozenset[str] | None:
-    """None if the AdmissionCheck is not MultiKueue's. It names its workers only in a message."""
+    """Return the unreachable workers that a MultiKueue check's message names, or else None."""
     if text_at(check, "spec", "controllerName") != keys.MULTIKUEUE:
         return None
     return foreign.lost_clusters(text_at(condition_of(check, "Active"), "message"))

@@ -1,16 +1,10 @@
 """A prebuilt Workload is created by someone else in advance, and the AppWrapper names it."""
 
 from kueue_appwrapper.api import keys, reasons
-from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.workload.view import Workload
 
 PREBUILT_KEYS = (("labels", keys.PREBUILT_LABEL), ("annotations", keys.PREBUILT_LABEL))
-
-
-def prebuilt_name(wrapper: AppWrapper) -> str:
-    metadata, key = wrapper.metadata, keys.PREBUILT_LABEL
-    return metadata.annotations.get(key) or metadata.labels.get(key, "")
 
 
 def why_unavailable(name: str, found: Workload | None) -> Cause | None:

@@ -34,6 +34,7 @@ _KEPT_STATUS = (
     "reclaimablePods",
     "unhealthyNodes",
 )
+_ORDERED_BY_EVICTION = ("PodsReadyTimeout", "AdmissionCheck")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,11 @@ class Workload:
     controller: Ref | None
     wrapper: Ref | None
     """The AppWrapper that the Workload belongs to, known even after an orphaning delete."""
+    user: str
+    origin: str
+    """The MultiKueue manager that created it, if it is a worker's copy."""
     finalizers: tuple[str, ...]
+    created_at: float
     deleted_at: float | None
     annotations: Mapping[str, str]
     spec: Manifest
@@ -82,6 +87,34 @@ class Workload:
     def holds(self, type_: str) -> bool:
         return self.condition(type_).get("status") == "True"
 
+    def since(self, type_: str) -> float | None:
+        return parse_time(self.condition(type_).get("lastTransitionTime"))
+
+    @property
+    def local_queue(self) -> str:
+        return text_at(self.spec, "queueName")
+
+    @property
+    def cluster_queue(self) -> str:
+        """The ClusterQueue that has reserved its quota, if any has."""
+        return text_at(self.status, "admission", "clusterQueue")
+
+    @property
+    def priority(self) -> int:
+        return int(self.spec.get("priority", 0))
+
+    @property
+    def ordered_by(self) -> float:
+        """The time by which Kueue orders it among waiting Workloads of the same priority."""
+        to_the_back = self.cause("Evicted").reason in _ORDERED_BY_EVICTION
+        return (self.since("Evicted") if to_the_back else None) or self.created_at
+
+    def time_left(self, now: float) -> float | None:
+        """Return what is left of `maximumExecutionTimeSeconds`, if it has one and holds quota."""
+        limit, since = self.spec.get("maximumExecutionTimeSeconds"), self.reserved_at
+        used = self.status.get("accumulatedPastExecutionTimeSeconds", 0)
+        return limit - used - (now - since) if limit and since else None
+
     @property
     def deleting(self) -> bool:
         return self.deleted_at is not None
@@ -91,13 +124,17 @@ class Workload:
         return self.spec.get("active") is not False
 
     @property
+    def live(self) -> bool:
+        """Whether it waits in its queue or holds quota."""
+        return (self.active or self.reserved) and not self.finished
+
+    @property
     def reserved(self) -> bool:
         return self.holds("QuotaReserved")
 
     @property
     def reserved_at(self) -> float | None:
-        time = self.condition("QuotaReserved").get("lastTransitionTime")
-        return parse_time(time) if self.reserved else None
+        return self.since("QuotaReserved") if self.reserved else None
 
     @property
     def evicted(self) -> bool:
@@ -146,12 +183,18 @@ class Workload:
         counts = ((e["name"], e["count"] - withheld.get(e["name"], 0)) for e in entries)
         return {name: count for name, count in counts if count > 0}
 
+    @property
+    def requests(self) -> Resources:
+        """The total that it asks for, or that it holds now."""
+        reclaimed = self.reclaimed
+        return total((c.requests, c.count - reclaimed.get(c.name, 0)) for c in self.held)
 
-def workload_of(manifest: Manifest) -> Workload:
+
+def workload_of(manifest: Manifest, any_framework: bool = False) -> Workload:
+    """Return the view. Of another framework's Workload it has only the metadata, unless asked."""
     metadata, controller = manifest["metadata"], controller_of(manifest)
     wrapper = _wrapper_of(manifest, controller)
-    # Other frameworks may have many Workloads. We keep only the metadata that shows the owner.
-    of_interest = manifest if wrapper or not controller else {}
+    of_interest = manifest if any_framework or wrapper or not controller else {}
     spec, status = map_at(of_interest, "spec"), map_at(of_interest, "status")
     annotations = map_at(of_interest, "metadata", "annotations")
     return Workload(
@@ -160,7 +203,10 @@ def workload_of(manifest: Manifest) -> Workload:
         version=metadata.get("resourceVersion", ""),
         controller=controller,
         wrapper=wrapper,
+        user=text_at(metadata, "labels", keys.USER_LABEL),
+        origin=text_at(metadata, "labels", keys.ORIGIN_LABEL),
         finalizers=tuple(metadata.get("finalizers") or ()),
+        created_at=parse_time(metadata.get("creationTimestamp")) or 0.0,
         deleted_at=parse_time(metadata.get("deletionTimestamp")),
         annotations={
             k: v for k, v in annotations.items() if k.startswith((keys.PREFIX, keys.GATED_BY))
@@ -172,7 +218,7 @@ def workload_of(manifest: Manifest) -> Workload:
 
 
 def charges_of(workload: Manifest) -> tuple[Charge, ...]:
-    """An amended PodSet's template does not show what its pods request, but an annotation does."""
+    """Return each PodSet's charge. An amended one's requests are recorded in an annotation."""
     charges = tuple(map(_charge, maps_at(workload, "spec", "podSets")))
     if recorded := text_at(workload, "metadata", "annotations", keys.POD_REQUESTS):
         with suppress(ValueError, TypeError, AttributeError):
@@ -196,10 +242,6 @@ def _wrapper_of(manifest: Manifest, controller: Ref | None) -> Ref | None:
         ours = (group_of(controller.api_version), controller.kind) == (keys.GROUP, keys.KIND)
         return controller if ours else None
     metadata = manifest["metadata"]
-    if keys.ORIGIN_LABEL in map_at(
-        metadata, "labels"
-    ) and keys.WRAPPER_FINALIZER not in metadata.get("finalizers", ()):
-        return None  # Before Kueue 0.17.4, MultiKueue's copy names the manager's AppWrapper.
     uid = text_at(metadata, "labels", keys.JOB_UID_LABEL)
     name = dig(metadata, "annotations", keys.OWNER_NAME) or wrapper_name_in(metadata["name"], uid)
     return Ref(keys.API_VERSION, keys.KIND, name, uid) if name and uid else None

@@ -7,7 +7,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, text_at
-from kueue_appwrapper.k8s.times import format_time, parse_time
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Delete, Patch, Write, at_version, drop_finalizer, put
 from kueue_appwrapper.workload.amend import Amendment, amending_steps, recorded_requests
 from kueue_appwrapper.workload.compose import Composition, Priority, gates_in, max_execution_time
@@ -130,7 +130,7 @@ def _released(workload: Workload, message: str, now: float, *more: _Change) -> M
         changes.append(("PodsReady", False, "WaitForStart", _NOT_READY))
     conditions = _conditions(workload, now, *changes)
     status: Manifest = {"admission": None, "reclaimablePods": None, "conditions": conditions}
-    admitted_at = parse_time(workload.condition("Admitted").get("lastTransitionTime"))
+    admitted_at = workload.since("Admitted")
     if workload.holds("Admitted") and admitted_at:
         status[_ELAPSED] = workload.status.get(_ELAPSED, 0) + max(int(now - admitted_at), 0)
     return status

@@ -449,6 +449,10 @@ spec:
                   - startedAt
                   type: object
                 type: array
+              firstAttempt:
+                format: int32
+                type: integer
+                description: The number of the first attempt since the last rerun.
               pods:
                 description: How many pods are running, and how many should be running now.
                 properties:

@@ -19,7 +19,7 @@ from kueue_appwrapper.workload.kueue import (
     DEFAULT_MODE,
     WORKLOAD_CRD,
     KueueSettings,
-    max_pod_sets,
+    capabilities_of,
 )
 from kueue_appwrapper.workload.view import Workload
 
@@ -34,8 +34,8 @@ class Difference(NamedTuple):
 
 def differences(survey: Survey) -> list[Difference]:
     config = survey.config.appwrapper
-    limit = max_pod_sets(survey.crds.get(WORKLOAD_CRD))
-    kueue = KueueSettings(survey.mode or DEFAULT_MODE, max_pod_sets=limit)
+    capabilities = capabilities_of(survey.crds.get(WORKLOAD_CRD))
+    kueue = KueueSettings(survey.mode or DEFAULT_MODE, capabilities=capabilities)
     workloads = {
         workload.wrapper.uid: workload for workload in survey.workloads if workload.wrapper
     }

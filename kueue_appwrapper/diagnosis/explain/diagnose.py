@@ -44,7 +44,7 @@ def diagnose(snapshot: ExplainSnapshot) -> Diagnosis:
 
 def _diagnose(snapshot: ExplainSnapshot) -> Diagnosis:
     wrapper = snapshot.wrapper
-    if not (wrapper.is_ours or wrapper.is_dispatched):
+    if not wrapper.is_managed:
         return Diagnosis("ManagedElsewhere", f"It is managed by {wrapper.spec.managed_by}.")
     if slow := removing(snapshot):
         return slow

@@ -22,5 +22,5 @@ def lacks_room(seen: Observed, status: Status, parts: Sequence[Part]) -> bool:
     if not any(part.unaccepted_group or unplaced(part.pods) for part in parts if part.watched):
         return False
     evidence = (reasons.NO_ROOM, *reasons.THE_CLUSTERS_FAULT)
-    lost_a_node = any(a.disrupted_at or a.reason in evidence for a in status.attempts)
+    lost_a_node = any(a.disrupted_at or a.reason in evidence for a in status.attempts_of_run)
     return lost_a_node or seen.lookups.nodes_could_hold_it

@@ -10,6 +10,7 @@ from kueue_appwrapper.api.status import (
     RESOURCES_DEPLOYED,
     UNHEALTHY,
     WAITING_PHASES,
+    Lifetime,
     Phase,
     Status,
 )
@@ -53,9 +54,7 @@ def on_the_manager(seen: Observed) -> Decision:
 
 def _taken_back(seen: Observed, status: Status) -> Status:
     cause = seen.queueing.reason_to_stop() or Cause(reasons.REQUEUED, "its worker has lost it")
-    status = end_attempt(status, Phase.SUSPENDED, cause, seen.now).but(
-        reclaimed=None, pod_group=None
-    )
+    status = end_attempt(status, Phase.SUSPENDED, cause, seen.now).without(Lifetime.ATTEMPT)
     for type_ in (RESOURCES_DEPLOYED, PODS_READY, UNHEALTHY, DELETING_RESOURCES):
         status = status.clear(type_, Phase.SUSPENDED, seen.now)
     return status.set(QUOTA_RESERVED, False, reasons.RETURNED, cause.message, seen.now)

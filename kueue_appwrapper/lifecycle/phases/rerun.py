@@ -7,6 +7,7 @@ from kueue_appwrapper.api.status import (
     QUOTA_RESERVED,
     RESOURCES_DEPLOYED,
     UNHEALTHY,
+    Lifetime,
     Phase,
 )
 from kueue_appwrapper.lifecycle.model import Decision, Observed
@@ -22,15 +23,12 @@ def rerun(seen: Observed) -> Decision:
     if seen.workloads and not waits:
         # Kueue never admits a finished Workload again.
         return Decision(seen.status, seen.queueing.discard_workloads(), confirm=True)
-    status = drop_progress(removal.decision.status).but(
+    status = drop_progress(removal.decision.status).without(Lifetime.ATTEMPT, Lifetime.RUN)
+    status = status.but(
         phase=Phase.SUSPENDED,
         rerun=RERUN.read(seen.wrapper.metadata.annotations),
-        resetting_count=0,
-        finished_at=None,
-        reclaimed=None,
-        seconds_run=None,
+        first_attempt=status.attempts[-1].number + 1 if status.attempts else None,
         has_array_slot=seen.status.has_array_slot if seen.workloads else None,
-        pressure_evictions=[],
     )
     for type_ in (RESOURCES_DEPLOYED, PODS_READY, UNHEALTHY):
         status = status.clear(type_, Phase.SUSPENDED, seen.now)

@@ -47,7 +47,7 @@ class WorkloadWebhooks:
         if manifest is None or manifest["metadata"]["uid"] != owner.uid:
             return Answer([error("metadata.ownerReferences", f"{owner} no longer exists")])
         wrapper = AppWrapper.model_validate(manifest)
-        if not (wrapper.is_ours or wrapper.is_dispatched):
+        if not wrapper.is_managed:
             return Answer()
         # Kueue has made this Workload, whichever mode the operator has started in.
         reviewed = review(wrapper, self._config(), replace(self._kueue(), mode=Mode.BUILTIN))

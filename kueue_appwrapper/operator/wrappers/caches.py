@@ -17,7 +17,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.status import JUDGED_PHASES, Phase
 from kueue_appwrapper.k8s import names
-from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig, map_at, text_at
+from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig, map_at
 from kueue_appwrapper.k8s.nodes import Node, node_of
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube import resources
@@ -243,7 +243,7 @@ class Caches:
         wrappers, workloads = self.wrappers.indexed(key), self.workloads.indexed(key)
         charged = [w for w in workloads if w.reserved and not w.finished]
         holds = bool(charged) or any(w.holds_quota for w in wrappers)
-        lanes = [*(w.queue for w in wrappers), *(text_at(w.spec, "queueName") for w in workloads)]
+        lanes = [*(w.queue for w in wrappers), *(w.local_queue for w in workloads)]
         evicted = any(w.evicted or w.deleting for w in charged)
         if all(w.stopping or w.phase == Phase.SUCCEEDED for w in wrappers):
             # What has ended and holds no quota can wait. A bulk deletion or a restart meets much.

@@ -105,7 +105,7 @@ class Observer:
                 caches.wrappers.read(key[0], name), self._read_workloads(key, name)
             )
         found = await self._wrapper(key, name)
-        if found is None or not (found[1].is_ours or found[1].is_dispatched):
+        if found is None or not found[1].is_managed:
             return None
         stored, wrapper = found
         self._require_readable(key, wrapper, fault)

@@ -19,7 +19,6 @@ from kueue_appwrapper.workload import topology, writes
 from kueue_appwrapper.workload.admitted import PodSetNames, counts_match
 from kueue_appwrapper.workload.amend import Amendment, amendments, carrier_of
 from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, KueueSettings
-from kueue_appwrapper.workload.prebuilt import prebuilt_name
 from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED, SUSPENDED
 from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.ways.queued import Queued
@@ -91,7 +90,7 @@ class Builtin(Queued):
 
     @property
     def _needs_amending(self) -> bool:
-        if not (self.workload and self._amendments) or prebuilt_name(self.wrapper):
+        if not (self.workload and self._amendments) or self.wrapper.prebuilt_name:
             return False
         recorded = keys.POD_REQUESTS in self.workload.annotations
         return any(
@@ -101,7 +100,7 @@ class Builtin(Queued):
 
     def reason_to_fail(self) -> Cause | None:
         """We never change what a prebuilt Workload asks for, so one that asks too little fails."""
-        workload, name = self.workload, prebuilt_name(self.wrapper)
+        workload, name = self.workload, self.wrapper.prebuilt_name
         if not (workload and self._amendments and workload.ref.name == name) or self.paused:
             return None
         for charge, wanted in zip(workload.charges, self._amendments, strict=True):
@@ -159,6 +158,6 @@ class Builtin(Queued):
         if self._needs_amending and not workload.active:
             return [writes.amend(workload, self._amendments or ())]
         # Kueue follows the label only until the first eviction, which parking is too.
-        queue = "" if prebuilt_name(self.wrapper) else self.wrapper.queue
+        queue = "" if self.wrapper.prebuilt_name else self.wrapper.queue
         moved = workload.evicted and queue not in ("", workload.spec.get("queueName"))
         return [writes.move_to_queue(workload, queue)] if moved else []

@@ -60,8 +60,8 @@ class Dispatched(Queued):
         # With an obstacle in the spec, the pods' grace period may be unknown.
         brief = silent and not (lost or self.spec_obstacle)
         patience = _TO_DELETE_A_COPY if brief else self.kueue.config.worker_lost_timeout
-        evicted_at = parse_time(workload.condition("Evicted").get("lastTransitionTime"))
-        return deadline(workload.deleted_at or evicted_at or 0.0, self._longest_grace + patience)
+        stopped_at = workload.deleted_at or workload.since("Evicted") or 0.0
+        return deadline(stopped_at, self._longest_grace + patience)
 
     @property
     def _longest_grace(self) -> int:
@@ -96,7 +96,7 @@ class Dispatched(Queued):
 
     def workload_writes_due(self) -> float | None:
         due = self._reminder_due
-        return due if due and self.now < due else super().workload_writes_due()
+        return due if due and self.now < due else None
 
     @property
     def _reminder_due(self) -> float | None:

@@ -9,11 +9,7 @@ from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.api.status import (
-    PODS_READY,
-    WAITING_PHASES,
-    Phase,
-)
+from kueue_appwrapper.api.status import PODS_READY, WAITING_PHASES, Phase
 from kueue_appwrapper.k8s.manifest import Manifest, map_at
 from kueue_appwrapper.k8s.quantities import pod_requests
 from kueue_appwrapper.k8s.writes import Create, Write, put
@@ -28,12 +24,9 @@ from kueue_appwrapper.workload.compose import (
     shared_pod_sets,
 )
 from kueue_appwrapper.workload.kueue import KueueSettings
-from kueue_appwrapper.workload.prebuilt import prebuilt_name, why_unavailable
+from kueue_appwrapper.workload.prebuilt import why_unavailable
 from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.ways.queued import Queued
-
-# Seconds by which we postpone a report of ready pods that Kueue does not wait for.
-_UNAWAITED_REPORT = 15.0
 
 
 class External(Queued):
@@ -45,10 +38,10 @@ class External(Queued):
     def check(wrapper: AppWrapper, plan: Plan, kueue: KueueSettings) -> Iterator[Finding]:
         shapes = 0 if plan.missing_templates else len(shared_pod_sets(plan))
         yield from check_unlike_pods(plan) if shapes else ()
-        if shapes > kueue.max_pod_sets:
+        if shapes > (limit := kueue.capabilities.max_pod_sets):
             yield error(
                 "spec.components",
-                f"these pods have {shapes} different shapes, and Kueue takes {kueue.max_pod_sets} "
+                f"these pods have {shapes} different shapes, and Kueue takes {limit} "
                 "PodSets: give more of them the same resources and placement, or split the "
                 "AppWrapper",
             )
@@ -104,24 +97,6 @@ class External(Queued):
             else []
         )
 
-    def workload_writes_due(self) -> float | None:
-        """Kueue's own integrations report ready pods only if it waits for them. We postpone that.
-
-        A running Kueue may still wait after its config has changed, and would then evict the job.
-        """
-        status, kueue = self.wrapper.status, self.kueue
-        awaited = kueue.config.mode is None or kueue.pods_ready_timeout
-        if awaited or not self._pods_are_ready:
-            return None
-        first = self.workload and not self.workload.condition("PodsReady")
-        due = (status.since(PODS_READY) or 0.0) + _UNAWAITED_REPORT
-        return due if first and self.now < due else None
-
-    @property
-    def _pods_are_ready(self) -> bool:
-        status = self.wrapper.status
-        return status.phase == Phase.RUNNING and status.holds(PODS_READY)
-
     def reclaim(self, counts: Mapping[str, int]) -> list[Write]:
         report = super().reclaim(counts)
         return [*self._discard_duplicates(), *report] if report else []
@@ -144,12 +119,10 @@ class External(Queued):
         if workload.finished:
             return writes.let_go(workload) or self._park(workload)
         if not self._pods_are_gone:
-            reports = workload.admitted and not self.workload_writes_due()
-            report = (
-                writes.report_readiness(workload, self._pods_are_ready, now) if reports else None
-            )
-            running = status.phase in (Phase.RUNNING, Phase.RESETTING)
-            return [report] if report and running else self._follow(workload)
+            ready = status.phase == Phase.RUNNING and status.holds(PODS_READY)
+            running = workload.admitted and status.phase in (Phase.RUNNING, Phase.RESETTING)
+            report = writes.report_readiness(workload, ready, now) if running else None
+            return [report] if report else self._follow(workload)
         if (freeing := self._free_quota(workload)) or workload.deleting:
             return freeing
         if parking := self._park(workload):
@@ -180,7 +153,7 @@ class ExternalPrebuilt(External):
     """Someone else has made the Workload. We adopt it, and never change what it asks for."""
 
     def reason_to_fail(self) -> Cause | None:
-        name = prebuilt_name(self.wrapper)
+        name = self.wrapper.prebuilt_name
         if self.wrapper.is_copy and self.workload and self.spec_obstacle:
             return Cause(reasons.FAILED_TO_START, f"on its worker: {self.spec_obstacle.message}")
         comparable = self.workload and self.workload.ref.name == name and not self.spec_obstacle

@@ -31,7 +31,7 @@ from kueue_appwrapper.workload.admitted import (
     pod_set_names,
 )
 from kueue_appwrapper.workload.kueue import KueueSettings
-from kueue_appwrapper.workload.prebuilt import prebuilt_name, why_unavailable
+from kueue_appwrapper.workload.prebuilt import why_unavailable
 from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED, Queueing
 from kueue_appwrapper.workload.view import Workload
 
@@ -81,7 +81,7 @@ class Queued(Queueing):
 
     @property
     def workload_to_adopt(self) -> str:
-        return "" if self.workload else prebuilt_name(self.wrapper)
+        return "" if self.workload else self.wrapper.prebuilt_name
 
     def reason_to_wait(self) -> Cause | None:
         workload = self.workload
@@ -206,7 +206,7 @@ class Queued(Queueing):
         parked = keys.PARKED in workload.annotations
         if workload.finished or (not workload.active and not parked):
             # Kueue may never run this Workload again, so a hold deletes it to allow a new one.
-            if self.held and not prebuilt_name(self.wrapper):
+            if self.held and not self.wrapper.prebuilt_name:
                 return [Delete(workload.ref)]
             return [writes.park(workload, True)] if self.held and not parked else []
         wanted = self._must_leave_the_queue
@@ -216,7 +216,7 @@ class Queued(Queueing):
     def _awaiting_workload(self) -> Cause:
         wrapper, status = self.wrapper, self.wrapper.status
         refusals = (refusal for ref, refusal in self.refusals.items() if ref.kind == "Workload")
-        if name := prebuilt_name(wrapper):
+        if name := wrapper.prebuilt_name:
             if unavailable := why_unavailable(name, self.references.workload_to_adopt):
                 return unavailable
         elif not wrapper.queue:

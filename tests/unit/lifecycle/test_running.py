@@ -4,7 +4,6 @@ import pytest
 
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 from tests.builders import (
     component,
     deployment,
@@ -250,28 +249,13 @@ def test_the_next_reconcile_is_at_the_deadline(seen, want):
     assert decide(seen).wake_at == want
 
 
-QUICK = KueueSettings(config=KueueConfig(Mode.EXTERNAL))
-READINESS_REPORTS = {
-    "Kueue does not wait for pods": (QUICK, 15),
-    "Kueue waits": (KueueSettings(config=KueueConfig(Mode.EXTERNAL, pods_ready_timeout=60)), 0),
-    "Kueue 0.19 waits by default": (replace(QUICK, max_pod_sets=18), 0),
-    "Kueue's config is unknown": (KueueSettings(), 0),
-}
-
-
-@pytest.mark.parametrize(("kueue", "delay"), READINESS_REPORTS.values(), ids=READINESS_REPORTS)
-def test_the_workload_is_told_of_ready_pods_at_once_if_kueue_may_wait_for_them(kueue, delay):
-    seen = replace(one_job(running()), kueue=kueue)
+def test_the_workload_is_told_of_ready_pods_at_once():
+    seen = one_job(running())
     just_ready = seen.status.clear("PodsReady", "No", NOW).set("PodsReady", True, "Yes", "", NOW)
-    seen = with_status(seen, just_ready)
+    decision = decide(with_status(seen, just_ready))
 
-    def reports(decision):
-        return any("PodsReady" in str(write) for write in decision.writes)
-
-    assert (reports(decide(seen)), decide(seen).wake_at) == (
-        (False, NOW + delay) if delay else (True, None)
-    )
-    assert reports(decide(later(seen, delay)))
+    assert any("PodsReady" in str(write) for write in decision.writes)
+    assert decision.wake_at is None
 
 
 def test_a_job_that_is_always_starting_its_next_pod_stays_ready():

@@ -5,7 +5,13 @@ import pytest
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.plan.render import Additions, render_component
 from kueue_appwrapper.workload.compose import compose_workload, wanted_priority
-from kueue_appwrapper.workload.kueue import CONFIG_KEY, KueueSettings, Mode, read_kueue_config
+from kueue_appwrapper.workload.kueue import (
+    CONFIG_KEY,
+    Capabilities,
+    KueueSettings,
+    Mode,
+    read_kueue_config,
+)
 from tests.builders import K, container, job, pod, template, wrapper
 from tests.e2e.kinds.manifests import volcano_job
 from tests.unit.situations import parsed, reviewed, settings
@@ -50,7 +56,9 @@ def test_pod_sets_share_a_podset_only_if_scheduled_alike(components, counts):
 def test_kueues_limit_applies_to_shapes(limit, refused):
     shapes = [pod(f"p{i}", template(cpu=str(i % 9 + 1))) for i in range(30)]
 
-    findings = reviewed(wrapper("w", *shapes), KueueSettings(max_pod_sets=limit)).findings
+    findings = reviewed(
+        wrapper("w", *shapes), KueueSettings(capabilities=Capabilities(limit))
+    ).findings
 
     assert ["9 different shapes" in f.message for f in findings] == [True] * refused
 

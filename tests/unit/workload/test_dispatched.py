@@ -77,13 +77,13 @@ def test_a_fault_does_not_shorten_that_time():
     assert decide(replace(seen, fault="a bug")).wake_at == NOW + 931
 
 
-def test_a_manager_wakes_for_its_postponed_report_of_ready_pods():
+def test_a_manager_reports_its_workers_ready_pods():
     seen = with_workload(dispatched("Running", ""), status={"clusterName": "east"})
     ready = seen.status.set("QuotaReserved", True, "Resuming", "", NOW)
     seen = with_status(seen, ready.set("PodsReady", True, "SufficientPodsReady", "", NOW))
     seen = replace(seen, kueue=KueueSettings(config=KueueConfig(Mode.EXTERNAL)))
 
-    assert decide(seen).wake_at == NOW + 15
+    assert any("PodsReady" in str(write) for write in decide(seen).writes)
     assert "PodsReady" in str(decide(later(seen, 15)).writes)
 
 
