@@ -30,6 +30,10 @@ ADMISSION_GATED = "AdmissionGated"
 BACKING_OFF = "BackingOff"
 RECONCILE_ERROR = "ReconcileError"
 
+# Kueue's reasons, where its feature gate UnadmittedWorkloadsObservability is on.
+WAITING_FOR_QUOTA = "WaitingForQuota"
+EXCEEDS_MAX_QUOTA = "ExceedsMaxQuota"
+
 NEEDS_A_PERSON = frozenset(
     {
         NO_QUEUE,

@@ -4,21 +4,21 @@ import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.foreign import preemptor_uids
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.diagnosis.explain.cohorts import cohort_of
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
-from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED, preemptor_uids
+from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED
 from kueue_appwrapper.diagnosis.explain.tree import gang_ref
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     Ref,
     controller_of,
-    dig,
-    is_true,
     ref_of,
     text_at,
 )
@@ -77,9 +77,10 @@ async def _with_competition(
     if snapshot.status.phase != Phase.SUSPENDED or snapshot.workload is None:
         return snapshot
     namespace, name = snapshot.wrapper.metadata.namespace, cluster_queue["metadata"]["name"]
+    whole = partial(workload_of, any_framework=True)
     (queues, _), (workloads, _), classes = await asyncio.gather(
         reader.widest(LOCAL_QUEUES, namespace, as_it_is),
-        reader.widest(WORKLOADS, namespace, as_it_is),
+        reader.widest(WORKLOADS, namespace, lambda found: salvage(whole, found)[0]),
         reader.all(WORKLOAD_PRIORITIES),
     )
     sharing = {
@@ -87,14 +88,8 @@ async def _with_competition(
         for queue in queues
         if text_at(queue, "spec", "clusterQueue") == name
     }
-    rivals = [
-        each
-        for each in workloads
-        if (each["metadata"]["namespace"], text_at(each, "spec", "queueName")) in sharing
-        and each["metadata"]["uid"] != snapshot.workload.ref.uid
-        and dig(each, "spec", "active") is not False
-        and not is_true(each, "Finished")
-    ]
+    others = (each for each in workloads if each.live and each.ref != snapshot.workload.ref)
+    rivals = [each for each in others if (each.namespace, each.local_queue) in sharing]
     highest = max((each["value"] for each in classes), default=0)
     known = WORKLOAD_PRIORITIES.plural not in reader.hidden
     return replace(snapshot, rivals=rivals, highest_priority=highest if known else None)

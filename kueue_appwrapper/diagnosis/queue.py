@@ -5,17 +5,14 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys, reasons
-from kueue_appwrapper.api.annotations import TIME_LIMIT
+from kueue_appwrapper.api.annotations import HOLD, TIME_LIMIT
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.status import QUOTA_RESERVED
+from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
 from kueue_appwrapper.api.unreadable import read_wrapper
+from kueue_appwrapper.diagnosis.explain.advice import WAITING
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
-    condition_of,
-    controller_of,
-    is_true,
-    map_at,
     maps_at,
     text_at,
 )
@@ -25,12 +22,12 @@ from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.model import earliest
 from kueue_appwrapper.lifecycle.transitions import seconds_run
 from kueue_appwrapper.workload.compose import max_execution_time
-from kueue_appwrapper.workload.view import charges_of
+from kueue_appwrapper.workload.view import workload_of
 
-# An AppWrapper that waits for any other reason is not in Kueue's queue.
-_IN_THE_QUEUE = ("", reasons.PENDING, reasons.REQUEUED, "Inadmissible", "Waiting")
-# After these evictions, Kueue orders a Workload by the time of the eviction.
-_TO_THE_BACK = ("PodsReadyTimeout", "AdmissionCheck")
+# Kueue keeps adding reasons, so any but these of ours means that the AppWrapper is in its queue.
+_OUTSIDE_THE_QUEUE = {*WAITING, *reasons.NEEDS_A_PERSON, reasons.SUSPENDED, reasons.HELD} - {
+    reasons.REQUEUED
+}
 
 
 class Listed(NamedTuple):
@@ -72,44 +69,29 @@ class Entry(NamedTuple):
 
     @property
     def needs_its_wrapper(self) -> bool:
-        """A Workload never tells the AppWrapper's own time limit, and may not tell its user."""
+        """Whether the AppWrapper must be read, for its own time limit or for its user."""
         return self.kind == keys.KIND and (self.running or not self.user)
 
 
-def from_workload(workload: Manifest, now: float) -> Entry | None:
-    """None if it neither waits nor runs."""
-    metadata, spec = workload["metadata"], map_at(workload, "spec")
-    running, owner = is_true(workload, "QuotaReserved"), controller_of(workload)
-    if is_true(workload, "Finished") or (spec.get("active") is False and not running):
+def from_workload(manifest: Manifest, now: float) -> Entry | None:
+    """Return a Workload's entry, or None if it neither waits nor runs."""
+    workload = workload_of(manifest, any_framework=True)
+    if not workload.live:
         return None
-    created = parse_time(metadata["creationTimestamp"]) or now
-    evicted, reserved = condition_of(workload, "Evicted"), condition_of(workload, "QuotaReserved")
-    requeued_at = parse_time(evicted.get("lastTransitionTime")) if evicted else None
-    since = parse_time(reserved.get("lastTransitionTime")) if running else requeued_at
-    since = since or created
-    given_back = {
-        each["name"]: each["count"] for each in maps_at(workload, "status", "reclaimablePods")
-    }
-    assignments = maps_at(workload, "status", "admission", "podSetAssignments")
-    granted = {each["name"]: each["count"] for each in assignments if "count" in each}
-    limit = spec.get("maximumExecutionTimeSeconds")
-    used = now - since + workload.get("status", {}).get("accumulatedPastExecutionTimeSeconds", 0)
+    owner = workload.controller or workload.ref
     return Entry(
-        namespace=metadata["namespace"],
-        name=owner.name if owner else metadata["name"],
-        kind=owner.kind if owner else "Workload",
-        queue=text_at(spec, "queueName"),
-        user=text_at(metadata, "labels", keys.USER_LABEL),
-        priority=spec.get("priority", 0),
-        request=total(
-            (c.requests, min(c.count - given_back.get(c.name, 0), granted.get(c.name, c.count)))
-            for c in charges_of(workload)
-        ),
-        running=running,
-        since=since,
-        ordered_by=since if evicted.get("reason") in _TO_THE_BACK else created,
-        time_left=limit - used if limit and running else None,
-        owner_uid=owner.uid if owner else "",
+        namespace=workload.namespace,
+        name=owner.name,
+        kind=owner.kind,
+        queue=workload.local_queue,
+        user=workload.user,
+        priority=workload.priority,
+        request=workload.requests,
+        running=workload.reserved,
+        since=workload.reserved_at or workload.queued_at,
+        ordered_by=workload.ordered_by,
+        time_left=workload.time_left(now),
+        owner_uid=owner.uid,
     )
 
 
@@ -121,10 +103,12 @@ def with_its_wrapper(entry: Entry, listed: Listed | None, now: float) -> Entry:
 
 
 def from_wrapper(wrapper: AppWrapper, priorities: Mapping[str, int], now: float) -> Entry | None:
-    """For a user who may not read Workloads."""
+    """Return an AppWrapper's entry, for a user who may not read Workloads."""
     status, metadata = wrapper.status, wrapper.metadata
     running = status.holds(QUOTA_RESERVED)
-    if not (wrapper.queue and (running or status.reason(QUOTA_RESERVED) in _IN_THE_QUEUE)):
+    waits = status.phase in WAITING_PHASES and not HOLD.read(metadata.annotations)
+    queued = waits and status.reason(QUOTA_RESERVED) not in _OUTSIDE_THE_QUEUE
+    if not (wrapper.queue and (running or queued)):
         return None
     created, since = parse_time(metadata.creation_timestamp) or now, status.since(QUOTA_RESERVED)
     limit, named = max_execution_time(wrapper), metadata.labels.get(keys.PRIORITY_LABEL)
@@ -150,14 +134,14 @@ def _time_left(wrapper: AppWrapper, now: float) -> float | None:
 
 
 def in_order(entries: Iterable[Entry]) -> list[Entry]:
-    """The highest priority first, and among equals the oldest."""
+    """Sort by priority, highest first, and then by age."""
     return sorted(
         entries, key=lambda e: (-(e.priority or 0), e.since if e.running else e.ordered_by, e.name)
     )
 
 
 def with_borrowers(running: Sequence[Entry], cluster_queue: Manifest) -> list[Entry]:
-    """Kueue records only how much a queue borrows. Assume that those it would preempt first do."""
+    """Mark those that Kueue would preempt first as borrowing. It records only a queue's total."""
     flavors = maps_at(cluster_queue, "status", "flavorsReservation")
     borrowed = total(
         ({resource["name"]: parse_quantity(resource.get("borrowed", 0))}, 1)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from itertools import pairwise
 
+from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.quantities import format_quantity
 
 _BYTES = ("memory", "ephemeral-storage", "hugepages")
@@ -48,10 +49,12 @@ def span(seconds: float) -> str:
     return f"{whole}s"
 
 
-def command(*words: str) -> str:
-    """Join the words with shell quoting, so that the command is safe to paste."""
-    return shlex.join(words)
-
-
 def kubectl(namespace: str, *words: str) -> str:
-    return command("kubectl", *(("-n", namespace) if namespace else ()), *words)
+    """Return a command line that is quoted for the shell, and so is safe to paste."""
+    return shlex.join(("kubectl", *(("-n", namespace) if namespace else ()), *words))
+
+
+def plugin_command(wrapper: AppWrapper, verb: str, name: str = "") -> str:
+    """Return a command line of ours about the AppWrapper, or about another in its namespace."""
+    place = ("-n", wrapper.metadata.namespace) if wrapper.metadata.namespace else ()
+    return kubectl("", "appwrapper", verb, name or wrapper.name, *place)

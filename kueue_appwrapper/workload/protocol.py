@@ -85,7 +85,7 @@ class Queueing(ABC):
     @property
     def has_left_the_queue(self) -> bool:
         """Whether a hold has taken effect, so that Kueue will not admit the AppWrapper."""
-        return self.workload is None or keys.PARKED in self.workload.annotations
+        return self.workload is None or self.workload.parked
 
     @abstractmethod
     def reason_to_wait(self) -> Cause | None:

@@ -1,12 +1,14 @@
 """A Workload as it is stored in the cluster, without its pod templates."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 
 import orjson
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
@@ -19,7 +21,13 @@ from kueue_appwrapper.k8s.manifest import (
     ref_of,
     text_at,
 )
-from kueue_appwrapper.k8s.quantities import Resources, parse_resources, pod_requests, total
+from kueue_appwrapper.k8s.quantities import (
+    Resources,
+    parse_quantity,
+    parse_resources,
+    pod_requests,
+    total,
+)
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.workload.extras import NO_EXTRAS, PodExtras
 from kueue_appwrapper.workload.names import wrapper_name_in
@@ -124,6 +132,21 @@ class Workload:
         return self.spec.get("active") is not False
 
     @property
+    def parked(self) -> bool:
+        """Whether we have deactivated it, to keep it out of its queue."""
+        return keys.PARKED in self.annotations
+
+    @property
+    def reactivated(self) -> bool:
+        """Whether it is active, and still has the conditions of its deactivation."""
+        return self.active and self.cause("Evicted").reason.startswith(reasons.DEACTIVATED)
+
+    @property
+    def queued_at(self) -> float:
+        """When it last began to wait. A deactivation takes it out of its queue, and not back in."""
+        return self.since("Requeued" if self.reactivated else "Evicted") or self.created_at
+
+    @property
     def live(self) -> bool:
         """Whether it waits in its queue or holds quota."""
         return (self.active or self.reserved) and not self.finished
@@ -184,6 +207,20 @@ class Workload:
         return {name: count for name, count in counts if count > 0}
 
     @property
+    def usage(self) -> dict[tuple[str, str], Decimal]:
+        """What it is charged now, by flavor and resource. Reclaimed pods count 0."""
+        granted, reclaimed = {c.name: c.count for c in self.held}, self.reclaimed
+        usage: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
+        for each in self.assignments:
+            count = granted.get(text_at(each, "name")) or 1
+            left = max(count - reclaimed.get(text_at(each, "name"), 0), 0)
+            for resource, amount in map_at(each, "resourceUsage").items():
+                with suppress(ValueError):
+                    used = parse_quantity(amount) * left / count
+                    usage[text_at(each, "flavors", resource), resource] += used
+        return dict(usage)
+
+    @property
     def requests(self) -> Resources:
         """The total that it asks for, or that it holds now."""
         reclaimed = self.reclaimed
@@ -212,12 +249,12 @@ def workload_of(manifest: Manifest, any_framework: bool = False) -> Workload:
             k: v for k, v in annotations.items() if k.startswith((keys.PREFIX, keys.GATED_BY))
         },
         spec={key: value for key, value in spec.items() if key != "podSets"},
-        charges=charges_of(of_interest),
+        charges=_charges(of_interest),
         status={key: status[key] for key in _KEPT_STATUS if status.get(key)},
     )
 
 
-def charges_of(workload: Manifest) -> tuple[Charge, ...]:
+def _charges(workload: Manifest) -> tuple[Charge, ...]:
     """Return each PodSet's charge. An amended one's requests are recorded in an annotation."""
     charges = tuple(map(_charge, maps_at(workload, "spec", "podSets")))
     if recorded := text_at(workload, "metadata", "annotations", keys.POD_REQUESTS):

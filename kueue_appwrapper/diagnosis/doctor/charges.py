@@ -10,13 +10,13 @@ from typing import NamedTuple
 import yaml
 
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
-from kueue_appwrapper.diagnosis.doctor.wrappers import key_of, pods_of
-from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
-from kueue_appwrapper.diagnosis.wording import amounts, counted, kubectl, some
+from kueue_appwrapper.diagnosis.doctor.install import edit_kueue_config
+from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, error, warning
+from kueue_appwrapper.diagnosis.doctor.wrappers import explain_or, key_of, pods_of, with_workloads
+from kueue_appwrapper.diagnosis.wording import amounts, counted, some
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.k8s.quantities import Resources, parse_quantity, parse_resources, total
+from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.rollouts import deployment_of
 from kueue_appwrapper.workload.kueue import CONFIG_KEY
 from kueue_appwrapper.workload.view import Workload
@@ -29,7 +29,7 @@ class Transformation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tariff:
+class ChargingRules:
     """How Kueue's config turns a pod's requests and devices into a charge."""
 
     excluded: tuple[str, ...] = ()
@@ -60,13 +60,13 @@ class Tariff:
         return seen if self.device_classes else set()
 
 
-def tariff_of(survey: Survey) -> Tariff:
+def charging_rules(survey: Survey) -> ChargingRules:
     if survey.kueue is None:
-        return Tariff()
+        return ChargingRules()
     config = yaml.safe_load(text_at(survey.kueue_config_map, "data", CONFIG_KEY))
     section = map_at(config, "resources")
     with suppress(ValueError, TypeError):
-        return Tariff(
+        return ChargingRules(
             excluded=tuple(map(str, section.get("excludeResourcePrefixes") or ())),
             transformations={
                 text_at(rule, "input"): Transformation(
@@ -83,7 +83,7 @@ def tariff_of(survey: Survey) -> Tariff:
             },
             is_complete=section.get("quotaCheckStrategy") != "IgnoreUndeclared",
         )
-    return Tariff()
+    return ChargingRules()
 
 
 class Shortfall(NamedTuple):
@@ -97,19 +97,19 @@ class Shortfall(NamedTuple):
 
 
 def shortfalls(survey: Survey) -> Iterator[Shortfall]:
-    tariff = tariff_of(survey)
-    by_uid = {wrapper.metadata.uid: wrapper for wrapper in survey.wrappers if wrapper.is_ours}
-    for workload in survey.workloads:
-        wrapper = by_uid.get(workload.wrapper.uid) if workload.wrapper else None
-        if wrapper is None or not (workload.admitted and workload.assignments):
+    rules = charging_rules(survey)
+    for wrapper, workload in with_workloads(survey):
+        if not (workload.admitted and workload.assignments):
             continue
         pods = _lasting(pods_of(survey, wrapper))
-        requested = total((tariff.charge_for(pod.requests), 1) for pod in pods)
-        charged = _charged(workload)
-        waived = tariff.may_waive(requested, workload) - charged.keys()
+        requested = total((rules.charge_for(pod.requests), 1) for pod in pods)
+        charged: Resources = defaultdict(Decimal)
+        for (_, resource), amount in workload.usage.items():
+            charged[resource] += amount
+        waived = rules.may_waive(requested, workload) - charged.keys()
         claims = {name: c for pod in pods for name, c in survey.claims.get(pod.uid, {}).items()}
         devices = sum(map(_devices, claims.values()), Counter[str]())
-        mapped = tariff.device_classes
+        mapped = rules.device_classes
         taken = total(
             [
                 ({name: n for name, n in requested.items() if name not in waived}, 1),
@@ -133,19 +133,6 @@ def _lasting(pods: Sequence[Pod]) -> list[Pod]:
     return [pod for replica_sets in groups.values() for pod in max(replica_sets.values(), key=len)]
 
 
-def _charged(workload: Workload) -> Resources:
-    """Return the admission's usage less that of reclaimed pods, with 0 where none is left."""
-    granted, reclaimed = {c.name: c.count for c in workload.held}, workload.reclaimed
-    charged: Resources = defaultdict(Decimal)
-    for assignment in workload.assignments:
-        count = granted.get(assignment["name"]) or 1
-        left = max(count - reclaimed.get(assignment["name"], 0), 0)
-        for name, amount in map_at(assignment, "resourceUsage").items():
-            with suppress(ValueError):
-                charged[name] += parse_quantity(amount) * left / count
-    return dict(charged)
-
-
 def _devices(claim: Manifest) -> Counter[str]:
     """Count a ResourceClaim's allocated devices by class, or else those that it asks for."""
     requests = {}
@@ -165,22 +152,17 @@ def _devices(claim: Manifest) -> Counter[str]:
 
 
 def undercharged(survey: Survey) -> Iterator[Problem]:
-    place = survey.kueue_place
-    for found in shortfalls(survey):
-        name, snapshot = key_of(found.wrapper), ExplainSnapshot(found.wrapper, survey.now)
-        if found.taken:
+    for wrapper, _, taken, charged, unmapped in shortfalls(survey):
+        name = key_of(wrapper)
+        if taken:
             problem = (
-                f"the pods of {name} take {amounts(found.taken)}, "
-                f"but Kueue charges {amounts(found.charged)}"
+                f"the pods of {name} take {amounts(taken)}, but Kueue charges {amounts(charged)}"
             )
-            yield broken(
-                "Undercharged", problem, snapshot.ours("explain"), snapshot.ours("suspend")
-            )
-        if found.unmapped:
-            devices = some(f"{counted(n, 'device')} of {c}" for c, n in found.unmapped.items())
+            yield error("Undercharged", problem, *explain_or("suspend", wrapper))
+        if unmapped:
+            devices = some(f"{counted(n, 'device')} of {c}" for c, n in unmapped.items())
             problem = (
                 f"{name} claims {devices} outside any quota: turn on Kueue's support for DRA, "
                 "and list the class under resources.deviceClassMappings"
             )
-            edit = kubectl(place.namespace, "edit", "configmap", place.config_map)
-            yield doubtful("DevicesNotCharged", problem, edit)
+            yield warning("DevicesNotCharged", problem, edit_kueue_config(survey))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from kueue_appwrapper.diagnosis.doctor import charges, install, kueue, multikueue, wrappers
+from kueue_appwrapper.diagnosis.doctor import charges, install, kueue, wrappers
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey
 
 _CRDS = "customresourcedefinitions"
@@ -15,7 +15,7 @@ _CHECKS: dict[str, tuple[Callable[[Survey], Iterable[Problem]], str]] = {
     "Kueue's version": (kueue.version, f"{_CRDS} deployments"),
     "Kueue's config": (kueue.configuration, "configmaps"),
     "Kueue's rights": (kueue.rights, "subjectaccessreviews"),
-    "MultiKueue": (multikueue.manager, "configmaps multikueueclusters subjectaccessreviews"),
+    "MultiKueue": (kueue.multikueue, "configmaps multikueueclusters subjectaccessreviews"),
     "The operator": (install.operator, "configmaps leases subjectaccessreviews"),
     "The operator's version": (install.version, f"{_CRDS} leases"),
     "Webhooks": (install.webhooks, f"{_WEBHOOKS} secrets"),

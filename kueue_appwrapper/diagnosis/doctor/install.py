@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import needing_a_restart
-from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
+from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, error, warning
 from kueue_appwrapper.diagnosis.wording import kubectl, some, span
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.times import format_time
@@ -36,44 +36,48 @@ def edit_operator_config(survey: Survey) -> str:
     return kubectl(survey.namespace, "edit", "configmap", "appwrapper-operator-config")
 
 
+def edit_kueue_config(survey: Survey) -> str:
+    return kubectl(survey.kueue_place.namespace, "edit", "configmap", survey.kueue_place.config_map)
+
+
 def _operator_logs(survey: Survey) -> str:
     return kubectl(survey.namespace, "logs", f"deployment/{OPERATOR}")
 
 
 def crds(survey: Survey) -> Iterator[Problem]:
     if WORKLOAD_CRD not in survey.crds:
-        yield broken("KueueMissing", "Kueue is not installed", INSTALL_KUEUE)
+        yield error("KueueMissing", "Kueue is not installed", INSTALL_KUEUE)
     if WRAPPER_CRD not in survey.crds:
-        yield broken("CRDMissing", "the AppWrapper CRD is not installed", INSTALL)
+        yield error("CRDMissing", "the AppWrapper CRD is not installed", INSTALL)
     elif not (version := served_version(survey.crds[WRAPPER_CRD], keys.API_VERSION)):
         problem = "the AppWrapper CRD is MCAD's. Deleting it deletes MCAD's AppWrappers and jobs"
-        yield broken("CRDIsMCAD", problem, kubectl("", "delete", "crd", WRAPPER_CRD), INSTALL)
+        yield error("CRDIsMCAD", problem, kubectl("", "delete", "crd", WRAPPER_CRD), INSTALL)
     else:
         status = dig(version, "schema", "openAPIV3Schema", "properties", "status")
         if dig(status, "properties", "attempts") is None:
             problem = "the AppWrapper CRD is not ours, and drops the status fields that we add"
-            yield broken("CRDOutdated", problem, INSTALL)
+            yield error("CRDOutdated", problem, INSTALL)
 
 
 def operator(survey: Survey) -> Iterator[Problem]:
     if survey.config_problem:
         edit = edit_operator_config(survey)
         outlook = "a running operator keeps its last good config, but no new one can start"
-        yield broken("ConfigInvalid", f"{outlook}: {survey.config_problem}", edit)
+        yield error("ConfigInvalid", f"{outlook}: {survey.config_problem}", edit)
     elif stale := needing_a_restart(map_at(survey.leader, "config"), survey.config):
         problem = f"the operator reads {', '.join(stale)} only when it starts"
-        yield doubtful("RestartNeeded", problem, restart_operator(survey))
+        yield warning("RestartNeeded", problem, restart_operator(survey))
     if survey.lease is None:
         # An operator without --leader-elect takes no Lease, but its webhooks still answer.
         names = {text_at(c, "metadata", "name") for c in survey.webhook_configurations}
         if survey.webhook_failure or not names.issuperset(own_webhook_names(survey)):
             problem = "no operator has taken the Lease, and none serves the webhooks"
-            yield doubtful("OperatorDown", problem, _operator_logs(survey), INSTALL)
+            yield warning("OperatorDown", problem, _operator_logs(survey), INSTALL)
     elif not survey.lease_holder:
         problem = "no operator holds the Lease, so nothing is started, stopped or released"
-        yield broken("OperatorDown", problem, _operator_logs(survey), restart_operator(survey))
+        yield error("OperatorDown", problem, _operator_logs(survey), restart_operator(survey))
     if survey.operator_lacks:
-        yield broken("OperatorRBAC", f"the operator may not {some(survey.operator_lacks)}", INSTALL)
+        yield error("OperatorRBAC", f"the operator may not {some(survey.operator_lacks)}", INSTALL)
 
 
 def versions_of(survey: Survey) -> dict[str, str]:
@@ -94,7 +98,7 @@ def version(survey: Survey) -> Iterator[Problem]:
             f"the operator is {running}, and its manifests are {installed or 'older'}: "
             "it may lack rights or status fields"
         )
-        yield doubtful("VersionSkew", problem, INSTALL)
+        yield warning("VersionSkew", problem, INSTALL)
 
 
 def own_webhook_names(survey: Survey) -> tuple[str, str]:
@@ -109,28 +113,28 @@ def webhooks(survey: Survey) -> Iterator[Problem]:
         hooks = maps_at(found.get(name), "webhooks")
         if not hooks:
             problem = f"{name} is missing, so any AppWrapper's author has the operator's rights"
-            report = broken if survey.config.webhooks_enabled else doubtful
+            report = error if survey.config.webhooks_enabled else warning
             yield report("WebhookMissing", problem, INSTALL)
         elif not all(dig(hook, "clientConfig", "caBundle") for hook in hooks):
-            yield broken("CABundleMissing", f"{name} has no CA bundle", restart)
+            yield error("CABundleMissing", f"{name} has no CA bundle", restart)
     mutating = maps_at(found.get(own_webhook_names(survey)[0]), "webhooks")
     absent = [name for name in _WORKLOAD_WEBHOOKS if all(h["name"] != name for h in mutating)]
     if absent and (survey.running_mode or survey.mode) is Mode.BUILTIN:
         problem = f"in builtin mode, pods are undercharged without the webhook {some(absent)}"
-        yield broken("WorkloadWebhookMissing", problem, INSTALL)
+        yield error("WorkloadWebhookMissing", problem, INSTALL)
     if certificate := survey.certificate:
         left, end = certificate.expires_at - survey.now, format_time(certificate.expires_at)
         if left <= 0:
-            yield broken("CertificateExpired", f"the webhooks' certificate ended at {end}", restart)
+            yield error("CertificateExpired", f"the webhooks' certificate ended at {end}", restart)
         elif left < _EXPIRY_NOTICE:
             problem = f"the webhooks' certificate ends in {span(left)}, and has not been renewed"
-            yield doubtful("CertificateExpiring", problem, restart)
+            yield warning("CertificateExpiring", problem, restart)
         if certificate.untrusted_by:
             problem = f"{some(certificate.untrusted_by)} does not trust the webhooks' certificate"
-            yield broken("CertificateUntrusted", problem, restart)
+            yield error("CertificateUntrusted", problem, restart)
     if survey.webhook_failure:
         problem = f"no AppWrapper can be created: {survey.webhook_failure}"
-        yield broken("WebhookUnreachable", problem, _operator_logs(survey), restart)
+        yield error("WebhookUnreachable", problem, _operator_logs(survey), restart)
 
 
 def images_of(deployment: Manifest) -> list[str]:
@@ -146,7 +150,7 @@ def rivals(survey: Survey) -> Iterator[Problem]:
             problem = f"Deployment {namespace}/{name} runs another controller, {images[0]}"
             stop = kubectl(namespace, "scale", "deployment", name, "--replicas=0")
             in_our_place = (namespace, name) == (survey.namespace, OPERATOR)
-            yield broken("AnotherController", problem, INSTALL if in_our_place else stop)
+            yield error("AnotherController", problem, INSTALL if in_our_place else stop)
     for configuration in survey.webhook_configurations:
         name, hooks = configuration["metadata"]["name"], maps_at(configuration, "webhooks")
         # Kueue has webhooks of these names too, which do nothing in external mode.
@@ -154,4 +158,4 @@ def rivals(survey: Survey) -> Iterator[Problem]:
         if theirs and any(h["name"] in ("mappwrapper.kb.io", "vappwrapper.kb.io") for h in hooks):
             problem = f"{name} sends AppWrappers to another controller's webhook"
             edit = kubectl("", "edit", configuration["kind"].lower(), name)
-            yield broken("AnotherWebhook", f"{problem}: remove that entry", edit)
+            yield error("AnotherWebhook", f"{problem}: remove that entry", edit)

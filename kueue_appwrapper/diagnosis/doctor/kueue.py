@@ -1,4 +1,4 @@
-"""Checks of Kueue against our mode: its version, its config and its rights."""
+"""Checks of Kueue against our mode: its version, config, rights and MultiKueue workers."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,18 +6,21 @@ from collections.abc import Iterator, Sequence
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.diagnosis.doctor.install import (
+    INSTALL,
     INSTALL_KUEUE,
     WRAPPER_CRD,
+    edit_kueue_config,
     edit_operator_config,
     images_of,
     served_version,
 )
-from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
-from kueue_appwrapper.diagnosis.wording import command, kubectl, some
-from kueue_appwrapper.k8s.manifest import Manifest, text_at
+from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, error, warning
+from kueue_appwrapper.diagnosis.wording import kubectl, some
+from kueue_appwrapper.k8s.manifest import Manifest, condition_of, is_true, text_at
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import (
     DEFAULT_MODE,
+    EXTERNAL_FRAMEWORK,
     KUEUE_LABEL,
     WORKLOAD_CRD,
     Mode,
@@ -49,13 +52,13 @@ def kueue_account(deployments: Sequence[Manifest], namespace: str) -> str:
 def version(survey: Survey) -> Iterator[Problem]:
     crd = survey.crds.get(WORKLOAD_CRD)
     if crd and not served_version(crd, keys.KUEUE_API_VERSION):
-        yield broken("KueueTooOld", f"Kueue does not serve {keys.KUEUE_API_VERSION}", INSTALL_KUEUE)
+        yield error("KueueTooOld", f"Kueue does not serve {keys.KUEUE_API_VERSION}", INSTALL_KUEUE)
         return
     for image in images_of(_deployment(survey.deployments, survey.kueue_place.namespace) or {}):
         found = _IMAGE.search(image)
         if found and found[1] and (int(found[1]), int(found[2])) < _OLDEST:
             problem = f"Kueue {found[1]}.{found[2]} is older than 0.17, and untried"
-            yield doubtful("KueueTooOld", problem, INSTALL_KUEUE)
+            yield warning("KueueTooOld", problem, INSTALL_KUEUE)
 
 
 def configuration(survey: Survey) -> Iterator[Problem]:
@@ -67,22 +70,22 @@ def configuration(survey: Survey) -> Iterator[Problem]:
             f"Kueue's config is not at {settings.namespace}/{settings.config_map}: "
             "set kueue.namespace and kueue.configMap in the operator's config"
         )
-        yield (doubtful if mode else broken)(
+        yield (warning if mode else error)(
             "KueueConfigMissing", problem, edit_operator_config(survey)
         )
     elif kueue.mode is None:
         problem = f"Kueue ignores AppWrappers: {how_to_list_us(kueue)}"
-        yield broken("KueueIgnoresUs", problem, _switch(survey.running_mode or mode))
+        yield error("KueueIgnoresUs", problem, _switch(survey.running_mode or mode))
     elif other := next((m for m in (survey.running_mode, mode) if m and m is not kueue.mode), None):
-        yield broken("ModeMismatch", mismatch(other, kueue), _switch())
+        yield error("ModeMismatch", mismatch(other, kueue), _switch())
     elif stopped and not survey.running_mode:
         # Without a Lease, only the AppWrappers show which mode the running operator chose.
-        yield broken("ModeMismatch", stopped.message(QUOTA_RESERVED), _switch())
+        yield error("ModeMismatch", stopped.message(QUOTA_RESERVED), _switch())
 
 
 def _switch(mode: Mode | None = None) -> str:
     """Return the command for `mode`, or else for the one that stops no running AppWrapper."""
-    return command("kubectl", "appwrapper", "mode", mode or Mode.EXTERNAL)
+    return f"kubectl appwrapper mode {mode or Mode.EXTERNAL}"
 
 
 def rights(survey: Survey) -> Iterator[Problem]:
@@ -91,16 +94,32 @@ def rights(survey: Survey) -> Iterator[Problem]:
     namespace, role = survey.kueue_place.namespace, "appwrapper-kueue-extra"
     account = f"{namespace}:{kueue_account(survey.deployments, namespace)}"
     verbs = ",".join(way_in(survey.mode or DEFAULT_MODE).kueue_verbs)
-    yield broken(
+    rule = f"--verb={verbs}", f"--resource={WRAPPER_CRD}"
+    binding = f"--clusterrole={role}", f"--serviceaccount={account}"
+    yield error(
         "KueueRBAC",
         f"Kueue, as {account}, may not {some(survey.kueue_lacks)}",
-        kubectl("", "create", "clusterrole", role, f"--verb={verbs}", f"--resource={WRAPPER_CRD}"),
-        kubectl(
-            "",
-            "create",
-            "clusterrolebinding",
-            role,
-            f"--clusterrole={role}",
-            f"--serviceaccount={account}",
-        ),
+        kubectl("", "create", "clusterrole", role, *rule),
+        kubectl("", "create", "clusterrolebinding", role, *binding),
     )
+
+
+def multikueue(survey: Survey) -> Iterator[Problem]:
+    if not survey.workers:
+        return
+    kueue = survey.kueue
+    if kueue and EXTERNAL_FRAMEWORK in kueue.external_frameworks and not kueue.dispatches_external:
+        fix = f"add {{name: {EXTERNAL_FRAMEWORK}}} to multiKueue.externalFrameworks"
+        edit = edit_kueue_config(survey)
+        yield error("MultiKueueIgnoresUs", f"Kueue dispatches no AppWrapper: {fix}", edit)
+    if not survey.kueue_copies_status:
+        problem = "Kueue may not patch appwrappers/status, so no worker's status comes back"
+        yield error("MultiKueueRBAC", problem, INSTALL)
+    for worker in survey.workers:
+        if not is_true(worker, "Active"):
+            name, why = (
+                worker["metadata"]["name"],
+                condition_of(worker, "Active").get("message", ""),
+            )
+            describe = kubectl("", "describe", "multikueuecluster", name)
+            yield warning("WorkerInactive", f"Kueue cannot use worker {name}: {why}", describe)

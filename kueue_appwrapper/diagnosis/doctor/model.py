@@ -106,9 +106,9 @@ class Problem:
     commands: tuple[str, ...]
 
 
-def broken(code: str, message: str, *commands: str) -> Problem:
+def error(code: str, message: str, *commands: str) -> Problem:
     return Problem(Severity.ERROR, code, message, commands)
 
 
-def doubtful(code: str, message: str, *commands: str) -> Problem:
+def warning(code: str, message: str, *commands: str) -> Problem:
     return Problem(Severity.WARNING, code, message, commands)

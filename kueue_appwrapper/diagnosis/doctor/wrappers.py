@@ -8,17 +8,18 @@ from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, RESOURCES_DEPLOYED
 from kueue_appwrapper.diagnosis.doctor.install import edit_operator_config
-from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, broken, doubtful
+from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, error, warning
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.summary import summarize
-from kueue_appwrapper.diagnosis.wording import amounts, counted, kubectl, some, span
+from kueue_appwrapper.diagnosis.wording import amounts, counted, kubectl, plugin_command, some, span
 from kueue_appwrapper.k8s.manifest import group_of
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.quantities import is_accelerator
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.workload.kueue import WORKLOAD_CRD
+from kueue_appwrapper.workload.view import Workload
 
 GANG_CRDS = {name: f"{s.plural}.{group_of(s.api_version)}" for name, s in SCHEDULERS.items()}
 
@@ -31,6 +32,17 @@ def unfinished(survey: Survey) -> list[AppWrapper]:
     return [w for w in survey.wrappers if w.is_ours and w.status.phase not in ENDED_PHASES]
 
 
+def with_workloads(survey: Survey) -> Iterator[tuple[AppWrapper, Workload]]:
+    by_uid = {wrapper.metadata.uid: wrapper for wrapper in survey.wrappers if wrapper.is_ours}
+    for workload in survey.workloads:
+        if workload.wrapper and workload.wrapper.uid in by_uid:
+            yield by_uid[workload.wrapper.uid], workload
+
+
+def explain_or(verb: str, wrapper: AppWrapper) -> tuple[str, str]:
+    return plugin_command(wrapper, "explain"), plugin_command(wrapper, verb)
+
+
 def gangs(survey: Survey) -> Iterator[Problem]:
     for scheduler, crd in GANG_CRDS.items():
         if crd in survey.crds:
@@ -39,7 +51,7 @@ def gangs(survey: Survey) -> Iterator[Problem]:
         if survey.config.appwrapper.pod_group.default == scheduler:
             edit = edit_operator_config(survey)
             fix = "install it, or change appwrapper.podGroup.default"
-            yield broken("GangCRDMissing", f"{missing}, but is the default: {fix}", edit)
+            yield error("GangCRDMissing", f"{missing}, but is the default: {fix}", edit)
         asking = [
             w
             for w in unfinished(survey)
@@ -51,7 +63,7 @@ def gangs(survey: Survey) -> Iterator[Problem]:
                 kubectl(w.metadata.namespace, "delete", "appwrapper", w.name) for w in asking
             )
             fix = "install it, or submit them again without a gang"
-            yield broken("GangCRDMissing", f"{problem}: {fix}", *list(deletes)[:5])
+            yield error("GangCRDMissing", f"{problem}: {fix}", *list(deletes)[:5])
 
 
 def never_starting(survey: Survey) -> Iterator[Problem]:
@@ -59,8 +71,7 @@ def never_starting(survey: Survey) -> Iterator[Problem]:
         reason = wrapper.status.reason(QUOTA_RESERVED)
         if reason in (reasons.INVALID_SPEC, reasons.DEPENDENCY_CYCLE):
             problem = f"{key_of(wrapper)} can never start: {wrapper.status.message(QUOTA_RESERVED)}"
-            snapshot = ExplainSnapshot(wrapper, survey.now)
-            yield doubtful(reason, problem, snapshot.ours("explain"), snapshot.ours("cancel"))
+            yield warning(reason, problem, *explain_or("cancel", wrapper))
 
 
 def orphans(survey: Survey) -> Iterator[Problem]:
@@ -71,7 +82,7 @@ def orphans(survey: Survey) -> Iterator[Problem]:
             holds = workload.reserved and not workload.finished
             problem = f"Workload {namespace}/{name} has outlived its AppWrapper"
             unblock = '{"metadata":{"finalizers":null}}'
-            yield (broken if holds else doubtful)(
+            yield (error if holds else warning)(
                 "OrphanedWorkload",
                 f"{problem}, and holds quota" if holds else problem,
                 kubectl(namespace, "patch", WORKLOAD_CRD, name, "--type=merge", "-p", unblock),
@@ -80,27 +91,23 @@ def orphans(survey: Survey) -> Iterator[Problem]:
 
 
 def idle_quota(survey: Survey) -> Iterator[Problem]:
-    by_uid = {wrapper.metadata.uid: wrapper for wrapper in survey.wrappers if wrapper.is_ours}
-    for workload in survey.workloads:
-        wrapper = by_uid.get(workload.wrapper.uid) if workload.wrapper else None
-        if wrapper is None or workload.finished or not (workload.reserved and workload.active):
+    for wrapper, workload in with_workloads(survey):
+        if workload.finished or not (workload.reserved and workload.active):
             continue
         if not all(pod.finished for pod in pods_of(survey, wrapper)):
             continue
         status = wrapper.status
         times = (
-            parse_time(workload.condition("QuotaReserved").get("lastTransitionTime")),
+            workload.reserved_at,
             status.since(RESOURCES_DEPLOYED),
             parse_time(status.pods_missing_since),
             parse_time(status.finished_at),
         )
         idle = survey.now - max(filter(None, times), default=survey.now)
         if idle >= survey.idle_after:
-            snapshot = ExplainSnapshot(wrapper, survey.now, workload)
-            problem = f"{key_of(wrapper)} has had quota and no pods for {span(idle)}"
-            cause = diagnose(snapshot).cause
-            fixes = snapshot.ours("explain"), snapshot.ours("suspend")
-            yield doubtful("QuotaWithoutPods", f"{problem}. {cause}", *fixes)
+            cause = diagnose(ExplainSnapshot(wrapper, survey.now, workload)).cause
+            problem = f"{key_of(wrapper)} has had quota and no pods for {span(idle)}. {cause}"
+            yield warning("QuotaWithoutPods", problem, *explain_or("suspend", wrapper))
 
 
 def pods_of(survey: Survey, wrapper: AppWrapper) -> Sequence[Pod]:
@@ -112,12 +119,12 @@ def _gpus(resources: Mapping[str, Decimal]) -> int:
 
 
 def idle_gpus(survey: Survey) -> Iterator[Problem]:
-    """Running pods have at most half. `idle_quota` reports an AppWrapper that has no pod at all."""
+    """Report those whose running pods use at most half of their GPUs. `idle_quota` has the rest."""
     for wrapper in unfinished(survey):
-        snapshot, pods = ExplainSnapshot(wrapper, survey.now), pods_of(survey, wrapper)
+        pods = pods_of(survey, wrapper)
         if all(pod.finished for pod in pods):
             continue
-        summary = summarize(snapshot)
+        summary = summarize(ExplainSnapshot(wrapper, survey.now))
         held, running = _gpus(summary.held), sum(_gpus(p.requests) for p in pods if p.running)
         changes = (wrapper.status.since(RESOURCES_DEPLOYED), *(pod.ended_at for pod in pods))
         idle = survey.now - max(filter(None, changes), default=survey.now)
@@ -126,18 +133,17 @@ def idle_gpus(survey: Survey) -> Iterator[Problem]:
                 f"{key_of(wrapper)} holds {counted(held, 'GPU')}, and its running pods have had "
                 f"{running} for {span(idle)}. {summary.diagnosis.cause}"
             )
-            yield doubtful("IdleGPUs", problem, snapshot.ours("explain"), snapshot.ours("suspend"))
+            yield warning("IdleGPUs", problem, *explain_or("suspend", wrapper))
 
 
 def unqueued(survey: Survey) -> Iterator[Problem]:
     queued = {workload.wrapper.uid for workload in survey.workloads if workload.wrapper}
     for wrapper in unfinished(survey):
         if wrapper.status.holds(QUOTA_RESERVED) and wrapper.metadata.uid not in queued:
-            snapshot = ExplainSnapshot(wrapper, survey.now)
-            summary = summarize(snapshot)
+            summary = summarize(ExplainSnapshot(wrapper, survey.now))
             used = amounts(summary.held or summary.unqueued) or "pods"
             problem = (
                 f"{key_of(wrapper)} runs {used} outside any quota: give its namespace a "
                 f"LocalQueue called {keys.DEFAULT_QUEUE}, and let Kueue manage that namespace"
             )
-            yield doubtful("RunningWithoutQueue", problem, snapshot.ours("suspend"))
+            yield warning("RunningWithoutQueue", problem, plugin_command(wrapper, "suspend"))

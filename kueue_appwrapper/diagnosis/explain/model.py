@@ -7,8 +7,9 @@ from functools import cached_property
 from kueue_appwrapper.api.annotations import CLUSTER, HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.status import Attempt, Status
-from kueue_appwrapper.diagnosis.wording import command, kubectl
+from kueue_appwrapper.api.status import Attempt, AttemptWarning, Status
+from kueue_appwrapper.diagnosis.wording import kubectl, plugin_command
+from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.quantities import Resources, total
@@ -29,7 +30,7 @@ class ExplainSnapshot:
     cluster_queue: Manifest | None = None
     quota_holders: Sequence[Manifest] | None = None
     """Every ClusterQueue and Cohort. None if they were not read."""
-    rivals: Sequence[Manifest] = ()
+    rivals: Sequence[Workload] = ()
     """The other Workloads that wait or run in its ClusterQueue, as far as they were read."""
     highest_priority: int | None = None
     """The highest value of any WorkloadPriorityClass. None if they were not read."""
@@ -49,6 +50,14 @@ class ExplainSnapshot:
     @property
     def last_attempt(self) -> Attempt | None:
         return self.status.attempts[-1] if self.status.attempts else None
+
+    @property
+    def failed_pod(self) -> PodFailure | None:
+        return self.last_attempt.failed_pod if self.last_attempt else None
+
+    @property
+    def blocking_warnings(self) -> list[AttemptWarning]:
+        return self.last_attempt.blocking_warnings if self.last_attempt else []
 
     @property
     def queue(self) -> str:
@@ -80,10 +89,8 @@ class ExplainSnapshot:
     def kubectl(self, *words: str) -> str:
         return kubectl(self.wrapper.metadata.namespace, *words)
 
-    def ours(self, verb: str, name: str = "") -> str:
-        metadata = self.wrapper.metadata
-        place = ("-n", metadata.namespace) if metadata.namespace else ()
-        return command("kubectl", "appwrapper", verb, name or metadata.name, *place)
+    def command(self, verb: str, name: str = "") -> str:
+        return plugin_command(self.wrapper, verb, name)
 
 
 @dataclass(frozen=True)
@@ -98,4 +105,4 @@ class Diagnosis:
     commands: tuple[str, ...] = ()
 
 
-DOCTOR = command("kubectl", "appwrapper", "doctor")
+DOCTOR = "kubectl appwrapper doctor"

@@ -1,13 +1,10 @@
 """What preemption can do for an AppWrapper that waits, and to one that runs."""
 
 import math
-import re
-from collections.abc import Iterator
-from decimal import Decimal
 
+from kueue_appwrapper.api import foreign
 from kueue_appwrapper.diagnosis.explain.cohorts import (
     ZERO,
-    Slot,
     cohort_of,
     nominal,
     reserved,
@@ -16,36 +13,24 @@ from kueue_appwrapper.diagnosis.explain.cohorts import (
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.quota import Allowance, allowances, excess
 from kueue_appwrapper.diagnosis.wording import amount
-from kueue_appwrapper.k8s.manifest import Manifest, dig, is_true, map_at, maps_at, text_at
-from kueue_appwrapper.k8s.quantities import parse_quantity
-from kueue_appwrapper.workload.view import charges_of
+from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
 
 PREEMPTED = "Preempted"
-_PREEMPTOR_UIDS = re.compile(r"\(UID: ([-0-9a-f]+)(?:, JobUID: ([-0-9a-f]+))?")
-_QUEUE_PATHS = re.compile(r"preemptor path: (/[^;\s]+); preemptee path: (/[^;\s]+)")
-
-
-def preemptor_uids(message: str) -> tuple[str, str]:
-    """The UIDs of the preempting Workload and of its job, if Kueue's message names them."""
-    found = _PREEMPTOR_UIDS.search(message)
-    return (found[1], found[2] or "") if found else ("", "")
 
 
 def preemptor(snapshot: ExplainSnapshot) -> str:
-    """Kueue's message names the preemptor's queue, even to a user who may not read its job."""
+    """Describe the preemptor. Kueue names its queue even to a user who may not read its job."""
     message = snapshot.last_attempt.message if snapshot.last_attempt else ""
-    paths, who = _QUEUE_PATHS.search(message or ""), snapshot.preemptor or "another workload"
-    if paths is None or paths[1] == paths[2]:
-        return who
-    return f"{who} of ClusterQueue {paths[1].rpartition('/')[2]}, which took back borrowed quota"
+    queue, who = foreign.reclaiming_queue(message or ""), snapshot.preemptor or "another workload"
+    return f"{who} of ClusterQueue {queue}, which took back borrowed quota" if queue else who
 
 
 def borrowing(snapshot: ExplainSnapshot) -> str:
-    """A warning if its ClusterQueue borrows what it uses. Kueue records only the queue's total."""
+    """Warn if its ClusterQueue borrows what it uses. Kueue records only the queue's total."""
     queue, workload = snapshot.cluster_queue, snapshot.workload
     if not (queue and workload):
         return ""
-    for slot, _ in _usage(workload.assignments):
+    for slot in workload.usage:
         if borrowed := reserved(queue, slot, "borrowed"):
             shares = share_of(queue, snapshot.quota_holders or (), slot).relatives()
             lenders = [share.holder for share in shares if share.holder is not queue]
@@ -64,16 +49,14 @@ def higher_priority_helps(snapshot: ExplainSnapshot) -> bool:
     """Whether the highest priority class would let it preempt enough, or pass one that waits."""
     queue, workload = snapshot.cluster_queue, snapshot.workload
     best = math.inf if snapshot.highest_priority is None else snapshot.highest_priority
-    if not (queue and workload) or best <= (own := workload.spec.get("priority", 0)):
+    if not (queue and workload) or best <= (own := workload.priority):
         return False
-    created = snapshot.wrapper.metadata.creation_timestamp or ""
     rows, in_order = allowances(snapshot), dig(queue, "spec", "queueingStrategy") == "StrictFIFO"
     for rival in snapshot.rivals:
-        if not in_order and excess(rows, [charge.at_least for charge in charges_of(rival)]):
+        if not in_order and excess(rows, [charge.at_least for charge in rival.charges]):
             continue  # It will never take the quota, and blocks no one.
-        priority = rival["spec"].get("priority", 0)
-        ahead = priority > own or rival["metadata"]["creationTimestamp"] < created
-        if own <= priority < best and ahead and not is_true(rival, "QuotaReserved"):
+        ahead = rival.priority > own or rival.ordered_by < workload.ordered_by
+        if own <= rival.priority < best and ahead and not rival.reserved:
             return True
     fitting = {row.resource for row in rows if row.free is not None and row.asked <= row.free}
     helped = {row.resource for row in rows if _fits_by_preempting(snapshot, queue, row, best)}
@@ -83,7 +66,7 @@ def higher_priority_helps(snapshot: ExplainSnapshot) -> bool:
 def _fits_by_preempting(
     snapshot: ExplainSnapshot, queue: Manifest, row: Allowance, priority: float
 ) -> bool:
-    """The Workloads that the user cannot see are taken to have a lower priority."""
+    """Whether it would fit at `priority`. Workloads that the user cannot see count as lower."""
     slot = row.flavor, row.resource
     while_borrowing = _policy(queue, "borrowWithinCohort", "policy")
     if row.asked > row.limit and not while_borrowing:
@@ -91,9 +74,8 @@ def _fits_by_preempting(
     share = share_of(queue, snapshot.quota_holders or (), slot)
     before = share.used
     if _policy(queue, "withinClusterQueue"):
-        staying = (r for r in snapshot.rivals if r["spec"].get("priority", 0) >= priority)
-        held = (_usage(maps_at(r, "status", "admission", "podSetAssignments")) for r in staying)
-        share.used = sum((used for each in held for its, used in each if its == slot), ZERO)
+        staying = (rival for rival in snapshot.rivals if rival.priority >= priority)
+        share.used = sum((rival.usage.get(slot, ZERO) for rival in staying), ZERO)
     reclaim = _policy(queue, "reclaimWithinCohort")
     if reclaim and (while_borrowing or share.used + row.asked <= row.limit):
         for other in share.relatives():
@@ -104,11 +86,5 @@ def _fits_by_preempting(
 
 
 def _policy(queue: Manifest, *field: str) -> str:
-    """Empty for Never."""
+    """Return a preemption policy, or an empty string for Never."""
     return text_at(queue, "spec", "preemption", *field).removeprefix("Never")
-
-
-def _usage(assignments: list[Manifest]) -> Iterator[tuple[Slot, Decimal]]:
-    for assignment in assignments:
-        for resource, used in map_at(assignment, "resourceUsage").items():
-            yield (text_at(assignment, "flavors", resource), resource), parse_quantity(used)

@@ -1,6 +1,5 @@
 """Compares an AppWrapper's requests with the quota of each flavor of a ClusterQueue."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -16,10 +15,6 @@ from kueue_appwrapper.diagnosis.explain.cohorts import (
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import amount
 from kueue_appwrapper.k8s.quantities import Resources, parse_quantity, total
-
-_TOO_SMALL = re.compile(r"insufficient quota for \S+ in flavor ([^\s,]+)")
-_BUSY = re.compile(r"insufficient unused quota for \S+ in flavor ([^\s,]+)")
-_MISMATCHES = ("doesn't match node affinity", "untolerated taint")
 
 
 @dataclass(frozen=True)
@@ -77,11 +72,3 @@ def shortage(rows: Sequence[Allowance]) -> str | None:
             cells = best.cells()
             return f"it asks for {cells['asked']} {resource}, and {cells['free']} is free"
     return None
-
-
-def kueue_says_never(message: str) -> bool:
-    """Whether Kueue's per-flavor reasons are all permanent. A flavor that is full may free up."""
-    too_small = set(_TOO_SMALL.findall(message))
-    lasting = bool(too_small) or any(words in message for words in _MISMATCHES)
-    later = set(_BUSY.findall(message)) - too_small or "topology" in message
-    return "unavailable in ClusterQueue" in message or (lasting and not later)

@@ -1,20 +1,15 @@
 """Diagnoses an AppWrapper that has quota: its pods are starting, running or failing."""
 
-import re
-
-from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api import foreign, reasons
 from kueue_appwrapper.api.status import PODS_READY, UNHEALTHY, AttemptWarning
+from kueue_appwrapper.diagnosis.explain.advice import STARTING, Advice
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import borrowing
-from kueue_appwrapper.diagnosis.wording import counted, kubectl
+from kueue_appwrapper.diagnosis.wording import counted
 from kueue_appwrapper.k8s.containers import CRASH_LOOP, PodFailure
 from kueue_appwrapper.podgroup import GANG_KINDS
 from kueue_appwrapper.workload.queues import names_a_queue
 
-_PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
-_UNBOUND_GANG = re.compile(r"gang \S+ has [0-9]+ of [0-9]+ pods bound")
-_OWN_GROUP = "waits for its own PodGroup"
-_QUEUE_IS_THE_CAUSE = re.compile(r"(bound|Pending), because ")
 _VOLUME_REASONS = ("FailedMount", "FailedAttachVolume", "FailedMapVolume")
 _RESTARTS = "If this lasts, the attempt ends and is retried."
 
@@ -23,9 +18,8 @@ def running(snapshot: ExplainSnapshot) -> Diagnosis:
     status = snapshot.status
     if status.holds(UNHEALTHY):
         cause = "A pod has failed, and the attempt ends when the failure grace period does."
-        failure = snapshot.last_attempt.failed_pod if snapshot.last_attempt else None
         detail = status.message(UNHEALTHY)
-        return Diagnosis("PodFailed", cause, detail, *reading_logs(snapshot, failure))
+        return Diagnosis("PodFailed", cause, detail, *reading_logs(snapshot, snapshot.failed_pod))
     if status.reason(PODS_READY) == reasons.CREATE_FAILED:
         cause = "A component cannot be created."
         return Diagnosis(reasons.CREATE_FAILED, cause, status.message(PODS_READY), _RESTARTS)
@@ -57,70 +51,51 @@ def reading_logs(
 
 
 def _starting(snapshot: ExplainSnapshot) -> Diagnosis:
-    """If the user may not read pods, the PodsReady message still says what blocks the first."""
-    message = snapshot.status.message(PODS_READY)
-    present = (pod.obstacle for pod in snapshot.pods if pod.active and pod.obstacle)
-    obstacles = sorted(present, key=lambda found: (str(found) not in message, str(found)))
-
-    def blocked_by(*wanted: str) -> tuple[str, tuple[str, ...]] | None:
-        if found := next((o for o in obstacles if o.reason in wanted), None):
-            return str(found), (snapshot.kubectl("describe", "pod", found.name),)
-        return (message, ()) if any(f": {reason}" in message for reason in wanted) else None
-
-    if found := blocked_by(*_PULL_REASONS):
-        advice = "Check the image's name and tag, and the pod's imagePullSecrets."
-        return Diagnosis(
-            "ImagePullFailed", "An image cannot be pulled.", found[0], advice, found[1]
-        )
-    if found := blocked_by("CreateContainerConfigError"):
-        cause, advice = "A container cannot be set up.", "Create what the message says is missing."
-        return Diagnosis("ContainerConfigError", cause, found[0], advice, found[1])
-    if found := blocked_by("SchedulingGated"):
-        advice = "The controller that set the gate must lift it."
-        return Diagnosis("PodGated", "A scheduling gate holds a pod.", found[0], advice, found[1])
-    if found := blocked_by(CRASH_LOOP):
-        crashed = next((o for o in obstacles if o.reason == CRASH_LOOP), None)
-        cause = "An init container keeps failing and restarting."
-        return Diagnosis(
-            "CrashLoop", cause, found[0], *reading_logs(snapshot, crashed, "--previous")
-        )
-    found = blocked_by("Unschedulable")
-    if unplaced := _gang_unplaced(snapshot, message, found):
-        return unplaced
-    if found and "persistentvolumeclaim" in found[0].lower():
+    """Diagnose pods that do not run yet. For a user who may not read them, the status names one."""
+    _, message, blockers = snapshot.status.cause(PODS_READY)
+    codes, named = {each.code for each in blockers}, {each.name for each in blockers}
+    obstacles = [pod.obstacle for pod in snapshot.pods if pod.active and pod.obstacle]
+    obstacles.sort(key=lambda obstacle: (obstacle.name not in named, obstacle.name))
+    code = next((c for c in STARTING if c in codes or any(o.reason == c for o in obstacles)), "")
+    obstacle = next((each for each in obstacles if each.reason == code), None)
+    describe = (snapshot.kubectl("describe", "pod", obstacle.name),) if obstacle else ()
+    if code in ("", "Unschedulable") and (unplaced := _unplaced_gang(snapshot, bool(code))):
+        return Diagnosis("GangUnschedulable", unplaced.cause, message, unplaced.remedy, describe)
+    if not code:
+        for warning in sorted(snapshot.blocking_warnings, key=lambda w: w.kind in GANG_KINDS)[:1]:
+            return _warned(snapshot, warning)
+        return Diagnosis("Starting", "It is admitted, and its pods are starting.", message)
+    # The status tells of only one pod, and can be behind.
+    detail = message if str(obstacle or "") in message else str(obstacle)
+    if code == CRASH_LOOP:
+        hints = reading_logs(snapshot, obstacle, "--previous")
+        return Diagnosis("CrashLoop", STARTING[code].cause, detail, *hints)
+    if code == "Unschedulable" and foreign.is_about_a_claim(detail):
         advice = "Create the claim, or see why it is not bound:"
-        claims = kubectl(snapshot.wrapper.metadata.namespace, "get", "persistentvolumeclaims")
-        return Diagnosis("PodUnschedulable", "A pod lacks a volume.", found[0], advice, (claims,))
-    if found:
-        advice = "Quota is not room on a node: compare its requests and selectors with the nodes."
-        return Diagnosis("PodUnschedulable", "A pod fits no node.", found[0], advice, found[1])
-    if warnings := snapshot.last_attempt.blocking_warnings if snapshot.last_attempt else []:
-        return _warned(snapshot, min(warnings, key=lambda warning: warning.kind in GANG_KINDS))
-    return Diagnosis("Starting", "It is admitted, and its pods are starting.", message)
+        claims = snapshot.kubectl("get", "persistentvolumeclaims")
+        return Diagnosis("PodUnschedulable", "A pod lacks a volume.", detail, advice, (claims,))
+    return STARTING[code].diagnosis(code, detail, *describe)
 
 
-def _gang_unplaced(
-    snapshot: ExplainSnapshot, message: str, refusal: tuple[str, tuple[str, ...]] | None
-) -> Diagnosis | None:
-    gang = snapshot.status.pod_group
-    if _OWN_GROUP in message:
-        cause, scheduler = "A component's own PodGroup is Pending, so it has no pods yet.", "gang"
-    elif gang and _UNBOUND_GANG.search(message):
+def _unplaced_gang(snapshot: ExplainSnapshot, unschedulable: bool) -> Advice | None:
+    _, message, blockers = snapshot.status.cause(PODS_READY)
+    kinds, gang = {each.code: each.kind for each in blockers}, snapshot.status.pod_group
+    if kind := kinds.get(reasons.GANG_PENDING):
+        cause, scheduler = f"A component's own {kind} is Pending, so it has no pods yet.", "gang"
+    elif gang and reasons.GANG_UNBOUND in kinds:
         cause = f"Its gang is not placed: {counted(gang.min_member, 'pod')} must fit at once."
         scheduler = gang.scheduler
     else:
         return None
-    if _QUEUE_IS_THE_CAUSE.search(message):
+    if reasons.GANG_QUEUE_UNAVAILABLE in kinds:
         advice = "Use another queue of the gang scheduler, or ask your admin about this one."
-    elif "nodes are" in message:
+    elif foreign.is_about_nodes(message):
         advice = "The nodes lack room for all of them."
-    elif refusal or _OWN_GROUP in message:
-        advice = (
-            f"The {scheduler} scheduler holds it back, as it does when room or a share is short."
-        )
+    elif unschedulable or kind:
+        advice = f"The {scheduler} scheduler holds it back, as when room or a share is short."
     else:
         advice = f"If this lasts, the {scheduler} scheduler may be down."
-    return Diagnosis("GangUnschedulable", cause, message, advice, refusal[1] if refusal else ())
+    return Advice(cause, advice)
 
 
 def _warned(snapshot: ExplainSnapshot, warning: AttemptWarning) -> Diagnosis:

@@ -59,19 +59,19 @@ def tree(snapshot: ExplainSnapshot) -> Branch:
 
 
 def _workload(workload: Workload) -> Branch:
-    queue = text_at(workload.status, "admission", "clusterQueue")
+    queue = workload.cluster_queue
     states = (
         (workload.finished, "finished"),
+        (workload.parked, "kept out of its queue"),
         (not workload.active, "deactivated"),
         (workload.admitted, f"admitted by {queue}"),
-        (workload.reserved and workload.evicted, "evicted"),
+        (workload.reserved and workload.evicted and not workload.reactivated, "evicted"),
         (workload.reserved, f"quota reserved in {queue}"),
         (True, "pending"),
     )
     state = next(words for holds, words in states if holds)
     checks = [Branch("AdmissionCheck", c["name"], c["state"]) for c in workload.checks]
-    priority = workload.spec.get("priority", 0)
-    return Branch("Workload", workload.ref.name, f"{state}, priority {priority}", checks)
+    return Branch("Workload", workload.ref.name, f"{state}, priority {workload.priority}", checks)
 
 
 def _component(snapshot: ExplainSnapshot, stored: ComponentStatus, pods: list[Pod]) -> Branch:
@@ -88,7 +88,7 @@ def _component(snapshot: ExplainSnapshot, stored: ComponentStatus, pods: list[Po
 
 
 def _pods(pods: list[Pod]) -> list[Branch]:
-    """Pods with a problem come first and those that succeeded last, as the list is cut short."""
+    """Return the first few pods: those with a problem, then those that have not finished."""
     ordered = sorted(
         pods, key=lambda p: (not (p.failure or p.obstacle), p.finished, len(p.name), p.name)
     )

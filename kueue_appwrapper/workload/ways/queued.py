@@ -91,7 +91,7 @@ class Queued(Queueing):
             return Cause(reasons.RETURNED, workload.cause("Evicted").message)
         if workload.deleting:
             return Cause(reasons.REQUEUED, "its Workload was deleted, and a new one will be queued")
-        if keys.PARKED in workload.annotations:
+        if workload.parked:
             return NOT_YET_CONSIDERED
         if workload.finished or not workload.active:
             code, why, _ = workload.cause("Finished" if workload.finished else "Evicted")
@@ -101,10 +101,11 @@ class Queued(Queueing):
             cause = Cause(reasons.DEACTIVATED, why or "its Workload was deactivated", (blocker,))
             return cause.adding("`kubectl appwrapper resume` queues it again")
         if not workload.reserved:
-            pending = workload.cause("QuotaReserved")
-            return self._missing_priority() or (pending if pending.message else NOT_YET_CONSIDERED)
+            return self._missing_priority() or _why_pending(
+                workload, workload.cause("QuotaReserved")
+            )
         if workload.evicted:
-            return Cause(reasons.PENDING, workload.cause("Evicted").message)
+            return _why_pending(workload, Cause(reasons.PENDING, workload.cause("Evicted").message))
         if not workload.admitted:
             return Cause(reasons.ADMISSION_CHECK_PENDING, _open_checks(workload))
         return self.reason_to_requeue() or self.missing_flavor()
@@ -203,7 +204,7 @@ class Queued(Queueing):
             return (
                 [writes.evict(workload, "it cannot run on this worker", self.now)] if idle else []
             )
-        parked = keys.PARKED in workload.annotations
+        parked = workload.parked
         if workload.finished or (not workload.active and not parked):
             # Kueue may never run this Workload again, so a hold deletes it to allow a new one.
             if self.held and not self.wrapper.prebuilt_name:
@@ -255,6 +256,15 @@ def _verdict(status: Status) -> Cause:
     reason = status.reason(UNHEALTHY)
     kueues_own = reason in (reasons.FAILED_TO_START, reasons.OUT_OF_SYNC)
     return Cause(reason if kueues_own else Phase.FAILED, status.message(UNHEALTHY))
+
+
+def _why_pending(workload: Workload, cause: Cause) -> Cause:
+    """Return what Kueue says, unless that is left over from a deactivation that is over."""
+    stale = workload.reactivated and cause.message == workload.cause("Evicted").message
+    if stale or not cause.message:
+        return NOT_YET_CONSIDERED
+    # Newer Kueues have this reason for a stopped queue. In our status it means spec.suspend.
+    return cause._replace(reason="Inadmissible") if cause.reason == reasons.SUSPENDED else cause
 
 
 def _open_checks(workload: Workload) -> str:

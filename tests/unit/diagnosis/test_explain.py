@@ -4,9 +4,8 @@ from decimal import Decimal
 
 import pytest
 
-from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api import foreign, keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.diagnosis.explain import quota
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.tree import tree
@@ -27,13 +26,14 @@ EXITED = {"name": "p", "container": "main", "exitCode": 3, "reason": "Error"}
 
 
 def snapshot(phase, conditions=None, *, status=None, metadata=None, spec=None, base=None, **seen):
-    """`conditions` maps a type to its value, reason and message."""
+    """`conditions` maps a type to its value, reason and message, and then its blocking codes."""
     manifest = base or b.wrapper("w", b.job(pods=b.template(cpu="2"), parallelism=2))
     manifest["metadata"] |= {"namespace": "team", "creationTimestamp": THEN} | (metadata or {})
     manifest["spec"] |= spec or {}
     stored = [
         {"type": t, "status": str(v), "reason": r, "message": m, "lastTransitionTime": THEN}
-        for t, (v, r, m) in (conditions or {}).items()
+        | {"blockedBy": [{"code": code} for code in codes]}
+        for t, (v, r, m, *codes) in (conditions or {}).items()
     ]
     manifest["status"] = {"phase": phase, "conditions": stored} | (status or {})
     return ExplainSnapshot(AppWrapper.model_validate(manifest), NOW, **seen)
@@ -43,8 +43,8 @@ def waiting(reason="Pending", message="", **more):
     return snapshot("Suspended", {"QuotaReserved": (False, reason, message)}, **more)
 
 
-def starting(message="", reason=reasons.INSUFFICIENT_PODS, **more):
-    return snapshot("Running", {"PodsReady": (False, reason, message)}, **more)
+def starting(message="", *codes, reason=reasons.INSUFFICIENT_PODS, **more):
+    return snapshot("Running", {"PodsReady": (False, reason, message, *codes)}, **more)
 
 
 def attempt(**fields):
@@ -189,12 +189,13 @@ CASES = {
     "starting": (starting(), "Starting", "starting"),
     "a refused component": (starting(reason="CreateFailed"), "CreateFailed", "created"),
     "an unpullable image": (starting(pods=blocked("ErrImagePull")), "ImagePullFailed", "image"),
-    "an image, with pods hidden": (starting("pod p: ImagePullBackOff"), "ImagePullFailed", ""),
+    "an image, with pods hidden": (starting("pod p", "ImagePullBackOff"), "ImagePullFailed", ""),
     "a Secret": (starting(pods=blocked("CreateContainerConfigError")), "ContainerConfigError", ""),
     "no node fits": (starting(pods=blocked("Unschedulable")), "PodUnschedulable", "no node"),
     "an unplaced gang says how many pods must fit": (
         starting(
             "gang g has 0 of 2 pods bound",
+            reasons.GANG_UNBOUND,
             status={"podGroup": {"name": "g", "scheduler": "volcano", "minMember": 2}},
             pods=blocked("Unschedulable"),
         ),
@@ -277,7 +278,7 @@ NEVER = {
 
 @pytest.mark.parametrize(("message", "never"), NEVER.items())
 def test_kueues_message_tells_never_from_later(message, never):
-    assert quota.kueue_says_never(message) is never
+    assert foreign.can_never_fit(message) is never
 
 
 def test_names_are_quoted_in_a_suggested_command():
@@ -346,7 +347,7 @@ def rival(priority, cpu=0):
     usage = {"flavors": {"cpu": "a"}, "resourceUsage": {"cpu": cpu}}
     conditions = [{"type": "QuotaReserved", "status": str(bool(cpu))}]
     status = {"conditions": conditions, "admission": {"podSetAssignments": [usage]}}
-    return {"metadata": {"creationTimestamp": ""}, "spec": {"priority": priority}, "status": status}
+    return workload_of(b.resource("", "Workload", "r", spec={"priority": priority}, status=status))
 
 
 PREEMPTS = {"preemption": {"withinClusterQueue": "LowerPriority"}}
