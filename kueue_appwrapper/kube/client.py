@@ -24,10 +24,9 @@ from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
 from kueue_appwrapper.k8s.nesting import parse_json
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError, LoginError, NotLeaderError
 from kueue_appwrapper.kube.login import Login, log_in
-from kueue_appwrapper.kube.long_lists import TooLongError, cut_into_pages, streams_lists
 from kueue_appwrapper.kube.proxy import proxy_for
-from kueue_appwrapper.kube.resources import APPWRAPPERS, WORKLOADS, Resource, api_root
-from kueue_appwrapper.kube.retrying import retried
+from kueue_appwrapper.kube.resources import Resource, api_root
+from kueue_appwrapper.kube.retrying import retrying
 
 T = TypeVar("T")
 Patch = Manifest | list[Manifest]
@@ -36,9 +35,6 @@ Patch = Manifest | list[Manifest]
 _FIELD_MANAGER = "kueue-appwrapper"
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _PAGE_SIZE, _PAGE_BYTES = 500, 6 * 2**20
-_NUMEROUS = (APPWRAPPERS, WORKLOADS)
-_LONGEST_REQUEST = 60
-_TO_SEND_A_REQUEST = 0.001
 _REQUESTS_AT_ONCE = 24
 _WATCH_SLACK = 5
 _A_MONTH, _LONGEST_LINE = 30 * 86_400, 2**16
@@ -49,6 +45,10 @@ _KEEP_ALIVE = 80
 # The pool uses its connections in turn, so none would ever be idle for that long. It would keep as
 # many as the largest burst has opened, each with buffers as large as its largest response.
 _REQUESTS_PER_CLOSE = 100
+
+
+class _TooLongError(Exception):
+    """A response has more bytes than the client may hold."""
 
 
 @dataclass
@@ -121,45 +121,24 @@ class ApiClient:
     async def pages(
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Manifest]:
-        """Each object comes once. The last page has the resourceVersion to watch from."""
+        """Yield the pages of a list. Each has the resourceVersion to watch from."""
         url, query = resource.url(namespace), {"labelSelector": labels, "fieldSelector": fields}
-        page, size = await self._page(url, query, _PAGE_SIZE)
-        sent: set[tuple[str, str]] = set()
-        if resource in _NUMEROUS and text_at(page, "metadata", "continue"):
-            # This fails if it takes over a minute, for example. The pages then supply the rest.
-            with suppress(ApiError, TooLongError):
-                if streams_lists(await self.request("GET", "/version")):
-                    async for part in self._whole(resource, url, query, page["metadata"]):
-                        sent.update(map(_place, part["items"]))
-                        yield part
-                    return
-        while token := text_at(page, "metadata", "continue"):
-            # The API server prepares each further page while the caller works on the one before.
-            size = min(size + size // 4 + 1, _PAGE_SIZE)
-            coming = asyncio.create_task(self._page(url, query | {"continue": token}, size))
-            try:
-                await asyncio.sleep(_TO_SEND_A_REQUEST)
-                yield _with_kinds(page, resource, sent)
-                page, size = await coming
-            finally:
-                coming.cancel()
-        yield _with_kinds(page, resource, sent)
-
-    async def _whole(
-        self, resource: Resource, url: str, query: dict[str, str], first_page: Manifest
-    ) -> AsyncIterator[Manifest]:
-        version = first_page["resourceVersion"]
-        query = query | {"resourceVersion": version, "resourceVersionMatch": "NotOlderThan"}
-        async with self.variant(timeout=_LONGEST_REQUEST)._send("GET", url, query) as response:
-            async for page in cut_into_pages(response.content.iter_any(), resource, _PAGE_BYTES):
-                yield page
+        size = _PAGE_SIZE
+        while True:
+            page, size = await self._page(url, query, size)
+            # Lists of built-in kinds leave these fields out of their items.
+            type_ = {"apiVersion": resource.api_version, "kind": resource.kind}
+            yield page | {"items": [item | type_ for item in page.get("items") or ()]}
+            if not (token := text_at(page, "metadata", "continue")):
+                return
+            query["continue"], size = token, min(size + size // 4 + 1, _PAGE_SIZE)
 
     async def _page(self, url: str, query: dict[str, str], size: int) -> tuple[Manifest, int]:
-        """A page is limited only by count, so one with too many bytes is asked for in parts."""
+        """Return a page and its limit, which is lowered until the page has few enough bytes."""
         client = self.variant(max_bytes=_PAGE_BYTES) if size > 1 else self
         try:
             return await client.request("GET", url, query=query | {"limit": str(size)}), size
-        except TooLongError:
+        except _TooLongError:
             return await self._page(url, query, max(size // 8, 1))
 
     async def list(
@@ -291,7 +270,7 @@ class ApiClient:
                     answer: Manifest = parse_json(await self._read(response))
                     return answer
 
-        return await retried(once, self._tries, is_write=method != "GET")
+        return await retrying(self._tries, is_write=method != "GET")(once)
 
     async def lines(self, url: str, query: Mapping[str, str]) -> AsyncIterator[bytes]:
         """Yield a text response line by line, for as long as it lasts."""
@@ -318,7 +297,7 @@ class ApiClient:
             await response.content.readexactly(self._max_bytes)
         except asyncio.IncompleteReadError as whole:
             return whole.partial
-        raise TooLongError
+        raise _TooLongError
 
     async def _unless_absent(self, method: str, url: str, body: Any = None) -> Manifest | None:
         try:
@@ -398,18 +377,6 @@ async def connect(
 
 def as_it_is(manifest: Manifest) -> Manifest:
     return manifest
-
-
-def _place(item: Manifest) -> tuple[str, str]:
-    return item["metadata"].get("namespace", ""), item["metadata"]["name"]
-
-
-def _with_kinds(page: Manifest, resource: Resource, sent: set[tuple[str, str]]) -> Manifest:
-    """Lists of built-in kinds leave these fields out of their items."""
-    page["items"] = [item for item in page.get("items") or () if _place(item) not in sent]
-    for item in page["items"]:
-        item.update(apiVersion=resource.api_version, kind=resource.kind)
-    return page
 
 
 def _refusal(response: aiohttp.ClientResponse, body: bytes) -> ApiError:

@@ -349,6 +349,24 @@ class Informer(Generic[T]):
         return {"resource": str(self.resource), "object": "/".join(filter(None, key or ()))}
 
 
+def informer_for_one(
+    client: ApiClient,
+    resource: Resource,
+    namespace: str,
+    name: str,
+    on_change: Callable[[Manifest | None], None],
+) -> Informer[Manifest]:
+    """Return an informer for one object, which needs a permission only for that name."""
+    return Informer(
+        client,
+        resource,
+        dict,
+        namespace=namespace,
+        fields=f"metadata.name={name}",
+        on_change=lambda key, old, new: on_change(new),
+    )
+
+
 def _remove(groups: dict[Any, dict[Any, Any]], group: Hashable, member: Hashable) -> None:
     del groups[group][member]
     if not groups[group]:

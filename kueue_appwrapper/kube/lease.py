@@ -20,7 +20,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
 from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.informer import informer_for_one
 from kueue_appwrapper.kube.resources import Resource
 
 log = logging.getLogger(__name__)
@@ -65,20 +65,13 @@ class Lease:
         """Wait until we hold the Lease. `on_waiting` is called while another replica holds it."""
         changed = asyncio.Event()
 
-        def seen(key: object, old: Manifest | None, new: Manifest | None) -> None:
+        def seen(new: Manifest | None) -> None:
             # If the Lease was deleted, its holder may not know yet, so wait until it expires.
             if new is not None:
                 self._free_at = time.monotonic() + self._term_of(new)
             changed.set()
 
-        informer: Informer[Manifest] = Informer(
-            self._client,
-            LEASES,
-            dict,
-            namespace=self._namespace,
-            fields=f"metadata.name={self._name}",
-            on_change=seen,
-        )
+        informer = informer_for_one(self._client, LEASES, self._namespace, self._name, seen)
         async with asyncio.TaskGroup() as group:
             watch = group.create_task(informer.run())
             await informer.synced.wait()

@@ -10,13 +10,13 @@ from kueue_appwrapper.files.config import CONFIG_MAP, config_from_config_map, co
 from kueue_appwrapper.k8s.manifest import Manifest, ref_of, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.informer import informer_for_one
 from kueue_appwrapper.kube.resources import CONFIG_MAPS
 from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.last_good import LastGood
 from kueue_appwrapper.operator.options import StartError
-from kueue_appwrapper.operator.tasks import patiently, together, tracked
+from kueue_appwrapper.operator.tasks import retry_at_start, together, tracked
 from kueue_appwrapper.operator.wrappers.events import Events
 
 log = logging.getLogger(__name__)
@@ -61,29 +61,23 @@ class ConfigWatch:
         self.at_start = self._latest
 
     async def run(self) -> None:
-        informer: Informer[Manifest] = Informer(
-            self._client,
-            CONFIG_MAPS,
-            dict,
-            namespace=self._namespace,
-            fields=f"metadata.name={CONFIG_MAP}",
-            on_change=lambda key, old, new: self._seen(new or {}),
-        )
+        watch = informer_for_one(self._client, CONFIG_MAPS, self._namespace, CONFIG_MAP, self._seen)
         if self._file:
             await together()
-        await together(tracked(informer), self._events.run(), self._last_good.run())
+        await together(tracked(watch), self._events.run(), self._last_good.run())
 
     async def _read(self) -> Manifest | None:
         try:
-            return await patiently(
+            return await retry_at_start(
                 lambda: self._client.get(CONFIG_MAPS, self._namespace, CONFIG_MAP)
             )
         except ApiError as error:
             source = f"ConfigMap {self._namespace}/{CONFIG_MAP}"
             raise StartError(f"cannot read {source}: {error}") from None
 
-    def _seen(self, config_map: Manifest) -> None:
-        if config_map and config_map.get("data") == self._data and self._data:
+    def _seen(self, found: Manifest | None) -> None:
+        config_map = found or {}
+        if self._data and config_map.get("data") == self._data:
             return
         self._data = config_map.get("data")
         try:

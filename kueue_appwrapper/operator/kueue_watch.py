@@ -9,16 +9,16 @@ from typing import Any
 from kueue_appwrapper.api.config import ConfigError, Kueue
 from kueue_appwrapper.files.config import kueue_config_from
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.kube.client import ApiClient, as_it_is
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import located
-from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.informer import Informer, informer_for_one
 from kueue_appwrapper.kube.resources import ADMISSION_CHECKS, CONFIG_MAPS, CRDS, Resource
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.config_watch import report_invalid
 from kueue_appwrapper.operator.last_good import LastGood
 from kueue_appwrapper.operator.options import StartError
-from kueue_appwrapper.operator.tasks import patiently, together, tracked
+from kueue_appwrapper.operator.tasks import retry_at_start, together, tracked
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.workload import kueue
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
@@ -48,10 +48,10 @@ class KueueWatch:
 
     async def start(self) -> None:
         """Determine the Kueue mode, which then stays fixed until the process exits."""
-        place = await patiently(lambda: located(self._client, self._config))
+        place = await retry_at_start(lambda: located(self._client, self._config))
         namespace, name = place.namespace, place.config_map
         config_map, obstacle = await self._follow(
-            CONFIG_MAPS, namespace, name, as_it_is, self._config_map_seen
+            CONFIG_MAPS, namespace, name, self._config_map_seen
         )
         config = _config_in(config_map)
         if config_map and not (config and config.mode):
@@ -64,10 +64,8 @@ class KueueWatch:
             log.warning("%s, so Kueue's settings are assumed to be its defaults", unreadable)
         self._config_seen(config)
         self._config_map_seen(config_map)
-        crd, _ = await self._follow(
-            CRDS, "", kueue.WORKLOAD_CRD, kueue.capabilities_of, self._capabilities_seen
-        )
-        self._capabilities_seen(kueue.capabilities_of(crd))
+        crd, _ = await self._follow(CRDS, "", kueue.WORKLOAD_CRD, self._crd_seen)
+        self._crd_seen(crd)
         await self._follow_checks()
 
     async def run(self) -> None:
@@ -92,25 +90,16 @@ class KueueWatch:
         resource: Resource,
         namespace: str,
         name: str,
-        view: Callable[[Manifest], Any],
-        seen: Callable[[Any], None],
+        seen: Callable[[Manifest | None], None],
     ) -> tuple[Manifest | None, str]:
         """Return the object, or why it cannot be read. `seen` is called with each later version."""
         try:
-            found = await patiently(lambda: self._client.get(resource, namespace, name))
+            found = await retry_at_start(lambda: self._client.get(resource, namespace, name))
         except ApiError as error:
             if not error.forbidden:
                 raise
             return None, "may not be read by the operator"
-        informer = Informer(
-            self._client,
-            resource,
-            view,
-            namespace=namespace,
-            fields=f"metadata.name={name}",
-            on_change=lambda key, old, new: seen(new),
-        )
-        self._informers.append(informer)
+        self._informers.append(informer_for_one(self._client, resource, namespace, name, seen))
         return found, "" if found else "does not exist"
 
     async def _follow_checks(self) -> None:
@@ -127,7 +116,7 @@ class KueueWatch:
         )
         # The first webhook request must not find them unknown. A cluster may have no Kueue yet.
         with suppress(ApiError):
-            for check in await patiently(lambda: self._client.list(ADMISSION_CHECKS)):
+            for check in await retry_at_start(lambda: self._client.list(ADMISSION_CHECKS)):
                 seen(("", check["metadata"]["name"]), None, kueue.lost_workers(check))
 
     def _config_map_seen(self, config_map: Manifest | None) -> None:
@@ -160,8 +149,8 @@ class KueueWatch:
             metrics.MODE_MISMATCH.set(bool(mismatch))
             self._change_to(replace(self._settings, config=config, mismatch=mismatch))
 
-    def _capabilities_seen(self, capabilities: kueue.Capabilities | None) -> None:
-        if capabilities is not None:
+    def _crd_seen(self, crd: Manifest | None) -> None:
+        if (capabilities := kueue.capabilities_of(crd)) is not None:
             self._change_to(replace(self._settings, capabilities=capabilities))
 
     def _change_to(self, settings: KueueSettings) -> None:

@@ -9,7 +9,7 @@ from kueue_appwrapper.k8s.writes import put
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import CONFIG_MAPS
-from kueue_appwrapper.operator.tasks import patiently
+from kueue_appwrapper.operator.tasks import retry_at_start
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class LastGood:
     async def before(self, config_map: Manifest) -> Manifest | None:
         """Return the last usable version of this ConfigMap, if there is a copy of one."""
         try:
-            copy = await patiently(self._copy)
+            copy = await retry_at_start(self._copy)
         except ApiError as error:
             if error.transient:
                 raise

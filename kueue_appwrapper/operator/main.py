@@ -16,7 +16,6 @@ from kueue_appwrapper.kube.login import Login
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.config_watch import ConfigWatch
 from kueue_appwrapper.operator.logs import log_as_json
-from kueue_appwrapper.operator.memory import keep_large_buffers_off_the_heap
 from kueue_appwrapper.operator.options import Options, StartError
 from kueue_appwrapper.operator.replica import Replica
 
@@ -25,7 +24,6 @@ log = logging.getLogger(__name__)
 
 def main(options: Options, log_level: str) -> int:
     log_as_json(log_level)
-    keep_large_buffers_off_the_heap()
     try:
         uvloop.run(_run(options))
     except KeyboardInterrupt:

@@ -41,7 +41,7 @@ async def tracked(informer: Informer[Any]) -> None:
         metrics.untrack(informer)
 
 
-async def patiently(request: Callable[[], Awaitable[T]]) -> T:
+async def retry_at_start(request: Callable[[], Awaitable[T]]) -> T:
     """Retry a read at start-up for long enough to outlast a restart of the API server."""
     give_up_at = time.monotonic() + _START_RETRY_SECONDS
     while True:

@@ -4,33 +4,23 @@ A dry run happens before admission, with no owner and none of the other componen
 API server's own validation of the content is an error. Other refusals warn, or are ignored.
 """
 
-import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from http import HTTPStatus
 from typing import NamedTuple, Protocol
 
-import orjson
-
 from kueue_appwrapper.api import foreign, keys
-from kueue_appwrapper.api.annotations import ARRAY_INDEX
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, ref_of, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, ref_of, text_at
 from kueue_appwrapper.plan.inject import ConflictError
-from kueue_appwrapper.plan.model import PlannedComponent
 from kueue_appwrapper.plan.render import Additions, render_component, render_indexed_pod
 from kueue_appwrapper.validation.review import Review
-
-_DIGIT = re.compile("[0-9]")
 
 
 class DryRun(NamedTuple):
     field: str
     manifest: Manifest
-    likeness: bytes = b""
-    """Equal for the same component of a sweep's trials, which are all valid if one of them is."""
 
     @property
     def ref(self) -> Ref:
@@ -46,7 +36,7 @@ class Refusal(Protocol):
 def dry_runs_of(
     wrapper: AppWrapper, review: Review, config: AppWrapperConfig, findings: Sequence[Finding]
 ) -> Iterator[DryRun]:
-    """The dry runs for each component that has all of its pod templates and no error so far."""
+    """Yield the dry runs of each component that has all its pod templates and no error so far."""
     faulty = {found.field.partition("]")[0] for found in errors_in((*review.findings, *findings))}
     additions = review.gang.added_to(Additions()) if review.gang else Additions()
     for component in review.plan.components:
@@ -57,32 +47,16 @@ def dry_runs_of(
             manifest = render_component(wrapper, component, config, additions)
         except ConflictError:
             continue
-        likeness = _likeness(wrapper, component)
-        yield _unowned(f"{component.field}.template", manifest, likeness)
+        yield _unowned(f"{component.field}.template", manifest)
         if component.has_indexed_pods:
             member = render_indexed_pod(wrapper, manifest, index=0, replacement=0)
-            yield _unowned(f"{component.field}.template.template", member, likeness)
+            yield _unowned(f"{component.field}.template.template", member)
 
 
-def _likeness(wrapper: AppWrapper, component: PlannedComponent) -> bytes:
-    """Whether a name is valid depends on where it has digits, but not on which they are."""
-    own, metadata = wrapper.metadata, map_at(component.manifest, "metadata")
-    name = _DIGIT.sub("0", text_at(metadata, "name"))
-    inputs = (
-        component.manifest | {"metadata": metadata | {"name": name}},
-        wrapper.spec.components[component.index].model_dump(exclude={"template"}),
-        component.index,
-        own.namespace,
-        own.labels,
-        own.annotations | {ARRAY_INDEX.key: "", keys.LAST_APPLIED: ""},
-    )
-    return hashlib.sha256(orjson.dumps(inputs)).digest()
-
-
-def _unowned(field: str, manifest: Manifest, likeness: bytes) -> DryRun:
+def _unowned(field: str, manifest: Manifest) -> DryRun:
     """Remove the owner reference: other webhooks look the owner up, and it is not stored yet."""
     manifest["metadata"].pop("ownerReferences", None)
-    return DryRun(field, manifest, likeness)
+    return DryRun(field, manifest)
 
 
 def judge(dry_run: DryRun, refusal: Refusal, kueue_manages_all: bool = False) -> list[Finding]:

@@ -21,7 +21,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.writes import at_version, put
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.informer import informer_for_one
 from kueue_appwrapper.kube.resources import (
     MUTATING_WEBHOOKS,
     SECRETS,
@@ -45,7 +45,7 @@ Named = tuple[Resource, str]
 
 
 def webhook_configurations(settings: CertManagement, options: Options) -> list[Named]:
-    """The webhook configurations whose webhooks this process serves."""
+    """Return the webhook configurations whose webhooks this process serves."""
     mutating, validating = MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
     found = [(mutating, POD_GANG_CONFIGURATION)] if POD_GANGS in options.controllers else []
     if options.runs_wrappers:
@@ -73,18 +73,12 @@ class Managed(Certificate):
 
     async def run(self) -> None:
         watched = [(SECRETS, self._settings.webhook_secret_name), *self._configurations]
-        await together(self._maintain(), *(tracked(self._trigger(*named)) for named in watched))
-
-    def _trigger(self, resource: Resource, name: str) -> Informer[bool]:
-        """An informer that only triggers a reconcile. Those are rare, so they use live reads."""
-        return Informer(
-            self._client,
-            resource,
-            bool,
-            namespace=self._namespace,
-            fields=f"metadata.name={name}",
-            on_change=lambda key, old, new: self._changed.set(),
+        # A change only triggers a reconcile. Those are rare, so they use live reads.
+        watches = (
+            informer_for_one(self._client, r, self._namespace, name, lambda _: self._changed.set())
+            for r, name in watched
         )
+        await together(self._maintain(), *map(tracked, watches))
 
     async def _maintain(self) -> None:
         complaint = ""
@@ -105,7 +99,7 @@ class Managed(Certificate):
                     await self._changed.wait()
 
     async def _reconcile(self) -> float:
-        """Returns the number of seconds until the next reconcile is due."""
+        """Renew and publish the certificate, and return the seconds until the next reconcile."""
         # Read the bundles before the Secret, so that a stale Secret never makes us drop a new CA.
         found = [(r, await self._client.get(r, "", name)) for r, name in self._configurations]
         material = await self._current_material()
@@ -123,7 +117,7 @@ class Managed(Certificate):
         return _OVERLAP_SECONDS - age if age < _OVERLAP_SECONDS else _EXPIRY_CHECK_SECONDS
 
     def _can_wait_for(self, material: Material, bundles: Sequence[bytes]) -> bool:
-        """Whether the certificate in use is from an earlier CA that every bundle still trusts."""
+        """Return whether the certificate in use is from an earlier CA that all bundles trust."""
         if self._pair is None:
             return False
         presented = pki.certificates_in(self._pair.certificate)[0]

@@ -7,8 +7,6 @@ from dataclasses import replace
 from itertools import chain
 from weakref import WeakValueDictionary
 
-from cachetools import TTLCache
-
 from kueue_appwrapper.api import annotations, keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
@@ -32,8 +30,6 @@ _ADVICE_SECONDS = 4.0
 # Dry runs have their own concurrency limit, so that under load they delay no mandatory check.
 # Each namespace gets a share of it, because another webhook can hang for one namespace's objects.
 _DRY_RUNS_AT_ONCE, _DRY_RUNS_IN_A_NAMESPACE = 96, 12
-# A sweep repeats its checks. Within these seconds it might as well have been submitted at once.
-_REMEMBER_SECONDS, _REMEMBERED = 5.0, 1024
 
 _Discovery = dict[tuple[str, str], Resource | None]
 
@@ -45,7 +41,6 @@ class CreationChecks:
         self._rights = Rights(client, lambda: config().user_rbac_admission_check)
         self._dry_runs = client.variant(tries=1, concurrency=_DRY_RUNS_AT_ONCE)
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-        self._passed: TTLCache[object, None] = TTLCache(_REMEMBERED, _REMEMBER_SECONDS)
 
     async def check(self, request: Request, kueue: KueueSettings) -> list[Finding]:
         checked = validate_create(request.new, self._config(), kueue)
@@ -61,7 +56,7 @@ class CreationChecks:
         return list(dict.fromkeys(findings))
 
     async def check_rerun(self, request: Request, kueue: KueueSettings) -> list[Finding]:
-        """Warnings are left out: its components exist, which a dry run would report."""
+        """Return the errors of a rerun. A dry run would warn that its components exist."""
         metadata = map_at(request.new, "metadata") | {"managedFields": None}
         submitted = request.new | {"metadata": metadata, "status": None}
         return errors_in(await self.check(replace(request, new=submitted), kueue))
@@ -106,7 +101,7 @@ class CreationChecks:
             self._rights.check_user(request.user, access.user_needs(review, namespace, discovery)),
             _advice(self._rights.check_operator(ours)),
             _advice(
-                self._check_queue(namespace, wrapper.queue),
+                check_queue(self._client, namespace, wrapper.queue),
                 self._check_gang_queue(review, namespace),
             ),
         )
@@ -132,26 +127,12 @@ class CreationChecks:
             return []
         namespace = text_at(dry_run.manifest, "metadata", "namespace")
         share = self._shares.setdefault(namespace, asyncio.Semaphore(_DRY_RUNS_IN_A_NAMESPACE))
-        check = dry_run.field, dry_run.likeness
         try:
             async with share:
-                if check in self._passed and await self._is_free(resource, namespace, dry_run):
-                    return []
                 await self._dry_runs.create(resource, dry_run.manifest, dry_run=True, strict=True)
         except ApiError as refusal:
             return judge(dry_run, refusal, kueue.config.manage_without_queue)
-        self._passed[check] = None
         return []
-
-    async def _is_free(self, resource: Resource, namespace: str, dry_run: DryRun) -> bool:
-        return await self._dry_runs.get(resource, namespace, dry_run.ref.name) is None
-
-    async def _check_queue(self, namespace: str, queue: str) -> list[Finding]:
-        if (namespace, queue) in self._passed:
-            return []
-        if not (missing := await check_queue(self._client, namespace, queue)):
-            self._passed[namespace, queue] = None
-        return missing
 
     async def _check_gang_queue(self, review: Review, namespace: str) -> list[Finding]:
         if not (gang := review.gang):

@@ -22,7 +22,6 @@ from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.lifecycle.model import earliest
-from kueue_appwrapper.operator.memory import filling_caches
 from kueue_appwrapper.operator.metrics import RECONCILES
 from kueue_appwrapper.operator.options import APPWRAPPER, NODES, ORPHANS
 from kueue_appwrapper.operator.wrappers.caches import Caches
@@ -66,8 +65,7 @@ class WrapperController:
             self._sweeper = Sweeper(caches, observer, writer)
             REGISTRY.register(gauges)
             try:
-                with filling_caches():
-                    await caches.wait_until_synced()
+                await caches.wait_until_synced()
                 self.synced.set()
                 caches.follow_marks(self._config())
                 for _ in range(_WORKERS):

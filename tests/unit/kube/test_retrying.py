@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.retrying import retried
+from kueue_appwrapper.kube.retrying import retrying
 
 # The status of each answer, the seconds that each takes, the tries, whether it writes, and the end.
 CASES = {
@@ -27,7 +27,7 @@ def test_each_answer_is_asked_for_and_no_more(monkeypatch, case):
     answers, seconds, tries, is_write, end = case
     given = []
     clock = SimpleNamespace(monotonic=lambda: seconds * len(given))
-    monkeypatch.setattr("kueue_appwrapper.kube.retrying.time", clock)
+    monkeypatch.setattr("tenacity.time", clock)
 
     async def send():
         given.append(status := answers[len(given)])
@@ -36,7 +36,7 @@ def test_each_answer_is_asked_for_and_no_more(monkeypatch, case):
         return status
 
     try:
-        result = asyncio.run(retried(send, tries, is_write))
+        result = asyncio.run(retrying(tries, is_write)(send))
     except ApiError as error:
         result = error.status
 

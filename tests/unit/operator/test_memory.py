@@ -2,8 +2,6 @@ import asyncio
 import gc
 import weakref
 
-import pytest
-
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.operator import memory
 
@@ -30,18 +28,6 @@ def test_a_cycle_that_has_grown_old_is_freed_though_nothing_more_is_allocated(mo
         collector.cancel()
 
     asyncio.run(abandon_a_cycle())
-
-
-def test_collections_resume_even_if_the_caches_are_never_filled():
-    def stop_while_filling():
-        with memory.filling_caches():
-            assert not gc.isenabled()
-            raise asyncio.CancelledError
-
-    with pytest.raises(asyncio.CancelledError):
-        stop_while_filling()
-
-    assert gc.isenabled()
 
 
 def test_parsing_keeps_no_value_of_an_appwrapper():

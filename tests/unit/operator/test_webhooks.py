@@ -17,7 +17,7 @@ from kueue_appwrapper.k8s.addresses import Address
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.operator.servers import serving
-from kueue_appwrapper.operator.webhooks import creation, server
+from kueue_appwrapper.operator.webhooks import server
 from kueue_appwrapper.operator.webhooks.pods import pod_webhook
 from kueue_appwrapper.operator.webhooks.server import Webhook, respond
 from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
@@ -32,7 +32,7 @@ class Cluster:
     """Has every kind and object, and allows everything. Requests named in `down` fail."""
 
     def __init__(self, *down):
-        self.down, self.asked, self.absent = down, [], ()
+        self.down, self.asked = down, []
 
     def variant(self, **rules):
         return self
@@ -47,7 +47,7 @@ class Cluster:
 
     async def get(self, resource, namespace, name):
         self._ask(resource.plural)
-        return None if resource.plural in self.absent else {"metadata": {"labels": {"team": name}}}
+        return {"metadata": {"labels": {"team": name}}}
 
     async def create(self, resource, manifest, *, dry_run, strict):
         assert dry_run
@@ -85,26 +85,13 @@ def test_a_check_of_the_users_permissions_that_gets_no_response_denies_the_reque
     assert (response["allowed"], response["status"]["code"]) == (False, 503)
 
 
-REPEATED = {
-    "all was well": ((), ["jobs"], ["jobs"]),
-    "the name is taken": ((), [], ["dry run", "jobs"]),
-    "the dry run failed": (["dry run"], ["jobs"], ["dry run"]),
-    "the queue is missing": ((), ["jobs", "localqueues"], ["jobs", "localqueues"]),
-}
-
-
-@pytest.mark.parametrize(("down", "absent", "again"), REPEATED.values(), ids=REPEATED)
-def test_only_checks_that_passed_are_cached_and_never_the_users_permissions(
-    down, absent, again, monkeypatch
-):
-    monkeypatch.setattr(creation, "_REMEMBER_SECONDS", 3600)
-    cluster = Cluster(*down)
-    cluster.absent = absent
+def test_a_second_submission_gets_every_check_again():
+    cluster = Cluster()
     validate = webhooks(cluster)["validate"]
     ask(validate, wrapper())
     cluster.asked.clear()
     ask(validate, wrapper())
-    assert set(cluster.asked) == {*again, "subjectaccessreviews"}
+    assert set(cluster.asked) == {"dry run", "localqueues", "subjectaccessreviews"}
 
 
 def test_the_admin_can_switch_the_check_of_users_off():

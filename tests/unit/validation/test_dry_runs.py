@@ -12,7 +12,6 @@ from tests.builders import (
     pod_set,
     resource,
     service,
-    template,
     wrapper,
 )
 
@@ -44,29 +43,6 @@ def test_a_faulty_or_incomplete_component_is_not_tried(entry):
     others = [service(f"s{index}") for index in range(10)]
     fields = [trial.field for trial in dry_runs(job(), entry, *others)]
     assert fields == [f"spec.components[{i}].template" for i in range(12) if i != 1]
-
-
-def likeness(name, command="serve", namespace="team", **options):
-    manifest = wrapper(name, job(name, template(command)), **options)
-    manifest["metadata"] |= {"namespace": namespace, "uid": name}
-    checked = validate_create(manifest, AppWrapperConfig(), KueueSettings())
-    (trial,) = dry_runs_of(checked.wrapper, checked.review, AppWrapperConfig(), checked.findings)
-    return trial.likeness
-
-
-LIKENESS = {
-    "other digits": (likeness("trial-27"), True),
-    "a longer name": (likeness("trial-100"), False),
-    "a digit in the place of a letter": (likeness("7rial-10"), False),
-    "another template": (likeness("trial-10", "sleep 1"), False),
-    "another namespace": (likeness("trial-10", namespace="other"), False),
-    "another annotation": (likeness("trial-10", retryLimit="1"), False),
-}
-
-
-@pytest.mark.parametrize(("other", "alike"), LIKENESS.values(), ids=LIKENESS)
-def test_only_the_digits_of_a_name_may_differ_between_dry_runs_that_are_alike(other, alike):
-    assert (likeness("trial-10") == other) == alike
 
 
 def invalid(*causes):
