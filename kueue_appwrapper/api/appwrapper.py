@@ -4,9 +4,17 @@ from pydantic import Field
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import RERUN
-from kueue_appwrapper.api.status import ENDED_PHASES, DeclaredPodSet, Phase, Status
+from kueue_appwrapper.api.status import (
+    ENDED_PHASES,
+    QUOTA_RESERVED,
+    Attempt,
+    Condition,
+    DeclaredPodSet,
+    Phase,
+    Status,
+)
 from kueue_appwrapper.k8s import names
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, map_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, condition_of, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.model import Model
 
 
@@ -149,20 +157,29 @@ class AppWrapper(Model):
 
 
 def outline_of(manifest: Manifest) -> AppWrapper:
-    """Return an AppWrapper with just what its properties read. Nothing is validated or copied."""
-    metadata, rerun = map_at(manifest, "metadata"), dig(manifest, "status", "rerun")
+    """Return just what says where an AppWrapper is in its life. Nothing is validated or copied."""
+    metadata, status = map_at(manifest, "metadata"), map_at(manifest, "status")
+    reserved, latest = condition_of(manifest, QUOTA_RESERVED), maps_at(status, "attempts")[-1:]
     return _BLANK.but(
         metadata=_BLANK.metadata.but(
             name=text_at(metadata, "name"),
             labels=map_at(metadata, "labels"),
             annotations=map_at(metadata, "annotations"),
             finalizers=metadata.get("finalizers") or [],
+            deletion_timestamp=metadata.get("deletionTimestamp"),
         ),
         spec=_BLANK.spec.but(
             suspend=dig(manifest, "spec", "suspend") is True,
             managed_by=dig(manifest, "spec", "managedBy"),
         ),
-        status=_BLANK.status.but(phase=text_at(manifest, "status", "phase"), rerun=rerun),
+        status=_BLANK.status.but(
+            phase=text_at(status, "phase"),
+            conditions=[Condition.model_construct(**reserved)] if reserved else [],
+            attempts=[Attempt.model_construct(**attempt) for attempt in latest],
+            first_attempt=status.get("firstAttempt"),
+            dependencies_met=status.get("dependenciesMet") or [],
+            rerun=status.get("rerun"),
+        ),
     )
 
 

@@ -324,9 +324,7 @@ class Status(Conditioned):
     dependencies_met: Annotated[list[str], _RUN] = Field(
         default_factory=list, description="Those of after and afterAny that are met."
     )
-    has_array_slot: Annotated[bool | None, _RUN] = Field(
-        None, description="It counts towards its array's limit."
-    )
+    has_array_slot: Annotated[bool | None, _ATTEMPT] = Field(None, description="No longer used.")
     seconds_run: Annotated[Int32 | None, _RUN] = Field(
         None, description="The time limit used by ended attempts."
     )

@@ -19,6 +19,7 @@ from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.quantities import parse_resources
 from kueue_appwrapper.k8s.times import format_time, parse_time
 from kueue_appwrapper.lifecycle.transitions import KEPT_ATTEMPTS
+from kueue_appwrapper.workload.choose import may_inherit_status
 
 _FIELDS = [
     to_camel(name)
@@ -42,18 +43,11 @@ def to_carry(status: Status) -> str | None:
 def take_over_carried(manifest: Manifest) -> None:
     """Fill in a status that no operator has written yet, in place."""
     text = text_at(manifest, "metadata", "annotations", CARRIED.key)
-    if not text or dig(manifest, "status", "phase") or not _has_a_past(manifest):
+    if not text or dig(manifest, "status", "phase"):
         return
-    if carried := dict(_possible_fields(text)):
+    inherits = may_inherit_status(outline_of(manifest), "status" in manifest)
+    if inherits and (carried := dict(_possible_fields(text))):
         manifest["status"] = map_at(manifest, "status") | carried
-
-
-def _has_a_past(manifest: Manifest) -> bool:
-    """Whether it is a worker's copy, or on a manager where Kueue has overwritten its status."""
-    wrapper = outline_of(manifest)
-    # A new AppWrapper has no status at all, and its author cannot give it an empty one.
-    # A copy runs only with the Workload that it names, and a user cannot create one.
-    return "status" in manifest if wrapper.is_dispatched else wrapper.is_copy
 
 
 def _possible_fields(text: str) -> Iterator[tuple[str, object]]:

@@ -36,7 +36,7 @@ def decide(seen: Observed) -> Decision:
         return on_a_worker(seen)
     if seen.wrapper.awaits_rerun and not seen.fault:
         decision = rerun(seen)
-    elif seen.wrapper.is_dispatched and seen.status.phase not in ENDED_PHASES:
+    elif not seen.way.runs_here and seen.status.phase not in ENDED_PHASES:
         decision = on_the_manager(seen)
     else:
         # An unknown phase is treated as Suspending, because removing everything is always safe.

@@ -6,20 +6,25 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys, reasons
-from kueue_appwrapper.api.annotations import ARRAY_LIMIT
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in
 from kueue_appwrapper.api.policy import Policy
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.api.status import QUOTA_RESERVED, RESOURCES_DEPLOYED, ComponentStatus, Status
+from kueue_appwrapper.api.status import (
+    QUOTA_RESERVED,
+    RESOURCES_DEPLOYED,
+    WAITING_PHASES,
+    ComponentStatus,
+    Status,
+)
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.manifest import Live, Ref, dig
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.writes import Refusal, Write
-from kueue_appwrapper.lifecycle.relations import Relations
+from kueue_appwrapper.lifecycle.relations import Gate, Relations, gate
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.plan.references import ref_in
 from kueue_appwrapper.podgroup import SCHEDULERS
@@ -29,7 +34,7 @@ from kueue_appwrapper.workload.admitted import as_granted
 from kueue_appwrapper.workload.choose import way_for
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.protocol import Queueing, References
-from kueue_appwrapper.workload.view import Workload
+from kueue_appwrapper.workload.view import Workload, are_deactivated
 
 CREATE_AGAIN_AFTER = 1.0
 """Seconds between tries of a refused create. No watch reports when it would succeed."""
@@ -102,7 +107,6 @@ class Deployed:
 class Lookups(References):
     gang_objection: str = ""
     """Set if the gang scheduler's queue does not exist, is closed, or has no room. Says which."""
-    relations: Relations = field(default_factory=Relations)
     edited_template: str = ""
     """The key of an object that was edited after the charge, and that a controller may yet read."""
     nodes_could_hold_it: bool = False
@@ -149,6 +153,7 @@ class Observed:
     nodes: Mapping[str, Node | None] = field(default_factory=dict)
     """By name. None means that the node does not exist. A node with no entry counts as healthy."""
     lookups: Lookups = field(default_factory=Lookups)
+    relations: Relations = field(default_factory=Relations)
     refusals: Mapping[Ref, Refusal] = field(default_factory=dict)
     """The creates that were refused earlier in this reconcile."""
     failed_writes: Mapping[Ref, Refusal] = field(default_factory=dict)
@@ -166,9 +171,13 @@ class Observed:
         return as_granted(self.review.plan, self.workloads, self.status)
 
     @cached_property
+    def way(self) -> type[Queueing]:
+        labels = self.lookups.namespace_labels
+        return way_for(self.wrapper, self.kueue, bool(self.workloads), labels)
+
+    @cached_property
     def queueing(self) -> Queueing:
-        way = way_for(self.wrapper, self.kueue, bool(self.workloads), self.lookups.namespace_labels)
-        return way(
+        return self.way(
             wrapper=self.wrapper,
             plan=self.plan,
             kueue=self.kueue,
@@ -178,7 +187,7 @@ class Observed:
             refusals=self.refusals,
             held=self.policy.hold,
             spec_obstacle=self.spec_obstacle,
-            sits_out=self.sits_out,
+            ineligible=self.ineligible,
             has_unfinished_pods=any(not p.finished for d in self.deployed for p in d.pods),
         )
 
@@ -204,7 +213,7 @@ class Observed:
 
     @cached_property
     def backs_off_until(self) -> float | None:
-        """The back-off starts when the quota is given back. None once it is over."""
+        """When its back-off ends, or None if it has. It starts when the quota is given back."""
         status, attempts = self.status, self.status.attempts_of_run
         if not (attempts and (seconds := attempts[-1].back_off_seconds)):
             return None
@@ -213,20 +222,22 @@ class Observed:
         return until if self.now < until else None
 
     @property
-    def sits_out(self) -> bool:
+    def ineligible(self) -> bool:
         """Whether it should stay out of its queue, because it could not use an admission."""
         if self.fault:
             # A short fault must not cost an admission.
             reserved_at = (workload.reserved_at for workload in self.workloads)
             idle = any(at and self.now > at + self.policy.admission_grace for at in reserved_at)
-            return idle or any(keys.PARKED in workload.annotations for workload in self.workloads)
-        waits = self.lookups.relations.dependencies or self.lacks_array_slot
-        return bool(self.spec_obstacle or self.backs_off_until or waits)
+            return idle or any(workload.parked for workload in self.workloads)
+        return bool(self.spec_obstacle or self.backs_off_until or self.gate.reason_to_wait)
 
-    @property
-    def lacks_array_slot(self) -> bool:
-        limited = self.wrapper.array and ARRAY_LIMIT.read(self.wrapper.metadata.annotations)
-        return bool(limited) and not self.status.has_array_slot
+    @cached_property
+    def gate(self) -> Gate:
+        waits_here = self.status.phase in WAITING_PHASES and self.way.submitted_here
+        stopped = self.policy.hold or self.wrapper.metadata.deletion_timestamp
+        stays_out = stopped or self.spec_obstacle or self.backs_off_until
+        could_use_slot = waits_here and not (stays_out or are_deactivated(self.workloads))
+        return gate(self.wrapper, self.relations, could_use_slot)
 
     @cached_property
     def gang(self) -> Gang | None:

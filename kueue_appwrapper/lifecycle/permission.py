@@ -4,7 +4,6 @@ from kueue_appwrapper.api import annotations, reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.model import Observed
-from kueue_appwrapper.lifecycle.relations import dependencies
 from kueue_appwrapper.plan.references import ref_in
 
 _HELD = Cause(reasons.HELD, f"annotation {annotations.HOLD.key} is true")
@@ -28,21 +27,10 @@ def reason_to_wait(seen: Observed) -> Cause | None:
         return _HELD if queueing.has_left_the_queue else Cause(reasons.SUSPENDED, _HELD.message)
     return (
         seen.spec_obstacle
-        or _awaiting_others(seen)
+        or seen.gate.reason_to_wait
         or _backing_off(seen)
         or queueing.reason_to_wait()
     )
-
-
-def _awaiting_others(seen: Observed) -> Cause | None:
-    given = seen.wrapper.metadata.annotations
-    if cause := seen.lookups.relations.reason_to_wait(dependencies(given)):
-        return cause
-    if seen.lacks_array_slot:
-        limit = annotations.ARRAY_LIMIT.read(given)
-        message = f"at most {limit} of array {seen.wrapper.array} are queued or running at once"
-        return Cause(reasons.ARRAY_LIMIT, message)
-    return None
 
 
 def _backing_off(seen: Observed) -> Cause | None:

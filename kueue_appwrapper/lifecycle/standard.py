@@ -22,7 +22,7 @@ _MESSAGE_LIMIT = 300
 
 
 def with_standard_fields(seen: Observed, status: Status) -> Status:
-    """Each follows from the rest of the status. All but Ready are present only while True."""
+    """Derive those fields from the rest. Each condition but Ready is present only while True."""
     phase = status.phase
     ready = phase == Phase.SUCCEEDED or (phase == Phase.RUNNING and status.holds(PODS_READY))
     stalled = phase == Phase.FAILED or status.reason(QUOTA_RESERVED) in _NEVER_STARTS
@@ -39,17 +39,17 @@ def with_standard_fields(seen: Observed, status: Status) -> Status:
     return status.but(
         conditions=[each for each in status.conditions if holding.get(each.type, True)],
         # A copy's status ends up on the manager, whose AppWrapper has another generation.
-        observed_generation=None if seen.wrapper.is_copy else seen.wrapper.metadata.generation,
+        observed_generation=seen.wrapper.metadata.generation if seen.way.submitted_here else None,
     )
 
 
 def cause_of_phase(status: Status) -> Cause:
-    tellers: dict[str, str] = {
+    explaining: dict[str, str] = {
         Phase.RESUMING: PODS_READY,
         Phase.RUNNING: PODS_READY,
         Phase.RESETTING: UNHEALTHY,
         Phase.FAILED: UNHEALTHY,
     }
-    type_ = tellers.get(status.phase, QUOTA_RESERVED)
+    type_ = explaining.get(status.phase, QUOTA_RESERVED)
     reason = status.reason(type_) or status.phase or reasons.PENDING
     return Cause(reason, status.message(type_)[:_MESSAGE_LIMIT])

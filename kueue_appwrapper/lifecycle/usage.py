@@ -12,7 +12,7 @@ from kueue_appwrapper.lifecycle.model import Observed
 
 
 def with_usage(seen: Observed, status: Status) -> Status:
-    """It changes only with what is held, and so needs no status write of its own."""
+    """Bring the usage up to date if what is held has changed, so it needs no write of its own."""
     old, reserved = status.usage, status.holds(QUOTA_RESERVED)
     if not (old or reserved) or (reserved and seen.fault):
         return status

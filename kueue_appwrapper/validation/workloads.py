@@ -15,7 +15,7 @@ from kueue_appwrapper.workload.amend import (
     amendments,
     recorded_requests,
 )
-from kueue_appwrapper.workload.names import workload_name
+from kueue_appwrapper.workload.names import name_for, workload_name
 from kueue_appwrapper.workload.view import workload_of
 
 # These describe PodSets, and Kueue has just written new ones.
@@ -77,7 +77,6 @@ def _identity_steps(manifest: Manifest, wrapper: AppWrapper) -> list[Manifest]:
         put("/metadata/finalizers", list(dict.fromkeys(finalizers))),
         put("/metadata/labels", map_at(manifest, "metadata", "labels") | user),
     ]
-    if wrapper.is_dispatched:
-        # MultiKueue puts the name into a label.
-        steps.append(put("/metadata/name", workload_name(own.name, own.uid, names.LABEL_LIMIT)))
+    if (name := name_for(wrapper)) != workload_name(own.name, own.uid):
+        steps.append(put("/metadata/name", name))
     return steps

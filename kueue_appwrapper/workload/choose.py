@@ -7,16 +7,13 @@ from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from kueue_appwrapper.workload.protocol import Queueing
 from kueue_appwrapper.workload.queues import names_a_queue
 from kueue_appwrapper.workload.ways.builtin import Builtin
+from kueue_appwrapper.workload.ways.copy import WorkerCopyBuiltin, WorkerCopyExternal
 from kueue_appwrapper.workload.ways.dispatched import DispatchedBuiltin, DispatchedExternal
 from kueue_appwrapper.workload.ways.external import External, ExternalPrebuilt
 from kueue_appwrapper.workload.ways.queued import Queued
 from kueue_appwrapper.workload.ways.unqueued import Unqueued
 
 _WAYS: dict[Mode, type[Queued]] = {Mode.EXTERNAL: External, Mode.BUILTIN: Builtin}
-_DISPATCHED: dict[Mode, type[Queued]] = {
-    Mode.EXTERNAL: DispatchedExternal,
-    Mode.BUILTIN: DispatchedBuiltin,
-}
 
 
 def way_in(mode: Mode) -> type[Queued]:
@@ -27,13 +24,23 @@ def way_in(mode: Mode) -> type[Queued]:
 def way_for(
     wrapper: AppWrapper, kueue: KueueSettings, has_workload: bool, namespace: Mapping[str, str]
 ) -> type[Queueing]:
-    """An AppWrapper that has a Workload is queued, whatever its or its `namespace`'s labels say."""
+    """Return its way of queueing. One that has a Workload is queued, whatever any label says."""
+    builtin = kueue.mode is Mode.BUILTIN
     if wrapper.is_dispatched:
-        return _DISPATCHED[kueue.mode]
+        return DispatchedBuiltin if builtin else DispatchedExternal
+    if wrapper.is_copy:
+        return WorkerCopyBuiltin if builtin else WorkerCopyExternal
     if not (has_workload or kueue.queues(names_a_queue(wrapper), namespace)):
         return Unqueued
-    way = way_in(kueue.mode)
-    return ExternalPrebuilt if way is External and wrapper.prebuilt_name else way
+    return Builtin if builtin else ExternalPrebuilt if wrapper.prebuilt_name else External
+
+
+def may_inherit_status(wrapper: AppWrapper, has_status: bool) -> bool:
+    """Whether it is a worker's copy, or on a manager where Kueue has overwritten its status.
+
+    An author can give a new AppWrapper no status, not even an empty one, and can create no copy.
+    """
+    return has_status if wrapper.is_dispatched else wrapper.is_copy
 
 
 def why_it_cannot_be_held_back(wrapper: AppWrapper) -> str:

@@ -22,7 +22,7 @@ from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.quantities import format_resources, requests_of
 from kueue_appwrapper.plan.model import Plan, PlannedPodSet
 from kueue_appwrapper.workload import topology
-from kueue_appwrapper.workload.names import workload_name
+from kueue_appwrapper.workload.names import name_for
 
 _SCHEDULING_FIELDS = (
     "affinity",
@@ -206,11 +206,9 @@ def compose_workload(
 ) -> Manifest:
     composition, own = compose_pod_sets(wrapper, plan), wrapper.metadata
     passed_on = {k: v for k, v in own.annotations.items() if k.startswith(_PASSED_ON)}
-    # MultiKueue puts the name into a label.
-    limit = names.LABEL_LIMIT if wrapper.is_dispatched else 253
     copied = (*labels_to_copy, keys.USER_LABEL)
     metadata: Manifest = {
-        "name": workload_name(wrapper.name, own.uid, limit),
+        "name": name_for(wrapper),
         "labels": {key: own.labels[key] for key in copied if key in own.labels},
         "annotations": passed_on | composition.annotations | {keys.OWNER_NAME: wrapper.name},
         "finalizers": [keys.WORKLOAD_FINALIZER],

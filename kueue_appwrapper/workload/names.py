@@ -1,7 +1,8 @@
 """The name of an AppWrapper's Workload."""
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.k8s.names import digest
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.k8s.names import LABEL_LIMIT, digest
 
 _WORKLOAD_PREFIX = "appwrapper-"
 
@@ -10,6 +11,12 @@ def workload_name(wrapper_name: str, wrapper_uid: str, limit: int = 253) -> str:
     """The name that Kueue's own integration would choose."""
     suffix = digest(keys.KIND, keys.GROUP, wrapper_name, wrapper_uid, length=5)
     return f"{(_WORKLOAD_PREFIX + wrapper_name)[: limit - 6].rstrip('.')}-{suffix}"
+
+
+def name_for(wrapper: AppWrapper) -> str:
+    """Return its Workload's name. On a manager that is short, as MultiKueue makes it a label."""
+    limit = LABEL_LIMIT if wrapper.is_dispatched else 253
+    return workload_name(wrapper.name, wrapper.metadata.uid, limit)
 
 
 def wrapper_name_in(name: str, wrapper_uid: str) -> str | None:

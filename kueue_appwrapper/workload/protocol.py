@@ -56,11 +56,15 @@ class Queueing(ABC):
     held: bool
     spec_obstacle: Cause | None
     """Why the spec cannot run as it stands."""
-    sits_out: bool
+    ineligible: bool
     """It could not use an admission now, so Kueue should give it none."""
     has_unfinished_pods: bool
 
     needs_admission: ClassVar[bool] = True
+    runs_here: ClassVar[bool] = True
+    """False on a MultiKueue manager, where no component is ever created."""
+    submitted_here: ClassVar[bool] = True
+    """False on a worker. The manager then keeps its array's limit, and deletes it in the end."""
     kueue_reads_status: ClassVar[bool] = False
     """Kueue makes the Workload from the pod sets in the status, and so waits for them."""
 
@@ -105,6 +109,10 @@ class Queueing(ABC):
 
     def reason_to_fail(self) -> Cause | None:
         """Why no admission could ever start the AppWrapper."""
+        return None
+
+    def deletion_due(self) -> float | None:
+        """When to delete a waiting AppWrapper that whoever made it has abandoned."""
         return None
 
     def missing_flavor(self) -> Cause | None:

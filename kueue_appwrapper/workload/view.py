@@ -132,11 +132,6 @@ class Workload:
         return self.spec.get("active") is not False
 
     @property
-    def parked(self) -> bool:
-        """Whether we have deactivated it, to keep it out of its queue."""
-        return keys.PARKED in self.annotations
-
-    @property
     def reactivated(self) -> bool:
         """Whether it is active, and still has the conditions of its deactivation."""
         return self.active and self.cause("Evicted").reason.startswith(reasons.DEACTIVATED)
@@ -150,6 +145,16 @@ class Workload:
     def live(self) -> bool:
         """Whether it waits in its queue or holds quota."""
         return (self.active or self.reserved) and not self.finished
+
+    @property
+    def parked(self) -> bool:
+        """Whether we have deactivated it, as opposed to Kueue or an admin."""
+        return keys.PARKED in self.annotations
+
+    @property
+    def deactivated(self) -> bool:
+        """Whether it stays out of its queue until a person acts."""
+        return self.finished or not (self.active or self.parked)
 
     @property
     def reserved(self) -> bool:
@@ -225,6 +230,10 @@ class Workload:
         """The total that it asks for, or that it holds now."""
         reclaimed = self.reclaimed
         return total((c.requests, c.count - reclaimed.get(c.name, 0)) for c in self.held)
+
+
+def are_deactivated(workloads: Sequence[Workload]) -> bool:
+    return bool(workloads) and all(each.deactivated and not each.deleting for each in workloads)
 
 
 def workload_of(manifest: Manifest, any_framework: bool = False) -> Workload:

@@ -42,8 +42,8 @@ def _conditions(workload: Workload, now: float, *changes: _Change) -> list[Manif
     return list(conditions.values())
 
 
-def let_go(workload: Workload) -> list[Write]:
-    """The last finalizer goes first, so that the position of the other stays the same."""
+def drop_finalizers(workload: Workload) -> list[Write]:
+    """Remove our finalizer and Kueue's, the last first so that the other keeps its position."""
     ours = (keys.WORKLOAD_FINALIZER, keys.WRAPPER_FINALIZER)
     held = [finalizer for finalizer in reversed(workload.finalizers) if finalizer in ours]
     return [
@@ -52,7 +52,7 @@ def let_go(workload: Workload) -> list[Write]:
 
 
 def discard(workload: Workload) -> list[Write]:
-    return [*let_go(workload), *([] if workload.deleting else [Delete(workload.ref)])]
+    return [*drop_finalizers(workload), *([] if workload.deleting else [Delete(workload.ref)])]
 
 
 def finish(workload: Workload, cause: Cause, now: float) -> Patch:
@@ -61,7 +61,7 @@ def finish(workload: Workload, cause: Cause, now: float) -> Patch:
 
 
 def report_readiness(workload: Workload, ready: bool, now: float) -> Patch | None:
-    """Kueue treats an absent PodsReady condition as `WaitForStart`, so we skip that write."""
+    """Set PodsReady if it has changed. Kueue takes an absent one for `WaitForStart`."""
     old = workload.condition("PodsReady")
     if ready == (old.get("status") == "True"):
         return None
@@ -87,7 +87,7 @@ def forget_reclaimed(workload: Workload) -> Patch:
 
 
 def release_evicted(workload: Workload, now: float, requeue: bool = True) -> Patch:
-    """Without `requeue`, Kueue does not admit the Workload again."""
+    """Give the quota back. Without `requeue`, Kueue does not admit the Workload again."""
     reason, message, _ = workload.cause("Evicted")
     requeued = ("Requeued", requeue and reason in _REQUEUED_AT_ONCE, reason, message)
     return _patch(workload, status=_released(workload, message, now, requeued))
@@ -104,7 +104,7 @@ def evict(workload: Workload, message: str, now: float) -> Patch:
 
 
 def requeue_after_our_eviction(workload: Workload, now: float) -> Patch | None:
-    """Kueue's own integration releases the quota, but requeues only for reasons that it knows."""
+    """Set Requeued, which Kueue's own integration does only for evictions that it knows."""
     reason, message, _ = workload.cause("Requeued")
     if reason != _OUR_EVICTION or workload.holds("Requeued") or workload.reserved:
         return None
@@ -143,13 +143,11 @@ def park(workload: Workload, parked: bool) -> Patch:
 
 
 def remind(workload: Workload, now: float) -> Patch:
-    """Any change makes Kueue's controllers look at the Workload again."""
+    """Change an annotation, so that Kueue's controllers look at the Workload again."""
     return _patch(workload, {"annotations": {keys.REMINDED_AT: format_time(now)}})
 
 
-def adopt(workload: Workload, wrapper: AppWrapper) -> Patch:
-    # MultiKueue removes Kueue's finalizer as it deletes a copy, while the pods still run.
-    finalizers = [keys.WORKLOAD_FINALIZER, *[keys.WRAPPER_FINALIZER] * wrapper.is_copy]
+def adopt(workload: Workload, wrapper: AppWrapper, finalizers: Sequence[str]) -> Patch:
     metadata = {
         "ownerReferences": [controller_reference(wrapper.ref)],
         "labels": {keys.JOB_UID_LABEL: wrapper.metadata.uid},
@@ -180,7 +178,7 @@ def move_to_queue(workload: Workload, queue: str) -> Patch:
 
 
 def follow_priority(workload: Workload, priority: Priority | None) -> Patch | None:
-    """While quota is reserved, Kueue allows only a change between its own priority classes."""
+    """Update the priority. With quota, Kueue allows only a change between its own classes."""
     old, new = workload.spec.get("priorityClassRef"), priority.reference if priority else None
     both_kueues = text_at(old, "group") == text_at(new, "group") == keys.KUEUE_GROUP
     if old == new or (workload.reserved and not both_kueues):
@@ -190,7 +188,7 @@ def follow_priority(workload: Workload, priority: Priority | None) -> Patch | No
 
 
 def follow_gates(workload: Workload, wrapper: AppWrapper) -> Patch | None:
-    """Kueue lets admission gates only be removed."""
+    """Remove the admission gates that the AppWrapper has lost. Kueue lets none be added."""
     gates, wanted = gates_in(workload.annotations), gates_in(wrapper.metadata.annotations)
     left = [gate for gate in gates if gate in wanted]
     change = {"annotations": {keys.GATED_BY: ",".join(left) or None}}

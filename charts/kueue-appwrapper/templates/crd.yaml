@@ -541,7 +541,7 @@ spec:
                 type: array
               hasArraySlot:
                 type: boolean
-                description: It counts towards its array's limit.
+                description: No longer used.
               secondsRun:
                 format: int32
                 type: integer

@@ -131,13 +131,9 @@ def _clean_up(seen: Observed, phase: Phase) -> Decision:
 
 
 def _expire(seen: Observed, decision: Decision, ended_at: float, ttl: float | None) -> Decision:
-    """Once Kueue knows of its end, free its array slot, and delete it after its TTL."""
+    """Once Kueue knows of its end, delete it after its TTL."""
     unfinished = seen.workload and not seen.workload.finished
-    if decision.status.has_array_slot and not unfinished:
-        # Only now, so that Kueue never has more of an array's Workloads than its limit.
-        decision = replace(decision, status=decision.status.but(has_array_slot=None))
-    # MultiKueue deletes a copy itself, once it has read its verdict.
-    if ttl is None or unfinished or seen.wrapper.is_copy or seen.lookups.relations.is_awaited:
+    if ttl is None or unfinished or seen.relations.is_awaited or not seen.way.submitted_here:
         return decision
     if seen.now < (due := deadline(ended_at, ttl)):
         return decision.also(wake_at=due)

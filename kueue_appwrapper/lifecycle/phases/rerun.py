@@ -28,7 +28,8 @@ def rerun(seen: Observed) -> Decision:
         phase=Phase.SUSPENDED,
         rerun=RERUN.read(seen.wrapper.metadata.annotations),
         first_attempt=status.attempts[-1].number + 1 if status.attempts else None,
-        has_array_slot=seen.status.has_array_slot if seen.workloads else None,
+        # One that was met and then deleted would be awaited for ever.
+        dependencies_met=seen.relations.deleted(seen.status.dependencies_met),
     )
     for type_ in (RESOURCES_DEPLOYED, PODS_READY, UNHEALTHY):
         status = status.clear(type_, Phase.SUSPENDED, seen.now)

@@ -12,7 +12,6 @@ from kueue_appwrapper.api.status import (
     Status,
 )
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.k8s.times import deadline
 from kueue_appwrapper.k8s.writes import Create, Delete, Write
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, earliest
@@ -21,14 +20,12 @@ from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
 from kueue_appwrapper.lifecycle.pacing import reporting_a_wait
 from kueue_appwrapper.lifecycle.permission import reason_to_wait
-from kueue_appwrapper.lifecycle.relations import dependencies
 from kueue_appwrapper.lifecycle.transitions import fail, planned_components, start_attempt, stop
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.render import Additions, render_component
 from kueue_appwrapper.validation.limits import SIZE_FIELD
 
 _AFTER_LASTING_REFUSAL = 30.0
-_TO_GIVE_UP_A_COPY = 20.0
 
 
 def suspending(seen: Observed) -> Decision:
@@ -55,13 +52,12 @@ def suspended(seen: Observed) -> Decision:
         warnings=spec_warnings(seen),
         rerun=RERUN.read(seen.wrapper.metadata.annotations),
     )
-    if (noted := _note_relations(seen, status)) != status:
-        return Decision(noted)
-    wanted = dependencies(seen.wrapper.metadata.annotations)
-    if cause := seen.queueing.reason_to_fail() or seen.lookups.relations.failure(wanted):
+    if met := seen.gate.newly_met:
+        return Decision(status.but(dependencies_met=[*status.dependencies_met, *met]))
+    if cause := seen.queueing.reason_to_fail() or seen.gate.reason_to_fail:
         return fail(seen, status, cause)
     if why := reason_to_wait(seen):
-        return _unless_abandoned(seen, _wait(seen, status, why))
+        return _wait(seen, status, why)
     try:
         marks = seen.queueing.mark_started(seen.queueing.granted_infos())
     except ConflictError as conflict:
@@ -72,20 +68,8 @@ def suspended(seen: Observed) -> Decision:
     return Decision(start_attempt(seen, status), confirm=not seen.queueing.needs_admission)
 
 
-def _note_relations(seen: Observed, status: Status) -> Status:
-    """These are stored before they are acted on, so that a crash cannot undo them."""
-    relations = seen.lookups.relations
-    if met := relations.newly_met(dependencies(seen.wrapper.metadata.annotations)):
-        return status.but(dependencies_met=[*status.dependencies_met, *met])
-    held = status.reason(QUOTA_RESERVED) == reasons.HELD and seen.policy.hold
-    queued = any((w.active or w.reserved) and not w.finished for w in seen.workloads)
-    if status.has_array_slot and held and not queued:
-        return status.but(has_array_slot=None)
-    return status.but(has_array_slot=True) if relations.gets_slot else status
-
-
 def _templates_to_store(seen: Observed) -> dict[str, Manifest] | None:
-    """Stored ones are never read again, so none is stored while they may prove too large."""
+    """Return the referenced templates, unless they are too large: none is ever read again."""
     too_large = any(finding.field == SIZE_FIELD for finding in seen.errors)
     if too_large or seen.plan.missing_templates:
         return seen.status.pod_templates
@@ -113,25 +97,12 @@ def _wait(seen: Observed, status: Status, why: Cause) -> Decision:
         CREATE_AGAIN_AFTER if r.retryable else _AFTER_LASTING_REFUSAL
         for r in seen.refusals.values()
     ]
-    wake_at = earliest(seen.backs_off_until, *(seen.now + pause for pause in pauses))
+    if (deletion_due := seen.queueing.deletion_due()) and seen.now >= deletion_due:
+        return Decision(status, [Delete(seen.wrapper.ref)], confirm=True)
+    wake_at = earliest(seen.backs_off_until, deletion_due, *(seen.now + pause for pause in pauses))
     writes = [*_needed_for_admission(seen), *seen.queueing.mark_suspended()]
     decision = Decision(status, writes, wake_at, confirm=news)
     return reporting_a_wait(seen, finish_removals(seen, decision))
-
-
-def _unless_abandoned(seen: Observed, decision: Decision) -> Decision:
-    """MultiKueue finds a copy through its Workload, and so leaves one that had not adopted it.
-
-    That copy would later be taken for the copy of any new AppWrapper of the same name.
-    """
-    status = seen.status
-    lacks_workload = seen.queueing.workload_to_adopt and not seen.lookups.workload_to_adopt
-    reported = status.reason(QUOTA_RESERVED) == reasons.PREBUILT_UNAVAILABLE
-    if not (seen.wrapper.is_copy and lacks_workload and reported):
-        return decision
-    if seen.now < (due := deadline(status.since(QUOTA_RESERVED) or seen.now, _TO_GIVE_UP_A_COPY)):
-        return decision.also(wake_at=due)
-    return decision.also([Delete(seen.wrapper.ref)], confirm=True)
 
 
 def _needed_for_admission(seen: Observed) -> list[Write]:

@@ -30,7 +30,7 @@ from kueue_appwrapper.lifecycle.routine import is_routine_for_a_component, is_ro
 from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
-from kueue_appwrapper.operator.wrappers.relatives import Relatives
+from kueue_appwrapper.operator.wrappers.peers import Peers
 from kueue_appwrapper.operator.wrappers.stored import StoredComponent, StoredWrapper
 from kueue_appwrapper.workload.view import Workload, workload_of
 
@@ -79,16 +79,20 @@ class Caches:
         self._before_sync: dict[Key, None] | None = {}
         """The keys to enqueue once the caches are synced. Only then is their urgency known."""
 
-        self.relatives = Relatives(lambda *key: self.wrappers.get(*key), self.enqueue)
+        self.peers = Peers(lambda *key: self.wrappers.get(*key), self.workloads_of, self.enqueue)
         self.wrappers: Informer[StoredWrapper] = self._watch(
             resources.APPWRAPPERS,
             StoredWrapper.of,
             self._wrapper_changed,
             index=lambda w: w.key,
-            on_replace=self.relatives.replaced,
+            on_replace=self.peers.replaced,
         )
         self.workloads = self._watch(
-            resources.WORKLOADS, workload_of, self._workload_changed, index=_workload_key
+            resources.WORKLOADS,
+            workload_of,
+            self._workload_changed,
+            index=_workload_key,
+            on_replace=self.peers.workload_replaced,
         )
         self.pods: Informer[Pod] = self._watch(
             resources.PODS,
@@ -129,7 +133,7 @@ class Caches:
         """Without quota it can wait for the next reconcile, but a pod may have our finalizer."""
         self.hidden_pods.may_have_missed({wrapper.key[0] for wrapper in self.wrappers})
         for wrapper in self.wrappers:
-            if wrapper.holds_quota:
+            if wrapper.peer.holds_quota:
                 self.enqueue(wrapper.key)
 
     def close(self) -> None:
@@ -142,6 +146,10 @@ class Caches:
             self._stop(self.nodes)
             self._marks = marks
             self.nodes = self._watch_nodes()
+
+    def workloads_of(self, wrapper: StoredWrapper) -> list[Workload]:
+        found = self.workloads.indexed(wrapper.key)
+        return [each for each in found if each.wrapper and each.wrapper.uid == wrapper.uid]
 
     def components(self, resource: Resource) -> Informer[StoredComponent] | None:
         return self._components.get(resource)
@@ -242,7 +250,7 @@ class Caches:
     def _ticket(self, key: Key, idle: Urgency) -> Ticket:
         wrappers, workloads = self.wrappers.indexed(key), self.workloads.indexed(key)
         charged = [w for w in workloads if w.reserved and not w.finished]
-        holds = bool(charged) or any(w.holds_quota for w in wrappers)
+        holds = bool(charged) or any(w.peer.holds_quota for w in wrappers)
         lanes = [*(w.queue for w in wrappers), *(w.local_queue for w in workloads)]
         evicted = any(w.evicted or w.deleting for w in charged)
         if all(w.stopping or w.phase == Phase.SUCCEEDED for w in wrappers):
@@ -369,7 +377,9 @@ class Caches:
         # One kind that we may not read must not keep the operator from starting.
         informer.synced.set()
         for wrapper in self.wrappers:
-            if wrapper.holds_quota and (informer.count(wrapper.key) or not informer.has_listed):
+            if wrapper.peer.holds_quota and (
+                informer.count(wrapper.key) or not informer.has_listed
+            ):
                 self.enqueue(wrapper.key)
         if error.not_found:
             # The version is no longer served. A live read finds another, and starts its watch.
@@ -382,7 +392,7 @@ class Caches:
 
     def _defaults_changed(self, name: Key, old: Manifest | None, new: Manifest | None) -> None:
         for wrapper in self.wrappers.in_namespace(name[0]) if old != new else ():
-            if not (wrapper.holds_quota or wrapper.standing.outcome):
+            if not (wrapper.peer.holds_quota or wrapper.peer.outcome):
                 self.enqueue(wrapper.key)
 
     def _node_changed(self, name: Key, old: Node | None, new: Node | None) -> None:

@@ -70,8 +70,7 @@ class LookupReader:
         if labels is None:
             found = await self._client.get(resources.NAMESPACES, "", namespace)
             labels = map_at(found, "metadata", "labels")
-        relations = caches.relatives.look_up(seen)
-        lookups = Lookups(namespace_labels=labels, pod_templates=templates, relations=relations)
+        lookups = Lookups(namespace_labels=labels, pod_templates=templates)
         if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES or seen.fault:
             return lookups
         if seen.queueing.kueue_reads_status and phase != Phase.RUNNING:

@@ -120,7 +120,7 @@ class Gauges(Collector):
             return
         workload, status = seen.workload, seen.status
         holds = workload is not None and workload.reserved and not workload.finished
-        here = not seen.wrapper.is_dispatched
+        here = seen.way.runs_here
         if here and holds and all(pod.finished for pod in seen.pods()):
             self._idle_since[key] = idle_since or seen.now
         if status.holds(DELETING_RESOURCES):

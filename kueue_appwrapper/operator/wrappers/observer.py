@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from enum import IntEnum
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -34,7 +33,6 @@ from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.plan.references import referenced_memory
 from kueue_appwrapper.validation.review import Review, review
 from kueue_appwrapper.workload.kueue import KueueSettings
-from kueue_appwrapper.workload.view import Workload
 
 _PARSED_BYTES = 32 * 2**20
 _REVIEWED_BYTES = 48 * 2**20
@@ -46,16 +44,8 @@ class UnreadableError(Exception):
     """An AppWrapper, or one of its objects, has a field that cannot be read. No value is quoted."""
 
 
-class ReadLive(IntEnum):
-    """How much of a snapshot comes from live reads. The caches supply the rest."""
-
-    NOTHING = 0
-    WHAT_IT_DEPLOYED = 1
-    EVERYTHING = 2
-
-
-class SoFar(NamedTuple):
-    """What the earlier steps of a reconcile have met with. `Observed` describes each field."""
+class Failures(NamedTuple):
+    """What has gone wrong earlier in a reconcile. `Observed` describes each field."""
 
     refusals: dict[Ref, Refusal]
     failed_writes: dict[Ref, Refusal]
@@ -97,10 +87,10 @@ class Observer:
         self._caches.batch_routine_changes(key, False)
         self._caches.forget_departures(key)
 
-    async def observe(self, key: Key, name: str, read: ReadLive, so_far: SoFar) -> Observed | None:
-        """None if the AppWrapper is gone, or if another controller manages it."""
-        caches, fault, live = self._caches, so_far.fault, read > ReadLive.NOTHING
-        if read == ReadLive.EVERYTHING:
+    async def observe(self, key: Key, name: str, live: bool, failures: Failures) -> Observed | None:
+        """Return the snapshot, or None if the AppWrapper is gone or another controller's."""
+        caches, fault = self._caches, failures.fault
+        if live:
             await asyncio.gather(
                 caches.wrappers.read(key[0], name), self._read_workloads(key, name)
             )
@@ -121,14 +111,16 @@ class Observer:
             config=config,
             kueue=kueue,
             now=time.time(),
-            workloads=self._workloads(stored),
-            **so_far._asdict(),
+            workloads=self._caches.workloads_of(stored),
+            **failures._asdict(),
         )
         if _may_have_objects(seen):
             seen = await self.deployed.read(key, seen, live)
             self._require_readable(key, wrapper, fault)
         lookups = await self._references.look_up(seen, templates, live)
-        seen = replace(seen, lookups=lookups, now=time.time())
+        seen = replace(
+            seen, lookups=lookups, relations=caches.peers.look_up(wrapper), now=time.time()
+        )
         caches.wake_for_new_references(key, _awaits_an_object(seen))
         caches.batch_routine_changes(key, has_a_routine(seen))
         return seen
@@ -199,15 +191,11 @@ class Observer:
             self._reviews[stored.key] = known
         return known
 
-    def _workloads(self, stored: StoredWrapper) -> list[Workload]:
-        found = self._caches.workloads.indexed(stored.key)
-        return [w for w in found if w.wrapper and w.wrapper.uid == stored.uid]
-
     async def _read_workloads(self, key: Key, name: str) -> None:
         stored, informer = self._caches.wrappers.get(key[0], name), self._caches.workloads
         if stored is None:
             return
-        known = [await informer.read(key[0], w.ref.name) for w in self._workloads(stored)]
+        known = [await informer.read(key[0], w.ref.name) for w in self._caches.workloads_of(stored)]
         if not any(known):
             await informer.read_all(key[0], f"{keys.JOB_UID_LABEL}={stored.uid}", None)
 
@@ -217,7 +205,7 @@ def _may_have_objects(seen: Observed) -> bool:
     named = any(component.name for component in status.component_status)
     started = named or status.holds(QUOTA_RESERVED) or status.phase not in WAITING_PHASES
     early = any(c.kind.traits.needed_for_admission for c in seen.review.plan.components)
-    return (started or early) and not seen.wrapper.is_dispatched
+    return (started or early) and seen.way.runs_here
 
 
 def _unnamed(template: Manifest) -> bool:

@@ -5,7 +5,7 @@ import time
 
 import orjson
 
-from kueue_appwrapper.api.status import JUDGED_PHASES, Phase, Status
+from kueue_appwrapper.api.status import JUDGED_PHASES, Status
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.k8s.writes import Create, Patch, Refusal, Write
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
@@ -17,7 +17,7 @@ from kueue_appwrapper.lifecycle.standard import cause_of_phase
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.operator.wrappers.metrics import Gauges, count_attempt, count_change
-from kueue_appwrapper.operator.wrappers.observer import Observer, ReadLive, SoFar, UnreadableError
+from kueue_appwrapper.operator.wrappers.observer import Failures, Observer, UnreadableError
 from kueue_appwrapper.operator.wrappers.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class Reconciler:
         self._failing_since: dict[Key, float] = {}
 
     async def reconcile(self, key: Key, name: str, live: bool) -> float | None:
-        """Returns when to reconcile again. With `live`, the first step uses a live read."""
+        """Return when to reconcile again. With `live`, the first step uses a live read."""
         errors: dict[Ref, ApiError] = {}
         try:
             wake_at = await self._steps(key, name, live, errors)
@@ -69,38 +69,43 @@ class Reconciler:
     async def _steps(
         self, key: Key, name: str, live: bool, errors: dict[Ref, ApiError], fault: str = ""
     ) -> float | None:
-        so_far = SoFar({}, {}, fault)
+        failures = Failures({}, {}, fault)
         sent: set[object] = set()
-        read, refreshed = ReadLive.EVERYTHING if live else ReadLive.NOTHING, False
+        refreshed = False
         for _ in range(_MAX_STEPS):
-            seen = await self._observer.observe(key, name, read, so_far)
+            seen = await self._observer.observe(key, name, live, failures)
             if seen is None:
                 self.forget(key)
                 return None
             decision = decide(seen)
+            peers, takes_slot = self._caches.peers, seen.gate.takes_slot
+            if peers.expects(seen.wrapper) and not (takes_slot or seen.workloads or live):
+                live = True  # A create that seemed to fail may have made its Workload.
+                continue
+            peers.expect(seen.wrapper, takes_slot)
             store_at = self._store_at(key, seen, decision)
             due = store_at is not None and store_at <= seen.now
             # Do not repeat a write in the same reconcile, even if it had no visible effect.
             writes = [write for write in decision.writes if _identity(write) not in sent]
-            if (due or writes) and read < (needed := _to_confirm(seen, decision, due)):
-                read = needed
+            if (due or writes) and decision.confirm and not live:
+                live = True
                 continue
-            if decision.refresh and not (read or refreshed):
+            if decision.refresh and not (live or refreshed):
                 await self._observer.refresh(key, seen)
                 refreshed = True
                 continue
-            read = ReadLive.NOTHING
+            live = False
             if due and await self._store(key, seen, decision.status):
                 continue
             if not writes:
                 self._gauges.note(key, seen)
                 return earliest(decision.wake_at, None if due else store_at)
             outcome = await self._writer.perform(key[0], writes)
-            so_far.refusals.update(outcome.refusals)
+            failures.refusals.update(outcome.refusals)
             for ref, error in outcome.errors.items():
                 # The cache may have been wrong about the object.
-                errors[ref], read = error, ReadLive.EVERYTHING
-                so_far.failed_writes[ref] = Refusal(error.message, error.transient)
+                errors[ref], live = error, True
+                failures.failed_writes[ref] = Refusal(error.message, error.transient)
             if _ends_an_attempt_unrecorded(seen, writes):
                 count_attempt(seen, "Deleted")
             if not outcome.refusals:
@@ -137,7 +142,7 @@ class Reconciler:
 
 
 def describe(problem: Exception) -> str:
-    """An exception's own text is left out, because it may quote a Secret."""
+    """Say what went wrong, without an exception's own text, which may quote a Secret."""
     if isinstance(problem, ApiError):
         return f"the API server refuses a request of the operator: {problem}"
     if isinstance(problem, UnreadableError):
@@ -145,16 +150,8 @@ def describe(problem: Exception) -> str:
     return f"the operator raised {type(problem).__name__}: please report this"
 
 
-def _to_confirm(seen: Observed, decision: Decision, stores: bool) -> ReadLive:
-    """A success does not depend on the Workload, and its write fails if the AppWrapper is stale."""
-    if not decision.confirm:
-        return ReadLive.NOTHING
-    succeeds = stores and decision.status.phase == Phase.SUCCEEDED != seen.status.phase
-    return ReadLive.WHAT_IT_DEPLOYED if succeeds else ReadLive.EVERYTHING
-
-
 def _ends_an_attempt_unrecorded(seen: Observed, writes: list[Write]) -> bool:
-    """An AppWrapper that is quick to delete loses its finalizer with no last status."""
+    """Whether these writes let a deleted AppWrapper go before its attempt's end is stored."""
     attempts, wrapper = seen.status.attempts, seen.wrapper
     unended = attempts and not attempts[-1].ended_at and wrapper.metadata.deletion_timestamp
     return bool(unended) and any(write.ref == wrapper.ref for write in writes)

@@ -4,7 +4,8 @@ import zlib
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
+from kueue_appwrapper.api.appwrapper import outline_of
+from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import (
     Live,
@@ -12,7 +13,6 @@ from kueue_appwrapper.k8s.manifest import (
     Ref,
     controller_of,
     dig,
-    is_true,
     map_at,
     maps_at,
     ref_of,
@@ -22,11 +22,11 @@ from kueue_appwrapper.k8s.nesting import dump_json
 from kueue_appwrapper.k8s.packed import MAX_PACKED_BYTES, pack, parsed_size
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.carried import take_over_carried
-from kueue_appwrapper.lifecycle.relations import Standing
+from kueue_appwrapper.lifecycle.relations import Peer
 
 
 def wrapper_json(manifest: Manifest) -> bytes:
-    """Changes `manifest` in place."""
+    """Return the JSON that is cached. This changes `manifest` in place."""
     manifest["metadata"].pop("managedFields", None)
     map_at(manifest, "metadata", "annotations").pop(keys.LAST_APPLIED, "")
     take_over_carried(manifest)
@@ -34,7 +34,7 @@ def wrapper_json(manifest: Manifest) -> bytes:
 
 
 def _compressed(text: bytes) -> bytes:
-    """With zlib's default tables, clearing them would take as long as compressing does."""
+    """Compress with small tables, as clearing zlib's default ones takes as long as the rest."""
     compressor = zlib.compressobj(level=1, wbits=13, memLevel=4)
     return compressor.compress(text) + compressor.flush()
 
@@ -47,9 +47,8 @@ class StoredWrapper:
     version: str
     queue: str
     phase: str
-    holds_quota: bool
     stopping: bool
-    standing: Standing
+    peer: Peer
     size: int
     """The bytes of memory that it takes once it is parsed."""
     compressed: bytes
@@ -58,24 +57,24 @@ class StoredWrapper:
     @classmethod
     def of(cls, manifest: Manifest) -> "StoredWrapper":
         metadata, text = manifest["metadata"], wrapper_json(manifest)
-        phase = text_at(manifest, "status", "phase")
+        wrapper = outline_of(manifest)
+        phase = wrapper.status.phase
         return cls(
-            key=(metadata["namespace"], names.label_value(metadata["name"])),
+            key=(metadata["namespace"], wrapper.label),
             name=metadata["name"],
             uid=metadata["uid"],
             version=metadata["resourceVersion"],
-            queue=text_at(metadata, "labels", keys.QUEUE_LABEL),
+            queue=wrapper.queue,
             phase=phase,
-            holds_quota=is_true(manifest, QUOTA_RESERVED),
             stopping=phase in (Phase.SUSPENDING, Phase.FAILED) or "deletionTimestamp" in metadata,
-            standing=Standing.of(manifest),
+            peer=Peer.of(wrapper),
             size=parsed_size(text),
             compressed=_compressed(text) if len(text) <= MAX_PACKED_BYTES else b"",
         )
 
 
 def component_of(manifest: Manifest) -> Live:
-    """Changes `manifest` in place, to drop the large or secret parts that no decision reads."""
+    """Drop from `manifest`, in place, the large or secret parts that no decision reads."""
     manifest["metadata"].pop("managedFields", None)
     if manifest.get("kind") == "Secret":
         manifest.pop("data", None)

@@ -22,6 +22,8 @@ _FIRST_REMINDER, _LONGEST_PAUSE = 10, 300
 
 
 class Dispatched(Queued):
+    runs_here = False
+
     @property
     def worker(self) -> str:
         workload = self.workload

@@ -5,7 +5,7 @@ Every write follows from the AppWrapper's stored status, so a crash between writ
 
 from collections.abc import Iterator, Mapping
 
-from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.api.reasons import Cause
@@ -57,7 +57,7 @@ class External(Queued):
         return same and counts_match(workload, pod_sets, names)
 
     def reason_to_wait(self) -> Cause | None:
-        if (name := self._multikueue_check) and not self.wrapper.is_dispatched:
+        if (name := self._multikueue_check) and self.runs_here:
             message = f"admission check {name} is MultiKueue's, and its spec.managedBy is not"
             outlook = "it will not run on this cluster"
             return Cause(reasons.MULTIKUEUE_UNSUPPORTED, f"{message}; {outlook}")
@@ -93,7 +93,7 @@ class External(Queued):
         waiting = self.wrapper.status.phase in WAITING_PHASES and self._pods_are_gone
         return (
             self._obtain()
-            if waiting and not (self.held or self.sits_out or self.spec_obstacle)
+            if waiting and not (self.held or self.ineligible or self.spec_obstacle)
             else []
         )
 
@@ -117,7 +117,7 @@ class External(Queued):
     def _advance(self, workload: Workload) -> list[Write]:
         status, now = self.wrapper.status, self.now
         if workload.finished:
-            return writes.let_go(workload) or self._park(workload)
+            return writes.drop_finalizers(workload) or self._park(workload)
         if not self._pods_are_gone:
             ready = status.phase == Phase.RUNNING and status.holds(PODS_READY)
             running = workload.admitted and status.phase in (Phase.RUNNING, Phase.RESETTING)
@@ -152,21 +152,20 @@ class External(Queued):
 class ExternalPrebuilt(External):
     """Someone else has made the Workload. We adopt it, and never change what it asks for."""
 
+    adoption_finalizers: tuple[str, ...] = (keys.WORKLOAD_FINALIZER,)
+
     def reason_to_fail(self) -> Cause | None:
         name = self.wrapper.prebuilt_name
-        if self.wrapper.is_copy and self.workload and self.spec_obstacle:
-            return Cause(reasons.FAILED_TO_START, f"on its worker: {self.spec_obstacle.message}")
         comparable = self.workload and self.workload.ref.name == name and not self.spec_obstacle
         if comparable and not (self.paused or self.workload_fits):
-            # MultiKueue would dispatch a copy that is out of sync again, for ever.
-            reason = reasons.FAILED_TO_START if self.wrapper.is_copy else reasons.OUT_OF_SYNC
-            return Cause(reason, f"prebuilt Workload {name} has other pod sets")
+            return Cause(reasons.OUT_OF_SYNC, f"prebuilt Workload {name} has other pod sets")
         return None
 
     def _obtain(self) -> list[Write]:
         found = self.references.workload_to_adopt
-        free = found and not why_unavailable(found.ref.name, found)
-        return [writes.adopt(found, self.wrapper)] if found and free else []
+        if found is None or why_unavailable(self.wrapper, found):
+            return []
+        return [writes.adopt(found, self.wrapper, self.adoption_finalizers)]
 
     @property
     def _gains_by_requeueing(self) -> bool:

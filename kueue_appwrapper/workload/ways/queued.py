@@ -31,7 +31,7 @@ from kueue_appwrapper.workload.admitted import (
     pod_set_names,
 )
 from kueue_appwrapper.workload.kueue import KueueSettings
-from kueue_appwrapper.workload.prebuilt import why_unavailable
+from kueue_appwrapper.workload.prebuilt import why_not_its_own, why_unavailable
 from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED, Queueing
 from kueue_appwrapper.workload.view import Workload
 
@@ -87,13 +87,13 @@ class Queued(Queueing):
         workload = self.workload
         if workload is None:
             return self._awaiting_workload()
-        if self.wrapper.is_copy and (workload.evicted or not workload.active):
-            return Cause(reasons.RETURNED, workload.cause("Evicted").message)
+        if cause := why_not_its_own(workload, self.wrapper):
+            return cause
         if workload.deleting:
             return Cause(reasons.REQUEUED, "its Workload was deleted, and a new one will be queued")
         if workload.parked:
             return NOT_YET_CONSIDERED
-        if workload.finished or not workload.active:
+        if workload.deactivated:
             code, why, _ = workload.cause("Finished" if workload.finished else "Evicted")
             blocker = Blocker(
                 code=code or reasons.DEACTIVATED, kind="Workload", name=workload.ref.name
@@ -158,7 +158,7 @@ class Queued(Queueing):
 
     @property
     def _pods_are_gone(self) -> bool:
-        """`QuotaReserved=False` is stored only after a live read has found no pod left."""
+        """Whether no pod is left. `QuotaReserved=False` is stored only once a live read says so."""
         status = self.wrapper.status
         idle = status.phase in (*WAITING_PHASES, *ENDED_PHASES) and not status.holds(QUOTA_RESERVED)
         return idle and not self.has_unfinished_pods
@@ -178,34 +178,28 @@ class Queued(Queueing):
 
     @property
     def _must_leave_the_queue(self) -> bool:
-        return self.held or self.sits_out
+        return self.held or self.ineligible
 
     def _free_quota(self, workload: Workload) -> list[Write]:
-        """Give back what no pod uses. In a mode mismatch, nobody else may be doing so."""
+        """Return the writes that release or finish a Workload once its pods are gone."""
         status = self.wrapper.status
         if not self._pods_are_gone:
             return []
         if workload.finished or workload.deleting:
-            return writes.let_go(workload)
+            return writes.drop_finalizers(workload)
         if status.phase in ENDED_PHASES:
             return [writes.finish(workload, _verdict(status), self.now)]
         evicted = workload.reserved and workload.evicted
-        requeue = not self.wrapper.is_copy
-        return [writes.release_evicted(workload, self.now, requeue)] if evicted else []
+        return [writes.release_evicted(workload, self.now, self.submitted_here)] if evicted else []
 
     def _park(self, workload: Workload) -> list[Write]:
         """Deactivate the Workload of an AppWrapper that cannot run, so that it gets no quota."""
         waiting = self.wrapper.status.phase in WAITING_PHASES and self._pods_are_gone
-        if not waiting or workload.deleting:
-            return []
-        if self.wrapper.is_copy:
-            # MultiKueue deletes a copy whose spec has changed. An eviction hands it back.
-            idle = self._must_leave_the_queue and workload.admitted
-            return (
-                [writes.evict(workload, "it cannot run on this worker", self.now)] if idle else []
-            )
+        return self._set_activity(workload) if waiting and not workload.deleting else []
+
+    def _set_activity(self, workload: Workload) -> list[Write]:
         parked = workload.parked
-        if workload.finished or (not workload.active and not parked):
+        if workload.deactivated:
             # Kueue may never run this Workload again, so a hold deletes it to allow a new one.
             if self.held and not self.wrapper.prebuilt_name:
                 return [Delete(workload.ref)]
@@ -217,8 +211,8 @@ class Queued(Queueing):
     def _awaiting_workload(self) -> Cause:
         wrapper, status = self.wrapper, self.wrapper.status
         refusals = (refusal for ref, refusal in self.refusals.items() if ref.kind == "Workload")
-        if name := wrapper.prebuilt_name:
-            if unavailable := why_unavailable(name, self.references.workload_to_adopt):
+        if wrapper.prebuilt_name:
+            if unavailable := why_unavailable(wrapper, self.references.workload_to_adopt):
                 return unavailable
         elif not wrapper.queue:
             message = f"Kueue runs nothing here without a queue: add the label {keys.QUEUE_LABEL}"

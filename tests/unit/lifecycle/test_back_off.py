@@ -105,7 +105,7 @@ def test_the_workload_is_out_of_its_queue_for_just_that_long():
     assert "0/4 nodes are available" in decision.status.message("QuotaReserved")
     assert decision.wake_at == seen.now + 90
     assert decision.writes[-1].patch["spec"] == {"active": False}
-    assert not later(waiting, 90).sits_out
+    assert not later(waiting, 90).ineligible
 
 
 def evicted(name, created_at):
@@ -119,3 +119,14 @@ def test_pods_that_a_node_evicts_together_use_one_free_eviction():
     status = decide(started(wrapper("w", indexed_pods(size=8)), *pods)).status
 
     assert (status.phase, len(status.pressure_evictions)) == ("Running", 1)
+
+
+@pytest.mark.parametrize("earlier", ["PodDisrupted", "NoRoomOnNodes"])
+def test_an_earlier_run_is_no_evidence_that_a_rerun_fits_any_node(earlier):
+    seen = with_history(stuck(rerun=1), earlier)
+    *ended, current = seen.status.attempts
+    failed = emptied(with_status(seen, seen.status.but(phase="Failed", attempts=ended)))
+    first_attempt = settled(replace(failed, workloads=[])).status.first_attempt
+    again = seen.status.but(rerun=1, first_attempt=first_attempt)
+
+    assert (first_attempt, outcome(with_status(seen, again))) == (current.number, RETRIED)

@@ -18,7 +18,7 @@ PAST = {
     "attempts": [ATTEMPT],
     "pressureEvictions": [{"uid": "a", "time": THEN}],
     "dependenciesMet": ["first"],
-    "hasArraySlot": True,
+    "firstAttempt": 1,
     "secondsRun": 60,
     "rerun": 2,
     "usage": USAGE,

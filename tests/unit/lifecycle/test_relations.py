@@ -3,31 +3,67 @@
 import pytest
 
 from kueue_appwrapper.api.findings import errors_in
-from kueue_appwrapper.lifecycle.relations import Standing, next_for_a_slot
+from kueue_appwrapper.lifecycle.relations import (
+    Dependency,
+    Peer,
+    Rank,
+    Relations,
+    gate,
+    place_in_line,
+)
 from tests.builders import A, K, wrapper
-from tests.unit.situations import reviewed
+from tests.unit.situations import parsed, reviewed, waiting, with_workload
 
-
-def members(states):
-    """One letter for each element: it has a slot, wants one, or has ended."""
-    return [
-        Standing(str(index), index=index, has_slot=state == "s", wants_slot=state == "w")
-        for index, state in enumerate(states)
-    ]
-
-
-SLOTS = {
-    "the lowest indexes go first": ("wwww", "", "01"),
-    "an ended element frees its slot": ("esww", "", "2"),
-    "a full array gives none": ("wssw", "", ""),
-    "a slot that is not stored yet is taken": ("wswww", "3", ""),
-    "a lowered limit gives none": ("sssw", "", ""),
+ELEMENT = parsed(wrapper(labels={A + "array": "a"}, arrayLimit=2))
+WORKLOADS = {
+    "q": {},
+    "p": {"metadata": {"annotations": {A + "parked": "true"}}, "spec": {"active": False}},
+    "d": {"spec": {"active": False}},
 }
 
 
-@pytest.mark.parametrize(("states", "granted", "want"), SLOTS.values(), ids=SLOTS)
-def test_with_a_limit_of_two(states, granted, want):
-    assert next_for_a_slot(members(states), set(granted), 2) == list(want)
+def place(index, state):
+    """An element is running, expected, queued, waiting, parked, deactivated, blocked or ended."""
+    peer = Peer(
+        str(index),
+        index=index,
+        holds_quota=state == "r",
+        waits_only_for_others=state not in "re",
+        awaits={"missing": True} if state == "b" else {},
+    )
+    given = WORKLOADS.get(state)
+    workloads = (
+        []
+        if given is None
+        else with_workload(waiting(wrapper()), admitted=False, **given).workloads
+    )
+    return place_in_line(peer, workloads, state == "x", lambda _: Dependency())
+
+
+SLOTS = {
+    "the lowest indexes go first": ("wwww", "01"),
+    "an ended element frees its slot": ("erww", "2"),
+    "a full array gives none": ("wrqw", "2"),
+    "a slot whose Workload is not cached yet is taken": ("wrwxw", "3"),
+    "a lowered limit gives none": ("rrrw", ""),
+    "a parked Workload takes no slot, but keeps its turn": ("rwpp", "1"),
+    "a deactivated element takes no slot and has no turn": ("ddpw", "23"),
+    "one that waits for a dependency holds up no other": ("bbww", "23"),
+    "Workloads beyond the limit leave the queue": ("qqqq", "01"),
+}
+
+
+@pytest.mark.parametrize(("states", "want"), SLOTS.values(), ids=SLOTS)
+def test_who_may_be_in_the_queue_with_a_limit_of_two(states, want):
+    line = sorted(filter(None, (place(*each) for each in enumerate(states))))
+    gates = {
+        each.name: gate(ELEMENT, Relations(ahead_in_line=ahead), could_use_slot=True)
+        for ahead, each in enumerate(line)
+        if each.rank != Rank.RUNNING
+    }
+
+    assert [name for name, each in gates.items() if each.takes_slot] == list(want)
+    assert all(each.takes_slot != bool(each.reason_to_wait) for each in gates.values())
 
 
 REFUSED = {

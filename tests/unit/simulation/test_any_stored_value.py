@@ -206,7 +206,7 @@ def test_a_waiting_wrapper_that_does_not_parse_says_so_and_that_it_is_held():
 
 @pytest.mark.parametrize(
     ("owner", "handler"),
-    [(caches.Caches, "_pod_changed"), (caches.Caches, "_ticket"), (caches.Relatives, "replaced")],
+    [(caches.Caches, "_pod_changed"), (caches.Caches, "_ticket"), (caches.Peers, "replaced")],
 )
 def test_a_handler_that_raises_loses_no_change(owner, handler):
     with mock.patch.object(owner, handler, side_effect=KeyError), closing(running_world()) as world:

@@ -70,7 +70,7 @@ SABOTAGE = {
     "reclaiming too much": (counts, "spent_places", _at_least(9), "reclaim"),
     "early success": (running, "_has_succeeded", lambda _: bool, "verdict"),
     "failing with no message": (transitions, "fail", _without_message, "explanation"),
-    "keeping a finalizer": (writes, "let_go", _always([]), "leftovers"),
+    "keeping a finalizer": (writes, "drop_finalizers", _always([]), "leftovers"),
     "never finishing a Workload": (queued, "ENDED_PHASES", lambda _: (), "idle quota"),
     "never forgetting an AppWrapper": (Observer, "forget", _always(None), "memory"),
     "reclaiming between two stages": (PlannedComponent, "is_spent", _always(True), "quota"),

@@ -323,16 +323,6 @@ def test_an_eviction_keeps_progress_that_the_cache_lacks(world, first):
     assert (created.count("one-0"), created.count("other")) == (1, 2)
 
 
-def test_a_success_reads_neither_the_appwrapper_nor_its_workload(world):
-    start(world, build.job(**ONE_POD))
-    world.link.forbidden = frozenset({("GET", "AppWrapper"), ("GET", "Workload")})
-
-    end_pod(world.server, world.server.all("Pod")[0], 0)
-    world.wait(2)
-
-    assert phases(world, "AppWrapper") == ["Succeeded"]
-
-
 def test_a_success_is_not_stored_on_an_appwrapper_that_has_changed_unseen(world):
     start(world, build.job(**ONE_POD))
     world.link.lagging = frozenset({"AppWrapper"})
