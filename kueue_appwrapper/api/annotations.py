@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Generic, TypeVar
 
-from kueue_appwrapper.api.findings import Finding, refusal, warning
+from kueue_appwrapper.api.findings import Finding, policy_error, warning
 from kueue_appwrapper.api.keys import PREFIX
 from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.numbers import INT32_MAX
@@ -302,7 +302,7 @@ def check_annotations(
                 effect = "the other items are dropped" if known.salvage else "the default applies"
                 yield warning(place, f"{quoted} is malformed, so {effect}: {problem}")
             else:
-                yield refusal(place, f"{quoted} is malformed: {problem}")
+                yield policy_error(place, f"{quoted} is malformed: {problem}")
 
 
 def _unknown(scope: Scope, name: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 
+MAX_FINDINGS = 100
 _LIMIT = 1000
 
 
@@ -31,7 +32,7 @@ def error(field: str, message: str) -> Finding:
     return Finding(Severity.ERROR, _short(field), _short(message))
 
 
-def refusal(field: str, message: str) -> Finding:
+def policy_error(field: str, message: str) -> Finding:
     return Finding(Severity.ERROR, _short(field), _short(message), waivable=True)
 
 
@@ -47,6 +48,18 @@ def warnings_in(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity is Severity.WARNING]
 
 
+def capped(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """Return the gravest findings, errors first, so that the cap never hides the only error."""
+    read, grave = [], 0
+    for finding in findings:
+        read.append(finding)
+        grave += finding.severity is Severity.ERROR and not finding.waivable
+        if grave == MAX_FINDINGS:
+            break
+    read.sort(key=lambda finding: (finding.severity is Severity.WARNING, finding.waivable))
+    return tuple(read[:MAX_FINDINGS])
+
+
 def _short(text: str) -> str:
-    """A finding quotes its input. Cut the middle, because the end says what to do."""
+    """Cut the middle of a long text, because its end says what to do."""
     return text if len(text) <= _LIMIT else f"{text[: _LIMIT // 2]}...{text[-_LIMIT // 2 :]}"

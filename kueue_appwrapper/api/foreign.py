@@ -89,6 +89,14 @@ def is_about_a_claim(message: str) -> bool:
     return "persistentvolumeclaim" in message.lower()
 
 
+# The controllers of Kubernetes 1.35.
+
+
+def is_failure(reason: str) -> bool:
+    """Whether a Warning Event with this reason reports a failure. Others only give advice."""
+    return _mentions(reason, "Fail", "Err")
+
+
 # Kueue 0.17.8.
 
 

@@ -7,9 +7,7 @@ from typing import NamedTuple
 from kueue_appwrapper.api.annotations import ARRAY_SIZE
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
-from kueue_appwrapper.diagnosis.summary import Summary
-from kueue_appwrapper.diagnosis.wording import amounts, span
-from kueue_appwrapper.k8s.quantities import total
+from kueue_appwrapper.diagnosis.summary import Summary, row
 
 
 class Tally(NamedTuple):
@@ -21,7 +19,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, elements: Sequence[AppWrapper], whole: bool = True) -> "Tally":
-        """With `whole`, these should be all the elements of one array."""
+        """Count the elements. With `whole`, those that the array lacks count as missing."""
         ends = Counter(each.status.phase for each in elements if each.has_ended)
         sizes = (ARRAY_SIZE.read(each.metadata.annotations) or 0 for each in elements if whole)
         size = max(len(elements), *sizes, 0)
@@ -45,19 +43,5 @@ class Tally(NamedTuple):
 
 
 def array_cells(elements: Sequence[Summary]) -> list[str]:
-    """The same columns as `Summary.cells`."""
-    first, tally = elements[0].wrapper, Tally.of([each.wrapper for each in elements])
-    counts = [each.wrapper.status.pods for each in elements if each.wrapper.status.pods]
-    ready = sum(pods.running if pods.ready is None else pods.ready for pods in counts)
-    cells = (
-        first.array,
-        tally.phase,
-        first.queue,
-        f"{ready}/{sum(pods.expected for pods in counts)}" if counts else "",
-        amounts(total((each.held or each.unqueued, 1) for each in elements)),
-        amounts(total((each.reclaimed, 1) for each in elements)),
-        str(sum(each.wrapper.status.resetting_count for each in elements)),
-        span(max(each.age for each in elements)),
-        str(tally),
-    )
-    return [cell or "-" for cell in cells]
+    tally = Tally.of([each.wrapper for each in elements])
+    return row(elements, elements[0].wrapper.array, tally.phase, str(tally))

@@ -78,14 +78,9 @@ def _charges(plan: Plan) -> list[list[str]]:
     for index, shared in enumerate(shared_pod_sets(plan)):
         for pod_set in shared:
             ref = plan.components[pod_set.place[0]].ref
-            charged = total([(pod_set.requests, pod_set.allocation.wanted)])
-            label = [
-                str(index),
-                f"{ref.kind}/{ref.name}",
-                pod_set.path,
-                str(pod_set.allocation.wanted),
-            ]
-            rows.append(label + cells(charged))
+            count = pod_set.allocation.wanted
+            label = [str(index), f"{ref.kind}/{ref.name}", pod_set.path, str(count)]
+            rows.append(label + cells(total([(pod_set.requests, count)])))
     pods = sum(component.size for component in plan.components)
     return [*rows, ["TOTAL", "", "", str(pods), *cells(everything)]]
 

@@ -10,14 +10,14 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.diagnosis.explain.advice import WAITING
+from kueue_appwrapper.diagnosis.explain.cohorts import quotas, reserved
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
-    maps_at,
     text_at,
 )
 from kueue_appwrapper.k8s.nesting import dump_json
-from kueue_appwrapper.k8s.quantities import Resources, parse_quantity, total
+from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.model import earliest
 from kueue_appwrapper.lifecycle.transitions import seconds_run
@@ -142,11 +142,8 @@ def in_order(entries: Iterable[Entry]) -> list[Entry]:
 
 def with_borrowers(running: Sequence[Entry], cluster_queue: Manifest) -> list[Entry]:
     """Mark those that Kueue would preempt first as borrowing. It records only a queue's total."""
-    flavors = maps_at(cluster_queue, "status", "flavorsReservation")
     borrowed = total(
-        ({resource["name"]: parse_quantity(resource.get("borrowed", 0))}, 1)
-        for flavor in flavors
-        for resource in maps_at(flavor, "resources")
+        ({slot[1]: reserved(cluster_queue, slot, "borrowed")}, 1) for slot in quotas(cluster_queue)
     )
     marked = []
     for entry in reversed(in_order(running)):

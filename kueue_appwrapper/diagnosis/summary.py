@@ -1,5 +1,6 @@
 """Summarizes an AppWrapper in one line, without needing any other object."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from kueue_appwrapper.api import reasons
@@ -13,7 +14,6 @@ from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.quantities import (
     Resources,
     format_resources,
-    parse_quantity,
     parse_resources,
     total,
 )
@@ -36,19 +36,7 @@ class Summary:
     cluster: str
 
     def cells(self) -> list[str]:
-        wrapper, pods = self.wrapper, self.wrapper.status.pods
-        cells = (
-            wrapper.name,
-            self.phase,
-            wrapper.queue,
-            f"{pods.running if pods.ready is None else pods.ready}/{pods.expected}" if pods else "",
-            amounts(self.held or self.unqueued),
-            amounts(self.reclaimed),
-            str(wrapper.status.resetting_count),
-            span(self.age),
-            self.diagnosis.cause,
-        )
-        return [cell or "-" for cell in cells]
+        return row([self], self.wrapper.name, self.phase, self.diagnosis.cause)
 
     def data(self) -> Manifest:
         wrapper, status = self.wrapper, self.wrapper.status
@@ -68,6 +56,24 @@ class Summary:
             "cause": self.diagnosis.cause,
             "detail": self.diagnosis.detail,
         }
+
+
+def row(summaries: Sequence[Summary], name: str, phase: str, reason: str) -> list[str]:
+    """Return the cells under HEADER, with the figures of the summaries added up."""
+    counts = [each.wrapper.status.pods for each in summaries if each.wrapper.status.pods]
+    ready = sum(pods.running if pods.ready is None else pods.ready for pods in counts)
+    cells = (
+        name,
+        phase,
+        summaries[0].wrapper.queue,
+        f"{ready}/{sum(pods.expected for pods in counts)}" if counts else "",
+        amounts(total((each.held or each.unqueued, 1) for each in summaries)),
+        amounts(total((each.reclaimed, 1) for each in summaries)),
+        str(sum(each.wrapper.status.resetting_count for each in summaries)),
+        span(max(each.age for each in summaries)),
+        reason,
+    )
+    return [cell or "-" for cell in cells]
 
 
 def summarize(snapshot: ExplainSnapshot) -> Summary:
@@ -94,8 +100,7 @@ def _age(snapshot: ExplainSnapshot) -> float:
 
 def _summarize(snapshot: ExplainSnapshot) -> Summary:
     wrapper, status = snapshot.wrapper, snapshot.status
-    given_back = status.reclaimed.resources if status.reclaimed else {}
-    reclaimed = {name: parse_quantity(value) for name, value in given_back.items()}
+    reclaimed = parse_resources(status.reclaimed.resources if status.reclaimed else {})
     checking = status.reason(QUOTA_RESERVED) == reasons.ADMISSION_CHECK_PENDING
     used: Resources = {}
     if status.holds(QUOTA_RESERVED) and status.usage:

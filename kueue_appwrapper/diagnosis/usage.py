@@ -24,7 +24,7 @@ class Hours:
 
 
 def usage_by(wrappers: Iterable[AppWrapper], by: str, since: float, now: float) -> dict[str, Hours]:
-    """One that began before `since` counts in proportion to its time, which is an estimate."""
+    """Return the hours of each group. One that began before `since` counts in proportion."""
     groups: dict[str, Hours] = defaultdict(Hours)
     for wrapper in wrappers:
         if (usage := wrapper.status.usage) is None:

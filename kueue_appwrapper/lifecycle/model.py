@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.findings import Finding, errors_in
+from kueue_appwrapper.api.findings import Finding
 from kueue_appwrapper.api.policy import Policy
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
@@ -197,8 +197,7 @@ class Observed:
 
     @cached_property
     def errors(self) -> list[Finding]:
-        has_run = any(component.name for component in self.status.component_status)
-        return [f for f in errors_in(self.review.findings) if not (f.waivable and has_run)]
+        return self.review.errors_for(self.status)
 
     @cached_property
     def spec_obstacle(self) -> Cause | None:

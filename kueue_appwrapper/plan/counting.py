@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 
 from kueue_appwrapper.api import annotations, keys
-from kueue_appwrapper.api.findings import Finding, error, refusal, warning
+from kueue_appwrapper.api.findings import Finding, error, policy_error, warning
 from kueue_appwrapper.api.status import DeclaredPodSet
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.paths import PathError, parse_path, pod_template_at, value_at
@@ -59,7 +59,7 @@ class Counter:
 
     def _doubt(self, field: str, problem: str, outcome: str = "it is charged in full") -> None:
         place = f"{self._field}.{field}"
-        refused = refusal(place, f"{problem} (refused, because strictKinds is on)")
+        refused = policy_error(place, f"{problem} (refused, because strictKinds is on)")
         self.findings.append(refused if self._strict else warning(place, f"{problem}; {outcome}"))
 
     def _check_countable(self, declared: bool) -> None:
@@ -70,11 +70,11 @@ class Counter:
                 self._doubt("template", problem, "it is stopped if it runs more than are charged")
             else:
                 fix = "to run it anyway, declare podSets with the most pods that it can have"
-                self.findings.append(refusal(place, f"{problem}; {fix}"))
+                self.findings.append(policy_error(place, f"{problem}; {fix}"))
         elif self._strict and not kind.traits.recognized:
             fix = "an admin can describe it under appwrapper.kinds"
             problem = f"{self._name} is an unknown kind, and strictKinds is on"
-            self.findings.append(refusal(f"{place}.kind", f"{problem}: {fix}"))
+            self.findings.append(policy_error(f"{place}.kind", f"{problem}: {fix}"))
 
     def _declared(
         self, entry: DeclaredPodSet, inferred: dict[str, PodSet], field: str
@@ -140,7 +140,7 @@ class Counter:
         undeclared = (path for path in likely_pod_templates(self._manifest) if path not in counted)
         for path in islice(undeclared, _MOST_REPORTED):
             problem = f"{path} looks like a pod template, and its pods would run outside quota"
-            report = warning if counted or self._kind.traits.recognized else refusal
+            report = warning if counted or self._kind.traits.recognized else policy_error
             yield report(f"{self._field}.podSets", f"{problem}: {self._how_to_declare(path)}")
 
     def _how_to_declare(self, path: str) -> str:

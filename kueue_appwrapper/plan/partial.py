@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kueue_appwrapper.api.findings import Finding, error, refusal
+from kueue_appwrapper.api.findings import Finding, error, policy_error
 from kueue_appwrapper.kinds import MalformedError
 from kueue_appwrapper.plan.model import Place, Plan, PlannedComponent
 
@@ -25,7 +25,7 @@ def with_fewest(
     for fewest, component in candidates[1:]:
         if fewest.asked:
             problem = f"Kueue lets only one pod set shrink, and {candidates[0][1].ref} asks first"
-            findings.append(refusal(component.field, problem))
+            findings.append(policy_error(component.field, problem))
     if not candidates:
         return tuple(components)
     fewest, chosen = candidates[0]

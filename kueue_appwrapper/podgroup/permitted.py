@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kueue_appwrapper.api.annotations import GANG_PRIORITY_CLASS, GANG_QUEUE
 from kueue_appwrapper.api.config import Gangs
-from kueue_appwrapper.api.findings import Finding, refusal
+from kueue_appwrapper.api.findings import Finding, policy_error
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
 
 
@@ -28,7 +28,7 @@ def check_settings(
         settings.priority_class or ""
     ).startswith("system-"):
         problem = f"{settings.priority_class} is reserved for the cluster's own pods"
-        yield refusal(_field(GANG_PRIORITY_CLASS.key), f"{problem}: use another PriorityClass")
+        yield policy_error(_field(GANG_PRIORITY_CLASS.key), f"{problem}: use another PriorityClass")
     allowed = _queues_of(namespace, config)
     if GANG_QUEUE.key in scheduler.understands and allowed is not None:
         queue = with_default_queue(settings, namespace, config).queue
@@ -37,7 +37,7 @@ def check_settings(
                 f"namespace {namespace} may not use {scheduler.name} queue {queue or 'default'}"
             )
             fix = f"use {' or '.join(allowed)}, or ask" if allowed else "ask"
-            yield refusal(
+            yield policy_error(
                 _field(GANG_QUEUE.key),
                 f"{problem}: {fix} your admin about appwrapper.podGroup.allowedQueues",
             )

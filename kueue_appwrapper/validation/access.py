@@ -60,7 +60,7 @@ def check_kinds(review: Review, discovery: Discovery) -> Iterator[Finding]:
 
 
 def template_needs(wrapper: AppWrapper) -> Iterator[Need]:
-    """The author needs `get` on each referenced PodTemplate, because the operator copies it."""
+    """Yield the right to get each referenced PodTemplate, which the operator will copy."""
     outside = referenced_templates(wrapper)
     for index, component in enumerate(wrapper.spec.components):
         for position, pod_set in enumerate(component.pod_sets or ()):
@@ -101,7 +101,7 @@ def operator_needs(review: Review, namespace: str, discovery: Discovery) -> Iter
 
 
 def right_to_dispatch(namespace: str) -> Right:
-    """What a MultiKueue manager has on a worker. Its holder could admit any Workload there."""
+    """Return the right that marks a MultiKueue manager. Its holder could admit any Workload."""
     right = _right("patch", keys.KUEUE_API_VERSION, "workloads", namespace)
     return right._replace(subresource="status")
 

@@ -49,7 +49,7 @@ def defaults(
     kueue: KueueSettings,
     around: Surroundings,
 ) -> Answer:
-    """Defaulting runs before the CRD's schema is checked, so `manifest` may have any shape."""
+    """Return the defaults as a patch. The manifest may have any shape: its schema comes later."""
     labels = {keys.USER_LABEL: _as_label(user.name), keys.USER_ID_LABEL: _as_label(user.uid)}
     queue = queue_of(manifest) or kueue.default_queue(
         config.default_queue_name, around.labels, around.has_default_queue and is_ours(manifest)

@@ -51,7 +51,7 @@ class Answer:
         return not errors_in(self.findings)
 
     def then(self, other: "Answer") -> "Answer":
-        """The findings of both, and this patch followed by the other."""
+        """Return the findings of both, and this patch followed by the other."""
         return Answer([*self.findings, *other.findings], [*self.patch, *other.patch])
 
     def review(self, uid: str) -> Manifest:
@@ -76,7 +76,7 @@ class Answer:
 
 
 def _lines(findings: Sequence[Finding]) -> list[str]:
-    """Escape control characters: the API server drops such warnings, and terminals act on them."""
+    """Return the first findings as printable lines. The API server drops any other warning."""
     lines = [_line(str(finding)) for finding in findings[:_MAX_SHOWN]]
     return lines + ([f"and {len(findings) - _MAX_SHOWN} more"] if findings[_MAX_SHOWN:] else [])
 
@@ -106,7 +106,7 @@ def _line(text: str) -> str:
 
 
 def set_at(manifest: Manifest, parents: Sequence[str], values: Manifest) -> list[Manifest]:
-    """The JSON patch that puts `values` into the map under `parents`, which may be absent."""
+    """Return the JSON patch that puts `values` into the map at `parents`, which may be absent."""
     if not values:
         return []
     parent = manifest

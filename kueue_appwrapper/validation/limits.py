@@ -1,13 +1,13 @@
 """Limits on a new AppWrapper, far above real use. They bound the work of every later check."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import orjson
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.findings import Finding, error, refusal
+from kueue_appwrapper.api.findings import Finding, error, policy_error
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at
 from kueue_appwrapper.plan.model import Plan
 
@@ -26,7 +26,7 @@ _STATUS_BYTES_PER_COMPONENT = 400
 
 
 def check_limits(manifest: Manifest) -> Finding | None:
-    """The first limit that is broken."""
+    """Return an error for the first limit that the manifest exceeds."""
     components = dig(manifest, "spec", "components")
     if isinstance(components, list) and len(components) > MAX_COMPONENTS:
         problem = f"{len(components)} components are more than the limit of {MAX_COMPONENTS}"
@@ -57,7 +57,7 @@ def check_limits(manifest: Manifest) -> Finding | None:
 
 
 def stored_bytes(value: object) -> int:
-    """The API server's JSON spends six bytes on each character that is special in HTML."""
+    """Return the size of the API server's JSON, which spends six bytes on each <, > and &."""
     try:
         text = orjson.dumps(value)
     except orjson.JSONEncodeError:
@@ -68,7 +68,7 @@ def stored_bytes(value: object) -> int:
 def check_room_for_status(
     wrapper: AppWrapper, plan: Plan, templates: Mapping[str, Manifest]
 ) -> Finding | None:
-    """The status repeats each declared pod set, and holds a copy of each referenced PodTemplate."""
+    """Check the size with a status, which repeats the pod sets and the referenced PodTemplates."""
     spec = [
         (component.template, component.annotations, [p.dump() for p in component.pod_sets or ()])
         for component in wrapper.spec.components
@@ -85,28 +85,21 @@ def _check_stored_bytes(size: int, including: str) -> Finding | None:
     problem = (
         f"with {including}, its {size:,} bytes are more than the limit of {MAX_STORED_BYTES:,}"
     )
-    return refusal(SIZE_FIELD, f"{problem}: {_ELSEWHERE}")
+    return policy_error(SIZE_FIELD, f"{problem}: {_ELSEWHERE}")
+
+
+def _levels(manifest: Manifest) -> Iterator[list[Any]]:
+    """Yield the maps and lists at each depth, as far as one level beyond the limit."""
+    level: list[Any] = [manifest]
+    for _ in range(MAX_DEPTH + 1):
+        yield level
+        values = (parent.values() if isinstance(parent, dict) else parent for parent in level)
+        level = [child for each in values for child in each if isinstance(child, (dict, list))]
 
 
 def _count_values(manifest: Manifest) -> int:
-    count, unseen = 0, list[Any]([manifest])
-    while unseen and count <= MAX_VALUES:
-        parent = unseen.pop()
-        count += len(parent)
-        children = parent.values() if isinstance(parent, dict) else parent
-        unseen += (child for child in children if isinstance(child, (dict, list)))
-    return count
+    return sum(len(parent) for level in _levels(manifest) for parent in level)
 
 
 def _is_too_deep(manifest: Manifest) -> bool:
-    level: list[Any] = [manifest]
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, (dict, list))
-        ]
-        if not level:
-            return False
-    return True
+    return all(_levels(manifest))

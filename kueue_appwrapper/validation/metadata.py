@@ -24,7 +24,7 @@ def check_names(metadata: Manifest, field: str) -> Iterator[Finding]:
 
 
 def check_labels_and_annotations(metadata: Manifest, field: str) -> Iterator[Finding]:
-    """Values of the wrong type are left to `check_shape`."""
+    """Check the keys and values. Values of the wrong type are left to `check_shape`."""
     key_rule = f"use an optional DNS name and '/', then {_WORD_RULE}"
     for key, value in map_at(metadata, "labels").items():
         if not is_label_key(key):

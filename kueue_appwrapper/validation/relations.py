@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.findings import Finding, refusal
+from kueue_appwrapper.api.findings import Finding, policy_error
 from kueue_appwrapper.workload.choose import why_it_cannot_be_held_back
 
 
@@ -15,9 +15,11 @@ def check_relations(wrapper: AppWrapper) -> Iterator[Finding]:
     for annotation in (known.AFTER, known.AFTER_ANY, known.ARRAY_LIMIT):
         field, value = f"metadata.annotations[{annotation.key}]", annotation.read(given)
         if value and obstacle:
-            yield refusal(field, obstacle)
+            yield policy_error(field, obstacle)
         if isinstance(value, tuple) and not {wrapper.name, wrapper.array}.isdisjoint(value):
-            yield refusal(field, "it would wait for itself: remove its own name, or its array's")
+            yield policy_error(
+                field, "it would wait for itself: remove its own name, or its array's"
+            )
     if known.ARRAY_LIMIT.key in given and not wrapper.array:
         field = f"metadata.annotations[{known.ARRAY_LIMIT.key}]"
-        yield refusal(field, f"this needs the label {keys.ARRAY_LABEL}, with the array's name")
+        yield policy_error(field, f"this needs the label {keys.ARRAY_LABEL}, with the array's name")

@@ -26,7 +26,7 @@ class Entry(NamedTuple):
         return f"metadata.{self.part}[{self.key}]"
 
     def value_in(self, manifest: Manifest) -> str | None:
-        """None if it is absent. A finalizer's value is its name."""
+        """Return its value, or None if it is absent. A finalizer's value is its name."""
         holder = dig(manifest, "metadata", self.part)
         if isinstance(holder, list):
             return self.key if self.key in holder else None

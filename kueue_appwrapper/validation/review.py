@@ -4,16 +4,23 @@ The reconciler starts no AppWrapper that has an error here, so they apply withou
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import FORCED_DELETION, WARMUP_GRACE
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.findings import Finding, Severity, error, refusal, warning
+from kueue_appwrapper.api.findings import (
+    Finding,
+    capped,
+    error,
+    errors_in,
+    policy_error,
+    warning,
+)
 from kueue_appwrapper.api.policy import policy_of
+from kueue_appwrapper.api.status import Status
 from kueue_appwrapper.k8s.manifest import Manifest, dig, group_of, map_at, text_at
 from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.nesting import was_cut
@@ -27,7 +34,6 @@ from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.compose import check_composition
 from kueue_appwrapper.workload.kueue import KueueSettings
 
-MAX_FINDINGS = 100
 RBAC_GROUP = "rbac.authorization.k8s.io"
 _API_VERSION = re.compile(r"([^/]+/)?[^/]+")
 
@@ -37,6 +43,11 @@ class Review:
     plan: Plan
     gang: Gang | None
     findings: tuple[Finding, ...]
+
+    def errors_for(self, status: Status) -> list[Finding]:
+        """Return the errors that keep an AppWrapper with this status from starting."""
+        has_run = any(component.name for component in status.component_status)
+        return [each for each in errors_in(self.findings) if not (each.waivable and has_run)]
 
 
 def review(
@@ -60,17 +71,7 @@ def review(
     # An AppWrapper that an earlier release has stored runs, unless we would add to it ourselves.
     adds = pod_templates and pod_templates != wrapper.status.pod_templates
     too_large = check_room_for_status(wrapper, plan, pod_templates or {}) if adds else None
-    return Review(plan, gang, (*filter(None, [too_large]), *_capped(findings)))
-
-
-def _capped(findings: Sequence[Finding]) -> list[Finding]:
-    """Keep the first few of each sort, so that the cap never hides the only error."""
-    seen: Counter[tuple[Severity, bool]] = Counter()
-    kept = []
-    for finding in findings:
-        seen[sort := (finding.severity, finding.waivable)] += 1
-        kept += [finding] if seen[sort] <= MAX_FINDINGS else []
-    return kept
+    return Review(plan, gang, capped((*filter(None, [too_large]), *findings)))
 
 
 def _check_component(
@@ -93,14 +94,14 @@ def _check_component(
         fix = "create it yourself"
         if ref.kind in ("Role", "RoleBinding"):
             fix += ", or ask your admin to list it in appwrapper.allowedRoleKinds"
-        yield refusal(f"{field}.kind", f"{problem}: {fix}")
+        yield policy_error(f"{field}.kind", f"{problem}: {fix}")
     namespace, own = text_at(manifest, "metadata", "namespace"), wrapper.metadata.namespace
     if namespace and own and namespace != own:
         problem = f"a component must be in its AppWrapper's namespace, {own}: remove this field"
         yield error(f"{field}.metadata.namespace", problem)
     if dig(manifest, "metadata", "ownerReferences"):
         problem = "the AppWrapper is a component's only owner: remove this field"
-        yield refusal(f"{field}.metadata.ownerReferences", problem)
+        yield policy_error(f"{field}.metadata.ownerReferences", problem)
     yield from _check_name(component)
     yield from _check_pod_labels(wrapper, component)
     if component.pod_sets and component.kind.is_suspended(manifest):
@@ -109,7 +110,7 @@ def _check_component(
 
 
 def _check_name(component: PlannedComponent) -> Iterator[Finding]:
-    """The API server stores such a name, and the kind's controller then makes no pod."""
+    """Check for a name that the API server accepts, but for which the controller makes no pod."""
     name, rule = component.ref.name, component.kind.name_rule(component.manifest)
     if not (rule and is_object_name(name)):
         return
@@ -117,9 +118,9 @@ def _check_name(component: PlannedComponent) -> Iterator[Finding]:
     because = f"because the controller of a {component.ref.kind} names other objects after it"
     if len(name) > rule.limit:
         problem = f"it has {len(name)} characters, and can have at most {rule.limit}"
-        yield refusal(field, f"{problem}, {because}: shorten it")
+        yield policy_error(field, f"{problem}, {because}: shorten it")
     elif rule.names_a_service and ("." in name or not name[0].isalpha()):
-        yield refusal(field, f"it must start with a letter and have no dots, {because}")
+        yield policy_error(field, f"it must start with a letter and have no dots, {because}")
 
 
 def _check_pod_labels(wrapper: AppWrapper, component: PlannedComponent) -> Iterator[Finding]:
@@ -130,7 +131,7 @@ def _check_pod_labels(wrapper: AppWrapper, component: PlannedComponent) -> Itera
             yield error(f"{field}[{keys.WRAPPER_LABEL}]", "the operator sets this label: remove it")
         if component.kind.traits.is_pod and keys.POD_INDEX_LABEL in labels:
             problem = "this label is reserved for indexed pods: remove it"
-            yield refusal(f"{field}[{keys.POD_INDEX_LABEL}]", problem)
+            yield policy_error(f"{field}[{keys.POD_INDEX_LABEL}]", problem)
 
 
 def _check_grace_periods(

@@ -95,7 +95,7 @@ def _hint(key: str, known: dict[str, str]) -> str:
 
 
 def shown(value: object) -> str:
-    """A value in a message: short, on one line, and never the content of a map or list."""
+    """Format a value for a message: short, on one line, and without the content of a map."""
     if isinstance(value, (dict, list)):
         return "a map" if isinstance(value, dict) else "a list"
     text = orjson.dumps(value).decode()

@@ -6,7 +6,7 @@ never apply to a stored AppWrapper, so they can grow stricter without failing a 
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from pydantic import ValidationError
@@ -14,14 +14,14 @@ from pydantic import ValidationError
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.findings import Finding, Severity, error, errors_in, warning
+from kueue_appwrapper.api.findings import Finding, capped, error, errors_in, warning
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, group_of, map_at, text_at
 from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.kinds import known_kinds
 from kueue_appwrapper.validation.limits import check_limits, check_room_for_status
 from kueue_appwrapper.validation.metadata import check_labels_and_annotations, check_names
 from kueue_appwrapper.validation.podspec import check_pod_templates
-from kueue_appwrapper.validation.review import MAX_FINDINGS, RBAC_GROUP, Review, review
+from kueue_appwrapper.validation.review import RBAC_GROUP, Review, review
 from kueue_appwrapper.validation.shape import check_shape, shown
 from kueue_appwrapper.workload.kueue import KueueSettings
 
@@ -42,24 +42,24 @@ def validate_create(
     kueue: KueueSettings,
     pod_templates: Mapping[str, Manifest] | None = None,
 ) -> Validation:
-    """Takes any JSON value, and raises nothing. A status is ignored, as the API server drops it."""
+    """Check any JSON value as a new AppWrapper. A status is ignored: the API server drops it."""
     if not isinstance(manifest, dict):
         return Validation(None, None, (error("kind", "expected an AppWrapper, which is a map"),))
-    if refusal := check_limits(manifest) or _check_other_api(manifest):
-        return Validation(None, None, (refusal,))
-    findings = _capped(chain(_check_type(manifest), _check_envelope(manifest)))
+    if fatal := check_limits(manifest) or _check_other_api(manifest):
+        return Validation(None, None, (fatal,))
+    findings = capped(chain(_check_type(manifest), _check_envelope(manifest)))
     try:
         wrapper = AppWrapper.model_validate(_stored(manifest), by_name=False)
     except ValidationError as invalid:
-        return Validation(None, None, _capped(_merged(findings, _from_model(invalid))))
+        return Validation(None, None, capped(_merged(findings, _from_model(invalid))))
     reviewed = review(wrapper, config, kueue, pod_templates)
-    strict = _capped(_check_components(wrapper, reviewed))
+    strict = capped(_check_components(wrapper, reviewed))
     explained = _without_summaries(reviewed, strict)
     too_large = None if pod_templates else check_room_for_status(wrapper, reviewed.plan, {})
     everything = chain(
         filter(None, [too_large]), findings, strict, explained, _check_queue(wrapper, config, kueue)
     )
-    return Validation(wrapper, reviewed, _capped(everything))
+    return Validation(wrapper, reviewed, capped(everything))
 
 
 def is_mcad(manifest: Manifest) -> bool:
@@ -77,7 +77,7 @@ def means_appwrapper(manifest: Manifest) -> bool:
 
 
 def _check_other_api(manifest: Manifest) -> Finding | None:
-    """An error for an MCAD AppWrapper or another kind, for which no other check is useful."""
+    """Return an error for an MCAD AppWrapper or another kind, where no other check is useful."""
     if is_mcad(manifest):
         return error(
             "apiVersion",
@@ -191,14 +191,3 @@ def _check_queue(
         f"{keys.DEFAULT_QUEUE}, the AppWrapper {fate}: {fix}",
         reasons.NO_QUEUE,
     )
-
-
-def _capped(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Keep errors before warnings, so that the cap never makes an invalid manifest look valid."""
-    errors: list[Finding] = []
-    warnings: list[Finding] = []
-    for finding in findings:
-        (errors if finding.severity is Severity.ERROR else warnings).append(finding)
-        if len(errors) == MAX_FINDINGS:
-            break
-    return tuple(islice(chain(errors, warnings), MAX_FINDINGS))

@@ -63,7 +63,7 @@ def clear_reclaimed(request: Request) -> Answer:
 
 
 def _may_have_to_wait(wrapper: AppWrapper, review: Review) -> bool:
-    """Kueue also reads a wrapped ResourceClaimTemplate, which the controller has yet to create."""
+    """Whether it may be held, wait for others, or need a component that Kueue must read first."""
     asked = any(each.read(wrapper.metadata.annotations) for each in _REASONS_TO_WAIT)
     return asked or any(c.kind.traits.needed_for_admission for c in review.plan.components)
 

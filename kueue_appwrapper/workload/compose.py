@@ -8,7 +8,7 @@ import orjson
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.findings import Finding, error, refusal, warning
+from kueue_appwrapper.api.findings import Finding, error, policy_error, warning
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
@@ -116,7 +116,7 @@ def check_unlike_pods(plan: Plan) -> Iterator[Finding]:
         for other in others:
             together = "to give each group a domain of its own, its pods share a PodSet"
             if not _can_follow(first, other):
-                yield refusal(first.field, f"{together}: place them as those of {other.path}")
+                yield policy_error(first.field, f"{together}: place them as those of {other.path}")
             elif first.requests != other.requests:
                 yield warning(other.field, f"{together}, and each is charged as the largest")
 
@@ -241,7 +241,7 @@ def check_composition(wrapper: AppWrapper, plan: Plan) -> Iterator[Finding]:
     well_formed = all("/" in gate and len(gate) <= names.LABEL_LIMIT for gate in gates)
     if not well_formed or len(set(gates)) < len(gates):
         problem = "expected different names such as example.com/budget, of up to 63 characters"
-        yield refusal(f"metadata.annotations[{keys.GATED_BY}]", problem)
+        yield policy_error(f"metadata.annotations[{keys.GATED_BY}]", problem)
 
 
 def gates_in(annotations: Mapping[str, str]) -> list[str]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import orjson
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.findings import Finding, error, refusal
+from kueue_appwrapper.api.findings import Finding, error, policy_error
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at
 from kueue_appwrapper.k8s.names import is_label_key
 from kueue_appwrapper.k8s.nodes import HOSTNAME
@@ -105,14 +105,16 @@ def check_topology(pod_sets: Sequence[PlannedPodSet]) -> Iterator[Finding]:
         except ValueError as problem:
             yield error(_field(pod_set), str(problem))
             continue
-        yield from (refusal(_field(pod_set), problem) for problem in _problems(pod_set, request))
+        yield from (
+            policy_error(_field(pod_set), problem) for problem in _problems(pod_set, request)
+        )
         if GROUP in request:
             groups.setdefault(request[GROUP], []).append((pod_set, request))
     for name, members in groups.items():
         levels = {(request.get("required"), request.get("preferred")) for _, request in members}
         if len(members) != 2 or len(levels) > 1 or all(_size(each) != 1 for each, _ in members):
             rule = "two pod sets with the same topology request, one of them with a single pod"
-            yield refusal(_field(members[0][0]), f"group {name} must be {rule}")
+            yield policy_error(_field(members[0][0]), f"group {name} must be {rule}")
 
 
 def _field(pod_set: PlannedPodSet) -> str:

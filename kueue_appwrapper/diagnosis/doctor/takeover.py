@@ -57,7 +57,7 @@ def _acceptance(
     wrapper: AppWrapper, reviewed: Review, config: AppWrapperConfig, kueue: KueueSettings
 ) -> Iterator[str]:
     has_run = any(component.name for component in wrapper.status.component_status)
-    blocking = [f for f in errors_in(reviewed.findings) if not (f.waivable and has_run)]
+    blocking = reviewed.errors_for(wrapper.status)
     for finding in blocking:
         yield f"it would not start{' again' if has_run else ''}: {finding}"
     for finding in errors_in(validate_create(wrapper.dump(), config, kueue).findings):

@@ -8,6 +8,7 @@ from kueue_appwrapper.diagnosis.explain.model import Diagnosis
 from kueue_appwrapper.k8s.containers import CRASH_LOOP
 
 STUCK = "DeletionStuck"
+IF_IT_LASTS = "If that lasts more than a few seconds, your admin can run:"
 REMOVE_FINALIZER = "The controller that set the finalizer must remove it, or else an admin must."
 RESUBMIT = (
     "Correct the manifest, `cancel` this AppWrapper and submit it again. "

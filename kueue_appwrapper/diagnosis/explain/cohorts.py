@@ -13,13 +13,13 @@ ZERO, UNLIMITED = Decimal(0), Decimal("Infinity")
 
 
 def quotas(holder: Manifest) -> dict[Slot, Manifest]:
-    """The quotas that a ClusterQueue or a Cohort states."""
+    """Return the quotas that a ClusterQueue or a Cohort states."""
     groups = maps_at(holder, "spec", "resourceGroups")
     return _by_slot(flavor for group in groups for flavor in maps_at(group, "flavors"))
 
 
 def reserved(queue: Manifest, slot: Slot, figure: str = "total") -> Decimal:
-    """`figure` is `total` or `borrowed`."""
+    """Return a ClusterQueue's reservation: its `total`, or what it has `borrowed`."""
     entries = _by_slot(maps_at(queue, "status", "flavorsReservation"))
     return parse_quantity(entries.get(slot, {}).get(figure, 0))
 
@@ -57,7 +57,7 @@ class Share:
         return self._available(lambda share: ZERO)
 
     def relatives(self) -> Iterator["Share"]:
-        """Every share in its tree."""
+        """Yield every share in its tree."""
         root = self
         while root.parent:
             root = root.parent
@@ -92,7 +92,7 @@ class Share:
 
 
 def share_of(queue: Manifest, others: Iterable[Manifest], slot: Slot) -> Share:
-    """`others` are the cluster's ClusterQueues and Cohorts. A cohort needs no Cohort object."""
+    """Return the queue's share, linked to those of the `others`: all ClusterQueues and Cohorts."""
     own = Share(queue, slot, reserved(queue, slot))
     shares = {
         (each["kind"], each["metadata"]["name"]): Share(each, slot, reserved(each, slot))

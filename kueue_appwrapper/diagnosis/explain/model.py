@@ -20,7 +20,7 @@ from kueue_appwrapper.workload.view import Workload
 
 @dataclass(frozen=True)
 class ExplainSnapshot:
-    """Only the AppWrapper is required. Each further object makes the diagnosis more exact."""
+    """An AppWrapper and the related objects that were read. Each makes the diagnosis more exact."""
 
     wrapper: AppWrapper
     now: float

@@ -99,8 +99,8 @@ def _pods(pods: list[Pod]) -> list[Branch]:
 
 
 def _pod(pod: Pod) -> Branch:
-    trouble = pod.obstacle or pod.failure
-    code = f" (exit code {trouble.exit_code})" if trouble and trouble.exit_code is not None else ""
+    problem = pod.obstacle or pod.failure
+    code = f" (exit code {problem.exit_code})" if problem and problem.exit_code is not None else ""
     phase = "Terminating" if pod.deleting else pod.phase
     state = phase + (f" on {pod.node}" if pod.node else "")
-    return Branch("Pod", pod.name, state + (f", {trouble.reason}{code}" if trouble else ""))
+    return Branch("Pod", pod.name, state + (f", {problem.reason}{code}" if problem else ""))

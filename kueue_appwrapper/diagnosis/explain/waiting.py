@@ -3,7 +3,7 @@
 from kueue_appwrapper.api import foreign, keys, reasons
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.diagnosis.explain import quota
-from kueue_appwrapper.diagnosis.explain.advice import RESUBMIT, WAITING
+from kueue_appwrapper.diagnosis.explain.advice import IF_IT_LASTS, RESUBMIT, WAITING
 from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import (
     PREEMPTED,
@@ -120,8 +120,8 @@ def _quota_problem(snapshot: ExplainSnapshot, reason: str, message: str) -> Diag
         advice = f"Ask for less{how}, use another queue, or ask your admin for more quota."
         return Diagnosis("NeverFits", cause, message, advice)
     if snapshot.workload and snapshot.workload.parked:
-        advice = "If that lasts more than a few seconds, your admin can run:"
-        return Diagnosis(reasons.PENDING, "It is not in its queue yet.", message, advice, (DOCTOR,))
+        cause = "It is not in its queue yet."
+        return Diagnosis(reasons.PENDING, cause, message, IF_IT_LASTS, (DOCTOR,))
     sooner = ", or sooner with a higher priority" if higher_priority_helps(snapshot) else ""
     advice = f"It starts by itself when enough quota is free{sooner}."
     if last and last.reason == PREEMPTED:

@@ -1,8 +1,8 @@
 """Copies Warning Events into the current attempt, since Events expire and their objects go."""
 
-import re
 from collections.abc import Iterator, Sequence
 
+from kueue_appwrapper.api.foreign import is_failure
 from kueue_appwrapper.api.status import AttemptWarning, Status
 from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.pods import Pod
@@ -13,8 +13,6 @@ from kueue_appwrapper.lifecycle.transitions import with_attempt
 from kueue_appwrapper.podgroup import GANG_KINDS
 
 KEPT_WARNINGS = 5
-# Controllers also use Warnings for advice. A failure goes first, because the first one is quoted.
-_FAILURE = re.compile("Fail|Err")
 
 
 def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> Status:
@@ -38,7 +36,8 @@ def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> St
                 message=event.message,
                 blocking=blocking or None,
             )
-    ordered = sorted(kept.values(), key=lambda w: (not w.blocking, not _FAILURE.search(w.reason)))
+    # A failure goes before advice, because the first one is quoted.
+    ordered = sorted(kept.values(), key=lambda w: (not w.blocking, not is_failure(w.reason)))
     warnings = ordered[:KEPT_WARNINGS] or None
     unchanged = warnings == attempt.warning_events
     return status if unchanged else with_attempt(status, warning_events=warnings)

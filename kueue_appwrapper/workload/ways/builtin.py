@@ -11,7 +11,7 @@ from functools import cached_property
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.annotations import POD_TEMPLATE_REF
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
-from kueue_appwrapper.api.findings import Finding, error, refusal, warning
+from kueue_appwrapper.api.findings import Finding, error, policy_error, warning
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
@@ -36,7 +36,7 @@ def _check_what_kueue_lacks(pod_set: PlannedPodSet) -> Iterator[Finding]:
         yield warning(pod_set.field, "in builtin mode Kueue admits all of these pods or none")
     if topology.is_for_each_group(pod_set):
         problem = "in builtin mode Kueue applies a topology request to all groups together"
-        report = refusal if "group-name" in topology.annotations_of(pod_set) else warning
+        report = policy_error if "group-name" in topology.annotations_of(pod_set) else warning
         yield report(pod_set.field, f"{problem}: {_FIX}")
     if pod_set.reported and POD_TEMPLATE_REF.read(pod_set.reported.annotations):
         problem = f"Kueue cannot see a {POD_TEMPLATE_REF.name} in builtin mode"
@@ -66,7 +66,7 @@ class Builtin(Queued):
         for component in plan.components:
             if component.kind.shaped:
                 problem = f"in builtin mode Kueue cannot count the pods of a {component.ref.kind}"
-                yield refusal(component.field, f"{problem}: {_FIX}")
+                yield policy_error(component.field, f"{problem}: {_FIX}")
             for pod_set in component.pod_sets:
                 yield from _check_what_kueue_lacks(pod_set)
                 if not (pod_set.reported or carrier_of(component)):

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.findings import Severity, errors_in
+from kueue_appwrapper.api.findings import MAX_FINDINGS, Severity, errors_in
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.render import Additions, render_component
 from kueue_appwrapper.validation import limits
-from kueue_appwrapper.validation.validate import MAX_FINDINGS, validate_create
+from kueue_appwrapper.validation.validate import validate_create
 from kueue_appwrapper.workload.compose import compose_workload
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 from tests import builders as b
