@@ -18,7 +18,7 @@ DEFAULT_PRIORITY = "default"
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class NamespaceFacts:
     """What defaulting needs to know about the AppWrapper's namespace."""
 
     labels: Mapping[str, str]
@@ -47,25 +47,29 @@ def defaults(
     user: User,
     config: AppWrapperConfig,
     kueue: KueueSettings,
-    around: Surroundings,
+    namespace: NamespaceFacts,
 ) -> Answer:
     """Return the defaults as a patch. The manifest may have any shape: its schema comes later."""
     labels = {keys.USER_LABEL: _as_label(user.name), keys.USER_ID_LABEL: _as_label(user.uid)}
     queue = queue_of(manifest) or kueue.default_queue(
-        config.default_queue_name, around.labels, around.has_default_queue and is_ours(manifest)
+        config.default_queue_name,
+        namespace.labels,
+        namespace.has_default_queue and is_ours(manifest),
     )
     if queue:
         labels[keys.QUEUE_LABEL] = queue
-    if around.has_default_priority and not dig(manifest, "metadata", "labels", keys.PRIORITY_LABEL):
+    if namespace.has_default_priority and not dig(
+        manifest, "metadata", "labels", keys.PRIORITY_LABEL
+    ):
         labels[keys.PRIORITY_LABEL] = DEFAULT_PRIORITY
     patch = set_at(manifest, ("metadata", "labels"), labels)
     components = dig(manifest, "spec", "components")
     dispatched = dig(manifest, "spec", "managedBy") == keys.MULTIKUEUE
-    queued = (is_ours(manifest) or dispatched) and kueue.queues(bool(queue), around.labels)
+    queued = (is_ours(manifest) or dispatched) and kueue.queues(bool(queue), namespace.labels)
     if not (queued and isinstance(components, list)):
         return Answer(patch=patch)
     if way_in(kueue.mode).suspend_on_create:
-        manager = {"managedBy": keys.MULTIKUEUE} if around.dispatches else {}
+        manager = {"managedBy": keys.MULTIKUEUE} if namespace.dispatches else {}
         patch += set_at(manifest, ("spec",), {"suspend": True} | manager)
     given = [index for index, component in enumerate(components) if dig(component, "podSetInfos")]
     patch += [{"op": "remove", "path": f"/spec/components/{i}/podSetInfos"} for i in given]

@@ -17,7 +17,7 @@ _MAX_LENGTH = 1000
 
 
 @dataclass(frozen=True)
-class Request:
+class AdmissionRequest:
     operation: str
     namespace: str
     user: User
@@ -26,7 +26,7 @@ class Request:
     field_manager: str = ""
 
     @classmethod
-    def of(cls, review: object) -> "Request":
+    def of(cls, review: object) -> "AdmissionRequest":
         request = map_at(review, "request")
         return cls(
             operation=text_at(request, "operation"),

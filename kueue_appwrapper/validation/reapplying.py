@@ -8,7 +8,7 @@ what that writer has stored.
 from kueue_appwrapper.api.appwrapper import outline_of
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.writes import put
-from kueue_appwrapper.validation.exchange import Request
+from kueue_appwrapper.validation.exchange import AdmissionRequest
 from kueue_appwrapper.workload.queues import names_a_queue
 
 _CLIENT_SIDE = "kubectl-client-side-apply"
@@ -17,17 +17,17 @@ _OTHER_WRITERS_OF_MANIFESTS = ("kubectl-replace", "argocd-controller")
 _INFOS = "podSetInfos"
 
 
-def is_from_a_manifest(request: Request) -> bool:
+def is_from_a_manifest(request: AdmissionRequest) -> bool:
     """Whether the update states the whole AppWrapper, where an edit states what is to change."""
     return _is_an_apply(request) or request.field_manager in _OTHER_WRITERS_OF_MANIFESTS
 
 
-def _is_an_apply(request: Request) -> bool:
+def _is_an_apply(request: AdmissionRequest) -> bool:
     appliers = (e.get("manager") for e in _managers(request.new) if e.get("operation") == "Apply")
     return request.field_manager in (_CLIENT_SIDE, *appliers)
 
 
-def keep_admission_apart(request: Request) -> list[Manifest]:
+def keep_admission_apart(request: AdmissionRequest) -> list[Manifest]:
     """The patch for an update. With no queue, both fields are the user's own."""
     old, new = request.old, request.new
     if not names_a_queue(outline_of(old)):

@@ -15,7 +15,7 @@ from kueue_appwrapper.k8s.writes import put
 from kueue_appwrapper.validation.exchange import Answer
 
 
-class Entry(NamedTuple):
+class Reserved(NamedTuple):
     """A label, an annotation or a finalizer of an AppWrapper."""
 
     part: str
@@ -33,14 +33,14 @@ class Entry(NamedTuple):
         return text_at(holder, self.key) if self.key in map_at(holder) else None
 
 
-_ORIGIN = Entry("labels", keys.ORIGIN_LABEL)
-_CARRIED = Entry("annotations", CARRIED.key)
-_PREBUILT = (Entry("labels", keys.PREBUILT_LABEL), Entry("annotations", keys.PREBUILT_LABEL))
-_AUTHOR = (Entry("labels", keys.USER_LABEL), Entry("labels", keys.USER_ID_LABEL))
+_ORIGIN = Reserved("labels", keys.ORIGIN_LABEL)
+_CARRIED = Reserved("annotations", CARRIED.key)
+_PREBUILT = (Reserved("labels", keys.PREBUILT_LABEL), Reserved("annotations", keys.PREBUILT_LABEL))
+_AUTHOR = (Reserved("labels", keys.USER_LABEL), Reserved("labels", keys.USER_ID_LABEL))
 _OPERATORS = (
     _CARRIED,
-    Entry("annotations", CLUSTER.key),
-    Entry("finalizers", keys.WRAPPER_FINALIZER),
+    Reserved("annotations", CLUSTER.key),
+    Reserved("finalizers", keys.WRAPPER_FINALIZER),
 )
 _REASONS = {
     **dict.fromkeys(_AUTHOR, "this records who created the AppWrapper"),
@@ -78,19 +78,19 @@ def check_operators_own(old: Manifest, new: Manifest) -> Iterator[Finding]:
     return _refusals(_changed(old, new, _OPERATORS))
 
 
-def _refusals(entries: Iterable[Entry]) -> Iterator[Finding]:
+def _refusals(entries: Iterable[Reserved]) -> Iterator[Finding]:
     return (error(entry.field, f"{_REASONS[entry]}: keep it as it is") for entry in entries)
 
 
-def _of_a_copy(manifest: Manifest) -> tuple[Entry, ...]:
+def _of_a_copy(manifest: Manifest) -> tuple[Reserved, ...]:
     return (_ORIGIN, *_PREBUILT) if claims_to_be_a_copy(manifest) else ()
 
 
-def _changed(old: Manifest, new: Manifest, entries: Iterable[Entry]) -> list[Entry]:
+def _changed(old: Manifest, new: Manifest, entries: Iterable[Reserved]) -> list[Reserved]:
     return [entry for entry in entries if entry.value_in(old) != entry.value_in(new)]
 
 
-def _reset(manifest: Manifest, stored: Manifest, entries: Iterable[Entry]) -> Answer:
+def _reset(manifest: Manifest, stored: Manifest, entries: Iterable[Reserved]) -> Answer:
     """Give the entries their values in `stored`, with a warning for each value that is lost."""
     changed = _changed(stored, manifest, entries)
     patch = []

@@ -7,7 +7,7 @@ from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
 from kueue_appwrapper.k8s.writes import put
-from kueue_appwrapper.validation.exchange import Answer, Request
+from kueue_appwrapper.validation.exchange import AdmissionRequest, Answer
 from kueue_appwrapper.validation.review import Review
 from kueue_appwrapper.workload.amend import (
     PodDefaults,
@@ -24,7 +24,7 @@ _REASONS_TO_WAIT = (known.HOLD, known.AFTER, known.AFTER_ANY, known.ARRAY_LIMIT)
 
 
 def amend_workload(
-    request: Request, wrapper: AppWrapper, review: Review, defaults: PodDefaults
+    request: AdmissionRequest, wrapper: AppWrapper, review: Review, defaults: PodDefaults
 ) -> Answer:
     """Make the charge true, and park the Workload unless it may be admitted as it is.
 
@@ -52,7 +52,7 @@ def amend_workload(
     return Answer(patch=[*steps, put("/metadata/annotations", annotations)])
 
 
-def clear_reclaimed(request: Request) -> Answer:
+def clear_reclaimed(request: AdmissionRequest) -> Answer:
     """Drop `reclaimablePods` in the write that releases the quota.
 
     Kueue leaves them there, and would next admit fewer pods than a new attempt creates.

@@ -33,16 +33,16 @@ _CHECKS: dict[str, tuple[Callable[[Survey], Iterable[Problem]], str]] = {
 }
 
 
-class Outcome(NamedTuple):
+class CheckResult(NamedTuple):
     check: str
     problems: list[Problem]
     hidden: list[str]
     """The needed resources that the user may not read. If there are any, the check is skipped."""
 
 
-def run_checks(survey: Survey) -> list[Outcome]:
+def run_checks(survey: Survey) -> list[CheckResult]:
     outcomes = []
     for name, (check, needs) in _CHECKS.items():
         hidden = [resource for resource in needs.split() if resource in survey.hidden]
-        outcomes.append(Outcome(name, [] if hidden else list(check(survey)), hidden))
+        outcomes.append(CheckResult(name, [] if hidden else list(check(survey)), hidden))
     return outcomes

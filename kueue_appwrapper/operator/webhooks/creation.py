@@ -21,7 +21,7 @@ from kueue_appwrapper.operator.webhooks.rights import Rights
 from kueue_appwrapper.plan.references import ref_in, referenced_templates
 from kueue_appwrapper.validation import access
 from kueue_appwrapper.validation.dry_runs import DryRun, dry_runs_of, judge
-from kueue_appwrapper.validation.exchange import Request
+from kueue_appwrapper.validation.exchange import AdmissionRequest
 from kueue_appwrapper.validation.review import Review
 from kueue_appwrapper.validation.validate import validate_create
 from kueue_appwrapper.workload.kueue import KueueSettings
@@ -42,7 +42,7 @@ class CreationChecks:
         self._dry_runs = client.variant(tries=1, concurrency=_DRY_RUNS_AT_ONCE)
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
-    async def check(self, request: Request, kueue: KueueSettings) -> list[Finding]:
+    async def check(self, request: AdmissionRequest, kueue: KueueSettings) -> list[Finding]:
         checked = validate_create(request.new, self._config(), kueue)
         about_templates: list[Finding] = []
         if checked.wrapper and checked.review and checked.review.plan.missing_templates:
@@ -55,14 +55,14 @@ class CreationChecks:
             )
         return list(dict.fromkeys(findings))
 
-    async def check_rerun(self, request: Request, kueue: KueueSettings) -> list[Finding]:
+    async def check_rerun(self, request: AdmissionRequest, kueue: KueueSettings) -> list[Finding]:
         """Return the errors of a rerun. A dry run would warn that its components exist."""
         metadata = map_at(request.new, "metadata") | {"managedFields": None}
         submitted = request.new | {"metadata": metadata, "status": None}
         return errors_in(await self.check(replace(request, new=submitted), kueue))
 
     async def _read_templates(
-        self, request: Request, wrapper: AppWrapper
+        self, request: AdmissionRequest, wrapper: AppWrapper
     ) -> tuple[dict[str, Manifest], list[Finding]]:
         """Read the PodTemplates only if the author may read them all, as findings quote them."""
         needs = list(access.template_needs(wrapper))
@@ -83,7 +83,7 @@ class CreationChecks:
 
     async def _ask_cluster(
         self,
-        request: Request,
+        request: AdmissionRequest,
         wrapper: AppWrapper,
         review: Review,
         so_far: list[Finding],

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.operator.webhooks.server import Webhook
-from kueue_appwrapper.validation.exchange import Answer, Request
+from kueue_appwrapper.validation.exchange import AdmissionRequest, Answer
 from kueue_appwrapper.validation.pod_gangs import join_gang
 
 
 def pod_webhook(config: Callable[[], AppWrapperConfig]) -> Webhook:
-    async def answer(request: Request) -> Answer:
+    async def answer(request: AdmissionRequest) -> Answer:
         return (
             join_gang(request.new, config().pod_group)
             if request.operation == "CREATE"

@@ -17,7 +17,7 @@ from kueue_appwrapper.api.findings import error
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.operator import metrics
-from kueue_appwrapper.validation.exchange import Answer, Request
+from kueue_appwrapper.validation.exchange import AdmissionRequest, Answer
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _LEADING_UID = re.compile(rb'"request":\s*\{\s*"uid":\s*"([-0-9a-zA-Z]+)"')
 class Webhook(NamedTuple):
     name: str
     path: str
-    answer: Callable[[Request], Awaitable[Answer]]
+    answer: Callable[[AdmissionRequest], Awaitable[Answer]]
 
 
 def webhooks_app(webhooks: Iterable[Webhook]) -> web.Application:
@@ -79,10 +79,10 @@ async def respond(webhook: Webhook, body: bytes) -> Manifest | None:
         refusal = Answer([error("object", "it cannot be read, or is nested too deeply")])
         return refusal.review(found[1].decode()) if found else None
     uid = text_at(review, "request", "uid")
-    return (await _answer(webhook, Request.of(review))).review(uid) if uid else None
+    return (await _answer(webhook, AdmissionRequest.of(review))).review(uid) if uid else None
 
 
-async def _answer(webhook: Webhook, request: Request) -> Answer:
+async def _answer(webhook: Webhook, request: AdmissionRequest) -> Answer:
     key = f"{request.namespace}/{text_at(request.new, 'metadata', 'name')}"
     try:
         async with asyncio.timeout(_ANSWER_SECONDS):

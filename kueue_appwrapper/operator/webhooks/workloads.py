@@ -10,7 +10,7 @@ from kueue_appwrapper.api.findings import error
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS, LIMIT_RANGES, RUNTIME_CLASSES
 from kueue_appwrapper.operator.webhooks.server import Webhook
-from kueue_appwrapper.validation.exchange import Answer, Request
+from kueue_appwrapper.validation.exchange import AdmissionRequest, Answer
 from kueue_appwrapper.validation.review import review
 from kueue_appwrapper.validation.workloads import amend_workload, clear_reclaimed
 from kueue_appwrapper.workload.amend import PodDefaults, runtime_classes
@@ -37,7 +37,7 @@ class WorkloadWebhooks:
             Webhook("workload-release", f"{_PATH}-status", self._release),
         ]
 
-    async def _amend(self, request: Request) -> Answer:
+    async def _amend(self, request: AdmissionRequest) -> Answer:
         if (owner := workload_of(request.new).wrapper) is None:
             return Answer()
         manifest, limit_ranges = await asyncio.gather(
@@ -57,5 +57,5 @@ class WorkloadWebhooks:
         defaults = PodDefaults.of(limit_ranges, filter(None, classes))
         return amend_workload(request, wrapper, reviewed, defaults)
 
-    async def _release(self, request: Request) -> Answer:
+    async def _release(self, request: AdmissionRequest) -> Answer:
         return clear_reclaimed(request)

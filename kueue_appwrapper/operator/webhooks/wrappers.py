@@ -25,11 +25,11 @@ from kueue_appwrapper.operator.webhooks.server import Webhook
 from kueue_appwrapper.validation.access import right_to_dispatch, right_to_write_status
 from kueue_appwrapper.validation.defaults import (
     DEFAULT_PRIORITY,
-    Surroundings,
+    NamespaceFacts,
     defaults,
     queue_of,
 )
-from kueue_appwrapper.validation.exchange import Answer, Request
+from kueue_appwrapper.validation.exchange import AdmissionRequest, Answer
 from kueue_appwrapper.validation.limits import MAX_BYTES, check_limits, stored_bytes
 from kueue_appwrapper.validation.reapplying import is_from_a_manifest, keep_admission_apart
 from kueue_appwrapper.validation.reserved import (
@@ -64,7 +64,7 @@ class WrapperWebhooks:
             Webhook("validate", f"/validate-{_PATH}", self._validate),
         ]
 
-    async def _default(self, request: Request) -> Answer:
+    async def _default(self, request: AdmissionRequest) -> Answer:
         if request.operation != "CREATE":
             admission = Answer(patch=keep_admission_apart(request))
             if is_from_a_manifest(request):
@@ -74,7 +74,7 @@ class WrapperWebhooks:
             # Kueue's webhook comes before our validation, and fails on a request of this size.
             return Answer([refusal])
         has_queue = bool(queue_of(request.new) or self._config().default_queue_name)
-        around = await self._surroundings(request.namespace, find_queue=not has_queue)
+        around = await self._namespace_facts(request.namespace, find_queue=not has_queue)
         queue = queue_of(request.new) or self._config().default_queue_name or keys.DEFAULT_QUEUE
         around = replace(
             around,
@@ -88,7 +88,7 @@ class WrapperWebhooks:
             defaults(request.new, request.user, self._config(), self._kueue(), around)
         )
 
-    async def _validate(self, request: Request) -> Answer:
+    async def _validate(self, request: AdmissionRequest) -> Answer:
         if request.operation == "CREATE":
             return Answer(await self._creation.check(request, self._kueue()))
         if request.operation == "UPDATE":
@@ -99,7 +99,7 @@ class WrapperWebhooks:
             return Answer(findings)
         return Answer()
 
-    async def _check_update(self, request: Request) -> list[Finding]:
+    async def _check_update(self, request: AdmissionRequest) -> list[Finding]:
         """Only a change of queue needs an API request, so an outage cannot block a deletion."""
         old, new, namespace = request.old, request.new, request.namespace
         if queue_of(old) == queue_of(new):
@@ -107,26 +107,26 @@ class WrapperWebhooks:
         if queue_of(new):
             missing = await check_queue(self._client, namespace, queue_of(new))
             return [*check_update(old, new), *missing]
-        around = await self._surroundings(namespace, find_queue=True)
+        around = await self._namespace_facts(namespace, find_queue=True)
         default_queue = self._kueue().default_queue(
             self._config().default_queue_name, around.labels, around.has_default_queue
         )
         return list(check_update(old, new, default_queue))
 
-    async def _check_privileged_edits(self, request: Request) -> list[Finding]:
+    async def _check_privileged_edits(self, request: AdmissionRequest) -> list[Finding]:
         """The user's right is asked for only if the update needs it."""
         errors = list(check_privileged_edits(request.old, request.new, request.user))
         right = right_to_write_status(request.namespace, text_at(request.old, "metadata", "name"))
         return [] if not errors or await user_may(self._client, request.user, right) else errors
 
-    async def _surroundings(self, namespace: str, *, find_queue: bool) -> Surroundings:
+    async def _namespace_facts(self, namespace: str, *, find_queue: bool) -> NamespaceFacts:
         if not find_queue:
-            return Surroundings(await self._labels_of(namespace))
+            return NamespaceFacts(await self._labels_of(namespace))
         labels, queue = await asyncio.gather(
             self._labels_of(namespace),
             self._client.get(LOCAL_QUEUES, namespace, keys.DEFAULT_QUEUE),
         )
-        return Surroundings(labels, has_default_queue=queue is not None)
+        return NamespaceFacts(labels, has_default_queue=queue is not None)
 
     async def _dispatches(self, namespace: str, queue: str) -> bool:
         """This needs no request in a cluster without MultiKueue."""

@@ -2,7 +2,7 @@ import pytest
 
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s.access import User
-from kueue_appwrapper.validation.defaults import Surroundings, defaults
+from kueue_appwrapper.validation.defaults import NamespaceFacts, defaults
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 from tests.builders import K, wrapper
 from tests.patches import patched
@@ -15,7 +15,7 @@ ADMINS = AppWrapperConfig(default_queue_name="admins")
 
 
 def defaulted(manifest, user=ALICE, config=None, kueue=None, has_default_queue=False):
-    around = Surroundings({}, has_default_queue)
+    around = NamespaceFacts({}, has_default_queue)
     answer = defaults(
         manifest, user, config or AppWrapperConfig(), kueue or KueueSettings(), around
     )
@@ -87,7 +87,7 @@ def test_pod_set_infos_stay_only_on_an_unqueued_appwrapper(queue, kept):
 
 @pytest.mark.parametrize(("own", "want"), [({}, "default"), ({K + "priority-class": "low"}, "low")])
 def test_kueues_default_priority_class_goes_to_a_wrapper_with_none(own, want):
-    manifest, around = wrapper(labels=own), Surroundings({}, False, has_default_priority=True)
+    manifest, around = wrapper(labels=own), NamespaceFacts({}, False, has_default_priority=True)
 
     answer = defaults(manifest, ALICE, AppWrapperConfig(), KueueSettings(), around)
 
