@@ -15,7 +15,7 @@ from kueue_appwrapper.files.documents import Document, read_documents
 from kueue_appwrapper.files.errors import FileError
 from kueue_appwrapper.files.text import MAX_FILE_BYTES
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, ref_of, text_at
-from kueue_appwrapper.plan.references import content_of, key_of, shaping_key
+from kueue_appwrapper.plan.references import content_of, key_of, runtime_key
 from kueue_appwrapper.validation.validate import Validation, means_appwrapper, validate_create
 from kueue_appwrapper.workload.compose import shared_pod_sets
 from kueue_appwrapper.workload.kueue import (
@@ -107,7 +107,7 @@ def validate_documents(
     """Validate the AppWrappers among the documents, with the others that they refer to."""
     wrappers = [document for document in documents if means_appwrapper(document.manifest)]
     components = (c for w in wrappers for c in maps_at(w.manifest, "spec", "components"))
-    shaping = {shaping_key(map_at(component, "template")) for component in components}
+    shaping = {runtime_key(map_at(component, "template")) for component in components}
     templates: dict[str, Manifest] = {}
     for document in documents:
         ref = ref_of(document.manifest)
@@ -144,7 +144,7 @@ def _set_namespace(manifest: Manifest, namespace: str) -> list[Finding]:
 
 def to_wrap(documents: Sequence[Document]) -> tuple[list[Document], dict[str, Manifest]]:
     """Set apart the cluster's own objects that the others take their pod templates from."""
-    shaping = {shaping_key(document.manifest) for document in documents}
+    shaping = {runtime_key(document.manifest) for document in documents}
     wrapped, templates = [], {}
     for document in documents:
         ref = ref_of(document.manifest)

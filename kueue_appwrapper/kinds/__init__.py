@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from kueue_appwrapper.api.config import DescribedKind
 from kueue_appwrapper.k8s.manifest import group_of
 from kueue_appwrapper.kinds.apps import Replicated, StatefulSet
-from kueue_appwrapper.kinds.base import Groups, Kind, PodSet, Ranks
+from kueue_appwrapper.kinds.base import Groups, Kind, PodSet, Ranks, SuspendsInPlace, UsesRuntime
 from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
 from kueue_appwrapper.kinds.fields import MalformedError, count
 from kueue_appwrapper.kinds.job import INDEX_LABEL as JOB_INDEX
@@ -27,15 +27,16 @@ from kueue_appwrapper.kinds.ray import RayCluster, RayJob, RayService
 from kueue_appwrapper.kinds.trainjob import TrainJob
 from kueue_appwrapper.kinds.uncountable import SparkApplication, Uncountable
 from kueue_appwrapper.kinds.volcano import VolcanoJob
-from kueue_appwrapper.kinds.wrapped import WrappedKind
 
 __all__ = [
     "JOB_INDEX",
     "Groups",
+    "Kind",
     "MalformedError",
     "PodSet",
     "Ranks",
-    "WrappedKind",
+    "SuspendsInPlace",
+    "UsesRuntime",
     "count",
     "counted_kinds",
     "kind_of",
@@ -77,21 +78,19 @@ _KINDS: dict[tuple[str, str], Kind] = {
     ("trainer.kubeflow.org", "TrainJob"): TrainJob(),
     **{(group, kind): Podless() for group, kinds in PODLESS.items() for kind in kinds},
 }
-_WRAPPED = {key: WrappedKind(kind) for key, kind in _KINDS.items()}
-_UNKNOWN = WrappedKind(Unknown())
+_UNKNOWN = Unknown()
 
 
-def kind_of(api_version: str, kind: str, described: Sequence[DescribedKind] = ()) -> WrappedKind:
+def kind_of(api_version: str, kind: str, described: Sequence[DescribedKind] = ()) -> Kind:
     """Look up a kind. A description in the admin's config overrides our own module."""
     for description in described:
         if (description.api_version, description.kind) == (api_version, kind):
-            return WrappedKind(Described(description))
-    by_version = _WRAPPED.get((api_version, kind))
-    return by_version or _WRAPPED.get((group_of(api_version), kind), _UNKNOWN)
+            return Described(description)
+    return _KINDS.get((api_version, kind)) or _KINDS.get((group_of(api_version), kind), _UNKNOWN)
 
 
 def counted_kinds() -> list[tuple[str, str]]:
-    """The group and plural of each kind whose pods we count. The install grants rights to them."""
+    """Return the group and plural of each kind whose pods we count, for the operator's role."""
     return [
         (api.partition("/")[0], kind.traits.plural or f"{name.lower()}s")
         for (api, name), kind in _KINDS.items()

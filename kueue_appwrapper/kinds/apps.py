@@ -5,15 +5,7 @@ from collections.abc import Sequence
 from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.kinds.base import (
-    ChangesSize,
-    DerivesNames,
-    Kind,
-    NameRule,
-    PodSet,
-    Ranks,
-    Traits,
-)
+from kueue_appwrapper.kinds.base import Kind, NameRule, PodSet, Ranks, Traits
 from kueue_appwrapper.kinds.fields import count
 
 # Each pod has a label whose value is the name, a dash, and a hash of up to 10 characters.
@@ -34,7 +26,7 @@ class Replicated(Kind):
         return [PodSet(_PATH, _replicas(manifest), _replicas(manifest))]
 
 
-class StatefulSet(Kind, ChangesSize, DerivesNames):
+class StatefulSet(Kind):
     traits = Traits(size_field="replicas")
 
     def name_rule(self, manifest: Manifest) -> NameRule:

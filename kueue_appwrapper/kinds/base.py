@@ -1,17 +1,20 @@
-"""What a kind's module provides: `Kind.pod_sets`, and any of the optional mixins below.
+"""What a kind's module provides: `Kind.pod_sets`, and each method whose default does not fit.
 
 `manifest` is always the user's template, with no defaults applied. `live` is the cluster's copy.
+A method that reads a count raises MalformedError if it finds something else.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig
 from kueue_appwrapper.k8s.names import LABEL_LIMIT
 from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.kinds.fields import MalformedError
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class PodSet:
     exact: bool = True
     """False where `count` is only a guess that a declared count replaces."""
     written_out: bool = False
-    """The user gave no template here: `AddsPods.completed` wrote it."""
+    """The user gave no template here: `Kind.completed` wrote it."""
     added_containers: tuple[Manifest, ...] = ()
     """Containers that the kind's controller adds to each pod."""
     added_init_containers: tuple[Manifest, ...] = ()
@@ -76,8 +79,8 @@ class Traits:
     """Kueue's webhook keeps a StatefulSet from being deleted once its owner is gone."""
     is_pod: bool = False
     """The object is itself a pod, so no controller replaces the pod if it is lost."""
-    indexed_pods_path: str = ""
-    """If a pod set is declared at this path, we create indexed pods from it ourselves."""
+    template_path: str = ""
+    """It holds a pod template that no controller runs. We run it if a pod set is declared."""
     declared: bool = False
     """Its pod sets are whatever the user declares. Otherwise declared ones are only checked."""
     opaque: bool = False
@@ -90,67 +93,131 @@ class Traits:
     failure_condition: str | None = None
 
 
+class MinCount(NamedTuple):
+    """The least that a pod set can run with."""
+
+    path: str
+    pods: int
+    asked: bool
+    """The user asked for partial admission. Otherwise the kind can merely make use of it."""
+
+
+class NameRule(NamedTuple):
+    limit: int
+    names_a_service: bool = True
+    """A Service's name must start with a letter, and has no dots."""
+
+
+def room_before(suffixes: Iterable[str], limit: int = LABEL_LIMIT) -> int:
+    """Return how long a name may be if the controller appends any of `suffixes` to it."""
+    return limit - max(map(len, suffixes), default=0)
+
+
 class Kind(ABC):
-    """Without any mixin, a kind runs a fixed number of pods until it is deleted."""
+    """By default, a kind runs a fixed number of pods until it is deleted."""
 
     traits = Traits()
+    child_kinds: tuple[tuple[str, str], ...] = ()
+    """The apiVersion and kind of children that can create pods after the object ends or is gone."""
 
     @abstractmethod
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
-        """Return one pod set for each pod template. Raises MalformedError."""
+        """Return one pod set for each pod template."""
+
+    def completed(self, manifest: Manifest) -> Manifest:
+        """Return the manifest with a template for each pod that its controller would add."""
+        return manifest
+
+    def uncountable(self, manifest: Manifest) -> str | None:
+        """Return why this object's pods cannot be counted, or None if they can."""
+        return None
+
+    def upstream_infers(self, manifest: Manifest) -> bool:
+        """Whether upstream runs this uncountable manifest with no declared pod sets."""
+        return False
+
+    def name_rule(self, manifest: Manifest) -> NameRule | None:
+        """Return what the object's name must be like, if other names are derived from it."""
+        return None
+
+    def readable_name_rule(self, manifest: Manifest) -> NameRule | None:
+        with suppress(MalformedError):
+            return self.name_rule(manifest)
+        return None
+
+    def is_suspended(self, manifest: Manifest) -> bool:
+        return any(dig(manifest, *field) is True for field in self.traits.suspend_fields)
+
+    def min_count(self, manifest: Manifest) -> MinCount | None:
+        """Return the pod set that can run with fewer pods than it asks for, if one can."""
+        return None
+
+    def resized(self, manifest: Manifest, pods: int) -> Manifest:
+        """Return a copy in which the pod set of `min_count` has at most this many pods."""
+        return manifest
 
     def pods_at_start(self, manifest: Manifest) -> int:
         return sum(pod_set.at_start for pod_set in self.pod_sets(manifest))
 
+    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        """Return how many unfinished pods should exist now."""
+        return self.pods_at_start(live)
 
-class Finishes(ABC):
-    @abstractmethod
+    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
+        """Return `expected` without its temporary dips, because a gang is never enlarged."""
+        return self.expected(live, pods)
+
+    def reclaimable(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
+        """Return, for each pod set path, how many of its pods will never be needed again."""
+        return {}
+
+    def completions(self, manifest: Manifest) -> int:
+        """Return how many pods must succeed, if the controller counts them."""
+        return 0
+
+    def outlives_a_failed_pod(self, manifest: Manifest) -> bool:
+        return not self.traits.is_pod
+
+    def failures(self, live: Manifest) -> int:
+        """Return how many failed pods its controller has counted, including deleted ones."""
+        return 0
+
     def verdict(self, live: Manifest) -> Verdict | None:
-        """The final outcome, if any. A failure that the controller will retry is no verdict."""
+        """Return the final outcome, if any. A failure that the controller will retry is none."""
+        return None
 
     def can_finish(self, manifest: Manifest) -> bool:
         """Whether this object can ever succeed."""
-        return True
+        return False
 
     def deletes_itself(self, manifest: Manifest) -> bool:
         """Whether it may be deleted on ending. A finalizer then keeps it until we read it."""
+        return self.traits.opaque
+
+    def deletes_in_foreground(self, live: Manifest) -> bool:
+        """Whether it has dependents, and its controller creates no more during its deletion."""
+        # If we cannot count a kind's pods, we cannot assume that its controller stops either.
+        return not (self.traits.declared or self.traits.is_pod or self.traits.template_path)
+
+    def is_clean_up_pod(self, pod: Pod) -> bool:
+        """Whether the controller starts this pod as part of the deletion. We let it finish."""
+        return False
+
+
+class Finishes(Kind):
+    """A kind whose controller reports its success or failure, which `verdict` reads."""
+
+    def can_finish(self, manifest: Manifest) -> bool:
+        return True
+
+    def deletes_itself(self, manifest: Manifest) -> bool:
         return dig(manifest, "spec", "ttlSecondsAfterFinished") is not None
 
 
-class ChangesSize(ABC):
-    @abstractmethod
-    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """How many unfinished pods should exist now."""
+class SuspendsInPlace(Kind):
+    """A kind whose controller stops the pods when it is suspended, and remembers what finished."""
 
-    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """Like `expected`, but without temporary dips, because minMember is never raised."""
-        return self.expected(live, pods)
-
-
-class Reclaims(ABC):
-    @abstractmethod
-    def spent(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
-        """For each pod set path, how many of its pods will never be needed again."""
-
-
-class RunsToCompletions(ABC):
-    """The controller replaces failed pods, with a back-off, until enough pods have succeeded."""
-
-    @abstractmethod
-    def completions(self, manifest: Manifest) -> int:
-        """How many pods must succeed."""
-
-    @abstractmethod
-    def replaces_failed_pods(self, manifest: Manifest) -> bool:
-        """Whether the controller retries a failed pod of this object at all."""
-
-    @abstractmethod
-    def failures(self, live: Manifest) -> int:
-        """How many failed pods its controller has counted, including deleted ones."""
-
-
-class SuspendsInPlace(ABC):
-    """With `spec.suspend` set, the controller stops the pods and remembers what has finished."""
+    suspension: ClassVar[Manifest] = {"spec": {"suspend": True}}
 
     @abstractmethod
     def is_failing(self, live: Manifest) -> bool:
@@ -161,93 +228,29 @@ class SuspendsInPlace(ABC):
         """Whether the controller has seen the suspension, and will create no further pod."""
 
     @abstractmethod
-    def resumption(self, live: Manifest, rendered: Manifest) -> tuple[Manifest, str]:
-        """The next merge patch, and its subresource, towards running as `rendered` is placed."""
+    def resumption(
+        self, live: Manifest, rendered: Manifest, templates: Mapping[str, Manifest]
+    ) -> tuple[Manifest, str]:
+        """Return the next merge patch, and its subresource, towards running as `rendered` would.
+
+        `templates` has the merge patch for each pod template, by its path.
+        """
 
     @abstractmethod
     def outlast_disruptions(self, manifest: Manifest) -> None:
         """Change `manifest` in place, so that a drained pod does not end the object."""
 
 
-class Fewest(NamedTuple):
-    path: str
-    pods: int
-    asked: bool
-    """The user asked for partial admission. Otherwise the kind can merely make use of it."""
-
-
-class Shrinks(ABC):
-    """One of its pod sets can run with fewer pods than it asks for."""
-
-    @abstractmethod
-    def fewest(self, manifest: Manifest) -> Fewest | None:
-        """Raises MalformedError."""
-
-    @abstractmethod
-    def resized(self, manifest: Manifest, pods: int) -> Manifest:
-        """A copy in which that pod set has at most this many pods."""
-
-
-class ShapedElsewhere(ABC):
-    """Its pod templates are in another object. Its other methods get the expanded manifest."""
+class UsesRuntime(Kind):
+    """A kind whose pod templates are in another object. It is counted in its expanded form."""
 
     @abstractmethod
     def reference(self, manifest: Manifest) -> Ref | None: ...
 
     @abstractmethod
     def expanded(self, manifest: Manifest, spec: Manifest) -> Manifest:
-        """A copy that holds its templates, from that object's `spec`. Raises MalformedError."""
+        """Return a copy that holds the pod templates from the runtime's `spec`."""
 
     @abstractmethod
     def collapsed(self, rendered: Manifest) -> Manifest:
-        """The object to create, which passes on what was added to the expanded templates."""
-
-
-class AddsPods(ABC):
-    @abstractmethod
-    def completed(self, manifest: Manifest) -> Manifest:
-        """The manifest with a template written out for each pod that its controller would add."""
-
-
-class MayBeUncountable(ABC):
-    @abstractmethod
-    def uncountable(self, manifest: Manifest) -> str | None:
-        """Why this object's pods cannot be counted, or None if they can."""
-
-    def upstream_infers(self, manifest: Manifest) -> bool:
-        """Upstream runs this uncountable manifest with no declared pod sets, so we must too."""
-        return False
-
-
-class NameRule(NamedTuple):
-    limit: int
-    names_a_service: bool = True
-    """A Service's name must start with a letter, and has no dots."""
-
-
-class DerivesNames(ABC):
-    """The controller names other objects after this one, and fails if those names are invalid."""
-
-    @abstractmethod
-    def name_rule(self, manifest: Manifest) -> NameRule:
-        """What the object's own name must be like. Raises MalformedError."""
-
-
-def room_before(suffixes: Iterable[str], limit: int = LABEL_LIMIT) -> int:
-    """How long a name may be if the controller appends any of `suffixes` to it."""
-    return limit - max(map(len, suffixes), default=0)
-
-
-class CleansUp(ABC):
-    """The kind's controller keeps working after the object has ended or been deleted."""
-
-    child_kinds: tuple[tuple[str, str], ...] = ()
-    """The apiVersion and kind of children that can create pods after the object ends or is gone."""
-
-    @abstractmethod
-    def stops_when_deleted(self, live: Manifest) -> bool:
-        """Whether the controller creates nothing new during the object's foreground deletion."""
-
-    @abstractmethod
-    def is_clean_up_pod(self, pod: Pod) -> bool:
-        """Whether the controller starts this pod as part of the deletion. We let it finish."""
+        """Return the object to create, which passes on what was added to those templates."""

@@ -7,11 +7,11 @@ from kueue_appwrapper.api.config import DescribedKind
 from kueue_appwrapper.k8s.manifest import Manifest, maps_at
 from kueue_appwrapper.k8s.paths import PathError, Step, format_path, parse_path, value_at
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import ChangesSize, Kind, PodSet, Traits
+from kueue_appwrapper.kinds.base import Kind, PodSet, Traits
 from kueue_appwrapper.kinds.fields import count
 
 
-class Unknown(Kind, ChangesSize):
+class Unknown(Kind):
     traits = Traits(declared=True, opaque=True, recognized=False)
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:

@@ -1,6 +1,6 @@
 """The batch/v1 Job."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kueue_appwrapper.api.keys import KUEUE_PREFIX
 from kueue_appwrapper.api.status import Verdict
@@ -10,17 +10,11 @@ from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.paths import Step, format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active, count_succeeded
 from kueue_appwrapper.kinds.base import (
-    ChangesSize,
-    DerivesNames,
-    Fewest,
     Finishes,
-    Kind,
+    MinCount,
     NameRule,
     PodSet,
     Ranks,
-    Reclaims,
-    RunsToCompletions,
-    Shrinks,
     SuspendsInPlace,
     Traits,
     room_before,
@@ -34,7 +28,7 @@ from kueue_appwrapper.kinds.fields import (
 
 INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
 _PATH = format_path("spec", "template")
-_FEWEST = f"{KUEUE_PREFIX}job-min-parallelism"
+_MIN_PARALLELISM = f"{KUEUE_PREFIX}job-min-parallelism"
 _ALL_AT_ONCE = f"{KUEUE_PREFIX}job-completions-equal-parallelism"
 
 
@@ -58,9 +52,7 @@ def _done(live: Manifest) -> int:
     return count(status, "succeeded", default=0)
 
 
-class Job(
-    Kind, Finishes, ChangesSize, Reclaims, RunsToCompletions, DerivesNames, SuspendsInPlace, Shrinks
-):
+class Job(Finishes, SuspendsInPlace):
     traits = Traits(
         size_field="parallelism",
         routine_status=("active", "ready", "startTime", "terminating", "uncountedTerminatedPods"),
@@ -95,30 +87,30 @@ class Job(
     def completions(self, manifest: Manifest) -> int:
         return job_size(manifest, "spec")[1]
 
-    def replaces_failed_pods(self, manifest: Manifest) -> bool:
+    def outlives_a_failed_pod(self, manifest: Manifest) -> bool:
         return bool(dig(manifest, "spec", "backoffLimit") != 0)
 
     def failures(self, live: Manifest) -> int:
         return count(live, "status", "failed", default=0)
 
-    def spent(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
+    def reclaimable(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
         size = job_size(manifest, "spec")
         return {_PATH: size[0] - still_needed(size, _done(live))}
 
-    def fewest(self, manifest: Manifest) -> Fewest | None:
-        if (given := dig(manifest, "metadata", "annotations", _FEWEST)) is None:
+    def min_count(self, manifest: Manifest) -> MinCount | None:
+        if (given := dig(manifest, "metadata", "annotations", _MIN_PARALLELISM)) is None:
             return None
         at_once, pods = job_size(manifest, "spec")[0], whole_number(str(given))
         if not pods or pods >= at_once:
             problem = f"expected a number above 0, and below the {at_once} that it runs at once"
-            raise MalformedError(f"template.metadata.annotations[{_FEWEST}]", problem)
-        return Fewest(_PATH, pods, asked=True)
+            raise MalformedError(f"template.metadata.annotations[{_MIN_PARALLELISM}]", problem)
+        return MinCount(_PATH, pods, asked=True)
 
     def resized(self, manifest: Manifest, pods: int) -> Manifest:
         job = clone(manifest)
         annotations = job["metadata"]["annotations"]
         # Kueue's webhook refuses a Job whose minimum is not below its parallelism.
-        annotations.pop(_FEWEST, None)
+        annotations.pop(_MIN_PARALLELISM, None)
         job["spec"]["parallelism"] = pods
         if str(annotations.get(_ALL_AT_ONCE)).lower() in ("true", "t", "1"):
             job["spec"]["completions"] = pods
@@ -132,21 +124,17 @@ class Job(
         # Kubernetes 1.34 cannot end a Job that was suspended before it had a start time.
         return is_true(live, "FailureTarget")
 
-    def resumption(self, live: Manifest, rendered: Manifest) -> tuple[Manifest, str]:
+    def resumption(
+        self, live: Manifest, rendered: Manifest, templates: Mapping[str, Manifest]
+    ) -> tuple[Manifest, str]:
         if dig(live, "status", "startTime"):
             # Kubernetes lets only a Job that has no start time be placed anew.
             return {"status": {"startTime": None}}, "status"
-        old, new = (map_at(job, "spec", "template") for job in (live, rendered))
-        placement = {field: dig(new, "spec", field) for field in ("tolerations", "schedulingGates")}
-        selector = dict.fromkeys(map_at(old, "spec", "nodeSelector"))
-        placement["nodeSelector"] = selector | map_at(new, "spec", "nodeSelector")
-        metadata = {part: map_at(new, "metadata", part) for part in ("labels", "annotations")}
         # A partial admission may have another size than the last.
         size = {
             key: v for key in ("parallelism", "completions") if (v := rendered["spec"].get(key))
         }
-        template = {"metadata": metadata, "spec": placement}
-        return {"spec": {"suspend": False, "template": template} | size}, ""
+        return {"spec": {"suspend": False, "template": templates[_PATH]} | size}, ""
 
     def outlast_disruptions(self, manifest: Manifest) -> None:
         spec = manifest["spec"]

@@ -8,17 +8,7 @@ from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import (
-    ChangesSize,
-    DerivesNames,
-    Finishes,
-    Kind,
-    NameRule,
-    PodSet,
-    Ranks,
-    Reclaims,
-    room_before,
-)
+from kueue_appwrapper.kinds.base import Finishes, NameRule, PodSet, Ranks, room_before
 from kueue_appwrapper.kinds.fields import count, entries, verdict_from_conditions
 from kueue_appwrapper.kinds.job import INDEX_LABEL, job_size, still_needed
 
@@ -84,7 +74,7 @@ def _name_suffixes(manifest: Manifest) -> Iterator[str]:
         yield f"{suffix}-{completions - 1}-abcde" if indexed and completions else suffix
 
 
-class JobSet(Kind, Finishes, ChangesSize, Reclaims, DerivesNames):
+class JobSet(Finishes):
     def name_rule(self, manifest: Manifest) -> NameRule:
         return NameRule(room_before(_name_suffixes(manifest)))
 
@@ -126,7 +116,7 @@ class JobSet(Kind, Finishes, ChangesSize, Reclaims, DerivesNames):
                 total += _unfinished(stage, own, _jobs_in(live, stage.name, "succeeded"))
         return total
 
-    def spent(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
+    def reclaimable(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
         # A restart runs finished Jobs again.
         if _can_restart(manifest):
             return {}

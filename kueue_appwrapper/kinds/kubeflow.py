@@ -8,15 +8,11 @@ from kueue_appwrapper.k8s.manifest import Manifest, clone, dig, map_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_running, count_succeeded
 from kueue_appwrapper.kinds.base import (
-    ChangesSize,
-    DerivesNames,
-    Fewest,
     Finishes,
-    Kind,
+    MinCount,
     NameRule,
     PodSet,
     Ranks,
-    Shrinks,
     Traits,
     room_before,
 )
@@ -28,7 +24,7 @@ _TYPE_LABEL = "training.kubeflow.org/replica-type"
 _ROLE_ORDER = ("launcher", "chief", "master", "ps", "worker", "evaluator")
 
 
-class _KubeflowJob(Kind, Finishes, ChangesSize, DerivesNames):
+class _KubeflowJob(Finishes):
     traits = Traits(
         suspend_fields=(("spec", "runPolicy", "suspend"),),
         priority_field=("spec", "runPolicy", "schedulingPolicy", "priorityClass"),
@@ -64,7 +60,7 @@ class _KubeflowJob(Kind, Finishes, ChangesSize, DerivesNames):
         return verdict_from_conditions(live, "Succeeded", "Failed")
 
 
-class TrainingJob(_KubeflowJob, Shrinks):
+class TrainingJob(_KubeflowJob):
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         pod_sets = []
         for role in self._roles(manifest):
@@ -76,13 +72,13 @@ class TrainingJob(_KubeflowJob, Shrinks):
     def _worker_role(self, manifest: Manifest) -> str:
         return next((role for role in self._roles(manifest) if role.lower() == "worker"), "")
 
-    def fewest(self, manifest: Manifest) -> Fewest | None:
+    def min_count(self, manifest: Manifest) -> MinCount | None:
         if not (role := self._worker_role(manifest)):
             return None
         replicas = self._replicas(manifest, role, default=1)
         least = _elastic_floor(manifest, replicas)
         elastic = 0 < least < _elastic_peak(manifest, replicas)
-        return Fewest(self._path(role), least, asked=False) if elastic else None
+        return MinCount(self._path(role), least, asked=False) if elastic else None
 
     def resized(self, manifest: Manifest, pods: int) -> Manifest:
         job, role = clone(manifest), self._worker_role(manifest)

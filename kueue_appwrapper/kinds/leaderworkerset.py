@@ -8,8 +8,6 @@ from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kinds.apps import STATEFUL_SET_NAME_LIMIT
 from kueue_appwrapper.kinds.base import (
     NO_RANKS,
-    ChangesSize,
-    DerivesNames,
     Groups,
     Kind,
     NameRule,
@@ -40,7 +38,7 @@ def _staged(manifest: Manifest) -> bool:
     return _waits_for_ready(manifest) or _EXCLUSIVE in map_at(manifest, "metadata", "annotations")
 
 
-class LeaderWorkerSet(Kind, ChangesSize, DerivesNames):
+class LeaderWorkerSet(Kind):
     traits = Traits(has_stateful_sets=True, size_field="replicas")
 
     def name_rule(self, manifest: Manifest) -> NameRule:

@@ -5,14 +5,14 @@ from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.k8s.paths import ROOT, format_path
 from kueue_appwrapper.k8s.pods import pod_of
 from kueue_appwrapper.k8s.times import format_time
-from kueue_appwrapper.kinds.base import Finishes, Kind, PodSet, Traits
+from kueue_appwrapper.kinds.base import Finishes, PodSet, Traits
 
 
 def _can_finish(template: object) -> bool:
     return dig(template, "spec", "restartPolicy") in ("Never", "OnFailure")
 
 
-class BarePod(Kind, Finishes):
+class BarePod(Finishes):
     traits = Traits(is_pod=True)
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
@@ -35,17 +35,13 @@ class BarePod(Kind, Finishes):
         return None
 
 
-class PodTemplate(Kind, Finishes):
-    """It has pods only where a pod set is declared for it: see `lifecycle.objects.indexed_pods`."""
+class PodTemplate(Finishes):
+    """It has pods only where a pod set is declared for it: see `lifecycle.drivers.indexed`."""
 
-    traits = Traits(indexed_pods_path=format_path("template"))
+    traits = Traits(template_path=format_path("template"))
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         return []
-
-    def verdict(self, live: Manifest) -> Verdict | None:
-        # The verdict comes from the indexed pods, because a PodTemplate has no status.
-        return None
 
     def can_finish(self, manifest: Manifest) -> bool:
         return _can_finish(manifest.get("template"))

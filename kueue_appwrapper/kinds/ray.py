@@ -16,18 +16,7 @@ from kueue_appwrapper.k8s.manifest import (
 from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active, count_running
-from kueue_appwrapper.kinds.base import (
-    AddsPods,
-    ChangesSize,
-    CleansUp,
-    DerivesNames,
-    Finishes,
-    Kind,
-    MayBeUncountable,
-    NameRule,
-    PodSet,
-    Traits,
-)
+from kueue_appwrapper.kinds.base import Finishes, Kind, NameRule, PodSet, Traits
 from kueue_appwrapper.kinds.fields import count, entries
 
 _NODE_TYPE_LABEL = "ray.io/node-type"
@@ -55,7 +44,9 @@ class _Group:
     upstream_count: int
 
 
-class _Ray(Kind, ChangesSize, MayBeUncountable, CleansUp, DerivesNames):
+class RayCluster(Kind):
+    """A Ray cluster. The other two kinds hold the spec of one at `cluster`."""
+
     cluster: tuple[str, ...] = ("spec",)
 
     def name_rule(self, manifest: Manifest) -> NameRule:
@@ -70,7 +61,7 @@ class _Ray(Kind, ChangesSize, MayBeUncountable, CleansUp, DerivesNames):
         options = dig(manifest, *self.cluster, "gcsFaultToleranceOptions")
         return annotated == "true" or options is not None
 
-    def stops_when_deleted(self, live: Manifest) -> bool:
+    def deletes_in_foreground(self, live: Manifest) -> bool:
         # In a foreground deletion, the garbage collector would delete the Job that cleans Redis.
         return not self._uses_redis(live)
 
@@ -154,22 +145,15 @@ class _Ray(Kind, ChangesSize, MayBeUncountable, CleansUp, DerivesNames):
         return self._cluster_size(live, pods, count_active)
 
 
-class RayCluster(_Ray):
-    pass
-
-
-class RayService(_Ray, Finishes):
+class RayService(RayCluster):
     cluster = ("spec", "rayClusterConfig")
     traits = Traits(suspend_fields=(("spec", "suspend"), (*cluster, "suspend")))
     child_kinds = _CLUSTERS
 
-    def stops_when_deleted(self, live: Manifest) -> bool:
+    def deletes_in_foreground(self, live: Manifest) -> bool:
         return False
 
     def upstream_infers(self, manifest: Manifest) -> bool:
-        return False
-
-    def can_finish(self, manifest: Manifest) -> bool:
         return False
 
     def verdict(self, live: Manifest) -> Verdict | None:
@@ -181,7 +165,7 @@ class RayService(_Ray, Finishes):
         return None
 
 
-class RayJob(_Ray, Finishes, AddsPods):
+class RayJob(RayCluster, Finishes):
     cluster = ("spec", "rayClusterSpec")
     child_kinds = _CLUSTERS
 

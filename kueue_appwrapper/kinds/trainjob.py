@@ -18,17 +18,7 @@ from kueue_appwrapper.k8s.manifest import (
 )
 from kueue_appwrapper.k8s.paths import ROOT
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.kinds.base import (
-    ChangesSize,
-    DerivesNames,
-    Finishes,
-    Kind,
-    NameRule,
-    PodSet,
-    Reclaims,
-    ShapedElsewhere,
-    Traits,
-)
+from kueue_appwrapper.kinds.base import Finishes, NameRule, PodSet, Traits, UsesRuntime
 from kueue_appwrapper.kinds.fields import count, entries, optional_count, verdict_from_conditions
 from kueue_appwrapper.kinds.jobset import JobSet
 
@@ -42,7 +32,7 @@ _RUNTIME = "runtime"
 _JOB_SET = JobSet()
 
 
-class TrainJob(Kind, Finishes, ChangesSize, Reclaims, DerivesNames, ShapedElsewhere):
+class TrainJob(Finishes, UsesRuntime):
     traits = Traits(makes_own_gang=True)
 
     def reference(self, manifest: Manifest) -> Ref | None:
@@ -85,9 +75,9 @@ class TrainJob(Kind, Finishes, ChangesSize, Reclaims, DerivesNames, ShapedElsewh
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         return _JOB_SET.expected(_job_set(live), pods)
 
-    def spent(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
-        spent = _JOB_SET.spent(_job_set(manifest), _job_set(live))
-        return {_within(path): pods for path, pods in spent.items()}
+    def reclaimable(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
+        reclaimable = _JOB_SET.reclaimable(_job_set(manifest), _job_set(live))
+        return {_within(path): pods for path, pods in reclaimable.items()}
 
 
 def _job_set(train_job: Manifest) -> Manifest:

@@ -5,20 +5,10 @@ from collections.abc import Sequence
 from kueue_appwrapper.api.status import Verdict, clipped
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import (
-    ChangesSize,
-    DerivesNames,
-    Finishes,
-    Kind,
-    MayBeUncountable,
-    NameRule,
-    PodSet,
-    Traits,
-    room_before,
-)
+from kueue_appwrapper.kinds.base import Finishes, Kind, NameRule, PodSet, Traits, room_before
 
 
-class Uncountable(Kind, MayBeUncountable, ChangesSize):
+class Uncountable(Kind):
     traits = Traits(declared=True)
 
     def __init__(self, reason: str) -> None:
@@ -34,7 +24,7 @@ class Uncountable(Kind, MayBeUncountable, ChangesSize):
         return count_active(pods)
 
 
-class SparkApplication(Uncountable, Finishes, DerivesNames):
+class SparkApplication(Uncountable, Finishes):
     def __init__(self) -> None:
         super().__init__("Spark sizes its pods from its own settings")
 

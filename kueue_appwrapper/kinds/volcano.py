@@ -6,21 +6,11 @@ from kueue_appwrapper.api.status import Verdict, clipped
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import (
-    ChangesSize,
-    DerivesNames,
-    Finishes,
-    Kind,
-    NameRule,
-    PodSet,
-    Ranks,
-    Traits,
-    room_before,
-)
+from kueue_appwrapper.kinds.base import Finishes, NameRule, PodSet, Ranks, Traits, room_before
 from kueue_appwrapper.kinds.fields import count, entries
 
 
-class VolcanoJob(Kind, Finishes, ChangesSize, DerivesNames):
+class VolcanoJob(Finishes):
     traits = Traits(makes_own_gang=True, priority_field=("spec", "priorityClassName"))
 
     def name_rule(self, manifest: Manifest) -> NameRule:

@@ -52,7 +52,7 @@ class Family:
     wrapper: AppWrapper
     components: Mapping[str, int]
     """Each component's index by its UID, both as stored and as found in the cluster."""
-    opaque: int | None = None
+    hiding_owners: int | None = None
     """The index of the first component whose controller may create objects that we cannot read."""
     existing: Container[int] = ()
     """The indexes of the components that exist."""
@@ -65,8 +65,8 @@ class Family:
         stored = enumerate(wrapper.status.component_status)
         components = {entry.uid: index for index, entry in stored if entry.name and entry.uid}
         components |= {uid: index for index, uid in found.items()}
-        opaque = (c.index for c in planned if c.pod_sets and c.kind.traits.opaque)
-        return cls(wrapper, components, next(opaque, None), found)
+        hiding = (c.index for c in planned if c.may_hide_pod_owners)
+        return cls(wrapper, components, next(hiding, None), found)
 
     @cached_property
     def uids(self) -> frozenset[str]:
@@ -88,9 +88,9 @@ def whose_pod(pod: Pod, ancestor: Ancestor, family: Family) -> int | Outsider:
         if ancestor is End.UNREADABLE or (isinstance(ancestor, Ref) and orphaned):
             return index
     if ancestor is End.UNREADABLE:
-        if family.opaque is None:
+        if family.hiding_owners is None:
             return Outsider.UNKNOWN
-        return family.opaque if family.opaque in family.existing else Outsider.STRAY
+        return family.hiding_owners if family.hiding_owners in family.existing else Outsider.STRAY
     # A stray pod descends from the AppWrapper through an earlier attempt's component. A pod that
     # the AppWrapper owns directly is someone's copy of one of our pods.
     direct = pod.controller is not None and pod.controller.uid == wrapper_uid

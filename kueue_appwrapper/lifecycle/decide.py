@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from kueue_appwrapper.api.status import ENDED_PHASES, UNHEALTHY, Phase, Status
 from kueue_appwrapper.k8s.writes import Write
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
 from kueue_appwrapper.lifecycle.phases.dispatched import on_a_worker, on_the_manager
@@ -16,7 +17,7 @@ from kueue_appwrapper.lifecycle.phases.running import running
 from kueue_appwrapper.lifecycle.phases.suspended import suspended, suspending
 from kueue_appwrapper.lifecycle.standard import with_standard_fields
 from kueue_appwrapper.lifecycle.usage import with_usage
-from kueue_appwrapper.reclaim.counts import Progress, reclaimable
+from kueue_appwrapper.reclaim.counts import reclaimable
 
 _PHASES: dict[str, Callable[[Observed], Decision]] = {
     "": suspended,
@@ -66,14 +67,7 @@ def _reclaim(seen: Observed, status: Status) -> list[Write]:
     # Keep all quota while a retry is likely or a stray pod runs: a retry then needs no requeueing.
     if status.holds(UNHEALTHY) or any(not pod.finished for pod in seen.strays):
         return []
-    progress = (
-        Progress(
-            part.plan,
-            part.stored,
-            part.live.manifest if part.live else None,
-            sum(not pod.finished for pod in part.pods) + len(part.children),
-        )
-        for part in seen.parts(seen.status)
-    )
-    counts = reclaimable(progress, workload, queueing.pod_set_names, seen.policy.reclaim)
+    drivers = map(driver_of, seen.parts(seen.status))
+    allocations = {place: a for driver in drivers for place, a in driver.allocations().items()}
+    counts = reclaimable(allocations, workload, queueing.pod_set_names, seen.policy.reclaim)
     return queueing.reclaim(counts)

@@ -134,6 +134,10 @@ class Part(NamedTuple):
         """Whether a problem with this component counts as a problem of the AppWrapper."""
         return not (self.plan.helper or self.unreadable) and self.stored.verdict is None
 
+    @property
+    def missing(self) -> bool:
+        return not self.unreadable and (self.live is None or self.live.deleting)
+
 
 @dataclass(frozen=True)
 class Observed:
@@ -246,6 +250,14 @@ class Observed:
         if scheduler is None:
             return None
         return gang_with(scheduler, self.wrapper, self.plan, self.config.pod_group)
+
+    def refusal_to_create(self, ref: Ref) -> Refusal | None:
+        refusal = self.refusals.get(ref)
+        return refusal and replace(refusal, message=f"cannot create {ref}: {refusal.message}")
+
+    def is_refused(self, ref: Ref) -> bool:
+        """Whether a patch or deletion of the object has failed, and would fail again."""
+        return (failure := self.failed_writes.get(ref)) is not None and not failure.retryable
 
     def pods(self) -> Iterator[Pod]:
         for deployed in self.deployed:

@@ -15,16 +15,17 @@ from kueue_appwrapper.k8s.manifest import Manifest, Ref, clone, map_at, maps_at,
 from kueue_appwrapper.k8s.paths import PathError, fill, pod_template_at
 from kueue_appwrapper.k8s.quantities import pod_requests
 from kueue_appwrapper.k8s.waitfor import WaitFor, parse_wait_for
-from kueue_appwrapper.kinds import MalformedError, PodSet, Ranks, WrappedKind, kind_of
-from kueue_appwrapper.plan.counting import Counter
+from kueue_appwrapper.kinds import Kind, MalformedError, PodSet, Ranks, UsesRuntime, kind_of
+from kueue_appwrapper.plan.counting import PodCounter
+from kueue_appwrapper.plan.drivers import choose_driver
 from kueue_appwrapper.plan.inject import avoid_marked_nodes
 from kueue_appwrapper.plan.model import Allocation, Plan, PlannedComponent, PlannedPodSet
-from kueue_appwrapper.plan.partial import with_fewest
+from kueue_appwrapper.plan.partial import with_min_count
 from kueue_appwrapper.plan.references import (
     check_references,
     ref_in,
     referenced_templates,
-    shaping_key,
+    runtime_key,
     wrapped_templates,
 )
 
@@ -52,7 +53,7 @@ def plan_wrapper(
     components = (
         components
         if any(not each.waivable for each in errors_in(findings))
-        else with_fewest(components, findings)
+        else with_min_count(components, findings)
     )
     return Plan(components, tuple(findings), missing)
 
@@ -81,9 +82,9 @@ class _ComponentPlanner:
         settings = self._component.annotations
         self._findings += check_annotations(Scope.COMPONENT, settings, f"{self._field}.annotations")
         filled, awaited = self._with_referenced_templates()
-        shape = self._templates.get(shaping_key(filled))
-        filled = self._expanded(filled, shape)
-        counter = Counter(self._kind, filled, self._field, self._strict)
+        runtime = self._templates.get(runtime_key(filled))
+        filled = self._expanded(filled, runtime)
+        counter = PodCounter(self._kind, filled, self._field, self._strict)
         counted = counter.pod_sets(self._declared)
         self._findings += counter.findings
         manifest = self._kind.completed(filled)
@@ -95,6 +96,7 @@ class _ComponentPlanner:
             index=self._index,
             ref=self._ref,
             kind=self._kind,
+            driver=choose_driver(self._kind, bool(pod_sets), success is not None),
             manifest=manifest,
             pod_sets=pod_sets,
             helper=known.COMPLETION.read(settings) == "ignore",
@@ -102,18 +104,18 @@ class _ComponentPlanner:
             leaves_gang=known.LEAVE_GANG.read(settings) == "none",
             success=success,
             failure=failure,
-            shape=shape,
+            runtime=runtime,
         )
 
-    def _expanded(self, manifest: Manifest, shape: Manifest | None) -> Manifest:
-        if not self._kind.shaped:
+    def _expanded(self, manifest: Manifest, runtime: Manifest | None) -> Manifest:
+        if not isinstance(self._kind, UsesRuntime):
             return manifest
         try:
-            if not shaping_key(manifest):
+            if not runtime_key(manifest):
                 raise MalformedError(
                     "template.spec", "it must name the runtime that holds its pod templates"
                 )
-            return manifest if shape is None else self._kind.shaped.expanded(manifest, shape)
+            return manifest if runtime is None else self._kind.expanded(manifest, runtime)
         except MalformedError as problem:
             self._findings.append(error(f"{self._field}.{problem.path}", str(problem)))
             return manifest
@@ -202,7 +204,7 @@ def _as_written(stored: Manifest) -> Manifest:
     return template
 
 
-def _planned_ref(wrapper: AppWrapper, index: int, kind: WrappedKind) -> Ref:
+def _planned_ref(wrapper: AppWrapper, index: int, kind: Kind) -> Ref:
     template = wrapper.spec.components[index].template
     ref, prefix = ref_of(template)._replace(uid=""), text_at(template, "metadata", "generateName")
     if ref.name or not prefix:
@@ -211,7 +213,7 @@ def _planned_ref(wrapper: AppWrapper, index: int, kind: WrappedKind) -> Ref:
     stored = wrapper.status.component_status[index : index + 1]
     if stored and stored[0].name.startswith(prefix[:58]):
         return ref._replace(name=stored[0].name)
-    limit = rule.limit if (rule := kind.name_rule(template)) else names.LABEL_LIMIT
+    limit = rule.limit if (rule := kind.readable_name_rule(template)) else names.LABEL_LIMIT
     return ref._replace(name=names.generated_name(prefix, wrapper.metadata.uid, index, limit))
 
 
@@ -275,9 +277,9 @@ def _across_components(components: Sequence[PlannedComponent], counted: bool) ->
         elif (first := seen.setdefault(component.ref, component)) is not component:
             yield error(field, f"{component.ref} is also {first.field}: rename one of them")
     for component in components:
-        shaping = seen.get(ref_in(shaping_key(component.manifest)))
-        if shaping and shaping.index > component.index:
-            yield error(shaping.field, f"{component.ref} needs {shaping.ref}: list that first")
+        runtime = seen.get(ref_in(runtime_key(component.manifest)))
+        if runtime and runtime.index > component.index:
+            yield error(runtime.field, f"{component.ref} needs {runtime.ref}: list that first")
     deciding = [component for component in components if component.decides_success]
     finishing = next((component for component in deciding if component.can_finish), None)
     for component in deciding:

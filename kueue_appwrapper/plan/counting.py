@@ -9,24 +9,17 @@ from kueue_appwrapper.api.findings import Finding, error, policy_error, warning
 from kueue_appwrapper.api.status import DeclaredPodSet
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.paths import PathError, parse_path, pod_template_at, value_at
-from kueue_appwrapper.kinds import (
-    MalformedError,
-    PodSet,
-    Ranks,
-    WrappedKind,
-    count,
-    likely_pod_templates,
-)
+from kueue_appwrapper.kinds import Kind, MalformedError, PodSet, Ranks, count, likely_pod_templates
 
 MAX_PODS_PER_SET = 1_000_000
 MAX_INDEXED_PODS = 10_000
 _MOST_REPORTED = 10
 
 
-class Counter:
+class PodCounter:
     """Counts the pods of one component, and collects errors and warnings in `findings`."""
 
-    def __init__(self, kind: WrappedKind, manifest: Manifest, field: str, strict: bool) -> None:
+    def __init__(self, kind: Kind, manifest: Manifest, field: str, strict: bool) -> None:
         self.findings: list[Finding] = []
         self._kind = kind
         self._manifest = manifest
@@ -51,13 +44,17 @@ class Counter:
                 counted[entry.path] = _with_declared_ranks(pod_set, entry)
         for path, pod_set in inferred.items():
             if declared and path not in counted and not pod_set.written_out:
-                self._doubt("podSets", f"{path} is not declared, but runs {_pods(pod_set.count)}")
+                self._warn_or_refuse(
+                    "podSets", f"{path} is not declared, but runs {_pods(pod_set.count)}"
+                )
             counted.setdefault(path, pod_set)
         self.findings.extend(self._undeclared_templates(counted))
         self.findings.extend(self._oversized(counted))
         return list(counted.values())
 
-    def _doubt(self, field: str, problem: str, outcome: str = "it is charged in full") -> None:
+    def _warn_or_refuse(
+        self, field: str, problem: str, outcome: str = "it is charged in full"
+    ) -> None:
         place = f"{self._field}.{field}"
         refused = policy_error(place, f"{problem} (refused, because strictKinds is on)")
         self.findings.append(refused if self._strict else warning(place, f"{problem}; {outcome}"))
@@ -67,7 +64,9 @@ class Counter:
         if reason := kind.uncountable(self._manifest):
             problem = f"the pods of this {self._name} cannot be counted: {reason}"
             if declared or kind.upstream_infers(self._manifest):
-                self._doubt("template", problem, "it is stopped if it runs more than are charged")
+                self._warn_or_refuse(
+                    "template", problem, "it is stopped if it runs more than are charged"
+                )
             else:
                 fix = "to run it anyway, declare podSets with the most pods that it can have"
                 self.findings.append(policy_error(place, f"{problem}; {fix}"))
@@ -97,7 +96,7 @@ class Counter:
         if stated and replicas != known.count:
             problem = f"{replicas} declared, but {entry.path} runs {_pods(known.count)}"
             place = field.removeprefix(f"{self._field}.") + ".replicas"
-            self._doubt(place, problem, f"it is charged for {known.count}")
+            self._warn_or_refuse(place, problem, f"it is charged for {known.count}")
         return known
 
     def _declared_count(self, entry: DeclaredPodSet, field: str) -> int | None:
@@ -117,18 +116,18 @@ class Counter:
         if entry.replicas not in (None, replicas):
             place = field.removeprefix(f"{self._field}.") + ".replicas"
             problem = f"{entry.replicas} declared, but {path} is {replicas}"
-            self._doubt(place, problem, f"it is charged for {replicas}")
+            self._warn_or_refuse(place, problem, f"it is charged for {replicas}")
         return replicas
 
     def _not_inferred(
         self, path: str, replicas: int, inferred: dict[str, PodSet], field: str
     ) -> PodSet | None:
         traits = self._kind.traits
-        if path == traits.indexed_pods_path:
+        if path == traits.template_path:
             return PodSet(path, replicas, replicas, Ranks(keys.POD_INDEX_LABEL))
         if traits.declared:
             return PodSet(path, replicas, replicas)
-        paths = [traits.indexed_pods_path] if traits.indexed_pods_path else list(inferred)
+        paths = [traits.template_path] if traits.template_path else list(inferred)
         fix = f"use {' or '.join(paths)}" if paths else "remove podSets"
         problem = f"this {self._name} makes no pods from {path}: {fix}"
         self.findings.append(error(f"{field}.path", problem))
@@ -151,7 +150,7 @@ class Counter:
         return f"declare it, as in podSets: [{{path: {path}, replicas: N}}]"
 
     def _oversized(self, counted: dict[str, PodSet]) -> Iterator[Finding]:
-        limit = MAX_INDEXED_PODS if self._kind.traits.indexed_pods_path else MAX_PODS_PER_SET
+        limit = MAX_INDEXED_PODS if self._kind.traits.template_path else MAX_PODS_PER_SET
         for path, pod_set in list(counted.items()):
             if pod_set.count > limit:
                 del counted[path]

@@ -1,9 +1,14 @@
 """What we add to a pod template before it is created."""
 
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import PodSetInfo
 from kueue_appwrapper.api.config import Autopilot
-from kueue_appwrapper.k8s.manifest import Manifest, ensure_map, map_at, maps_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, ensure_map, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.pods import used_resources
+
+# Every field of a pod template that an admission can add to.
+_MAPS = (("metadata", "labels"), ("metadata", "annotations"), ("spec", "nodeSelector"))
+_LISTS = ("tolerations", "schedulingGates")
 
 
 class ConflictError(ValueError):
@@ -17,27 +22,39 @@ def merge_keys(into: dict[str, str], added: dict[str, str], what: str) -> None:
 
 
 def inject(template: Manifest, info: PodSetInfo) -> None:
-    """Changes `template` in place."""
-    maps = (
-        ("label", ("metadata", "labels"), info.labels),
-        ("annotation", ("metadata", "annotations"), info.annotations),
-        ("nodeSelector", ("spec", "nodeSelector"), info.node_selector),
-    )
-    for what, place, added in maps:
-        if added:
-            merge_keys(ensure_map(template, *place), added, what)
+    """Add what an admission or a gang asks for to `template`, in place."""
+    given = info.dump()
+    for part, field in _MAPS:
+        if added := given.get(field):
+            merge_keys(ensure_map(template, part, field), added, field.removesuffix("s"))
     spec = template["spec"]
-    for field, items in (
-        ("tolerations", info.tolerations),
-        ("schedulingGates", info.scheduling_gates),
-    ):
-        for item in items or ():
-            if _meaning(item.dump()) not in map(_meaning, maps_at(spec, field)):
-                spec[field] = [*maps_at(spec, field), item.dump()]
+    for field in _LISTS:
+        for item in given.get(field, ()):
+            if _meaning(item) not in map(_meaning, maps_at(spec, field)):
+                spec[field] = [*maps_at(spec, field), item]
+
+
+def record_injection(template: Manifest) -> None:
+    """List the template's label and annotation keys on it, so that `reinjection` can undo them."""
+    ours = {*map_at(template, "metadata", "labels"), *map_at(template, "metadata", "annotations")}
+    ensure_map(template, "metadata", "annotations")[keys.INJECTED_KEYS] = ",".join(sorted(ours))
+
+
+def reinjection(live: Manifest, rendered: Manifest) -> Manifest:
+    """Return the merge patch that undoes `inject` on a live template, and applies `rendered`'s.
+
+    The API server and webhooks also add labels and annotations, so only the recorded ones go.
+    """
+    recorded = text_at(live, "metadata", "annotations", keys.INJECTED_KEYS).split(",")
+    patch = {"spec": {field: dig(rendered, "spec", field) for field in _LISTS}}
+    for part, field in _MAPS:
+        stale = (key for key in map_at(live, part, field) if part == "spec" or key in recorded)
+        patch.setdefault(part, {})[field] = dict.fromkeys(stale) | map_at(rendered, part, field)
+    return patch
 
 
 def _meaning(item: Manifest) -> Manifest:
-    """A toleration with no operator means Equal."""
+    """Return the item in a form that compares: a toleration with no operator means Equal."""
     return {"operator": "Equal"} | {
         key: value for key, value in item.items() if value not in ("", None)
     }

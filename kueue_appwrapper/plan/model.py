@@ -1,16 +1,16 @@
 """The plan: an AppWrapper's components and pod sets, parsed and counted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from kueue_appwrapper.api.findings import Finding
 from kueue_appwrapper.api.status import DeclaredPodSet, Verdict
 from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref
-from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.k8s.quantities import Resources, total
-from kueue_appwrapper.k8s.waitfor import WaitFor, parse_wait_for
-from kueue_appwrapper.kinds import Groups, MalformedError, Ranks, WrappedKind
+from kueue_appwrapper.k8s.waitfor import WaitFor
+from kueue_appwrapper.kinds import Groups, Kind, MalformedError, Ranks, UsesRuntime
+from kueue_appwrapper.plan.drivers import DriverName
 
 Place = tuple[int, str]
 """A pod set's identity: its component's index, and its path."""
@@ -25,7 +25,7 @@ class Allocation:
     granted: int
     """What Kueue has admitted. It equals `wanted`, except after a partial admission."""
     given_back: int = 0
-    """How many of the granted pods are reclaimable. Only a Workload records this."""
+    """How many of the granted pods will not run again, so that others may have their quota."""
     min_count: int | None = None
     """The least that it can be admitted with, if that is below `wanted`."""
 
@@ -57,7 +57,8 @@ class PlannedPodSet:
 class PlannedComponent:
     index: int
     ref: Ref
-    kind: WrappedKind
+    kind: Kind
+    driver: DriverName
     manifest: Manifest
     """The user's template, with referenced and default pod templates written in."""
     pod_sets: tuple[PlannedPodSet, ...]
@@ -66,7 +67,7 @@ class PlannedComponent:
     leaves_gang: bool
     success: WaitFor | None
     failure: WaitFor | None
-    shape: Manifest | None = None
+    runtime: Manifest | None = None
     """The content of the object that holds its pod templates, if another does."""
 
     @property
@@ -78,8 +79,14 @@ class PlannedComponent:
         return sum(pod_set.allocation.granted for pod_set in self.pod_sets)
 
     @property
-    def has_indexed_pods(self) -> bool:
-        return bool(self.kind.traits.indexed_pods_path and self.pod_sets)
+    def also_creates(self) -> tuple[tuple[str, str], ...]:
+        """The apiVersion and plural of what the operator goes on creating for it while it runs."""
+        return (("v1", "pods"),) if self.driver is DriverName.INDEXED else ()
+
+    @property
+    def may_hide_pod_owners(self) -> bool:
+        """Whether its pods may be owned by objects that the operator is not allowed to read."""
+        return bool(self.pod_sets) and self.kind.traits.opaque
 
     @property
     def decides_success(self) -> bool:
@@ -87,17 +94,14 @@ class PlannedComponent:
         return not self.helper and (bool(self.pod_sets) or self.success is not None)
 
     @property
-    def success_by_pod_count(self) -> bool:
-        return self.kind.traits.opaque and bool(self.pod_sets) and self.success is None
-
-    @property
-    def judged_by_pod_count(self) -> bool:
-        return self.success_by_pod_count and self.failure is None
+    def fails_with_a_pod(self) -> bool:
+        """Whether a failed pod is the only sign of its failure."""
+        return self.driver is DriverName.COUNTED and self.failure is None
 
     @property
     def can_finish(self) -> bool:
-        by_condition = self.success is not None or self.success_by_pod_count
-        return by_condition or self.kind.can_finish(self.manifest)
+        by_us = self.success is not None or self.driver is DriverName.COUNTED
+        return by_us or self.kind.can_finish(self.manifest)
 
     @property
     def needs_finalizer(self) -> bool:
@@ -106,50 +110,14 @@ class PlannedComponent:
         return has_verdict and self.kind.deletes_itself(self.manifest)
 
     def with_templates(self, live: Live | None) -> Live | None:
-        """The live object, with its pod templates where `manifest` has them."""
-        if live and self.shape is not None and self.kind.shaped:
+        """Return the live object, with its pod templates where `manifest` has them."""
+        if live and self.runtime is not None and isinstance(self.kind, UsesRuntime):
             with suppress(MalformedError):
-                return replace(live, manifest=self.kind.shaped.expanded(live.manifest, self.shape))
+                return replace(live, manifest=self.kind.expanded(live.manifest, self.runtime))
         return live
 
-    def may_make_pods(self, live: Manifest) -> bool:
-        """Whether it may create pods despite our verdict.
-
-        Nothing shows that an opaque kind has no further stage, but a condition may say so.
-        """
-        if self.kind.traits.opaque:
-            return self.success_by_pod_count
-        return bool(self.pod_sets) and not self.has_indexed_pods and self.kind.verdict(live) is None
-
-    def is_spent(self, live: Manifest) -> bool:
-        """Whether others may have its quota once it has a verdict. We take only an admin's word."""
-        if not self.kind.traits.opaque:
-            return not self.may_make_pods(live)
-        described = self.kind.traits.success_condition
-        return bool(described and parse_wait_for(described).holds(live))
-
-    def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """How many pods should exist now. `live` may have been edited to a count such as -1."""
-        try:
-            return self.kind.expected(live, pods)
-        except MalformedError:
-            return max(count_active(pods), 1)
-
-    def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        try:
-            return self.kind.still_to_run(live, pods)
-        except MalformedError:
-            # minMember is never raised again, so an unreadable count must not lower it.
-            return self.size
-
-    def spent(self, live: Manifest) -> dict[str, int]:
-        try:
-            return self.kind.spent(self.manifest, live)
-        except MalformedError:
-            return {}
-
     def verdict(self, live: Manifest) -> Verdict | None:
-        """A success or failure condition replaces the kind's own test for that outcome."""
+        """Return its outcome. A condition replaces the kind's own test for that outcome."""
         if self.failure and self.failure.holds(live):
             return Verdict(succeeded=False, message="its failureCondition holds")
         if self.success and self.success.holds(live):

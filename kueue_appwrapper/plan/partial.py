@@ -8,16 +8,14 @@ from kueue_appwrapper.kinds import MalformedError
 from kueue_appwrapper.plan.model import Place, Plan, PlannedComponent
 
 
-def with_fewest(
+def with_min_count(
     components: Sequence[PlannedComponent], findings: list[Finding]
 ) -> tuple[PlannedComponent, ...]:
-    """Kueue lets one PodSet shrink. One that asks for it goes before one that merely could."""
+    """Give one pod set a minimum, as Kueue allows. One that asks goes before one that could."""
     candidates = []
     for component in components:
         try:
-            if component.kind.shrinks and (
-                fewest := component.kind.shrinks.fewest(component.manifest)
-            ):
+            if fewest := component.kind.min_count(component.manifest):
                 candidates.append((fewest, component))
         except MalformedError as bad:
             findings.append(error(f"{component.field}.{bad.path}", str(bad)))
@@ -41,13 +39,13 @@ def _changed(
 ) -> Iterator[PlannedComponent]:
     for component in components:
         old = next((each for each in component.pod_sets if each.place == place), None)
-        if old is None or component.kind.shrinks is None:
+        if old is None:
             yield component
             continue
         allocation = replace(old.allocation, **counts)
         new = replace(old, allocation=allocation, at_start=min(old.at_start, allocation.granted))
         yield replace(
             component,
-            manifest=component.kind.shrinks.resized(component.manifest, allocation.granted),
+            manifest=component.kind.resized(component.manifest, allocation.granted),
             pod_sets=tuple(new if each is old else each for each in component.pod_sets),
         )

@@ -15,7 +15,7 @@ from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, ref_of
 from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.packed import parsed_size
-from kueue_appwrapper.kinds import kind_of
+from kueue_appwrapper.kinds import UsesRuntime, kind_of
 
 # Each PodTemplate reference is a copy, so an AppWrapper within its size limit could grow 500-fold.
 MAX_REFERENCED_BYTES = 16 * 1024 * 1024
@@ -39,10 +39,10 @@ def is_read_by_a_controller(key: str) -> bool:
     return ref_in(key)[:2] != _POD_TEMPLATE
 
 
-def shaping_key(manifest: Manifest) -> str:
+def runtime_key(manifest: Manifest) -> str:
     """The key of the object that holds this one's pod templates, if there is one."""
-    shaped = kind_of(*ref_of(manifest)[:2]).shaped
-    ref = shaped.reference(manifest) if shaped else None
+    kind = kind_of(*ref_of(manifest)[:2])
+    ref = kind.reference(manifest) if isinstance(kind, UsesRuntime) else None
     return key_of(ref) if ref and is_object_name(ref.name) else ""
 
 
@@ -79,5 +79,5 @@ def check_references(wrapper: AppWrapper, templates: Mapping[str, Manifest]) -> 
 def _references(wrapper: AppWrapper) -> Counter[str]:
     entries = (entry for c in wrapper.spec.components for entry in c.pod_sets or ())
     named = (known.POD_TEMPLATE_REF.read(entry.annotations) for entry in entries)
-    shaping = (shaping_key(component.template) for component in wrapper.spec.components)
+    shaping = (runtime_key(component.template) for component in wrapper.spec.components)
     return Counter(filter(None, (*named, *shaping)))

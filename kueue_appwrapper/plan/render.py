@@ -17,8 +17,10 @@ from kueue_appwrapper.k8s.manifest import (
     maps_at,
 )
 from kueue_appwrapper.k8s.paths import pod_template_at
+from kueue_appwrapper.kinds import SuspendsInPlace, UsesRuntime
+from kueue_appwrapper.plan.drivers import DriverName
 from kueue_appwrapper.plan.environment import add_environment
-from kueue_appwrapper.plan.inject import ConflictError, avoid_marked_nodes, inject
+from kueue_appwrapper.plan.inject import ConflictError, avoid_marked_nodes, inject, record_injection
 from kueue_appwrapper.plan.model import Place, PlannedComponent
 
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "managedFields", "generation")
@@ -52,11 +54,12 @@ def own(manifest: Manifest, wrapper: AppWrapper, name: str) -> Manifest:
 def render_component(
     wrapper: AppWrapper, component: PlannedComponent, config: AppWrapperConfig, additions: Additions
 ) -> Manifest:
-    """Raises ConflictError. The plan must have no errors and no missing templates."""
-    manifest = clone(component.manifest)
+    """Return the object to create, or raise ConflictError. The plan must be complete and valid."""
+    manifest, kind = clone(component.manifest), component.kind
     keeps = KEEP_PROGRESS.read(wrapper.metadata.annotations) and not component.helper
-    if in_place := component.kind.in_place if keeps and component.pod_sets else None:
-        in_place.outlast_disruptions(manifest)
+    pausable = kind if keeps and isinstance(kind, SuspendsInPlace) else None
+    if pausable:
+        pausable.outlast_disruptions(manifest)
     for pod_set in component.pod_sets:
         template = pod_template_at(manifest, pod_set.path)
         join = additions.joins.get(pod_set.place)
@@ -74,15 +77,17 @@ def render_component(
             template["metadata"]["labels"][keys.COMPONENT_LABEL] = wrapper.component_label(
                 component.index
             )
-        add_environment(template, wrapper, outlasts_attempts=in_place is not None)
+        add_environment(template, wrapper, outlasts_attempts=pausable is not None)
+        if pausable:
+            record_injection(template)
         if config.scheduler_name and not (
-            template["spec"].get("schedulerName") or component.kind.traits.makes_own_gang
+            template["spec"].get("schedulerName") or kind.traits.makes_own_gang
         ):
             template["spec"]["schedulerName"] = config.scheduler_name
         if config.autopilot.inject_anti_affinities:
             avoid_marked_nodes(template, config.autopilot)
-    if component.kind.shaped:
-        manifest = component.kind.shaped.collapsed(manifest)
+    if isinstance(kind, UsesRuntime):
+        manifest = kind.collapsed(manifest)
     own(manifest, wrapper, component.ref.name)
     if component.needs_finalizer:
         _keep_for_verdict(manifest)
@@ -113,6 +118,12 @@ def render_indexed_pod(
     pod = own({"apiVersion": "v1", "kind": "Pod", "metadata": given, "spec": spec}, wrapper, name)
     _keep_for_verdict(pod)
     return pod
+
+
+def sample_pods(wrapper: AppWrapper, component: PlannedComponent, made: Manifest) -> list[Manifest]:
+    """Return one of each sort of pod that the operator would create from a rendered component."""
+    runs_pods = component.driver is DriverName.INDEXED
+    return [render_indexed_pod(wrapper, made, index=0, replacement=0)] if runs_pods else []
 
 
 def _keep_for_verdict(manifest: Manifest) -> None:

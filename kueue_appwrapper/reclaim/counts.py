@@ -4,63 +4,29 @@ Kueue gives reclaimed quota to others at once and never lowers a count. So a pod
 only if it is no longer running and no other pod will replace it during this admission.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from decimal import Decimal
 
-from kueue_appwrapper.api.status import ComponentStatus, Reclaimed
-from kueue_appwrapper.k8s.indexes import count_indexes
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.api.status import Reclaimed
 from kueue_appwrapper.k8s.quantities import Resources, format_resources, is_accelerator, total
-from kueue_appwrapper.plan.model import Place, PlannedComponent
+from kueue_appwrapper.plan.model import Allocation, Place
 from kueue_appwrapper.workload.admitted import PodSetNames
 from kueue_appwrapper.workload.view import Workload
 
 _WORTH_A_REQUEUE = Decimal("0.1")
 
 
-@dataclass(frozen=True)
-class Progress:
-    component: PlannedComponent
-    stored: ComponentStatus
-    live: Manifest | None
-    unfinished_pods: int
-
-
-def spent_places(progress: Progress) -> dict[Place, int]:
-    component, stored, live = progress.component, progress.stored, progress.live
-    ended = stored.verdict is not None and (live is None or component.is_spent(live))
-    if ended and not progress.unfinished_pods:
-        return {pod_set.place: pod_set.allocation.granted for pod_set in component.pod_sets}
-    if component.has_indexed_pods:
-        done = count_indexes(stored.members.succeeded) if stored.members else 0
-        by_path = {component.pod_sets[0].path: done}
-    else:
-        by_path = component.spent(live) if live else {}
-    room = max(component.size - progress.unfinished_pods, 0)
-    if len(by_path) > 1 and sum(by_path.values()) > room:
-        # We cannot tell which pod set the unfinished pods belong to.
-        return {}
-    return {
-        p.place: min(by_path.get(p.path, 0), p.allocation.granted, room) for p in component.pod_sets
-    }
-
-
 def reclaimable(
-    progress: Iterable[Progress], workload: Workload, members: PodSetNames, setting: str
+    allocations: Mapping[Place, Allocation], workload: Workload, members: PodSetNames, setting: str
 ) -> dict[str, int]:
-    """The Workload's wanted `reclaimablePods`, by PodSet. No count is lower than it is now."""
+    """Return the wanted `reclaimablePods`, by PodSet. No count is lower than it is now."""
     current = workload.reclaimed
     if setting == "false":
         return current
     needed: dict[str, int] = {}
-    for part in progress:
-        spent = spent_places(part)
-        for pod_set in part.component.pod_sets:
-            if name := members.get(pod_set.place):
-                needed[name] = (
-                    needed.get(name, 0) + pod_set.allocation.granted - spent.get(pod_set.place, 0)
-                )
+    for place, allocation in allocations.items():
+        if name := members.get(place):
+            needed[name] = needed.get(name, 0) + allocation.granted - allocation.given_back
     counts = {
         charge.name: count
         for charge in workload.held

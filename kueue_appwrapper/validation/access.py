@@ -79,8 +79,8 @@ def user_needs(review: Review, namespace: str, discovery: Discovery) -> Iterator
         # The plural of a kind that is not installed is unknown, so require the whole API group.
         plural = served.plural if (served := discovery.get(ref[:2])) else "*"
         yield Need(field, (_right("create", ref.api_version, plural, namespace),))
-        if component.has_indexed_pods:
-            yield Need(field, (_right("create", "v1", "pods", namespace),))
+        for api_version, plural in component.also_creates:
+            yield Need(field, (_right("create", api_version, plural, namespace),))
 
 
 def operator_needs(review: Review, namespace: str, discovery: Discovery) -> Iterator[Need]:
@@ -94,8 +94,8 @@ def operator_needs(review: Review, namespace: str, discovery: Discovery) -> Iter
         field, ref = f"{component.field}.template", component.ref
         if (served := discovery.get(ref[:2])) and served.namespaced:
             yield need(field, ref.api_version, served.plural, component.needs_finalizer)
-        if component.has_indexed_pods:
-            yield need(field, "v1", "pods", patches=True)
+        for api_version, plural in component.also_creates:
+            yield need(field, api_version, plural, patches=True)
     if review.gang and (served := discovery.get(review.gang.ref[:2])):
         yield need(_GANG_FIELD, review.gang.ref.api_version, served.plural, patches=True)
 

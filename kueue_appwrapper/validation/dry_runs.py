@@ -14,7 +14,7 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, ref_of, text_at
 from kueue_appwrapper.plan.inject import ConflictError
-from kueue_appwrapper.plan.render import Additions, render_component, render_indexed_pod
+from kueue_appwrapper.plan.render import Additions, render_component, sample_pods
 from kueue_appwrapper.validation.review import Review
 
 
@@ -48,8 +48,7 @@ def dry_runs_of(
         except ConflictError:
             continue
         yield _unowned(f"{component.field}.template", manifest)
-        if component.has_indexed_pods:
-            member = render_indexed_pod(wrapper, manifest, index=0, replacement=0)
+        for member in sample_pods(wrapper, component, manifest):
             yield _unowned(f"{component.field}.template.template", member)
 
 

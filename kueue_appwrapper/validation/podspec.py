@@ -28,7 +28,7 @@ def check_pod_templates(given: Component, planned: PlannedComponent) -> Iterator
 
 def _written_templates(given: Component, planned: PlannedComponent) -> dict[str, Manifest]:
     """Return the component's pod templates, even those that cannot be planned."""
-    paths = [path] if (path := planned.kind.traits.indexed_pods_path) else []
+    paths = [path] if (path := planned.kind.traits.template_path) else []
     with suppress(MalformedError):
         paths += [pod_set.path for pod_set in planned.kind.pod_sets(given.template)]
     found = {}

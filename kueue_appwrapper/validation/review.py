@@ -111,7 +111,7 @@ def _check_component(
 
 def _check_name(component: PlannedComponent) -> Iterator[Finding]:
     """Check for a name that the API server accepts, but for which the controller makes no pod."""
-    name, rule = component.ref.name, component.kind.name_rule(component.manifest)
+    name, rule = component.ref.name, component.kind.readable_name_rule(component.manifest)
     if not (rule and is_object_name(name)):
         return
     field = f"{component.field}.template.metadata.name"

@@ -248,7 +248,7 @@ def _clean(component: Manifest, field: str, config: AppWrapperConfig) -> Iterato
 def _has_progress_to_keep(deciding: Sequence[PlannedComponent]) -> bool:
     """Not for a lone Job whose pods all run at once: they may be ranks, which need each other."""
     finishing = [c for c in deciding if c.can_finish and c.pod_sets]
-    batches = (c.kind.in_place and c.kind.completions(c.manifest) > c.size for c in finishing)
+    batches = (c.kind.completions(c.manifest) > c.size for c in finishing)
     return any(batches) or sum(not c.kind.traits.is_pod for c in finishing) > 1
 
 

@@ -35,6 +35,7 @@ _ADDED_ANNOTATIONS = (
     keys.OWNER_UID,
     keys.POD_ATTEMPT,
     keys.POD_PREVIOUS_END,
+    keys.INJECTED_KEYS,
     *(keys.KUEUE_PREFIX + name for name in _KUEUE_ANNOTATIONS),
 )
 _JOB_UID_LABELS = ("batch.kubernetes.io/controller-uid", "controller-uid")

@@ -85,7 +85,7 @@ def _failure_handling(wrapper: AppWrapper, plan: Plan, config: AppWrapperConfig)
     for component in plan.components:
         if component.retained:
             yield f"{component.ref} would be kept through a retry or a preemption, not recreated"
-        if not component.pod_sets or component.judged_by_pod_count:
+        if not component.pod_sets or component.fails_with_a_pod:
             continue
         if not resets and component.kind.outlives_a_failed_pod(component.manifest):
             otherwise = f"unless {known.POD_FAILURE_POLICY.name} is reset"

@@ -20,6 +20,7 @@ from kueue_appwrapper.k8s.quantities import (
 )
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Patch, Write
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
 from kueue_appwrapper.plan.model import PlannedPodSet
 
@@ -67,7 +68,7 @@ def _larger_size(part: Part, live: Manifest) -> str:
 def _requests_above_charge(
     part: Part, live: Manifest
 ) -> Iterator[tuple[PlannedPodSet, str, Decimal]]:
-    for pod_set in () if part.plan.has_indexed_pods else part.plan.pod_sets:
+    for pod_set in driver_of(part).live_pod_sets():
         with suppress(ValueError):
             for name, amount in pod_requests(map_at(value_at(live, pod_set.path), "spec")).items():
                 if amount > pod_set.requests.get(name, 0):

@@ -10,7 +10,7 @@ from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
-from kueue_appwrapper.lifecycle.health.readiness import expected_pods
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
 from kueue_appwrapper.lifecycle.transitions import blame, with_attempt
 
@@ -73,9 +73,8 @@ def own_pressure(seen: Observed, parts: Sequence[Part], status: Status) -> Troub
     A component that replaces its own failed pods counts these against its own limit.
     """
     for part in (part for part in parts if part.watched):
-        ours_to_replace = _runs_alone(part) or part.plan.has_indexed_pods
+        counts = seen.policy.reset_on_pod_failure or not driver_of(part).controller_replaces_pods()
         for pod in (*part.pods, *part.departed):
-            counts = ours_to_replace or seen.policy.reset_on_pod_failure
             if counts and pod.pressure and not _is_excused(pod, status):
                 message = (
                     f"{pod.failure or pod.ref}; its pods were evicted to relieve their node "
@@ -83,10 +82,6 @@ def own_pressure(seen: Observed, parts: Sequence[Part], status: Status) -> Troub
                 )
                 return Trouble(0.0, Cause(reasons.NODE_PRESSURE, message), pod.failure)
     return None
-
-
-def _runs_alone(part: Part) -> bool:
-    return part.plan.kind.traits.is_pod or part.plan.judged_by_pod_count
 
 
 def _noted_at(status: Status) -> float | None:
@@ -114,18 +109,17 @@ def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterat
     noted = status.attempts[-1].disruption if status.attempts else None
     if noted and seen.policy.reset_on_pod_failure:
         yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, noted))
-    for part in parts:
-        for pod in (*part.pods, *part.departed) if part.watched and _runs_alone(part) else ():
+    for part in (part for part in parts if part.watched):
+        for pod in (*part.pods, *part.departed) if driver_of(part).ends_with_a_lost_pod() else ():
             if pod.disruption:
                 failure = PodFailure(name=pod.name, node=pod.node or None, reason=pod.disruption)
                 yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, _disruption_message(pod)), failure)
-        if part.watched:
-            yield from node_troubles(seen, part)
+        yield from node_troubles(seen, part)
 
 
 def node_troubles(seen: Observed, part: Part) -> Iterator[Trouble]:
     any_deleting = any(pod.deleting for pod in part.pods)
-    replaced = any_deleting and count_active(part.pods) >= expected_pods(part)
+    replaced = any_deleting and count_active(part.pods) >= driver_of(part).expected()
     for pod in part.pods:
         if pod.finished or pod.node not in seen.nodes or (pod.deleting and replaced):
             continue

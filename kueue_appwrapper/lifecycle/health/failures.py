@@ -82,9 +82,7 @@ def _counts_against(seen: Observed, part: Part, pod: Pod) -> bool:
         return True
     terminal = _terminal_code(seen, pod) is not None
     return (
-        (terminal or part.plan.judged_by_pod_count)
-        if failed
-        else terminal and bool(pod.restart_codes)
+        (terminal or part.plan.fails_with_a_pod) if failed else terminal and bool(pod.restart_codes)
     )
 
 

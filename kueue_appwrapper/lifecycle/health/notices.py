@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.status import clipped
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.disruption import node_troubles
-from kueue_appwrapper.lifecycle.health.readiness import unlabelled_pod_sets
-from kueue_appwrapper.lifecycle.health.verdicts import is_missing
 from kueue_appwrapper.lifecycle.model import Observed, Part
 from kueue_appwrapper.workload.admitted import external_framework
 
@@ -32,7 +31,7 @@ def running_warnings(seen: Observed, parts: Sequence[Part], first: Sequence[str]
 def _helper_trouble(seen: Observed, part: Part) -> str | None:
     if verdict := part.stored.verdict:
         return None if verdict.succeeded else f"it failed: {verdict.message}"
-    if is_missing(part):
+    if part.missing:
         return "it was deleted"
     for pod in sorted(part.pods, key=lambda pod: pod.name):
         if not pod.deleting and (failure := pod.obstacle or pod.failure):
@@ -44,7 +43,7 @@ def _quota_warnings(part: Part) -> Iterator[str]:
     ref = part.stored.ref
     if part.unreadable:
         yield f"{ref} cannot be read, so it is neither judged nor removed: {part.unreadable}"
-    for pod_set in unlabelled_pod_sets(part):
+    for pod_set in driver_of(part).unlabelled_pod_sets():
         yield f"the pods of {ref} at {pod_set.path} lack our label, so they are not watched"
     if any(keys.ADMISSION_GATE in pod.gates or _KUEUE_MANAGED in pod.labels for pod in part.pods):
         entry = external_framework(ref)

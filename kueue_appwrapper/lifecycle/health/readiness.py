@@ -1,52 +1,21 @@
 """Whether the pods that should exist now are running, and how long we wait for the others."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
-from kueue_appwrapper.api import foreign, keys, reasons
+from kueue_appwrapper.api import foreign, reasons
 from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, PodCounts, Status
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import dig
-from kueue_appwrapper.k8s.paths import PathError, value_at
-from kueue_appwrapper.k8s.pods import Pod, count_active, count_succeeded
+from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
-from kueue_appwrapper.lifecycle.objects.indexed_pods import indexed_pod_refusal, succeeded_indexes
-from kueue_appwrapper.plan.model import PlannedPodSet
 from kueue_appwrapper.podgroup import GANG_KINDS
 
 # A Job waits 10 s after its first failed pod, doubling up to 10 minutes.
 _FIRST_BACK_OFF, _MAX_BACK_OFF = 10.0, 600.0
-
-
-def expected_pods(part: Part) -> int:
-    """How many unfinished pods should exist now, which can be fewer than are charged."""
-    plan, live = part.plan, part.live
-    if part.stored.verdict or not plan.pod_sets or live is None:
-        return 0
-    if plan.has_indexed_pods:
-        return plan.size - len(succeeded_indexes(part.stored))
-    unseen = sum(pod_set.allocation.granted for pod_set in unlabelled_pod_sets(part))
-    if plan.success_by_pod_count:
-        return max(plan.size - unseen - count_succeeded(part.pods), 0)
-    if plan.kind.verdict(live.manifest):
-        # It ended without meeting a condition. Expecting a pod makes it time out and free quota.
-        return 1
-    return max(min(plan.expected(live.manifest, part.pods), plan.size) - unseen, 0)
-
-
-def unlabelled_pod_sets(part: Part) -> Iterator[PlannedPodSet]:
-    """Pod sets whose pods lack our label: upstream created the component, or its CRD prunes it."""
-    if part.live is None or part.plan.has_indexed_pods:
-        return
-    for pod_set in part.plan.pod_sets:
-        template = None
-        with suppress(PathError):
-            template = value_at(part.live.manifest, pod_set.path)
-        if dig(template, "metadata", "labels", keys.WRAPPER_LABEL) is None:
-            yield pod_set
 
 
 @dataclass(frozen=True)
@@ -60,13 +29,9 @@ class PodCensus:
     @classmethod
     def of(cls, seen: Observed, part: Part) -> "PodCensus":
         # A Job that starts its next pod after each success is making progress, so it stays ready.
-        ends = (
-            p.ended_at + seen.policy.admission_grace
-            for p in part.pods
-            if p.succeeded and p.ended_at
-        )
-        handovers = [] if part.plan.has_indexed_pods else [end for end in ends if end > seen.now]
-        return cls(part, expected_pods(part), sum(pod.running for pod in part.pods), handovers)
+        driver, running = driver_of(part), sum(pod.running for pod in part.pods)
+        ends = (ended_at + seen.policy.admission_grace for ended_at in driver.handovers())
+        return cls(part, driver.expected(), running, [end for end in ends if end > seen.now])
 
     @classmethod
     def of_each(cls, seen: Observed, parts: Sequence[Part]) -> list["PodCensus"]:
@@ -147,7 +112,7 @@ def _why(seen: Observed, census: PodCensus) -> Cause | None:
     if obstacle := census.obstacle():
         blocker = Blocker(code=obstacle.reason, kind="Pod", name=obstacle.name)
         return _unready(str(obstacle), blocker)
-    if part.plan.has_indexed_pods and (refusal := indexed_pod_refusal(seen, part)):
+    if refusal := driver_of(part).pod_refusal(seen):
         return _unready(refusal.message)
     if part.live and part.plan.kind.verdict(part.live.manifest):
         return _unready(f"{part.stored.ref} has ended, but none of its conditions holds")
@@ -182,7 +147,7 @@ def shortfalls(seen: Observed, status: Status, censuses: Sequence[PodCensus]) ->
             since = max(unready_since, _completed_at(seen, status, censuses))
             due = deadline(since, policy.warmup_grace)
             yield Trouble(due, _unready(warm_up, *blockers))
-        elif census.short and not _awaits_our_create(seen, census.part):
+        elif census.short and not driver_of(census.part).awaits_our_create(seen):
             since = max(parse_time(status.pods_missing_since) or seen.now, _last_event(census.part))
             since = max(since, _backs_off_until(status))
             due = deadline(since, policy.admission_grace + _back_off(census.part))
@@ -201,14 +166,9 @@ def _stuck(pod: Pod, status: Status) -> PodFailure:
 def _completed_at(seen: Observed, status: Status, censuses: Sequence[PodCensus]) -> float:
     """When we created the last thing that a pod may wait for, which an outage can have delayed."""
     times = [entry.since(RESOURCES_DEPLOYED) or 0.0 for entry in status.component_status]
-    for census in censuses if seen.gang else ():
-        part, members = census.part, census.part.stored.members
-        # Replacements can go on for ever, and must not keep a stuck pod's deadline away.
-        replaced = status.attempts[-1].disrupted_until or (members and members.replaced)
-        if part.plan.has_indexed_pods and not replaced:
-            if census.short and _awaits_our_create(seen, part):
-                return seen.now
-            times += (pod.created_at for pod in part.pods)
+    # Replacements can go on for ever, and must not keep a stuck pod's deadline away.
+    if seen.gang and not status.attempts[-1].disrupted_until:
+        times += (driver_of(c.part).first_pods_created_at(seen, c.short) for c in censuses)
     return max(times, default=0.0)
 
 
@@ -220,13 +180,6 @@ def _gang_repaired_at(seen: Observed, status: Status) -> float:
         return seen.now
     made_at = dig(seen.pod_group.manifest, "metadata", "creationTimestamp")
     return max(parse_time(made_at) or 0.0, parse_time(status.pod_group.lowered_at) or 0.0)
-
-
-def _awaits_our_create(seen: Observed, part: Part) -> bool:
-    """Whether the missing pods are indexed pods that we have yet to create, as after an outage."""
-    if not part.plan.has_indexed_pods or indexed_pod_refusal(seen, part):
-        return False
-    return not any(p.deleting and keys.VERDICT_FINALIZER not in p.finalizers for p in part.pods)
 
 
 def _last_event(part: Part) -> float:
@@ -246,5 +199,8 @@ def _backs_off_until(status: Status) -> float:
 
 
 def _back_off(part: Part) -> float:
-    failures = part.plan.kind.failures(part.live.manifest, part.pods) if part.live else 0
+    if part.live is None:
+        return 0.0
+    failed = sum(pod.phase == "Failed" for pod in part.pods)
+    failures = max(part.plan.kind.failures(part.live.manifest), failed)
     return min(_FIRST_BACK_OFF * 2.0 ** (min(failures, 10) - 1), _MAX_BACK_OFF) if failures else 0.0

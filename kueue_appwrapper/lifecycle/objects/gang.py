@@ -3,22 +3,10 @@
 from collections.abc import Sequence
 
 from kueue_appwrapper.api.status import Status
-from kueue_appwrapper.k8s.pods import count_succeeded
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Create, Write
-from kueue_appwrapper.lifecycle.health.readiness import expected_pods
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.model import Observed, Part
-
-
-def _still_to_run(part: Part) -> int:
-    if part.unreadable:
-        return part.plan.size
-    if part.stored.verdict or part.live is None or part.plan.has_indexed_pods:
-        return expected_pods(part)
-    if part.plan.kind.traits.opaque:
-        # For an opaque kind, the pods that exist do not tell how many more will be created.
-        return max(part.plan.size - count_succeeded(part.pods), 0)
-    return part.plan.still_to_run(part.live.manifest, part.pods)
 
 
 def maintain_gang(
@@ -30,7 +18,7 @@ def maintain_gang(
         return status, []
     members = [parts[member.index] for member in gang.members]
     members = [m for m in members if not m.pods or any(map(gang.has_joined, m.pods))]
-    possible = sum(map(_still_to_run, members))
+    possible = sum(driver_of(member).still_to_run() for member in members)
     if gang.scheduler.counts_succeeded_pods:
         possible += sum(pod.succeeded and not pod.deleting for m in members for pod in m.pods)
     size = max(min(possible, stored.min_member), 1)

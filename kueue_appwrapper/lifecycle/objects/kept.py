@@ -4,9 +4,7 @@ A finished component keeps its verdict, indexed pods their finished indexes, and
 """
 
 from kueue_appwrapper.api.status import JUDGED_PHASES, ComponentStatus, Status
-from kueue_appwrapper.k8s.manifest import Manifest, Ref
-from kueue_appwrapper.k8s.writes import Patch, Write
-from kueue_appwrapper.kinds import kind_of
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.model import Observed, Part
 
 
@@ -25,13 +23,7 @@ def drop_progress(status: Status) -> Status:
 
 
 def _has_progress(part: Part) -> bool:
-    if part.plan.helper or not part.plan.pod_sets:
-        return False
-    if verdict := part.stored.verdict:
-        # A kind that we judge by its pods may have been between two stages.
-        may_go_on = part.plan.success_by_pod_count and (part.live or part.unreadable)
-        return verdict.succeeded and not may_go_on
-    return part.plan.has_indexed_pods or bool(part.plan.kind.in_place and part.stored.uid)
+    return bool(part.plan.pod_sets) and not part.plan.helper and driver_of(part).has_progress()
 
 
 def taken_over(fresh: ComponentStatus, old: ComponentStatus) -> ComponentStatus:
@@ -42,48 +34,3 @@ def taken_over(fresh: ComponentStatus, old: ComponentStatus) -> ComponentStatus:
     return fresh.but(
         kept=True, uid=old.uid, verdict=old.verdict, members=members, baseline=old.baseline
     )
-
-
-def can_pause(seen: Observed, index: int) -> bool:
-    """Whether the component's object may stay, as long as it runs no pod."""
-    live, stored = seen.deployed[index].live, seen.status.component_status[index : index + 1]
-    if live is None or live.deleting or not (stored and stored[0].kept):
-        return False
-    kind = kind_of(*live.ref[:2], seen.config.kinds)
-    if verdict := kind.verdict(live.manifest):
-        deployed = seen.deployed[index]
-        return (
-            verdict.succeeded and not deployed.children and all(p.finished for p in deployed.pods)
-        )
-    resumable = kind.in_place is not None and not kind.in_place.is_failing(live.manifest)
-    return resumable and not is_refused(seen, live.ref)
-
-
-def is_refused(seen: Observed, ref: Ref) -> bool:
-    """Whether a write to the object has failed, and would fail again."""
-    return (failure := seen.failed_writes.get(ref)) is not None and not failure.retryable
-
-
-def is_at_rest(seen: Observed, index: int) -> bool:
-    """Whether the component stays, and will create no pod until we resume it."""
-    if not (can_pause(seen, index) and (live := seen.deployed[index].live)):
-        return False
-    kind = kind_of(*live.ref[:2], seen.config.kinds)
-    return bool(
-        kind.verdict(live.manifest) or (kind.in_place and kind.in_place.has_stopped(live.manifest))
-    )
-
-
-def is_paused(part: Part) -> bool:
-    """Whether the component is the last attempt's, and waits for us to resume it."""
-    live, kind = part.live, part.plan.kind
-    if not (part.stored.kept and kind.in_place and live) or live.deleting:
-        return False
-    return kind.is_suspended(live.manifest) and not kind.verdict(live.manifest)
-
-
-def resume(part: Part, rendered: Manifest) -> list[Write]:
-    if not (part.live and part.plan.kind.in_place):
-        return []
-    patch, subresource = part.plan.kind.in_place.resumption(part.live.manifest, rendered)
-    return [Patch(part.live.ref, patch | {"metadata": {"uid": part.live.ref.uid}}, subresource)]

@@ -6,26 +6,14 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.manifest import controller_reference
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Delete, Patch, Write
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.model import Part
 
 
 def must_go(part: Part) -> bool:
     """Whether the component itself must be deleted to stop its pods."""
-    unfinished, verdict = [pod for pod in part.pods if not pod.finished], part.stored.verdict
-    if not part.plan.pod_sets:
-        return False
-    if part.live is None:
-        ended_by_itself = verdict and not (part.plan.success or part.plan.kind.traits.opaque)
-        return bool(unfinished or (part.unreadable and not ended_by_itself))
-    if verdict is None or part.plan.may_make_pods(part.live.manifest):
-        return True
-    ended_at = parse_time(verdict.time) or 0.0
-    return part.plan.kind.traits.opaque and any(
-        pod.created_at >= ended_at or (pod.controller and pod.controller.uid != part.live.ref.uid)
-        for pod in unfinished
-    )
+    return bool(part.plan.pod_sets) and driver_of(part).must_be_deleted()
 
 
 def keep_finished_pods(wrapper: AppWrapper, pods: Iterable[Pod]) -> list[Write]:

@@ -7,7 +7,7 @@ from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Patch, Write
-from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizer
+from kueue_appwrapper.lifecycle.objects.pod_deletion import release_verdict_finalizer
 from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.writes import discard
 

@@ -2,16 +2,11 @@
 
 from dataclasses import replace
 
-from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, Status, clipped
-from kueue_appwrapper.k8s.writes import Delete, Write, drop_finalizer
+from kueue_appwrapper.k8s.writes import Delete, Write
 from kueue_appwrapper.lifecycle.model import Decision, Observed
-
-
-def left_behind(status: Status, index: int, why: str, now: float) -> Status:
-    stored = status.component_status[index]
-    stored = stored.set(RESOURCES_DEPLOYED, True, reasons.DELETION_REFUSED, why, now)
-    return status.with_component(index, stored)
+from kueue_appwrapper.lifecycle.objects.pod_deletion import release_verdict_finalizer
 
 
 def finish_removals(seen: Observed, decision: Decision) -> Decision:
@@ -23,7 +18,7 @@ def finish_removals(seen: Observed, decision: Decision) -> Decision:
         if stored.reason(RESOURCES_DEPLOYED) != reasons.DELETION_REFUSED or deployed.unreadable:
             continue
         if live := deployed.live:
-            writes += drop_finalizer(live.ref, live.finalizers, keys.VERDICT_FINALIZER)
+            writes += release_verdict_finalizer(live)
             writes += [] if live.deleting else [Delete(live.ref)]
         else:
             gone = stored.set(RESOURCES_DEPLOYED, False, reasons.COMPONENT_DELETED, "", seen.now)

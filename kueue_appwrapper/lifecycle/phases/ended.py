@@ -54,9 +54,9 @@ def _outcome(part: Part) -> str:
 def _remove_leftovers(seen: Observed, status: Status) -> Removal:
     """Remove the pods that still run, and the components that could create more."""
     parts = seen.parts(status)
-    doomed = [part.plan.index for part in parts if must_go(part)]
-    removal = remove(seen, status, doomed, keep_logs=True)
-    deletes = stop_pods(part for part in parts if part.plan.index not in doomed)
+    targets = [part.plan.index for part in parts if must_go(part)]
+    removal = remove(seen, status, targets, keep_logs=True)
+    deletes = stop_pods(part for part in parts if part.plan.index not in targets)
     if removal.done:
         return removal
     decision = removal.decision.also(deletes)

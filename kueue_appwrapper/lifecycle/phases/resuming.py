@@ -1,16 +1,13 @@
 """Resuming and Resetting: creating the components, at first and for a retry."""
 
-from dataclasses import replace
-
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Phase, Status
-from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.k8s.times import deadline, format_time
 from kueue_appwrapper.k8s.writes import Create, Refusal, Write
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.verdicts import record_early_verdicts
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, Part
-from kueue_appwrapper.lifecycle.objects.kept import is_paused, resume
 from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
 from kueue_appwrapper.lifecycle.objects.rendering import rendered
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
@@ -49,8 +46,7 @@ def _note_created(seen: Observed) -> Status:
         if part.stored.kept and part.stored.verdict:
             stored = part.stored.set(RESOURCES_DEPLOYED, True, reasons.CREATED, "", seen.now)
             status = status.with_component(part.plan.index, stored)
-        # A terminating component with no pod sets may be left over from the previous attempt.
-        elif part.live and (part.plan.pod_sets or not part.live.deleting) and not is_paused(part):
+        elif part.live and driver_of(part).has_started():
             ref = part.live.ref
             stored = part.stored.but(
                 name=ref.name, kind=ref.kind, api_version=ref.api_version, uid=ref.uid
@@ -65,7 +61,7 @@ def _creates(seen: Observed, waiting: list[Part]) -> list[Write]:
     if seen.gang and seen.status.pod_group and seen.pod_group is None:
         writes += map(Create, seen.gang.objects(seen.wrapper, seen.status.pod_group.min_member))
     for part, manifest in zip(waiting, rendered(seen, (p.plan for p in waiting)), strict=True):
-        writes += resume(part, manifest) if is_paused(part) else [Create(manifest)]
+        writes.append(driver_of(part).start(manifest))
     return writes
 
 
@@ -76,25 +72,9 @@ def _refusal(seen: Observed, part: Part) -> Refusal | None:
     if seen.gang and seen.pod_group is None:
         if objection := seen.lookups.gang_objection:
             return Refusal(f"cannot create {seen.gang.ref}: {objection}", retryable=False)
-        if refusal := _explained_refusal(seen, seen.gang.ref):
+        if refusal := seen.refusal_to_create(seen.gang.ref):
             return refusal
-    if part.live and is_paused(part):
-        failure = seen.failed_writes.get(part.live.ref)
-        return failure and Refusal(
-            f"cannot resume {part.live.ref}: {failure.message}", True, failure.retryable
-        )
-    leaving = part.live or (seen.pod_group if seen.pod_group and seen.pod_group.deleting else None)
-    if leaving:
-        return Refusal(f"the last attempt's {leaving.ref} is still terminating", retryable=True)
-    # A component deleted before it was recorded leaves stray pods, which a new one would double.
-    if stray := next((pod for pod in seen.strays if not pod.finished), None):
-        return Refusal(f"{stray.ref}, whose owner is gone, still uses the quota", retryable=True)
-    return _explained_refusal(seen, part.plan.ref)
-
-
-def _explained_refusal(seen: Observed, ref: Ref) -> Refusal | None:
-    refusal = seen.refusals.get(ref)
-    return refusal and replace(refusal, message=f"cannot create {ref}: {refusal.message}")
+    return driver_of(part).start_refusal(seen)
 
 
 def _refused(seen: Observed, status: Status, part: Part, refusal: Refusal) -> Decision:
@@ -119,7 +99,7 @@ def resetting(seen: Observed) -> Decision:
         return stop(seen, status, cause)
     retry_at = deadline(status.since(UNHEALTHY) or now, seen.policy.retry_pause)
     if status.holds(RESOURCES_DEPLOYED):
-        removal = remove(seen, status, not_retained(seen), pausing=True)
+        removal = remove(seen, status, not_retained(seen), keep_progress=True)
         if not removal.done:
             return removal.decision
         message = f"the next attempt starts at {format_time(max(retry_at, now))}"

@@ -12,6 +12,7 @@ from kueue_appwrapper.api.status import (
     Status,
 )
 from kueue_appwrapper.k8s.writes import Write
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.ceiling import enforce_charges
 from kueue_appwrapper.lifecycle.health.disruption import (
     disruptions,
@@ -30,7 +31,7 @@ from kueue_appwrapper.lifecycle.health.notices import running_warnings
 from kueue_appwrapper.lifecycle.health.readiness import PodCensus, record_readiness, shortfalls
 from kueue_appwrapper.lifecycle.health.room import lacks_room
 from kueue_appwrapper.lifecycle.health.time_limit import start_the_clock, time_out
-from kueue_appwrapper.lifecycle.health.verdicts import is_missing, record_verdicts, settled_at
+from kueue_appwrapper.lifecycle.health.verdicts import record_verdicts
 from kueue_appwrapper.lifecycle.health.warning_events import record_warnings
 from kueue_appwrapper.lifecycle.model import (
     CREATE_AGAIN_AFTER,
@@ -41,12 +42,7 @@ from kueue_appwrapper.lifecycle.model import (
     earliest,
 )
 from kueue_appwrapper.lifecycle.objects.gang import maintain_gang
-from kueue_appwrapper.lifecycle.objects.indexed_pods import (
-    indexed_pod_refusal,
-    maintain_indexed_pods,
-)
 from kueue_appwrapper.lifecycle.objects.leftovers import has_ended, stop_pods
-from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizer
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 from kueue_appwrapper.lifecycle.permission import EDITED, reason_to_stop
 from kueue_appwrapper.lifecycle.phases.ended import finishing
@@ -80,7 +76,7 @@ def running(seen: Observed, status: Status | None = None) -> Decision:
 def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
     # Success is checked first, so that an eviction just after it does not discard finished work.
     if _has_succeeded(parts):
-        settled = settled_at(seen, parts)
+        settled = max(driver_of(part).settled_at(seen) for part in parts)
         if seen.now < settled and not status.holds(DELETING_RESOURCES):
             return Decision(status, wake_at=settled)
         return finishing(seen, status)
@@ -93,7 +89,7 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
     disruption = min(disruptions(seen, parts, status), key=lambda t: t.due, default=None)
     if disruption and seen.now >= disruption.due:
         return disrupt(seen, blame(status, disruption.pod), disruption.cause)
-    if ending := failed_component(seen, status, parts) or _broken(seen, status, parts):
+    if ending := failed_component(seen, status, parts) or _unrecoverable(seen, status, parts):
         return ending
 
     charges = enforce_charges(seen, status, parts)
@@ -148,13 +144,13 @@ def _has_succeeded(parts: Sequence[Part]) -> bool:
     return bool(deciding) and all(deciding) and not failed
 
 
-def _broken(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision | None:
+def _unrecoverable(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision | None:
     """Fail for what a retry cannot fix: a deleted component, or a pod that is refused for good."""
     for part in (part for part in parts if part.watched):
-        if is_missing(part):
+        if part.missing:
             cause = Cause(reasons.MISSING_COMPONENT, f"{part.stored.ref} was deleted")
             return fail(seen, status, cause)
-        refusal = indexed_pod_refusal(seen, part) if part.plan.has_indexed_pods else None
+        refusal = driver_of(part).pod_refusal(seen)
         if refusal and not refusal.retryable:
             return fail(seen, status, Cause(reasons.CREATE_FAILED, refusal.message))
     return None
@@ -164,11 +160,6 @@ def _upkeep(seen: Observed) -> list[Write]:
     """Routine writes. They rely on the stored status, as they let finished objects be deleted."""
     writes = seen.queueing.mark_started()
     for part in seen.parts(seen.status):
-        if part.plan.has_indexed_pods:
-            noted = all(is_noted(pod, seen.status) for pod in part.pods if pod.disruption)
-            writes += maintain_indexed_pods(seen, part, noted or part.plan.helper)
-        if part.live is None:
-            continue
-        if part.stored.verdict or (part.plan.helper and part.stored.uid and part.live.deleting):
-            writes += release_verdict_finalizer(part.live)
+        noted = all(is_noted(pod, seen.status) for pod in part.pods if pod.disruption)
+        writes += driver_of(part).upkeep(seen, noted)
     return writes

@@ -15,9 +15,8 @@ from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.writes import Create, Delete, Write
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, earliest
-from kueue_appwrapper.lifecycle.objects.kept import is_at_rest
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
-from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
+from kueue_appwrapper.lifecycle.objects.removal import can_make_pods, not_retained, remove
 from kueue_appwrapper.lifecycle.pacing import reporting_a_wait
 from kueue_appwrapper.lifecycle.permission import reason_to_wait
 from kueue_appwrapper.lifecycle.transitions import fail, planned_components, start_attempt, stop
@@ -30,7 +29,7 @@ _AFTER_LASTING_REFUSAL = 30.0
 
 def suspending(seen: Observed) -> Decision:
     # Kueue gives the quota to another Workload as soon as we release it, so pods must go first.
-    removal = remove(seen, seen.status, not_retained(seen), pausing=True)
+    removal = remove(seen, seen.status, not_retained(seen), keep_progress=True)
     if not removal.done:
         return removal.decision.also(seen.queueing.mark_suspended())
     status = removal.decision.status.but(phase=Phase.SUSPENDED, reclaimed=None)
@@ -81,7 +80,7 @@ def _has_leftovers(seen: Observed) -> bool:
     return any(
         any(not pod.finished for pod in deployed.pods)
         or bool(deployed.children)
-        or bool(deployed.live and component.pod_sets and not is_at_rest(seen, component.index))
+        or bool(component.pod_sets and can_make_pods(seen, component.index))
         for deployed, component in zip(seen.deployed, seen.plan.components, strict=False)
     )
 

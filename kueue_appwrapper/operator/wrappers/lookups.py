@@ -12,6 +12,7 @@ from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.lifecycle.drivers import may_be_between_stages
 from kueue_appwrapper.lifecycle.health.disruption import unusable_hosts
 from kueue_appwrapper.lifecycle.health.room import unplaced
 from kueue_appwrapper.lifecycle.model import Lookups, Observed
@@ -85,12 +86,12 @@ class LookupReader:
         lookups = await self._with_priority(seen, lookups, live)
         if phase in WAITING_PHASES:
             lookups = await self._with_queueing(seen, lookups, live)
-        makes_pods = any(component.has_indexed_pods for component in seen.plan.components)
+        makes_pods = any(component.also_creates for component in seen.plan.components)
         if makes_pods or phase in (*WAITING_PHASES, Phase.RESUMING):
             lookups = await self._with_admission(seen, lookups)
         if live and phase == Phase.RUNNING:
             lookups = replace(lookups, nodes_could_hold_it=await self._could_hold(seen))
-        if live and phase in JUDGED_PHASES and _may_be_between_stages(seen):
+        if live and phase in JUDGED_PHASES and may_be_between_stages(seen):
             lookups = replace(lookups, pods_are_blocked=await self._pods_are_blocked(namespace))
         objection = await self._gang_objection(seen)
         return replace(lookups, gang_objection=objection) if objection else lookups
@@ -197,11 +198,3 @@ class LookupReader:
             return ""
         asked = gang.least_requests(stored.min_member - sum(bool(pod.node) for pod in pods))
         return await queue_problem(self._client, gang.scheduler, gang.settings, namespace, asked)
-
-
-def _may_be_between_stages(seen: Observed) -> bool:
-    return any(
-        component.success_by_pod_count and all(pod.succeeded for pod in deployed.pods)
-        for component, deployed in zip(seen.plan.components, seen.deployed, strict=False)
-        if deployed.pods and (deployed.live or deployed.unreadable)
-    )

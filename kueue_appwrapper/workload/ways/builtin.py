@@ -14,6 +14,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding, error, policy_error, warning
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.k8s.writes import Write
+from kueue_appwrapper.kinds import UsesRuntime
 from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
 from kueue_appwrapper.workload import topology, writes
 from kueue_appwrapper.workload.admitted import PodSetNames, counts_match
@@ -64,7 +65,7 @@ class Builtin(Queued):
             problem = f"{len(reported)} pod sets are more than the {DEFAULT_MAX_POD_SETS} that"
             yield error("spec.components", f"{problem} builtin mode takes: split it, or {_FIX}")
         for component in plan.components:
-            if component.kind.shaped:
+            if isinstance(component.kind, UsesRuntime):
                 problem = f"in builtin mode Kueue cannot count the pods of a {component.ref.kind}"
                 yield policy_error(component.field, f"{problem}: {_FIX}")
             for pod_set in component.pod_sets:

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from kueue_appwrapper.api.appwrapper import PodSetInfo
 from kueue_appwrapper.api.config import Autopilot
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.inject import ConflictError, avoid_marked_nodes, inject
 from kueue_appwrapper.plan.render import Additions, render_component
@@ -28,7 +31,7 @@ from tests.unit.kinds.manifests import (
     ray_service,
     volcano_job,
 )
-from tests.unit.situations import parsed, reviewed, running, settings
+from tests.unit.situations import parsed, reviewed, running, settings, started
 
 WIDGET = resource(
     "example.com/v1", "Widget", "x", spec={"size": 4, "a": [{"template": template()}]}
@@ -183,11 +186,17 @@ EDITED = {
 
 @pytest.mark.parametrize(("manifest", "live"), EDITED.values(), ids=EDITED)
 def test_a_live_count_that_cannot_be_read_expects_the_pods_that_are_there(manifest, live):
-    (planned,) = reviewed(wrapper("w", manifest)).plan.components
+    def driver(*pods):
+        seen = started(wrapper("w", manifest), *pods)
+        (part,) = seen.parts(seen.status)
+        edited = replace(part.plan, manifest=live)
+        made = render_component(seen.wrapper, edited, seen.config, Additions())
+        return driver_of(part._replace(live=replace(part.live, manifest=made)))
+
     pods = [running("a"), running("b")]
 
-    assert (planned.expected(live, pods), planned.expected(live, [])) == (2, 1)
-    assert planned.still_to_run(live, pods) == 4
+    assert (driver(*pods).expected(), driver().expected()) == (2, 1)
+    assert driver(*pods).still_to_run() == 4
 
 
 def rendered(manifest, **values):

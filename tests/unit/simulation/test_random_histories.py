@@ -5,6 +5,7 @@
 
 import os
 from collections import Counter
+from dataclasses import replace
 from unittest import mock
 
 import pytest
@@ -12,12 +13,12 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from kueue_appwrapper.lifecycle import attribution, transitions
+from kueue_appwrapper.lifecycle.drivers import Driver
+from kueue_appwrapper.lifecycle.drivers.counted import Opaque
 from kueue_appwrapper.lifecycle.health import ceiling
 from kueue_appwrapper.lifecycle.phases import running
 from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
 from kueue_appwrapper.operator.wrappers.observer import Observer
-from kueue_appwrapper.plan.model import PlannedComponent
-from kueue_appwrapper.reclaim import counts
 from kueue_appwrapper.workload import writes
 from kueue_appwrapper.workload.ways import queued
 from tests.unit.simulation.machine import Histories
@@ -50,7 +51,12 @@ def test_the_promises_hold(crashes, count):
 
 
 def _at_least(count):
-    return lambda spent: lambda progress: {p: max(n, count) for p, n in spent(progress).items()}
+    return lambda allocations: (
+        lambda driver: {
+            place: replace(each, given_back=max(each.given_back, count))
+            for place, each in allocations(driver).items()
+        }
+    )
 
 
 def _without_message(fail):
@@ -66,14 +72,14 @@ def _no_hidden_pods(original):
 
 
 SABOTAGE = {
-    "reclaiming a running pod": (counts, "spent_places", _at_least(1), "quota"),
-    "reclaiming too much": (counts, "spent_places", _at_least(9), "reclaim"),
+    "reclaiming a running pod": (Driver, "allocations", _at_least(1), "quota"),
+    "reclaiming too much": (Driver, "allocations", _at_least(9), "reclaim"),
     "early success": (running, "_has_succeeded", lambda _: bool, "verdict"),
     "failing with no message": (transitions, "fail", _without_message, "explanation"),
     "keeping a finalizer": (writes, "drop_finalizers", _always([]), "leftovers"),
     "never finishing a Workload": (queued, "ENDED_PHASES", lambda _: (), "idle quota"),
     "never forgetting an AppWrapper": (Observer, "forget", _always(None), "memory"),
-    "reclaiming between two stages": (PlannedComponent, "is_spent", _always(True), "quota"),
+    "reclaiming between two stages": (Opaque, "_is_over", _always(True), "quota"),
     "disowning orphaned pods": (
         attribution,
         "_labelled_component",
@@ -93,7 +99,7 @@ SABOTAGE = {
 @pytest.mark.parametrize(("module", "name", "spoil", "rule"), SABOTAGE.values(), ids=SABOTAGE)
 def test_a_broken_operator_is_caught(monkeypatch, module, name, spoil, rule):
     monkeypatch.setattr(module, name, spoil(getattr(module, name)))
-    if name == "is_spent":
+    if name == "_is_over":
         # Only this kind has stages. Among the others, the search takes minutes.
         monkeypatch.setattr("tests.unit.simulation.machine.KINDS", ("staged",))
     first_find = settings(REPEATABLE, max_examples=1000, phases=[Phase.generate])

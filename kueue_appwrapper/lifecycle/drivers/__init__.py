@@ -1,0 +1,39 @@
+"""The drivers, which hold all that differs between the sorts of component.
+
+This is the only module here that other packages may import.
+"""
+
+from kueue_appwrapper.kinds import kind_of
+from kueue_appwrapper.lifecycle.drivers.base import Driver, Owner
+from kueue_appwrapper.lifecycle.drivers.counted import Counted, Opaque
+from kueue_appwrapper.lifecycle.drivers.indexed import Indexed
+from kueue_appwrapper.lifecycle.drivers.pausable import Pausable
+from kueue_appwrapper.lifecycle.model import Observed, Part
+from kueue_appwrapper.plan.drivers import DriverName, choose_driver
+
+__all__ = ["Driver", "Owner", "driver_of", "may_be_between_stages", "stored_driver"]
+
+_DRIVERS: dict[DriverName, type[Driver]] = {
+    DriverName.REPORTED: Driver,
+    DriverName.PAUSABLE: Pausable,
+    DriverName.OPAQUE: Opaque,
+    DriverName.COUNTED: Counted,
+    DriverName.INDEXED: Indexed,
+}
+
+
+def driver_of(part: Part) -> Driver:
+    return _DRIVERS[part.plan.driver](part)
+
+
+def may_be_between_stages(seen: Observed) -> bool:
+    """Whether a component's success depends on whether pods can be created now."""
+    pairs = zip(seen.plan.components, seen.deployed, strict=False)
+    return any(_DRIVERS[plan.driver].may_be_between_stages(deployed) for plan, deployed in pairs)
+
+
+def stored_driver(seen: Observed, index: int) -> type[Driver]:
+    """Return the driver that stops a component, by the status alone: there may be no plan."""
+    stored = seen.status.component_status[index : index + 1]
+    kind = kind_of(*(stored[0].ref[:2] if stored else ("", "")), seen.config.kinds)
+    return _DRIVERS[choose_driver(kind, has_pods=True, has_success_condition=False)]

@@ -1,0 +1,262 @@
+"""The driver of a component whose controller runs its pods and reports how it ends.
+
+Each other driver overrides what differs. Stopping uses class methods, as it must need no plan.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from enum import Enum, auto
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.status import ComponentStatus, Status, Verdict
+from kueue_appwrapper.k8s.manifest import Live, Manifest, dig
+from kueue_appwrapper.k8s.paths import PathError, value_at
+from kueue_appwrapper.k8s.pods import Pod, count_active
+from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.k8s.writes import Create, Refusal, Write
+from kueue_appwrapper.kinds import Kind, MalformedError, kind_of
+from kueue_appwrapper.lifecycle.model import Deployed, Observed, Part
+from kueue_appwrapper.lifecycle.objects.pod_deletion import (
+    PodDeletion,
+    Step,
+    force_delete,
+    release_verdict_finalizer,
+)
+from kueue_appwrapper.plan.model import Allocation, Place, PlannedPodSet
+
+
+class Owner(Enum):
+    """The state of a pod's component during a removal."""
+
+    STAYS = auto()
+    """It is not being removed."""
+    ACTIVE = auto()
+    """It has yet to be deleted, and would replace a pod that we forced out."""
+    TERMINATING = auto()
+    GONE = auto()
+
+
+class Driver:
+    def __init__(self, part: Part) -> None:
+        self.part, self.plan, self.stored, self.live = part, part.plan, part.stored, part.live
+
+    # Starting
+
+    def has_started(self) -> bool:
+        # A terminating component with no pod sets may be left over from the previous attempt.
+        return bool(self.live and (self.plan.pod_sets or not self.live.deleting))
+
+    def start(self, rendered: Manifest) -> Write:
+        return Create(rendered)
+
+    def start_refusal(self, seen: Observed) -> Refusal | None:
+        """Return what keeps the write of `start` from being made, or from succeeding."""
+        group = seen.pod_group
+        if leaving := self.live or (group if group and group.deleting else None):
+            return Refusal(f"the last attempt's {leaving.ref} is still terminating", retryable=True)
+        # A component deleted before it was recorded leaves stray pods, which must not be doubled.
+        if stray := next((pod for pod in seen.strays if not pod.finished), None):
+            return Refusal(f"{stray.ref}, whose owner is gone, still uses the quota", True)
+        return seen.refusal_to_create(self.plan.ref)
+
+    # What is expected
+
+    def expected(self) -> int:
+        """Return how many unfinished pods should exist now, which can be fewer than are charged."""
+        if self.stored.verdict or not self.plan.pod_sets or self.live is None:
+            return 0
+        unseen = sum(pod_set.allocation.granted for pod_set in self.unlabelled_pod_sets())
+        return self._expected(self.live.manifest, unseen)
+
+    def _expected(self, live: Manifest, unseen: int) -> int:
+        if self.plan.kind.verdict(live):
+            # It ended without meeting a condition. Expecting a pod makes it time out.
+            return 1
+        try:
+            pods = self.plan.kind.expected(live, self.part.pods)
+        except MalformedError:
+            pods = max(count_active(self.part.pods), 1)
+        return max(min(pods, self.plan.size) - unseen, 0)
+
+    def still_to_run(self) -> int:
+        """Return how many pods its gang can still count on. If that is unknown, it is all."""
+        if self.part.unreadable:
+            return self.plan.size
+        if self.stored.verdict or self.live is None:
+            return 0
+        with suppress(MalformedError):
+            return self._still_to_run(self.live.manifest)
+        return self.plan.size
+
+    def _still_to_run(self, live: Manifest) -> int:
+        return self.plan.kind.still_to_run(live, self.part.pods)
+
+    def live_pod_sets(self) -> Sequence[PlannedPodSet]:
+        """Return the pod sets whose pods are made from the live object's templates."""
+        return self.plan.pod_sets
+
+    def unlabelled_pod_sets(self) -> Iterator[PlannedPodSet]:
+        """Yield those whose pods lack our label: upstream created it, or its CRD prunes labels."""
+        for pod_set in self.live_pod_sets():
+            template = None
+            with suppress(PathError):
+                template = self.live and value_at(self.live.manifest, pod_set.path)
+            if self.live and dig(template, "metadata", "labels", keys.WRAPPER_LABEL) is None:
+                yield pod_set
+
+    def handovers(self) -> list[float]:
+        """Return when each pod ended that may have a successor, as a Job's pod does."""
+        return [pod.ended_at for pod in self.part.pods if pod.succeeded and pod.ended_at]
+
+    def ends_with_a_lost_pod(self) -> bool:
+        return self.plan.kind.traits.is_pod or self.plan.fails_with_a_pod
+
+    def controller_replaces_pods(self) -> bool:
+        return not self.ends_with_a_lost_pod()
+
+    # The verdict
+
+    def judge(self, seen: Observed, status: Status) -> tuple[ComponentStatus, bool]:
+        """Return its entry with any new verdict, and whether that relies on an absence."""
+        if self.stored.verdict or self.part.unreadable:
+            return self.stored, False
+        stored = self.with_reported_verdict(seen)
+        inferred = None if stored.verdict else self._inferred(seen)
+        return (stored.but(verdict=inferred), True) if inferred else (stored, False)
+
+    def with_reported_verdict(self, seen: Observed) -> ComponentStatus:
+        # Someone may delete a component just after it ends, before a reconcile has seen that.
+        known = self.live or self.part.last_state
+        return self._with_verdict_of(known, self.stored, seen.now) if known else self.stored
+
+    def _with_verdict_of(self, live: Live, stored: ComponentStatus, now: float) -> ComponentStatus:
+        verdict = stored.verdict or self.plan.verdict(live.manifest)
+        if verdict and not verdict.time:
+            verdict = verdict.but(time=format_time(now))
+        return stored.but(uid=live.ref.uid, verdict=verdict)
+
+    def _inferred(self, seen: Observed) -> Verdict | None:
+        disrupted = any(pod.disruption for pod in self.part.pods)
+        if not self.part.missing or seen.policy.monitor_components or disrupted:
+            return None
+        return Verdict(succeeded=True, message="it was deleted by hand", time=format_time(seen.now))
+
+    def settled_at(self, seen: Observed) -> float:
+        """Return when its success can no longer be withdrawn."""
+        return 0.0
+
+    @staticmethod
+    def may_be_between_stages(deployed: Deployed) -> bool:
+        return False
+
+    # What can be given back
+
+    def allocations(self) -> dict[Place, Allocation]:
+        """Return each pod set's allocation, with the pods that are over and get no replacement."""
+        busy = sum(not pod.finished for pod in self.part.pods) + len(self.part.children)
+        room, done = max(self.plan.size - busy, 0), self._done()
+        if (
+            self.stored.verdict
+            and not busy
+            and (not self.live or self._is_over(self.live.manifest))
+        ):
+            done = {pod_set.path: room for pod_set in self.plan.pod_sets}
+        elif len(done) > 1 and sum(done.values()) > room:
+            done = {}  # We cannot tell which pod set the unfinished pods belong to.
+        return {
+            p.place: replace(
+                p.allocation, given_back=min(done.get(p.path, 0), p.allocation.granted, room)
+            )
+            for p in self.plan.pod_sets
+        }
+
+    def _done(self) -> dict[str, int]:
+        with suppress(MalformedError):
+            if self.live:
+                return self.plan.kind.reclaimable(self.plan.manifest, self.live.manifest)
+        return {}
+
+    def _is_over(self, live: Manifest) -> bool:
+        """Whether, given that it has a verdict, it is certain to create no further pod."""
+        return self.plan.kind.verdict(live) is not None
+
+    # Upkeep
+
+    def upkeep(self, seen: Observed, disruptions_noted: bool) -> list[Write]:
+        """Return its routine writes. They let objects go, so the part must be the stored one."""
+        deleted = self.plan.helper and self.stored.uid and self.live and self.live.deleting
+        done = self.stored.verdict or deleted
+        return release_verdict_finalizer(self.live) if self.live and done else []
+
+    def pod_refusal(self, seen: Observed) -> Refusal | None:
+        """Return why we cannot create a pod that is ours to create."""
+        return None
+
+    def awaits_our_create(self, seen: Observed) -> bool:
+        """Whether its missing pods are ones that we have yet to create, as after an outage."""
+        return False
+
+    def first_pods_created_at(self, seen: Observed, short: bool) -> float:
+        """Return when we had created all of its pods, unless any has been replaced since."""
+        return 0.0
+
+    # Stopping
+
+    def has_progress(self) -> bool:
+        """Whether the next attempt could take over what it has done."""
+        return bool(self.stored.verdict and self.stored.verdict.succeeded)
+
+    def must_be_deleted(self) -> bool:
+        """Whether only its deletion stops its pods, now that the AppWrapper has succeeded."""
+        if self.live:
+            return not (self.stored.verdict and self._is_over(self.live.manifest))
+        ended = self.stored.verdict and not self.plan.success
+        return bool(self.part.unreadable and not ended) or self._has_unfinished_pods()
+
+    def _has_unfinished_pods(self) -> bool:
+        return any(not pod.finished for pod in self.part.pods)
+
+    @classmethod
+    def pause(cls, seen: Observed, index: int) -> list[Step] | None:
+        """Return what remains until the component creates no pod, or None if it must be deleted."""
+        deployed, stored = seen.deployed[index], seen.status.component_status[index : index + 1]
+        if (live := deployed.live) is None or live.deleting or not (stored and stored[0].kept):
+            return None
+        kind = kind_of(*live.ref[:2], seen.config.kinds)
+        if (verdict := kind.verdict(live.manifest)) is None:
+            return cls._suspend(seen, kind, live)
+        idle = not deployed.children and all(pod.finished for pod in deployed.pods)
+        return [] if verdict.succeeded and idle else None
+
+    @staticmethod
+    def _suspend(seen: Observed, kind: Kind, live: Live) -> list[Step] | None:
+        return None
+
+    @staticmethod
+    def held_for_verdict(deployed: Deployed) -> list[Live | Pod]:
+        """Return the objects that may have our verdict finalizer."""
+        return [deployed.live] if deployed.live else []
+
+    @classmethod
+    def stop_pods(cls, deletion: PodDeletion, pods: Iterable[Pod], owner: Owner) -> Iterator[Step]:
+        for pod in pods:
+            if pod.half_deleted:
+                yield force_delete(pod)
+            if not (pod.finished and deletion.seen.is_refused(pod.ref)):
+                yield from cls._stop_pod(deletion, pod, owner)
+
+    @staticmethod
+    def _stop_pod(deletion: PodDeletion, pod: Pod, owner: Owner) -> Iterator[Step]:
+        if not pod.finished:
+            yield pod
+            force = owner is not Owner.STAYS and not (owner is Owner.ACTIVE and pod.active)
+            yield from deletion.end(pod, delete=owner is Owner.GONE, force=force)
+            return
+        if pod.finalizers and owner in (Owner.ACTIVE, Owner.TERMINATING):
+            yield pod  # It uses no quota, but its owner's deletion waits for it.
+        # The garbage collector takes neither an orphan nor a pod that we have kept.
+        unowned = pod.controller is None or keys.OWNER_UID in pod.annotations
+        left = owner is Owner.GONE and unowned and keys.COMPONENT_LABEL in pod.labels
+        spared = deletion.keep_logs or pod.ref in deletion.seen.failed_writes
+        yield from deletion.end(pod, delete=left and not spared)

@@ -1,0 +1,175 @@
+"""The driver of a PodTemplate component, whose indexed pods we create and replace ourselves.
+
+Each pod keeps our finalizer until the status records how it ended. So if a pod is absent and is not
+recorded as succeeded, it still has to be created.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.status import ComponentStatus, Members, Verdict
+from kueue_appwrapper.k8s.indexes import format_indexes, parse_indexes
+from kueue_appwrapper.k8s.manifest import Live, Manifest
+from kueue_appwrapper.k8s.numbers import whole_number
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.writes import Create, Delete, Refusal, Write
+from kueue_appwrapper.lifecycle.attribution import pod_index
+from kueue_appwrapper.lifecycle.drivers.base import Driver, Owner
+from kueue_appwrapper.lifecycle.model import Deployed, Observed
+from kueue_appwrapper.lifecycle.objects.pod_deletion import (
+    PodDeletion,
+    Step,
+    release_verdict_finalizer,
+)
+from kueue_appwrapper.lifecycle.objects.rendering import rendered
+from kueue_appwrapper.plan.inject import ConflictError
+from kueue_appwrapper.plan.model import PlannedPodSet
+from kueue_appwrapper.plan.render import indexed_pod_name, render_indexed_pod
+
+# Pods are created in batches, so that an eviction is noticed between two of them.
+_CREATES_AT_ONCE = 200
+
+
+def _replacement(pod: Pod) -> int:
+    return whole_number(pod.annotations.get(keys.POD_REPLACEMENT)) or 0
+
+
+class Indexed(Driver):
+    @cached_property
+    def _members(self) -> Members:
+        return self.stored.members or Members()
+
+    @cached_property
+    def _succeeded(self) -> set[int]:
+        return {index for span in parse_indexes(self._members.succeeded) for index in span}
+
+    @cached_property
+    def _pods(self) -> dict[int, Pod]:
+        return {index: pod for pod in self.part.pods if (index := pod_index(pod)) is not None}
+
+    @cached_property
+    def _absent(self) -> list[int]:
+        accounted_for = self._succeeded.union(self._pods)
+        return [index for index in range(self.plan.size) if index not in accounted_for]
+
+    def _is_replaced(self, index: int, pod: Pod) -> bool:
+        return self._members.replaced.get(str(index), 0) > _replacement(pod)
+
+    def _expected(self, live: Manifest, unseen: int) -> int:
+        return self._still_to_run(live)
+
+    def _still_to_run(self, live: Manifest) -> int:
+        return self.plan.size - len(self._succeeded)
+
+    def live_pod_sets(self) -> Sequence[PlannedPodSet]:
+        return ()
+
+    def handovers(self) -> list[float]:
+        return []
+
+    def controller_replaces_pods(self) -> bool:
+        return False
+
+    def with_reported_verdict(self, seen: Observed) -> ComponentStatus:
+        if self.live is None:
+            return self.stored
+        succeeded, replaced, verdict = set(self._succeeded), dict(self._members.replaced), None
+        for index, pod in self._pods.items():
+            if self._is_replaced(index, pod):
+                continue
+            if pod.succeeded:
+                succeeded.add(index)
+            elif index in succeeded or not self._needs_replacing(seen, pod):
+                continue
+            elif _replacement(pod) < seen.policy.retry_limit:
+                replaced[str(index)] = _replacement(pod) + 1
+            else:
+                ending = "was deleted" if pod.killed or not pod.finished else "failed"
+                message = f"pod {pod.name} {ending} after {_replacement(pod)} replacements"
+                verdict = Verdict(succeeded=False, message=message)
+        if len(succeeded) >= self.plan.size:
+            verdict = Verdict(succeeded=True)
+        members = Members(succeeded=format_indexes(succeeded), replaced=replaced)
+        stored = self.stored.but(
+            members=members if succeeded or replaced else None, verdict=verdict
+        )
+        return self._with_verdict_of(self.live, stored, seen.now)
+
+    def _needs_replacing(self, seen: Observed, pod: Pod) -> bool:
+        """Whether the pod is lost and uses a replacement. One that ends the attempt stays."""
+        if pod.disruption or not (pod.finished or pod.deleting):
+            return False
+        terminal = any(map(seen.policy.is_terminal, pod.exit_codes))
+        resets = pod.phase == "Failed" and seen.policy.reset_on_pod_failure
+        return self.plan.helper or pod.killed or not (terminal or resets)
+
+    def _done(self) -> dict[str, int]:
+        return {self.plan.pod_sets[0].path: len(self._succeeded)}
+
+    def _is_over(self, live: Manifest) -> bool:
+        return True
+
+    def upkeep(self, seen: Observed, disruptions_noted: bool) -> list[Write]:
+        releases: list[Write] = []
+        deletes: list[Write] = []
+        for index, pod in self._pods.items():
+            disrupted = pod.disruption and (disruptions_noted or self.plan.helper)
+            to_replace = self._is_replaced(index, pod) or disrupted
+            if index in self._succeeded or to_replace or self.stored.verdict:
+                releases += release_verdict_finalizer(pod)
+            if to_replace and (pod.half_deleted or not pod.deleting):
+                deletes.append(Delete(pod.ref))
+        own = super().upkeep(seen, disruptions_noted)
+        return [*releases, *deletes, *self._creates(seen), *own]
+
+    def _creates(self, seen: Observed) -> Iterator[Write]:
+        runs = self.live and not (self.stored.verdict or seen.queueing.paused)
+        if runs and self._absent and not self.pod_refusal(seen):
+            # Render from the spec, because the live PodTemplate may have grown since the admission.
+            (template,) = rendered(seen, [self.plan])
+            for index in self._absent[:_CREATES_AT_ONCE]:
+                replacement = self._members.replaced.get(str(index), 0)
+                yield Create(render_indexed_pod(seen.wrapper, template, index, replacement))
+
+    def pod_refusal(self, seen: Observed) -> Refusal | None:
+        if not self._absent:
+            return None
+        if cause := seen.queueing.missing_flavor():
+            return Refusal(cause.message, retryable=True)
+        try:
+            rendered(seen, [self.plan])
+        except ConflictError as conflict:
+            # A flavor was edited after the admission.
+            return Refusal(str(conflict), retryable=True)
+        names = {indexed_pod_name(self.stored.name, i) for i in self._absent if seen.refusals}
+        refused = (ref for ref in seen.refusals if ref.kind == "Pod" and ref.name in names)
+        return next(map(seen.refusal_to_create, refused), None)
+
+    def awaits_our_create(self, seen: Observed) -> bool:
+        going = (p.deleting and keys.VERDICT_FINALIZER not in p.finalizers for p in self.part.pods)
+        return not (self.pod_refusal(seen) or any(going))
+
+    def first_pods_created_at(self, seen: Observed, short: bool) -> float:
+        if self._members.replaced:
+            return 0.0
+        if short and self.awaits_our_create(seen):
+            return seen.now
+        return max((pod.created_at for pod in self.part.pods), default=0.0)
+
+    def has_progress(self) -> bool:
+        return self.stored.verdict is None or super().has_progress()
+
+    @staticmethod
+    def held_for_verdict(deployed: Deployed) -> list[Live | Pod]:
+        return [*Driver.held_for_verdict(deployed), *deployed.pods]
+
+    @staticmethod
+    def _stop_pod(deletion: PodDeletion, pod: Pod, owner: Owner) -> Iterator[Step]:
+        removed = owner is not Owner.STAYS
+        goes = removed and not (pod.finished and deletion.keep_logs)
+        if removed or not pod.finished:
+            yield from release_verdict_finalizer(pod)
+        if goes or not pod.finished:
+            yield pod
+        yield from deletion.end(pod, delete=goes, force=goes)

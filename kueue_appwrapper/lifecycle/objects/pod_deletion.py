@@ -1,0 +1,89 @@
+"""Ends one pod in time: by its own grace period if it can, and by force once that is overdue."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.manifest import Live
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.times import deadline
+from kueue_appwrapper.k8s.writes import Delete, Write, drop_finalizer
+from kueue_appwrapper.lifecycle.model import Observed
+
+# A pod that is created this many seconds into a removal replaces one that the removal deleted.
+_REPLACEMENTS_AFTER = 3.0
+# How long a kubelet gets to report that it has killed a pod, before we force-delete the pod.
+_AWAIT_THE_KILL = 10.0
+
+Step = Write | Live | Pod | float
+"""Part of a removal: a write to make, an object to wait for, or a time to look again."""
+
+
+def release_verdict_finalizer(target: Live | Pod) -> list[Write]:
+    return drop_finalizer(target.ref, target.finalizers, keys.VERDICT_FINALIZER)
+
+
+def force_delete(pod: Pod) -> Write:
+    return Delete(pod.ref, propagation=None, grace=0)
+
+
+@dataclass(frozen=True)
+class PodDeletion:
+    """The terms on which one removal, which started at `begun`, ends pods."""
+
+    seen: Observed
+    begun: float
+    keep_logs: bool
+
+    @property
+    def force_at(self) -> float:
+        return deadline(self.begun, self.seen.policy.forced_deletion)
+
+    def limit_grace(self, pods: Iterable[Pod]) -> Iterator[Write]:
+        """Delete the pods whose own grace period would outlast the forced deletion.
+
+        A kubelet keeps to the first grace period that it sees, even after the pod object is gone.
+        So these deletions go before the component's, after which the garbage collector is first.
+        """
+        for pod in pods:
+            period = self.seen.policy.time_to_stop(pod.termination_grace)
+            replacement = pod.created_at > deadline(self.begun, _REPLACEMENTS_AFTER)
+            if pod.active and pod.node and pod.termination_grace > period and not replacement:
+                left = int(min(deadline(self.begun, period) - self.seen.now, period))
+                yield Delete(pod.ref, grace=max(left, 1))
+
+    def end(self, pod: Pod, delete: bool = False, force: bool = False) -> Iterator[Step]:
+        """Delete the pod if asked to. Force it out when overdue, if asked to or it terminates."""
+        if pod.delete_grace if pod.deleting else force:
+            yield (due := self.force_time(pod))
+            if self.seen.now >= due:
+                yield self._force_out(pod)
+                return
+        if delete and not pod.deleting:
+            yield Delete(pod.ref)
+
+    def force_time(self, pod: Pod) -> float:
+        """Return when to force-delete: sooner on a dead node, where no kubelet confirms the end."""
+        policy, due = self.seen.policy, self.force_at
+        if not pod.finished:
+            # The pod's own period starts with its deletion, which can be later than the removal.
+            own_end = pod.delete_at or deadline(self.begun, pod.termination_grace)
+            due = max(due, min(own_end, deadline(self.begun, policy.longest_stop)))
+        if (dead_since := self._dead_since(pod)) is not None:
+            due = min(due, deadline(max(dead_since, self.begun), policy.dead_node_deletion))
+        return due
+
+    def _force_out(self, pod: Pod) -> Step:
+        """Shorten the grace period first, for a kubelet that has not begun to stop the pod."""
+        if not pod.node or pod.finished or self._dead_since(pod) is not None:
+            return force_delete(pod)
+        if pod.delete_grace != 1:
+            return Delete(pod.ref, propagation=None, grace=1)
+        due = deadline(max(self.force_at, pod.delete_at or 0.0), _AWAIT_THE_KILL)
+        return due if self.seen.now < due else force_delete(pod)
+
+    def _dead_since(self, pod: Pod) -> float | None:
+        if pod.node not in self.seen.nodes:
+            return None
+        node = self.seen.nodes[pod.node]
+        return self.begun if node is None else node.not_ready_since

@@ -1,0 +1,26 @@
+"""Chooses a component's driver. `lifecycle.drivers` holds what each of them does."""
+
+from enum import Enum, auto
+
+from kueue_appwrapper.kinds import Kind, SuspendsInPlace
+
+
+class DriverName(Enum):
+    REPORTED = auto()
+    """Its controller runs its pods, and reports how it ends."""
+    PAUSABLE = auto()
+    """As REPORTED, and it can be suspended in place."""
+    OPAQUE = auto()
+    """We do not know its controller. Only a success condition says that it has succeeded."""
+    COUNTED = auto()
+    """As OPAQUE, but with no success condition, so we count the pods that have succeeded."""
+    INDEXED = auto()
+    """We run its pods."""
+
+
+def choose_driver(kind: Kind, has_pods: bool, has_success_condition: bool) -> DriverName:
+    if kind.traits.opaque:
+        return DriverName.COUNTED if has_pods and not has_success_condition else DriverName.OPAQUE
+    if kind.traits.template_path and has_pods:
+        return DriverName.INDEXED
+    return DriverName.PAUSABLE if isinstance(kind, SuspendsInPlace) else DriverName.REPORTED
