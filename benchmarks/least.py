@@ -14,11 +14,12 @@ from benchmarks.measuring import PATIENCE, fresh_sandbox, wrapped
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import controller_reference, is_true, ref_of
 from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.kube.blocking import in_background
 from kueue_appwrapper.kube.lease import LEASES
 from kueue_appwrapper.kube.resources import APPWRAPPERS, PODS, WORKLOADS, Resource
 from kueue_appwrapper.lifecycle.pacing import PROGRESS_DELAY
 from kueue_appwrapper.sandbox.appwrapper import NAMESPACE, SERVICE_ACCOUNT
-from kueue_appwrapper.sandbox.client import Client, in_background
+from kueue_appwrapper.sandbox.client import SandboxClient
 from tests.builders import prebuilt_workload
 
 
@@ -50,7 +51,7 @@ def replaying(requests, **options):
     with fresh_sandbox(operator=False, webhooks=requests.checks, **options) as sandbox:
         if requests.checks:
             _serve_only_webhooks(sandbox)
-        client = Client.from_kubeconfig(sandbox.kubeconfig_for(NAMESPACE, SERVICE_ACCOUNT))
+        client = SandboxClient.from_kubeconfig(sandbox.kubeconfig_for(NAMESPACE, SERVICE_ACCOUNT))
         running = in_background(_Replay(client.api, requests).run())
         try:
             yield sandbox

@@ -1,17 +1,17 @@
 """What the commands that need a cluster share."""
 
-import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
-from typing import TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from typing import Annotated
+
+import typer
 
 from kueue_appwrapper.cli import terminal
 from kueue_appwrapper.cli.options import Login
-from kueue_appwrapper.client.errors import TLS_OBJECT, ClientError, UsageError, plain_errors
-from kueue_appwrapper.kube.client import ApiClient, connect
-
-T = TypeVar("T")
+from kueue_appwrapper.client import Client, ClientError, UsageError
+from kueue_appwrapper.client.errors import TLS_OBJECT
 
 
 class _Warnings(logging.Handler):
@@ -21,23 +21,53 @@ class _Warnings(logging.Handler):
         terminal.warn(TLS_OBJECT.sub("", record.getMessage()))
 
 
-def in_cluster(login: Login, work: Callable[[ApiClient], Awaitable[T]]) -> T:
-    """Run `work`, and end the command with a plain message if the cluster refuses it."""
-
-    async def connected() -> T:
-        async with connect(*login) as client:
-            return await work(client.variant(tries=2))
-
-    with reporting_errors():
-        return asyncio.run(connected())
-
-
 @contextmanager
-def reporting_errors() -> Iterator[None]:
+def connected(login: Login, namespace: str = "") -> Iterator[Client]:
+    """Yield a Client, and end the command with a plain message if the cluster refuses it."""
     logging.basicConfig(handlers=[_Warnings()])
+    client = Client(namespace, **vars(login), on_warning=terminal.warn, on_progress=terminal.tell)
     try:
-        with plain_errors():
-            yield
+        with client:
+            yield client
     except ClientError as problem:
         code = terminal.MISUSE if isinstance(problem, UsageError) else terminal.NO
         terminal.fail(str(problem), code)
+
+
+def _complete_name(ctx: typer.Context, incomplete: str) -> list[str]:
+    login = {
+        field.name: ctx.params[field.name] for field in fields(Login) if ctx.params.get(field.name)
+    }
+    # Errors are not printed, because they would appear inside the line that the user is typing.
+    with suppress(ClientError), Client(ctx.params.get("namespace") or "", **login) as client:
+        return [name for name in client.names() if name.startswith(incomplete)]
+    return []
+
+
+def _wrapper_name(given: str) -> str:
+    """Extract the name from `NAME`, `aw/NAME` or the output of `kubectl get -o name`."""
+    kind, slash, name = given.rpartition("/")
+    ours = kind.lower().partition(".")[0] in ("aw", "appwrapper", "appwrappers")
+    if not name or (slash and not ours):
+        raise typer.BadParameter("expected the name of an AppWrapper")
+    return name
+
+
+Name = Annotated[
+    str,
+    typer.Argument(
+        metavar="NAME",
+        help="The AppWrapper or array.",
+        callback=_wrapper_name,
+        autocompletion=_complete_name,
+    ),
+]
+Names = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="NAME...",
+        help="AppWrappers or arrays.",
+        callback=lambda given: [_wrapper_name(each) for each in given or ()],
+        autocompletion=_complete_name,
+    ),
+]

@@ -1,6 +1,6 @@
 """The entry point, and the one list of commands.
 
-Each command imports what it needs only when it runs, so that all of them start quickly.
+A command's module is imported only when it is named, so that each pays only for what it needs.
 """
 
 import atexit
@@ -9,36 +9,39 @@ import os
 import re
 import shlex
 import sys
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from kueue_appwrapper.api.keys import VERSION
 from kueue_appwrapper.cli import terminal
-from kueue_appwrapper.cli.commands import (
-    cancel,
-    config,
-    doctor,
-    explain,
-    listing,
-    logs,
-    manifests,
-    mode,
-    queue,
-    render,
-    rerun,
-    resume,
-    run,
-    sandbox,
-    submit,
-    suspend,
-    uninstall,
-    usage,
-    validate,
-    wait,
-    wrap,
-)
+from kueue_appwrapper.cli.flags import with_flags
 
+COMMANDS = {
+    "submit": "Create an AppWrapper for a script, a command or manifests, and print its name.",
+    "wrap": "Print one AppWrapper around all the objects in the files.",
+    "validate": "Check AppWrappers as the webhook would. Exits with 1 if any would be refused.",
+    "render": "Show what an AppWrapper would be charged. With -o, print what it would create.",
+    "list": "List AppWrappers, with what each holds and why it is where it is.",
+    "explain": "Say why an AppWrapper waits or has failed, and what to do.",
+    "logs": "Print the logs of its pods, each line with its pod's name.",
+    "wait": "Follow AppWrappers or arrays to their end. Exits with 0 only if all succeed.",
+    "suspend": "Stop the pods of AppWrappers or arrays, and give their quota back.",
+    "resume": "Queue suspended or deactivated AppWrappers again.",
+    "rerun": "Run an ended AppWrapper or array again, with its volume claims as they are.",
+    "cancel": "Stop and delete AppWrappers or arrays.",
+    "queue": "Show who waits in a queue, in Kueue's order as we estimate it, and who runs.",
+    "usage": "Add up the GPU-hours and CPU-hours of the quota that AppWrappers have held.",
+    "doctor": "Check the install, for admins. It changes nothing.",
+    "mode": "Name or switch the mode: who makes Workloads. For admins.",
+    "run": "Run the operator until it is stopped.",
+    "config": "Check a config for the operator, and print it merged over the defaults.",
+    "manifests": "Print the install manifests, for `kubectl apply --server-side -f -`.",
+    "uninstall": "Remove our finalizers and gates, once the operator is gone.",
+    "sandbox": "Run a real control plane and real Kueue locally, on simulated nodes.",
+}
 DEBUG_VARIABLE = "KUEUE_APPWRAPPER_DEBUG"
 _PLUGIN = "kubectl-appwrapper"
 _KUBECTL_FLAG = re.compile(
@@ -49,33 +52,34 @@ _SHORT_WITH_EQUALS = re.compile(r"(-[flnoq])=(.*)", re.DOTALL)
 # kubectl runs a program of this name, where there is one, to complete a plugin's arguments.
 _KUBECTL_COMPLETER = "kubectl_complete-"
 
+
+class _LazyCommands(TyperGroup):
+    """Holds only each command's summary, until the command is named."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if (name := args[0]) in COMMANDS:
+            function = "listing" if name == "list" else name
+            module = import_module(f"kueue_appwrapper.cli.commands.{function}")
+            command, holder = getattr(module, function), typer.Typer(rich_markup_mode=None)
+            if isinstance(command, typer.Typer):
+                holder.add_typer(command, name=name, help=COMMANDS[name])
+            else:
+                text = f"{COMMANDS[name]}\n\n{command.__doc__ or ''}"
+                parser = getattr(module, "Parser", None)
+                holder.command(name, cls=parser, help=text)(with_flags(command))
+            self.commands[name] = typer.main.get_group(holder).commands[name]
+        return super().resolve_command(ctx, args)
+
+
 app = typer.Typer(
+    cls=_LazyCommands,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command(cls=submit.SubmitCommand)(submit.submit)
-app.command()(wrap.wrap)
-app.command()(validate.validate)
-app.command()(render.render)
-app.command("list")(listing.list_wrappers)
-app.command()(explain.explain)
-app.command()(logs.logs)
-app.command()(wait.wait)
-app.command()(suspend.suspend)
-app.command()(resume.resume)
-app.command()(rerun.rerun)
-app.command()(cancel.cancel)
-app.command()(queue.queue)
-app.command()(usage.usage)
-app.command()(doctor.doctor)
-app.command()(mode.mode)
-app.command()(run.run)
-app.command()(config.config)
-app.command()(manifests.manifests)
-app.command()(uninstall.uninstall)
-app.add_typer(sandbox.app, name="sandbox")
+for _name, _summary in COMMANDS.items():
+    app.command(_name, help=_summary)(lambda: None)
 
 
 def _show_version(wanted: bool) -> None:

@@ -11,12 +11,21 @@ from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import CertManagement, Config, ConfigError
 from kueue_appwrapper.api.unreadable import read_wrapper
+from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.reader import Reader
+from kueue_appwrapper.client.targets import Report
 from kueue_appwrapper.diagnosis.doctor.charges import shortfalls
-from kueue_appwrapper.diagnosis.doctor.install import OPERATOR, WRAPPER_CRD, own_webhook_names
+from kueue_appwrapper.diagnosis.doctor.checks import run_checks
+from kueue_appwrapper.diagnosis.doctor.install import (
+    OPERATOR,
+    WRAPPER_CRD,
+    own_webhook_names,
+    versions_of,
+)
 from kueue_appwrapper.diagnosis.doctor.kueue import kueue_account
 from kueue_appwrapper.diagnosis.doctor.model import ServingCertificate, Survey
-from kueue_appwrapper.diagnosis.doctor.wrappers import GANG_CRDS
+from kueue_appwrapper.diagnosis.doctor.takeover import differences
+from kueue_appwrapper.diagnosis.doctor.wrappers import GANG_CRDS, unfinished
 from kueue_appwrapper.files.config import CONFIG_MAP, config_from_config_map
 from kueue_appwrapper.k8s import pki
 from kueue_appwrapper.k8s.access import Right, User
@@ -36,9 +45,48 @@ from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import DEFAULT_MODE, WORKLOAD_CRD
 from kueue_appwrapper.workload.view import workload_of
 
+_RESULT_FIELDS = ("check", "result", "code", "message", "commands")
+
+
+async def check_install(
+    client: ApiClient, namespace: str, config: Config | None, idle_after: float
+) -> Manifest:
+    reader = Reader(client)
+    survey = await _survey_install(reader, await _survey_stored(reader, namespace, config))
+    results = []
+    for check, problems, hidden in run_checks(replace(survey, idle_after=idle_after)):
+        rows = [(p.severity.value, p.code, p.message, list(p.commands)) for p in problems]
+        if hidden:
+            rows.append(("skipped", "", f"you may not read {', '.join(hidden)}", []))
+        for row in rows or [("ok", "", "", [])]:
+            results.append(dict(zip(_RESULT_FIELDS, (check, *row), strict=True)))
+    mode = survey.running_mode or survey.mode
+    return {
+        "mode": mode.value if mode else None,
+        "lacks": list(way_in(mode).lacks) if mode else [],
+        "versions": versions_of(survey),
+        "results": results,
+    }
+
+
+async def check_takeover(
+    client: ApiClient, namespace: str, config: Config | None, warn: Report, report: Report
+) -> list[Manifest]:
+    survey = await _survey_stored(Reader(client), namespace, config)
+    if "appwrappers" in survey.hidden:
+        raise ClientError("you may not list AppWrappers in every namespace")
+    if survey.config_problem:
+        raise ClientError(survey.config_problem)
+    if survey.hidden:
+        warn(f"you may not read {', '.join(sorted(survey.hidden))}, so some may be missed")
+    found = differences(survey)
+    differing, stored = len({difference[:2] for difference in found}), len(unfinished(survey))
+    report(f"{differing} of {stored} unfinished AppWrappers would be treated differently.")
+    return [difference._asdict() for difference in found]
+
 
 async def operator_namespace(client: ApiClient, given: str) -> str:
-    """`given`, or else the namespace to which the webhooks are sent."""
+    """Return `given`, or else the namespace to which the webhooks are sent."""
     name = CertManagement().validating_webhook_config_name
     found = None if given else await Reader(client).get(kinds.VALIDATING_WEBHOOKS, "", name)
     services = (dig(hook, "clientConfig", "service") for hook in maps_at(found, "webhooks"))
@@ -54,8 +102,9 @@ async def operator_config(reader: Reader, namespace: str) -> tuple[Config, str]:
         return Config(), str(problem)
 
 
-async def survey_stored(reader: Reader, namespace: str, given: Config | None) -> Survey:
+async def _survey_stored(reader: Reader, namespace: str, given: Config | None) -> Survey:
     """Read the configs, CRDs, Workloads and AppWrappers, which is all that `--takeover` needs."""
+    namespace = await operator_namespace(reader.client, namespace)
     config, problem = (given, "") if given else await operator_config(reader, namespace)
     names = (WRAPPER_CRD, WORKLOAD_CRD, *GANG_CRDS.values())
     crds = await asyncio.gather(*(reader.get(kinds.CRDS, "", name) for name in names))
@@ -78,7 +127,7 @@ async def survey_stored(reader: Reader, namespace: str, given: Config | None) ->
     )
 
 
-async def survey_install(reader: Reader, survey: Survey) -> Survey:
+async def _survey_install(reader: Reader, survey: Survey) -> Survey:
     deployments, configurations, lease, pods, webhook_failure = await asyncio.gather(
         reader.all(kinds.DEPLOYMENTS),
         webhook_configurations(reader),

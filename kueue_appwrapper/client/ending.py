@@ -1,40 +1,51 @@
 """Cancels AppWrappers, and runs ended ones again."""
 
+from collections.abc import Sequence
+
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.reasons import DEACTIVATED, FAILED_COMPONENT, TIME_LIMIT
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
+from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
-from kueue_appwrapper.client.targets import Target, for_all
-from kueue_appwrapper.k8s.manifest import ensure_map, ref_of
+from kueue_appwrapper.client.targets import Report, Target, for_all
+from kueue_appwrapper.k8s.manifest import ensure_map
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS
+from kueue_appwrapper.plan.reported import reported_plan
 from kueue_appwrapper.wrap.edits import Edits
 
 
-def claims_of(target: Target) -> list[str]:
-    """The volume claims that go with these AppWrappers. One that never started has made none."""
-    return [
-        stored.name
-        for wrapper in target.wrappers
-        for stored, given in zip(
-            wrapper.status.component_status, wrapper.spec.components, strict=False
-        )
-        if stored.name and ref_of(given.template).kind == "PersistentVolumeClaim"
-    ]
-
-
-async def cancel(client: ApiClient, target: Target) -> None:
+async def cancel(
+    client: ApiClient, targets: Sequence[Target], delete_claims: bool, tell: Report, report: Report
+) -> None:
     async def delete(wrapper: AppWrapper) -> None:
         own = wrapper.metadata
         await client.delete(APPWRAPPERS, own.namespace, own.name, uid=own.uid)
 
-    # An array's last elements go first, or each would take the slot that an earlier one leaves.
-    await for_all(reversed(target.wrappers), delete)
+    async def cancel_one(target: Target) -> str:
+        # An array's last elements go first, or each would take the slot that an earlier one leaves.
+        await for_all(reversed(target.wrappers), delete)
+        return f"{target} is cancelled"
+
+    if claims := ", ".join(c for t in targets for w in t.wrappers for c in _claims_of(w)):
+        if not delete_claims:
+            raise ClientError(
+                f"nothing was cancelled, because these volume claims would go too: {claims}. Add "
+                "--yes (in Python, delete_claims=True), or `suspend` to keep them"
+            )
+        tell(f"These volume claims go too, with their data: {claims}")
+    await for_all(targets, cancel_one, report)
+
+
+def _claims_of(wrapper: AppWrapper) -> list[str]:
+    """Return the names of its volume claims. One that never started has made none."""
+    created = wrapper.status.component_status
+    return [each.name for each in created if each.name and each.kind == "PersistentVolumeClaim"]
 
 
 async def rerun(client: ApiClient, target: Target, edits: Edits, only_failed: bool) -> int:
-    """Returns how many are run again."""
+    """Queue them again with the edits, and return how many that is."""
     chosen = _to_run_again(target, edits != Edits(), only_failed)
     if any(wrapper.prebuilt_name for wrapper in chosen):
         raise ClientError(f"{target} has used up its prebuilt Workload, so it cannot run again")
@@ -45,7 +56,7 @@ async def rerun(client: ApiClient, target: Target, edits: Edits, only_failed: bo
         manifest = await client.get(APPWRAPPERS, own.namespace, own.name)
         if manifest is None or manifest["metadata"]["uid"] != own.uid:
             raise ClientError(f"AppWrapper {own.name} was deleted")
-        edits.apply(manifest)
+        edits.apply(manifest, reported_plan(read_wrapper(manifest)))
         annotations = ensure_map(manifest, "metadata", "annotations")
         number = max(wrapper.status.rerun or 0, known.RERUN.read(annotations) or 0) + 1
         annotations |= {known.RERUN.key: str(number), known.HOLD.key: None}
@@ -60,7 +71,7 @@ async def rerun(client: ApiClient, target: Target, edits: Edits, only_failed: bo
 
 
 def _to_run_again(target: Target, edited: bool, only_failed: bool) -> list[AppWrapper]:
-    """One that waits can be given other options, since it may never fit with those that it has."""
+    """Return those that have ended. With edits, add those that wait, as they may never fit."""
     stopped = {w.name for w in target.wrappers if w.status.reason(QUOTA_RESERVED) == DEACTIVATED}
     waiting = {w.name for w in target.wrappers if edited and w.is_waiting_here} - stopped
     idle = [w for w in target.wrappers if w.has_ended or w.name in waiting]

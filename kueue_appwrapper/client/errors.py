@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from http import HTTPStatus
 
 from kueue_appwrapper.kube.errors import ApiError, LoginError
+from kueue_appwrapper.wrap.flags import OptionError
 
 TLS_OBJECT = re.compile(r" ssl:<[^>]*>")
 _NO_CRD = "this cluster has no AppWrapper CRD: `kueue-appwrapper doctor` says what to install"
@@ -23,7 +24,7 @@ class UsageError(ClientError):
 def plain_errors() -> Iterator[None]:
     try:
         yield
-    except LoginError as problem:
+    except (LoginError, OptionError) as problem:
         raise UsageError(str(problem)) from problem
     except ApiError as problem:
         raise ClientError(in_plain_words(problem)) from problem

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 
 from kueue_appwrapper.api import keys
@@ -11,10 +11,14 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.foreign import preemptor_uids
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.client.reader import Reader
+from kueue_appwrapper.client.targets import Report, Target
+from kueue_appwrapper.diagnosis.arrays import Tally
 from kueue_appwrapper.diagnosis.explain.cohorts import cohort_of
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED
-from kueue_appwrapper.diagnosis.explain.tree import gang_ref
+from kueue_appwrapper.diagnosis.explain.quota import allowances
+from kueue_appwrapper.diagnosis.explain.tree import gang_ref, tree
+from kueue_appwrapper.diagnosis.summary import summarize
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     Ref,
@@ -39,6 +43,23 @@ from kueue_appwrapper.kube.resources import (
 from kueue_appwrapper.lifecycle.attribution import End, Family, Outsider, whose_pod
 from kueue_appwrapper.workload.queues import local_queue_of
 from kueue_appwrapper.workload.view import Workload, workload_of
+
+
+async def explanation(client: ApiClient, target: Target, tell: Report) -> Manifest:
+    wrapper = target.representative
+    if target.is_array:
+        tell(f"{target}: {Tally.of(target.wrappers)}. This is about {wrapper.name}.")
+    snapshot = await look_at(client, wrapper)
+    summary = summarize(snapshot)
+    return summary.data() | {
+        "advice": summary.diagnosis.advice,
+        "commands": list(summary.diagnosis.commands),
+        "quota": [row.cells() for row in allowances(snapshot)],
+        "tree": asdict(tree(snapshot)),
+        "attempts": [attempt.dump() for attempt in wrapper.status.attempts],
+        "warnings": wrapper.status.warnings,
+        "hidden": list(snapshot.hidden),
+    }
 
 
 async def look_at(client: ApiClient, wrapper: AppWrapper) -> ExplainSnapshot:

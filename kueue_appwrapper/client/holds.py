@@ -1,4 +1,7 @@
-"""Suspends and resumes an AppWrapper."""
+"""Suspends and resumes AppWrappers."""
+
+import asyncio
+from collections.abc import Sequence
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.annotations import ARRAY_LIMIT, HOLD
@@ -6,7 +9,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
-from kueue_appwrapper.client.targets import Target, for_all, lowest_first
+from kueue_appwrapper.client.targets import Report, Target, for_all, lowest_first
 from kueue_appwrapper.client.waiting import follow_all
 from kueue_appwrapper.client.wrappers import follow
 from kueue_appwrapper.k8s.manifest import Manifest
@@ -15,7 +18,35 @@ from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.workload.queues import names_a_queue
 
 
-async def suspend(client: ApiClient, target: Target) -> Target:
+async def suspend(
+    client: ApiClient, targets: Sequence[Target], wait: bool, timeout: float | None, report: Report
+) -> None:
+    for target in await for_all(targets, lambda target: _hold_all(client, target)):
+        try:
+            async with asyncio.timeout(timeout):
+                latest = await follow_all(client, target, has_stopped) if wait else target
+        except TimeoutError:
+            raise TimeoutError(f"{target} is still stopping") from None
+        if all(wrapper.has_ended for wrapper in latest.wrappers):
+            phase = latest.representative.status.phase.lower()
+            report(f"{target} has {phase}, and frees its quota")
+        else:
+            stopped = all(map(has_stopped, latest.wrappers))
+            report(f"{target} is {'suspended' if stopped else 'stopping'}")
+
+
+async def resume(
+    client: ApiClient, targets: Sequence[Target], timeout: float | None, report: Report
+) -> None:
+    async def resume_one(target: Target) -> str:
+        async with asyncio.timeout(timeout):
+            changed = await _resume_all(client, target)
+        return f"{target} {'is resumed' if changed else 'was not suspended'}"
+
+    await for_all(targets, resume_one, report)
+
+
+async def _hold_all(client: ApiClient, target: Target) -> Target:
     """Set the hold on each that has not ended."""
 
     async def hold(wrapper: AppWrapper) -> AppWrapper:
@@ -31,8 +62,8 @@ async def suspend(client: ApiClient, target: Target) -> Target:
     return target._replace(wrappers=(await for_all(reversed(target.wrappers), hold))[::-1])
 
 
-async def resume(client: ApiClient, target: Target) -> bool:
-    """Return whether anything was suspended."""
+async def _resume_all(client: ApiClient, target: Target) -> bool:
+    """Resume each that has not ended, and return whether any was suspended."""
     unended = [wrapper for wrapper in target.wrappers if not wrapper.has_ended]
     if not (unended or target.selector):
         phase = target.wrappers[0].status.phase.lower()

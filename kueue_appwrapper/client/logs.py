@@ -1,7 +1,7 @@
 """Merges the logs of an AppWrapper's or an array's pods."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from kueue_appwrapper.api.annotations import CLUSTER, INDEX_LABEL
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Attempt
 from kueue_appwrapper.client.errors import ClientError
-from kueue_appwrapper.client.targets import Target, find_targets
+from kueue_appwrapper.client.targets import Report, Target, find_targets
 from kueue_appwrapper.client.waiting import is_over
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
@@ -47,10 +47,10 @@ class LogReader:
     target: Target
     rank: int | None
     attempt: int | None
-    warn: Callable[[str], None]
+    warn: Report
 
-    async def read(self) -> AsyncIterator[LogLine]:
-        """Each pod's log in turn, and then what is left of the latest attempt's failed pod."""
+    async def read(self) -> AsyncGenerator[LogLine]:
+        """Yield each pod's log in turn, and then what is left of the latest failed pod's."""
         if self.attempt and not any(self._attempts()):
             raise ClientError(f"{self.target} has no attempt {self.attempt} on record")
         self._point_to_workers()
@@ -62,8 +62,8 @@ class LogReader:
         for line in self._last_lines(shown, latest_only=True):
             yield line
 
-    async def follow(self) -> AsyncIterator[LogLine]:
-        """The lines as they are written, until every AppWrapper is over."""
+    async def follow(self) -> AsyncGenerator[LogLine]:
+        """Yield the lines as they are written, until every AppWrapper is over."""
         self._point_to_workers()
         lines: asyncio.Queue[LogLine | Exception | None] = asyncio.Queue(_BUFFERED_LINES)
         finder = asyncio.create_task(self._find_runs(lines))
@@ -155,7 +155,7 @@ class LogReader:
                 self.warn(f"the log of pod {run.pod} cannot be read: {problem}")
 
     def _last_lines(self, shown: set[tuple[str, int]], latest_only: bool) -> Iterator[LogLine]:
-        """What the status has kept of a failed pod whose log is gone. Its rank is not known."""
+        """Yield what the status has kept of a failed pod's log. Its rank is not known."""
         for _, attempt in self._attempts(latest_only) if self.rank is None else ():
             pod = attempt.failed_pod
             if pod and pod.log and (pod.name, attempt.number) not in shown:

@@ -9,9 +9,10 @@ from datetime import UTC, datetime
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import Config
-from kueue_appwrapper.client.doctor import operator_config
-from kueue_appwrapper.client.errors import ClientError, in_plain_words
+from kueue_appwrapper.client.doctor import operator_config, operator_namespace
+from kueue_appwrapper.client.errors import ClientError, UsageError, in_plain_words
 from kueue_appwrapper.client.reader import Reader
+from kueue_appwrapper.client.targets import Report
 from kueue_appwrapper.diagnosis.doctor.install import OPERATOR
 from kueue_appwrapper.diagnosis.doctor.model import Survey
 from kueue_appwrapper.diagnosis.mode import Change, Install, Step, Switch, switch_to
@@ -25,14 +26,49 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import deployments_that_mount, located
 from kueue_appwrapper.kube.lease import LEASES
 from kueue_appwrapper.kube.reviews import we_may
-from kueue_appwrapper.workload.kueue import Mode
+from kueue_appwrapper.workload.kueue import Mode, mismatch
 
 _POLL_SECONDS = 0.5
 
 
-async def survey_mode(client: ApiClient, namespace: str, given: Config | None) -> Survey:
+async def current(
+    client: ApiClient, namespace: str, given: Config | None, warn: Report, report: Report
+) -> str:
+    """Return the mode, and warn of each program that may not have read Kueue's config yet."""
+    survey = await _survey(client, namespace, given)
+    fix = "run `kueue-appwrapper mode builtin` or `kueue-appwrapper mode external`"
+    if not (mode := survey.running_mode or survey.mode):
+        raise ClientError(f"Kueue's config does not list AppWrappers: {fix}")
+    report(mode)
+    if conflict := mismatch(mode, survey.kueue):
+        raise ClientError(f"{conflict.partition(':')[0]}, so no AppWrapper starts: {fix}")
+    with suppress(ClientError, ApiError):  # The user may not be allowed to see the programs.
+        switch = await _plan(client, survey, survey.mode, bool(given)) if survey.mode else None
+        for rollout in switch.restarts if switch and not switch.changes else ():
+            fix = f"run `kueue-appwrapper mode {mode}`"
+            warn(f"{rollout} may not have read Kueue's config yet: {fix}")
+    return mode.value
+
+
+async def plan_switch(
+    client: ApiClient, wanted: str, namespace: str, given: Config | None
+) -> tuple[Switch, int | None]:
+    """Return what is left to do, and how many AppWrappers run if the user may list them all."""
+    if wanted not in list(Mode):
+        raise UsageError(f"expected the mode {' or '.join(Mode)}")
+    switch = await _plan(client, await _survey(client, namespace, given), Mode(wanted), bool(given))
+    if not switch.restarts:
+        return switch, None
+    phases, everywhere = await Reader(client).widest(
+        kinds.APPWRAPPERS, "default", lambda wrapper: text_at(wrapper, "status", "phase")
+    )
+    running = sum(phase in ("Resuming", "Running", "Resetting") for phase in phases)
+    return switch, running if everywhere else None
+
+
+async def _survey(client: ApiClient, namespace: str, given: Config | None) -> Survey:
     """Read both configs and the Lease. Raises ClientError if they tell no mode."""
-    reader = Reader(client)
+    reader, namespace = Reader(client), await operator_namespace(client, namespace)
     config, problem = (given, "") if given else await operator_config(reader, namespace)
     if problem:
         raise ClientError(f"correct the operator's config first: {problem}")
@@ -57,7 +93,7 @@ async def survey_mode(client: ApiClient, namespace: str, given: Config | None) -
     return survey
 
 
-async def plan(client: ApiClient, survey: Survey, mode: Mode, from_file: bool) -> Switch:
+async def _plan(client: ApiClient, survey: Survey, mode: Mode, from_file: bool) -> Switch:
     """Return what is left to do. `from_file` says that the survey's config came from a file."""
     operator = await client.get(kinds.DEPLOYMENTS, survey.namespace, OPERATOR)
     if operator is None:
@@ -90,15 +126,6 @@ async def plan(client: ApiClient, survey: Survey, mode: Mode, from_file: bool) -
     return switch_to(mode, install)
 
 
-async def restarts_due(client: ApiClient, survey: Survey, from_file: bool) -> list[Rollout]:
-    """Return the programs that may not have read Kueue's config, as far as the user may see."""
-    with suppress(ClientError, ApiError):
-        if survey.mode:
-            switch = await plan(client, survey, survey.mode, from_file)
-            return [] if switch.changes else switch.restarts
-    return []
-
-
 def _reads_a_file(operator: Manifest) -> bool:
     containers = maps_at(operator, "spec", "template", "spec", "containers")
     words = (w for c in containers[:1] for part in ("command", "args") for w in c.get(part, ()))
@@ -112,17 +139,15 @@ async def _rollout(client: ApiClient, deployment: Manifest) -> Rollout:
     return Rollout(deployment, pods, time.time())
 
 
-async def count_running(client: ApiClient) -> int | None:
-    """Return how many AppWrappers hold quota, or None if the user may not list them all."""
-    reader = Reader(client)
-    phases, everywhere = await reader.widest(
-        kinds.APPWRAPPERS, "default", lambda wrapper: text_at(wrapper, "status", "phase")
-    )
-    return sum(p in ("Resuming", "Running", "Resetting") for p in phases) if everywhere else None
-
-
 async def check(client: ApiClient, switch: Switch) -> None:
     """Raise ClientError for what would stop the switch half-way."""
+    if any(change.manager for change in switch.changes):
+        raise ClientError(
+            "nothing was changed, because an edit would be undone. Set what `mode` shows, and "
+            "then run it again for the restarts"
+        )
+    if not switch.restarts:
+        return
     lacking = [
         f"{right.verb} {right.resource} {right.namespace}/{right.name}"
         for right in switch.rights()
@@ -166,7 +191,7 @@ class Switcher:
     client: ApiClient
     timeout: float | None
     """How long to wait for each program."""
-    progress: Callable[[str], None]
+    progress: Report
 
     async def carry_out(self, switch: Switch) -> None:
         undoings = []

@@ -1,79 +1,73 @@
-"""The public Python API. Each call blocks, and works inside a running event loop too."""
+"""The Client, which the commands use too. Each call blocks, also inside a running event loop."""
 
-import asyncio
+import builtins
+import copy
+import functools
 import os
-import threading
+import time
 import warnings
-from collections.abc import (
-    AsyncGenerator,
-    Awaitable,
-    Callable,
-    Coroutine,
-    Iterator,
-    Mapping,
-    Sequence,
-)
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from time import time as current_time
-from typing import Any, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from kueue_appwrapper.api.findings import errors_in, warnings_in
-from kueue_appwrapper.api.status import Phase
-from kueue_appwrapper.client import ending, submitting
-from kueue_appwrapper.client.errors import ClientError, UsageError, plain_errors
+from kueue_appwrapper.api.config import Config
+from kueue_appwrapper.api.findings import Finding, errors_in, warnings_in
+from kueue_appwrapper.api.unreadable import read_wrapper
+from kueue_appwrapper.client import (
+    doctor,
+    ending,
+    explain,
+    holds,
+    mode,
+    queues,
+    submitting,
+    uninstall,
+    usage,
+    validate,
+    waiting,
+)
+from kueue_appwrapper.client.errors import UsageError, plain_errors
 from kueue_appwrapper.client.logs import LogLine, LogReader
-from kueue_appwrapper.client.targets import Target, find_targets
-from kueue_appwrapper.client.waiting import follow_all, is_over
-from kueue_appwrapper.diagnosis.arrays import Tally
-from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
-from kueue_appwrapper.diagnosis.summary import summarize
-from kueue_appwrapper.files.errors import FileError
-from kueue_appwrapper.files.text import script_text
-from kueue_appwrapper.kube import client as kube
-from kueue_appwrapper.wrap.build import Request
-from kueue_appwrapper.wrap.edits import Edits, OptionError, check_texts
-from kueue_appwrapper.wrap.submission import Prepared, Script, Submission, prepare
+from kueue_appwrapper.client.status import Status
+from kueue_appwrapper.client.targets import Report, Target, find_targets, ignore
+from kueue_appwrapper.client.wrappers import changes, departure
+from kueue_appwrapper.diagnosis.mode import Switch
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.kube.blocking import Connection, items_of, result_of
+from kueue_appwrapper.kube.client import ApiClient
+from kueue_appwrapper.kube.resources import APPWRAPPERS
+from kueue_appwrapper.wrap.edits import Edits
+from kueue_appwrapper.wrap.submission import Prepared, Submission
 
 T = TypeVar("T")
+P = ParamSpec("P")
+_SECONDS_TO_COMPLETE = 3.0
 
 
-@dataclass(frozen=True)
-class Status:
-    """The state of an AppWrapper, or of an array as a whole."""
+def _with_fields_of(
+    options: Callable[P, T],
+) -> Callable[[Callable[["Client", T], "Job"]], Callable[Concatenate["Client", P], "Job"]]:
+    """Let a method take the fields of a dataclass as its own arguments."""
 
-    phase: str
-    ended: bool
-    succeeded: bool
-    reason: str
-    """The code that `explain` gives. For an array, that of an element that has not succeeded."""
-    message: str
-    size: int
-    """How many elements an array has. 1 for an AppWrapper."""
-    done: int
-    failed: int
+    def decorate(method: Callable[["Client", T], "Job"]) -> Any:
+        def expanded(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> "Job":
+            with plain_errors():
+                return method(self, options(*args, **kwargs))
 
-    @classmethod
-    def _of(cls, target: Target) -> "Status":
-        summary = summarize(ExplainSnapshot(target.most_telling, current_time()))
-        diagnosis, tally = summary.diagnosis, Tally.of(target.wrappers, whole=target.is_array)
-        message = " ".join(filter(None, (diagnosis.cause, diagnosis.detail)))
-        return cls(
-            phase=str(tally.phase if target.is_array else summary.phase),
-            ended=all(map(is_over, target.wrappers)),
-            succeeded=tally.phase == Phase.SUCCEEDED,
-            reason=diagnosis.code,
-            message=str(tally) if target.is_array else message,
-            size=tally.size,
-            done=tally.done,
-            failed=tally.failed,
-        )
+        functools.update_wrapper(expanded, method)
+        expanded.__wrapped__ = options.__init__  # type: ignore[attr-defined]
+        return expanded
+
+    return decorate
 
 
 class Client:
-    """Logs in as kubectl does. `on_warning` gets each warning, in place of Python's `warnings`."""
+    """Logs in as kubectl does, once, at the first call. Threads may share it.
+
+    `on_warning` gets each warning, in place of Python's `warnings`, and `on_progress` each line
+    that a command would print to standard error meanwhile. A verb's `report` gets the command's
+    results as they come. None of these may call a Client.
+    """
 
     def __init__(
         self,
@@ -83,211 +77,257 @@ class Client:
         context: str | None = None,
         as_user: str = "",
         as_groups: Sequence[str] = (),
-        on_warning: Callable[[str], None] | None = None,
+        on_warning: Report | None = None,
+        on_progress: Report = ignore,
     ) -> None:
-        self._namespace, self._warn = namespace, on_warning or warnings.warn
-        self._login = os.fspath(kubeconfig) if kubeconfig else None, context, as_user, as_groups
+        self._namespace = namespace
+        self._warn, self._progress = on_warning or warnings.warn, on_progress
+        path = os.fspath(kubeconfig) if kubeconfig else None
+        self._connection = Connection(path, context, as_user, as_groups)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connection. A later call logs in again."""
+        self._connection.close()
+
+    @property
+    def namespace(self) -> str:
+        """The namespace that was given, or else that of the kubeconfig's context."""
+        return self._namespace or self._api.login.namespace
 
     def job(self, name: str) -> "Job":
-        """A handle for an AppWrapper or an array that has been submitted before."""
+        """Return a handle for an AppWrapper or an array that has been submitted before."""
         return Job(self, self._namespace, name)
 
-    def submit(
-        self,
-        command: Sequence[str] = (),
-        *,
-        script: str | os.PathLike[str] | None = None,
-        manifests: Sequence[dict[str, Any]] = (),
-        name: str = "",
-        image: str = "",
-        queue: str = "",
-        priority_class: str = "",
-        nodes: int = 1,
-        gpus: int | None = None,
-        cpus: float | str | None = None,
-        memory: str = "",
-        time: str = "",
-        grace: str = "",
-        env: Mapping[str, str] | None = None,
-        labels: Mapping[str, str] | None = None,
-        volumes: Sequence[str] = (),
-        pod_group: str = "",
-        array: str = "",
-        after: "Job | str | Sequence[Job | str] | None" = (),
-        after_any: "Job | str | Sequence[Job | str] | None" = (),
-    ) -> "Job":
-        """The arguments are the flags of `submit`. With a `script`, `command` is its arguments."""
-        if isinstance(command, str) or isinstance(volumes, str):
-            raise UsageError("command and volumes are lists, such as ['python', 'train.py']")
-        with _checking_options():
-            check_texts(array=array)
-            submission = Submission(
-                command=[str(word) for word in command],
-                script=read_script(Path(script)) if script else None,
-                manifests=manifests,
-                request=Request(
-                    name, self._namespace, queue, priority_class, pod_group, labels=labels or {}
-                ),
-                edits=Edits(
-                    image,
-                    gpus,
-                    cpus,
-                    memory,
-                    time,
-                    grace,
-                    {k: str(v) for k, v in (env or {}).items()},
-                    volumes,
-                ),
-                nodes=nodes,
-                array=array or None,
-                after=_names(after),
-                after_any=_names(after_any),
-            )
-            prepared = prepare(submission)
+    @_with_fields_of(Submission)
+    def submit(self, submission: Submission) -> "Job":
+        """Create an AppWrapper or an array. The arguments are the flags of `submit`."""
+        submission = replace(submission, array=submission.array or None)
+        prepared = submitting.prepared(submission, self._namespace)
         if errors := errors_in(prepared.findings):
             raise UsageError("; ".join(map(str, errors)))
         for finding in warnings_in(prepared.findings):
             self._warn(str(finding))
-        return create(self, prepared)
+        return self.create(prepared)
 
-    def _run(self, work: Callable[[kube.ApiClient], Awaitable[T]]) -> T:
-        async def connected() -> T:
-            async with kube.connect(*self._login) as client:
-                return await work(client.variant(tries=2))
+    def create(self, prepared: Prepared) -> "Job":
+        """Not public: the command prepares a submission itself, to show errors by their line."""
+        return Job(self, *self._run(submitting.create, prepared, self._warn))
 
-        return _blocking(connected())
+    def validate(self, manifest: Manifest) -> builtins.list[Finding]:
+        """Return the cluster's errors and warnings for an AppWrapper, by a dry run."""
+        return self._run(validate.dry_run, manifest, self.namespace)
+
+    def list(self, *, selector: str = "", all_namespaces: bool = False) -> builtins.list[Status]:
+        """Return the status of each AppWrapper, and so of each element of an array."""
+        scope = "" if all_namespaces else self.namespace
+        return [*self._run(lambda api: api.survey(APPWRAPPERS, _status_of, scope, labels=selector))]
+
+    def names(self) -> builtins.list[str]:
+        """Not public: return the AppWrappers' names for the shell, which cannot wait long."""
+        api, namespace = self._api.variant(tries=1, timeout=_SECONDS_TO_COMPLETE), self.namespace
+        found = self._run(lambda _: api.list(APPWRAPPERS, namespace))
+        return [wrapper["metadata"]["name"] for wrapper in found]
+
+    def watch(self, *, selector: str = "", all_namespaces: bool = False) -> Iterator[Status]:
+        """Yield each AppWrapper's status, now and at every change, until it is deleted."""
+        api, scope = self._api, "" if all_namespaces else self.namespace
+        for manifest, exists in self._stream(changes(api, scope, labels=selector)):
+            yield _status_of(manifest, "" if exists else self._run(departure, manifest))
+
+    def explain(self, name: str) -> Manifest:
+        """Return why it waits or has failed, as `explain -o json` prints it."""
+        return self._run(explain.explanation, self._find(name), self._progress)
+
+    def wait(
+        self, *names: str, selector: str = "", timeout: float | None = None
+    ) -> builtins.list[Status]:
+        """Return once all have ended. Raises TimeoutError after `timeout` seconds."""
+        targets, told = self._targets(names, selector), dict[str, str]()
+
+        def tell(target: Target) -> None:
+            if self._progress is not ignore and not (status := Status(target)).ended:
+                line = f"{target.name}: {status.progress}" if targets[1:] else status.progress
+                if told.get(target.name) != line:
+                    told[target.name] = line
+                    self._progress(f"{time.strftime('%H:%M:%S')} {line}")
+
+        return [*map(Status, self._run(waiting.until_over, targets, timeout, tell))]
+
+    def suspend(
+        self,
+        *names: str,
+        selector: str = "",
+        wait: bool = True,
+        timeout: float | None = 300,
+        report: Report = ignore,
+    ) -> None:
+        """Stop their pods and give their quota back. Raises TimeoutError if that takes too long."""
+        self._run(holds.suspend, self._targets(names, selector), wait, timeout, report)
+
+    def resume(
+        self, *names: str, selector: str = "", timeout: float | None = 60, report: Report = ignore
+    ) -> None:
+        """Queue them again. Raises TimeoutError if the operator does not answer."""
+        self._run(holds.resume, self._targets(names, selector), timeout, report)
+
+    def cancel(
+        self, *names: str, selector: str = "", delete_claims: bool = False, report: Report = ignore
+    ) -> None:
+        """Delete them. If volume claims would go with them, this needs `delete_claims`."""
+        targets = self._targets(names, selector)
+        self._run(ending.cancel, targets, delete_claims, self._progress, report)
+
+    def logs(
+        self,
+        name: str,
+        *,
+        follow: bool = False,
+        rank: int | None = None,
+        attempt: int | None = None,
+    ) -> Iterator[LogLine]:
+        """Yield its pods' lines. With `follow`, wait for further pods until it has ended."""
+        reader = LogReader(self._api, self._find(name), rank, attempt, self._warn)
+        yield from self._stream(reader.follow() if follow else reader.read())
+
+    def rerun(self, name: str, *, failed: bool = False, **edits: Any) -> int:
+        """Run it again, or only what has `failed`. Returns how many AppWrappers run again.
+
+        `edits` are the flags of `rerun`: image, gpus, cpus, memory and time.
+        """
+        with plain_errors():
+            checked = Edits(**edits)
+        return self._run(ending.rerun, self._find(name), checked, failed)
+
+    def queue(self, name: str = "") -> builtins.list[Manifest]:
+        """Return who waits and who runs in each LocalQueue, as `queue -o json` prints it."""
+        return self._run(queues.look_at_queues, self.namespace, name, self._warn)
+
+    def usage(
+        self, *, since: float | None = None, by: str = "user", all_namespaces: bool = False
+    ) -> builtins.list[Manifest]:
+        """Return the hours of the last `since` seconds, as `usage -o json` prints them."""
+        scope = "" if all_namespaces else self.namespace
+        return self._run(usage.hours, scope, by, since, self._warn)
+
+    def doctor(
+        self, *, idle: float = 600, operator_namespace: str = "", config: Config | None = None
+    ) -> Manifest:
+        """Check the install, and return the results as `doctor -o json` prints them."""
+        return self._run(doctor.check_install, operator_namespace, config, idle)
+
+    def takeover(
+        self, *, operator_namespace: str = "", config: Config | None = None, report: Report = ignore
+    ) -> builtins.list[Manifest]:
+        """Return what a takeover would change, as `doctor --takeover -o json` prints it."""
+        return self._run(doctor.check_takeover, operator_namespace, config, self._warn, report)
+
+    def mode(
+        self, *, operator_namespace: str = "", config: Config | None = None, report: Report = ignore
+    ) -> str:
+        """Return `builtin` or `external`. Raises ClientError if Kueue's config contradicts it."""
+        return self._run(mode.current, operator_namespace, config, self._warn, report)
+
+    def switch_mode(
+        self,
+        wanted: str,
+        *,
+        dry_run: bool = False,
+        timeout: float | None = 300,
+        operator_namespace: str = "",
+        config: Config | None = None,
+        show: Callable[[Switch, int | None], None] = ignore,
+        confirm: Callable[[Switch], None] = ignore,
+    ) -> bool:
+        """Switch Kueue and the operator to a mode. Returns False if they are in it already.
+
+        `show` gets the plan and the number of running AppWrappers. `confirm` may raise to stop.
+        """
+        switch, running = self._run(mode.plan_switch, wanted, operator_namespace, config)
+        show(switch, running)
+        self._run(mode.check, switch)
+        if not (switch.done or dry_run):
+            confirm(switch)
+            self._run(lambda api: mode.Switcher(api, timeout, self._progress).carry_out(switch))
+        return not switch.done
+
+    def uninstall(
+        self, *, dry_run: bool = False, operator_namespace: str = "", report: Report = ignore
+    ) -> int:
+        """Remove our finalizers and gates, once the operator is gone. Returns how many."""
+        return self._run(uninstall.remove_all, operator_namespace, dry_run, report)
+
+    @property
+    def _api(self) -> ApiClient:
+        with plain_errors():
+            return self._connection.api.variant(tries=2)
+
+    def _run(
+        self,
+        work: Callable[Concatenate[ApiClient, P], Awaitable[T]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        async def run(api: ApiClient) -> T:
+            return await work(api, *args, **kwargs)
+
+        with plain_errors():
+            return result_of(run(self._api))
+
+    def _stream(self, items: AsyncGenerator[T]) -> Iterator[T]:
+        with plain_errors():
+            yield from items_of(items)
+
+    def _targets(self, names: Sequence[str], selector: str = "") -> builtins.list[Target]:
+        return self._run(find_targets, self.namespace, names, selector)
+
+    def _find(self, name: str) -> Target:
+        return self._targets([name])[0]
 
 
-def create(client: Client, prepared: Prepared) -> "Job":
-    """Not public: the command line prepares a submission itself, to show errors by their line."""
-    told = set(map(str, prepared.findings))
-
-    def warn(text: str) -> None:
-        if text not in told:
-            client._warn(text)
-
-    return Job(client, *client._run(lambda api: submitting.submit(api, prepared, warn)))
+def _status_of(manifest: Manifest, departed: str = "") -> Status:
+    wrapper = read_wrapper(manifest)
+    return Status(Target(wrapper.name, [wrapper]), departed)
 
 
 class Job:
-    """A handle for one AppWrapper, or for a whole array."""
+    """A handle for one AppWrapper, or for a whole array. Its verbs are those of the Client."""
 
     def __init__(self, client: Client, namespace: str, name: str) -> None:
-        self._client, self._namespace, self.name = client, namespace, name
+        # A manifest may name another namespace than the Client's. The copy shares the connection.
+        self._client, self.name = copy.copy(client), name
+        self._client._namespace = namespace
 
     def __repr__(self) -> str:
         return f"Job({self.name!r})"
 
     def status(self) -> Status:
-        return Status._of(self._client._run(self._find))
+        return Status(self._client._find(self.name))
+
+    def explain(self) -> Manifest:
+        return self._client.explain(self.name)
 
     def wait(self, timeout: float | None = None) -> Status:
-        """Return once it has succeeded or failed. Raises TimeoutError after `timeout` seconds."""
-
-        async def to_the_end(api: kube.ApiClient) -> Target:
-            target = await self._find(api)
-            async with asyncio.timeout(timeout):
-                return await follow_all(api, target, is_over)
-
-        return Status._of(self._client._run(to_the_end))
+        return self._client.wait(self.name, timeout=timeout)[0]
 
     def logs(
         self, *, follow: bool = False, rank: int | None = None, attempt: int | None = None
     ) -> Iterator[LogLine]:
-        """With `follow`, wait for pods that are yet to start, and go on until it has ended."""
+        return self._client.logs(self.name, follow=follow, rank=rank, attempt=attempt)
 
-        async def read() -> AsyncGenerator[LogLine]:
-            async with kube.connect(*self._client._login) as api:
-                reader = LogReader(api, await self._find(api), rank, attempt, self._client._warn)
-                async for line in reader.follow() if follow else reader.read():
-                    yield line
+    def suspend(self, *, wait: bool = True, timeout: float | None = 300) -> None:
+        self._client.suspend(self.name, wait=wait, timeout=timeout)
 
-        async def next_line() -> LogLine | None:
-            return await anext(lines, None)
-
-        lines = read()
-        try:
-            while line := _blocking(next_line()):
-                yield line
-        finally:
-            asyncio.run_coroutine_threadsafe(_close(lines), _loop(os.getpid()))
+    def resume(self, *, timeout: float | None = 60) -> None:
+        self._client.resume(self.name, timeout=timeout)
 
     def cancel(self, *, delete_claims: bool = False) -> None:
-        """Delete it. If volume claims would go with it, this needs `delete_claims`."""
+        self._client.cancel(self.name, delete_claims=delete_claims)
 
-        async def delete(api: kube.ApiClient) -> None:
-            target = await self._find(api)
-            if (claims := ending.claims_of(target)) and not delete_claims:
-                problem = f"these volume claims would be deleted: {', '.join(claims)}"
-                raise ClientError(f"{problem}; pass delete_claims=True if you mean that")
-            await ending.cancel(api, target)
-
-        self._client._run(delete)
-
-    def rerun(
-        self,
-        *,
-        failed: bool = False,
-        image: str = "",
-        gpus: int | None = None,
-        cpus: float | str | None = None,
-        memory: str = "",
-        time: str = "",
-    ) -> int:
-        """Run it again, or only what has `failed`. Returns how many AppWrappers run again."""
-
-        async def again(api: kube.ApiClient) -> int:
-            return await ending.rerun(api, await self._find(api), edits, failed)
-
-        with _checking_options():
-            edits = Edits(image, gpus, cpus, memory, time)
-            return self._client._run(again)
-
-    async def _find(self, api: kube.ApiClient) -> Target:
-        (target,) = await find_targets(api, self._namespace, [self.name])
-        return target
-
-
-def read_script(path: Path) -> Script:
-    try:
-        return Script(path.name, script_text(path))
-    except OSError as problem:
-        raise OptionError("script", f"cannot read {path}: {problem.strerror}") from None
-    except FileError as problem:
-        raise OptionError("script", f"{path}:{problem.line}: {problem.message}") from None
-
-
-def _names(given: Job | str | Sequence[Job | str] | None) -> list[str]:
-    listed = [given] if isinstance(given, Job | str) else given or ()
-    return [each.name if isinstance(each, Job) else each for each in listed]
-
-
-@contextmanager
-def _checking_options() -> Iterator[None]:
-    try:
-        yield
-    except OptionError as problem:
-        raise UsageError(str(problem)) from problem
-
-
-@cache
-def _loop(pid: int) -> asyncio.AbstractEventLoop:
-    """One for each process, because a thread does not survive a fork."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
-
-
-def _blocking(work: Coroutine[Any, Any, T]) -> T:
-    future = asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
-    try:
-        with plain_errors():
-            return future.result()
-    finally:
-        future.cancel()
-
-
-async def _close(lines: AsyncGenerator[LogLine]) -> None:
-    # After an interrupt, the read that was cancelled closes it.
-    with suppress(RuntimeError):
-        await lines.aclose()
+    def rerun(self, *, failed: bool = False, **edits: Any) -> int:
+        return self._client.rerun(self.name, failed=failed, **edits)

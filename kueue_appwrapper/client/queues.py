@@ -4,11 +4,11 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import NamedTuple
 
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.reader import Reader
+from kueue_appwrapper.client.targets import Report
 from kueue_appwrapper.diagnosis.queue import (
     Entry,
     Listed,
@@ -19,6 +19,7 @@ from kueue_appwrapper.diagnosis.queue import (
     with_its_wrapper,
 )
 from kueue_appwrapper.k8s.manifest import Manifest, ref_of, text_at
+from kueue_appwrapper.k8s.quantities import format_resources
 from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.kube.client import ApiClient, as_it_is
 from kueue_appwrapper.kube.resources import (
@@ -34,20 +35,11 @@ from kueue_appwrapper.kube.workqueue import Key
 _READ_ONE_BY_ONE = 200
 
 
-class QueueView(NamedTuple):
-    name: str
-    cluster_queue: str
-    waiting: list[Entry]
-    running: list[Entry]
-
-
 async def look_at_queues(
-    client: ApiClient, namespace: str, name: str
-) -> tuple[list[QueueView], list[str]]:
-    """Each LocalQueue with all that shares its ClusterQueue, and a note on each gap in that."""
+    client: ApiClient, namespace: str, name: str, warn: Report
+) -> list[Manifest]:
+    """Return each LocalQueue with all that shares its ClusterQueue, and warn of each gap."""
     reader, now, notes = Reader(client), time.time(), list[str]()
-    namespace = namespace or client.login.namespace
-
     (queues, all_queues), (found, all_workloads) = await asyncio.gather(
         reader.widest(LOCAL_QUEUES, namespace, as_it_is),
         reader.widest(WORKLOADS, namespace, _noting(notes, partial(from_workload, now=now))),
@@ -83,8 +75,24 @@ async def look_at_queues(
         running = [entry for entry in shared if entry.running]
         if live := await reader.get(CLUSTER_QUEUES, "", cluster_queue):
             running = with_borrowers(running, live)
-        views.append(QueueView(queue, cluster_queue, [e for e in shared if not e.running], running))
-    return views, notes
+        views.append(
+            {
+                "queue": queue,
+                "clusterQueue": cluster_queue,
+                "waiting": [_data(entry, now) for entry in shared if not entry.running],
+                "running": [_data(entry, now) for entry in running],
+            }
+        )
+    for note in notes:
+        warn(note)
+    return views
+
+
+def _data(entry: Entry, now: float) -> Manifest:
+    data = {key: getattr(entry, key) for key in ("namespace", "name", "kind", "user", "priority")}
+    data |= {"request": format_resources(entry.request), "seconds": int(now - entry.since)}
+    left = entry.time_left and int(entry.time_left)
+    return data | {"secondsLeft": left, "borrows": entry.borrows} if entry.running else data
 
 
 def _noting(
@@ -103,7 +111,7 @@ def _noting(
 
 
 def _sharing(behind: Mapping[Key, str], queue: Key) -> set[Key]:
-    """A LocalQueue, and the others in its ClusterQueue."""
+    """Return a LocalQueue, and the others in its ClusterQueue."""
     return {queue, *(other for other in behind if behind[other] == behind.get(queue))}
 
 

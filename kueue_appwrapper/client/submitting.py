@@ -1,24 +1,37 @@
 """Creates the AppWrappers of a submission."""
 
-from collections.abc import Callable
+from pathlib import Path
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import ARRAY_LIMIT
 from kueue_appwrapper.client.errors import ClientError, in_plain_words
-from kueue_appwrapper.client.targets import for_each, lowest_first
+from kueue_appwrapper.client.targets import Report, for_each, lowest_first
+from kueue_appwrapper.files.errors import FileError
+from kueue_appwrapper.files.text import script_text
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.wrap.arrays import is_same_element
-from kueue_appwrapper.wrap.submission import Prepared
+from kueue_appwrapper.wrap.flags import OptionError
+from kueue_appwrapper.wrap.submission import Prepared, Submission, prepare
 
 
-async def submit(
-    client: ApiClient, prepared: Prepared, warn: Callable[[str], None]
-) -> tuple[str, str]:
-    """Returns the namespace and the name. Submitting an array again creates what it lacks."""
+def prepared(submission: Submission, namespace: str) -> Prepared:
+    """Read the script, and return the AppWrappers to create. Raises OptionError."""
+    path = submission.script
+    try:
+        text = script_text(Path(path)) if path else ""
+    except OSError as problem:
+        raise OptionError("script", f"cannot read {path}: {problem.strerror}") from None
+    except FileError as problem:
+        raise OptionError("script", f"{path}:{problem.line}: {problem.message}") from None
+    return prepare(submission, namespace, text)
+
+
+async def create(client: ApiClient, prepared: Prepared, warn: Report) -> tuple[str, str]:
+    """Create them, and return the namespace and the name. An array gets only what it lacks."""
     first, name = prepared.wrappers[0], prepared.name
     namespace = text_at(first, "metadata", "namespace") or client.login.namespace
     selector = f"{keys.ARRAY_LABEL}={name}"
@@ -37,19 +50,20 @@ async def submit(
     ):
         raise ClientError(taken)
     listener, created = client.variant(), list[str]()
-    listener.on_warning = warn
+    told = set(map(str, prepared.findings))
+    listener.on_warning = lambda text: None if text in told else warn(text)
 
-    async def create(wrapper: Manifest) -> None:
+    async def create_one(wrapper: Manifest) -> None:
         wrapper["metadata"]["namespace"] = namespace
         made = await (client if created else listener).create(APPWRAPPERS, wrapper, strict=True)
         created.append(made["metadata"]["name"])
 
     try:
         # The first goes alone, so that a refusal which applies to all of them creates none.
-        await create(missing[0])
+        await create_one(missing[0])
         limit = ARRAY_LIMIT.read(map_at(first, "metadata", "annotations"))
         for batch in lowest_first(missing[1:], limit and limit - 1):
-            await for_each(batch, create)
+            await for_each(batch, create_one)
     except ApiError as refusal:
         if not (created or stored):
             exists = refusal.reason == "AlreadyExists" and not prepared.is_array

@@ -10,16 +10,21 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError, UsageError, in_plain_words
-from kueue_appwrapper.client.wrappers import no_such_wrapper
 from kueue_appwrapper.diagnosis.wording import some
 from kueue_appwrapper.k8s.names import is_dns_label
+from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 
 T = TypeVar("T")
 R = TypeVar("R")
+Report = Callable[[str], None]
 _AT_ONCE = 12
+
+
+def ignore(*given: object) -> None:
+    """Do nothing. It is the default of every callback."""
 
 
 class Target(NamedTuple):
@@ -39,7 +44,7 @@ class Target(NamedTuple):
         return self.wrappers[0].metadata.namespace
 
     @property
-    def most_telling(self) -> AppWrapper:
+    def representative(self) -> AppWrapper:
         """The first that has failed, or else the first that has not ended."""
         return min(self.wrappers, key=lambda w: (w.status.phase != Phase.FAILED, w.has_ended))
 
@@ -47,8 +52,7 @@ class Target(NamedTuple):
 async def find_targets(
     client: ApiClient, namespace: str, names: Sequence[str], selector: str = ""
 ) -> list[Target]:
-    """Raises unless each name exists, so that a misspelt one changes nothing."""
-    namespace = namespace or client.login.namespace
+    """Return the targets. Raises unless all exist, so that a misspelt name changes nothing."""
     if bool(names) == bool(selector):
         raise UsageError("give the names of AppWrappers or arrays, or else a selector with -l")
     if not selector:
@@ -71,18 +75,25 @@ async def _named(client: ApiClient, namespace: str, name: str) -> Target:
     selector = f"{keys.ARRAY_LABEL}={name}"
     if is_dns_label(name) and (elements := await select(client, namespace, selector)):
         return Target(name, elements, selector, is_array=True)
-    raise await no_such_wrapper(client, namespace, name)
+    try:
+        names = [w["metadata"]["name"] for w in await client.list(APPWRAPPERS, namespace)]
+    except ApiError as refusal:
+        if not refusal.forbidden:
+            raise
+        names = []
+    hint = f": did you mean {spelling}?" if (spelling := nearest(name, names)) else ""
+    raise ClientError(f"there is no AppWrapper {name} in namespace {namespace}{hint}")
 
 
 def lowest_first(elements: Sequence[T], limit: int | None) -> tuple[Sequence[T], Sequence[T]]:
-    """Two batches, so that the first elements get an array's slots whichever request is quicker."""
+    """Return two batches, so that the first elements get an array's slots in any race."""
     return elements[: limit or 0], elements[limit or 0 :]
 
 
 async def for_all(
     items: Iterable[T],
     action: Callable[[T], Awaitable[R]],
-    report: Callable[[R], None] = lambda result: None,
+    report: Callable[[R], None] = ignore,
 ) -> list[R]:
     """Like `for_each`, but an item that is refused stops no other.
 

@@ -5,8 +5,10 @@ from collections.abc import AsyncIterator
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.client.doctor import webhook_configurations
+from kueue_appwrapper.client.doctor import operator_namespace, webhook_configurations
+from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.reader import Reader
+from kueue_appwrapper.client.targets import Report
 from kueue_appwrapper.diagnosis.doctor.model import lease_holder
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
 from kueue_appwrapper.kube import resources as kinds
@@ -17,6 +19,7 @@ from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.podgroup.ordinary import LABEL as GANG_LABEL
 
 _TRIES = 5
+_FIRST = "kueue-appwrapper manifests --no-crd | kubectl delete --ignore-not-found -f -"
 _JOBS = ("batch/v1", "Job")
 
 
@@ -49,7 +52,21 @@ def _finalizer(name: str) -> Mark:
     return Mark("metadata", "finalizers", name)
 
 
-async def still_installed(client: ApiClient, namespace: str) -> list[str]:
+async def remove_all(client: ApiClient, namespace: str, dry_run: bool, report: Report) -> int:
+    namespace, count = await operator_namespace(client, namespace), 0
+    if not dry_run and (obstacles := await _still_installed(client, namespace)):
+        fix = f"first run `{_FIRST}`, with the install's flags, or `helm uninstall`"
+        raise ClientError(f"the operator is not gone ({'; '.join(obstacles)}): {fix}")
+    async for leftover in _leftovers(client):
+        if leftover.mark.is_on(leftover.manifest):
+            if not dry_run:
+                await _remove(client, leftover)
+            report(f"{'Would remove' if dry_run else 'Removed'} {leftover}")
+            count += 1
+    return count
+
+
+async def _still_installed(client: ApiClient, namespace: str) -> list[str]:
     """List what is left of the operator that could restore a mark or refuse its removal."""
     reader = Reader(client)
     lease = await client.get(LEASES, namespace, keys.LEASE_NAME)
@@ -64,8 +81,8 @@ async def still_installed(client: ApiClient, namespace: str) -> list[str]:
     return found + [f"you may not list {plural}" for plural in sorted(reader.hidden)]
 
 
-async def leftovers(client: ApiClient) -> AsyncIterator[Leftover]:
-    """AppWrappers come last, because a second run needs them to know which kinds to search."""
+async def _leftovers(client: ApiClient) -> AsyncIterator[Leftover]:
+    """Yield each possible mark. AppWrappers come last, as they tell a second run the kinds."""
     wrappers = await _all(client, kinds.APPWRAPPERS)
     templates = (c["template"] for w in wrappers for c in maps_at(w, "spec", "components"))
     wrapped = {(text_at(t, "apiVersion"), text_at(t, "kind")) for t in templates}
@@ -98,7 +115,7 @@ async def _all(client: ApiClient, resource: Resource, labels: str = "") -> list[
         raise
 
 
-async def remove(client: ApiClient, leftover: Leftover) -> None:
+async def _remove(client: ApiClient, leftover: Leftover) -> None:
     resource, mark = leftover.resource, leftover.mark
     namespace, name = (leftover.manifest["metadata"][key] for key in ("namespace", "name"))
     manifest: Manifest | None = leftover.manifest

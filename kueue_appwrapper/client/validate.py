@@ -1,35 +1,19 @@
 """The cluster's own checks of an AppWrapper, for `validate --server`."""
 
-from dataclasses import replace
 from http import HTTPStatus
 
 from kueue_appwrapper.api.findings import Finding, warning
-from kueue_appwrapper.files.documents import Document
 from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.validation.exchange import finding_in_warning, findings_in_refusal
-from kueue_appwrapper.validation.validate import Validation
-
-Checked = list[tuple[Document, Validation]]
 
 
-async def with_server_checks(client: ApiClient, checked: Checked) -> Checked:
-    """Add the findings of a server-side dry run. An AppWrapper that did not parse is not sent."""
-    results = []
-    for document, validation in checked:
-        added = await _dry_run(client, document.manifest) if validation.wrapper else []
-        known = set(map(str, validation.findings))
-        findings = (*validation.findings, *(each for each in added if str(each) not in known))
-        results.append((document, replace(validation, findings=findings)))
-    return results
-
-
-async def _dry_run(client: ApiClient, given: Manifest) -> list[Finding]:
+async def dry_run(client: ApiClient, given: Manifest, namespace: str) -> list[Finding]:
     manifest = clone(given)
     metadata = ensure_map(manifest, "metadata")
-    metadata["namespace"] = metadata.get("namespace") or client.login.namespace
+    metadata["namespace"] = metadata.get("namespace") or namespace
     metadata.pop("resourceVersion", None)
     warnings: list[str] = []
     listener = client.variant()

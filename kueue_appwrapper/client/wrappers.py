@@ -1,4 +1,4 @@
-"""Finds AppWrappers, and follows them as they change."""
+"""Watches AppWrappers."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Sequence
@@ -7,27 +7,11 @@ from contextlib import aclosing
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
-from kueue_appwrapper.k8s.manifest import Manifest, text_at
-from kueue_appwrapper.k8s.text import nearest
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import APPWRAPPERS
-
-
-async def no_such_wrapper(client: ApiClient, namespace: str, name: str) -> ClientError:
-    hint = await _spelling_hint(client, namespace, name)
-    return ClientError(f"there is no AppWrapper {name} in namespace {namespace}{hint}")
-
-
-async def _spelling_hint(client: ApiClient, namespace: str, name: str) -> str:
-    try:
-        names = [text_at(w, "metadata", "name") for w in await client.list(APPWRAPPERS, namespace)]
-    except ApiError as refusal:
-        if not refusal.forbidden:
-            raise
-        names = []
-    return f": did you mean {spelling}?" if (spelling := nearest(name, names)) else ""
 
 
 async def changes(
@@ -80,7 +64,7 @@ async def changes(
 
 
 async def departure(client: ApiClient, last_seen: Manifest) -> str:
-    """`Deleted` or `Unselected`. A watch reports the loss of a label as it does a deletion."""
+    """Return `Deleted` or `Unselected`, which a watch reports alike."""
     own = last_seen["metadata"]
     found = await client.get(APPWRAPPERS, own["namespace"], own["name"])
     return "Unselected" if found and found["metadata"]["uid"] == own["uid"] else "Deleted"
@@ -92,15 +76,6 @@ async def follow(
     """Wait until `done` holds for the AppWrapper. Raises ClientError if it is deleted."""
     if done(wrapper):
         return wrapper
-    latest = await _watch_until(client, wrapper, done)
-    if latest is None:
-        raise ClientError(f"AppWrapper {wrapper.name} was deleted")
-    return latest
-
-
-async def _watch_until(
-    client: ApiClient, wrapper: AppWrapper, done: Callable[[AppWrapper], bool]
-) -> AppWrapper | None:
     metadata = wrapper.metadata
     async with aclosing(changes(client, metadata.namespace, name=metadata.name)) as stream:
         async for manifest, exists in stream:
@@ -110,4 +85,4 @@ async def _watch_until(
                 return latest
             if not exists:
                 break
-    return None
+    raise ClientError(f"AppWrapper {wrapper.name} was deleted")

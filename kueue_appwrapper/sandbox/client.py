@@ -4,26 +4,19 @@ Resources are named as in kubectl: `pods`, `Pod`, `aw`, `podgroups.scheduling.vo
 Threads may share a client. No request is sent twice.
 """
 
-import asyncio
-import atexit
 import builtins
-import threading
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
-from concurrent.futures import Future
-from contextlib import AsyncExitStack
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, TypeVar
 
 import tenacity
 
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
-from kueue_appwrapper.kube import client as kube
+from kueue_appwrapper.kube.blocking import Connection, result_of
+from kueue_appwrapper.kube.client import ApiClient, Patch
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
 
-T = TypeVar("T")
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 _NAME = "sandbox"
 # The API server refuses lists until it has filled its cache, as it must for a new CRD.
@@ -35,39 +28,28 @@ _UNTIL_CACHED = tenacity.retry(
     wait=tenacity.wait_fixed(0.1),
     reraise=True,
 )
-_connections = AsyncExitStack()
+# A client's variants and watches may outlive it, so each connection lasts until the exit.
+_connections: list[Connection] = []
 
 
-@cache
-def _loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    atexit.register(lambda: in_background(_connections.aclose()).result())
-    return loop
-
-
-def in_background(work: Coroutine[Any, Any, T]) -> Future[T]:
-    return asyncio.run_coroutine_threadsafe(work, _loop())
-
-
-class Client:
+class SandboxClient:
     """`namespace` is the default for all calls. `warnings` holds the last write's API warnings."""
 
-    def __init__(self, api: kube.ApiClient, namespace: str = "default") -> None:
+    def __init__(self, api: ApiClient, namespace: str = "default") -> None:
         self.api, self.namespace = api, namespace
         self.warnings: list[str] = []
         self._served: list[tuple[Resource, list[str]]] = []
 
     @classmethod
-    def from_kubeconfig(cls, path: Path | str) -> "Client":
-        api = in_background(_connections.enter_async_context(kube.connect(str(path)))).result()
-        return cls(api.variant(tries=1, timeout=60, headers=[("User-Agent", _NAME)]))
+    def from_kubeconfig(cls, path: Path | str) -> "SandboxClient":
+        _connections.append(connection := Connection(str(path)))
+        return cls(connection.api.variant(tries=1, timeout=60, headers=[("User-Agent", _NAME)]))
 
-    def within(self, namespace: str | None) -> "Client":
+    def within(self, namespace: str | None) -> "SandboxClient":
         """A client for another namespace. With None, `list` covers all namespaces."""
         return self._derive(self.api, namespace or "")
 
-    def as_user(self, name: str, *groups: str) -> "Client":
+    def as_user(self, name: str, *groups: str) -> "SandboxClient":
         headers = [("Impersonate-User", name), *(("Impersonate-Group", g) for g in groups)]
         return self._derive(self.api.variant(headers=headers), self.namespace)
 
@@ -106,7 +88,7 @@ class Client:
         self,
         resource: str,
         name: str,
-        patch: kube.Patch,
+        patch: Patch,
         namespace: str | None = None,
         *,
         subresource: str = "",
@@ -141,7 +123,7 @@ class Client:
 
     def is_ready(self) -> bool:
         """Return True if the API server is ready, and otherwise raise an error with its reason."""
-        in_background(self.api.probe("/readyz")).result()
+        result_of(self.api.probe("/readyz"))
         return True
 
     def serves(self, resource: str) -> bool:
@@ -166,7 +148,7 @@ class Client:
             api.on_warning = self.warnings.append
             query = {"fieldManager": _NAME, **(query or {})}
         send = _UNTIL_CACHED(api.request) if method == "GET" else api.request
-        return in_background(send(method, path, body, media, query=query)).result()
+        return result_of(send(method, path, body, media, query=query))
 
     def resolve(self, resource: str, api_version: str | None = None) -> Resource:
         if not (found := self._matches(resource, api_version)):
@@ -178,8 +160,8 @@ class Client:
             raise ValueError(f"qualify {resource} with one of {sorted(groups)}")
         return found[0]
 
-    def _derive(self, api: kube.ApiClient, namespace: str) -> "Client":
-        derived = Client(api, namespace)
+    def _derive(self, api: ApiClient, namespace: str) -> "SandboxClient":
+        derived = SandboxClient(api, namespace)
         derived._served = self._served
         return derived
 
@@ -205,7 +187,7 @@ class Client:
 
     def _discover(self, root: str) -> Iterator[tuple[Resource, builtins.list[str]]]:
         api = self.api.variant(headers=[("Accept", _DISCOVERY)])
-        for group in in_background(api.request("GET", root)).result()["items"]:
+        for group in result_of(api.request("GET", root))["items"]:
             for version in group["versions"]:
                 api_version = f"{group['metadata'].get('name', '')}/{version['version']}".lstrip(
                     "/"

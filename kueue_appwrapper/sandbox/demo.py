@@ -12,7 +12,7 @@ from rich.text import Text
 
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.sandbox import launch
-from kueue_appwrapper.sandbox.client import Client
+from kueue_appwrapper.sandbox.client import SandboxClient
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.handle import Sandbox
 from kueue_appwrapper.sandbox.options import Options
@@ -107,7 +107,7 @@ class _Board:
         return self._rows
 
 
-def _read(client: Client) -> dict[str, _Row]:
+def _read(client: SandboxClient) -> dict[str, _Row]:
     running = client.list("pods", fields="status.phase=Running")
     owners = [pod["metadata"]["labels"].get("workload.codeflare.dev/appwrapper") for pod in running]
     rows = {}

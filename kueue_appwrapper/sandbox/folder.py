@@ -11,7 +11,7 @@ import orjson
 import yaml
 
 from kueue_appwrapper.sandbox import ports
-from kueue_appwrapper.sandbox.client import Client
+from kueue_appwrapper.sandbox.client import SandboxClient
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.processes import Process
 
@@ -83,9 +83,9 @@ class Folder:
         return [self.process(record.stem) for record in sorted(records)]
 
     @cached_property
-    def client(self) -> Client:
+    def client(self) -> SandboxClient:
         """The administrator's client."""
-        return Client.from_kubeconfig(self.kubeconfig)
+        return SandboxClient.from_kubeconfig(self.kubeconfig)
 
     def write_yaml(self, name: str, content: object) -> Path:
         (self.private / name).write_text(yaml.safe_dump(content))

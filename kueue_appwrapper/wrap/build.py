@@ -1,9 +1,9 @@
 """Builds one AppWrapper around a list of manifests."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Annotated
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
@@ -26,6 +26,7 @@ from kueue_appwrapper.validation.validate import is_mcad, validate_create
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 from kueue_appwrapper.wrap.exported import strip_object, strip_pod_template
+from kueue_appwrapper.wrap.flags import Flag
 
 _WRAPPER_LABELS = (keys.PRIORITY_LABEL, *(key for part, key in QUEUEING_KEYS if part == "labels"))
 _WRAPPER_ANNOTATION_PREFIXES = (keys.PREFIX, f"provreq.{keys.KUEUE_PREFIX}")
@@ -45,7 +46,7 @@ _CLUSTER_SCOPED = {
 
 
 @dataclass(frozen=True)
-class PodSetRequest:
+class PodSetOption:
     """Declares a pod set in each manifest that has this path, and this name if one is given."""
 
     path: str
@@ -53,18 +54,28 @@ class PodSetRequest:
     name: str = ""
 
 
-@dataclass(frozen=True)
-class Request:
-    """The user's options. They override the values in the manifests."""
+@dataclass(frozen=True, kw_only=True)
+class WrapperOptions:
+    """The AppWrapper's own metadata. It overrides the values in the manifests."""
 
-    name: str = ""
+    name: Annotated[str, Flag("NAME", "Default: the first object's, or else a new one.")] = ""
+    queue: Annotated[
+        str, Flag("NAME", "The LocalQueue. Default: the objects' own label.", "--queue -q")
+    ] = ""
+    priority_class: Annotated[str, Flag("NAME", "A WorkloadPriorityClass.")] = ""
+    pod_group: Annotated[str, Flag("SCHEDULER", "Gang the pods: coscheduling or volcano.")] = ""
+    labels: Annotated[
+        Mapping[str, str] | None, Flag("K=V", "A label for the AppWrapper.", "--label")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WrapOptions(WrapperOptions):
+    annotations: Annotated[
+        Mapping[str, str] | None, Flag("K=V", "An annotation for the AppWrapper.", "--annotation")
+    ] = None
     namespace: str = ""
-    queue: str = ""
-    priority_class: str = ""
-    pod_group: str = ""
-    pod_sets: tuple[PodSetRequest, ...] = ()
-    labels: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    annotations: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    pod_sets: Sequence[PodSetOption] = ()
 
 
 @dataclass(frozen=True)
@@ -76,19 +87,19 @@ class Wrapped:
 
 def wrap(
     manifests: Sequence[Manifest],
-    request: Request,
+    options: WrapOptions,
     config: AppWrapperConfig,
     kueue: KueueSettings,
     templates: Mapping[str, Manifest] | None = None,
 ) -> Wrapped:
-    metadata = _Metadata(request, manifests[0])
+    metadata = _Metadata(options, manifests[0])
     components: list[Manifest] = []
     findings = list(metadata.overridden)
     for index, given in enumerate(manifests):
         field, template = f"spec.components[{index}].template", clone(given)
         if refusal := _unwrappable(template, field, config, kueue):
             return Wrapped({}, (refusal,))
-        component = _component(template, request)
+        component = _component(template, options)
         findings += metadata.take_from(template, field)
         findings += _clean(component, field, config)
         findings += metadata.lift_from(template, field)
@@ -99,7 +110,7 @@ def wrap(
         "metadata": metadata.dump(),
         "spec": {"components": components},
     }
-    findings += _unused_pod_sets(request, manifests)
+    findings += _unused_pod_sets(options, manifests)
     reviewed = validate_create(manifest, config, kueue, templates).review
     deciding = [c for c in reviewed.plan.components if c.decides_success] if reviewed else []
     findings += _mark_helpers(manifest, deciding)
@@ -128,7 +139,7 @@ def _unwrappable(
     return None
 
 
-def _component(template: Manifest, request: Request) -> Manifest:
+def _component(template: Manifest, options: WrapOptions) -> Manifest:
     """Build a component, and move component-scoped annotations from the template to it."""
     given = map_at(template, "metadata", "annotations")
     annotations = {
@@ -138,14 +149,14 @@ def _component(template: Manifest, request: Request) -> Manifest:
     }
     pod_sets = [
         {"path": wanted.path, "replicas": wanted.replicas}
-        for wanted in request.pod_sets
+        for wanted in options.pod_sets
         if _applies(wanted, template)
     ]
     optional = {"annotations": annotations, "podSets": pod_sets}
     return {key: value for key, value in optional.items() if value} | {"template": template}
 
 
-def _applies(wanted: PodSetRequest, template: Manifest) -> bool:
+def _applies(wanted: PodSetOption, template: Manifest) -> bool:
     try:
         pod_template_at(template, wanted.path)
     except PathError:
@@ -153,28 +164,28 @@ def _applies(wanted: PodSetRequest, template: Manifest) -> bool:
     return wanted.name in ("", text_at(template, "metadata", "name"))
 
 
-def _unused_pod_sets(request: Request, manifests: Sequence[Manifest]) -> Iterator[Finding]:
-    for wanted in request.pod_sets:
+def _unused_pod_sets(options: WrapOptions, manifests: Sequence[Manifest]) -> Iterator[Finding]:
+    for wanted in options.pod_sets:
         if not any(_applies(wanted, manifest) for manifest in manifests):
             named = f" called {wanted.name}" if wanted.name else ""
             yield error("--pod-set", f"no object{named} has a pod template at {wanted.path}")
 
 
 class _Metadata:
-    """The AppWrapper's metadata, gathered from the request and the manifests."""
+    """The AppWrapper's metadata, gathered from the options and the manifests."""
 
-    def __init__(self, request: Request, first: Manifest) -> None:
-        name = request.name or text_at(first, "metadata", "name")
+    def __init__(self, options: WrapOptions, first: Manifest) -> None:
+        name = options.name or text_at(first, "metadata", "name")
         prefix = text_at(first, "metadata", "generateName")
         self._identity = {"name": name} if name else {"generateName": prefix}
         asked = {
-            ("", "namespace"): request.namespace,
-            ("labels", keys.QUEUE_LABEL): request.queue,
-            ("labels", keys.PRIORITY_LABEL): request.priority_class,
-            ("annotations", known.POD_GROUP.key): request.pod_group,
+            ("", "namespace"): options.namespace,
+            ("labels", keys.QUEUE_LABEL): options.queue,
+            ("labels", keys.PRIORITY_LABEL): options.priority_class,
+            ("annotations", known.POD_GROUP.key): options.pod_group,
         }
-        self._asked = {("labels", key): value for key, value in request.labels.items()}
-        self._asked |= {("annotations", key): value for key, value in request.annotations.items()}
+        self._asked = {("labels", key): value for key, value in (options.labels or {}).items()}
+        self._asked |= {("annotations", k): v for k, v in (options.annotations or {}).items()}
         self.overridden = [
             warning(f"metadata.{part}[{key}]", f"{other} and {value} were given: using {value}")
             for (part, key), value in asked.items()
@@ -246,7 +257,10 @@ def _clean(component: Manifest, field: str, config: AppWrapperConfig) -> Iterato
 
 
 def _has_progress_to_keep(deciding: Sequence[PlannedComponent]) -> bool:
-    """Not for a lone Job whose pods all run at once: they may be ranks, which need each other."""
+    """Return whether some work can finish before the rest.
+
+    The pods of a lone Job that all run at once do not count: they may be ranks of one program.
+    """
     finishing = [c for c in deciding if c.can_finish and c.pod_sets]
     batches = (c.kind.completions(c.manifest) > c.size for c in finishing)
     return any(batches) or sum(not c.kind.traits.is_pod for c in finishing) > 1

@@ -8,7 +8,8 @@ from kueue_appwrapper.api.findings import Finding, warning
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kinds import JOB_INDEX
 from kueue_appwrapper.plan.environment import from_annotation
-from kueue_appwrapper.wrap.edits import PROCESSES_PER_NODE, OptionError, literal
+from kueue_appwrapper.wrap.edits import PROCESSES_PER_NODE, literal
+from kueue_appwrapper.wrap.flags import OptionError
 
 MASTER_PORT = 29500
 # Linux passes no single argument of more than 128 KiB to a program.

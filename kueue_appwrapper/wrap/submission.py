@@ -3,44 +3,63 @@
 import re
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import Annotated, NamedTuple, Protocol
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.findings import Finding, errors_in
+from kueue_appwrapper.api.findings import Finding, errors_in, warning
 from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map, map_at, text_at
 from kueue_appwrapper.k8s.names import is_dns_label, is_object_name
+from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.validation.validate import validate_create
 from kueue_appwrapper.workload.kueue import OFFLINE
-from kueue_appwrapper.wrap import build
 from kueue_appwrapper.wrap.arrays import Array, element_of, parse_array
+from kueue_appwrapper.wrap.build import WrapOptions, WrapperOptions, wrap
 from kueue_appwrapper.wrap.command import check_sbatch, job_for, script_command
-from kueue_appwrapper.wrap.edits import Edits, OptionError, check_texts
+from kueue_appwrapper.wrap.edits import PodEdits, check_texts
+from kueue_appwrapper.wrap.flags import Flag, OptionError
+from kueue_appwrapper.wrap.permissive import permissive_config
 
 MAX_NODES = 10_000
 
 
-class Script(NamedTuple):
-    file_name: str
-    text: str
+class Named(Protocol):
+    name: str
+
+
+Dependencies = Named | str | Sequence[Named | str] | None
 
 
 @dataclass(frozen=True)
-class Submission:
-    """With a `script`, `command` holds its arguments. `manifests` stands in place of both."""
+class Submission(PodEdits, WrapperOptions):
+    """Every option of `submit`, for both the command and the Client.
 
-    command: Sequence[str] = ()
-    script: Script | None = None
+    With a `script`, `command` holds its arguments. `manifests` stands in place of both.
+    """
+
+    command: Sequence[object] = ()
+    _: KW_ONLY
+    script: str | PurePath | None = None
     manifests: Sequence[Manifest] = ()
-    request: build.Request = field(default_factory=build.Request)
-    edits: Edits = field(default_factory=Edits)
-    nodes: int = 1
-    array: str | None = None
-    after: Sequence[str] = ()
-    after_any: Sequence[str] = ()
+    nodes: Annotated[int, Flag("N", "How many pods run together, one for each rank.")] = 1
+    array: Annotated[str | None, Flag("INDEXES", "Such as 0-49%5, 1,3,7 or 0-20:4.")] = None
+    after: Annotated[Dependencies, Flag("NAMES", "These must succeed first.")] = ()
+    after_any: Annotated[Dependencies, Flag("NAMES", "These must end first.")] = ()
+
+    @property
+    def dependencies(self) -> dict[str, list[str]]:
+        """The names of the AppWrappers and arrays to wait for, by their flag."""
+        return {"after": _names(self.after), "after-any": _names(self.after_any)}
+
+
+def _names(given: Dependencies) -> list[str]:
+    listed = [given] if isinstance(given, str) or hasattr(given, "name") else given or ()
+    texts = (str(getattr(each, "name", each)) for each in listed)
+    return [name.strip() for text in texts for name in text.split(",")]
 
 
 class Prepared(NamedTuple):
@@ -51,32 +70,51 @@ class Prepared(NamedTuple):
     is_array: bool = False
 
 
-def prepare(submission: Submission) -> Prepared:
-    """Raises OptionError. If a finding is an error, the AppWrappers must not be created."""
+def prepare(submission: Submission, namespace: str, script_text: str) -> Prepared:
+    """Return the AppWrappers, which must not be created if a finding is an error.
+
+    Raises OptionError. What depends on the admin's config is left for the cluster to refuse.
+    """
     array = _checked(submission)
-    name = submission.request.name or _name_for(submission, array)
+    name = submission.name or _name_for(submission, array)
+    command = [str(word) for word in submission.command]
+    if submission.script:
+        command = script_command(str(submission.script), script_text, command)
     if array is None:
-        wrapper, findings = _wrapper(submission, name)
+        wrapper, findings = _wrapper(submission, command, namespace, name)
+        findings = check_sbatch(script_text) + findings
         return Prepared(text_at(wrapper, "metadata", "name"), [wrapper], findings)
     if not is_dns_label(name):
-        raise OptionError(
-            "name", "an array's name has at most 63 lower-case letters, digits and '-'"
-        )
+        problem = "an array's name has at most 63 lower-case letters, digits and '-'"
+        raise OptionError("name", problem)
     own = {f"{name}-{index}" for index in array.indexes}
-    for option, names in (("after", submission.after), ("after-any", submission.after_any)):
+    for option, names in submission.dependencies.items():
         if not own.isdisjoint(names):
             raise OptionError(option, "an array cannot wait for one of its own elements")
     # Only the names differ, so the element with the longest is checked for all.
     last = array.indexes[-1]
-    model, findings = _wrapper(submission, f"{name}-{last}", (name, array, last))
-    if errors_in(findings):
-        return Prepared(name, [], findings, is_array=True)
-    wrappers = [_renamed(submission, model, name, array, index) for index in array.indexes]
-    return Prepared(name, wrappers, findings, is_array=True)
+    model, findings = _wrapper(
+        submission, command, namespace, f"{name}-{last}", (name, array, last)
+    )
+    indexes = [] if errors_in(findings) else array.indexes
+    wrappers = [
+        _renamed(submission, command, element_of(model, name, array, i), f"{name}-{i}")
+        for i in indexes
+    ]
+    return Prepared(name, wrappers, check_sbatch(script_text) + findings, is_array=True)
+
+
+def needing_config(prepared: Prepared) -> list[Finding]:
+    """Return a warning for each error that a cluster with the default config would give."""
+    found = validate_create(prepared.wrappers[-1], AppWrapperConfig(), OFFLINE).findings
+    unless = "unless your admin's config allows it, the cluster refuses this"
+    return [warning(each.field, f"{unless}: {each.message}") for each in errors_in(found)]
 
 
 def _checked(submission: Submission) -> Array | None:
-    check_texts(name=submission.request.name)
+    check_texts(name=submission.name, array=submission.array or "")
+    if isinstance(submission.command, str):
+        raise OptionError("command", "expected a list, such as ['python', 'train.py']")
     if not (isinstance(submission.nodes, int) and 1 <= submission.nodes <= MAX_NODES):
         raise OptionError("nodes", f"expected a number from 1 to {MAX_NODES:,}")
     if submission.manifests:
@@ -89,9 +127,9 @@ def _checked(submission: Submission) -> Array | None:
             raise OptionError("array", f"{problem}: give one object, and create the rest yourself")
     elif not (submission.command or submission.script):
         raise OptionError("command", "give a script, manifests, or a command")
-    elif not submission.edits.image:
+    elif not submission.image:
         raise OptionError("image", "a script or a command needs an image to run in")
-    for option, names in (("after", submission.after), ("after-any", submission.after_any)):
+    for option, names in submission.dependencies.items():
         if bad := [name for name in names if not is_object_name(name)]:
             raise OptionError(option, f"{bad[0]!r} is not the name of an AppWrapper or an array")
     try:
@@ -101,65 +139,69 @@ def _checked(submission: Submission) -> Array | None:
 
 
 def _name_for(submission: Submission, array: Array | None) -> str:
-    """Manifests have their own name. Anything else gets a new one for each submission."""
+    """Return the first manifest's name, or else a new one for each submission."""
     if submission.manifests:
         metadata = map_at(submission.manifests[0], "metadata")
         if array is None or metadata.get("name"):
             return text_at(metadata, "name") if array else ""
         word = text_at(metadata, "generateName")
     else:
-        word = submission.script.file_name if submission.script else submission.command[0]
+        word = str(submission.script or submission.command[0])
     stem = re.sub("[^a-z0-9]+", "-", PurePath(word).stem.lower()).lstrip("-0123456789")[:30]
     return f"{stem.rstrip('-') or 'job'}-{secrets.token_hex(3)[:5]}"
 
 
-def _objects(submission: Submission, name: str, in_array: bool) -> list[Manifest]:
+def _objects(
+    submission: Submission, command: list[str], name: str, in_array: bool
+) -> list[Manifest]:
     if submission.manifests:
         objects = clone(list(submission.manifests))
         if in_array:
             ensure_map(objects[0], "metadata").pop("generateName", None)
             objects[0]["metadata"]["name"] = name
         return objects
-    script, command = submission.script, submission.command
-    words = script_command(*script, command) if script else command
-    objects = job_for(name, words, submission.nodes, submission.edits.gpus or 0)
-    submission.edits.apply_to_pod(objects[0]["spec"]["template"]["spec"])
+    objects = job_for(name, command, submission.nodes, submission.gpus or 0)
+    submission.apply_to_pod(objects[0]["spec"]["template"]["spec"])
     return objects
 
 
 def _wrapper(
-    submission: Submission, name: str, element: tuple[str, Array, int] | None = None
+    submission: Submission,
+    command: list[str],
+    namespace: str,
+    name: str,
+    element: tuple[str, Array, int] | None = None,
 ) -> tuple[Manifest, list[Finding]]:
-    config, edits = AppWrapperConfig(), submission.edits
-    objects = _objects(submission, name, element is not None)
-    wrapped = build.wrap(objects, replace(submission.request, name=name), config, OFFLINE)
-    if errors_in(wrapped.findings):
-        return wrapped.manifest, list(wrapped.findings)
+    objects = _objects(submission, command, name, element is not None)
+    config = permissive_config(objects)
+    given = {field.name: getattr(submission, field.name) for field in fields(WrapperOptions)}
+    options = replace(WrapOptions(**given), name=name, namespace=namespace)
+    wrapped = wrap(objects, options, config, OFFLINE)
     wrapper = wrapped.manifest
-    (edits if submission.manifests else Edits(time=edits.time)).apply(wrapper)
-    for annotation, names in (
-        (known.AFTER, submission.after),
-        (known.AFTER_ANY, submission.after_any),
-    ):
+    if errors_in(wrapped.findings):
+        return wrapper, list(wrapped.findings)
+    if submission.manifests:
+        submission.apply(wrapper, plan_wrapper(AppWrapper.model_validate(wrapper), config))
+    else:
+        submission.set_time_limit(wrapper)
+    annotations = known.AFTER, known.AFTER_ANY
+    for annotation, names in zip(annotations, submission.dependencies.values(), strict=True):
         if names:
             ensure_map(wrapper, "metadata", "annotations")[annotation.key] = ",".join(names)
     wrapper = element_of(wrapper, *element) if element else wrapper
-    of_script = check_sbatch(submission.script.text) if submission.script else []
-    findings = (*of_script, *wrapped.findings, *validate_create(wrapper, config, OFFLINE).findings)
+    findings = (*wrapped.findings, *validate_create(wrapper, config, OFFLINE).findings)
     # The cluster's webhook knows whether the namespace has a default queue, and warns if not.
     sure = (each for each in findings if each.code != reasons.NO_QUEUE)
     return wrapper, list(dict.fromkeys(sure))
 
 
-def _renamed(
-    submission: Submission, model: Manifest, name: str, array: Array, index: int
-) -> Manifest:
-    element, own = element_of(model, name, array, index), f"{name}-{index}"
-    element["metadata"]["name"] = own
+def _renamed(submission: Submission, command: list[str], element: Manifest, name: str) -> Manifest:
+    element["metadata"]["name"] = name
     components = element["spec"]["components"]
     if submission.manifests:
-        components[0]["template"]["metadata"]["name"] = own
+        components[0]["template"]["metadata"]["name"] = name
     else:
-        for component, template in zip(components, _objects(submission, own, True), strict=True):
+        objects = _objects(submission, command, name, True)
+        for component, template in zip(components, objects, strict=True):
             component["template"] = template
     return element

@@ -12,7 +12,7 @@ import pytest
 from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.handle import Sandbox
 from kueue_appwrapper.sandbox.options import Options
-from tests.e2e.harness import Client, Tenant
+from tests.e2e.harness import SandboxClient, Tenant
 from tests.e2e.harness.commands import Commands
 from tests.e2e.harness.shared_sandbox import FOLDER, shared_sandbox
 
@@ -26,8 +26,8 @@ def kubeconfig(pytestconfig):
 
 @pytest.fixture(scope="session")
 def cluster(kubeconfig):
-    """The administrator's Client for the shared cluster."""
-    return Client.from_kubeconfig(kubeconfig)
+    """The administrator's SandboxClient for the shared cluster."""
+    return SandboxClient.from_kubeconfig(kubeconfig)
 
 
 @pytest.fixture(scope="session")
@@ -68,7 +68,7 @@ def new_tenant(request):
 
 @pytest.fixture
 def tenant(cluster, new_tenant):
-    """A Tenant: a Client for this test's own namespace, queue and quota."""
+    """A Tenant: a SandboxClient for this test's own namespace, queue and quota."""
     return new_tenant()
 
 

@@ -16,7 +16,7 @@ from aiohttp import web
 from yarl import URL
 
 from kueue_appwrapper.sandbox.appwrapper import NAMESPACE, SERVICE_ACCOUNT
-from tests.e2e.harness import Client
+from tests.e2e.harness import SandboxClient
 
 TOO_MANY, SERVER_ERROR, LOST_REPLY, DELAY = ("429", "500", "lost reply", "delay")
 NO_DELETE, NO_RIGHT = ("refused deletion", "lost right")
@@ -39,7 +39,7 @@ class Proxy:
         """The names of the components whose patch got a 403."""
         self._sandbox, self._random = sandbox, random.Random(seed)
         account = sandbox.kubeconfig_for(NAMESPACE, SERVICE_ACCOUNT)
-        self._upstream = Client.from_kubeconfig(account).api.login
+        self._upstream = SandboxClient.from_kubeconfig(account).api.login
         self._due = Counter()
         self._watches = {}
         self._loop = asyncio.new_event_loop()

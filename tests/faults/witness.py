@@ -9,7 +9,7 @@ import threading
 import orjson
 
 from tests.builders import WRAPPER_LABEL
-from tests.e2e.harness import Client, Recorder, wait_for
+from tests.e2e.harness import Recorder, SandboxClient, wait_for
 from tests.faults.checker import Checker
 
 _LABELLED = (
@@ -29,7 +29,7 @@ def start_second_apiserver(sandbox):
     kubeconfig = sandbox.private / "witness.kubeconfig"
     addresses = sandbox.address("apiserver"), sandbox.address("witness")
     kubeconfig.write_text(sandbox.kubeconfig.read_text().replace(*addresses))
-    client = Client.from_kubeconfig(kubeconfig)
+    client = SandboxClient.from_kubeconfig(kubeconfig)
     process.start().wait_until(client.is_ready, "become ready")
     return client
 

@@ -5,11 +5,11 @@ import sys
 import yaml
 
 from kueue_appwrapper.install.render import kueue_patch
-from kueue_appwrapper.sandbox.client import Client
+from kueue_appwrapper.sandbox.client import SandboxClient
 
 KEY = "controller_manager_config.yaml"
 
-client = Client.from_kubeconfig(sys.argv[1]).within("kueue-system")
+client = SandboxClient.from_kubeconfig(sys.argv[1]).within("kueue-system")
 config = yaml.safe_load(client.get("configmaps", "kueue-manager-config")["data"][KEY])
 patch = {"data": {KEY: yaml.safe_dump(config | kueue_patch())}}
 client.patch("configmaps", "kueue-manager-config", patch)

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from kueue_appwrapper.api.config import Config, ConfigError
 from kueue_appwrapper.cli import terminal
+from kueue_appwrapper.files.config import config_from_file
 
 
 def config(
@@ -14,9 +16,6 @@ def config(
         typer.Option("--config", metavar="FILE", help="A config, or a ConfigMap that holds one."),
     ] = None,
 ) -> None:
-    """Check a config for the operator, and print it merged over the defaults."""
-    from kueue_appwrapper.api.config import Config, ConfigError
-    from kueue_appwrapper.files.config import config_from_file
 
     try:
         merged, warnings = config_from_file(file) if file else (Config(), [])

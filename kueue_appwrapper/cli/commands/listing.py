@@ -1,22 +1,18 @@
 """`list`: one line for each AppWrapper."""
 
-import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from kueue_appwrapper.cli import options, terminal
-
-if TYPE_CHECKING:
-    from kueue_appwrapper.diagnosis.summary import Summary
-    from kueue_appwrapper.kube.client import ApiClient
-
-_GONE = {"Deleted": "It was deleted.", "Unselected": "It no longer matches the selector."}
+from kueue_appwrapper.cli.cluster import connected
+from kueue_appwrapper.client.status import DEPARTURES
+from kueue_appwrapper.diagnosis.arrays import array_cells
+from kueue_appwrapper.diagnosis.summary import HEADER, Summary
 
 
-@options.with_login
-def list_wrappers(
+def listing(
     login: options.Login,
     namespace: options.Namespace = "",
     all_namespaces: options.AllNamespaces = False,
@@ -27,46 +23,21 @@ def list_wrappers(
     ] = False,
     output: options.Output = None,
 ) -> None:
-    """List AppWrappers, with what each holds and why it is where it is."""
-    from kueue_appwrapper.api.unreadable import read_wrapper
-    from kueue_appwrapper.cli.cluster import in_cluster
-    from kueue_appwrapper.client.wrappers import changes, departure
-    from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
-    from kueue_appwrapper.diagnosis.summary import summarize
-    from kueue_appwrapper.kube.resources import APPWRAPPERS
 
     printer = _Printer(output, all_namespaces, folds=not (elements or output), watches=watch)
 
-    def summary_of(manifest: dict[str, Any]) -> "Summary":
-        return summarize(ExplainSnapshot(read_wrapper(manifest), time.time()))
-
-    async def show(client: "ApiClient") -> None:
-        scope = "" if all_namespaces else namespace or client.login.namespace
-        summaries = await client.survey(APPWRAPPERS, summary_of, scope, labels=selector)
+    with connected(login, namespace) as client:
+        found = client.list(selector=selector, all_namespaces=all_namespaces)
         if output and not watch:
-            terminal.print_data([summary.data() for summary in summaries], output)
-        elif summaries:
-            printer.show(summaries)
+            terminal.print_data([status.summary.data() for status in found], output)
+        elif found:
+            printer.show([status.summary for status in found])
         elif not watch:
-            terminal.tell(
-                f"No AppWrappers in {f'namespace {scope}' if scope else 'any namespace'}."
-            )
+            scope = "any namespace" if all_namespaces else f"namespace {client.namespace}"
+            terminal.tell(f"No AppWrappers in {scope}.")
         if watch:
-            async for manifest, exists in changes(client, scope, labels=selector):
-                summary = summary_of(manifest)
-                if not exists:
-                    summary = _as_gone(summary, await departure(client, manifest))
-                printer.show([summary])
-
-    in_cluster(login, show)
-
-
-def _as_gone(summary: "Summary", how: str) -> "Summary":
-    from dataclasses import replace
-
-    from kueue_appwrapper.diagnosis.explain.model import Diagnosis
-
-    return replace(summary, phase=how, held={}, unqueued={}, diagnosis=Diagnosis(how, _GONE[how]))
+            for status in client.watch(selector=selector, all_namespaces=all_namespaces):
+                printer.show([status.summary])
 
 
 class _Printer:
@@ -82,8 +53,7 @@ class _Printer:
         self._arrays: dict[tuple[str, str], dict[str, Summary]] = {}
         self._shown: dict[str, object] = {}
 
-    def show(self, summaries: Sequence["Summary"]) -> None:
-        from kueue_appwrapper.diagnosis.summary import HEADER
+    def show(self, summaries: Sequence[Summary]) -> None:
 
         rows = [] if self._shown else [["NAMESPACE", *HEADER]]
         for summary in summaries:
@@ -104,15 +74,14 @@ class _Printer:
                 [row[self._first_column :] for row in (*rows, *self._folded(summaries))]
             )
 
-    def _folded(self, summaries: Sequence["Summary"]) -> list[list[str]]:
-        from kueue_appwrapper.diagnosis.arrays import array_cells
+    def _folded(self, summaries: Sequence[Summary]) -> list[list[str]]:
 
         changed = {}
         for summary in (each for each in summaries if self._folds and each.wrapper.array):
             key = summary.wrapper.metadata.namespace, summary.wrapper.array
             changed[key] = elements = self._arrays.setdefault(key, {})
             elements[summary.wrapper.name] = summary
-            if summary.phase in _GONE:
+            if summary.phase in DEPARTURES:
                 del elements[summary.wrapper.name]
         rows = []
         for key, elements in changed.items():

@@ -1,20 +1,18 @@
 """`logs`: the logs of all pods of an AppWrapper or an array."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from kueue_appwrapper.cli import options, terminal
+from kueue_appwrapper.cli.cluster import Name, connected
+from kueue_appwrapper.client import LogLine
 
-if TYPE_CHECKING:
-    from kueue_appwrapper.client import LogLine
 
-
-@options.with_login
 def logs(
     login: options.Login,
-    name: options.Name,
+    name: Name,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Go on until it has ended.")
     ] = False,
@@ -24,18 +22,14 @@ def logs(
     ] = None,
     namespace: options.Namespace = "",
 ) -> None:
-    """Print the logs of its pods, each line with its pod's name."""
-    from kueue_appwrapper.cli.cluster import reporting_errors
-    from kueue_appwrapper.client import Client
 
-    job = Client(namespace, **login._asdict(), on_warning=terminal.warn).job(name)
-    with reporting_errors():
-        if not print_logs(job.logs(follow=follow, rank=rank, attempt=attempt)):
-            terminal.tell(f"There are no logs. {job.status().message}")
+    with connected(login, namespace) as client:
+        if not print_logs(client.logs(name, follow=follow, rank=rank, attempt=attempt)):
+            terminal.tell(f"There are no logs. {client.job(name).status().message}")
 
 
-def print_logs(lines: Iterable["LogLine"]) -> bool:
-    """Returns whether there were any."""
+def print_logs(lines: Iterable[LogLine]) -> bool:
+    """Print the lines, and return whether there were any."""
     line = None
     for line in lines:
         source = "/".join(filter(None, (line.pod, line.container)))

@@ -7,6 +7,7 @@ import typer
 
 from kueue_appwrapper.api.keys import USUAL_NAMESPACE
 from kueue_appwrapper.cli import options
+from kueue_appwrapper.install.render import as_yaml, render
 from kueue_appwrapper.k8s.names import is_object_name
 
 
@@ -35,8 +36,6 @@ def manifests(
         str, typer.Option(metavar="NAME", help="It is allowed to read AppWrappers.")
     ] = "kueue-controller-manager",
 ) -> None:
-    """Print the install manifests, for `kubectl apply --server-side -f -`."""
-    from kueue_appwrapper.install.render import as_yaml, render
 
     if image is None and not no_crd:
         raise typer.BadParameter("an install needs the operator's image", param_hint="--image")

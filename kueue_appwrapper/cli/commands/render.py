@@ -2,7 +2,15 @@
 
 import typer
 
+from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.cli import options, terminal
+from kueue_appwrapper.cli.inputs import (
+    offline_settings,
+    read_inputs,
+    report,
+    validate_documents,
+)
+from kueue_appwrapper.diagnosis.preview import Preview, preview
 
 
 def render(
@@ -12,15 +20,6 @@ def render(
     output: options.Output = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Show what an AppWrapper would be charged. With -o, print the objects that it would make."""
-    from kueue_appwrapper.api.findings import errors_in
-    from kueue_appwrapper.cli.inputs import (
-        offline_settings,
-        read_inputs,
-        report,
-        validate_documents,
-    )
-    from kueue_appwrapper.diagnosis.preview import Preview, preview
 
     wrapping, kueue = offline_settings(config)
     inputs = read_inputs(files, more_files)

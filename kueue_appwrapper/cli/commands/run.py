@@ -6,6 +6,10 @@ from typing import Annotated
 
 import typer
 
+from kueue_appwrapper.k8s.addresses import Address
+from kueue_appwrapper.operator.main import main
+from kueue_appwrapper.operator.options import Options, parse_controllers
+
 
 class LogLevel(StrEnum):
     DEBUG = "debug"
@@ -60,9 +64,6 @@ def run(
         LogLevel, typer.Option(case_sensitive=False, help="The least that is logged.")
     ] = LogLevel.INFO,
 ) -> None:
-    """Run the operator until it is stopped."""
-    from kueue_appwrapper.k8s.addresses import Address
-    from kueue_appwrapper.operator.options import Options, parse_controllers
 
     try:
         options = Options(
@@ -82,7 +83,5 @@ def run(
             Address.parse_optional(address)
     except ValueError as problem:
         raise typer.BadParameter(str(problem)) from None
-
-    from kueue_appwrapper.operator.main import main
 
     raise typer.Exit(main(options, log_level.upper()))

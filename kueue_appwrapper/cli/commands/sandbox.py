@@ -11,19 +11,20 @@ from typing import Annotated
 import typer
 
 from kueue_appwrapper.cli import terminal
+from kueue_appwrapper.kube.errors import ApiError, LoginError
+from kueue_appwrapper.sandbox import launch
+from kueue_appwrapper.sandbox.demo import run
+from kueue_appwrapper.sandbox.errors import SandboxError
+from kueue_appwrapper.sandbox.handle import Sandbox
 from kueue_appwrapper.sandbox.options import KUEUE_VERSION, Options
 
-app = typer.Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    help="Run a real control plane and real Kueue locally, on simulated nodes.",
-)
+sandbox = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
 Folder = Annotated[Path, typer.Option("--dir", metavar="DIR", help="The sandbox's folder.")]
 _DEFAULT_FOLDER = Path(".sandbox")
 
 
-@app.command()
+@sandbox.command()
 def up(
     folder: Folder = _DEFAULT_FOLDER,
     kueue_mode: Annotated[
@@ -66,8 +67,6 @@ def up(
     ] = False,
 ) -> None:
     """Start a sandbox, and return once it is ready."""
-    from kueue_appwrapper.sandbox import launch
-
     options = Options(
         kueue_mode=kueue_mode,
         kueue_version=kueue_version,
@@ -82,29 +81,25 @@ def up(
         audit=audit,
     )
     with _plain_errors():
-        sandbox = launch.up(folder, options, _progress)
+        started = launch.up(folder, options, _progress)
     _progress("Ready. The nodes are simulated and execute nothing. To use the sandbox:")
-    kubeconfig, programs = (shlex.quote(str(sandbox.path / name)) for name in ("kubeconfig", "bin"))
+    kubeconfig, programs = (shlex.quote(str(started.path / name)) for name in ("kubeconfig", "bin"))
     typer.echo(f'export KUBECONFIG={kubeconfig} PATH={programs}:"$PATH"')
     if no_operator:
         _progress(f"Start the operator with {programs}/operator")
 
 
-@app.command()
+@sandbox.command()
 def down(folder: Folder = _DEFAULT_FOLDER) -> None:
     """Stop what a sandbox started, and drop its data. Its logs stay."""
-    from kueue_appwrapper.sandbox.handle import Sandbox
-
     with _plain_errors():
         stopped = Sandbox(folder).down()
     _progress(f"Stopped {', '.join(stopped)}" if stopped else "Nothing was running")
 
 
-@app.command()
+@sandbox.command()
 def demo() -> None:
     """Watch three AppWrappers run, wait and preempt, in a sandbox that is then removed."""
-    from kueue_appwrapper.sandbox.demo import run
-
     with _plain_errors():
         run(_progress)
 
@@ -115,9 +110,6 @@ def _progress(message: str) -> None:
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
-    from kueue_appwrapper.kube.errors import ApiError, LoginError
-    from kueue_appwrapper.sandbox.errors import SandboxError
-
     # Turn these signals into SystemExit, so that a half-started sandbox stops its programs.
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) == signal.SIG_DFL:

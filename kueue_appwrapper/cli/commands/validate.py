@@ -1,13 +1,21 @@
 """`validate`: the webhook's errors and warnings, with file and line."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
+from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.cli import options, terminal
+from kueue_appwrapper.cli.inputs import (
+    offline_settings,
+    read_inputs,
+    report,
+    validate_documents,
+)
+from kueue_appwrapper.k8s.manifest import text_at
 
 
-@options.with_login
 def validate(
     login: options.Login,
     files: options.Files = None,
@@ -19,24 +27,20 @@ def validate(
     output: options.Output = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Check AppWrappers as the webhook would. Exits with 1 if any would be refused."""
-    from kueue_appwrapper.api.findings import errors_in
-    from kueue_appwrapper.cli.inputs import (
-        offline_settings,
-        read_inputs,
-        report,
-        validate_documents,
-    )
-    from kueue_appwrapper.k8s.manifest import text_at
 
     settings = offline_settings(config)
     inputs = read_inputs(files, more_files)
     checked = validate_documents(inputs.documents, namespace, *settings)
     if server:
-        from kueue_appwrapper.cli.cluster import in_cluster
-        from kueue_appwrapper.client.validate import with_server_checks
+        # Only this flag needs the network's libraries, which are slow to import.
+        from kueue_appwrapper.cli.cluster import connected
 
-        checked = in_cluster(login, lambda client: with_server_checks(client, checked))
+        with connected(login) as client:
+            for position, (document, validation) in enumerate(checked):
+                added = client.validate(document.manifest) if validation.wrapper else []
+                known = set(map(str, validation.findings))
+                findings = (*validation.findings, *(f for f in added if str(f) not in known))
+                checked[position] = document, replace(validation, findings=findings)
     results = [
         _result(source, None, False, [_entry("error", problem.line, "", problem.message)])
         for source, problem in inputs.unreadable

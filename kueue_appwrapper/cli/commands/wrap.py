@@ -1,31 +1,23 @@
 """`wrap`: print one AppWrapper around existing manifests."""
 
 import re
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
+from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.cli import options, terminal
+from kueue_appwrapper.cli.inputs import offline_settings, read_inputs, report_wrapped, to_wrap
+from kueue_appwrapper.wrap import build
 
 _POD_SET = re.compile(r"(?:([^:=]+):)?(template[^=]*)=([0-9]{1,9})")
 
 
 def wrap(
+    given: build.WrapOptions,
     files: options.Files = None,
     more_files: options.FileOptions = None,
-    queue: Annotated[
-        str, typer.Option("--queue", "-q", metavar="NAME", help="Default: the objects' own label.")
-    ] = "",
-    name: Annotated[
-        str, typer.Option("--name", metavar="NAME", help="Default: the first object's.")
-    ] = "",
-    pod_group: Annotated[
-        str,
-        typer.Option(metavar="SCHEDULER", help="Gang the pods, as with coscheduling or volcano."),
-    ] = "",
-    priority_class: Annotated[
-        str, typer.Option(metavar="NAME", help="A WorkloadPriorityClass.")
-    ] = "",
     pod_sets: Annotated[
         list[str] | None,
         typer.Option(
@@ -34,44 +26,25 @@ def wrap(
             help="Declare the pods of an unknown kind, such as template.spec.worker=4.",
         ),
     ] = None,
-    labels: options.Labels = None,
-    annotations: Annotated[
-        list[str] | None,
-        typer.Option("--annotation", metavar="K=V", help="An annotation for the AppWrapper."),
-    ] = None,
     namespace: options.Namespace = "",
     output: options.Output = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Print one AppWrapper around all the objects in the files."""
-
-    from kueue_appwrapper.api.findings import errors_in
-    from kueue_appwrapper.cli.inputs import offline_settings, read_inputs, report_wrapped, to_wrap
-    from kueue_appwrapper.wrap import build
 
     declared = []
     for text in pod_sets or ():
         if not (match := _POD_SET.fullmatch(text)):
             problem = "expected a path and a count, such as template.spec.worker=4"
             raise typer.BadParameter(problem, param_hint="--pod-set")
-        declared.append(build.PodSetRequest(match[2], int(match[3]), match[1] or ""))
-    request = build.Request(
-        name,
-        namespace,
-        queue,
-        priority_class,
-        pod_group,
-        tuple(declared),
-        options.pairs(labels, "--label"),
-        options.pairs(annotations, "--annotation"),
-    )
+        declared.append(build.PodSetOption(match[2], int(match[3]), match[1] or ""))
+    given = replace(given, namespace=namespace, pod_sets=declared)
     settings = offline_settings(config)
     inputs = read_inputs(files, more_files)
     if inputs.unreadable:
         raise typer.Exit(terminal.NO)
     documents, templates = to_wrap(inputs.documents)
     manifests = [document.manifest for document in documents]
-    wrapped = build.wrap(manifests, request, *settings, templates)
+    wrapped = build.wrap(manifests, given, *settings, templates)
     report_wrapped(wrapped.findings, documents)
     if errors_in(wrapped.findings):
         raise typer.Exit(terminal.NO)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.sandbox.client import Client
+from kueue_appwrapper.sandbox.client import SandboxClient
 from kueue_appwrapper.sandbox.kubelet.containers import UNPULLABLE_IMAGE
 from kueue_appwrapper.sandbox.kubelet.pods import TERMINATION_REASON, TERMINATION_SECONDS
 from tests.e2e.harness.recorder import Change, Recorder
@@ -24,8 +24,8 @@ __all__ = [
     "UNPULLABLE_IMAGE",
     "ApiError",
     "Change",
-    "Client",
     "Recorder",
+    "SandboxClient",
     "Tenant",
     "condition",
     "on_bare_sandbox",

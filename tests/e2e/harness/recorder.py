@@ -4,8 +4,8 @@ import itertools
 import time
 from typing import NamedTuple
 
+from kueue_appwrapper.kube.blocking import in_background
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError
-from kueue_appwrapper.sandbox.client import in_background
 from tests.e2e.harness.waiting import TIMEOUT, wait_for
 
 

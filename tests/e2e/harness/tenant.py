@@ -4,7 +4,7 @@ import secrets
 from contextlib import suppress
 
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.sandbox.client import Client
+from kueue_appwrapper.sandbox.client import SandboxClient
 from tests.e2e.harness.recorder import Recorder
 from tests.e2e.harness.waiting import condition, note_read, wait_for
 
@@ -12,7 +12,7 @@ QUEUE = "user-queue"
 DEFAULT_QUOTA = {"cpu": "16", "memory": "64Gi", "nvidia.com/gpu": "8"}
 
 
-class Tenant(Client):
+class Tenant(SandboxClient):
     """A client for a new namespace that has LocalQueue `user-queue`.
 
     The namespace, its ClusterQueue and its ResourceFlavor are all called `name`. Higher priority

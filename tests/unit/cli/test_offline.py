@@ -178,7 +178,7 @@ def test_escapes_in_a_file_are_shown_as_text():
 
 
 def test_an_unexpected_exception_is_reported_in_one_line(monkeypatch, capsys):
-    monkeypatch.setattr("kueue_appwrapper.cli.inputs.read_inputs", lambda *files: 1 / 0)
+    monkeypatch.setattr("kueue_appwrapper.cli.commands.render.read_inputs", lambda *files: 1 / 0)
     ran = as_program(monkeypatch, capsys, "kueue-appwrapper", "render", "-")
     (line,) = ran.err.splitlines()
     assert (ran.code, "this is a bug" in line) == (1, True)
@@ -214,6 +214,28 @@ def test_offline_commands_import_nothing_heavy(command, heavy):
     ran = program(*command.split(), flags=["-X", "importtime"])
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert (ran.returncode, "typer" in imported, imported & heavy) == (0, True, set())
+
+
+@pytest.mark.parametrize("command", main.COMMANDS)
+def test_every_command_has_its_help(command):
+    ran = run(command, "--help")
+
+    assert (ran.code, main.COMMANDS[command][:30] in ran.out) == (0, True)
+    assert "completion" not in ran.out
+
+
+def test_no_command_but_sandbox_imports_the_sandbox():
+    script = """
+import sys
+from kueue_appwrapper.cli.main import COMMANDS, app
+for name in COMMANDS:
+    app([name, "--help"], standalone_mode=False)
+    if "kueue_appwrapper.sandbox" in sys.modules:
+        sys.exit(name)
+"""
+    ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+
+    assert (ran.stderr, list(main.COMMANDS)[-1]) == ("sandbox\n", "sandbox")
 
 
 def test_version_prints_the_name_and_version():

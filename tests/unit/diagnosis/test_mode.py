@@ -3,7 +3,6 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from kueue_appwrapper.cli.commands.mode import Choice
 from kueue_appwrapper.diagnosis.mode import Install, switch_to
 from kueue_appwrapper.k8s.managers import manager_of
 from kueue_appwrapper.k8s.rollouts import RESTARTED_AT, Rollout
@@ -12,6 +11,7 @@ from kueue_appwrapper.workload.kueue import BUILTIN_FRAMEWORK as BUILTIN
 from kueue_appwrapper.workload.kueue import CONFIG_KEY, Mode
 from kueue_appwrapper.workload.kueue import EXTERNAL_FRAMEWORK as EXTERNAL
 from kueue_appwrapper.workload.switching import config_for
+from tests.commands import run
 
 NOW = 10_000.0
 DISPATCHED = {"externalFrameworks": [{"name": EXTERNAL}]}
@@ -59,7 +59,9 @@ def test_kueues_config_gets_only_what_the_mode_needs(mode, config, is_manager, w
 
 
 def test_the_command_offers_every_mode():
-    assert set(Choice) == set(Mode)
+    refused = run("mode", "other").err
+
+    assert all(f"'{mode}'" in refused for mode in Mode)
 
 
 def config_map(config, written=100, key=CONFIG_KEY, **metadata):

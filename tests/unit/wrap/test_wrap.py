@@ -5,14 +5,16 @@ import pytest
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.workload.kueue import KueueSettings
-from kueue_appwrapper.wrap.build import PodSetRequest, Request, wrap
+from kueue_appwrapper.wrap.build import PodSetOption, WrapOptions, wrap
 from tests import builders as b
 
 QUEUE, PRIORITY = b.K + "queue-name", b.K + "priority-class"
 
 
 def wrapped(*manifests, **request):
-    return wrap(manifests, Request(**{"queue": "q"} | request), AppWrapperConfig(), KueueSettings())
+    return wrap(
+        manifests, WrapOptions(**{"queue": "q"} | request), AppWrapperConfig(), KueueSettings()
+    )
 
 
 def having(manifest, **metadata):
@@ -89,7 +91,7 @@ def test_a_suspended_job_is_resumed():
 
 def test_pod_sets_are_declared_where_the_path_is():
     thing = b.resource("example.com/v1", "Thing", "t", spec={"worker": b.template()})
-    result = wrapped(thing, b.service(), pod_sets=(PodSetRequest("template.spec.worker", 4),))
+    result = wrapped(thing, b.service(), pod_sets=(PodSetOption("template.spec.worker", 4),))
     declared = [c.get("podSets") for c in result.manifest["spec"]["components"]]
     assert (declared, result.findings) == ([[b.pod_set("template.spec.worker", 4)], None], ())
 
@@ -162,7 +164,7 @@ REFUSED = {
     "no pods": ([b.service()], {}, "nothing to queue"),
     "a path that nothing has": (
         [b.job()],
-        {"pod_sets": (PodSetRequest("template.x", 1),)},
+        {"pod_sets": (PodSetOption("template.x", 1),)},
         "no object has a pod template",
     ),
     "a typo": ([b.job(pods=b.template(restartPolcy="Never"))], {}, "did you mean restartPolicy"),

@@ -1,0 +1,124 @@
+"""Runs requests on an event loop in a background thread, for code that has no loop of its own.
+
+Threads may share a connection. A forked child gets a loop and a login of its own, and leaves its
+parent's sockets alone.
+"""
+
+import asyncio
+import atexit
+import os
+import threading
+import weakref
+from collections.abc import AsyncGenerator, Coroutine, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import AsyncExitStack, suppress
+from typing import Any, TypeVar
+
+from kueue_appwrapper.kube.client import ApiClient, connect
+
+T = TypeVar("T")
+
+
+class _Session:
+    def __init__(self) -> None:
+        self.lock, self.stack = asyncio.Lock(), AsyncExitStack()
+        self.api: ApiClient | None = None
+
+
+class _LoopThread(threading.Thread):
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.loop = asyncio.new_event_loop()
+        self.sessions: dict[object, _Session] = {}
+
+    def run(self) -> None:
+        self.loop.run_forever()
+
+
+_threads: dict[int, _LoopThread] = {}
+
+
+def _thread() -> _LoopThread:
+    pid = os.getpid()
+    if pid not in _threads and _threads.setdefault(pid, new := _LoopThread()) is new:
+        new.start()
+    return _threads[pid]
+
+
+def in_background(work: Coroutine[Any, Any, T]) -> Future[T]:
+    return asyncio.run_coroutine_threadsafe(work, _thread().loop)
+
+
+def result_of(work: Coroutine[Any, Any, T]) -> T:
+    """Block until `work` is done. An interrupt cancels it."""
+    future = in_background(work)
+    try:
+        return future.result()
+    finally:
+        future.cancel()
+
+
+def items_of(stream: AsyncGenerator[T]) -> Iterator[T]:
+    """Yield the items of `stream`, and close it when the caller stops reading."""
+
+    async def next_item() -> T:
+        return await anext(stream)
+
+    async def close() -> None:
+        with suppress(RuntimeError):  # After an interrupt, the read that was cancelled closes it.
+            await stream.aclose()
+
+    try:
+        with suppress(StopAsyncIteration):
+            while True:
+                yield result_of(next_item())
+    finally:
+        in_background(close())
+
+
+class Connection:
+    """One login, made at its first use. It lasts until `close`, garbage collection or exit."""
+
+    def __init__(
+        self,
+        kubeconfig: str | None = None,
+        context: str | None = None,
+        as_user: str = "",
+        as_groups: Sequence[str] = (),
+    ) -> None:
+        self._login, self._key = (kubeconfig, context, as_user, as_groups), object()
+
+    @property
+    def api(self) -> ApiClient:
+        return result_of(self._open())
+
+    def close(self) -> None:
+        if closing := _close(self._key):
+            closing.result()
+
+    async def _open(self) -> ApiClient:
+        if self._key not in (sessions := _thread().sessions):
+            sessions[self._key] = _Session()
+            weakref.finalize(self, _close, self._key)
+        async with (session := sessions[self._key]).lock:
+            if session.api is None:
+                session.api = await session.stack.enter_async_context(connect(*self._login))
+            return session.api
+
+
+def _close(key: object) -> Future[None] | None:
+    """Begin to close a session. This must not block, because the garbage collector calls it."""
+
+    async def close(sessions: dict[object, _Session]) -> None:
+        if session := sessions.pop(key, None):
+            await session.stack.aclose()
+
+    thread = _threads.get(os.getpid())
+    return in_background(close(thread.sessions)) if thread and key in thread.sessions else None
+
+
+@atexit.register
+def _close_all() -> None:
+    thread = _threads.get(os.getpid())
+    for closing in filter(None, map(_close, list(thread.sessions) if thread else ())):
+        closing.result()
