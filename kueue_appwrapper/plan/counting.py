@@ -134,13 +134,14 @@ class PodCounter:
         return None
 
     def _undeclared_templates(self, counted: dict[str, PodSet]) -> Iterator[Finding]:
-        if not self._kind.traits.opaque:
+        traits = self._kind.traits
+        # An uncountable kind with no pod set at all is refused already.
+        if not (traits.opaque or (traits.declared and counted)):
             return
         undeclared = (path for path in likely_pod_templates(self._manifest) if path not in counted)
         for path in islice(undeclared, _MOST_REPORTED):
             problem = f"{path} looks like a pod template, and its pods would run outside quota"
-            report = warning if counted or self._kind.traits.recognized else policy_error
-            yield report(f"{self._field}.podSets", f"{problem}: {self._how_to_declare(path)}")
+            yield policy_error(f"{self._field}.podSets", f"{problem}: {self._how_to_declare(path)}")
 
     def _how_to_declare(self, path: str) -> str:
         try:
