@@ -18,9 +18,12 @@ def unplaced(pods: Iterable[Pod]) -> list[Pod]:
 
 
 def lacks_room(seen: Observed, status: Status, parts: Sequence[Part]) -> bool:
-    """A job that lost a node has shown that it fits, even if that node is gone by now."""
+    """Whether its pods wait for room on nodes that could hold them.
+
+    A job that lost a node has shown that it fits, even if that node is gone by now.
+    """
     if not any(part.unaccepted_group or unplaced(part.pods) for part in parts if part.watched):
         return False
-    evidence = (reasons.NO_ROOM, *reasons.THE_CLUSTERS_FAULT)
+    evidence = reasons.THE_CLUSTERS_FAULT
     lost_a_node = any(a.disrupted_at or a.reason in evidence for a in status.attempts_of_run)
     return lost_a_node or seen.lookups.nodes_could_hold_it

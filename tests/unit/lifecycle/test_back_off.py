@@ -64,6 +64,7 @@ CASES = {
     "the nodes are taken": (fitting(stuck()), NO_ROOM),
     "its node was drained earlier": (with_history(stuck(), "PodDisrupted"), NO_ROOM),
     "no node could ever hold it": (stuck(), RETRIED),
+    "the nodes that could hold it are gone": (with_history(stuck(), "NoRoomOnNodes"), RETRIED),
     "its claim is missing": (fitting(stuck('persistentvolumeclaim "x" not found')), RETRIED),
     "its image is missing": (with_history(stuck("", "ErrImagePull"), "PodDisrupted"), RETRIED),
     "a webhook is down": (refused(outage=True), ("Suspending", "CreateFailed", 0)),
