@@ -132,6 +132,27 @@ def answer_check(tenant, state, **fields):
     wait_for(answer)
 
 
+def test_a_resumed_job_keeps_nothing_of_its_last_admission(tenant):
+    add_check(tenant, "example.com/check")
+    steps.set_condition(tenant, "admissionchecks", tenant.name, "Active")
+    tenant.create(wrapper("w", job("kept", completions=3), keepProgress="true", **steps.AT_ONCE))
+    waits(tenant, "w", "AdmissionCheckPending", tenant.name)
+    marks = {"labels": {"booking": "first"}, "annotations": {"booking": "first"}}
+    answer_check(tenant, "Ready", podSetUpdates=[{"name": "w-0", **marks}])
+    (first,) = steps.running_pods(tenant, "w", 1)
+
+    answer_check(tenant, "Retry")
+    steps.until(tenant, "w", lambda w: w["status"]["attempts"][0]["reason"] == "AdmissionCheck")
+    waits(tenant, "w", "AdmissionCheckPending", tenant.name)
+    answer_check(tenant, "Ready")
+    ready(tenant, "w", attempt=2)
+
+    (second,) = steps.running_pods(tenant, "w", 1)
+    assert second["metadata"]["ownerReferences"] == first["metadata"]["ownerReferences"]
+    for part in marks:
+        assert ["booking" in pod["metadata"][part] for pod in (first, second)] == [True, False]
+
+
 def test_an_admission_check_is_awaited_injected_and_asked_again_after_a_requeue(tenant):
     add_check(tenant, "example.com/check")
     steps.set_condition(tenant, "admissionchecks", tenant.name, "Active")
