@@ -14,12 +14,12 @@ class Announcement(NamedTuple):
 
 
 def announcements(old: Status, new: Status) -> Iterator[Announcement]:
-    trouble = f"{new.reason(UNHEALTHY)}: {new.message(UNHEALTHY)}"
+    problem = f"{new.reason(UNHEALTHY)}: {new.message(UNHEALTHY)}"
     entered = new.phase if new.phase != old.phase else None
     if entered == Phase.FAILED:
-        yield Announcement(Phase.FAILED, trouble)
+        yield Announcement(Phase.FAILED, problem)
     elif entered == Phase.RESETTING or (new.holds(UNHEALTHY) and not old.holds(UNHEALTHY)):
-        yield Announcement(UNHEALTHY, trouble, warning=False)
+        yield Announcement(UNHEALTHY, problem, warning=False)
     elif entered == Phase.SUSPENDING:
         yield Announcement(Phase.SUSPENDING, new.message(QUOTA_RESERVED), warning=False)
     reason = new.reason(QUOTA_RESERVED)

@@ -55,7 +55,7 @@ def _with_workload_writes(seen: Observed, decision: Decision) -> Decision:
         # Only the count for a finished component can be too high because of a stale cache.
         whole = any(stored.verdict for stored in seen.status.component_status)
         return decision.also(reclaim, confirm=whole)
-    return decision.also(seen.queueing.workload_writes(), seen.queueing.workload_writes_due())
+    return decision.also(seen.queueing.workload_writes())
 
 
 def _reclaim(seen: Observed, status: Status) -> list[Write]:

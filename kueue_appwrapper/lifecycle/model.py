@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding
@@ -13,14 +13,13 @@ from kueue_appwrapper.api.policy import Policy
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
     QUOTA_RESERVED,
-    RESOURCES_DEPLOYED,
     WAITING_PHASES,
     ComponentStatus,
     Status,
 )
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.events import WarningEvent
-from kueue_appwrapper.k8s.manifest import Live, Ref, dig
+from kueue_appwrapper.k8s.manifest import Live, Ref
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.writes import Refusal, Write
@@ -42,7 +41,9 @@ LOOK_AGAIN_AFTER = 5.0
 """Seconds between tries to read a component that cannot be read."""
 
 
-class Trouble(NamedTuple):
+class PendingFailure(NamedTuple):
+    """A problem that ends the attempt if it lasts until it is due."""
+
     due: float
     cause: Cause
     pod: PodFailure | None = None
@@ -282,45 +283,3 @@ class Observed:
             s.name and (s.kind, s.name) != (p.ref.kind, p.ref.name)
             for s, p in zip(stored, planned, strict=True)
         )
-
-
-def component_refs(wrapper: AppWrapper, plan: Plan) -> list[Ref]:
-    """Where to look for each component: under its stored name, if it has one."""
-    refs = [component.ref for component in plan.components]
-    for index, stored in enumerate(wrapper.status.component_status):
-        if index >= len(refs):
-            refs.append(stored.ref)
-        elif stored.name:
-            refs[index] = stored.ref
-    return refs
-
-
-def may_exist(status: Status, index: int) -> bool:
-    """Whether we may have created the component, and have not removed it since."""
-    entries = status.component_status[: index + 1]
-    if (
-        len(entries) <= index
-        or entries[index].reason(RESOURCES_DEPLOYED) == reasons.COMPONENT_DELETED
-    ):
-        return False
-    # Components are created in order, up to the first that is refused.
-    refused = any(entry.reason(RESOURCES_DEPLOYED) == reasons.CREATION_ERRORED for entry in entries)
-    return bool(entries[index].uid or (entries[index].name and not refused))
-
-
-def is_component(wrapper: AppWrapper, ref: Ref, live: Live) -> bool:
-    """Whether we created `live`. Once its owner is edited, its UID or our annotation shows that."""
-    if live.ref.uid == ref.uid and _has_our_mark(wrapper, live):
-        return True
-    if live.controller:
-        return live.controller.uid == wrapper.metadata.uid
-    return bool(
-        dig(live.manifest, "metadata", "annotations", keys.OWNER_UID) == wrapper.metadata.uid
-    )
-
-
-def _has_our_mark(wrapper: AppWrapper, live: Live) -> bool:
-    """A UID in the status is not enough, because someone may have written it there."""
-    metadata = live.manifest["metadata"]
-    labelled = dig(metadata, "labels", keys.WRAPPER_LABEL) is not None and not live.controller
-    return labelled or dig(metadata, "annotations", keys.OWNER_UID) == wrapper.metadata.uid

@@ -80,8 +80,15 @@ def end_attempt(status: Status, phase: Phase, cause: Cause, now: float) -> Statu
     return status.but(phase=phase, pods=None, pods_missing_since=None)
 
 
+def as_suspended(status: Status, why: Cause, now: float) -> Status:
+    """Return the status of an AppWrapper whose components are gone, which releases its quota."""
+    for type_ in (RESOURCES_DEPLOYED, PODS_READY, UNHEALTHY):
+        status = status.clear(type_, Phase.SUSPENDED, now)
+    return status.but(phase=Phase.SUSPENDED, reclaimed=None).report(QUOTA_RESERVED, False, why, now)
+
+
 def start_attempt(seen: Observed, status: Status) -> Status:
-    """Names are stored before anything is created, so that a crash cannot lose a component."""
+    """Enter Resuming. Names are stored before anything is created, so that a crash loses none."""
     now, gang = seen.now, seen.review.gang
     components = [
         ComponentStatus(
@@ -166,11 +173,11 @@ def _reset(seen: Observed, status: Status, cause: Cause) -> Decision:
 
 
 def retry(seen: Observed, status: Status, cause: Cause, evicted: bool = False) -> Decision:
-    """An AppWrapper that is `evicted` retries by way of its queue."""
+    """Use up a retry, or fail if none is left. One that is `evicted` retries through its queue."""
     used, limit = status.resetting_count, seen.policy.retry_limit
     if used >= limit:
-        spent = f"no retry is left (retryLimit is {limit})"
-        return fail(seen, status, cause.adding(spent))
+        exhausted = f"no retry is left (retryLimit is {limit})"
+        return fail(seen, status, cause.adding(exhausted))
     if evicted:
         return stop(seen, status.but(resetting_count=used + 1), cause).also(confirm=True)
     return _reset(seen, drop_progress(status).but(resetting_count=used + 1), cause)

@@ -14,7 +14,7 @@ _READ_BY_US = re.compile(r"k8s\.io|kubeflow\.org|ray\.io|volcano\.sh")
 
 
 def watched_pod(manifest: Manifest) -> Pod:
-    """Only a pod that may itself be a component keeps its manifest."""
+    """Return the pod to cache. Only one that may itself be a component keeps its manifest."""
     owner, labels = controller_of(manifest), map_at(manifest, "metadata", "labels")
     may_be_component = owner is None or owner.kind == keys.KIND
     pod = pod_of(manifest, keep_manifest=may_be_component and keys.POD_INDEX_LABEL not in labels)

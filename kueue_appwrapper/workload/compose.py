@@ -71,7 +71,7 @@ def max_execution_time(wrapper: AppWrapper) -> int | None:
 
 
 def check_execution_time(label: str) -> Iterator[Finding]:
-    """An empty label sets no limit, like an absent one."""
+    """Report a malformed limit. An empty label sets none, like an absent one."""
     if label and not whole_number(label):
         field = f"metadata.labels[{keys.MAX_EXEC_TIME_LABEL}]"
         yield error(field, "expected a whole number of seconds above 0")
@@ -159,7 +159,7 @@ class Composition:
 
 
 def compose_pod_sets(wrapper: AppWrapper, plan: Plan) -> Composition:
-    """The plan must have no errors and no missing templates."""
+    """Return the PodSets of a plan that has no errors and no missing templates."""
     pod_sets, members = [], {}
     for index, shared in enumerate(shared_pod_sets(plan)):
         name = names.dns_label(wrapper.name, f"-{index}")

@@ -5,8 +5,6 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.workload.view import Workload
 
-PREBUILT_KEYS = (("labels", keys.PREBUILT_LABEL), ("annotations", keys.PREBUILT_LABEL))
-
 
 def why_unavailable(wrapper: AppWrapper, found: Workload | None) -> Cause | None:
     """Say why the AppWrapper cannot adopt the Workload that it names."""

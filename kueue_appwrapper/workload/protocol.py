@@ -151,10 +151,6 @@ class Queueing(ABC):
         """The name of that worker, as long as Kueue records it."""
         return ""
 
-    def worker_due(self) -> float | None:
-        """Until when we wait for that worker to stop the pods."""
-        return None
-
     def mark_suspended(self) -> list[Write]:
         """Take the admission out of the spec."""
         return []
@@ -163,8 +159,8 @@ class Queueing(ABC):
         """The writes that make the Workload agree with the AppWrapper's stored status."""
         return []
 
-    def workload_writes_due(self) -> float | None:
-        """When `workload_writes` will have a write that it does not have now."""
+    def next_deadline(self) -> float | None:
+        """When the passing of time alone changes `on_a_worker` or `workload_writes`."""
         return None
 
     def reclaim(self, counts: Mapping[str, int]) -> list[Write]:

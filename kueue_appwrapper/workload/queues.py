@@ -2,12 +2,12 @@
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.workload.prebuilt import PREBUILT_KEYS
 from kueue_appwrapper.workload.view import Workload
 
 QUEUEING_KEYS = (
     ("labels", keys.QUEUE_LABEL),
-    *PREBUILT_KEYS,
+    ("labels", keys.PREBUILT_LABEL),
+    ("annotations", keys.PREBUILT_LABEL),
     ("labels", keys.MAX_EXEC_TIME_LABEL),
 )
 """The metadata that Kueue lets change only while a job is suspended."""
@@ -20,9 +20,7 @@ def names_a_queue(wrapper: AppWrapper) -> bool:
 
 def local_queue_of(wrapper: AppWrapper, workload: Workload | None) -> str:
     """The LocalQueue's name. A prebuilt Workload's own queue applies once we have read it."""
-    if wrapper.prebuilt_name and workload:
-        return workload.local_queue
-    return wrapper.queue
+    return workload.local_queue if wrapper.prebuilt_name and workload else wrapper.queue
 
 
 def queue_is_named_in(wrapper: AppWrapper) -> str:

@@ -53,6 +53,6 @@ def _without(config: Manifest, section: str, key: str, item: object) -> Manifest
 
 
 def _with_list(config: Manifest, section: str, key: str, items: list[Any]) -> Manifest:
-    """An empty list is left out, and so is a section that has nothing else."""
+    """Set a list. An empty one is left out, and so is a section that has nothing else."""
     content = {k: v for k, v in (map_at(config, section) | {key: items}).items() if k != key or v}
     return {k: v for k, v in (config | {section: content}).items() if k != section or v}

@@ -97,7 +97,7 @@ def request_of(shared: Sequence[PlannedPodSet]) -> Manifest:
 
 
 def check_topology(pod_sets: Sequence[PlannedPodSet]) -> Iterator[Finding]:
-    """Kueue applies these rules in the webhooks of its own kinds, and not to a Workload."""
+    """Report breaches of the rules that Kueue applies only in the webhooks of its own kinds."""
     groups: dict[str, list[tuple[PlannedPodSet, Manifest]]] = {}
     for pod_set in pod_sets:
         try:

@@ -86,13 +86,6 @@ def forget_reclaimed(workload: Workload) -> Patch:
     return _patch(workload, status={"reclaimablePods": None})
 
 
-def release_evicted(workload: Workload, now: float, requeue: bool = True) -> Patch:
-    """Give the quota back. Without `requeue`, Kueue does not admit the Workload again."""
-    reason, message, _ = workload.cause("Evicted")
-    requeued = ("Requeued", requeue and reason in _REQUEUED_AT_ONCE, reason, message)
-    return _patch(workload, status=_released(workload, message, now, requeued))
-
-
 def evict(workload: Workload, message: str, now: float) -> Patch:
     """Evict as Kueue does, so that its admission checks end what they began for this admission."""
     conditions = _conditions(workload, now, ("Evicted", True, _OUR_EVICTION, message))
@@ -120,11 +113,13 @@ def _reset(check: Manifest, message: str, now: float) -> Manifest:
     return {"name": check["name"]} | pending | retries
 
 
-def _released(workload: Workload, message: str, now: float, *more: _Change) -> Manifest:
+def release_evicted(workload: Workload, now: float, requeue: bool = True) -> Patch:
+    """Give the quota back. Without `requeue`, Kueue does not admit the Workload again."""
+    reason, message, _ = workload.cause("Evicted")
     changes = [
         ("QuotaReserved", False, "Pending", message),
         ("Admitted", False, "NoReservation", "The workload has no reservation"),
-        *more,
+        ("Requeued", requeue and reason in _REQUEUED_AT_ONCE, reason, message),
     ]
     if workload.condition("PodsReady"):
         changes.append(("PodsReady", False, "WaitForStart", _NOT_READY))
@@ -133,7 +128,7 @@ def _released(workload: Workload, message: str, now: float, *more: _Change) -> M
     admitted_at = workload.since("Admitted")
     if workload.holds("Admitted") and admitted_at:
         status[_ELAPSED] = workload.status.get(_ELAPSED, 0) + max(int(now - admitted_at), 0)
-    return status
+    return _patch(workload, status=status)
 
 
 def park(workload: Workload, parked: bool) -> Patch:

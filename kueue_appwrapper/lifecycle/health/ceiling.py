@@ -21,7 +21,7 @@ from kueue_appwrapper.k8s.quantities import (
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
+from kueue_appwrapper.lifecycle.model import Observed, Part, PendingFailure
 from kueue_appwrapper.plan.model import PlannedPodSet
 
 # For this long, a busy API server does not turn a resize that we could undo into a failure.
@@ -108,7 +108,7 @@ def _overdrawn(seen: Observed, parts: Sequence[Part]) -> Excess | None:
 class Enforcement(NamedTuple):
     status: Status
     writes: list[Write]
-    troubles: list[Trouble]
+    troubles: list[PendingFailure]
     """Each ends the attempt when it is due."""
     warnings: list[str]
 
@@ -134,11 +134,11 @@ def enforce_charges(seen: Observed, status: Status, parts: Sequence[Part]) -> En
                 writes.append(patch)
                 stored = stored.but(put_back_generation=generation)
             else:
-                troubles.append(Trouble(due, Cause(reasons.OVER_CHARGE, excess.message)))
+                troubles.append(PendingFailure(due, Cause(reasons.OVER_CHARGE, excess.message)))
         else:
             stored = stored.but(extra_pods_since=stored.extra_pods_since or now)
             due = _extra_pods_due(seen, part, parse_time(stored.extra_pods_since) or 0.0)
-            troubles.append(Trouble(due, Cause(reasons.OVER_CHARGE, excess.message)))
+            troubles.append(PendingFailure(due, Cause(reasons.OVER_CHARGE, excess.message)))
         if excess:
             warnings.append(f"{excess.message}: if that lasts, it is put back or the attempt ends")
         elif stored.put_back_generation:

@@ -11,7 +11,7 @@ from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
+from kueue_appwrapper.lifecycle.model import Observed, Part, PendingFailure
 from kueue_appwrapper.lifecycle.transitions import blame, with_attempt
 
 # When one pod of a distributed job is disrupted, the others fail with their own errors soon after.
@@ -67,7 +67,7 @@ def _is_excused(pod: Pod, status: Status) -> bool:
     )
 
 
-def own_pressure(seen: Observed, parts: Sequence[Part], status: Status) -> Trouble | None:
+def own_pressure(seen: Observed, parts: Sequence[Part], status: Status) -> PendingFailure | None:
     """A job that is evicted for pressure again and again is taken to cause that pressure.
 
     A component that replaces its own failed pods counts these against its own limit.
@@ -80,7 +80,7 @@ def own_pressure(seen: Observed, parts: Sequence[Part], status: Status) -> Troub
                     f"{pod.failure or pod.ref}; its pods were evicted to relieve their node "
                     f"{FREE_EVICTIONS} times before, so check that it requests what it uses"
                 )
-                return Trouble(0.0, Cause(reasons.NODE_PRESSURE, message), pod.failure)
+                return PendingFailure(0.0, Cause(reasons.NODE_PRESSURE, message), pod.failure)
     return None
 
 
@@ -104,20 +104,22 @@ def excuse(seen: Observed, status: Status, failed_at: float) -> str | None:
     return attempt.disruption if failed_at <= until + window else None
 
 
-def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterator[Trouble]:
+def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterator[PendingFailure]:
     """The disruptions that need a reset. A pod that its component will replace needs none."""
     noted = status.attempts[-1].disruption if status.attempts else None
     if noted and seen.policy.reset_on_pod_failure:
-        yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, noted))
+        yield PendingFailure(0.0, Cause(reasons.POD_DISRUPTED, noted))
     for part in (part for part in parts if part.watched):
         for pod in (*part.pods, *part.departed) if driver_of(part).ends_with_a_lost_pod() else ():
             if pod.disruption:
                 failure = PodFailure(name=pod.name, node=pod.node or None, reason=pod.disruption)
-                yield Trouble(0.0, Cause(reasons.POD_DISRUPTED, _disruption_message(pod)), failure)
+                yield PendingFailure(
+                    0.0, Cause(reasons.POD_DISRUPTED, _disruption_message(pod)), failure
+                )
         yield from node_troubles(seen, part)
 
 
-def node_troubles(seen: Observed, part: Part) -> Iterator[Trouble]:
+def node_troubles(seen: Observed, part: Part) -> Iterator[PendingFailure]:
     any_deleting = any(pod.deleting for pod in part.pods)
     replaced = any_deleting and count_active(part.pods) >= driver_of(part).expected()
     for pod in part.pods:
@@ -134,7 +136,7 @@ def node_troubles(seen: Observed, part: Part) -> Iterator[Trouble]:
         else:
             continue
         cause = Cause(reason, f"node {pod.node}, which runs pod {pod.name}, {state}")
-        yield Trouble(due, cause, PodFailure(name=pod.name, node=pod.node, reason=reason))
+        yield PendingFailure(due, cause, PodFailure(name=pod.name, node=pod.node, reason=reason))
 
 
 def _no_execute_mark(seen: Observed, pod: Pod, node: Node) -> str | None:

@@ -11,7 +11,7 @@ from kueue_appwrapper.k8s.manifest import dig
 from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.model import Observed, Part, Trouble
+from kueue_appwrapper.lifecycle.model import Observed, Part, PendingFailure
 from kueue_appwrapper.podgroup import GANG_KINDS
 
 # A Job waits 10 s after its first failed pod, doubling up to 10 minutes.
@@ -130,7 +130,9 @@ def _warning(status: Status, explained: bool) -> str:
     return next((str(warning) for warning in warnings if warning.kind not in skipped), "")
 
 
-def shortfalls(seen: Observed, status: Status, censuses: Sequence[PodCensus]) -> Iterator[Trouble]:
+def shortfalls(
+    seen: Observed, status: Status, censuses: Sequence[PodCensus]
+) -> Iterator[PendingFailure]:
     """A deadline for each unready component. Call `record_readiness` on `status` first."""
     policy, unready_since = seen.policy, status.since(PODS_READY) or seen.now
     _, message, blockers = status.cause(PODS_READY)
@@ -141,18 +143,18 @@ def shortfalls(seen: Observed, status: Status, censuses: Sequence[PodCensus]) ->
             since = max(pod.created_at, unready_since, *ours)
             due = deadline(since, policy.warmup_grace)
             stuck = census.obstacle() or _stuck(pod, status)
-            yield Trouble(due, _unready(warm_up, *blockers), stuck)
+            yield PendingFailure(due, _unready(warm_up, *blockers), stuck)
         if not census.ready and census.part.unaccepted_group:
             # The gang is waiting for capacity before its pods exist, so the warm-up applies.
             since = max(unready_since, _completed_at(seen, status, censuses))
             due = deadline(since, policy.warmup_grace)
-            yield Trouble(due, _unready(warm_up, *blockers))
+            yield PendingFailure(due, _unready(warm_up, *blockers))
         elif census.short and not driver_of(census.part).awaits_our_create(seen):
             since = max(parse_time(status.pods_missing_since) or seen.now, _last_event(census.part))
             since = max(since, _backs_off_until(status))
             due = deadline(since, policy.admission_grace + _back_off(census.part))
             period = f"the admission grace period of {format_duration(policy.admission_grace)}"
-            yield Trouble(due, _unready(f"after {period}, {message}", *blockers))
+            yield PendingFailure(due, _unready(f"after {period}, {message}", *blockers))
 
 
 def _stuck(pod: Pod, status: Status) -> PodFailure:

@@ -4,7 +4,7 @@ from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import PODS_READY, Status
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time
-from kueue_appwrapper.lifecycle.model import Observed, Trouble
+from kueue_appwrapper.lifecycle.model import Observed, PendingFailure
 from kueue_appwrapper.lifecycle.transitions import seconds_run, with_attempt
 
 
@@ -19,9 +19,9 @@ def start_the_clock(seen: Observed, status: Status) -> Status:
     return with_attempt(status, running_at=format_time(since or seen.now))
 
 
-def time_out(seen: Observed, status: Status) -> Trouble | None:
+def time_out(seen: Observed, status: Status) -> PendingFailure | None:
     limit = seen.policy.time_limit
     if not (limit and status.attempts[-1].running_at):
         return None
     cause = Cause(reasons.TIME_LIMIT, f"it has run for its time limit of {format_duration(limit)}")
-    return Trouble(deadline(seen.now - seconds_run(status, seen.now), limit), cause)
+    return PendingFailure(deadline(seen.now - seconds_run(status, seen.now), limit), cause)

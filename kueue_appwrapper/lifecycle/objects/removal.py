@@ -22,7 +22,6 @@ from kueue_appwrapper.lifecycle.model import (
     Decision,
     Deployed,
     Observed,
-    component_refs,
     earliest,
 )
 from kueue_appwrapper.lifecycle.objects.leftovers import keep_finished_pods
@@ -32,6 +31,7 @@ from kueue_appwrapper.lifecycle.objects.pod_deletion import (
     release_verdict_finalizer,
 )
 from kueue_appwrapper.lifecycle.objects.refused import with_warnings
+from kueue_appwrapper.lifecycle.ownership import component_refs
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 
 # Seconds until the status lists what a removal is waiting for. Most removals finish sooner.

@@ -5,10 +5,7 @@ from kueue_appwrapper.api.annotations import CARRIED, CLUSTER
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
     DELETING_RESOURCES,
-    PODS_READY,
     QUOTA_RESERVED,
-    RESOURCES_DEPLOYED,
-    UNHEALTHY,
     WAITING_PHASES,
     Lifetime,
     Phase,
@@ -16,13 +13,13 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.carried import to_carry
-from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
+from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.phases.suspended import suspended
-from kueue_appwrapper.lifecycle.transitions import end_attempt
+from kueue_appwrapper.lifecycle.transitions import as_suspended, end_attempt
 
 
 def on_a_worker(seen: Observed) -> Decision:
-    """The status is the worker's. The Workload follows it, so that the manager's quota does too."""
+    """Make the Workload, and so the manager's quota, follow the status that the worker writes."""
     queueing, status, workload = seen.queueing, seen.status, seen.workload
     writes = _annotate(seen, {CLUSTER.key: queueing.worker} if queueing.worker else {})
     reclaims: list[Write] = []
@@ -34,11 +31,11 @@ def on_a_worker(seen: Observed) -> Decision:
         # Kueue's own integration copies only the fields that it knows, and has left ours.
         status = status.but(observed_generation=seen.wrapper.metadata.generation)
     writes += reclaims or queueing.workload_writes()
-    return Decision(status, writes, earliest(queueing.worker_due(), queueing.workload_writes_due()))
+    return Decision(status, writes, queueing.next_deadline())
 
 
 def on_the_manager(seen: Observed) -> Decision:
-    """No worker has it, and it has not ended. What a worker has left in the status is kept."""
+    """Queue one that no worker has and that has not ended, keeping what a worker has recorded."""
     status = seen.status
     if status.phase not in WAITING_PHASES or status.holds(QUOTA_RESERVED):
         return Decision(_taken_back(seen, status), confirm=True)
@@ -49,15 +46,14 @@ def on_the_manager(seen: Observed) -> Decision:
     # Once there is quota, a stale cache may hide that a worker has the AppWrapper.
     reserved = bool(seen.workload and seen.workload.reserved)
     queueing = seen.queueing
-    return decision.also(queueing.workload_writes(), queueing.workload_writes_due(), reserved)
+    return decision.also(queueing.workload_writes(), queueing.next_deadline(), reserved)
 
 
 def _taken_back(seen: Observed, status: Status) -> Status:
     cause = seen.queueing.reason_to_stop() or Cause(reasons.REQUEUED, "its worker has lost it")
     status = end_attempt(status, Phase.SUSPENDED, cause, seen.now).without(Lifetime.ATTEMPT)
-    for type_ in (RESOURCES_DEPLOYED, PODS_READY, UNHEALTHY, DELETING_RESOURCES):
-        status = status.clear(type_, Phase.SUSPENDED, seen.now)
-    return status.set(QUOTA_RESERVED, False, reasons.RETURNED, cause.message, seen.now)
+    status = status.clear(DELETING_RESOURCES, Phase.SUSPENDED, seen.now)
+    return as_suspended(status, Cause(reasons.RETURNED, cause.message), seen.now)
 
 
 def _annotate(seen: Observed, wanted: dict[str, str | None]) -> list[Write]:

@@ -109,7 +109,7 @@ def _has_grown(seen: Observed) -> bool:
 
 
 def _after_clean_up(seen: Observed, status: Status) -> Decision:
-    """Pods that appear now have no quota. Something that was orphaned, or unseen, has made them."""
+    """Remove pods that appear now, without quota. Something orphaned or unseen has made them."""
     if seen.status.holds(DELETING_RESOURCES) or any(
         deployed.children or any(not pod.finished for pod in deployed.pods)
         for deployed in seen.deployed
@@ -141,7 +141,7 @@ def _expire(seen: Observed, decision: Decision, ended_at: float, ttl: float | No
 
 
 def terminating(seen: Observed) -> Decision:
-    """The Workload's finalizer keeps the quota until the last pod is gone."""
+    """Remove everything, and then the finalizers, which keep the quota until the last pod goes."""
     metadata, status = seen.wrapper.metadata, seen.status
     started = keys.WRAPPER_FINALIZER in metadata.finalizers
     if seen.deployed:
@@ -165,7 +165,7 @@ def terminating(seen: Observed) -> Decision:
 
 
 def _only_we_can_delete(seen: Observed, live: Live | None) -> bool:
-    """After an orphaning delete, the garbage collector will not repeat a deletion that failed."""
+    """Whether its deletion failed, and the garbage collector will not repeat it for an orphan."""
     failure = seen.failed_writes.get(live.ref) if live else None
     orphans = "orphan" in seen.wrapper.metadata.finalizers or not (live and live.controller)
     return bool(failure and failure.retryable and orphans)

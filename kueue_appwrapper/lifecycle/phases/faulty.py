@@ -40,8 +40,8 @@ def despite_a_fault(seen: Observed) -> Decision:
         return stop(seen, status, stops)
     if status.phase in (Phase.RESUMING, Phase.RESETTING):
         # Its pods may never be created, so it must not hold quota for longer than a start may take.
-        patience = seen.policy.admission_grace + seen.policy.retry_pause
-        if seen.now >= deadline(status.since(RESOURCES_DEPLOYED) or 0.0, patience):
+        timeout = seen.policy.admission_grace + seen.policy.retry_pause
+        if seen.now >= deadline(status.since(RESOURCES_DEPLOYED) or 0.0, timeout):
             return back_off(seen, status, cause)
     if status.phase == Phase.RUNNING and all(pod.finished for pod in seen.pods()):
         ends = (pod.ended_at or pod.created_at for pod in seen.pods())

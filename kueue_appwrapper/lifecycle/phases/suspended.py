@@ -4,10 +4,7 @@ from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.annotations import RERUN
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
-    PODS_READY,
     QUOTA_RESERVED,
-    RESOURCES_DEPLOYED,
-    UNHEALTHY,
     Phase,
     Status,
 )
@@ -19,7 +16,13 @@ from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import can_make_pods, not_retained, remove
 from kueue_appwrapper.lifecycle.pacing import reporting_a_wait
 from kueue_appwrapper.lifecycle.permission import reason_to_wait
-from kueue_appwrapper.lifecycle.transitions import fail, planned_components, start_attempt, stop
+from kueue_appwrapper.lifecycle.transitions import (
+    as_suspended,
+    fail,
+    planned_components,
+    start_attempt,
+    stop,
+)
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.render import Additions, render_component
 from kueue_appwrapper.validation.limits import SIZE_FIELD
@@ -32,11 +35,8 @@ def suspending(seen: Observed) -> Decision:
     removal = remove(seen, seen.status, not_retained(seen), keep_progress=True)
     if not removal.done:
         return removal.decision.also(seen.queueing.mark_suspended())
-    status = removal.decision.status.but(phase=Phase.SUSPENDED, reclaimed=None)
-    for type_ in (RESOURCES_DEPLOYED, PODS_READY, UNHEALTHY):
-        status = status.clear(type_, Phase.SUSPENDED, seen.now)
     why = reason_to_wait(seen) or Cause(reasons.SUSPENDED, "")
-    return Decision(status.report(QUOTA_RESERVED, False, why, seen.now), confirm=True)
+    return Decision(as_suspended(removal.decision.status, why, seen.now), confirm=True)
 
 
 def suspended(seen: Observed) -> Decision:

@@ -5,7 +5,6 @@ long for a label.
 """
 
 import asyncio
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -26,9 +25,10 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.workqueue import Key, Ticket, Urgency, WorkQueue
-from kueue_appwrapper.lifecycle.routine import is_routine_for_a_component, is_routine_for_a_pod
+from kueue_appwrapper.lifecycle.debounce import is_routine_for_a_component, is_routine_for_a_pod
 from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.operator.wrappers.departures import Departures
 from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
 from kueue_appwrapper.operator.wrappers.peers import Peers
 from kueue_appwrapper.operator.wrappers.stored import StoredComponent, StoredWrapper
@@ -41,7 +41,6 @@ JOBS = Resource("batch/v1", "Job", "jobs")
 _PAUSE_PER_POD = 0.0005
 _FEW_PODS = 20
 _ROUTINE_PAUSE = 1.0
-_DEPARTED_KEPT = 20
 # A large AppWrapper takes the place of several small ones, which bounds the memory of all workers.
 _BYTES_PER_WORKER, _HIGHEST_COST = 512 * 1024, 16
 
@@ -73,12 +72,11 @@ class Caches:
         self._components: dict[Resource, Informer[StoredComponent]] = {}
         self._template_watches: set[Resource] = set()
         self._awaiting_references: set[Key] = set()
-        self._with_a_routine: set[Key] = set()
-        self._departed: dict[Key, deque[Pod]] = {}
-        self._last_states: dict[Key, dict[str, bytes]] = {}
+        self._debounced: set[Key] = set()
         self._before_sync: dict[Key, None] | None = {}
         """The keys to enqueue once the caches are synced. Only then is their urgency known."""
 
+        self.departures = Departures(self._is_running)
         self.peers = Peers(lambda *key: self.wrappers.get(*key), self.workloads_of, self.enqueue)
         self.wrappers: Informer[StoredWrapper] = self._watch(
             resources.APPWRAPPERS,
@@ -130,7 +128,7 @@ class Caches:
             self.enqueue(key)
 
     def _search_for_hidden_pods(self) -> None:
-        """Without quota it can wait for the next reconcile, but a pod may have our finalizer."""
+        """Have each namespace searched. Only an AppWrapper that holds quota is woken for that."""
         self.hidden_pods.may_have_missed({wrapper.key[0] for wrapper in self.wrappers})
         for wrapper in self.wrappers:
             if wrapper.peer.holds_quota:
@@ -141,7 +139,7 @@ class Caches:
             metrics.untrack(informer)
 
     def follow_marks(self, config: AppWrapperConfig) -> None:
-        """A cached node has only the labels that the config names, so others need a new list."""
+        """List the nodes again if the config names other labels, as only those are cached."""
         if self.nodes and self._marks != (marks := _marks(config)):
             self._stop(self.nodes)
             self._marks = marks
@@ -178,7 +176,7 @@ class Caches:
         return ""
 
     def watch_pod_templates(self, resource: Resource) -> None:
-        """Only wakes AppWrappers that wait for such an object. Its content is always read live."""
+        """Wake AppWrappers that wait for such an object. Its content is always read live."""
         if resource not in self._template_watches:
             self._template_watches.add(resource)
             self._watch(resource, lambda _: None, lambda key, old, new: self._unblock(key[0]))
@@ -208,27 +206,15 @@ class Caches:
         """Whether to reconcile this key when an object appears that it could refer to."""
         (self._awaiting_references.add if wanted else self._awaiting_references.discard)(key)
 
-    def batch_routine_changes(self, key: Key, wanted: bool) -> None:
-        (self._with_a_routine.add if wanted else self._with_a_routine.discard)(key)
-
-    def departed_pods(self, key: Key) -> list[Pod]:
-        """Pods that failed or were disrupted, and have been deleted since."""
-        return list(self._departed.get(key, ()))
+    def debounce(self, key: Key, wanted: bool) -> None:
+        (self._debounced.add if wanted else self._debounced.discard)(key)
 
     async def last_state(self, key: Key, uid: str) -> Live | None:
-        """A component that was deleted during this attempt."""
-        for informer in list(self._components.values()):
-            if uid not in self._last_states.get(key, ()):
-                self._keep_last_state(await informer.last_state(uid))
-        packed = self._last_states.get(key, {}).get(uid)
-        return Live.of(orjson.loads(packed)) if packed else None
-
-    def forget_departures(self, key: Key) -> None:
-        self._departed.pop(key, None)
-        self._last_states.pop(key, None)
+        """Return a component that was deleted during this attempt."""
+        return await self.departures.component(key, uid, self._components.values())
 
     def enqueue(self, key: Key, delay: float = 0.0, *, idle: Urgency = Urgency.NORMAL) -> None:
-        """`idle` is the urgency for a key that holds no quota."""
+        """Queue a reconcile. `idle` is its urgency if the AppWrapper holds no quota."""
         if self._before_sync is not None:
             self._before_sync[key] = None
         elif delay <= 0:
@@ -239,7 +225,7 @@ class Caches:
     def enqueue_pod_change(self, key: Key, routine: bool = False) -> None:
         pods = self.pods.count(key)
         pause = pods * _PAUSE_PER_POD if pods > _FEW_PODS else 0.0
-        can_wait = routine and key in self._with_a_routine
+        can_wait = routine and key in self._debounced
         self.enqueue(key, max(pause, _ROUTINE_PAUSE) if can_wait else pause)
 
     def ticket(self, key: Key, idle: Urgency = Urgency.NORMAL) -> Ticket:
@@ -312,11 +298,8 @@ class Caches:
             if namespace in ("", key[0]):
                 self.enqueue(key)
 
-    def _wrapper_changed(
-        self, _: Key, old: StoredWrapper | None, new: StoredWrapper | None
-    ) -> None:
-        if wrapper := new or old:
-            self.enqueue(wrapper.key)
+    def _wrapper_changed(self, name: Key, *_: StoredWrapper | None) -> None:
+        self.enqueue((name[0], names.label_value(name[1])))
 
     def _workload_changed(self, name: Key, old: Workload | None, new: Workload | None) -> None:
         status_only = old and new and not new.deleting and old.spec == new.spec
@@ -335,34 +318,21 @@ class Caches:
         if old == new:
             return
         if old and not new:
-            self._note_departure(old)
+            self.departures.note_pod(pod_key(old), old)
         stays = old and new and pod_key(new) == pod_key(old)
         if old and not stays and not self.pods.was_forgotten(old.uid):
             self.hidden_pods.suspect(pod_key(old), old)
         for key in {pod_key(pod) for pod in (old, new) if pod}:
             self.enqueue_pod_change(key, is_routine_for_a_pod(old, new))
 
-    def _note_departure(self, pod: Pod) -> None:
-        """Keep a failed or disrupted pod that was deleted. Only our own pods have a finalizer."""
-        key = pod_key(pod)
-        affects_verdict = pod.disruption or pod.has_failed
-        of_a_component = pod.controller and pod.controller.kind != keys.KIND
-        if affects_verdict and of_a_component and self._is_running(key):
-            self._departed.setdefault(key, deque(maxlen=_DEPARTED_KEPT)).append(pod)
-
     def _is_running(self, key: Key) -> bool:
         return any(w.phase in JUDGED_PHASES for w in self.wrappers.indexed(key))
-
-    def _keep_last_state(self, deleted: StoredComponent | None) -> None:
-        ours = deleted and deleted.controller and deleted.controller.kind == keys.KIND
-        if deleted and ours and self._is_running(deleted.key):
-            self._last_states.setdefault(deleted.key, {})[deleted.ref.uid] = deleted.packed
 
     def _component_changed(
         self, _: Key, old: StoredComponent | None, new: StoredComponent | None
     ) -> None:
         if not new:
-            self._keep_last_state(old)
+            self.departures.note_component(old)
         versions = [orjson.loads(each.packed) for each in (old, new) if each and each.packed]
         routine = len(versions) == 2 and is_routine_for_a_component(*versions)
         for key in {component.key for component in (old, new) if component}:
@@ -372,7 +342,7 @@ class Caches:
                 self.enqueue(key)
 
     def _components_refused(self, resource: Resource, error: ApiError) -> None:
-        """Until the watch works again, its AppWrappers read their components live at each try."""
+        """Wake the AppWrappers of that kind, which read it live until the watch works again."""
         informer = self._components[resource]
         # One kind that we may not read must not keep the operator from starting.
         informer.synced.set()

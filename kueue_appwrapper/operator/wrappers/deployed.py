@@ -29,13 +29,8 @@ from kueue_appwrapper.lifecycle.attribution import (
     is_orphaned_part,
     whose_pod,
 )
-from kueue_appwrapper.lifecycle.model import (
-    Deployed,
-    Observed,
-    component_refs,
-    is_component,
-    may_exist,
-)
+from kueue_appwrapper.lifecycle.model import Deployed, Observed
+from kueue_appwrapper.lifecycle.ownership import component_refs, is_component, may_exist
 from kueue_appwrapper.operator.gang_queues import unaccepted_gang
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.stored import component_of
@@ -70,7 +65,7 @@ class DeployedReader:
         existing = {index: each.live.ref.uid for index, each in enumerate(found) if each.live}
         family = Family.of(wrapper, seen.plan.components, existing)
         present = await self._by_owner(key, seen, list(pods.values()), family)
-        departed = await self._by_owner(key, seen, self._caches.departed_pods(key), family)
+        departed = await self._by_owner(key, seen, self._caches.departures.pods(key), family)
         deployed = []
         for index, each in enumerate(found):
             uid, own = existing.get(index, refs[index].uid), present[index]

@@ -1,23 +1,19 @@
 """Reads the objects that an AppWrapper refers to."""
 
-from collections import Counter
 from dataclasses import replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import ENDED_PHASES, JUDGED_PHASES, WAITING_PHASES, Phase
-from kueue_appwrapper.k8s.fitting import room_on
 from kueue_appwrapper.k8s.manifest import Manifest, map_at
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import ApiClient
-from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.lifecycle.drivers import may_be_between_stages
 from kueue_appwrapper.lifecycle.health.disruption import unusable_hosts
-from kueue_appwrapper.lifecycle.health.room import unplaced
 from kueue_appwrapper.lifecycle.model import Lookups, Observed
-from kueue_appwrapper.operator.gang_queues import queue_problem
 from kueue_appwrapper.operator.pod_templates import read_pod_templates, resource_of
+from kueue_appwrapper.operator.wrappers import obstacles
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.plan.references import is_read_by_a_controller, referenced_templates
 from kueue_appwrapper.workload.admitted import flavor_names, is_hidden_from_kueue
@@ -25,8 +21,6 @@ from kueue_appwrapper.workload.amend import PodDefaults, runtime_classes
 from kueue_appwrapper.workload.compose import Priority, pod_priority, wanted_priority
 from kueue_appwrapper.workload.topology import assigned_hosts
 from kueue_appwrapper.workload.view import workload_of
-
-_POD_SET = f"{keys.KUEUE_PREFIX}podset"
 
 
 class LookupReader:
@@ -36,7 +30,7 @@ class LookupReader:
         self._client, self._caches = client, caches
 
     async def pod_templates(self, wrapper: AppWrapper) -> dict[str, Manifest]:
-        """A stored PodTemplate is never read again. What a controller reads is, until the start."""
+        """Return the referenced templates. Only those that a controller reads are read again."""
         stored = dict(wrapper.status.pod_templates or {})
         if wrapper.status.phase not in WAITING_PHASES:
             return stored
@@ -49,11 +43,10 @@ class LookupReader:
         return stored | {key: each for key, each in found.items() if each is not None}
 
     async def _edited_template(self, seen: Observed) -> str:
-        """Once its pods have run, the controller has read the object, and an edit is harmless."""
+        """Return the key of a template that was edited before the pods made from it had all run."""
         status, stored = seen.status, seen.status.pod_templates or {}
-        if status.phase in WAITING_PHASES or (
-            status.phase == Phase.RUNNING and status.has_been_ready
-        ):
+        has_run = status.phase == Phase.RUNNING and status.has_been_ready
+        if has_run or status.phase in WAITING_PHASES:
             return ""
         namespace, shared = seen.wrapper.metadata.namespace, filter(is_read_by_a_controller, stored)
         found = await read_pod_templates(self._client, namespace, shared)
@@ -74,27 +67,29 @@ class LookupReader:
         lookups = Lookups(namespace_labels=labels, pod_templates=templates)
         if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES or seen.fault:
             return lookups
-        if seen.queueing.kueue_reads_status and phase != Phase.RUNNING:
+        if seen.way.kueue_reads_status and phase != Phase.RUNNING:
             lookups = replace(lookups, pod_defaults=await self._pod_defaults(seen))
         seen = replace(seen, lookups=lookups)
+        lookups = await self._with_priority(seen, lookups, live)
         if seen.queueing.on_a_worker:
-            return await self._with_priority(seen, lookups, live)
+            return lookups
         edited = await self._edited_template(seen)
         hosts = None if phase == Phase.RUNNING else self._unusable_hosts(seen)
-        if edited or hosts is not None:
-            lookups = replace(lookups, edited_template=edited, unusable_hosts=hosts)
-        lookups = await self._with_priority(seen, lookups, live)
+        lookups = replace(lookups, edited_template=edited, unusable_hosts=hosts)
         if phase in WAITING_PHASES:
             lookups = await self._with_queueing(seen, lookups, live)
         makes_pods = any(component.also_creates for component in seen.plan.components)
         if makes_pods or phase in (*WAITING_PHASES, Phase.RESUMING):
             lookups = await self._with_admission(seen, lookups)
-        if live and phase == Phase.RUNNING:
-            lookups = replace(lookups, nodes_could_hold_it=await self._could_hold(seen))
-        if live and phase in JUDGED_PHASES and may_be_between_stages(seen):
-            lookups = replace(lookups, pods_are_blocked=await self._pods_are_blocked(namespace))
-        objection = await self._gang_objection(seen)
-        return replace(lookups, gang_objection=objection) if objection else lookups
+        judges = live and phase in JUDGED_PHASES
+        may_fit = judges and phase == Phase.RUNNING and caches.nodes is not None
+        idle = judges and may_be_between_stages(seen)
+        return replace(
+            lookups,
+            nodes_could_hold_it=may_fit and await obstacles.nodes_could_hold(self._client, seen),
+            pods_are_blocked=idle and await obstacles.pods_are_blocked(self._client, namespace),
+            gang_objection=await obstacles.gang_objection(self._client, seen),
+        )
 
     async def _find(
         self, informer: Informer[Manifest], namespace: str, name: str, live: bool = True
@@ -111,8 +106,7 @@ class LookupReader:
     async def _with_priority(self, seen: Observed, lookups: Lookups, live: bool) -> Lookups:
         caches, wanted = self._caches, wanted_priority(seen.wrapper, seen.plan)
         if wanted is None:
-            default = self._default_priority()
-            return replace(lookups, priority=default) if default else lookups
+            return replace(lookups, priority=self._default_priority())
         is_kueue_class = wanted.group == keys.KUEUE_GROUP
         informer = caches.workload_priorities if is_kueue_class else caches.pod_priorities
         found = await self._find(informer, "", wanted.name, live)
@@ -150,51 +144,3 @@ class LookupReader:
             queue = await self._find(caches.default_queues, namespace, keys.DEFAULT_QUEUE, admitted)
             lookups = replace(lookups, has_default_queue=queue is not None)
         return replace(lookups, flavors=flavors)
-
-    async def _could_hold(self, seen: Observed) -> bool:
-        """Cached nodes have no labels or sizes, so all are listed when a warm-up ends."""
-        wanted: list[tuple[Manifest, int]] = []
-        evicted = seen.workload is not None and seen.workload.evicted
-        overdue_before = seen.now - (0.0 if evicted else seen.policy.warmup_grace)
-        for deployed in seen.deployed if self._caches.nodes else ():
-            waiting = unplaced(deployed.pods)
-            if not any(pod.created_at <= overdue_before for pod in waiting):
-                continue
-            sizes = Counter(pod.labels.get(_POD_SET) for pod in deployed.pods if pod.active)
-            for pod_set, pod in {pod.labels.get(_POD_SET): pod for pod in waiting}.items():
-                if found := await self._client.get(resources.PODS, pod.namespace, pod.name):
-                    wanted.append((found["spec"], sizes[pod_set] if pod_set else 1))
-        if not wanted:
-            return False
-        async for page in self._client.pages(resources.NODES):
-            wanted = [(s, n - sum(room_on(node, s) for node in page["items"])) for s, n in wanted]
-        return all(missing <= 0 for _, missing in wanted)
-
-    async def _pods_are_blocked(self, namespace: str) -> bool:
-        """A dry run. Any verdict on this pod, even a refusal, shows that admission works."""
-        metadata = {"namespace": namespace, "generateName": "appwrapper-probe-"}
-        spec = {"containers": [{"name": "probe", "image": "probe"}]}
-        probe = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
-        try:
-            await self._client.variant(tries=1).create(resources.PODS, probe, dry_run=True)
-        except ApiError as error:
-            return error.transient
-        return False
-
-    async def _gang_objection(self, seen: Observed) -> str:
-        """Check the gang's queue before creating the gang, and while its pods cannot bind."""
-        gang, stored, namespace = seen.gang, seen.status.pod_group, seen.wrapper.metadata.namespace
-        if gang is None or stored is None:
-            return ""
-        if seen.pod_group is None:
-            starting = seen.status.phase == Phase.RESUMING
-            return (
-                await queue_problem(self._client, gang.scheduler, gang.settings, namespace)
-                if starting
-                else ""
-            )
-        pods = [pod for pod in seen.pods() if pod.active and gang.has_joined(pod)]
-        if not any(pod.obstacle and not pod.node for pod in pods):
-            return ""
-        asked = gang.least_requests(stored.min_member - sum(bool(pod.node) for pod in pods))
-        return await queue_problem(self._client, gang.scheduler, gang.settings, namespace, asked)

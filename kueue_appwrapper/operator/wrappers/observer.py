@@ -23,8 +23,8 @@ from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.kube.workqueue import Key
+from kueue_appwrapper.lifecycle.debounce import may_debounce
 from kueue_appwrapper.lifecycle.model import Observed
-from kueue_appwrapper.lifecycle.routine import has_a_routine
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.deployed import DeployedReader
 from kueue_appwrapper.operator.wrappers.lookups import LookupReader
@@ -84,8 +84,8 @@ class Observer:
         self.deployed.lineage.forget(key)
         self._caches.hidden_pods.forget(key)
         self._caches.wake_for_new_references(key, False)
-        self._caches.batch_routine_changes(key, False)
-        self._caches.forget_departures(key)
+        self._caches.debounce(key, False)
+        self._caches.departures.forget(key)
 
     async def observe(self, key: Key, name: str, live: bool, failures: Failures) -> Observed | None:
         """Return the snapshot, or None if the AppWrapper is gone or another controller's."""
@@ -122,7 +122,7 @@ class Observer:
             seen, lookups=lookups, relations=caches.peers.look_up(wrapper), now=time.time()
         )
         caches.wake_for_new_references(key, _awaits_an_object(seen))
-        caches.batch_routine_changes(key, has_a_routine(seen))
+        caches.debounce(key, may_debounce(seen))
         return seen
 
     async def refresh(self, key: Key, seen: Observed) -> None:

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 # After this many steps the key is requeued, so that other AppWrappers are not starved.
 _MAX_STEPS = 12
 # Seconds for which API errors may keep a reconcile from its end before they count as a fault.
-_PATIENCE = 10.0
+_SECONDS_TO_FAULT = 10.0
 
 
 class Reconciler:
@@ -64,7 +64,9 @@ class Reconciler:
         if not isinstance(problem, ApiError):
             return not isinstance(problem, NotLeaderError)
         since = self._failing_since.setdefault(key, time.time())
-        return problem.too_large or (not problem.conflict and time.time() - since >= _PATIENCE)
+        return problem.too_large or (
+            not problem.conflict and time.time() - since >= _SECONDS_TO_FAULT
+        )
 
     async def _steps(
         self, key: Key, name: str, live: bool, errors: dict[Ref, ApiError], fault: str = ""
@@ -130,7 +132,7 @@ class Reconciler:
             raise
         del self._unstored_since[key]
         if status.phase not in JUDGED_PHASES:
-            self._caches.forget_departures(key)
+            self._caches.departures.forget(key)
         count_change(seen, status)
         for announcement in announcements(seen.status, status):
             self._events.post(key[0], wrapper.ref, announcement)

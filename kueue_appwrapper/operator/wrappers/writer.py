@@ -159,6 +159,6 @@ class Writer:
 
 def _remains(manifest: Manifest, deleted: bool) -> bool:
     """Whether the object still exists. A response may hold one that this request just removed."""
-    doomed = deleted or dig(manifest, "metadata", "deletionTimestamp")
+    deleting = deleted or dig(manifest, "metadata", "deletionTimestamp")
     held = dig(manifest, "metadata", "finalizers")
-    return bool(not doomed or held or dig(manifest, "metadata", "deletionGracePeriodSeconds"))
+    return bool(not deleting or held or dig(manifest, "metadata", "deletionGracePeriodSeconds"))

@@ -23,9 +23,9 @@ class WorkerCopy(Queued):
         return super().reason_to_wait()
 
     def deletion_due(self) -> float | None:
-        """MultiKueue finds a copy through its Workload, and so leaves one that had not adopted it.
+        """When to delete a copy whose Workload is gone, before a namesake is mistaken for it.
 
-        That copy would later be taken for the copy of any new AppWrapper of the same name.
+        MultiKueue finds a copy through its Workload, and so leaves one that had not adopted it.
         """
         status = self.wrapper.status
         reported = status.reason(QUOTA_RESERVED) == reasons.PREBUILT_UNAVAILABLE

@@ -42,10 +42,11 @@ class Dispatched(Queued):
         noted = bool(self.worker) or known.CLUSTER.key in self.wrapper.metadata.annotations
         may_run = noted or not status.phase or status.holds(QUOTA_RESERVED)
         stopped = status.phase == Phase.SUSPENDED and status.reason(QUOTA_RESERVED) in _STOPPED
-        return may_run and not stopped and self.now < (self.worker_due() or 0.0)
+        return may_run and not stopped and self.now < (self._worker_due or 0.0)
 
-    def worker_due(self) -> float | None:
-        """Kueue stops copying the status when it gives a worker up, or deletes the copy."""
+    @property
+    def _worker_due(self) -> float | None:
+        """Until when we wait for the worker to report that it has stopped the pods."""
         workload = self.workload
         if not (workload and (workload.evicted or workload.deleting)):
             return None
@@ -61,9 +62,9 @@ class Dispatched(Queued):
         silent = workload.deleting or deactivated
         # With an obstacle in the spec, the pods' grace period may be unknown.
         brief = silent and not (lost or self.spec_obstacle)
-        patience = _TO_DELETE_A_COPY if brief else self.kueue.config.worker_lost_timeout
+        timeout = _TO_DELETE_A_COPY if brief else self.kueue.config.worker_lost_timeout
         stopped_at = workload.deleted_at or workload.since("Evicted") or 0.0
-        return deadline(stopped_at, self._longest_grace + patience)
+        return deadline(stopped_at, self._longest_grace + timeout)
 
     @property
     def _longest_grace(self) -> int:
@@ -96,15 +97,15 @@ class Dispatched(Queued):
         due = self._reminder_due
         return [writes.remind(workload, self.now)] if workload and due and self.now >= due else []
 
-    def workload_writes_due(self) -> float | None:
-        due = self._reminder_due
-        return due if due and self.now < due else None
+    def next_deadline(self) -> float | None:
+        deadlines = self._worker_due if self.on_a_worker else None, self._reminder_due
+        return min((due for due in deadlines if due and self.now < due), default=None)
 
     @property
     def _reminder_due(self) -> float | None:
-        """Kueue 0.17 forgets a Workload that it looks at while it is connected to no worker.
+        """When to make Kueue look again at a Workload that it has offered to no worker.
 
-        It would hold its quota for ever. That happens on a restart of Kueue, too.
+        Kueue 0.17 forgets one that it looks at while no worker is connected, as after a restart.
         """
         workload = self.workload
         if workload is None or workload.reserved_at is None:

@@ -74,7 +74,7 @@ class External(Queued):
         return [] if self.paused else self._patch_wrapper(steps)
 
     def _admission_steps(self, infos: Mapping[Place, PodSetInfo] | None) -> list[Manifest]:
-        """In this mode `spec.suspend` only reports the admission, so a user's edit is reverted."""
+        """Write the admission into the spec. That also reverts a user's edit of `suspend`."""
         spec = self.wrapper.spec
         steps = [put("/spec/suspend", False)] if spec.suspend else []
         for planned, given in zip(self.plan.components, spec.components, strict=True):

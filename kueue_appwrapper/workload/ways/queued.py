@@ -60,7 +60,7 @@ class Queued(Queueing):
 
     @cached_property
     def workload(self) -> Workload | None:
-        """If there are several, prefer the one that holds quota, then one that matches the plan."""
+        """Its Workload: of several, the one that holds quota, or else one that fits the plan."""
         if len(self.workloads) < 2:
             return next(iter(self.workloads), None)
 

@@ -16,7 +16,7 @@ class Unqueued(Queueing):
         return SUSPENDED if self.wrapper.spec.suspend else None
 
     def granted_infos(self) -> dict[Place, PodSetInfo]:
-        """There is no Workload, so use the `podSetInfos` in the spec as they are."""
+        """Return the `podSetInfos` in the spec as they are, because there is no Workload."""
         components = zip(self.plan.components, self.wrapper.spec.components, strict=True)
         return {
             pod_set.place: info

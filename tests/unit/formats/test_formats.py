@@ -12,7 +12,8 @@ from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.lifecycle.model import Deployed, component_refs, is_component
+from kueue_appwrapper.lifecycle.model import Deployed
+from kueue_appwrapper.lifecycle.ownership import component_refs, is_component
 from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.validation.review import review
 from kueue_appwrapper.workload.view import workload_of

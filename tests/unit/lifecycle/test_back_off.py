@@ -1,4 +1,4 @@
-"""Trouble that is the cluster's costs no retry, and holds no quota for long."""
+"""PendingFailure that is the cluster's costs no retry, and holds no quota for long."""
 
 from dataclasses import replace
 

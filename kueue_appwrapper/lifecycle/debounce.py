@@ -13,8 +13,8 @@ from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.lifecycle.model import Observed
 
 
-def has_a_routine(seen: Observed) -> bool:
-    """A user's condition may read any field, and a new pod of what has ended must go at once."""
+def may_debounce(seen: Observed) -> bool:
+    """Whether such changes may wait: not if a user's condition may read them, or pods must go."""
     status = seen.status
     conditions = any(each.success or each.failure for each in seen.plan.components)
     ending = seen.wrapper.metadata.deletion_timestamp or status.holds(DELETING_RESOURCES)
@@ -23,7 +23,7 @@ def has_a_routine(seen: Observed) -> bool:
 
 
 def is_routine_for_a_pod(old: Pod | None, new: Pod | None) -> bool:
-    """It is starting with nothing in its way, or its Job has counted its success."""
+    """Whether it is starting with nothing in its way, or its Job has counted its success."""
     if new is None or new.deleting or new.obstacle or new.failure:
         return False
     if new.phase == "Pending":

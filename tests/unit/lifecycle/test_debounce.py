@@ -6,10 +6,10 @@ import pytest
 
 from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.containers import PodFailure
-from kueue_appwrapper.lifecycle.routine import (
-    has_a_routine,
+from kueue_appwrapper.lifecycle.debounce import (
     is_routine_for_a_component,
     is_routine_for_a_pod,
+    may_debounce,
 )
 from tests.builders import component, deployment, job, wrapper
 from tests.unit.situations import (
@@ -74,21 +74,21 @@ def test_a_change_to_a_component(make, change, routine):
     assert is_routine_for_a_component(old, new) == routine
 
 
-def test_only_a_running_wrapper_with_no_conditions_has_a_routine():
+def test_only_a_running_wrapper_with_no_conditions_may_debounce():
     judged = component(job(), successCondition="jsonpath={.status.ready}=1")
 
-    assert has_a_routine(one_job())
-    assert not has_a_routine(resuming(wrapper("w", job())))
-    assert not has_a_routine(started(wrapper("w", judged)))
-    assert not has_a_routine(replace(one_job(), fault="a reconcile raised"))
+    assert may_debounce(one_job())
+    assert not may_debounce(resuming(wrapper("w", job())))
+    assert not may_debounce(started(wrapper("w", judged)))
+    assert not may_debounce(replace(one_job(), fault="a reconcile raised"))
 
 
-def test_the_routine_is_over_once_anything_ends():
+def test_debouncing_stops_once_anything_ends():
     seen = one_job()
     judged = seen.status.component_status[0].but(verdict=Verdict(succeeded=True))
     removing = seen.status.set("DeletingResources", True, "DeletionInitiated", "", NOW)
     deleted = seen.wrapper.metadata.but(deletion_timestamp="2026-01-01T00:00:00Z")
 
-    assert not has_a_routine(with_status(seen, seen.status.with_component(0, judged)))
-    assert not has_a_routine(with_status(seen, removing))
-    assert not has_a_routine(replace(seen, wrapper=seen.wrapper.but(metadata=deleted)))
+    assert not may_debounce(with_status(seen, seen.status.with_component(0, judged)))
+    assert not may_debounce(with_status(seen, removing))
+    assert not may_debounce(replace(seen, wrapper=seen.wrapper.but(metadata=deleted)))

@@ -1,0 +1,62 @@
+"""Asks the API server why pods do not start, where no cache can tell."""
+
+from collections import Counter
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.k8s.fitting import room_on
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.kube import resources
+from kueue_appwrapper.kube.client import ApiClient
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.lifecycle.health.room import unplaced
+from kueue_appwrapper.lifecycle.model import Observed
+from kueue_appwrapper.operator.gang_queues import queue_problem
+
+_POD_SET = f"{keys.KUEUE_PREFIX}podset"
+
+
+async def nodes_could_hold(client: ApiClient, seen: Observed) -> bool:
+    """Whether the overdue pods would fit empty nodes. Cached nodes have no labels or sizes."""
+    wanted: list[tuple[Manifest, int]] = []
+    evicted = seen.workload is not None and seen.workload.evicted
+    overdue_before = seen.now - (0.0 if evicted else seen.policy.warmup_grace)
+    for deployed in seen.deployed:
+        waiting = unplaced(deployed.pods)
+        if not any(pod.created_at <= overdue_before for pod in waiting):
+            continue
+        sizes = Counter(pod.labels.get(_POD_SET) for pod in deployed.pods if pod.active)
+        for pod_set, pod in {pod.labels.get(_POD_SET): pod for pod in waiting}.items():
+            if found := await client.get(resources.PODS, pod.namespace, pod.name):
+                wanted.append((found["spec"], sizes[pod_set] if pod_set else 1))
+    if not wanted:
+        return False
+    async for page in client.pages(resources.NODES):
+        wanted = [(s, n - sum(room_on(node, s) for node in page["items"])) for s, n in wanted]
+    return all(missing <= 0 for _, missing in wanted)
+
+
+async def pods_are_blocked(client: ApiClient, namespace: str) -> bool:
+    """Whether a dry run of a pod gets no verdict. Even a refusal shows that admission works."""
+    metadata = {"namespace": namespace, "generateName": "appwrapper-probe-"}
+    spec = {"containers": [{"name": "probe", "image": "probe"}]}
+    probe = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+    try:
+        await client.variant(tries=1).create(resources.PODS, probe, dry_run=True)
+    except ApiError as error:
+        return error.transient
+    return False
+
+
+async def gang_objection(client: ApiClient, seen: Observed) -> str:
+    """Check the gang's queue before creating the gang, and while its pods cannot bind."""
+    gang, stored, namespace = seen.gang, seen.status.pod_group, seen.wrapper.metadata.namespace
+    if gang is None or stored is None:
+        return ""
+    if seen.pod_group is None and seen.status.phase == Phase.RESUMING:
+        return await queue_problem(client, gang.scheduler, gang.settings, namespace)
+    pods = [pod for pod in seen.pods() if pod.active and gang.has_joined(pod)]
+    if seen.pod_group is None or not any(pod.obstacle and not pod.node for pod in pods):
+        return ""
+    asked = gang.least_requests(stored.min_member - sum(bool(pod.node) for pod in pods))
+    return await queue_problem(client, gang.scheduler, gang.settings, namespace, asked)
