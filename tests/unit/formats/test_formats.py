@@ -12,9 +12,11 @@ from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.lifecycle.model import Deployed, component_refs, is_component
+from kueue_appwrapper.lifecycle.model import Deployed, Lookups, component_refs, is_component
+from kueue_appwrapper.lifecycle.relations import Dependency, Relations
 from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.validation.review import review
+from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from kueue_appwrapper.workload.view import workload_of
 from tests.unit.situations import waiting
 
@@ -95,3 +97,49 @@ def test_its_paused_wrapper_is_read_whole_and_keeps_its_job(version):
 
     assert seen.status.dump() == stored["status"]
     assert (as_stored(decision.status, seen.status), list(decision.writes)) == (seen.status, [])
+
+
+def in_builtin_mode(path):
+    """What the operator sees of a sample that has an AppWrapper, its Workload, Jobs and pods."""
+    stored, workload, *rest = yaml.safe_load_all(path.read_text())
+    pods = [watched_pod(manifest) for manifest in rest if manifest["kind"] == "Pod"]
+    jobs = {job["metadata"]["name"]: Live.of(job) for job in rest if job["kind"] == "Job"}
+    names = (
+        component["template"]["metadata"]["name"] for component in stored["spec"]["components"]
+    )
+    seen = replace(
+        waiting(stored, KueueSettings(Mode.BUILTIN)),
+        wrapper=AppWrapper.model_validate(stored),
+        workloads=[workload_of(workload)],
+        deployed=[
+            Deployed(jobs.get(name), [pod for pod in pods if pod.controller.name == name])
+            for name in names
+        ],
+        now=parse_time(stored["metadata"]["creationTimestamp"]) + 86_400,
+    )
+    assert seen.status.dump() == stored["status"]
+    assert seen.queueing.workload_fits
+    return seen
+
+
+@samples("amended.yaml")
+def test_its_amended_workload_is_read_whole_and_left_running(version):
+    seen = in_builtin_mode(version / "amended.yaml")
+
+    decision = decide(seen)
+
+    assert [charge.requests for charge in seen.workload.charges] == [{"cpu": 1.5}, {"cpu": 1}]
+    assert seen.workload.reclaimed == {"sample-1": 1}
+    assert (decision.status, list(decision.writes)) == (seen.status, [])
+
+
+@samples("parked.yaml")
+def test_its_parked_workload_waits_and_is_activated_once_its_dependency_is_met(version):
+    seen = in_builtin_mode(version / "parked.yaml")
+    unmet = Lookups(relations=Relations({"sample": Dependency(exists=True)}))
+    met = seen.wrapper.but(status=seen.status.but(dependencies_met=["sample"]))
+
+    before, after = decide(replace(seen, lookups=unmet)), decide(replace(seen, wrapper=met))
+
+    assert (before.status, list(before.writes)) == (seen.status, [])
+    assert [write.patch["spec"] for write in after.writes] == [{"active": True}]
