@@ -56,7 +56,7 @@ class Chaos:
         self._given_up = threading.Event()
         # Dozens of users who all retry at once keep a small machine's webhooks timing out.
         self._requests = threading.Semaphore(4)
-        self._mode = mode
+        self._mode, self._choices = mode, mix.Turns()
         flags = ["--leader-elect"] if replicas > 1 else []
         self.operators = [
             sandbox.start_operator(*flags, name=name, kubeconfig=self.proxy.kubeconfig)
@@ -101,8 +101,8 @@ class Chaos:
         return entries
 
     def _entry(self, name):
-        external = self._mode == "external"
-        return mix.entry(name, self._rng, self._priorities, external, prebuilt=external)
+        prebuilt = self._mode == "external"
+        return mix.entry(name, self._rng, self._choices, self._priorities, prebuilt)
 
     def _remaining(self):
         return [name for witness in self._witnesses for name in witness.remaining()]

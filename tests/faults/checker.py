@@ -14,6 +14,11 @@ from tests.e2e.harness import condition
 ENDED = ("Succeeded", "Failed")
 PREBUILT = "prebuilt-"
 ARRAY = A + "array"
+EXERCISED = {
+    *("Succeeded", "Failed", "Resetting", "eviction", "reclaim"),
+    *("array", "after", "afterAny"),
+}
+"""What a run must have witnessed, for its lack of violations to mean something."""
 _SIGNALS = (137, 143)
 # An informer backs off for up to a minute, and the API server takes time to start.
 _UNSETTLED_SECONDS = 90
@@ -77,6 +82,11 @@ def _is_queued(workload):
     return workload["spec"].get("active", True) and not holds(workload, "Finished")
 
 
+def _is_in_play(workload):
+    """It may get quota or preempt others, or it has quota already."""
+    return _is_queued(workload) or reserved(workload)
+
+
 def _exit_codes(pod):
     states = (c["state"] for c in pod.get("status", {}).get("containerStatuses", ()))
     return {state["terminated"]["exitCode"] for state in states if "terminated" in state} - {0}
@@ -135,8 +145,6 @@ class _Attempt:
     """Someone deleted a Stager. Nothing then shows whether the stage that ended was its last."""
     resized: set = field(default_factory=set)
     """The names of the components that someone has made larger than their charge."""
-    disowned: bool = False
-    """The Workload was deleted in builtin mode, where Kueue releases its quota at once."""
 
 
 @dataclass
@@ -145,10 +153,12 @@ class _Life:
 
     wrapper: dict
     gone: bool = False
-    succeeded: bool = False
+    outcome: str = ""
+    """Succeeded or Failed, which outlasts the phase Terminating."""
     freed_early: bool = False
     """Kueue released the quota when the AppWrapper was deleted, without waiting for its pods."""
-    last_allowed: dict = field(default_factory=dict)
+    stale: set = field(default_factory=set)
+    """The Workloads whose reclaimed counts have outlasted their reservation."""
     attempt: _Attempt = field(default_factory=_Attempt)
     workloads: dict = field(default_factory=dict)
     objects: dict = field(default_factory=dict)
@@ -170,6 +180,9 @@ class _Life:
 
     def setting(self, name, default):
         return self.wrapper["metadata"].get("annotations", {}).get(A + name, default)
+
+    def names_in(self, setting):
+        return list(filter(None, self.setting(setting, "").split(",")))
 
     def is_oversized(self, obj):
         templates = (component["template"] for component in self.wrapper["spec"]["components"])
@@ -204,9 +217,14 @@ def _is_surplus(life, pod):
 class Checker:
     """For one namespace. `violations` has a line for each broken rule, as `rule: wrapper: what`."""
 
-    def __init__(self, server_kills=(), builtin=False):
-        """`server_kills` has each time at which the API server was killed."""
+    def __init__(self, server_kills=(), builtin=False, webhook_may_miss=False):
+        """`server_kills` has each time at which the API server was killed.
+
+        In `builtin` mode Kueue gives every AppWrapper a Workload, so one that waits may have one.
+        """
         self._server_kills, self._builtin = server_kills, builtin
+        self.webhook_may_miss = webhook_may_miss
+        """Kueue may release quota without our webhook, and so leave the reclaimed counts behind."""
         self.violations = []
         self.witnessed = Counter()
         """Counts of what happened, so that a test can assert that the run exercised it."""
@@ -216,6 +234,7 @@ class Checker:
         self._lives = {}
         self._by_name = {}
         self._arrays = defaultdict(list)
+        self._namesakes = defaultdict(list)
         self._owners = {}
 
     def see(self, change, obj):
@@ -243,6 +262,7 @@ class Checker:
                 self._check_idle_quota(life)
                 self._check_explanation(life)
                 self._check_ceiling(life)
+                self._require(not life.stale, "reclaim", life, "a stale count is never cleared")
 
     def note_refused_create(self, manifest):
         """The operator may not create this object, so its AppWrapper may rightly fail."""
@@ -258,7 +278,8 @@ class Checker:
         if (life := self._lives.get(metadata["uid"])) is None:
             life = self._lives[metadata["uid"]] = _Life(new)
             self._arrays[life.array].append(life)
-        life.succeeded |= phase(new) == "Succeeded"
+            self._namesakes[life.name].append(life)
+        life.outcome = phase(new) if phase(new) in ENDED else life.outcome
         old, life.wrapper, life.gone = life.wrapper, new, change == "DELETED"
         self._by_name[metadata["name"]] = life
         self._check_verdict(life, old, new)
@@ -269,8 +290,7 @@ class Checker:
                 life.attempt.kept = last.kept | last.finished_work
             if life.setting("keepProgress", "") and not last.retried:
                 life.attempt.succeeded = last.succeeded
-        early = {"orphan", "foregroundDeletion"} if self._builtin else {"orphan"}
-        life.freed_early |= not early.isdisjoint(metadata.get("finalizers", ()))
+        life.freed_early |= "orphan" in metadata.get("finalizers", ())
         return life
 
     def _check_verdict(self, life, old, new):
@@ -284,6 +304,9 @@ class Checker:
             final = phase(old) in ENDED and entered != "Terminating"
             self._require(not final, "verdict", life, f"it went from {phase(old)} to {entered}")
         attempt.retried |= used != before
+        if entered == "Failed" and not attempt.number and self._has_a_failed_dependency(life):
+            self.witnessed["failed dependency"] += 1
+            return
         if used != before or entered == "Failed":
             self._require(attempt.harmed, "healthy", life, f"it was blamed for nothing: {why}")
             self._require(before <= used <= limit, "verdict", life, f"it has used {used} retries")
@@ -306,37 +329,63 @@ class Checker:
             self.violations.append(f"one Workload: {new['metadata']['name']} is no wrapper's")
             return None
         old = life.workloads.pop(uid, new)
-        gone_by_hand = (deleting(new) or change == "DELETED") and not deleting(life.wrapper)
-        if self._builtin and gone_by_hand:
-            life.attempt.disowned = True
         if change == "DELETED":
+            life.stale.discard(uid)
             return life
         life.workloads[uid] = new
         self._require(len(life.workloads) == 1, "one Workload", life, "it has a second")
-        self._check_relations(life)
+        self._check_array(life, new)
+        self._check_order(life, new)
         self.witnessed["partial admission"] += _is_partial(new) and not _is_partial(old)
-        self.witnessed["eviction"] += holds(new, "Evicted") and not holds(old, "Evicted")
+        evicted = reserved(new) and holds(new, "Evicted")
+        self.witnessed["eviction"] += evicted and not holds(old, "Evicted")
         self.witnessed["reclaim"] += bool(reclaimed(new)) and reclaimed(new) != reclaimed(old)
+        self._check_reclaim(life, old, new)
+        return life
+
+    def _check_reclaim(self, life, old, new):
+        uid, unchanged = new["metadata"]["uid"], reclaimed(new) and reclaimed(new) == reclaimed(old)
+        released = holds(old, "QuotaReserved") and not holds(new, "QuotaReserved")
+        missed = released and self._builtin and self.webhook_may_miss
+        stale = unchanged and (missed or uid in life.stale)
+        life.stale.discard(uid)
+        if stale:
+            self.witnessed["missed release"] += missed
+            life.stale |= set() if holds(new, "Finished") else {uid}
+        if stale or (unchanged and holds(old, "Finished")):
+            return
         sizes = {pod_set["name"]: pod_set["count"] for pod_set in new["spec"]["podSets"]}
         for name, size in sizes.items():
             was, count = reclaimed(old).get(name, 0), reclaimed(new).get(name, 0)
             legal = was <= count <= size if holds(new, "QuotaReserved") else count == 0
             self._require(legal, "reclaim", life, f"{name} of {size} went from {was} to {count}")
-        return life
 
-    def _check_relations(self, life):
-        if array := life.array:
+    def _check_array(self, life, workload):
+        if life.array and _is_in_play(workload):
             limit = int(life.setting("arrayLimit", 0))
-            workloads = (w for e in self._arrays[array] for w in e.workloads.values())
-            queued = [name_of(w) for w in workloads if _is_queued(w)]
+            workloads = (w for e in self._arrays[life.array] for w in e.workloads.values())
+            queued = [name_of(w) for w in workloads if _is_in_play(w)]
             self._require(len(queued) <= limit, "array", life, f"{queued} exceed its limit {limit}")
             self.witnessed["array"] += 1
-        if (name := life.setting("after", "")) and not life.is_copy:
-            elements = self._arrays[name]
-            done = [e for e in elements if e.succeeded]
-            met = elements and len(done) == int(elements[0].setting("arraySize", 0))
-            self._require(met, "order", life, f"it was queued before {name} had succeeded")
-            self.witnessed["dependency"] += 1
+
+    def _check_order(self, life, workload):
+        if life.is_copy or (self._builtin and not _is_in_play(workload)):
+            return
+        for setting, outcomes in (("after", ("Succeeded",)), ("afterAny", ENDED)):
+            for name in life.names_in(setting):
+                members = self._members(name)
+                done = {member.name for member in members if member.outcome in outcomes}
+                size = int(members[0].setting("arraySize", 0)) if self._arrays[name] else 1
+                self._require(len(done) >= size, "order", life, f"it did not wait for {name}")
+                self.witnessed[setting] += 1
+
+    def _members(self, name):
+        """The elements of the array, or else each AppWrapper that has had this name."""
+        return self._arrays[name] or self._namesakes[name]
+
+    def _has_a_failed_dependency(self, life):
+        members = (member for name in life.names_in("after") for member in self._members(name))
+        return any(member.outcome == "Failed" for member in members)
 
     def _object(self, life, change, new):
         uid = new["metadata"]["uid"]
@@ -357,6 +406,8 @@ class Checker:
     def _added(self, life, new):
         metadata, owner, attempt = new["metadata"], controller(new), life.attempt
         identity = f"{new['kind']} {metadata['name']}"
+        if new["kind"] == "Pod":
+            self._require(not life.stale, "reclaim", life, f"{identity} began on a stale count")
         if new["kind"] == "Pod" and attempt.kept and not self._around_a_kill(new):
             again = _work_of(new) in attempt.kept
             self._require(not again, "kept", life, f"{identity} ran again in a later attempt")
@@ -426,9 +477,6 @@ class Checker:
             return
         admitted = [w for w in life.workloads.values() if holds(w, "Admitted")]
         allowed = allowance(admitted[0]) if admitted else {}
-        if life.attempt.disowned:
-            allowed = life.last_allowed
-        life.last_allowed = allowed
         running = defaultdict(list)
         for pod in life.live_pods():
             metadata = pod["metadata"]

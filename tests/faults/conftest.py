@@ -9,7 +9,8 @@ from tests.faults.witness import start_second_apiserver
 
 @pytest.fixture(scope="module")
 def sandbox(module_sandbox):  # noqa: F811
-    started = module_sandbox(addons=("jobset", "coscheduling", "volcano"), operator=False)
+    addons = ("jobset", "coscheduling", "volcano")
+    started = module_sandbox(kueue_mode="external", addons=addons, operator=False)
     install_stagers(started.client)
     return started
 

@@ -30,7 +30,7 @@ class FleetChaos(Chaos):
         self._turns = defaultdict(lambda: cycle((*manager.workers, manager)))
 
     def _entry(self, name):
-        return mix.entry(name, self._rng, self._priorities, external=True, prebuilt=False)
+        return mix.entry(name, self._rng, self._choices, self._priorities, prebuilt=False)
 
     def _victim(self, kill):
         return next(self._turns[kill])

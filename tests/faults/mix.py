@@ -1,5 +1,6 @@
 """A seeded random mix of AppWrappers, each with its expected outcome."""
 
+from itertools import cycle
 from typing import NamedTuple
 
 from tests import builders as build
@@ -50,12 +51,18 @@ MEDDLINGS = (
 )
 
 
-def entry(name, rng, priorities, external, prebuilt):
-    """Prebuilt Workloads, arrays and dependencies are only for `external` mode."""
+class Turns:
+    """These choices go round, so that even a short run makes each of them."""
+
+    def __init__(self):
+        self.meddlings, self.relations = cycle(MEDDLINGS), cycle(("after", "afterAny"))
+
+
+def entry(name, rng, turns, priorities, prebuilt):
     settings, verdict = dict(_PATIENT), ("Succeeded", 0)
     makers = rng.choices((_job, _waves, _pod, _group, _job_set, _stages), k=rng.choice((1, 1, 2)))
     parts = [make(f"{name}-{index}", rng) for index, make in enumerate(makers)]
-    meddling = rng.choice(MEDDLINGS) if rng.random() < 0.35 else None
+    meddling = next(turns.meddlings) if rng.random() < 0.35 else None
     if meddling == "resize":
         parts = [build.job(f"{name}-0", build.template("sleep 4"), parallelism=1, completions=3)]
     elif rng.random() < 0.15:
@@ -82,8 +89,9 @@ def entry(name, rng, priorities, external, prebuilt):
         name_of(c["template"]).endswith("shrinks") for c in manifest["spec"]["components"]
     )
     simple = kinds.isdisjoint(("JobSet", "Deployment", "StatefulSet")) and not shrinks
-    if external and rng.random() < 0.15:
-        manifest["metadata"]["annotations"] |= build.ours(after=f"{name}-array")
+    if rng.random() < 0.15:
+        relation = next(turns.relations)
+        manifest["metadata"]["annotations"] |= build.ours(**{relation: f"{name}-array"})
         return Entry(manifest, verdict, meddling, array=_array(f"{name}-array", rng))
     if not (rng.random() < 0.2 and prebuilt and simple and meddling != "delete Workload"):
         return Entry(manifest, verdict, meddling)

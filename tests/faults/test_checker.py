@@ -38,6 +38,8 @@ def wrapper(**metadata):
 SURPLUS = [("ADDED", pod_of("job", "second"))]
 OTHER_JOB = [("ADDED", stored(build.job("other"))), ("ADDED", pod_of("other", "second"))]
 NO_WORKLOAD = [("DELETED", workload())]
+KEPT_WORKLOAD = [("MODIFIED", workload(deletionTimestamp=CREATED, finalizers=["ours"]))]
+BUILTIN = {"builtin": True}
 
 
 def deleted_with(finalizer):
@@ -52,11 +54,12 @@ CASES = {
     "another Job's pod after a kill": (OTHER_JOB, {"server_kills": [CREATED_AT - 10]}, ["quota"]),
     "an orphaning delete may free quota early": (deleted_with("orphan"), {}, []),
     "a foreground delete must keep quota": (deleted_with("foregroundDeletion"), {}, ["quota"]),
-    "builtin foreground is exempt": (deleted_with("foregroundDeletion"), {"builtin": True}, []),
-    "builtin background delete is checked": (deleted_with("ours"), {"builtin": True}, ["quota"]),
+    "so must one in builtin mode": (deleted_with("foregroundDeletion"), BUILTIN, ["quota"]),
+    "builtin background delete is checked": (deleted_with("ours"), BUILTIN, ["quota"]),
     "a pod that outlives its Workload is a violation": (NO_WORKLOAD, {}, ["quota"]),
-    "in builtin mode a pod may outlive its Workload": (NO_WORKLOAD, {"builtin": True}, []),
-    "more pods than a deleted Workload's": (NO_WORKLOAD + OTHER_JOB, {"builtin": True}, ["quota"]),
+    "so is one in builtin mode": (NO_WORKLOAD, BUILTIN, ["quota"]),
+    "a deleted Workload that a finalizer keeps still pays": (KEPT_WORKLOAD, BUILTIN, []),
+    "more pods than a deleted Workload's": (KEPT_WORKLOAD + OTHER_JOB, BUILTIN, ["quota"]),
 }
 
 
@@ -83,24 +86,94 @@ def element(name, phase="Suspended"):
     return made | {"status": {"phase": phase}}
 
 
-def violations_of(*objects):
-    checker = Checker()
+def violations_of(*objects, builtin=False):
+    checker = Checker(builtin=builtin)
     for obj in objects:
         checker.see("ADDED", obj)
     return [line.partition(":")[0] for line in checker.violations]
 
 
-def test_an_array_over_its_limit_is_a_violation():
+def workload_that_is(active, reserved):
+    made = workload()
+    made["spec"]["active"] = active
+    return made if reserved else made | {"status": {}}
+
+
+for_each_state = pytest.mark.parametrize(
+    ("active", "reserved"), [(True, True), (True, False), (False, True), (False, False)]
+)
+
+
+@for_each_state
+def test_an_element_over_the_limit_must_be_inactive_and_without_quota(active, reserved):
     within = [element("a"), element("b"), renamed(workload(), "a")]
+    second = renamed(workload_that_is(active, reserved), "b")
     assert violations_of(*within) == []
-    assert violations_of(*within, renamed(workload(), "b")) == ["array"]
+    assert violations_of(*within, second) == ["array"] * (active or reserved)
 
 
-@pytest.mark.parametrize(("second", "broken"), [("Succeeded", []), ("Running", ["order"])])
-def test_a_workload_before_its_dependency_has_succeeded_is_a_violation(second, broken):
-    follower = wrapper(annotations=build.ours(after="array"))
+@for_each_state
+def test_only_in_builtin_mode_may_what_waits_have_an_idle_workload(active, reserved):
+    waiting = wrapper(annotations=build.ours(after="a")), workload_that_is(active, reserved)
+    assert violations_of(*waiting) == ["order"]
+    assert violations_of(*waiting, builtin=True) == ["order"] * (active or reserved)
+
+
+@pytest.mark.parametrize("name", ["array", "b"])
+@pytest.mark.parametrize(
+    ("setting", "second", "broken"),
+    [
+        ("after", "Succeeded", []),
+        ("after", "Running", ["order"]),
+        ("after", "Failed", ["order"]),
+        ("afterAny", "Failed", []),
+        ("afterAny", "Running", ["order"]),
+    ],
+)
+def test_a_workload_before_its_dependency_is_met_is_a_violation(name, setting, second, broken):
+    follower = wrapper(annotations=build.ours(**{setting: name}))
     elements = element("a", "Succeeded"), element("b", second)
     assert violations_of(*elements, follower, workload()) == broken
+
+
+@pytest.mark.parametrize(
+    ("setting", "outcome", "broken"),
+    [
+        ("after", "Failed", []),
+        ("after", "Succeeded", ["healthy", "verdict"]),
+        ("afterAny", "Failed", ["healthy", "verdict"]),
+    ],
+)
+def test_only_the_failure_of_what_it_runs_after_may_fail_a_follower(setting, outcome, broken):
+    follower = wrapper(annotations=build.ours(**{setting: "a"}))
+    failed = follower | {"status": {"phase": "Failed"}}
+    assert violations_of(element("a", outcome), follower, failed) == broken
+
+
+def with_a_reclaimed_pod(reserved):
+    made = workload_that_is(True, reserved)
+    return made | {"status": made["status"] | {"reclaimablePods": [{"name": "main", "count": 1}]}}
+
+
+MAY_MISS = BUILTIN | {"webhook_may_miss": True}
+CLEARED, ADMITTED = workload_that_is(True, False), with_a_reclaimed_pod(True)
+STALE_COUNTS = {
+    "a release must clear the count": (BUILTIN, [CLEARED], ["reclaim"]),
+    "in external mode no webhook is needed": ({"webhook_may_miss": True}, [CLEARED], ["reclaim"]),
+    "a count that the webhook missed may be cleared later": (MAY_MISS, [ADMITTED, CLEARED], []),
+    "it may not stay": (MAY_MISS, [], ["reclaim"]),
+    "no pod may begin on it": (MAY_MISS, [pod_of("job", "early"), CLEARED], ["reclaim"]),
+}
+
+
+@pytest.mark.parametrize(("allowances", "later", "broken"), STALE_COUNTS.values(), ids=STALE_COUNTS)
+def test_a_reclaimed_count_may_outlast_only_a_missed_release(allowances, later, broken):
+    checker = Checker(**allowances)
+    for obj in (wrapper(), with_a_reclaimed_pod(True), with_a_reclaimed_pod(False), *later):
+        checker.see("ADDED", obj)
+    checker.check_at_rest()
+
+    assert [line.partition(":")[0] for line in checker.violations if "reclaim" in line] == broken
 
 
 @pytest.mark.parametrize(("is_copy", "broken"), [(True, []), (False, ["healthy", "order"])])

@@ -24,7 +24,7 @@ from tests.e2e.wrappers.steps import (
 )
 from tests.faults import sabotage
 from tests.faults.chaos import FAULTS, KILLS, MISMATCH, Chaos
-from tests.faults.checker import holds, phase
+from tests.faults.checker import EXERCISED, holds, phase
 from tests.faults.proxy import SILENCE, Proxy
 from tests.faults.witness import Witness
 
@@ -37,7 +37,9 @@ def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
     builtin = mode == "builtin"
     with closing(Chaos(sandbox, endpoint, SEED, mode=mode, **load)) as chaos:
         chaos.run(wrappers, faults)
-        checker = chaos.witness.replay(server_kills=chaos.server_kills, builtin=builtin)
+        checker = chaos.witness.replay(
+            server_kills=chaos.server_kills, builtin=builtin, webhook_may_miss=True
+        )
     checker.check_at_rest()
     print(
         f"seed {SEED}", chaos.struck, chaos.proxy.hits, chaos.meddled, checker.witnessed, sep="\n"
@@ -50,9 +52,8 @@ def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
     problems = [*checker.violations, *chaos.wrong_verdicts, *(c for c in crashes if c in logs)]
     assert not problems, "\n".join(problems)
     assert set(chaos.proxy.hits) == set(FAULTS) - {*KILLS, MISMATCH}
-    assert set(+checker.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction"}
-    for only_in_external_mode in ("reclaim", "array", "dependency"):
-        assert bool(checker.witnessed[only_in_external_mode]) != builtin
+    assert set(+checker.witnessed) >= EXERCISED
+    assert set(chaos.meddled) >= {"Foreground", "delete Workload"}
     return chaos
 
 

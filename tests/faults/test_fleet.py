@@ -19,7 +19,8 @@ _NEED_NO_PODS = ("order", "array", "one Workload", "reclaim", "leftovers")
 
 @pytest.mark.skipif("SOAK" not in os.environ, reason="`make fleet-soak` runs it")
 def test_a_wrapper_runs_on_one_worker_at_a_time_and_strands_no_quota(private_sandbox):
-    manager = private_sandbox(workers=2, addons=("jobset", "coscheduling", "volcano"))
+    addons = ("jobset", "coscheduling", "volcano")
+    manager = private_sandbox(kueue_mode="external", workers=2, addons=addons)
     clusters = manager, *manager.workers
     for cluster in clusters:
         install_stagers(cluster.client)
@@ -40,7 +41,7 @@ def test_a_wrapper_runs_on_one_worker_at_a_time_and_strands_no_quota(private_san
     assert not problems, "\n".join(problems)
     assert not chaos.witness.changes("pods")
     assert all(checker.witnessed["Succeeded"] for checker in checkers)
-    assert on_the_manager.witnessed["dependency"]
+    assert on_the_manager.witnessed["after"]
     for cluster in clusters:
         wait_for(lambda c=cluster: not _reserving(c.client, chaos.tenant.name), "free quota")
 

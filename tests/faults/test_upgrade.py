@@ -11,6 +11,7 @@ from itertools import count
 import pytest
 import yaml
 
+from kueue_appwrapper.api.keys import WRAPPER_FINALIZER
 from kueue_appwrapper.sandbox import appwrapper, deploy
 from tests import builders as build
 from tests.builders import job, template, wrapper
@@ -19,11 +20,14 @@ from tests.e2e.harness.endpoints import scrape
 from tests.e2e.harness.programs import output_of
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import end, in_phase, name_of, ready, running_pods
+from tests.faults.checker import reclaimed
 from tests.faults.witness import Witness, start_second_apiserver
 
-RELEASE = "bb5c507"
+RELEASE = "a40fef1"
 PATIENT = {"admissionGracePeriodDuration": "30m", "warmupGracePeriodDuration": "30m"}
+SLOW_TO_STOP = {TERMINATION_SECONDS: "1"}
 NEVER_STOPS = template(annotations={TERMINATION_SECONDS: "never"})
+SIDECAR = build.container() | {"name": "proxy", "restartPolicy": "Always"}
 HOLDING = "example.com/holding"
 
 
@@ -51,11 +55,13 @@ def install(sandbox, release):
     sandbox.operator.define(command, environment, sandbox.port("operator-health")).start()
 
 
-def upgrade(sandbox, after_each_step):
+def upgrade(sandbox, mode, after_each_step):
     """As a rolling update does it: the manifests first, then both replicas, then only the new."""
     deploy.apply(sandbox, appwrapper.manifests(sandbox))
     sandbox.start_operator("--leader-elect", name="new")
-    after_each_step()
+    # In builtin mode a new Workload waits for a replica that has the webhook for Workloads.
+    if mode == "external":
+        after_each_step()
     sandbox.route_webhooks("new")
     after_each_step()
     sandbox.operator.stop()
@@ -74,6 +80,9 @@ def fill_every_phase(tenant):
         "Running": [
             wrapper("gang", job("gang", parallelism=2), podGroup="coscheduling", **PATIENT),
             wrapper("mixed", job("half"), build.indexed_pods("ranks", 2), helper, **PATIENT),
+            # In builtin mode the release charged too little for this one.
+            wrapper("proxied", job("proxied", template(initContainers=[SIDECAR])), **PATIENT),
+            wrapper("dropped", job("dropped", template(annotations=SLOW_TO_STOP)), **PATIENT),
             wrapper("held", job("held", NEVER_STOPS), **PATIENT),
             wrapper("deleted", job("deleted", NEVER_STOPS), **PATIENT),
             wrapper("retried", job("retried", backoffLimit=0), **failing, **PATIENT),
@@ -137,27 +146,32 @@ def test_no_pod_restarts_and_every_wrapper_ends_rightly(private_sandbox, release
     # A changed CRD makes an API server with a watch cache forget its recent events.
     with closing(Witness(start_second_apiserver(sandbox), tenant.name)) as witness:
         phases = fill_every_phase(tenant)
-        assert "observedGeneration" not in tenant.get("aw", "gang")["status"]
+        assert not is_protected(tenant, "gang")
         running = {
             "gang": running_pods(tenant, "gang", 2),
             "mixed": running_pods(tenant, "mixed", 3),
+            "proxied": running_pods(tenant, "proxied", 1),
+            "dropped": running_pods(tenant, "dropped", 1),
         }
         workloads = {name: steps.uids([steps.workload(tenant, name)]) for name in running}
 
         with steady_load(tenant) as await_a_whole_job:
-            upgrade(sandbox, await_a_whole_job)
+            upgrade(sandbox, mode, await_a_whole_job)
 
         for name, phase in phases.items():
             assert steps.phase(tenant.get("aw", name)) == phase
         for name, pods in running.items():
-            steps.until(tenant, name, lambda w: w["status"]["observedGeneration"])
+            wait_for(lambda name=name: mode == "external" or is_protected(tenant, name))
             assert steps.uids(running_pods(tenant, name, len(pods))) == steps.uids(pods)
             assert steps.uids([steps.workload(tenant, name)]) == workloads[name]
+        wait_for(lambda: reclaimed(steps.workload(tenant, "mixed")))
 
+        tenant.delete("aw", "dropped", propagation="Foreground")
         let_all_go_on(tenant)
         for name, pods in {
             "gang": 2,
             "mixed": 3,
+            "proxied": 1,
             "late": 1,
             "large": 2,
             "retried": 1,
@@ -178,6 +192,11 @@ def test_no_pod_restarts_and_every_wrapper_ends_rightly(private_sandbox, release
         checker = witness.replay(builtin=mode == "builtin")
     checker.check_at_rest()
     assert not checker.violations
+
+
+def is_protected(tenant, name):
+    """Whether its Workload has our own finalizer, which the release did not add."""
+    return WRAPPER_FINALIZER in steps.workload(tenant, name)["metadata"]["finalizers"]
 
 
 def let_all_go_on(tenant):

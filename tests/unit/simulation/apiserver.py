@@ -18,6 +18,7 @@ class ApiServer:
 
     def __init__(self, clock, on_change=lambda change, obj: None):
         self.version = 1
+        self.webhook = None
         self._clock, self._on_change = clock, on_change
         self._objects, self._logs = {}, {}
         self._serials = itertools.count(1)
@@ -40,7 +41,7 @@ class ApiServer:
         """Every (change, object) so far."""
         return self._logs.setdefault(kind, [])
 
-    def create(self, manifest):
+    def create(self, manifest, by_operator=False):
         new, serial = clone(manifest), next(self._serials)
         metadata = new["metadata"]
         metadata.setdefault("name", f"{metadata.get('generateName')}{serial}")
@@ -50,9 +51,9 @@ class ApiServer:
         metadata.update(uid=f"uid-{serial}", generation=1, creationTimestamp=self.timestamp())
         if new["kind"] == "Pod":
             new["status"] = {"phase": "Pending"}
-        return self._store("ADDED", new)
+        return self._store("ADDED", self._admitted({}, new, by_operator))
 
-    def patch(self, kind, name, patch):
+    def patch(self, kind, name, patch, by_operator=False):
         old = self.get(kind, name)
         new = clone(old)
         try:
@@ -66,6 +67,7 @@ class ApiServer:
             raise ApiError(409, "the object has been modified", "Conflict")
         if new["metadata"]["uid"] != old["metadata"]["uid"]:
             raise ApiError(409, "the UID in the precondition does not match", "Conflict")
+        new = self._admitted(old, new, by_operator)
         added = set(finalizers(new)) - set(finalizers(old))
         if added and "deletionTimestamp" in old["metadata"]:
             raise ApiError(422, "no new finalizers can be added", "Invalid")
@@ -110,6 +112,9 @@ class ApiServer:
         new["metadata"].pop("finalizers", None)
         new["metadata"].update(deletionTimestamp=self.timestamp(), deletionGracePeriodSeconds=0)
         self._store("MODIFIED", new)
+
+    def _admitted(self, old, new, by_operator):
+        return self.webhook.mutate(old, new) if self.webhook and not by_operator else new
 
     def _update(self, old, new):
         metadata = new["metadata"]

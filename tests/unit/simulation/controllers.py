@@ -47,6 +47,8 @@ def kueue(server):
                 yield partial(_pass_the_check, server, workload)
         elif active and not holds(workload, "Finished") and sum(counts.values()) <= free:
             yield partial(_admit, server, workload, counts)
+        elif not (active or holds(workload, "Finished") or holds(workload, "Evicted")):
+            yield partial(server.set_conditions, workload, ("Evicted", True, "Deactivated"))
 
 
 def _admit(server, workload, counts):

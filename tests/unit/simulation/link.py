@@ -47,7 +47,7 @@ class Link(Client):
         self.forbidden = frozenset()
         """The (method, kind) of each request that gets a 403 for now."""
         self.refused_deletions = set()
-        """The UIDs of the objects whose deletion has got such a 403."""
+        """The UIDs of the objects whose deletion, or the read before it, has got such a 403."""
         self._server, self._on_refused_create = server, on_refused_create
         self._requests, self._watches = [], []
 
@@ -134,6 +134,8 @@ class Link(Client):
                 self._on_refused_create(body)
             if method == "DELETE":
                 self.refused_deletions.add(body.get("preconditions", {}).get("uid"))
+            if method == "GET" and ("DELETE", kind) in self.forbidden:
+                self.refused_deletions |= {o["metadata"]["uid"] for o in self._server.all(kind)}
             raise ApiError(403, f"simulated refusal of {method} {kind}", "Forbidden")
 
     async def _turn(self):
@@ -143,9 +145,9 @@ class Link(Client):
     def _serve(self, method, kind, name, body, query):
         server = self._server
         if method == "POST":
-            return server.create(body)
+            return server.create(body, by_operator=True)
         if method == "PATCH":
-            return server.patch(kind, name, body)
+            return server.patch(kind, name, body, by_operator=True)
         if method == "DELETE":
             uid = body.get("preconditions", {}).get("uid")
             options = body["propagationPolicy"], body["gracePeriodSeconds"], uid

@@ -7,8 +7,10 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from kueue_appwrapper.api.keys import VERDICT_FINALIZER
 from tests import builders as build
-from tests.builders import WRAPPER_LABEL, A, K
+from tests.builders import WRAPPER_LABEL, A
+from tests.e2e.harness import condition
 from tests.faults.checker import (
+    ARRAY,
     ENDED,
     PREBUILT,
     controller,
@@ -27,6 +29,7 @@ from tests.unit.simulation.controllers import (
     reachable_pods,
     stager_controller,
 )
+from tests.unit.simulation.integration import PREBUILT_LABEL, integration
 from tests.unit.simulation.link import CHANGING, FAULTS
 from tests.unit.simulation.retention import traces
 from tests.unit.simulation.world import World
@@ -34,8 +37,10 @@ from tests.unit.simulation.world import World
 TERMINAL_CODE = 42
 KINDS = ("job", "job", "indexed", "pod", "staged")
 _NAMES = ("a", "b", "c")
+_SWEEP = "sweep"
+_RELATIONS = ("after", "afterAny")
 _MAX_ROUNDS = 60
-_PREBUILT_LABEL = K + "prebuilt-workload-name"
+_STALLABLE = (*CONTROLLERS, integration)
 _METHODS = ("GET", "POST", "PATCH", "DELETE")
 LABEL_EDITS = ({WRAPPER_LABEL: None}, {WRAPPER_LABEL: "b"}, {A + "pod-index": None})
 
@@ -78,22 +83,54 @@ def wrappers(draw, name):
     }
     settings = draw(st.fixed_dictionaries({"retryLimit": st.integers(0, 2)}, optional=optional))
     settings |= {"terminalExitCodes": TERMINAL_CODE, "failureGracePeriodDuration": "10s"}
-    labels = {_PREBUILT_LABEL: PREBUILT + name} if draw(st.integers(0, 5)) == 5 else {}
+    labels = {PREBUILT_LABEL: PREBUILT + name} if draw(st.integers(0, 5)) == 5 else {}
+    # Each waits only for earlier names, so that there is no cycle. The first has to get going.
+    if (earlier := _NAMES[: _NAMES.index(name)]) and not labels:
+        names = st.sampled_from((*earlier, _SWEEP))
+        settings |= draw(st.dictionaries(st.sampled_from(_RELATIONS), names))
     return build.wrapper(name, *parts, labels=labels, **settings)
+
+
+@st.composite
+def arrays(draw):
+    """The elements are small, and there is one more of them than the limit allows."""
+    size = draw(st.sampled_from((2, 2, 3)))
+    settings = {"arraySize": size, "arrayLimit": size - 1, "retryLimit": draw(st.integers(0, 1))}
+    settings |= {"terminalExitCodes": TERMINAL_CODE, "failureGracePeriodDuration": "10s"}
+    settings |= draw(st.dictionaries(st.sampled_from(_RELATIONS), st.just("a"), max_size=1))
+    return [
+        build.wrapper(name, build.pod(name), labels={ARRAY: _SWEEP}, arrayIndex=index, **settings)
+        for index, name in enumerate(f"{_SWEEP}-{index}" for index in range(size))
+    ]
+
+
+@st.composite
+def followers(draw):
+    return build.wrapper("b", draw(components("b0")), **{draw(st.sampled_from(_RELATIONS)): "a"})
+
+
+# Hypothesis leaves whole rules out of a history, so some begin with AppWrappers that wait.
+first_wrappers = st.builds(
+    lambda first, more: [first, *more],
+    wrappers("a"),
+    st.just(()) | arrays() | st.tuples(followers()),
+)
 
 
 class Histories(RuleBasedStateMachine):
     """Each rule acts and runs only `then` steps, so the next one can interrupt work in progress."""
 
     crashes_after_each_write = False
+    mode = "external"
     witnessed = Counter()
 
-    @initialize(seed=st.integers(0, 2**16), wrapper=wrappers("a"), last_code=picks, then=moves)
-    def begin(self, seed, wrapper, last_code, then):
-        self.world = World(seed, self.crashes_after_each_write)
+    @initialize(seed=st.integers(0, 2**16), first=first_wrappers, last_code=picks, then=moves)
+    def begin(self, seed, first, last_code, then):
+        self.world = World(seed, self.crashes_after_each_write, self.mode)
         self.last_code = last_code % 2
         self.server = self.world.server
-        self.server.create(wrapper)
+        for wrapper in first:
+            self.server.create(wrapper)
         self._provide_prebuilt_workloads()
         self._go(then * 3)
 
@@ -102,6 +139,13 @@ class Histories(RuleBasedStateMachine):
         if not self.server.find("AppWrapper", wrapper["metadata"]["name"]):
             self.server.create(wrapper)
         self._provide_prebuilt_workloads()
+        self._go(then)
+
+    @precondition(lambda self: not self._has_had_an_array())
+    @rule(elements=arrays(), then=moves)
+    def submit_array(self, elements, then):
+        for element in elements:
+            self.server.create(element)
         self._go(then)
 
     @precondition(lambda self: self._running_pods())
@@ -143,7 +187,7 @@ class Histories(RuleBasedStateMachine):
             self.server.set_conditions(pod, ("DisruptionTarget", True, "EvictionByEvictionAPI"))
             self.server.delete(pod)
             if watched:
-                self.world.stalled = frozenset(CONTROLLERS)
+                self.world.stalled = frozenset(self.world.controllers)
                 self.world.run_to_rest()
                 self.world.stalled = frozenset()
         self._go(then)
@@ -167,7 +211,7 @@ class Histories(RuleBasedStateMachine):
 
     @rule(pick=picks, then=moves)
     def toggle_active(self, pick, then):
-        for workload in _one(self.server.all("Workload"), pick):
+        for workload in _one(self._not_held_back(), pick):
             self.server.change(workload, spec={"active": not workload["spec"].get("active", True)})
         self._go(then)
 
@@ -251,7 +295,7 @@ class Histories(RuleBasedStateMachine):
     def requests_fail(self, faults):
         self.world.link.faults = list(faults)
 
-    @rule(stalled=st.frozensets(st.sampled_from(CONTROLLERS), max_size=2), then=moves)
+    @rule(stalled=st.frozensets(st.sampled_from(_STALLABLE), max_size=2), then=moves)
     def controllers_stall(self, stalled, then):
         self.world.stalled = stalled
         self._go(then)
@@ -293,13 +337,41 @@ class Histories(RuleBasedStateMachine):
             if all(phase(wrapper) in ENDED for wrapper in self.server.all("AppWrapper")):
                 return
             self._provide_prebuilt_workloads()
-            for workload in self.server.all("Workload"):
+            self._delete_those_that_wait_in_vain()
+            for workload in self._not_held_back():
                 self.server.change(workload, spec={"active": True})
             for pod in self._running_pods():
                 end_pod(self.server, pod, self.last_code)
             self._go(100)
         stuck = [w["status"] for w in self.server.all("AppWrapper") if phase(w) not in ENDED]
         raise AssertionError(f"no verdict: {stuck}")
+
+    def _delete_those_that_wait_in_vain(self):
+        """What they name was never submitted, or has been deleted."""
+        wrappers = self.server.all("AppWrapper")
+        elements = [w["metadata"] for w in wrappers if ARRAY in w["metadata"]["labels"]]
+        whole = any(int(e["annotations"][A + "arraySize"]) == len(elements) for e in elements)
+        there = {None, *map(name_of, wrappers), *[_SWEEP] * whole}
+        for wrapper in wrappers:
+            named = {wrapper["metadata"]["annotations"].get(A + key) for key in _RELATIONS}
+            waits = condition(wrapper, "QuotaReserved").get("reason") == "AwaitingDependency"
+            if waits and not named <= there:
+                self.server.delete(wrapper)
+
+    def _has_had_an_array(self):
+        return any(ARRAY in w["metadata"]["labels"] for _, w in self.server.log("AppWrapper"))
+
+    def _not_held_back(self):
+        """To activate by hand a Workload that is parked to wait for others overrules the order."""
+
+        def waits_for_others(workload):
+            wrapper = self.server.find("AppWrapper", controller(workload).get("name"))
+            given = wrapper["metadata"]["annotations"] if wrapper else {}
+            parked = A + "parked" in workload["metadata"].get("annotations", {})
+            related = any(A + key in given for key in (*_RELATIONS, "arrayLimit"))
+            return parked and (related or not wrapper)
+
+        return [w for w in self.server.all("Workload") if not waits_for_others(w)]
 
     def _delete_everything(self):
         for wrapper in self.server.all("AppWrapper"):
@@ -315,6 +387,8 @@ class Histories(RuleBasedStateMachine):
     def _rest(self):
         self.world.heal()
         self._delete_abandoned_services()
+        self._delete_unused_prebuilt_workloads()
+        self.world.run_to_rest()
         self.world.checker.check_at_rest()
         self.world.check()
 
@@ -331,21 +405,23 @@ class Histories(RuleBasedStateMachine):
         self.world.run(steps)
         self.world.check()
 
+    def _delete_unused_prebuilt_workloads(self):
+        """The operator leaves one alone whose AppWrapper was deleted before it could mark it."""
+        wanted = {wrapper["metadata"]["uid"] for wrapper in self._unfinished_wrappers()}
+        for workload in self.server.all("Workload"):
+            given = workload["metadata"].get("annotations", {})
+            in_use = controller(workload) or finalizers(workload) or A + "ownerName" in given
+            if "made-for" in given and not in_use and given["made-for"] not in wanted:
+                self.server.delete(workload)
+
+    def _unfinished_wrappers(self):
+        return [w for w in self.server.all("AppWrapper") if not (phase(w) in ENDED or deleting(w))]
+
     def _provide_prebuilt_workloads(self):
         """Create each that an AppWrapper waits for, and delete each that none will adopt."""
-        wanted = {
-            wrapper["metadata"]["labels"].get(_PREBUILT_LABEL): wrapper
-            for wrapper in self.server.all("AppWrapper")
-            if phase(wrapper) not in ENDED and not deleting(wrapper)
-        }
-        for workload in self.server.all("Workload"):
-            made_for = workload["metadata"].get("annotations", {}).get("made-for")
-            unused = made_for and not (finalizers(workload) or "labels" in workload["metadata"])
-            if unused and made_for != wanted.get(name_of(workload), {}).get("metadata", {}).get(
-                "uid"
-            ):
-                self.server.delete(workload)
-        for name, wrapper in wanted.items():
+        self._delete_unused_prebuilt_workloads()
+        for wrapper in self._unfinished_wrappers():
+            name = wrapper["metadata"]["labels"].get(PREBUILT_LABEL)
             if name and not self.server.find("Workload", name):
                 workload = build.prebuilt_workload(name, wrapper)
                 workload["metadata"]["annotations"] = {"made-for": wrapper["metadata"]["uid"]}

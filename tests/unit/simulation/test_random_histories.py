@@ -5,12 +5,15 @@
 
 import os
 from collections import Counter
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.lifecycle import attribution, transitions
 from kueue_appwrapper.lifecycle.health import ceiling
 from kueue_appwrapper.lifecycle.phases import running
@@ -18,11 +21,15 @@ from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
 from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.plan.model import PlannedComponent
 from kueue_appwrapper.reclaim import counts
+from kueue_appwrapper.validation import workloads
+from kueue_appwrapper.validation.exchange import Answer
 from kueue_appwrapper.workload import writes
-from kueue_appwrapper.workload.ways import queued
+from kueue_appwrapper.workload.ways import builtin, queued
+from tests.faults.checker import EXERCISED
 from tests.unit.simulation.machine import Histories
 
 MORE = int(os.environ.get("HISTORIES", "0"))
+_MAX_BATCHES = 10
 REPEATABLE = settings(
     deadline=None,
     derandomize=True,
@@ -35,18 +42,22 @@ REPEATABLE = settings(
 pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 
 
-def machine(crashes=False):
-    return type(
-        "Histories", (Histories,), {"crashes_after_each_write": crashes, "witnessed": Counter()}
-    )
+def machine(mode="external", crashes=False):
+    own = {"mode": mode, "crashes_after_each_write": crashes, "witnessed": Counter()}
+    return type("Histories", (Histories,), own)
 
 
-@pytest.mark.parametrize(("crashes", "count"), [(False, 50), (True, 20)], ids=["stale", "crashing"])
-def test_the_promises_hold(crashes, count):
-    histories = machine(crashes)
-    effort = settings(REPEATABLE, derandomize=not MORE, max_examples=MORE or count)
-    run_state_machine_as_test(histories, settings=effort)
-    assert set(+histories.witnessed) >= {"Succeeded", "Failed", "Resetting", "eviction", "reclaim"}
+@pytest.mark.parametrize("mode", ["external", "builtin"])
+@pytest.mark.parametrize(("crashes", "count"), [(False, 25), (True, 10)], ids=["stale", "crashing"])
+def test_the_promises_hold(mode, crashes, count):
+    histories = machine(mode, crashes)
+    effort = settings(REPEATABLE, derandomize=False, database=None, max_examples=MORE or count)
+    # So few histories can miss an event by chance, and then further ones are run.
+    for number in range(_MAX_BATCHES):
+        run_state_machine_as_test(histories if MORE else seed(number)(histories), settings=effort)
+        if set(+histories.witnessed) >= EXERCISED:
+            break
+    assert set(+histories.witnessed) >= EXERCISED
 
 
 def _at_least(count):
@@ -90,12 +101,51 @@ SABOTAGE = {
 }
 
 
+def _expect_a_violation(mode, rule):
+    first_find = settings(REPEATABLE, max_examples=1000, phases=[Phase.generate])
+    with pytest.raises(AssertionError, match=f"^({rule}): "):
+        run_state_machine_as_test(machine(mode), settings=first_find)
+
+
 @pytest.mark.parametrize(("module", "name", "spoil", "rule"), SABOTAGE.values(), ids=SABOTAGE)
 def test_a_broken_operator_is_caught(monkeypatch, module, name, spoil, rule):
     monkeypatch.setattr(module, name, spoil(getattr(module, name)))
     if name == "is_spent":
         # Only this kind has stages. Among the others, the search takes minutes.
         monkeypatch.setattr("tests.unit.simulation.machine.KINDS", ("staged",))
-    first_find = settings(REPEATABLE, max_examples=1000, phases=[Phase.generate])
-    with pytest.raises(AssertionError, match=f"^({rule}): "):
-        run_state_machine_as_test(machine(), settings=first_find)
+    _expect_a_violation("external", rule)
+
+
+def _overlooking(*annotations):
+    return lambda reasons: tuple(each for each in reasons if each not in annotations)
+
+
+def _with_no_finalizer(_):
+    return SimpleNamespace(**vars(keys) | {"WRAPPER_FINALIZER": keys.WORKLOAD_FINALIZER})
+
+
+BUILTIN_SABOTAGE = {
+    "not holding back a follower": (
+        [(workloads, "_REASONS_TO_WAIT", _overlooking(known.AFTER, known.AFTER_ANY))],
+        "order",
+    ),
+    "not holding back an element": (
+        [(workloads, "_REASONS_TO_WAIT", _overlooking(known.ARRAY_LIMIT))],
+        "array",
+    ),
+    "relying on Kueue's finalizer": (
+        [(module, "keys", _with_no_finalizer) for module in (workloads, builtin, writes)],
+        "quota",
+    ),
+    "releasing quota with its reclaimed counts": (
+        [(workloads, "clear_reclaimed", _always(Answer()))],
+        "reclaim",
+    ),
+}
+
+
+@pytest.mark.parametrize(("changes", "rule"), BUILTIN_SABOTAGE.values(), ids=BUILTIN_SABOTAGE)
+def test_a_broken_operator_is_caught_on_a_stock_kueue(monkeypatch, changes, rule):
+    for module, name, spoil in changes:
+        monkeypatch.setattr(module, name, spoil(getattr(module, name)))
+    _expect_a_violation("builtin", rule)

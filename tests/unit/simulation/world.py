@@ -4,18 +4,21 @@ import logging
 import random
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from unittest import mock
 
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.operator.options import CONTROLLERS as OPERATOR_CONTROLLERS
 from kueue_appwrapper.operator.wrappers import controller
-from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 from tests.faults.checker import Checker
 from tests.unit.simulation.apiserver import NAMESPACE, ApiServer
 from tests.unit.simulation.controllers import CONTROLLERS, FLAVOR, add_node
+from tests.unit.simulation.integration import integration
 from tests.unit.simulation.link import CHANGING, FAULTS, Link
 from tests.unit.simulation.loop import Loop
+from tests.unit.simulation.webhook import Webhook
 
 _MAX_STEPS = 5_000
 _TICK = 0.001
@@ -23,11 +26,14 @@ _CONFIG = Config()
 
 
 class World:
-    def __init__(self, seed=0, crashes_after_each_write=False):
-        self.checker, self.loop = Checker(), Loop()
+    def __init__(self, seed=0, crashes_after_each_write=False, mode="external"):
+        builtin = mode == "builtin"
+        self.checker, self.loop = Checker(builtin=builtin), Loop()
+        self.controllers = (*CONTROLLERS, integration) if builtin else CONTROLLERS
         self.server = ApiServer(self.loop.wall_time, self.checker.see)
         self.link = Link(self.server, self.checker.note_refused_create)
-        self._kueue = KueueSettings()
+        self._kueue = KueueSettings(Mode(mode), KueueConfig(Mode(mode)))
+        self.server.webhook = Webhook(self.server, _CONFIG.appwrapper, self._kueue)
         self.stalled = frozenset()
         """The cluster's controllers that do nothing until time passes."""
         self.crashes_after_each_write = crashes_after_each_write
@@ -56,18 +62,20 @@ class World:
             self.controller = controller.WrapperController(
                 self.link, lambda: _CONFIG.appwrapper, lambda: self._kueue, everything
             )
+            self._set_webhook(up=True)
             self._operator = self.loop.create_task(self.controller.run())
             self.loop.run_until_idle()
 
     def kill_operator(self):
         if self._operator:
+            self._set_webhook(up=False)
             self._operator.cancel()
             self.loop.run_until_idle()
             assert self._operator.cancelled(), self._operator.exception()
             self._operator = None
 
     def set_mode_mismatch(self, mismatch):
-        self._kueue = KueueSettings(mismatch="simulated mismatch" if mismatch else "")
+        self._kueue = replace(self._kueue, mismatch="simulated mismatch" if mismatch else "")
         if self._operator:
             self.loop.call_soon(self.controller.settings_changed)
             self.loop.run_until_idle()
@@ -108,8 +116,11 @@ class World:
         assert not self._raised, self._raised[0]
         assert not self.checker.violations, "\n".join(self.checker.violations)
 
+    def _set_webhook(self, up):
+        self.server.webhook.is_up, self.checker.webhook_may_miss = up, not up
+
     def _step(self):
-        actors = [partial(c, self.server) for c in CONTROLLERS if c not in self.stalled]
+        actors = [partial(c, self.server) for c in self.controllers if c not in self.stalled]
         # The operator needs several moves for each write.
         actors += [self.link.moves] * 5
         self._random.shuffle(actors)
