@@ -53,6 +53,7 @@ def review(
         *gang_findings,
         *_check_grace_periods(wrapper, plan, config),
         *_check_warm_up(wrapper, config, kueue),
+        *_check_totals(wrapper, plan),
         *check_composition(wrapper, plan),
         *check_relations(wrapper),
         *way_in(kueue.mode).check(wrapper, plan, kueue),
@@ -71,6 +72,14 @@ def _capped(findings: Sequence[Finding]) -> list[Finding]:
         seen[sort := (finding.severity, finding.waivable)] += 1
         kept += [finding] if seen[sort] <= MAX_FINDINGS else []
     return kept
+
+
+def _check_totals(wrapper: AppWrapper, plan: Plan) -> Iterator[Finding]:
+    """Refuse a total that overflows Kueue's int64, since Kueue admits that and charges nothing."""
+    for resource, amount in plan.requests().items() if wrapper.queue else ():
+        if amount * (1000 if resource == "cpu" else 1) >= 2**63:
+            problem = f"these pods ask for more {resource} than Kueue can count"
+            yield error("spec.components", f"{problem}: check the quantity and its unit")
 
 
 def _check_component(
