@@ -23,6 +23,7 @@ from kueue_appwrapper.k8s.quantities import (
 )
 from kueue_appwrapper.k8s.writes import put
 from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
+from kueue_appwrapper.workload import topology
 from kueue_appwrapper.workload.extras import PodExtras
 from kueue_appwrapper.workload.view import Charge, Workload
 
@@ -58,7 +59,8 @@ class Amendment:
     extras: PodExtras
     requests: Resources
     """The planned requests of each pod, which the amended template no longer shows."""
-    affinity: Manifest | None
+    placement: Manifest
+    """By path in the PodSet. Kueue lacks our ranks if it is quicker than our first status."""
 
 
 def runtime_classes(plan: Plan) -> set[str]:
@@ -88,8 +90,8 @@ def amending_steps(workload: Workload, wanted: Sequence[Amendment]) -> list[Mani
         spec, fields = f"/spec/podSets/{index}/template/spec", each.extras.as_fields()
         surplus = (name for name in charge.extras.as_fields() if name not in fields)
         steps += [{"op": "remove", "path": f"{spec}/{name}"} for name in surplus]
-        fields |= {"affinity": each.affinity} if each.affinity else {}
         steps += [put(f"{spec}/{name}", value) for name, value in fields.items()]
+        steps += [put(f"/spec/podSets/{index}/{p}", v) for p, v in each.placement.items() if v]
     return steps
 
 
@@ -124,9 +126,11 @@ def _amendment(
         stated = own.overhead or defaults.overheads.get(own.runtime_class, {})
         own = replace(own, overhead=total([(stated, 1), (missing, 1)]))
     planned = total([(pod_set.requests, 1), *((p.requests, p.requested) for p in carried)])
+    request = None if topology.is_for_each_group(pod_set) else topology.request_of([pod_set])
+    placement = {"template/spec/affinity": spec.get("affinity"), "topologyRequest": request}
     # Read back, so that the amounts are rounded as the stored ones will be.
     requests = parse_resources(format_resources(planned))
-    return Amendment(PodExtras.of(own.as_fields()), requests, dig(spec, "affinity"))
+    return Amendment(PodExtras.of(own.as_fields()), requests, placement)
 
 
 def _requests(spec: Manifest, defaults: PodDefaults, defaults_first: bool = False) -> Resources:

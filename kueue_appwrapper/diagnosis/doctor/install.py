@@ -58,7 +58,7 @@ def crds(survey: Survey) -> Iterator[Problem]:
 def operator(survey: Survey) -> Iterator[Problem]:
     if survey.config_problem:
         edit = edit_operator_config(survey)
-        outlook = "a running operator keeps its last good config, but no new one can start"
+        outlook = "the operator keeps to its last good config"
         yield broken("ConfigInvalid", f"{outlook}: {survey.config_problem}", edit)
     elif stale := needing_a_restart(map_at(survey.leader, "config"), survey.config):
         problem = f"the operator reads {', '.join(stale)} only when it starts"

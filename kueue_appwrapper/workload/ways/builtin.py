@@ -13,14 +13,14 @@ from kueue_appwrapper.api.annotations import POD_TEMPLATE_REF
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding, error, refusal, warning
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.k8s.writes import Write
+from kueue_appwrapper.k8s.writes import Write, drop_finalizer
 from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
 from kueue_appwrapper.workload import topology, writes
 from kueue_appwrapper.workload.admitted import PodSetNames, counts_match
 from kueue_appwrapper.workload.amend import Amendment, amendments, carrier_of
 from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, KueueSettings
 from kueue_appwrapper.workload.prebuilt import prebuilt_name
-from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED, SUSPENDED
+from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED
 from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.ways.queued import Queued
 
@@ -126,9 +126,6 @@ class Builtin(Queued):
             Cause(reasons.PENDING, NOT_YET_CONSIDERED) if pending else None
         )
 
-    def reason_to_stop(self) -> Cause | None:
-        return super().reason_to_stop() or (SUSPENDED if self.wrapper.spec.suspend else None)
-
     def granted_infos(self) -> dict[Place, PodSetInfo]:
         """A pod with no PodSet goes to the nodes of the pod set that is charged for it."""
         infos = super().granted_infos()
@@ -142,9 +139,17 @@ class Builtin(Queued):
         workload = self.workload
         if workload is None:
             return []
+        # Kueue deletes any second Workload, and our finalizer must not keep that one.
+        spares = (each for each in self.workloads if each is not workload and each.deleting)
+        return [*(w for each in spares for w in writes.let_go(each)), *self._advance(workload)]
+
+    def _advance(self, workload: Workload) -> list[Write]:
         if self.paused or workload.deleting:
             return self._free_quota(workload)
-        if not (workload.finished or keys.WRAPPER_FINALIZER in workload.finalizers):
+        if workload.finished:
+            ours = drop_finalizer(workload.ref, workload.finalizers, keys.WRAPPER_FINALIZER)
+            return ours or self._park(workload)
+        if keys.WRAPPER_FINALIZER not in workload.finalizers:
             return [writes.protect(workload, self.wrapper)]
         return self._correct(workload) or self._park(workload)
 
@@ -154,7 +159,7 @@ class Builtin(Queued):
 
     def _correct(self, workload: Workload) -> list[Write]:
         """The next write that a Workload needs before Kueue may admit it."""
-        if workload.reserved or workload.finished:
+        if workload.reserved:
             return []
         if workload.reclaimed:
             return [writes.forget_reclaimed(workload)]

@@ -1,0 +1,219 @@
+"""What the webhook and the controller do to a Workload that Kueue's own integration has made."""
+
+from dataclasses import replace
+
+import pytest
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.access import User
+from kueue_appwrapper.k8s.manifest import controller_reference
+from kueue_appwrapper.k8s.paths import pod_template_at
+from kueue_appwrapper.k8s.quantities import parse_resources
+from kueue_appwrapper.lifecycle.model import Lookups
+from kueue_appwrapper.validation.exchange import Request
+from kueue_appwrapper.validation.workloads import amend_workload, clear_reclaimed
+from kueue_appwrapper.workload.amend import PodDefaults
+from kueue_appwrapper.workload.kueue import KueueSettings, Mode
+from kueue_appwrapper.workload.view import workload_of
+from tests.builders import A, container, job, resource, template, wrapper
+from tests.e2e.kinds.manifests import ray_job, ray_spec
+from tests.patches import patched
+from tests.unit.situations import conditions, waiting
+
+BUILTIN = KueueSettings(Mode.BUILTIN)
+SIDECAR = container(name="sidecar", restartPolicy="Always")
+CLAIMS = [{"name": "gpu", "resourceClaimTemplateName": "four"}]
+NONE = PodDefaults()
+DEFAULTS = PodDefaults(parse_resources({"cpu": "100m"}), {"vm": parse_resources({"cpu": "250m"})})
+
+
+def made_by_kueue(seen, keeps=()):
+    """The Workload, with only the containers' names and resources, and the fields in `keeps`."""
+
+    def copy(pod_set):
+        spec = pod_template_at(seen.plan.components[pod_set.place[0]].manifest, pod_set.path)[
+            "spec"
+        ]
+        return {
+            part: [{k: c[k] for k in ("name", "resources", *keeps) if k in c} for c in spec[part]]
+            for part in ("initContainers", "containers")
+            if part in spec
+        }
+
+    pod_sets = [
+        {"name": "x", "count": each.requested, "template": {"spec": copy(each)}}
+        for each in seen.plan.pod_sets()
+        if each.reported
+    ]
+    made = resource(keys.KUEUE_API_VERSION, "Workload", "made", spec={"podSets": pod_sets})
+    made["metadata"] |= {
+        "resourceVersion": "1",
+        "ownerReferences": [controller_reference(seen.wrapper.ref)],
+        "finalizers": [keys.WORKLOAD_FINALIZER],
+    }
+    return made
+
+
+def amended(seen, made=None, defaults=NONE):
+    made = made or made_by_kueue(seen)
+    request = Request("CREATE", "team", User.of({}), made, {})
+    return patched(made, amend_workload(request, seen.wrapper, seen.review, defaults).patch)
+
+
+def extras(workload):
+    spec = workload["spec"]["podSets"][0]["template"]["spec"]
+    return {key: value for key, value in spec.items() if "ontainers" not in key}
+
+
+def limited(cpu):
+    return [container(resources={"limits": {"cpu": cpu}})]
+
+
+AMENDMENTS = {
+    "plain containers gain nothing": (job(), DEFAULTS, {}),
+    "a sidecar is added": (
+        job(pods=template(cpu="2", initContainers=[SIDECAR])),
+        NONE,
+        {"overhead": {"cpu": "1"}},
+    ),
+    "an ordinary init container is not": (
+        job(pods=template(initContainers=[container(name="init", cpu="3")])),
+        NONE,
+        {},
+    ),
+    "claims are put back": (
+        job(pods=template(resourceClaims=CLAIMS)),
+        NONE,
+        {"resourceClaims": CLAIMS},
+    ),
+    "a RuntimeClass is left to Kueue": (
+        job(pods=template(runtimeClassName="vm")),
+        DEFAULTS,
+        {"runtimeClassName": "vm"},
+    ),
+    "its overhead joins ours, which would hide it": (
+        job(pods=template(runtimeClassName="vm", initContainers=[SIDECAR])),
+        DEFAULTS,
+        {"runtimeClassName": "vm", "overhead": {"cpu": "1250m"}},
+    ),
+    "a pod-level request covers the sidecar": (
+        job(pods=template(resources={"requests": {"cpu": "3"}}, initContainers=[SIDECAR])),
+        NONE,
+        {"resources": {"requests": {"cpu": "3"}}},
+    ),
+    "a limit needs nothing with no LimitRange": (
+        job(pods=template(containers=limited("4"))),
+        NONE,
+        {},
+    ),
+    "a limit is made up to from the default request": (
+        job(pods=template(containers=limited("4"))),
+        DEFAULTS,
+        {"overhead": {"cpu": "3900m"}},
+    ),
+    "Ray's head is charged for the submitter": (
+        ray_job(cluster=ray_spec(template())),
+        NONE,
+        {"overhead": {"cpu": "500m"}},
+    ),
+}
+
+
+@pytest.mark.parametrize(("part", "defaults", "want"), AMENDMENTS.values(), ids=AMENDMENTS)
+def test_the_webhook_adds_what_kueue_drops_and_the_controller_agrees(part, defaults, want):
+    seen = waiting(wrapper("w", part), BUILTIN)
+
+    workload = amended(seen, defaults=defaults)
+
+    assert extras(workload) == want
+    lookups = Lookups(pod_defaults=defaults)
+    assert writes_for(replace(seen, lookups=lookups), workload) == []
+
+
+def test_a_kueue_that_keeps_sidecars_is_not_charged_twice():
+    seen = waiting(wrapper("w", job(pods=template(initContainers=[SIDECAR]))), BUILTIN)
+    assert extras(amended(seen, made_by_kueue(seen, keeps=["restartPolicy"]))) == {}
+
+
+def test_the_view_shows_the_pods_requests_and_not_the_amended_templates():
+    seen = waiting(wrapper("w", job(pods=template(containers=limited("4")))), BUILTIN)
+    (charge,) = workload_of(amended(seen, defaults=DEFAULTS)).charges
+    assert charge.requests == {"cpu": 4}
+
+
+PARKED = {
+    "nothing to wait for": (wrapper("w"), False),
+    "a lifted hold": (wrapper("w", hold="false"), False),
+    "a hold": (wrapper("w", hold="true"), True),
+    "after": (wrapper("w", after="a"), True),
+    "afterAny": (wrapper("w", afterAny="a"), True),
+    "an array's limit": (wrapper("w", labels={A + "array": "a"}, arrayLimit=1), True),
+    "an invalid spec": (wrapper("w", job(), job()), True),
+}
+
+
+@pytest.mark.parametrize(("manifest", "parked"), PARKED.values(), ids=PARKED)
+def test_what_may_have_to_wait_is_created_inactive(manifest, parked):
+    workload = workload_of(amended(waiting(manifest, BUILTIN)))
+
+    assert (not workload.active, keys.PARKED in workload.annotations) == (parked, parked)
+    assert workload.finalizers == (keys.WRAPPER_FINALIZER, keys.WORKLOAD_FINALIZER)
+
+
+def test_a_workload_with_another_count_stays_inactive_and_the_wrapper_says_why():
+    seen = waiting(wrapper("w", job(parallelism=3)), BUILTIN)
+    made = made_by_kueue(seen)
+    made["spec"]["podSets"][0]["count"] = 1
+
+    workload = amended(seen, made)
+
+    assert workload["spec"]["active"] is False
+    assert writes_for(seen, workload) == []
+    waits = replace(seen, workloads=[workload_of(workload)]).queueing.reason_to_wait()
+    assert "put all of its pods" in waits.message
+
+
+def writes_for(seen, workload):
+    return replace(seen, workloads=[workload_of(workload)]).queueing.workload_writes()
+
+
+def applied(manifest, patch):
+    if isinstance(patch, list):
+        return patched(manifest, [step for step in patch if step["op"] != "replace"])
+    merged = dict(manifest)
+    for key, value in patch.items():
+        merged[key] = applied(manifest.get(key, {}), value) if isinstance(value, dict) else value
+    return {key: value for key, value in merged.items() if value is not None}
+
+
+def test_a_workload_that_the_webhook_missed_is_amended_only_while_it_is_inactive():
+    seen = waiting(wrapper("w", job(pods=template(initContainers=[SIDECAR]))), BUILTIN)
+    workload, history = made_by_kueue(seen), []
+
+    while (writes := writes_for(seen, workload)) and len(history) < 9:
+        workload = applied(workload, writes[0].patch)
+        history.append((workload["spec"].get("active", True), extras(workload)))
+
+    charged = {"overhead": {"cpu": "1"}}
+    assert history == [(True, {}), (False, {}), (False, charged), (True, charged)]
+
+
+def test_an_undercharged_admission_starts_nothing():
+    seen = waiting(wrapper("w", job(pods=template(resourceClaims=CLAIMS))), BUILTIN)
+    workload = made_by_kueue(seen)
+    workload["metadata"]["finalizers"].append(keys.WRAPPER_FINALIZER)
+    workload["status"] = {"conditions": conditions(QuotaReserved="x", Admitted="x")}
+
+    queueing = replace(seen, workloads=[workload_of(workload)]).queueing
+
+    assert queueing.reason_to_wait().reason == "Requeued"
+    assert [write.patch["spec"] for write in queueing.workload_writes()] == [{"active": False}]
+
+
+@pytest.mark.parametrize(("admission", "kept"), [({"clusterQueue": "q"}, True), (None, False)])
+def test_reclaimed_pods_go_with_the_admission(admission, kept):
+    new = {"status": {"admission": admission, "reclaimablePods": [{"name": "a", "count": 1}]}}
+
+    answer = clear_reclaimed(Request("UPDATE", "team", User.of({}), new, {}))
+
+    assert ("reclaimablePods" in patched(new, answer.patch)["status"]) == kept
