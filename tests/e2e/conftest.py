@@ -1,36 +1,46 @@
 """Fixtures for tests that need a cluster.
 
 Tests run in parallel on one cluster, each in its own `tenant`. A test that stops a program or
-changes anything cluster-wide takes a `private_sandbox`.
+changes anything cluster-wide takes a `private_sandbox`. There is one shared cluster for each of
+Kueue's modes, and a test runs on both unless it has the mark `only_in`.
 """
 
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.handle import Sandbox
-from kueue_appwrapper.sandbox.options import Options
+from kueue_appwrapper.sandbox.options import KUEUE_MODES, Options
 from tests.e2e.harness import Client, Tenant
 from tests.e2e.harness.commands import Commands
 from tests.e2e.harness.shared_sandbox import FOLDER, shared_sandbox
 
+_client_for = cache(Client.from_kubeconfig)
 
-@pytest.fixture(scope="session")
-def kubeconfig(pytestconfig):
+
+def pytest_generate_tests(metafunc):
+    if "kueue_mode" in metafunc.fixturenames:
+        mark = metafunc.definition.get_closest_marker("only_in")
+        metafunc.parametrize("kueue_mode", mark.args[:1] if mark else KUEUE_MODES)
+
+
+@pytest.fixture
+def kubeconfig(pytestconfig, kueue_mode):
     """The shared cluster's kubeconfig."""
     named = pytestconfig.getoption("--cluster-kubeconfig")
-    return named.resolve() if named else shared_sandbox(pytestconfig).kubeconfig
+    return named.resolve() if named else shared_sandbox(pytestconfig, kueue_mode).kubeconfig
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def cluster(kubeconfig):
     """The administrator's Client for the shared cluster."""
-    return Client.from_kubeconfig(kubeconfig)
+    return _client_for(kubeconfig)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def sandbox(kubeconfig):
     """The shared Sandbox, for its logs, ports and kubectl. Skips on any other cluster."""
     found = Sandbox(kubeconfig.parent)
@@ -39,7 +49,7 @@ def sandbox(kubeconfig):
     return found
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def needs(cluster):
     """`needs("jobsets")` skips unless the shared cluster serves these resources."""
 

@@ -110,7 +110,7 @@ def test_refused_pods_are_explained_in_the_api_servers_words(tenant, cli):
     cli.explained("refused", "PodsRefused", 'serviceaccount "absent" not found')
 
 
-def test_each_other_cause_gets_its_own_code(tenant, cli):
+def test_each_other_cause_gets_its_own_code(tenant, cli, kueue_mode):
     def job(name, *command, **spec):
         return b.job(name, b.template(*command, **spec))
 
@@ -136,6 +136,8 @@ def test_each_other_cause_gets_its_own_code(tenant, cli):
             admissionGracePeriodDuration="0s",
         ),
     }
+    if kueue_mode == "builtin":
+        del wrappers["PodTemplateMissing"]
     for manifest in wrappers.values():
         tenant.create(manifest)
     for code, manifest in wrappers.items():

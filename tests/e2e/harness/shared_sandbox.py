@@ -1,4 +1,4 @@
-"""A pytest plugin: one sandbox for all xdist workers.
+"""A pytest plugin: one sandbox in each of Kueue's modes, for all xdist workers.
 
 The first test to need it starts it. The controlling process brings it down, with any private
 sandbox that a crashed worker left, however the run ends.
@@ -18,7 +18,7 @@ from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.addons import ADDONS
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.handle import Sandbox
-from kueue_appwrapper.sandbox.options import KUEUE_VERSION, Options
+from kueue_appwrapper.sandbox.options import KUEUE_MODES, KUEUE_VERSION, Options
 
 FOLDER = pytest.StashKey[Path]()
 
@@ -33,11 +33,27 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-webhooks", action="store_true", help="start the shared sandbox without our webhooks"
     )
+    parser.addoption(
+        "--kueue-mode",
+        choices=KUEUE_MODES,
+        help="leave out the tests of the other mode (with --cluster-kubeconfig: default external)",
+    )
     parser.addoption("--kueue-config", type=Path, help="keys for Kueue in the shared sandbox")
     parser.addoption("--kueue-version", default=KUEUE_VERSION, help="run every sandbox on this")
 
 
+def pytest_collection_modifyitems(config, items):
+    of_a_named_cluster = "external" if config.getoption("--cluster-kubeconfig") else None
+    if mode := config.getoption("--kueue-mode") or of_a_named_cluster:
+        items[:] = [
+            item
+            for item in items
+            if not hasattr(item, "callspec") or item.callspec.params.get("kueue_mode", mode) == mode
+        ]
+
+
 def pytest_configure(config):
+    config.addinivalue_line("markers", "only_in(mode, why): run in only one of Kueue's modes")
     if hasattr(config, "workerinput"):
         config.stash[FOLDER] = Path(config.workerinput["sandboxes"])
     else:
@@ -64,26 +80,27 @@ def pytest_unconfigure(config):
         shutil.rmtree(folder)
 
 
-def shared_sandbox(config):
+def shared_sandbox(config, mode):
     folder = config.stash[FOLDER]
-    outcome = folder / "outcome"
+    outcome = folder / f"{mode}-outcome"
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not outcome.exists():
             options = Options(
+                kueue_mode=mode,
                 kueue_version=config.getoption("--kueue-version"),
                 kueue_config=config.getoption("--kueue-config"),
                 addons=tuple(ADDONS),
                 webhooks=not config.getoption("--no-webhooks"),
             )
             try:
-                launch.up(folder / "shared", options, _progress(config))
+                launch.up(folder / f"shared-{mode}", options, _progress(config))
                 outcome.write_text("")
             except (SandboxError, ApiError) as error:
                 outcome.write_text(str(error))
     if failure := outcome.read_text():
         pytest.fail(f"the sandbox did not start: {failure}", pytrace=False)
-    return Sandbox(folder / "shared")
+    return Sandbox(folder / f"shared-{mode}")
 
 
 def _progress(config):

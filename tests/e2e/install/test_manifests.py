@@ -25,7 +25,12 @@ def manifests(*flags):
 @pytest.mark.parametrize("overlays", [(), OVERLAYS], ids=["default", "every overlay"])
 def test_the_renderer_agrees_with_kustomize(tmp_path, overlays, namespace):
     def by_name(text):
-        return {(o["kind"], o["metadata"]["name"]): o for o in yaml.safe_load_all(text)}
+        objects = list(yaml.safe_load_all(text))
+        for each in objects:
+            if each["kind"].startswith("ValidatingAdmissionPolicy"):
+                # kustomize takes these for namespaced, and the API server ignores the field.
+                each["metadata"].pop("namespace", None)
+        return {(o["kind"], o["metadata"]["name"]): o for o in objects}
 
     shutil.copytree(config_tree(), tmp_path / "config")
     own = {

@@ -60,7 +60,7 @@ def test_a_cluster_that_never_starts_fails_its_wrapper(tenant, needs, make):
 
     steps.set_annotations(tenant, "w", warmupGracePeriodDuration="0s")
 
-    assert "ImagePullBackOff" in steps.workload_says(tenant, "w", "Finished")["message"]
+    assert "ImagePullBackOff" in steps.why_it_failed(tenant, "w")
     assert not unfinished(tenant)
 
 

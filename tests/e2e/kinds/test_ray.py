@@ -22,6 +22,7 @@ def has_finished(workload):
     return condition(workload, "Finished")
 
 
+@pytest.mark.only_in("external", "in builtin mode the submitter has no PodSet of its own")
 def test_a_submitter_is_charged_and_the_cluster_goes_before_the_quota(tenant):
     shape = pods()
     shape["spec"]["containers"][0]["resources"]["requests"]["memory"] = "1Gi"
@@ -87,7 +88,9 @@ def test_a_gang_shrinks_with_an_autoscaling_job_so_that_a_later_worker_binds(
     [ray_cluster, ray_service, lambda spec: ray_job(cluster=spec, submissionMode="HTTPMode")],
     ids=["RayCluster", "RayService", "RayJob"],
 )
-def test_an_autoscaling_cluster_stays_healthy_below_its_maximum_and_on_full_nodes(tenant, make):
+def test_an_autoscaling_cluster_stays_healthy_below_its_maximum_and_on_full_nodes(
+    tenant, make, kueue_mode
+):
     steps.place_on_own_nodes(tenant)
     steps.own_node(tenant, pods="2")
     tenant.create(wrapper("w", make(ray_spec(enableInTreeAutoscaling=True)), retryLimit=0))
@@ -99,7 +102,8 @@ def test_an_autoscaling_cluster_stays_healthy_below_its_maximum_and_on_full_node
     steps.warning_event(tenant, "w", "FailedScheduling")
     counts = steps.survives_without_grace(tenant, "w")["status"]["pods"]
     assert counts == {"running": 2, "expected": 2, "ready": 2}
-    steps.workload_says(tenant, "w", "PodsReady")
+    if kueue_mode == "external":
+        steps.workload_says(tenant, "w", "PodsReady")
 
 
 def is_a_clean_up_that_succeeded(pod):

@@ -8,6 +8,8 @@ from tests.e2e.kinds.manifests import pods, train_job, training_runtime
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import AT_ONCE, end, in_phase, ready, running_pods, waits, workload
 
+pytestmark = pytest.mark.only_in("external", "builtin mode refuses a TrainJob")
+
 
 @pytest.fixture(autouse=True)
 def _trainer(needs):

@@ -2,9 +2,14 @@
 featureGates:
   AdmissionGatedBy: true
   DynamicResourceAllocation: true
+  FinishOrphanedWorkloads: true
   TASMultiLayerTopology: true
   WorkloadIdentifierAnnotations: true
 waitForPodsReady:
   timeout: 30m
   recoveryTimeout: 30m
   blockAdmission: false
+# An admin maps device classes to quota.
+resources:
+  deviceClassMappings:
+  - {name: example.com/chip, deviceClassNames: [chips.example.com]}

@@ -101,7 +101,9 @@ def outcome(tenant, nodes):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_charge_topology_request_and_placement_are_alike(new_tenant, needs, kind):
+def test_charge_topology_request_and_placement_are_alike(new_tenant, needs, kind, kueue_mode):
+    if (kind, kueue_mode) == ("TrainJob", "builtin"):
+        pytest.skip("builtin mode refuses a TrainJob")
     needs(manifests.plural(KINDS[kind]()) if "." in KINDS[kind]()["apiVersion"] else "pods")
     bare, wrapped = new_tenant(), new_tenant()
     racks = [build_racks(each, "abbb") for each in (bare, wrapped)]

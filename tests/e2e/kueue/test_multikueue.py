@@ -6,7 +6,7 @@ from itertools import groupby
 import pytest
 import yaml
 
-from tests.builders import WRAPPER_LABEL, A, K, job, template, wrapper
+from tests.builders import WRAPPER_LABEL, A, K, container, job, template, wrapper
 from tests.e2e.conftest import sandbox_factory
 from tests.e2e.harness import TERMINATION_SECONDS, Tenant, condition, wait_for
 from tests.e2e.harness.commands import Commands, run
@@ -130,8 +130,8 @@ def test_it_runs_on_one_worker_with_its_gang_and_its_reclaim(clusters, mode):
 
     (large,) = worker.list("pods", labels="job-name=b")
     end(worker, large)
-    if mode == "external":
-        wait_for(lambda: (cpu_in_use(worker), cpu_in_use(manager)) == ("2", "2"))
+    on_the_manager = {"external": "2", "builtin": "4"}[mode]
+    wait_for(lambda: (cpu_in_use(worker), cpu_in_use(manager)) == ("2", on_the_manager))
     finish(clusters, worker, 2)
     assert not clusters.ran_twice_at_once()
     assert name in clusters.cli("list").out
@@ -203,7 +203,7 @@ def test_a_copy_that_is_deleted_by_hand_is_dispatched_again(clusters):
     assert not clusters.ran_twice_at_once()
 
 
-def test_a_workload_that_is_deleted_on_the_manager_is_replaced(clusters, mode):
+def test_a_workload_that_is_deleted_on_the_manager_is_replaced(clusters):
     brief = job(pods=template(annotations={TERMINATION_SECONDS: "2"}))
     brief["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 2
     clusters.start_on_the_first(wrapper("w", brief))
@@ -213,8 +213,7 @@ def test_a_workload_that_is_deleted_on_the_manager_is_replaced(clusters, mode):
     clusters.manager.delete("workloads", steps.name_of(steps.workload(clusters.manager, "w")))
 
     assert not finish(clusters, clusters.second)["status"].get("resettingCount")
-    # In `builtin` mode, Kueue replaces the Workload without waiting for the pods.
-    assert mode == "builtin" or not clusters.ran_twice_at_once()
+    assert not clusters.ran_twice_at_once()
 
 
 def test_a_hold_stops_it_and_a_release_dispatches_it_again(clusters):
@@ -229,9 +228,7 @@ def test_a_hold_stops_it_and_a_release_dispatches_it_again(clusters):
     finish(clusters, clusters.first)
 
 
-def test_an_array_and_its_dependent_run_in_order_across_workers(clusters, mode):
-    if mode == "builtin":
-        pytest.skip("builtin mode refuses limits and dependencies")
+def test_an_array_and_its_dependent_run_in_order_across_workers(clusters):
     manager = clusters.manager
     flags = "--image=busybox", f"--queue={manager.queue}", "--cpus=1"
     for name, how in {"sweep": "--array=0-1%1", "last": "--after=sweep"}.items():
@@ -244,6 +241,16 @@ def test_an_array_and_its_dependent_run_in_order_across_workers(clusters, mode):
     alive = (o for o, c in zip(owners, changes, strict=True) if steps.phase(c.object) not in ENDED)
     assert [owner for owner, _ in groupby(alive)] == ["sweep-0", "sweep-1", "last"]
     assert clusters.no_quota_is_held()
+
+
+def test_a_long_name_and_a_sidecar_reach_a_worker_with_their_whole_charge(clusters):
+    name, sidecar = "x" * 60, container(name="sidecar", restartPolicy="Always")
+    clusters.second.set_quota(cpu=0)
+    clusters.manager.create(wrapper(name, job(pods=template(initContainers=[sidecar]))))
+
+    running_pods(clusters.first, name, 1)
+
+    wait_for(lambda: (cpu_in_use(clusters.first), cpu_in_use(clusters.manager)) == ("2", "2"))
 
 
 def test_a_deletion_reaches_the_worker(clusters):

@@ -1,12 +1,13 @@
-"""What Kueue 0.19 turns on by default. The tests share one sandbox."""
+"""What Kueue 0.19 turns on by default. The tests share one sandbox for each mode."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from tests.builders import K, job, resource, template, wrapper
-from tests.e2e.harness import ApiError, condition, wait_for
+from tests.e2e.harness import TERMINATION_SECONDS, ApiError, condition, wait_for
 from tests.e2e.kueue.racks import HOST, asking, build_racks
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import AT_ONCE, in_phase, ready, running_pods, waits, workload
@@ -16,8 +17,14 @@ GATES = K + "admission-gated-by"
 
 
 @pytest.fixture(scope="module")
-def newer(module_sandbox):
-    return module_sandbox(kueue_config=Path(__file__).with_name("newer_defaults.yaml"))
+def newer_sandboxes(module_sandbox):
+    config = Path(__file__).with_name("newer_defaults.yaml")
+    return cache(lambda mode: module_sandbox(kueue_mode=mode, kueue_config=config))
+
+
+@pytest.fixture
+def newer(newer_sandboxes, kueue_mode):
+    return newer_sandboxes(kueue_mode)
 
 
 @pytest.fixture
@@ -55,29 +62,64 @@ def test_constraints_of_several_layers_are_met(t):
     assert len({nodes[host] for host in hosts}) == 1
 
 
-def test_a_wrapped_claim_template_is_there_for_kueue_to_charge(t, newer):
-    mapping = {"name": "example.com/chip", "deviceClassNames": ["chips.example.com"]}
-    newer.set_kueue_mode("external", {"resources": {"deviceClassMappings": [mapping]}})
+def chips(count):
+    request = {"name": "some", "exactly": {"deviceClassName": "chips.example.com", "count": count}}
+    spec = {"spec": {"devices": {"requests": [request]}}}
+    return resource("resource.k8s.io/v1", "ResourceClaimTemplate", "chips", spec=spec)
+
+
+CLAIMING = template(resourceClaims=[{"name": "chips", "resourceClaimTemplateName": "chips"}])
+
+
+def chips_charged(t):
+    (assigned,) = workload(t, "w")["status"]["admission"]["podSetAssignments"]
+    return assigned["resourceUsage"]["example.com/chip"]
+
+
+def test_a_wrapped_claim_template_is_there_for_kueue_to_charge(t):
     t.set_quota(**{"example.com/chip": 2})
-    devices = {"requests": [{"name": "one", "exactly": {"deviceClassName": "chips.example.com"}}]}
-    claims = resource(
-        "resource.k8s.io/v1", "ResourceClaimTemplate", "chip", spec={"spec": {"devices": devices}}
-    )
-    pods = template(resourceClaims=[{"name": "chip", "resourceClaimTemplateName": "chip"}])
-    t.create(wrapper("w", claims, job(pods=pods)))
+    t.create(wrapper("w", chips(1), job(pods=CLAIMING)))
 
     in_phase(t, "w", "Running")
 
-    (assigned,) = workload(t, "w")["status"]["admission"]["podSetAssignments"]
-    assert assigned["resourceUsage"]["example.com/chip"] == "1"
+    assert chips_charged(t) == "1"
     t.delete("aw", "w")
     steps.gone(t, "resourceclaimtemplates")
 
 
-def test_kueues_timeout_for_ready_pods_is_warned_of_and_uses_a_retry(t, newer):
+def test_claims_beyond_the_quota_wait_as_those_of_a_bare_job_do(t):
+    t.set_quota(**{"example.com/chip": 8})
+    workloads = t.record("workloads")
+    t.create(chips(4))
+    t.create(wrapper("w", job(pods=CLAIMING, parallelism=4)))
+
+    waits(t, "w", "Pending", "example.com/chip")
+    assert not workloads.matching(where=lambda w: w["status"]["admission"])
+    t.set_quota(**{"example.com/chip": 16})
+
+    in_phase(t, "w", "Running")
+    assert chips_charged(t) == "16"
+
+
+@pytest.mark.parametrize("propagation", ["Background", "Foreground"])
+def test_a_kueue_that_finishes_orphans_keeps_the_quota_until_the_pods_are_gone(t, propagation):
+    t.set_quota(cpu=1)
+    pods = t.record("pods")
+    t.create(wrapper("old", job("a", template(annotations={TERMINATION_SECONDS: "2"}))))
+    ready(t, "old")
+    t.create(wrapper("new", job("b")))
+    waits(t, "new")
+
+    t.delete("aw", "old", propagation=propagation)
+
+    ready(t, "new")
+    assert steps.most_pods_alive(pods) == 1
+
+
+def test_kueues_timeout_for_ready_pods_is_warned_of_and_uses_a_retry(t, newer, kueue_mode):
     strategy = {"backoffBaseSeconds": 1, "backoffMaxSeconds": 1}
     settings = {"timeout": "3s", "blockAdmission": False, "requeuingStrategy": strategy}
-    newer.set_kueue_mode("external", {"waitForPodsReady": settings})
+    newer.set_kueue_mode(kueue_mode, {"waitForPodsReady": settings})
     try:
         gated = job(pods=template(schedulingGates=[{"name": "example.com/never"}]))
         t.create(wrapper("w", gated, retryLimit=1, warmupGracePeriodDuration="1h", **AT_ONCE))
@@ -85,7 +127,7 @@ def test_kueues_timeout_for_ready_pods_is_warned_of_and_uses_a_retry(t, newer):
         steps.warns(t, "w", "waitForPodsReady")
         failed = in_phase(t, "w", "Failed")
     finally:
-        newer.set_kueue_mode("external")
+        newer.set_kueue_mode(kueue_mode)
 
     assert failed["status"]["resettingCount"] == 1
     assert condition(failed, "Unhealthy")["reason"] == "PodsReadyTimeout"

@@ -1,10 +1,14 @@
 """An AppWrapper that starts with the pods that fit."""
 
+import pytest
+
 from tests.builders import K, job, wrapper
 from tests.e2e.harness import wait_for
 from tests.e2e.kinds.manifests import pods, pytorch
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import end, in_phase, ready, running_pods, waits, workload
+
+pytestmark = pytest.mark.only_in("external", "builtin mode has no partial admission")
 
 
 def shrinking(fewest, **spec):
@@ -13,6 +17,7 @@ def shrinking(fewest, **spec):
     return made
 
 
+@pytest.mark.usefixtures("cluster")
 def test_a_job_gets_the_same_grant_as_a_bare_one(new_tenant):
     bare, wrapped = new_tenant(), new_tenant()
     for each in (bare, wrapped):

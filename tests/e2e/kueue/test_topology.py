@@ -46,6 +46,7 @@ def test_slices_alone_put_each_pair_of_ranks_in_a_rack(tenant):
 
 @pytest.mark.parametrize("groups", [1, 2])
 @pytest.mark.parametrize("named", [{}, {"group_name": "serving"}], ids=["alone", "as a group"])
+@pytest.mark.only_in("external", "builtin mode has no request for each group")
 def test_each_group_of_a_leaderworkerset_gets_a_rack(tenant, needs, groups, named):
     needs("leaderworkersets")
     nodes = build_racks(tenant, "aaabbb")

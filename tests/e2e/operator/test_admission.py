@@ -1,5 +1,7 @@
 """The AppWrapper webhooks' validation and defaulting, for a user with few permissions."""
 
+import re
+
 import pytest
 
 from tests.builders import (
@@ -161,7 +163,7 @@ def test_a_default_queue_counts_from_the_moment_that_it_exists(tenant):
     assert tenant.warnings == []
 
 
-def test_a_problem_that_may_be_fixed_before_admission_only_warns(tenant, user):
+def test_a_problem_that_may_be_fixed_before_admission_only_warns(tenant, user, kueue_mode):
     allow(tenant, "*.example.com", "pods")
     allow(tenant, "podtemplates", verb="get")
     tenant.create(service())
@@ -173,6 +175,8 @@ def test_a_problem_that_may_be_fixed_before_admission_only_warns(tenant, user):
         "no PriorityClass with name": wrapper("w", pod(pods=template(priorityClassName="later"))),
         "did you mean retryLimit?": wrapper(retryLimt=1),
     }
+    if kueue_mode == "builtin":
+        del cases["PodTemplate shape does not exist"]
     for expected, manifest in cases.items():
         user.create(manifest, dry_run=True)
         assert any(expected in warning for warning in user.warnings), user.warnings
@@ -184,6 +188,7 @@ def test_a_missing_volcano_queue_warns(tenant, needs):
     assert any("Volcano queue nowhere does not exist" in warning for warning in tenant.warnings)
 
 
+@pytest.mark.only_in("external", "builtin mode refuses podTemplateRef")
 def test_a_referenced_template_is_checked_once_the_user_may_read_it(tenant, user):
     tenant.create(pod_template("shape", template(restartPolicy="Always")))
     assert "restartPolicy" not in refusal(user.create, referring_job(), dry_run=True)
@@ -221,7 +226,7 @@ def test_a_refusal_never_quotes_a_secret(user, sandbox):
     assert SECRET_TEXT not in message + sandbox.operator.log.read_text()
 
 
-def test_updates_may_change_policy_and_nothing_that_decides_quota(tenant):
+def test_updates_may_change_policy_and_nothing_that_decides_quota(tenant, kueue_mode):
     tenant.create(wrapper("w", queue="nowhere"))
     user = allow(tenant, "appwrappers.workload.codeflare.dev", verb="patch")
 
@@ -234,7 +239,9 @@ def test_updates_may_change_policy_and_nothing_that_decides_quota(tenant):
     unsigned = {"metadata": {"labels": {"workload.codeflare.dev/user": None}}}
     assert "who created" in refusal(change, unsigned)
     escape = {"metadata": {"labels": {K + "queue-name": None}}, "spec": {"suspend": False}}
-    assert "only while the AppWrapper is suspended" in refusal(change, escape)
+    # In builtin mode Kueue's webhook refuses it too, and either answer may come first.
+    either = f"only while the AppWrapper is suspended{'|immutable' * (kueue_mode == 'builtin')}"
+    assert re.search(either, refusal(change, escape))
 
     labels = {K + "queue-name": tenant.queue, K + "priority-class": "high"}
     changed = change({"metadata": {"labels": labels, "annotations": ours(retryLimit=9)}})
@@ -242,9 +249,10 @@ def test_updates_may_change_policy_and_nothing_that_decides_quota(tenant):
     assert user.warnings == []
 
 
-def test_the_queue_label_stays_where_there_is_a_default_queue(tenant):
+def test_the_queue_label_stays_where_there_is_a_default_queue(tenant, kueue_mode):
     tenant.create(wrapper("w", queue="nowhere"))
     spec = {"clusterQueue": tenant.name}
     tenant.create(resource(f"{K}v1beta2", "LocalQueue", "default", spec=spec))
     removal = {"metadata": {"labels": {K + "queue-name": None}}}
-    assert "cannot be removed" in refusal(tenant.patch, "appwrappers", "w", removal)
+    either = f"cannot be removed{'|must not be empty' * (kueue_mode == 'builtin')}"
+    assert re.search(either, refusal(tenant.patch, "appwrappers", "w", removal))

@@ -10,6 +10,8 @@ from kueue_appwrapper.kube.resources import APPWRAPPERS, WORKLOADS
 from tests.builders import wrapper
 from tests.e2e.wrappers import steps
 
+pytestmark = pytest.mark.only_in("builtin", "the mode plays no part")
+
 
 @pytest.mark.parametrize("resource", [APPWRAPPERS, WORKLOADS], ids=str)
 def test_a_list_of_several_pages(tenant, sandbox, monkeypatch, resource):

@@ -7,6 +7,8 @@ from tests.builders import A, K, deployment, job, ours, pod, stateful_set, templ
 from tests.e2e.harness import ApiError, condition, wait_for
 from tests.e2e.sandbox.objects import own_node, phase
 
+pytestmark = pytest.mark.only_in("builtin", "the mode plays no part")
+
 GATE = {"name": "workload.codeflare.dev/pod-group"}
 
 

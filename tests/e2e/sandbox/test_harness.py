@@ -5,6 +5,8 @@ import pytest
 from tests.e2e.harness import ApiError, condition, wait_for
 from tests.e2e.sandbox.objects import custom, pod, pod_spec
 
+pytestmark = pytest.mark.only_in("builtin", "the mode plays no part")
+
 
 def config_map(name, **fields):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, **fields}

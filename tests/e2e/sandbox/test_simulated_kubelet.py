@@ -5,7 +5,10 @@ import pytest
 from tests.e2e.harness import TERMINATION_SECONDS, UNPULLABLE_IMAGE, condition, wait_for
 from tests.e2e.sandbox.objects import custom, own_node, phase, pod, pod_spec
 
-pytestmark = pytest.mark.usefixtures("sandbox")
+pytestmark = [
+    pytest.mark.usefixtures("sandbox"),
+    pytest.mark.only_in("builtin", "the mode plays no part"),
+]
 
 
 def test_a_queued_job_runs_to_completion(tenant):

@@ -1,7 +1,9 @@
-"""A second sandbox, whose operator serves no webhooks and may be restarted.
+"""A second sandbox for each mode, whose operator serves no webhooks and may be restarted.
 
 Its tests carry the mark `on_bare_sandbox`, which keeps them on one worker.
 """
+
+from functools import cache
 
 import pytest
 
@@ -10,8 +12,14 @@ from tests.e2e.harness import on_bare_sandbox
 
 
 @pytest.fixture(scope="session")
-def bare_sandbox(request):
-    return sandbox_factory(request)(webhooks=False)
+def bare_sandboxes(request):
+    start = sandbox_factory(request)
+    return cache(lambda mode: start(webhooks=False, kueue_mode=mode))
+
+
+@pytest.fixture
+def bare_sandbox(bare_sandboxes, kueue_mode):
+    return bare_sandboxes(kueue_mode)
 
 
 @pytest.fixture
@@ -22,7 +30,7 @@ def bare_tenant(bare_sandbox, new_tenant):
 
 
 @pytest.fixture(params=["webhooks", pytest.param("no-webhooks", marks=on_bare_sandbox)])
-def either_tenant(request):
+def either_tenant(request, kueue_mode):
     """Runs a test twice, with and without our webhooks."""
     return request.getfixturevalue("tenant" if request.param == "webhooks" else "bare_tenant")
 

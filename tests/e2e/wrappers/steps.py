@@ -78,6 +78,14 @@ def workload_says(tenant, name, type_, status="True"):
     return wait_for(check, f"the Workload of {name} to have {type_}={status}")
 
 
+def why_it_failed(tenant, name):
+    """The message of its finished Workload. Kueue's own integration gives none but this one."""
+    __tracebackhide__ = True
+    message = workload_says(tenant, name, "Finished")["message"]
+    own = condition(tenant.get("aw", name), "Unhealthy")["message"]
+    return own if message == "AppWrapper failed" else message
+
+
 def pods(tenant, name, *phases):
     found = tenant.list("pods", labels=f"{WRAPPER_LABEL}={name}")
     return [pod for pod in found if not phases or pod["status"]["phase"] in phases]
@@ -218,6 +226,16 @@ def volcano_queue(tenant, **capability):
 
 def kueue(kind, name, **fields):
     return {"apiVersion": f"{K}v1beta2", "kind": kind, "metadata": {"name": name}, **fields}
+
+
+def as_kueue_copies(pods):
+    """Add the defaults with which Kueue's own integration compares a prebuilt Workload's pods."""
+    pods["spec"]["containers"][0] |= {
+        "terminationMessagePath": "/dev/termination-log",
+        "terminationMessagePolicy": "File",
+        "imagePullPolicy": "Always",
+    }
+    return pods
 
 
 def set_condition(tenant, resource, name, type_, **fields):

@@ -1,5 +1,7 @@
 """Shared PodSets, indexed pods and referenced PodTemplates."""
 
+import pytest
+
 from tests.builders import (
     A,
     K,
@@ -17,6 +19,7 @@ from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import end, in_phase, name_of, ready, running_pods, workload
 
 
+@pytest.mark.only_in("external", "Kueue's own integration shares no PodSet")
 def test_pods_with_equal_requests_share_a_podset_and_each_is_injected_and_reclaimed(tenant):
     like = [pod(f"small-{i}", template(f"serve {i}", cpu="100m")) for i in range(24)]
     tenant.create(wrapper("w", *like, pod("large", template(cpu="2")), reclaim="true"))
@@ -66,16 +69,14 @@ def test_a_component_fails_when_an_indexed_pod_has_used_up_its_replacements(tena
         wrapper("w", indexed_pods("g", 1, template("exit 1")), retryLimit=1, **steps.AT_ONCE)
     )
 
-    assert (
-        "pod g-0 failed after 1 replacements"
-        in steps.workload_says(tenant, "w", "Finished")["message"]
-    )
+    assert "pod g-0 failed after 1 replacements" in steps.why_it_failed(tenant, "w")
     pods.wait("ADDED", count=4)
     pods.wait("DELETED", count=3)
     assert len(pods.matching("ADDED")) == 4
     assert steps.only_ended_pods_remain(tenant, "podtemplates") == {"Failed"}
 
 
+@pytest.mark.only_in("external", "builtin mode refuses podTemplateRef")
 def test_a_referenced_template_is_awaited_and_then_frozen(tenant):
     tenant.set_quota(cpu=0)
     bare = job(parallelism=2)

@@ -86,7 +86,9 @@ def test_after_the_execution_time_limit_only_a_new_workload_runs(tenant):
     steps.annotate(tenant, "aw", "w", {A + "hold": None})
 
     ready(tenant, "w")
-    assert "maximumExecutionTimeSeconds" not in workloads.wait("ADDED").object["spec"]
+    renewed = workload(tenant, "w")
+    assert steps.uids([renewed]) == steps.uids([workloads.wait("ADDED").object])
+    assert "maximumExecutionTimeSeconds" not in renewed["spec"]
 
 
 def test_a_deleted_workload_is_replaced_after_the_pods_are_gone(tenant):
@@ -101,13 +103,16 @@ def test_a_deleted_workload_is_replaced_after_the_pods_are_gone(tenant):
     assert len(workloads.matching("ADDED")) == 2
 
 
-def test_a_second_workload_is_removed(tenant):
+def test_a_second_workload_is_removed(tenant, kueue_mode):
     tenant.create(wrapper("w"))
     ready(tenant, "w")
     first = workload(tenant, "w")
     metadata = {key: first["metadata"][key] for key in ("ownerReferences", "finalizers")}
     spare = kueue("Workload", "spare", spec=first["spec"] | {"queueName": "nowhere"})
     spare["metadata"] |= metadata
+    if kueue_mode == "builtin":
+        # Of two that match its job, Kueue keeps either.
+        spare["spec"]["podSets"][0]["count"] = 2
 
     tenant.create(spare)
 
@@ -132,7 +137,7 @@ def answer_check(tenant, state, **fields):
     wait_for(answer)
 
 
-def test_an_admission_check_is_awaited_injected_and_asked_again_after_a_requeue(tenant):
+def test_an_admission_check_is_awaited_injected_and_asked_again_after_a_requeue(tenant, kueue_mode):
     add_check(tenant, "example.com/check")
     steps.set_condition(tenant, "admissionchecks", tenant.name, "Active")
     quick, slow = job("quick", template("sleep 0.1")), job("slow", backoffLimit=0)
@@ -140,14 +145,19 @@ def test_an_admission_check_is_awaited_injected_and_asked_again_after_a_requeue(
     waits(tenant, "w", "AdmissionCheckPending", tenant.name)
     assert not tenant.list("jobs")
 
-    answer_check(tenant, "Ready", podSetUpdates=[{"name": "w-0", "labels": {"pool": "a"}}])
+    names = [each["name"] for each in workload(tenant, "w")["spec"]["podSets"]]
+    answer_check(
+        tenant, "Ready", podSetUpdates=[{"name": n, "labels": {"pool": "a"}} for n in names]
+    )
     steps.until(tenant, "w", lambda w: w["status"]["reclaimed"])
     (running,) = steps.running_pods(tenant, "w", 1)
     assert running["metadata"]["labels"]["pool"] == "a"
     steps.end(tenant, running, 1)
 
     waits(tenant, "w", "AdmissionCheckPending", tenant.name)
-    assert "podSetUpdates" not in workload(tenant, "w")["status"]["admissionChecks"][0]
+    # Kueue's own eviction leaves it to the check's controller to replace its updates.
+    if kueue_mode == "external":
+        assert "podSetUpdates" not in workload(tenant, "w")["status"]["admissionChecks"][0]
     answer_check(tenant, "Ready")
     ready(tenant, "w", attempt=2)
     answer_check(tenant, "Retry")
@@ -155,7 +165,7 @@ def test_an_admission_check_is_awaited_injected_and_asked_again_after_a_requeue(
     waits(tenant, "w", "AdmissionCheckPending", tenant.name)
 
 
-def test_an_injection_that_conflicts_fails_to_start(tenant):
+def test_an_injection_that_conflicts_fails_to_start(tenant, kueue_mode):
     add_check(tenant, "example.com/check")
     steps.set_condition(tenant, "admissionchecks", tenant.name, "Active")
     jobs = tenant.record("jobs")
@@ -165,11 +175,12 @@ def test_an_injection_that_conflicts_fails_to_start(tenant):
     answer_check(tenant, "Ready", podSetUpdates=[{"name": "w-0", "labels": {"pool": "theirs"}}])
 
     finished = steps.workload_says(tenant, "w", "Finished")
-    assert finished["reason"] == "FailedToStart"
-    assert "pool" in finished["message"]
+    assert finished["reason"] == {"external": "FailedToStart", "builtin": "Failed"}[kueue_mode]
+    assert "pool" in steps.why_it_failed(tenant, "w")
     assert not jobs.changes
 
 
+@pytest.mark.only_in("external", "Kueue's own integration deactivates such a Workload")
 def test_a_multikueue_workload_never_runs_here(tenant):
     jobs = tenant.record("jobs")
     tenant.set_quota(cpu=0)
@@ -198,7 +209,7 @@ def test_a_multikueue_workload_never_runs_here(tenant):
 
 
 def prebuilt(name, count):
-    pod_sets = [{"name": "main", "count": count, "template": template()}]
+    pod_sets = [{"name": "main", "count": count, "template": steps.as_kueue_copies(template())}]
     return kueue("Workload", name, spec={"queueName": "user-queue", "podSets": pod_sets})
 
 

@@ -2,8 +2,11 @@
 
 import signal
 
+import pytest
+
 from tests.builders import (
     A,
+    K,
     job,
     template,
     wrapper,
@@ -26,14 +29,21 @@ def element(index, size, limit, command="sleep 0.3"):
     return named(f"sweep-{index}", command, labels={A + "array": "sweep"}, **settings)
 
 
-def test_a_wrapper_waits_with_no_workload_for_one_that_is_missing_and_then_running(tenant):
+def ever_queued(workloads):
+    """The AppWrappers that have had an active Workload, in a recording of Workloads."""
+    active = workloads.matching(where=lambda workload: workload["spec"]["active"])
+    return {change.object["metadata"]["ownerReferences"][0]["name"] for change in active}
+
+
+def test_a_wrapper_stays_out_of_the_queue_for_one_that_is_missing_and_then_running(tenant):
+    workloads = tenant.record("workloads")
     tenant.create(named("second", after="first"))
     waits(tenant, "second", "AwaitingDependency", "first to succeed (it does not exist)")
 
     tenant.create(named("first", deleteAfterSuccessDuration="0s"))
     (running,) = running_pods(tenant, "first", 1)
     steps.until(tenant, "second", lambda w: "exist" not in condition(w, "QuotaReserved")["message"])
-    assert len(tenant.list("workloads")) == 1
+    assert ever_queued(workloads) == {"first"}
     end(tenant, running)
 
     ready(tenant, "second")
@@ -52,6 +62,7 @@ def test_a_met_dependency_stays_met_when_it_is_deleted(tenant):
 
 
 def test_a_failure_fails_the_chain_after_it_and_starts_what_runs_after_any_end(tenant):
+    workloads = tenant.record("workloads")
     for name, settings in {
         "b": {"after": "a"},
         "c": {"after": "b"},
@@ -63,7 +74,38 @@ def test_a_failure_fails_the_chain_after_it_and_starts_what_runs_after_any_end(t
 
     steps.says(tenant, "c", "Unhealthy", "DependencyFailed", "after b")
     ready(tenant, "d")
-    assert len(tenant.list("workloads")) == 2
+    assert ever_queued(workloads) == {"a", "d"}
+
+
+def test_what_waits_for_another_preempts_nobody_until_its_turn(tenant):
+    tenant.set_quota(cpu=2)
+    workloads, wrappers = tenant.record("workloads"), tenant.record("aw")
+    for name in ("first", "bystander"):
+        tenant.create(named(name))
+        ready(tenant, name)
+    urgent = {K + "priority-class": tenant.priority_class(10)}
+
+    tenant.create(wrapper("next", job("next", parallelism=2), labels=urgent, after="first"))
+
+    waits(tenant, "next", "AwaitingDependency", "first")
+    end(tenant, running_pods(tenant, "first", 1)[0])
+    ready(tenant, "next")
+    preempted = workloads.wait(where=lambda w: condition(w, "Evicted")["reason"] == "Preempted")
+    assert "bystander" in preempted.name
+    ended = wrappers.wait(name="first", where=lambda w: steps.phase(w) == "Succeeded")
+    assert ended.version < preempted.version
+
+
+def test_a_queue_that_is_changed_while_it_waits_is_the_one_that_admits_it(tenant):
+    tenant.create(steps.kueue("LocalQueue", "other", spec={"clusterQueue": tenant.name}))
+    tenant.create(named("second", after="first"))
+    waits(tenant, "second", "AwaitingDependency", "first")
+
+    steps.label(tenant, "second", {K + "queue-name": "other"})
+    tenant.create(named("first", "exit 0"))
+
+    ready(tenant, "second")
+    assert steps.workload(tenant, "second")["spec"]["queueName"] == "other"
 
 
 def test_a_cycle_is_reported_on_each_of_its_wrappers_and_can_be_broken(tenant):
@@ -94,6 +136,7 @@ def test_an_array_keeps_to_its_limit_and_is_met_only_when_it_is_whole(tenant):
 
 
 @on_bare_sandbox
+@pytest.mark.only_in("external", "builtin mode needs the webhook, and the chaos run covers it")
 def test_the_limit_holds_across_crashes(bare_tenant, bare_sandbox):
     t, workloads = bare_tenant, bare_tenant.record("workloads")
     for index in range(12):

@@ -17,7 +17,7 @@ from tests.builders import (
     template,
     wrapper,
 )
-from tests.e2e.harness import TERMINATION_SECONDS, ApiError, condition, wait_for
+from tests.e2e.harness import TERMINATION_SECONDS, condition, wait_for
 from tests.e2e.harness.commands import Commands
 from tests.e2e.harness.programs import output_of
 from tests.e2e.wrappers import steps
@@ -195,10 +195,8 @@ def test_while_kueues_config_contradicts_our_mode_nothing_starts(stock, t):
     assert [p["count"] for p in workload(t, "running")["spec"]["podSets"]] == [1, 1]
 
 
-def test_builtin_mode_keeps_progress_limits_time_and_reruns_but_refuses_dependencies(t, stock):
+def test_builtin_mode_keeps_progress_limits_time_and_reruns(t, stock):
     cli = Commands(stock.kubeconfig, t.name)
-    with pytest.raises(ApiError, match="builtin mode"):
-        t.create(wrapper("later", after="w"))
     t.create(wrapper("w", job(parallelism=1, completions=2), keepProgress="true", timeLimit="1h"))
     end(t, running_pods(t, "w", 1)[0])
     wait_for(lambda: t.get("jobs", "job")["status"]["succeeded"])
@@ -216,6 +214,29 @@ def test_builtin_mode_keeps_progress_limits_time_and_reruns_but_refuses_dependen
     assert workload(t, "w")["status"]["admission"]["podSetAssignments"][0]["resourceUsage"] == {
         "cpu": "2"
     }
+
+
+def test_while_the_operator_is_down_other_jobs_run_and_no_wrapper_is_undercharged(t, stock):
+    sidecar = container(name="sidecar", restartPolicy="Always")
+    t.create(wrapper("w", job(pods=template(initContainers=[sidecar])), hold="true"))
+    waits(t, "w", "Held", "")
+    parked = workload(t, "w")
+    stock.operator.kill()
+    try:
+        t.patch("workloads", name_of(parked), {"metadata": {"finalizers": None}})
+        t.delete("workloads", name_of(parked))
+        bare = job("bare", template("exit 0"))
+        t.create(bare | {"metadata": {"name": "bare", "labels": {K + "queue-name": t.queue}}})
+
+        wait_for(lambda: any(condition(w, "Finished") for w in t.list("workloads")))
+        assert len(t.list("workloads")) == 1
+    finally:
+        stock.start_operator()
+
+    steps.set_annotations(t, "w", hold="false")
+    ready(t, "w")
+    (assignment,) = workload(t, "w")["status"]["admission"]["podSetAssignments"]
+    assert assignment["resourceUsage"] == {"cpu": "2"}
 
 
 def test_a_manifest_applies_again_although_kueue_writes_the_admission(t, stock):

@@ -84,7 +84,11 @@ def test_a_preempted_wrapper_is_gone_before_the_preemptor_starts_and_then_resume
     assert steps.most_pods_alive(pods) == 2
 
 
-def test_wrappers_with_long_dotted_or_similar_names_do_not_affect_each_other(t):
+def test_wrappers_with_long_dotted_or_similar_names_do_not_affect_each_other(
+    t, kueue_mode, request
+):
+    if kueue_mode == "builtin" and request.node.get_closest_marker("xdist_group"):
+        pytest.skip("without our webhook, Kueue gives such a name's PodSets invalid names")
     names = ["llama-3.1-sft", "x" * 71 + "a", "x" * 71 + "b"]
     for index, name in enumerate(names):
         t.create(wrapper(name, job(f"job-{index}")))
@@ -99,6 +103,7 @@ def test_wrappers_with_long_dotted_or_similar_names_do_not_affect_each_other(t):
     assert len(survivors) == len(t.list("workloads")) == 2
 
 
+@pytest.mark.usefixtures("cluster")
 def test_wrappers_of_one_name_in_two_namespaces_do_not_affect_each_other(new_tenant):
     first, second = new_tenant(), new_tenant()
     for tenant in (first, second):
@@ -114,7 +119,7 @@ def test_wrappers_of_one_name_in_two_namespaces_do_not_affect_each_other(new_ten
     assert steps.uids(second.list("pods")) == steps.uids([kept])
 
 
-def test_a_sidecar_is_charged_and_the_flavor_reaches_the_pods(t):
+def test_a_sidecar_is_charged_and_the_flavor_reaches_the_pods(t, kueue_mode):
     toleration = {"key": "spot", "operator": "Exists", "effect": "NoSchedule"}
     spec = {"nodeLabels": {"kubernetes.io/os": "linux"}, "tolerations": [toleration]}
     t.patch("resourceflavors", t.name, {"spec": spec})
@@ -130,7 +135,8 @@ def test_a_sidecar_is_charged_and_the_flavor_reaches_the_pods(t):
     assert toleration in created["spec"]["tolerations"]
     assert created["metadata"]["labels"][K + "podset"] == "w-0"
     assert created["metadata"]["labels"][K + "cluster-queue-name"] == t.name
-    assert steps.workload_says(t, "w", "PodsReady")["reason"] == "Started"
+    if kueue_mode == "external":
+        assert steps.workload_says(t, "w", "PodsReady")["reason"] == "Started"
 
 
 def test_components_of_different_kinds_all_start_under_one_workload(t):
@@ -184,7 +190,7 @@ def test_suspending_an_admitted_wrapper_by_hand_restarts_nothing(t):
 
     t.patch("aw", "w", {"spec": {"suspend": True}})
 
-    steps.until(t, "w", lambda w: not w["spec"]["suspend"])
+    steps.until(t, "w", lambda w: not w["spec"].get("suspend"))
     assert steps.uids(t.list("pods")) == steps.uids(before)
 
 
@@ -210,6 +216,7 @@ def test_the_default_queue_takes_a_wrapper_that_names_none(t):
     assert workload(t, "w")["spec"]["queueName"] == "default"
 
 
+@pytest.mark.only_in("external", "Kueue's own integration queues it")
 def test_someone_elses_wrapper_is_left_alone(t):
     theirs = wrapper("theirs", job("a"))
     theirs["spec"]["managedBy"] = "example.com/controller"
@@ -247,6 +254,6 @@ def test_a_crash_is_retried_and_then_fails(t):
         wrapper("w", job(pods=template("exit 3"), backoffLimit=0), retryLimit=1, **steps.AT_ONCE)
     )
 
-    assert "exit code 3" in steps.workload_says(t, "w", "Finished")["message"]
+    assert "exit code 3" in steps.why_it_failed(t, "w")
     assert t.get("aw", "w")["status"]["resettingCount"] == 1
     assert steps.only_ended_pods_remain(t, "jobs") == {"Failed"}

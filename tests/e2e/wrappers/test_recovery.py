@@ -53,7 +53,7 @@ def test_a_wrapper_retries_exactly_retry_limit_times_and_keeps_the_cause(tenant)
     )
     assert culprit["node"]
     cause = says(tenant, "w", "Unhealthy", "FailedComponent", culprit["name"])["message"]
-    assert steps.workload_says(tenant, "w", "Finished")["message"] == cause
+    assert steps.why_it_failed(tenant, "w") == cause
     warning = steps.event(tenant, "w", "Failed")
     assert (warning["type"], cause in warning["message"]) == ("Warning", True)
 

@@ -48,6 +48,7 @@ def test_referenced_templates_count_towards_the_limit(tenant):
         tenant.create(referring("a", "b"))
 
 
+@pytest.mark.only_in("external", "builtin mode refuses podTemplateRef")
 def test_templates_that_turn_out_too_large_are_reported_and_can_be_corrected(tenant):
     tenant.create(referring("a", "b"))
     waits(tenant, "w", "PodTemplateMissing", "")

@@ -39,7 +39,9 @@ CANNOT_WORK = {
 
 
 @pytest.mark.parametrize(("part", "reason", "text"), CANNOT_WORK.values(), ids=CANNOT_WORK)
-def test_an_unusable_wrapper_says_why_and_blocks_no_other(t, part, reason, text):
+def test_an_unusable_wrapper_says_why_and_blocks_no_other(t, part, reason, text, kueue_mode):
+    if (kueue_mode, reason) == ("builtin", "WorkloadRefused"):
+        pytest.skip("only Kueue sees the refusal of a Workload that it creates")
     t.create(wrapper("bad", part))
     t.create(wrapper("good"))
 
@@ -62,7 +64,7 @@ def test_an_unusable_wrapper_says_why_and_blocks_no_other(t, part, reason, text)
 def test_a_lasting_creation_error_fails_at_once_in_the_servers_words(t, part, text):
     t.create(wrapper("w", job(), part))
 
-    assert text in steps.workload_says(t, "w", "Finished")["message"]
+    assert text in steps.why_it_failed(t, "w")
     assert t.get("aw", "w")["status"]["resettingCount"] == 0
     t.delete("aw", "w")
     steps.gone(t, "aw", "jobs")
@@ -86,7 +88,7 @@ def test_a_missing_gang_crd_is_reported_and_no_pod_runs(t):
     pods = t.record("pods")
     t.create(wrapper("w", podGroup="coscheduling"))
 
-    assert "is its CRD installed?" in steps.workload_says(t, "w", "Finished")["message"]
+    assert "is its CRD installed?" in steps.why_it_failed(t, "w")
     assert not pods.changes
 
 
@@ -103,7 +105,7 @@ def test_editing_a_running_wrapper_gains_no_quota(t):
     assert steps.most_pods_alive(pods) == 1
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def widgets(bare_sandbox):
     """A kind with no controller, which the operator may manage."""
     client, name = bare_sandbox.client, "widgets.example.com"
@@ -114,7 +116,7 @@ def widgets(bare_sandbox):
         "scope": "Namespaced",
         "names": {"kind": "Widget", "plural": "widgets"},
     }
-    client.create(
+    client.apply(
         resource(
             "apiextensions.k8s.io/v1",
             "CustomResourceDefinition",
@@ -129,7 +131,7 @@ def widgets(bare_sandbox):
     }
     role = resource("rbac.authorization.k8s.io/v1", "ClusterRole", name, rules=[rule])
     role["metadata"]["labels"] = {"workload.codeflare.dev/aggregate-to-operator": "true"}
-    client.create(role)
+    client.apply(role)
     operator = client.as_user(
         "system:serviceaccount:appwrapper-system:appwrapper-controller-manager"
     )
@@ -187,11 +189,11 @@ def test_a_kind_described_in_the_config_needs_no_pod_sets_in_the_wrapper(t, widg
     assert steps.workload(t, "w")["spec"]["podSets"][0]["count"] == 2
 
 
-def test_kueues_own_settings_apply(t, bare_sandbox, request):
-    request.addfinalizer(lambda: bare_sandbox.set_kueue_mode("external"))
+def test_kueues_own_settings_apply(t, bare_sandbox, kueue_mode, request):
+    request.addfinalizer(lambda: bare_sandbox.set_kueue_mode(kueue_mode))
     patient = {"timeout": "3s", "requeuingStrategy": {"backoffBaseSeconds": 1}}
     bare_sandbox.set_kueue_mode(
-        "external", {"manageJobsWithoutQueueName": True, "waitForPodsReady": patient}
+        kueue_mode, {"manageJobsWithoutQueueName": True, "waitForPodsReady": patient}
     )
     t.create(wrapper("unqueued", job("a"), queue=None))
     t.create(wrapper("unready", job("b", template(nodeSelector={"no": "such-node"}))))

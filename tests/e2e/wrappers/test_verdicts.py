@@ -165,7 +165,7 @@ def test_a_job_set_fails_under_its_real_controller(tenant, needs):
         )
     )
 
-    assert "exit code 5" in steps.workload_says(tenant, "w", "Finished")["message"]
+    assert "exit code 5" in steps.why_it_failed(tenant, "w")
     assert steps.only_ended_pods_remain(tenant, "jobsets", "jobs") == {"Failed"}
 
 
@@ -202,7 +202,7 @@ def test_an_mpi_job_fails_under_the_real_controller(tenant, needs):
     needs("mpijobs")
     tenant.create(wrapper("w", mpi_job("exit 2"), retryLimit=0))
 
-    assert "MPIJob pi failed" in steps.workload_says(tenant, "w", "Finished")["message"]
+    assert "MPIJob pi failed" in steps.why_it_failed(tenant, "w")
     assert steps.only_ended_pods_remain(tenant, "mpijobs") == {"Failed"}
 
 
