@@ -3,4 +3,4 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 labels:
 - pairs:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0

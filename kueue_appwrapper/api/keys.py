@@ -1,6 +1,6 @@
 """Names that other programs rely on: API groups, labels, finalizers and gates."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 VERSION_LABEL = "app.kubernetes.io/version"
 
 GROUP = "workload.codeflare.dev"

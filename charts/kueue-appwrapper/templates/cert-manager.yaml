@@ -6,7 +6,7 @@ metadata:
   name: appwrapper-issuer
   namespace: "{{ .Release.Namespace }}"
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selfSigned: {}
 ---
@@ -16,7 +16,7 @@ metadata:
   name: appwrapper-certificate
   namespace: "{{ .Release.Namespace }}"
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   secretName: appwrapper-issued-cert
   dnsNames:

@@ -4,7 +4,7 @@ kind: CustomResourceDefinition
 metadata:
   name: appwrappers.workload.codeflare.dev
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   annotations:
     helm.sh/resource-policy: keep
 spec:

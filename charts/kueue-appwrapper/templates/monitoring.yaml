@@ -6,7 +6,7 @@ metadata:
   name: appwrapper-controller-manager-metrics-monitor
   namespace: "{{ .Release.Namespace }}"
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     matchLabels:
@@ -27,7 +27,7 @@ metadata:
   name: appwrapper-alerts
   namespace: "{{ .Release.Namespace }}"
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   groups:
   - name: appwrapper
@@ -96,7 +96,7 @@ metadata:
   namespace: "{{ .Release.Namespace }}"
   labels:
     grafana_dashboard: '1'
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 data:
   dashboard.json: |
     {

@@ -6,14 +6,14 @@ metadata:
   name: appwrapper-multikueue
   namespace: "{{ .Release.Namespace }}"
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: appwrapper-multikueue-role
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - workload.codeflare.dev
@@ -159,7 +159,7 @@ kind: ClusterRoleBinding
 metadata:
   name: appwrapper-multikueue-rolebinding
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole

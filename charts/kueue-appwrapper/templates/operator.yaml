@@ -5,7 +5,7 @@ metadata:
   name: appwrapper-controller-manager
   namespace: "{{ .Release.Namespace }}"
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -22,7 +22,7 @@ metadata:
   labels:
     app.kubernetes.io/name: appwrapper
     control-plane: controller-manager
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     app.kubernetes.io/name: appwrapper
@@ -39,14 +39,14 @@ metadata:
   name: appwrapper-controller-manager
   namespace: "{{ .Release.Namespace }}"
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: appwrapper-manager-role
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - workload.codeflare.dev
@@ -389,7 +389,7 @@ kind: ClusterRoleBinding
 metadata:
   name: appwrapper-manager-rolebinding
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -405,7 +405,7 @@ metadata:
   name: appwrapper-leader-election-role
   namespace: "{{ .Release.Namespace }}"
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - coordination.k8s.io
@@ -447,7 +447,7 @@ metadata:
   name: appwrapper-leader-election-rolebinding
   namespace: "{{ .Release.Namespace }}"
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -462,7 +462,7 @@ kind: ClusterRole
 metadata:
   name: appwrapper-extra-kinds-role
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 aggregationRule:
   clusterRoleSelectors:
   - matchLabels:
@@ -473,7 +473,7 @@ kind: ClusterRoleBinding
 metadata:
   name: appwrapper-extra-kinds-rolebinding
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -488,7 +488,7 @@ kind: ClusterRole
 metadata:
   name: appwrapper-metrics-reader
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - nonResourceURLs:
   - /metrics
@@ -500,7 +500,7 @@ kind: ClusterRole
 metadata:
   name: appwrapper-metrics-auth-role
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - authentication.k8s.io
@@ -520,7 +520,7 @@ kind: ClusterRoleBinding
 metadata:
   name: appwrapper-metrics-auth-rolebinding
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -536,7 +536,7 @@ metadata:
   name: appwrapper-viewer-role
   labels:
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - workload.codeflare.dev
@@ -567,7 +567,7 @@ kind: ClusterRole
 metadata:
   name: appwrapper-user-role
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - workload.codeflare.dev
@@ -593,7 +593,7 @@ metadata:
   labels:
     rbac.authorization.k8s.io/aggregate-to-edit: 'true'
     rbac.authorization.k8s.io/aggregate-to-admin: 'true'
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - workload.codeflare.dev
@@ -619,7 +619,7 @@ kind: ClusterRole
 metadata:
   name: appwrapper-quota-viewer-role
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - kueue.x-k8s.io
@@ -637,7 +637,7 @@ kind: ClusterRole
 metadata:
   name: appwrapper-team-role
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - workload.codeflare.dev
@@ -800,7 +800,7 @@ kind: ClusterRole
 metadata:
   name: appwrapper-kueue-role
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - workload.codeflare.dev
@@ -822,7 +822,7 @@ kind: ClusterRoleBinding
 metadata:
   name: appwrapper-kueue-rolebinding
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -838,7 +838,7 @@ metadata:
   name: appwrapper-webhook-service
   namespace: "{{ .Release.Namespace }}"
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   selector:
     app.kubernetes.io/name: appwrapper
@@ -854,14 +854,14 @@ metadata:
   name: appwrapper-webhook-server-cert
   namespace: "{{ .Release.Namespace }}"
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: appwrapper-keeps-quota
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -886,7 +886,7 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: appwrapper-keeps-quota
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   policyName: appwrapper-keeps-quota
   validationActions:
@@ -900,7 +900,7 @@ metadata:
   labels:
     app.kubernetes.io/name: appwrapper
     control-plane: controller-manager
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 spec:
   replicas: {{ .Values.replicas | toJson }}
   selector:
@@ -1028,7 +1028,7 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: appwrapper-mutating-webhook-configuration
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   {{- if .Values.certManager.enabled }}
   annotations:
     cert-manager.io/inject-ca-from: "{{ .Release.Namespace }}/appwrapper-certificate"
@@ -1136,7 +1136,7 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: appwrapper-validating-webhook-configuration
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   {{- if .Values.certManager.enabled }}
   annotations:
     cert-manager.io/inject-ca-from: "{{ .Release.Namespace }}/appwrapper-certificate"

@@ -5,7 +5,7 @@ kind: ClusterRole
 metadata:
   name: appwrapper-pod-gangs-role
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - ''
@@ -79,7 +79,7 @@ kind: ClusterRoleBinding
 metadata:
   name: appwrapper-pod-gangs-rolebinding
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -94,7 +94,7 @@ kind: MutatingWebhookConfiguration
 metadata:
   name: appwrapper-pod-gang-webhook-configuration
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
   {{- if .Values.certManager.enabled }}
   annotations:
     cert-manager.io/inject-ca-from: "{{ .Release.Namespace }}/appwrapper-certificate"

@@ -5,7 +5,7 @@ kind: ClusterRole
 metadata:
   name: appwrapper-secrets-role
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 rules:
 - apiGroups:
   - ''
@@ -24,7 +24,7 @@ kind: ClusterRoleBinding
 metadata:
   name: appwrapper-secrets-rolebinding
   labels:
-    app.kubernetes.io/version: 0.2.0
+    app.kubernetes.io/version: 0.3.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
