@@ -281,7 +281,7 @@ class Lifetime(Enum):
     OBJECT = auto()
 
 
-class Mark(Enum):
+class FieldRule(Enum):
     """What else a field of the status may declare."""
 
     LOCAL = auto()
@@ -291,7 +291,7 @@ class Mark(Enum):
 
 
 _ATTEMPT, _RUN, _OBJECT = Lifetime
-_LOCAL, _PROGRESS = Mark
+_LOCAL, _PROGRESS = FieldRule
 
 
 class Status(Conditioned):
@@ -336,14 +336,14 @@ class Status(Conditioned):
     warnings: Annotated[list[str], _OBJECT, _LOCAL, _PROGRESS] = Field(default_factory=list)
 
     @classmethod
-    def declaring(cls, *marks: Lifetime | Mark) -> list[str]:
-        """Return the names of the fields that declare any of `marks`."""
+    def declaring(cls, *rules: Lifetime | FieldRule) -> list[str]:
+        """Return the names of the fields that declare any of `rules`."""
         fields = cls.model_fields.items()
-        return [name for name, field in fields if any(m in field.metadata for m in marks)]
+        return [name for name, field in fields if any(m in field.metadata for m in rules)]
 
-    def without(self, *marks: Lifetime | Mark) -> Self:
-        """Return the status with the default in each field that declares any of `marks`."""
-        return self.but(**_defaults(marks))
+    def without(self, *rules: Lifetime | FieldRule) -> Self:
+        """Return the status with the default in each field that declares any of `rules`."""
+        return self.but(**_defaults(rules))
 
     @property
     def attempts_of_run(self) -> list[Attempt]:
@@ -367,6 +367,6 @@ class Status(Conditioned):
 
 
 @cache
-def _defaults(marks: tuple[Lifetime | Mark, ...]) -> dict[str, object]:
+def _defaults(rules: tuple[Lifetime | FieldRule, ...]) -> dict[str, object]:
     blank = Status()
-    return {name: getattr(blank, name) for name in Status.declaring(*marks)}
+    return {name: getattr(blank, name) for name in Status.declaring(*rules)}

@@ -13,7 +13,7 @@ from pydantic.alias_generators import to_camel
 
 from kueue_appwrapper.api.annotations import CARRIED
 from kueue_appwrapper.api.appwrapper import outline_of
-from kueue_appwrapper.api.status import Lifetime, Mark, Status, Usage
+from kueue_appwrapper.api.status import FieldRule, Lifetime, Status, Usage
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
 from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.quantities import parse_resources
@@ -24,7 +24,7 @@ from kueue_appwrapper.workload.choose import may_inherit_status
 _FIELDS = [
     to_camel(name)
     for name in Status.declaring(Lifetime.RUN, Lifetime.OBJECT)
-    if name not in Status.declaring(Mark.LOCAL)
+    if name not in Status.declaring(FieldRule.LOCAL)
 ]
 # A count must have room to grow within its 32 bits.
 _LARGEST_COUNT = INT32_MAX // 2

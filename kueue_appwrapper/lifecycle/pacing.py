@@ -8,7 +8,13 @@ from dataclasses import replace
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.foreign import without_amounts
-from kueue_appwrapper.api.status import PODS_READY, QUOTA_RESERVED, RESOURCES_DEPLOYED, Mark, Status
+from kueue_appwrapper.api.status import (
+    PODS_READY,
+    QUOTA_RESERVED,
+    RESOURCES_DEPLOYED,
+    FieldRule,
+    Status,
+)
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.transitions import with_attempt
 from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED
@@ -61,7 +67,11 @@ def _without_progress(status: Status) -> object:
         for component in status.component_status
     ]
     rest = with_attempt(status, warning_events=None, disrupted_until=None, disruption=None)
-    return holding, components, rest.without(Mark.PROGRESS).but(conditions=[], component_status=[])
+    return (
+        holding,
+        components,
+        rest.without(FieldRule.PROGRESS).but(conditions=[], component_status=[]),
+    )
 
 
 def _without_event_texts(status: Status) -> Status:
