@@ -5,7 +5,7 @@ import jsonpatch
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.access import User
 from kueue_appwrapper.validation import workloads
-from kueue_appwrapper.validation.exchange import Request
+from kueue_appwrapper.validation.exchange import AdmissionRequest
 from kueue_appwrapper.validation.review import review
 from kueue_appwrapper.workload.amend import PodDefaults
 from tests.faults.checker import controller
@@ -22,7 +22,7 @@ class Webhook:
         """Return what is stored, for a write that is not the operator's. `old` may be empty."""
         if new["kind"] != "Workload" or not controller(new):
             return new
-        request = Request("UPDATE" if old else "CREATE", NAMESPACE, User.of({}), new, old)
+        request = AdmissionRequest("UPDATE" if old else "CREATE", NAMESPACE, User.of({}), new, old)
         if not old or old["spec"]["podSets"] != new["spec"]["podSets"]:
             assert self.is_up, "the API server would have refused this write"
             wrapper = AppWrapper.model_validate(

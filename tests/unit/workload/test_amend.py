@@ -10,7 +10,7 @@ from kueue_appwrapper.k8s.manifest import controller_reference
 from kueue_appwrapper.k8s.paths import pod_template_at
 from kueue_appwrapper.k8s.quantities import parse_resources
 from kueue_appwrapper.lifecycle.model import Lookups
-from kueue_appwrapper.validation.exchange import Request
+from kueue_appwrapper.validation.exchange import AdmissionRequest
 from kueue_appwrapper.validation.workloads import amend_workload, clear_reclaimed
 from kueue_appwrapper.workload.amend import PodDefaults
 from kueue_appwrapper.workload.kueue import KueueSettings, Mode
@@ -41,7 +41,7 @@ def made_by_kueue(seen, keeps=()):
         }
 
     pod_sets = [
-        {"name": "x", "count": each.requested, "template": {"spec": copy(each)}}
+        {"name": "x", "count": each.allocation.wanted, "template": {"spec": copy(each)}}
         for each in seen.plan.pod_sets()
         if each.reported
     ]
@@ -56,7 +56,7 @@ def made_by_kueue(seen, keeps=()):
 
 def amended(seen, made=None, defaults=NONE):
     made = made or made_by_kueue(seen)
-    request = Request("CREATE", "team", User.of({}), made, {})
+    request = AdmissionRequest("CREATE", "team", User.of({}), made, {})
     return patched(made, amend_workload(request, seen.wrapper, seen.review, defaults).patch)
 
 
@@ -214,6 +214,6 @@ def test_an_undercharged_admission_starts_nothing():
 def test_reclaimed_pods_go_with_the_admission(admission, kept):
     new = {"status": {"admission": admission, "reclaimablePods": [{"name": "a", "count": 1}]}}
 
-    answer = clear_reclaimed(Request("UPDATE", "team", User.of({}), new, {}))
+    answer = clear_reclaimed(AdmissionRequest("UPDATE", "team", User.of({}), new, {}))
 
     assert ("reclaimablePods" in patched(new, answer.patch)["status"]) == kept
