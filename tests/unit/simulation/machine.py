@@ -35,6 +35,8 @@ from tests.unit.simulation.retention import traces
 from tests.unit.simulation.world import World
 
 TERMINAL_CODE = 42
+# The grace period, which a resize gets too, ends before the cluster counts as settled.
+_COMMON = {"terminalExitCodes": TERMINAL_CODE, "failureGracePeriodDuration": "10s"}
 KINDS = ("job", "job", "indexed", "pod", "staged")
 _NAMES = ("a", "b", "c")
 _SWEEP = "sweep"
@@ -82,7 +84,7 @@ def wrappers(draw, name):
         "successTTLDuration": st.just("1m"),
     }
     settings = draw(st.fixed_dictionaries({"retryLimit": st.integers(0, 2)}, optional=optional))
-    settings |= {"terminalExitCodes": TERMINAL_CODE, "failureGracePeriodDuration": "10s"}
+    settings |= _COMMON
     labels = {PREBUILT_LABEL: PREBUILT + name} if draw(st.integers(0, 5)) == 5 else {}
     # Each waits only for earlier names, so that there is no cycle. The first has to get going.
     if (earlier := _NAMES[: _NAMES.index(name)]) and not labels:
@@ -96,7 +98,7 @@ def arrays(draw):
     """The elements are small, and there is one more of them than the limit allows."""
     size = draw(st.sampled_from((2, 2, 3)))
     settings = {"arraySize": size, "arrayLimit": size - 1, "retryLimit": draw(st.integers(0, 1))}
-    settings |= {"terminalExitCodes": TERMINAL_CODE, "failureGracePeriodDuration": "10s"}
+    settings |= _COMMON
     settings |= draw(st.dictionaries(st.sampled_from(_RELATIONS), st.just("a"), max_size=1))
     return [
         build.wrapper(name, build.pod(name), labels={ARRAY: _SWEEP}, arrayIndex=index, **settings)
@@ -106,7 +108,8 @@ def arrays(draw):
 
 @st.composite
 def followers(draw):
-    return build.wrapper("b", draw(components("b0")), **{draw(st.sampled_from(_RELATIONS)): "a"})
+    component, relation = draw(components("b0")), draw(st.sampled_from(_RELATIONS))
+    return build.wrapper("b", component, **_COMMON, **{relation: "a"})
 
 
 # Hypothesis leaves whole rules out of a history, so some begin with AppWrappers that wait.
