@@ -24,7 +24,6 @@ from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
 from kueue_appwrapper.k8s.nesting import parse_json
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError, LoginError, NotLeaderError
 from kueue_appwrapper.kube.login import Login, log_in
-from kueue_appwrapper.kube.proxy import proxy_for
 from kueue_appwrapper.kube.resources import Resource, api_root
 from kueue_appwrapper.kube.retrying import retrying
 
@@ -57,7 +56,6 @@ class _Connection:
 
     login: Login
     session: aiohttp.ClientSession
-    proxy: str | None
     resources: dict[tuple[str, str], Resource]
     starting_until: float = 0.0
     requests: int = 0
@@ -68,9 +66,7 @@ class ApiClient:
     _max_bytes: int | None = None
 
     def __init__(self, login: Login, session: aiohttp.ClientSession) -> None:
-        self._connection = _Connection(
-            login, session, login.configuration.proxy or proxy_for(login.server), {}
-        )
+        self._connection = _Connection(login, session, {})
         self._may_write: Callable[[], bool] = lambda: True
         self._tries = 4
         self._timeout = 30.0
@@ -285,6 +281,23 @@ class ApiClient:
             if unfinished:
                 yield unfinished
 
+    def session(self) -> aiohttp.ClientSession:
+        """Return a new session that has the current login, for a library that sends by itself."""
+        login = self.login
+
+        async def send(request: aiohttp.ClientRequest, handler: Any) -> Any:
+            request.server_hostname = login.server_name
+            if authorization := self.login.authorization():
+                request.headers["Authorization"] = authorization
+            return await handler(request)
+
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=login.tls),
+            headers=[("User-Agent", _FIELD_MANAGER), *login.headers],
+            proxy=login.proxy,
+            middlewares=[send],
+        )
+
     async def probe(self, url: str) -> None:
         """Raises unless the health endpoint, which answers in plain text, reports success."""
         async with self._send("GET", url, {}):
@@ -321,7 +334,7 @@ class ApiClient:
         connection.requests += 1
         if connection.requests % _REQUESTS_PER_CLOSE == 0:
             headers.append(("Connection", "close"))
-        if authorization := await login.authorization():
+        if authorization := login.authorization():
             headers.append(("Authorization", authorization))
         try:
             async with connection.session.request(
@@ -331,8 +344,8 @@ class ApiClient:
                 data=data,
                 headers=headers,
                 ssl=login.tls,
-                server_hostname=login.configuration.tls_server_name,
-                proxy=connection.proxy,
+                server_hostname=login.server_name,
+                proxy=login.proxy,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=self._timeout, connect=10),
             ) as response:

@@ -349,6 +349,10 @@ class Informer(Generic[T]):
         return {"resource": str(self.resource), "object": "/".join(filter(None, key or ()))}
 
 
+NewInformer = Callable[..., Informer[Any]]
+"""`Informer`, or what takes its place for a resource that has few objects."""
+
+
 def informer_for_one(
     client: ApiClient,
     resource: Resource,

@@ -1,33 +1,53 @@
-"""Reads the fields of a kubeconfig as kubectl does, where the kubernetes package would not."""
+"""Reads a kubeconfig as kubectl does. What cannot be used raises ValueError."""
 
-import asyncio
-import base64
 import os
-import sys
 from collections.abc import Sequence
+from pathlib import Path
 from urllib.parse import quote
 
-import orjson
+import yaml
 
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 
 Headers = tuple[tuple[str, str], ...]
-_OWN_CREDENTIALS = ("token", "tokenFile", "client-certificate", "client-certificate-data")
-_FOR_A_PLUGIN = (
-    "server",
-    "tls-server-name",
-    "insecure-skip-tls-verify",
-    "certificate-authority-data",
-    "proxy-url",
-    "disable-compression",
-)
-_PLUGIN_EXTENSION = "client.authentication.k8s.io/exec"
+_FILES = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+
+
+def read_context(paths: Sequence[str], name: str | None) -> tuple[str, Manifest, Manifest]:
+    """Return a context's namespace, cluster and user. Of several files, the first one wins."""
+    files = {Path(path).absolute(): yaml.safe_load(Path(path).read_bytes()) for path in paths}
+
+    def entry(kind: str, wanted: object) -> Manifest:
+        for path, config in files.items():
+            for each in maps_at(config, f"{kind}s"):
+                if str(each.get("name")) == str(wanted):
+                    return _with_absolute_paths(map_at(each, kind), path.parent)
+        raise ValueError(f"it has no {kind} {wanted}")
+
+    current = (map_at(config).get("current-context") for config in files.values())
+    if not (name := name or next(filter(None, current), None)):
+        raise ValueError("it has no current-context: give --context")
+    context = entry("context", name)
+    cluster = entry("cluster", context.get("cluster"))
+    if not (server := text_at(cluster, "server")):
+        raise ValueError(f"its cluster {context['cluster']} has no server")
+    cluster["server"] = server if "://" in server else f"https://{server}"
+    if not (text_at(cluster, "proxy-url") or "http").startswith("http"):
+        raise ValueError("its proxy-url is not supported: only an HTTP or HTTPS proxy is")
+    user = entry("user", context["user"]) if context.get("user") else {}
+    return str(context.get("namespace") or "default"), cluster, user
+
+
+def _with_absolute_paths(entry: Manifest, folder: Path) -> Manifest:
+    if os.sep in (command := text_at(entry, "exec", "command")):
+        entry["exec"]["command"] = str(folder / command)
+    return entry | {key: str(folder / entry[key]) for key in _FILES if entry.get(key)}
 
 
 def headers_for(
     cluster: Manifest, user: Manifest, as_user: str, as_groups: Sequence[str]
 ) -> Headers:
-    """What every request carries. The arguments override the kubeconfig. Raises ValueError."""
+    """Return the headers of every request. The arguments override the kubeconfig."""
     extra = map_at(user, "as-user-extra").items()
     headers = [
         *(("Impersonate-Group", group) for group in as_groups or user.get("as-groups") or ()),
@@ -43,59 +63,3 @@ def headers_for(
     if cluster.get("disable-compression"):
         headers.append(("Accept-Encoding", "identity"))
     return tuple((key, str(value)) for key, value in headers)
-
-
-async def prepare(cluster: Manifest, user: Manifest, folder: str) -> None:
-    """Edit both entries in place. `folder` holds the user's file. Raises ValueError."""
-    if "://" not in (server := text_at(cluster, "server")):
-        cluster["server"] = f"https://{server}"
-    if not (text_at(cluster, "proxy-url") or "http").startswith("http"):
-        raise ValueError("its proxy-url is not supported: only an HTTP or HTTPS proxy is")
-    if (provider := text_at(user, "auth-provider", "name")) not in ("", "oidc", "gcp"):
-        raise ValueError(f"its auth-provider {provider} is not supported: use an exec plugin")
-    if user.get("tokenFile"):
-        user.pop("token", None)
-    plugin = user.pop("exec", None)
-    if plugin and not any(map(user.get, _OWN_CREDENTIALS)):
-        user |= await _credentials_from(plugin, cluster, folder)
-
-
-async def _credentials_from(plugin: Manifest, cluster: Manifest, folder: str) -> Manifest:
-    """The kubernetes package hides a plugin's prompts, and goes on as nobody if it fails."""
-    command, mode = plugin["command"], plugin.get("interactiveMode")
-    interactive = mode != "Never" and bool(sys.stdin and sys.stdin.isatty())
-    if mode == "Always" and not interactive:
-        raise ValueError(f"its plugin {command} needs a terminal")
-    spec: Manifest = {"interactive": interactive}
-    if plugin.get("provideClusterInfo"):
-        spec["cluster"] = {key: cluster[key] for key in _FOR_A_PLUGIN if key in cluster}
-        for entry in maps_at(cluster, "extensions"):
-            if entry.get("name") == _PLUGIN_EXTENSION:
-                spec["cluster"]["config"] = entry.get("extension")
-    request = {"apiVersion": plugin["apiVersion"], "kind": "ExecCredential", "spec": spec}
-    variables = {entry["name"]: entry["value"] for entry in maps_at(plugin, "env")}
-    try:
-        process = await asyncio.create_subprocess_exec(
-            os.path.join(folder, command) if os.sep in command else command,
-            *plugin.get("args") or (),
-            env=os.environ | variables | {"KUBERNETES_EXEC_INFO": orjson.dumps(request).decode()},
-            stdin=None if interactive else asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-        )
-    except FileNotFoundError:
-        hint = text_at(plugin, "installHint")
-        raise ValueError(f"its plugin {command} is not installed. {hint}".strip()) from None
-    answer, _ = await process.communicate()
-    if process.returncode:
-        raise ValueError(f"its plugin {command} exited with code {process.returncode}")
-    status = map_at(orjson.loads(answer), "status")
-    pems = {
-        "client-certificate-data": text_at(status, "clientCertificateData"),
-        "client-key-data": text_at(status, "clientKeyData"),
-    }
-    found = {key: base64.b64encode(pem.encode()).decode() for key, pem in pems.items() if pem}
-    if token := status.get("token"):
-        found["token"] = token
-    if not found:
-        raise ValueError(f"its plugin {command} gave no credentials")
-    return found

@@ -67,3 +67,5 @@ MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS = (
     Resource("admissionregistration.k8s.io/v1", kind, f"{kind.lower()}s", False)
     for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 )
+DEFAULT_QUEUES = f"metadata.name={keys.DEFAULT_QUEUE}"
+"""The field selector for each namespace's default LocalQueue."""

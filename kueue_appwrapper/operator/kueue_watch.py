@@ -12,7 +12,7 @@ from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import located
-from kueue_appwrapper.kube.informer import Informer, informer_for_one
+from kueue_appwrapper.kube.informer import Informer, NewInformer, informer_for_one
 from kueue_appwrapper.kube.resources import ADMISSION_CHECKS, CONFIG_MAPS, CRDS, Resource
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.config_watch import report_invalid
@@ -33,9 +33,11 @@ def _config_in(config_map: Manifest | None) -> KueueConfig | None:
 
 
 class KueueWatch:
-    def __init__(self, client: ApiClient, settings: Kueue, own_namespace: str) -> None:
+    def __init__(
+        self, client: ApiClient, settings: Kueue, own_namespace: str, few: NewInformer
+    ) -> None:
         self.on_change: Callable[[], None] = lambda: None
-        self._client = client
+        self._client, self._few = client, few
         self._config = settings
         self._settings = KueueSettings()
         self._informers: list[Informer[Any]] = []
@@ -112,7 +114,7 @@ class KueueWatch:
             self._change_to(replace(self._settings, multikueue_checks=names, lost_workers=lost))
 
         self._informers.append(
-            Informer(self._client, ADMISSION_CHECKS, kueue.lost_workers, on_change=seen)
+            self._few(self._client, ADMISSION_CHECKS, kueue.lost_workers, on_change=seen)
         )
         # The first webhook request must not find them unknown. A cluster may have no Kueue yet.
         with suppress(ApiError):

@@ -45,4 +45,6 @@ def log_as_json(level: str) -> None:
     # Libraries stay at warnings, because their debug lines can hold request bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("kueue_appwrapper").setLevel(level)
+    # kopf logs an error for each retry. Our own lists report an outage once.
+    logging.getLogger("kopf").setLevel(logging.CRITICAL)
     logging.captureWarnings(True)

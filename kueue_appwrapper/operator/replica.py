@@ -14,6 +14,7 @@ from kueue_appwrapper.api.keys import LEASE_HOLDER, LEASE_NAME, VERSION
 from kueue_appwrapper.k8s import pki
 from kueue_appwrapper.k8s.addresses import Address
 from kueue_appwrapper.kube.client import ApiClient
+from kueue_appwrapper.kube.kopf_watches import KopfWatches
 from kueue_appwrapper.kube.lease import Lease
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.certificates import Certificate
@@ -45,19 +46,24 @@ class Controller(Protocol):
 
 class Replica:
     def __init__(
-        self, client: ApiClient, config: ConfigWatch, options: Options, namespace: str
+        self,
+        client: ApiClient,
+        config: ConfigWatch,
+        watches: KopfWatches,
+        options: Options,
+        namespace: str,
     ) -> None:
-        self._client = client
+        self._client, self._few = client, watches.informer
         self._config, self._config_watch = config.at_start, config
         self._options = options
         self._namespace = namespace
         self._serves_webhooks = options.webhooks and self._config.webhooks_enabled
-        self._kueue = KueueWatch(client, self._config.kueue, namespace)
+        self._kueue = KueueWatch(client, self._config.kueue, namespace, self._few)
         self._stood_by = False
         self._controllers: list[Controller] = []
 
     def is_ready(self) -> bool:
-        """A standby that takes over stays ready, or it would drop out of the webhook Service."""
+        """Return whether to get traffic. A standby that takes over must go on serving webhooks."""
         synced = [controller.synced.is_set() for controller in self._controllers]
         return self._stood_by or (bool(synced) and all(synced))
 
@@ -143,10 +149,12 @@ class Replica:
         self._stood_by = True
 
     async def _lead(self, client: ApiClient) -> None:
-        """Create the controllers only now, so that their caches have the last leader's writes."""
+        """Run the controllers. They are new, so that their caches have the last leader's writes."""
         options, config = self._options, self._config_watch.current
         if options.runs_wrappers:
-            wrappers = WrapperController(client, config, self._kueue.settings, options.controllers)
+            wrappers = WrapperController(
+                client, config, self._kueue.settings, options.controllers, self._few
+            )
             self._kueue.on_change = self._config_watch.on_change = wrappers.settings_changed
             self._controllers.append(wrappers)
         if POD_GANGS in options.controllers:

@@ -18,14 +18,19 @@ _START_RETRY_SECONDS = 20.0
 
 async def together(*endless: Coroutine[Any, Any, None]) -> None:
     """Run until cancelled, or until one coroutine ends. All have stopped when this raises."""
-    tasks = [asyncio.create_task(coroutine) for coroutine in endless]
+    if not endless:
+        await asyncio.Event().wait()
+    raise RuntimeError(f"{await until_one_ends(*endless)} ended, and should have run for ever")
+
+
+async def until_one_ends(*coroutines: Coroutine[Any, Any, None]) -> object:
+    """Return the first coroutine to end, or raise its error, once the others have stopped."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
     try:
-        if not tasks:
-            await asyncio.Event().wait()
         [ended, *_], _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         if not ended.cancelled():
             ended.result()
-        raise RuntimeError(f"{ended.get_coro()} ended, and should have run for ever")
+        return ended.get_coro()
     finally:
         for task in tasks:
             task.cancel()

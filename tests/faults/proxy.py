@@ -128,7 +128,7 @@ class Proxy:
     async def _forward(self, request):
         """Return the API server's response, or None if the operator is to get no answer."""
         headers = {name: request.headers[name] for name in _FORWARDED if name in request.headers}
-        headers["Authorization"] = await self._upstream.authorization()
+        headers["Authorization"] = self._upstream.authorization()
         url = URL(self._upstream.server + request.raw_path, encoded=True)
         body = await request.read() or None
         await self._maybe_delay()

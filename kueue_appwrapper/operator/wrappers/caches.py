@@ -22,7 +22,7 @@ from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.informer import Informer, NewInformer
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.workqueue import Key, Ticket, Urgency, WorkQueue
 from kueue_appwrapper.lifecycle.debounce import is_routine_for_a_component, is_routine_for_a_pod
@@ -66,8 +66,10 @@ class Caches:
         tasks: asyncio.TaskGroup,
         config: AppWrapperConfig,
         watch_nodes: bool,
+        few: NewInformer = Informer,
     ) -> None:
         self._client, self._queue, self._tasks = client, queue, tasks
+        self._few = few
         self._started: dict[Informer[Any], asyncio.Task[None]] = {}
         self._components: dict[Resource, Informer[StoredComponent]] = {}
         self._template_watches: set[Resource] = set()
@@ -105,7 +107,7 @@ class Caches:
             resources.NAMESPACES, lambda m: map_at(m, "metadata", "labels"), self._relabelled
         )
         self.default_queues = self._references(
-            resources.LOCAL_QUEUES, lambda _: {}, fields=f"metadata.name={keys.DEFAULT_QUEUE}"
+            resources.LOCAL_QUEUES, lambda _: {}, fields=resources.DEFAULT_QUEUES
         )
         self.flavors = self._references(resources.FLAVORS, lambda m: map_at(m, "spec"))
         self.workload_priorities = self._references(resources.WORKLOAD_PRIORITIES, lambda m: m)
@@ -254,6 +256,7 @@ class Caches:
         resource: Resource,
         view: Callable[[Manifest], T],
         on_change: Callable[[Key, T | None, T | None], None],
+        new_informer: NewInformer = Informer,
         **options: Any,
     ) -> Informer[T]:
         def changed(name: Key, old: T | None, new: T | None) -> None:
@@ -266,7 +269,7 @@ class Caches:
                         self.enqueue(key)
                 raise
 
-        informer = Informer(self._client, resource, view, on_change=changed, **options)
+        informer = new_informer(self._client, resource, view, on_change=changed, **options)
         metrics.track(informer)
         self._started[informer] = self._tasks.create_task(informer.run(), name=f"watch {resource}")
         return informer
@@ -285,7 +288,7 @@ class Caches:
             if old is None:
                 self._unblock(key[0])
 
-        return self._watch(resource, view, changed, **options)
+        return self._watch(resource, view, changed, self._few, **options)
 
     def _owners_in(self, namespace: str) -> dict[str, Key]:
         owners = {wrapper.uid: wrapper.key for wrapper in self.wrappers.in_namespace(namespace)}

@@ -19,6 +19,7 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
+from kueue_appwrapper.kube.informer import Informer, NewInformer
 from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.lifecycle.model import earliest
@@ -44,9 +45,10 @@ class WrapperController:
         config: Callable[[], AppWrapperConfig],
         kueue: Callable[[], KueueSettings],
         controllers: frozenset[str],
+        few: NewInformer = Informer,
     ) -> None:
         self.synced = asyncio.Event()
-        self._client, self._config = client, config
+        self._client, self._config, self._few = client, config, few
         self._kueue, self._controllers = kueue, controllers
         self._queue = WorkQueue(_WORKERS, _WORKERS_PER_NAMESPACE)
         self._events = Events(client)
@@ -56,7 +58,9 @@ class WrapperController:
     async def run(self) -> None:
         client = self._client
         async with asyncio.TaskGroup() as tasks:
-            caches = Caches(client, self._queue, tasks, self._config(), NODES in self._controllers)
+            caches = Caches(
+                client, self._queue, tasks, self._config(), NODES in self._controllers, self._few
+            )
             observer = Observer(client, caches, self._config, self._kueue)
             writer = Writer(client.variant(concurrency=_WORKERS + SHARED_POD_WRITERS), caches)
             gauges = Gauges(caches, self._queue)

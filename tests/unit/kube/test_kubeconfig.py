@@ -36,7 +36,7 @@ def logged_in(path, **options):
 
 
 def authorization(path):
-    return asyncio.run(logged_in(path).authorization())
+    return logged_in(path).authorization()
 
 
 def test_every_impersonation_field_becomes_its_header(tmp_path):
