@@ -5,99 +5,60 @@ the program gives no reason code, and check them all against each new version th
 """
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys
 
 
-def _mentions(message: str, *phrases: str) -> bool:
-    return any(phrase in message for phrase in phrases)
+def _has_any(*phrases: str) -> Callable[[str], bool]:
+    return lambda message: any(phrase in message for phrase in phrases)
 
 
 # The API server of Kubernetes 1.35, and the webhooks whose refusals it passes on.
 
+is_unserved = _has_any("could not find the requested resource", "404 page not found")
+is_too_large = _has_any("request is too large", "message larger than max")
+is_about_a_resource_version = _has_any("resource version")
+is_webhook_outage = _has_any("failed calling webhook")
+is_from_a_policy = _has_any('admission webhook "', "ValidatingAdmissionPolicy '")
+is_undecodable = _has_any("cannot be handled as")
+is_about_a_null = _has_any('Invalid value: "null"', "some validation rules were not checked")
+is_about_scheduling_gates = _has_any("schedulingGates have been cleared")
+lacks_right_to_create = _has_any("cannot create resource")
+unknown_fields = re.compile(r'unknown field "([^"]*)"').findall
+is_retryable = _has_any(
+    "exceeded quota",
+    "status unknown for quota",
+    # Another Service has the node port or the cluster IP.
+    "already allocated",
+    # A new namespace has no service account yet.
+    "error looking up service account",
+    # An API server that has just started cannot check ownerReferences to custom kinds yet.
+    "cannot find RESTMapping",
+    # The webhooks of Kueue 0.17 may not have seen a new AppWrapper, or its namespace.
+    'denied the request: Namespace "',
+    "workload owner not found",
+    f'denied the request: {keys.KIND}.{keys.GROUP} "',
+    # Kubeflow Trainer 2 may not have seen a training runtime that we have just created.
+    "must be created before the TrainJob",
+)
+"""Whether a create that was refused may succeed later, unchanged."""
 
-def is_unserved(message: str) -> bool:
-    return _mentions(message, "could not find the requested resource", "404 page not found")
+# The scheduler and the controllers of Kubernetes 1.35. The gang schedulers quote the scheduler.
 
-
-def is_too_large(message: str) -> bool:
-    return _mentions(message, "request is too large", "message larger than max")
-
-
-def is_about_a_resource_version(message: str) -> bool:
-    return "resource version" in message
-
-
-def is_webhook_outage(message: str) -> bool:
-    return "failed calling webhook" in message
-
-
-def is_from_a_policy(message: str) -> bool:
-    return _mentions(message, 'admission webhook "', "ValidatingAdmissionPolicy '")
-
-
-def is_undecodable(message: str) -> bool:
-    return "cannot be handled as" in message
-
-
-def unknown_fields(message: str) -> list[str]:
-    return re.findall(r'unknown field "([^"]*)"', message)
-
-
-def is_about_a_null(message: str) -> bool:
-    return _mentions(message, 'Invalid value: "null"', "some validation rules were not checked")
-
-
-def is_retryable(message: str) -> bool:
-    """Whether a create that was refused may succeed later, unchanged."""
-    return _mentions(
-        message,
-        "exceeded quota",
-        "status unknown for quota",
-        # Another Service has the node port or the cluster IP.
-        "already allocated",
-        # A new namespace has no service account yet.
-        "error looking up service account",
-        # An API server that has just started cannot check ownerReferences to custom kinds yet.
-        "cannot find RESTMapping",
-        # The webhooks of Kueue 0.17 may not have seen a new AppWrapper, or its namespace.
-        'denied the request: Namespace "',
-        "workload owner not found",
-        f'denied the request: {keys.KIND}.{keys.GROUP} "',
-        # Kubeflow Trainer 2 may not have seen a training runtime that we have just created.
-        "must be created before the TrainJob",
-    )
-
-
-def lacks_right_to_create(message: str) -> bool:
-    return "cannot create resource" in message
-
-
-def is_about_scheduling_gates(message: str) -> bool:
-    return "schedulingGates have been cleared" in message
-
-
-# The scheduler of Kubernetes 1.35. Coscheduling 0.34 and Volcano use the same words.
-
-
-def is_about_nodes(message: str) -> bool:
-    return "nodes are" in message
-
-
-def is_about_a_claim(message: str) -> bool:
-    return "persistentvolumeclaim" in message.lower()
-
-
-# The controllers of Kubernetes 1.35.
-
-
-def is_failure(reason: str) -> bool:
-    """Whether a Warning Event with this reason reports a failure. Others only give advice."""
-    return _mentions(reason, "Fail", "Err")
-
+is_about_nodes = _has_any("nodes are")
+is_about_a_claim = _has_any("persistentvolumeclaim", "PersistentVolumeClaim")
+is_failure = _has_any("Fail", "Err")
+"""Whether a Warning Event with this reason reports a failure. Others only give advice."""
 
 # Kueue 0.17.8.
+
+excludes_the_namespace = _has_any("doesn't match ClusterQueue selector")
+refuses_the_resources = _has_any("LimitRange", "resources validation failed")
+lacks_unused_quota = _has_any("insufficient unused quota")
+exceeded_execution_time = _has_any("maximum execution time")
+_mismatches_a_flavor = _has_any("doesn't match node affinity", "untolerated taint")
 
 
 class QueueProblem(NamedTuple):
@@ -117,29 +78,13 @@ def is_a_rule_for_managed_jobs(message: str) -> bool:
     return bool(re.search(rules, message, re.IGNORECASE))
 
 
-def excludes_the_namespace(message: str) -> bool:
-    return "doesn't match ClusterQueue selector" in message
-
-
-def refuses_the_resources(message: str) -> bool:
-    return _mentions(message, "LimitRange", "resources validation failed")
-
-
-def lacks_unused_quota(message: str) -> bool:
-    return "insufficient unused quota" in message
-
-
 def can_never_fit(message: str) -> bool:
     """Whether the reasons for all flavors are permanent. A flavor that is full may free up."""
     too_small = set(re.findall(r"insufficient quota for \S+ in flavor ([^\s,]+)", message))
     full = set(re.findall(r"insufficient unused quota for \S+ in flavor ([^\s,]+)", message))
-    lasting = too_small or _mentions(message, "doesn't match node affinity", "untolerated taint")
+    lasting = too_small or _mismatches_a_flavor(message)
     later = full - too_small or "topology" in message
     return "unavailable in ClusterQueue" in message or bool(lasting and not later)
-
-
-def exceeded_execution_time(message: str) -> bool:
-    return "maximum execution time" in message
 
 
 def without_amounts(message: str) -> str:

@@ -29,7 +29,7 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
             command(**given)
         except OptionError as problem:
             dashes = "" if problem.option in ("script", "command") else "--"
-            hint = "; a command goes after --" if problem.problem.startswith("cannot read") else ""
+            hint = "; a command goes after --" if isinstance(problem.__cause__, OSError) else ""
             terminal.fail(f"{dashes}{problem}{hint}", terminal.MISUSE)
 
     # The first parameter is the login, whose options read best last.

@@ -24,7 +24,7 @@ def prepared(submission: Submission, namespace: str) -> Prepared:
     try:
         text = script_text(Path(path)) if path else ""
     except OSError as problem:
-        raise OptionError("script", f"cannot read {path}: {problem.strerror}") from None
+        raise OptionError("script", f"cannot read {path}: {problem.strerror}") from problem
     except FileError as problem:
         raise OptionError("script", f"{path}:{problem.line}: {problem.message}") from None
     return prepare(submission, namespace, text)
