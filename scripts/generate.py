@@ -30,7 +30,7 @@ GENERATED: dict[str, Callable[[], str]] = {
     "config/rbac/team.yaml": team_role,
     "config/version/kustomization.yaml": version_component,
     **{f"charts/kueue-appwrapper/{path}": content for path, content in CHART.items()},
-    "docs/reference.md": reference_markdown,
+    "docs/users/reference.md": reference_markdown,
     "kueue_appwrapper/validation/fields.json": field_table_json,
 }
 

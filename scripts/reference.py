@@ -1,4 +1,4 @@
-"""`docs/reference.md`, from the models of the annotations and the config."""
+"""`docs/users/reference.md`, from the models of the annotations and the config."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,7 +46,7 @@ _CONFIG = """\
 ## Config
 
 The operator reads `--config FILE`, or else ConfigMap `appwrapper-operator-config`, which it
-[follows](operations.md#config).
+[follows](../admins/operations.md#config).
 A duration may also be a whole number of nanoseconds. To check a config and see it merged over the
 defaults:
 

@@ -82,7 +82,7 @@ def _check_other_api(manifest: Manifest) -> Finding | None:
         return error(
             "apiVersion",
             f"this is an MCAD v1beta1 AppWrapper, and only {keys.API_VERSION} is served: "
-            "'Coming from MCAD' in docs/writing-an-appwrapper.md has what replaces each field",
+            "docs/users/mcad.md has what replaces each field",
         )
     if manifest.get("kind") is not None and not means_appwrapper(manifest):
         problem = f"expected {keys.KIND}, but found {shown(manifest['kind'])}"

@@ -1,4 +1,4 @@
-"""The recipe of `docs/teams.md`, and every command with the rights that it gives."""
+"""The recipe of `docs/admins/teams.md`, and every command with the rights that it gives."""
 
 import re
 
@@ -15,7 +15,9 @@ from tests.e2e.wrappers import steps
 @pytest.fixture
 def team(tenant):
     """A client for the new team's namespace."""
-    recipe = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/teams.md").read_text(), re.DOTALL)[1]
+    recipe = re.search(
+        r"```yaml\n(.*?)```", (ROOT / "docs/admins/teams.md").read_text(), re.DOTALL
+    )[1]
     name = f"{tenant.name}-team"
     text = recipe.replace("team-a", name).replace("default-flavor", tenant.name)
     for manifest in yaml.safe_load_all(text.replace("cohortName: gpus", f"cohortName: {name}")):

@@ -28,6 +28,11 @@ PAGES = (
 INTERPRETERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
 
 
+def commands_on(page):
+    (file,) = ROOT.glob(f"docs/*/{page}.md")
+    return re.findall(r"```(sh|python)\n(.*?)```", file.read_text(), re.DOTALL)
+
+
 def with_our_commands(sandbox, kubeconfig):
     folders = (Path(sys.executable).parent, Path(sandbox.kubectl).parent, os.environ["PATH"])
     return os.environ | {"KUBECONFIG": str(kubeconfig), "PATH": ":".join(map(str, folders))}
@@ -35,9 +40,7 @@ def with_our_commands(sandbox, kubeconfig):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_commands_work(tenant, sandbox, tmp_path, page):
-    blocks = re.findall(
-        r"```(sh|python)\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL
-    )
+    blocks = commands_on(page)
     login = yaml.safe_load(sandbox.kubeconfig.read_text())
     login["contexts"][0]["context"]["namespace"] = tenant.name
     (kubeconfig := tmp_path / "kubeconfig").write_text(yaml.safe_dump(login))
@@ -76,7 +79,7 @@ def test_the_commands_that_drain_a_node_move_a_job_with_no_retry(tenant, sandbox
         )
     )
     node = steps.running_pods(tenant, "w", 1)[0]["spec"]["nodeName"]
-    script = re.search(r"```sh\n(.*?)```", (ROOT / "docs/draining.md").read_text(), re.DOTALL)[1]
+    script = commands_on("draining")[0][1]
     environment = with_our_commands(sandbox, sandbox.kubeconfig)
     output_of(*INTERPRETERS["sh"], script.replace("NODE", node), env=environment)
     assert steps.ready(tenant, "w", attempt=2)["status"]["resettingCount"] == 0

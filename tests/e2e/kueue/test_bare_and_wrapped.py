@@ -1,6 +1,6 @@
 """The same manifest, queued by Kueue's own integration and then in an AppWrapper.
 
-`docs/topology.md` lists the differences that are meant.
+`docs/users/topology.md` lists the differences that are meant.
 """
 
 from collections import Counter
