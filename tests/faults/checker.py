@@ -87,6 +87,10 @@ def _is_in_play(workload):
     return _is_queued(workload) or reserved(workload)
 
 
+def _rerun(wrapper):
+    return wrapper.get("status", {}).get("rerun", 0)
+
+
 def _exit_codes(pod):
     states = (c["state"] for c in pod.get("status", {}).get("containerStatuses", ()))
     return {state["terminated"]["exitCode"] for state in states if "terminated" in state} - {0}
@@ -159,6 +163,8 @@ class _Life:
     """Kueue released the quota when the AppWrapper was deleted, without waiting for its pods."""
     stale: set = field(default_factory=set)
     """The Workloads whose reclaimed counts have outlasted their reservation."""
+    reactivated: bool = False
+    """A person has put its Workload back into the queue, whatever its array's limit."""
     attempt: _Attempt = field(default_factory=_Attempt)
     workloads: dict = field(default_factory=dict)
     objects: dict = field(default_factory=dict)
@@ -282,7 +288,13 @@ class Checker:
         life.outcome = phase(new) if phase(new) in ENDED else life.outcome
         old, life.wrapper, life.gone = life.wrapper, new, change == "DELETED"
         self._by_name[metadata["name"]] = life
-        self._check_verdict(life, old, new)
+        if phase(old) in ENDED and _rerun(new) > _rerun(old):
+            life.outcome = ""
+        else:
+            self._check_verdict(life, old, new)
+        if life.array and reserved(new) and not reserved(old):
+            elements = (e for e in self._arrays[life.array] if not e.gone)
+            self._check_limit(life, [e.name for e in elements if reserved(e.wrapper)])
         attempts = new.get("status", {}).get("attempts")
         if attempts and attempts[-1]["number"] != life.attempt.number:
             last, life.attempt = life.attempt, _Attempt(attempts[-1]["number"])
@@ -334,6 +346,9 @@ class Checker:
             return life
         life.workloads[uid] = new
         self._require(len(life.workloads) == 1, "one Workload", life, "it has a second")
+        parked = A + "parked" in old["metadata"].get("annotations", {})
+        by_hand = _is_queued(new) and not (_is_queued(old) or parked)
+        life.reactivated = by_hand or (life.reactivated and _is_in_play(new))
         self._check_array(life, new)
         self._check_order(life, new)
         self.witnessed["partial admission"] += _is_partial(new) and not _is_partial(old)
@@ -362,14 +377,18 @@ class Checker:
 
     def _check_array(self, life, workload):
         if life.array and _is_in_play(workload):
-            limit = int(life.setting("arrayLimit", 0))
-            workloads = (w for e in self._arrays[life.array] for w in e.workloads.values())
-            queued = [name_of(w) for w in workloads if _is_in_play(w)]
-            self._require(len(queued) <= limit, "array", life, f"{queued} exceed its limit {limit}")
+            elements = (e for e in self._arrays[life.array] if not e.reactivated)
+            workloads = (w for e in elements for w in e.workloads.values())
+            self._check_limit(life, [name_of(w) for w in workloads if _is_in_play(w)])
             self.witnessed["array"] += 1
 
+    def _check_limit(self, life, names):
+        limit = int(life.setting("arrayLimit", len(names)))
+        self._require(len(names) <= limit, "array", life, f"{names} exceed its limit {limit}")
+
     def _check_order(self, life, workload):
-        if life.is_copy or (self._builtin and not _is_in_play(workload)):
+        idle = not _is_in_play(workload) if self._builtin else holds(workload, "Finished")
+        if life.is_copy or idle:
             return
         for setting, outcomes in (("after", ("Succeeded",)), ("afterAny", ENDED)):
             for name in life.names_in(setting):
