@@ -139,7 +139,10 @@ class Builtin(Queued):
             return []
         # Kueue deletes any second Workload, and our finalizer must not keep that one.
         spares = (each for each in self.workloads if each is not workload and each.deleting)
-        return [*(w for each in spares for w in writes.let_go(each)), *self._advance(workload)]
+        return [
+            *(w for each in spares for w in writes.drop_finalizers(each)),
+            *self._advance(workload),
+        ]
 
     def _advance(self, workload: Workload) -> list[Write]:
         if self.paused or workload.deleting:
