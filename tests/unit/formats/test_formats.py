@@ -12,7 +12,7 @@ from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.lifecycle.model import Deployed, Lookups
+from kueue_appwrapper.lifecycle.model import Deployed
 from kueue_appwrapper.lifecycle.ownership import component_refs, is_component
 from kueue_appwrapper.lifecycle.relations import Dependency, Relations
 from kueue_appwrapper.lifecycle.watched import watched_pod
@@ -137,10 +137,10 @@ def test_its_amended_workload_is_read_whole_and_left_running(version):
 @samples("parked.yaml")
 def test_its_parked_workload_waits_and_is_activated_once_its_dependency_is_met(version):
     seen = in_builtin_mode(version / "parked.yaml")
-    unmet = Lookups(relations=Relations({"sample": Dependency(exists=True)}))
+    unmet = Relations({"sample": Dependency(absence="", ended=False)})
     met = seen.wrapper.but(status=seen.status.but(dependencies_met=["sample"]))
 
-    before, after = decide(replace(seen, lookups=unmet)), decide(replace(seen, wrapper=met))
+    before, after = decide(replace(seen, relations=unmet)), decide(replace(seen, wrapper=met))
 
     assert (before.status, list(before.writes)) == (seen.status, [])
     assert [write.patch["spec"] for write in after.writes] == [{"active": True}]
