@@ -5,9 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from kueue_appwrapper.api.crd import crd_yaml
 from kueue_appwrapper.api.keys import VERSION, VERSION_LABEL
 from scripts.chart import CHART
+from scripts.crd import crd_yaml
 from scripts.field_table import field_table_json
 from scripts.reference import reference_markdown
 from scripts.rights import operator_role, pod_gangs_role, team_role, worker_role

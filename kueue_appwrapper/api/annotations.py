@@ -41,8 +41,12 @@ class Annotation(Generic[T]):
     def key(self) -> str:
         return PREFIX + self.name
 
+    @property
+    def field(self) -> str:
+        return f"metadata.annotations[{self.key}]"
+
     def read(self, annotations: Mapping[str, str] | None) -> T | None:
-        """The value, or None if absent or malformed. `check_annotations` reports the latter."""
+        """Return the value, or None if it is absent or malformed. See `check_annotations`."""
         text = annotations.get(self.key) if annotations else None
         if text is None:
             return None

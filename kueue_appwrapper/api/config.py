@@ -263,7 +263,7 @@ class Config(Model):
     cert_management: CertManagement = Field(default_factory=CertManagement)
 
     def fixed_keys(self) -> dict[str, Any]:
-        """The settings that a running operator cannot change."""
+        """Return the settings that a running operator cannot change."""
         return {key: v for key, v in keys_of(self).items() if not key.startswith("appwrapper.")}
 
 
@@ -306,7 +306,7 @@ def _unknown_keys(given: Any, parsed: Any, place: str) -> Iterator[str]:
 
 
 def _hint(key: str, place: str, beside: Iterable[str]) -> str:
-    """A key may be misspelt, in the wrong section, or named like the annotation for it."""
+    """Suggest the key that was meant, by its spelling, its section or its annotation's name."""
     meant = {path.rpartition(".")[2]: path for path in keys_of(Config())}
     meant |= {a.name.removesuffix("Duration"): path for a, path in CONFIG_KEYS.items()}
     meant |= {name: place + name for name in beside}
@@ -315,7 +315,7 @@ def _hint(key: str, place: str, beside: Iterable[str]) -> str:
 
 
 def keys_of(section: BaseModel, place: str = "") -> dict[str, Any]:
-    """Each setting's value by its full key, such as `kueue.mode`."""
+    """Return each setting's value by its full key, such as `kueue.mode`."""
     found: dict[str, Any] = {}
     for name, field in type(section).model_fields.items():
         key, value = place + (field.alias or name), getattr(section, name)
@@ -324,5 +324,5 @@ def keys_of(section: BaseModel, place: str = "") -> dict[str, Any]:
 
 
 def needing_a_restart(in_use: Mapping[str, Any], config: Config) -> list[str]:
-    """`in_use` holds the `fixed_keys` of the config that the operator started with."""
+    """Return the keys whose values differ from `in_use`, the `fixed_keys` of the start."""
     return [key for key, value in config.fixed_keys().items() if in_use.get(key, value) != value]

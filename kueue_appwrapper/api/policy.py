@@ -43,7 +43,7 @@ class Policy:
     time_limit: float | None
 
     def time_to_stop(self, termination_grace: float) -> float:
-        """How long a pod with this termination grace period may take before it is forced out."""
+        """Return how long a pod with this grace period may take before it is forced out."""
         return max(self.forced_deletion, min(termination_grace, self.longest_stop))
 
     def is_terminal(self, exit_code: int) -> bool:

@@ -56,7 +56,7 @@ def _describe(pod: Manifest, cause: Manifest, reason: str, container: str | None
 
 
 def is_lost(end: Manifest) -> bool:
-    """Whether the runtime made up this exit code, as for a container lost in a node reboot."""
+    """Return whether the runtime made up this exit code, as it does after a node's reboot."""
     return (end.get("reason"), end.get("exitCode")) in (
         ("Unknown", 255),
         ("ContainerStatusUnknown", 137),
@@ -64,7 +64,7 @@ def is_lost(end: Manifest) -> bool:
 
 
 def failures_by_cause(pod: Manifest) -> tuple[list[tuple[str, Manifest]], float | None]:
-    """The containers that failed by themselves, and when the node last lost one.
+    """Return the containers that failed by themselves, and when the node last lost one.
 
     Sidecars are left out: the kubelet kills them at the end, and they never fail their pod.
     """

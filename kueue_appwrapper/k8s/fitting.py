@@ -21,7 +21,7 @@ def room_on(node: Manifest, spec: Manifest) -> int:
 
 
 def matches(expression: Manifest, values: Mapping[str, str]) -> bool:
-    """Whether labels meet one requirement of a label selector or a node selector."""
+    """Return whether labels meet one requirement of a label selector or a node selector."""
     kind, value = text_at(expression, "operator"), values.get(text_at(expression, "key"))
     listed = (
         [str(each) for each in given] if isinstance(given := expression.get("values"), list) else []

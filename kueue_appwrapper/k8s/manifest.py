@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def dig(value: Any, *keys: str) -> Any:
-    """The value under `keys`, or None where a step is absent or not a map."""
+    """Return the value under `keys`, or None where a step is absent or not a map."""
     for key in keys:
         if not isinstance(value, dict):
             return None
@@ -47,13 +47,13 @@ def ensure_map(parent: Manifest, *keys: str) -> Manifest:
 
 
 def clone(value: T) -> T:
-    """A deep copy that also separates parts shared through YAML anchors."""
+    """Return a deep copy that also separates parts shared through YAML anchors."""
     copy: T = orjson.loads(orjson.dumps(value))
     return copy
 
 
 def condition_of(live: Manifest, type_: str) -> Manifest:
-    """The status condition of that type, or an empty map."""
+    """Return the status condition of that type, or an empty map."""
     for condition in maps_at(live, "status", "conditions"):
         if condition.get("type") == type_:
             return condition

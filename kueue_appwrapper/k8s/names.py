@@ -40,7 +40,7 @@ def label_value(name: str) -> str:
 
 
 def dns_label(name: str, suffix: str) -> str:
-    """`name` + `suffix` as a DNS label. A hash keeps shortened names distinct."""
+    """Return `name` + `suffix` as a DNS label. A hash keeps shortened names distinct."""
     if is_dns_label(name + suffix):
         return name + suffix
     return _shortened(name, LABEL_LIMIT - len(suffix)).replace(".", "-") + suffix

@@ -34,7 +34,7 @@ def _cut_text(text: bytes) -> bytes:
 
 
 def dump_json(manifest: Manifest) -> bytes:
-    """Cuts the deep parts of `manifest` in place. One with few brackets needs no search."""
+    """Return the JSON of `manifest`, whose deep parts are first cut off in place."""
     with suppress(orjson.JSONEncodeError):
         text = orjson.dumps(manifest)
         if text.count(b"{") + text.count(b"[") <= KEPT_DEPTH:

@@ -20,7 +20,7 @@ class Node:
 
 
 def node_of(manifest: Manifest, label_keys: frozenset[str]) -> Node:
-    """Keeps only the labels that mark a resource's health."""
+    """Return a node's view, with only the labels that mark a resource's health."""
     ready = condition_of(manifest, "Ready")
     down = bool(ready) and ready.get("status") != "True"
     name = text_at(manifest, "metadata", "name")

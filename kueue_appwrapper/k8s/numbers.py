@@ -7,5 +7,5 @@ _WHOLE = re.compile(r"\+?[0-9]{1,10}")
 
 
 def whole_number(text: str | None) -> int | None:
-    """The number, or None unless it is between 0 and the int32 maximum."""
+    """Return the number, or None unless it is between 0 and the int32 maximum."""
     return int(text) if text and _WHOLE.fullmatch(text) and int(text) <= INT32_MAX else None

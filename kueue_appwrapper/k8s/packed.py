@@ -10,7 +10,7 @@ _BYTES_PER_VALUE = 150
 
 
 def pack(manifest: Manifest) -> bytes:
-    """Empty for a large object. That is read live, so its size adds nothing to any cache."""
+    """Return an object's JSON, or nothing for a large one, which is read live instead."""
     try:
         text = orjson.dumps(manifest)
     except orjson.JSONEncodeError:
@@ -20,5 +20,5 @@ def pack(manifest: Manifest) -> bytes:
 
 
 def parsed_size(text: bytes) -> int:
-    """An upper estimate of the memory that this JSON takes once it is parsed."""
+    """Return an upper estimate of the memory that this JSON takes once it is parsed."""
     return len(text) + _BYTES_PER_VALUE * sum(map(text.count, (b",", b"{", b"[")))

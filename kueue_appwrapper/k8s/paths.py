@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from kueue_appwrapper.k8s.manifest import Manifest, map_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, ensure_map, map_at
 
 ROOT = "template"
 MAX_LENGTH = 512
@@ -43,7 +43,7 @@ def _follow(manifest: Manifest, steps: tuple[Step, ...]) -> Any:
         if isinstance(step, int):
             value = value[step] if isinstance(value, list) and step < len(value) else None
         else:
-            value = value.get(step) if isinstance(value, dict) else None
+            value = dig(value, step)
         if value is None:
             raise PathError(f"the component has nothing at {format_path(*steps[:depth])}")
     return value
@@ -54,13 +54,11 @@ def value_at(manifest: Manifest, path: str) -> Any:
 
 
 def pod_template_at(manifest: Manifest, path: str) -> Manifest:
-    template = value_at(manifest, path)
-    spec = template.get("spec") if isinstance(template, dict) else None
-    containers = spec.get("containers") if isinstance(spec, dict) else None
+    template: Manifest = value_at(manifest, path)
+    containers = dig(template, "spec", "containers")
     if not (isinstance(containers, list) and containers):
         raise PathError(f"{path} is not a pod template: it needs spec.containers")
-    found: Manifest = template
-    return found
+    return template
 
 
 def fill(manifest: Manifest, path: str, content: Manifest) -> None:
@@ -77,7 +75,4 @@ def fill(manifest: Manifest, path: str, content: Manifest) -> None:
     target["spec"] = content.get("spec")
     for field in ("labels", "annotations"):
         if given := map_at(content, "metadata", field):
-            if not isinstance(target.get("metadata"), dict):
-                target["metadata"] = {}
-            own = target["metadata"].get(field)
-            target["metadata"][field] = given | (own if isinstance(own, dict) else {})
+            ensure_map(target, "metadata")[field] = given | map_at(target, "metadata", field)

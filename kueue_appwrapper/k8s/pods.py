@@ -202,7 +202,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
 
 @lru_cache(maxsize=256)
 def _shared(requests: tuple[tuple[str, Decimal], ...]) -> Mapping[str, Decimal]:
-    """The many pods of one template keep one copy."""
+    """Return one copy of these requests for all the pods of a template."""
     return dict(requests)
 
 
@@ -217,7 +217,7 @@ def used_resources(containers: list[Manifest]) -> frozenset[str]:
 
 
 def _restart_codes(regular: list[Manifest], deleting: bool) -> tuple[int, ...]:
-    """A container that ends during its pod's deletion was told to, so only its last run counts."""
+    """Return each container's last failing code, but not of an exit that a deletion caused."""
     states = ("lastState",) if deleting else ("state", "lastState")
     latest = (
         next(filter(None, (map_at(container, state, "terminated") for state in states)), {})
@@ -227,13 +227,13 @@ def _restart_codes(regular: list[Manifest], deleting: bool) -> tuple[int, ...]:
 
 
 def _finished_at(regular: list[Manifest]) -> float:
-    """When the last regular container ended, or infinity if one has not ended."""
+    """Return when the last regular container ended, or infinity if one has not ended."""
     ends = (parse_time(dig(c, "state", "terminated", "finishedAt")) or math.inf for c in regular)
     return max(ends, default=math.inf)
 
 
 def _eviction(pod: Manifest, ending: bool, finished_at: float) -> tuple[str, float | None]:
-    """The reason and the time of a DisruptionTarget that took effect.
+    """Return the reason and the time of a DisruptionTarget that took effect.
 
     A failed eviction leaves the condition on a pod that runs on, and a drain also puts it on pods
     that had finished.

@@ -69,12 +69,12 @@ def format_resources(resources: Mapping[str, Decimal]) -> dict[str, str]:
 
 
 def is_accelerator(resource: str) -> bool:
-    """Every extended resource counts as an accelerator, except RDMA network devices."""
+    """Return whether it is an extended resource other than an RDMA network device."""
     return "/" in resource and not resource.startswith("rdma/")
 
 
 def total(parts: Iterable[tuple[Mapping[str, Decimal], int]]) -> Resources:
-    """The sum of each part's resources times its count."""
+    """Return the sum of each part's resources times its count."""
     result: Resources = {}
     for resources, count in parts:
         for name, amount in resources.items():
@@ -83,24 +83,24 @@ def total(parts: Iterable[tuple[Mapping[str, Decimal], int]]) -> Resources:
 
 
 def requests_of(holder: Manifest) -> Resources:
-    """What a container or pod spec asks for. A limit without a request is the request."""
+    """Return what a container or pod spec asks for. A limit without a request is the request."""
     asked = map_at(holder, "resources", "limits") | map_at(holder, "resources", "requests")
     return {name: parse_quantity(value) for name, value in asked.items() if value is not None}
 
 
 def pod_requests(spec: Manifest) -> Resources:
-    """Raises ValueError for a malformed quantity."""
+    """Return what the scheduler counts for a pod. Raises ValueError for a malformed quantity."""
     if spec.keys().isdisjoint(("initContainers", "resources", "overhead")):
         return total([(requests_of(container), 1) for container in maps_at(spec, "containers")])
     highest = _peak_of_containers(spec)
     requested = map_at(spec, "resources", "requests")
     pod_level = {n: v for n, v in requests_of(spec).items() if n in requested or n not in highest}
-    overhead = {name: parse_quantity(value) for name, value in map_at(spec, "overhead").items()}
+    overhead = parse_resources(map_at(spec, "overhead"))
     return total([(highest | pod_level, 1), (overhead, 1)])
 
 
 def _peak_of_containers(spec: Manifest) -> Resources:
-    """An init container runs with the sidecars before it; regular containers with all sidecars."""
+    """Return the most that is requested at once. A sidecar runs with all later containers."""
     sidecars: Resources = {}
     peak: Resources = {}
     for container in maps_at(spec, "initContainers"):

@@ -48,7 +48,7 @@ class Rollout:
         return self._observed and counts == {wanted} and not any(p.deleting for p in self._pods)
 
     def predates(self, time: float) -> bool:
-        """Whether one of the pods that are to stay was created before `time`."""
+        """Return whether one of the pods that are to stay was created before `time`."""
         return any(pod.created_at < time for pod in self._pods if not pod.deleting)
 
     @property

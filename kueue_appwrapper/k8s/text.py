@@ -7,7 +7,7 @@ _LONGEST_WORD = 60
 
 
 def printable(text: str, kept: str = "") -> str:
-    """Each control character but those in `kept` becomes its escape sequence, or a space."""
+    """Return `text` with each control character not in `kept` escaped, or made a space."""
     if text.isprintable():
         return text
     return "".join(
@@ -16,7 +16,7 @@ def printable(text: str, kept: str = "") -> str:
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The choice that `word` is most likely a misspelling of."""
+    """Return the choice that `word` is most likely a misspelling of."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     found = difflib.get_close_matches(word[:_LONGEST_WORD].lower(), by_lower_case, 1, cutoff)
     return by_lower_case[found[0]] if found else None

@@ -35,7 +35,7 @@ def parse_duration(text: str) -> float:
 
 
 def without_days(text: str) -> str:
-    """Flags also take days, which Go's durations lack. Raises ValueError for any other text."""
+    """Return a flag's duration in Go's units, which lack days. Raises ValueError if malformed."""
     days, rest = (match[1], match[2]) if (match := _DAYS.fullmatch(text)) else ("", text)
     try:
         seconds = parse_duration(f"{int(days) * 24}h{rest}" if days else text)
@@ -90,7 +90,7 @@ def _unusual_time(text: str) -> float | None:
 
 
 def deadline(start: float, period: float) -> float:
-    """The earliest time at which a period that began at a stored timestamp is certainly over.
+    """Return the earliest time when a period from a stored timestamp is certainly over.
 
     Kubernetes rounds timestamps down to the second, and no grace period may end early.
     """

@@ -46,7 +46,7 @@ class Refusal:
 
 
 def drop_finalizer(ref: Ref, finalizers: Sequence[str], finalizer: str) -> list[Write]:
-    """The patch tests only the UID and the finalizer, so unrelated writes cause no conflict."""
+    """Return a patch that removes a finalizer. Unrelated writes do not conflict with it."""
     if finalizer not in finalizers:
         return []
     path = f"/metadata/finalizers/{finalizers.index(finalizer)}"
@@ -59,7 +59,7 @@ def drop_finalizer(ref: Ref, finalizers: Sequence[str], finalizer: str) -> list[
 
 
 def at_version(version: str, *steps: Manifest) -> list[Manifest]:
-    """A JSON patch that gets a 409 if the object has changed since it was read."""
+    """Return a JSON patch that gets a 409 if the object has changed since it was read."""
     return [{"op": "replace", "path": "/metadata/resourceVersion", "value": version}, *steps]
 
 

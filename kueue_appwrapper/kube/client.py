@@ -28,8 +28,6 @@ from kueue_appwrapper.kube.resources import Resource, api_root
 from kueue_appwrapper.kube.retrying import retrying
 
 T = TypeVar("T")
-Patch = Manifest | list[Manifest]
-"""A map is a merge patch, and a list is a JSON patch."""
 
 _FIELD_MANAGER = "kueue-appwrapper"
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
@@ -90,7 +88,7 @@ class ApiClient:
         proves_absence: bool = False,
         max_bytes: int | None = None,
     ) -> "ApiClient":
-        """A client with the same connections. `may_write` is checked before each try of a write.
+        """Return a client with the same connections. `may_write` is asked before each write.
 
         With `concurrency`, the new client has its own concurrency limit instead of sharing ours.
         With `proves_absence`, `get` and `delete` raise if the resource's version is not served.
@@ -106,7 +104,7 @@ class ApiClient:
         return other
 
     def metadata_only(self) -> "ApiClient":
-        """A client whose lists hold only each object's metadata."""
+        """Return a client whose lists hold only each object's metadata."""
         return self.variant(headers=[("Accept", _METADATA_LIST)])
 
     async def get(self, resource: Resource, namespace: str, name: str) -> Manifest | None:
@@ -163,8 +161,14 @@ class ApiClient:
         return await self.request("POST", url, manifest, query=query)
 
     async def patch(
-        self, resource: Resource, namespace: str, name: str, patch: Patch, subresource: str = ""
+        self,
+        resource: Resource,
+        namespace: str,
+        name: str,
+        patch: Manifest | Sequence[Manifest],
+        subresource: str = "",
     ) -> Manifest:
+        """Send a map as a merge patch, or a list as a JSON patch."""
         style = "merge" if isinstance(patch, dict) else "json"
         url = resource.url(namespace, name, subresource)
         return await self.request("PATCH", url, patch, f"application/{style}-patch+json")
@@ -179,7 +183,7 @@ class ApiClient:
         propagation: str | None = "Background",
         grace: int | None = None,
     ) -> Manifest | None:
-        """The object as the deletion left it, or None where it is known to be gone."""
+        """Return the object as the deletion left it, or None where it is known to be gone."""
         if not name:
             raise ValueError("a delete with no name would take the whole collection")
         options: Manifest = {"propagationPolicy": propagation, "gracePeriodSeconds": grace}
@@ -189,7 +193,7 @@ class ApiClient:
         return left if left and left.get("kind") != "Status" else None
 
     async def discover(self, api_version: str, kind: str) -> Resource | None:
-        """Only a kind that was found is cached, because a CRD can be installed at any time."""
+        """Return a kind's resource. A miss is not cached, as a CRD may be installed later."""
         known = self._connection.resources
         if (api_version, kind) not in known and api_version:
             for entry in (await self._listing(api_root(api_version))).get("resources") or ():
@@ -202,7 +206,7 @@ class ApiClient:
         self._connection.resources.pop(resource[:2], None)
 
     async def versions(self, group: str) -> Sequence[str]:
-        """The apiVersions that a group is served in."""
+        """Return the apiVersions that a group is served in."""
         listing = await self._listing(api_root(f"{group}/").rstrip("/")) if group else {}
         return [text_at(version, "groupVersion") for version in maps_at(listing, "versions")]
 
@@ -299,7 +303,7 @@ class ApiClient:
         )
 
     async def probe(self, url: str) -> None:
-        """Raises unless the health endpoint, which answers in plain text, reports success."""
+        """Raise unless the health endpoint, which answers in plain text, reports success."""
         async with self._send("GET", url, {}):
             return
 
@@ -378,7 +382,7 @@ async def connect(
     as_user: str = "",
     as_groups: Sequence[str] = (),
 ) -> AsyncIterator[ApiClient]:
-    """A client for the kubeconfig at `path`, the default one, or else the pod's service account."""
+    """Yield a client for the kubeconfig at `path`, the default one, or the service account."""
     login = await log_in(path, context, as_user, as_groups)
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE),

@@ -35,7 +35,7 @@ class ApiError(Exception):
 
     @property
     def unserved(self) -> bool:
-        """A 404 for the whole resource in this version, which says nothing about one object."""
+        """Whether it is a 404 for the resource's version, and so says nothing of one object."""
         return self.not_found and foreign.is_unserved(self.message)
 
     @property

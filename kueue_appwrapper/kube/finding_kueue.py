@@ -11,7 +11,7 @@ from kueue_appwrapper.workload.kueue import KUEUE_LABEL, WORKLOAD_CRD
 
 
 async def located(client: ApiClient, given: Kueue) -> Kueue:
-    """The settings with the ConfigMap that Kueue's Deployment mounts, unless an admin named one."""
+    """Return the settings with the ConfigMap that Kueue mounts, unless an admin named one."""
     if given.but(mode="auto") != Kueue():
         return given
     try:
@@ -46,6 +46,6 @@ def _config_maps_of(deployment: Manifest) -> list[str]:
 
 
 async def _namespace(client: ApiClient) -> str:
-    """Any user can label a Deployment, so trust Kueue's CRD if that names its webhook's Service."""
+    """Return Kueue's namespace, if its CRD names one. Any user can label a Deployment."""
     webhook = ("spec", "conversion", "webhook", "clientConfig", "service", "namespace")
     return text_at(await client.get(CRDS, "", WORKLOAD_CRD), *webhook)

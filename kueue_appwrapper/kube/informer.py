@@ -98,7 +98,7 @@ class Informer(Generic[T]):
         return self._position > 0
 
     def was_forgotten(self, uid: str) -> bool:
-        """Whether `forget` came before the watch's own event, for which `on_change` is called."""
+        """Return whether `forget` came before the watch's event, which calls `on_change`."""
         return uid in self._gone
 
     def get(self, namespace: str, name: str) -> T | None:
@@ -191,7 +191,7 @@ class Informer(Generic[T]):
         return None if manifest is None else self.view_of(manifest)
 
     async def last_state(self, uid: str) -> T | None:
-        """The last state of an object that was found gone before the watch reported its deletion.
+        """Return the last state of an object that was found gone before the watch said so.
 
         A second watch replays what the first has not delivered. If that is too old to replay, the
         result is the state that was cached.

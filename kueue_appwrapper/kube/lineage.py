@@ -25,7 +25,7 @@ class Lineage:
         self._controllers.pop(key, None)
 
     async def ancestor(self, key: Key, pod: Pod, wanted: Container[str]) -> Ancestor:
-        """The first UID in `wanted` among the pod and its controllers, or how that chain ends."""
+        """Return the first wanted UID among the pod and its controllers, or how that chain ends."""
         if pod.uid in wanted:
             return pod.uid
         below, owner = pod.ref, pod.controller or End.ELSEWHERE
@@ -39,7 +39,7 @@ class Lineage:
         return End.ELSEWHERE
 
     async def top(self, namespace: str, ref: Ref) -> Live | None:
-        """By live reads, the object at or above `ref` that has no controller, if there is one."""
+        """Read live the object at or above `ref` that has no controller, if there is one."""
         for _ in range(MAX_DEPTH):
             found = await _read_object(self._locator, namespace, ref)
             if isinstance(found, End) or ref.kind == keys.KIND:

@@ -30,7 +30,7 @@ class Locator:
         )
 
     async def resource(self, ref: Ref) -> Resource | None:
-        """None if the cluster has no such kind. Raises ApiError if no version of it is served."""
+        """Return the kind's resource, if any. Raises ApiError if no version of it is served."""
         kind = ref.api_version, ref.kind
         try:
             return self._substitutes[kind]

@@ -82,7 +82,7 @@ class WorkQueue:
         self._changed.set()
 
     def add_after(self, key: Key, delay: float, ticket: Ticket = _USUAL) -> None:
-        """Only a key's earliest timer is kept. `get` cancels it, so each reconcile sets it anew."""
+        """Add a key after a delay. Only its earliest timer is kept, and `get` cancels that."""
         loop = asyncio.get_running_loop()
         # A deadline may be further off than a timer can count. The reconcile then sets the next.
         delay = max(delay, 0.0) if delay < _LONGEST_DELAY else _LONGEST_DELAY
@@ -103,7 +103,7 @@ class WorkQueue:
         self._failures.pop(key, None)
 
     async def get(self) -> Key:
-        """The next key. Call `done` with it."""
+        """Return the next key. Call `done` with it."""
         async with self._turn:
             while (place := self._next()) is None:
                 self._changed.clear()
@@ -129,7 +129,7 @@ class WorkQueue:
         self.add(key, ticket)
 
     def _next(self) -> tuple[_Tree, _Share] | None:
-        """A share gets more only while it has less than is free, so a newcomer finds room."""
+        """Return where the next key is. A share takes less than is free, so newcomers fit."""
         limit = min(self._share, self._free)
         firsts = (next((s for s in tree if self._taken[s] < limit), None) for tree in self._levels)
         ready = [(level, share) for level, share in enumerate(firsts) if share]
@@ -163,7 +163,7 @@ async def work_on(
     on_error: Callable[[Key, Exception], None],
     ticket: Callable[[Key], Ticket] = lambda key: _USUAL,
 ) -> NoReturn:
-    """One worker. A key whose reconcile raises is reported, and is tried again with a back-off."""
+    """Reconcile keys for ever. One that raises is reported, and is retried with a back-off."""
     while True:
         key = await queue.get()
         try:

@@ -32,7 +32,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def _summary(problem: BaseException) -> str:
-    """Omit the text of parse and validation errors, which may quote a wrapped Secret."""
+    """Return an error's type, and its text unless that may quote a wrapped Secret."""
     kind = type(problem).__name__
     if isinstance(problem, ApiError) and problem.status in _QUOTES_THE_REQUEST:
         return f"{kind}: HTTP {problem.status}"

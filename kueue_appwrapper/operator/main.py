@@ -12,14 +12,14 @@ from kueue_appwrapper.kube.lease import LeaseLostError
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.config_watch import ConfigWatch
 from kueue_appwrapper.operator.logs import log_as_json
-from kueue_appwrapper.operator.options import Options, StartError
+from kueue_appwrapper.operator.options import RunOptions, StartError
 from kueue_appwrapper.operator.replica import Replica
 from kueue_appwrapper.operator.tasks import until_one_ends
 
 log = logging.getLogger(__name__)
 
 
-def main(options: Options, log_level: str) -> int:
+def main(options: RunOptions, log_level: str) -> int:
     log_as_json(log_level)
     try:
         uvloop.run(_run(options))
@@ -39,7 +39,7 @@ def main(options: Options, log_level: str) -> int:
     return 1
 
 
-async def _run(options: Options) -> None:
+async def _run(options: RunOptions) -> None:
     async with connect(options.kubeconfig, options.context) as client:
         client.on_error = metrics.count_api_error
         namespace = options.namespace or client.login.namespace

@@ -71,7 +71,7 @@ class _WatchAges(Collector):
         yield ages
 
 
-class _WatchTroubles(Collector):
+class _WatchErrors(Collector):
     def collect(self) -> Iterator[Metric]:
         unreadable = GaugeMetricFamily(
             "appwrapper_unreadable_objects",
@@ -96,4 +96,4 @@ class _WatchTroubles(Collector):
 
 
 REGISTRY.register(_WatchAges())
-REGISTRY.register(_WatchTroubles())
+REGISTRY.register(_WatchErrors())

@@ -27,7 +27,7 @@ def parse_controllers(text: str) -> frozenset[str]:
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     kubeconfig: str | None
     context: str | None
     config_file: Path | None
@@ -43,5 +43,5 @@ class Options:
 
     @property
     def runs_wrappers(self) -> bool:
-        """If false, the process must work without Kueue and without the AppWrapper CRD."""
+        """Whether the process needs Kueue and the AppWrapper CRD."""
         return not self.controllers.isdisjoint((APPWRAPPER, ORPHANS))

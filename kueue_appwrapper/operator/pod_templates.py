@@ -18,7 +18,7 @@ async def resource_of(client: ApiClient, key: str) -> Resource | None:
 async def read_pod_templates(
     client: ApiClient, namespace: str, keys: Iterable[str]
 ) -> dict[str, Manifest | None]:
-    """None for one that does not exist. Reading stops once they are too large to be accepted."""
+    """Return each template, or None if it is absent. Reading stops once they are too large."""
     found: dict[str, Manifest | None] = {}
     size = 0
     for key in keys:

@@ -17,13 +17,13 @@ from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.kopf_watches import KopfWatches
 from kueue_appwrapper.kube.lease import Lease
 from kueue_appwrapper.operator import metrics
-from kueue_appwrapper.operator.certificates import Certificate
+from kueue_appwrapper.operator.certificates.base import Certificate
 from kueue_appwrapper.operator.certificates.managed import Managed, webhook_configurations
 from kueue_appwrapper.operator.certificates.mounted import Mounted
 from kueue_appwrapper.operator.config_watch import ConfigWatch
 from kueue_appwrapper.operator.kueue_watch import KueueWatch
 from kueue_appwrapper.operator.memory import collect_garbage
-from kueue_appwrapper.operator.options import POD_GANGS, Options
+from kueue_appwrapper.operator.options import POD_GANGS, RunOptions
 from kueue_appwrapper.operator.pod_gangs.controller import PodGangController
 from kueue_appwrapper.operator.probes import probes_app
 from kueue_appwrapper.operator.scrapes import metrics_app
@@ -50,7 +50,7 @@ class Replica:
         client: ApiClient,
         config: ConfigWatch,
         watches: KopfWatches,
-        options: Options,
+        options: RunOptions,
         namespace: str,
     ) -> None:
         self._client, self._few = client, watches.informer

@@ -88,7 +88,7 @@ def plan_gang(wrapper: AppWrapper, plan: Plan, config: Gangs) -> tuple[Gang | No
     if choice not in SCHEDULERS:
         choices = ", ".join(SCHEDULERS)
         problem = f"{choice!r} is no gang scheduler: use {choices} or {NO_GANG}"
-        return None, [error(_field(known.POD_GROUP.key), problem)]
+        return None, [error(known.POD_GROUP.field, problem)]
     gang = gang_with(SCHEDULERS[choice], wrapper, plan, config)
     if obstacles := list(_obstacles(gang, plan)):
         return None, obstacles if asked else []
@@ -98,7 +98,7 @@ def plan_gang(wrapper: AppWrapper, plan: Plan, config: Gangs) -> tuple[Gang | No
             f"{gang.min_member} can never be met: only {at_start} of the gang's pods exist before "
             f"any is bound, so use {at_start} or fewer"
         )
-        return None, [error(_field(known.GANG_MIN_MEMBER.key), problem)]
+        return None, [error(known.GANG_MIN_MEMBER.field, problem)]
     findings = [
         *check_settings(gang.scheduler, gang.settings, wrapper.metadata.namespace, config),
         *_unused_options(wrapper, gang.scheduler),
@@ -109,10 +109,6 @@ def plan_gang(wrapper: AppWrapper, plan: Plan, config: Gangs) -> tuple[Gang | No
 
 def _at_start(members: Sequence[PlannedComponent]) -> int:
     return sum(pod_set.at_start for member in members for pod_set in member.pod_sets)
-
-
-def _field(key: str) -> str:
-    return f"metadata.annotations[{key}]"
 
 
 def _obstacles(gang: Gang, plan: Plan) -> Iterator[Finding]:
@@ -150,4 +146,4 @@ def _unused_options(wrapper: AppWrapper, scheduler: GangScheduler | None) -> Ite
         understood = scheduler is not None and option.key in scheduler.understands
         if option.key in wrapper.metadata.annotations and not understood:
             cause = f"{scheduler.name} has no such setting" if scheduler else "there is no gang"
-            yield warning(_field(option.key), f"this has no effect, because {cause}")
+            yield warning(option.field, f"this has no effect, because {cause}")

@@ -10,7 +10,7 @@ from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
 
 
 def _queues_of(namespace: str, config: Gangs) -> list[str] | None:
-    """None if there is no limit, or if the namespace is not known, as in a file."""
+    """Return a namespace's allowed queues. None if it has no limit, or is not known."""
     queues = config.allowed_queues
     return queues.get(namespace, queues.get("*")) if namespace else None
 
@@ -28,7 +28,7 @@ def check_settings(
         settings.priority_class or ""
     ).startswith("system-"):
         problem = f"{settings.priority_class} is reserved for the cluster's own pods"
-        yield policy_error(_field(GANG_PRIORITY_CLASS.key), f"{problem}: use another PriorityClass")
+        yield policy_error(GANG_PRIORITY_CLASS.field, f"{problem}: use another PriorityClass")
     allowed = _queues_of(namespace, config)
     if GANG_QUEUE.key in scheduler.understands and allowed is not None:
         queue = with_default_queue(settings, namespace, config).queue
@@ -38,10 +38,6 @@ def check_settings(
             )
             fix = f"use {' or '.join(allowed)}, or ask" if allowed else "ask"
             yield policy_error(
-                _field(GANG_QUEUE.key),
+                GANG_QUEUE.field,
                 f"{problem}: {fix} your admin about appwrapper.podGroup.allowedQueues",
             )
-
-
-def _field(key: str) -> str:
-    return f"metadata.annotations[{key}]"

@@ -2,7 +2,12 @@
 
 from kueue_appwrapper.api.annotations import GANG_PRIORITY_CLASS, GANG_QUEUE
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, text_at
-from kueue_appwrapper.k8s.quantities import Resources, format_quantity, parse_quantity
+from kueue_appwrapper.k8s.quantities import (
+    Resources,
+    format_quantity,
+    parse_quantity,
+    parse_resources,
+)
 from kueue_appwrapper.podgroup.base import GangSettings
 from kueue_appwrapper.podgroup.min_member import MinMemberPodGroup
 
@@ -30,8 +35,7 @@ class Volcano(MinMemberPodGroup):
         return text_at(live, "status", "phase") not in ("", "Pending")
 
     def demand(self, live: Manifest) -> tuple[GangSettings, Resources]:
-        amounts = map_at(live, "spec", "minResources").items()
-        asked = {name: parse_quantity(amount) for name, amount in amounts}
+        asked = parse_resources(map_at(live, "spec", "minResources"))
         return GangSettings(queue=text_at(live, "spec", "queue") or None), asked
 
     def queue(self, settings: GangSettings) -> Ref | None:

@@ -27,7 +27,7 @@ class DryRun(NamedTuple):
         return ref_of(self.manifest)
 
 
-class Refusal(Protocol):
+class RefusedRequest(Protocol):
     status: int
     message: str
     causes: Sequence[Manifest]
@@ -58,7 +58,9 @@ def _unowned(field: str, manifest: Manifest) -> DryRun:
     return DryRun(field, manifest)
 
 
-def judge(dry_run: DryRun, refusal: Refusal, kueue_manages_all: bool = False) -> list[Finding]:
+def judge(
+    dry_run: DryRun, refusal: RefusedRequest, kueue_manages_all: bool = False
+) -> list[Finding]:
     status, message = refusal.status, refusal.message
     has_queue = bool(text_at(dry_run.manifest, "metadata", "labels", keys.QUEUE_LABEL))
     # A dry-run object has no owner, so with a default queue Kueue takes it for a job of its own.
@@ -79,7 +81,7 @@ def judge(dry_run: DryRun, refusal: Refusal, kueue_manages_all: bool = False) ->
     return []
 
 
-def _invalid(dry_run: DryRun, refusal: Refusal) -> list[Finding]:
+def _invalid(dry_run: DryRun, refusal: RefusedRequest) -> list[Finding]:
     findings = []
     for cause in refusal.causes or [{"message": refusal.message}]:
         inside, message = text_at(cause, "field"), text_at(cause, "message")
@@ -101,7 +103,7 @@ def _unreadable(dry_run: DryRun, message: str) -> list[Finding]:
 
 
 def _is_ignored(message: str) -> bool:
-    """Whether the refusal may pass, or says nothing about the object as we would create it.
+    """Return whether the refusal may pass, or says nothing about the object as we would create it.
 
     Kueue gates a pod that has no owner yet, and the operator's rights have a check of their own.
     """

@@ -8,7 +8,7 @@ import typer
 
 from kueue_appwrapper.k8s.addresses import Address
 from kueue_appwrapper.operator.main import main
-from kueue_appwrapper.operator.options import Options, parse_controllers
+from kueue_appwrapper.operator.options import RunOptions, parse_controllers
 
 
 class LogLevel(StrEnum):
@@ -66,7 +66,7 @@ def run(
 ) -> None:
 
     try:
-        options = Options(
+        options = RunOptions(
             kubeconfig=kubeconfig,
             context=context,
             config_file=config,

@@ -26,7 +26,7 @@ class Certificate:
         await asyncio.Event().wait()
 
     def _before_handshake(self) -> None:
-        """A hook in which a subclass can `_present` a newer certificate."""
+        """Let a subclass `_present` a newer certificate."""
 
     def _present(self, pair: Pair) -> None:
         """Serve `pair`. If it is unusable, keep the old one and raise ValueError or SSLError."""

@@ -30,7 +30,7 @@ from kueue_appwrapper.kube.resources import (
 )
 from kueue_appwrapper.operator.certificates.base import Certificate
 from kueue_appwrapper.operator.certificates.rotation import Material, bundle_with, renewed
-from kueue_appwrapper.operator.options import POD_GANGS, Options
+from kueue_appwrapper.operator.options import POD_GANGS, RunOptions
 from kueue_appwrapper.operator.tasks import together, tracked
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ _RETRY_SECONDS = 2.0
 Named = tuple[Resource, str]
 
 
-def webhook_configurations(settings: CertManagement, options: Options) -> list[Named]:
+def webhook_configurations(settings: CertManagement, options: RunOptions) -> list[Named]:
     """Return the webhook configurations whose webhooks this process serves."""
     mutating, validating = MUTATING_WEBHOOKS, VALIDATING_WEBHOOKS
     found = [(mutating, POD_GANG_CONFIGURATION)] if POD_GANGS in options.controllers else []

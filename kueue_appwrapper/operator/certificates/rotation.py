@@ -32,7 +32,7 @@ class Material(NamedTuple):
 
 
 def renewed(stored: Material, host: str, settings: CertManagement, now: datetime) -> Material:
-    """`stored`, with each part replaced that is absent, invalid or about to expire."""
+    """Return `stored`, with each part replaced that is absent, invalid or about to expire."""
     authority = stored.authority
     if _lasting(authority, now) is None:
         authority = pki.new_authority(settings.certificate_name, settings.certificate_org, now)

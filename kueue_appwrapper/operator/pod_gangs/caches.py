@@ -22,7 +22,7 @@ def _key_of(member: Member | None) -> Key | None:
     return _key(member.pod.namespace, member.scheduler.name, member.group) if member else None
 
 
-class Caches:
+class GangCaches:
     """A watch of PodGroups or of owners starts when a pod first needs it."""
 
     def __init__(self, client: ApiClient, queue: WorkQueue) -> None:
@@ -58,7 +58,7 @@ class Caches:
         return self._informers[resource]
 
     def follow_owners(self, resource: Resource) -> None:
-        """Owners carry no label of ours, so all of a kind are watched. Only UIDs are kept."""
+        """Watch the UIDs of all objects of this kind, because owners carry no label of ours."""
 
         def changed(key: Key, old: str | None, new: str | None) -> None:
             if new is not None:

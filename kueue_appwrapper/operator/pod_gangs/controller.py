@@ -14,7 +14,7 @@ from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.gang_queues import queue_problem
 from kueue_appwrapper.operator.options import POD_GANGS
-from kueue_appwrapper.operator.pod_gangs.caches import Caches
+from kueue_appwrapper.operator.pod_gangs.caches import GangCaches
 from kueue_appwrapper.operator.tasks import together
 from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.podgroup import ordinary
@@ -36,7 +36,7 @@ class PodGangController:
     def __init__(self, client: ApiClient, config: Callable[[], AppWrapperConfig]) -> None:
         self._client, self._config = client, config
         self._queue = WorkQueue(_WORKERS, _WORKERS_PER_NAMESPACE)
-        self._caches = Caches(client, self._queue)
+        self._caches = GangCaches(client, self._queue)
         self._events = Events(client)
         self._reported: dict[Key, set[Notice]] = {}
         self.synced = self._caches.pods.synced
@@ -62,10 +62,10 @@ class PodGangController:
                 self._report(key, lead, [Notice("GangBlocked", f"the pods wait: {why}")])
 
     async def _reconcile(self, key: Key) -> None:
-        await self._gang(key)
+        await self._reconcile_gang(key)
         metrics.RECONCILES.labels(POD_GANGS, "success").inc()
 
-    async def _gang(self, key: Key) -> None:
+    async def _reconcile_gang(self, key: Key) -> None:
         members = self._caches.members(key)
         if (lead := ordinary.newest_active_pod(members)) is None:
             self._reported.pop(key, None)

@@ -138,7 +138,7 @@ class CreationChecks:
         if not (gang := review.gang):
             return []
         objection = await queue_problem(self._client, gang.scheduler, gang.settings, namespace)
-        field = f"metadata.annotations[{annotations.GANG_QUEUE.key}]"
+        field = annotations.GANG_QUEUE.field
         return [warning(field, f"{objection}, so no pod would start")] if objection else []
 
 

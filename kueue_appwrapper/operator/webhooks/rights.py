@@ -21,7 +21,7 @@ class Rights:
         self._granted_until: dict[Right, float] = {}
 
     async def check_user(self, user: User, needs: Iterable[Need]) -> list[Finding]:
-        """Never cached. Raises ApiError if a review gets no response, so that it fails closed."""
+        """Return the user's refusals, never cached. Raises ApiError, so that it fails closed."""
         if not self._check_users():
             return []
         denied = await _denied(needs, lambda right: user_may(self._client, user, right))
@@ -31,7 +31,7 @@ class Rights:
         return [operator_refusal(need) for need in await _denied(needs, self._we_may)]
 
     async def _we_may(self, right: Right) -> bool:
-        """Only a cluster-wide grant is cached, so a role that was just added takes effect."""
+        """Return whether the operator has a right. Only a cluster-wide grant is cached."""
         everywhere = right._replace(namespace="")
         if time.monotonic() < self._granted_until.get(everywhere, 0.0):
             return True
@@ -46,7 +46,7 @@ class Rights:
 
 
 async def _denied(needs: Iterable[Need], may: Callable[[Right], Awaitable[bool]]) -> list[Need]:
-    """Each need that is not met, cut down to the rights that are lacking."""
+    """Return each need that is not met, cut down to the rights that are lacking."""
     needs = list(needs)
     rights = list({right for need in needs for right in need.rights})
     allowed = dict(zip(rights, await asyncio.gather(*map(may, rights)), strict=True))

@@ -70,7 +70,7 @@ def _count(webhook: Webhook, result: str, started: float) -> None:
 
 
 async def respond(webhook: Webhook, body: bytes) -> Manifest | None:
-    """The AdmissionReview to send back, or None if the body holds no request."""
+    """Return the AdmissionReview to send back, or None if the body holds no request."""
     try:
         review = orjson.loads(body)
     except orjson.JSONDecodeError:

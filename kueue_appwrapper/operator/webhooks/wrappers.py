@@ -100,7 +100,7 @@ class WrapperWebhooks:
         return Answer()
 
     async def _check_update(self, request: AdmissionRequest) -> list[Finding]:
-        """Only a change of queue needs an API request, so an outage cannot block a deletion."""
+        """Check an edit. Only a new queue needs a request, so an outage blocks no deletion."""
         old, new, namespace = request.old, request.new, request.namespace
         if queue_of(old) == queue_of(new):
             return list(check_update(old, new))
@@ -114,7 +114,7 @@ class WrapperWebhooks:
         return list(check_update(old, new, default_queue))
 
     async def _check_privileged_edits(self, request: AdmissionRequest) -> list[Finding]:
-        """The user's right is asked for only if the update needs it."""
+        """Return an error for each edit that needs a right which the user lacks."""
         errors = list(check_privileged_edits(request.old, request.new, request.user))
         right = right_to_write_status(request.namespace, text_at(request.old, "metadata", "name"))
         return [] if not errors or await user_may(self._client, request.user, right) else errors
@@ -129,7 +129,7 @@ class WrapperWebhooks:
         return NamespaceFacts(labels, has_default_queue=queue is not None)
 
     async def _dispatches(self, namespace: str, queue: str) -> bool:
-        """This needs no request in a cluster without MultiKueue."""
+        """Return whether the queue sends its Workloads to MultiKueue's workers."""
         if not (kueue := self._kueue()).multikueue_checks:
             return False
         local = await self._client.get(LOCAL_QUEUES, namespace, queue)
@@ -142,7 +142,7 @@ class WrapperWebhooks:
         return await self._client.get(WORKLOAD_PRIORITIES, "", DEFAULT_PRIORITY) is not None
 
     async def _labels_of(self, namespace: str) -> Mapping[str, str]:
-        """The namespace's labels. No read is needed if Kueue selects namespaces only by name."""
+        """Return the namespace's labels, with no read if Kueue selects only by name."""
         selector = self._kueue().config.namespace_selector
         expressions = maps_at(selector, "matchExpressions")
         used = [*map_at(selector, "matchLabels"), *(each.get("key") for each in expressions)]

@@ -12,8 +12,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.crd import custom_resource_definition
 from kueue_appwrapper.k8s import pki
+from scripts.crd import custom_resource_definition
 from tests import builders as b
 from tests.commands import run
 from tests.e2e.harness import ApiError, wait_for

@@ -2,8 +2,8 @@ import pytest
 import yaml
 
 from kueue_appwrapper.api.config import ConfigError, parse_config
-from kueue_appwrapper.api.crd import custom_resource_definition
 from kueue_appwrapper.api.policy import policy_of
+from scripts.crd import custom_resource_definition
 from tests.builders import ours
 from tests.unit.situations import settings
 

@@ -5,7 +5,6 @@ import pytest
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Config, parse_config
-from kueue_appwrapper.api.crd import custom_resource_definition
 from kueue_appwrapper.diagnosis.doctor.checks import run_checks
 from kueue_appwrapper.diagnosis.doctor.install import WRAPPER_CRD
 from kueue_appwrapper.diagnosis.doctor.model import ServingCertificate, Survey
@@ -20,6 +19,7 @@ from kueue_appwrapper.workload.kueue import (
     WORKLOAD_CRD,
 )
 from kueue_appwrapper.workload.view import workload_of
+from scripts.crd import custom_resource_definition
 from tests import builders as b
 
 NOW, DAY = 10_000_000.0, 86400

@@ -1,4 +1,4 @@
-"""The CRD, generated from the models. Run this module to print it."""
+"""The CRD, generated from the models."""
 
 from typing import Any
 
@@ -108,7 +108,3 @@ class _NoAliases(yaml.SafeDumper):
 def crd_yaml() -> str:
     body = yaml.dump(custom_resource_definition(), Dumper=_NoAliases, sort_keys=False, width=100)
     return f"# Generated from the models by `make generate`.\n{body}"
-
-
-if __name__ == "__main__":
-    print(crd_yaml(), end="")
