@@ -13,7 +13,7 @@ import tenacity
 
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.blocking import Connection, result_of
-from kueue_appwrapper.kube.client import ApiClient, Patch
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
 
@@ -88,7 +88,7 @@ class SandboxClient:
         self,
         resource: str,
         name: str,
-        patch: Patch,
+        patch: Manifest | Sequence[Manifest],
         namespace: str | None = None,
         *,
         subresource: str = "",

@@ -25,7 +25,7 @@ from tests.e2e.wrappers.steps import (
 from tests.faults import sabotage
 from tests.faults.chaos import FAULTS, KILLS, MISMATCH, Chaos
 from tests.faults.checker import EXERCISED, holds, phase
-from tests.faults.proxy import SILENCE, Proxy
+from tests.faults.proxy import EXPIRY, SILENCE, Proxy
 from tests.faults.witness import Witness
 
 pytestmark = pytest.mark.xdist_group("faults")
@@ -123,6 +123,32 @@ def test_a_job_that_ends_and_is_deleted_behind_a_silent_watch_keeps_its_verdict(
         operator.kill()
     tenant.close()
     assert phase(left) == "Succeeded"
+
+
+def test_kopf_reports_a_new_priority_class_after_each_fault(sandbox):
+    tenant = Tenant(sandbox.client)
+    with closing(Proxy(sandbox, SEED)) as proxy:
+        operator = sandbox.start_operator(kubeconfig=proxy.kubeconfig)
+
+        def rotate():
+            proxy.rotate_token()
+            proxy.spoil_watches(EXPIRY, "priorityclasses")
+
+        for number, fault in enumerate((lambda: None, rotate, sandbox.restart_apiserver)):
+            name = f"{tenant.name}-{number}"
+            pods = build.template(priorityClassName=name)
+            tenant.create(build.wrapper(name, build.job(name, pods)))
+            says(tenant, name, "QuotaReserved", "PriorityClassMissing", name)
+            fault()
+            tenant.create(build.resource("scheduling.k8s.io/v1", "PriorityClass", name, value=7))
+
+            # The cache's own lists are 30 s apart or more.
+            wait_for(lambda n=number: tenant.list("workloads")[n], "its Workload", timeout=20)
+        for wrapper in tenant.list("aw"):
+            tenant.delete("aw", wrapper["metadata"]["name"])
+        gone(tenant, "aw")
+        operator.kill()
+    tenant.close()
 
 
 def test_the_checker_catches_an_operator_that_frees_quota_early(sandbox, endpoint):
