@@ -157,7 +157,7 @@ async def _queues(
     reader: Reader, wrapper: AppWrapper, workload: Workload | None
 ) -> tuple[dict[str, Manifest] | None, Manifest | None]:
     if wrapper.status.phase == Phase.RUNNING and workload:
-        admitting = text_at(workload.status, "admission", "clusterQueue")
+        admitting = workload.cluster_queue
         return None, await Reader(reader.client).get(CLUSTER_QUEUES, "", admitting)
     if wrapper.status.phase != Phase.SUSPENDED:
         return None, None

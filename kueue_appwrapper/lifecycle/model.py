@@ -116,19 +116,12 @@ class Lookups(References):
     """No pod can be created now, as while a webhook for pods is down."""
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Part(Deployed):
     """One component: as planned, as stored in the status, and as the cluster has it."""
 
     plan: PlannedComponent
     stored: ComponentStatus
-    live: Live | None
-    pods: Sequence[Pod]
-    departed: Sequence[Pod]
-    children: Sequence[Live]
-    warnings: Sequence[WarningEvent]
-    unaccepted_group: Cause | None
-    unreadable: str
-    last_state: Live | None
 
     @property
     def watched(self) -> bool:
@@ -269,7 +262,7 @@ class Observed:
         """One Part for each component. Must not be called if `spec_changed` is true."""
         rows = zip(self.plan.components, status.component_status, self.deployed, strict=True)
         return [
-            Part(plan, stored, **vars(d))._replace(live=plan.with_templates(d.live))
+            Part(plan=plan, stored=stored, **vars(replace(d, live=plan.with_templates(d.live))))
             for plan, stored, d in rows
         ]
 

@@ -191,7 +191,7 @@ def test_a_live_count_that_cannot_be_read_expects_the_pods_that_are_there(manife
         (part,) = seen.parts(seen.status)
         edited = replace(part.plan, manifest=live)
         made = render_component(seen.wrapper, edited, seen.config, Additions())
-        return driver_of(part._replace(live=replace(part.live, manifest=made)))
+        return driver_of(replace(part, live=replace(part.live, manifest=made)))
 
     pods = [running("a"), running("b")]
 
