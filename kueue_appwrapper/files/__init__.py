@@ -1,1 +1,1 @@
-"""Manifest files, read as kubectl reads them and written so that it reads them back. No I/O."""
+"""Manifest files, read as kubectl reads them and written so that it reads them back."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kueue_appwrapper.files.errors import FileError
 from kueue_appwrapper.files.text import decode
-from kueue_appwrapper.files.tree import Node, Warn, parse
+from kueue_appwrapper.files.tree import Warn, YamlNode, parse
 from kueue_appwrapper.k8s.manifest import Manifest, clone, text_at
 
 
@@ -13,10 +13,10 @@ from kueue_appwrapper.k8s.manifest import Manifest, clone, text_at
 class Document:
     source: str
     manifest: Manifest
-    node: Node
+    node: YamlNode
 
     def line_of(self, field: str) -> int:
-        """The line of a finding's field, or else of the nearest field above it that is written."""
+        """Return the line of a field, or else of the nearest field above it that is written."""
         node, rest = self.node, f".{field}"
         while steps := [step for step in _steps(node, rest) if _leads(rest, step[0])]:
             # Keys may contain dots and brackets, so take the longest key that matches.
@@ -25,7 +25,7 @@ class Document:
         return node.line
 
 
-def _steps(node: Node, rest: str) -> Iterator[tuple[str, Node]]:
+def _steps(node: YamlNode, rest: str) -> Iterator[tuple[str, YamlNode]]:
     for key, child in (node.children or {}).items():
         yield f"[{key}]" if rest.startswith("[") else f".{key}", child
 
@@ -35,12 +35,12 @@ def _leads(rest: str, step: str) -> bool:
 
 
 def read_documents(data: bytes, source: str, warn: Warn) -> list[Document]:
-    """Skips empty documents, and expands lists into their items. Raises FileError."""
+    """Return the objects, with lists expanded into their items. Raises FileError."""
     roots = parse(decode(data), warn)
     return [document for root in roots for document in _objects(root, source, {})]
 
 
-def _objects(node: Node, source: str, implied: Manifest) -> Iterator[Document]:
+def _objects(node: YamlNode, source: str, implied: Manifest) -> Iterator[Document]:
     value, children = node.value, node.children or {}
     kind = text_at(value, "kind")
     if isinstance(value, list):

@@ -26,7 +26,7 @@ _IMPOSTOR_AFTER_KEY = re.compile(rf"[\w./-]+:({_IMPOSTOR.pattern})")
 _FOREIGN_START = re.compile(r"\s*(```|//|/\*)")
 
 
-class Kind(Enum):
+class EventType(Enum):
     MAP = auto()
     LIST = auto()
     END = auto()
@@ -37,14 +37,14 @@ class Kind(Enum):
 
 
 class Event(NamedTuple):
-    kind: Kind
+    kind: EventType
     line: int
     value: Scalar = None
     anchor: str | None = None
 
 
 def events(text: str) -> Iterator[Event]:
-    """Like kubectl, fall back to YAML for text that looks like JSON but is not valid JSON."""
+    """Yield the events. As for kubectl, text that only looks like JSON is read as YAML."""
     not_json = None
     if foreign := _FOREIGN_START.match(text):
         problem = f"a manifest cannot start with {foreign[1]}: remove such lines"
@@ -61,7 +61,7 @@ def events(text: str) -> Iterator[Event]:
 
 
 def _json_problem(text: str) -> FileError | None:
-    """Several documents may follow each other, as jq prints them."""
+    """Return why the text is not a series of JSON documents, such as jq prints."""
     decoder, position = json.JSONDecoder(parse_int=str, parse_float=str), 0
     try:
         while (space := _JSON_SPACE.match(text, position)) and space.end() < len(text):
@@ -74,7 +74,7 @@ def _json_problem(text: str) -> FileError | None:
 
 
 def _json_events(text: str) -> Iterator[Event]:
-    brackets = {"{": Kind.MAP, "[": Kind.LIST, "}": Kind.END, "]": Kind.END}
+    brackets = {"{": EventType.MAP, "[": EventType.LIST, "}": EventType.END, "]": EventType.END}
     line = 1
     for match in _JSON_TOKEN.finditer(text):
         token = match[0]
@@ -83,10 +83,12 @@ def _json_events(text: str) -> Iterator[Event]:
         elif token in brackets:
             yield Event(brackets[token], line)
         elif token[0] == '"':
-            yield Event(Kind.SCALAR, line, _LONE_SURROGATE.sub("\ufffd", json.loads(token)))
+            yield Event(EventType.SCALAR, line, _LONE_SURROGATE.sub("\ufffd", json.loads(token)))
         else:
             value = resolve(token)
-            yield Event(Kind.SCALAR, line, _finite(math.inf if value == token else value, line))
+            yield Event(
+                EventType.SCALAR, line, _finite(math.inf if value == token else value, line)
+            )
 
 
 def _yaml_events(text: str) -> Iterator[Event]:
@@ -98,15 +100,15 @@ def _yaml_events(text: str) -> Iterator[Event]:
             if not event.style:
                 _refuse_impostors(event.value, lines[min(line, len(lines)) - 1], line)
             merge = event.value == "<<" and not event.style and not event.tag
-            kind = Kind.MERGE if merge else Kind.SCALAR
+            kind = EventType.MERGE if merge else EventType.SCALAR
             yield Event(kind, line, _finite(_scalar(event, line), line), event.anchor)
         elif isinstance(event, yaml.CollectionStartEvent):
-            kind = Kind.MAP if isinstance(event, yaml.MappingStartEvent) else Kind.LIST
+            kind = EventType.MAP if isinstance(event, yaml.MappingStartEvent) else EventType.LIST
             yield Event(kind, line, anchor=event.anchor)
         elif isinstance(event, yaml.CollectionEndEvent):
-            yield Event(Kind.END, line)
+            yield Event(EventType.END, line)
         elif isinstance(event, yaml.AliasEvent):
-            yield Event(Kind.ALIAS, line, anchor=event.anchor)
+            yield Event(EventType.ALIAS, line, anchor=event.anchor)
 
 
 def _refuse_impostors(value: str, whole_line: str, line: int) -> None:

@@ -30,7 +30,7 @@ _INT64 = range(-(2**63), 2**63)
 
 
 def resolve(text: str) -> Scalar:
-    """Infinity and NaN are returned as floats, though kubectl goes on to refuse them."""
+    """Return the scalar's value, even infinity or NaN, which kubectl goes on to refuse."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "+-.0123456789" or text.startswith("._"):
@@ -49,12 +49,12 @@ def resolve(text: str) -> Scalar:
 
 
 def as_stored(number: float) -> int | float:
-    """kubectl sends 1.0 and 1e3 as whole numbers."""
+    """Return the number as kubectl sends it, for which 1.0 and 1e3 are whole numbers."""
     return int(number) if number.is_integer() and int(number) in _INT64 else number
 
 
 def key_text(key: str | int | float | bool) -> str:
-    """JSON's keys are text, so `on: x` has the key "true"."""
+    """Return a key as text, as JSON needs it: `on: x` has the key "true"."""
     if isinstance(key, bool):
         return str(key).lower()
     if not isinstance(key, float) or abs(key) > 3e38:

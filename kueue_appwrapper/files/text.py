@@ -31,7 +31,7 @@ def decode(data: bytes) -> Text:
 
 
 def script_text(path: Path) -> str:
-    """A script as Linux expects it, however it was saved. Nothing else in it is changed."""
+    """Return a script as Linux expects it, however it was saved. Nothing else in it is changed."""
     with path.open("rb") as file:
         data = file.read(MAX_FILE_BYTES + 1)
     try:

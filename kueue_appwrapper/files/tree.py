@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from kueue_appwrapper.files.errors import FileError
-from kueue_appwrapper.files.events import Event, Kind, events
+from kueue_appwrapper.files.events import Event, EventType, events
 from kueue_appwrapper.files.scalars import key_text
 from kueue_appwrapper.files.text import MAX_FILE_BYTES, REPLACEMENT, Text
 
@@ -16,21 +16,21 @@ Warn = Callable[[int, str], None]
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class YamlNode:
     value: Any
     """An alias shares its anchor's value, so the size limits apply before anything is copied."""
     line: int
     """For a map's value, the line of its key."""
-    children: dict[str, "Node"] | None = None
+    children: dict[str, "YamlNode"] | None = None
     """A list's items are under "0", "1" and so on."""
     depth: int = 0
 
-    def at(self, line: int) -> "Node":
-        return Node(self.value, line, self.children, self.depth)
+    def at(self, line: int) -> "YamlNode":
+        return YamlNode(self.value, line, self.children, self.depth)
 
 
-def parse(text: Text, warn: Warn) -> Iterator[Node]:
-    """The root of each document. Raises FileError."""
+def parse(text: Text, warn: Warn) -> Iterator[YamlNode]:
+    """Yield the root of each document. Raises FileError."""
     stream = events(text.content)
     builder = _Builder(stream, text.lossy, warn)
     for event in stream:
@@ -40,39 +40,39 @@ def parse(text: Text, warn: Warn) -> Iterator[Node]:
 
 class _Builder:
     def __init__(self, stream: Iterator[Event], lossy: bool, warn: Warn) -> None:
-        self.anchors: dict[str, tuple[Node, int, int]] = {}
+        self.anchors: dict[str, tuple[YamlNode, int, int]] = {}
         self._stream = stream
         self._lossy = lossy
         self._warn = warn
         self._values = self._characters = 0
 
-    def node(self, event: Event, level: int) -> Node:
-        if event.kind is Kind.ALIAS:
+    def node(self, event: Event, level: int) -> YamlNode:
+        if event.kind is EventType.ALIAS:
             return self._alias(event, level)
         if level > MAX_DEPTH:
             raise _too_deep(event.line)
         values, characters = self._values, self._characters
         self._count(event.line, 1, len(event.value) if isinstance(event.value, str) else 0)
-        if event.kind is Kind.MAP:
+        if event.kind is EventType.MAP:
             children = self._entries(level + 1)
             node = _parent({key: c.value for key, c in children.items()}, event.line, children)
-        elif event.kind is Kind.LIST:
+        elif event.kind is EventType.LIST:
             items = [self.node(item, level + 1) for item in self._until_end()]
             children = {str(index): item for index, item in enumerate(items)}
             node = _parent([item.value for item in items], event.line, children)
         elif self._lossy and isinstance(event.value, str) and REPLACEMENT in event.value:
             raise FileError(event.line, "this value is not UTF-8: save the file as UTF-8")
         else:
-            node = Node(event.value, event.line)
+            node = YamlNode(event.value, event.line)
         if event.anchor:
             self.anchors[event.anchor] = node, self._values - values, self._characters - characters
         return node
 
     def _until_end(self) -> Iterator[Event]:
-        while (event := next(self._stream)).kind is not Kind.END:
+        while (event := next(self._stream)).kind is not EventType.END:
             yield event
 
-    def _alias(self, event: Event, level: int) -> Node:
+    def _alias(self, event: Event, level: int) -> YamlNode:
         if event.anchor not in self.anchors:
             problem = f"*{event.anchor} needs a complete &{event.anchor} above it in this document"
             raise FileError(event.line, f"{problem}; if it is text, put it in quotes")
@@ -89,12 +89,12 @@ class _Builder:
             limit = f"{MAX_VALUES:,} values or {MAX_FILE_BYTES >> 20} MiB"
             raise FileError(line, f"with its aliases written out, this file has over {limit}")
 
-    def _entries(self, level: int) -> dict[str, Node]:
-        entries: dict[str, Node] = {}
+    def _entries(self, level: int) -> dict[str, YamlNode]:
+        entries: dict[str, YamlNode] = {}
         written: dict[str, int] = {}
         for event in self._until_end():
             key, value = self.node(event, level), self.node(next(self._stream), level)
-            if event.kind is Kind.MERGE:
+            if event.kind is EventType.MERGE:
                 merged = _merged(value)
                 for name in sorted(merged.keys() & written.keys()):
                     problem = f"kubectl lets the << on line {event.line} override {name}"
@@ -113,14 +113,14 @@ class _Builder:
         return entries
 
 
-def _parent(value: Any, line: int, children: dict[str, Node]) -> Node:
-    return Node(value, line, children, 1 + max((c.depth for c in children.values()), default=0))
+def _parent(value: Any, line: int, children: dict[str, YamlNode]) -> YamlNode:
+    return YamlNode(value, line, children, 1 + max((c.depth for c in children.values()), default=0))
 
 
-def _merged(given: Node) -> dict[str, Node]:
-    """In a list of maps, the first to have a key wins."""
+def _merged(given: YamlNode) -> dict[str, YamlNode]:
+    """Return the entries that `<<` adds. In a list of maps, the first to have a key wins."""
     listed = isinstance(given.value, list)
-    entries: dict[str, Node] = {}
+    entries: dict[str, YamlNode] = {}
     for source in (given.children or {}).values() if listed else (given,):
         if not isinstance(source.value, dict):
             raise FileError(given.line, "<< needs a map, or a list of maps")

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-Manifest = dict[str, Any]
+from kueue_appwrapper.k8s.manifest import Manifest
 
 _UNDERSTOOD = {
     "apiVersion",
@@ -18,13 +18,15 @@ _UNDERSTOOD = {
 }
 
 
-def load(path: Path) -> list[Any]:
+def load(source: Path | str) -> list[Any]:
+    """Return the documents in a YAML file, or in its text."""
+    text = source.read_bytes() if isinstance(source, Path) else source
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return [document for document in yaml.load_all(path.read_bytes(), loader) if document]
+    return [document for document in yaml.load_all(text, loader) if document]
 
 
 def build(folder: Path, base: list[Manifest] | None = None) -> list[Manifest]:
-    """The objects of a Kustomization, or those of `base` with a Component applied to them."""
+    """Return the objects of a Kustomization, or `base` with a Component applied to it."""
     [kustomization] = load(folder / "kustomization.yaml")
     if unknown := kustomization.keys() - _UNDERSTOOD:
         raise ValueError(f"{folder}: the renderer does not implement {sorted(unknown)}")

@@ -8,7 +8,7 @@ import yaml
 
 from kueue_appwrapper.api.keys import USUAL_NAMESPACE
 from kueue_appwrapper.install import kustomize
-from kueue_appwrapper.install.kustomize import Manifest
+from kueue_appwrapper.k8s.manifest import Manifest
 
 # cert-manager comes last, because it annotates the webhook configuration that pod-gangs adds.
 OVERLAYS = ("pod-gangs", "secrets", "monitoring", "multikueue-worker", "cert-manager")
@@ -39,7 +39,7 @@ def render(
     namespace: str = USUAL_NAMESPACE,
     kueue_account: tuple[str, str] = KUEUE_ACCOUNT,
 ) -> list[Manifest]:
-    """The objects to apply, in order. `kueue_account` is a namespace and a ServiceAccount."""
+    """Return the objects to apply, in order. `kueue_account` is a namespace and a name."""
     if unknown := [name for name in overlays if name not in OVERLAYS]:
         raise ValueError(f"unknown overlay {unknown[0]!r}: choose from {', '.join(OVERLAYS)}")
     objects = kustomize.build(config_tree() / "default")
@@ -64,6 +64,6 @@ def as_yaml(objects: list[Manifest]) -> str:
 
 
 def kueue_patch() -> Manifest:
-    """The keys of Kueue's configuration that make AppWrapper an external framework."""
+    """Return the keys of Kueue's configuration that make AppWrapper an external framework."""
     patch: Manifest = kustomize.load(config_tree() / "kueue" / "external-framework.yaml")[0]
     return patch

@@ -1,9 +1,7 @@
 """What `--with` can add: the real controllers of wrapped kinds, and the real gang schedulers."""
 
 import shutil
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.podgroup import SCHEDULERS
@@ -19,9 +17,10 @@ _UNTHROTTLED = ("--kube-api-qps=500", "--kube-api-burst=500")
 
 @dataclass(frozen=True)
 class Addon:
+    name: str
     built: Built
 
-    def manifests(self, folder: Folder) -> list[Manifest]:
+    def manifests(self) -> list[Manifest]:
         return self.built.manifests()
 
     def define(self, folder: Folder) -> list[Process]:
@@ -32,16 +31,8 @@ class Addon:
         """Wait for any part of the add-on's readiness that its health checks do not cover."""
 
 
-@dataclass(frozen=True)
 class _Manager(Addon):
     """A controller with webhooks that is configured as Kueue is."""
-
-    name: str
-
-    def manifests(self, folder: Folder) -> list[Manifest]:
-        objects = self.built.manifests()
-        deploy.serve_webhooks(folder, self.name, objects)
-        return objects
 
     def define(self, folder: Folder) -> list[Process]:
         config = deploy.manager_settings(folder, self.name) | {
@@ -63,13 +54,9 @@ class _Mpi(Addon):
 
 
 class _TrainingOperator(Addon):
-    name = "training-operator"
-
-    def manifests(self, folder: Folder) -> list[Manifest]:
+    def manifests(self) -> list[Manifest]:
         # The training operator's older MPIJob CRD would replace that of mpi-operator.
-        objects = [o for o in self.built.manifests() if o["metadata"]["name"] != _MPI_CRD]
-        deploy.serve_webhooks(folder, self.name, objects)
-        return objects
+        return [o for o in self.built.manifests() if o["metadata"]["name"] != _MPI_CRD]
 
     def define(self, folder: Folder) -> list[Process]:
         flags = (
@@ -80,13 +67,11 @@ class _TrainingOperator(Addon):
 
 
 class _Trainer(Addon):
-    def manifests(self, folder: Folder) -> list[Manifest]:
+    def manifests(self) -> list[Manifest]:
         objects, place = self.built.manifests(), {"name": "trainer", "namespace": "kube-system"}
         for webhook in (each for o in objects for each in o.get("webhooks", ())):
             webhook["clientConfig"]["service"] |= place
-        objects.append({"apiVersion": "v1", "kind": "Service", "metadata": place})
-        deploy.serve_webhooks(folder, "trainer", objects)
-        return objects
+        return [*objects, {"apiVersion": "v1", "kind": "Service", "metadata": place}]
 
     def define(self, folder: Folder) -> list[Process]:
         config: Manifest = deploy.manager_settings(folder, "trainer") | {
@@ -146,11 +131,6 @@ class _Coscheduling(Addon):
 class _Volcano(Addon):
     """Volcano's webhooks, scheduler and controllers, configured as its installer does."""
 
-    def manifests(self, folder: Folder) -> list[Manifest]:
-        objects = self.built.manifests()
-        deploy.serve_webhooks(folder, "volcano", objects)
-        return objects
-
     def define(self, folder: Folder) -> list[Process]:
         installed = {(o["kind"], o["metadata"]["name"]): o for o in self.built.manifests()}
         admission = dig(installed["Deployment", "volcano-admission"], "spec", "template", "spec")
@@ -189,7 +169,7 @@ class _Volcano(Addon):
         ]
 
     def wait_ready(self, folder: Folder) -> None:
-        """The scheduler creates queue `default` through the webhooks, and a controller opens it."""
+        """Wait for queue `default`, which needs the scheduler, the webhooks and a controller."""
 
         def is_open() -> bool:
             queue = folder.client.find("queues.scheduling.volcano.sh", "default")
@@ -198,9 +178,9 @@ class _Volcano(Addon):
         folder.process("volcano-scheduler").wait_until(is_open, "open the queue default")
 
 
-ADDONS: dict[str, tuple[GoModule, Callable[[Built], Addon]]] = {
-    "jobset": (catalog.JOBSET, partial(_Manager, name="jobset")),
-    "lws": (catalog.LWS, partial(_Manager, name="lws")),
+ADDONS: dict[str, tuple[GoModule, type[Addon]]] = {
+    "jobset": (catalog.JOBSET, _Manager),
+    "lws": (catalog.LWS, _Manager),
     "mpi": (catalog.MPI, _Mpi),
     "training-operator": (catalog.TRAINING_OPERATOR, _TrainingOperator),
     "trainer": (catalog.TRAINER, _Trainer),

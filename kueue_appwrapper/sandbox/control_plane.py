@@ -93,7 +93,7 @@ def wait_for_apiserver(folder: Folder) -> None:
 
 
 def start_controllers(folder: Folder, programs: Path) -> None:
-    """Call this once the CRDs exist: the garbage collector looks for new ones every 30 s only."""
+    """Start them once the CRDs exist, as the garbage collector seeks new ones every 30 s."""
     common = [f"--kubeconfig={folder.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
     manager = [
         str(programs / "kube-controller-manager"),

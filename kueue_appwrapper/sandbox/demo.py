@@ -3,6 +3,7 @@
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
@@ -10,17 +11,19 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.client import SandboxClient
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.handle import Sandbox
 from kueue_appwrapper.sandbox.options import Options
 from kueue_appwrapper.sandbox.toolchain import Progress
+from kueue_appwrapper.wrap.submission import Submission, prepare
 
 _COLOURS = {"Running": "green", "Suspended": "yellow", "Succeeded": "blue", "Failed": "red"}
 _READING_SECONDS = 1.5
 _TIMEOUT_SECONDS = 90
+_JOB = Submission(["sleep", "3600"], image="busybox", queue="user-queue", nodes=2, gpus=4)
 
 _Row = tuple[str, str, str]
 """An AppWrapper's phase, its running pods, and why it waits."""
@@ -63,16 +66,15 @@ class _Board:
     def say(self, text: str) -> None:
         self._live.console.print(Text(text, style="bold"), soft_wrap=True)
 
-    def submit(self, name: str, *, priority: int | None = None) -> None:
-        labels = {"kueue.x-k8s.io/queue-name": "user-queue"}
-        if priority is not None:
-            labels["kueue.x-k8s.io/priority-class"] = name
-            kind = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "WorkloadPriorityClass"}
+    def submit(self, name: str, *, priority: int = 0) -> None:
+        if priority:
+            kind = {"apiVersion": keys.KUEUE_API_VERSION, "kind": "WorkloadPriorityClass"}
             self._sandbox.client.create(kind | {"metadata": {"name": name}, "value": priority})
-        self._sandbox.client.create(_wrapper(name, labels))
+        job = replace(_JOB, name=name, priority_class=name if priority else "")
+        self._sandbox.client.create(prepare(job, "", "").wrappers[0])
 
     def finish_the_running_job(self) -> None:
-        """The demo ends each job itself, so that a slow machine shows the same steps."""
+        """End the running job, so that a slow machine shows the same steps."""
         self.show_until(lambda rows: ("Running", "2", "") in rows.values())
         name = next(name for name, row in self._rows.items() if row[0] == "Running")
         for pod in self._sandbox.client.list("pods", fields="status.phase=Running"):
@@ -109,7 +111,7 @@ class _Board:
 
 def _read(client: SandboxClient) -> dict[str, _Row]:
     running = client.list("pods", fields="status.phase=Running")
-    owners = [pod["metadata"]["labels"].get("workload.codeflare.dev/appwrapper") for pod in running]
+    owners = [pod["metadata"]["labels"].get(keys.WRAPPER_LABEL) for pod in running]
     rows = {}
     for wrapper in client.list("appwrappers"):
         name, status = wrapper["metadata"]["name"], wrapper.get("status", {})
@@ -118,25 +120,3 @@ def _read(client: SandboxClient) -> dict[str, _Row]:
         why = messages.get("QuotaReserved", "") if phase == "Suspended" else ""
         rows[name] = (phase, str(owners.count(name)), why)
     return rows
-
-
-def _wrapper(name: str, labels: dict[str, str]) -> Manifest:
-    container = {
-        "name": "worker",
-        "image": "busybox",
-        "command": ["sleep", "3600"],
-        "resources": {"limits": {"nvidia.com/gpu": "4"}},
-    }
-    pod = {"spec": {"restartPolicy": "Never", "containers": [container]}}
-    job = {
-        "apiVersion": "batch/v1",
-        "kind": "Job",
-        "metadata": {"name": name},
-        "spec": {"parallelism": 2, "completions": 2, "template": pod},
-    }
-    return {
-        "apiVersion": "workload.codeflare.dev/v1beta2",
-        "kind": "AppWrapper",
-        "metadata": {"name": name, "labels": labels},
-        "spec": {"components": [{"template": job}]},
-    }

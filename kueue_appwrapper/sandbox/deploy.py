@@ -41,11 +41,12 @@ def point_webhooks_at(objects: list[Manifest], port: int, authority: bytes | Non
 
 
 def serve_webhooks(folder: Folder, name: str, objects: list[Manifest]) -> None:
-    """Give the program `name` a port and a certificate, and send its webhooks there.
+    """Give the program `name` a port and a certificate, and send its webhooks, if any, there.
 
     The program's Secret is filled in too, so that its certificate rotator has nothing to do.
     """
-    service = next(_client_configs(objects))["service"]
+    if not (service := next(_client_configs(objects), {}).get("service")):
+        return
     authority, place = new_authority(f"{name}-ca"), certificates(folder, name)
     serving = issue_into(place, f"{service['name']}.{service['namespace']}.svc", authority)
     (place / "ca.crt").write_bytes(authority.certificate)
@@ -62,7 +63,7 @@ def serve_webhooks(folder: Folder, name: str, objects: list[Manifest]) -> None:
 
 
 def manager_settings(folder: Folder, name: str) -> Manifest:
-    """The settings that Kueue, JobSet and LeaderWorkerSet share, with every port on loopback."""
+    """Return the settings that Kueue and its like share, with every port on loopback."""
     return {
         "webhook": {
             "host": "127.0.0.1",

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-import yaml
 
+from kueue_appwrapper.install import kustomize
 from kueue_appwrapper.sandbox import toolchain
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.toolchain import Progress
@@ -54,7 +54,7 @@ class Built:
 
 
 def _drop_descriptions(schema: dict[str, Any]) -> None:
-    """They are most of a CRD's size, and so of the API server's work as a sandbox starts."""
+    """Remove the descriptions, which are most of a CRD's size and so of a start's work."""
     schema.pop("description", None)
     below = (schema.get("items"), schema.get("additionalProperties"))
     for child in (*schema.get("properties", {}).values(), *below):
@@ -69,7 +69,11 @@ def build(module: GoModule, progress: Progress) -> Built:
         progress(f"Building {module.path} {module.version} (first use only; can take minutes)")
         with tempfile.TemporaryDirectory() as scratch:
             source = _compile(module, go, Path(scratch), folder, progress)
-        objects = [o for path in module.manifests for o in _read(source / path, kubectl)]
+        paths = (source / path for path in module.manifests)
+        texts = (
+            _run([kubectl, "kustomize", path], path) if path.is_dir() else path for path in paths
+        )
+        objects = [each for text in texts for each in kustomize.load(text)]
         (folder / "manifests.json").write_bytes(orjson.dumps(objects))
 
     launchers = [_launcher(package) for package in module.programs.values()]
@@ -105,17 +109,19 @@ def _compile(module: GoModule, go: Path, scratch: Path, output: Path, progress: 
             (scratch / "main.go").write_text(launcher)
             target = "."
         flags = ["-mod=mod", "-trimpath", "-buildvcs=false"]
-        downloads = _Tally(progress, "go: downloading", f"{name}: fetched {{}} modules")
+        downloads = _LineCounter(progress, "go: downloading", f"{name}: fetched {{}} modules")
         packages = len(_run([go, "list", *flags, "-deps", target], scratch, downloads).split())
         # Go does not list the packages that it has in its cache.
-        compiled = _Tally(progress, "", f"{name}: compiled {{}} of at most {packages} packages")
+        compiled = _LineCounter(
+            progress, "", f"{name}: compiled {{}} of at most {packages} packages"
+        )
         command: list[str | Path] = [go, "build", "-v", *flags, "-ldflags=-s -w"]
         _run([*command, "-o", output / name, target], scratch, compiled)
     return Path(fetched["Dir"])
 
 
 @dataclass
-class _Tally:
+class _LineCounter:
     """Counts the lines that start with `prefix`, and reports their number every few seconds."""
 
     progress: Progress
@@ -129,12 +135,6 @@ class _Tally:
         if time.monotonic() - self.told_at >= _REPORT_SECONDS:
             self.told_at = time.monotonic()
             self.progress(f"  {self.words.format(self.count)}")
-
-
-def _read(path: Path, kubectl: Path) -> list[dict[str, Any]]:
-    text = _run([kubectl, "kustomize", path], path) if path.is_dir() else path.read_text()
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return [document for document in yaml.load_all(text, loader) if document]
 
 
 def _run(

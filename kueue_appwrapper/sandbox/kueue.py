@@ -5,16 +5,16 @@ from pathlib import Path
 
 import yaml
 
-from kueue_appwrapper.api.keys import KUEUE_GROUP, MULTIKUEUE
+from kueue_appwrapper.api.keys import KUEUE_API_VERSION, KUEUE_GROUP, MULTIKUEUE
 from kueue_appwrapper.install.render import kueue_patch
 from kueue_appwrapper.k8s.manifest import Manifest, is_true, map_at, text_at
 from kueue_appwrapper.sandbox import deploy
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
+from kueue_appwrapper.workload.kueue import CONFIG_KEY
 
 NAMESPACE = "kueue-system"
 _CONFIG_MAP = "kueue-manager-config"
-_KEY = "controller_manager_config.yaml"
 _MERGED = ("featureGates", "multiKueue")
 
 
@@ -22,13 +22,13 @@ def manifests(folder: Folder, built: Built) -> list[Manifest]:
     objects = built.manifests()
     deploy.serve_webhooks(folder, "kueue", objects)
     [stock] = [o for o in objects if o["metadata"]["name"] == _CONFIG_MAP]
-    folder.write_yaml("kueue-stock.yaml", yaml.safe_load(stock["data"][_KEY]))
+    folder.write_yaml("kueue-stock.yaml", yaml.safe_load(stock["data"][CONFIG_KEY]))
     return objects
 
 
 def define(folder: Folder, built: Built) -> None:
     folder.process("kueue").define(
-        [built.program("kueue"), f"--config={folder.private / _KEY}"],
+        [built.program("kueue"), f"--config={folder.private / CONFIG_KEY}"],
         {"KUBECONFIG": folder.kubeconfig_for(NAMESPACE, "kueue-controller-manager")},
         folder.port("kueue-health"),
     )
@@ -47,27 +47,27 @@ def configure(folder: Folder, mode: str, settings: Manifest | None = None) -> No
         listed = config["integrations"]["frameworks"]
         config["integrations"]["frameworks"] = [f for f in listed if _is_served(folder, f)]
     config["namespace"] = NAMESPACE
-    text = folder.write_yaml(_KEY, _without_visibility(config)).read_text()
-    folder.client.patch("configmaps", _CONFIG_MAP, {"data": {_KEY: text}}, NAMESPACE)
+    text = folder.write_yaml(CONFIG_KEY, _without_visibility(config)).read_text()
+    folder.client.patch("configmaps", _CONFIG_MAP, {"data": {CONFIG_KEY: text}}, NAMESPACE)
 
 
 def restart(folder: Folder) -> None:
     """Restart Kueue with what its ConfigMap holds now, but on the sandbox's own addresses."""
-    text = text_at(folder.client.get("configmaps", _CONFIG_MAP, NAMESPACE), "data", _KEY)
+    text = text_at(folder.client.get("configmaps", _CONFIG_MAP, NAMESPACE), "data", CONFIG_KEY)
     try:
         config = dict(yaml.safe_load(text) or {})
     except (yaml.YAMLError, TypeError, ValueError):
-        (folder.private / _KEY).write_text(text)  # Kueue says what is wrong with it.
+        (folder.private / CONFIG_KEY).write_text(text)  # Kueue says what is wrong with it.
     else:
         own = deploy.manager_settings(folder, "kueue")
         config |= {key: own[key] for key in ("webhook", "health", "metrics")}
-        folder.write_yaml(_KEY, _without_visibility(config))
+        folder.write_yaml(CONFIG_KEY, _without_visibility(config))
     folder.process("kueue").restart()
     wait_ready(folder)
 
 
 def _without_visibility(config: Manifest) -> Manifest:
-    """The visibility server would listen on every interface."""
+    """Turn off the visibility server, which would listen on every interface."""
     return config | {"featureGates": map_at(config, "featureGates") | {"VisibilityOnDemand": False}}
 
 
@@ -101,12 +101,10 @@ def create_user_queue(folder: Folder, quota: dict[str, str], checks: Sequence[st
     folder.client.create(_object("ResourceFlavor", "default-flavor", {}))
     folder.client.create(_object("ClusterQueue", "cluster-queue", cluster_queue))
     folder.client.create(_object("LocalQueue", "user-queue", {"clusterQueue": "cluster-queue"}))
-
-    def active() -> bool:
-        status = folder.client.get("localqueues", "user-queue").get("status", {})
-        return any(c["status"] == "True" for c in status.get("conditions", []))
-
-    folder.process("kueue").wait_until(active, "activate user-queue")
+    folder.process("kueue").wait_until(
+        lambda: is_true(folder.client.get("localqueues", "user-queue"), "Active"),
+        "activate user-queue",
+    )
 
 
 def connect_workers(folder: Folder, logins: dict[str, Path]) -> str:
@@ -129,5 +127,4 @@ def connect_workers(folder: Folder, logins: dict[str, Path]) -> str:
 
 
 def _object(kind: str, name: str, spec: Manifest) -> Manifest:
-    version = "kueue.x-k8s.io/v1beta2"
-    return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec}
+    return {"apiVersion": KUEUE_API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}

@@ -30,7 +30,7 @@ from kueue_appwrapper.sandbox.toolchain import Progress
 
 
 def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Sandbox:
-    """Return once everything is ready. After a failure, nothing is left running."""
+    """Start a sandbox, and return once it is ready. After a failure, nothing is left running."""
     _check(options)
     extra_crds = [crd for file in options.crds for crd in _read_crds(file)]
     settings = _read_kueue_config(options.kueue_config) if options.kueue_config else {}
@@ -40,8 +40,8 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> San
     built_kueue = gomodules.build(catalog.kueue(options.kueue_version), progress)
     etcd = gomodules.build(catalog.ETCD, progress).program("etcd")
     names = (each for name in options.addons for each in ALIASES.get(name, (name,)))
-    chosen = [ADDONS[name] for name in dict.fromkeys(names)]
-    addons = [addon(gomodules.build(module, progress)) for module, addon in chosen]
+    chosen = {name: ADDONS[name] for name in names}
+    addons = [addon(n, gomodules.build(module, progress)) for n, (module, addon) in chosen.items()]
     sandbox.create(webhooks=options.webhooks, kueue=settings, workers=options.workers)
     try:
         progress("Starting etcd and the API server")
@@ -104,7 +104,7 @@ def _read_kueue_config(file: Path) -> Manifest:
 
 
 def _start_worker_clusters(manager: Sandbox, options: Options, progress: Progress) -> str:
-    """Return the AdmissionCheck that dispatches to them."""
+    """Start the workers, and return the AdmissionCheck that dispatches to them."""
     logins = {}
     for name in (f"worker-{number}" for number in range(1, options.workers + 1)):
         progress(f"Starting {name}")
@@ -131,7 +131,10 @@ def _read_crds(file: Path) -> list[Manifest]:
 def _install(
     sandbox: Sandbox, basics: list[Manifest], addons: list[Addon], extra: list[Manifest]
 ) -> None:
-    objects = basics + [o for addon in addons for o in addon.manifests(sandbox)]
+    objects = list(basics)
+    for addon in addons:
+        deploy.serve_webhooks(sandbox, addon.name, own := addon.manifests())
+        objects += own
     replaced = {crd["metadata"]["name"] for crd in extra}
     deploy.apply(sandbox, [o for o in objects if o["metadata"]["name"] not in replaced] + extra)
 

@@ -1,8 +1,9 @@
 """The simulated nodes' objects."""
 
-from datetime import UTC, datetime
+import time
 
 from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.times import format_time
 
 CAPACITY = {"cpu": "64", "memory": "256Gi", "nvidia.com/gpu": "8", "pods": "250"}
 
@@ -14,14 +15,14 @@ def node(name: str) -> Manifest:
 
 
 def ready_status(status: Manifest) -> Manifest:
-    """The status that a kubelet reports when its node joins. Any capacity in `status` is kept."""
+    """Return the status of a node that has joined, keeping any capacity in `status`."""
     capacity = CAPACITY | {"ephemeral-storage": "1Ti"} | status.get("capacity", {})
     ready = {
         "type": "Ready",
         "status": "True",
         "reason": "Simulated",
         "message": "This node runs nothing.",
-        "lastTransitionTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "lastTransitionTime": format_time(time.time()),
     }
     return {
         "capacity": capacity,
@@ -29,12 +30,6 @@ def ready_status(status: Manifest) -> Manifest:
         "conditions": [*status.get("conditions", []), ready],
         "nodeInfo": {"kubeletVersion": "simulated"},
     }
-
-
-def readiness(node: Manifest) -> str | None:
-    """The status of the node's Ready condition, or None if it has never reported one."""
-    conditions = node.get("status", {}).get("conditions", [])
-    return next((c["status"] for c in conditions if c["type"] == "Ready"), None)
 
 
 def total_quota(count: int) -> dict[str, str]:

@@ -23,7 +23,7 @@ def free_block() -> int:
 
 
 def _claim(start: int) -> bool:
-    """Only one socket can have an abstract name, and Linux frees it when this process exits."""
+    """Claim a block by an abstract socket name, which Linux frees when this process exits."""
     with socket.socket(socket.AF_UNIX) as claim:
         try:
             claim.bind(f"\0kueue-appwrapper-ports-{start}")

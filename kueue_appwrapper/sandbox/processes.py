@@ -59,12 +59,12 @@ class Process:
             self.wait_ready()
         return self
 
-    def stop(self, sig: signal.Signals = signal.SIGTERM, *, patience: float = 20) -> int | None:
-        """Signal the program and wait for it to exit. Kill it after `patience` seconds.
+    def stop(self, sig: signal.Signals = signal.SIGTERM, *, grace: float = 20) -> int | None:
+        """Signal the program and wait for it to exit. Kill it after `grace` seconds.
 
         Returns the exit code, if the calling process was the one that started the program.
         """
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + grace
         self.send(sig)
         while self.pid:
             if time.monotonic() > deadline:
@@ -136,7 +136,7 @@ class Process:
 
 
 def _spawn(command: Sequence[str], environment: Mapping[str, str], log: Path) -> int:
-    """`os.posix_spawn` cannot start a session in conda's Python, which is built for an old libc."""
+    """Start the program in a new session, which `os.posix_spawn` cannot in conda's Python."""
     log.touch(0o600)
     with log.open("ab") as output:
         child = subprocess.Popen(
@@ -166,7 +166,7 @@ def _start_id(pid: int) -> str | None:
 
 
 def _without_proxies() -> dict[str, str]:
-    """Our environment, without the proxy, KUBE* and ETCD* variables that could point elsewhere."""
+    """Return our environment without the variables that could point a program elsewhere."""
     return {
         name: value
         for name, value in os.environ.items()

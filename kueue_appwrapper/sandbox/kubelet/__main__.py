@@ -6,10 +6,10 @@ import math
 import sys
 import time
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.manifest import Manifest, condition_of, is_true
+from kueue_appwrapper.k8s.times import format_time, parse_time
 from kueue_appwrapper.kube.client import ApiClient, connect
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer
@@ -18,7 +18,6 @@ from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
 from kueue_appwrapper.sandbox import nodes
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.kubelet import pods
-from kueue_appwrapper.sandbox.kubelet.containers import timestamp
 from kueue_appwrapper.sandbox.kubelet.programs import Programs
 
 log = logging.getLogger("kubelet")
@@ -73,7 +72,7 @@ class Kubelet:
 
     async def _sync_node(self, name: str) -> None:
         node = self._nodes.get("", name)
-        if node and nodes.readiness(node) is None:
+        if node and not condition_of(node, "Ready"):
             await self._write_status(NODES, node, nodes.ready_status(node.get("status", {})))
         for pod in self._pods:
             if pod["spec"]["nodeName"] == name:
@@ -86,7 +85,7 @@ class Kubelet:
             return math.inf
         node, metadata = self._nodes.get("", pod["spec"]["nodeName"]), pod["metadata"]
         deleting = "deletionTimestamp" in metadata
-        if not node or nodes.readiness(node) != "True":
+        if not node or not is_true(node, "Ready"):
             return math.inf
         if pod["status"]["phase"] in pods.TERMINAL:
             if deleting and metadata.get("deletionGracePeriodSeconds"):
@@ -101,8 +100,7 @@ class Kubelet:
         now, run = time.time(), self._runs.get(key)
         boot_id = node["status"].get("nodeInfo", {}).get("bootID", "")
         if not run or run.uid != metadata["uid"]:
-            known = pod["status"].get("startTime")
-            started = datetime.fromisoformat(known).timestamp() if known else now
+            started = parse_time(pod["status"].get("startTime")) or now
             run = self._runs[key] = _Run(metadata["uid"], started, boot_id)
             if pod["status"]["phase"] == "Running":
                 run.mounted = started
@@ -162,7 +160,7 @@ def _warning(pod: Manifest, reason: str, message: str) -> Manifest:
         "type": "Warning",
         "reason": reason,
         "message": message,
-        "lastTimestamp": timestamp(time.time()),
+        "lastTimestamp": format_time(time.time()),
     }
 
 

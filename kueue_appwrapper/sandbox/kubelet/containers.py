@@ -1,10 +1,10 @@
 """The status of one simulated container at a given time."""
 
 import math
-import time
 from dataclasses import dataclass
 
 from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.sandbox.kubelet.script import Script, passes
 
 UNPULLABLE_IMAGE = "no-such-image"
@@ -20,7 +20,7 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class Life:
+class ContainerState:
     status: Manifest
     next_change: float = math.inf
     ended: float = math.inf
@@ -28,15 +28,11 @@ class Life:
     exit_code: int | None = None
 
 
-def timestamp(moment: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
-
-
 def pullable(container: Manifest) -> bool:
     return UNPULLABLE_IMAGE not in container.get("image", "")
 
 
-def life(
+def replay(
     container: Manifest,
     script: Script,
     policy: str,
@@ -47,14 +43,14 @@ def life(
     failure_reason: str,
     waiting_reason: str = "PodInitializing",
     reboot: float = math.inf,
-) -> Life:
+) -> ContainerState:
     """Replay the container's runs and restarts from `start` until `now`, or until it is stopped."""
     if start > min(now, stop.at):
-        return Life(_status(container, {"waiting": {"reason": waiting_reason}}))
+        return ContainerState(_status(container, {"waiting": {"reason": waiting_reason}}))
     if not pullable(container):
         message = f'Back-off pulling image "{container["image"]}"'
         waiting = {"reason": "ImagePullBackOff", "message": message}
-        return Life(_status(container, {"waiting": waiting}))
+        return ContainerState(_status(container, {"waiting": waiting}))
     restarts, back_off = 0, FIRST_BACK_OFF
     previous: tuple[float, float, int, str] | None = None
     while True:
@@ -64,22 +60,24 @@ def life(
             end, run = reboot, (start, reboot, 255, "Unknown")
         restartable = policy == "Always" or (policy == "OnFailure" and run[2] != 0)
         if now < min(end, stop.at):
-            running = {"running": {"startedAt": timestamp(start)}}
-            return Life(_status(container, running, restarts, previous), next_change=end)
+            running = {"running": {"startedAt": format_time(start)}}
+            return ContainerState(_status(container, running, restarts, previous), next_change=end)
         if stop.at < end:
             run = (start, stop.at, stop.exit_code, "Error")
         again = end + back_off
         if not restartable or stop.at <= min(now, again):
             status = _status(container, _terminated(*run), restarts, previous)
-            return Life(status, ended=run[1], exit_code=run[2])
+            return ContainerState(status, ended=run[1], exit_code=run[2])
         if now < end + back_off / 2:
             # A real kubelet, too, reports the end of a container before its back-off.
             status = _status(container, _terminated(*run), restarts, previous)
-            return Life(status, next_change=end + back_off / 2)
+            return ContainerState(status, next_change=end + back_off / 2)
         if now < again:
             message = f"back-off {back_off:g}s restarting failed container={container['name']}"
             waiting = {"reason": "CrashLoopBackOff", "message": message}
-            return Life(_status(container, {"waiting": waiting}, restarts, run), next_change=again)
+            return ContainerState(
+                _status(container, {"waiting": waiting}, restarts, run), next_change=again
+            )
         start, restarts, previous = again, restarts + 1, run
         back_off = min(2 * back_off, LONGEST_BACK_OFF)
 
@@ -89,8 +87,8 @@ def _terminated(start: float, end: float, exit_code: int, failure_reason: str) -
         "terminated": {
             "exitCode": exit_code,
             "reason": failure_reason if exit_code else "Completed",
-            "startedAt": timestamp(start),
-            "finishedAt": timestamp(end),
+            "startedAt": format_time(start),
+            "finishedAt": format_time(end),
         }
     }
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.sandbox.kubelet import containers, script
-from kueue_appwrapper.sandbox.kubelet.containers import Life, Stop, timestamp
+from kueue_appwrapper.sandbox.kubelet.containers import ContainerState, Stop
 from kueue_appwrapper.sandbox.kubelet.script import FOREVER, Script
 
 TERMINATION_SECONDS = "sandbox.workload.codeflare.dev/termination-seconds"
@@ -19,7 +20,7 @@ _SIDECAR_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class Report:
+class PodState:
     status: Manifest
     """The conditions have no timestamps yet, so that equal states compare equal."""
     next_change: float
@@ -46,14 +47,14 @@ def report(
     deleted: float | None = None,
     mounted: float = 0.0,
     reboot: float = math.inf,
-) -> Report:
+) -> PodState:
     """`mounted` is when the pod's volumes were ready, and `reboot` is when its node restarted."""
     spec, metadata = pod["spec"], pod["metadata"]
     deadline = started + spec.get("activeDeadlineSeconds", math.inf)
     stop = min(Stop(deadline), _deletion(metadata, deleted), key=lambda s: s.at)
     policy = spec.get("restartPolicy", "Always")
-    life = partial(
-        containers.life,
+    replay = partial(
+        containers.replay,
         now=now,
         failure_reason=metadata.get("annotations", {}).get(TERMINATION_REASON, "Error"),
         waiting_reason="PodInitializing" if spec.get("initContainers") else "ContainerCreating",
@@ -69,18 +70,18 @@ def report(
             start = start if containers.pullable(container) else math.inf
         else:
             retry = "Never" if policy == "Never" else "OnFailure"
-            init = life(container, steps or Script(0, 0), retry, start=start, stop=stop)
+            init = replay(container, steps or Script(0, 0), retry, start=start, stop=stop)
             inits[container["name"]] = init
             start = init.ended if init.exit_code == 0 else math.inf
     mains = [
-        life(c, script.read(c, metadata) or FOREVER, policy, start=start, stop=stop)
+        replay(c, script.read(c, metadata) or FOREVER, policy, start=start, stop=stop)
         for c in spec["containers"]
     ]
     failed_inits = [init.ended for init in inits.values() if init.exit_code]
     ended = min(stop.at, max(main.ended for main in mains), *failed_inits)
     # A shell ignores SIGTERM as PID 1, so a sidecar is killed, and the pod ends a moment later.
     helpers = {
-        c["name"]: life(c, steps, "Always", start=since, stop=Stop(ended, _SIGKILL))
+        c["name"]: replay(c, steps, "Always", start=since, stop=Stop(ended, _SIGKILL))
         for c, steps, since in sidecars
     }
     over_at = ended + (_SIDECAR_SECONDS if sidecars else 0.0)
@@ -90,7 +91,7 @@ def report(
     ready = phase == "Running" and all(c.status["ready"] for c in [*mains, *helpers.values()])
     status = {
         "phase": phase,
-        "startTime": timestamp(started),
+        "startTime": format_time(started),
         "conditions": _conditions(phase, initialized=start <= now, ready=ready),
         "containerStatuses": [main.status for main in mains],
     }
@@ -101,7 +102,7 @@ def report(
         status |= {"reason": "DeadlineExceeded", "message": "Pod was active past its deadline"}
     changes = [stop.at, over_at, *(c.next_change for c in [*mains, *every_init.values()])]
     upcoming = min((change for change in changes if change > now), default=math.inf)
-    return Report(status, math.inf if phase in TERMINAL else upcoming)
+    return PodState(status, math.inf if phase in TERMINAL else upcoming)
 
 
 def dated(conditions: list[Manifest], existing: list[Manifest], now: float) -> list[Manifest]:
@@ -110,7 +111,7 @@ def dated(conditions: list[Manifest], existing: list[Manifest], now: float) -> l
     for condition in conditions:
         old = merged.get(condition["type"], {})
         since = old.get("lastTransitionTime") if old.get("status") == condition["status"] else None
-        merged[condition["type"]] = condition | {"lastTransitionTime": since or timestamp(now)}
+        merged[condition["type"]] = condition | {"lastTransitionTime": since or format_time(now)}
     return list(merged.values())
 
 
@@ -125,7 +126,7 @@ def _deletion(metadata: Manifest, deleted: float | None) -> Stop:
     return Stop(deleted + min(seconds, grace), _SIGKILL if seconds > grace else _SIGTERM)
 
 
-def _phase(mains: list[Life], *, over: bool, expired: bool) -> str:
+def _phase(mains: list[ContainerState], *, over: bool, expired: bool) -> str:
     if over:
         return "Failed" if expired or any(main.exit_code != 0 for main in mains) else "Succeeded"
     unstarted = any("waiting" in m.status["state"] and not m.status["lastState"] for m in mains)

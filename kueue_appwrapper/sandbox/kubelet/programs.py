@@ -5,6 +5,7 @@ import logging
 import time
 
 from kueue_appwrapper.k8s.manifest import Manifest, is_true, maps_at
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import PODS
@@ -12,7 +13,6 @@ from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
 from kueue_appwrapper.sandbox import kueue
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.folder import Folder
-from kueue_appwrapper.sandbox.kubelet.containers import timestamp
 from kueue_appwrapper.sandbox.stand_ins import PROGRAM_LABEL
 
 log = logging.getLogger("kubelet")
@@ -38,7 +38,7 @@ class Programs:
         log.warning("cannot restart %s: %s", key[1], problem)
 
     async def _sync(self, key: Key) -> None:
-        """A program that exits as it starts raises, so that it is tried again with a back-off."""
+        """Restart the program of a new pod. If it exits, raise, so that it gets a back-off."""
         program = key[1]
         for pod in await self._client.list(PODS, labels=f"{PROGRAM_LABEL}={program}"):
             if is_true(pod, "Ready"):
@@ -51,7 +51,7 @@ class Programs:
             await self._report(pod)
 
     def _restart(self, program: str) -> None:
-        """The first pod stands for the process that the sandbox has started."""
+        """Restart the program, except for the first pod, which stands for the running one."""
         adopted = self._folder.private / f"{program}.adopted"
         if not adopted.exists():
             adopted.touch()
@@ -61,7 +61,7 @@ class Programs:
             self._folder.process(program).restart()
 
     async def _report(self, pod: Manifest, crash: str | None = None) -> None:
-        now, ready = timestamp(time.time()), crash is None
+        now, ready = format_time(time.time()), crash is None
         earlier = maps_at(pod, "status", "containerStatuses")
         container = {key: pod["spec"]["containers"][0][key] for key in ("name", "image")} | {
             "ready": ready,
