@@ -48,7 +48,8 @@ def fail_at_length(text: str) -> NoReturn:
 
 
 def print_data(value: Any, form: str) -> None:
-    """`form` is json or yaml."""
+    """Print a value as `json` or `yaml`."""
+    # PyYAML would slow down `--help`.
     from kueue_appwrapper.files.write import as_json, as_yaml
 
     # Programs read this output, so it is UTF-8 whatever the locale is.

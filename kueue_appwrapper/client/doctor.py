@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from kueue_appwrapper.api import foreign, keys
-from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import CertManagement, Config, ConfigError
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
@@ -93,38 +92,37 @@ async def operator_namespace(client: ApiClient, given: str) -> str:
     return given or text_at(next(services, None), "namespace") or keys.USUAL_NAMESPACE
 
 
-async def operator_config(reader: Reader, namespace: str) -> tuple[Config, str]:
-    """Return the config and any error in it. A missing or invalid config gives the defaults."""
-    config_map = await reader.get(kinds.CONFIG_MAPS, namespace, CONFIG_MAP)
-    try:
-        return config_from_config_map(config_map)[0] if config_map else Config(), ""
-    except ConfigError as problem:
-        return Config(), str(problem)
-
-
-async def _survey_stored(reader: Reader, namespace: str, given: Config | None) -> Survey:
-    """Read the configs, CRDs, Workloads and AppWrappers, which is all that `--takeover` needs."""
-    namespace = await operator_namespace(reader.client, namespace)
-    config, problem = (given, "") if given else await operator_config(reader, namespace)
-    names = (WRAPPER_CRD, WORKLOAD_CRD, *GANG_CRDS.values())
-    crds = await asyncio.gather(*(reader.get(kinds.CRDS, "", name) for name in names))
+async def survey_configs(reader: Reader, namespace: str, given: Config | None) -> Survey:
+    """Read the operator's config and Kueue's. Ours is the default if it is missing or invalid."""
+    namespace, config, problem = await operator_namespace(reader.client, namespace), given, ""
+    if not given and (stored := await reader.get(kinds.CONFIG_MAPS, namespace, CONFIG_MAP)):
+        try:
+            config = config_from_config_map(stored)[0]
+        except ConfigError as invalid:
+            problem = str(invalid)
+    config = config or Config()
     place = await located(reader.client, config.kueue)
-    kueue = await reader.get(kinds.CONFIG_MAPS, place.namespace, place.config_map)
-    # List Workloads first, or the Workload of an AppWrapper created in between would look orphaned.
-    workloads = await reader.all(kinds.WORKLOADS)
-    wrappers = await reader.all(kinds.APPWRAPPERS)
     return Survey(
         now=time.time(),
         namespace=namespace,
         config=config,
         config_problem=problem,
-        crds={name: crd for name, crd in zip(names, crds, strict=True) if crd},
         found_kueue=place,
-        kueue_config_map=kueue,
-        wrappers=list(map(read_wrapper, wrappers)),
-        workloads=[salvage(workload_of, workload)[0] for workload in workloads],
+        kueue_config_map=await reader.get(kinds.CONFIG_MAPS, place.namespace, place.config_map),
         hidden=reader.hidden,
     )
+
+
+async def _survey_stored(reader: Reader, namespace: str, given: Config | None) -> Survey:
+    """Read the configs, CRDs, Workloads and AppWrappers, which is all that `--takeover` needs."""
+    survey = await survey_configs(reader, namespace, given)
+    names = (WRAPPER_CRD, WORKLOAD_CRD, *GANG_CRDS.values())
+    crds = await asyncio.gather(*(reader.get(kinds.CRDS, "", name) for name in names))
+    # List Workloads first, or the Workload of an AppWrapper created in between would look orphaned.
+    workloads = [salvage(workload_of, each)[0] for each in await reader.all(kinds.WORKLOADS)]
+    wrappers = list(map(read_wrapper, await reader.all(kinds.APPWRAPPERS)))
+    found = {name: crd for name, crd in zip(names, crds, strict=True) if crd}
+    return replace(survey, now=time.time(), crds=found, wrappers=wrappers, workloads=workloads)
 
 
 async def _survey_install(reader: Reader, survey: Survey) -> Survey:
@@ -192,10 +190,8 @@ async def _with_shortfalls_confirmed(reader: Reader, survey: Survey) -> Survey:
     pods, lineage = dict(survey.pods), Lineage(reader.client)
     workloads = {workload.ref.uid: workload for workload in survey.workloads}
     for wrapper, workload, *_ in shortfalls(survey):
-        key, family = (
-            (workload.namespace, wrapper.label),
-            Family.of(wrapper, (), _components(wrapper)),
-        )
+        uids = {index: c.uid for index, c in enumerate(wrapper.status.component_status) if c.uid}
+        key, family = (workload.namespace, wrapper.label), Family.of(wrapper, (), uids)
         pods[key] = [
             pod
             for pod in pods[key]
@@ -208,10 +204,6 @@ async def _with_shortfalls_confirmed(reader: Reader, survey: Survey) -> Survey:
             if now.reserved_at != workload.reserved_at or not now.admitted:
                 workloads[workload.ref.uid] = now
     return replace(survey, pods=pods, workloads=list(workloads.values()))
-
-
-def _components(wrapper: AppWrapper) -> dict[int, str]:
-    return {index: c.uid for index, c in enumerate(wrapper.status.component_status) if c.uid}
 
 
 async def webhook_configurations(reader: Reader) -> list[Manifest]:
@@ -247,7 +239,7 @@ async def _lacking(
 async def _certificate(
     reader: Reader, survey: Survey, configurations: Sequence[Manifest]
 ) -> ServingCertificate | None:
-    """Return None if the Secret is empty, as it is when the operator uses a mounted certificate."""
+    """Return the certificate in the Secret, which is empty if the operator uses a mounted one."""
     settings = survey.config.cert_management
     namespace = settings.namespace or survey.namespace
     secret = await reader.get(kinds.SECRETS, namespace, settings.webhook_secret_name)

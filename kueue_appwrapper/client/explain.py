@@ -22,7 +22,6 @@ from kueue_appwrapper.diagnosis.summary import summarize
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     Ref,
-    controller_of,
     ref_of,
     text_at,
 )
@@ -157,8 +156,7 @@ async def _queues(
     reader: Reader, wrapper: AppWrapper, workload: Workload | None
 ) -> tuple[dict[str, Manifest] | None, Manifest | None]:
     if wrapper.status.phase == Phase.RUNNING and workload:
-        admitting = workload.cluster_queue
-        return None, await Reader(reader.client).get(CLUSTER_QUEUES, "", admitting)
+        return None, await Reader(reader.client).get(CLUSTER_QUEUES, "", workload.cluster_queue)
     if wrapper.status.phase != Phase.SUSPENDED:
         return None, None
     listed = await reader.all(LOCAL_QUEUES, wrapper.metadata.namespace)
@@ -200,8 +198,8 @@ async def _preemptor(client: ApiClient, wrapper: AppWrapper) -> str:
             candidates = await client.list(resource, namespace, labels=selector)
         except ApiError:
             continue
-        for found in candidates:
-            if found["metadata"]["uid"] in (workload_uid, job_uid):
-                ref = (resource is WORKLOADS and controller_of(found)) or ref_of(found)
-                return f"{ref.kind} {found['metadata']['namespace']}/{ref.name}"
+        for found in (each for each in candidates if ref_of(each).uid in (workload_uid, job_uid)):
+            owner = salvage(workload_of, found)[0].controller if resource is WORKLOADS else None
+            ref = owner or ref_of(found)
+            return f"{ref.kind} {found['metadata']['namespace']}/{ref.name}"
     return ""

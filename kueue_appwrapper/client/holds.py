@@ -101,7 +101,7 @@ def has_stopped(wrapper: AppWrapper) -> bool:
 
 
 def is_held(wrapper: AppWrapper) -> bool:
-    """Whether the hold has taken effect: the pods are gone and the Workload is out of the queue."""
+    """Return whether the hold has removed its pods and taken it out of the queue."""
     return wrapper.status.reason(QUOTA_RESERVED) == reasons.HELD
 
 

@@ -30,7 +30,7 @@ class LogLine(NamedTuple):
     text: str
 
 
-class _Run(NamedTuple):
+class _ContainerRun(NamedTuple):
     """One run of one container."""
 
     pod: str
@@ -77,9 +77,9 @@ class LogReader:
 
     async def _find_runs(self, lines: asyncio.Queue[LogLine | Exception | None]) -> None:
         shown: set[tuple[str, int]] = set()
-        readers: dict[_Run, asyncio.Task[None]] = {}
+        readers: dict[_ContainerRun, asyncio.Task[None]] = {}
 
-        async def relay(run: _Run) -> None:
+        async def relay(run: _ContainerRun) -> None:
             async for line in self._lines(run, follow=True):
                 shown.add((run.pod, run.attempt))
                 await lines.put(line)
@@ -125,11 +125,11 @@ class LogReader:
                 if self.attempt in (None, attempt.number):
                     yield wrapper, attempt
 
-    async def _runs(self) -> list[_Run]:
+    async def _runs(self) -> list[_ContainerRun]:
         target = self.target
         selector = target.selector or f"{keys.WRAPPER_LABEL}={target.wrappers[0].label}"
         by_label = {wrapper.label: wrapper for wrapper in target.wrappers}
-        found: list[tuple[int, int, _Run]] = []
+        found: list[tuple[int, int, _ContainerRun]] = []
         positions = {label: position for position, label in enumerate(by_label)}
         for pod in await self.client.list(PODS, target.namespace, labels=selector):
             label = text_at(pod, "metadata", "labels", keys.WRAPPER_LABEL)
@@ -141,7 +141,7 @@ class LogReader:
                 found += ((positions[label], rank, run) for run in _started(pod, number))
         return [run for *_, run in sorted(found, key=lambda each: (*each[:2], each[2].pod))]
 
-    async def _lines(self, run: _Run, follow: bool) -> AsyncIterator[LogLine]:
+    async def _lines(self, run: _ContainerRun, follow: bool) -> AsyncIterator[LogLine]:
         url = PODS.url(self.target.namespace, run.pod, "log")
         query = {"container": run.container, "follow": "true" if follow else ""}
         try:
@@ -163,18 +163,18 @@ class LogReader:
                 yield from (LogLine(pod.name, "", attempt.number, t) for t in pod.log.splitlines())
 
 
-def _started(pod: Manifest, attempt: int) -> Iterator[_Run]:
+def _started(pod: Manifest, attempt: int) -> Iterator[_ContainerRun]:
     parts = ("initContainerStatuses", "containerStatuses")
     statuses = [status for part in parts for status in maps_at(pod, "status", part)]
     name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
     for status in statuses:
         if map_at(status, "state").keys() & {"running", "terminated"} or status.get("lastState"):
             restarts = status.get("restartCount", 0)
-            yield _Run(name, uid, status["name"], restarts, attempt, len(statuses) == 1)
+            yield _ContainerRun(name, uid, status["name"], restarts, attempt, len(statuses) == 1)
 
 
 def _rank(pod: Manifest, wrapper: AppWrapper) -> int:
-    """The rank that its controller has given it, or else its index in its pod set."""
+    """Return the rank that its controller has given it, or else its index in its pod set."""
     variables = (v for c in maps_at(pod, "spec", "containers") for v in maps_at(c, "env"))
     given = [variable.get("value") for variable in variables if variable.get("name") == "RANK"]
     pod_sets = (each for stored in wrapper.status.component_status for each in stored.pod_sets)

@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import Config
-from kueue_appwrapper.client.doctor import operator_config, operator_namespace
+from kueue_appwrapper.client.doctor import survey_configs
 from kueue_appwrapper.client.errors import ClientError, UsageError, in_plain_words
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report
@@ -23,7 +23,7 @@ from kueue_appwrapper.k8s.rollouts import Rollout, restart_patch
 from kueue_appwrapper.kube import resources as kinds
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.finding_kueue import deployments_that_mount, located
+from kueue_appwrapper.kube.finding_kueue import deployments_that_mount
 from kueue_appwrapper.kube.lease import LEASES
 from kueue_appwrapper.kube.reviews import we_may
 from kueue_appwrapper.workload.kueue import Mode, mismatch
@@ -68,19 +68,11 @@ async def plan_switch(
 
 async def _survey(client: ApiClient, namespace: str, given: Config | None) -> Survey:
     """Read both configs and the Lease. Raises ClientError if they tell no mode."""
-    reader, namespace = Reader(client), await operator_namespace(client, namespace)
-    config, problem = (given, "") if given else await operator_config(reader, namespace)
-    if problem:
-        raise ClientError(f"correct the operator's config first: {problem}")
-    place = await located(client, config.kueue)
-    survey = Survey(
-        now=time.time(),
-        namespace=namespace,
-        config=config,
-        found_kueue=place,
-        kueue_config_map=await reader.get(kinds.CONFIG_MAPS, place.namespace, place.config_map),
-        lease=await reader.get(LEASES, namespace, keys.LEASE_NAME),
-    )
+    survey = await survey_configs(reader := Reader(client), namespace, given)
+    if survey.config_problem:
+        raise ClientError(f"correct the operator's config first: {survey.config_problem}")
+    namespace, place = survey.namespace, survey.kueue_place
+    survey = replace(survey, lease=await reader.get(LEASES, namespace, keys.LEASE_NAME))
     if reader.hidden:
         hidden = " and ".join(sorted(reader.hidden))
         raise ClientError(f"you may not read {hidden} in {place.namespace} and {namespace}")

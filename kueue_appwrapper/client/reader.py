@@ -35,7 +35,7 @@ class Reader:
     async def widest(
         self, resource: Resource, namespace: str, view: Callable[[Manifest], T]
     ) -> tuple[list[T], bool]:
-        """The objects of every namespace and True, or else those of `namespace` and False."""
+        """Return the objects of every namespace and True, or of `namespace` and False."""
         everywhere, survey = Reader(self.client), partial(self.client.survey, resource, view)
         found = await everywhere._unless_refused(resource, survey())
         if not everywhere.hidden:

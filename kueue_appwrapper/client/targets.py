@@ -95,7 +95,7 @@ async def for_all(
     action: Callable[[T], Awaitable[R]],
     report: Callable[[R], None] = ignore,
 ) -> list[R]:
-    """Like `for_each`, but an item that is refused stops no other.
+    """Work on the items as `for_each` does, but go on past one that is refused.
 
     `report` gets the others' results in their order. Then the refusals are raised together.
     """

@@ -11,14 +11,17 @@ from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report
 from kueue_appwrapper.diagnosis.doctor.model import lease_holder
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
+from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.kube import resources as kinds
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.lease import LEASES
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.podgroup.ordinary import LABEL as GANG_LABEL
+from kueue_appwrapper.workload.view import workload_of
 
 _TRIES = 5
+_ON_OUR_WORKLOADS = {keys.OWNER_NAME, keys.COMPOSITION}
 _FIRST = "kueue-appwrapper manifests --no-crd | kubectl delete --ignore-not-found -f -"
 _JOBS = ("batch/v1", "Job")
 
@@ -97,9 +100,7 @@ async def _leftovers(client: ApiClient) -> AsyncIterator[Leftover]:
         )
     # Nobody else removes Kueue's finalizer from a Workload that we created, so quota would leak.
     for workload in await _all(client, kinds.WORKLOADS, keys.JOB_UID_LABEL):
-        if dig(workload, "metadata", "annotations", keys.OWNER_NAME) or dig(
-            workload, "metadata", "annotations", keys.COMPOSITION
-        ):
+        if salvage(workload_of, workload)[0].annotations.keys() & _ON_OUR_WORKLOADS:
             for finalizer in (keys.WORKLOAD_FINALIZER, keys.WRAPPER_FINALIZER):
                 yield Leftover(kinds.WORKLOADS, workload, _finalizer(finalizer))
     for wrapper in wrappers:

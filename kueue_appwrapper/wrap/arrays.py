@@ -25,7 +25,7 @@ class Array(NamedTuple):
 
 
 def parse_array(text: str) -> Array:
-    """Slurm's syntax. Raises ValueError."""
+    """Parse Slurm's syntax. Raises ValueError."""
     listed, has_limit, limit = text.partition("%")
     if has_limit and not (re.fullmatch("[0-9]{1,9}", limit) and int(limit)):
         raise ValueError("expected a number above 0 after %")
@@ -42,7 +42,7 @@ def parse_array(text: str) -> Array:
 
 
 def element_of(wrapper: Manifest, name: str, array: Array, index: int) -> Manifest:
-    """`wrapper` is the AppWrapper for this index, and becomes an element of the array `name`."""
+    """Return a copy of `wrapper` that is marked as this element of the array `name`."""
     element = clone(wrapper)
     ensure_map(element, "metadata", "labels")[keys.ARRAY_LABEL] = name
     values = {
@@ -57,14 +57,14 @@ def element_of(wrapper: Manifest, name: str, array: Array, index: int) -> Manife
 
 
 def is_same_element(stored: Manifest, wanted: Manifest) -> bool:
-    """Whether an earlier submission of the same array has made `stored`."""
+    """Return whether an earlier submission of the same array has made `stored`."""
 
     # The cluster adds labels of its own.
     named = list(map_at(wanted, "metadata", "labels"))
 
-    def essence(wrapper: Manifest) -> object:
+    def compared(wrapper: Manifest) -> object:
         templates = [component["template"] for component in wrapper["spec"]["components"]]
         labels, annotations = (map_at(wrapper, "metadata", p) for p in ("labels", "annotations"))
         return templates, [*map(labels.get, named)], [*map(annotations.get, _FROM_FLAGS)]
 
-    return essence(stored) == essence(wanted)
+    return compared(stored) == compared(wanted)

@@ -57,7 +57,7 @@ def check_sbatch(text: str) -> list[Finding]:
 
 
 def job_for(name: str, command: Sequence[str], nodes: int, gpus: int) -> list[Manifest]:
-    """The Job, and with several nodes the Service by which the ranks find the first of them."""
+    """Return the Job, and with several nodes a Service by which the ranks find the first."""
     if any("\0" in word for word in command):
         raise OptionError("command", "it holds a NUL character, which no program can be given")
     if nodes > 1 and (not name[0].isalpha() or "." in name):
@@ -79,7 +79,7 @@ def job_for(name: str, command: Sequence[str], nodes: int, gpus: int) -> list[Ma
 
 
 def _rendezvous(name: str, nodes: int, gpus: int) -> list[Manifest]:
-    """torchrun takes the default of each of its flags from a variable with the prefix PET_."""
+    """Return the variables by which ranks meet. torchrun reads those with the prefix PET_."""
     values: dict[str, Manifest] = {}
     if nodes > 1:
         values = {

@@ -44,7 +44,7 @@ _TOKEN_VOLUME = "kube-api-access-"
 
 
 def strip_object(manifest: Manifest) -> None:
-    """Edits in place. A field that users also set is removed only if the object was stored."""
+    """Remove the cluster's fields in place, and those that users also set if it was stored."""
     metadata = map_at(manifest, "metadata")
     stored = bool(metadata.get("uid") or metadata.get("resourceVersion"))
     if keys.OWNER_UID in map_at(metadata, "annotations"):
@@ -77,7 +77,7 @@ def strip_pod_template(template: Manifest) -> None:
 
 
 def _strip_variables(value: object) -> None:
-    """The variables of the AppWrapper that it came from would win over the new one's."""
+    """Remove the variables of its former AppWrapper, which would win over the new one's."""
     if isinstance(value, dict):
         _drop_named(value, "env", lambda name: name.startswith("APPWRAPPER_"))
     for child in (
@@ -96,7 +96,7 @@ def _strip_job(job: Manifest) -> None:
 
 
 def _strip_service(service: Manifest) -> None:
-    """The original still has these addresses and node ports, so a copy with them is refused."""
+    """Remove the addresses and node ports, which the original still has."""
     spec = map_at(service, "spec")
     if spec.get("clusterIP") != "None":
         _drop(spec, ("clusterIP", "clusterIPs"))

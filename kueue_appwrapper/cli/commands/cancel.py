@@ -17,6 +17,5 @@ def cancel(
     ] = False,
     namespace: options.Namespace = "",
 ) -> None:
-
     with connected(login, namespace) as client:
         client.cancel(*names or (), selector=selector, delete_claims=yes, report=terminal.say)

@@ -16,7 +16,6 @@ def config(
         typer.Option("--config", metavar="FILE", help="A config, or a ConfigMap that holds one."),
     ] = None,
 ) -> None:
-
     try:
         merged, warnings = config_from_file(file) if file else (Config(), [])
     except ConfigError as problem:

@@ -25,7 +25,6 @@ def doctor(
     config: options.ConfigFile = None,
     output: options.Output = None,
 ) -> None:
-
     idle_after = options.seconds_of(idle, "--idle") or 0.0
     given = read_config(config) if config else None
 

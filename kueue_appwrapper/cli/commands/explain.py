@@ -17,7 +17,6 @@ def explain(
     namespace: options.Namespace = "",
     output: options.Output = None,
 ) -> None:
-
     with connected(login, namespace) as client:
         found = client.explain(name)
     if output:

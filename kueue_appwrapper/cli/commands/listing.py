@@ -23,7 +23,6 @@ def listing(
     ] = False,
     output: options.Output = None,
 ) -> None:
-
     printer = _Printer(output, all_namespaces, folds=not (elements or output), watches=watch)
 
     with connected(login, namespace) as client:
@@ -54,7 +53,6 @@ class _Printer:
         self._shown: dict[str, object] = {}
 
     def show(self, summaries: Sequence[Summary]) -> None:
-
         rows = [] if self._shown else [["NAMESPACE", *HEADER]]
         for summary in summaries:
             if self._folds and summary.wrapper.array:

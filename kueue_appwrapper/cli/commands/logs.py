@@ -22,7 +22,6 @@ def logs(
     ] = None,
     namespace: options.Namespace = "",
 ) -> None:
-
     with connected(login, namespace) as client:
         if not print_logs(client.logs(name, follow=follow, rank=rank, attempt=attempt)):
             terminal.tell(f"There are no logs. {client.job(name).status().message}")

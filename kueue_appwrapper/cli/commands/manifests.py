@@ -36,7 +36,6 @@ def manifests(
         str, typer.Option(metavar="NAME", help="It is allowed to read AppWrappers.")
     ] = "kueue-controller-manager",
 ) -> None:
-
     if image is None and not no_crd:
         raise typer.BadParameter("an install needs the operator's image", param_hint="--image")
     if not (kueue_namespace and is_object_name(kueue_service_account)):

@@ -31,7 +31,6 @@ def mode(
     operator: options.OperatorNamespace = "",
     config: options.ConfigFile = None,
 ) -> None:
-
     seconds, given = options.seconds_of(timeout), read_config(config) if config else None
 
     def confirm(switch: Switch) -> None:

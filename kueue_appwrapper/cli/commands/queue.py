@@ -17,7 +17,6 @@ def queue(
     namespace: options.Namespace = "",
     output: options.Output = None,
 ) -> None:
-
     with connected(login, namespace) as client:
         views = client.queue(name)
     if output:

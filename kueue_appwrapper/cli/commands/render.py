@@ -20,7 +20,6 @@ def render(
     output: options.Output = None,
     config: options.ConfigFile = None,
 ) -> None:
-
     wrapping, kueue = offline_settings(config)
     inputs = read_inputs(files, more_files)
     previews: list[Preview] = []

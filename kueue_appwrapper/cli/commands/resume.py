@@ -11,7 +11,6 @@ def resume(
     timeout: options.Timeout = "1m",
     namespace: options.Namespace = "",
 ) -> None:
-
     seconds = options.seconds_of(timeout)
 
     try:

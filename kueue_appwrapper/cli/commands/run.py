@@ -64,7 +64,6 @@ def run(
         LogLevel, typer.Option(case_sensitive=False, help="The least that is logged.")
     ] = LogLevel.INFO,
 ) -> None:
-
     try:
         options = RunOptions(
             kubeconfig=kubeconfig,

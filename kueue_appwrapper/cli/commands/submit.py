@@ -46,7 +46,6 @@ def submit(
     namespace: options.Namespace = "",
     output: options.Output = None,
 ) -> None:
-
     words = words or []
     has_script = len(words) > ctx.meta[_COMMAND_FOLLOWS]
     inputs = read_inputs(None, files) if files else None

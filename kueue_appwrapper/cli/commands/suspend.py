@@ -16,7 +16,6 @@ def suspend(
     timeout: options.Timeout = "5m",
     namespace: options.Namespace = "",
 ) -> None:
-
     seconds = options.seconds_of(timeout)
 
     try:

@@ -13,7 +13,6 @@ def uninstall(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
     operator: options.OperatorNamespace = "",
 ) -> None:
-
     with connected(login) as client:
         if not client.uninstall(dry_run=dry_run, operator_namespace=operator, report=terminal.say):
             terminal.say("No finalizer or gate of ours is left.")

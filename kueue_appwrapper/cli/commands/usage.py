@@ -25,7 +25,6 @@ def usage(
     all_namespaces: options.AllNamespaces = False,
     output: options.Output = None,
 ) -> None:
-
     seconds = options.seconds_of(since, "--since") if since else None
     with connected(login, namespace) as client:
         rows = client.usage(since=seconds, by=by.value, all_namespaces=all_namespaces)

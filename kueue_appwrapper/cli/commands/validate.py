@@ -27,7 +27,6 @@ def validate(
     output: options.Output = None,
     config: options.ConfigFile = None,
 ) -> None:
-
     settings = offline_settings(config)
     inputs = read_inputs(files, more_files)
     checked = validate_documents(inputs.documents, namespace, *settings)

@@ -20,7 +20,6 @@ def wait(
     namespace: options.Namespace = "",
     output: options.Output = None,
 ) -> None:
-
     seconds = options.seconds_of(timeout)
     try:
         with connected(login, namespace) as client:

@@ -30,7 +30,6 @@ def wrap(
     output: options.Output = None,
     config: options.ConfigFile = None,
 ) -> None:
-
     declared = []
     for text in pod_sets or ():
         if not (match := _POD_SET.fullmatch(text)):

@@ -6,14 +6,13 @@ from functools import cached_property
 
 from kueue_appwrapper.api.annotations import CLUSTER, HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.status import Attempt, AttemptWarning, Status
 from kueue_appwrapper.diagnosis.wording import kubectl, plugin_command
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.quantities import Resources, total
-from kueue_appwrapper.plan.build import plan_wrapper
+from kueue_appwrapper.plan.reported import reported_plan
 from kueue_appwrapper.workload.queues import local_queue_of
 from kueue_appwrapper.workload.view import Workload
 
@@ -78,7 +77,7 @@ class ExplainSnapshot:
         """The total requests of each pod set."""
         if self.workload:
             return [total([(c.requests, c.count)]) for c in self.workload.held]
-        plan = plan_wrapper(self.wrapper, AppWrapperConfig(), self.status.pod_templates)
+        plan = reported_plan(self.wrapper)
         return [total([(p.requests, p.allocation.wanted)]) for p in plan.pod_sets()]
 
     @property
