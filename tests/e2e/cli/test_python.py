@@ -32,6 +32,10 @@ def test_python_lists_explains_suspends_and_resumes(tenant, kubeconfig):
 
 def test_a_team_member_submits_and_reruns_what_the_admin_has_allowed(private_sandbox, new_tenant):
     box = private_sandbox(operator=False)
+    roles = {"apiGroups": [RBAC], "resources": ["roles", "rolebindings"], "verbs": ["*"]}
+    operators = resource(f"{RBAC}/v1", "ClusterRole", "roles", rules=[roles])
+    operators["metadata"]["labels"] = {"workload.codeflare.dev/aggregate-to-operator": "true"}
+    box.client.create(operators)
     install_stagers(box.client)
     pods = {"path": "template.spec.worker", "replicasPath": "template.spec.size"}
     described = {"apiVersion": STAGER_API, "kind": "Stager", "podSets": [pods]}
@@ -39,7 +43,6 @@ def test_a_team_member_submits_and_reruns_what_the_admin_has_allowed(private_san
     team = new_tenant(box)
     team.set_quota(cpu=1)
     rule = {"apiGroups": ["*"], "resources": ["appwrappers", "stagers", "jobs"], "verbs": ["*"]}
-    roles = {"apiGroups": [RBAC], "resources": ["roles", "rolebindings"], "verbs": ["create"]}
     team.create(resource(f"{RBAC}/v1", "Role", "member", rules=[rule, roles]))
     team.create(resource("v1", "ServiceAccount", "member"))
     subjects = [{"kind": "ServiceAccount", "name": "member", "namespace": team.name}]
