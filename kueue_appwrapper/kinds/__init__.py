@@ -12,7 +12,7 @@ from kueue_appwrapper.kinds.base import Groups, Kind, PodSet, Ranks, SuspendsInP
 from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
 from kueue_appwrapper.kinds.fields import MalformedError, count
 from kueue_appwrapper.kinds.job import INDEX_LABEL as JOB_INDEX
-from kueue_appwrapper.kinds.job import Job
+from kueue_appwrapper.kinds.job import BatchJob
 from kueue_appwrapper.kinds.jobset import JobSet
 from kueue_appwrapper.kinds.kubeflow import MPIJob, TrainingJob
 from kueue_appwrapper.kinds.leaderworkerset import LeaderWorkerSet
@@ -56,7 +56,7 @@ _KINDS: dict[tuple[str, str], Kind] = {
     ("apps", "ReplicaSet"): Replicated(),
     ("apps", "StatefulSet"): StatefulSet(),
     ("apps", "DaemonSet"): Uncountable("it runs one pod on every matching node"),
-    ("batch", "Job"): Job(),
+    ("batch", "Job"): BatchJob(),
     ("batch", "CronJob"): _SCHEDULED,
     ("batch.volcano.sh", "Job"): VolcanoJob(),
     ("batch.volcano.sh", "CronJob"): _SCHEDULED,

@@ -18,7 +18,7 @@ def _replicas(manifest: Manifest) -> int:
 
 
 class Replicated(Kind):
-    """A rollout's surge is not charged, because a wrapped template never changes."""
+    """A kind with `replicas`. No surge is charged, because a wrapped template never changes."""
 
     traits = Traits(size_field="replicas")
 
@@ -26,9 +26,7 @@ class Replicated(Kind):
         return [PodSet(_PATH, _replicas(manifest), _replicas(manifest))]
 
 
-class StatefulSet(Kind):
-    traits = Traits(size_field="replicas")
-
+class StatefulSet(Replicated):
     def name_rule(self, manifest: Manifest) -> NameRule:
         return NameRule(STATEFUL_SET_NAME_LIMIT, names_a_service=False)
 

@@ -18,7 +18,7 @@ class Unknown(Kind):
         return []
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """The object may run in stages that we cannot see, but it must have at least one pod."""
+        # The object may run in stages that we cannot see, but it must have at least one pod.
         return max(count_active(pods), 1)
 
 
@@ -53,7 +53,7 @@ def _exists(manifest: Manifest, path: str) -> bool:
 
 
 def likely_pod_templates(manifest: Manifest) -> Iterator[str]:
-    """The path of each map that looks like a pod template, or like a bare pod spec."""
+    """Yield the path of each map that looks like a pod template, or like a bare pod spec."""
     steps: list[Step] = []
     stack: list[Iterator[tuple[Step, Any]]] = [
         (item for item in manifest.items() if item[0] not in ("metadata", "status"))

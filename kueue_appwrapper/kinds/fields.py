@@ -35,13 +35,13 @@ def optional_count(manifest: Manifest, *steps: Step) -> int | None:
 
 
 def count(manifest: Manifest, *steps: Step, default: int) -> int:
-    """The count under `steps`, or `default` if it is absent. An explicit 0 stays 0."""
+    """Return the count under `steps`, or `default` if it is absent. An explicit 0 stays 0."""
     value = optional_count(manifest, *steps)
     return default if value is None else value
 
 
 def entries(manifest: Manifest, *steps: str) -> list[tuple[tuple[Step, ...], Manifest]]:
-    """Each map of the list under `steps`, with the steps that lead to it."""
+    """Return each map of the list under `steps`, with the steps that lead to it."""
     items = dig(manifest, *steps) or []
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise MalformedError(format_path(*steps), "expected a list of maps")

@@ -33,7 +33,7 @@ _ALL_AT_ONCE = f"{KUEUE_PREFIX}job-completions-equal-parallelism"
 
 
 def job_size(manifest: Manifest, *spec: Step) -> tuple[int, int]:
-    """For the Job spec under `spec`: how many pods run at once, and how many must succeed."""
+    """Return how many pods run at once, and how many must succeed, for the Job spec at `spec`."""
     parallelism = count(manifest, *spec, "parallelism", default=1)
     completions = count(manifest, *spec, "completions", default=parallelism)
     return min(parallelism, completions), completions
@@ -45,21 +45,21 @@ def still_needed(size: tuple[int, int], done: int) -> int:
 
 
 def _done(live: Manifest) -> int:
-    """The completions that will never be run again."""
+    """Count the completions that will never be run again."""
     status = map_at(live, "status")
     if dig(live, "spec", "completionMode") == "Indexed":
         return count_indexes(text_at(status, "completedIndexes"), text_at(status, "failedIndexes"))
     return count(status, "succeeded", default=0)
 
 
-class Job(Finishes, SuspendsInPlace):
+class BatchJob(Finishes, SuspendsInPlace):
     traits = Traits(
         size_field="parallelism",
         routine_status=("active", "ready", "startTime", "terminating", "uncountedTerminatedPods"),
     )
 
     def name_rule(self, manifest: Manifest) -> NameRule:
-        """The name is a label of each pod, and part of an indexed pod's hostname."""
+        # The name is a label of each pod, and part of an indexed pod's hostname.
         indexed = dig(manifest, "spec", "completionMode") == "Indexed"
         suffixes = [f"-{max(self.completions(manifest) - 1, 0)}"] if indexed else []
         unlabelled = not indexed and dig(manifest, "spec", "manualSelector") is True

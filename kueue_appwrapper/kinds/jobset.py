@@ -65,7 +65,7 @@ def _can_restart(manifest: Manifest) -> bool:
 
 
 def _name_suffixes(manifest: Manifest) -> Iterator[str]:
-    """The longest that the names of each entry's Jobs and pods can end with."""
+    """Yield the longest that the names of each entry's Jobs and pods can end with."""
     for steps, entry in entries(manifest, "spec", "replicatedJobs"):
         jobs = count(manifest, *steps, "replicas", default=1)
         suffix = f"-{text_at(entry, 'name')}-{max(jobs - 1, 0)}"
@@ -98,7 +98,7 @@ class JobSet(Finishes):
         return self._due(live, pods, trust_readiness=False)
 
     def _due(self, live: Manifest, pods: Sequence[Pod], trust_readiness: bool) -> int:
-        """A Job's readiness accounts for deleted succeeded pods, but lags when a pod dies."""
+        # A Job's readiness accounts for deleted succeeded pods, but lags when a pod dies.
         stages = _stages(live)
         jobs = {stage.name: stage.jobs for stage in stages}
         total = 0

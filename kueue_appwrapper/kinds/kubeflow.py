@@ -34,7 +34,7 @@ class _KubeflowJob(Finishes):
         self._field = roles_field
 
     def _roles(self, manifest: Manifest) -> list[str]:
-        """The roles in a fixed order, ignoring case, because the API server sorts map keys."""
+        """Return the roles in a fixed order, because the API server sorts map keys."""
         rank = {role: position for position, role in enumerate(_ROLE_ORDER)}
         given = map_at(manifest, "spec", self._field)
         check_length(given, "spec", self._field)
@@ -48,7 +48,7 @@ class _KubeflowJob(Finishes):
         return format_path("spec", self._field, role, "template")
 
     def name_rule(self, manifest: Manifest) -> NameRule:
-        """Each pod's hostname or Service is called NAME-ROLE-INDEX."""
+        # Each pod's hostname or Service is called NAME-ROLE-INDEX.
         roles = zip(self._roles(manifest), self.pod_sets(manifest), strict=True)
         last = {role: max(pods.count - 1, 0) for role, pods in roles if pods.count}
         return NameRule(room_before(self._suffix(role, index) for role, index in last.items()))
@@ -93,7 +93,7 @@ class TrainingJob(_KubeflowJob):
         return dig(manifest, "spec", "runPolicy", "ttlSecondsAfterFinished") is not None
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """An elastic job runs with the workers that were scheduled, down to its minimum."""
+        # An elastic job runs with the workers that were scheduled, down to its minimum.
         spare = 0
         for role in self._roles(live):
             if role.lower() == "worker":
@@ -122,7 +122,7 @@ def _elastic_floor(manifest: Manifest, replicas: int) -> int:
 
 
 def _elastic_peak(manifest: Manifest, replicas: int) -> int:
-    """The most workers at once. Only an `elasticPolicy` with `metrics` gets an autoscaler."""
+    """Return the most workers at once. Only a policy with `metrics` gets an autoscaler."""
     if not dig(manifest, "spec", "elasticPolicy", "metrics"):
         return replicas
     least = count(manifest, "spec", "elasticPolicy", "minReplicas", default=replicas)

@@ -25,7 +25,7 @@ _EXCLUSIVE = "leaderworkerset.sigs.k8s.io/exclusive-topology"
 
 
 def _shape(manifest: Manifest) -> tuple[int, int]:
-    """The number of groups, and the workers that each has beside its leader."""
+    """Return the number of groups, and the workers that each has beside its leader."""
     size = count(manifest, *_TEMPLATES, "size", default=1)
     return count(manifest, "spec", "replicas", default=1), max(size - 1, 0)
 
@@ -42,7 +42,7 @@ class LeaderWorkerSet(Kind):
     traits = Traits(has_stateful_sets=True, size_field="replicas")
 
     def name_rule(self, manifest: Manifest) -> NameRule:
-        """The leaders are one StatefulSet, and each group's workers are another."""
+        # The leaders are one StatefulSet, and each group's workers are another.
         groups, per_group = _shape(manifest)
         suffixes = [f"-{groups - 1}"] if groups and per_group else []
         return NameRule(room_before(suffixes, STATEFUL_SET_NAME_LIMIT))

@@ -36,7 +36,7 @@ class BarePod(Finishes):
 
 
 class PodTemplate(Finishes):
-    """It has pods only where a pod set is declared for it: see `lifecycle.drivers.indexed`."""
+    """A template from which we create pods, if a pod set is declared for it."""
 
     traits = Traits(template_path=format_path("template"))
 

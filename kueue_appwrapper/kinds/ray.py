@@ -50,7 +50,7 @@ class RayCluster(Kind):
     cluster: tuple[str, ...] = ("spec",)
 
     def name_rule(self, manifest: Manifest) -> NameRule:
-        """KubeRay's own limits. It names a child RayCluster with a suffix of 6 characters."""
+        # KubeRay's own limits. It names a child RayCluster with a suffix of 6 characters.
         return NameRule(47 if self.child_kinds else 53)
 
     def _autoscales(self, manifest: Manifest) -> bool:
@@ -138,7 +138,7 @@ class RayCluster(Kind):
         return 1 + max(sum(group.least for group in groups), counter(workers))
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """Workers above the autoscaler's minimum may stay Pending without counting as missing."""
+        # Workers above the autoscaler's minimum may stay Pending without counting as missing.
         return self._cluster_size(live, pods, count_running)
 
     def still_to_run(self, live: Manifest, pods: Sequence[Pod]) -> int:

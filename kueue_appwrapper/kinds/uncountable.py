@@ -29,7 +29,7 @@ class SparkApplication(Uncountable, Finishes):
         super().__init__("Spark sizes its pods from its own settings")
 
     def name_rule(self, manifest: Manifest) -> NameRule:
-        """The name is a label of each pod."""
+        # The name is a label of each pod.
         return NameRule(room_before([]), names_a_service=False)
 
     def can_finish(self, manifest: Manifest) -> bool:

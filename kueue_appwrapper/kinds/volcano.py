@@ -14,7 +14,7 @@ class VolcanoJob(Finishes):
     traits = Traits(makes_own_gang=True, priority_field=("spec", "priorityClassName"))
 
     def name_rule(self, manifest: Manifest) -> NameRule:
-        """The `svc` plugin, which the framework plugins turn on, makes pod names hostnames."""
+        # The `svc` plugin, which the framework plugins turn on, makes pod names hostnames.
         plugins = map_at(manifest, "spec", "plugins")
         served = not plugins.keys().isdisjoint(("svc", "mpi", "pytorch", "tensorflow", "ray"))
         suffixes = []
@@ -46,7 +46,7 @@ class VolcanoJob(Finishes):
         )
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
-        """Volcano runs a job with `minAvailable` pods, and the others may stay Pending."""
+        # Volcano runs a job with `minAvailable` pods, and the others may stay Pending.
         first = self.pods_at_start(live)
         needed = min(count(live, "spec", "minAvailable", default=first), first)
         left = needed - sum(pod.finished for pod in pods)

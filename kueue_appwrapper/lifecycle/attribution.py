@@ -61,7 +61,7 @@ class Family:
     def of(
         cls, wrapper: AppWrapper, planned: Sequence[PlannedComponent], found: Mapping[int, str]
     ) -> "Family":
-        """`found` has the UID of each component that exists, by its index."""
+        """Return the family, given the UID of each component that was `found`, by its index."""
         stored = enumerate(wrapper.status.component_status)
         components = {entry.uid: index for index, entry in stored if entry.name and entry.uid}
         components |= {uid: index for index, uid in found.items()}
@@ -75,7 +75,7 @@ class Family:
 
 
 def whose_pod(pod: Pod, ancestor: Ancestor, family: Family) -> int | Outsider:
-    """The index of the pod's component, if it has one."""
+    """Return the index of the pod's component, or what the pod is instead."""
     wrapper, wrapper_uid = family.wrapper, family.wrapper.metadata.uid
     if (index := component_of_indexed_pod(wrapper, pod)) is not None:
         return index
@@ -104,13 +104,13 @@ def _kind_at(wrapper: AppWrapper, index: int) -> tuple[str, str]:
 
 
 def _is_a_copy(wrapper: AppWrapper, index: int, top: Ancestor) -> bool:
-    """One of the same name is no copy: it was created to adopt the pods of the original."""
+    """Whether `top` copies the component. A namesake does not: it was made to adopt the pods."""
     stored = wrapper.status.component_status[index]
     return isinstance(top, Ref) and top.kind == stored.kind and top.name != stored.name
 
 
 def _labelled_component(wrapper: AppWrapper, pod: Pod) -> int | None:
-    """A Pod or a PodTemplate has only the pods that we create, so any other is a copy."""
+    """Return the component that the pod's label names, unless only we create its pods."""
     uid, _, position = pod.labels.get(keys.COMPONENT_LABEL, "").partition(".")
     index = whole_number(position) if uid == wrapper.metadata.uid else None
     if index is None or _kind_at(wrapper, index) in (("", ""), ("v1", "Pod"), _POD_TEMPLATE):
@@ -127,12 +127,12 @@ def is_orphaned_part(wrapper: AppWrapper, index: int, top: Live) -> bool:
 
 
 def pod_index(pod: Pod) -> int | None:
-    """An indexed pod's index, from its name. Its labels can be edited."""
+    """Return an indexed pod's index from its name, because its labels can be edited."""
     return whole_number(pod.name.rpartition("-")[2])
 
 
 def component_of_indexed_pod(wrapper: AppWrapper, pod: Pod) -> int | None:
-    """The index of the pod's PodTemplate component. The name check rules out copies of the pod."""
+    """Return the index of the pod's PodTemplate component. A copy of the pod has none."""
     owner = pod.controller.uid if pod.controller else pod.annotations.get(keys.OWNER_UID)
     if owner != wrapper.metadata.uid or (index := pod_index(pod)) is None:
         return None

@@ -26,6 +26,7 @@ from kueue_appwrapper.k8s.writes import Refusal, Write
 from kueue_appwrapper.lifecycle.relations import Gate, Relations, gate
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.plan.references import ref_in
+from kueue_appwrapper.plan.render import Additions
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.gang import Gang, gang_with
 from kueue_appwrapper.validation.review import Review
@@ -244,6 +245,12 @@ class Observed:
         if scheduler is None:
             return None
         return gang_with(scheduler, self.wrapper, self.plan, self.config.pod_group)
+
+    @cached_property
+    def additions(self) -> Additions:
+        """What the admission and the gang add to the pod templates. Raises ConflictError."""
+        additions = Additions(self.queueing.granted_infos())
+        return self.gang.added_to(additions) if self.gang else additions
 
     def refusal_to_create(self, ref: Ref) -> Refusal | None:
         refusal = self.refusals.get(ref)

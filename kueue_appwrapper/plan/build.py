@@ -37,7 +37,7 @@ def plan_wrapper(
     config: AppWrapperConfig,
     pod_templates: Mapping[str, Manifest] | None = None,
 ) -> Plan:
-    """`pod_templates` holds the content of each object that is referred to, by its key."""
+    """Return the plan. `pod_templates` has the content of each referenced object, by its key."""
     templates = {**(pod_templates or {}), **wrapped_templates(wrapper)}
     metadata = wrapper.metadata
     findings = list(check_annotations(Scope.WRAPPER, metadata.annotations, "metadata.annotations"))
@@ -121,7 +121,7 @@ class _ComponentPlanner:
             return manifest
 
     def _with_referenced_templates(self) -> tuple[Manifest, set[str]]:
-        """The manifest with referenced PodTemplates copied in, and the paths still without one."""
+        """Return the manifest with its PodTemplates copied in, and the paths still without one."""
         manifest, awaited = self._component.template, set()
         for index, entry in enumerate(self._declared):
             field = f"{self._field}.podSets[{index}]"
@@ -218,7 +218,7 @@ def _planned_ref(wrapper: AppWrapper, index: int, kind: Kind) -> Ref:
 
 
 def _resources_asked(manifest: Manifest, pod_sets: Sequence[PodSet]) -> set[str]:
-    """The names of the resources that the user's own templates request."""
+    """Return the names of the resources that the user's own templates request."""
     asked: set[str] = set()
     for pod_set in pod_sets:
         with suppress(ValueError):

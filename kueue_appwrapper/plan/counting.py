@@ -28,12 +28,12 @@ class PodCounter:
         self._name = str(manifest.get("kind"))
 
     def pod_sets(self, declared: Sequence[DeclaredPodSet]) -> list[PodSet]:
-        """Declared pod sets come first and in their order, because `podSetInfos` follows it."""
+        """Return the pod sets, the declared ones first, because `podSetInfos` has their order."""
         try:
             inferred = {pod_set.path: pod_set for pod_set in self._kind.pod_sets(self._manifest)}
             self._check_countable(bool(declared))
-        except MalformedError as problem:
-            self.findings.append(error(f"{self._field}.{problem.path}", str(problem)))
+        except MalformedError as bad:
+            self.findings.append(error(f"{self._field}.{bad.path}", str(bad)))
             return []
         counted: dict[str, PodSet] = {}
         for index, entry in enumerate(declared):
@@ -44,18 +44,14 @@ class PodCounter:
                 counted[entry.path] = _with_declared_ranks(pod_set, entry)
         for path, pod_set in inferred.items():
             if declared and path not in counted and not pod_set.written_out:
-                self._warn_or_refuse(
-                    "podSets", f"{path} is not declared, but runs {_pods(pod_set.count)}"
-                )
+                problem = f"{path} is not declared, but runs {_pods(pod_set.count)}"
+                self._warn_or_refuse(f"{self._field}.podSets", problem, "it is charged in full")
             counted.setdefault(path, pod_set)
         self.findings.extend(self._undeclared_templates(counted))
         self.findings.extend(self._oversized(counted))
         return list(counted.values())
 
-    def _warn_or_refuse(
-        self, field: str, problem: str, outcome: str = "it is charged in full"
-    ) -> None:
-        place = f"{self._field}.{field}"
+    def _warn_or_refuse(self, place: str, problem: str, outcome: str) -> None:
         refused = policy_error(place, f"{problem} (refused, because strictKinds is on)")
         self.findings.append(refused if self._strict else warning(place, f"{problem}; {outcome}"))
 
@@ -65,7 +61,7 @@ class PodCounter:
             problem = f"the pods of this {self._name} cannot be counted: {reason}"
             if declared or kind.upstream_infers(self._manifest):
                 self._warn_or_refuse(
-                    "template", problem, "it is stopped if it runs more than are charged"
+                    place, problem, "it is stopped if it runs more than are charged"
                 )
             else:
                 fix = "to run it anyway, declare podSets with the most pods that it can have"
@@ -95,8 +91,7 @@ class PodCounter:
         stated = entry.replicas is not None or by_path or not entry.annotations
         if stated and replicas != known.count:
             problem = f"{replicas} declared, but {entry.path} runs {_pods(known.count)}"
-            place = field.removeprefix(f"{self._field}.") + ".replicas"
-            self._warn_or_refuse(place, problem, f"it is charged for {known.count}")
+            self._warn_or_refuse(f"{field}.replicas", problem, f"it is charged for {known.count}")
         return known
 
     def _declared_count(self, entry: DeclaredPodSet, field: str) -> int | None:
@@ -114,9 +109,8 @@ class PodCounter:
             self.findings.append(error(place, str(bad)))
             return None
         if entry.replicas not in (None, replicas):
-            place = field.removeprefix(f"{self._field}.") + ".replicas"
             problem = f"{entry.replicas} declared, but {path} is {replicas}"
-            self._warn_or_refuse(place, problem, f"it is charged for {replicas}")
+            self._warn_or_refuse(f"{field}.replicas", problem, f"it is charged for {replicas}")
         return replicas
 
     def _not_inferred(

@@ -7,7 +7,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, ensure_map, maps_at
 
 
 def add_environment(template: Manifest, wrapper: AppWrapper, outlasts_attempts: bool) -> None:
-    """Changes `template` in place.
+    """Add the AppWrapper's variables to `template`, in place.
 
     The containers of a template that `outlasts_attempts` cannot be edited, but its annotations can.
     """

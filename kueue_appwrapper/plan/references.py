@@ -35,31 +35,31 @@ def content_of(manifest: Manifest) -> Manifest:
 
 
 def is_read_by_a_controller(key: str) -> bool:
-    """We copy a PodTemplate into the component. Its controller reads any other object itself."""
+    """Whether a component's controller reads the object itself. We copy only PodTemplates in."""
     return ref_in(key)[:2] != _POD_TEMPLATE
 
 
 def runtime_key(manifest: Manifest) -> str:
-    """The key of the object that holds this one's pod templates, if there is one."""
+    """Return the key of the object that holds this one's pod templates, if there is one."""
     kind = kind_of(*ref_of(manifest)[:2])
     ref = kind.reference(manifest) if isinstance(kind, UsesRuntime) else None
     return key_of(ref) if ref and is_object_name(ref.name) else ""
 
 
 def referenced_templates(wrapper: AppWrapper) -> list[str]:
-    """The keys of those that must be read from the cluster, each once."""
+    """Return the keys of those that must be read from the cluster, each once."""
     references = _references(wrapper)
     wrapped = wrapped_templates(wrapper) if references else {}
     return [key for key in references if key not in wrapped]
 
 
 def wrapped_templates(wrapper: AppWrapper) -> dict[str, Manifest]:
-    """The components' own content. They are not in the cluster until after admission."""
+    """Return the components' own content, which is not in the cluster until after admission."""
     return {key_of(ref_of(c.template)): content_of(c.template) for c in wrapper.spec.components}
 
 
 def referenced_memory(wrapper: AppWrapper, templates: Mapping[str, Manifest]) -> int:
-    """The bytes of memory that the copies take, where `templates` are those from the namespace."""
+    """Return the bytes of memory that the copies take, given the namespace's `templates`."""
     if not (references := _references(wrapper)):
         return 0
     known_templates = {**templates, **wrapped_templates(wrapper)}

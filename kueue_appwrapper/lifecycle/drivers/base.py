@@ -18,12 +18,13 @@ from kueue_appwrapper.k8s.writes import Create, Refusal, Write
 from kueue_appwrapper.kinds import Kind, MalformedError, kind_of
 from kueue_appwrapper.lifecycle.model import Deployed, Observed, Part
 from kueue_appwrapper.lifecycle.objects.pod_deletion import (
+    Action,
     PodDeletion,
-    Step,
     force_delete,
     release_verdict_finalizer,
 )
 from kueue_appwrapper.plan.model import Allocation, Place, PlannedPodSet
+from kueue_appwrapper.plan.render import render_component
 
 
 class Owner(Enum):
@@ -47,8 +48,13 @@ class Driver:
         # A terminating component with no pod sets may be left over from the previous attempt.
         return bool(self.live and (self.plan.pod_sets or not self.live.deleting))
 
-    def start(self, rendered: Manifest) -> Write:
-        return Create(rendered)
+    def render(self, seen: Observed) -> Manifest:
+        """Return its manifest for this attempt, from the spec and the admission alone."""
+        return render_component(seen.wrapper, self.plan, seen.config, seen.additions)
+
+    def start(self, seen: Observed) -> Write:
+        """Return the write that starts it. Raises ConflictError, as `render` does."""
+        return Create(self.render(seen))
 
     def start_refusal(self, seen: Observed) -> Refusal | None:
         """Return what keeps the write of `start` from being made, or from succeeding."""
@@ -218,7 +224,7 @@ class Driver:
         return any(not pod.finished for pod in self.part.pods)
 
     @classmethod
-    def pause(cls, seen: Observed, index: int) -> list[Step] | None:
+    def pause(cls, seen: Observed, index: int) -> list[Action] | None:
         """Return what remains until the component creates no pod, or None if it must be deleted."""
         deployed, stored = seen.deployed[index], seen.status.component_status[index : index + 1]
         if (live := deployed.live) is None or live.deleting or not (stored and stored[0].kept):
@@ -230,7 +236,7 @@ class Driver:
         return [] if verdict.succeeded and idle else None
 
     @staticmethod
-    def _suspend(seen: Observed, kind: Kind, live: Live) -> list[Step] | None:
+    def _suspend(seen: Observed, kind: Kind, live: Live) -> list[Action] | None:
         return None
 
     @staticmethod
@@ -239,7 +245,9 @@ class Driver:
         return [deployed.live] if deployed.live else []
 
     @classmethod
-    def stop_pods(cls, deletion: PodDeletion, pods: Iterable[Pod], owner: Owner) -> Iterator[Step]:
+    def stop_pods(
+        cls, deletion: PodDeletion, pods: Iterable[Pod], owner: Owner
+    ) -> Iterator[Action]:
         for pod in pods:
             if pod.half_deleted:
                 yield force_delete(pod)
@@ -247,7 +255,7 @@ class Driver:
                 yield from cls._stop_pod(deletion, pod, owner)
 
     @staticmethod
-    def _stop_pod(deletion: PodDeletion, pod: Pod, owner: Owner) -> Iterator[Step]:
+    def _stop_pod(deletion: PodDeletion, pod: Pod, owner: Owner) -> Iterator[Action]:
         if not pod.finished:
             yield pod
             force = owner is not Owner.STAYS and not (owner is Owner.ACTIVE and pod.active)

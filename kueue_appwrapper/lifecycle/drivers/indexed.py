@@ -18,11 +18,10 @@ from kueue_appwrapper.lifecycle.attribution import pod_index
 from kueue_appwrapper.lifecycle.drivers.base import Driver, Owner
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
 from kueue_appwrapper.lifecycle.objects.pod_deletion import (
+    Action,
     PodDeletion,
-    Step,
     release_verdict_finalizer,
 )
-from kueue_appwrapper.lifecycle.objects.rendering import rendered
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.model import PlannedPodSet
 from kueue_appwrapper.plan.render import indexed_pod_name, render_indexed_pod
@@ -127,7 +126,7 @@ class Indexed(Driver):
         runs = self.live and not (self.stored.verdict or seen.queueing.paused)
         if runs and self._absent and not self.pod_refusal(seen):
             # Render from the spec, because the live PodTemplate may have grown since the admission.
-            (template,) = rendered(seen, [self.plan])
+            template = self.render(seen)
             for index in self._absent[:_CREATES_AT_ONCE]:
                 replacement = self._members.replaced.get(str(index), 0)
                 yield Create(render_indexed_pod(seen.wrapper, template, index, replacement))
@@ -138,7 +137,7 @@ class Indexed(Driver):
         if cause := seen.queueing.missing_flavor():
             return Refusal(cause.message, retryable=True)
         try:
-            rendered(seen, [self.plan])
+            self.render(seen)
         except ConflictError as conflict:
             # A flavor was edited after the admission.
             return Refusal(str(conflict), retryable=True)
@@ -165,7 +164,7 @@ class Indexed(Driver):
         return [*Driver.held_for_verdict(deployed), *deployed.pods]
 
     @staticmethod
-    def _stop_pod(deletion: PodDeletion, pod: Pod, owner: Owner) -> Iterator[Step]:
+    def _stop_pod(deletion: PodDeletion, pod: Pod, owner: Owner) -> Iterator[Action]:
         removed = owner is not Owner.STAYS
         goes = removed and not (pod.finished and deletion.keep_logs)
         if removed or not pod.finished:

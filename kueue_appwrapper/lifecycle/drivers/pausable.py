@@ -1,12 +1,12 @@
 """The driver of a component that keeps its progress by being suspended in place, as a Job can."""
 
-from kueue_appwrapper.k8s.manifest import Live, Manifest
+from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.paths import value_at
 from kueue_appwrapper.k8s.writes import Patch, Refusal, Write
 from kueue_appwrapper.kinds import Kind, SuspendsInPlace
 from kueue_appwrapper.lifecycle.drivers.base import Driver
 from kueue_appwrapper.lifecycle.model import Observed
-from kueue_appwrapper.lifecycle.objects.pod_deletion import Step
+from kueue_appwrapper.lifecycle.objects.pod_deletion import Action
 from kueue_appwrapper.plan.inject import reinjection
 
 
@@ -21,10 +21,10 @@ class Pausable(Driver):
     def has_started(self) -> bool:
         return super().has_started() and not self._paused()
 
-    def start(self, rendered: Manifest) -> Write:
+    def start(self, seen: Observed) -> Write:
         if not ((live := self._paused()) and isinstance(kind := self.plan.kind, SuspendsInPlace)):
-            return super().start(rendered)
-        paths = (pod_set.path for pod_set in self.plan.pod_sets)
+            return super().start(seen)
+        rendered, paths = self.render(seen), (pod_set.path for pod_set in self.plan.pod_sets)
         pods = {p: reinjection(value_at(live.manifest, p), value_at(rendered, p)) for p in paths}
         patch, subresource = kind.resumption(live.manifest, rendered, pods)
         return Patch(live.ref, patch | {"metadata": {"uid": live.ref.uid}}, subresource)
@@ -41,7 +41,7 @@ class Pausable(Driver):
         return super().has_progress() if self.stored.verdict else bool(self.stored.uid)
 
     @staticmethod
-    def _suspend(seen: Observed, kind: Kind, live: Live) -> list[Step] | None:
+    def _suspend(seen: Observed, kind: Kind, live: Live) -> list[Action] | None:
         assert isinstance(kind, SuspendsInPlace)
         if kind.is_failing(live.manifest) or seen.is_refused(live.ref):
             return None

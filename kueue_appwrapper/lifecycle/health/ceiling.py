@@ -76,7 +76,7 @@ def _requests_above_charge(
 
 
 def _baseline(part: Part, live: Manifest) -> dict[str, dict[str, str]]:
-    """What a webhook added as the component was created. Kueue charges no Job for that either."""
+    """Return the requests that a webhook added at creation. Kueue charges no Job for those."""
     added: dict[str, dict[str, str]] = {}
     for pod_set, name, amount in _requests_above_charge(part, live):
         if not (is_accelerator(name) and _was_edited(live)):
@@ -97,7 +97,7 @@ def _larger_request(part: Part, live: Manifest) -> str:
 
 
 def _overdrawn(seen: Observed, parts: Sequence[Part]) -> Excess | None:
-    """An edit can bring back work that was done, after its quota has gone to others."""
+    """Return the excess if an edit has brought back work whose quota has gone to others."""
     given_back = sum(seen.workload.reclaimed.values()) if seen.workload else 0
     left = sum(part.plan.size for part in parts) - given_back
     if given_back and sum(count_active(part.pods) for part in parts) > left:
@@ -108,15 +108,14 @@ def _overdrawn(seen: Observed, parts: Sequence[Part]) -> Excess | None:
 class Enforcement(NamedTuple):
     status: Status
     writes: list[Write]
-    troubles: list[PendingFailure]
-    """Each ends the attempt when it is due."""
+    deadlines: list[PendingFailure]
     warnings: list[str]
 
 
 def enforce_charges(seen: Observed, status: Status, parts: Sequence[Part]) -> Enforcement:
-    """Edits get one grace period in an attempt and are undone once, so repeats do not pay."""
+    """Return the writes that undo a resize. A second resize in the same attempt ends it."""
     writes: list[Write] = []
-    troubles, warnings = [], []
+    deadlines, warnings = [], []
     overdrawn, now = _overdrawn(seen, parts), format_time(seen.now)
     for part in (part for part in parts if part.plan.pod_sets):
         stored, live = part.stored, part.live.manifest if part.live else {}
@@ -134,17 +133,17 @@ def enforce_charges(seen: Observed, status: Status, parts: Sequence[Part]) -> En
                 writes.append(patch)
                 stored = stored.but(put_back_generation=generation)
             else:
-                troubles.append(PendingFailure(due, Cause(reasons.OVER_CHARGE, excess.message)))
+                deadlines.append(PendingFailure(due, Cause(reasons.OVER_CHARGE, excess.message)))
         else:
             stored = stored.but(extra_pods_since=stored.extra_pods_since or now)
             due = _extra_pods_due(seen, part, parse_time(stored.extra_pods_since) or 0.0)
-            troubles.append(PendingFailure(due, Cause(reasons.OVER_CHARGE, excess.message)))
+            deadlines.append(PendingFailure(due, Cause(reasons.OVER_CHARGE, excess.message)))
         if excess:
             warnings.append(f"{excess.message}: if that lasts, it is put back or the attempt ends")
         elif stored.put_back_generation:
             warnings.append(f"{stored.ref} was resized above its charge, and was put back")
         status = status.with_component(part.plan.index, stored)
-    return Enforcement(status, writes, troubles, list(dict.fromkeys(warnings)))
+    return Enforcement(status, writes, deadlines, list(dict.fromkeys(warnings)))
 
 
 def _extra_pods_due(seen: Observed, part: Part, since: float) -> float:
@@ -165,10 +164,8 @@ def _put_back(seen: Observed, part: Part, due: float) -> Write | None:
         return None
     # Null has the API server fill in the same default as when the component was created.
     charged, live = {field: dig(part.plan.manifest, "spec", field)}, part.live.manifest
-    restored, completions = (
-        live | {"spec": map_at(live, "spec") | charged},
-        part.plan.kind.completions,
-    )
+    restored = live | {"spec": map_at(live, "spec") | charged}
+    completions = part.plan.kind.completions
     # With more completions it would come back for quota that we give away.
     if _larger_size(part, restored) or completions(restored) > completions(part.plan.manifest):
         return None

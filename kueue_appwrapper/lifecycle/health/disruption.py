@@ -29,12 +29,12 @@ def record_disruption(parts: Sequence[Part], status: Status) -> Status:
     """Store the latest disruption, because the pod may be gone by the time that its Job fails."""
     pods = [p for part in parts if not part.plan.helper for p in (*part.pods, *part.departed)]
     for pod in sorted((p for p in pods if p.pressure), key=lambda p: (_disrupted_at(p), p.name)):
-        if not _is_excused(pod, status) and len(status.pressure_evictions) < FREE_EVICTIONS:
+        if not _is_free_eviction(pod, status) and len(status.pressure_evictions) < FREE_EVICTIONS:
             entry = PressureEviction(uid=pod.uid, time=format_time(_disrupted_at(pod)))
             status = status.but(pressure_evictions=[*status.pressure_evictions, entry])
-        elif not _is_excused(pod, status):
+        elif not _is_free_eviction(pod, status):
             status = blame(status, pod.failure)
-    pods = [pod for pod in pods if not pod.pressure or _is_excused(pod, status)]
+    pods = [pod for pod in pods if not pod.pressure or _is_free_eviction(pod, status)]
     # A pod that its node restarted keeps running, but the job's other pods may fail meanwhile.
     pods += [
         replace(pod, disruption=NODE_RESTARTED, disrupted_at=pod.restarted_by_node_at)
@@ -59,8 +59,8 @@ def _disrupted_at(pod: Pod) -> float:
     return pod.disrupted_at or pod.created_at
 
 
-def _is_excused(pod: Pod, status: Status) -> bool:
-    """A node can evict many pods at once, so a free eviction covers all that existed before it."""
+def _is_free_eviction(pod: Pod, status: Status) -> bool:
+    """Whether a free eviction covers the pod. Each covers all the pods that existed before it."""
     return any(
         entry.uid == pod.uid or pod.created_at < (parse_time(entry.time) or 0.0)
         for entry in status.pressure_evictions
@@ -68,14 +68,14 @@ def _is_excused(pod: Pod, status: Status) -> bool:
 
 
 def own_pressure(seen: Observed, parts: Sequence[Part], status: Status) -> PendingFailure | None:
-    """A job that is evicted for pressure again and again is taken to cause that pressure.
+    """Return the failure of a job that is evicted for pressure so often that it must cause it.
 
     A component that replaces its own failed pods counts these against its own limit.
     """
     for part in (part for part in parts if part.watched):
         counts = seen.policy.reset_on_pod_failure or not driver_of(part).controller_replaces_pods()
         for pod in (*part.pods, *part.departed):
-            if counts and pod.pressure and not _is_excused(pod, status):
+            if counts and pod.pressure and not _is_free_eviction(pod, status):
                 message = (
                     f"{pod.failure or pod.ref}; its pods were evicted to relieve their node "
                     f"{FREE_EVICTIONS} times before, so check that it requests what it uses"
@@ -93,8 +93,8 @@ def is_noted(pod: Pod, status: Status) -> bool:
     return noted_at is not None and noted_at >= _disrupted_at(pod)
 
 
-def excuse(seen: Observed, status: Status, failed_at: float) -> str | None:
-    """The message of the recorded disruption, if that explains a failure at `failed_at`."""
+def disruption_behind(seen: Observed, status: Status, failed_at: float) -> str | None:
+    """Return the message of the recorded disruption, if that explains a failure at `failed_at`."""
     noted_at = _noted_at(status)
     window = max(seen.policy.failure_grace, _FOLLOW_ON_FAILURE_SECONDS)
     if noted_at is None or failed_at < noted_at - _CLOCK_SLACK:
@@ -105,7 +105,7 @@ def excuse(seen: Observed, status: Status, failed_at: float) -> str | None:
 
 
 def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterator[PendingFailure]:
-    """The disruptions that need a reset. A pod that its component will replace needs none."""
+    """Yield the disruptions that need a reset. A pod that will be replaced needs none."""
     noted = status.attempts[-1].disruption if status.attempts else None
     if noted and seen.policy.reset_on_pod_failure:
         yield PendingFailure(0.0, Cause(reasons.POD_DISRUPTED, noted))
@@ -116,10 +116,10 @@ def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterat
                 yield PendingFailure(
                     0.0, Cause(reasons.POD_DISRUPTED, _disruption_message(pod)), failure
                 )
-        yield from node_troubles(seen, part)
+        yield from node_problems(seen, part)
 
 
-def node_troubles(seen: Observed, part: Part) -> Iterator[PendingFailure]:
+def node_problems(seen: Observed, part: Part) -> Iterator[PendingFailure]:
     any_deleting = any(pod.deleting for pod in part.pods)
     replaced = any_deleting and count_active(part.pods) >= driver_of(part).expected()
     for pod in part.pods:
@@ -149,7 +149,7 @@ def _no_execute_mark(seen: Observed, pod: Pod, node: Node) -> str | None:
 
 
 def unusable_hosts(seen: Observed, hosts: Iterable[str], nodes: Iterable[Node]) -> dict[str, bool]:
-    """The hosts that could run none of its pods, each with whether Kueue replaces such a node."""
+    """Return the hosts that could run none of its pods, each with whether Kueue replaces it."""
     autopilot, used = seen.config.autopilot, seen.plan.requests()
     taints = (taint for name in used for taint in autopilot.resource_taints.get(name, ()))
     marks = {(t.key, t.value) for t in taints if t.effect != "PreferNoSchedule"}

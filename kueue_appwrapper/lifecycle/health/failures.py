@@ -7,7 +7,7 @@ from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import UNHEALTHY, Status
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline, parse_time
-from kueue_appwrapper.lifecycle.health.disruption import excuse
+from kueue_appwrapper.lifecycle.health.disruption import disruption_behind
 from kueue_appwrapper.lifecycle.model import Decision, Observed, Part
 from kueue_appwrapper.lifecycle.transitions import blame, disrupt, fail, retry
 
@@ -15,7 +15,7 @@ _RECOVERED_AFTER = 60.0
 
 
 def _failed_pods(parts: Sequence[Part]) -> Iterator[tuple[Part, Pod]]:
-    """Pods that failed by themselves, of components that have not succeeded."""
+    """Yield the pods that failed by themselves, of components that have not succeeded."""
     for part in parts:
         verdict = part.stored.verdict
         if not part.plan.helper and not (verdict and verdict.succeeded):
@@ -49,7 +49,7 @@ def give_up_attempt(
     retryable: bool = True,
 ) -> Decision:
     """Reset for free after a disruption, fail if the failure is terminal, and otherwise retry."""
-    if disruption := excuse(seen, status, at):
+    if disruption := disruption_behind(seen, status, at):
         return disrupt(seen, status, Cause(reasons.POD_DISRUPTED, f"{disruption}; {cause.message}"))
     if not retryable:
         return fail(seen, status, cause.adding("that is never retried"))
@@ -61,7 +61,7 @@ def give_up_attempt(
 
 
 def failed_component(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision | None:
-    """A component's own verdict is final, so the failure grace period does not apply."""
+    """End the attempt if a component has failed. Its verdict is final, so no grace applies."""
     for part in parts:
         verdict = part.stored.verdict
         if verdict and not verdict.succeeded and not part.plan.helper:
@@ -76,7 +76,7 @@ def failed_component(seen: Observed, status: Status, parts: Sequence[Part]) -> D
 
 
 def _counts_against(seen: Observed, part: Part, pod: Pod) -> bool:
-    """A pod failure that the component retries itself counts only if the user's policy says so."""
+    """Whether the failure ends the attempt. One that is retried does only by the user's policy."""
     failed = not pod.killed and (pod.phase == "Failed" or pod.failed_first)
     if seen.policy.reset_on_pod_failure and (failed or pod.restarted):
         return True

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.health.disruption import node_troubles
+from kueue_appwrapper.lifecycle.health.disruption import node_problems
 from kueue_appwrapper.lifecycle.model import Observed, Part
 from kueue_appwrapper.workload.admitted import external_framework
 
@@ -23,12 +23,12 @@ def running_warnings(seen: Observed, parts: Sequence[Part], first: Sequence[str]
     found += (*first, *_gang_warnings(seen, parts))
     for part in parts:
         found += _quota_warnings(part)
-        if part.plan.helper and (trouble := _helper_trouble(seen, part)):
-            found.append(f"helper {part.stored.ref}: {trouble}")
+        if part.plan.helper and (problem := _helper_problem(seen, part)):
+            found.append(f"helper {part.stored.ref}: {problem}")
     return [*map(clipped, found), *spec_warnings(seen)][:_LIMIT]
 
 
-def _helper_trouble(seen: Observed, part: Part) -> str | None:
+def _helper_problem(seen: Observed, part: Part) -> str | None:
     if verdict := part.stored.verdict:
         return None if verdict.succeeded else f"it failed: {verdict.message}"
     if part.missing:
@@ -36,7 +36,7 @@ def _helper_trouble(seen: Observed, part: Part) -> str | None:
     for pod in sorted(part.pods, key=lambda pod: pod.name):
         if not pod.deleting and (failure := pod.obstacle or pod.failure):
             return str(failure)
-    return next((trouble.cause.message for trouble in node_troubles(seen, part)), None)
+    return next((problem.cause.message for problem in node_problems(seen, part)), None)
 
 
 def _quota_warnings(part: Part) -> Iterator[str]:

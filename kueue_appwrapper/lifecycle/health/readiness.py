@@ -54,7 +54,7 @@ class PodCensus:
         return min(pending, key=lambda pod: (pod.created_at, pod.name), default=None)
 
     def obstacle(self) -> PodFailure | None:
-        """Why a pod cannot start. Of a gang's scheduling errors, prefer the one about nodes."""
+        """Return why a pod cannot start. Of a gang's errors, prefer the one about nodes."""
         obstacles = (pod.obstacle for pod in self.part.pods if pod.active and pod.obstacle)
         return min(
             obstacles,
@@ -124,7 +124,7 @@ def _why(seen: Observed, census: PodCensus) -> Cause | None:
 
 
 def _warning(status: Status, explained: bool) -> str:
-    """The first blocking Event. A PodGroup's keep changing, and a pod's may repeat its status."""
+    """Return the first blocking Event, but no gang's, which keep changing, nor a repetition."""
     skipped = GANG_KINDS | {"Pod"} if explained else GANG_KINDS
     warnings = status.attempts[-1].blocking_warnings
     return next((str(warning) for warning in warnings if warning.kind not in skipped), "")
@@ -133,7 +133,7 @@ def _warning(status: Status, explained: bool) -> str:
 def shortfalls(
     seen: Observed, status: Status, censuses: Sequence[PodCensus]
 ) -> Iterator[PendingFailure]:
-    """A deadline for each unready component. Call `record_readiness` on `status` first."""
+    """Yield a deadline for each unready component. Call `record_readiness` on `status` first."""
     policy, unready_since = seen.policy, status.since(PODS_READY) or seen.now
     _, message, blockers = status.cause(PODS_READY)
     warm_up = f"after the warm-up grace period of {format_duration(policy.warmup_grace)}, {message}"
@@ -166,7 +166,7 @@ def _stuck(pod: Pod, status: Status) -> PodFailure:
 
 
 def _completed_at(seen: Observed, status: Status, censuses: Sequence[PodCensus]) -> float:
-    """When we created the last thing that a pod may wait for, which an outage can have delayed."""
+    """Return when we created the last thing that a pod may wait for, as an outage can delay it."""
     times = [entry.since(RESOURCES_DEPLOYED) or 0.0 for entry in status.component_status]
     # Replacements can go on for ever, and must not keep a stuck pod's deadline away.
     if seen.gang and not status.attempts[-1].disrupted_until:
@@ -175,7 +175,7 @@ def _completed_at(seen: Observed, status: Status, censuses: Sequence[PodCensus])
 
 
 def _gang_repaired_at(seen: Observed, status: Status) -> float:
-    """When we last recreated or shrank the PodGroup. Until then, no pod of it could be bound."""
+    """Return when we last recreated or shrank the gang. Until then, no pod could be bound."""
     if not (seen.gang and status.pod_group) or seen.gang.ref in seen.refusals:
         return 0.0
     if seen.pod_group is None:
@@ -185,7 +185,7 @@ def _gang_repaired_at(seen: Observed, status: Status) -> float:
 
 
 def _last_event(part: Part) -> float:
-    """When a pod was last created, ended or due to go. Until then its controller was not stuck."""
+    """Return when a pod was last created, ended or due to go, as a sign of life."""
     times = (
         time
         for pod in part.pods
@@ -195,7 +195,7 @@ def _last_event(part: Part) -> float:
 
 
 def _backs_off_until(status: Status) -> float:
-    """A Job also backs off after drained pods. They cannot be counted later, so assume the most."""
+    """Return the latest end of a Job's back-off after drained pods, which we cannot count."""
     disrupted_until = parse_time(status.attempts[-1].disrupted_until)
     return disrupted_until + _MAX_BACK_OFF if disrupted_until else 0.0
 

@@ -24,6 +24,6 @@ def lacks_room(seen: Observed, status: Status, parts: Sequence[Part]) -> bool:
     """
     if not any(part.unaccepted_group or unplaced(part.pods) for part in parts if part.watched):
         return False
-    evidence = reasons.THE_CLUSTERS_FAULT
-    lost_a_node = any(a.disrupted_at or a.reason in evidence for a in status.attempts_of_run)
+    run = status.attempts_of_run
+    lost_a_node = any(a.disrupted_at or a.reason in reasons.THE_CLUSTERS_FAULT for a in run)
     return lost_a_node or seen.lookups.nodes_could_hold_it

@@ -16,7 +16,7 @@ KEPT_WARNINGS = 5
 
 
 def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> Status:
-    """Keep one entry per kind and reason, so that many pods with one problem share an entry."""
+    """Store one warning for each kind and reason, so that pods with one problem share it."""
     attempt = status.attempts[-1]
     began = parse_time(attempt.started_at) or 0.0
     known = {(w.kind, w.reason): w.but(blocking=None) for w in attempt.warning_events or ()}
@@ -44,7 +44,7 @@ def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> St
 
 
 def _events(seen: Observed, parts: Sequence[Part]) -> Iterator[tuple[WarningEvent, bool]]:
-    """Each Warning Event, and whether it explains why pods are not running now."""
+    """Yield each Warning Event, and whether it explains why pods are not running now."""
     if not (seen.pod_group_warnings or any(part.warnings for part in parts)):
         return
     lagging = {c.part.plan.index: c for c in PodCensus.of_each(seen, parts) if not c.ready}

@@ -27,7 +27,7 @@ def _has_progress(part: Part) -> bool:
 
 
 def taken_over(fresh: ComponentStatus, old: ComponentStatus) -> ComponentStatus:
-    """The entry for a new attempt, with what the last one has left to it."""
+    """Return the entry for a new attempt, with what the last one has left to it."""
     if not old.kept:
         return fresh
     members = old.members and old.members.but(replaced={})

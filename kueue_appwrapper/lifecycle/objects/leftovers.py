@@ -7,13 +7,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.manifest import controller_reference
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.writes import Delete, Patch, Write
-from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.model import Part
-
-
-def must_go(part: Part) -> bool:
-    """Whether the component itself must be deleted to stop its pods."""
-    return bool(part.plan.pod_sets) and driver_of(part).must_be_deleted()
 
 
 def keep_finished_pods(wrapper: AppWrapper, pods: Iterable[Pod]) -> list[Write]:

@@ -15,7 +15,7 @@ from kueue_appwrapper.workload.writes import discard
 def sweep(
     workloads: Sequence[Workload], kept: Sequence[Live | Pod], still_running: Collection[str]
 ) -> list[Write]:
-    """Kueue would keep an orphaned Workload's quota for ever, and only we remove our finalizer.
+    """Release our finalizers, and delete the orphaned Workloads, whose quota Kueue would keep.
 
     `still_running` has the UID of each deleted AppWrapper that may have an unfinished pod.
     """
@@ -27,9 +27,9 @@ def sweep(
 
 
 def remind_job_controller(pods: Sequence[Pod], now: float) -> list[Write]:
-    """It tries only once to remove its finalizer from a deleted Job's pod, unless the pod changes.
+    """Annotate a deleted Job's pods, so that the Job controller removes its finalizer.
 
-    That try fails while a webhook for pods is down. Our own write succeeds once it is back.
+    It tries once for each change of a pod, and fails while a webhook for pods is down.
     """
     return [
         Patch(pod.ref, {"metadata": {"annotations": {keys.REMINDED_AT: format_time(now)}}})

@@ -15,7 +15,7 @@ _REPLACEMENTS_AFTER = 3.0
 # How long a kubelet gets to report that it has killed a pod, before we force-delete the pod.
 _AWAIT_THE_KILL = 10.0
 
-Step = Write | Live | Pod | float
+Action = Write | Live | Pod | float
 """Part of a removal: a write to make, an object to wait for, or a time to look again."""
 
 
@@ -52,7 +52,7 @@ class PodDeletion:
                 left = int(min(deadline(self.begun, period) - self.seen.now, period))
                 yield Delete(pod.ref, grace=max(left, 1))
 
-    def end(self, pod: Pod, delete: bool = False, force: bool = False) -> Iterator[Step]:
+    def end(self, pod: Pod, delete: bool = False, force: bool = False) -> Iterator[Action]:
         """Delete the pod if asked to. Force it out when overdue, if asked to or it terminates."""
         if pod.delete_grace if pod.deleting else force:
             yield (due := self.force_time(pod))
@@ -73,7 +73,7 @@ class PodDeletion:
             due = min(due, deadline(max(dead_since, self.begun), policy.dead_node_deletion))
         return due
 
-    def _force_out(self, pod: Pod) -> Step:
+    def _force_out(self, pod: Pod) -> Action:
         """Shorten the grace period first, for a kubelet that has not begun to stop the pod."""
         if not pod.node or pod.finished or self._dead_since(pod) is not None:
             return force_delete(pod)

@@ -26,8 +26,8 @@ from kueue_appwrapper.lifecycle.model import (
 )
 from kueue_appwrapper.lifecycle.objects.leftovers import keep_finished_pods
 from kueue_appwrapper.lifecycle.objects.pod_deletion import (
+    Action,
     PodDeletion,
-    Step,
     release_verdict_finalizer,
 )
 from kueue_appwrapper.lifecycle.objects.refused import with_warnings
@@ -89,7 +89,7 @@ def remove(
     """
     begun = status.since(DELETING_RESOURCES) if status.holds(DELETING_RESOURCES) else None
     deletion = PodDeletion(seen, begun or int(seen.now), keep_logs)
-    steps: list[Step] = [deletion.force_at]
+    steps: list[Action] = [deletion.force_at]
     deleted, unreadable = set(targets), {}
     # Components with pods go first, because a slow webhook can hold up each later deletion.
     for index in sorted(range(len(seen.deployed)), key=lambda i: not _has_pods(status, i)):
@@ -118,7 +118,7 @@ def remove(
 
 
 def _under_way(
-    deletion: PodDeletion, status: Status, steps: Sequence[Step], unreadable: Mapping[Ref, str]
+    deletion: PodDeletion, status: Status, steps: Sequence[Action], unreadable: Mapping[Ref, str]
 ) -> Decision:
     seen, cause = deletion.seen, Cause(reasons.DELETION_INITIATED, "")
     writes = [step for step in steps if isinstance(step, Write)]
@@ -136,7 +136,7 @@ def _is_finished_pod(live: Live, pods: Sequence[Pod]) -> bool:
     return live.ref[:2] == ("v1", "Pod") and not live.deleting and all(p.finished for p in pods)
 
 
-def _pause(deletion: PodDeletion, index: int) -> list[Step] | None:
+def _pause(deletion: PodDeletion, index: int) -> list[Action] | None:
     """Stop the component in place, unless it cannot be, or it has outlasted every deadline."""
     seen, pods = deletion.seen, deletion.seen.deployed[index].pods
     driver, unfinished = stored_driver(seen, index), [pod for pod in pods if not pod.finished]
@@ -150,7 +150,7 @@ def _pause(deletion: PodDeletion, index: int) -> list[Step] | None:
     return [overdue_at, *steps, *failed, *stopping]
 
 
-def _stop_pods(deletion: PodDeletion, index: int, owner: Owner) -> Iterator[Step]:
+def _stop_pods(deletion: PodDeletion, index: int, owner: Owner) -> Iterator[Action]:
     deployed = deletion.seen.deployed[index]
     yield from stored_driver(deletion.seen, index).stop_pods(deletion, deployed.pods, owner)
     yield from deployed.children
@@ -158,7 +158,7 @@ def _stop_pods(deletion: PodDeletion, index: int, owner: Owner) -> Iterator[Step
         yield from _delete_children(deployed)
 
 
-def _delete(deletion: PodDeletion, index: int, has_pods: bool) -> Iterator[Step]:
+def _delete(deletion: PodDeletion, index: int, has_pods: bool) -> Iterator[Action]:
     seen, deployed = deletion.seen, deletion.seen.deployed[index]
     live = deployed.live
     if not (deployed.unreadable or (live and live.deleting)):
@@ -174,7 +174,7 @@ def _delete(deletion: PodDeletion, index: int, has_pods: bool) -> Iterator[Step]
 
 def _delete_object(
     deletion: PodDeletion, live: Live, deployed: Deployed, has_pods: bool
-) -> Iterator[Step]:
+) -> Iterator[Action]:
     kind = kind_of(*live.ref[:2], deletion.seen.config.kinds)
     # Foreground deletion keeps the component until all that could create a pod is gone.
     foreground = kind.deletes_in_foreground(live.manifest)
@@ -195,7 +195,7 @@ def _delete_object(
         yield live
 
 
-def _delete_gang(deletion: PodDeletion) -> list[Step]:
+def _delete_gang(deletion: PodDeletion) -> list[Action]:
     if (group := deletion.seen.pod_group) is None or group.deleting:
         return []
     failure = deletion.seen.failed_writes.get(group.ref)

@@ -15,10 +15,11 @@ from kueue_appwrapper.api.status import (
 from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Delete, drop_finalizer
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.ceiling import excess_of
 from kueue_appwrapper.lifecycle.model import Decision, Observed, Part
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
-from kueue_appwrapper.lifecycle.objects.leftovers import must_go, stop_pods
+from kueue_appwrapper.lifecycle.objects.leftovers import stop_pods
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import (
     Removal,
@@ -54,7 +55,7 @@ def _outcome(part: Part) -> str:
 def _remove_leftovers(seen: Observed, status: Status) -> Removal:
     """Remove the pods that still run, and the components that could create more."""
     parts = seen.parts(status)
-    targets = [part.plan.index for part in parts if must_go(part)]
+    targets = [p.plan.index for p in parts if p.plan.pod_sets and driver_of(p).must_be_deleted()]
     removal = remove(seen, status, targets, keep_logs=True)
     deletes = stop_pods(part for part in parts if part.plan.index not in targets)
     if removal.done:

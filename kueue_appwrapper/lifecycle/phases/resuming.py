@@ -9,7 +9,6 @@ from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.verdicts import record_early_verdicts
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, Part
 from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
-from kueue_appwrapper.lifecycle.objects.rendering import rendered
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.phases.running import running
@@ -56,17 +55,15 @@ def _note_created(seen: Observed) -> Status:
 
 
 def _creates(seen: Observed, waiting: list[Part]) -> list[Write]:
-    """Create the PodGroup, then each component in order. The writer stops at the first refusal."""
+    """Create the gang, then each component in order. The writer stops at the first refusal."""
     writes: list[Write] = []
     if seen.gang and seen.status.pod_group and seen.pod_group is None:
         writes += map(Create, seen.gang.objects(seen.wrapper, seen.status.pod_group.min_member))
-    for part, manifest in zip(waiting, rendered(seen, (p.plan for p in waiting)), strict=True):
-        writes.append(driver_of(part).start(manifest))
-    return writes
+    return writes + [driver_of(part).start(seen) for part in waiting]
 
 
 def _refusal(seen: Observed, part: Part) -> Refusal | None:
-    """What keeps this component, the next in order, from being created."""
+    """Return what keeps this component, the next in order, from being created."""
     if cause := seen.queueing.missing_flavor():
         return Refusal(cause.message, retryable=True)
     if seen.gang and seen.pod_group is None:

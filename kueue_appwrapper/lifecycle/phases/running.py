@@ -15,8 +15,8 @@ from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.ceiling import enforce_charges
 from kueue_appwrapper.lifecycle.health.disruption import (
+    disruption_behind,
     disruptions,
-    excuse,
     is_noted,
     own_pressure,
     record_disruption,
@@ -59,7 +59,7 @@ from kueue_appwrapper.reclaim.counts import summary
 
 
 def running(seen: Observed, status: Status | None = None) -> Decision:
-    """`status` replaces the stored one for an AppWrapper that is entering this phase."""
+    """Decide for a running AppWrapper, or for one that enters this phase with `status`."""
     status = status or seen.status
     if seen.spec_changed:
         return stop(seen, status, EDITED)
@@ -93,7 +93,7 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
         return ending
 
     charges = enforce_charges(seen, status, parts)
-    status, excess = charges.status, min(charges.troubles, key=lambda t: t.due, default=None)
+    status, excess = charges.status, min(charges.deadlines, key=lambda t: t.due, default=None)
     if excess and seen.now >= excess.due:
         return retry(seen, status, excess.cause)
     status, gang_writes = maintain_gang(seen, status, parts)
@@ -129,10 +129,12 @@ def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
 
 
 def _stopped(seen: Observed, status: Status, parts: Sequence[Part], cause: Cause) -> Decision:
-    """Kueue's timeout for ready pods counts as our own warm-up does, or it would never end."""
+    """Stop the attempt. Kueue's timeout for ready pods uses a retry, or it would never end."""
     if cause.reason != reasons.PODS_READY_TIMEOUT:
         return stop(seen, status, cause)
-    if lacks_room(seen, status, parts) or excuse(seen, status, status.since(PODS_READY) or 0.0):
+    if lacks_room(seen, status, parts) or disruption_behind(
+        seen, status, status.since(PODS_READY) or 0.0
+    ):
         return stop(seen, status, cause)
     return retry(seen, status, cause.adding(status.message(PODS_READY)), evicted=True)
 
@@ -157,7 +159,7 @@ def _unrecoverable(seen: Observed, status: Status, parts: Sequence[Part]) -> Dec
 
 
 def _upkeep(seen: Observed) -> list[Write]:
-    """Routine writes. They rely on the stored status, as they let finished objects be deleted."""
+    """Return the routine writes. They let finished objects go, so they use the stored status."""
     writes = seen.queueing.mark_started()
     for part in seen.parts(seen.status):
         noted = all(is_noted(pod, seen.status) for pod in part.pods if pod.disruption)
