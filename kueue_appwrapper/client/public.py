@@ -7,37 +7,42 @@ import os
 import time
 import warnings
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.api.findings import Finding, errors_in, warnings_in
 from kueue_appwrapper.api.unreadable import read_wrapper
-from kueue_appwrapper.client import (
-    doctor,
-    ending,
-    explain,
-    holds,
-    mode,
-    queues,
-    submitting,
-    uninstall,
-    usage,
-    validate,
-    waiting,
-)
+from kueue_appwrapper.client import ending, holds, submitting, usage, waiting
 from kueue_appwrapper.client.errors import UsageError, plain_errors
 from kueue_appwrapper.client.logs import LogLine, LogReader
 from kueue_appwrapper.client.status import Status
 from kueue_appwrapper.client.targets import Report, Target, find_targets, ignore
 from kueue_appwrapper.client.wrappers import changes, departure
-from kueue_appwrapper.diagnosis.mode import Switch
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.blocking import Connection, items_of, result_of
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.wrap.edits import Edits
 from kueue_appwrapper.wrap.submission import Prepared, Submission
+
+if TYPE_CHECKING:
+    from kueue_appwrapper.client import doctor, explain, mode, queues, uninstall, validate
+    from kueue_appwrapper.diagnosis.mode import Switch
+else:
+
+    @dataclass
+    class _LazyModule:
+        """A module that is slow to import, and that most callers never need."""
+
+        module: str
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(import_module(f"kueue_appwrapper.client.{self.module}"), name)
+
+    doctor, explain, mode = map(_LazyModule, ("doctor", "explain", "mode"))
+    queues, uninstall, validate = map(_LazyModule, ("queues", "uninstall", "validate"))
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -241,8 +246,8 @@ class Client:
         timeout: float | None = 300,
         operator_namespace: str = "",
         config: Config | None = None,
-        show: Callable[[Switch, int | None], None] = ignore,
-        confirm: Callable[[Switch], None] = ignore,
+        show: Callable[["Switch", int | None], None] = ignore,
+        confirm: Callable[["Switch"], None] = ignore,
     ) -> bool:
         """Switch Kueue and the operator to a mode. Returns False if they are in it already.
 

@@ -224,6 +224,13 @@ def test_every_command_has_its_help(command):
     assert "completion" not in ran.out
 
 
+def test_a_researchers_command_imports_nothing_of_the_admins_or_the_operators():
+    ran = program("list", "--help", flags=["-X", "importtime"])
+    imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    heavy = {"cryptography", "kopf", "rich", "kueue_appwrapper.lifecycle"}
+    assert ("aiohttp" in imported, imported & heavy) == (True, set())
+
+
 def test_no_command_but_sandbox_imports_the_sandbox():
     script = """
 import sys
