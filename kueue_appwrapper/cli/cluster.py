@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from kueue_appwrapper.cli import terminal
-from kueue_appwrapper.cli.options import Login
+from kueue_appwrapper.cli.options import LoginOptions
 from kueue_appwrapper.client import Client, ClientError, UsageError
 from kueue_appwrapper.client.errors import TLS_OBJECT
 
@@ -22,7 +22,7 @@ class _Warnings(logging.Handler):
 
 
 @contextmanager
-def connected(login: Login, namespace: str = "") -> Iterator[Client]:
+def connected(login: LoginOptions, namespace: str = "") -> Iterator[Client]:
     """Yield a Client, and end the command with a plain message if the cluster refuses it."""
     logging.basicConfig(handlers=[_Warnings()])
     client = Client(namespace, **vars(login), on_warning=terminal.warn, on_progress=terminal.tell)
@@ -36,7 +36,9 @@ def connected(login: Login, namespace: str = "") -> Iterator[Client]:
 
 def _complete_name(ctx: typer.Context, incomplete: str) -> list[str]:
     login = {
-        field.name: ctx.params[field.name] for field in fields(Login) if ctx.params.get(field.name)
+        field.name: ctx.params[field.name]
+        for field in fields(LoginOptions)
+        if ctx.params.get(field.name)
     }
     # Errors are not printed, because they would appear inside the line that the user is typing.
     with suppress(ClientError), Client(ctx.params.get("namespace") or "", **login) as client:

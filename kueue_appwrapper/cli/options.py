@@ -65,7 +65,7 @@ def seconds_of(duration: str, option: str = "--timeout") -> float | None:
 
 
 @dataclass(frozen=True)
-class Login:
+class LoginOptions:
     """The options that say which cluster to use, and as whom."""
 
     kubeconfig: Annotated[str | None, Flag("FILE", "Default: KUBECONFIG, or ~/.kube/config.")] = (

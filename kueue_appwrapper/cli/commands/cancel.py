@@ -9,7 +9,7 @@ from kueue_appwrapper.cli.cluster import Names, connected
 
 
 def cancel(
-    login: options.Login,
+    login: options.LoginOptions,
     names: Names = None,
     selector: options.Selector = "",
     yes: Annotated[

@@ -11,7 +11,7 @@ from kueue_appwrapper.k8s.manifest import Manifest
 
 
 def doctor(
-    login: options.Login,
+    login: options.LoginOptions,
     takeover: Annotated[
         bool,
         typer.Option(

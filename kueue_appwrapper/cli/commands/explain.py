@@ -12,7 +12,7 @@ from kueue_appwrapper.k8s.times import parse_time
 
 
 def explain(
-    login: options.Login,
+    login: options.LoginOptions,
     name: Name,
     namespace: options.Namespace = "",
     output: options.Output = None,

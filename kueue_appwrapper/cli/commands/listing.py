@@ -13,7 +13,7 @@ from kueue_appwrapper.diagnosis.summary import HEADER, Summary
 
 
 def listing(
-    login: options.Login,
+    login: options.LoginOptions,
     namespace: options.Namespace = "",
     all_namespaces: options.AllNamespaces = False,
     selector: options.Selector = "",

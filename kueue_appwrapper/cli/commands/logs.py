@@ -11,7 +11,7 @@ from kueue_appwrapper.client import LogLine
 
 
 def logs(
-    login: options.Login,
+    login: options.LoginOptions,
     name: Name,
     follow: Annotated[
         bool, typer.Option("--follow", "-f", help="Go on until it has ended.")

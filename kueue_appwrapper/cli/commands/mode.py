@@ -21,7 +21,7 @@ _RED_HAT = (
 
 
 def mode(
-    login: options.Login,
+    login: options.LoginOptions,
     wanted: Annotated[
         Mode | None, typer.Argument(metavar="[builtin|external]", help="Switch to this mode.")
     ] = None,

@@ -12,7 +12,7 @@ from kueue_appwrapper.k8s.quantities import parse_resources
 
 
 def queue(
-    login: options.Login,
+    login: options.LoginOptions,
     name: Annotated[str, typer.Argument(metavar="[LOCALQUEUE]", help="Default: each one.")] = "",
     namespace: options.Namespace = "",
     output: options.Output = None,

@@ -11,7 +11,7 @@ from kueue_appwrapper.wrap.edits import Edits
 
 
 def rerun(
-    login: options.Login,
+    login: options.LoginOptions,
     edits: Edits,
     name: Name,
     failed: Annotated[bool, typer.Option("--failed", help="Only what has failed.")] = False,

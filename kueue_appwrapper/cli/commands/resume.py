@@ -5,7 +5,7 @@ from kueue_appwrapper.cli.cluster import Names, connected
 
 
 def resume(
-    login: options.Login,
+    login: options.LoginOptions,
     names: Names = None,
     selector: options.Selector = "",
     timeout: options.Timeout = "1m",

@@ -26,7 +26,7 @@ class Parser(TyperCommand):
 
 
 def submit(
-    login: options.Login,
+    login: options.LoginOptions,
     given: Submission,
     ctx: typer.Context,
     words: Annotated[

@@ -9,7 +9,7 @@ from kueue_appwrapper.cli.cluster import Names, connected
 
 
 def suspend(
-    login: options.Login,
+    login: options.LoginOptions,
     names: Names = None,
     selector: options.Selector = "",
     wait: Annotated[bool, typer.Option(help="Return once the pods are gone.")] = True,

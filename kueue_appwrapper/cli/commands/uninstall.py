@@ -9,7 +9,7 @@ from kueue_appwrapper.cli.cluster import connected
 
 
 def uninstall(
-    login: options.Login,
+    login: options.LoginOptions,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
     operator: options.OperatorNamespace = "",
 ) -> None:

@@ -16,7 +16,7 @@ class Grouping(StrEnum):
 
 
 def usage(
-    login: options.Login,
+    login: options.LoginOptions,
     since: Annotated[
         str, typer.Option(metavar="DURATION", help="Such as 12h or 7d. Default: ever.")
     ] = "",

@@ -17,7 +17,7 @@ from kueue_appwrapper.k8s.manifest import text_at
 
 
 def validate(
-    login: options.Login,
+    login: options.LoginOptions,
     files: options.Files = None,
     more_files: options.FileOptions = None,
     server: Annotated[

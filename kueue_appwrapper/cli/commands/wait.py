@@ -13,7 +13,7 @@ from kueue_appwrapper.diagnosis.summary import summarize
 
 
 def wait(
-    login: options.Login,
+    login: options.LoginOptions,
     names: Names = None,
     selector: options.Selector = "",
     timeout: options.Timeout = "0",
