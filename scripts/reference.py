@@ -45,27 +45,16 @@ _PLACES = {
 _CONFIG = """\
 ## Config
 
-The operator reads `--config FILE`, or else ConfigMap `appwrapper-operator-config`, which it
-[follows](../admins/operations.md#config).
-A duration may also be a whole number of nanoseconds. To check a config and see it merged over the
-defaults:
-
-```sh
-kueue-appwrapper config --config FILE
-```
+These are the keys of [the operator's config](../admins/operations.md#config). A duration may also
+be a whole number of nanoseconds.
 """
 _STRUCTURES = """\
 ### Keys that hold lists
 
+[Describing a kind](kinds.md#describing-a-kind) shows `appwrapper.kinds`.
+
 ```yaml
 appwrapper:
-  kinds:
-  - apiVersion: example.com/v1
-    kind: Simulation
-    podSets:
-    - {path: template.spec.worker, replicasPath: template.spec.workers}
-    successCondition: jsonpath={.status.phase}=Done
-    failureCondition: condition=Failed
   autopilot:
     resourceTaints:
 """

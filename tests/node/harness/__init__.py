@@ -1,1 +1,1 @@
-"""Builds and runs a real node. `docs/developers/node-test.md` describes it."""
+"""Builds and runs a real node. `docs/developers/testing.md` describes it."""
