@@ -5,7 +5,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.k8s import names
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
+from kueue_appwrapper.k8s.manifest import Manifest, map_at
 from kueue_appwrapper.k8s.writes import put
 from kueue_appwrapper.validation.exchange import AdmissionRequest, Answer
 from kueue_appwrapper.validation.review import Review
@@ -71,12 +71,7 @@ def _may_have_to_wait(wrapper: AppWrapper, review: Review) -> bool:
 def _identity_steps(manifest: Manifest, wrapper: AppWrapper) -> list[Manifest]:
     own = wrapper.metadata
     user = {key: value for key, value in own.labels.items() if key == keys.USER_LABEL}
-    # Ours comes first, so that it keeps its position when Kueue removes its own.
-    finalizers = [keys.WRAPPER_FINALIZER, *(dig(manifest, "metadata", "finalizers") or ())]
-    steps = [
-        put("/metadata/finalizers", list(dict.fromkeys(finalizers))),
-        put("/metadata/labels", map_at(manifest, "metadata", "labels") | user),
-    ]
+    steps = [put("/metadata/labels", map_at(manifest, "metadata", "labels") | user)]
     if (name := name_for(wrapper)) != workload_name(own.name, own.uid):
         steps.append(put("/metadata/name", name))
     return steps

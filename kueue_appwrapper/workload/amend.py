@@ -6,11 +6,12 @@ RuntimeClass and pod-level resources are put back, and `overhead` makes up for a
 containers and pods that a kind's controller adds, and a limit that a LimitRange's default hides.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import orjson
 
+from kueue_appwrapper.api.findings import Finding, warning
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import pod_template_at
 from kueue_appwrapper.k8s.quantities import (
@@ -36,20 +37,22 @@ class PodDefaults:
     """For each container that states neither a request nor a limit."""
     overheads: Mapping[str, Resources] = field(default_factory=dict)
     """By RuntimeClass."""
+    largest_pod: Resources = field(default_factory=dict)
 
     @classmethod
     def of(cls, limit_ranges: Iterable[Manifest], classes: Iterable[Manifest]) -> "PodDefaults":
         """Take the lowest default where LimitRanges disagree, because Kueue may take any."""
-        requests: Resources = {}
-        for entry in (e for each in limit_ranges for e in maps_at(each, "spec", "limits")):
-            if entry.get("type") == "Container":
-                for name, amount in parse_resources(map_at(entry, "defaultRequest")).items():
-                    requests[name] = min(amount, requests.get(name, amount))
+        entries = [entry for each in limit_ranges for entry in maps_at(each, "spec", "limits")]
+
+        def lowest(type_: str, key: str) -> Resources:
+            found = (parse_resources(map_at(e, key)) for e in entries if e.get("type") == type_)
+            return dict(sorted((pair for each in found for pair in each.items()), reverse=True))
+
         overheads = {
             text_at(each, "metadata", "name"): parse_resources(map_at(each, "overhead", "podFixed"))
             for each in classes
         }
-        return cls(requests, overheads)
+        return cls(lowest("Container", "defaultRequest"), overheads, lowest("Pod", "max"))
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,25 @@ def amendments(workload: Workload, plan: Plan, defaults: PodDefaults) -> list[Am
         _amendment(plan.components[pod_set.place[0]], pod_set, charge, defaults)
         for pod_set, charge in zip(reported, workload.charges, strict=True)
     ]
+
+
+def check_limit_ranges(plan: Plan, defaults: PodDefaults) -> Iterator[Finding]:
+    """Warn of pods that a LimitRange allows, but whose PodSet Kueue would never admit under it."""
+    never = "in builtin mode Kueue will not admit this"
+    for component in plan.components:
+        for pod_set in (each for each in component.pod_sets if each.reported):
+            spec = map_at(pod_set.template, "spec")
+            for container in (*maps_at(spec, "initContainers"), *maps_at(spec, "containers")):
+                stated = map_at(container, "resources", "requests")
+                for name, amount in requests_of(container).items():
+                    if name not in stated and amount < defaults.requests.get(name, 0):
+                        problem = f"its {name} limit is below the LimitRange's default request"
+                        yield warning(pod_set.field, f"{never}, as {problem}: state a request")
+        carrier, carried = carrier_of(component), [p for p in component.pod_sets if not p.reported]
+        together = total((each.requests, 1) for each in (carrier, *carried) if each)
+        if carried and any(together.get(n, 0) > most for n, most in defaults.largest_pod.items()):
+            problem = "it is charged with another pod, and the two exceed the LimitRange's max"
+            yield warning(carried[0].field, f"{never}, as {problem}: write its template here")
 
 
 def amending_steps(workload: Workload, wanted: Sequence[Amendment]) -> list[Manifest]:

@@ -38,6 +38,8 @@ _SCHEDULING_FIELDS = (
     "tolerations",
     "topologySpreadConstraints",
 )
+# Kueue removes its own while pods still run, if MultiKueue or its own integration deletes one.
+FINALIZERS = (keys.WRAPPER_FINALIZER, keys.WORKLOAD_FINALIZER)
 _PASSED_ON = ("provreq.kueue.x-k8s.io/", keys.GATED_BY)
 
 
@@ -211,7 +213,7 @@ def compose_workload(
         "name": name_for(wrapper),
         "labels": {key: own.labels[key] for key in copied if key in own.labels},
         "annotations": passed_on | composition.annotations | {keys.OWNER_NAME: wrapper.name},
-        "finalizers": [keys.WORKLOAD_FINALIZER],
+        "finalizers": list(FINALIZERS),
     }
     if own.namespace:
         metadata["namespace"] = own.namespace

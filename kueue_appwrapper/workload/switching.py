@@ -10,8 +10,8 @@ _DISPATCHED = {"name": EXTERNAL_FRAMEWORK}
 FATE_OF_RUNNING = {
     Mode.EXTERNAL: "keep their pods and their quota",
     Mode.BUILTIN: (
-        "may be stopped and queued again, because Kueue replaces each Workload that it would "
-        "have built differently"
+        "will be stopped and queued again, because Kueue replaces each Workload that it did not "
+        "build itself"
     ),
 }
 

@@ -8,9 +8,15 @@ from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, text_at
 from kueue_appwrapper.k8s.times import format_time
-from kueue_appwrapper.k8s.writes import Delete, Patch, Write, at_version, drop_finalizer, put
+from kueue_appwrapper.k8s.writes import Delete, Patch, Write, at_version, put
 from kueue_appwrapper.workload.amend import Amendment, amending_steps, recorded_requests
-from kueue_appwrapper.workload.compose import Composition, Priority, gates_in, max_execution_time
+from kueue_appwrapper.workload.compose import (
+    FINALIZERS,
+    Composition,
+    Priority,
+    gates_in,
+    max_execution_time,
+)
 from kueue_appwrapper.workload.view import Workload
 
 _Change = tuple[str, bool, str, str]
@@ -44,11 +50,12 @@ def _conditions(workload: Workload, now: float, *changes: _Change) -> list[Manif
 
 def drop_finalizers(workload: Workload) -> list[Write]:
     """Remove our finalizer and Kueue's, the last first so that the other keeps its position."""
-    ours = (keys.WORKLOAD_FINALIZER, keys.WRAPPER_FINALIZER)
-    held = [finalizer for finalizer in reversed(workload.finalizers) if finalizer in ours]
-    return [
-        write for name in held for write in drop_finalizer(workload.ref, workload.finalizers, name)
-    ]
+    held = [finalizer for finalizer in reversed(workload.finalizers) if finalizer in FINALIZERS]
+    steps: list[Manifest] = [{"op": "test", "path": "/metadata/uid", "value": workload.ref.uid}]
+    for name in held:
+        path = f"/metadata/finalizers/{workload.finalizers.index(name)}"
+        steps += [{"op": "test", "path": path, "value": name}, {"op": "remove", "path": path}]
+    return [Patch(workload.ref, steps)] if held else []
 
 
 def discard(workload: Workload) -> list[Write]:
@@ -142,21 +149,28 @@ def remind(workload: Workload, now: float) -> Patch:
     return _patch(workload, {"annotations": {keys.REMINDED_AT: format_time(now)}})
 
 
-def adopt(workload: Workload, wrapper: AppWrapper, finalizers: Sequence[str]) -> Patch:
+def adopt(workload: Workload, wrapper: AppWrapper) -> Patch:
     metadata = {
         "ownerReferences": [controller_reference(wrapper.ref)],
         "labels": {keys.JOB_UID_LABEL: wrapper.metadata.uid},
         "annotations": {keys.OWNER_NAME: wrapper.name},
-        "finalizers": list(dict.fromkeys([*workload.finalizers, *finalizers])),
+        "finalizers": list(dict.fromkeys([*FINALIZERS, *workload.finalizers])),
     }
     return _patch(workload, metadata)
 
 
-def protect(workload: Workload, wrapper: AppWrapper) -> Patch:
-    """Add our finalizer, because Kueue removes its own while the pods still run."""
-    finalizers = [keys.WRAPPER_FINALIZER, *workload.finalizers]
+def protect(workload: Workload, wrapper: AppWrapper, wanted: bool = True) -> list[Write]:
+    """Add or remove our finalizer. Kueue's own integration removes its own while pods still run.
+
+    Ours comes first, so that it keeps its position then. The name outlasts an orphaning delete.
+    """
+    others = [name for name in workload.finalizers if name != keys.WRAPPER_FINALIZER]
+    named = keys.OWNER_NAME in workload.annotations
+    if workload.deleting or (named and wanted == (keys.WRAPPER_FINALIZER in workload.finalizers)):
+        return []
+    finalizers = [keys.WRAPPER_FINALIZER, *others] if wanted else others
     owner = {keys.OWNER_NAME: wrapper.name}
-    return _patch(workload, {"finalizers": finalizers, "annotations": owner})
+    return [_patch(workload, {"finalizers": finalizers, "annotations": owner})]
 
 
 def amend(workload: Workload, wanted: Sequence[Amendment]) -> Patch:

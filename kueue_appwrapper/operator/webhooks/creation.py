@@ -14,7 +14,7 @@ from kueue_appwrapper.api.findings import Finding, errors_in, warning
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.resources import LOCAL_QUEUES, PODS, Resource
+from kueue_appwrapper.kube.resources import LIMIT_RANGES, LOCAL_QUEUES, PODS, Resource
 from kueue_appwrapper.operator.gang_queues import queue_problem
 from kueue_appwrapper.operator.pod_templates import read_pod_templates
 from kueue_appwrapper.operator.webhooks.rights import Rights
@@ -24,6 +24,8 @@ from kueue_appwrapper.validation.dry_runs import DryRun, dry_runs_of, judge
 from kueue_appwrapper.validation.exchange import AdmissionRequest
 from kueue_appwrapper.validation.review import Review
 from kueue_appwrapper.validation.validate import validate_create
+from kueue_appwrapper.workload.amend import PodDefaults, check_limit_ranges
+from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import KueueSettings
 
 _ADVICE_SECONDS = 4.0
@@ -103,6 +105,7 @@ class CreationChecks:
             _advice(
                 check_queue(self._client, namespace, wrapper.queue),
                 self._check_gang_queue(review, namespace),
+                self._check_limit_ranges(review, namespace, kueue),
             ),
         )
         # A dry run uses the operator's permissions, so hide its result from an author without them.
@@ -133,6 +136,14 @@ class CreationChecks:
         except ApiError as refusal:
             return judge(dry_run, refusal, kueue.config.manage_without_queue)
         return []
+
+    async def _check_limit_ranges(
+        self, review: Review, namespace: str, kueue: KueueSettings
+    ) -> list[Finding]:
+        if not way_in(kueue.mode).kueue_reads_status:
+            return []
+        defaults = PodDefaults.of(await self._client.list(LIMIT_RANGES, namespace), ())
+        return list(check_limit_ranges(review.plan, defaults))
 
     async def _check_gang_queue(self, review: Review, namespace: str) -> list[Finding]:
         if not (gang := review.gang):

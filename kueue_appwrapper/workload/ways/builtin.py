@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from kueue_appwrapper.api import keys, reasons
-from kueue_appwrapper.api.annotations import POD_TEMPLATE_REF
+from kueue_appwrapper.api.annotations import POD_TEMPLATE_REF, RECLAIM
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding, error, policy_error, warning
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.k8s.writes import Write, drop_finalizer
+from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.kinds import UsesRuntime
 from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
 from kueue_appwrapper.workload import topology, writes
@@ -55,6 +55,7 @@ class Builtin(Queued):
         "podTemplateRef",
         f"more than {DEFAULT_MAX_POD_SETS} pod sets",
         "a topology request for each group",
+        "a limit below a LimitRange's default request",
         "reclaim on a MultiKueue manager",
     )
 
@@ -64,6 +65,8 @@ class Builtin(Queued):
         if len(reported) > DEFAULT_MAX_POD_SETS:
             problem = f"{len(reported)} pod sets are more than the {DEFAULT_MAX_POD_SETS} that"
             yield error("spec.components", f"{problem} builtin mode takes: split it, or {_FIX}")
+        if wrapper.is_dispatched and RECLAIM.read(wrapper.metadata.annotations) == "true":
+            yield warning(RECLAIM.field, "in builtin mode only the worker gets quota back early")
         for component in plan.components:
             if isinstance(component.kind, UsesRuntime):
                 problem = f"in builtin mode Kueue cannot count the pods of a {component.ref.kind}"
@@ -147,12 +150,13 @@ class Builtin(Queued):
     def _advance(self, workload: Workload) -> list[Write]:
         if self.paused or workload.deleting:
             return self._free_quota(workload)
-        if workload.finished:
-            ours = drop_finalizer(workload.ref, workload.finalizers, keys.WRAPPER_FINALIZER)
-            return ours or self._park(workload)
-        if keys.WRAPPER_FINALIZER not in workload.finalizers:
-            return [writes.protect(workload, self.wrapper)]
-        return self._correct(workload) or self._park(workload)
+        # Kueue admits a Workload that is being deleted, so one that waits must go without our help.
+        holds_quota = workload.reserved and not workload.finished
+        return (
+            self._correct(workload)
+            or self._park(workload)
+            or writes.protect(workload, self.wrapper, holds_quota)
+        )
 
     @property
     def _must_leave_the_queue(self) -> bool:
@@ -160,7 +164,7 @@ class Builtin(Queued):
 
     def _correct(self, workload: Workload) -> list[Write]:
         """The next write that a Workload needs before Kueue may admit it."""
-        if workload.reserved:
+        if workload.reserved or workload.finished:
             return []
         if workload.reclaimed:
             return [writes.forget_reclaimed(workload)]

@@ -1,6 +1,6 @@
 """On a MultiKueue worker: a manager has made the AppWrapper and its Workload, and deletes both."""
 
-from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.k8s.times import deadline
@@ -40,9 +40,6 @@ class WorkerCopy(Queued):
 
 
 class WorkerCopyExternal(WorkerCopy, ExternalPrebuilt):
-    # MultiKueue removes Kueue's finalizer as it deletes a copy, while the pods still run.
-    adoption_finalizers = (keys.WORKLOAD_FINALIZER, keys.WRAPPER_FINALIZER)
-
     def reason_to_fail(self) -> Cause | None:
         if self.workload and self.spec_obstacle:
             return Cause(reasons.FAILED_TO_START, f"on its worker: {self.spec_obstacle.message}")

@@ -5,7 +5,7 @@ Every write follows from the AppWrapper's stored status, so a crash between writ
 
 from collections.abc import Iterator, Mapping
 
-from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.api.reasons import Cause
@@ -122,7 +122,8 @@ class External(Queued):
             ready = status.phase == Phase.RUNNING and status.holds(PODS_READY)
             running = workload.admitted and status.phase in (Phase.RUNNING, Phase.RESETTING)
             report = writes.report_readiness(workload, ready, now) if running else None
-            return [report] if report else self._follow(workload)
+            unprotected = writes.protect(workload, self.wrapper)
+            return [report] if report else unprotected or self._follow(workload)
         if (freeing := self._free_quota(workload)) or workload.deleting:
             return freeing
         if parking := self._park(workload):
@@ -152,8 +153,6 @@ class External(Queued):
 class ExternalPrebuilt(External):
     """Someone else has made the Workload. We adopt it, and never change what it asks for."""
 
-    adoption_finalizers: tuple[str, ...] = (keys.WORKLOAD_FINALIZER,)
-
     def reason_to_fail(self) -> Cause | None:
         name = self.wrapper.prebuilt_name
         comparable = self.workload and self.workload.ref.name == name and not self.spec_obstacle
@@ -165,7 +164,7 @@ class ExternalPrebuilt(External):
         found = self.references.workload_to_adopt
         if found is None or why_unavailable(self.wrapper, found):
             return []
-        return [writes.adopt(found, self.wrapper, self.adoption_finalizers)]
+        return [writes.adopt(found, self.wrapper)]
 
     @property
     def _gains_by_requeueing(self) -> bool:

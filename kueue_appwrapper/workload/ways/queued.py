@@ -205,6 +205,8 @@ class Queued(Queueing):
                 return [Delete(workload.ref)]
             return [writes.park(workload, True)] if self.held and not parked else []
         wanted = self._must_leave_the_queue
+        # Kueue hands a parked Workload's quota on at once, and only later evicts it.
+        wanted = wanted or (parked and workload.reserved and not workload.evicted)
         settled = (parked, workload.active) == (wanted, not wanted)
         return [] if settled else [writes.park(workload, wanted)]
 

@@ -145,7 +145,7 @@ def test_a_job_runs_through_an_interrupted_switch_and_the_way_back(box, t):
     assert steps.uids(steps.running_pods(t, "w", 2)) == pods
 
     back = admin(box, "mode", "builtin", "--yes")
-    assert (back.code, "(2 now) may be stopped and queued again" in back.out) == (0, True)
+    assert (back.code, "(2 now) will be stopped and queued again" in back.out) == (0, True)
     assert admin(box, "mode") == (0, "builtin\n", "")
     assert sorted(config_text(box).splitlines()) == sorted(original.splitlines())
     steps.ready(t, "twins", attempt=2)

@@ -175,7 +175,9 @@ def test_a_takeover_and_the_move_to_external_mode_restart_no_pod(stock, t, reque
 def test_while_kueues_config_contradicts_our_mode_nothing_starts(stock, t):
     stock.set_kueue_mode("external")
     stock.start_operator()
-    t.create(wrapper("running", job("a"), job("twin")))
+    pods, workloads = t.record("pods"), t.record("workloads")
+    slow = template(annotations={TERMINATION_SECONDS: "2"})
+    t.create(wrapper("running", job("a", slow), job("twin", slow)))
     ready(t, "running")
     jobs = t.record("jobs")
 
@@ -193,6 +195,8 @@ def test_while_kueues_config_contradicts_our_mode_nothing_starts(stock, t):
     # Back in builtin mode, Kueue has replaced the Workload that had a shared PodSet.
     ready(t, "running", attempt=2)
     assert [p["count"] for p in workload(t, "running")["spec"]["podSets"]] == [1, 1]
+    ended = pods.wait(where=lambda pod: steps.phase(pod) == "Failed")
+    assert ended.version < workloads.wait("DELETED").version
 
 
 def test_builtin_mode_keeps_progress_limits_time_and_reruns(t, stock):
@@ -223,7 +227,6 @@ def test_while_the_operator_is_down_other_jobs_run_and_no_wrapper_is_undercharge
     parked = workload(t, "w")
     stock.operator.kill()
     try:
-        t.patch("workloads", name_of(parked), {"metadata": {"finalizers": None}})
         t.delete("workloads", name_of(parked))
         bare = job("bare", template("exit 0"))
         t.create(bare | {"metadata": {"name": "bare", "labels": {K + "queue-name": t.queue}}})

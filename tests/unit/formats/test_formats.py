@@ -17,6 +17,7 @@ from kueue_appwrapper.lifecycle.ownership import component_refs, is_component
 from kueue_appwrapper.lifecycle.relations import Dependency, Relations
 from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.validation.review import review
+from kueue_appwrapper.workload.compose import FINALIZERS
 from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from kueue_appwrapper.workload.view import workload_of
 from tests.unit.situations import waiting
@@ -81,7 +82,10 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
     )
     stored_entries = [entry.but(baseline=None) for entry in wrapper.status.component_status]
     expected = wrapper.status.but(pods=counts, component_status=stored_entries)
-    assert (known, list(decision.writes)) == (expected, [])
+    # The one migration: its Workload gains our finalizer.
+    (write,) = decision.writes
+    assert (known, write.patch.keys()) == (expected, {"metadata"})
+    assert write.patch["metadata"]["finalizers"] == list(FINALIZERS)
 
 
 @samples("paused.yaml")

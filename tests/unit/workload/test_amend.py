@@ -12,7 +12,7 @@ from kueue_appwrapper.k8s.quantities import parse_resources
 from kueue_appwrapper.lifecycle.model import Lookups
 from kueue_appwrapper.validation.exchange import AdmissionRequest
 from kueue_appwrapper.validation.workloads import amend_workload, clear_reclaimed
-from kueue_appwrapper.workload.amend import PodDefaults
+from kueue_appwrapper.workload.amend import PodDefaults, check_limit_ranges
 from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from kueue_appwrapper.workload.view import workload_of
 from tests.builders import A, container, job, resource, template, wrapper
@@ -157,7 +157,7 @@ def test_what_may_have_to_wait_is_created_inactive(manifest, parked):
     workload = workload_of(amended(waiting(manifest, BUILTIN)))
 
     assert (not workload.active, keys.PARKED in workload.annotations) == (parked, parked)
-    assert workload.finalizers == (keys.WRAPPER_FINALIZER, keys.WORKLOAD_FINALIZER)
+    assert workload.finalizers == (keys.WORKLOAD_FINALIZER,)
 
 
 def test_a_workload_with_another_count_stays_inactive_and_the_wrapper_says_why():
@@ -195,7 +195,7 @@ def test_a_workload_that_the_webhook_missed_is_amended_only_while_it_is_inactive
         history.append((workload["spec"].get("active", True), extras(workload)))
 
     charged = {"overhead": {"cpu": "1"}}
-    assert history == [(True, {}), (False, {}), (False, charged), (True, charged)]
+    assert history == [(False, {}), (False, charged), (True, charged), (True, charged)]
 
 
 def test_an_undercharged_admission_starts_nothing():
@@ -208,6 +208,50 @@ def test_an_undercharged_admission_starts_nothing():
 
     assert queueing.reason_to_wait().reason == "Requeued"
     assert [write.patch["spec"] for write in queueing.workload_writes()] == [{"active": False}]
+
+
+def test_a_workload_has_our_finalizer_only_while_it_holds_quota():
+    seen = waiting(wrapper("w"), BUILTIN)
+    admitted = amended(seen) | {"status": {"conditions": conditions(QuotaReserved="x")}}
+
+    protected = applied(admitted, writes_for(seen, admitted)[0].patch)
+    released = applied(protected, writes_for(seen, protected | {"status": {}})[0].patch)
+
+    assert protected["metadata"]["finalizers"] == [keys.WRAPPER_FINALIZER, keys.WORKLOAD_FINALIZER]
+    assert released["metadata"]["finalizers"] == [keys.WORKLOAD_FINALIZER]
+
+
+@pytest.mark.parametrize(("evicted", "want"), [({}, []), ({"Evicted": "x"}, [{"active": True}])])
+def test_a_parked_admission_is_activated_only_once_kueue_has_evicted_it(evicted, want):
+    parked = amended(waiting(wrapper("w", hold="true"), BUILTIN))
+    parked["metadata"]["finalizers"].append(keys.WRAPPER_FINALIZER)
+    parked["status"] = {"conditions": conditions(QuotaReserved="x", Admitted="x", **evicted)}
+
+    writes = writes_for(waiting(wrapper("w"), BUILTIN), parked)
+
+    assert [write.patch["spec"] for write in writes] == want
+
+
+LIMIT_RANGES = {
+    "a limit below the default": (job(pods=template(containers=limited("50m"))), "a request"),
+    "a limit above it": (job(pods=template(containers=limited("1"))), ""),
+    "a head at the maximum": (ray_job(cluster=ray_spec(template(cpu="8"))), "its template"),
+    "a head with room": (ray_job(cluster=ray_spec(template(cpu="7"))), ""),
+}
+
+
+@pytest.mark.parametrize(("part", "fix"), LIMIT_RANGES.values(), ids=LIMIT_RANGES)
+def test_what_kueue_would_never_admit_under_a_limit_range_is_warned_of(part, fix):
+    limits = [
+        {"type": "Container", "defaultRequest": {"cpu": "100m"}},
+        {"type": "Pod", "max": {"cpu": "8"}},
+        {"type": "Pod", "max": {"cpu": "9"}},
+    ]
+    defaults = PodDefaults.of([{"spec": {"limits": limits}}], ())
+
+    findings = check_limit_ranges(waiting(wrapper("w", part), BUILTIN).plan, defaults)
+
+    assert [fix in finding.message for finding in findings] == [True] * bool(fix)
 
 
 @pytest.mark.parametrize(("admission", "kept"), [({"clusterQueue": "q"}, True), (None, False)])

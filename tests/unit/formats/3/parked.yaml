@@ -77,7 +77,6 @@ metadata:
     workload.codeflare.dev.appwrapper/podRequests: '[{"cpu":"1"}]'
   creationTimestamp: '2027-01-02T06:24:54Z'
   finalizers:
-  - workload.codeflare.dev/finalizer
   - kueue.x-k8s.io/resource-in-use
   generation: 1
   labels:
