@@ -15,7 +15,11 @@ PLAIN = EXAMPLES / "training.yaml"
 def test_an_example_is_valid_with_no_warning(path):
     for command in ("validate", "render"):
         ran = run(command, path)
-        assert (ran.code, ran.err) == (0, "")
+        if (command, path.stem) == ("validate", "pod-template-ref"):
+            (warning,) = ran.err.splitlines()
+            assert (ran.code, "external mode" in warning) == (0, True)
+        else:
+            assert (ran.code, ran.err) == (0, "")
 
 
 def test_the_plain_manifests_wrap():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from kueue_appwrapper.api.findings import errors_in
+from kueue_appwrapper.api.findings import errors_in, warning
 from kueue_appwrapper.cli import options, terminal
 from kueue_appwrapper.cli.inputs import (
     offline_settings,
@@ -14,6 +14,9 @@ from kueue_appwrapper.cli.inputs import (
     validate_documents,
 )
 from kueue_appwrapper.k8s.manifest import text_at
+from kueue_appwrapper.validation.validate import Validation
+from kueue_appwrapper.workload.choose import way_in
+from kueue_appwrapper.workload.kueue import OFFLINE, Mode
 
 
 def validate(
@@ -30,6 +33,8 @@ def validate(
     settings = offline_settings(config)
     inputs = read_inputs(files, more_files)
     checked = validate_documents(inputs.documents, namespace, *settings)
+    if not (server or config):
+        checked = [(document, _with_what_builtin_mode_lacks(each)) for document, each in checked]
     if server:
         # Only this flag needs the network's libraries, which are slow to import.
         from kueue_appwrapper.cli.cluster import connected
@@ -63,6 +68,15 @@ def validate(
         terminal.print_data(results, output)
     if not all(result["valid"] for result in results):
         raise typer.Exit(terminal.NO)
+
+
+def _with_what_builtin_mode_lacks(validation: Validation) -> Validation:
+    """Add warnings for a stock Kueue, because the cluster's mode is not known."""
+    if not (validation.wrapper and validation.review) or errors_in(validation.findings):
+        return validation
+    lacking = way_in(Mode.BUILTIN).check(validation.wrapper, validation.review.plan, OFFLINE)
+    warnings = (warning(finding.field, finding.message) for finding in lacking)
+    return replace(validation, findings=(*validation.findings, *warnings))
 
 
 def _result(file: str, name: str | None, valid: bool, findings: object) -> dict[str, object]:
