@@ -13,13 +13,13 @@ from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.lifecycle.model import Observed
 
 
-def may_debounce(seen: Observed) -> bool:
+def may_debounce(observed: Observed) -> bool:
     """Whether such changes may wait: not if a user's condition may read them, or pods must go."""
-    status = seen.status
-    conditions = any(each.success or each.failure for each in seen.plan.components)
-    ending = seen.wrapper.metadata.deletion_timestamp or status.holds(DELETING_RESOURCES)
+    status = observed.status
+    conditions = any(each.success or each.failure for each in observed.plan.components)
+    ending = observed.wrapper.metadata.deletion_timestamp or status.holds(DELETING_RESOURCES)
     ended = any(each.verdict for each in status.component_status)
-    return status.phase == Phase.RUNNING and not (conditions or ending or ended or seen.fault)
+    return status.phase == Phase.RUNNING and not (conditions or ending or ended or observed.fault)
 
 
 def is_routine_for_a_pod(old: Pod | None, new: Pod | None) -> bool:

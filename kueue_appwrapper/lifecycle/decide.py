@@ -30,44 +30,48 @@ _PHASES: dict[str, Callable[[Observed], Decision]] = {
 }
 
 
-def decide(seen: Observed) -> Decision:
-    if seen.wrapper.metadata.deletion_timestamp:
-        return terminating(seen)
-    if seen.queueing.on_a_worker:
-        return on_a_worker(seen)
-    if seen.wrapper.awaits_rerun and not seen.fault:
-        decision = rerun(seen)
-    elif not seen.way.runs_here and seen.status.phase not in ENDED_PHASES:
-        decision = on_the_manager(seen)
+def decide(observed: Observed) -> Decision:
+    if observed.wrapper.metadata.deletion_timestamp:
+        return terminating(observed)
+    if observed.queueing.on_a_worker:
+        return on_a_worker(observed)
+    if observed.wrapper.awaits_rerun and not observed.fault:
+        decision = rerun(observed)
+    elif not observed.way.runs_here and observed.status.phase not in ENDED_PHASES:
+        decision = on_the_manager(observed)
     else:
         # An unknown phase is treated as Suspending, because removing everything is always safe.
-        phase = despite_a_fault if seen.fault else _PHASES.get(seen.status.phase, suspending)
-        decision = _with_workload_writes(seen, phase(seen).also(restore_labels(seen)))
-    status = with_usage(seen, decision.status)
+        phase = (
+            despite_a_fault if observed.fault else _PHASES.get(observed.status.phase, suspending)
+        )
+        decision = _with_workload_writes(observed, phase(observed).also(restore_labels(observed)))
+    status = with_usage(observed, decision.status)
     # These alone must not delay a write, nor add to a status that may be too large to store.
-    if not seen.fault and (status != seen.status or not decision.writes):
-        status = with_standard_fields(seen, status)
+    if not observed.fault and (status != observed.status or not decision.writes):
+        status = with_standard_fields(observed, status)
     return replace(decision, status=status)
 
 
-def _with_workload_writes(seen: Observed, decision: Decision) -> Decision:
-    if reclaim := _reclaim(seen, decision.status):
+def _with_workload_writes(observed: Observed, decision: Decision) -> Decision:
+    if reclaim := _reclaim(observed, decision.status):
         # Only the count for a finished component can be too high because of a stale cache.
-        whole = any(stored.verdict for stored in seen.status.component_status)
+        whole = any(stored.verdict for stored in observed.status.component_status)
         return decision.also(reclaim, confirm=whole)
-    return decision.also(seen.queueing.workload_writes())
+    return decision.also(observed.queueing.workload_writes())
 
 
-def _reclaim(seen: Observed, status: Status) -> list[Write]:
-    queueing, workload = seen.queueing, seen.workload
-    if {seen.status.phase, status.phase} != {Phase.RUNNING} or not (workload and workload.admitted):
+def _reclaim(observed: Observed, status: Status) -> list[Write]:
+    queueing, workload = observed.queueing, observed.workload
+    if {observed.status.phase, status.phase} != {Phase.RUNNING} or not (
+        workload and workload.admitted
+    ):
         return []
-    if seen.fault or any(deployed.unreadable for deployed in seen.deployed):
+    if observed.fault or any(deployed.unreadable for deployed in observed.deployed):
         return []
     # Keep all quota while a retry is likely or a stray pod runs: a retry then needs no requeueing.
-    if status.holds(UNHEALTHY) or any(not pod.finished for pod in seen.strays):
+    if status.holds(UNHEALTHY) or any(not pod.finished for pod in observed.strays):
         return []
-    drivers = map(driver_of, seen.parts(seen.status))
+    drivers = map(driver_of, observed.states(observed.status))
     allocations = {place: a for driver in drivers for place, a in driver.allocations().items()}
-    counts = reclaimable(allocations, workload, queueing.pod_set_names, seen.policy.reclaim)
+    counts = reclaimable(allocations, workload, queueing.pod_set_names, observed.policy.reclaim)
     return queueing.reclaim(counts)

@@ -118,7 +118,7 @@ class Lookups(References):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Part(Deployed):
+class ComponentState(Deployed):
     """One component: as planned, as stored in the status, and as the cluster has it."""
 
     plan: PlannedComponent
@@ -265,11 +265,13 @@ class Observed:
             yield from deployed.pods
         yield from self.strays
 
-    def parts(self, status: Status) -> list[Part]:
-        """One Part for each component. Must not be called if `spec_changed` is true."""
+    def states(self, status: Status) -> list[ComponentState]:
+        """Return the state of each component. Do not call this if `spec_changed` is true."""
         rows = zip(self.plan.components, status.component_status, self.deployed, strict=True)
         return [
-            Part(plan=plan, stored=stored, **vars(replace(d, live=plan.with_templates(d.live))))
+            ComponentState(
+                plan=plan, stored=stored, **vars(replace(d, live=plan.with_templates(d.live)))
+            )
             for plan, stored, d in rows
         ]
 

@@ -22,12 +22,12 @@ from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED
 AT_ONCE, BRIEF, PROGRESS_DELAY, ONLY_COUNTS, ONLY_FIGURES = 0.0, 0.25, 1.0, 5.0, 30.0
 
 
-def reporting_progress(seen: Observed, decision: Decision) -> Decision:
-    return replace(decision, status_write_delay=progress_delay(seen.status, decision.status))
+def reporting_progress(observed: Observed, decision: Decision) -> Decision:
+    return replace(decision, status_write_delay=progress_delay(observed.status, decision.status))
 
 
-def reporting_a_wait(seen: Observed, decision: Decision) -> Decision:
-    delay = waiting_delay(seen.status, decision.status, seen.queueing.kueue_reads_status)
+def reporting_a_wait(observed: Observed, decision: Decision) -> Decision:
+    delay = waiting_delay(observed.status, decision.status, observed.queueing.kueue_reads_status)
     return replace(decision, status_write_delay=delay)
 
 

@@ -10,32 +10,32 @@ _HELD = Cause(reasons.HELD, f"annotation {annotations.HOLD.key} is true")
 EDITED = Cause(reasons.SPEC_CHANGED, "its components were edited")
 
 
-def reason_to_stop(seen: Observed) -> Cause | None:
-    if seen.spec_changed:
+def reason_to_stop(observed: Observed) -> Cause | None:
+    if observed.spec_changed:
         return EDITED
-    if key := seen.lookups.edited_template:
+    if key := observed.lookups.edited_template:
         return Cause(reasons.SPEC_CHANGED, f"{ref_in(key)} was edited after it was charged")
-    return _HELD if seen.policy.hold else seen.queueing.reason_to_stop()
+    return _HELD if observed.policy.hold else observed.queueing.reason_to_stop()
 
 
-def reason_to_wait(seen: Observed) -> Cause | None:
-    queueing = seen.queueing
+def reason_to_wait(observed: Observed) -> Cause | None:
+    queueing = observed.queueing
     if queueing.paused:
         return queueing.paused
-    if seen.policy.hold:
+    if observed.policy.hold:
         # The CLI takes the reason Held to mean that Kueue can no longer admit the Workload.
         return _HELD if queueing.has_left_the_queue else Cause(reasons.SUSPENDED, _HELD.message)
     return (
-        seen.spec_obstacle
-        or seen.gate.reason_to_wait
-        or _backing_off(seen)
+        observed.spec_obstacle
+        or observed.gate.reason_to_wait
+        or _backing_off(observed)
         or queueing.reason_to_wait()
     )
 
 
-def _backing_off(seen: Observed) -> Cause | None:
-    if (until := seen.backs_off_until) is None:
+def _backing_off(observed: Observed) -> Cause | None:
+    if (until := observed.backs_off_until) is None:
         return None
-    why = seen.status.attempts[-1].message
+    why = observed.status.attempts[-1].message
     outlook = f"it gave its quota back and used no retry, and queues again at {format_time(until)}"
     return Cause(reasons.BACKING_OFF, f"{outlook}: {why}")

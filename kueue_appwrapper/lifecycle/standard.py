@@ -21,7 +21,7 @@ _NEVER_STARTS = (reasons.INVALID_SPEC, reasons.DEPENDENCY_CYCLE)
 _MESSAGE_LIMIT = 300
 
 
-def with_standard_fields(seen: Observed, status: Status) -> Status:
+def with_standard_fields(observed: Observed, status: Status) -> Status:
     """Derive those fields from the rest. Each condition but Ready is present only while True."""
     phase = status.phase
     ready = phase == Phase.SUCCEEDED or (phase == Phase.RUNNING and status.holds(PODS_READY))
@@ -33,13 +33,15 @@ def with_standard_fields(seen: Observed, status: Status) -> Status:
         FAILED: phase == Phase.FAILED,
     }
     cause = cause_of_phase(status)
-    status = status.report(READY, ready, cause, seen.now)
+    status = status.report(READY, ready, cause, observed.now)
     for type_ in filter(holding.get, holding):
-        status = status.report(type_, True, cause, seen.now)
+        status = status.report(type_, True, cause, observed.now)
     return status.but(
         conditions=[each for each in status.conditions if holding.get(each.type, True)],
         # A copy's status ends up on the manager, whose AppWrapper has another generation.
-        observed_generation=seen.wrapper.metadata.generation if seen.way.submitted_here else None,
+        observed_generation=observed.wrapper.metadata.generation
+        if observed.way.submitted_here
+        else None,
     )
 
 

@@ -31,11 +31,11 @@ _SHORTEST_BACK_OFF, _LONGEST_BACK_OFF = 2, 30 * 60
 _RESETS_IN_PLACE, _SOON = 3, 10 * 60
 
 
-def planned_components(seen: Observed) -> list[ComponentStatus]:
+def planned_components(observed: Observed) -> list[ComponentStatus]:
     """A status entry with pod sets for each component. In builtin mode Kueue charges by them."""
-    stored = seen.status.component_status
+    stored = observed.status.component_status
     entries = []
-    for component in seen.plan.components:
+    for component in observed.plan.components:
         pod_sets = [pod_set.reported for pod_set in component.pod_sets if pod_set.reported]
         old = stored[component.index] if component.index < len(stored) else None
         if old and old.ref[:3] == component.ref[:3]:
@@ -87,9 +87,9 @@ def as_suspended(status: Status, why: Cause, now: float) -> Status:
     return status.but(phase=Phase.SUSPENDED, reclaimed=None).report(QUOTA_RESERVED, False, why, now)
 
 
-def start_attempt(seen: Observed, status: Status) -> Status:
+def start_attempt(observed: Observed, status: Status) -> Status:
     """Enter Resuming. Names are stored before anything is created, so that a crash loses none."""
-    now, gang = seen.now, seen.review.gang
+    now, gang = observed.now, observed.review.gang
     components = [
         ComponentStatus(
             name=component.ref.name,
@@ -98,11 +98,13 @@ def start_attempt(seen: Observed, status: Status) -> Status:
             pod_sets=entry.pod_sets,
             uid=entry.uid if component.retained else None,
         ).set(RESOURCES_DEPLOYED, None, reasons.CREATION_INITIATED, "", now)
-        for component, entry in zip(seen.plan.components, planned_components(seen), strict=True)
+        for component, entry in zip(
+            observed.plan.components, planned_components(observed), strict=True
+        )
     ]
-    components = list(map(taken_over, components, planned_components(seen)))
+    components = list(map(taken_over, components, planned_components(observed)))
     # A partial admission leaves fewer pods than the gang was planned with.
-    members = (seen.plan.components[member.index] for member in (gang.members if gang else ()))
+    members = (observed.plan.components[member.index] for member in (gang.members if gang else ()))
     at_start = sum(pod_set.at_start for member in members for pod_set in member.pod_sets)
     pod_group = gang and GangStatus(
         name=gang.name, scheduler=gang.scheduler.name, min_member=min(gang.min_member, at_start)
@@ -120,44 +122,52 @@ def _removing(status: Status, now: float) -> Status:
     return status.set(DELETING_RESOURCES, True, reasons.DELETION_INITIATED, "", now)
 
 
-def stop(seen: Observed, status: Status, cause: Cause) -> Decision:
-    status = end_attempt(keep_progress(seen, status), Phase.SUSPENDING, cause, seen.now)
-    status = status.set(QUOTA_RESERVED, True, Phase.SUSPENDING, cause.message, seen.now)
+def stop(observed: Observed, status: Status, cause: Cause) -> Decision:
+    status = end_attempt(keep_progress(observed, status), Phase.SUSPENDING, cause, observed.now)
+    status = status.set(QUOTA_RESERVED, True, Phase.SUSPENDING, cause.message, observed.now)
     # A stale cache can miss a Workload or its admission, but cannot show a false eviction.
     unproven = cause.reason in (reasons.WORKLOAD_DELETED, reasons.NOT_ADMITTED)
     # It can also miss finished work, which the removal would discard.
-    return Decision(_removing(status, seen.now), confirm=unproven, refresh=True)
+    return Decision(_removing(status, observed.now), confirm=unproven, refresh=True)
 
 
-def fail(seen: Observed, status: Status, cause: Cause) -> Decision:
-    status = end_attempt(drop_progress(status), Phase.FAILED, cause, seen.now)
-    status = status.report(UNHEALTHY, True, cause, seen.now).but(finished_at=format_time(seen.now))
-    status = status.clear(PODS_READY, Phase.FAILED, seen.now)
-    kept_for_debugging = seen.policy.failure_hold and cause.reason != reasons.TIME_LIMIT
+def fail(observed: Observed, status: Status, cause: Cause) -> Decision:
+    status = end_attempt(drop_progress(status), Phase.FAILED, cause, observed.now)
+    status = status.report(UNHEALTHY, True, cause, observed.now).but(
+        finished_at=format_time(observed.now)
+    )
+    status = status.clear(PODS_READY, Phase.FAILED, observed.now)
+    kept_for_debugging = observed.policy.failure_hold and cause.reason != reasons.TIME_LIMIT
     removes = status.holds(RESOURCES_DEPLOYED) and not kept_for_debugging
-    return Decision(_removing(status, seen.now) if removes else status, confirm=True)
+    return Decision(_removing(status, observed.now) if removes else status, confirm=True)
 
 
-def back_off(seen: Observed, status: Status, cause: Cause) -> Decision:
+def back_off(observed: Observed, status: Status, cause: Cause) -> Decision:
     """Give the quota back, and stay out of the queue for twice as long as the last time."""
     in_a_row = len(list(takewhile(lambda a: a.back_off_seconds, _ended_attempts(status))))
-    seconds = min(max(seen.policy.retry_pause, _SHORTEST_BACK_OFF) * 2**in_a_row, _LONGEST_BACK_OFF)
+    seconds = min(
+        max(observed.policy.retry_pause, _SHORTEST_BACK_OFF) * 2**in_a_row, _LONGEST_BACK_OFF
+    )
     if status.phase == Phase.RESETTING:
-        status = with_new_attempt(status, seen.now)
-    return stop(seen, with_attempt(status, back_off_seconds=int(seconds)), cause).also(confirm=True)
+        status = with_new_attempt(status, observed.now)
+    return stop(observed, with_attempt(status, back_off_seconds=int(seconds)), cause).also(
+        confirm=True
+    )
 
 
-def disrupt(seen: Observed, status: Status, cause: Cause) -> Decision:
+def disrupt(observed: Observed, status: Status, cause: Cause) -> Decision:
     """Start again without using up a retry."""
 
     def was_disrupted_soon(attempt: Attempt) -> bool:
-        lasted = (parse_time(attempt.ended_at) or seen.now) - (parse_time(attempt.started_at) or 0)
+        lasted = (parse_time(attempt.ended_at) or observed.now) - (
+            parse_time(attempt.started_at) or 0
+        )
         return attempt.reason in (None, *reasons.THE_CLUSTERS_FAULT) and lasted < _SOON
 
     in_a_row = len(list(takewhile(was_disrupted_soon, reversed(status.attempts_of_run))))
     if in_a_row > _RESETS_IN_PLACE:
-        return back_off(seen, status, cause)
-    return _reset(seen, keep_progress(seen, status), cause)
+        return back_off(observed, status, cause)
+    return _reset(observed, keep_progress(observed, status), cause)
 
 
 def _ended_attempts(status: Status) -> Iterator[Attempt]:
@@ -165,19 +175,19 @@ def _ended_attempts(status: Status) -> Iterator[Attempt]:
     return (attempt for attempt in reversed(status.attempts_of_run) if attempt.ended_at)
 
 
-def _reset(seen: Observed, status: Status, cause: Cause) -> Decision:
-    status = end_attempt(status, Phase.RESETTING, cause, seen.now)
-    status = status.report(UNHEALTHY, True, cause, seen.now)
-    status = status.clear(PODS_READY, Phase.RESETTING, seen.now)
-    return Decision(_removing(status, seen.now), confirm=True)
+def _reset(observed: Observed, status: Status, cause: Cause) -> Decision:
+    status = end_attempt(status, Phase.RESETTING, cause, observed.now)
+    status = status.report(UNHEALTHY, True, cause, observed.now)
+    status = status.clear(PODS_READY, Phase.RESETTING, observed.now)
+    return Decision(_removing(status, observed.now), confirm=True)
 
 
-def retry(seen: Observed, status: Status, cause: Cause, evicted: bool = False) -> Decision:
+def retry(observed: Observed, status: Status, cause: Cause, evicted: bool = False) -> Decision:
     """Use up a retry, or fail if none is left. One that is `evicted` retries through its queue."""
-    used, limit = status.resetting_count, seen.policy.retry_limit
+    used, limit = status.resetting_count, observed.policy.retry_limit
     if used >= limit:
         exhausted = f"no retry is left (retryLimit is {limit})"
-        return fail(seen, status, cause.adding(exhausted))
+        return fail(observed, status, cause.adding(exhausted))
     if evicted:
-        return stop(seen, status.but(resetting_count=used + 1), cause).also(confirm=True)
-    return _reset(seen, drop_progress(status).but(resetting_count=used + 1), cause)
+        return stop(observed, status.but(resetting_count=used + 1), cause).also(confirm=True)
+    return _reset(observed, drop_progress(status).but(resetting_count=used + 1), cause)

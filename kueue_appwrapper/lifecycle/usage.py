@@ -11,19 +11,21 @@ from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.model import Observed
 
 
-def with_usage(seen: Observed, status: Status) -> Status:
+def with_usage(observed: Observed, status: Status) -> Status:
     """Bring the usage up to date if what is held has changed, so it needs no write of its own."""
     old, reserved = status.usage, status.holds(QUOTA_RESERVED)
-    if not (old or reserved) or (reserved and seen.fault):
+    if not (old or reserved) or (reserved and observed.fault):
         return status
     given_back = parse_resources(status.reclaimed.resources if status.reclaimed else {})
-    left = total([(seen.plan.requests(), 1), (given_back, -1)]) if reserved else {}
+    left = total([(observed.plan.requests(), 1), (given_back, -1)]) if reserved else {}
     holding = format_resources({name: amount for name, amount in left.items() if amount > 0})
     if old is None:
-        began = format_time(status.since(QUOTA_RESERVED) or seen.now)
+        began = format_time(status.since(QUOTA_RESERVED) or observed.now)
         return status.but(usage=Usage(began=began, since=began, holding=holding))
     if holding == old.holding:
         return status
-    counted = {name: format_quantity("", amount) for name, amount in old.until(seen.now).items()}
-    usage = old.but(since=format_time(seen.now), resource_seconds=counted, holding=holding)
+    counted = {
+        name: format_quantity("", amount) for name, amount in old.until(observed.now).items()
+    }
+    usage = old.but(since=format_time(observed.now), resource_seconds=counted, holding=holding)
     return status.but(usage=usage)

@@ -13,16 +13,16 @@ def release_early():
     """A stopped AppWrapper gives its quota back without waiting for its pods."""
     decide = reconciler.decide
 
-    def blind_to_terminating(seen):
+    def blind_to_terminating(observed):
         deployed = [
             replace(
                 d,
                 live=None if d.live and d.live.deleting else d.live,
                 pods=[pod for pod in d.pods if not pod.deleting],
             )
-            for d in seen.deployed
+            for d in observed.deployed
         ]
-        return decide(replace(seen, deployed=deployed))
+        return decide(replace(observed, deployed=deployed))
 
     reconciler.decide = blind_to_terminating
 

@@ -78,8 +78,8 @@ def waiting(manifest, kueue=None, **values):
     return Observed(own, review(own, config, kueue), policy, config, kueue, NOW)
 
 
-def with_workload(seen, *, admitted=True, spec=None, metadata=None, status=None, **reasons):
-    manifest = compose_workload(seen.wrapper, seen.plan, None)
+def with_workload(observed, *, admitted=True, spec=None, metadata=None, status=None, **reasons):
+    manifest = compose_workload(observed.wrapper, observed.plan, None)
     manifest["metadata"] |= {"uid": "workload-uid", "resourceVersion": "1"} | (metadata or {})
     manifest["spec"] |= spec or {}
     granted = {"QuotaReserved": "QuotaReserved", "Admitted": "Admitted"} if admitted else {}
@@ -93,59 +93,63 @@ def with_workload(seen, *, admitted=True, spec=None, metadata=None, status=None,
             "podSetAssignments": assignments,
         }
     manifest["status"] |= status or {}
-    return replace(seen, workloads=[workload_of(manifest)])
+    return replace(observed, workloads=[workload_of(manifest)])
 
 
-def with_status(seen, status):
-    return replace(seen, wrapper=seen.wrapper.but(status=status))
+def with_status(observed, status):
+    return replace(observed, wrapper=observed.wrapper.but(status=status))
 
 
 def resuming(manifest, kueue=None, **values):
     """Admitted long ago, with no component yet."""
-    seen = with_workload(waiting(manifest, kueue, **values))
-    metadata = seen.wrapper.metadata.but(finalizers=[keys.WRAPPER_FINALIZER])
-    seen = replace(seen, wrapper=seen.wrapper.but(metadata=metadata))
-    seen = with_status(seen, start_attempt(replace(seen, now=LONG_AGO), seen.status))
-    return replace(seen, deployed=[Deployed() for _ in seen.plan.components])
+    observed = with_workload(waiting(manifest, kueue, **values))
+    metadata = observed.wrapper.metadata.but(finalizers=[keys.WRAPPER_FINALIZER])
+    observed = replace(observed, wrapper=observed.wrapper.but(metadata=metadata))
+    observed = with_status(
+        observed, start_attempt(replace(observed, now=LONG_AGO), observed.status)
+    )
+    return replace(observed, deployed=[Deployed() for _ in observed.plan.components])
 
 
 def started(manifest, *pods, status=None, kueue=None, **values):
     """Running, and ready since long ago. The pods and `status` are the first component's."""
-    seen = resuming(manifest, kueue, **values)
-    for component in seen.plan.components:
-        seen = with_component(seen, component.index)
-    seen = with_component(seen, 0, *pods, status=status)
-    ready = seen.status.set("PodsReady", True, "SufficientPodsReady", "", LONG_AGO)
-    return with_status(seen, ready.but(phase=Phase.RUNNING))
+    observed = resuming(manifest, kueue, **values)
+    for component in observed.plan.components:
+        observed = with_component(observed, component.index)
+    observed = with_component(observed, 0, *pods, status=status)
+    ready = observed.status.set("PodsReady", True, "SufficientPodsReady", "", LONG_AGO)
+    return with_status(observed, ready.but(phase=Phase.RUNNING))
 
 
-def with_component(seen, index, *pods, status=None, deleting=False, absent=False):
-    manifest = render_component(seen.wrapper, seen.plan.components[index], seen.config, Additions())
+def with_component(observed, index, *pods, status=None, deleting=False, absent=False):
+    manifest = render_component(
+        observed.wrapper, observed.plan.components[index], observed.config, Additions()
+    )
     manifest["metadata"]["uid"] = f"component-{index}-uid"
     if deleting:
         manifest["metadata"]["deletionTimestamp"] = format_time(NOW)
-    deployed = list(seen.deployed)
+    deployed = list(observed.deployed)
     labelled = [
-        replace(p, labels={keys.WRAPPER_LABEL: seen.wrapper.label, **p.labels}) for p in pods
+        replace(p, labels={keys.WRAPPER_LABEL: observed.wrapper.label, **p.labels}) for p in pods
     ]
     deployed[index] = Deployed(
         None if absent else Live.of(manifest | {"status": status or {}}), labelled
     )
-    return replace(seen, deployed=deployed)
+    return replace(observed, deployed=deployed)
 
 
-def emptied(seen):
-    return replace(seen, deployed=[Deployed() for _ in seen.deployed])
+def emptied(observed):
+    return replace(observed, deployed=[Deployed() for _ in observed.deployed])
 
 
-def later(seen, seconds):
-    return replace(seen, now=seen.now + seconds)
+def later(observed, seconds):
+    return replace(observed, now=observed.now + seconds)
 
 
-def settled(seen):
+def settled(observed):
     """The decision once the status that it asks for has been stored."""
-    while (decision := decide(seen)).status != seen.status:
-        seen = with_status(seen, decision.status)
+    while (decision := decide(observed)).status != observed.status:
+        observed = with_status(observed, decision.status)
     return decision
 
 
@@ -159,13 +163,13 @@ def one_job(*pods, status=None, spec=None, **annotations):
     return started(wrapper("w", job(**spec or {}), **annotations), *pods, status=status)
 
 
-def after(seen, seconds):
+def after(observed, seconds):
     """The same situation, once it has been noted and has lasted this long."""
-    return later(with_status(seen, decide(seen).status), seconds)
+    return later(with_status(observed, decide(observed).status), seconds)
 
 
-def outcome(seen):
-    status = decide(seen).status
+def outcome(observed):
+    status = decide(observed).status
     return status.phase, status.attempts[-1].reason, status.resetting_count
 
 

@@ -8,7 +8,7 @@ from kueue_appwrapper.lifecycle.drivers.base import Driver, Owner
 from kueue_appwrapper.lifecycle.drivers.counted import Counted, Opaque
 from kueue_appwrapper.lifecycle.drivers.indexed import Indexed
 from kueue_appwrapper.lifecycle.drivers.pausable import Pausable
-from kueue_appwrapper.lifecycle.model import Observed, Part
+from kueue_appwrapper.lifecycle.model import ComponentState, Observed
 from kueue_appwrapper.plan.drivers import DriverName, choose_driver
 
 __all__ = ["Driver", "Owner", "driver_of", "may_be_between_stages", "stored_driver"]
@@ -22,18 +22,18 @@ _DRIVERS: dict[DriverName, type[Driver]] = {
 }
 
 
-def driver_of(part: Part) -> Driver:
-    return _DRIVERS[part.plan.driver](part)
+def driver_of(state: ComponentState) -> Driver:
+    return _DRIVERS[state.plan.driver](state)
 
 
-def may_be_between_stages(seen: Observed) -> bool:
+def may_be_between_stages(observed: Observed) -> bool:
     """Whether a component's success depends on whether pods can be created now."""
-    pairs = zip(seen.plan.components, seen.deployed, strict=False)
+    pairs = zip(observed.plan.components, observed.deployed, strict=False)
     return any(_DRIVERS[plan.driver].may_be_between_stages(deployed) for plan, deployed in pairs)
 
 
-def stored_driver(seen: Observed, index: int) -> type[Driver]:
+def stored_driver(observed: Observed, index: int) -> type[Driver]:
     """Return the driver that stops a component, by the status alone: there may be no plan."""
-    stored = seen.status.component_status[index : index + 1]
-    kind = kind_of(*(stored[0].ref[:2] if stored else ("", "")), seen.config.kinds)
+    stored = observed.status.component_status[index : index + 1]
+    kind = kind_of(*(stored[0].ref[:2] if stored else ("", "")), observed.config.kinds)
     return _DRIVERS[choose_driver(kind, has_pods=True, has_success_condition=False)]

@@ -16,7 +16,7 @@ from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Create, Refusal, Write
 from kueue_appwrapper.kinds import Kind, MalformedError, kind_of
-from kueue_appwrapper.lifecycle.model import Deployed, Observed, Part
+from kueue_appwrapper.lifecycle.model import ComponentState, Deployed, Observed
 from kueue_appwrapper.lifecycle.objects.pod_deletion import (
     Action,
     PodDeletion,
@@ -39,8 +39,8 @@ class Owner(Enum):
 
 
 class Driver:
-    def __init__(self, part: Part) -> None:
-        self.part, self.plan, self.stored, self.live = part, part.plan, part.stored, part.live
+    def __init__(self, state: ComponentState) -> None:
+        self.state, self.plan, self.stored, self.live = state, state.plan, state.stored, state.live
 
     # Starting
 
@@ -48,23 +48,23 @@ class Driver:
         # A terminating component with no pod sets may be left over from the previous attempt.
         return bool(self.live and (self.plan.pod_sets or not self.live.deleting))
 
-    def render(self, seen: Observed) -> Manifest:
+    def render(self, observed: Observed) -> Manifest:
         """Return its manifest for this attempt, from the spec and the admission alone."""
-        return render_component(seen.wrapper, self.plan, seen.config, seen.additions)
+        return render_component(observed.wrapper, self.plan, observed.config, observed.additions)
 
-    def start(self, seen: Observed) -> Write:
+    def start(self, observed: Observed) -> Write:
         """Return the write that starts it. Raises ConflictError, as `render` does."""
-        return Create(self.render(seen))
+        return Create(self.render(observed))
 
-    def start_refusal(self, seen: Observed) -> Refusal | None:
+    def start_refusal(self, observed: Observed) -> Refusal | None:
         """Return what keeps the write of `start` from being made, or from succeeding."""
-        group = seen.pod_group
+        group = observed.pod_group
         if leaving := self.live or (group if group and group.deleting else None):
             return Refusal(f"the last attempt's {leaving.ref} is still terminating", retryable=True)
         # A component deleted before it was recorded leaves stray pods, which must not be doubled.
-        if stray := next((pod for pod in seen.strays if not pod.finished), None):
+        if stray := next((pod for pod in observed.strays if not pod.finished), None):
             return Refusal(f"{stray.ref}, whose owner is gone, still uses the quota", True)
-        return seen.refusal_to_create(self.plan.ref)
+        return observed.refusal_to_create(self.plan.ref)
 
     # What is expected
 
@@ -80,14 +80,14 @@ class Driver:
             # It ended without meeting a condition. Expecting a pod makes it time out.
             return 1
         try:
-            pods = self.plan.kind.expected(live, self.part.pods)
+            pods = self.plan.kind.expected(live, self.state.pods)
         except MalformedError:
-            pods = max(count_active(self.part.pods), 1)
+            pods = max(count_active(self.state.pods), 1)
         return max(min(pods, self.plan.size) - unseen, 0)
 
     def still_to_run(self) -> int:
         """Return how many pods its gang can still count on. If that is unknown, it is all."""
-        if self.part.unreadable:
+        if self.state.unreadable:
             return self.plan.size
         if self.stored.verdict or self.live is None:
             return 0
@@ -96,7 +96,7 @@ class Driver:
         return self.plan.size
 
     def _still_to_run(self, live: Manifest) -> int:
-        return self.plan.kind.still_to_run(live, self.part.pods)
+        return self.plan.kind.still_to_run(live, self.state.pods)
 
     def live_pod_sets(self) -> Sequence[PlannedPodSet]:
         """Return the pod sets whose pods are made from the live object's templates."""
@@ -113,7 +113,7 @@ class Driver:
 
     def handovers(self) -> list[float]:
         """Return when each pod ended that may have a successor, as a Job's pod does."""
-        return [pod.ended_at for pod in self.part.pods if pod.succeeded and pod.ended_at]
+        return [pod.ended_at for pod in self.state.pods if pod.succeeded and pod.ended_at]
 
     def ends_with_a_lost_pod(self) -> bool:
         return self.plan.kind.traits.is_pod or self.plan.fails_with_a_pod
@@ -123,18 +123,18 @@ class Driver:
 
     # The verdict
 
-    def judge(self, seen: Observed, status: Status) -> tuple[ComponentStatus, bool]:
+    def judge(self, observed: Observed, status: Status) -> tuple[ComponentStatus, bool]:
         """Return its entry with any new verdict, and whether that relies on an absence."""
-        if self.stored.verdict or self.part.unreadable:
+        if self.stored.verdict or self.state.unreadable:
             return self.stored, False
-        stored = self.with_reported_verdict(seen)
-        inferred = None if stored.verdict else self._inferred(seen)
+        stored = self.with_reported_verdict(observed)
+        inferred = None if stored.verdict else self._inferred(observed)
         return (stored.but(verdict=inferred), True) if inferred else (stored, False)
 
-    def with_reported_verdict(self, seen: Observed) -> ComponentStatus:
+    def with_reported_verdict(self, observed: Observed) -> ComponentStatus:
         # Someone may delete a component just after it ends, before a reconcile has seen that.
-        known = self.live or self.part.last_state
-        return self._with_verdict_of(known, self.stored, seen.now) if known else self.stored
+        known = self.live or self.state.last_state
+        return self._with_verdict_of(known, self.stored, observed.now) if known else self.stored
 
     def _with_verdict_of(self, live: Live, stored: ComponentStatus, now: float) -> ComponentStatus:
         verdict = stored.verdict or self.plan.verdict(live.manifest)
@@ -142,13 +142,15 @@ class Driver:
             verdict = verdict.but(time=format_time(now))
         return stored.but(uid=live.ref.uid, verdict=verdict)
 
-    def _inferred(self, seen: Observed) -> Verdict | None:
-        disrupted = any(pod.disruption for pod in self.part.pods)
-        if not self.part.missing or seen.policy.monitor_components or disrupted:
+    def _inferred(self, observed: Observed) -> Verdict | None:
+        disrupted = any(pod.disruption for pod in self.state.pods)
+        if not self.state.missing or observed.policy.monitor_components or disrupted:
             return None
-        return Verdict(succeeded=True, message="it was deleted by hand", time=format_time(seen.now))
+        return Verdict(
+            succeeded=True, message="it was deleted by hand", time=format_time(observed.now)
+        )
 
-    def settled_at(self, seen: Observed) -> float:
+    def settled_at(self, observed: Observed) -> float:
         """Return when its success can no longer be withdrawn."""
         return 0.0
 
@@ -160,7 +162,7 @@ class Driver:
 
     def allocations(self) -> dict[Place, Allocation]:
         """Return each pod set's allocation, with the pods that are over and get no replacement."""
-        busy = sum(not pod.finished for pod in self.part.pods) + len(self.part.children)
+        busy = sum(not pod.finished for pod in self.state.pods) + len(self.state.children)
         room, done = max(self.plan.size - busy, 0), self._done()
         if (
             self.stored.verdict
@@ -189,21 +191,21 @@ class Driver:
 
     # Upkeep
 
-    def upkeep(self, seen: Observed, disruptions_noted: bool) -> list[Write]:
-        """Return its routine writes. They let objects go, so the part must be the stored one."""
+    def upkeep(self, observed: Observed, disruptions_noted: bool) -> list[Write]:
+        """Return its routine writes. They let objects go, so the state must be the stored one."""
         deleted = self.plan.helper and self.stored.uid and self.live and self.live.deleting
         done = self.stored.verdict or deleted
         return release_verdict_finalizer(self.live) if self.live and done else []
 
-    def pod_refusal(self, seen: Observed) -> Refusal | None:
+    def pod_refusal(self, observed: Observed) -> Refusal | None:
         """Return why we cannot create a pod that is ours to create."""
         return None
 
-    def awaits_our_create(self, seen: Observed) -> bool:
+    def awaits_our_create(self, observed: Observed) -> bool:
         """Whether its missing pods are ones that we have yet to create, as after an outage."""
         return False
 
-    def first_pods_created_at(self, seen: Observed, short: bool) -> float:
+    def first_pods_created_at(self, observed: Observed, short: bool) -> float:
         """Return when we had created all of its pods, unless any has been replaced since."""
         return 0.0
 
@@ -218,25 +220,28 @@ class Driver:
         if self.live:
             return not (self.stored.verdict and self._is_over(self.live.manifest))
         ended = self.stored.verdict and not self.plan.success
-        return bool(self.part.unreadable and not ended) or self._has_unfinished_pods()
+        return bool(self.state.unreadable and not ended) or self._has_unfinished_pods()
 
     def _has_unfinished_pods(self) -> bool:
-        return any(not pod.finished for pod in self.part.pods)
+        return any(not pod.finished for pod in self.state.pods)
 
     @classmethod
-    def pause(cls, seen: Observed, index: int) -> list[Action] | None:
+    def pause(cls, observed: Observed, index: int) -> list[Action] | None:
         """Return what remains until the component creates no pod, or None if it must be deleted."""
-        deployed, stored = seen.deployed[index], seen.status.component_status[index : index + 1]
+        deployed, stored = (
+            observed.deployed[index],
+            observed.status.component_status[index : index + 1],
+        )
         if (live := deployed.live) is None or live.deleting or not (stored and stored[0].kept):
             return None
-        kind = kind_of(*live.ref[:2], seen.config.kinds)
+        kind = kind_of(*live.ref[:2], observed.config.kinds)
         if (verdict := kind.verdict(live.manifest)) is None:
-            return cls._suspend(seen, kind, live)
+            return cls._suspend(observed, kind, live)
         idle = not deployed.children and all(pod.finished for pod in deployed.pods)
         return [] if verdict.succeeded and idle else None
 
     @staticmethod
-    def _suspend(seen: Observed, kind: Kind, live: Live) -> list[Action] | None:
+    def _suspend(observed: Observed, kind: Kind, live: Live) -> list[Action] | None:
         return None
 
     @staticmethod
@@ -251,7 +256,7 @@ class Driver:
         for pod in pods:
             if pod.half_deleted:
                 yield force_delete(pod)
-            if not (pod.finished and deletion.seen.is_refused(pod.ref)):
+            if not (pod.finished and deletion.observed.is_refused(pod.ref)):
                 yield from cls._stop_pod(deletion, pod, owner)
 
     @staticmethod
@@ -266,5 +271,5 @@ class Driver:
         # The garbage collector takes neither an orphan nor a pod that we have kept.
         unowned = pod.controller is None or keys.OWNER_UID in pod.annotations
         left = owner is Owner.GONE and unowned and keys.COMPONENT_LABEL in pod.labels
-        spared = deletion.keep_logs or pod.ref in deletion.seen.failed_writes
+        spared = deletion.keep_logs or pod.ref in deletion.observed.failed_writes
         yield from deletion.end(pod, delete=left and not spared)

@@ -16,7 +16,7 @@ class Opaque(Driver):
 
     def _still_to_run(self, live: Manifest) -> int:
         # The pods that exist do not tell how many more will be created.
-        return max(self.plan.size - count_succeeded(self.part.pods), 0)
+        return max(self.plan.size - count_succeeded(self.state.pods), 0)
 
     def _is_over(self, live: Manifest) -> bool:
         # Others get its quota on this, so only an admin's condition counts, and not the user's.
@@ -25,13 +25,13 @@ class Opaque(Driver):
 
     def must_be_deleted(self) -> bool:
         if self.live is None:
-            return bool(self.part.unreadable) or self._has_unfinished_pods()
+            return bool(self.state.unreadable) or self._has_unfinished_pods()
         if self.stored.verdict is None:
             return True
         ended_at, uid = parse_time(self.stored.verdict.time) or 0.0, self.live.ref.uid
         return any(
             pod.created_at >= ended_at or (pod.controller and pod.controller.uid != uid)
-            for pod in self.part.pods
+            for pod in self.state.pods
             if not pod.finished
         )
 
@@ -42,39 +42,42 @@ class Counted(Opaque):
     def _expected(self, live: Manifest, unseen: int) -> int:
         return max(self._still_to_run(live) - unseen, 0)
 
-    def judge(self, seen: Observed, status: Status) -> tuple[ComponentStatus, bool]:
+    def judge(self, observed: Observed, status: Status) -> tuple[ComponentStatus, bool]:
         if not (old := self._provisional()) or status.holds(DELETING_RESOURCES):
-            return super().judge(seen, status)
-        if any(not (pod.succeeded or pod.deleting) for pod in self.part.pods):
+            return super().judge(observed, status)
+        if any(not (pod.succeeded or pod.deleting) for pod in self.state.pods):
             return self.stored.but(verdict=None), False  # Another stage has begun.
-        new = old.but(time=self._quiet_since(seen, old.time))
+        new = old.but(time=self._quiet_since(observed, old.time))
         return self.stored.but(verdict=new), new != old
 
     def _provisional(self) -> Verdict | None:
         """Return its verdict, if that is a success and it could still make more pods."""
         verdict = self.stored.verdict
-        return verdict if verdict and verdict.succeeded and not self.part.missing else None
+        return verdict if verdict and verdict.succeeded and not self.state.missing else None
 
-    def _inferred(self, seen: Observed) -> Verdict | None:
-        pods = self.part.pods
+    def _inferred(self, observed: Observed) -> Verdict | None:
+        pods = self.state.pods
         if len(pods) < max(self.plan.size, 1) or not all(pod.succeeded for pod in pods):
-            return super()._inferred(seen)
-        since = self._quiet_since(seen)
+            return super()._inferred(observed)
+        since = self._quiet_since(observed)
         return Verdict(succeeded=True, message="all its pods succeeded", time=since)
 
-    def _quiet_since(self, seen: Observed, known: str | None = None) -> str | None:
+    def _quiet_since(self, observed: Observed, known: str | None = None) -> str | None:
         """Return since when a next stage could have begun, or None while no pod can be created."""
-        last_end = max((pod.ended_at or 0.0 for pod in self.part.pods), default=0.0)
+        last_end = max((pod.ended_at or 0.0 for pod in self.state.pods), default=0.0)
         # The wait is bounded, because it holds quota.
-        if seen.lookups.pods_are_blocked and seen.now < last_end + seen.policy.warmup_grace:
+        if (
+            observed.lookups.pods_are_blocked
+            and observed.now < last_end + observed.policy.warmup_grace
+        ):
             return None
-        return known or format_time(seen.now)
+        return known or format_time(observed.now)
 
-    def settled_at(self, seen: Observed) -> float:
+    def settled_at(self, observed: Observed) -> float:
         if not (verdict := self._provisional()):
             return 0.0
-        period = min(seen.policy.admission_grace, _BETWEEN_STAGES)
-        return deadline(parse_time(verdict.time) or seen.now, period)
+        period = min(observed.policy.admission_grace, _BETWEEN_STAGES)
+        return deadline(parse_time(verdict.time) or observed.now, period)
 
     @staticmethod
     def may_be_between_stages(deployed: Deployed) -> bool:
@@ -83,7 +86,7 @@ class Counted(Opaque):
 
     def has_progress(self) -> bool:
         # While it exists, it may have been between two stages.
-        return super().has_progress() and not (self.live or self.part.unreadable)
+        return super().has_progress() and not (self.live or self.state.unreadable)
 
     def must_be_deleted(self) -> bool:
         return self.live is not None or super().must_be_deleted()

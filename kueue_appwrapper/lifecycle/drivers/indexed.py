@@ -45,7 +45,7 @@ class Indexed(Driver):
 
     @cached_property
     def _pods(self) -> dict[int, Pod]:
-        return {index: pod for pod in self.part.pods if (index := pod_index(pod)) is not None}
+        return {index: pod for pod in self.state.pods if (index := pod_index(pod)) is not None}
 
     @cached_property
     def _absent(self) -> list[int]:
@@ -70,7 +70,7 @@ class Indexed(Driver):
     def controller_replaces_pods(self) -> bool:
         return False
 
-    def with_reported_verdict(self, seen: Observed) -> ComponentStatus:
+    def with_reported_verdict(self, observed: Observed) -> ComponentStatus:
         if self.live is None:
             return self.stored
         succeeded, replaced, verdict = set(self._succeeded), dict(self._members.replaced), None
@@ -79,9 +79,9 @@ class Indexed(Driver):
                 continue
             if pod.succeeded:
                 succeeded.add(index)
-            elif index in succeeded or not self._needs_replacing(seen, pod):
+            elif index in succeeded or not self._needs_replacing(observed, pod):
                 continue
-            elif _replacement(pod) < seen.policy.retry_limit:
+            elif _replacement(pod) < observed.policy.retry_limit:
                 replaced[str(index)] = _replacement(pod) + 1
             else:
                 ending = "was deleted" if pod.killed or not pod.finished else "failed"
@@ -93,14 +93,14 @@ class Indexed(Driver):
         stored = self.stored.but(
             members=members if succeeded or replaced else None, verdict=verdict
         )
-        return self._with_verdict_of(self.live, stored, seen.now)
+        return self._with_verdict_of(self.live, stored, observed.now)
 
-    def _needs_replacing(self, seen: Observed, pod: Pod) -> bool:
+    def _needs_replacing(self, observed: Observed, pod: Pod) -> bool:
         """Whether the pod is lost and uses a replacement. One that ends the attempt stays."""
         if pod.disruption or not (pod.finished or pod.deleting):
             return False
-        terminal = any(map(seen.policy.is_terminal, pod.exit_codes))
-        resets = pod.phase == "Failed" and seen.policy.reset_on_pod_failure
+        terminal = any(map(observed.policy.is_terminal, pod.exit_codes))
+        resets = pod.phase == "Failed" and observed.policy.reset_on_pod_failure
         return self.plan.helper or pod.killed or not (terminal or resets)
 
     def _done(self) -> dict[str, int]:
@@ -109,7 +109,7 @@ class Indexed(Driver):
     def _is_over(self, live: Manifest) -> bool:
         return True
 
-    def upkeep(self, seen: Observed, disruptions_noted: bool) -> list[Write]:
+    def upkeep(self, observed: Observed, disruptions_noted: bool) -> list[Write]:
         releases: list[Write] = []
         deletes: list[Write] = []
         for index, pod in self._pods.items():
@@ -119,42 +119,42 @@ class Indexed(Driver):
                 releases += release_verdict_finalizer(pod)
             if to_replace and (pod.half_deleted or not pod.deleting):
                 deletes.append(Delete(pod.ref))
-        own = super().upkeep(seen, disruptions_noted)
-        return [*releases, *deletes, *self._creates(seen), *own]
+        own = super().upkeep(observed, disruptions_noted)
+        return [*releases, *deletes, *self._creates(observed), *own]
 
-    def _creates(self, seen: Observed) -> Iterator[Write]:
-        runs = self.live and not (self.stored.verdict or seen.queueing.paused)
-        if runs and self._absent and not self.pod_refusal(seen):
+    def _creates(self, observed: Observed) -> Iterator[Write]:
+        runs = self.live and not (self.stored.verdict or observed.queueing.paused)
+        if runs and self._absent and not self.pod_refusal(observed):
             # Render from the spec, because the live PodTemplate may have grown since the admission.
-            template = self.render(seen)
+            template = self.render(observed)
             for index in self._absent[:_CREATES_AT_ONCE]:
                 replacement = self._members.replaced.get(str(index), 0)
-                yield Create(render_indexed_pod(seen.wrapper, template, index, replacement))
+                yield Create(render_indexed_pod(observed.wrapper, template, index, replacement))
 
-    def pod_refusal(self, seen: Observed) -> Refusal | None:
+    def pod_refusal(self, observed: Observed) -> Refusal | None:
         if not self._absent:
             return None
-        if cause := seen.queueing.missing_flavor():
+        if cause := observed.queueing.missing_flavor():
             return Refusal(cause.message, retryable=True)
         try:
-            self.render(seen)
+            self.render(observed)
         except ConflictError as conflict:
             # A flavor was edited after the admission.
             return Refusal(str(conflict), retryable=True)
-        names = {indexed_pod_name(self.stored.name, i) for i in self._absent if seen.refusals}
-        refused = (ref for ref in seen.refusals if ref.kind == "Pod" and ref.name in names)
-        return next(map(seen.refusal_to_create, refused), None)
+        names = {indexed_pod_name(self.stored.name, i) for i in self._absent if observed.refusals}
+        refused = (ref for ref in observed.refusals if ref.kind == "Pod" and ref.name in names)
+        return next(map(observed.refusal_to_create, refused), None)
 
-    def awaits_our_create(self, seen: Observed) -> bool:
-        going = (p.deleting and keys.VERDICT_FINALIZER not in p.finalizers for p in self.part.pods)
-        return not (self.pod_refusal(seen) or any(going))
+    def awaits_our_create(self, observed: Observed) -> bool:
+        going = (p.deleting and keys.VERDICT_FINALIZER not in p.finalizers for p in self.state.pods)
+        return not (self.pod_refusal(observed) or any(going))
 
-    def first_pods_created_at(self, seen: Observed, short: bool) -> float:
+    def first_pods_created_at(self, observed: Observed, short: bool) -> float:
         if self._members.replaced:
             return 0.0
-        if short and self.awaits_our_create(seen):
-            return seen.now
-        return max((pod.created_at for pod in self.part.pods), default=0.0)
+        if short and self.awaits_our_create(observed):
+            return observed.now
+        return max((pod.created_at for pod in self.state.pods), default=0.0)
 
     def has_progress(self) -> bool:
         return self.stored.verdict is None or super().has_progress()

@@ -21,18 +21,18 @@ class Pausable(Driver):
     def has_started(self) -> bool:
         return super().has_started() and not self._paused()
 
-    def start(self, seen: Observed) -> Write:
+    def start(self, observed: Observed) -> Write:
         if not ((live := self._paused()) and isinstance(kind := self.plan.kind, SuspendsInPlace)):
-            return super().start(seen)
-        rendered, paths = self.render(seen), (pod_set.path for pod_set in self.plan.pod_sets)
+            return super().start(observed)
+        rendered, paths = self.render(observed), (pod_set.path for pod_set in self.plan.pod_sets)
         pods = {p: reinjection(value_at(live.manifest, p), value_at(rendered, p)) for p in paths}
         patch, subresource = kind.resumption(live.manifest, rendered, pods)
         return Patch(live.ref, patch | {"metadata": {"uid": live.ref.uid}}, subresource)
 
-    def start_refusal(self, seen: Observed) -> Refusal | None:
+    def start_refusal(self, observed: Observed) -> Refusal | None:
         if not (live := self._paused()):
-            return super().start_refusal(seen)
-        failure = seen.failed_writes.get(live.ref)
+            return super().start_refusal(observed)
+        failure = observed.failed_writes.get(live.ref)
         return failure and Refusal(
             f"cannot resume {live.ref}: {failure.message}", True, failure.retryable
         )
@@ -41,9 +41,9 @@ class Pausable(Driver):
         return super().has_progress() if self.stored.verdict else bool(self.stored.uid)
 
     @staticmethod
-    def _suspend(seen: Observed, kind: Kind, live: Live) -> list[Action] | None:
+    def _suspend(observed: Observed, kind: Kind, live: Live) -> list[Action] | None:
         assert isinstance(kind, SuspendsInPlace)
-        if kind.is_failing(live.manifest) or seen.is_refused(live.ref):
+        if kind.is_failing(live.manifest) or observed.is_refused(live.ref):
             return None
         if kind.is_suspended(live.manifest):
             return [] if kind.has_stopped(live.manifest) else [live]

@@ -21,7 +21,7 @@ from kueue_appwrapper.k8s.quantities import (
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.model import Observed, Part, PendingFailure
+from kueue_appwrapper.lifecycle.model import ComponentState, Observed, PendingFailure
 from kueue_appwrapper.plan.model import PlannedPodSet
 
 # For this long, a busy API server does not turn a resize that we could undo into a failure.
@@ -35,16 +35,20 @@ class Excess(NamedTuple):
     resized: bool = False
 
 
-def excess_of(part: Part) -> Excess | None:
-    plan, ref = part.plan, part.stored.ref
-    if part.live and not part.live.deleting and not plan.kind.verdict(live := part.live.manifest):
-        if more := _larger_request(part, live):
+def excess_of(state: ComponentState) -> Excess | None:
+    plan, ref = state.plan, state.stored.ref
+    if (
+        state.live
+        and not state.live.deleting
+        and not plan.kind.verdict(live := state.live.manifest)
+    ):
+        if more := _larger_request(state, live):
             return Excess(f"{ref} was edited to request {more}", edited=True)
-        if _was_edited(live) and (asked := _larger_size(part, live)):
+        if _was_edited(live) and (asked := _larger_size(state, live)):
             return Excess(
                 f"{ref} was resized to {asked}, and is charged for {plan.size}", True, True
             )
-    if plan.pod_sets and count_active(part.pods) > plan.size:
+    if plan.pod_sets and count_active(state.pods) > plan.size:
         return Excess(f"{ref} runs more pods than the {plan.size} that are charged for it")
     return None
 
@@ -53,11 +57,11 @@ def _was_edited(live: Manifest) -> bool:
     return (dig(live, "metadata", "generation") or 1) > 1
 
 
-def _larger_size(part: Part, live: Manifest) -> str:
-    charged = {pod_set.path: pod_set.allocation.granted for pod_set in part.plan.pod_sets}
+def _larger_size(state: ComponentState, live: Manifest) -> str:
+    charged = {pod_set.path: pod_set.allocation.granted for pod_set in state.plan.pod_sets}
     with suppress(ValueError):
-        asked = {pod_set.path: pod_set.count for pod_set in part.plan.kind.pod_sets(live)}
-        if sum(asked.values()) > part.plan.size:
+        asked = {pod_set.path: pod_set.count for pod_set in state.plan.kind.pod_sets(live)}
+        if sum(asked.values()) > state.plan.size:
             return f"{sum(asked.values())} pods"
         for path, count in asked.items():
             if count > charged.get(path, count):
@@ -66,27 +70,27 @@ def _larger_size(part: Part, live: Manifest) -> str:
 
 
 def _requests_above_charge(
-    part: Part, live: Manifest
+    state: ComponentState, live: Manifest
 ) -> Iterator[tuple[PlannedPodSet, str, Decimal]]:
-    for pod_set in driver_of(part).live_pod_sets():
+    for pod_set in driver_of(state).live_pod_sets():
         with suppress(ValueError):
             for name, amount in pod_requests(map_at(value_at(live, pod_set.path), "spec")).items():
                 if amount > pod_set.requests.get(name, 0):
                     yield pod_set, name, amount
 
 
-def _baseline(part: Part, live: Manifest) -> dict[str, dict[str, str]]:
+def _baseline(state: ComponentState, live: Manifest) -> dict[str, dict[str, str]]:
     """Return the requests that a webhook added at creation. Kueue charges no Job for those."""
     added: dict[str, dict[str, str]] = {}
-    for pod_set, name, amount in _requests_above_charge(part, live):
+    for pod_set, name, amount in _requests_above_charge(state, live):
         if not (is_accelerator(name) and _was_edited(live)):
             added.setdefault(pod_set.path, {})[name] = format_quantity(name, amount)
     return added
 
 
-def _larger_request(part: Part, live: Manifest) -> str:
-    baseline = _baseline(part, live) if part.stored.baseline is None else part.stored.baseline
-    for pod_set, name, amount in _requests_above_charge(part, live):
+def _larger_request(state: ComponentState, live: Manifest) -> str:
+    baseline = _baseline(state, live) if state.stored.baseline is None else state.stored.baseline
+    for pod_set, name, amount in _requests_above_charge(state, live):
         # A stored quantity is rounded down to a thousandth.
         if amount - parse_quantity(baseline.get(pod_set.path, {}).get(name, 0)) >= Decimal("0.001"):
             charged = format_quantity(name, pod_set.requests.get(name, Decimal(0)))
@@ -96,11 +100,11 @@ def _larger_request(part: Part, live: Manifest) -> str:
     return ""
 
 
-def _overdrawn(seen: Observed, parts: Sequence[Part]) -> Excess | None:
+def _overdrawn(observed: Observed, states: Sequence[ComponentState]) -> Excess | None:
     """Return the excess if an edit has brought back work whose quota has gone to others."""
-    given_back = sum(seen.workload.reclaimed.values()) if seen.workload else 0
-    left = sum(part.plan.size for part in parts) - given_back
-    if given_back and sum(count_active(part.pods) for part in parts) > left:
+    given_back = sum(observed.workload.reclaimed.values()) if observed.workload else 0
+    left = sum(state.plan.size for state in states) - given_back
+    if given_back and sum(count_active(state.pods) for state in states) > left:
         return Excess(f"more pods run than the {left} that it still has quota for")
     return None
 
@@ -112,61 +116,65 @@ class Enforcement(NamedTuple):
     warnings: list[str]
 
 
-def enforce_charges(seen: Observed, status: Status, parts: Sequence[Part]) -> Enforcement:
+def enforce_charges(
+    observed: Observed, status: Status, states: Sequence[ComponentState]
+) -> Enforcement:
     """Return the writes that undo a resize. A second resize in the same attempt ends it."""
     writes: list[Write] = []
     deadlines, warnings = [], []
-    overdrawn, now = _overdrawn(seen, parts), format_time(seen.now)
-    for part in (part for part in parts if part.plan.pod_sets):
-        stored, live = part.stored, part.live.manifest if part.live else {}
+    overdrawn, now = _overdrawn(observed, states), format_time(observed.now)
+    for state in (state for state in states if state.plan.pod_sets):
+        stored, live = state.stored, state.live.manifest if state.live else {}
         if live and stored.baseline is None:
-            stored = stored.but(baseline=_baseline(part, live))
-        excess = excess_of(part) or (overdrawn if count_active(part.pods) else None)
+            stored = stored.but(baseline=_baseline(state, live))
+        excess = excess_of(state) or (overdrawn if count_active(state.pods) else None)
         if excess is None:
             stored = stored.but(extra_pods_since=None)
         elif excess.edited:
             stored = stored.but(over_charge_since=stored.over_charge_since or now)
-            due = deadline(parse_time(stored.over_charge_since) or 0.0, seen.policy.resize_grace)
+            due = deadline(
+                parse_time(stored.over_charge_since) or 0.0, observed.policy.resize_grace
+            )
             generation = dig(live, "metadata", "generation")
-            patch = _put_back(seen, part, due) if excess.resized else None
-            if patch and seen.now >= due and stored.put_back_generation in (None, generation):
+            patch = _put_back(observed, state, due) if excess.resized else None
+            if patch and observed.now >= due and stored.put_back_generation in (None, generation):
                 writes.append(patch)
                 stored = stored.but(put_back_generation=generation)
             else:
                 deadlines.append(PendingFailure(due, Cause(reasons.OVER_CHARGE, excess.message)))
         else:
             stored = stored.but(extra_pods_since=stored.extra_pods_since or now)
-            due = _extra_pods_due(seen, part, parse_time(stored.extra_pods_since) or 0.0)
+            due = _extra_pods_due(observed, state, parse_time(stored.extra_pods_since) or 0.0)
             deadlines.append(PendingFailure(due, Cause(reasons.OVER_CHARGE, excess.message)))
         if excess:
             warnings.append(f"{excess.message}: if that lasts, it is put back or the attempt ends")
         elif stored.put_back_generation:
             warnings.append(f"{stored.ref} was resized above its charge, and was put back")
-        status = status.with_component(part.plan.index, stored)
+        status = status.with_component(state.plan.index, stored)
     return Enforcement(status, writes, deadlines, list(dict.fromkeys(warnings)))
 
 
-def _extra_pods_due(seen: Observed, part: Part, since: float) -> float:
-    if part.plan.kind.traits.declared:
-        return deadline(since, seen.policy.resize_grace)
+def _extra_pods_due(observed: Observed, state: ComponentState, since: float) -> float:
+    if state.plan.kind.traits.declared:
+        return deadline(since, observed.policy.resize_grace)
     # A rollout of the default surge goes on for as long as it replaces pods.
-    if part.plan.size < count_active(part.pods) <= part.plan.size + ceil(part.plan.size / 4):
-        since = max(since, *(pod.created_at for pod in part.pods))
-    return deadline(since, seen.policy.surge_grace)
+    if state.plan.size < count_active(state.pods) <= state.plan.size + ceil(state.plan.size / 4):
+        since = max(since, *(pod.created_at for pod in state.pods))
+    return deadline(since, observed.policy.surge_grace)
 
 
-def _put_back(seen: Observed, part: Part, due: float) -> Write | None:
-    field = part.plan.kind.traits.size_field
-    if not (field and part.live):
+def _put_back(observed: Observed, state: ComponentState, due: float) -> Write | None:
+    field = state.plan.kind.traits.size_field
+    if not (field and state.live):
         return None
-    failure = seen.failed_writes.get(part.live.ref)
-    if failure and not (failure.retryable and seen.now < due + _TO_RETRY_A_PUT_BACK):
+    failure = observed.failed_writes.get(state.live.ref)
+    if failure and not (failure.retryable and observed.now < due + _TO_RETRY_A_PUT_BACK):
         return None
     # Null has the API server fill in the same default as when the component was created.
-    charged, live = {field: dig(part.plan.manifest, "spec", field)}, part.live.manifest
+    charged, live = {field: dig(state.plan.manifest, "spec", field)}, state.live.manifest
     restored = live | {"spec": map_at(live, "spec") | charged}
-    completions = part.plan.kind.completions
+    completions = state.plan.kind.completions
     # With more completions it would come back for quota that we give away.
-    if _larger_size(part, restored) or completions(restored) > completions(part.plan.manifest):
+    if _larger_size(state, restored) or completions(restored) > completions(state.plan.manifest):
         return None
-    return Patch(part.live.ref, {"metadata": {"uid": part.live.ref.uid}, "spec": charged})
+    return Patch(state.live.ref, {"metadata": {"uid": state.live.ref.uid}, "spec": charged})

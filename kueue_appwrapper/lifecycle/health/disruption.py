@@ -11,7 +11,7 @@ from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.model import Observed, Part, PendingFailure
+from kueue_appwrapper.lifecycle.model import ComponentState, Observed, PendingFailure
 from kueue_appwrapper.lifecycle.transitions import blame, with_attempt
 
 # When one pod of a distributed job is disrupted, the others fail with their own errors soon after.
@@ -25,9 +25,9 @@ def _disruption_message(pod: Pod) -> str:
     return f"pod {pod.name}{node} was disrupted ({pod.disruption})"
 
 
-def record_disruption(parts: Sequence[Part], status: Status) -> Status:
+def record_disruption(states: Sequence[ComponentState], status: Status) -> Status:
     """Store the latest disruption, because the pod may be gone by the time that its Job fails."""
-    pods = [p for part in parts if not part.plan.helper for p in (*part.pods, *part.departed)]
+    pods = [p for state in states if not state.plan.helper for p in (*state.pods, *state.departed)]
     for pod in sorted((p for p in pods if p.pressure), key=lambda p: (_disrupted_at(p), p.name)):
         if not _is_free_eviction(pod, status) and len(status.pressure_evictions) < FREE_EVICTIONS:
             entry = PressureEviction(uid=pod.uid, time=format_time(_disrupted_at(pod)))
@@ -67,14 +67,18 @@ def _is_free_eviction(pod: Pod, status: Status) -> bool:
     )
 
 
-def own_pressure(seen: Observed, parts: Sequence[Part], status: Status) -> PendingFailure | None:
+def own_pressure(
+    observed: Observed, states: Sequence[ComponentState], status: Status
+) -> PendingFailure | None:
     """Return the failure of a job that is evicted for pressure so often that it must cause it.
 
     A component that replaces its own failed pods counts these against its own limit.
     """
-    for part in (part for part in parts if part.watched):
-        counts = seen.policy.reset_on_pod_failure or not driver_of(part).controller_replaces_pods()
-        for pod in (*part.pods, *part.departed):
+    for state in (state for state in states if state.watched):
+        counts = (
+            observed.policy.reset_on_pod_failure or not driver_of(state).controller_replaces_pods()
+        )
+        for pod in (*state.pods, *state.departed):
             if counts and pod.pressure and not _is_free_eviction(pod, status):
                 message = (
                     f"{pod.failure or pod.ref}; its pods were evicted to relieve their node "
@@ -93,10 +97,10 @@ def is_noted(pod: Pod, status: Status) -> bool:
     return noted_at is not None and noted_at >= _disrupted_at(pod)
 
 
-def disruption_behind(seen: Observed, status: Status, failed_at: float) -> str | None:
+def disruption_behind(observed: Observed, status: Status, failed_at: float) -> str | None:
     """Return the message of the recorded disruption, if that explains a failure at `failed_at`."""
     noted_at = _noted_at(status)
-    window = max(seen.policy.failure_grace, _FOLLOW_ON_FAILURE_SECONDS)
+    window = max(observed.policy.failure_grace, _FOLLOW_ON_FAILURE_SECONDS)
     if noted_at is None or failed_at < noted_at - _CLOCK_SLACK:
         return None
     attempt = status.attempts[-1]
@@ -104,43 +108,47 @@ def disruption_behind(seen: Observed, status: Status, failed_at: float) -> str |
     return attempt.disruption if failed_at <= until + window else None
 
 
-def disruptions(seen: Observed, parts: Sequence[Part], status: Status) -> Iterator[PendingFailure]:
+def disruptions(
+    observed: Observed, states: Sequence[ComponentState], status: Status
+) -> Iterator[PendingFailure]:
     """Yield the disruptions that need a reset. A pod that will be replaced needs none."""
     noted = status.attempts[-1].disruption if status.attempts else None
-    if noted and seen.policy.reset_on_pod_failure:
+    if noted and observed.policy.reset_on_pod_failure:
         yield PendingFailure(0.0, Cause(reasons.POD_DISRUPTED, noted))
-    for part in (part for part in parts if part.watched):
-        for pod in (*part.pods, *part.departed) if driver_of(part).ends_with_a_lost_pod() else ():
+    for state in (state for state in states if state.watched):
+        for pod in (
+            (*state.pods, *state.departed) if driver_of(state).ends_with_a_lost_pod() else ()
+        ):
             if pod.disruption:
                 failure = PodFailure(name=pod.name, node=pod.node or None, reason=pod.disruption)
                 yield PendingFailure(
                     0.0, Cause(reasons.POD_DISRUPTED, _disruption_message(pod)), failure
                 )
-        yield from node_problems(seen, part)
+        yield from node_problems(observed, state)
 
 
-def node_problems(seen: Observed, part: Part) -> Iterator[PendingFailure]:
-    any_deleting = any(pod.deleting for pod in part.pods)
-    replaced = any_deleting and count_active(part.pods) >= driver_of(part).expected()
-    for pod in part.pods:
-        if pod.finished or pod.node not in seen.nodes or (pod.deleting and replaced):
+def node_problems(observed: Observed, state: ComponentState) -> Iterator[PendingFailure]:
+    any_deleting = any(pod.deleting for pod in state.pods)
+    replaced = any_deleting and count_active(state.pods) >= driver_of(state).expected()
+    for pod in state.pods:
+        if pod.finished or pod.node not in observed.nodes or (pod.deleting and replaced):
             continue
-        node = seen.nodes[pod.node]
+        node = observed.nodes[pod.node]
         if node is None:
-            due, reason, state = 0.0, reasons.NODE_FAILURE, "was deleted"
-        elif pod.running and (mark := _no_execute_mark(seen, pod, node)):
-            due, reason, state = 0.0, reasons.AUTOPILOT_NO_EXECUTE, f"is marked {mark}"
+            due, reason, problem = 0.0, reasons.NODE_FAILURE, "was deleted"
+        elif pod.running and (mark := _no_execute_mark(observed, pod, node)):
+            due, reason, problem = 0.0, reasons.AUTOPILOT_NO_EXECUTE, f"is marked {mark}"
         elif node.not_ready_since is not None:
-            due = deadline(max(node.not_ready_since, pod.created_at), seen.policy.failure_grace)
-            reason, state = reasons.NODE_FAILURE, "is not ready"
+            due = deadline(max(node.not_ready_since, pod.created_at), observed.policy.failure_grace)
+            reason, problem = reasons.NODE_FAILURE, "is not ready"
         else:
             continue
-        cause = Cause(reason, f"node {pod.node}, which runs pod {pod.name}, {state}")
+        cause = Cause(reason, f"node {pod.node}, which runs pod {pod.name}, {problem}")
         yield PendingFailure(due, cause, PodFailure(name=pod.name, node=pod.node, reason=reason))
 
 
-def _no_execute_mark(seen: Observed, pod: Pod, node: Node) -> str | None:
-    autopilot = seen.config.autopilot
+def _no_execute_mark(observed: Observed, pod: Pod, node: Node) -> str | None:
+    autopilot = observed.config.autopilot
     for resource in pod.resources if autopilot.monitor_nodes and node.labels else ():
         for taint in autopilot.resource_taints.get(resource, ()):
             if taint.effect == "NoExecute" and node.labels.get(taint.key) == taint.value:
@@ -148,9 +156,11 @@ def _no_execute_mark(seen: Observed, pod: Pod, node: Node) -> str | None:
     return None
 
 
-def unusable_hosts(seen: Observed, hosts: Iterable[str], nodes: Iterable[Node]) -> dict[str, bool]:
+def unusable_hosts(
+    observed: Observed, hosts: Iterable[str], nodes: Iterable[Node]
+) -> dict[str, bool]:
     """Return the hosts that could run none of its pods, each with whether Kueue replaces it."""
-    autopilot, used = seen.config.autopilot, seen.plan.requests()
+    autopilot, used = observed.config.autopilot, observed.plan.requests()
     taints = (taint for name in used for taint in autopilot.resource_taints.get(name, ()))
     marks = {(t.key, t.value) for t in taints if t.effect != "PreferNoSchedule"}
     by_host, unusable = {node.other_hostname or node.name: node for node in nodes}, {}

@@ -11,7 +11,7 @@ from kueue_appwrapper.k8s.manifest import dig
 from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.model import Observed, Part, PendingFailure
+from kueue_appwrapper.lifecycle.model import ComponentState, Observed, PendingFailure
 from kueue_appwrapper.podgroup import GANG_KINDS
 
 # A Job waits 10 s after its first failed pod, doubling up to 10 minutes.
@@ -20,22 +20,22 @@ _FIRST_BACK_OFF, _MAX_BACK_OFF = 10.0, 600.0
 
 @dataclass(frozen=True)
 class PodCensus:
-    part: Part
+    state: ComponentState
     expected: int
     running: int
     handovers: list[float]
     """For each pod that just succeeded, the time until which its successor is not yet missing."""
 
     @classmethod
-    def of(cls, seen: Observed, part: Part) -> "PodCensus":
+    def of(cls, observed: Observed, state: ComponentState) -> "PodCensus":
         # A Job that starts its next pod after each success is making progress, so it stays ready.
-        driver, running = driver_of(part), sum(pod.running for pod in part.pods)
-        ends = (ended_at + seen.policy.admission_grace for ended_at in driver.handovers())
-        return cls(part, driver.expected(), running, [end for end in ends if end > seen.now])
+        driver, running = driver_of(state), sum(pod.running for pod in state.pods)
+        ends = (ended_at + observed.policy.admission_grace for ended_at in driver.handovers())
+        return cls(state, driver.expected(), running, [end for end in ends if end > observed.now])
 
     @classmethod
-    def of_each(cls, seen: Observed, parts: Sequence[Part]) -> list["PodCensus"]:
-        return [cls.of(seen, part) for part in parts if part.watched]
+    def of_each(cls, observed: Observed, states: Sequence[ComponentState]) -> list["PodCensus"]:
+        return [cls.of(observed, state) for state in states if state.watched]
 
     @property
     def ready(self) -> bool:
@@ -43,19 +43,19 @@ class PodCensus:
 
     @property
     def short(self) -> bool:
-        return not self.ready and count_active(self.part.pods) < self.expected
+        return not self.ready and count_active(self.state.pods) < self.expected
 
     @property
     def look_again_at(self) -> float | None:
         return min(self.handovers, default=None) if self.running < self.expected else None
 
     def oldest_pending(self) -> Pod | None:
-        pending = (pod for pod in self.part.pods if pod.active and not pod.running)
+        pending = (pod for pod in self.state.pods if pod.active and not pod.running)
         return min(pending, key=lambda pod: (pod.created_at, pod.name), default=None)
 
     def obstacle(self) -> PodFailure | None:
         """Return why a pod cannot start. Of a gang's errors, prefer the one about nodes."""
-        obstacles = (pod.obstacle for pod in self.part.pods if pod.active and pod.obstacle)
+        obstacles = (pod.obstacle for pod in self.state.pods if pod.active and pod.obstacle)
         return min(
             obstacles,
             key=lambda o: (not foreign.is_about_nodes(o.message or ""), o.name),
@@ -63,28 +63,28 @@ class PodCensus:
         )
 
 
-def record_readiness(seen: Observed, status: Status, censuses: Sequence[PodCensus]) -> Status:
+def record_readiness(observed: Observed, status: Status, censuses: Sequence[PodCensus]) -> Status:
     expected = sum(census.expected for census in censuses)
     running = sum(min(census.running, census.expected) for census in censuses)
-    ready = sum(min(sum(p.running and p.ready for p in c.part.pods), c.expected) for c in censuses)
-    missing_since = status.pods_missing_since or format_time(seen.now)
+    ready = sum(min(sum(p.running and p.ready for p in c.state.pods), c.expected) for c in censuses)
+    missing_since = status.pods_missing_since or format_time(observed.now)
     # A controller creates no pods until its own PodGroup is accepted, so none is missing yet.
-    missing = any(census.short and not census.part.unaccepted_group for census in censuses)
+    missing = any(census.short and not census.state.unaccepted_group for census in censuses)
     status = status.but(
         pods=PodCounts(running=running, expected=expected, ready=ready),
         pods_missing_since=missing_since if missing else None,
     )
     lagging = [census for census in censuses if not census.ready]
     if not lagging:
-        return status.set(PODS_READY, True, reasons.SUFFICIENT_PODS, "", seen.now)
+        return status.set(PODS_READY, True, reasons.SUFFICIENT_PODS, "", observed.now)
     # Skip components whose pods only wait for the rest of their gang: they give no reason.
-    why = next(filter(None, (_why(seen, census) for census in lagging)), None)
+    why = next(filter(None, (_why(observed, census) for census in lagging)), None)
     warning = _warning(status, explained=any(census.obstacle() for census in lagging))
-    causes = [cause for cause in (_gang(seen, status), why) if cause]
+    causes = [cause for cause in (_gang(observed, status), why) if cause]
     facts = (f"{running} of {expected} pods are running", *(c.message for c in causes), warning)
     blockers = (blocker for cause in causes for blocker in cause.blocked_by)
     return status.report(
-        PODS_READY, False, _unready("; ".join(filter(None, facts)), *blockers), seen.now
+        PODS_READY, False, _unready("; ".join(filter(None, facts)), *blockers), observed.now
     )
 
 
@@ -92,34 +92,43 @@ def _unready(message: str, *blockers: Blocker) -> Cause:
     return Cause(reasons.INSUFFICIENT_PODS, message, blockers)
 
 
-def _gang(seen: Observed, status: Status) -> Cause | None:
-    if not (seen.gang and status.pod_group):
+def _gang(observed: Observed, status: Status) -> Cause | None:
+    if not (observed.gang and status.pod_group):
         return None
-    pods = [p for member in seen.gang.members for p in seen.deployed[member.index].pods if p.active]
-    bound = sum(bool(pod.node) and seen.gang.has_joined(pod) for pod in pods)
+    pods = [
+        p
+        for member in observed.gang.members
+        for p in observed.deployed[member.index].pods
+        if p.active
+    ]
+    bound = sum(bool(pod.node) and observed.gang.has_joined(pod) for pod in pods)
     if bound >= (needed := status.pod_group.min_member):
         return None
-    because = f", because {why}" if (why := seen.lookups.gang_objection) else ""
+    because = f", because {why}" if (why := observed.lookups.gang_objection) else ""
     codes = [reasons.GANG_UNBOUND, *[reasons.GANG_QUEUE_UNAVAILABLE] * bool(why)]
-    blockers = (Blocker(code=code, kind=seen.gang.ref.kind, name=seen.gang.name) for code in codes)
-    return _unready(f"gang {seen.gang.name} has {bound} of {needed} pods bound{because}", *blockers)
+    blockers = (
+        Blocker(code=code, kind=observed.gang.ref.kind, name=observed.gang.name) for code in codes
+    )
+    return _unready(
+        f"gang {observed.gang.name} has {bound} of {needed} pods bound{because}", *blockers
+    )
 
 
-def _why(seen: Observed, census: PodCensus) -> Cause | None:
-    part = census.part
-    if group := part.unaccepted_group:
-        return _unready(f"{part.stored.ref} waits for its own {group.message}", *group.blocked_by)
+def _why(observed: Observed, census: PodCensus) -> Cause | None:
+    state = census.state
+    if group := state.unaccepted_group:
+        return _unready(f"{state.stored.ref} waits for its own {group.message}", *group.blocked_by)
     if obstacle := census.obstacle():
         blocker = Blocker(code=obstacle.reason, kind="Pod", name=obstacle.name)
         return _unready(str(obstacle), blocker)
-    if refusal := driver_of(part).pod_refusal(seen):
+    if refusal := driver_of(state).pod_refusal(observed):
         return _unready(refusal.message)
-    if part.live and part.plan.kind.verdict(part.live.manifest):
-        return _unready(f"{part.stored.ref} has ended, but none of its conditions holds")
+    if state.live and state.plan.kind.verdict(state.live.manifest):
+        return _unready(f"{state.stored.ref} has ended, but none of its conditions holds")
     if not census.short:
         return None
     return _unready(
-        f"{part.stored.ref} has {count_active(part.pods)} of its {census.expected} pods"
+        f"{state.stored.ref} has {count_active(state.pods)} of its {census.expected} pods"
     )
 
 
@@ -131,28 +140,30 @@ def _warning(status: Status, explained: bool) -> str:
 
 
 def shortfalls(
-    seen: Observed, status: Status, censuses: Sequence[PodCensus]
+    observed: Observed, status: Status, censuses: Sequence[PodCensus]
 ) -> Iterator[PendingFailure]:
     """Yield a deadline for each unready component. Call `record_readiness` on `status` first."""
-    policy, unready_since = seen.policy, status.since(PODS_READY) or seen.now
+    policy, unready_since = observed.policy, status.since(PODS_READY) or observed.now
     _, message, blockers = status.cause(PODS_READY)
     warm_up = f"after the warm-up grace period of {format_duration(policy.warmup_grace)}, {message}"
     for census in censuses:
         if not census.ready and (pod := census.oldest_pending()):
-            ours = _completed_at(seen, status, censuses), _gang_repaired_at(seen, status)
+            ours = _completed_at(observed, status, censuses), _gang_repaired_at(observed, status)
             since = max(pod.created_at, unready_since, *ours)
             due = deadline(since, policy.warmup_grace)
             stuck = census.obstacle() or _stuck(pod, status)
             yield PendingFailure(due, _unready(warm_up, *blockers), stuck)
-        if not census.ready and census.part.unaccepted_group:
+        if not census.ready and census.state.unaccepted_group:
             # The gang is waiting for capacity before its pods exist, so the warm-up applies.
-            since = max(unready_since, _completed_at(seen, status, censuses))
+            since = max(unready_since, _completed_at(observed, status, censuses))
             due = deadline(since, policy.warmup_grace)
             yield PendingFailure(due, _unready(warm_up, *blockers))
-        elif census.short and not driver_of(census.part).awaits_our_create(seen):
-            since = max(parse_time(status.pods_missing_since) or seen.now, _last_event(census.part))
+        elif census.short and not driver_of(census.state).awaits_our_create(observed):
+            since = max(
+                parse_time(status.pods_missing_since) or observed.now, _last_event(census.state)
+            )
             since = max(since, _backs_off_until(status))
-            due = deadline(since, policy.admission_grace + _back_off(census.part))
+            due = deadline(since, policy.admission_grace + _back_off(census.state))
             period = f"the admission grace period of {format_duration(policy.admission_grace)}"
             yield PendingFailure(due, _unready(f"after {period}, {message}", *blockers))
 
@@ -165,30 +176,30 @@ def _stuck(pod: Pod, status: Status) -> PodFailure:
     return stuck
 
 
-def _completed_at(seen: Observed, status: Status, censuses: Sequence[PodCensus]) -> float:
+def _completed_at(observed: Observed, status: Status, censuses: Sequence[PodCensus]) -> float:
     """Return when we created the last thing that a pod may wait for, as an outage can delay it."""
     times = [entry.since(RESOURCES_DEPLOYED) or 0.0 for entry in status.component_status]
     # Replacements can go on for ever, and must not keep a stuck pod's deadline away.
-    if seen.gang and not status.attempts[-1].disrupted_until:
-        times += (driver_of(c.part).first_pods_created_at(seen, c.short) for c in censuses)
+    if observed.gang and not status.attempts[-1].disrupted_until:
+        times += (driver_of(c.state).first_pods_created_at(observed, c.short) for c in censuses)
     return max(times, default=0.0)
 
 
-def _gang_repaired_at(seen: Observed, status: Status) -> float:
+def _gang_repaired_at(observed: Observed, status: Status) -> float:
     """Return when we last recreated or shrank the gang. Until then, no pod could be bound."""
-    if not (seen.gang and status.pod_group) or seen.gang.ref in seen.refusals:
+    if not (observed.gang and status.pod_group) or observed.gang.ref in observed.refusals:
         return 0.0
-    if seen.pod_group is None:
-        return seen.now
-    made_at = dig(seen.pod_group.manifest, "metadata", "creationTimestamp")
+    if observed.pod_group is None:
+        return observed.now
+    made_at = dig(observed.pod_group.manifest, "metadata", "creationTimestamp")
     return max(parse_time(made_at) or 0.0, parse_time(status.pod_group.lowered_at) or 0.0)
 
 
-def _last_event(part: Part) -> float:
+def _last_event(state: ComponentState) -> float:
     """Return when a pod was last created, ended or due to go, as a sign of life."""
     times = (
         time
-        for pod in part.pods
+        for pod in state.pods
         for time in (pod.created_at, pod.delete_at, pod.ended_at if pod.finished else None)
     )
     return max(filter(None, times), default=0.0)
@@ -200,9 +211,9 @@ def _backs_off_until(status: Status) -> float:
     return disrupted_until + _MAX_BACK_OFF if disrupted_until else 0.0
 
 
-def _back_off(part: Part) -> float:
-    if part.live is None:
+def _back_off(state: ComponentState) -> float:
+    if state.live is None:
         return 0.0
-    failed = sum(pod.phase == "Failed" for pod in part.pods)
-    failures = max(part.plan.kind.failures(part.live.manifest), failed)
+    failed = sum(pod.phase == "Failed" for pod in state.pods)
+    failures = max(state.plan.kind.failures(state.live.manifest), failed)
     return min(_FIRST_BACK_OFF * 2.0 ** (min(failures, 10) - 1), _MAX_BACK_OFF) if failures else 0.0

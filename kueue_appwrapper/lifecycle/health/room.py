@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from kueue_appwrapper.api import foreign, reasons
 from kueue_appwrapper.api.status import Status
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.lifecycle.model import Observed, Part
+from kueue_appwrapper.lifecycle.model import ComponentState, Observed
 
 
 def unplaced(pods: Iterable[Pod]) -> list[Pod]:
@@ -17,13 +17,13 @@ def unplaced(pods: Iterable[Pod]) -> list[Pod]:
     ]
 
 
-def lacks_room(seen: Observed, status: Status, parts: Sequence[Part]) -> bool:
+def lacks_room(observed: Observed, status: Status, states: Sequence[ComponentState]) -> bool:
     """Whether its pods wait for room on nodes that could hold them.
 
     A job that lost a node has shown that it fits, even if that node is gone by now.
     """
-    if not any(part.unaccepted_group or unplaced(part.pods) for part in parts if part.watched):
+    if not any(state.unaccepted_group or unplaced(state.pods) for state in states if state.watched):
         return False
     run = status.attempts_of_run
     lost_a_node = any(a.disrupted_at or a.reason in reasons.THE_CLUSTERS_FAULT for a in run)
-    return lost_a_node or seen.lookups.nodes_could_hold_it
+    return lost_a_node or observed.lookups.nodes_could_hold_it

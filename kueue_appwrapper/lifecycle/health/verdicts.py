@@ -5,21 +5,21 @@ from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.model import Observed
 
 
-def record_verdicts(seen: Observed, status: Status) -> tuple[Status, bool]:
+def record_verdicts(observed: Observed, status: Status) -> tuple[Status, bool]:
     """Return the new status, and whether a verdict relies on an absence, so needs a live read."""
     unproven = False
-    for part in seen.parts(status):
-        stored, inferred = driver_of(part).judge(seen, status)
+    for state in observed.states(status):
+        stored, inferred = driver_of(state).judge(observed, status)
         unproven |= inferred
-        status = status.with_component(part.plan.index, stored)
+        status = status.with_component(state.plan.index, stored)
     return status, unproven
 
 
-def record_early_verdicts(seen: Observed, status: Status) -> Status:
+def record_early_verdicts(observed: Observed, status: Status) -> Status:
     """Record the verdicts of an attempt that ends before its last component was created."""
-    for part in seen.parts(status):
-        if part.live and part.live.ref.uid == part.stored.uid and not part.stored.verdict:
+    for state in observed.states(status):
+        if state.live and state.live.ref.uid == state.stored.uid and not state.stored.verdict:
             status = status.with_component(
-                part.plan.index, driver_of(part).with_reported_verdict(seen)
+                state.plan.index, driver_of(state).with_reported_verdict(observed)
             )
     return status

@@ -8,14 +8,14 @@ from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.health.readiness import PodCensus
-from kueue_appwrapper.lifecycle.model import Observed, Part
+from kueue_appwrapper.lifecycle.model import ComponentState, Observed
 from kueue_appwrapper.lifecycle.transitions import with_attempt
 from kueue_appwrapper.podgroup import GANG_KINDS
 
 KEPT_WARNINGS = 5
 
 
-def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> Status:
+def record_warnings(observed: Observed, states: Sequence[ComponentState], status: Status) -> Status:
     """Store one warning for each kind and reason, so that pods with one problem share it."""
     attempt = status.attempts[-1]
     began = parse_time(attempt.started_at) or 0.0
@@ -27,7 +27,7 @@ def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> St
         return blocking, bool(old and old.name == event.subject.name), event.time, event.message
 
     kept = dict(known)
-    for event, blocking in sorted(_events(seen, parts), key=relevance):
+    for event, blocking in sorted(_events(observed, states), key=relevance):
         if event.time >= began:
             kept[event.subject.kind, event.reason] = AttemptWarning(
                 kind=event.subject.kind,
@@ -43,23 +43,25 @@ def record_warnings(seen: Observed, parts: Sequence[Part], status: Status) -> St
     return status if unchanged else with_attempt(status, warning_events=warnings)
 
 
-def _events(seen: Observed, parts: Sequence[Part]) -> Iterator[tuple[WarningEvent, bool]]:
+def _events(
+    observed: Observed, states: Sequence[ComponentState]
+) -> Iterator[tuple[WarningEvent, bool]]:
     """Yield each Warning Event, and whether it explains why pods are not running now."""
-    if not (seen.pod_group_warnings or any(part.warnings for part in parts)):
+    if not (observed.pod_group_warnings or any(state.warnings for state in states)):
         return
-    lagging = {c.part.plan.index: c for c in PodCensus.of_each(seen, parts) if not c.ready}
-    unbound = any(pod.active and not pod.node for c in lagging.values() for pod in c.part.pods)
-    yield from ((event, unbound) for event in seen.pod_group_warnings)
-    for part in parts:
-        census, pods = lagging.get(part.plan.index), {pod.uid: pod for pod in part.pods}
-        for event in part.warnings:
+    lagging = {c.state.plan.index: c for c in PodCensus.of_each(observed, states) if not c.ready}
+    unbound = any(pod.active and not pod.node for c in lagging.values() for pod in c.state.pods)
+    yield from ((event, unbound) for event in observed.pod_group_warnings)
+    for state in states:
+        census, pods = lagging.get(state.plan.index), {pod.uid: pod for pod in state.pods}
+        for event in state.warnings:
             if event.subject.kind == "Pod":
                 yield event, bool(census) and _holds_back(event, pods.get(event.subject.uid))
-            elif not part.plan.pod_sets:
+            elif not state.plan.pod_sets:
                 # A component with no pods, such as a volume claim, can keep pods from being bound.
                 yield event, unbound
             elif event.subject.kind in GANG_KINDS:
-                yield event, bool(census) and (unbound or bool(part.unaccepted_group))
+                yield event, bool(census) and (unbound or bool(state.unaccepted_group))
             else:
                 yield event, census is not None and census.short
 

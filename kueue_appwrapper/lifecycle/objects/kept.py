@@ -5,16 +5,18 @@ A finished component keeps its verdict, indexed pods their finished indexes, and
 
 from kueue_appwrapper.api.status import JUDGED_PHASES, ComponentStatus, Status
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.model import Observed, Part
+from kueue_appwrapper.lifecycle.model import ComponentState, Observed
 
 
-def keep_progress(seen: Observed, status: Status) -> Status:
+def keep_progress(observed: Observed, status: Status) -> Status:
     """Mark what the next attempt will take over. Call it as an attempt ends through no failure."""
-    if status.phase not in JUDGED_PHASES or seen.fault:
+    if status.phase not in JUDGED_PHASES or observed.fault:
         return status
-    if not seen.policy.keep_progress or seen.spec_changed:
+    if not observed.policy.keep_progress or observed.spec_changed:
         return drop_progress(status)
-    entries = [part.stored.but(kept=_has_progress(part) or None) for part in seen.parts(status)]
+    entries = [
+        state.stored.but(kept=_has_progress(state) or None) for state in observed.states(status)
+    ]
     return status.but(component_status=entries)
 
 
@@ -22,8 +24,8 @@ def drop_progress(status: Status) -> Status:
     return status.but(component_status=[c.but(kept=None) for c in status.component_status])
 
 
-def _has_progress(part: Part) -> bool:
-    return bool(part.plan.pod_sets) and not part.plan.helper and driver_of(part).has_progress()
+def _has_progress(state: ComponentState) -> bool:
+    return bool(state.plan.pod_sets) and not state.plan.helper and driver_of(state).has_progress()
 
 
 def taken_over(fresh: ComponentStatus, old: ComponentStatus) -> ComponentStatus:

@@ -6,10 +6,10 @@ from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.model import Observed
 
 
-def restore_labels(seen: Observed) -> list[Write]:
-    label = seen.wrapper.label
+def restore_labels(observed: Observed) -> list[Write]:
+    label = observed.wrapper.label
     lost: dict[Ref, None] = {}
-    for deployed in seen.deployed:
+    for deployed in observed.deployed:
         # A component's template may give the label another value.
         if (live := deployed.live) and not dig(
             live.manifest, "metadata", "labels", keys.WRAPPER_LABEL

@@ -7,7 +7,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.manifest import controller_reference
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.writes import Delete, Patch, Write
-from kueue_appwrapper.lifecycle.model import Part
+from kueue_appwrapper.lifecycle.model import ComponentState
 
 
 def keep_finished_pods(wrapper: AppWrapper, pods: Iterable[Pod]) -> list[Write]:
@@ -27,23 +27,23 @@ def keep_finished_pods(wrapper: AppWrapper, pods: Iterable[Pod]) -> list[Write]:
     return writes
 
 
-def stop_pods(parts: Iterable[Part]) -> list[Write]:
+def stop_pods(states: Iterable[ComponentState]) -> list[Write]:
     """Delete active pods, or the controller that would replace them, such as a RayJob's cluster.
 
     These deletes need a live read, because a cache may show a finished pod as still running.
     """
     deletes: dict[Write, None] = {}
-    for part in parts:
-        deletes |= {Delete(child.ref): None for child in part.children if not child.deleting}
-        for pod in part.pods:
-            if pod.active and not part.plan.kind.is_clean_up_pod(pod):
+    for state in states:
+        deletes |= {Delete(child.ref): None for child in state.children if not child.deleting}
+        for pod in state.pods:
+            if pod.active and not state.plan.kind.is_clean_up_pod(pod):
                 owner = pod.controller
-                between = owner and owner.uid != part.stored.uid and owner.kind != keys.KIND
+                between = owner and owner.uid != state.stored.uid and owner.kind != keys.KIND
                 deletes[Delete(owner if owner and between else pod.ref)] = None
     return list(deletes)
 
 
-def has_ended(part: Part) -> bool:
+def has_ended(state: ComponentState) -> bool:
     """Whether its controller says that it ended. One that only met a condition may still serve."""
-    live = part.live
-    return bool(part.stored.verdict and live and part.plan.kind.verdict(live.manifest))
+    live = state.live
+    return bool(state.stored.verdict and live and state.plan.kind.verdict(live.manifest))

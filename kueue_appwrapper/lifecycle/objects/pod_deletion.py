@@ -31,13 +31,13 @@ def force_delete(pod: Pod) -> Write:
 class PodDeletion:
     """The terms on which one removal, which started at `begun`, ends pods."""
 
-    seen: Observed
+    observed: Observed
     begun: float
     keep_logs: bool
 
     @property
     def force_at(self) -> float:
-        return deadline(self.begun, self.seen.policy.forced_deletion)
+        return deadline(self.begun, self.observed.policy.forced_deletion)
 
     def limit_grace(self, pods: Iterable[Pod]) -> Iterator[Write]:
         """Delete the pods whose own grace period would outlast the forced deletion.
@@ -46,17 +46,17 @@ class PodDeletion:
         So these deletions go before the component's, after which the garbage collector is first.
         """
         for pod in pods:
-            period = self.seen.policy.time_to_stop(pod.termination_grace)
+            period = self.observed.policy.time_to_stop(pod.termination_grace)
             replacement = pod.created_at > deadline(self.begun, _REPLACEMENTS_AFTER)
             if pod.active and pod.node and pod.termination_grace > period and not replacement:
-                left = int(min(deadline(self.begun, period) - self.seen.now, period))
+                left = int(min(deadline(self.begun, period) - self.observed.now, period))
                 yield Delete(pod.ref, grace=max(left, 1))
 
     def end(self, pod: Pod, delete: bool = False, force: bool = False) -> Iterator[Action]:
         """Delete the pod if asked to. Force it out when overdue, if asked to or it terminates."""
         if pod.delete_grace if pod.deleting else force:
             yield (due := self.force_time(pod))
-            if self.seen.now >= due:
+            if self.observed.now >= due:
                 yield self._force_out(pod)
                 return
         if delete and not pod.deleting:
@@ -64,7 +64,7 @@ class PodDeletion:
 
     def force_time(self, pod: Pod) -> float:
         """Return when to force-delete: sooner on a dead node, where no kubelet confirms the end."""
-        policy, due = self.seen.policy, self.force_at
+        policy, due = self.observed.policy, self.force_at
         if not pod.finished:
             # The pod's own period starts with its deletion, which can be later than the removal.
             own_end = pod.delete_at or deadline(self.begun, pod.termination_grace)
@@ -80,10 +80,10 @@ class PodDeletion:
         if pod.delete_grace != 1:
             return Delete(pod.ref, propagation=None, grace=1)
         due = deadline(max(self.force_at, pod.delete_at or 0.0), _AWAIT_THE_KILL)
-        return due if self.seen.now < due else force_delete(pod)
+        return due if self.observed.now < due else force_delete(pod)
 
     def _dead_since(self, pod: Pod) -> float | None:
-        if pod.node not in self.seen.nodes:
+        if pod.node not in self.observed.nodes:
             return None
-        node = self.seen.nodes[pod.node]
+        node = self.observed.nodes[pod.node]
         return self.begun if node is None else node.not_ready_since

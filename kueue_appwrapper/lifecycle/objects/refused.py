@@ -9,21 +9,23 @@ from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.pod_deletion import release_verdict_finalizer
 
 
-def finish_removals(seen: Observed, decision: Decision) -> Decision:
+def finish_removals(observed: Observed, decision: Decision) -> Decision:
     """Try each deletion again. The reconciler repeats a write that fails, with a back-off."""
     status = decision.status
     writes: list[Write] = []
-    for index, stored in enumerate(status.component_status[: len(seen.deployed)]):
-        deployed = seen.deployed[index]
+    for index, stored in enumerate(status.component_status[: len(observed.deployed)]):
+        deployed = observed.deployed[index]
         if stored.reason(RESOURCES_DEPLOYED) != reasons.DELETION_REFUSED or deployed.unreadable:
             continue
         if live := deployed.live:
             writes += release_verdict_finalizer(live)
             writes += [] if live.deleting else [Delete(live.ref)]
         else:
-            gone = stored.set(RESOURCES_DEPLOYED, False, reasons.COMPONENT_DELETED, "", seen.now)
+            gone = stored.set(
+                RESOURCES_DEPLOYED, False, reasons.COMPONENT_DELETED, "", observed.now
+            )
             status = status.with_component(index, gone)
-    return replace(decision.also(writes), status=with_warnings(seen.status, status))
+    return replace(decision.also(writes), status=with_warnings(observed.status, status))
 
 
 def with_warnings(old: Status, new: Status) -> Status:

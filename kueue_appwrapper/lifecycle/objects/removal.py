@@ -48,27 +48,30 @@ class Removal:
     """No pod is running, and nothing is left that could create one. Only a live read proves it."""
 
 
-def release_verdict_finalizers(seen: Observed) -> list[Write]:
+def release_verdict_finalizers(observed: Observed) -> list[Write]:
     """Release every object that is kept for its verdict, as the AppWrapper has ended."""
-    held = (stored_driver(seen, i).held_for_verdict(d) for i, d in enumerate(seen.deployed))
+    held = (stored_driver(observed, i).held_for_verdict(d) for i, d in enumerate(observed.deployed))
     return [
         write for each in held for target in each for write in release_verdict_finalizer(target)
     ]
 
 
-def can_make_pods(seen: Observed, index: int) -> bool:
+def can_make_pods(observed: Observed, index: int) -> bool:
     """Whether the component exists, and has neither ended nor been stopped for a later attempt."""
-    return bool(seen.deployed[index].live) and stored_driver(seen, index).pause(seen, index) != []
+    return (
+        bool(observed.deployed[index].live)
+        and stored_driver(observed, index).pause(observed, index) != []
+    )
 
 
-def not_retained(seen: Observed) -> list[int]:
-    if seen.fault:
+def not_retained(observed: Observed) -> list[int]:
+    if observed.fault:
         # With no plan we cannot tell what is retained, and it may hold a checkpoint.
-        return [i for i in range(len(seen.deployed)) if _has_pods(seen.status, i)]
+        return [i for i in range(len(observed.deployed)) if _has_pods(observed.status, i)]
     # The version is left out, because a CRD can come to serve an object in another one.
-    kept = {component.ref[1:3] for component in seen.plan.components if component.retained}
-    refs = enumerate(component_refs(seen.wrapper, seen.plan))
-    return [i for i, ref in refs if ref[1:3] not in kept or _has_pods(seen.status, i)]
+    kept = {component.ref[1:3] for component in observed.plan.components if component.retained}
+    refs = enumerate(component_refs(observed.wrapper, observed.plan))
+    return [i for i, ref in refs if ref[1:3] not in kept or _has_pods(observed.status, i)]
 
 
 def _has_pods(status: Status, index: int) -> bool:
@@ -76,7 +79,7 @@ def _has_pods(status: Status, index: int) -> bool:
 
 
 def remove(
-    seen: Observed,
+    observed: Observed,
     status: Status,
     targets: Collection[int],
     keep_logs: bool = False,
@@ -88,12 +91,12 @@ def remove(
     the next attempt can take over is only stopped.
     """
     begun = status.since(DELETING_RESOURCES) if status.holds(DELETING_RESOURCES) else None
-    deletion = PodDeletion(seen, begun or int(seen.now), keep_logs)
+    deletion = PodDeletion(observed, begun or int(observed.now), keep_logs)
     steps: list[Action] = [deletion.force_at]
     deleted, unreadable = set(targets), {}
     # Components with pods go first, because a slow webhook can hold up each later deletion.
-    for index in sorted(range(len(seen.deployed)), key=lambda i: not _has_pods(status, i)):
-        deployed, has_pods = seen.deployed[index], _has_pods(status, index)
+    for index in sorted(range(len(observed.deployed)), key=lambda i: not _has_pods(status, i)):
+        deployed, has_pods = observed.deployed[index], _has_pods(status, index)
         if index not in targets:
             steps += _stop_pods(deletion, index, Owner.STAYS)
         elif keep_progress and (pausing := _pause(deletion, index)):
@@ -106,30 +109,30 @@ def remove(
             steps += _delete(deletion, index, has_pods)
             if deployed.unreadable and has_pods and status.holds(QUOTA_RESERVED):
                 unreadable[status.component_status[index].ref] = deployed.unreadable
-                steps.append(seen.now + LOOK_AGAIN_AFTER)
-    for pod in seen.strays:
+                steps.append(observed.now + LOOK_AGAIN_AFTER)
+    for pod in observed.strays:
         was_kept = pod.finished and keys.OWNER_UID in pod.annotations
         steps += Driver.stop_pods(deletion, [pod], Owner.GONE if was_kept else Owner.STAYS)
     if not (unreadable or any(isinstance(step, Live | Pod) for step in steps)):
         steps += _delete_gang(deletion)
         if not any(isinstance(step, Write) for step in steps):
-            return Removal(Decision(_removed(seen, status, deleted), confirm=True), done=True)
+            return Removal(Decision(_removed(observed, status, deleted), confirm=True), done=True)
     return Removal(_under_way(deletion, status, steps, unreadable), done=False)
 
 
 def _under_way(
     deletion: PodDeletion, status: Status, steps: Sequence[Action], unreadable: Mapping[Ref, str]
 ) -> Decision:
-    seen, cause = deletion.seen, Cause(reasons.DELETION_INITIATED, "")
+    observed, cause = deletion.observed, Cause(reasons.DELETION_INITIATED, "")
     writes = [step for step in steps if isinstance(step, Write)]
-    if seen.now >= (explain_at := deletion.begun + _EXPLAIN_AFTER):
-        writes += _open_gang(seen)
-        cause = _explanation(seen, [s for s in steps if isinstance(s, Live | Pod)], unreadable)
-    times = (t for t in (explain_at, *steps) if isinstance(t, int | float) and t > seen.now)
-    status = status.report(DELETING_RESOURCES, True, cause, seen.now)
+    if observed.now >= (explain_at := deletion.begun + _EXPLAIN_AFTER):
+        writes += _open_gang(observed)
+        cause = _explanation(observed, [s for s in steps if isinstance(s, Live | Pod)], unreadable)
+    times = (t for t in (explain_at, *steps) if isinstance(t, int | float) and t > observed.now)
+    status = status.report(DELETING_RESOURCES, True, cause, observed.now)
     decision = Decision(status, writes, earliest(*times))
     # Only this reconcile knows of a failed write, so it cannot leave the status to a later one.
-    return decision if seen.failed_writes else reporting_progress(seen, decision)
+    return decision if observed.failed_writes else reporting_progress(observed, decision)
 
 
 def _is_finished_pod(live: Live, pods: Sequence[Pod]) -> bool:
@@ -138,11 +141,11 @@ def _is_finished_pod(live: Live, pods: Sequence[Pod]) -> bool:
 
 def _pause(deletion: PodDeletion, index: int) -> list[Action] | None:
     """Stop the component in place, unless it cannot be, or it has outlasted every deadline."""
-    seen, pods = deletion.seen, deletion.seen.deployed[index].pods
-    driver, unfinished = stored_driver(seen, index), [pod for pod in pods if not pod.finished]
+    observed, pods = deletion.observed, deletion.observed.deployed[index].pods
+    driver, unfinished = stored_driver(observed, index), [pod for pod in pods if not pod.finished]
     last = max(map(deletion.force_time, unfinished), default=deletion.force_at)
-    overdue_at, steps = deadline(last, _FOREGROUND_TIMEOUT), driver.pause(seen, index)
-    if steps is None or ((steps or unfinished) and seen.now >= overdue_at):
+    overdue_at, steps = deadline(last, _FOREGROUND_TIMEOUT), driver.pause(observed, index)
+    if steps is None or ((steps or unfinished) and observed.now >= overdue_at):
         return None
     # The next attempt would take a failed pod for a failure of its own.
     failed = (Delete(pod.ref) for pod in pods if pod.phase == "Failed" and not pod.deleting)
@@ -151,31 +154,31 @@ def _pause(deletion: PodDeletion, index: int) -> list[Action] | None:
 
 
 def _stop_pods(deletion: PodDeletion, index: int, owner: Owner) -> Iterator[Action]:
-    deployed = deletion.seen.deployed[index]
-    yield from stored_driver(deletion.seen, index).stop_pods(deletion, deployed.pods, owner)
+    deployed = deletion.observed.deployed[index]
+    yield from stored_driver(deletion.observed, index).stop_pods(deletion, deployed.pods, owner)
     yield from deployed.children
     if deployed.live is None:
         yield from _delete_children(deployed)
 
 
 def _delete(deletion: PodDeletion, index: int, has_pods: bool) -> Iterator[Action]:
-    seen, deployed = deletion.seen, deletion.seen.deployed[index]
+    observed, deployed = deletion.observed, deletion.observed.deployed[index]
     live = deployed.live
     if not (deployed.unreadable or (live and live.deleting)):
         yield from deletion.limit_grace(deployed.pods)
     if deletion.keep_logs and live and not live.deleting:
-        yield from keep_finished_pods(seen.wrapper, deployed.pods)
+        yield from keep_finished_pods(observed.wrapper, deployed.pods)
     owner = Owner.TERMINATING if live or deployed.children else Owner.GONE
     active = deployed.unreadable or (live and not live.deleting)
     yield from _stop_pods(deletion, index, Owner.ACTIVE if active else owner)
-    if live and (has_pods or live.ref not in seen.failed_writes):
+    if live and (has_pods or live.ref not in observed.failed_writes):
         yield from _delete_object(deletion, live, deployed, has_pods)
 
 
 def _delete_object(
     deletion: PodDeletion, live: Live, deployed: Deployed, has_pods: bool
 ) -> Iterator[Action]:
-    kind = kind_of(*live.ref[:2], deletion.seen.config.kinds)
+    kind = kind_of(*live.ref[:2], deletion.observed.config.kinds)
     # Foreground deletion keeps the component until all that could create a pod is gone.
     foreground = kind.deletes_in_foreground(live.manifest)
     # The component must outlive its children, or Kueue refuses a child's clean-up Job.
@@ -190,16 +193,16 @@ def _delete_object(
         due = deletion.force_at
         if not kind.traits.has_stateful_sets:
             due = min(due, deadline(deletion.begun, _FOREGROUND_TIMEOUT))
-        yield Delete(live.ref, grace=0) if deletion.seen.now >= due else due
+        yield Delete(live.ref, grace=0) if deletion.observed.now >= due else due
     if has_pods:
         yield live
 
 
 def _delete_gang(deletion: PodDeletion) -> list[Action]:
-    if (group := deletion.seen.pod_group) is None or group.deleting:
+    if (group := deletion.observed.pod_group) is None or group.deleting:
         return []
-    failure = deletion.seen.failed_writes.get(group.ref)
-    in_time = deletion.seen.now < deadline(deletion.begun, _FOREGROUND_TIMEOUT)
+    failure = deletion.observed.failed_writes.get(group.ref)
+    in_time = deletion.observed.now < deadline(deletion.begun, _FOREGROUND_TIMEOUT)
     return [Delete(group.ref), group] if not failure or (failure.retryable and in_time) else []
 
 
@@ -207,51 +210,51 @@ def _delete_children(deployed: Deployed) -> list[Write]:
     return [Delete(child.ref) for child in deployed.children if not child.deleting]
 
 
-def _open_gang(seen: Observed) -> list[Write]:
+def _open_gang(observed: Observed) -> list[Write]:
     """Shrink the gang to 1: a clean-up pod joins the gang, and would wait for absent members."""
-    group = seen.pod_group
-    unbound = any(pod.active and not pod.node for pod in seen.pods())
-    return seen.gang.scheduler.shrink(group, 1) if seen.gang and group and unbound else []
+    group = observed.pod_group
+    unbound = any(pod.active and not pod.node for pod in observed.pods())
+    return observed.gang.scheduler.shrink(group, 1) if observed.gang and group and unbound else []
 
 
-def _removed(seen: Observed, status: Status, deleted: Collection[int]) -> Status:
+def _removed(observed: Observed, status: Status, deleted: Collection[int]) -> Status:
     """Mark each component as deleted, or as left behind if it cannot be read or deleted."""
     for index, stored in enumerate(status.component_status):
         if index in deleted:
-            deployed = seen.deployed[index] if index < len(seen.deployed) else Deployed()
-            failure = deployed.live and seen.failed_writes.get(deployed.live.ref)
+            deployed = observed.deployed[index] if index < len(observed.deployed) else Deployed()
+            failure = deployed.live and observed.failed_writes.get(deployed.live.ref)
             why = failure.message if failure else deployed.unreadable
             left = bool(failure or why)
             reason = reasons.DELETION_REFUSED if left else reasons.COMPONENT_DELETED
             if left or stored.name:
-                entry = stored.set(RESOURCES_DEPLOYED, left, reason, why, seen.now)
+                entry = stored.set(RESOURCES_DEPLOYED, left, reason, why, observed.now)
                 status = status.with_component(index, entry)
-    status = status.clear(DELETING_RESOURCES, reasons.DELETION_COMPLETE, seen.now)
-    return with_warnings(seen.status, status.but(pod_group=None))
+    status = status.clear(DELETING_RESOURCES, reasons.DELETION_COMPLETE, observed.now)
+    return with_warnings(observed.status, status.but(pod_group=None))
 
 
 def _explanation(
-    seen: Observed, awaited: Sequence[Live | Pod], unreadable: Mapping[Ref, str]
+    observed: Observed, awaited: Sequence[Live | Pod], unreadable: Mapping[Ref, str]
 ) -> Cause:
     def describe(blocker: Live | Pod) -> Iterator[str]:
         yield str(blocker.ref)
         if isinstance(blocker, Pod) and blocker.node:
             yield f"on node {blocker.node}"
-        if failure := seen.failed_writes.get(blocker.ref):
+        if failure := observed.failed_writes.get(blocker.ref):
             yield f"(its deletion is refused: {failure.message})"
         elif held_by := _foreign_finalizers(blocker):
             yield f"(held by finalizer {', '.join(held_by)})"
 
     def priority(blocker: Live | Pod) -> tuple[bool, ...]:
         """List first what may need a person."""
-        refused = blocker.ref in seen.failed_writes
+        refused = blocker.ref in observed.failed_writes
         return not refused, not _foreign_finalizers(blocker), not isinstance(blocker, Pod)
 
     first = sorted(awaited, key=priority)[:3]
     unread = (f"{ref} (it cannot be read: {why})" for ref, why in unreadable.items())
     named = [*unread, *(" ".join(describe(blocker)) for blocker in first)][:3]
     codes = {b.ref: reasons.FINALIZER for b in first if _foreign_finalizers(b)}
-    codes |= {b.ref: reasons.REQUEST_REFUSED for b in first if b.ref in seen.failed_writes}
+    codes |= {b.ref: reasons.REQUEST_REFUSED for b in first if b.ref in observed.failed_writes}
     codes |= dict.fromkeys(unreadable, reasons.REQUEST_REFUSED)
     blockers = tuple(Blocker(code=code, kind=r.kind, name=r.name) for r, code in codes.items())
     others = len(unreadable) + len(awaited) - len(named)

@@ -18,10 +18,10 @@ from kueue_appwrapper.lifecycle.phases.suspended import suspended
 from kueue_appwrapper.lifecycle.transitions import as_suspended, end_attempt
 
 
-def on_a_worker(seen: Observed) -> Decision:
+def on_a_worker(observed: Observed) -> Decision:
     """Make the Workload, and so the manager's quota, follow the status that the worker writes."""
-    queueing, status, workload = seen.queueing, seen.status, seen.workload
-    writes = _annotate(seen, {CLUSTER.key: queueing.worker} if queueing.worker else {})
+    queueing, status, workload = observed.queueing, observed.status, observed.workload
+    writes = _annotate(observed, {CLUSTER.key: queueing.worker} if queueing.worker else {})
     reclaims: list[Write] = []
     if workload and workload.admitted and status.reclaimed and status.reclaimed.pod_sets:
         own = workload.reclaimed
@@ -29,35 +29,35 @@ def on_a_worker(seen: Observed) -> Decision:
         reclaims = queueing.reclaim(own | given)
     if (status.observed_generation or 0) > 0:
         # Kueue's own integration copies only the fields that it knows, and has left ours.
-        status = status.but(observed_generation=seen.wrapper.metadata.generation)
+        status = status.but(observed_generation=observed.wrapper.metadata.generation)
     writes += reclaims or queueing.workload_writes()
     return Decision(status, writes, queueing.next_deadline())
 
 
-def on_the_manager(seen: Observed) -> Decision:
+def on_the_manager(observed: Observed) -> Decision:
     """Queue one that no worker has and that has not ended, keeping what a worker has recorded."""
-    status = seen.status
+    status = observed.status
     if status.phase not in WAITING_PHASES or status.holds(QUOTA_RESERVED):
-        return Decision(_taken_back(seen, status), confirm=True)
+        return Decision(_taken_back(observed, status), confirm=True)
     # This is written before the Workload is created or released, and so before the next dispatch.
-    if writes := _annotate(seen, {CLUSTER.key: None, CARRIED.key: to_carry(status)}):
+    if writes := _annotate(observed, {CLUSTER.key: None, CARRIED.key: to_carry(status)}):
         return Decision(status, writes, confirm=True)
-    decision = suspended(seen)
+    decision = suspended(observed)
     # Once there is quota, a stale cache may hide that a worker has the AppWrapper.
-    reserved = bool(seen.workload and seen.workload.reserved)
-    queueing = seen.queueing
+    reserved = bool(observed.workload and observed.workload.reserved)
+    queueing = observed.queueing
     return decision.also(queueing.workload_writes(), queueing.next_deadline(), reserved)
 
 
-def _taken_back(seen: Observed, status: Status) -> Status:
-    cause = seen.queueing.reason_to_stop() or Cause(reasons.REQUEUED, "its worker has lost it")
-    status = end_attempt(status, Phase.SUSPENDED, cause, seen.now).without(Lifetime.ATTEMPT)
-    status = status.clear(DELETING_RESOURCES, Phase.SUSPENDED, seen.now)
-    return as_suspended(status, Cause(reasons.RETURNED, cause.message), seen.now)
+def _taken_back(observed: Observed, status: Status) -> Status:
+    cause = observed.queueing.reason_to_stop() or Cause(reasons.REQUEUED, "its worker has lost it")
+    status = end_attempt(status, Phase.SUSPENDED, cause, observed.now).without(Lifetime.ATTEMPT)
+    status = status.clear(DELETING_RESOURCES, Phase.SUSPENDED, observed.now)
+    return as_suspended(status, Cause(reasons.RETURNED, cause.message), observed.now)
 
 
-def _annotate(seen: Observed, wanted: dict[str, str | None]) -> list[Write]:
-    own = seen.wrapper.metadata
+def _annotate(observed: Observed, wanted: dict[str, str | None]) -> list[Write]:
+    own = observed.wrapper.metadata
     changes = {key: value for key, value in wanted.items() if own.annotations.get(key) != value}
     metadata = {"resourceVersion": own.resource_version, "annotations": changes}
-    return [Patch(seen.wrapper.ref, {"metadata": metadata})] if changes else []
+    return [Patch(observed.wrapper.ref, {"metadata": metadata})] if changes else []

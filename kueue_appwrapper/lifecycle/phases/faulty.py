@@ -23,30 +23,30 @@ from kueue_appwrapper.lifecycle.transitions import back_off, stop
 _LONGEST_GAP = 15 * 60
 
 
-def despite_a_fault(seen: Observed) -> Decision:
-    status, cause = seen.status, Cause(reasons.RECONCILE_ERROR, seen.fault)
+def despite_a_fault(observed: Observed) -> Decision:
+    status, cause = observed.status, Cause(reasons.RECONCILE_ERROR, observed.fault)
     if status.phase in WAITING_PHASES:
         # `suspend` waits for the reason Held.
-        held = seen.policy.hold and seen.queueing.has_left_the_queue
-        why = Cause(reasons.HELD, f"it is held, and {seen.fault}") if held else cause
-        waiting = status.but(phase=Phase.SUSPENDED).report(QUOTA_RESERVED, False, why, seen.now)
-        idle = all(pod.finished for deployed in seen.deployed for pod in deployed.pods)
-        return Decision(waiting, confirm=True) if idle else stop(seen, status, cause)
+        held = observed.policy.hold and observed.queueing.has_left_the_queue
+        why = Cause(reasons.HELD, f"it is held, and {observed.fault}") if held else cause
+        waiting = status.but(phase=Phase.SUSPENDED).report(QUOTA_RESERVED, False, why, observed.now)
+        idle = all(pod.finished for deployed in observed.deployed for pod in deployed.pods)
+        return Decision(waiting, confirm=True) if idle else stop(observed, status, cause)
     if status.phase == Phase.SUSPENDING:
-        return suspending(seen)
+        return suspending(observed)
     if status.phase == Phase.FAILED:
-        return failed(seen)
-    if status.phase != Phase.SUCCEEDED and (stops := reason_to_stop(seen)):
-        return stop(seen, status, stops)
+        return failed(observed)
+    if status.phase != Phase.SUCCEEDED and (stops := reason_to_stop(observed)):
+        return stop(observed, status, stops)
     if status.phase in (Phase.RESUMING, Phase.RESETTING):
         # Its pods may never be created, so it must not hold quota for longer than a start may take.
-        timeout = seen.policy.admission_grace + seen.policy.retry_pause
-        if seen.now >= deadline(status.since(RESOURCES_DEPLOYED) or 0.0, timeout):
-            return back_off(seen, status, cause)
-    if status.phase == Phase.RUNNING and all(pod.finished for pod in seen.pods()):
-        ends = (pod.ended_at or pod.created_at for pod in seen.pods())
+        timeout = observed.policy.admission_grace + observed.policy.retry_pause
+        if observed.now >= deadline(status.since(RESOURCES_DEPLOYED) or 0.0, timeout):
+            return back_off(observed, status, cause)
+    if status.phase == Phase.RUNNING and all(pod.finished for pod in observed.pods()):
+        ends = (pod.ended_at or pod.created_at for pod in observed.pods())
         idle_since = max((*ends, status.since(RESOURCES_DEPLOYED) or 0.0))
-        if seen.now >= deadline(idle_since, _LONGEST_GAP):
-            return back_off(seen, status, cause)
-    warning = clipped(f"its health is not being checked, because {seen.fault}")
+        if observed.now >= deadline(idle_since, _LONGEST_GAP):
+            return back_off(observed, status, cause)
+    warning = clipped(f"its health is not being checked, because {observed.fault}")
     return Decision(status if status.phase == Phase.SUCCEEDED else status.but(warnings=[warning]))

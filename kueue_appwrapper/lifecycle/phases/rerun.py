@@ -13,20 +13,20 @@ from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
 from kueue_appwrapper.lifecycle.transitions import as_suspended
 
 
-def rerun(seen: Observed) -> Decision:
-    removal = remove(seen, seen.status, not_retained(seen))
-    waits = seen.status.phase == Phase.SUSPENDED
+def rerun(observed: Observed) -> Decision:
+    removal = remove(observed, observed.status, not_retained(observed))
+    waits = observed.status.phase == Phase.SUSPENDED
     if not removal.done:
-        return removal.decision.also(seen.queueing.workload_writes() if waits else [])
-    if seen.workloads and not waits:
+        return removal.decision.also(observed.queueing.workload_writes() if waits else [])
+    if observed.workloads and not waits:
         # Kueue never admits a finished Workload again.
-        return Decision(seen.status, seen.queueing.discard_workloads(), confirm=True)
+        return Decision(observed.status, observed.queueing.discard_workloads(), confirm=True)
     status = drop_progress(removal.decision.status).without(Lifetime.ATTEMPT, Lifetime.RUN)
     status = status.but(
-        rerun=RERUN.read(seen.wrapper.metadata.annotations),
+        rerun=RERUN.read(observed.wrapper.metadata.annotations),
         first_attempt=status.attempts[-1].number + 1 if status.attempts else None,
         # One that was met and then deleted would be awaited for ever.
-        dependencies_met=seen.relations.deleted(seen.status.dependencies_met),
+        dependencies_met=observed.relations.deleted(observed.status.dependencies_met),
     )
     why = Cause(reasons.REQUEUED, "it is being run again")
-    return Decision(as_suspended(status, why, seen.now), confirm=True)
+    return Decision(as_suspended(status, why, observed.now), confirm=True)

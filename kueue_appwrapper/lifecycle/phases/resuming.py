@@ -7,7 +7,7 @@ from kueue_appwrapper.k8s.times import deadline, format_time
 from kueue_appwrapper.k8s.writes import Create, Refusal, Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.verdicts import record_early_verdicts
-from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, Part
+from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, ComponentState, Decision, Observed
 from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
@@ -16,87 +16,93 @@ from kueue_appwrapper.lifecycle.transitions import back_off, fail, retry, start_
 from kueue_appwrapper.plan.inject import ConflictError
 
 
-def resuming(seen: Observed) -> Decision:
-    if seen.spec_changed:
-        return running(seen)
-    status = _note_created(seen)
-    waiting = [p for p in seen.parts(status) if not p.stored.holds(RESOURCES_DEPLOYED)]
+def resuming(observed: Observed) -> Decision:
+    if observed.spec_changed:
+        return running(observed)
+    status = _note_created(observed)
+    waiting = [p for p in observed.states(status) if not p.stored.holds(RESOURCES_DEPLOYED)]
     if not waiting:
-        return running(seen, status.but(phase=Phase.RUNNING))
-    started = any(deployed.live for deployed in seen.deployed)
-    if cause := reason_to_stop(seen) or seen.spec_obstacle:
-        return stop(seen, record_early_verdicts(seen, status), cause)
-    if not started and (cause := seen.queueing.reason_to_requeue()):
-        return stop(seen, status, cause)
-    if paused := seen.queueing.paused:
-        return Decision(status.report(PODS_READY, False, paused, seen.now))
-    if refusal := _refusal(seen, waiting[0]):
-        return _refused(seen, status, waiting[0], refusal)
+        return running(observed, status.but(phase=Phase.RUNNING))
+    started = any(deployed.live for deployed in observed.deployed)
+    if cause := reason_to_stop(observed) or observed.spec_obstacle:
+        return stop(observed, record_early_verdicts(observed, status), cause)
+    if not started and (cause := observed.queueing.reason_to_requeue()):
+        return stop(observed, status, cause)
+    if paused := observed.queueing.paused:
+        return Decision(status.report(PODS_READY, False, paused, observed.now))
+    if refusal := _refusal(observed, waiting[0]):
+        return _refused(observed, status, waiting[0], refusal)
     try:
-        creates = _creates(seen, waiting)
+        creates = _creates(observed, waiting)
     except ConflictError as conflict:
-        return fail(seen, status, Cause(reasons.FAILED_TO_START, str(conflict)))
-    return reporting_progress(seen, Decision(status, [*seen.queueing.mark_started(), *creates]))
+        return fail(observed, status, Cause(reasons.FAILED_TO_START, str(conflict)))
+    return reporting_progress(
+        observed, Decision(status, [*observed.queueing.mark_started(), *creates])
+    )
 
 
-def _note_created(seen: Observed) -> Status:
-    status = seen.status
-    for part in seen.parts(status):
-        if part.stored.kept and part.stored.verdict:
-            stored = part.stored.set(RESOURCES_DEPLOYED, True, reasons.CREATED, "", seen.now)
-            status = status.with_component(part.plan.index, stored)
-        elif part.live and driver_of(part).has_started():
-            ref = part.live.ref
-            stored = part.stored.but(
+def _note_created(observed: Observed) -> Status:
+    status = observed.status
+    for state in observed.states(status):
+        if state.stored.kept and state.stored.verdict:
+            stored = state.stored.set(RESOURCES_DEPLOYED, True, reasons.CREATED, "", observed.now)
+            status = status.with_component(state.plan.index, stored)
+        elif state.live and driver_of(state).has_started():
+            ref = state.live.ref
+            stored = state.stored.but(
                 name=ref.name, kind=ref.kind, api_version=ref.api_version, uid=ref.uid
-            ).set(RESOURCES_DEPLOYED, True, reasons.CREATED, "", seen.now)
-            status = status.with_component(part.plan.index, stored)
+            ).set(RESOURCES_DEPLOYED, True, reasons.CREATED, "", observed.now)
+            status = status.with_component(state.plan.index, stored)
     return status
 
 
-def _creates(seen: Observed, waiting: list[Part]) -> list[Write]:
+def _creates(observed: Observed, waiting: list[ComponentState]) -> list[Write]:
     """Create the gang, then each component in order. The writer stops at the first refusal."""
     writes: list[Write] = []
-    if seen.gang and seen.status.pod_group and seen.pod_group is None:
-        writes += map(Create, seen.gang.objects(seen.wrapper, seen.status.pod_group.min_member))
-    return writes + [driver_of(part).start(seen) for part in waiting]
+    if observed.gang and observed.status.pod_group and observed.pod_group is None:
+        writes += map(
+            Create, observed.gang.objects(observed.wrapper, observed.status.pod_group.min_member)
+        )
+    return writes + [driver_of(state).start(observed) for state in waiting]
 
 
-def _refusal(seen: Observed, part: Part) -> Refusal | None:
+def _refusal(observed: Observed, state: ComponentState) -> Refusal | None:
     """Return what keeps this component, the next in order, from being created."""
-    if cause := seen.queueing.missing_flavor():
+    if cause := observed.queueing.missing_flavor():
         return Refusal(cause.message, retryable=True)
-    if seen.gang and seen.pod_group is None:
-        if objection := seen.lookups.gang_objection:
-            return Refusal(f"cannot create {seen.gang.ref}: {objection}", retryable=False)
-        if refusal := seen.refusal_to_create(seen.gang.ref):
+    if observed.gang and observed.pod_group is None:
+        if objection := observed.lookups.gang_objection:
+            return Refusal(f"cannot create {observed.gang.ref}: {objection}", retryable=False)
+        if refusal := observed.refusal_to_create(observed.gang.ref):
             return refusal
-    return driver_of(part).start_refusal(seen)
+    return driver_of(state).start_refusal(observed)
 
 
-def _refused(seen: Observed, status: Status, part: Part, refusal: Refusal) -> Decision:
-    now, cause = seen.now, Cause(reasons.CREATE_FAILED, refusal.message)
-    stored = part.stored.set(
+def _refused(
+    observed: Observed, status: Status, state: ComponentState, refusal: Refusal
+) -> Decision:
+    now, cause = observed.now, Cause(reasons.CREATE_FAILED, refusal.message)
+    stored = state.stored.set(
         RESOURCES_DEPLOYED, False, reasons.CREATION_ERRORED, cause.message, now
     )
-    status = status.with_component(part.plan.index, stored)
+    status = status.with_component(state.plan.index, stored)
     if not refusal.retryable:
-        return fail(seen, status, cause)
-    if now >= deadline(stored.since(RESOURCES_DEPLOYED) or now, seen.policy.admission_grace):
+        return fail(observed, status, cause)
+    if now >= deadline(stored.since(RESOURCES_DEPLOYED) or now, observed.policy.admission_grace):
         if refusal.outage:
-            return back_off(seen, record_early_verdicts(seen, status), cause)
-        return retry(seen, status, cause)
+            return back_off(observed, record_early_verdicts(observed, status), cause)
+        return retry(observed, status, cause)
     status = status.report(PODS_READY, False, cause, now)
-    return reporting_progress(seen, Decision(status, wake_at=now + CREATE_AGAIN_AFTER))
+    return reporting_progress(observed, Decision(status, wake_at=now + CREATE_AGAIN_AFTER))
 
 
-def resetting(seen: Observed) -> Decision:
-    status, now = seen.status, seen.now
-    if cause := reason_to_stop(seen):
-        return stop(seen, status, cause)
-    retry_at = deadline(status.since(UNHEALTHY) or now, seen.policy.retry_pause)
+def resetting(observed: Observed) -> Decision:
+    status, now = observed.status, observed.now
+    if cause := reason_to_stop(observed):
+        return stop(observed, status, cause)
+    retry_at = deadline(status.since(UNHEALTHY) or now, observed.policy.retry_pause)
     if status.holds(RESOURCES_DEPLOYED):
-        removal = remove(seen, status, not_retained(seen), keep_progress=True)
+        removal = remove(observed, status, not_retained(observed), keep_progress=True)
         if not removal.done:
             return removal.decision
         message = f"the next attempt starts at {format_time(max(retry_at, now))}"
@@ -106,11 +112,11 @@ def resetting(seen: Observed) -> Decision:
         return Decision(status, confirm=True)
     if now < retry_at:
         return Decision(status, wake_at=retry_at)
-    if paused := seen.queueing.paused:
-        return Decision(status.report(PODS_READY, False, paused, seen.now))
-    if due := seen.queueing.replacement_due():
+    if paused := observed.queueing.paused:
+        return Decision(status.report(PODS_READY, False, paused, observed.now))
+    if due := observed.queueing.replacement_due():
         return Decision(status, wake_at=due)
-    if cause := seen.spec_obstacle or seen.queueing.reason_to_requeue():
-        return stop(seen, status, cause)
+    if cause := observed.spec_obstacle or observed.queueing.reason_to_requeue():
+        return stop(observed, status, cause)
     # Read live: if a reclaim's response was lost, we could otherwise retry on quota we gave back.
-    return Decision(start_attempt(seen, status), confirm=True)
+    return Decision(start_attempt(observed, status), confirm=True)

@@ -36,9 +36,9 @@ from kueue_appwrapper.lifecycle.health.warning_events import record_warnings
 from kueue_appwrapper.lifecycle.model import (
     CREATE_AGAIN_AFTER,
     LOOK_AGAIN_AFTER,
+    ComponentState,
     Decision,
     Observed,
-    Part,
     earliest,
 )
 from kueue_appwrapper.lifecycle.objects.gang import maintain_gang
@@ -58,110 +58,116 @@ from kueue_appwrapper.lifecycle.transitions import (
 from kueue_appwrapper.reclaim.counts import summary
 
 
-def running(seen: Observed, status: Status | None = None) -> Decision:
+def running(observed: Observed, status: Status | None = None) -> Decision:
     """Decide for a running AppWrapper, or for one that enters this phase with `status`."""
-    status = status or seen.status
-    if seen.spec_changed:
-        return stop(seen, status, EDITED)
+    status = status or observed.status
+    if observed.spec_changed:
+        return stop(observed, status, EDITED)
     if not status.attempts or status.attempts[-1].ended_at:
         # Another controller, such as upstream's, started this attempt and did not record it.
-        status = with_new_attempt(status, status.since(RESOURCES_DEPLOYED) or seen.now)
-    status, unproven = record_verdicts(seen, status)
-    parts = seen.parts(status)
-    status = record_first_failure(parts, record_disruption(parts, status))
-    status = start_the_clock(seen, record_warnings(seen, parts, status))
-    return _judge(seen, status, parts).also(confirm=unproven)
+        status = with_new_attempt(status, status.since(RESOURCES_DEPLOYED) or observed.now)
+    status, unproven = record_verdicts(observed, status)
+    states = observed.states(status)
+    status = record_first_failure(states, record_disruption(states, status))
+    status = start_the_clock(observed, record_warnings(observed, states, status))
+    return _judge(observed, status, states).also(confirm=unproven)
 
 
-def _judge(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision:
+def _judge(observed: Observed, status: Status, states: Sequence[ComponentState]) -> Decision:
     # Success is checked first, so that an eviction just after it does not discard finished work.
-    if _has_succeeded(parts):
-        settled = max(driver_of(part).settled_at(seen) for part in parts)
-        if seen.now < settled and not status.holds(DELETING_RESOURCES):
+    if _has_succeeded(states):
+        settled = max(driver_of(state).settled_at(observed) for state in states)
+        if observed.now < settled and not status.holds(DELETING_RESOURCES):
             return Decision(status, wake_at=settled)
-        return finishing(seen, status)
-    if (limit := time_out(seen, status)) and seen.now >= limit.due:
-        return fail(seen, status, limit.cause)
-    if cause := reason_to_stop(seen):
-        return _stopped(seen, status, parts, cause)
-    if pressure := own_pressure(seen, parts, status):
-        return retry(seen, blame(status, pressure.pod), pressure.cause)
-    disruption = min(disruptions(seen, parts, status), key=lambda t: t.due, default=None)
-    if disruption and seen.now >= disruption.due:
-        return disrupt(seen, blame(status, disruption.pod), disruption.cause)
-    if ending := failed_component(seen, status, parts) or _unrecoverable(seen, status, parts):
+        return finishing(observed, status)
+    if (limit := time_out(observed, status)) and observed.now >= limit.due:
+        return fail(observed, status, limit.cause)
+    if cause := reason_to_stop(observed):
+        return _stopped(observed, status, states, cause)
+    if pressure := own_pressure(observed, states, status):
+        return retry(observed, blame(status, pressure.pod), pressure.cause)
+    disruption = min(disruptions(observed, states, status), key=lambda t: t.due, default=None)
+    if disruption and observed.now >= disruption.due:
+        return disrupt(observed, blame(status, disruption.pod), disruption.cause)
+    if ending := failed_component(observed, status, states) or _unrecoverable(
+        observed, status, states
+    ):
         return ending
 
-    charges = enforce_charges(seen, status, parts)
+    charges = enforce_charges(observed, status, states)
     status, excess = charges.status, min(charges.deadlines, key=lambda t: t.due, default=None)
-    if excess and seen.now >= excess.due:
-        return retry(seen, status, excess.cause)
-    status, gang_writes = maintain_gang(seen, status, parts)
-    censuses = PodCensus.of_each(seen, parts)
-    status = record_readiness(seen, status, censuses).but(
-        reclaimed=summary(seen.workload) if seen.workload else None,
-        warnings=running_warnings(seen, parts, charges.warnings),
+    if excess and observed.now >= excess.due:
+        return retry(observed, status, excess.cause)
+    status, gang_writes = maintain_gang(observed, status, states)
+    censuses = PodCensus.of_each(observed, states)
+    status = record_readiness(observed, status, censuses).but(
+        reclaimed=summary(observed.workload) if observed.workload else None,
+        warnings=running_warnings(observed, states, charges.warnings),
     )
-    decision = failed_pod(seen, status, parts)
+    decision = failed_pod(observed, status, states)
     if decision is None:
-        status = status.clear(UNHEALTHY, reasons.FOUND_NO_FAILED_PODS, seen.now)
-        shortfall = min(shortfalls(seen, status, censuses), key=lambda t: t.due, default=None)
-        if shortfall and seen.now >= shortfall.due:
+        status = status.clear(UNHEALTHY, reasons.FOUND_NO_FAILED_PODS, observed.now)
+        shortfall = min(shortfalls(observed, status, censuses), key=lambda t: t.due, default=None)
+        if shortfall and observed.now >= shortfall.due:
             status = blame(status, shortfall.pod)
-            if lacks_room(seen, status, parts):
-                return back_off(seen, status, Cause(reasons.NO_ROOM, shortfall.cause.message))
-            if any(refusal.outage for refusal in seen.refusals.values()):
-                return back_off(seen, status, shortfall.cause)
-            began = status.since(PODS_READY) or seen.now
-            return give_up_attempt(seen, status, parts, shortfall.cause, began)
+            if lacks_room(observed, status, states):
+                return back_off(observed, status, Cause(reasons.NO_ROOM, shortfall.cause.message))
+            if any(refusal.outage for refusal in observed.refusals.values()):
+                return back_off(observed, status, shortfall.cause)
+            began = status.since(PODS_READY) or observed.now
+            return give_up_attempt(observed, status, states, shortfall.cause, began)
         decision = Decision(status, wake_at=shortfall.due if shortfall else None)
     wake_at = earliest(
         disruption.due if disruption else None,
         excess.due if excess else None,
         limit.due if limit else None,
-        seen.now + CREATE_AGAIN_AFTER if seen.refusals else None,
-        seen.now + LOOK_AGAIN_AFTER if any(part.unreadable for part in parts) else None,
+        observed.now + CREATE_AGAIN_AFTER if observed.refusals else None,
+        observed.now + LOOK_AGAIN_AFTER if any(state.unreadable for state in states) else None,
         *(census.look_again_at for census in censuses),
     )
-    leftovers = stop_pods(filter(has_ended, seen.parts(seen.status)))
-    writes = [*charges.writes, *gang_writes, *_upkeep(seen), *leftovers]
-    return reporting_progress(seen, decision.also(writes, wake_at, bool(leftovers)))
+    leftovers = stop_pods(filter(has_ended, observed.states(observed.status)))
+    writes = [*charges.writes, *gang_writes, *_upkeep(observed), *leftovers]
+    return reporting_progress(observed, decision.also(writes, wake_at, bool(leftovers)))
 
 
-def _stopped(seen: Observed, status: Status, parts: Sequence[Part], cause: Cause) -> Decision:
+def _stopped(
+    observed: Observed, status: Status, states: Sequence[ComponentState], cause: Cause
+) -> Decision:
     """Stop the attempt. Kueue's timeout for ready pods uses a retry, or it would never end."""
     if cause.reason != reasons.PODS_READY_TIMEOUT:
-        return stop(seen, status, cause)
-    if lacks_room(seen, status, parts) or disruption_behind(
-        seen, status, status.since(PODS_READY) or 0.0
+        return stop(observed, status, cause)
+    if lacks_room(observed, status, states) or disruption_behind(
+        observed, status, status.since(PODS_READY) or 0.0
     ):
-        return stop(seen, status, cause)
-    return retry(seen, status, cause.adding(status.message(PODS_READY)), evicted=True)
+        return stop(observed, status, cause)
+    return retry(observed, status, cause.adding(status.message(PODS_READY)), evicted=True)
 
 
-def _has_succeeded(parts: Sequence[Part]) -> bool:
-    judged = [(part.plan, part.stored.verdict) for part in parts if not part.plan.helper]
+def _has_succeeded(states: Sequence[ComponentState]) -> bool:
+    judged = [(state.plan, state.stored.verdict) for state in states if not state.plan.helper]
     deciding = [verdict for plan, verdict in judged if plan.decides_success]
     failed = any(verdict and not verdict.succeeded for _, verdict in judged)
     return bool(deciding) and all(deciding) and not failed
 
 
-def _unrecoverable(seen: Observed, status: Status, parts: Sequence[Part]) -> Decision | None:
+def _unrecoverable(
+    observed: Observed, status: Status, states: Sequence[ComponentState]
+) -> Decision | None:
     """Fail for what a retry cannot fix: a deleted component, or a pod that is refused for good."""
-    for part in (part for part in parts if part.watched):
-        if part.missing:
-            cause = Cause(reasons.MISSING_COMPONENT, f"{part.stored.ref} was deleted")
-            return fail(seen, status, cause)
-        refusal = driver_of(part).pod_refusal(seen)
+    for state in (state for state in states if state.watched):
+        if state.missing:
+            cause = Cause(reasons.MISSING_COMPONENT, f"{state.stored.ref} was deleted")
+            return fail(observed, status, cause)
+        refusal = driver_of(state).pod_refusal(observed)
         if refusal and not refusal.retryable:
-            return fail(seen, status, Cause(reasons.CREATE_FAILED, refusal.message))
+            return fail(observed, status, Cause(reasons.CREATE_FAILED, refusal.message))
     return None
 
 
-def _upkeep(seen: Observed) -> list[Write]:
+def _upkeep(observed: Observed) -> list[Write]:
     """Return the routine writes. They let finished objects go, so they use the stored status."""
-    writes = seen.queueing.mark_started()
-    for part in seen.parts(seen.status):
-        noted = all(is_noted(pod, seen.status) for pod in part.pods if pod.disruption)
-        writes += driver_of(part).upkeep(seen, noted)
+    writes = observed.queueing.mark_started()
+    for state in observed.states(observed.status):
+        noted = all(is_noted(pod, observed.status) for pod in state.pods if pod.disruption)
+        writes += driver_of(state).upkeep(observed, noted)
     return writes

@@ -30,87 +30,95 @@ from kueue_appwrapper.validation.limits import SIZE_FIELD
 _AFTER_LASTING_REFUSAL = 30.0
 
 
-def suspending(seen: Observed) -> Decision:
+def suspending(observed: Observed) -> Decision:
     # Kueue gives the quota to another Workload as soon as we release it, so pods must go first.
-    removal = remove(seen, seen.status, not_retained(seen), keep_progress=True)
+    removal = remove(observed, observed.status, not_retained(observed), keep_progress=True)
     if not removal.done:
-        return removal.decision.also(seen.queueing.mark_suspended())
-    why = reason_to_wait(seen) or Cause(reasons.SUSPENDED, "")
-    return Decision(as_suspended(removal.decision.status, why, seen.now), confirm=True)
+        return removal.decision.also(observed.queueing.mark_suspended())
+    why = reason_to_wait(observed) or Cause(reasons.SUSPENDED, "")
+    return Decision(as_suspended(removal.decision.status, why, observed.now), confirm=True)
 
 
-def suspended(seen: Observed) -> Decision:
-    if _has_leftovers(seen):
-        return stop(seen, seen.status, Cause(reasons.NOT_ADMITTED, "it has pods but no admission"))
-    if labelling := seen.queueing.label_with_default_queue(seen.config.default_queue_name):
-        return Decision(seen.status, labelling)
-    status = seen.status.but(
+def suspended(observed: Observed) -> Decision:
+    if _has_leftovers(observed):
+        return stop(
+            observed, observed.status, Cause(reasons.NOT_ADMITTED, "it has pods but no admission")
+        )
+    if labelling := observed.queueing.label_with_default_queue(observed.config.default_queue_name):
+        return Decision(observed.status, labelling)
+    status = observed.status.but(
         phase=Phase.SUSPENDED,
-        component_status=planned_components(seen),
-        pod_templates=_templates_to_store(seen),
-        warnings=spec_warnings(seen),
-        rerun=RERUN.read(seen.wrapper.metadata.annotations),
+        component_status=planned_components(observed),
+        pod_templates=_templates_to_store(observed),
+        warnings=spec_warnings(observed),
+        rerun=RERUN.read(observed.wrapper.metadata.annotations),
     )
-    if met := seen.gate.newly_met:
+    if met := observed.gate.newly_met:
         return Decision(status.but(dependencies_met=[*status.dependencies_met, *met]))
-    if cause := seen.queueing.reason_to_fail() or seen.gate.reason_to_fail:
-        return fail(seen, status, cause)
-    if why := reason_to_wait(seen):
-        return _wait(seen, status, why)
+    if cause := observed.queueing.reason_to_fail() or observed.gate.reason_to_fail:
+        return fail(observed, status, cause)
+    if why := reason_to_wait(observed):
+        return _wait(observed, status, why)
     try:
-        marks = seen.queueing.mark_started(seen.queueing.granted_infos())
+        marks = observed.queueing.mark_started(observed.queueing.granted_infos())
     except ConflictError as conflict:
-        return fail(seen, status, Cause(reasons.FAILED_TO_START, str(conflict)))
+        return fail(observed, status, Cause(reasons.FAILED_TO_START, str(conflict)))
     if marks:
-        return Decision(seen.status, marks, confirm=not seen.queueing.needs_admission)
+        return Decision(observed.status, marks, confirm=not observed.queueing.needs_admission)
     # Starting without an admission needs a live read, because the cache may be stale.
-    return Decision(start_attempt(seen, status), confirm=not seen.queueing.needs_admission)
+    return Decision(start_attempt(observed, status), confirm=not observed.queueing.needs_admission)
 
 
-def _templates_to_store(seen: Observed) -> dict[str, Manifest] | None:
+def _templates_to_store(observed: Observed) -> dict[str, Manifest] | None:
     """Return the referenced templates, unless they are too large: none is ever read again."""
-    too_large = any(finding.field == SIZE_FIELD for finding in seen.errors)
-    if too_large or seen.plan.missing_templates:
-        return seen.status.pod_templates
-    return dict(seen.lookups.pod_templates) or None
+    too_large = any(finding.field == SIZE_FIELD for finding in observed.errors)
+    if too_large or observed.plan.missing_templates:
+        return observed.status.pod_templates
+    return dict(observed.lookups.pod_templates) or None
 
 
-def _has_leftovers(seen: Observed) -> bool:
+def _has_leftovers(observed: Observed) -> bool:
     """Check for pods and components, because anyone could have written the phase Suspended."""
     return any(
         any(not pod.finished for pod in deployed.pods)
         or bool(deployed.children)
-        or bool(component.pod_sets and can_make_pods(seen, component.index))
-        for deployed, component in zip(seen.deployed, seen.plan.components, strict=False)
+        or bool(component.pod_sets and can_make_pods(observed, component.index))
+        for deployed, component in zip(observed.deployed, observed.plan.components, strict=False)
     )
 
 
-def _wait(seen: Observed, status: Status, why: Cause) -> Decision:
-    for ref, refusal in seen.refusals.items():
+def _wait(observed: Observed, status: Status, why: Cause) -> Decision:
+    for ref, refusal in observed.refusals.items():
         if ref.kind != "Workload":
             why = Cause(reasons.CREATE_FAILED, f"cannot create {ref}: {refusal.message}")
-    status = status.report(QUOTA_RESERVED, False, why, seen.now)
+    status = status.report(QUOTA_RESERVED, False, why, observed.now)
     # Read live before reporting a new problem, since the caches may lack a newly created object.
-    news = why.reason in reasons.NEEDS_A_PERSON and why.reason != seen.status.reason(QUOTA_RESERVED)
+    news = why.reason in reasons.NEEDS_A_PERSON and why.reason != observed.status.reason(
+        QUOTA_RESERVED
+    )
     pauses = [
         CREATE_AGAIN_AFTER if r.retryable else _AFTER_LASTING_REFUSAL
-        for r in seen.refusals.values()
+        for r in observed.refusals.values()
     ]
-    if (deletion_due := seen.queueing.deletion_due()) and seen.now >= deletion_due:
-        return Decision(status, [Delete(seen.wrapper.ref)], confirm=True)
-    wake_at = earliest(seen.backs_off_until, deletion_due, *(seen.now + pause for pause in pauses))
-    writes = [*_needed_for_admission(seen), *seen.queueing.mark_suspended()]
+    if (deletion_due := observed.queueing.deletion_due()) and observed.now >= deletion_due:
+        return Decision(status, [Delete(observed.wrapper.ref)], confirm=True)
+    wake_at = earliest(
+        observed.backs_off_until, deletion_due, *(observed.now + pause for pause in pauses)
+    )
+    writes = [*_needed_for_admission(observed), *observed.queueing.mark_suspended()]
     decision = Decision(status, writes, wake_at, confirm=news)
-    return reporting_a_wait(seen, finish_removals(seen, decision))
+    return reporting_a_wait(observed, finish_removals(observed, decision))
 
 
-def _needed_for_admission(seen: Observed) -> list[Write]:
+def _needed_for_admission(observed: Observed) -> list[Write]:
     components = (
-        () if seen.spec_obstacle else zip(seen.plan.components, seen.deployed, strict=False)
+        ()
+        if observed.spec_obstacle
+        else zip(observed.plan.components, observed.deployed, strict=False)
     )
     return [
-        Create(render_component(seen.wrapper, component, seen.config, Additions()))
+        Create(render_component(observed.wrapper, component, observed.config, Additions()))
         for component, deployed in components
         if component.kind.traits.needed_for_admission
-        if not (deployed.live or component.ref in seen.refusals)
+        if not (deployed.live or component.ref in observed.refusals)
     ]

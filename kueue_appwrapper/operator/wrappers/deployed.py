@@ -49,23 +49,23 @@ class DeployedReader:
         self.warnings = WarningWatch(client, caches)
         self._client, self._locator, self._caches = client, Locator(client), caches
 
-    async def read(self, key: Key, seen: Observed, live: bool) -> Observed:
-        wrapper = seen.wrapper
-        refs = component_refs(wrapper, seen.plan)
-        reads = (self._component(key, seen, index, ref, live) for index, ref in enumerate(refs))
+    async def read(self, key: Key, observed: Observed, live: bool) -> Observed:
+        wrapper = observed.wrapper
+        refs = component_refs(wrapper, observed.plan)
+        reads = (self._component(key, observed, index, ref, live) for index, ref in enumerate(refs))
         found = await asyncio.gather(*reads) if live else [await read for read in reads]
-        pod_group = await self._pod_group(seen, live)
+        pod_group = await self._pod_group(observed, live)
         # Read the pods last. An empty list proves that none is left only if it was read after we
         # saw that nothing can create another.
-        judged = seen.status.phase in JUDGED_PHASES
+        judged = observed.status.phase in JUDGED_PHASES
         pods = {p.uid: p for p in await self.pods(key, live, _AWAIT_LAST_STATES if judged else 0.0)}
         for component in filter(None, (each.live for each in found)):
             if component.ref[:2] == ("v1", "Pod") and component.ref.uid not in pods:
                 pods[component.ref.uid] = self._caches.pods.view_of(component.manifest)
         existing = {index: each.live.ref.uid for index, each in enumerate(found) if each.live}
-        family = Family.of(wrapper, seen.plan.components, existing)
-        present = await self._by_owner(key, seen, list(pods.values()), family)
-        departed = await self._by_owner(key, seen, self._caches.departures.pods(key), family)
+        family = Family.of(wrapper, observed.plan.components, existing)
+        present = await self._by_owner(key, observed, list(pods.values()), family)
+        departed = await self._by_owner(key, observed, self._caches.departures.pods(key), family)
         deployed = []
         for index, each in enumerate(found):
             uid, own = existing.get(index, refs[index].uid), present[index]
@@ -86,10 +86,13 @@ class DeployedReader:
                 )
             )
         return replace(
-            seen,
+            observed,
             deployed=deployed,
             # With no plan, we cannot rule out a custom kind behind an owner that we may not read.
-            strays=[*present[Outsider.STRAY], *(present[Outsider.UNKNOWN] if seen.fault else ())],
+            strays=[
+                *present[Outsider.STRAY],
+                *(present[Outsider.UNKNOWN] if observed.fault else ()),
+            ],
             pod_group=pod_group,
             pod_group_warnings=self.warnings.about(pod_group.ref.uid) if pod_group else (),
             nodes=await self._nodes(list(pods.values()), live),
@@ -108,29 +111,33 @@ class DeployedReader:
         return [*unwatched, *watched.indexed(key)]
 
     async def _component(
-        self, key: Key, seen: Observed, index: int, ref: Ref, live: bool
+        self, key: Key, observed: Observed, index: int, ref: Ref, live: bool
     ) -> Deployed:
         try:
-            found = await self._find(seen.wrapper, ref, live)
+            found = await self._find(observed.wrapper, ref, live)
             uid = found.ref.uid if found else ref.uid
-            children = await self._children(key, seen, ref, uid, live)
-            judged = not found and seen.status.phase in JUDGED_PHASES
+            children = await self._children(key, observed, ref, uid, live)
+            judged = not found and observed.status.phase in JUDGED_PHASES
             last_state = await self._caches.last_state(key, uid) if judged else None
             return Deployed(found, children=children, last_state=last_state)
         except ApiError as error:
-            if error.transient and not seen.fault:
+            if error.transient and not observed.fault:
                 raise
             # We cannot have created an object whose name is invalid.
             valid = ref.uid or error.transient or error.forbidden
             return Deployed(
-                unreadable=error.message if valid and may_exist(seen.status, index) else ""
+                unreadable=error.message if valid and may_exist(observed.status, index) else ""
             )
 
-    async def _pod_group(self, seen: Observed, live: bool) -> Live | None:
+    async def _pod_group(self, observed: Observed, live: bool) -> Live | None:
         try:
-            return await self._find(seen.wrapper, seen.gang.ref, live) if seen.gang else None
+            return (
+                await self._find(observed.wrapper, observed.gang.ref, live)
+                if observed.gang
+                else None
+            )
         except ApiError as error:
-            if error.transient and not seen.fault:
+            if error.transient and not observed.fault:
                 raise
             return None
 
@@ -158,11 +165,11 @@ class DeployedReader:
         return None
 
     async def _children(
-        self, key: Key, seen: Observed, parent: Ref, uid: str, live: bool
+        self, key: Key, observed: Observed, parent: Ref, uid: str, live: bool
     ) -> list[Live]:
         """The objects that a component has created. They inherit our label."""
         found: list[Live] = []
-        for child_kind in kind_of(*parent[:2], seen.config.kinds).child_kinds if uid else ():
+        for child_kind in kind_of(*parent[:2], observed.config.kinds).child_kinds if uid else ():
             if (resource := await self._locator.client.discover(*child_kind)) is not None:
                 self._caches.watch_components(resource)
                 if informer := self._caches.components(resource):
@@ -201,14 +208,14 @@ class DeployedReader:
         return None
 
     async def _by_owner(
-        self, key: Key, seen: Observed, pods: Sequence[Pod], family: Family
+        self, key: Key, observed: Observed, pods: Sequence[Pod], family: Family
     ) -> Mapping[int | Outsider, list[Pod]]:
         owned: dict[int | Outsider, list[Pod]] = defaultdict(list)
         for pod in pods:
             try:
                 ancestor = await self.lineage.ancestor(key, pod, family.uids)
             except ApiError:
-                if not seen.fault:
+                if not observed.fault:
                     raise
                 ancestor = End.UNREADABLE
             owned[whose_pod(pod, ancestor, family)].append(pod)

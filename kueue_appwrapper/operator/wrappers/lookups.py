@@ -42,53 +42,59 @@ class LookupReader:
         found = await read_pod_templates(self._client, wrapper.metadata.namespace, unread)
         return stored | {key: each for key, each in found.items() if each is not None}
 
-    async def _edited_template(self, seen: Observed) -> str:
+    async def _edited_template(self, observed: Observed) -> str:
         """Return the key of a template that was edited before the pods made from it had all run."""
-        status, stored = seen.status, seen.status.pod_templates or {}
+        status, stored = observed.status, observed.status.pod_templates or {}
         has_run = status.phase == Phase.RUNNING and status.has_been_ready
         if has_run or status.phase in WAITING_PHASES:
             return ""
-        namespace, shared = seen.wrapper.metadata.namespace, filter(is_read_by_a_controller, stored)
+        namespace, shared = (
+            observed.wrapper.metadata.namespace,
+            filter(is_read_by_a_controller, stored),
+        )
         found = await read_pod_templates(self._client, namespace, shared)
         return next((key for key, now in found.items() if now not in (None, stored[key])), "")
 
-    def _unusable_hosts(self, seen: Observed) -> dict[str, bool] | None:
-        hosts = assigned_hosts(seen.workload.assignments) if seen.workload else None
+    def _unusable_hosts(self, observed: Observed) -> dict[str, bool] | None:
+        hosts = assigned_hosts(observed.workload.assignments) if observed.workload else None
         nodes = self._caches.nodes
-        return unusable_hosts(seen, hosts, nodes) if hosts and nodes and nodes.trusted else None
+        return unusable_hosts(observed, hosts, nodes) if hosts and nodes and nodes.trusted else None
 
-    async def look_up(self, seen: Observed, templates: dict[str, Manifest], live: bool) -> Lookups:
-        wrapper, caches = seen.wrapper, self._caches
+    async def look_up(
+        self, observed: Observed, templates: dict[str, Manifest], live: bool
+    ) -> Lookups:
+        wrapper, caches = observed.wrapper, self._caches
         namespace, phase = wrapper.metadata.namespace, wrapper.status.phase
         labels = caches.namespaces.get("", namespace)
         if labels is None:
             found = await self._client.get(resources.NAMESPACES, "", namespace)
             labels = map_at(found, "metadata", "labels")
         lookups = Lookups(namespace_labels=labels, pod_templates=templates)
-        if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES or seen.fault:
+        if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES or observed.fault:
             return lookups
-        if seen.way.kueue_reads_status and phase != Phase.RUNNING:
-            lookups = replace(lookups, pod_defaults=await self._pod_defaults(seen))
-        seen = replace(seen, lookups=lookups)
-        lookups = await self._with_priority(seen, lookups, live)
-        if seen.queueing.on_a_worker:
+        if observed.way.kueue_reads_status and phase != Phase.RUNNING:
+            lookups = replace(lookups, pod_defaults=await self._pod_defaults(observed))
+        observed = replace(observed, lookups=lookups)
+        lookups = await self._with_priority(observed, lookups, live)
+        if observed.queueing.on_a_worker:
             return lookups
-        edited = await self._edited_template(seen)
-        hosts = None if phase == Phase.RUNNING else self._unusable_hosts(seen)
+        edited = await self._edited_template(observed)
+        hosts = None if phase == Phase.RUNNING else self._unusable_hosts(observed)
         lookups = replace(lookups, edited_template=edited, unusable_hosts=hosts)
         if phase in WAITING_PHASES:
-            lookups = await self._with_queueing(seen, lookups, live)
-        makes_pods = any(component.also_creates for component in seen.plan.components)
+            lookups = await self._with_queueing(observed, lookups, live)
+        makes_pods = any(component.also_creates for component in observed.plan.components)
         if makes_pods or phase in (*WAITING_PHASES, Phase.RESUMING):
-            lookups = await self._with_admission(seen, lookups)
+            lookups = await self._with_admission(observed, lookups)
         judges = live and phase in JUDGED_PHASES
         may_fit = judges and phase == Phase.RUNNING and caches.nodes is not None
-        idle = judges and may_be_between_stages(seen)
+        idle = judges and may_be_between_stages(observed)
         return replace(
             lookups,
-            nodes_could_hold_it=may_fit and await obstacles.nodes_could_hold(self._client, seen),
+            nodes_could_hold_it=may_fit
+            and await obstacles.nodes_could_hold(self._client, observed),
             pods_are_blocked=idle and await obstacles.pods_are_blocked(self._client, namespace),
-            gang_objection=await obstacles.gang_objection(self._client, seen),
+            gang_objection=await obstacles.gang_objection(self._client, observed),
         )
 
     async def _find(
@@ -97,14 +103,14 @@ class LookupReader:
         found = informer.get(namespace, name)
         return await informer.peek(namespace, name) if found is None and live else found
 
-    async def _pod_defaults(self, seen: Observed) -> PodDefaults:
-        caches, names = self._caches, runtime_classes(seen.plan)
+    async def _pod_defaults(self, observed: Observed) -> PodDefaults:
+        caches, names = self._caches, runtime_classes(observed.plan)
         classes = [await self._find(caches.runtime_classes, "", name) for name in names]
-        limit_ranges = caches.limit_ranges.in_namespace(seen.wrapper.metadata.namespace)
+        limit_ranges = caches.limit_ranges.in_namespace(observed.wrapper.metadata.namespace)
         return PodDefaults.of(limit_ranges, filter(None, classes))
 
-    async def _with_priority(self, seen: Observed, lookups: Lookups, live: bool) -> Lookups:
-        caches, wanted = self._caches, wanted_priority(seen.wrapper, seen.plan)
+    async def _with_priority(self, observed: Observed, lookups: Lookups, live: bool) -> Lookups:
+        caches, wanted = self._caches, wanted_priority(observed.wrapper, observed.plan)
         if wanted is None:
             return replace(lookups, priority=self._default_priority())
         is_kueue_class = wanted.group == keys.KUEUE_GROUP
@@ -119,27 +125,27 @@ class LookupReader:
         lowest = min(defaults, key=lambda found: found.get("value", 0), default=None)
         return pod_priority(lowest["metadata"]["name"], lowest.get("value", 0)) if lowest else None
 
-    async def _with_queueing(self, seen: Observed, lookups: Lookups, live: bool) -> Lookups:
-        wrapper, caches = seen.wrapper, self._caches
+    async def _with_queueing(self, observed: Observed, lookups: Lookups, live: bool) -> Lookups:
+        wrapper, caches = observed.wrapper, self._caches
         namespace = wrapper.metadata.namespace
         if not wrapper.queue:
             queue = await self._find(caches.default_queues, namespace, keys.DEFAULT_QUEUE, live)
             lookups = replace(lookups, has_default_queue=queue is not None)
-        if name := seen.queueing.workload_to_adopt:
+        if name := observed.queueing.workload_to_adopt:
             found = await self._client.get(resources.WORKLOADS, namespace, name)
             lookups = replace(lookups, workload_to_adopt=workload_of(found) if found else None)
         return lookups
 
-    async def _with_admission(self, seen: Observed, lookups: Lookups) -> Lookups:
-        workload, caches = seen.workload, self._caches
+    async def _with_admission(self, observed: Observed, lookups: Lookups) -> Lookups:
+        workload, caches = observed.workload, self._caches
         flavors = {
             name: spec
             for name in (flavor_names(workload) if workload else ())
             if (spec := await self._find(caches.flavors, "", name)) is not None
         }
-        refs = (component.ref for component in seen.plan.components if component.pod_sets)
-        if any(is_hidden_from_kueue(ref, seen.kueue.config) for ref in refs):
-            namespace = seen.wrapper.metadata.namespace
+        refs = (component.ref for component in observed.plan.components if component.pod_sets)
+        if any(is_hidden_from_kueue(ref, observed.kueue.config) for ref in refs):
+            namespace = observed.wrapper.metadata.namespace
             admitted = bool(workload and workload.admitted)
             queue = await self._find(caches.default_queues, namespace, keys.DEFAULT_QUEUE, admitted)
             lookups = replace(lookups, has_default_queue=queue is not None)

@@ -59,35 +59,35 @@ RECONCILE_SECONDS = Histogram(
 )
 
 
-def count_change(seen: Observed, new: Status) -> None:
-    old, metadata = seen.status, seen.wrapper.metadata
+def count_change(observed: Observed, new: Status) -> None:
+    old, metadata = observed.status, observed.wrapper.metadata
     entered = new.phase if new.phase != old.phase else None
     if entered and entered != Phase.TERMINATING:
         PHASES.labels(metadata.namespace, entered).inc()
     if entered == Phase.RESETTING:
         RETRIES.labels(new.reason(UNHEALTHY)).inc()
     if entered == Phase.RESUMING and old.phase != Phase.RESETTING:
-        waited = seen.now - _waiting_since(seen)
+        waited = observed.now - _waiting_since(observed)
         ADMISSION_SECONDS.observe(waited)
-        WAIT_SECONDS.labels(metadata.namespace, seen.wrapper.queue).observe(waited)
+        WAIT_SECONDS.labels(metadata.namespace, observed.wrapper.queue).observe(waited)
     counted = {attempt.number for attempt in old.attempts if attempt.ended_at}
     for attempt in new.attempts:
         if attempt.ended_at and attempt.number not in counted:
-            count_attempt(seen, attempt.reason or "")
-    started_at = new.since(RESOURCES_DEPLOYED) or seen.now
+            count_attempt(observed, attempt.reason or "")
+    started_at = new.since(RESOURCES_DEPLOYED) or observed.now
     if new.holds(PODS_READY) and not (old.has_been_ready and old.holds(RESOURCES_DEPLOYED)):
-        READY_SECONDS.observe(seen.now - started_at)
+        READY_SECONDS.observe(observed.now - started_at)
     if new.reclaimed:
         RECLAIMED.inc(max(new.reclaimed.pods - (old.reclaimed.pods if old.reclaimed else 0), 0))
 
 
-def count_attempt(seen: Observed, end: str) -> None:
-    ATTEMPTS.labels(seen.wrapper.metadata.namespace, seen.wrapper.queue, end).inc()
+def count_attempt(observed: Observed, end: str) -> None:
+    ATTEMPTS.labels(observed.wrapper.metadata.namespace, observed.wrapper.queue, end).inc()
 
 
-def _waiting_since(seen: Observed) -> float:
-    status, created = seen.status, parse_time(seen.wrapper.metadata.creation_timestamp)
-    return (status.since(QUOTA_RESERVED) if status.attempts else created) or seen.now
+def _waiting_since(observed: Observed) -> float:
+    status, created = observed.status, parse_time(observed.wrapper.metadata.creation_timestamp)
+    return (status.since(QUOTA_RESERVED) if status.attempts else created) or observed.now
 
 
 class _Amounts(NamedTuple):
@@ -109,32 +109,32 @@ class Gauges(Collector):
         self._running: dict[Key, _Amounts] = {}
         self._waiting: dict[Key, _Amounts] = {}
 
-    def note(self, key: Key, seen: Observed | None) -> None:
+    def note(self, key: Key, observed: Observed | None) -> None:
         idle_since = self._idle_since.pop(key, None)
         self._deleting_since.pop(key, None)
         self._gangs.pop(key, None)
         self._count_usage(key)
         for amounts in (self._holding, self._running, self._waiting):
             amounts.pop(key, None)
-        if seen is None:
+        if observed is None:
             return
-        workload, status = seen.workload, seen.status
+        workload, status = observed.workload, observed.status
         holds = workload is not None and workload.reserved and not workload.finished
-        here = seen.way.runs_here
-        if here and holds and all(pod.finished for pod in seen.pods()):
-            self._idle_since[key] = idle_since or seen.now
+        here = observed.way.runs_here
+        if here and holds and all(pod.finished for pod in observed.pods()):
+            self._idle_since[key] = idle_since or observed.now
         if status.holds(DELETING_RESOURCES):
-            self._deleting_since[key] = status.since(DELETING_RESOURCES) or seen.now
-        queue = seen.wrapper.queue
+            self._deleting_since[key] = status.since(DELETING_RESOURCES) or observed.now
+        queue = observed.wrapper.queue
         if status.usage and status.usage.holding:
             held = parse_resources(status.usage.holding)
             self._holding[key] = _Amounts(queue, held, time.time())
-            running = total((pod.requests, 1) for pod in seen.pods() if pod.running)
+            running = total((pod.requests, 1) for pod in observed.pods() if pod.running)
             # A zero shows that all of it is idle, where a missing series would show nothing.
             used = {name: running.get(name, Decimal(0)) for name in held if here}
             self._running[key] = _Amounts(queue, used)
         elif status.phase in WAITING_PHASES and workload and workload.active:
-            self._waiting[key] = _Amounts(queue, seen.plan.requests(), _waiting_since(seen))
+            self._waiting[key] = _Amounts(queue, observed.plan.requests(), _waiting_since(observed))
         if status.pod_group:
             self._gangs[key] = status.pod_group.scheduler
 

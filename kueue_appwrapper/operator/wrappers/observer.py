@@ -104,7 +104,7 @@ class Observer:
         config, kueue = self._config(), self._kueue()
         templates = {} if fault else await self._references.pod_templates(wrapper)
         known = None if fault else self._review(stored, wrapper, config, kueue, templates)
-        seen = Observed(
+        observed = Observed(
             wrapper=wrapper,
             review=known.review if known else _NO_REVIEW,
             policy=known.policy if known else policy_of(wrapper.metadata.annotations, config),
@@ -114,22 +114,22 @@ class Observer:
             workloads=self._caches.workloads_of(stored),
             **failures._asdict(),
         )
-        if _may_have_objects(seen):
-            seen = await self.deployed.read(key, seen, live)
+        if _may_have_objects(observed):
+            observed = await self.deployed.read(key, observed, live)
             self._require_readable(key, wrapper, fault)
-        lookups = await self._references.look_up(seen, templates, live)
-        seen = replace(
-            seen, lookups=lookups, relations=caches.peers.look_up(wrapper), now=time.time()
+        lookups = await self._references.look_up(observed, templates, live)
+        observed = replace(
+            observed, lookups=lookups, relations=caches.peers.look_up(wrapper), now=time.time()
         )
-        caches.wake_for_new_references(key, _awaits_an_object(seen))
-        caches.debounce(key, may_debounce(seen))
-        return seen
+        caches.wake_for_new_references(key, _awaits_an_object(observed))
+        caches.debounce(key, may_debounce(observed))
+        return observed
 
-    async def refresh(self, key: Key, seen: Observed) -> None:
+    async def refresh(self, key: Key, observed: Observed) -> None:
         """Update the cached components and pods, as far as the API server answers soon."""
         with suppress(ApiError, TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_REFRESH):
-                await self.deployed.read(key, seen, live=True)
+                await self.deployed.read(key, observed, live=True)
 
     def _require_readable(self, key: Key, wrapper: AppWrapper, fault: str) -> None:
         """Raise if an object was read in part. That is enough to stop a job, not to judge it."""
@@ -200,20 +200,20 @@ class Observer:
             await informer.read_all(key[0], f"{keys.JOB_UID_LABEL}={stored.uid}", None)
 
 
-def _may_have_objects(seen: Observed) -> bool:
-    status = seen.status
+def _may_have_objects(observed: Observed) -> bool:
+    status = observed.status
     named = any(component.name for component in status.component_status)
     started = named or status.holds(QUOTA_RESERVED) or status.phase not in WAITING_PHASES
-    early = any(c.kind.traits.needed_for_admission for c in seen.review.plan.components)
-    return (started or early) and seen.way.runs_here
+    early = any(c.kind.traits.needed_for_admission for c in observed.review.plan.components)
+    return (started or early) and observed.way.runs_here
 
 
 def _unnamed(template: Manifest) -> bool:
     return not (template.get("metadata") or {}).get("name")
 
 
-def _awaits_an_object(seen: Observed) -> bool:
+def _awaits_an_object(observed: Observed) -> bool:
     """Whether a new object could unblock it: a LocalQueue, say, or a flavor after its admission."""
-    awaits_kueue = seen.workload is not None and not seen.workload.admitted
-    awaits_us = seen.status.phase in WAITING_PHASES and not awaits_kueue
-    return awaits_us or bool(seen.lookups.missing_priority or seen.plan.missing_templates)
+    awaits_kueue = observed.workload is not None and not observed.workload.admitted
+    awaits_us = observed.status.phase in WAITING_PHASES and not awaits_kueue
+    return awaits_us or bool(observed.lookups.missing_priority or observed.plan.missing_templates)

@@ -16,12 +16,12 @@ from kueue_appwrapper.operator.gang_queues import queue_problem
 _POD_SET = f"{keys.KUEUE_PREFIX}podset"
 
 
-async def nodes_could_hold(client: ApiClient, seen: Observed) -> bool:
+async def nodes_could_hold(client: ApiClient, observed: Observed) -> bool:
     """Whether the overdue pods would fit empty nodes. Cached nodes have no labels or sizes."""
     wanted: list[tuple[Manifest, int]] = []
-    evicted = seen.workload is not None and seen.workload.evicted
-    overdue_before = seen.now - (0.0 if evicted else seen.policy.warmup_grace)
-    for deployed in seen.deployed:
+    evicted = observed.workload is not None and observed.workload.evicted
+    overdue_before = observed.now - (0.0 if evicted else observed.policy.warmup_grace)
+    for deployed in observed.deployed:
         waiting = unplaced(deployed.pods)
         if not any(pod.created_at <= overdue_before for pod in waiting):
             continue
@@ -48,15 +48,19 @@ async def pods_are_blocked(client: ApiClient, namespace: str) -> bool:
     return False
 
 
-async def gang_objection(client: ApiClient, seen: Observed) -> str:
+async def gang_objection(client: ApiClient, observed: Observed) -> str:
     """Check the gang's queue before creating the gang, and while its pods cannot bind."""
-    gang, stored, namespace = seen.gang, seen.status.pod_group, seen.wrapper.metadata.namespace
+    gang, stored, namespace = (
+        observed.gang,
+        observed.status.pod_group,
+        observed.wrapper.metadata.namespace,
+    )
     if gang is None or stored is None:
         return ""
-    if seen.pod_group is None and seen.status.phase == Phase.RESUMING:
+    if observed.pod_group is None and observed.status.phase == Phase.RESUMING:
         return await queue_problem(client, gang.scheduler, gang.settings, namespace)
-    pods = [pod for pod in seen.pods() if pod.active and gang.has_joined(pod)]
-    if seen.pod_group is None or not any(pod.obstacle and not pod.node for pod in pods):
+    pods = [pod for pod in observed.pods() if pod.active and gang.has_joined(pod)]
+    if observed.pod_group is None or not any(pod.obstacle and not pod.node for pod in pods):
         return ""
     asked = gang.least_requests(stored.min_member - sum(bool(pod.node) for pod in pods))
     return await queue_problem(client, gang.scheduler, gang.settings, namespace, asked)

@@ -75,32 +75,32 @@ class Reconciler:
         sent: set[object] = set()
         refreshed = False
         for _ in range(_MAX_STEPS):
-            seen = await self._observer.observe(key, name, live, failures)
-            if seen is None:
+            observed = await self._observer.observe(key, name, live, failures)
+            if observed is None:
                 self.forget(key)
                 return None
-            decision = decide(seen)
-            peers, takes_slot = self._caches.peers, seen.gate.takes_slot
-            if peers.expects(seen.wrapper) and not (takes_slot or seen.workloads or live):
+            decision = decide(observed)
+            peers, takes_slot = self._caches.peers, observed.gate.takes_slot
+            if peers.expects(observed.wrapper) and not (takes_slot or observed.workloads or live):
                 live = True  # A create that seemed to fail may have made its Workload.
                 continue
-            peers.expect(seen.wrapper, takes_slot)
-            store_at = self._store_at(key, seen, decision)
-            due = store_at is not None and store_at <= seen.now
+            peers.expect(observed.wrapper, takes_slot)
+            store_at = self._store_at(key, observed, decision)
+            due = store_at is not None and store_at <= observed.now
             # Do not repeat a write in the same reconcile, even if it had no visible effect.
             writes = [write for write in decision.writes if _identity(write) not in sent]
             if (due or writes) and decision.confirm and not live:
                 live = True
                 continue
             if decision.refresh and not (live or refreshed):
-                await self._observer.refresh(key, seen)
+                await self._observer.refresh(key, observed)
                 refreshed = True
                 continue
             live = False
-            if due and await self._store(key, seen, decision.status):
+            if due and await self._store(key, observed, decision.status):
                 continue
             if not writes:
-                self._gauges.note(key, seen)
+                self._gauges.note(key, observed)
                 return earliest(decision.wake_at, None if due else store_at)
             outcome = await self._writer.perform(key[0], writes)
             failures.refusals.update(outcome.refusals)
@@ -108,21 +108,21 @@ class Reconciler:
                 # The cache may have been wrong about the object.
                 errors[ref], live = error, True
                 failures.failed_writes[ref] = Refusal(error.message, error.transient)
-            if _ends_an_attempt_unrecorded(seen, writes):
-                count_attempt(seen, "Deleted")
+            if _ends_an_attempt_unrecorded(observed, writes):
+                count_attempt(observed, "Deleted")
             if not outcome.refusals:
                 sent.update(map(_identity, writes))
         return time.time()
 
-    def _store_at(self, key: Key, seen: Observed, decision: Decision) -> float | None:
-        if decision.status == seen.status:
+    def _store_at(self, key: Key, observed: Observed, decision: Decision) -> float | None:
+        if decision.status == observed.status:
             self._unstored_since.pop(key, None)
             return None
-        since = self._unstored_since.setdefault(key, seen.now)
+        since = self._unstored_since.setdefault(key, observed.now)
         return since + decision.status_write_delay
 
-    async def _store(self, key: Key, seen: Observed, status: Status) -> bool:
-        wrapper = seen.wrapper
+    async def _store(self, key: Key, observed: Observed, status: Status) -> bool:
+        wrapper = observed.wrapper
         try:
             await self._writer.store_status(wrapper, status)
         except ApiError as error:
@@ -133,10 +133,10 @@ class Reconciler:
         del self._unstored_since[key]
         if status.phase not in JUDGED_PHASES:
             self._caches.departures.forget(key)
-        count_change(seen, status)
-        for announcement in announcements(seen.status, status):
+        count_change(observed, status)
+        for announcement in announcements(observed.status, status):
             self._events.post(key[0], wrapper.ref, announcement)
-        if status.phase != seen.status.phase:
+        if status.phase != observed.status.phase:
             # The message is left out, because it may quote a container or a template.
             about = {"wrapper": f"{key[0]}/{wrapper.name}", "reason": cause_of_phase(status).reason}
             log.info("now %s", status.phase, extra=about)
@@ -152,9 +152,9 @@ def describe(problem: Exception) -> str:
     return f"the operator raised {type(problem).__name__}: please report this"
 
 
-def _ends_an_attempt_unrecorded(seen: Observed, writes: list[Write]) -> bool:
+def _ends_an_attempt_unrecorded(observed: Observed, writes: list[Write]) -> bool:
     """Whether these writes let a deleted AppWrapper go before its attempt's end is stored."""
-    attempts, wrapper = seen.status.attempts, seen.wrapper
+    attempts, wrapper = observed.status.attempts, observed.wrapper
     unended = attempts and not attempts[-1].ended_at and wrapper.metadata.deletion_timestamp
     return bool(unended) and any(write.ref == wrapper.ref for write in writes)
 

@@ -32,12 +32,12 @@ def stuck(reason, message=None, exit_code=None, **annotations):
     return s.one_job(s.pending(obstacle=obstacle.but(container="main")), **annotations)
 
 
-def looked_up(seen, **facts):
-    return replace(seen, lookups=replace(seen.lookups, **facts))
+def looked_up(observed, **facts):
+    return replace(observed, lookups=replace(observed.lookups, **facts))
 
 
-def with_deployed(seen, **facts):
-    return replace(seen, deployed=[replace(seen.deployed[0], **facts)])
+def with_deployed(observed, **facts):
+    return replace(observed, deployed=[replace(observed.deployed[0], **facts)])
 
 
 def stopping(*pods):
@@ -131,9 +131,9 @@ CASES = {
 }
 
 
-def stored(seen):
-    status = Status.model_validate(decide(seen).status.dump())
-    return seen.wrapper.but(status=status)
+def stored(observed):
+    status = Status.model_validate(decide(observed).status.dump())
+    return observed.wrapper.but(status=status)
 
 
 def reworded(own):
@@ -154,9 +154,9 @@ def diagnosis(own, workload=None):
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_diagnosis_needs_no_pod_and_none_of_the_operators_words(case):
-    seen, code, words, _ = CASES[case]
+    observed, code, words, _ = CASES[case]
 
-    found = diagnosis(reworded(stored(seen)))
+    found = diagnosis(reworded(stored(observed)))
 
     assert found.code == code
     assert words in " ".join((found.cause, found.advice, *found.commands))
@@ -167,8 +167,8 @@ RELEASED = yaml.safe_load((HERE / "statuses_without_codes.yaml").read_text())
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_status_without_codes_is_explained_by_its_reason_and_its_whole_message(case):
-    seen, *_, code = CASES[case]
-    own = seen.wrapper.but(status=Status.model_validate(RELEASED[case]))
+    observed, *_, code = CASES[case]
+    own = observed.wrapper.but(status=Status.model_validate(RELEASED[case]))
     telling = {"Starting": "PodsReady", "Removing": "DeletingResources", "Failed": "Unhealthy"}
     message = own.status.message(telling.get(code, "QuotaReserved"))
 
@@ -216,9 +216,9 @@ def test_a_blocker_goes_when_its_condition_changes():
 )
 def test_a_wait_ends_by_kueues_reason_and_not_by_its_words(reason, over):
     words = "reworded" if over else TIME_IS_UP[3]
-    seen = kueue_says(("Evicted", "True", reason, words), spec={"active": False})
+    observed = kueue_says(("Evicted", "True", reason, words), spec={"active": False})
 
-    assert is_over(stored(seen)) is over
+    assert is_over(stored(observed)) is over
 
 
 QUEUED = {
@@ -254,9 +254,9 @@ OUTSIDE = {
 }
 
 
-@pytest.mark.parametrize("seen", OUTSIDE.values(), ids=OUTSIDE)
-def test_any_other_wait_is_no_place_in_the_queue(seen):
-    assert from_wrapper(stored(seen), {}, s.NOW) is None
+@pytest.mark.parametrize("observed", OUTSIDE.values(), ids=OUTSIDE)
+def test_any_other_wait_is_no_place_in_the_queue(observed):
+    assert from_wrapper(stored(observed), {}, s.NOW) is None
 
 
 PARKED = {"spec": {"active": False}, "metadata": {"annotations": {keys.PARKED: "true"}}}
@@ -273,9 +273,9 @@ PARKING = {
 }
 
 
-@pytest.mark.parametrize(("seen", "state", "cause"), PARKING.values(), ids=PARKING)
-def test_parking_is_shown_as_no_eviction_and_no_deactivation(seen, state, cause):
-    snapshot = ExplainSnapshot(stored(seen), s.NOW, seen.workload)
+@pytest.mark.parametrize(("observed", "state", "cause"), PARKING.values(), ids=PARKING)
+def test_parking_is_shown_as_no_eviction_and_no_deactivation(observed, state, cause):
+    snapshot = ExplainSnapshot(stored(observed), s.NOW, observed.workload)
 
     found, branch = summarize(snapshot).diagnosis, tree(snapshot).children[0]
 

@@ -48,8 +48,8 @@ def test_its_config_has_no_key_that_we_have_forgotten(version):
 @samples("running.yaml")
 def test_its_running_wrapper_is_read_whole_and_left_running(version):
     stored, workload, *rest = yaml.safe_load_all((version / "running.yaml").read_text())
-    wrapper, seen = AppWrapper.model_validate(stored), waiting(stored)
-    reviewed = review(wrapper, seen.config, seen.kueue, wrapper.status.pod_templates)
+    wrapper, observed = AppWrapper.model_validate(stored), waiting(stored)
+    reviewed = review(wrapper, observed.config, observed.kueue, wrapper.status.pod_templates)
     objects = {live.ref[:3]: live for live in map(Live.of, rest)}
     pods = [watched_pod(manifest) for manifest in rest if manifest["kind"] == "Pod"]
     deployed = []
@@ -62,14 +62,18 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
         ]
         deployed.append(Deployed(objects[ref[:3]], own))
     a_day_later = parse_time(stored["metadata"]["creationTimestamp"]) + 86_400
-    seen = replace(seen, wrapper=wrapper, review=reviewed, deployed=deployed, now=a_day_later)
-    seen = replace(seen, workloads=[workload_of(workload)], pod_group=objects[seen.gang.ref[:3]])
+    observed = replace(
+        observed, wrapper=wrapper, review=reviewed, deployed=deployed, now=a_day_later
+    )
+    observed = replace(
+        observed, workloads=[workload_of(workload)], pod_group=objects[observed.gang.ref[:3]]
+    )
 
-    decision = decide(seen)
+    decision = decide(observed)
 
     assert wrapper.status.dump() == stored["status"]
     assert sum(len(part.pods) for part in deployed) == len(pods)
-    assert seen.queueing.workload_fits
+    assert observed.queueing.workload_fits
     # Version 1 did not count the ready pods.
     counts = wrapper.status.pods.but(ready=wrapper.status.pods.running)
     # Nor had it the usage, the baselines and the reclaimed PodSets, which are filled in.
@@ -91,17 +95,20 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
 @samples("paused.yaml")
 def test_its_paused_wrapper_is_read_whole_and_keeps_its_job(version):
     stored, workload, job = yaml.safe_load_all((version / "paused.yaml").read_text())
-    seen = replace(
+    observed = replace(
         waiting(stored),
         wrapper=AppWrapper.model_validate(stored),
         workloads=[workload_of(workload)],
         deployed=[Deployed(Live.of(job))],
     )
 
-    decision = decide(seen)
+    decision = decide(observed)
 
-    assert seen.status.dump() == stored["status"]
-    assert (as_stored(decision.status, seen.status), list(decision.writes)) == (seen.status, [])
+    assert observed.status.dump() == stored["status"]
+    assert (as_stored(decision.status, observed.status), list(decision.writes)) == (
+        observed.status,
+        [],
+    )
 
 
 def in_builtin_mode(path):
@@ -112,7 +119,7 @@ def in_builtin_mode(path):
     names = (
         component["template"]["metadata"]["name"] for component in stored["spec"]["components"]
     )
-    seen = replace(
+    observed = replace(
         waiting(stored, KueueSettings(Mode.BUILTIN)),
         wrapper=AppWrapper.model_validate(stored),
         workloads=[workload_of(workload)],
@@ -122,29 +129,32 @@ def in_builtin_mode(path):
         ],
         now=parse_time(stored["metadata"]["creationTimestamp"]) + 86_400,
     )
-    assert seen.status.dump() == stored["status"]
-    assert seen.queueing.workload_fits
-    return seen
+    assert observed.status.dump() == stored["status"]
+    assert observed.queueing.workload_fits
+    return observed
 
 
 @samples("amended.yaml")
 def test_its_amended_workload_is_read_whole_and_left_running(version):
-    seen = in_builtin_mode(version / "amended.yaml")
+    observed = in_builtin_mode(version / "amended.yaml")
 
-    decision = decide(seen)
+    decision = decide(observed)
 
-    assert [charge.requests for charge in seen.workload.charges] == [{"cpu": 1.5}, {"cpu": 1}]
-    assert seen.workload.reclaimed == {"sample-1": 1}
-    assert (decision.status, list(decision.writes)) == (seen.status, [])
+    assert [charge.requests for charge in observed.workload.charges] == [{"cpu": 1.5}, {"cpu": 1}]
+    assert observed.workload.reclaimed == {"sample-1": 1}
+    assert (decision.status, list(decision.writes)) == (observed.status, [])
 
 
 @samples("parked.yaml")
 def test_its_parked_workload_waits_and_is_activated_once_its_dependency_is_met(version):
-    seen = in_builtin_mode(version / "parked.yaml")
+    observed = in_builtin_mode(version / "parked.yaml")
     unmet = Relations({"sample": Dependency(absence="", ended=False)})
-    met = seen.wrapper.but(status=seen.status.but(dependencies_met=["sample"]))
+    met = observed.wrapper.but(status=observed.status.but(dependencies_met=["sample"]))
 
-    before, after = decide(replace(seen, relations=unmet)), decide(replace(seen, wrapper=met))
+    before, after = (
+        decide(replace(observed, relations=unmet)),
+        decide(replace(observed, wrapper=met)),
+    )
 
-    assert (before.status, list(before.writes)) == (seen.status, [])
+    assert (before.status, list(before.writes)) == (observed.status, [])
     assert [write.patch["spec"] for write in after.writes] == [{"active": True}]

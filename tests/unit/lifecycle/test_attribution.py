@@ -12,10 +12,10 @@ OTHER = Ref("batch/v1", "Job", "other", "other-uid")
 
 
 def family(*components, found):
-    seen = started(wrapper("w", *components))
-    first = seen.status.component_status[0].but(uid="stored-uid")
-    seen = with_status(seen, seen.status.with_component(0, first))
-    return Family.of(seen.wrapper, seen.plan.components, found)
+    observed = started(wrapper("w", *components))
+    first = observed.status.component_status[0].but(uid="stored-uid")
+    observed = with_status(observed, observed.status.with_component(0, first))
+    return Family.of(observed.wrapper, observed.plan.components, found)
 
 
 def indexed(name, index, **fields):

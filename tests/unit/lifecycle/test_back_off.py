@@ -42,21 +42,21 @@ def stuck(message="0/4 nodes are available", reason="Unschedulable", **annotatio
     return after(one_job(pending(obstacle=obstacle), **annotations), 302)
 
 
-def fitting(seen):
-    return replace(seen, lookups=Lookups(nodes_could_hold_it=True))
+def fitting(observed):
+    return replace(observed, lookups=Lookups(nodes_could_hold_it=True))
 
 
-def with_history(seen, *reasons, lasted=5, **fields):
+def with_history(observed, *reasons, lasted=5, **fields):
     times = {"started_at": format_time(NOW - lasted), "ended_at": format_time(NOW)}
     ended = [Attempt(number=n, reason=r, **times, **fields) for n, r in enumerate(reasons, 1)]
     current = Attempt(number=len(ended) + 1, started_at=format_time(NOW - lasted))
-    return with_status(seen, seen.status.but(attempts=[*ended, current]))
+    return with_status(observed, observed.status.but(attempts=[*ended, current]))
 
 
 def refused(outage):
-    seen = resuming(wrapper("w"))
-    refusals = {seen.plan.components[0].ref: Refusal("no", retryable=True, outage=outage)}
-    return after(replace(seen, refusals=refusals), 62)
+    observed = resuming(wrapper("w"))
+    refusals = {observed.plan.components[0].ref: Refusal("no", retryable=True, outage=outage)}
+    return after(replace(observed, refusals=refusals), 62)
 
 
 DRAINED_POD = started(wrapper("w", pod()), running(delete_at=NOW + 30, **DRAINED))
@@ -84,27 +84,27 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("seen", "want"), CASES.values(), ids=CASES)
-def test_phase_reason_and_retries_used(seen, want):
-    assert outcome(seen) == want
+@pytest.mark.parametrize(("observed", "want"), CASES.values(), ids=CASES)
+def test_phase_reason_and_retries_used(observed, want):
+    assert outcome(observed) == want
 
 
 @pytest.mark.parametrize(("earlier", "seconds"), [(0, 90), (1, 180), (4, 1440), (9, 1800)])
 def test_the_back_off_doubles_up_to_half_an_hour(earlier, seconds):
-    seen = with_history(fitting(stuck()), *["NoRoomOnNodes"] * earlier, back_off_seconds=1)
+    observed = with_history(fitting(stuck()), *["NoRoomOnNodes"] * earlier, back_off_seconds=1)
 
-    assert decide(seen).status.attempts[-1].back_off_seconds == seconds
+    assert decide(observed).status.attempts[-1].back_off_seconds == seconds
 
 
 def test_the_workload_is_out_of_its_queue_for_just_that_long():
-    seen = emptied(after(fitting(stuck()), 0))
-    waiting = with_status(seen, settled(seen).status)
+    observed = emptied(after(fitting(stuck()), 0))
+    waiting = with_status(observed, settled(observed).status)
 
     decision = settled(waiting)
 
     assert decision.status.reason("QuotaReserved") == "BackingOff"
     assert "0/4 nodes are available" in decision.status.message("QuotaReserved")
-    assert decision.wake_at == seen.now + 90
+    assert decision.wake_at == observed.now + 90
     assert decision.writes[-1].patch["spec"] == {"active": False}
     assert not later(waiting, 90).ineligible
 
@@ -124,10 +124,10 @@ def test_pods_that_a_node_evicts_together_use_one_free_eviction():
 
 @pytest.mark.parametrize("earlier", ["PodDisrupted", "NoRoomOnNodes"])
 def test_an_earlier_run_is_no_evidence_that_a_rerun_fits_any_node(earlier):
-    seen = with_history(stuck(rerun=1), earlier)
-    *ended, current = seen.status.attempts
-    failed = emptied(with_status(seen, seen.status.but(phase="Failed", attempts=ended)))
+    observed = with_history(stuck(rerun=1), earlier)
+    *ended, current = observed.status.attempts
+    failed = emptied(with_status(observed, observed.status.but(phase="Failed", attempts=ended)))
     first_attempt = settled(replace(failed, workloads=[])).status.first_attempt
-    again = seen.status.but(rerun=1, first_attempt=first_attempt)
+    again = observed.status.but(rerun=1, first_attempt=first_attempt)
 
-    assert (first_attempt, outcome(with_status(seen, again))) == (current.number, RETRIED)
+    assert (first_attempt, outcome(with_status(observed, again))) == (current.number, RETRIED)

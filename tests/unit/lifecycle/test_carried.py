@@ -91,7 +91,7 @@ def test_the_origin_label_alone_makes_no_copy(labels, want):
 
 
 def test_a_negative_time_in_a_stored_status_does_not_extend_the_limit():
-    seen = one_job(running(), timeLimit="10s")
-    seen = with_status(seen, seen.status.but(seconds_run=-1000000))
+    observed = one_job(running(), timeLimit="10s")
+    observed = with_status(observed, observed.status.but(seconds_run=-1000000))
 
-    assert outcome(later(seen, 20)) == ("Failed", "TimeLimit", 0)
+    assert outcome(later(observed, 20)) == ("Failed", "TimeLimit", 0)

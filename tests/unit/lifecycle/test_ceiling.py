@@ -29,11 +29,11 @@ from tests.unit.situations import (
 ENDED = ("Resetting", "ExceedsCharge", 1)
 
 
-def edited(seen, generation=2, **spec):
-    manifest = clone(seen.deployed[0].live.manifest)
+def edited(observed, generation=2, **spec):
+    manifest = clone(observed.deployed[0].live.manifest)
     manifest["metadata"]["generation"] = generation
     manifest["spec"] |= spec
-    return replace(seen, deployed=[replace(seen.deployed[0], live=Live.of(manifest))])
+    return replace(observed, deployed=[replace(observed.deployed[0], live=Live.of(manifest))])
 
 
 def server(*pods, **annotations):
@@ -45,14 +45,16 @@ def with_webhooks_sidecar():
     return after(with_containers(created, container(), container(name="proxy"), generation=1), 0)
 
 
-def with_containers(seen, *containers, generation=2):
-    pods = seen.deployed[0].live.manifest["spec"]["template"]
+def with_containers(observed, *containers, generation=2):
+    pods = observed.deployed[0].live.manifest["spec"]["template"]
     spec = pods["spec"] | {"containers": list(containers)}
-    return edited(seen, generation, template=pods | {"spec": spec})
+    return edited(observed, generation, template=pods | {"spec": spec})
 
 
-def patches(seen):
-    return [w.patch["spec"] for w in settled(seen).writes if w.ref.kind in ("Deployment", "Job")]
+def patches(observed):
+    return [
+        w.patch["spec"] for w in settled(observed).writes if w.ref.kind in ("Deployment", "Job")
+    ]
 
 
 SCALED = edited(server(), replicas=6)
@@ -118,26 +120,28 @@ STOPPED = {
 }
 
 
-@pytest.mark.parametrize(("seen", "want", "writes"), CASES.values(), ids=CASES)
-def test_the_attempt_goes_on(seen, want, writes):
-    assert (outcome(seen), patches(seen)) == (want, writes)
+@pytest.mark.parametrize(("observed", "want", "writes"), CASES.values(), ids=CASES)
+def test_the_attempt_goes_on(observed, want, writes):
+    assert (outcome(observed), patches(observed)) == (want, writes)
 
 
-@pytest.mark.parametrize("seen", STOPPED.values(), ids=STOPPED)
-def test_the_attempt_ends_and_uses_a_retry(seen):
-    assert outcome(seen) == ENDED
+@pytest.mark.parametrize("observed", STOPPED.values(), ids=STOPPED)
+def test_the_attempt_ends_and_uses_a_retry(observed):
+    assert outcome(observed) == ENDED
 
 
 def test_pods_that_return_to_reclaimed_quota_end_the_attempt():
-    seen = one_job(*TWO, spec={"parallelism": 2})
-    seen = with_workload(seen, status={"reclaimablePods": [{"name": "w-0", "count": 1}]})
+    observed = one_job(*TWO, spec={"parallelism": 2})
+    observed = with_workload(observed, status={"reclaimablePods": [{"name": "w-0", "count": 1}]})
 
-    assert outcome(after(seen, 362)) == ENDED
+    assert outcome(after(observed, 362)) == ENDED
 
 
 def test_a_failure_that_is_kept_for_debugging_goes_once_it_is_scaled():
-    seen = server(deletionOnFailureGracePeriodDuration="1h")
-    kept = with_status(seen, seen.status.but(phase="Failed", finished_at="2027-01-15T08:00:00Z"))
+    observed = server(deletionOnFailureGracePeriodDuration="1h")
+    kept = with_status(
+        observed, observed.status.but(phase="Failed", finished_at="2027-01-15T08:00:00Z")
+    )
 
     assert not settled(kept).status.holds("DeletingResources")
     assert settled(edited(kept, replicas=6)).status.holds("DeletingResources")

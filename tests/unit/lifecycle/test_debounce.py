@@ -84,11 +84,11 @@ def test_only_a_running_wrapper_with_no_conditions_may_debounce():
 
 
 def test_debouncing_stops_once_anything_ends():
-    seen = one_job()
-    judged = seen.status.component_status[0].but(verdict=Verdict(succeeded=True))
-    removing = seen.status.set("DeletingResources", True, "DeletionInitiated", "", NOW)
-    deleted = seen.wrapper.metadata.but(deletion_timestamp="2026-01-01T00:00:00Z")
+    observed = one_job()
+    judged = observed.status.component_status[0].but(verdict=Verdict(succeeded=True))
+    removing = observed.status.set("DeletingResources", True, "DeletionInitiated", "", NOW)
+    deleted = observed.wrapper.metadata.but(deletion_timestamp="2026-01-01T00:00:00Z")
 
-    assert not may_debounce(with_status(seen, seen.status.with_component(0, judged)))
-    assert not may_debounce(with_status(seen, removing))
-    assert not may_debounce(replace(seen, wrapper=seen.wrapper.but(metadata=deleted)))
+    assert not may_debounce(with_status(observed, observed.status.with_component(0, judged)))
+    assert not may_debounce(with_status(observed, removing))
+    assert not may_debounce(replace(observed, wrapper=observed.wrapper.but(metadata=deleted)))

@@ -24,8 +24,8 @@ from tests.unit.situations import (
 RUNNING = started(wrapper("w", job(), claim(), service()), running())
 
 
-def faulty(seen):
-    return replace(seen, fault="it raised", review=Review(Plan((), (), ()), None, ()))
+def faulty(observed):
+    return replace(observed, fault="it raised", review=Review(Plan((), (), ()), None, ()))
 
 
 def test_a_running_job_is_left_running_with_a_warning():
@@ -53,6 +53,6 @@ def test_a_waiting_wrapper_says_why_and_does_not_sit_on_an_admission():
 
 
 def test_quota_is_not_held_for_ever_once_the_pods_have_ended():
-    seen = faulty(started(wrapper("w"), succeeded(ago=3600)))
+    observed = faulty(started(wrapper("w"), succeeded(ago=3600)))
 
-    assert outcome(seen) == ("Suspending", "ReconcileError", 0)
+    assert outcome(observed) == ("Suspending", "ReconcileError", 0)

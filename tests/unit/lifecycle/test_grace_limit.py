@@ -37,8 +37,8 @@ DELETES = {
 }
 
 
-def deletes(seen):
-    return [(w.ref.kind, w.grace) for w in settled(seen).writes if isinstance(w, Delete)]
+def deletes(observed):
+    return [(w.ref.kind, w.grace) for w in settled(observed).writes if isinstance(w, Delete)]
 
 
 @pytest.mark.parametrize(("pod", "annotations", "want"), DELETES.values(), ids=DELETES)
@@ -57,9 +57,11 @@ FORCED = {
 @pytest.mark.parametrize(("grace", "annotations", "age", "forced"), FORCED.values(), ids=FORCED)
 def test_when_a_pod_is_forced_out(grace, annotations, age, forced):
     pod = running(termination_grace=grace, delete_grace=grace, delete_at=NOW + 20 + grace)
-    seen = with_component(after(one_job(hold="true", **annotations), age), 0, pod, deleting=True)
+    observed = with_component(
+        after(one_job(hold="true", **annotations), age), 0, pod, deleting=True
+    )
 
-    assert deletes(seen) == [("Pod", 1)] * forced
+    assert deletes(observed) == [("Pod", 1)] * forced
 
 
 WARNED = {

@@ -16,9 +16,9 @@ CONDITIONS = {
 @pytest.mark.parametrize(("type_", "phase", "deleted"), CONDITIONS.values(), ids=CONDITIONS)
 def test_an_evicted_job_is_kept_or_deleted(type_, phase, deleted):
     status = {"conditions": conditions(**{type_: type_} if type_ else {})}
-    seen = one_job(status=status, spec={"suspend": True}, keepProgress="true")
+    observed = one_job(status=status, spec={"suspend": True}, keepProgress="true")
 
-    decision = settled(with_workload(seen, Evicted="Preempted"))
+    decision = settled(with_workload(observed, Evicted="Preempted"))
 
     assert decision.status.phase == phase
     assert any(isinstance(write, Delete) for write in decision.writes) == deleted

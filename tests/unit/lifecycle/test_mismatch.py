@@ -28,8 +28,8 @@ MISMATCH = KueueSettings(mismatch="the modes differ")
 
 
 def due_for_a_retry():
-    seen = one_job(failed(), status=FAILED)
-    return later(emptied(with_status(seen, settled(seen).status)), 3600)
+    observed = one_job(failed(), status=FAILED)
+    return later(emptied(with_status(observed, settled(observed).status)), 3600)
 
 
 CASES = {"Resuming": lambda: resuming(wrapper("w")), "Resetting": due_for_a_retry}
@@ -47,24 +47,24 @@ def test_no_component_is_created_and_the_status_says_why(phase, situation):
 
 
 def test_an_indexed_pod_that_is_not_replaced_during_a_mismatch_costs_no_retry():
-    seen = after(started(wrapper("w", indexed_pods(size=1)), kueue=MISMATCH), 3600)
+    observed = after(started(wrapper("w", indexed_pods(size=1)), kueue=MISMATCH), 3600)
 
-    assert outcome(seen) == HEALTHY
-    assert seen.status.warnings == [MISMATCH.mismatch]
+    assert outcome(observed) == HEALTHY
+    assert observed.status.warnings == [MISMATCH.mismatch]
 
 
 def ended(phase, **workload_conditions):
-    seen = with_workload(emptied(one_job()), **workload_conditions)
-    status = seen.status.but(phase=phase)
+    observed = with_workload(emptied(one_job()), **workload_conditions)
+    status = observed.status.but(phase=phase)
     for type_ in ("QuotaReserved", "ResourcesDeployed"):
         status = status.set(type_, False, phase, "", NOW)
-    return with_status(seen, status)
+    return with_status(observed, status)
 
 
 def deleted():
-    seen = emptied(one_job())
-    metadata = seen.wrapper.metadata.but(deletion_timestamp=format_time(NOW))
-    return replace(seen, wrapper=seen.wrapper.but(metadata=metadata))
+    observed = emptied(one_job())
+    metadata = observed.wrapper.metadata.but(deletion_timestamp=format_time(NOW))
+    return replace(observed, wrapper=observed.wrapper.but(metadata=metadata))
 
 
 FREED = {

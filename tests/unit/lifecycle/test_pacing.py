@@ -36,4 +36,4 @@ def test_a_decision_says_so_itself():
     queued = with_workload(waiting(wrapper("w", job())), admitted=False)
     situations = one_job(status=COMPLETE), now_ready, queued
 
-    assert [decide(seen).status_write_delay for seen in situations] == [0, 5, 1]
+    assert [decide(observed).status_write_delay for observed in situations] == [0, 5, 1]

@@ -52,8 +52,8 @@ def summary(write):
     return f"patch {write.ref.kind} {' '.join(fields)}"
 
 
-def result(seen):
-    decision = settled(seen)
+def result(observed):
+    decision = settled(observed)
     status = decision.status
     return status.phase, status.holds("QuotaReserved"), [summary(w) for w in decision.writes]
 
@@ -156,9 +156,9 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("seen", "want"), CASES.values(), ids=CASES)
-def test_phase_quota_and_writes(seen, want):
-    assert result(seen) == want
+@pytest.mark.parametrize(("observed", "want"), CASES.values(), ids=CASES)
+def test_phase_quota_and_writes(observed, want):
+    assert result(observed) == want
 
 
 def test_quota_is_released_only_after_a_live_read():
@@ -219,12 +219,14 @@ def test_a_retry_keeps_its_quota_unless_some_was_given_back(status, phase):
     [(False, 0, "Failed"), (True, 60, "Resuming"), (True, 61, "Resetting")],
 )
 def test_a_refused_create_fails_at_once_or_resets_after_the_grace_period(retryable, wait, phase):
-    seen = resuming(W)
-    seen = replace(seen, refusals={seen.plan.components[0].ref: Refusal("no", retryable)})
+    observed = resuming(W)
+    observed = replace(
+        observed, refusals={observed.plan.components[0].ref: Refusal("no", retryable)}
+    )
     if retryable:
-        seen = later(with_status(seen, decide(seen).status), wait)
+        observed = later(with_status(observed, decide(observed).status), wait)
 
-    assert decide(seen).status.phase == phase
+    assert decide(observed).status.phase == phase
 
 
 def test_a_new_validation_rule_stops_only_an_appwrapper_that_has_never_run():

@@ -102,27 +102,27 @@ def test_whether_a_pod_succeeded_or_was_killed(pod, want):
 
 def test_an_indexed_pod_that_is_being_replaced_does_not_succeed_by_exiting_cleanly():
     indexed = {"labels": {A + "pod-index": "0"}}
-    seen = started(wrapper("w", indexed_pods("g", 1)), terminating("g-0", **indexed))
-    seen = with_status(seen, decide(seen).status)
+    observed = started(wrapper("w", indexed_pods("g", 1)), terminating("g-0", **indexed))
+    observed = with_status(observed, decide(observed).status)
 
-    status = decide(with_component(seen, 0, succeeded("g-0", delete_at=NOW, **indexed))).status
+    status = decide(with_component(observed, 0, succeeded("g-0", delete_at=NOW, **indexed))).status
 
     assert (status.phase, status.component_status[0].members.succeeded) == ("Running", "")
 
 
 def test_a_ray_job_that_upstream_created_stays_healthy_with_an_unwatched_submitter():
-    seen = started(
+    observed = started(
         wrapper("w", ray_job(replicas=1)), running("a"), running("b"), status=RAY_RUNNING
     )
-    del seen.deployed[0].live.manifest["spec"]["submitterPodTemplate"]
+    del observed.deployed[0].live.manifest["spec"]["submitterPodTemplate"]
 
-    assert outcome(after(seen, 9999)) == HEALTHY
-    assert "are not watched" in decide(seen).status.warnings[0]
+    assert outcome(after(observed, 9999)) == HEALTHY
+    assert "are not watched" in decide(observed).status.warnings[0]
 
 
 def drained(**annotations):
-    seen = one_job(running(delete_at=NOW + 120, delete_grace=120, **DRAINED), **annotations)
-    return with_status(seen, decide(seen).status)
+    observed = one_job(running(delete_at=NOW + 120, delete_grace=120, **DRAINED), **annotations)
+    return with_status(observed, decide(observed).status)
 
 
 def test_a_job_that_backs_off_from_a_drain_uses_up_no_grace():
@@ -135,62 +135,64 @@ def test_a_job_that_backs_off_from_a_drain_uses_up_no_grace():
 def test_a_job_that_fails_slowly_after_a_drain_uses_up_no_retry():
     late = {"conditions": conditions(NOW + 230, Failed="BackoffLimitExceeded")}
 
-    seen = later(with_component(drained(retryLimit=0), 0, failed(), status=late), 230)
+    observed = later(with_component(drained(retryLimit=0), 0, failed(), status=late), 230)
 
-    assert outcome(seen) == ("Resetting", "PodDisrupted", 0)
+    assert outcome(observed) == ("Resetting", "PodDisrupted", 0)
 
 
 def test_a_replaced_pod_on_a_deleted_node_resets_nothing():
-    seen = started(wrapper("w", deployment()), terminating("old", node="gone"), running("new"))
+    observed = started(wrapper("w", deployment()), terminating("old", node="gone"), running("new"))
 
-    assert outcome(replace(seen, nodes={"gone": None})) == HEALTHY
+    assert outcome(replace(observed, nodes={"gone": None})) == HEALTHY
 
 
-def deletes(seen):
-    return [(w.ref.kind, w.propagation) for w in settled(seen).writes if isinstance(w, Delete)]
+def deletes(observed):
+    return [(w.ref.kind, w.propagation) for w in settled(observed).writes if isinstance(w, Delete)]
 
 
 def test_a_finished_ray_jobs_cluster_is_deleted_while_other_components_run():
-    seen = started(wrapper("w", ray_job(), job()), running(controller=CLUSTER), status=RAY_DONE)
+    observed = started(wrapper("w", ray_job(), job()), running(controller=CLUSTER), status=RAY_DONE)
 
-    assert deletes(seen) == [("RayCluster", "Background")]
-    assert settled(seen).confirm
+    assert deletes(observed) == [("RayCluster", "Background")]
+    assert settled(observed).confirm
 
 
 def test_rays_clean_up_pod_is_awaited_and_may_bind_alone():
     cleaner = pending(
         labels={"ray.io/node-type": "redis-cleanup"}, controller=Ref("batch/v1", "Job", "j", "u")
     )
-    seen = started(wrapper("w", ray_job(replicas=1), podGroup="volcano"), cleaner, status=RAY_DONE)
-    [group] = seen.gang.objects(seen.wrapper, 2)
-    seen = replace(with_status(seen, settled(seen).status), pod_group=Live.of(group))
+    observed = started(
+        wrapper("w", ray_job(replicas=1), podGroup="volcano"), cleaner, status=RAY_DONE
+    )
+    [group] = observed.gang.objects(observed.wrapper, 2)
+    observed = replace(with_status(observed, settled(observed).status), pod_group=Live.of(group))
 
-    decision = settled(later(seen, 5))
+    decision = settled(later(observed, 5))
 
     assert decision.status.phase == "Running"
     beside_the_workload = [write for write in decision.writes if write.ref.kind != "Workload"]
-    assert beside_the_workload == [Patch(seen.gang.ref, {"spec": {"minMember": 1}})]
+    assert beside_the_workload == [Patch(observed.gang.ref, {"spec": {"minMember": 1}})]
 
 
 @pytest.mark.parametrize(
     "part", [ray_service(), component(WIDGET, pod_set())], ids=["RayService", "unknown"]
 )
 def test_a_kind_whose_controller_may_ignore_its_deletion_is_deleted_in_the_background(part):
-    seen = with_workload(started(wrapper("w", part), running()), Evicted="Preempted")
+    observed = with_workload(started(wrapper("w", part), running()), Evicted="Preempted")
 
-    assert [propagation for _, propagation in deletes(seen)] == ["Background"]
+    assert [propagation for _, propagation in deletes(observed)] == ["Background"]
 
 
 @pytest.mark.parametrize(("part", "delay"), [(deployment(), 30), (leader_worker_set(), 600)])
 def test_a_stuck_foreground_deletion_becomes_a_background_one(part, delay):
-    seen = with_component(started(wrapper("w", part)), 0, deleting=True)
-    live = replace(seen.deployed[0].live, finalizers=("foregroundDeletion",))
-    seen = with_workload(replace(seen, deployed=[Deployed(live)]), Evicted="Preempted")
-    seen = with_status(seen, settled(seen).status)
+    observed = with_component(started(wrapper("w", part)), 0, deleting=True)
+    live = replace(observed.deployed[0].live, finalizers=("foregroundDeletion",))
+    observed = with_workload(replace(observed, deployed=[Deployed(live)]), Evicted="Preempted")
+    observed = with_status(observed, settled(observed).status)
 
-    assert deletes(later(seen, delay)) == []
-    assert settled(later(seen, delay)).wake_at == NOW + delay + 1
-    assert deletes(later(seen, delay + 1)) == [(part["kind"], "Background")]
+    assert deletes(later(observed, delay)) == []
+    assert settled(later(observed, delay)).wake_at == NOW + delay + 1
+    assert deletes(later(observed, delay + 1)) == [(part["kind"], "Background")]
 
 
 DIPS = {
@@ -205,18 +207,20 @@ DIPS = {
 
 @pytest.mark.parametrize(("part", "status", "size"), DIPS.values(), ids=DIPS)
 def test_a_temporary_drop_in_pods_does_not_shrink_the_gang(part, status, size):
-    seen = started(wrapper("w", part, podGroup="coscheduling"), status=status)
+    observed = started(wrapper("w", part, podGroup="coscheduling"), status=status)
 
-    assert decide(seen).status.pod_group.min_member == size
+    assert decide(observed).status.pod_group.min_member == size
 
 
 @pytest.mark.parametrize("gang", ["none", "volcano"])
 def test_a_negative_replica_count_in_the_live_object_does_not_break_health_checks(gang):
-    seen = started(wrapper("w", ray_cluster(replicas=1), podGroup=gang), running("a"), running("b"))
-    seen.deployed[0].live.manifest["spec"]["workerGroupSpecs"][0]["replicas"] = -1
+    observed = started(
+        wrapper("w", ray_cluster(replicas=1), podGroup=gang), running("a"), running("b")
+    )
+    observed.deployed[0].live.manifest["spec"]["workerGroupSpecs"][0]["replicas"] = -1
 
-    assert outcome(seen) == HEALTHY
-    assert decide(seen).status.holds("PodsReady")
+    assert outcome(observed) == HEALTHY
+    assert decide(observed).status.holds("PodsReady")
 
 
 def test_kueue_sees_the_anti_affinity_to_marked_nodes():
@@ -235,11 +239,11 @@ def test_kueue_sees_the_anti_affinity_to_marked_nodes():
 def test_a_topology_assignment_is_given_up_only_to_leave_a_node(nodes, status, phase):
     assignment = {"name": "w-0", "count": 1, "topologyAssignment": {"levels": ["hostname"]}}
     pinned = {"admission": {"clusterQueue": "cluster", "podSetAssignments": [assignment]}}
-    seen = replace(with_workload(one_job(running(), status=status), status=pinned), nodes=nodes)
-    seen = emptied(with_status(seen, settled(seen).status))
-    seen = with_status(seen, settled(seen).status)
+    observed = replace(with_workload(one_job(running(), status=status), status=pinned), nodes=nodes)
+    observed = emptied(with_status(observed, settled(observed).status))
+    observed = with_status(observed, settled(observed).status)
 
-    assert decide(later(seen, 91)).status.phase == phase
+    assert decide(later(observed, 91)).status.phase == phase
 
 
 def test_a_count_that_cannot_be_read_reclaims_nothing():
@@ -253,12 +257,14 @@ def test_a_count_that_cannot_be_read_reclaims_nothing():
 
 @pytest.mark.parametrize(("ago", "phase"), [(10, "Running"), (400, "Resetting")])
 def test_the_wait_for_a_components_own_podgroup_begins_at_its_creation(ago, phase):
-    seen = one_job()
-    seen = replace(
-        seen,
-        deployed=[replace(seen.deployed[0], unaccepted_group=Cause("GangPending", "PodGroup g"))],
+    observed = one_job()
+    observed = replace(
+        observed,
+        deployed=[
+            replace(observed.deployed[0], unaccepted_group=Cause("GangPending", "PodGroup g"))
+        ],
     )
-    created = seen.status.component_status[0].set("ResourcesDeployed", True, "x", "", NOW - ago)
-    status = seen.status.with_component(0, created).set("PodsReady", False, "x", "", NOW - 900)
+    created = observed.status.component_status[0].set("ResourcesDeployed", True, "x", "", NOW - ago)
+    status = observed.status.with_component(0, created).set("PodsReady", False, "x", "", NOW - 900)
 
-    assert decide(with_status(seen, status)).status.phase == phase
+    assert decide(with_status(observed, status)).status.phase == phase

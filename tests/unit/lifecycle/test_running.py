@@ -214,19 +214,21 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("seen", "want"), CASES.values(), ids=CASES)
-def test_phase_reason_and_retries_used(seen, want):
-    assert outcome(seen) == want
+@pytest.mark.parametrize(("observed", "want"), CASES.values(), ids=CASES)
+def test_phase_reason_and_retries_used(observed, want):
+    assert outcome(observed) == want
 
 
 ENDINGS = {
-    name: seen for name, (seen, want) in CASES.items() if want[0] not in ("Running", "Suspending")
+    name: observed
+    for name, (observed, want) in CASES.items()
+    if want[0] not in ("Running", "Suspending")
 }
 
 
-@pytest.mark.parametrize("seen", ENDINGS.values(), ids=ENDINGS)
-def test_every_success_failure_and_reset_needs_a_live_read(seen):
-    assert decide(seen).confirm
+@pytest.mark.parametrize("observed", ENDINGS.values(), ids=ENDINGS)
+def test_every_success_failure_and_reset_needs_a_live_read(observed):
+    assert decide(observed).confirm
 
 
 WAKES = {
@@ -244,15 +246,17 @@ WAKES = {
 }
 
 
-@pytest.mark.parametrize(("seen", "want"), WAKES.values(), ids=WAKES)
-def test_the_next_reconcile_is_at_the_deadline(seen, want):
-    assert decide(seen).wake_at == want
+@pytest.mark.parametrize(("observed", "want"), WAKES.values(), ids=WAKES)
+def test_the_next_reconcile_is_at_the_deadline(observed, want):
+    assert decide(observed).wake_at == want
 
 
 def test_the_workload_is_told_of_ready_pods_at_once():
-    seen = one_job(running())
-    just_ready = seen.status.clear("PodsReady", "No", NOW).set("PodsReady", True, "Yes", "", NOW)
-    decision = decide(with_status(seen, just_ready))
+    observed = one_job(running())
+    just_ready = observed.status.clear("PodsReady", "No", NOW).set(
+        "PodsReady", True, "Yes", "", NOW
+    )
+    decision = decide(with_status(observed, just_ready))
 
     assert any("PodsReady" in str(write) for write in decision.writes)
     assert decision.wake_at is None
@@ -260,19 +264,19 @@ def test_the_workload_is_told_of_ready_pods_at_once():
 
 def test_a_job_that_is_always_starting_its_next_pod_stays_ready():
     waves = {"parallelism": 2, "completions": 100}
-    seen = one_job(
+    observed = one_job(
         succeeded("a", ago=5), running("b"), pending("c"), spec=waves, status={"succeeded": 1}
     )
 
-    assert decide(seen).status.holds("PodsReady")
-    assert not decide(later(seen, 56)).status.holds("PodsReady")
+    assert decide(observed).status.holds("PodsReady")
+    assert not decide(later(observed, 56)).status.holds("PodsReady")
 
 
 def test_only_the_last_ten_attempts_are_kept():
-    seen = one_job(running())
-    ended = seen.status.attempts[0].but(ended_at="2026-01-01T00:00:00Z")
+    observed = one_job(running())
+    ended = observed.status.attempts[0].but(ended_at="2026-01-01T00:00:00Z")
     history = [ended.but(number=number) for number in range(1, 11)]
 
-    attempts = decide(with_status(seen, seen.status.but(attempts=history))).status.attempts
+    attempts = decide(with_status(observed, observed.status.but(attempts=history))).status.attempts
 
     assert [attempt.number for attempt in attempts] == list(range(2, 12))

@@ -21,12 +21,14 @@ STAGED = wrapper("w", component(WIDGET, pod_set("template.spec.template", 1)))
 QUIET = started(STAGED, succeeded(ago=0))
 
 
-def blocked(seen, value=True):
-    return replace(seen, lookups=Lookups(pods_are_blocked=value))
+def blocked(observed, value=True):
+    return replace(observed, lookups=Lookups(pods_are_blocked=value))
 
 
-def unreadable(seen):
-    return replace(seen, deployed=[Deployed(pods=seen.deployed[0].pods, unreadable="forbidden")])
+def unreadable(observed):
+    return replace(
+        observed, deployed=[Deployed(pods=observed.deployed[0].pods, unreadable="forbidden")]
+    )
 
 
 CASES = {
@@ -43,22 +45,26 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("seen", "removed"), CASES.values(), ids=CASES)
-def test_it_is_removed_only_when_a_next_stage_has_had_its_chance(seen, removed):
-    decision = decide(seen)
+@pytest.mark.parametrize(("observed", "removed"), CASES.values(), ids=CASES)
+def test_it_is_removed_only_when_a_next_stage_has_had_its_chance(observed, removed):
+    decision = decide(observed)
 
     assert decision.status.holds("DeletingResources") == removed
     assert decision.wake_at
 
 
-@pytest.mark.parametrize("seen_as", [lambda seen: seen, unreadable], ids=["read", "unreadable"])
-def test_an_eviction_keeps_no_success_that_a_next_stage_could_undo(seen_as):
+@pytest.mark.parametrize(
+    "observed_as", [lambda observed: observed, unreadable], ids=["read", "unreadable"]
+)
+def test_an_eviction_keeps_no_success_that_a_next_stage_could_undo(observed_as):
     parts = component(WIDGET, pod_set("template.spec.template", 1)), job()
-    seen = started(wrapper("w", *parts, keepProgress="true"), succeeded(ago=0))
-    seen = after(with_component(seen, 1, running()), 3)
-    seen = replace(seen, deployed=[*seen_as(seen).deployed[:1], seen.deployed[1]])
+    observed = started(wrapper("w", *parts, keepProgress="true"), succeeded(ago=0))
+    observed = after(with_component(observed, 1, running()), 3)
+    observed = replace(
+        observed, deployed=[*observed_as(observed).deployed[:1], observed.deployed[1]]
+    )
 
-    status = decide(with_workload(seen, Evicted="Preempted")).status
+    status = decide(with_workload(observed, Evicted="Preempted")).status
 
     assert status.phase == "Suspending"
     assert not status.component_status[0].kept

@@ -23,9 +23,9 @@ CASES = {
 
 @pytest.mark.parametrize(("code", "annotations", "want"), CASES.values(), ids=CASES)
 def test_after_the_failure_grace_period(code, annotations, want):
-    seen = one_job(crashed(code), **annotations)
+    observed = one_job(crashed(code), **annotations)
 
-    assert (outcome(seen), outcome(after(seen, 62))) == (HEALTHY, want)
+    assert (outcome(observed), outcome(after(observed, 62))) == (HEALTHY, want)
 
 
 def test_a_job_that_gives_up_and_deletes_the_pod_is_not_retried():

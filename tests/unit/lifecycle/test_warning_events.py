@@ -19,8 +19,10 @@ def test_a_failure_is_listed_before_advice_whichever_came_first(reasons):
         WarningEvent(subject=subject, reason=reason, message="", time=NOW + position)
         for position, reason in enumerate(reasons)
     ]
-    seen = one_job()
+    observed = one_job()
 
-    status = decide(replace(seen, deployed=[replace(seen.deployed[0], warnings=events)])).status
+    status = decide(
+        replace(observed, deployed=[replace(observed.deployed[0], warnings=events)])
+    ).status
 
     assert [w.reason for w in status.attempts[-1].blocking_warnings] == [FAILURE, ADVICE]

@@ -187,11 +187,11 @@ EDITED = {
 @pytest.mark.parametrize(("manifest", "live"), EDITED.values(), ids=EDITED)
 def test_a_live_count_that_cannot_be_read_expects_the_pods_that_are_there(manifest, live):
     def driver(*pods):
-        seen = started(wrapper("w", manifest), *pods)
-        (part,) = seen.parts(seen.status)
-        edited = replace(part.plan, manifest=live)
-        made = render_component(seen.wrapper, edited, seen.config, Additions())
-        return driver_of(replace(part, live=replace(part.live, manifest=made)))
+        observed = started(wrapper("w", manifest), *pods)
+        (state,) = observed.states(observed.status)
+        edited = replace(state.plan, manifest=live)
+        made = render_component(observed.wrapper, edited, observed.config, Additions())
+        return driver_of(replace(state, live=replace(state.live, manifest=made)))
 
     pods = [running("a"), running("b")]
 

@@ -12,8 +12,10 @@ from tests.unit.situations import waiting
 
 def admitted(name):
     """The template of a Job that keeps its progress, as an admission of this name leaves it."""
-    seen = waiting(wrapper("w", job("j", template(nodeSelector={"own": "x"})), keepProgress="true"))
-    (pod_set,) = seen.plan.pod_sets()
+    observed = waiting(
+        wrapper("w", job("j", template(nodeSelector={"own": "x"})), keepProgress="true")
+    )
+    (pod_set,) = observed.plan.pod_sets()
     info = PodSetInfo(
         labels={name: "x", "booking": name},
         annotations={name: "x", "booking": name},
@@ -22,7 +24,9 @@ def admitted(name):
         scheduling_gates=[{"name": name}],
     )
     additions = Additions({pod_set.place: info} if name else {})
-    made = render_component(seen.wrapper, seen.plan.components[0], seen.config, additions)
+    made = render_component(
+        observed.wrapper, observed.plan.components[0], observed.config, additions
+    )
     return made["spec"]["template"]
 
 

@@ -110,9 +110,9 @@ def test_pods_that_were_moved_to_another_group_are_not_waited_for():
 
 
 def test_min_member_never_rises_within_an_attempt():
-    seen = started(wrapper("w", job(parallelism=4), podGroup="coscheduling"))
-    lowered = seen.status.but(pod_group=seen.status.pod_group.but(min_member=2))
+    observed = started(wrapper("w", job(parallelism=4), podGroup="coscheduling"))
+    lowered = observed.status.but(pod_group=observed.status.pod_group.but(min_member=2))
 
-    (create,) = decide(with_status(seen, lowered)).writes[:1]
+    (create,) = decide(with_status(observed, lowered)).writes[:1]
 
     assert create.manifest["spec"] == {"minMember": 2}

@@ -54,11 +54,11 @@ def test_a_scheduler_gives_several_objects_and_joins_by_a_field(manifest):
 
 
 def test_a_lost_gang_is_created_again_and_an_immutable_one_is_never_patched(manifest):
-    seen = started(manifest, succeeded(), status={"succeeded": 1})
-    crew = Live.of(seen.gang.objects(seen.wrapper, 4)[-1])
+    observed = started(manifest, succeeded(), status={"succeeded": 1})
+    crew = Live.of(observed.gang.objects(observed.wrapper, 4)[-1])
 
     def writes(live):
-        found = decide(replace(seen, pod_group=live)).writes
+        found = decide(replace(observed, pod_group=live)).writes
         return [(type(w), w.ref.kind) for w in found if w.ref.api_version == Immutable.api_version]
 
     assert (writes(None), writes(crew)) == ([(Create, "Roster"), (Create, "Crew")], [])

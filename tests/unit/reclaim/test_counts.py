@@ -15,10 +15,10 @@ from tests.unit.situations import (
 )
 
 
-def reported(seen):
+def reported(observed):
     """The counts that would be written, or None for no write."""
-    seen = with_status(seen, decide(seen).status)
-    patches = (getattr(write, "patch", None) for write in decide(seen).writes)
+    observed = with_status(observed, decide(observed).status)
+    patches = (getattr(write, "patch", None) for write in decide(observed).writes)
     statuses = [patch.get("status", {}) for patch in patches if isinstance(patch, dict)]
     return next(
         ([e["count"] for e in s["reclaimablePods"]] for s in statuses if "reclaimablePods" in s),
@@ -106,6 +106,6 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("seen", "want"), CASES.values(), ids=CASES)
-def test_only_quota_that_is_never_needed_again_is_reclaimed(seen, want):
-    assert reported(seen) == want
+@pytest.mark.parametrize(("observed", "want"), CASES.values(), ids=CASES)
+def test_only_quota_that_is_never_needed_again_is_reclaimed(observed, want):
+    assert reported(observed) == want

@@ -71,7 +71,7 @@ def _at_least(count):
 
 
 def _without_message(fail):
-    return lambda seen, status, cause: fail(seen, status, cause._replace(message=""))
+    return lambda observed, status, cause: fail(observed, status, cause._replace(message=""))
 
 
 def _always(result):

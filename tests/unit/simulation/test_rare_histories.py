@@ -143,7 +143,9 @@ def test_a_job_deleted_before_it_is_recorded_never_has_two_sets_of_pods(world):
 def test_only_a_live_read_prevents_a_reset_when_the_cache_lacks_the_pods(monkeypatch, confirms):
     if not confirms:
         decide = reconciler.decide
-        monkeypatch.setattr(reconciler, "decide", lambda seen: replace(decide(seen), confirm=False))
+        monkeypatch.setattr(
+            reconciler, "decide", lambda observed: replace(decide(observed), confirm=False)
+        )
     with closing(World()) as world:
         world.link.lagging = frozenset({"Pod"})
         start(world, build.job(parallelism=1, completions=1, backoffLimit=0))

@@ -27,11 +27,11 @@ NONE = PodDefaults()
 DEFAULTS = PodDefaults(parse_resources({"cpu": "100m"}), {"vm": parse_resources({"cpu": "250m"})})
 
 
-def made_by_kueue(seen, keeps=()):
+def made_by_kueue(observed, keeps=()):
     """The Workload, with only the containers' names and resources, and the fields in `keeps`."""
 
     def copy(pod_set):
-        spec = pod_template_at(seen.plan.components[pod_set.place[0]].manifest, pod_set.path)[
+        spec = pod_template_at(observed.plan.components[pod_set.place[0]].manifest, pod_set.path)[
             "spec"
         ]
         return {
@@ -42,22 +42,22 @@ def made_by_kueue(seen, keeps=()):
 
     pod_sets = [
         {"name": "x", "count": each.allocation.wanted, "template": {"spec": copy(each)}}
-        for each in seen.plan.pod_sets()
+        for each in observed.plan.pod_sets()
         if each.reported
     ]
     made = resource(keys.KUEUE_API_VERSION, "Workload", "made", spec={"podSets": pod_sets})
     made["metadata"] |= {
         "resourceVersion": "1",
-        "ownerReferences": [controller_reference(seen.wrapper.ref)],
+        "ownerReferences": [controller_reference(observed.wrapper.ref)],
         "finalizers": [keys.WORKLOAD_FINALIZER],
     }
     return made
 
 
-def amended(seen, made=None, defaults=NONE):
-    made = made or made_by_kueue(seen)
+def amended(observed, made=None, defaults=NONE):
+    made = made or made_by_kueue(observed)
     request = AdmissionRequest("CREATE", "team", User.of({}), made, {})
-    return patched(made, amend_workload(request, seen.wrapper, seen.review, defaults).patch)
+    return patched(made, amend_workload(request, observed.wrapper, observed.review, defaults).patch)
 
 
 def extras(workload):
@@ -121,23 +121,23 @@ AMENDMENTS = {
 
 @pytest.mark.parametrize(("part", "defaults", "want"), AMENDMENTS.values(), ids=AMENDMENTS)
 def test_the_webhook_adds_what_kueue_drops_and_the_controller_agrees(part, defaults, want):
-    seen = waiting(wrapper("w", part), BUILTIN)
+    observed = waiting(wrapper("w", part), BUILTIN)
 
-    workload = amended(seen, defaults=defaults)
+    workload = amended(observed, defaults=defaults)
 
     assert extras(workload) == want
     lookups = Lookups(pod_defaults=defaults)
-    assert writes_for(replace(seen, lookups=lookups), workload) == []
+    assert writes_for(replace(observed, lookups=lookups), workload) == []
 
 
 def test_a_kueue_that_keeps_sidecars_is_not_charged_twice():
-    seen = waiting(wrapper("w", job(pods=template(initContainers=[SIDECAR]))), BUILTIN)
-    assert extras(amended(seen, made_by_kueue(seen, keeps=["restartPolicy"]))) == {}
+    observed = waiting(wrapper("w", job(pods=template(initContainers=[SIDECAR]))), BUILTIN)
+    assert extras(amended(observed, made_by_kueue(observed, keeps=["restartPolicy"]))) == {}
 
 
 def test_the_view_shows_the_pods_requests_and_not_the_amended_templates():
-    seen = waiting(wrapper("w", job(pods=template(containers=limited("4")))), BUILTIN)
-    (charge,) = workload_of(amended(seen, defaults=DEFAULTS)).charges
+    observed = waiting(wrapper("w", job(pods=template(containers=limited("4")))), BUILTIN)
+    (charge,) = workload_of(amended(observed, defaults=DEFAULTS)).charges
     assert charge.requests == {"cpu": 4}
 
 
@@ -161,20 +161,20 @@ def test_what_may_have_to_wait_is_created_inactive(manifest, parked):
 
 
 def test_a_workload_with_another_count_stays_inactive_and_the_wrapper_says_why():
-    seen = waiting(wrapper("w", job(parallelism=3)), BUILTIN)
-    made = made_by_kueue(seen)
+    observed = waiting(wrapper("w", job(parallelism=3)), BUILTIN)
+    made = made_by_kueue(observed)
     made["spec"]["podSets"][0]["count"] = 1
 
-    workload = amended(seen, made)
+    workload = amended(observed, made)
 
     assert workload["spec"]["active"] is False
-    assert writes_for(seen, workload) == []
-    waits = replace(seen, workloads=[workload_of(workload)]).queueing.reason_to_wait()
+    assert writes_for(observed, workload) == []
+    waits = replace(observed, workloads=[workload_of(workload)]).queueing.reason_to_wait()
     assert "put all of its pods" in waits.message
 
 
-def writes_for(seen, workload):
-    return replace(seen, workloads=[workload_of(workload)]).queueing.workload_writes()
+def writes_for(observed, workload):
+    return replace(observed, workloads=[workload_of(workload)]).queueing.workload_writes()
 
 
 def applied(manifest, patch):
@@ -187,10 +187,10 @@ def applied(manifest, patch):
 
 
 def test_a_workload_that_the_webhook_missed_is_amended_only_while_it_is_inactive():
-    seen = waiting(wrapper("w", job(pods=template(initContainers=[SIDECAR]))), BUILTIN)
-    workload, history = made_by_kueue(seen), []
+    observed = waiting(wrapper("w", job(pods=template(initContainers=[SIDECAR]))), BUILTIN)
+    workload, history = made_by_kueue(observed), []
 
-    while (writes := writes_for(seen, workload)) and len(history) < 9:
+    while (writes := writes_for(observed, workload)) and len(history) < 9:
         workload = applied(workload, writes[0].patch)
         history.append((workload["spec"].get("active", True), extras(workload)))
 
@@ -199,12 +199,12 @@ def test_a_workload_that_the_webhook_missed_is_amended_only_while_it_is_inactive
 
 
 def test_an_undercharged_admission_starts_nothing():
-    seen = waiting(wrapper("w", job(pods=template(resourceClaims=CLAIMS))), BUILTIN)
-    workload = made_by_kueue(seen)
+    observed = waiting(wrapper("w", job(pods=template(resourceClaims=CLAIMS))), BUILTIN)
+    workload = made_by_kueue(observed)
     workload["metadata"]["finalizers"].append(keys.WRAPPER_FINALIZER)
     workload["status"] = {"conditions": conditions(QuotaReserved="x", Admitted="x")}
 
-    queueing = replace(seen, workloads=[workload_of(workload)]).queueing
+    queueing = replace(observed, workloads=[workload_of(workload)]).queueing
 
     assert queueing.reason_to_wait().reason == "Requeued"
     assert [write.patch["spec"] for write in queueing.workload_writes()] == [{"active": False}]

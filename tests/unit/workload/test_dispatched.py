@@ -46,10 +46,10 @@ EVICTIONS = {
 
 @pytest.mark.parametrize(("reason", "phase", "lost", "waits"), EVICTIONS.values(), ids=EVICTIONS)
 def test_the_quota_is_kept_while_a_worker_may_run_it(reason, phase, lost, waits):
-    seen = with_workload(dispatched(phase, lost), **evicted(reason))
+    observed = with_workload(dispatched(phase, lost), **evicted(reason))
 
-    assert seen.queueing.on_a_worker == waits
-    assert not later(seen, 3600).queueing.on_a_worker
+    assert observed.queueing.on_a_worker == waits
+    assert not later(observed, 3600).queueing.on_a_worker
 
 
 COPY_DELETED = {
@@ -65,26 +65,26 @@ COPY_DELETED = {
 @pytest.mark.parametrize("workload", COPY_DELETED.values(), ids=COPY_DELETED)
 @pytest.mark.parametrize(("lost", "seconds"), [("", 41), ("east", 931)])
 def test_a_worker_that_cannot_report_gets_the_time_to_stop_its_pods(workload, lost, seconds):
-    seen = with_workload(dispatched("Running", lost), **workload)
+    observed = with_workload(dispatched("Running", lost), **workload)
 
-    assert (decide(seen).status.phase, decide(seen).wake_at) == ("Running", NOW + seconds)
-    assert decide(later(seen, seconds)).status.phase == "Suspended"
+    assert (decide(observed).status.phase, decide(observed).wake_at) == ("Running", NOW + seconds)
+    assert decide(later(observed, seconds)).status.phase == "Suspended"
 
 
 def test_a_fault_does_not_shorten_that_time():
-    seen = with_workload(dispatched("Running", ""), **COPY_DELETED["deleted"])
+    observed = with_workload(dispatched("Running", ""), **COPY_DELETED["deleted"])
 
-    assert decide(replace(seen, fault="a bug")).wake_at == NOW + 931
+    assert decide(replace(observed, fault="a bug")).wake_at == NOW + 931
 
 
 def test_a_manager_reports_its_workers_ready_pods():
-    seen = with_workload(dispatched("Running", ""), status={"clusterName": "east"})
-    ready = seen.status.set("QuotaReserved", True, "Resuming", "", NOW)
-    seen = with_status(seen, ready.set("PodsReady", True, "SufficientPodsReady", "", NOW))
-    seen = replace(seen, kueue=KueueSettings(config=KueueConfig(Mode.EXTERNAL)))
+    observed = with_workload(dispatched("Running", ""), status={"clusterName": "east"})
+    ready = observed.status.set("QuotaReserved", True, "Resuming", "", NOW)
+    observed = with_status(observed, ready.set("PodsReady", True, "SufficientPodsReady", "", NOW))
+    observed = replace(observed, kueue=KueueSettings(config=KueueConfig(Mode.EXTERNAL)))
 
-    assert any("PodsReady" in str(write) for write in decide(seen).writes)
-    assert "PodsReady" in str(decide(later(seen, 15)).writes)
+    assert any("PodsReady" in str(write) for write in decide(observed).writes)
+    assert "PodsReady" in str(decide(later(observed, 15)).writes)
 
 
 def undispatched(checks, reminded_after=None, **status):
@@ -94,24 +94,24 @@ def undispatched(checks, reminded_after=None, **status):
     manifest["spec"]["managedBy"] = keys.MULTIKUEUE
     status["conditions"] = conditions(at=NOW, QuotaReserved="QuotaReserved")
     status["admissionChecks"] = [{"name": name, "state": state} for name, state in checks.items()]
-    seen = with_workload(waiting(manifest, kueue), status=status)
+    observed = with_workload(waiting(manifest, kueue), status=status)
     if reminded_after:
-        [workload] = seen.workloads
+        [workload] = observed.workloads
         noted = {**workload.annotations, keys.REMINDED_AT: format_time(NOW + reminded_after)}
-        seen = replace(seen, workloads=[replace(workload, annotations=noted)])
-    return with_status(seen, decide(seen).status)
+        observed = replace(observed, workloads=[replace(workload, annotations=noted)])
+    return with_status(observed, decide(observed).status)
 
 
-def reminds(seen):
-    return keys.REMINDED_AT in str(decide(seen).writes)
+def reminds(observed):
+    return keys.REMINDED_AT in str(decide(observed).writes)
 
 
 @pytest.mark.parametrize(("last", "due"), [(None, 10), (10, 20), (80, 160), (3000, 3300)])
 def test_kueue_is_reminded_of_a_workload_that_it_offers_to_no_worker(last, due):
-    seen = undispatched({"workers": "Pending", "budget": "Ready"}, last)
+    observed = undispatched({"workers": "Pending", "budget": "Ready"}, last)
 
-    assert decide(later(seen, due - 1)).wake_at == NOW + due
-    assert (reminds(later(seen, due - 1)), reminds(later(seen, due))) == (False, True)
+    assert decide(later(observed, due - 1)).wake_at == NOW + due
+    assert (reminds(later(observed, due - 1)), reminds(later(observed, due))) == (False, True)
 
 
 NOT_FORGOTTEN = {
@@ -121,9 +121,9 @@ NOT_FORGOTTEN = {
 }
 
 
-@pytest.mark.parametrize("seen", NOT_FORGOTTEN.values(), ids=NOT_FORGOTTEN)
-def test_no_other_wait_gets_a_reminder(seen):
-    assert not reminds(later(seen, 3600))
+@pytest.mark.parametrize("observed", NOT_FORGOTTEN.values(), ids=NOT_FORGOTTEN)
+def test_no_other_wait_gets_a_reminder(observed):
+    assert not reminds(later(observed, 3600))
 
 
 @pytest.mark.parametrize(
@@ -140,12 +140,12 @@ def test_a_worker_deletes_a_copy_that_has_outlasted_its_workload(
     is_copy, has_workload, seconds, deleted
 ):
     labels = {keys.PREBUILT_LABEL: "theirs"} | ({keys.ORIGIN_LABEL: "hub"} if is_copy else {})
-    seen = after(waiting(wrapper("w", labels=labels)), seconds)
+    observed = after(waiting(wrapper("w", labels=labels)), seconds)
     if has_workload:
         found = workload_of({"metadata": {"name": "theirs"}})
-        seen = replace(seen, lookups=replace(seen.lookups, workload_to_adopt=found))
+        observed = replace(observed, lookups=replace(observed.lookups, workload_to_adopt=found))
 
-    assert (Delete(seen.wrapper.ref) in decide(seen).writes) == deleted
+    assert (Delete(observed.wrapper.ref) in decide(observed).writes) == deleted
 
 
 MESSAGES = {

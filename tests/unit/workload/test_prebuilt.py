@@ -24,18 +24,18 @@ def test_who_adopts_it(labels, adopts):
     manifest = wrapper("w", labels={keys.PREBUILT_LABEL: "theirs"} | labels)
     theirs = prebuilt_workload("theirs", manifest)
     theirs["metadata"]["labels"] = {keys.ORIGIN_LABEL: "hub"}
-    seen = replace(waiting(manifest), lookups=Lookups(workload_to_adopt=workload_of(theirs)))
+    observed = replace(waiting(manifest), lookups=Lookups(workload_to_adopt=workload_of(theirs)))
 
-    decision = decide(seen)
+    decision = decide(observed)
 
     assert ("ownerReferences" in str(decision.writes)) == adopts
     assert ("MultiKueue manager hub" in decision.status.message("QuotaReserved")) != adopts
 
 
 def test_a_users_appwrapper_does_not_start_even_if_kueue_has_given_it_that_workload():
-    seen = waiting(
+    observed = waiting(
         wrapper("w", labels={keys.PREBUILT_LABEL: "theirs"}), KueueSettings(Mode.BUILTIN)
     )
-    seen = with_workload(seen, metadata={"labels": {keys.ORIGIN_LABEL: "hub"}})
+    observed = with_workload(observed, metadata={"labels": {keys.ORIGIN_LABEL: "hub"}})
 
-    assert decide(seen).status.reason("QuotaReserved") == "PrebuiltWorkloadUnavailable"
+    assert decide(observed).status.reason("QuotaReserved") == "PrebuiltWorkloadUnavailable"

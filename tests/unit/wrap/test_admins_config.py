@@ -72,8 +72,8 @@ def test_submit_still_refuses_what_no_config_can_allow():
 
 
 def stored(manifest):
-    seen = waiting(manifest, **DESCRIBED)
-    return with_status(seen, settled(seen).status).wrapper
+    observed = waiting(manifest, **DESCRIBED)
+    return with_status(observed, settled(observed).status).wrapper
 
 
 def test_a_rerun_edits_the_pod_templates_that_the_operator_has_reported():
