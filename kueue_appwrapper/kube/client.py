@@ -24,7 +24,8 @@ from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
 from kueue_appwrapper.k8s.nesting import parse_json
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError, LoginError, NotLeaderError
 from kueue_appwrapper.kube.login import Login, log_in
-from kueue_appwrapper.kube.resources import Resource, api_root
+from kueue_appwrapper.kube.long_lists import TooLongError, cut_into_pages, streams_lists
+from kueue_appwrapper.kube.resources import APPWRAPPERS, WORKLOADS, Resource, api_root
 from kueue_appwrapper.kube.retrying import retrying
 
 T = TypeVar("T")
@@ -32,6 +33,8 @@ T = TypeVar("T")
 _FIELD_MANAGER = "kueue-appwrapper"
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _PAGE_SIZE, _PAGE_BYTES = 500, 6 * 2**20
+_NUMEROUS = (APPWRAPPERS, WORKLOADS)
+_WHOLE_LIST_SECONDS = 60
 _REQUESTS_AT_ONCE = 24
 _WATCH_SLACK = 5
 _A_MONTH, _LONGEST_LINE = 30 * 86_400, 2**16
@@ -42,10 +45,6 @@ _KEEP_ALIVE = 80
 # The pool uses its connections in turn, so none would ever be idle for that long. It would keep as
 # many as the largest burst has opened, each with buffers as large as its largest response.
 _REQUESTS_PER_CLOSE = 100
-
-
-class _TooLongError(Exception):
-    """A response has more bytes than the client may hold."""
 
 
 @dataclass
@@ -115,24 +114,44 @@ class ApiClient:
     async def pages(
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> AsyncIterator[Manifest]:
-        """Yield the pages of a list. Each has the resourceVersion to watch from."""
+        """Yield a list in pages, each object once. The last page has the version to watch from."""
         url, query = resource.url(namespace), {"labelSelector": labels, "fieldSelector": fields}
-        size = _PAGE_SIZE
+        page, size = await self._page(url, query, _PAGE_SIZE)
+        sent: set[tuple[str, str]] = set()
+        if resource in _NUMEROUS and text_at(page, "metadata", "continue"):
+            # One response is much faster than further pages. If it fails, those supply the rest.
+            with suppress(ApiError, TooLongError):
+                if streams_lists(await self.request("GET", "/version")):
+                    async for part in self._whole(resource, url, query, page):
+                        sent.update(map(key_of, part["items"]))
+                        yield part
+                    return
+        # Lists of built-in kinds leave these fields out of their items.
+        type_ = {"apiVersion": resource.api_version, "kind": resource.kind}
         while True:
-            page, size = await self._page(url, query, size)
-            # Lists of built-in kinds leave these fields out of their items.
-            type_ = {"apiVersion": resource.api_version, "kind": resource.kind}
-            yield page | {"items": [item | type_ for item in page.get("items") or ()]}
+            items = [item | type_ for item in page.get("items") or () if key_of(item) not in sent]
+            yield page | {"items": items}
             if not (token := text_at(page, "metadata", "continue")):
                 return
-            query["continue"], size = token, min(size + size // 4 + 1, _PAGE_SIZE)
+            size = min(size + size // 4 + 1, _PAGE_SIZE)
+            page, size = await self._page(url, query | {"continue": token}, size)
+
+    async def _whole(
+        self, resource: Resource, url: str, query: dict[str, str], first_page: Manifest
+    ) -> AsyncIterator[Manifest]:
+        """Yield the parts of one response from the API server's cache, as they arrive."""
+        version = first_page["metadata"]["resourceVersion"]
+        query = query | {"resourceVersion": version, "resourceVersionMatch": "NotOlderThan"}
+        async with self.variant(timeout=_WHOLE_LIST_SECONDS)._send("GET", url, query) as response:
+            async for part in cut_into_pages(response.content.iter_any(), resource, _PAGE_BYTES):
+                yield part
 
     async def _page(self, url: str, query: dict[str, str], size: int) -> tuple[Manifest, int]:
         """Return a page and its limit, which is lowered until the page has few enough bytes."""
         client = self.variant(max_bytes=_PAGE_BYTES) if size > 1 else self
         try:
             return await client.request("GET", url, query=query | {"limit": str(size)}), size
-        except _TooLongError:
+        except TooLongError:
             return await self._page(url, query, max(size // 8, 1))
 
     async def list(
@@ -314,7 +333,7 @@ class ApiClient:
             await response.content.readexactly(self._max_bytes)
         except asyncio.IncompleteReadError as whole:
             return whole.partial
-        raise _TooLongError
+        raise TooLongError
 
     async def _unless_absent(self, method: str, url: str, body: Any = None) -> Manifest | None:
         try:
@@ -394,6 +413,10 @@ async def connect(
 
 def as_it_is(manifest: Manifest) -> Manifest:
     return manifest
+
+
+def key_of(manifest: Manifest) -> tuple[str, str]:
+    return manifest["metadata"].get("namespace", ""), manifest["metadata"]["name"]
 
 
 def _refusal(response: aiohttp.ClientResponse, body: bytes) -> ApiError:

@@ -24,7 +24,7 @@ from typing import Any, Generic, TypeVar
 from kueue_appwrapper.api import foreign
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.salvage import salvage
-from kueue_appwrapper.kube.client import ApiClient
+from kueue_appwrapper.kube.client import ApiClient, key_of
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.workqueue import Key
@@ -140,7 +140,7 @@ class Informer(Generic[T]):
         """Take in an object that a write or a live read returned, without calling `on_change`."""
         metadata = manifest["metadata"]
         if (version := int(metadata["resourceVersion"])) > self._position:
-            entry = self._entry(*(key := _key(manifest)))
+            entry = self._entry(*(key := key_of(manifest)))
             if entry and entry.uid != metadata["uid"] and entry.version < version:
                 self.forget(*key, entry.uid)
             self._store(manifest)
@@ -176,7 +176,7 @@ class Informer(Generic[T]):
         """
         before = {key: self._entries[key[0]][key[1]].uid for key in self._index.get(bucket, ())}
         for manifest in await self._client.list(self.resource, namespace, labels=labels):
-            before.pop(_key(manifest), None)
+            before.pop(key_of(manifest), None)
             self.remember(manifest)
         for _ in range(round(await_watch / _POLL_SECONDS)):
             if not any(self.uid(*key) == uid for key, uid in before.items()):
@@ -238,7 +238,7 @@ class Informer(Generic[T]):
         page: Manifest = {}
         async for page in self._client.pages(self.resource, self._namespace, **self._selectors):
             for manifest in page["items"]:
-                listed.add(_key(manifest))
+                listed.add(key_of(manifest))
                 uids.add(manifest["metadata"]["uid"])
                 self._changed(manifest)
         version = int(page["metadata"]["resourceVersion"])
@@ -279,13 +279,13 @@ class Informer(Generic[T]):
         self.heard_at = time.monotonic()
 
     def _changed(self, manifest: Manifest) -> None:
-        key = _key(manifest)
+        key = key_of(manifest)
         old = self.get(*key)
         if self._store(manifest):
             self._changed_to(key, old, self.get(*key))
 
     def _deleted(self, manifest: Manifest) -> None:
-        key, metadata = _key(manifest), manifest["metadata"]
+        key, metadata = key_of(manifest), manifest["metadata"]
         entry, last = self._entry(*key), self._call(key, self.view_of, manifest)
         if entry and entry.version <= self._position:
             self._replace(key, None)
@@ -294,7 +294,7 @@ class Informer(Generic[T]):
         self._unreported.pop(metadata["uid"], None)
 
     def _store(self, manifest: Manifest) -> bool:
-        key, metadata = _key(manifest), manifest["metadata"]
+        key, metadata = key_of(manifest), manifest["metadata"]
         version, entry = int(metadata["resourceVersion"]), self._entry(*key)
         if metadata["uid"] in self._gone or (entry and entry.version >= version):
             return False
@@ -375,7 +375,3 @@ def _remove(groups: dict[Any, dict[Any, Any]], group: Hashable, member: Hashable
     del groups[group][member]
     if not groups[group]:
         del groups[group]
-
-
-def _key(manifest: Manifest) -> Key:
-    return manifest["metadata"].get("namespace", ""), manifest["metadata"]["name"]
