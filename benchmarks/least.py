@@ -19,8 +19,8 @@ from kueue_appwrapper.kube.lease import LEASES
 from kueue_appwrapper.kube.resources import APPWRAPPERS, PODS, WORKLOADS, Resource
 from kueue_appwrapper.lifecycle.pacing import PROGRESS_DELAY
 from kueue_appwrapper.sandbox.appwrapper import NAMESPACE, SERVICE_ACCOUNT
-from kueue_appwrapper.sandbox.client import SandboxClient
 from tests.builders import prebuilt_workload
+from tests.e2e.harness.client import SandboxClient
 
 
 class Requests(NamedTuple):

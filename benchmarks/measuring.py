@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.options import Options
 from tests.builders import K, job, template, wrapper
 from tests.e2e.harness import Tenant
+from tests.e2e.harness.sandbox import Sandbox
 
 PATIENCE = 3600
 _SUBMITTERS = 4
@@ -20,7 +20,7 @@ _SUBMITTERS = 4
 @contextmanager
 def fresh_sandbox(**options):
     folder = Path(tempfile.mkdtemp(prefix="appwrapper-bench-"))
-    sandbox = launch.up(folder, Options(**options))
+    sandbox = Sandbox.up(folder, Options(**options))
     try:
         # An API server works on its new CRDs for some seconds after it is ready.
         settle(sandbox.process("apiserver"), share=0.1)

@@ -10,6 +10,7 @@ from kueue_appwrapper.files.config import CONFIG_MAP, config_from_config_map, co
 from kueue_appwrapper.k8s.manifest import Manifest, ref_of, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.informer import informer_for_one
 from kueue_appwrapper.kube.resources import CONFIG_MAPS
 from kueue_appwrapper.lifecycle.announcements import Announcement
@@ -17,7 +18,6 @@ from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.last_good import LastGood
 from kueue_appwrapper.operator.options import StartError
 from kueue_appwrapper.operator.tasks import retry_at_start, together, tracked
-from kueue_appwrapper.operator.wrappers.events import Events
 
 log = logging.getLogger(__name__)
 

@@ -11,6 +11,7 @@ from kueue_appwrapper.files.config import kueue_config_from
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.finding_kueue import located
 from kueue_appwrapper.kube.informer import Informer, NewInformer, informer_for_one
 from kueue_appwrapper.kube.resources import ADMISSION_CHECKS, CONFIG_MAPS, CRDS, Resource
@@ -19,7 +20,6 @@ from kueue_appwrapper.operator.config_watch import report_invalid
 from kueue_appwrapper.operator.last_good import LastGood
 from kueue_appwrapper.operator.options import StartError
 from kueue_appwrapper.operator.tasks import retry_at_start, together, tracked
-from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.workload import kueue
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 
 from kueue_appwrapper.k8s.manifest import Manifest, dig
+from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.sandbox import catalog, deploy
 from kueue_appwrapper.sandbox.folder import Folder
@@ -11,6 +12,7 @@ from kueue_appwrapper.sandbox.gomodules import Built, GoModule
 from kueue_appwrapper.sandbox.processes import Process
 
 _VOLCANO_WEBHOOKS = ("--enabled-admission=", "--webhook-namespace=", "--webhook-service-name=")
+_VOLCANO_QUEUES = Resource("scheduling.volcano.sh/v1beta1", "Queue", "queues", False)
 _MPI_CRD = "mpijobs.kubeflow.org"
 _UNTHROTTLED = ("--kube-api-qps=500", "--kube-api-burst=500")
 
@@ -172,7 +174,7 @@ class _Volcano(Addon):
         """Wait for queue `default`, which needs the scheduler, the webhooks and a controller."""
 
         def is_open() -> bool:
-            queue = folder.client.find("queues.scheduling.volcano.sh", "default")
+            queue = folder.get(_VOLCANO_QUEUES, "", "default")
             return bool(dig(queue, "status", "state") == "Open")
 
         folder.process("volcano-scheduler").wait_until(is_open, "open the queue default")

@@ -3,8 +3,9 @@
 import secrets
 from pathlib import Path
 
+from kueue_appwrapper.kube.blocking import result_of
 from kueue_appwrapper.sandbox.certificates import issue_into, new_authority
-from kueue_appwrapper.sandbox.folder import Folder
+from kueue_appwrapper.sandbox.folder import SERVICE_ACCOUNTS, Folder
 
 _UNTHROTTLED = ("--kube-api-qps=2000", "--kube-api-burst=4000")
 # The first address of the Service range, at which pods on a real node reach the API server.
@@ -87,7 +88,8 @@ def start_apiserver(folder: Folder, programs: Path, *, audit: bool) -> None:
 def wait_for_apiserver(folder: Folder) -> None:
     def ready() -> bool:
         folder.process("etcd").wait_ready()
-        return folder.client.is_ready()
+        result_of(folder.api.probe("/readyz"))
+        return True
 
     folder.process("apiserver").wait_until(ready, "become ready")
 
@@ -112,5 +114,5 @@ def start_controllers(folder: Folder, programs: Path) -> None:
 
 def wait_for_controllers(folder: Folder) -> None:
     folder.process("controller-manager").wait_until(
-        lambda: folder.client.find("serviceaccounts", "default"), "start its controllers"
+        lambda: folder.get(SERVICE_ACCOUNTS, "default", "default"), "start its controllers"
     )

@@ -12,10 +12,13 @@ from rich.table import Table
 from rich.text import Text
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.manifest import condition_of, text_at
+from kueue_appwrapper.kube.blocking import result_of
+from kueue_appwrapper.kube.client import ApiClient
+from kueue_appwrapper.kube.resources import APPWRAPPERS, PODS
 from kueue_appwrapper.sandbox import launch
-from kueue_appwrapper.sandbox.client import SandboxClient
 from kueue_appwrapper.sandbox.errors import SandboxError
-from kueue_appwrapper.sandbox.handle import Sandbox
+from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.options import Options
 from kueue_appwrapper.sandbox.toolchain import Progress
 from kueue_appwrapper.wrap.submission import Submission, prepare
@@ -23,6 +26,7 @@ from kueue_appwrapper.wrap.submission import Submission, prepare
 _COLOURS = {"Running": "green", "Suspended": "yellow", "Succeeded": "blue", "Failed": "red"}
 _READING_SECONDS = 1.5
 _TIMEOUT_SECONDS = 90
+_RUNNING = "status.phase=Running"
 _JOB = Submission(["sleep", "3600"], image="busybox", queue="user-queue", nodes=2, gpus=4)
 
 _Row = tuple[str, str, str]
@@ -59,7 +63,7 @@ def _play(board: "_Board") -> None:
 class _Board:
     """Shows a live table on a terminal, and otherwise prints a line for each change."""
 
-    def __init__(self, sandbox: Sandbox, live: Live) -> None:
+    def __init__(self, sandbox: Folder, live: Live) -> None:
         self._sandbox, self._live = sandbox, live
         self._rows: dict[str, _Row] = {}
 
@@ -69,24 +73,24 @@ class _Board:
     def submit(self, name: str, *, priority: int = 0) -> None:
         if priority:
             kind = {"apiVersion": keys.KUEUE_API_VERSION, "kind": "WorkloadPriorityClass"}
-            self._sandbox.client.create(kind | {"metadata": {"name": name}, "value": priority})
+            self._sandbox.apply(kind | {"metadata": {"name": name}, "value": priority})
         job = replace(_JOB, name=name, priority_class=name if priority else "")
-        self._sandbox.client.create(prepare(job, "", "").wrappers[0])
+        self._sandbox.apply(prepare(job, "", "").wrappers[0])
 
     def finish_the_running_job(self) -> None:
         """End the running job, so that a slow machine shows the same steps."""
         self.show_until(lambda rows: ("Running", "2", "") in rows.values())
         name = next(name for name, row in self._rows.items() if row[0] == "Running")
-        for pod in self._sandbox.client.list("pods", fields="status.phase=Running"):
-            ended = {"phase": "Succeeded"}
-            self._sandbox.client.patch_status("pods", pod["metadata"]["name"], ended)
+        api, ended = self._sandbox.api, {"status": {"phase": "Succeeded"}}
+        for pod in result_of(api.list(PODS, "default", fields=_RUNNING)):
+            result_of(api.patch(PODS, "default", pod["metadata"]["name"], ended, "status"))
         self.show_until(lambda rows: rows[name][0] == "Succeeded")
 
     def show_until(self, reached: Callable[[dict[str, _Row]], bool]) -> None:
         deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not reached(self._refresh()):
             if time.monotonic() > deadline:
-                log = self._sandbox.operator.tail()
+                log = self._sandbox.process("operator").tail()
                 raise SandboxError(f"the demo is stuck. The end of the operator's log:\n{log}")
         read = time.monotonic() + _READING_SECONDS
         while time.monotonic() < read:
@@ -94,7 +98,7 @@ class _Board:
 
     def _refresh(self) -> dict[str, _Row]:
         time.sleep(0.1)
-        before, rows = self._rows, _read(self._sandbox.client)
+        before, rows = self._rows, result_of(_read(self._sandbox.api))
         self._rows = dict.fromkeys(before, ("", "", "")) | rows  # In order of arrival.
         if not self._live.console.is_terminal:
             for name, (phase, pods, why) in rows.items():
@@ -109,14 +113,17 @@ class _Board:
         return self._rows
 
 
-def _read(client: SandboxClient) -> dict[str, _Row]:
-    running = client.list("pods", fields="status.phase=Running")
+async def _read(api: ApiClient) -> dict[str, _Row]:
+    running = await api.list(PODS, "default", fields=_RUNNING)
     owners = [pod["metadata"]["labels"].get(keys.WRAPPER_LABEL) for pod in running]
     rows = {}
-    for wrapper in client.list("appwrappers"):
+    for wrapper in await api.list(APPWRAPPERS):
         name, status = wrapper["metadata"]["name"], wrapper.get("status", {})
         phase = status.get("phase", "New")
-        messages = {c["type"]: c.get("message", "") for c in status.get("conditions", [])}
-        why = messages.get("QuotaReserved", "") if phase == "Suspended" else ""
+        why = (
+            text_at(condition_of(wrapper, "QuotaReserved"), "message")
+            if phase == "Suspended"
+            else ""
+        )
         rows[name] = (phase, str(owners.count(name)), why)
     return rows

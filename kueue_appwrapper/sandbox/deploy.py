@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.kube.blocking import result_of
 from kueue_appwrapper.sandbox.certificates import issue_into, new_authority
 from kueue_appwrapper.sandbox.folder import Folder
 
@@ -15,16 +16,20 @@ _NEEDS_PODS = ("Deployment", "Job", "APIService")
 
 def apply(folder: Folder, objects: list[Manifest]) -> None:
     """Apply the objects, except the kinds that need real pods."""
-    client = folder.client
     crds = [o for o in objects if o["kind"] == "CustomResourceDefinition"]
     namespaces = [o for o in objects if o["kind"] == "Namespace"]
     done = ("CustomResourceDefinition", "Namespace", *_NEEDS_PODS)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(client.apply, namespaces + crds))
+        list(pool.map(folder.apply, namespaces + crds))
         folder.process("apiserver").wait_until(
-            lambda: all(client.serves(crd["metadata"]["name"]) for crd in crds), "serve the CRDs"
+            lambda: all(_is_served(folder, crd["spec"]) for crd in crds), "serve the CRDs"
         )
-        list(pool.map(client.apply, [o for o in objects if o["kind"] not in done]))
+        list(pool.map(folder.apply, [o for o in objects if o["kind"] not in done]))
+
+
+def _is_served(folder: Folder, crd: Manifest) -> bool:
+    served = (f"{crd['group']}/{each['name']}" for each in crd["versions"] if each["served"])
+    return all(result_of(folder.api.discover(version, crd["names"]["kind"])) for version in served)
 
 
 def point_webhooks_at(objects: list[Manifest], port: int, authority: bytes | None = None) -> None:

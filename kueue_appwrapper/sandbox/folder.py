@@ -3,20 +3,24 @@
 import base64
 import fcntl
 import shutil
-from functools import cached_property
+import signal
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import orjson
 import yaml
 
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
+from kueue_appwrapper.kube.blocking import Connection, result_of
+from kueue_appwrapper.kube.client import ApiClient
+from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.sandbox import ports
-from kueue_appwrapper.sandbox.client import SandboxClient
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.processes import Process
 
 _MARKER = "appwrapper-sandbox.json"
 _PARTS = ("bin", "logs", "private", "processes")
+SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
 _TEN_YEARS = 3650 * 24 * 3600
 
 
@@ -27,6 +31,7 @@ class Folder:
         self.kubectl = self.path / "bin" / "kubectl"
         self.audit_log = self.path / "logs" / "audit.log"
         self.private = self.path / "private"
+        self._connection = Connection(str(self.kubeconfig))
 
     @property
     def exists(self) -> bool:
@@ -82,10 +87,44 @@ class Folder:
         records = (self.path / "processes").glob("*.json") if self.exists else ()
         return [self.process(record.stem) for record in sorted(records)]
 
-    @cached_property
-    def client(self) -> SandboxClient:
+    @property
+    def workers(self) -> list[Self]:
+        """The sandboxes that this one dispatches to, as a MultiKueue manager."""
+        folders = map(type(self), sorted(self.path.glob("worker-*")))
+        return [folder for folder in folders if folder.exists]
+
+    def down(self) -> list[str]:
+        """Stop what the sandbox started and drop its data. Returns what was running; logs stay."""
+        if not self.exists:
+            raise SandboxError(f"there is no sandbox in {self.path}")
+        running = [process for process in self.processes() if process.pid]
+        # Nothing here has state worth a graceful stop.
+        for process in running:
+            process.send(signal.SIGKILL)
+        for process in self.processes():
+            process.kill()
+        shutil.rmtree(self.private, ignore_errors=True)
+        of_workers = (f"{w.path.name}/{name}" for w in self.workers for name in w.down())
+        return [*(process.name for process in running), *of_workers]
+
+    @property
+    def api(self) -> ApiClient:
         """The administrator's client."""
-        return SandboxClient.from_kubeconfig(self.kubeconfig)
+        return self._connection.api.variant(timeout=60)
+
+    def get(self, resource: Resource, namespace: str, name: str) -> Manifest:
+        """Return the object, or an empty map if there is none."""
+        return result_of(self.api.get(resource, namespace, name)) or {}
+
+    def apply(self, manifest: Manifest, *, dry_run: bool = False) -> Manifest:
+        """Do a server-side apply, which takes over any field that conflicts."""
+        api, metadata = self.api, manifest["metadata"]
+        if not (resource := result_of(api.discover(manifest["apiVersion"], manifest["kind"]))):
+            raise SandboxError(f"the cluster has no {manifest['kind']} {manifest['apiVersion']}")
+        url = resource.url(text_at(metadata, "namespace") or "default", metadata["name"])
+        query = {"fieldManager": "sandbox", "force": "true", "dryRun": "All" if dry_run else ""}
+        media_type = "application/apply-patch+yaml"
+        return result_of(api.request("PATCH", url, manifest, media_type, query=query))
 
     def write_yaml(self, name: str, content: object) -> Path:
         (self.private / name).write_text(yaml.safe_dump(content))
@@ -109,8 +148,8 @@ class Folder:
 
     def kubeconfig_for(self, namespace: str, service_account: str) -> Path:
         """A kubeconfig with the rights of a ServiceAccount, and no others."""
-        account = self.client.path("serviceaccounts", service_account, namespace)
+        url = SERVICE_ACCOUNTS.url(namespace, service_account, "token")
         request = {"spec": {"expirationSeconds": _TEN_YEARS}}
-        token = self.client.request("POST", f"{account}/token", request)["status"]["token"]
+        token = result_of(self.api.request("POST", url, request))["status"]["token"]
         path = self.private / f"{namespace}.{service_account}.kubeconfig"
         return self.write_kubeconfig(path, token)

@@ -8,6 +8,8 @@ import yaml
 from kueue_appwrapper.api.keys import KUEUE_API_VERSION, KUEUE_GROUP, MULTIKUEUE
 from kueue_appwrapper.install.render import kueue_patch
 from kueue_appwrapper.k8s.manifest import Manifest, is_true, map_at, text_at
+from kueue_appwrapper.kube.blocking import result_of
+from kueue_appwrapper.kube.resources import CONFIG_MAPS, CRDS, LOCAL_QUEUES, MULTIKUEUE_CLUSTERS
 from kueue_appwrapper.sandbox import deploy
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
@@ -48,12 +50,12 @@ def configure(folder: Folder, mode: str, settings: Manifest | None = None) -> No
         config["integrations"]["frameworks"] = [f for f in listed if _is_served(folder, f)]
     config["namespace"] = NAMESPACE
     text = folder.write_yaml(CONFIG_KEY, _without_visibility(config)).read_text()
-    folder.client.patch("configmaps", _CONFIG_MAP, {"data": {CONFIG_KEY: text}}, NAMESPACE)
+    result_of(folder.api.patch(CONFIG_MAPS, NAMESPACE, _CONFIG_MAP, {"data": {CONFIG_KEY: text}}))
 
 
 def restart(folder: Folder) -> None:
     """Restart Kueue with what its ConfigMap holds now, but on the sandbox's own addresses."""
-    text = text_at(folder.client.get("configmaps", _CONFIG_MAP, NAMESPACE), "data", CONFIG_KEY)
+    text = text_at(folder.get(CONFIG_MAPS, NAMESPACE, _CONFIG_MAP), "data", CONFIG_KEY)
     try:
         config = dict(yaml.safe_load(text) or {})
     except (yaml.YAMLError, TypeError, ValueError):
@@ -73,7 +75,7 @@ def _without_visibility(config: Manifest) -> Manifest:
 
 def _is_served(folder: Folder, framework: str) -> bool:
     group, _, kind = framework.rpartition("/")
-    return "." not in group or folder.client.serves(f"{kind}s.{group}")
+    return "." not in group or bool(folder.get(CRDS, "", f"{kind}s.{group}"))
 
 
 def wait_ready(folder: Folder) -> None:
@@ -81,7 +83,7 @@ def wait_ready(folder: Folder) -> None:
     process = folder.process("kueue")
     process.wait_ready()
     probe = _object("ResourceFlavor", "sandbox-probe", {})
-    process.wait_until(lambda: folder.client.create(probe, dry_run=True), "serve its webhooks")
+    process.wait_until(lambda: folder.apply(probe, dry_run=True), "serve its webhooks")
 
 
 def create_user_queue(folder: Folder, quota: dict[str, str], checks: Sequence[str] = ()) -> None:
@@ -98,11 +100,11 @@ def create_user_queue(folder: Folder, quota: dict[str, str], checks: Sequence[st
         cluster_queue["admissionChecksStrategy"] = {
             "admissionChecks": [{"name": n} for n in checks]
         }
-    folder.client.create(_object("ResourceFlavor", "default-flavor", {}))
-    folder.client.create(_object("ClusterQueue", "cluster-queue", cluster_queue))
-    folder.client.create(_object("LocalQueue", "user-queue", {"clusterQueue": "cluster-queue"}))
+    folder.apply(_object("ResourceFlavor", "default-flavor", {}))
+    folder.apply(_object("ClusterQueue", "cluster-queue", cluster_queue))
+    folder.apply(_object("LocalQueue", "user-queue", {"clusterQueue": "cluster-queue"}))
     folder.process("kueue").wait_until(
-        lambda: is_true(folder.client.get("localqueues", "user-queue"), "Active"),
+        lambda: is_true(folder.get(LOCAL_QUEUES, "default", "user-queue"), "Active"),
         "activate user-queue",
     )
 
@@ -112,15 +114,15 @@ def connect_workers(folder: Folder, logins: dict[str, Path]) -> str:
     for name, kubeconfig in logins.items():
         metadata = {"name": name, "namespace": NAMESPACE}
         secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
-        folder.client.create(secret | {"stringData": {"kubeconfig": kubeconfig.read_text()}})
+        folder.apply(secret | {"stringData": {"kubeconfig": kubeconfig.read_text()}})
         source = {"kubeConfig": {"locationType": "Secret", "location": name}}
-        folder.client.create(_object("MultiKueueCluster", name, {"clusterSource": source}))
-    folder.client.create(_object("MultiKueueConfig", "workers", {"clusters": list(logins)}))
+        folder.apply(_object("MultiKueueCluster", name, {"clusterSource": source}))
+    folder.apply(_object("MultiKueueConfig", "workers", {"clusters": list(logins)}))
     parameters = {"apiGroup": KUEUE_GROUP, "kind": "MultiKueueConfig", "name": "workers"}
     spec = {"controllerName": MULTIKUEUE, "parameters": parameters}
-    folder.client.create(_object("AdmissionCheck", "workers", spec))
+    folder.apply(_object("AdmissionCheck", "workers", spec))
     folder.process("kueue").wait_until(
-        lambda: all(is_true(each, "Active") for each in folder.client.list("multikueueclusters")),
+        lambda: all(is_true(folder.get(MULTIKUEUE_CLUSTERS, "", n), "Active") for n in logins),
         "reach the workers",
     )
     return "workers"

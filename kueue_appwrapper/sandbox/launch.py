@@ -10,6 +10,8 @@ import yaml
 from kueue_appwrapper.install import kustomize
 from kueue_appwrapper.install.render import render
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
+from kueue_appwrapper.kube.blocking import result_of
+from kueue_appwrapper.kube.resources import NODES
 from kueue_appwrapper.sandbox import (
     appwrapper,
     catalog,
@@ -23,18 +25,18 @@ from kueue_appwrapper.sandbox import (
 )
 from kueue_appwrapper.sandbox.addons import ADDONS, ALIASES, Addon
 from kueue_appwrapper.sandbox.errors import SandboxError
+from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
-from kueue_appwrapper.sandbox.handle import Sandbox
 from kueue_appwrapper.sandbox.options import KUEUE_MODES, Options
 from kueue_appwrapper.sandbox.toolchain import Progress
 
 
-def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Sandbox:
+def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Folder:
     """Start a sandbox, and return once it is ready. After a failure, nothing is left running."""
     _check(options)
     extra_crds = [crd for file in options.crds for crd in _read_crds(file)]
     settings = _read_kueue_config(options.kueue_config) if options.kueue_config else {}
-    sandbox = Sandbox(path)
+    sandbox = Folder(path)
     sandbox.check_unused()
     programs = toolchain.kubernetes_bin(progress)
     built_kueue = gomodules.build(catalog.kueue(options.kueue_version), progress)
@@ -103,7 +105,7 @@ def _read_kueue_config(file: Path) -> Manifest:
         raise SandboxError(f"cannot read one YAML map from {file}: {error}") from None
 
 
-def _start_worker_clusters(manager: Sandbox, options: Options, progress: Progress) -> str:
+def _start_worker_clusters(manager: Folder, options: Options, progress: Progress) -> str:
     """Start the workers, and return the AdmissionCheck that dispatches to them."""
     logins = {}
     for name in (f"worker-{number}" for number in range(1, options.workers + 1)):
@@ -129,7 +131,7 @@ def _read_crds(file: Path) -> list[Manifest]:
 
 
 def _install(
-    sandbox: Sandbox, basics: list[Manifest], addons: list[Addon], extra: list[Manifest]
+    sandbox: Folder, basics: list[Manifest], addons: list[Addon], extra: list[Manifest]
 ) -> None:
     objects = list(basics)
     for addon in addons:
@@ -140,13 +142,13 @@ def _install(
 
 
 def _start_programs(
-    sandbox: Sandbox, options: Options, built_kueue: Built, addons: list[Addon]
+    sandbox: Folder, options: Options, built_kueue: Built, addons: list[Addon]
 ) -> None:
     kueue.define(sandbox, built_kueue)
     kueue.configure(sandbox, options.kueue_mode)
     sandbox.process("kueue").start(wait=False)
     for index in range(options.nodes):
-        sandbox.client.create(nodes.node(f"node-{index}"))
+        result_of(sandbox.api.create(NODES, nodes.node(f"node-{index}")))
     module = "kueue_appwrapper.sandbox.kubelet"
     kubelet = [sys.executable, "-P", "-m", module, str(sandbox.kubeconfig)]
     sandbox.process("kubelet").define(kubelet, {"TMPDIR": sandbox.private}).start()

@@ -79,12 +79,6 @@ class Process:
         self.stop(sig)
         self.start(wait=wait)
 
-    def restart_with(self, *flags: str) -> None:
-        """Restart the program with these flags added. Later restarts keep them."""
-        self.stop()
-        self._save(self._load() | {"command": [*self.command, *flags]})
-        self.start()
-
     def send(self, sig: signal.Signals) -> None:
         """Signal the program without waiting, for signals such as SIGSTOP and SIGCONT."""
         if pid := self.pid:

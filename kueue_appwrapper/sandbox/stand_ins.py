@@ -5,6 +5,7 @@ process whenever its pod is replaced.
 """
 
 from kueue_appwrapper.k8s.manifest import Manifest, dig
+from kueue_appwrapper.kube.resources import DEPLOYMENTS
 from kueue_appwrapper.sandbox.folder import Folder
 
 PROGRAM_LABEL = "sandbox.workload.codeflare.dev/program"
@@ -29,10 +30,10 @@ def create(folder: Folder, program: str, shipped: list[Manifest]) -> None:
         "strategy": {"type": "Recreate"},
         "template": {"metadata": {"labels": labels}, "spec": pod},
     }
-    folder.client.apply(deployment | {"spec": spec})
+    folder.apply(deployment | {"spec": spec})
 
     def available() -> object:
-        found = folder.client.get("deployments", metadata["name"], metadata["namespace"])
+        found = folder.get(DEPLOYMENTS, metadata["namespace"], metadata["name"])
         return dig(found, "status", "availableReplicas")
 
     process.wait_until(available, "get a pod that stands for it")

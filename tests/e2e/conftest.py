@@ -11,11 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from kueue_appwrapper.sandbox import launch
-from kueue_appwrapper.sandbox.handle import Sandbox
 from kueue_appwrapper.sandbox.options import KUEUE_MODES, Options
 from tests.e2e.harness import SandboxClient, Tenant
 from tests.e2e.harness.commands import Commands
+from tests.e2e.harness.sandbox import Sandbox
 from tests.e2e.harness.shared_sandbox import FOLDER, shared_sandbox
 
 _client_for = cache(SandboxClient.from_kubeconfig)
@@ -93,7 +92,7 @@ def sandbox_factory(request):
         parent = request.config.stash[FOLDER]
         folder = Path(tempfile.mkdtemp(prefix=f"{Path(request.node.path).stem}-", dir=parent))
         version = request.config.getoption("--kueue-version")
-        started = launch.up(folder, Options(kueue_version=version, **options))
+        started = Sandbox.up(folder, Options(kueue_version=version, **options))
         request.addfinalizer(started.down)
         return started
 

@@ -92,7 +92,7 @@ def test_soak(sandbox, endpoint):
     late = shuffled([*islice(others, wrappers // 25 - len(early))])
     load = {"quota": 120, "in_flight": 60, "replicas": 2}
     # The operator caches each Warning Event until it expires, which by default takes an hour.
-    sandbox.process("apiserver").restart_with("--event-ttl=10m")
+    sandbox.restart_with("apiserver", "--event-ttl=10m")
     control_plane.wait_for_apiserver(sandbox)
     kueue.wait_ready(sandbox)
 

@@ -5,7 +5,7 @@ import sys
 import yaml
 
 from kueue_appwrapper.install.render import kueue_patch
-from kueue_appwrapper.sandbox.client import SandboxClient
+from tests.e2e.harness.client import SandboxClient
 
 KEY = "controller_manager_config.yaml"
 

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.appwrapper import NAMESPACE
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.options import Options
 from tests.e2e.harness import Tenant
+from tests.e2e.harness.sandbox import Sandbox
 from tests.e2e.harness.shared_sandbox import FOLDER
 from tests.node.harness import cluster, disk, host, images, jobs
 from tests.node.harness.guest import Guest
@@ -37,7 +37,7 @@ def sandbox(pytestconfig):
         archives = [images.busybox(parts), images.operator(base_image, progress)]
         options = Options(nodes=0, operator=False, webhooks=False)
         # The plugin that owns this folder brings the sandbox down, however the run ends.
-        started = launch.up(pytestconfig.stash[FOLDER] / "node", options, progress)
+        started = Sandbox.up(pytestconfig.stash[FOLDER] / "node", options, progress)
         cluster.clear_for_real_node(started)
         progress("Booting the guest, which imports the images")
         Guest(started).start(parts, archives)

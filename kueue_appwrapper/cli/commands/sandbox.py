@@ -15,18 +15,18 @@ from kueue_appwrapper.kube.errors import ApiError, LoginError
 from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.demo import run
 from kueue_appwrapper.sandbox.errors import SandboxError
-from kueue_appwrapper.sandbox.handle import Sandbox
+from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.options import KUEUE_VERSION, Options
 
 sandbox = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
-Folder = Annotated[Path, typer.Option("--dir", metavar="DIR", help="The sandbox's folder.")]
+Directory = Annotated[Path, typer.Option("--dir", metavar="DIR", help="The sandbox's folder.")]
 _DEFAULT_FOLDER = Path(".sandbox")
 
 
 @sandbox.command()
 def up(
-    folder: Folder = _DEFAULT_FOLDER,
+    folder: Directory = _DEFAULT_FOLDER,
     kueue_mode: Annotated[
         str,
         typer.Option(metavar="MODE", help="external, or builtin for Kueue's own integration."),
@@ -90,10 +90,10 @@ def up(
 
 
 @sandbox.command()
-def down(folder: Folder = _DEFAULT_FOLDER) -> None:
+def down(folder: Directory = _DEFAULT_FOLDER) -> None:
     """Stop what a sandbox started, and drop its data. Its logs stay."""
     with _plain_errors():
-        stopped = Sandbox(folder).down()
+        stopped = Folder(folder).down()
     _progress(f"Stopped {', '.join(stopped)}" if stopped else "Nothing was running")
 
 

@@ -8,6 +8,7 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s.manifest import Manifest, dig, ref_of
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
+from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.resources import PODS, Resource
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
@@ -16,7 +17,6 @@ from kueue_appwrapper.operator.gang_queues import queue_problem
 from kueue_appwrapper.operator.options import POD_GANGS
 from kueue_appwrapper.operator.pod_gangs.caches import GangCaches
 from kueue_appwrapper.operator.tasks import together
-from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.podgroup import ordinary
 from kueue_appwrapper.podgroup.ordinary import Group, Member, Notice
 from kueue_appwrapper.podgroup.permitted import check_settings

@@ -19,6 +19,7 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
+from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.informer import Informer, NewInformer
 from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
@@ -26,7 +27,6 @@ from kueue_appwrapper.lifecycle.model import earliest
 from kueue_appwrapper.operator.metrics import RECONCILES
 from kueue_appwrapper.operator.options import APPWRAPPER, NODES, ORPHANS
 from kueue_appwrapper.operator.wrappers.caches import Caches
-from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.operator.wrappers.metrics import RECONCILE_SECONDS, Gauges
 from kueue_appwrapper.operator.wrappers.observer import Observer, UnreadableError
 from kueue_appwrapper.operator.wrappers.reconciler import Reconciler, describe

@@ -9,13 +9,13 @@ from kueue_appwrapper.api.status import JUDGED_PHASES, Status
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.k8s.writes import Create, Patch, Refusal, Write
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
+from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.announcements import announcements
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
 from kueue_appwrapper.lifecycle.standard import cause_of_phase
 from kueue_appwrapper.operator.wrappers.caches import Caches
-from kueue_appwrapper.operator.wrappers.events import Events
 from kueue_appwrapper.operator.wrappers.metrics import Gauges, count_attempt, count_change
 from kueue_appwrapper.operator.wrappers.observer import Failures, Observer, UnreadableError
 from kueue_appwrapper.operator.wrappers.writer import Writer

@@ -8,13 +8,15 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from kueue_appwrapper.k8s.manifest import Manifest, condition_of, is_true
-from kueue_appwrapper.k8s.times import format_time, parse_time
+from kueue_appwrapper.k8s.manifest import Manifest, condition_of, is_true, ref_of
+from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.kube.client import ApiClient, connect
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.informer import Informer
-from kueue_appwrapper.kube.resources import CONFIG_MAPS, EVENTS, NODES, PODS, SECRETS, Resource
+from kueue_appwrapper.kube.resources import CONFIG_MAPS, NODES, PODS, SECRETS, Resource
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
+from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.sandbox import nodes
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.kubelet import pods
@@ -44,6 +46,7 @@ class Kubelet:
     def __init__(self, client: ApiClient) -> None:
         self._client = client
         self._queue = WorkQueue(capacity=2 * WORKERS, share=WORKERS)
+        self._events = Events(client, "kubelet")
         self._runs: dict[Key, _Run] = {}
         self._pods: Informer[Manifest] = Informer(
             client, PODS, dict, fields="spec.nodeName!=", on_change=self._changed
@@ -52,7 +55,7 @@ class Kubelet:
 
     async def run(self) -> None:
         workers = (work_on(self._queue, self._sync, self._failed) for _ in range(WORKERS))
-        await asyncio.gather(self._nodes.run(), self._pods.run(), *workers)
+        await asyncio.gather(self._nodes.run(), self._pods.run(), self._events.run(), *workers)
 
     def _changed(self, key: Key, old: Manifest | None, new: Manifest | None) -> None:
         self._queue.add(key)
@@ -137,8 +140,8 @@ class Kubelet:
             if not await self._client.get(resource, metadata["namespace"], name):
                 if not run.warned:
                     problem = f'MountVolume.SetUp failed for volume "{volume}" : {kind} "{name}"'
-                    event = _warning(metadata, "FailedMount", f"{problem} not found")
-                    await self._client.create(EVENTS, event)
+                    event = Announcement("FailedMount", f"{problem} not found")
+                    self._events.post(metadata["namespace"], ref_of(pod), event)
                 run.warned = True
                 return False
         return True
@@ -148,20 +151,6 @@ class Kubelet:
         patch = {"metadata": {"resourceVersion": metadata["resourceVersion"]}, "status": status}
         namespace = metadata.get("namespace", "")
         await self._client.patch(resource, namespace, metadata["name"], patch, "status")
-
-
-def _warning(pod: Manifest, reason: str, message: str) -> Manifest:
-    subject = {key: pod[key] for key in ("namespace", "name", "uid")}
-    return {
-        "apiVersion": "v1",
-        "kind": "Event",
-        "metadata": {"generateName": f"{pod['name']}-", "namespace": pod["namespace"]},
-        "involvedObject": {"apiVersion": "v1", "kind": "Pod", **subject},
-        "type": "Warning",
-        "reason": reason,
-        "message": message,
-        "lastTimestamp": format_time(time.time()),
-    }
 
 
 async def main(kubeconfig: str) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.sandbox.client import SandboxClient
 from kueue_appwrapper.sandbox.kubelet.containers import UNPULLABLE_IMAGE
 from kueue_appwrapper.sandbox.kubelet.pods import TERMINATION_REASON, TERMINATION_SECONDS
+from tests.e2e.harness.client import SandboxClient
 from tests.e2e.harness.recorder import Change, Recorder
 from tests.e2e.harness.tenant import Tenant
 from tests.e2e.harness.waiting import condition, wait_for

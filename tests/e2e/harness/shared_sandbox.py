@@ -17,8 +17,8 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.addons import ADDONS
 from kueue_appwrapper.sandbox.errors import SandboxError
-from kueue_appwrapper.sandbox.handle import Sandbox
 from kueue_appwrapper.sandbox.options import KUEUE_MODES, KUEUE_VERSION, Options
+from tests.e2e.harness.sandbox import Sandbox
 
 FOLDER = pytest.StashKey[Path]()
 

@@ -4,7 +4,7 @@ import secrets
 from contextlib import suppress
 
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.sandbox.client import SandboxClient
+from tests.e2e.harness.client import SandboxClient
 from tests.e2e.harness.recorder import Recorder
 from tests.e2e.harness.waiting import condition, note_read, wait_for
 

@@ -64,7 +64,7 @@ def test_a_terminal_code_counts_though_the_controller_deletes_the_pod_at_once(te
 @pytest.fixture(scope="module")
 def with_own_gangs(module_sandbox):
     sandbox = module_sandbox(addons=("training-operator", "volcano"))
-    sandbox.process("training-operator").restart_with("--volcano-gangs")
+    sandbox.restart_with("training-operator", "--volcano-gangs")
     return sandbox
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kueue_appwrapper.sandbox.handle import Sandbox
 from tests.e2e.harness import wait_for
+from tests.e2e.harness.sandbox import Sandbox
 from tests.e2e.harness.shared_sandbox import FOLDER
 from tests.e2e.sandbox.objects import custom, phase, pod, pod_spec
 

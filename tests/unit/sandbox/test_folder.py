@@ -10,7 +10,7 @@ import pytest
 
 from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.errors import SandboxError
-from kueue_appwrapper.sandbox.handle import Sandbox
+from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.options import Options
 
 IDLE = [sys.executable, "-c", "import signal; signal.pause()"]
@@ -18,7 +18,7 @@ IDLE = [sys.executable, "-c", "import signal; signal.pause()"]
 
 @pytest.fixture
 def empty(tmp_path):
-    sandbox = Sandbox(tmp_path)
+    sandbox = Folder(tmp_path)
     sandbox.create()
     yield sandbox
     sandbox.down()
@@ -26,7 +26,7 @@ def empty(tmp_path):
 
 def test_another_handle_sees_and_stops_a_program(empty):
     pid = empty.process("idle").define(IDLE).start().pid
-    other = Sandbox(empty.path).process("idle")
+    other = Folder(empty.path).process("idle")
 
     assert other.pid == pid
     assert other.stop() == -signal.SIGTERM
@@ -59,14 +59,14 @@ def test_a_program_that_exits_early_shows_its_log(empty):
 
 def test_a_name_keeps_its_port(empty):
     first, second = empty.port("first"), empty.port("second")
-    assert Sandbox(empty.path).port("first") == first != second
+    assert Folder(empty.path).port("first") == first != second
 
 
 def test_a_sandbox_that_listens_nowhere_yet_keeps_its_ports(empty, tmp_path_factory, monkeypatch):
     monkeypatch.setattr("kueue_appwrapper.sandbox.ports._STARTS", [empty.port("first")])
 
     with pytest.raises(SandboxError, match="found no 50 free loopback ports"):
-        Sandbox(tmp_path_factory.mktemp("other")).create()
+        Folder(tmp_path_factory.mktemp("other")).create()
 
 
 REFUSALS = {

@@ -1,4 +1,4 @@
-"""The operator's own API client, for code that has no event loop: the sandbox and the tests.
+"""The operator's own API client, for tests and benchmarks, which have no event loop.
 
 Resources are named as in kubectl: `pods`, `Pod`, `aw`, `podgroups.scheduling.volcano.sh`.
 Threads may share a client. No request is sent twice.
@@ -120,11 +120,6 @@ class SandboxClient:
         except ApiError as error:
             if not (missing_ok and error.not_found):
                 raise
-
-    def is_ready(self) -> bool:
-        """Return True if the API server is ready, and otherwise raise an error with its reason."""
-        result_of(self.api.probe("/readyz"))
-        return True
 
     def serves(self, resource: str) -> bool:
         return bool(self._matches(resource))

@@ -1,32 +1,35 @@
-"""Control a running sandbox, from any process."""
+"""What tests do to a running sandbox, from any process."""
 
-import shutil
 import signal
+from functools import cached_property
 from pathlib import Path
 
 import orjson
 
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.sandbox import appwrapper, control_plane, deploy, kueue
+from kueue_appwrapper.sandbox import appwrapper, control_plane, deploy, kueue, launch
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.options import KUEUE_MODES
 from kueue_appwrapper.sandbox.processes import Process
+from tests.e2e.harness.client import SandboxClient
 
 
 class Sandbox(Folder):
-    """The sandbox in a folder. `Folder` adds `client`, `kubeconfig`, `process` and `port`."""
+    """The sandbox in a folder. `Folder` adds `kubeconfig`, `process`, `port` and `down`."""
+
+    @classmethod
+    def up(cls, path, options, progress=lambda _: None):
+        return cls(launch.up(path, options, progress).path)
+
+    @cached_property
+    def client(self) -> SandboxClient:
+        """The administrator's client."""
+        return SandboxClient.from_kubeconfig(self.kubeconfig)
 
     @property
     def operator(self) -> Process:
         return self.process("operator")
-
-    @property
-    def workers(self) -> list["Sandbox"]:
-        """The sandboxes that this one dispatches to, as a MultiKueue manager."""
-        return [
-            each for path in sorted(self.path.glob("worker-*")) if (each := Sandbox(path)).exists
-        ]
 
     def start_operator(
         self,
@@ -63,22 +66,15 @@ class Sandbox(Folder):
         self.process("apiserver").restart(sig)
         control_plane.wait_for_apiserver(self)
 
+    def restart_with(self, name: str, *flags: str) -> None:
+        """Restart a program with these flags added. Later restarts keep them."""
+        process = self.process(name)
+        process.stop()
+        process._save(process._load() | {"command": [*process.command, *flags]})
+        process.start()
+
     def writes(self, user: str | None = None) -> list[Manifest]:
         """The audit events of all writes so far, or of one user's. Needs `Options.audit`."""
         complete_lines = self.audit_log.read_bytes().split(b"\n")[:-1]
         events = map(orjson.loads, complete_lines)
         return [event for event in events if user in (None, event["user"]["username"])]
-
-    def down(self) -> list[str]:
-        """Stop what the sandbox started and drop its data. Returns what was running; logs stay."""
-        if not self.exists:
-            raise SandboxError(f"there is no sandbox in {self.path}")
-        running = [process for process in self.processes() if process.pid]
-        # Nothing here has state worth a graceful stop.
-        for process in running:
-            process.send(signal.SIGKILL)
-        for process in self.processes():
-            process.kill()
-        shutil.rmtree(self.private, ignore_errors=True)
-        of_workers = (f"{w.path.name}/{name}" for w in self.workers for name in w.down())
-        return [*(process.name for process in running), *of_workers]

@@ -18,8 +18,8 @@ _BACKLOG = 1000
 
 
 class Events:
-    def __init__(self, client: ApiClient) -> None:
-        self._client = client
+    def __init__(self, client: ApiClient, component: str = "kueue-appwrapper") -> None:
+        self._client, self._component = client, component
         self._backlog: asyncio.Queue[Manifest] = asyncio.Queue(_BACKLOG)
 
     def post(self, namespace: str, subject: Ref, announcement: Announcement) -> None:
@@ -41,7 +41,7 @@ class Events:
             "type": "Warning" if announcement.warning else "Normal",
             "reason": announcement.reason,
             "message": clipped(announcement.message),
-            "source": {"component": "kueue-appwrapper"},
+            "source": {"component": self._component},
             "firstTimestamp": now,
             "lastTimestamp": now,
             "count": 1,
