@@ -27,7 +27,7 @@ from kueue_appwrapper.k8s.manifest import (
 )
 from kueue_appwrapper.k8s.pods import Pod, pod_of
 from kueue_appwrapper.k8s.salvage import salvage
-from kueue_appwrapper.kube.client import ApiClient, as_it_is
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.resources import (
@@ -99,7 +99,7 @@ async def _with_competition(
     namespace, name = snapshot.wrapper.metadata.namespace, cluster_queue["metadata"]["name"]
     whole = partial(workload_of, any_framework=True)
     (queues, _), (workloads, _), classes = await asyncio.gather(
-        reader.widest(LOCAL_QUEUES, namespace, as_it_is),
+        reader.widest(LOCAL_QUEUES, namespace, dict),
         reader.widest(WORKLOADS, namespace, lambda found: salvage(whole, found)[0]),
         reader.all(WORKLOAD_PRIORITIES),
     )

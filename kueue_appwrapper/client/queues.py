@@ -21,7 +21,7 @@ from kueue_appwrapper.diagnosis.queue import (
 from kueue_appwrapper.k8s.manifest import Manifest, ref_of, text_at
 from kueue_appwrapper.k8s.quantities import format_resources
 from kueue_appwrapper.k8s.salvage import salvage
-from kueue_appwrapper.kube.client import ApiClient, as_it_is
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import (
     APPWRAPPERS,
     CLUSTER_QUEUES,
@@ -41,7 +41,7 @@ async def look_at_queues(
     """Return each LocalQueue with all that shares its ClusterQueue, and warn of each gap."""
     reader, now, notes = Reader(client), time.time(), list[str]()
     (queues, all_queues), (found, all_workloads) = await asyncio.gather(
-        reader.widest(LOCAL_QUEUES, namespace, as_it_is),
+        reader.widest(LOCAL_QUEUES, namespace, dict),
         reader.widest(WORKLOADS, namespace, _noting(notes, partial(from_workload, now=now))),
     )
     if WORKLOADS.plural in reader.hidden:

@@ -157,7 +157,7 @@ class ApiClient:
     async def list(
         self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> list[Manifest]:
-        return [*await self.survey(resource, as_it_is, namespace, labels=labels, fields=fields)]
+        return [*await self.survey(resource, dict, namespace, labels=labels, fields=fields)]
 
     async def survey(
         self,
@@ -409,10 +409,6 @@ async def connect(
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as session:
         yield ApiClient(login, session)
-
-
-def as_it_is(manifest: Manifest) -> Manifest:
-    return manifest
 
 
 def key_of(manifest: Manifest) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """Our own exceptions, so that the HTTP library stays inside this package."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from http import HTTPStatus
 
 from kueue_appwrapper.api import foreign
@@ -9,25 +10,20 @@ from kueue_appwrapper.k8s.manifest import Manifest
 UNREACHABLE = 0
 
 
+@dataclass(eq=False)
 class ApiError(Exception):
     """A refused request. Status 0 means that no answer came, so a write may have happened."""
 
-    def __init__(
-        self,
-        status: int,
-        message: str,
-        reason: str = "",
-        retry_after: float = 0.0,
-        causes: Sequence[Manifest] = (),
-    ) -> None:
-        super().__init__(message)
-        self.status = status
-        self.message = message
-        self.reason = reason
-        self.retry_after = retry_after
-        self.causes = causes
-        self.premature = False
-        """The error came soon after an outage, so the server may still be starting."""
+    status: int
+    message: str
+    reason: str = ""
+    retry_after: float = 0.0
+    causes: Sequence[Manifest] = ()
+    premature: bool = False
+    """The error came soon after an outage, so the server may still be starting."""
+
+    def __str__(self) -> str:
+        return self.message
 
     @property
     def not_found(self) -> bool:

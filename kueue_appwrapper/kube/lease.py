@@ -1,8 +1,8 @@
 """Leader election by a Lease, in the form that client-go uses, so that the two exclude each other.
 
 Guarantees:
-- `held` turns false `renew_deadline` after the last renewal was *sent*, even in a process that was
-  frozen meanwhile. Others wait the longer `duration` from when they *saw* it, by their own clocks.
+- `held` turns false `_RENEW_DEADLINE` after the last renewal was *sent*, even in a process that was
+  frozen meanwhile. Others wait the longer `_DURATION` from when they *saw* it, by their own clocks.
 - If several replicas try at once, one wins: taking over is conditional on the resourceVersion.
 - A Lease that was released is taken as soon as the watch shows it.
 """
@@ -10,9 +10,8 @@ Guarantees:
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from http import HTTPStatus
 
@@ -26,34 +25,19 @@ from kueue_appwrapper.kube.resources import Resource
 log = logging.getLogger(__name__)
 
 LEASES = Resource("coordination.k8s.io/v1", "Lease", "leases")
+_DURATION, _RENEW_DEADLINE, _RENEW_EVERY = 15, 10.0, 2.0
 
 
 class LeaseLostError(Exception):
     """Another replica may be the leader now."""
 
 
-@dataclass(frozen=True)
-class Timing:
-    duration: int = 15
-    renew_deadline: float = 10.0
-    renew_every: float = 2.0
-
-
 class Lease:
     def __init__(
-        self,
-        client: ApiClient,
-        namespace: str,
-        name: str,
-        identity: str,
-        timing: Timing | None = None,
-        annotations: Mapping[str, str] | None = None,
+        self, client: ApiClient, namespace: str, name: str, identity: str, annotations: Manifest
     ) -> None:
-        self._timing = timing or Timing()
-        self._client, self._annotations = client, dict(annotations or {})
-        self._writer = client.variant(
-            tries=1, timeout=self._timing.renew_deadline / 3, concurrency=1
-        )
+        self._client, self._annotations = client, annotations
+        self._writer = client.variant(tries=1, timeout=_RENEW_DEADLINE / 3, concurrency=1)
         self._namespace, self._name, self._identity = namespace, name, identity
         self._held_until = 0.0
         self._free_at = 0.0
@@ -82,17 +66,17 @@ class Lease:
                 elif await self._take(informer.get(self._namespace, self._name)):
                     break
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(wait if wait > 0 else self._timing.renew_every):
+                    async with asyncio.timeout(wait if wait > 0 else _RENEW_EVERY):
                         await changed.wait()
             watch.cancel()
 
     async def keep(self) -> None:
         """Renew until cancelled. Raises LeaseLostError once `held` is false for good."""
-        pause = self._timing.renew_every
+        pause = _RENEW_EVERY
         while True:
             await asyncio.sleep(pause)
             if not self.held():
-                raise LeaseLostError(f"it was not renewed for {self._timing.renew_deadline:g} s")
+                raise LeaseLostError(f"it was not renewed for {_RENEW_DEADLINE:g} s")
             sent_at = time.monotonic()
             try:
                 await self._change_if_ours({"renewTime": _now()})
@@ -101,11 +85,11 @@ class Lease:
                     self._held_until = 0.0
                     raise LeaseLostError("it was deleted or given to another") from None
                 log.warning("cannot renew the Lease: %s", error)
-                pause = self._timing.renew_every / 4
+                pause = _RENEW_EVERY / 4
             else:
                 if self.held():
-                    self._held_until = sent_at + self._timing.renew_deadline
-                pause = self._timing.renew_every
+                    self._held_until = sent_at + _RENEW_DEADLINE
+                pause = _RENEW_EVERY
 
     async def release(self) -> None:
         """Call this after the last write. If the release fails, the Lease simply expires."""
@@ -118,14 +102,14 @@ class Lease:
         # The Lease already names us if the response to our own take-over was lost.
         if text_at(lease, "spec", "holderIdentity") in ("", self._identity):
             return 0.0
-        return float(dig(lease, "spec", "leaseDurationSeconds") or self._timing.duration)
+        return float(dig(lease, "spec", "leaseDurationSeconds") or _DURATION)
 
     async def _take(self, lease: Manifest | None) -> bool:
         sent_at, now = time.monotonic(), _now()
         transitions = (dig(lease, "spec", "leaseTransitions") or 0) + 1 if lease else 0
         spec = {
             "holderIdentity": self._identity,
-            "leaseDurationSeconds": self._timing.duration,
+            "leaseDurationSeconds": _DURATION,
             "acquireTime": now,
             "renewTime": now,
             "leaseTransitions": min(transitions, INT32_MAX),
@@ -143,7 +127,7 @@ class Lease:
             if not error.conflict:
                 log.warning("cannot take the Lease: %s", error)
             return False
-        self._held_until = sent_at + self._timing.renew_deadline
+        self._held_until = sent_at + _RENEW_DEADLINE
         return True
 
     async def _change_if_ours(self, spec: Manifest) -> None:

@@ -7,28 +7,19 @@ from pathlib import Path
 
 from kueue_appwrapper.api.config import AppWrapperConfig, Config, ConfigError, needing_a_restart
 from kueue_appwrapper.files.config import CONFIG_MAP, config_from_config_map, config_from_file
-from kueue_appwrapper.k8s.manifest import Manifest, ref_of, text_at
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.informer import informer_for_one
 from kueue_appwrapper.kube.resources import CONFIG_MAPS
-from kueue_appwrapper.lifecycle.announcements import Announcement
-from kueue_appwrapper.operator import metrics
 from kueue_appwrapper.operator.last_good import LastGood
+from kueue_appwrapper.operator.metrics import CONFIG_INVALID, tracked
 from kueue_appwrapper.operator.options import StartError
-from kueue_appwrapper.operator.tasks import retry_at_start, together, tracked
+from kueue_appwrapper.operator.tasks import retry_at_start, together
 
 log = logging.getLogger(__name__)
 
 _STAYS = "the last good config stays in use"
-
-
-def report_invalid(events: Events, config_map: Manifest, message: str) -> None:
-    """Log why a ConfigMap cannot be used, and post that as an Event on it."""
-    log.error("%s", message)
-    namespace = text_at(config_map, "metadata", "namespace")
-    events.post(namespace, ref_of(config_map), Announcement("ConfigInvalid", message))
 
 
 class ConfigWatch:
@@ -36,8 +27,7 @@ class ConfigWatch:
         self.on_change: Callable[[], None] = lambda: None
         self.at_start = self._latest = Config()
         self._client, self._namespace, self._file = client, namespace, file
-        self._events = Events(client)
-        self._last_good = LastGood(client, namespace, f"{CONFIG_MAP}-last-good")
+        self._last_good = LastGood(client, namespace, f"{CONFIG_MAP}-last-good", CONFIG_INVALID)
         self._data: object = None
 
     def current(self) -> AppWrapperConfig:
@@ -57,14 +47,14 @@ class ConfigWatch:
                     with suppress(ConfigError):
                         self._accept(*config_from_config_map(earlier))
                         fallback = _STAYS
-                self._refuse(found, f"{fallback}, because {problem}")
+                self._last_good.refuse(found, f"{fallback}, because {problem}")
         self.at_start = self._latest
 
     async def run(self) -> None:
         watch = informer_for_one(self._client, CONFIG_MAPS, self._namespace, CONFIG_MAP, self._seen)
         if self._file:
             await together()
-        await together(tracked(watch), self._events.run(), self._last_good.run())
+        await together(tracked(watch), self._last_good.run())
 
     async def _read(self) -> Manifest | None:
         try:
@@ -83,7 +73,7 @@ class ConfigWatch:
         try:
             self._use(config_map)
         except ConfigError as problem:
-            self._refuse(config_map, f"{_STAYS}, because {problem}")
+            self._last_good.refuse(config_map, f"{_STAYS}, because {problem}")
             return
         log.info("the config has changed")
         if keys := needing_a_restart(self.at_start.fixed_keys(), self._latest):
@@ -95,12 +85,8 @@ class ConfigWatch:
         if config_map:
             self._last_good.keep(config_map)
 
-    def _refuse(self, config_map: Manifest, message: str) -> None:
-        metrics.CONFIG_INVALID.set(1)
-        report_invalid(self._events, config_map, message)
-
     def _accept(self, config: Config, warnings: list[str]) -> None:
         self._latest = config
-        metrics.CONFIG_INVALID.set(0)
+        CONFIG_INVALID.set(0)
         for warning in warnings:
             log.warning("config: %s", warning)

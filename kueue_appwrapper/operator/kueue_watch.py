@@ -11,19 +11,19 @@ from kueue_appwrapper.files.config import kueue_config_from
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.finding_kueue import located
 from kueue_appwrapper.kube.informer import Informer, NewInformer, informer_for_one
 from kueue_appwrapper.kube.resources import ADMISSION_CHECKS, CONFIG_MAPS, CRDS, Resource
-from kueue_appwrapper.operator import metrics
-from kueue_appwrapper.operator.config_watch import report_invalid
 from kueue_appwrapper.operator.last_good import LastGood
+from kueue_appwrapper.operator.metrics import KUEUE_CONFIG_INVALID, MODE_MISMATCH, tracked
 from kueue_appwrapper.operator.options import StartError
-from kueue_appwrapper.operator.tasks import retry_at_start, together, tracked
+from kueue_appwrapper.operator.tasks import retry_at_start, together
 from kueue_appwrapper.workload import kueue
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 
 log = logging.getLogger(__name__)
+
+_LAST_GOOD = "appwrapper-kueue-config-last-good"
 
 
 def _config_in(config_map: Manifest | None) -> KueueConfig | None:
@@ -41,8 +41,7 @@ class KueueWatch:
         self._config = settings
         self._settings = KueueSettings()
         self._informers: list[Informer[Any]] = []
-        self._events = Events(client)
-        self._last_good = LastGood(client, own_namespace, "appwrapper-kueue-config-last-good")
+        self._last_good = LastGood(client, own_namespace, _LAST_GOOD, KUEUE_CONFIG_INVALID)
         self._version = ""
 
     def settings(self) -> KueueSettings:
@@ -64,14 +63,15 @@ class KueueWatch:
         log.info("Kueue mode is %s", self._settings.mode)
         if config is None:
             log.warning("%s, so Kueue's settings are assumed to be its defaults", unreadable)
-        self._config_seen(config)
+        else:
+            self._config_seen(config)
         self._config_map_seen(config_map)
         crd, _ = await self._follow(CRDS, "", kueue.WORKLOAD_CRD, self._crd_seen)
         self._crd_seen(crd)
         await self._follow_checks()
 
     async def run(self) -> None:
-        await together(*map(tracked, self._informers), self._events.run(), self._last_good.run())
+        await together(*map(tracked, self._informers), self._last_good.run())
 
     def _mode(self, config: KueueConfig | None, source: str, unreadable: str) -> Mode:
         if mode := kueue.mode_of(self._config.mode, config):
@@ -111,7 +111,7 @@ class KueueWatch:
             checks[key[1]] = new
             ours = {name: lost for name, lost in checks.items() if lost is not None}
             names, lost = frozenset(ours), frozenset[str]().union(*ours.values())
-            self._change_to(replace(self._settings, multikueue_checks=names, lost_workers=lost))
+            self._change(multikueue_checks=names, lost_workers=lost)
 
         self._informers.append(
             self._few(self._client, ADMISSION_CHECKS, kueue.lost_workers, on_change=seen)
@@ -124,7 +124,7 @@ class KueueWatch:
     def _config_map_seen(self, config_map: Manifest | None) -> None:
         """Follow Kueue's ConfigMap. Like Kueue, keep the settings if it is deleted or garbled."""
         if config_map is None:
-            metrics.KUEUE_CONFIG_INVALID.set(0)
+            KUEUE_CONFIG_INVALID.set(0)
             return
         if self._version == (version := config_map["metadata"]["resourceVersion"]):
             return
@@ -132,30 +132,28 @@ class KueueWatch:
         try:
             config = kueue_config_from(config_map)
         except ConfigError as problem:
-            metrics.KUEUE_CONFIG_INVALID.set(1)
             message = f"the operator keeps Kueue's last good settings, because {problem}"
-            report_invalid(self._events, config_map, message)
+            self._last_good.refuse(config_map, message)
             return
-        metrics.KUEUE_CONFIG_INVALID.set(0)
+        KUEUE_CONFIG_INVALID.set(0)
         if config.mode:
             self._last_good.keep(config_map)
         self._config_seen(config)
 
-    def _config_seen(self, config: KueueConfig | None) -> None:
-        if config is not None:
-            mismatch = kueue.mismatch(self._settings.mode, config)
-            if mismatch and mismatch != self._settings.mismatch:
-                log.error("no AppWrapper will start: %s", mismatch)
-            elif self._settings.mismatch and not mismatch:
-                log.info("Kueue's config agrees with the operator's mode again")
-            metrics.MODE_MISMATCH.set(bool(mismatch))
-            self._change_to(replace(self._settings, config=config, mismatch=mismatch))
+    def _config_seen(self, config: KueueConfig) -> None:
+        mismatch = kueue.mismatch(self._settings.mode, config)
+        if mismatch and mismatch != self._settings.mismatch:
+            log.error("no AppWrapper will start: %s", mismatch)
+        elif self._settings.mismatch and not mismatch:
+            log.info("Kueue's config agrees with the operator's mode again")
+        MODE_MISMATCH.set(bool(mismatch))
+        self._change(config=config, mismatch=mismatch)
 
     def _crd_seen(self, crd: Manifest | None) -> None:
         if (capabilities := kueue.capabilities_of(crd)) is not None:
-            self._change_to(replace(self._settings, capabilities=capabilities))
+            self._change(capabilities=capabilities)
 
-    def _change_to(self, settings: KueueSettings) -> None:
-        if settings != self._settings:
+    def _change(self, **fields: Any) -> None:
+        if (settings := replace(self._settings, **fields)) != self._settings:
             self._settings = settings
             self.on_change()

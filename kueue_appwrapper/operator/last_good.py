@@ -3,13 +3,17 @@
 import asyncio
 import logging
 
+from prometheus_client import Gauge
+
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, map_at, ref_of, text_at
 from kueue_appwrapper.k8s.writes import put
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.resources import CONFIG_MAPS
-from kueue_appwrapper.operator.tasks import retry_at_start
+from kueue_appwrapper.lifecycle.announcements import Announcement
+from kueue_appwrapper.operator.tasks import retry_at_start, together
 
 log = logging.getLogger(__name__)
 
@@ -18,8 +22,9 @@ _RETRY_SECONDS = 30.0
 
 
 class LastGood:
-    def __init__(self, client: ApiClient, namespace: str, name: str) -> None:
+    def __init__(self, client: ApiClient, namespace: str, name: str, invalid: Gauge) -> None:
         self._client, self._namespace, self._name = client, namespace, name
+        self._invalid, self._events = invalid, Events(client)
         self._good: Manifest = {}
         self._changed = asyncio.Event()
 
@@ -27,6 +32,13 @@ class LastGood:
         """Have `run` copy this version."""
         self._good = config_map
         self._changed.set()
+
+    def refuse(self, config_map: Manifest, message: str) -> None:
+        """Say why this version cannot be used: in the log, in a metric and in an Event on it."""
+        log.error("%s", message)
+        self._invalid.set(1)
+        namespace = text_at(config_map, "metadata", "namespace")
+        self._events.post(namespace, ref_of(config_map), Announcement("ConfigInvalid", message))
 
     async def before(self, config_map: Manifest) -> Manifest | None:
         """Return the last usable version of this ConfigMap, if there is a copy of one."""
@@ -41,6 +53,9 @@ class LastGood:
         return config_map | {"data": map_at(copy, "data")}
 
     async def run(self) -> None:
+        await together(self._events.run(), self._copy_each())
+
+    async def _copy_each(self) -> None:
         while True:
             await self._changed.wait()
             self._changed.clear()

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter as Tally
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, Info
@@ -45,43 +45,45 @@ CERTIFICATE_EXPIRY = Gauge(
 _tracked: set[Informer[Any]] = set()
 
 
-def track(informer: Informer[Any]) -> None:
+async def tracked(informer: Informer[Any]) -> None:
+    """Run an informer, and report it in the metrics of watches for that long."""
     _tracked.add(informer)
+    try:
+        await informer.run()
+    finally:
+        _tracked.remove(informer)
 
 
-def untrack(informer: Informer[Any]) -> None:
-    _tracked.discard(informer)
+def gauge(
+    name: str, meaning: str, labels: Sequence[str], values: Mapping[Any, float]
+) -> GaugeMetricFamily:
+    """Return a gauge with one series for each tuple of label values."""
+    family = GaugeMetricFamily(name, meaning, labels=labels)
+    for series, value in values.items():
+        family.add_metric(series, value)
+    return family
 
 
 def count_api_error(method: str, error: ApiError) -> None:
     API_ERRORS.labels(method, error.status).inc()
 
 
-class _WatchAges(Collector):
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        ages = GaugeMetricFamily(
-            "appwrapper_watch_age_seconds",
-            "The time since a watch last showed that it is alive.",
-            labels=("resource",),
-        )
+class _Watches(Collector):
+    def collect(self) -> Iterator[Metric]:
         # Of several watches on one resource, the stalest comes last and is kept.
         freshest_first = sorted(_tracked, key=lambda informer: -informer.heard_at)
-        for resource, heard_at in {str(i.resource): i.heard_at for i in freshest_first}.items():
-            ages.add_metric((resource,), time.monotonic() - heard_at)
-        yield ages
-
-
-class _WatchErrors(Collector):
-    def collect(self) -> Iterator[Metric]:
-        unreadable = GaugeMetricFamily(
+        yield gauge(
+            "appwrapper_watch_age_seconds",
+            "The time since a watch last showed that it is alive.",
+            ("resource",),
+            {(str(i.resource),): time.monotonic() - i.heard_at for i in freshest_first},
+        )
+        yield gauge(
             "appwrapper_unreadable_objects",
             "Objects with a field that the operator cannot read. The log names each.",
-            labels=("resource", "namespace"),
+            ("resource", "namespace"),
+            Tally((str(i.resource), key[0]) for i in _tracked for key in i.unreadable),
         )
-        places = Tally((str(i.resource), key[0]) for i in _tracked for key in i.unreadable)
-        for labels, count in places.items():
-            unreadable.add_metric(labels, count)
-        yield unreadable
         errors = CounterMetricFamily(
             "appwrapper_watch_errors",
             "Watch events that could not be handled.",
@@ -95,5 +97,4 @@ class _WatchErrors(Collector):
         yield errors
 
 
-REGISTRY.register(_WatchAges())
-REGISTRY.register(_WatchErrors())
+REGISTRY.register(_Watches())

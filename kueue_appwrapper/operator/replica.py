@@ -1,12 +1,9 @@
 """One replica of the operator. All serve webhooks, and the leader also runs the controllers."""
 
-import asyncio
 import logging
 import secrets
 import socket
-from contextlib import AsyncExitStack
 from datetime import UTC, datetime
-from typing import Protocol
 
 import orjson
 
@@ -31,17 +28,11 @@ from kueue_appwrapper.operator.servers import serving
 from kueue_appwrapper.operator.tasks import together
 from kueue_appwrapper.operator.webhooks.pods import pod_webhook
 from kueue_appwrapper.operator.webhooks.server import Webhook, webhooks_app
-from kueue_appwrapper.operator.webhooks.workloads import WorkloadWebhooks
+from kueue_appwrapper.operator.webhooks.workloads import workload_webhooks
 from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
 from kueue_appwrapper.operator.wrappers.controller import WrapperController
 
 log = logging.getLogger(__name__)
-
-
-class Controller(Protocol):
-    synced: asyncio.Event
-
-    async def run(self) -> None: ...
 
 
 class Replica:
@@ -60,7 +51,7 @@ class Replica:
         self._serves_webhooks = options.webhooks and self._config.webhooks_enabled
         self._kueue = KueueWatch(client, self._config.kueue, namespace, self._few)
         self._stood_by = False
-        self._controllers: list[Controller] = []
+        self._controllers: list[WrapperController | PodGangController] = []
 
     def is_ready(self) -> bool:
         """Return whether to get traffic. A standby that takes over must go on serving webhooks."""
@@ -69,11 +60,7 @@ class Replica:
 
     async def run(self) -> None:
         given = self._options.health_address or self._config.controller_manager.health.bind_address
-        async with AsyncExitStack() as servers:
-            if address := Address.parse_optional(given):
-                await servers.enter_async_context(
-                    serving("probes", probes_app(self.is_ready), address)
-                )
+        async with serving("probes", probes_app(self.is_ready), Address.parse_optional(given)):
             if self._options.runs_wrappers:
                 await self._kueue.start()
             certificate = self._certificate()
@@ -92,19 +79,16 @@ class Replica:
     async def _serve(self, certificate: Certificate) -> None:
         options, manager = self._options, self._config.controller_manager
         await certificate.loaded.wait()
-        async with AsyncExitStack() as servers:
-            if self._serves_webhooks:
-                app = webhooks_app(self._webhooks())
-                await servers.enter_async_context(
-                    serving("webhooks", app, options.webhook_address, certificate.tls)
-                )
-            else:
-                self._warn_of_no_webhooks()
-            given = options.metrics_address or manager.metrics.bind_address
-            if address := Address.parse_optional(given):
-                await servers.enter_async_context(
-                    serving("metrics", metrics_app(self._client), address, certificate.tls)
-                )
+        if not self._serves_webhooks:
+            self._warn_of_no_webhooks()
+        for_webhooks = options.webhook_address if self._serves_webhooks else None
+        for_metrics = Address.parse_optional(
+            options.metrics_address or manager.metrics.bind_address
+        )
+        async with (
+            serving("webhooks", webhooks_app(self._webhooks()), for_webhooks, certificate.tls),
+            serving("metrics", metrics_app(self._client), for_metrics, certificate.tls),
+        ):
             if options.leader_elect or manager.leader_election:
                 await self._lead_when_elected()
             else:
@@ -115,8 +99,8 @@ class Replica:
         config = self._config_watch.current
         if self._options.runs_wrappers:
             wrappers = WrapperWebhooks(self._client, config, self._kueue.settings)
-            workloads = WorkloadWebhooks(self._client, config, self._kueue.settings)
-            webhooks += [*wrappers.webhooks(), *workloads.webhooks()]
+            webhooks += wrappers.webhooks()
+            webhooks += workload_webhooks(self._client, config, self._kueue.settings)
         if POD_GANGS in self._options.controllers:
             webhooks.append(pod_webhook(config))
         return webhooks
@@ -135,7 +119,7 @@ class Replica:
         if self._options.runs_wrappers:
             about["mode"] = self._kueue.settings().mode
         annotations = {LEASE_HOLDER: orjson.dumps(about).decode()}
-        lease = Lease(self._client, self._namespace, LEASE_NAME, identity, annotations=annotations)
+        lease = Lease(self._client, self._namespace, LEASE_NAME, identity, annotations)
         try:
             await lease.acquire(on_waiting=self._stand_by)
             log.info("took the Lease", extra={"identity": identity})

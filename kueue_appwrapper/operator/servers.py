@@ -17,22 +17,22 @@ _DRAIN_SECONDS = 5.0
 
 @asynccontextmanager
 async def serving(
-    what: str, app: web.Application, address: Address, tls: ssl.SSLContext | None = None
+    what: str, app: web.Application, address: Address | None, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[None]:
-    """Serve `app` inside the block. Requests that are in flight at its end are still answered."""
+    """Serve `app` inside the block, if there is an address. Requests in flight are answered."""
     # Cancel handlers whose caller has gone. Under load they would make later callers time out too.
     runner = web.AppRunner(
         app, access_log=None, shutdown_timeout=_DRAIN_SECONDS, handler_cancellation=True
     )
     await runner.setup()
     try:
-        try:
-            # The API server opens a connection for each request of a burst.
-            site = web.TCPSite(runner, address.host, address.port, ssl_context=tls, backlog=1024)
-            await site.start()
-        except (OSError, UnicodeError) as problem:
-            raise StartError(f"cannot serve {what} on {address}: {problem}") from None
-        log.info("serving %s on %s", what, address)
+        if address:
+            try:
+                # The API server opens a connection for each request of a burst.
+                await web.TCPSite(runner, *address, ssl_context=tls, backlog=1024).start()
+            except (OSError, UnicodeError) as problem:
+                raise StartError(f"cannot serve {what} on {address}: {problem}") from None
+            log.info("serving %s on %s", what, address)
         yield
     finally:
         await runner.cleanup()

@@ -7,8 +7,6 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.informer import Informer
-from kueue_appwrapper.operator import metrics
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -35,15 +33,6 @@ async def until_one_ends(*coroutines: Coroutine[Any, Any, None]) -> object:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-
-
-async def tracked(informer: Informer[Any]) -> None:
-    """Run an informer, and report it in the watch age metric."""
-    metrics.track(informer)
-    try:
-        await informer.run()
-    finally:
-        metrics.untrack(informer)
 
 
 async def retry_at_start(request: Callable[[], Awaitable[T]]) -> T:

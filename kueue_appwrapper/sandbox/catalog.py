@@ -1,5 +1,7 @@
 """The Go modules that the sandbox runs, and their versions."""
 
+from functools import partial
+
 from kueue_appwrapper.sandbox.gomodules import GoModule
 from kueue_appwrapper.sandbox.options import KUEUE_VERSION
 
@@ -13,7 +15,7 @@ KUEUE = kueue(KUEUE_VERSION)
 
 # Requiring Kueue selects its versions of the Kubernetes libraries, which are compiled already:
 # a build then takes seconds instead of minutes.
-_KUEUE_LIBRARIES = {KUEUE.path: KUEUE.version}
+_with_kueues_libraries = partial(GoModule, requires={KUEUE.path: KUEUE.version})
 # Kueue's controller-runtime has dropped a webhook API that some of the others use.
 _OLDER_RUNTIME = {
     "sigs.k8s.io/controller-runtime": "v0.22.4",
@@ -22,32 +24,29 @@ _OLDER_RUNTIME = {
 
 # The line that Kubernetes 1.34 ships with. With conda-forge's 3.4, the API server answers no
 # consistent list from its cache, and so behaves unlike a real one.
-ETCD = GoModule("go.etcd.io/etcd/server/v3", "v3.6.17", {"etcd": ""}, (), requires=_KUEUE_LIBRARIES)
+ETCD = _with_kueues_libraries("go.etcd.io/etcd/server/v3", "v3.6.17", {"etcd": ""}, ())
 
-JOBSET = GoModule(
+JOBSET = _with_kueues_libraries(
     "sigs.k8s.io/jobset",
     "v0.11.1",
     {"jobset": ""},
     ("config/default",),
-    requires=_KUEUE_LIBRARIES,
     pins=_OLDER_RUNTIME,
 )
 
-LWS = GoModule(
+LWS = _with_kueues_libraries(
     "sigs.k8s.io/lws",
     "v0.8.0",
     {"lws": "cmd"},
     ("config/default",),
-    requires=_KUEUE_LIBRARIES,
     pins=_OLDER_RUNTIME,
 )
 
-MPI = GoModule(
+MPI = _with_kueues_libraries(
     "github.com/kubeflow/mpi-operator",
     "v0.8.0",
     {"mpi": "mpi.go"},
     ("manifests/base/kubeflow.org_mpijobs.yaml",),
-    requires=_KUEUE_LIBRARIES,
 )
 
 SCHEDULER_PLUGINS = GoModule(
@@ -59,36 +58,32 @@ SCHEDULER_PLUGINS = GoModule(
     pins={"k8s.io/csi-translation-lib": "v0.37.2"},
 )
 
-TRAINING_OPERATOR = GoModule(
+TRAINING_OPERATOR = _with_kueues_libraries(
     "github.com/kubeflow/training-operator",
     "v1.9.3",
     {"training-operator": "training_operator.go"},
     ("manifests/overlays/standalone",),
-    requires=_KUEUE_LIBRARIES,
     pins=_OLDER_RUNTIME,
 )
 
-TRAINER = GoModule(
+TRAINER = _with_kueues_libraries(
     "github.com/kubeflow/trainer/v2",
     "v2.2.0",
     {"trainer": "cmd/trainer-controller-manager"},
     ("manifests/base/crds", "manifests/base/webhook"),
-    requires=_KUEUE_LIBRARIES,
 )
-KUBERAY = GoModule(
+KUBERAY = _with_kueues_libraries(
     "github.com/ray-project/kuberay/ray-operator",
     "v1.6.2",
     {"kuberay": "kuberay.go"},
     tuple(f"config/crd/bases/ray.io_ray{kind}.yaml" for kind in ("clusters", "jobs", "services")),
-    requires=_KUEUE_LIBRARIES,
 )
 
-VOLCANO = GoModule(
+VOLCANO = _with_kueues_libraries(
     "volcano.sh/volcano",
     "v1.15.1",
     {name: f"cmd/{name}" for name in ("scheduler", "controller-manager", "webhook-manager")},
     ("installer/volcano-development.yaml",),
-    requires=_KUEUE_LIBRARIES,
     # Volcano takes this module from a folder that its published module leaves out.
     pins={"volcano.sh/apis": "v1.15.2"},
 )

@@ -30,8 +30,9 @@ from kueue_appwrapper.kube.resources import (
 )
 from kueue_appwrapper.operator.certificates.base import Certificate
 from kueue_appwrapper.operator.certificates.rotation import Material, bundle_with, renewed
+from kueue_appwrapper.operator.metrics import tracked
 from kueue_appwrapper.operator.options import POD_GANGS, RunOptions
-from kueue_appwrapper.operator.tasks import together, tracked
+from kueue_appwrapper.operator.tasks import together
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import PODS, Resource
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue
-from kueue_appwrapper.operator.tasks import tracked
+from kueue_appwrapper.operator.metrics import tracked
 from kueue_appwrapper.podgroup import SCHEDULERS, ordinary
 from kueue_appwrapper.podgroup.base import GangScheduler
 from kueue_appwrapper.podgroup.ordinary import Member

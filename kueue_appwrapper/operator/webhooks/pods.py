@@ -10,10 +10,7 @@ from kueue_appwrapper.validation.pod_gangs import join_gang
 
 def pod_webhook(config: Callable[[], AppWrapperConfig]) -> Webhook:
     async def answer(request: AdmissionRequest) -> Answer:
-        return (
-            join_gang(request.new, config().pod_group)
-            if request.operation == "CREATE"
-            else Answer()
-        )
+        is_new = request.operation == "CREATE"
+        return join_gang(request.new, config().pod_group) if is_new else Answer()
 
     return Webhook("pod-gangs", "/mutate--v1-pod", answer)

@@ -21,28 +21,17 @@ _PATH = "/mutate-kueue-x-k8s-io-v1beta2-workload"
 _READS_AT_ONCE = 16
 
 
-class WorkloadWebhooks:
-    def __init__(
-        self,
-        client: ApiClient,
-        config: Callable[[], AppWrapperConfig],
-        kueue: Callable[[], KueueSettings],
-    ) -> None:
-        self._client = client.variant(tries=2, timeout=2, concurrency=_READS_AT_ONCE)
-        self._config, self._kueue = config, kueue
+def workload_webhooks(
+    client: ApiClient, config: Callable[[], AppWrapperConfig], kueue: Callable[[], KueueSettings]
+) -> list[Webhook]:
+    client = client.variant(tries=2, timeout=2, concurrency=_READS_AT_ONCE)
 
-    def webhooks(self) -> list[Webhook]:
-        return [
-            Webhook("workload", _PATH, self._amend),
-            Webhook("workload-release", f"{_PATH}-status", self._release),
-        ]
-
-    async def _amend(self, request: AdmissionRequest) -> Answer:
+    async def amend(request: AdmissionRequest) -> Answer:
         if (owner := workload_of(request.new).wrapper) is None:
             return Answer()
         manifest, limit_ranges = await asyncio.gather(
-            self._client.get(APPWRAPPERS, request.namespace, owner.name),
-            self._client.list(LIMIT_RANGES, request.namespace),
+            client.get(APPWRAPPERS, request.namespace, owner.name),
+            client.list(LIMIT_RANGES, request.namespace),
         )
         if manifest is None or manifest["metadata"]["uid"] != owner.uid:
             return Answer([error("metadata.ownerReferences", f"{owner} no longer exists")])
@@ -50,12 +39,17 @@ class WorkloadWebhooks:
         if not wrapper.is_managed:
             return Answer()
         # Kueue has made this Workload, whichever mode the operator has started in.
-        reviewed = review(wrapper, self._config(), replace(self._kueue(), mode=Mode.BUILTIN))
+        reviewed = review(wrapper, config(), replace(kueue(), mode=Mode.BUILTIN))
         classes = await asyncio.gather(
-            *(self._client.get(RUNTIME_CLASSES, "", n) for n in runtime_classes(reviewed.plan))
+            *(client.get(RUNTIME_CLASSES, "", n) for n in runtime_classes(reviewed.plan))
         )
         defaults = PodDefaults.of(limit_ranges, filter(None, classes))
         return amend_workload(request, wrapper, reviewed, defaults)
 
-    async def _release(self, request: AdmissionRequest) -> Answer:
+    async def release(request: AdmissionRequest) -> Answer:
         return clear_reclaimed(request)
+
+    return [
+        Webhook("workload", _PATH, amend),
+        Webhook("workload-release", f"{_PATH}-status", release),
+    ]

@@ -73,12 +73,11 @@ class WrapperWebhooks:
         if stored_bytes(request.new) > 2 * MAX_BYTES and (refusal := check_limits(request.new)):
             # Kueue's webhook comes before our validation, and fails on a request of this size.
             return Answer([refusal])
-        has_queue = bool(queue_of(request.new) or self._config().default_queue_name)
-        around = await self._namespace_facts(request.namespace, find_queue=not has_queue)
-        queue = queue_of(request.new) or self._config().default_queue_name or keys.DEFAULT_QUEUE
+        namespace = request.namespace
+        queue = queue_of(request.new) or self._config().default_queue_name
         around = replace(
-            around,
-            dispatches=await self._dispatches(request.namespace, queue),
+            await self._namespace_facts(namespace, find_queue=not queue),
+            dispatches=await self._dispatches(namespace, queue or keys.DEFAULT_QUEUE),
             has_default_priority=await self._has_default_priority(),
         )
         by_a_manager = claims_to_be_a_copy(request.new) and await user_may(

@@ -16,7 +16,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.status import JUDGED_PHASES, Phase
 from kueue_appwrapper.k8s import names
-from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig, map_at
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, map_at
 from kueue_appwrapper.k8s.nodes import Node, node_of
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube import resources
@@ -27,7 +27,7 @@ from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.workqueue import Key, Ticket, Urgency, WorkQueue
 from kueue_appwrapper.lifecycle.debounce import is_routine_for_a_component, is_routine_for_a_pod
 from kueue_appwrapper.lifecycle.watched import watched_pod
-from kueue_appwrapper.operator import metrics
+from kueue_appwrapper.operator.metrics import tracked
 from kueue_appwrapper.operator.wrappers.departures import Departures
 from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
 from kueue_appwrapper.operator.wrappers.peers import Peers
@@ -71,14 +71,14 @@ class Caches:
         self._client, self._queue, self._tasks = client, queue, tasks
         self._few = few
         self._started: dict[Informer[Any], asyncio.Task[None]] = {}
-        self._components: dict[Resource, Informer[StoredComponent]] = {}
+        self.components: dict[Resource, Informer[StoredComponent]] = {}
         self._template_watches: set[Resource] = set()
         self._awaiting_references: set[Key] = set()
         self._debounced: set[Key] = set()
         self._before_sync: dict[Key, None] | None = {}
         """The keys to enqueue once the caches are synced. Only then is their urgency known."""
 
-        self.departures = Departures(self._is_running)
+        self.departures = Departures(self._is_running, self.components.values())
         self.peers = Peers(lambda *key: self.wrappers.get(*key), self.workloads_of, self.enqueue)
         self.wrappers: Informer[StoredWrapper] = self._watch(
             resources.APPWRAPPERS,
@@ -110,12 +110,12 @@ class Caches:
             resources.LOCAL_QUEUES, lambda _: {}, fields=resources.DEFAULT_QUEUES
         )
         self.flavors = self._references(resources.FLAVORS, lambda m: map_at(m, "spec"))
-        self.workload_priorities = self._references(resources.WORKLOAD_PRIORITIES, lambda m: m)
-        self.pod_priorities = self._references(resources.POD_PRIORITIES, lambda m: m)
+        self.workload_priorities = self._references(resources.WORKLOAD_PRIORITIES)
+        self.pod_priorities = self._references(resources.POD_PRIORITIES)
         self.limit_ranges = self._watch(
             resources.LIMIT_RANGES, lambda m: {"spec": m.get("spec")}, self._defaults_changed
         )
-        self.runtime_classes = self._references(resources.RUNTIME_CLASSES, lambda m: m)
+        self.runtime_classes = self._references(resources.RUNTIME_CLASSES)
         self._marks = _marks(config)
         self.nodes = self._watch_nodes() if watch_nodes else None
         # Always watch Jobs: an orphaned one can carry our finalizer, which the sweeper must remove.
@@ -136,14 +136,10 @@ class Caches:
             if wrapper.peer.holds_quota:
                 self.enqueue(wrapper.key)
 
-    def close(self) -> None:
-        for informer in self._started:
-            metrics.untrack(informer)
-
     def follow_marks(self, config: AppWrapperConfig) -> None:
         """List the nodes again if the config names other labels, as only those are cached."""
         if self.nodes and self._marks != (marks := _marks(config)):
-            self._stop(self.nodes)
+            self._started.pop(self.nodes).cancel()
             self._marks = marks
             self.nodes = self._watch_nodes()
 
@@ -151,12 +147,9 @@ class Caches:
         found = self.workloads.indexed(wrapper.key)
         return [each for each in found if each.wrapper and each.wrapper.uid == wrapper.uid]
 
-    def components(self, resource: Resource) -> Informer[StoredComponent] | None:
-        return self._components.get(resource)
-
     def watch_components(self, resource: Resource) -> None:
-        if resource not in self._components and resource != resources.PODS:
-            self._components[resource] = self._watch(
+        if resource not in self.components and resource != resources.PODS:
+            self.components[resource] = self._watch(
                 resource,
                 StoredComponent.of,
                 self._component_changed,
@@ -166,12 +159,11 @@ class Caches:
             )
 
     def components_under(self, key: Key) -> Iterator[StoredComponent]:
-        return (each for informer in self._components.values() for each in informer.indexed(key))
+        return (each for informer in self.components.values() for each in informer.indexed(key))
 
     def unreadable_under(self, key: Key) -> str:
         """Say what is wrong with the first of this key's objects that could not be read whole."""
-        fixed: tuple[Informer[Any], ...] = (self.wrappers, self.workloads, self.pods)
-        for informer in (*fixed, *self._components.values()):
+        for informer in self._indexed_by_key():
             if problems := informer.unreadable_in(key):
                 name, problem = min(problems.items())
                 return f"in {informer.resource.kind} {name}, {problem}"
@@ -184,8 +176,7 @@ class Caches:
             self._watch(resource, lambda _: None, lambda key, old, new: self._unblock(key[0]))
 
     def holder_of(self, resource: Resource) -> Informer[Any] | None:
-        fixed: tuple[Informer[Any], ...] = (self.wrappers, self.workloads, self.pods)
-        return next((i for i in fixed if i.resource == resource), self._components.get(resource))
+        return next((each for each in self._indexed_by_key() if each.resource == resource), None)
 
     def remember(self, resource: Resource, manifest: Manifest) -> None:
         """Cache an object only if the watch selects it, or its deletion would never be seen.
@@ -211,9 +202,11 @@ class Caches:
     def debounce(self, key: Key, wanted: bool) -> None:
         (self._debounced.add if wanted else self._debounced.discard)(key)
 
-    async def last_state(self, key: Key, uid: str) -> Live | None:
-        """Return a component that was deleted during this attempt."""
-        return await self.departures.component(key, uid, self._components.values())
+    def forget(self, key: Key) -> None:
+        self._awaiting_references.discard(key)
+        self._debounced.discard(key)
+        self.hidden_pods.forget(key)
+        self.departures.forget(key)
 
     def enqueue(self, key: Key, delay: float = 0.0, *, idle: Urgency = Urgency.NORMAL) -> None:
         """Queue a reconcile. `idle` is its urgency if the AppWrapper holds no quota."""
@@ -270,19 +263,14 @@ class Caches:
                 raise
 
         informer = new_informer(self._client, resource, view, on_change=changed, **options)
-        metrics.track(informer)
-        self._started[informer] = self._tasks.create_task(informer.run(), name=f"watch {resource}")
+        self._started[informer] = self._tasks.create_task(tracked(informer))
         return informer
-
-    def _stop(self, informer: Informer[Any]) -> None:
-        metrics.untrack(informer)
-        self._started.pop(informer).cancel()
 
     def _watch_nodes(self) -> Informer[Node]:
         return self._watch(resources.NODES, lambda m: node_of(m, self._marks), self._node_changed)
 
     def _references(
-        self, resource: Resource, view: Callable[[Manifest], Manifest], **options: Any
+        self, resource: Resource, view: Callable[[Manifest], Manifest] = dict, **options: Any
     ) -> Informer[Manifest]:
         def changed(key: Key, old: Manifest | None, new: Manifest | None) -> None:
             if old is None:
@@ -290,9 +278,12 @@ class Caches:
 
         return self._watch(resource, view, changed, self._few, **options)
 
+    def _indexed_by_key(self) -> list[Informer[Any]]:
+        return [self.wrappers, self.workloads, self.pods, *self.components.values()]
+
     def _owners_in(self, namespace: str) -> dict[str, Key]:
         owners = {wrapper.uid: wrapper.key for wrapper in self.wrappers.in_namespace(namespace)}
-        for informer in self._components.values():
+        for informer in self.components.values():
             owners |= {each.ref.uid: each.key for each in informer.in_namespace(namespace)}
         return owners
 
@@ -346,7 +337,7 @@ class Caches:
 
     def _components_refused(self, resource: Resource, error: ApiError) -> None:
         """Wake the AppWrappers of that kind, which read it live until the watch works again."""
-        informer = self._components[resource]
+        informer = self.components[resource]
         # One kind that we may not read must not keep the operator from starting.
         informer.synced.set()
         for wrapper in self.wrappers:
@@ -356,7 +347,7 @@ class Caches:
                 self.enqueue(wrapper.key)
         if error.not_found:
             # The version is no longer served. A live read finds another, and starts its watch.
-            self._stop(self._components.pop(resource))
+            self._started.pop(self.components.pop(resource)).cancel()
 
     def _relabelled(self, name: Key, old: Manifest | None, new: Manifest | None) -> None:
         if old is not None and new is not None and old != new:

@@ -79,7 +79,6 @@ class WrapperController:
                 await self._events.run()
             finally:
                 REGISTRY.unregister(gauges)
-                caches.close()
 
     def settings_changed(self) -> None:
         if self.synced.is_set():

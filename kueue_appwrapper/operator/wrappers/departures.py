@@ -19,8 +19,10 @@ _PODS_KEPT = 20
 
 
 class Departures:
-    def __init__(self, is_running: Callable[[Key], bool]) -> None:
-        self._is_running = is_running
+    def __init__(
+        self, is_running: Callable[[Key], bool], informers: Iterable[Informer[StoredComponent]]
+    ) -> None:
+        self._is_running, self._informers = is_running, informers
         self._pods: dict[Key, deque[Pod]] = {}
         self._components: dict[Key, dict[str, bytes]] = {}
 
@@ -38,10 +40,8 @@ class Departures:
     def pods(self, key: Key) -> list[Pod]:
         return list(self._pods.get(key, ()))
 
-    async def component(
-        self, key: Key, uid: str, informers: Iterable[Informer[StoredComponent]]
-    ) -> Live | None:
-        for informer in list(informers):
+    async def component(self, key: Key, uid: str) -> Live | None:
+        for informer in list(self._informers):
             if uid not in self._components.get(key, ()):
                 self.note_component(await informer.last_state(uid))
         packed = self._components.get(key, {}).get(uid)

@@ -118,7 +118,7 @@ class DeployedReader:
             uid = found.ref.uid if found else ref.uid
             children = await self._children(key, observed, ref, uid, live)
             judged = not found and observed.status.phase in JUDGED_PHASES
-            last_state = await self._caches.last_state(key, uid) if judged else None
+            last_state = await self._caches.departures.component(key, uid) if judged else None
             return Deployed(found, children=children, last_state=last_state)
         except ApiError as error:
             if error.transient and not observed.fault:
@@ -146,7 +146,7 @@ class DeployedReader:
         resource = await self._locator.resource(ref)
         if resource is None or not resource.namespaced:
             return None
-        informer = caches.pods if resource == resources.PODS else caches.components(resource)
+        informer = caches.pods if resource == resources.PODS else caches.components.get(resource)
         if not live and informer and informer.trusted:
             if (cached := informer.get(namespace, ref.name)) is None:
                 return None
@@ -172,7 +172,7 @@ class DeployedReader:
         for child_kind in kind_of(*parent[:2], observed.config.kinds).child_kinds if uid else ():
             if (resource := await self._locator.client.discover(*child_kind)) is not None:
                 self._caches.watch_components(resource)
-                if informer := self._caches.components(resource):
+                if informer := self._caches.components.get(resource):
                     if live or not informer.trusted:
                         await informer.read_all(key[0], f"{keys.WRAPPER_LABEL}={key[1]}", key)
                     found += (child.outline for child in informer.indexed(key))

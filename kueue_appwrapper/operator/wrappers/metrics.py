@@ -3,9 +3,9 @@
 import time
 from collections import Counter as Tally
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import NamedTuple
 
 from prometheus_client import Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily
@@ -25,6 +25,7 @@ from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue
 from kueue_appwrapper.lifecycle.model import Observed
+from kueue_appwrapper.operator.metrics import gauge
 from kueue_appwrapper.operator.wrappers.caches import Caches
 
 _WAITS = (1, 2, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600)
@@ -90,10 +91,47 @@ def _waiting_since(observed: Observed) -> float:
     return (status.since(QUOTA_RESERVED) if status.attempts else created) or observed.now
 
 
-class _Amounts(NamedTuple):
-    queue: str
-    resources: Resources
-    since: float = 0.0
+@dataclass(slots=True)
+class _Reading:
+    """One AppWrapper's part in the gauges. None means that it has no part in that gauge."""
+
+    queue: tuple[str, str]
+    """Its namespace and LocalQueue."""
+    counted_until: float
+    """The time up to which its resource-seconds have been counted."""
+    held: Resources | None = None
+    running: Resources | None = None
+    waiting: Resources | None = None
+    waiting_since: float | None = None
+    idle_since: float | None = None
+    deleting_since: float | None = None
+    scheduler: str | None = None
+
+    def count_usage(self) -> None:
+        since, self.counted_until = self.counted_until, time.time()
+        seconds = max(self.counted_until - since, 0)
+        for resource, amount in (self.held or {}).items():
+            RESOURCE_SECONDS.labels(*self.queue, resource).inc(float(amount) * seconds)
+
+
+def _reading_of(seen: Observed, idle_since: float | None) -> _Reading:
+    reading = _Reading((seen.wrapper.metadata.namespace, seen.wrapper.queue), time.time())
+    workload, status, here = seen.workload, seen.status, seen.way.runs_here
+    holds = workload is not None and workload.reserved and not workload.finished
+    if here and holds and all(pod.finished for pod in seen.pods()):
+        reading.idle_since = idle_since or seen.now
+    if status.holds(DELETING_RESOURCES):
+        reading.deleting_since = status.since(DELETING_RESOURCES) or seen.now
+    if status.usage and status.usage.holding:
+        reading.held = parse_resources(status.usage.holding)
+        running = total((pod.requests, 1) for pod in seen.pods() if pod.running)
+        # A zero shows that all of it is idle, where a missing series would show nothing.
+        reading.running = {name: running.get(name, Decimal(0)) for name in reading.held if here}
+    elif status.phase in WAITING_PHASES and workload and workload.active:
+        reading.waiting, reading.waiting_since = seen.plan.requests(), _waiting_since(seen)
+    if status.pod_group:
+        reading.scheduler = status.pod_group.scheduler
+    return reading
 
 
 class Gauges(Collector):
@@ -101,110 +139,57 @@ class Gauges(Collector):
 
     def __init__(self, caches: Caches, queue: WorkQueue) -> None:
         self._caches, self._queue = caches, queue
-        self._idle_since: dict[Key, float] = {}
-        self._deleting_since: dict[Key, float] = {}
-        self._gangs: dict[Key, str] = {}
-        self._holding: dict[Key, _Amounts] = {}
-        """`since` is the time up to which its resource-seconds have been counted."""
-        self._running: dict[Key, _Amounts] = {}
-        self._waiting: dict[Key, _Amounts] = {}
+        self._readings: dict[Key, _Reading] = {}
 
-    def note(self, key: Key, observed: Observed | None) -> None:
-        idle_since = self._idle_since.pop(key, None)
-        self._deleting_since.pop(key, None)
-        self._gangs.pop(key, None)
-        self._count_usage(key)
-        for amounts in (self._holding, self._running, self._waiting):
-            amounts.pop(key, None)
-        if observed is None:
-            return
-        workload, status = observed.workload, observed.status
-        holds = workload is not None and workload.reserved and not workload.finished
-        here = observed.way.runs_here
-        if here and holds and all(pod.finished for pod in observed.pods()):
-            self._idle_since[key] = idle_since or observed.now
-        if status.holds(DELETING_RESOURCES):
-            self._deleting_since[key] = status.since(DELETING_RESOURCES) or observed.now
-        queue = observed.wrapper.queue
-        if status.usage and status.usage.holding:
-            held = parse_resources(status.usage.holding)
-            self._holding[key] = _Amounts(queue, held, time.time())
-            running = total((pod.requests, 1) for pod in observed.pods() if pod.running)
-            # A zero shows that all of it is idle, where a missing series would show nothing.
-            used = {name: running.get(name, Decimal(0)) for name in held if here}
-            self._running[key] = _Amounts(queue, used)
-        elif status.phase in WAITING_PHASES and workload and workload.active:
-            self._waiting[key] = _Amounts(queue, observed.plan.requests(), _waiting_since(observed))
-        if status.pod_group:
-            self._gangs[key] = status.pod_group.scheduler
-
-    def _count_usage(self, key: Key) -> None:
-        if key in self._holding:
-            (queue, held, since), now = self._holding[key], time.time()
-            self._holding[key] = _Amounts(queue, held, now)
-            for resource, amount in held.items():
-                RESOURCE_SECONDS.labels(key[0], queue, resource).inc(
-                    float(amount) * max(now - since, 0)
-                )
+    def note(self, key: Key, seen: Observed | None) -> None:
+        if old := self._readings.pop(key, None):
+            old.count_usage()
+        if seen:
+            self._readings[key] = _reading_of(seen, old.idle_since if old else None)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        for key in list(self._holding):
-            self._count_usage(key)
-        wrappers = GaugeMetricFamily(
-            "appwrapper_wrappers", "AppWrappers now.", labels=("namespace", "queue", "phase")
+        readings = self._readings.values()
+        waits: dict[tuple[str, str], list[float]] = defaultdict(list)
+        for reading in readings:
+            reading.count_usage()
+            if reading.waiting_since:
+                waits[reading.queue].append(reading.waiting_since)
+        phases = ((w.key[0], w.queue, w.phase or Phase.SUSPENDED) for w in self._caches.wrappers)
+        labels = ("namespace", "queue", "phase")
+        yield gauge("appwrapper_wrappers", "AppWrappers now.", labels, Tally(phases))
+        yield self._summed("held", "The quota that AppWrappers hold.")
+        yield self._summed("running", "The part of it that running pods request.")
+        yield self._summed("waiting", "The quota that queued AppWrappers ask for.")
+        yield gauge(
+            "appwrapper_longest_wait_seconds",
+            "The longest that a queued AppWrapper has now waited.",
+            ("namespace", "queue"),
+            {queue: _longest(starts) for queue, starts in waits.items()},
         )
-        tally = Tally(
-            (w.key[0], w.queue, w.phase or Phase.SUSPENDED) for w in self._caches.wrappers
-        )
-        for labels, count in tally.items():
-            wrappers.add_metric(labels, count)
-        yield wrappers
-        yield _summed("held", "The quota that AppWrappers hold.", self._holding)
-        yield _summed("running", "The part of it that running pods request.", self._running)
-        yield _summed("waiting", "The quota that queued AppWrappers ask for.", self._waiting)
-        yield _longest_waits(self._waiting)
-        gangs = GaugeMetricFamily("appwrapper_pod_groups", "PodGroups now.", labels=("scheduler",))
-        for scheduler, count in Tally(self._gangs.values()).items():
-            gangs.add_metric((scheduler,), count)
-        yield gangs
+        gangs = Tally((each.scheduler,) for each in readings if each.scheduler)
+        yield gauge("appwrapper_pod_groups", "PodGroups now.", ("scheduler",), gangs)
         yield GaugeMetricFamily(
             "appwrapper_queue_depth", "Keys in the work queue.", len(self._queue)
         )
         yield GaugeMetricFamily(
             "appwrapper_idle_quota_seconds",
             "The longest that any AppWrapper has now held quota with no pods.",
-            _longest(self._idle_since),
+            _longest(each.idle_since for each in readings),
         )
         yield GaugeMetricFamily(
             "appwrapper_deleting_seconds",
             "The age of the oldest removal under way.",
-            _longest(self._deleting_since),
+            _longest(each.deleting_since for each in readings),
         )
 
-
-def _summed(state: str, meaning: str, amounts: dict[Key, _Amounts]) -> GaugeMetricFamily:
-    sums: dict[tuple[str, str, str], float] = defaultdict(float)
-    for (namespace, _), each in amounts.items():
-        for resource, amount in each.resources.items():
-            sums[namespace, each.queue, resource] += float(amount)
-    labels = ("namespace", "queue", "resource")
-    family = GaugeMetricFamily(f"appwrapper_resources_{state}", meaning, labels=labels)
-    for values, summed in sums.items():
-        family.add_metric(values, summed)
-    return family
+    def _summed(self, state: str, meaning: str) -> GaugeMetricFamily:
+        sums: dict[tuple[str, str, str], float] = defaultdict(float)
+        for reading in self._readings.values():
+            for resource, amount in (getattr(reading, state) or {}).items():
+                sums[*reading.queue, resource] += float(amount)
+        labels = ("namespace", "queue", "resource")
+        return gauge(f"appwrapper_resources_{state}", meaning, labels, sums)
 
 
-def _longest_waits(waiting: dict[Key, _Amounts]) -> GaugeMetricFamily:
-    family = GaugeMetricFamily(
-        "appwrapper_longest_wait_seconds",
-        "The longest that a queued AppWrapper has now waited.",
-        labels=("namespace", "queue"),
-    )
-    newest_first = sorted(waiting.items(), key=lambda item: -item[1].since)
-    for values, since in {(key[0], each.queue): each.since for key, each in newest_first}.items():
-        family.add_metric(values, time.time() - since)
-    return family
-
-
-def _longest(since: dict[Key, float]) -> float:
-    return time.time() - min(since.values()) if since else 0.0
+def _longest(starts: Iterable[float | None]) -> float:
+    return max((time.time() - start for start in starts if start), default=0.0)

@@ -16,7 +16,7 @@ from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.policy import Policy, policy_of
 from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
 from kueue_appwrapper.api.unreadable import problem_of, read_wrapper
-from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig
 from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.k8s.writes import Refusal
 from kueue_appwrapper.kube.client import ApiClient
@@ -82,10 +82,7 @@ class Observer:
         self._parsed.pop(key, None)
         self._reviews.pop(key, None)
         self.deployed.lineage.forget(key)
-        self._caches.hidden_pods.forget(key)
-        self._caches.wake_for_new_references(key, False)
-        self._caches.debounce(key, False)
-        self._caches.departures.forget(key)
+        self._caches.forget(key)
 
     async def observe(self, key: Key, name: str, live: bool, failures: Failures) -> Observed | None:
         """Return the snapshot, or None if the AppWrapper is gone or another controller's."""
@@ -150,10 +147,8 @@ class Observer:
             if (manifest := await self._client.get(APPWRAPPERS, key[0], name)) is None:
                 return None
             self._caches.remember(APPWRAPPERS, manifest)
-            stored, text = (
-                self._caches.wrappers.view_of(manifest),
-                salvage(wrapper_json, manifest)[0],
-            )
+            stored = self._caches.wrappers.view_of(manifest)
+            text = salvage(wrapper_json, manifest)[0]
         self._parsed[key] = known = stored, read_wrapper(text)
         if problem := problem_of(known[1]):
             self._caches.wrappers.mark_unreadable((key[0], name), problem)
@@ -171,7 +166,7 @@ class Observer:
         generated = [
             entry.name
             for entry, component in zip(entries, wrapper.spec.components, strict=False)
-            if _unnamed(component.template)
+            if not dig(component.template, "metadata", "name")
         ]
         inputs = (
             metadata.uid,
@@ -206,10 +201,6 @@ def _may_have_objects(observed: Observed) -> bool:
     started = named or status.holds(QUOTA_RESERVED) or status.phase not in WAITING_PHASES
     early = any(c.kind.traits.needed_for_admission for c in observed.review.plan.components)
     return (started or early) and observed.way.runs_here
-
-
-def _unnamed(template: Manifest) -> bool:
-    return not (template.get("metadata") or {}).get("name")
 
 
 def _awaits_an_object(observed: Observed) -> bool:

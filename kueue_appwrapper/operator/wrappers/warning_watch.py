@@ -19,7 +19,8 @@ from kueue_appwrapper.kube.locator import Locator
 from kueue_appwrapper.kube.resources import APPWRAPPERS, EVENTS, WORKLOADS
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.attribution import End
-from kueue_appwrapper.operator.tasks import together, tracked
+from kueue_appwrapper.operator.metrics import tracked
+from kueue_appwrapper.operator.tasks import together
 from kueue_appwrapper.operator.wrappers.caches import Caches, pod_key
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import pytest
 
 from kueue_appwrapper.kube import lease as module
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.lease import Lease, LeaseLostError, Timing
+from kueue_appwrapper.kube.lease import Lease, LeaseLostError
 
 
 class Server:
@@ -39,12 +39,13 @@ class Server:
 def server(monkeypatch):
     server = Server()
     monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: server.now))
+    monkeypatch.setattr(module, "_RENEW_EVERY", 0)
     return server
 
 
 @pytest.fixture
 def lease(server):
-    lease = Lease(server, "system", "lease", "me", Timing(renew_every=0))
+    lease = Lease(server, "system", "lease", "me", {})
     asyncio.run(lease.acquire())
     assert lease.held()
     return lease

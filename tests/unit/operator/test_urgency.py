@@ -1,6 +1,5 @@
 """Which AppWrappers the work queue serves first."""
 
-from contextlib import closing
 from unittest.mock import Mock
 
 import pytest
@@ -29,10 +28,10 @@ def test_only_a_workload_that_is_charged_makes_its_wrapper_urgent(phase, true, u
     status = {"conditions": [{"type": kind, "status": "True"} for kind in true]}
     workload = resource("kueue.x-k8s.io/v1beta2", "Workload", "w", status=status)
     workload["metadata"] |= stored | {"ownerReferences": [reference]}
-    no_watches = Mock(create_task=lambda watch, name: watch.close())
+    no_watches = Mock(create_task=lambda watch: watch.close())
 
-    with closing(Caches(Mock(), Mock(), no_watches, AppWrapperConfig(), False)) as caches:
-        caches.wrappers.remember(owner)
-        caches.workloads.remember(workload)
+    caches = Caches(Mock(), Mock(), no_watches, AppWrapperConfig(), False)
+    caches.wrappers.remember(owner)
+    caches.workloads.remember(workload)
 
-        assert caches.ticket(("team", "w")).urgency == urgency
+    assert caches.ticket(("team", "w")).urgency == urgency
