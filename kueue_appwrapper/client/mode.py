@@ -15,11 +15,12 @@ from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report
 from kueue_appwrapper.diagnosis.doctor.install import OPERATOR
 from kueue_appwrapper.diagnosis.doctor.model import Survey
-from kueue_appwrapper.diagnosis.mode import Change, Install, Step, Switch, switch_to
+from kueue_appwrapper.diagnosis.mode import Change, Install, Switch, switch_to
 from kueue_appwrapper.diagnosis.wording import kubectl, span
 from kueue_appwrapper.files.config import CONFIG_MAP
+from kueue_appwrapper.k8s.access import Right
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
-from kueue_appwrapper.k8s.rollouts import Rollout, restart_patch
+from kueue_appwrapper.k8s.rollouts import RESTARTED_AT, Rollout
 from kueue_appwrapper.kube import resources as kinds
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
@@ -138,11 +139,14 @@ async def check(client: ApiClient, switch: Switch) -> None:
             "nothing was changed, because an edit would be undone. Set what `mode` shows, and "
             "then run it again for the restarts"
         )
-    if not switch.restarts:
-        return
+    places = (change.config_map["metadata"] for change in switch.changes)
+    rights = [Right("patch", "", "", "configmaps", p["namespace"], p["name"]) for p in places]
+    rights += (
+        Right("patch", "apps", "", "deployments", r.namespace, r.name) for r in switch.restarts
+    )
     lacking = [
         f"{right.verb} {right.resource} {right.namespace}/{right.name}"
-        for right in switch.rights()
+        for right in rights
         if not await we_may(client, right)
     ]
     if lacking:
@@ -191,13 +195,13 @@ class Switcher:
             undoings.append(await _write(self.client, change))
             self.progress(f"Changed {change}")
         try:
-            await self._roll_out(switch.kueue)
+            await self._roll_out(switch.kueue, restart=switch.kueue in switch.restarts)
         except _StuckError as stuck:
             outcome = await self._go_back(switch, undoings)
             raise ClientError(f"Kueue has not come back: {stuck}. {outcome}") from None
-        operator = switch.operator.rollout
+        operator = switch.operator
         try:
-            await self._roll_out(switch.operator)
+            await self._roll_out(operator, restart=operator in switch.restarts)
             await self._until(lambda: self._other_mode(operator.namespace, switch.mode))
         except _StuckError as stuck:
             raise ClientError(
@@ -207,38 +211,39 @@ class Switcher:
 
     async def _go_back(self, switch: Switch, undoings: list[Change]) -> str:
         """Restore the configs, as no AppWrapper starts while they contradict the operator."""
-        logs = f"See `{_logs(switch.kueue.rollout)}`"
+        logs = f"See `{_logs(switch.kueue)}`"
         if not undoings:
             return f"{logs}, and then run this command again"
         for undoing in undoings:
             await _write(self.client, undoing)
             self.progress(f"Restored {undoing}")
         try:
-            await self._roll_out(switch.kueue._replace(restart=True))
+            await self._roll_out(switch.kueue, restart=True)
         except _StuckError:
             return f"Its config is restored, but it is not ready with that either. {logs}"
         return "It runs with its earlier config again, and the operator was left alone"
 
-    async def _roll_out(self, step: Step) -> None:
-        namespace, name = step.rollout.namespace, step.rollout.name
-        patch = restart_patch(datetime.now(UTC).isoformat())
+    async def _roll_out(self, program: Rollout, *, restart: bool) -> None:
+        namespace, name = program.namespace, program.name
+        stamp = {RESTARTED_AT: datetime.now(UTC).isoformat()}
 
-        async def restart() -> str:
+        async def send_restart() -> str:
+            patch = {"spec": {"template": {"metadata": {"annotations": stamp}}}}
             await self.client.patch(kinds.DEPLOYMENTS, namespace, name, patch)
             return ""
 
         async def obstacle() -> str:
             if not (deployment := await self.client.get(kinds.DEPLOYMENTS, namespace, name)):
-                raise _StuckError(f"{step.rollout} has been deleted")
+                raise _StuckError(f"{program} has been deleted")
             rollout = await _rollout(self.client, deployment)
             if rollout.failed:
                 raise _StuckError(rollout.obstacle)
             return "" if rollout.done else rollout.obstacle
 
-        if step.restart:
+        if restart:
             # Kueue's webhook sees this patch, and may need a moment more than its pod.
-            await self._until(restart)
-        self.progress(f"{'Restarting' if step.restart else 'Waiting for'} {step.rollout}")
+            await self._until(send_restart)
+        self.progress(f"{'Restarting' if restart else 'Waiting for'} {program}")
         await self._until(obstacle)
 
     async def _other_mode(self, namespace: str, mode: Mode) -> str:

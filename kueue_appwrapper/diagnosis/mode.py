@@ -6,11 +6,9 @@ was begun by hand or by Helm.
 
 import difflib
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import yaml
 
-from kueue_appwrapper.k8s.access import Right
 from kueue_appwrapper.k8s.managers import Manager, manager_of
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
 from kueue_appwrapper.k8s.rollouts import Rollout, data_written_at
@@ -64,37 +62,19 @@ class Change:
         return {"config": {"kueue": {"mode": yaml.safe_load(self.text)["kueue"]["mode"]}}}
 
 
-class Step(NamedTuple):
-    rollout: Rollout
-    restart: bool
-    """If False, its pods have the right config, and we only wait for them."""
-
-
 @dataclass(frozen=True)
 class Switch:
     mode: Mode
     changes: tuple[Change, ...]
-    kueue: Step
-    operator: Step
-
-    @property
-    def restarts(self) -> list[Rollout]:
-        return [step.rollout for step in (self.kueue, self.operator) if step.restart]
+    kueue: Rollout
+    operator: Rollout
+    restarts: list[Rollout]
+    """Any other's pods have the right config, and we only wait for them."""
 
     @property
     def done(self) -> bool:
-        settled = self.kueue.rollout.done and self.operator.rollout.done
+        settled = self.kueue.done and self.operator.done
         return settled and not (self.changes or self.restarts)
-
-    def rights(self) -> list[Right]:
-        places = (change.config_map["metadata"] for change in self.changes)
-        return [
-            *(Right("patch", "", "", "configmaps", p["namespace"], p["name"]) for p in places),
-            *(
-                Right("patch", "apps", "", "deployments", r.namespace, r.name)
-                for r in self.restarts
-            ),
-        ]
 
 
 def switch_to(mode: Mode, install: Install) -> Switch:
@@ -108,12 +88,9 @@ def switch_to(mode: Mode, install: Install) -> Switch:
         pinned = data_written_at(install.pinning_config_map or {})
         operator_is_stale = install.operator.predates(max(written, pinned))
     changes = tuple(filter(None, (of_kueue, pin)))
-    return Switch(
-        mode,
-        changes,
-        Step(install.kueue, kueue_is_stale or install.kueue.failed),
-        Step(install.operator, bool(changes) or operator_is_stale or install.operator.failed),
-    )
+    stale = (install.kueue, kueue_is_stale), (install.operator, changes or operator_is_stale)
+    restarts = [rollout for rollout, is_stale in stale if is_stale or rollout.failed]
+    return Switch(mode, changes, install.kueue, install.operator, restarts)
 
 
 def _kueue_change(mode: Mode, install: Install) -> Change | None:

@@ -98,11 +98,6 @@ def deployment_of(owner: Ref | None) -> str:
     return owner.name.rpartition("-")[0] if owner and owner.kind == "ReplicaSet" else ""
 
 
-def restart_patch(stamp: str) -> Manifest:
-    """Return the patch that `kubectl rollout restart` sends."""
-    return {"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: stamp}}}}}
-
-
 def data_written_at(config_map: Manifest) -> float:
     """Return when a ConfigMap's data was last written, by the clock that also dates pods."""
     entries = maps_at(config_map, "metadata", "managedFields")

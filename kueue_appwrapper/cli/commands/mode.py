@@ -34,8 +34,12 @@ def mode(
     seconds, given = options.seconds_of(timeout), read_config(config) if config else None
 
     def confirm(switch: Switch) -> None:
-        if switch.restarts and not yes:
-            _ask(f"Switch to {wanted} mode?")
+        if yes or not switch.restarts:
+            return
+        if not sys.stdin.isatty():
+            terminal.fail("nothing was changed, because there is no terminal to ask on: give --yes")
+        if not typer.confirm(f"Switch to {wanted} mode?", err=True):
+            terminal.fail("nothing was changed")
 
     with connected(login) as client:
         if wanted is None:
@@ -85,10 +89,3 @@ def _show(switch: Switch, running: int | None) -> None:
     terminal.say(f"Running AppWrappers{count} {FATE_OF_RUNNING[switch.mode]}.")
     if lacks := way_in(switch.mode).lacks:
         terminal.say(f"What {switch.mode} mode lacks: {'; '.join(lacks)}.")
-
-
-def _ask(question: str) -> None:
-    if not sys.stdin.isatty():
-        terminal.fail("nothing was changed, because there is no terminal to ask on: give --yes")
-    if not typer.confirm(question, err=True):
-        terminal.fail("nothing was changed")
