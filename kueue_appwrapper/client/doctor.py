@@ -44,27 +44,18 @@ from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import DEFAULT_MODE, WORKLOAD_CRD
 from kueue_appwrapper.workload.view import workload_of
 
-_RESULT_FIELDS = ("check", "result", "code", "message", "commands")
-
 
 async def check_install(
     client: ApiClient, namespace: str, config: Config | None, idle_after: float
 ) -> Manifest:
     reader = Reader(client)
     survey = await _survey_install(reader, await _survey_stored(reader, namespace, config))
-    results = []
-    for check, problems, hidden in run_checks(replace(survey, idle_after=idle_after)):
-        rows = [(p.severity.value, p.code, p.message, list(p.commands)) for p in problems]
-        if hidden:
-            rows.append(("skipped", "", f"you may not read {', '.join(hidden)}", []))
-        for row in rows or [("ok", "", "", [])]:
-            results.append(dict(zip(_RESULT_FIELDS, (check, *row), strict=True)))
     mode = survey.running_mode or survey.mode
     return {
         "mode": mode.value if mode else None,
         "lacks": list(way_in(mode).lacks) if mode else [],
         "versions": versions_of(survey),
-        "results": results,
+        "results": list(run_checks(replace(survey, idle_after=idle_after))),
     }
 
 
@@ -107,7 +98,7 @@ async def survey_configs(reader: Reader, namespace: str, given: Config | None) -
         namespace=namespace,
         config=config,
         config_problem=problem,
-        found_kueue=place,
+        kueue_place=place,
         kueue_config_map=await reader.get(kinds.CONFIG_MAPS, place.namespace, place.config_map),
         hidden=reader.hidden,
     )
@@ -217,19 +208,13 @@ async def _lacking(
     wanted: Iterable[tuple[str, Resource]],
     subresource: str = "",
 ) -> list[str]:
-    groups = (
-        "system:authenticated",
-        "system:serviceaccounts",
-        f"system:serviceaccounts:{namespace}",
-    )
+    accounts = "system:serviceaccounts"
+    groups = ("system:authenticated", accounts, f"{accounts}:{namespace}")
     user, lacking = User(f"system:serviceaccount:{namespace}:{account}", groups=groups), []
     try:
         for verb, resource in wanted:
-            if not await user_may(
-                reader.client,
-                user,
-                Right(verb, resource.group, "", resource.plural, subresource=subresource),
-            ):
+            right = Right(verb, resource.group, "", resource.plural, subresource=subresource)
+            if not await user_may(reader.client, user, right):
                 lacking.append(f"{verb} {resource.plural}")
     except ApiError as refusal:
         reader.note("subjectaccessreviews", refusal)

@@ -103,20 +103,14 @@ def shortfalls(survey: Survey) -> Iterator[Shortfall]:
             continue
         pods = _lasting(pods_of(survey, wrapper))
         requested = total((rules.charge_for(pod.requests), 1) for pod in pods)
-        charged: Resources = defaultdict(Decimal)
-        for (_, resource), amount in workload.usage.items():
-            charged[resource] += amount
-        waived = rules.may_waive(requested, workload) - charged.keys()
+        charged = total(({resource: n}, 1) for (_, resource), n in workload.usage.items())
+        waived = rules.may_waive(requested, workload) - {name for _, name in workload.usage}
         claims = {name: c for pod in pods for name, c in survey.claims.get(pod.uid, {}).items()}
         devices = sum(map(_devices, claims.values()), Counter[str]())
         mapped = rules.device_classes
-        taken = total(
-            [
-                ({name: n for name, n in requested.items() if name not in waived}, 1),
-                *(({mapped[name]: Decimal(n)}, 1) for name, n in devices.items() if name in mapped),
-            ]
-        )
-        taken = {name: n for name, n in taken.items() if n > charged.get(name, 0)}
+        parts = [({name: n for name, n in requested.items() if name not in waived}, 1)]
+        parts += (({mapped[name]: Decimal(1)}, n) for name, n in devices.items() if name in mapped)
+        taken = {name: n for name, n in total(parts).items() if n > charged.get(name, 0)}
         unmapped = {name: n for name, n in devices.items() if name not in mapped and survey.kueue}
         if taken or unmapped:
             charged = {name: charged.get(name, Decimal(0)) for name in taken}

@@ -1,10 +1,10 @@
 """The list of the checks that `doctor` runs."""
 
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
 
 from kueue_appwrapper.diagnosis.doctor import charges, install, kueue, wrappers
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey
+from kueue_appwrapper.k8s.manifest import Manifest
 
 _CRDS = "customresourcedefinitions"
 _WEBHOOKS = "mutatingwebhookconfigurations validatingwebhookconfigurations"
@@ -33,16 +33,11 @@ _CHECKS: dict[str, tuple[Callable[[Survey], Iterable[Problem]], str]] = {
 }
 
 
-class CheckResult(NamedTuple):
-    check: str
-    problems: list[Problem]
-    hidden: list[str]
-    """The needed resources that the user may not read. If there are any, the check is skipped."""
-
-
-def run_checks(survey: Survey) -> list[CheckResult]:
-    outcomes = []
+def run_checks(survey: Survey) -> Iterator[Manifest]:
+    """Yield a result for each problem, and one for each check that has passed or was skipped."""
     for name, (check, needs) in _CHECKS.items():
-        hidden = [resource for resource in needs.split() if resource in survey.hidden]
-        outcomes.append(CheckResult(name, [] if hidden else list(check(survey)), hidden))
-    return outcomes
+        if hidden := [resource for resource in needs.split() if resource in survey.hidden]:
+            found = [Problem("skipped", "", f"you may not read {', '.join(hidden)}", [])]
+        else:
+            found = list(check(survey)) or [Problem("ok", "", "", [])]
+        yield from ({"check": name, **each._asdict()} for each in found)

@@ -117,9 +117,7 @@ def multikueue(survey: Survey) -> Iterator[Problem]:
         yield error("MultiKueueRBAC", problem, INSTALL)
     for worker in survey.workers:
         if not is_true(worker, "Active"):
-            name, why = (
-                worker["metadata"]["name"],
-                condition_of(worker, "Active").get("message", ""),
-            )
+            name = worker["metadata"]["name"]
+            why = condition_of(worker, "Active").get("message", "")
             describe = kubectl("", "describe", "multikueuecluster", name)
             yield warning("WorkerInactive", f"Kueue cannot use worker {name}: {why}", describe)

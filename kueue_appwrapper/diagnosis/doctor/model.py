@@ -10,7 +10,6 @@ import orjson
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import Config, Kueue
-from kueue_appwrapper.api.findings import Severity
 from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import parse_time
@@ -42,7 +41,7 @@ class Survey:
     config: Config = field(default_factory=Config)
     config_problem: str = ""
     crds: Mapping[str, Manifest] = field(default_factory=dict)
-    found_kueue: Kueue | None = None
+    kueue_place: Kueue = field(default_factory=Kueue)
     kueue_config_map: Manifest | None = None
     deployments: Sequence[Manifest] = ()
     kueue_lacks: Sequence[str] = ()
@@ -64,10 +63,6 @@ class Survey:
     """The ResourceClaims of each pod's UID, by their names."""
     idle_after: float = 600.0
     hidden: Collection[str] = ()
-
-    @property
-    def kueue_place(self) -> Kueue:
-        return self.found_kueue or self.config.kueue
 
     @property
     def leader(self) -> Manifest:
@@ -98,17 +93,18 @@ class Survey:
         return mode_of(self.config.kueue.mode, self.kueue)
 
 
-@dataclass(frozen=True)
-class Problem:
-    severity: Severity
+class Problem(NamedTuple):
+    """The fields are those of `doctor -o json`."""
+
+    result: str
     code: str
     message: str
-    commands: tuple[str, ...]
+    commands: list[str]
 
 
 def error(code: str, message: str, *commands: str) -> Problem:
-    return Problem(Severity.ERROR, code, message, commands)
+    return Problem("error", code, message, list(commands))
 
 
 def warning(code: str, message: str, *commands: str) -> Problem:
-    return Problem(Severity.WARNING, code, message, commands)
+    return Problem("warning", code, message, list(commands))

@@ -158,9 +158,9 @@ CASES = {
 
 @pytest.mark.parametrize(("changes", "codes"), CASES.values(), ids=CASES)
 def test_doctor_reports_exactly_the_problems_that_exist_each_with_a_command(changes, codes):
-    problems = [p for outcome in run_checks(replace(SOUND, **changes)) for p in outcome.problems]
-    assert [problem.code for problem in problems] == codes
-    assert all(problem.commands for problem in problems)
+    problems = [each for each in run_checks(replace(SOUND, **changes)) if each["code"]]
+    assert [problem["code"] for problem in problems] == codes
+    assert all(problem["commands"] for problem in problems)
 
 
 PLAIN = b.job(backoffLimit=0)
