@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -11,7 +12,6 @@ from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report
 from kueue_appwrapper.diagnosis.queue import (
     Entry,
-    Listed,
     from_workload,
     from_wrapper,
     in_order,
@@ -136,12 +136,19 @@ async def _with_their_wrappers(
     reader: Reader, namespace: str, entries: list[Entry], now: float
 ) -> list[Entry]:
     needed = [entry for entry in entries if entry.needs_its_wrapper]
-    listed: list[Listed] = []
+    by_owner = defaultdict(list)
+    for entry in entries:
+        by_owner[entry.owner_uid].append(entry)
+
+    def complete(wrapper: Manifest) -> None:
+        uid = wrapper["metadata"]["uid"]
+        by_owner[uid] = [with_its_wrapper(entry, wrapper, now) for entry in by_owner[uid]]
+
     if few := len(needed) <= _READ_ONE_BY_ONE:
         reads = (reader.get(APPWRAPPERS, entry.namespace, entry.name) for entry in needed)
-        listed += (Listed.of(each) for each in await asyncio.gather(*reads) if each)
+        for wrapper in filter(None, await asyncio.gather(*reads)):
+            complete(wrapper)
     # A role may allow a list, and no read by name.
     if not few or APPWRAPPERS.plural in reader.hidden:
-        listed += (await reader.widest(APPWRAPPERS, namespace, Listed.of))[0]
-    wrappers = {each.uid: each for each in listed}
-    return [with_its_wrapper(entry, wrappers.get(entry.owner_uid), now) for entry in entries]
+        await reader.widest(APPWRAPPERS, namespace, complete)
+    return [entry for owned in by_owner.values() for entry in owned]

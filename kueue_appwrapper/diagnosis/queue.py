@@ -16,7 +16,6 @@ from kueue_appwrapper.k8s.manifest import (
     Manifest,
     text_at,
 )
-from kueue_appwrapper.k8s.nesting import dump_json
 from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.model import earliest
@@ -28,26 +27,6 @@ from kueue_appwrapper.workload.view import workload_of
 _OUTSIDE_THE_QUEUE = {*WAITING, *reasons.NEEDS_A_PERSON, reasons.SUSPENDED, reasons.HELD} - {
     reasons.REQUEUED
 }
-
-
-class Listed(NamedTuple):
-    """An AppWrapper as JSON, because most of a long queue's are never parsed again."""
-
-    uid: str
-    user: str
-    text: bytes
-
-    @classmethod
-    def of(cls, manifest: Manifest) -> "Listed":
-        metadata = manifest["metadata"]
-        metadata.pop("managedFields", None)
-        return cls(
-            metadata["uid"], text_at(metadata, "labels", keys.USER_LABEL), dump_json(manifest)
-        )
-
-    @property
-    def wrapper(self) -> AppWrapper:
-        return read_wrapper(self.text)
 
 
 class Entry(NamedTuple):
@@ -95,11 +74,10 @@ def from_workload(manifest: Manifest, now: float) -> Entry | None:
     )
 
 
-def with_its_wrapper(entry: Entry, listed: Listed | None, now: float) -> Entry:
-    if listed is None:
-        return entry
-    own_left = _time_left(listed.wrapper, now) if entry.running else None
-    return entry._replace(user=listed.user, time_left=earliest(entry.time_left, own_left))
+def with_its_wrapper(entry: Entry, wrapper: Manifest, now: float) -> Entry:
+    own_left = _time_left(read_wrapper(wrapper), now) if entry.running else None
+    user = text_at(wrapper, "metadata", "labels", keys.USER_LABEL)
+    return entry._replace(user=user, time_left=earliest(entry.time_left, own_left))
 
 
 def from_wrapper(wrapper: AppWrapper, priorities: Mapping[str, int], now: float) -> Entry | None:
