@@ -3,9 +3,11 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+import typer
 
 from kueue_appwrapper.api.config import AppWrapperConfig, Config, ConfigError
 from kueue_appwrapper.api.findings import Finding, error, errors_in, warning
@@ -30,29 +32,23 @@ _IN_A_COMPONENT = re.compile(r"spec\.components\[([0-9]+)\]\.?(template(?:\.|$))
 _SUFFIXES = (".json", ".yaml", ".yml")
 
 
-@dataclass
-class Inputs:
-    documents: list[Document] = field(default_factory=list)
-    unreadable: list[tuple[str, FileError]] = field(default_factory=list)
-    """The files that could not be parsed. Their errors have already been printed."""
-
-
-def read_inputs(arguments: list[str] | None, options: list[str] | None) -> Inputs:
+def read_inputs(
+    arguments: list[str] | None, options: list[str] | None
+) -> tuple[list[Document], list[tuple[str, FileError]]]:
+    """Return the objects, and the files that cannot be parsed, whose errors it has printed."""
     given = [*(arguments or ()), *(options or ())]
     if not given:
         terminal.fail("give a file, or - for standard input", terminal.MISUSE)
-    inputs = Inputs()
+    documents, unreadable = [], []
     for source, data in _contents(given):
         try:
-            found = read_documents(data, source, partial(_warn_at, source))
+            documents += read_documents(data, source, partial(_warn_at, source))
         except FileError as problem:
             terminal.complain("error", problem.message, f"{source}:{problem.line}")
-            inputs.unreadable.append((source, problem))
-        else:
-            inputs.documents += found
-    if not inputs.documents and not inputs.unreadable:
+            unreadable.append((source, problem))
+    if not documents and not unreadable:
         terminal.fail(f"there is no object in {', '.join(given)}")
-    return inputs
+    return documents, unreadable
 
 
 def _warn_at(source: str, line: int, message: str) -> None:
@@ -142,8 +138,13 @@ def _set_namespace(manifest: Manifest, namespace: str) -> list[Finding]:
     return []
 
 
-def to_wrap(documents: Sequence[Document]) -> tuple[list[Document], dict[str, Manifest]]:
-    """Set apart the cluster's own objects that the others take their pod templates from."""
+def read_to_wrap(
+    arguments: list[str] | None, options: list[str] | None
+) -> tuple[list[Document], dict[str, Manifest]]:
+    """Return the objects to wrap, and the cluster's own that they take pod templates from."""
+    documents, unreadable = read_inputs(arguments, options)
+    if unreadable:
+        raise typer.Exit(terminal.NO)
     shaping = {runtime_key(document.manifest) for document in documents}
     wrapped, templates = [], {}
     for document in documents:

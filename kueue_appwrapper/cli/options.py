@@ -2,20 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.k8s.times import parse_duration, without_days
 from kueue_appwrapper.wrap.flags import Flag
-
-
-class Form(StrEnum):
-    JSON = "json"
-    YAML = "yaml"
 
 
 def checked_namespace(given: str) -> str:
@@ -39,7 +33,9 @@ ConfigFile = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="The operator's config, or its ConfigMap."),
 ]
-Output = Annotated[Form | None, typer.Option("--output", "-o", help="Print this, for programs.")]
+Output = Annotated[
+    Literal["json", "yaml"] | None, typer.Option("--output", "-o", help="Print this, for programs.")
+]
 Namespace = Annotated[
     str,
     typer.Option(

@@ -43,7 +43,7 @@ class _Printer:
     """Prints an AppWrapper again only when its line has changed."""
 
     def __init__(
-        self, output: options.Form | None, with_namespace: bool, folds: bool, watches: bool
+        self, output: str | None, with_namespace: bool, folds: bool, watches: bool
     ) -> None:
         self._output, self._watches = output, watches
         self._first_column = 0 if with_namespace else 1
@@ -62,7 +62,7 @@ class _Printer:
             if self._shown.get(metadata.uid) == state:
                 continue
             self._shown[metadata.uid] = state
-            if self._output is options.Form.YAML:
+            if self._output == "yaml":
                 terminal.say("---")
             if self._output:
                 terminal.print_data(data, self._output)
@@ -73,7 +73,6 @@ class _Printer:
             )
 
     def _folded(self, summaries: Sequence[Summary]) -> list[list[str]]:
-
         changed = {}
         for summary in (each for each in summaries if self._folds and each.wrapper.array):
             key = summary.wrapper.metadata.namespace, summary.wrapper.array

@@ -21,10 +21,10 @@ def render(
     config: options.ConfigFile = None,
 ) -> None:
     wrapping, kueue = offline_settings(config)
-    inputs = read_inputs(files, more_files)
+    documents, unreadable = read_inputs(files, more_files)
     previews: list[Preview] = []
-    refused = bool(inputs.unreadable)
-    for document, validation in validate_documents(inputs.documents, namespace, wrapping, kueue):
+    refused = bool(unreadable)
+    for document, validation in validate_documents(documents, namespace, wrapping, kueue):
         made, findings = preview(validation, wrapping)
         report(document, findings)
         refused = refused or bool(errors_in(findings))

@@ -1,8 +1,7 @@
 """`run`: start the operator."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,12 +9,7 @@ from kueue_appwrapper.k8s.addresses import Address
 from kueue_appwrapper.operator.main import main
 from kueue_appwrapper.operator.options import RunOptions, parse_controllers
 
-
-class LogLevel(StrEnum):
-    DEBUG = "debug"
-    INFO = "info"
-    WARNING = "warning"
-    ERROR = "error"
+LogLevel = Literal["debug", "info", "warning", "error"]
 
 
 def run(
@@ -62,7 +56,7 @@ def run(
     ] = None,
     log_level: Annotated[
         LogLevel, typer.Option(case_sensitive=False, help="The least that is logged.")
-    ] = LogLevel.INFO,
+    ] = "info",
 ) -> None:
     try:
         options = RunOptions(

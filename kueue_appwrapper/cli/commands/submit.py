@@ -10,7 +10,7 @@ from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.cli import options, terminal
 from kueue_appwrapper.cli.cluster import connected
 from kueue_appwrapper.cli.commands.logs import print_logs
-from kueue_appwrapper.cli.inputs import read_inputs, report_wrapped, to_wrap
+from kueue_appwrapper.cli.inputs import read_to_wrap, report_wrapped
 from kueue_appwrapper.client import submitting
 from kueue_appwrapper.wrap.submission import Submission, needing_config
 
@@ -48,10 +48,7 @@ def submit(
 ) -> None:
     words = words or []
     has_script = len(words) > ctx.meta[_COMMAND_FOLLOWS]
-    inputs = read_inputs(None, files) if files else None
-    if inputs and inputs.unreadable:
-        raise typer.Exit(terminal.NO)
-    documents = to_wrap(inputs.documents)[0] if inputs else []
+    documents = read_to_wrap(None, files)[0] if files else []
     script, manifests = words[0] if has_script else None, [each.manifest for each in documents]
     submission = replace(given, command=words[has_script:], script=script, manifests=manifests)
     prepared = submitting.prepared(submission, namespace)

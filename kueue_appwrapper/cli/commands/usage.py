@@ -1,7 +1,6 @@
 """`usage`: GPU-hours and CPU-hours."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -9,25 +8,21 @@ from kueue_appwrapper.cli import options, terminal
 from kueue_appwrapper.cli.cluster import connected
 
 
-class Grouping(StrEnum):
-    USER = "user"
-    QUEUE = "queue"
-    NAMESPACE = "namespace"
-
-
 def usage(
     login: options.LoginOptions,
     since: Annotated[
         str, typer.Option(metavar="DURATION", help="Such as 12h or 7d. Default: ever.")
     ] = "",
-    by: Annotated[Grouping, typer.Option(help="What each line is for.")] = Grouping.USER,
+    by: Annotated[
+        Literal["user", "queue", "namespace"], typer.Option(help="What each line is for.")
+    ] = "user",
     namespace: options.Namespace = "",
     all_namespaces: options.AllNamespaces = False,
     output: options.Output = None,
 ) -> None:
     seconds = options.seconds_of(since, "--since") if since else None
     with connected(login, namespace) as client:
-        rows = client.usage(since=seconds, by=by.value, all_namespaces=all_namespaces)
+        rows = client.usage(since=seconds, by=by, all_namespaces=all_namespaces)
     if output:
         terminal.print_data(rows, output)
     else:

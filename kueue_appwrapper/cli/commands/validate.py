@@ -31,8 +31,8 @@ def validate(
     config: options.ConfigFile = None,
 ) -> None:
     settings = offline_settings(config)
-    inputs = read_inputs(files, more_files)
-    checked = validate_documents(inputs.documents, namespace, *settings)
+    documents, unreadable = read_inputs(files, more_files)
+    checked = validate_documents(documents, namespace, *settings)
     if not (server or config):
         checked = [(document, _with_what_builtin_mode_lacks(each)) for document, each in checked]
     if server:
@@ -47,7 +47,7 @@ def validate(
                 checked[position] = document, replace(validation, findings=findings)
     results = [
         _result(source, None, False, [_entry("error", problem.line, "", problem.message)])
-        for source, problem in inputs.unreadable
+        for source, problem in unreadable
     ]
     for document, validation in checked:
         findings, manifest = validation.findings, document.manifest

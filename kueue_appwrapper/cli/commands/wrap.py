@@ -8,7 +8,7 @@ import typer
 
 from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.cli import options, terminal
-from kueue_appwrapper.cli.inputs import offline_settings, read_inputs, report_wrapped, to_wrap
+from kueue_appwrapper.cli.inputs import offline_settings, read_to_wrap, report_wrapped
 from kueue_appwrapper.wrap import build
 
 _POD_SET = re.compile(r"(?:([^:=]+):)?(template[^=]*)=([0-9]{1,9})")
@@ -38,13 +38,10 @@ def wrap(
         declared.append(build.PodSetOption(match[2], int(match[3]), match[1] or ""))
     given = replace(given, namespace=namespace, pod_sets=declared)
     settings = offline_settings(config)
-    inputs = read_inputs(files, more_files)
-    if inputs.unreadable:
-        raise typer.Exit(terminal.NO)
-    documents, templates = to_wrap(inputs.documents)
+    documents, templates = read_to_wrap(files, more_files)
     manifests = [document.manifest for document in documents]
     wrapped = build.wrap(manifests, given, *settings, templates)
     report_wrapped(wrapped.findings, documents)
     if errors_in(wrapped.findings):
         raise typer.Exit(terminal.NO)
-    terminal.print_data(wrapped.manifest, output or options.Form.YAML)
+    terminal.print_data(wrapped.manifest, output or "yaml")
