@@ -31,8 +31,6 @@ class LogLine(NamedTuple):
 
 
 class _ContainerRun(NamedTuple):
-    """One run of one container."""
-
     pod: str
     uid: str
     container: str

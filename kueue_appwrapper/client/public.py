@@ -6,7 +6,7 @@ import functools
 import os
 import time
 import warnings
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
@@ -274,15 +274,12 @@ class Client:
 
     def _run(
         self,
-        work: Callable[Concatenate[ApiClient, P], Awaitable[T]],
+        work: Callable[Concatenate[ApiClient, P], Coroutine[Any, Any, T]],
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
-        async def run(api: ApiClient) -> T:
-            return await work(api, *args, **kwargs)
-
         with plain_errors():
-            return result_of(run(self._api))
+            return result_of(work(self._api, *args, **kwargs))
 
     def _stream(self, items: AsyncGenerator[T]) -> Iterator[T]:
         with plain_errors():

@@ -26,10 +26,10 @@ class Reader:
             return None
 
     async def all(
-        self, resource: Resource, namespace: str = "", *, labels: str = "", fields: str = ""
+        self, resource: Resource, namespace: str = "", *, labels: str = ""
     ) -> list[Manifest]:
         """List the objects. The list is empty if the kind is not installed or is forbidden."""
-        listing = self.client.list(resource, namespace, labels=labels, fields=fields)
+        listing = self.client.list(resource, namespace, labels=labels)
         return await self._unless_refused(resource, listing)
 
     async def widest(

@@ -29,9 +29,9 @@ _JOBS = ("batch/v1", "Job")
 class Mark(NamedTuple):
     """A finalizer or scheduling gate: `item`, in the list at `part`.`field` of an object."""
 
-    part: str
-    field: str
     item: object
+    part: str = "metadata"
+    field: str = "finalizers"
 
     def __str__(self) -> str:
         gate = text_at(self.item, "name")
@@ -41,18 +41,7 @@ class Mark(NamedTuple):
         return self.item in (dig(manifest, self.part, self.field) or ())
 
 
-class Leftover(NamedTuple):
-    resource: Resource
-    manifest: Manifest
-    mark: Mark
-
-    def __str__(self) -> str:
-        metadata = self.manifest["metadata"]
-        return f"{self.mark} from {self.resource.kind} {metadata['namespace']}/{metadata['name']}"
-
-
-def _finalizer(name: str) -> Mark:
-    return Mark("metadata", "finalizers", name)
+_GATE = Mark({"name": keys.POD_GROUP_GATE}, "spec", "schedulingGates")
 
 
 async def remove_all(client: ApiClient, namespace: str, dry_run: bool, report: Report) -> int:
@@ -60,11 +49,12 @@ async def remove_all(client: ApiClient, namespace: str, dry_run: bool, report: R
     if not dry_run and (obstacles := await _still_installed(client, namespace)):
         fix = f"first run `{_FIRST}`, with the install's flags, or `helm uninstall`"
         raise ClientError(f"the operator is not gone ({'; '.join(obstacles)}): {fix}")
-    async for leftover in _leftovers(client):
-        if leftover.mark.is_on(leftover.manifest):
+    async for resource, manifest, mark in _leftovers(client):
+        if mark.is_on(manifest):
             if not dry_run:
-                await _remove(client, leftover)
-            report(f"{'Would remove' if dry_run else 'Removed'} {leftover}")
+                await _remove(client, resource, manifest, mark)
+            own, verb = manifest["metadata"], "Would remove" if dry_run else "Removed"
+            report(f"{verb} {mark} from {resource.kind} {own['namespace']}/{own['name']}")
             count += 1
     return count
 
@@ -84,7 +74,7 @@ async def _still_installed(client: ApiClient, namespace: str) -> list[str]:
     return found + [f"you may not list {plural}" for plural in sorted(reader.hidden)]
 
 
-async def _leftovers(client: ApiClient) -> AsyncIterator[Leftover]:
+async def _leftovers(client: ApiClient) -> AsyncIterator[tuple[Resource, Manifest, Mark]]:
     """Yield each possible mark. AppWrappers come last, as they tell a second run the kinds."""
     wrappers = await _all(client, kinds.APPWRAPPERS)
     templates = (c["template"] for w in wrappers for c in maps_at(w, "spec", "components"))
@@ -93,18 +83,16 @@ async def _leftovers(client: ApiClient) -> AsyncIterator[Leftover]:
         resource = await client.discover(*kind)
         if resource and resource.namespaced:
             for manifest in await _all(client, resource, keys.WRAPPER_LABEL):
-                yield Leftover(resource, manifest, _finalizer(keys.VERDICT_FINALIZER))
+                yield resource, manifest, Mark(keys.VERDICT_FINALIZER)
     for pod in await _all(client, kinds.PODS, GANG_LABEL):
-        yield Leftover(
-            kinds.PODS, pod, Mark("spec", "schedulingGates", {"name": keys.POD_GROUP_GATE})
-        )
+        yield kinds.PODS, pod, _GATE
     # Nobody else removes Kueue's finalizer from a Workload that we created, so quota would leak.
     for workload in await _all(client, kinds.WORKLOADS, keys.JOB_UID_LABEL):
         if salvage(workload_of, workload)[0].annotations.keys() & _ON_OUR_WORKLOADS:
             for finalizer in (keys.WORKLOAD_FINALIZER, keys.WRAPPER_FINALIZER):
-                yield Leftover(kinds.WORKLOADS, workload, _finalizer(finalizer))
+                yield kinds.WORKLOADS, workload, Mark(finalizer)
     for wrapper in wrappers:
-        yield Leftover(kinds.APPWRAPPERS, wrapper, _finalizer(keys.WRAPPER_FINALIZER))
+        yield kinds.APPWRAPPERS, wrapper, Mark(keys.WRAPPER_FINALIZER)
 
 
 async def _all(client: ApiClient, resource: Resource, labels: str = "") -> list[Manifest]:
@@ -116,10 +104,9 @@ async def _all(client: ApiClient, resource: Resource, labels: str = "") -> list[
         raise
 
 
-async def _remove(client: ApiClient, leftover: Leftover) -> None:
-    resource, mark = leftover.resource, leftover.mark
-    namespace, name = (leftover.manifest["metadata"][key] for key in ("namespace", "name"))
-    manifest: Manifest | None = leftover.manifest
+async def _remove(client: ApiClient, resource: Resource, listed: Manifest, mark: Mark) -> None:
+    namespace, name = listed["metadata"]["namespace"], listed["metadata"]["name"]
+    manifest: Manifest | None = listed
     for attempt in range(1, _TRIES + 1):
         if manifest is None or not mark.is_on(manifest):
             return

@@ -27,12 +27,8 @@ class Tally(NamedTuple):
         return cls(size, ends[Phase.SUCCEEDED], ends[Phase.FAILED], running, size - len(elements))
 
     @property
-    def ended(self) -> bool:
-        return self.done + self.failed + self.missing == self.size
-
-    @property
     def phase(self) -> str:
-        if self.ended:
+        if self.done + self.failed + self.missing == self.size:
             return Phase.SUCCEEDED if self.done == self.size else Phase.FAILED
         return Phase.RUNNING if self.running else Phase.SUSPENDED
 

@@ -1,7 +1,7 @@
 """Builds values from events, and remembers the line of every field."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from kueue_appwrapper.files.errors import FileError
@@ -24,9 +24,6 @@ class YamlNode:
     children: dict[str, "YamlNode"] | None = None
     """A list's items are under "0", "1" and so on."""
     depth: int = 0
-
-    def at(self, line: int) -> "YamlNode":
-        return YamlNode(self.value, line, self.children, self.depth)
 
 
 def parse(text: Text, warn: Warn) -> Iterator[YamlNode]:
@@ -109,7 +106,7 @@ class _Builder:
                 problem = f"the key {name} is also on line {written[name]}"
                 raise FileError(event.line, f"{problem}: remove one, or is a '-' or '---' missing?")
             written[name] = event.line
-            entries[name] = value.at(event.line)
+            entries[name] = replace(value, line=event.line)
         return entries
 
 

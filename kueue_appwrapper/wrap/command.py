@@ -68,9 +68,8 @@ def job_for(name: str, command: Sequence[str], nodes: int, gpus: int) -> list[Ma
     # The Job retries nothing itself, so one rank's failure has the AppWrapper restart all.
     spec: Manifest = {"backoffLimit": 0}
     job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": spec}
-    container["env"] = _rendezvous(name, nodes, gpus)
-    if not container["env"]:
-        del container["env"]
+    if variables := _rendezvous(name, nodes, gpus):
+        container["env"] = variables
     if nodes > 1:
         spec |= {"completionMode": "Indexed", "completions": nodes, "parallelism": nodes}
         pod["subdomain"] = name

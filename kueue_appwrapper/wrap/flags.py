@@ -17,4 +17,4 @@ class OptionError(ValueError):
 
     def __init__(self, option: str, problem: str) -> None:
         super().__init__(f"{option}: {problem}")
-        self.option, self.problem = option, problem
+        self.option = option

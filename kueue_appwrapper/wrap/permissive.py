@@ -1,6 +1,6 @@
 """The config that `submit` assumes, because a team member may not read the admin's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from kueue_appwrapper.api import keys
@@ -19,7 +19,11 @@ def permissive_config(manifests: Sequence[Manifest]) -> AppWrapperConfig:
     paths: dict[tuple[str, str], list[DescribedPodSet]] = {}
     schedulers = []
     for manifest in manifests:
-        for path, template in _pod_templates(manifest):
+        for path in likely_pod_templates(manifest):
+            try:
+                template = pod_template_at(manifest, path)
+            except PathError:
+                continue
             schedulers.append(text_at(template, "spec", "schedulerName"))
             if _needs_description(manifest):
                 paths.setdefault(ref_of(manifest)[:2], []).append(DescribedPodSet(path=path))
@@ -36,9 +40,3 @@ def _needs_description(manifest: Manifest) -> bool:
     with suppress(MalformedError):  # Validation reports it.
         return not kind.traits.recognized or bool(kind.uncountable(manifest))
     return False
-
-
-def _pod_templates(manifest: Manifest) -> Iterator[tuple[str, Manifest]]:
-    for path in likely_pod_templates(manifest):
-        with suppress(PathError):
-            yield path, pod_template_at(manifest, path)

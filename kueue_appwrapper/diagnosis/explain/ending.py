@@ -93,10 +93,8 @@ def resetting(snapshot: ExplainSnapshot) -> Diagnosis:
 
 def failed(snapshot: ExplainSnapshot) -> Diagnosis:
     (reason, detail, blockers), pod = snapshot.status.cause(UNHEALTHY), snapshot.failed_pod
-    rerun, advice = (
-        snapshot.command("rerun"),
-        "To run it again, with its volume claims as they are:",
-    )
+    rerun = snapshot.command("rerun")
+    advice = "To run it again, with its volume claims as they are:"
     commands = [rerun]
     if pod and pod.reason == "OOMKilled":
         advice, commands = "To run it again with a higher memory limit:", [f"{rerun} --memory SIZE"]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from kueue_appwrapper.api.annotations import CLUSTER, HOLD
+from kueue_appwrapper.api.annotations import CLUSTER
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Attempt, AttemptWarning, Status
 from kueue_appwrapper.diagnosis.wording import kubectl, plugin_command
@@ -68,10 +68,6 @@ class ExplainSnapshot:
         noted = CLUSTER.read(self.wrapper.metadata.annotations)
         return noted if noted and self.wrapper.is_dispatched else ""
 
-    @property
-    def held(self) -> bool:
-        return bool(HOLD.read(self.wrapper.metadata.annotations))
-
     @cached_property
     def asked(self) -> list[Resources]:
         """The total requests of each pod set."""
@@ -97,7 +93,6 @@ class Diagnosis:
     code: str
     """A machine-readable name for the cause."""
     cause: str
-    """The cause, in one sentence."""
     detail: str = ""
     """The underlying message from Kueue, the scheduler or the operator."""
     advice: str = ""

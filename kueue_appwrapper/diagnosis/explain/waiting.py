@@ -1,6 +1,7 @@
 """Why an AppWrapper has no quota."""
 
 from kueue_appwrapper.api import foreign, keys, reasons
+from kueue_appwrapper.api.annotations import HOLD
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.diagnosis.explain import quota
 from kueue_appwrapper.diagnosis.explain.advice import IF_IT_LASTS, RESUBMIT, WAITING
@@ -22,7 +23,7 @@ def waiting(snapshot: ExplainSnapshot) -> Diagnosis:
     if reason == reasons.MODE_MISMATCH:
         cause = "Nothing starts, because Kueue and the operator are configured differently."
         return Diagnosis(reason, cause, message, "Tell your admin, who can run:", (DOCTOR,))
-    if snapshot.held:
+    if HOLD.read(snapshot.wrapper.metadata.annotations):
         return Diagnosis(reasons.HELD, "It is suspended.", "", "To queue it again:", resume)
     if reason in WAITING:
         commands = resume if reason == reasons.DEACTIVATED else ()
