@@ -92,7 +92,7 @@ def _check(options: Options) -> None:
         if name not in ADDONS | ALIASES:
             raise SandboxError(f"unknown add-on {name!r}: choose from {', '.join(ADDONS)}")
     if not re.fullmatch(r"v?[0-9]+\.[0-9]+\.[0-9]+(-rc\.[0-9]+)?", options.kueue_version):
-        raise SandboxError(f"{options.kueue_version!r} is no Kueue version, such as 0.17.0")
+        raise SandboxError(f"{options.kueue_version!r} is no Kueue version, such as 0.17.8")
     if options.operator_config and not options.operator_config.is_file():
         raise SandboxError(f"there is no file {options.operator_config}")
 

@@ -15,7 +15,7 @@ OPERATOR = "appwrapper-controller-manager"
 INSTALL = "kueue-appwrapper manifests --image IMAGE | kubectl apply --server-side -f -"
 INSTALL_KUEUE = (
     "kubectl apply --server-side -f "
-    "https://github.com/kubernetes-sigs/kueue/releases/download/v0.17.0/manifests.yaml"
+    "https://github.com/kubernetes-sigs/kueue/releases/download/v0.17.8/manifests.yaml"
 )
 _RIVAL_IMAGES = ("project-codeflare/appwrapper", "codeflare-operator", "mcad-controller")
 _WORKLOAD_WEBHOOKS = (f"workloads.{keys.GROUP}", f"releases.{keys.GROUP}")

@@ -29,8 +29,8 @@ from kueue_appwrapper.workload.kueue import (
 )
 
 _USUAL_NAME = "kueue-controller-manager"
-_IMAGE = re.compile(r"(?:^|/)kueue(?::v?([0-9]+)\.([0-9]+)|[:@]|$)")
-_OLDEST = (0, 17)
+_IMAGE = re.compile(r"(?:^|/)kueue(?::v?([0-9]+\.[0-9]+\.[0-9]+)|[:@]|$)")
+_OLDEST = (0, 17, 4)
 
 
 def _deployment(deployments: Sequence[Manifest], namespace: str) -> Manifest | None:
@@ -56,8 +56,8 @@ def version(survey: Survey) -> Iterator[Problem]:
         return
     for image in images_of(_deployment(survey.deployments, survey.kueue_place.namespace) or {}):
         found = _IMAGE.search(image)
-        if found and found[1] and (int(found[1]), int(found[2])) < _OLDEST:
-            problem = f"Kueue {found[1]}.{found[2]} is older than 0.17, and untried"
+        if found and found[1] and tuple(map(int, found[1].split("."))) < _OLDEST:
+            problem = f"Kueue {found[1]} is older than {'.'.join(map(str, _OLDEST))}"
             yield warning("KueueTooOld", problem, INSTALL_KUEUE)
 
 

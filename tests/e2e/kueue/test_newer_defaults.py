@@ -101,7 +101,7 @@ def test_claims_beyond_the_quota_wait_as_those_of_a_bare_job_do(t):
     assert chips_charged(t) == "16"
 
 
-@pytest.mark.parametrize("propagation", ["Background", "Foreground"])
+@pytest.mark.parametrize("propagation", ["Background", "Foreground", "Orphan"])
 def test_a_kueue_that_finishes_orphans_keeps_the_quota_until_the_pods_are_gone(t, propagation):
     t.set_quota(cpu=1)
     pods = t.record("pods")

@@ -106,6 +106,10 @@ CASES = {
         {"deployments": deployment("kueue-system", "k/kueue:v0.9.1")},
         ["KueueTooOld"],
     ),
+    "an early release of 0.17": (
+        {"deployments": deployment("kueue-system", "k/kueue:v0.17.3")},
+        ["KueueTooOld"],
+    ),
     "a new Kueue is fine": ({"deployments": deployment("kueue-system", "k/kueue:v0.19.2")}, []),
     "a Kueue by digest": ({"deployments": deployment("kueue-system", "k/kueue@sha256:0")}, []),
     "Kueue's config is missing": ({"kueue_config_map": None}, ["KueueConfigMissing"]),
