@@ -121,6 +121,11 @@ class SandboxClient:
             if not (missing_ok and error.not_found):
                 raise
 
+    def is_ready(self) -> bool:
+        """Return True if the API server is ready, and otherwise raise an error with its reason."""
+        result_of(self.api.probe("/readyz"))
+        return True
+
     def serves(self, resource: str) -> bool:
         return bool(self._matches(resource))
 
