@@ -1,6 +1,5 @@
 """Every annotation that users set: its syntax, where it goes and what it means."""
 
-import difflib
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from kueue_appwrapper.api.keys import PREFIX
 from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.paths import parse_path
+from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.k8s.times import parse_duration
 from kueue_appwrapper.k8s.waitfor import parse_wait_for
 
@@ -312,8 +312,8 @@ def check_annotations(
 def _unknown(scope: Scope, name: str) -> str:
     if elsewhere := next((a for a in ALL if a.name == name), None):
         return f"this annotation has no effect here: it belongs on {elsewhere.scope.value}"
-    nearest = difflib.get_close_matches(name[:100], [a.name for a in ALL if a.scope is scope], 1, 0)
-    return f"unknown annotation, so it has no effect: did you mean {nearest[0]}?"
+    meant = nearest(name, (a.name for a in ALL if a.scope is scope), cutoff=0)
+    return f"unknown annotation, so it has no effect: did you mean {meant}?"
 
 
 _TOLERANCE = "appwrapper.faultTolerance"

@@ -183,6 +183,9 @@ class ComponentStatus(Conditioned):
         return Ref(self.api_version, self.kind, self.name, self.uid or "")
 
 
+NO_ENTRY = ComponentStatus.model_construct(name="", kind="", api_version="", pod_sets=[])
+
+
 class AttemptWarning(Model):
     """A Warning Event about a component, or about an object that the component created."""
 
@@ -354,6 +357,10 @@ class Status(Conditioned):
         """Whether the current attempt's pods have all run, now or earlier."""
         lost_at, started_at = self.since(PODS_READY) or 0, self.since(RESOURCES_DEPLOYED) or 0
         return self.holds(PODS_READY) or lost_at > started_at
+
+    def component(self, index: int) -> ComponentStatus:
+        """Return a component's entry, or a blank one if none is stored."""
+        return self.component_status[index] if index < len(self.component_status) else NO_ENTRY
 
     def with_component(self, index: int, component: ComponentStatus) -> Self:
         if self.component_status[index] == component:

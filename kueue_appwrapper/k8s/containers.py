@@ -89,9 +89,7 @@ def failures_by_cause(pod: Manifest) -> tuple[list[tuple[str, Manifest]], float 
 def failure_of(pod: Manifest, own_failures: list[tuple[str, Manifest]]) -> PodFailure | None:
     status = map_at(pod, "status")
     failed = status.get("phase") == "Failed"
-    if failed and status.get("reason"):
-        return _describe(pod, status, "Failed", None)
-    if own_failures:
+    if own_failures and not (failed and status.get("reason")):
         # A container that we or the kubelet stopped is a consequence, not the cause.
         name, end = min(own_failures, key=lambda item: _was_signalled(item[1]))
         return _describe(pod, end, "Error", name)

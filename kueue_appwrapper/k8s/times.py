@@ -3,7 +3,6 @@
 import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from functools import lru_cache
 
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9}
 _UNITS |= {"m": 60 * 10**9, "h": 3600 * 10**9}
@@ -58,11 +57,7 @@ def format_duration(seconds: float) -> str:
 
 def format_time(seconds: float) -> str:
     """Write a timestamp. A time outside the years 1 to 9999 becomes the nearest within them."""
-    return _timestamp(int(max(seconds, _FIRST_SECOND)) if seconds < _LAST_SECOND else _LAST_SECOND)
-
-
-@lru_cache(maxsize=16)
-def _timestamp(second: int) -> str:
+    second = int(max(seconds, _FIRST_SECOND)) if seconds < _LAST_SECOND else _LAST_SECOND
     return (_EPOCH + timedelta(seconds=second)).isoformat().replace("+00:00", "Z")
 
 

@@ -17,12 +17,7 @@ from kueue_appwrapper.kinds.jobset import JobSet
 from kueue_appwrapper.kinds.kubeflow import MPIJob, TrainingJob
 from kueue_appwrapper.kinds.leaderworkerset import LeaderWorkerSet
 from kueue_appwrapper.kinds.pod import BarePod, PodTemplate
-from kueue_appwrapper.kinds.podless import (
-    PODLESS,
-    PersistentVolumeClaim,
-    Podless,
-    ResourceClaimTemplate,
-)
+from kueue_appwrapper.kinds.podless import PODLESS, Podless
 from kueue_appwrapper.kinds.ray import RayCluster, RayJob, RayService
 from kueue_appwrapper.kinds.trainjob import TrainJob
 from kueue_appwrapper.kinds.uncountable import SparkApplication, Uncountable
@@ -44,13 +39,15 @@ __all__ = [
     "likely_pod_templates",
 ]
 
+_SPARK = SparkApplication("Spark sizes its pods from its own settings")
 _SCHEDULED = Uncountable("it starts new runs on a schedule and never ends")
 
 # Keyed by API group, or by apiVersion where a group's versions are different APIs.
 _KINDS: dict[tuple[str, str], Kind] = {
     ("", "Pod"): BarePod(),
     ("", "PodTemplate"): PodTemplate(),
-    ("", "PersistentVolumeClaim"): PersistentVolumeClaim(),
+    # A claim may hold the checkpoint that a preempted job resumes from.
+    ("", "PersistentVolumeClaim"): Podless(retained=True),
     ("", "ReplicationController"): Replicated(),
     ("apps", "Deployment"): Replicated(),
     ("apps", "ReplicaSet"): Replicated(),
@@ -66,14 +63,14 @@ _KINDS: dict[tuple[str, str], Kind] = {
     ("kubeflow.org/v1", "PyTorchJob"): TrainingJob("pytorchReplicaSpecs"),
     ("kubeflow.org/v1", "TFJob"): TrainingJob("tfReplicaSpecs"),
     ("kubeflow.org/v1", "XGBoostJob"): TrainingJob("xgbReplicaSpecs"),
-    ("kubeflow.org/v2beta1", "MPIJob"): MPIJob(),
+    ("kubeflow.org/v2beta1", "MPIJob"): MPIJob("mpiReplicaSpecs"),
     ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"): LeaderWorkerSet(),
     ("ray.io", "RayCluster"): RayCluster(),
     ("ray.io", "RayJob"): RayJob(),
     ("ray.io", "RayService"): RayService(),
     ("ray.io", "RayCronJob"): _SCHEDULED,
-    ("resource.k8s.io", "ResourceClaimTemplate"): ResourceClaimTemplate(),
-    ("sparkoperator.k8s.io", "SparkApplication"): SparkApplication(),
+    ("resource.k8s.io", "ResourceClaimTemplate"): Podless(retained=True, needed_for_admission=True),
+    ("sparkoperator.k8s.io", "SparkApplication"): _SPARK,
     ("sparkoperator.k8s.io", "ScheduledSparkApplication"): _SCHEDULED,
     ("trainer.kubeflow.org", "TrainJob"): TrainJob(),
     **{(group, kind): Podless() for group, kinds in PODLESS.items() for kind in kinds},

@@ -14,7 +14,8 @@ from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig
 from kueue_appwrapper.k8s.names import LABEL_LIMIT
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.kinds.fields import MalformedError
+from kueue_appwrapper.k8s.waitfor import WaitFor
+from kueue_appwrapper.kinds.fields import MalformedError, verdict_from_conditions
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,8 @@ class Traits:
     """The kind has a module here, or an admin has described it in the config."""
     routine_status: tuple[str, ...] = ()
     """The fields of `status` that only repeat what its pods show. A change to them can wait."""
-    success_condition: str | None = None
-    failure_condition: str | None = None
+    success_condition: WaitFor | None = None
+    failure_condition: WaitFor | None = None
 
 
 class MinCount(NamedTuple):
@@ -205,7 +206,12 @@ class Kind(ABC):
 
 
 class Finishes(Kind):
-    """A kind whose controller reports its success or failure, which `verdict` reads."""
+    """A kind whose controller reports its success or failure, by default in two conditions."""
+
+    success_type = "Complete"
+
+    def verdict(self, live: Manifest) -> Verdict | None:
+        return verdict_from_conditions(live, self.success_type, "Failed")
 
     def can_finish(self, manifest: Manifest) -> bool:
         return True

@@ -7,6 +7,7 @@ from kueue_appwrapper.api.config import DescribedKind
 from kueue_appwrapper.k8s.manifest import Manifest, maps_at
 from kueue_appwrapper.k8s.paths import PathError, Step, format_path, parse_path, value_at
 from kueue_appwrapper.k8s.pods import Pod, count_active
+from kueue_appwrapper.k8s.waitfor import parse_wait_for
 from kueue_appwrapper.kinds.base import Kind, PodSet, Traits
 from kueue_appwrapper.kinds.fields import count
 
@@ -25,11 +26,12 @@ class Unknown(Kind):
 class Described(Unknown):
     def __init__(self, description: DescribedKind) -> None:
         self._description = description
+        success, failure = description.success_condition, description.failure_condition
         self.traits = Traits(
             declared=True,
             opaque=True,
-            success_condition=description.success_condition,
-            failure_condition=description.failure_condition,
+            success_condition=parse_wait_for(success) if success else None,
+            failure_condition=parse_wait_for(failure) if failure else None,
         )
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:

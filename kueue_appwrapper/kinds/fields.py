@@ -4,7 +4,7 @@ from collections.abc import Sized
 from typing import Any
 
 from kueue_appwrapper.api.status import Verdict, clipped
-from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig
+from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, is_true, text_at
 from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.paths import Step, format_path
 
@@ -55,14 +55,19 @@ def check_length(items: Sized, *steps: str) -> None:
         raise MalformedError(format_path(*steps), problem)
 
 
+def verdict_of(succeeded: bool, *words: str, time: Any = None, final: bool = False) -> Verdict:
+    """Return a verdict in its controller's `words`. A `final` failure is never retried."""
+    message, retryable = clipped(": ".join(filter(None, words))), False if final else None
+    return Verdict(succeeded=succeeded, message=message, time=time, retryable=retryable)
+
+
+def verdict_in(condition: Manifest, succeeded: bool) -> Verdict:
+    words = text_at(condition, "reason"), text_at(condition, "message")
+    return verdict_of(succeeded, *words, time=condition.get("lastTransitionTime"))
+
+
 def verdict_from_conditions(live: Manifest, success: str, failure: str) -> Verdict | None:
     for type_ in (success, failure):
-        condition = condition_of(live, type_)
-        if condition.get("status") == "True":
-            words = filter(None, (condition.get("reason"), condition.get("message")))
-            return Verdict(
-                succeeded=type_ == success,
-                message=clipped(": ".join(words)),
-                time=condition.get("lastTransitionTime"),
-            )
+        if is_true(live, type_):
+            return verdict_in(condition_of(live, type_), succeeded=type_ == success)
     return None

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from kueue_appwrapper.api.keys import KUEUE_PREFIX
-from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.indexes import count_indexes
 from kueue_appwrapper.k8s.manifest import Manifest, clone, dig, is_true, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
@@ -23,7 +22,6 @@ from kueue_appwrapper.kinds.fields import (
     MalformedError,
     count,
     optional_count,
-    verdict_from_conditions,
 )
 
 INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
@@ -69,9 +67,6 @@ class BatchJob(Finishes, SuspendsInPlace):
         at_once, _ = job_size(manifest, "spec")
         indexed = dig(manifest, "spec", "completionMode") == "Indexed"
         return [PodSet(_PATH, at_once, at_once, Ranks(INDEX_LABEL, in_use=indexed))]
-
-    def verdict(self, live: Manifest) -> Verdict | None:
-        return verdict_from_conditions(live, "Complete", "Failed")
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         # We can see a pod succeed before the Job's status counts it.

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.kinds.base import Finishes, NameRule, PodSet, Ranks, room_before
-from kueue_appwrapper.kinds.fields import count, entries, verdict_from_conditions
+from kueue_appwrapper.kinds.fields import count, entries
 from kueue_appwrapper.kinds.job import INDEX_LABEL, job_size, still_needed
 
 _JOB_INDEX_LABEL = "jobset.sigs.k8s.io/job-index"
@@ -75,6 +74,8 @@ def _name_suffixes(manifest: Manifest) -> Iterator[str]:
 
 
 class JobSet(Finishes):
+    success_type = "Completed"
+
     def name_rule(self, manifest: Manifest) -> NameRule:
         return NameRule(room_before(_name_suffixes(manifest)))
 
@@ -87,9 +88,6 @@ class JobSet(Finishes):
             at_start = 0 if stage.waits_for else stage.jobs * first
             pod_sets.append(PodSet(stage.path, stage.jobs * per_job, at_start, ranks))
         return pod_sets
-
-    def verdict(self, live: Manifest) -> Verdict | None:
-        return verdict_from_conditions(live, "Completed", "Failed")
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         return self._due(live, pods, trust_readiness=True)

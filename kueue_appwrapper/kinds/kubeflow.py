@@ -1,9 +1,7 @@
 """Kubeflow's v1 training jobs, and the MPIJob."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, clone, dig, map_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_running, count_succeeded
@@ -16,7 +14,7 @@ from kueue_appwrapper.kinds.base import (
     Traits,
     room_before,
 )
-from kueue_appwrapper.kinds.fields import check_length, count, verdict_from_conditions
+from kueue_appwrapper.kinds.fields import check_length, count
 
 _INDEX_LABEL = "training.kubeflow.org/replica-index"
 _ROLE_LABEL = "training.kubeflow.org/job-role"
@@ -25,6 +23,7 @@ _ROLE_ORDER = ("launcher", "chief", "master", "ps", "worker", "evaluator")
 
 
 class _KubeflowJob(Finishes):
+    success_type = "Succeeded"
     traits = Traits(
         suspend_fields=(("spec", "runPolicy", "suspend"),),
         priority_field=("spec", "runPolicy", "schedulingPolicy", "priorityClass"),
@@ -55,9 +54,6 @@ class _KubeflowJob(Finishes):
 
     def _suffix(self, role: str, index: int) -> str:
         return f"-{role}-{index}"
-
-    def verdict(self, live: Manifest) -> Verdict | None:
-        return verdict_from_conditions(live, "Succeeded", "Failed")
 
 
 class TrainingJob(_KubeflowJob):
@@ -95,11 +91,10 @@ class TrainingJob(_KubeflowJob):
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         # An elastic job runs with the workers that were scheduled, down to its minimum.
         spare = 0
-        for role in self._roles(live):
-            if role.lower() == "worker":
-                replicas = self._replicas(live, role, default=1)
-                enough = max(_elastic_floor(live, replicas), count_running(_workers(pods)))
-                spare = max(replicas - enough, 0)
+        if role := self._worker_role(live):
+            replicas = self._replicas(live, role, default=1)
+            enough = max(_elastic_floor(live, replicas), count_running(_workers(pods)))
+            spare = max(replicas - enough, 0)
         left = self.still_to_run(live, pods)
         return max(left - spare, min(left, 1))
 
@@ -130,23 +125,19 @@ def _elastic_peak(manifest: Manifest, replicas: int) -> int:
 
 
 class MPIJob(_KubeflowJob):
-    def __init__(self) -> None:
-        super().__init__("mpiReplicaSpecs")
-
     def _suffix(self, role: str, index: int) -> str:
         return "-launcher" if role.lower() == "launcher" else super()._suffix(role, index)
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         pod_sets = []
         for role in self._roles(manifest):
-            launcher = PodSet(self._path(role), 1, 0 if _launcher_waits(manifest) else 1)
             if role.lower() == "launcher":
-                pod_sets.append(launcher)
+                pod_sets.append(PodSet(self._path(role), 1, 0 if _launcher_waits(manifest) else 1))
             else:
                 n = self._replicas(manifest, role, default=0)
                 first = int(dig(manifest, "spec", "runLauncherAsWorker") is True)
                 ranks = Ranks(_INDEX_LABEL, first_index=first)
-                pod_sets.append(replace(launcher, count=n, at_start=n, ranks=ranks))
+                pod_sets.append(PodSet(self._path(role), n, n, ranks))
         return pod_sets
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:

@@ -5,14 +5,14 @@ from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.k8s.paths import ROOT, format_path
 from kueue_appwrapper.k8s.pods import pod_of
 from kueue_appwrapper.k8s.times import format_time
-from kueue_appwrapper.kinds.base import Finishes, PodSet, Traits
+from kueue_appwrapper.kinds.base import Kind, PodSet, Traits
 
 
 def _can_finish(template: object) -> bool:
     return dig(template, "spec", "restartPolicy") in ("Never", "OnFailure")
 
 
-class BarePod(Finishes):
+class BarePod(Kind):
     traits = Traits(is_pod=True)
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
@@ -35,7 +35,7 @@ class BarePod(Finishes):
         return None
 
 
-class PodTemplate(Finishes):
+class PodTemplate(Kind):
     """A template from which we create pods, if a pod set is declared for it."""
 
     traits = Traits(template_path=format_path("template"))

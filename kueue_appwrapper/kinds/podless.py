@@ -19,14 +19,8 @@ PODLESS = {
 
 
 class Podless(Kind):
+    def __init__(self, retained: bool = False, needed_for_admission: bool = False) -> None:
+        self.traits = Traits(retained=retained, needed_for_admission=needed_for_admission)
+
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         return []
-
-
-class PersistentVolumeClaim(Podless):
-    # It may hold the checkpoint that a preempted job resumes from.
-    traits = Traits(retained=True)
-
-
-class ResourceClaimTemplate(Podless):
-    traits = Traits(retained=True, needed_for_admission=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from kueue_appwrapper.api.status import Verdict, clipped
+from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     clone,
@@ -17,7 +17,7 @@ from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active, count_running
 from kueue_appwrapper.kinds.base import Finishes, Kind, NameRule, PodSet, Traits
-from kueue_appwrapper.kinds.fields import count, entries
+from kueue_appwrapper.kinds.fields import count, entries, verdict_in, verdict_of
 
 _NODE_TYPE_LABEL = "ray.io/node-type"
 _SUBMITTER_PATH = format_path("spec", "submitterPodTemplate")
@@ -160,8 +160,7 @@ class RayService(RayCluster):
         ready = condition_of(live, "Ready")
         reason = ready.get("reason")
         if ready.get("status") == "False" and reason in ("InitializingTimeout", "ValidationFailed"):
-            message = clipped(f"{reason}: {text_at(ready, 'message')}")
-            return Verdict(succeeded=False, message=message, time=ready.get("lastTransitionTime"))
+            return verdict_in(ready, succeeded=False)
         return None
 
 
@@ -218,13 +217,10 @@ class RayJob(RayCluster, Finishes):
         if deployment not in ("Complete", "Failed", "ValidationFailed"):
             return None
         words = (text_at(status, "reason") or job or deployment, text_at(status, "message"))
-        return Verdict(
-            succeeded=(deployment, job) == ("Complete", "SUCCEEDED"),
-            message=clipped(": ".join(filter(None, words))),
-            time=status.get("endTime"),
-            # No retry if someone stopped the job, or if KubeRay would refuse it again.
-            retryable=False if job == "STOPPED" or deployment == "ValidationFailed" else None,
-        )
+        succeeded = (deployment, job) == ("Complete", "SUCCEEDED")
+        # No retry if someone stopped the job, or if KubeRay would refuse it again.
+        final = job == "STOPPED" or deployment == "ValidationFailed"
+        return verdict_of(succeeded, *words, time=status.get("endTime"), final=final)
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         deployment = dig(live, "status", "jobDeploymentStatus")

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     Ref,
@@ -19,7 +18,7 @@ from kueue_appwrapper.k8s.manifest import (
 from kueue_appwrapper.k8s.paths import ROOT
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kinds.base import Finishes, NameRule, PodSet, Traits, UsesRuntime
-from kueue_appwrapper.kinds.fields import count, entries, optional_count, verdict_from_conditions
+from kueue_appwrapper.kinds.fields import count, entries, optional_count
 from kueue_appwrapper.kinds.jobset import JobSet
 
 _API_VERSION = "trainer.kubeflow.org/v1alpha1"
@@ -68,9 +67,6 @@ class TrainJob(Finishes, UsesRuntime):
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         return [replace(p, path=_within(p.path)) for p in _JOB_SET.pod_sets(_job_set(manifest))]
-
-    def verdict(self, live: Manifest) -> Verdict | None:
-        return verdict_from_conditions(live, "Complete", "Failed")
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         return _JOB_SET.expected(_job_set(live), pods)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from kueue_appwrapper.api.status import Verdict, clipped
+from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import Finishes, Kind, NameRule, PodSet, Traits, room_before
+from kueue_appwrapper.kinds.base import Kind, NameRule, PodSet, Traits, room_before
+from kueue_appwrapper.kinds.fields import verdict_of
 
 
 class Uncountable(Kind):
@@ -24,10 +25,7 @@ class Uncountable(Kind):
         return count_active(pods)
 
 
-class SparkApplication(Uncountable, Finishes):
-    def __init__(self) -> None:
-        super().__init__("Spark sizes its pods from its own settings")
-
+class SparkApplication(Uncountable):
     def name_rule(self, manifest: Manifest) -> NameRule:
         # The name is a label of each pod.
         return NameRule(room_before([]), names_a_service=False)
@@ -42,5 +40,4 @@ class SparkApplication(Uncountable, Finishes):
         state = map_at(live, "status", "applicationState")
         if state.get("state") not in ("COMPLETED", "FAILED"):
             return None
-        message = clipped(text_at(state, "errorMessage"))
-        return Verdict(succeeded=state["state"] == "COMPLETED", message=message)
+        return verdict_of(state["state"] == "COMPLETED", text_at(state, "errorMessage"))

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from kueue_appwrapper.api.status import Verdict, clipped
+from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.kinds.base import Finishes, NameRule, PodSet, Ranks, Traits, room_before
-from kueue_appwrapper.kinds.fields import count, entries
+from kueue_appwrapper.kinds.fields import count, entries, verdict_of
 
 
 class VolcanoJob(Finishes):
@@ -38,12 +38,8 @@ class VolcanoJob(Finishes):
         if phase not in ("Completed", "Failed", "Terminated", "Aborted"):
             return None
         on_purpose = phase == "Aborted" or (phase == "Terminated" and not _may_terminate(live))
-        return Verdict(
-            succeeded=phase == "Completed",
-            message=clipped(": ".join(filter(None, (phase, text_at(state, "message"))))),
-            time=state.get("lastTransitionTime"),
-            retryable=False if on_purpose else None,
-        )
+        words, time = (phase, text_at(state, "message")), state.get("lastTransitionTime")
+        return verdict_of(phase == "Completed", *words, time=time, final=on_purpose)
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         # Volcano runs a job with `minAvailable` pods, and the others may stay Pending.

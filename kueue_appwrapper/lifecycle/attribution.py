@@ -81,7 +81,8 @@ def whose_pod(pod: Pod, ancestor: Ancestor, family: Family) -> int | Outsider:
         return index
     if isinstance(ancestor, str) and ancestor in family.components:
         index = family.components[ancestor]
-        return Outsider.FOREIGN if _kind_at(wrapper, index) == _POD_TEMPLATE else index
+        is_template = wrapper.status.component(index).ref[:2] == _POD_TEMPLATE
+        return Outsider.FOREIGN if is_template else index
     if (index := _labelled_component(wrapper, pod)) is not None:
         # While the component exists, what has its labels but not its owner is someone's copy.
         orphaned = index not in family.existing and not _is_a_copy(wrapper, index, ancestor)
@@ -98,11 +99,6 @@ def whose_pod(pod: Pod, ancestor: Ancestor, family: Family) -> int | Outsider:
     return Outsider.STRAY if left_behind else Outsider.FOREIGN
 
 
-def _kind_at(wrapper: AppWrapper, index: int) -> tuple[str, str]:
-    stored = wrapper.status.component_status[index : index + 1]
-    return stored[0].ref[:2] if stored else ("", "")
-
-
 def _is_a_copy(wrapper: AppWrapper, index: int, top: Ancestor) -> bool:
     """Whether `top` copies the component. A namesake does not: it was made to adopt the pods."""
     stored = wrapper.status.component_status[index]
@@ -112,10 +108,10 @@ def _is_a_copy(wrapper: AppWrapper, index: int, top: Ancestor) -> bool:
 def _labelled_component(wrapper: AppWrapper, pod: Pod) -> int | None:
     """Return the component that the pod's label names, unless only we create its pods."""
     uid, _, position = pod.labels.get(keys.COMPONENT_LABEL, "").partition(".")
-    index = whole_number(position) if uid == wrapper.metadata.uid else None
-    if index is None or _kind_at(wrapper, index) in (("", ""), ("v1", "Pod"), _POD_TEMPLATE):
+    if uid != wrapper.metadata.uid or (index := whole_number(position)) is None:
         return None
-    return index
+    kind = wrapper.status.component(index).ref[:2]
+    return None if kind in (("", ""), ("v1", "Pod"), _POD_TEMPLATE) else index
 
 
 def is_orphaned_part(wrapper: AppWrapper, index: int, top: Live) -> bool:

@@ -62,9 +62,8 @@ def _with_workload_writes(observed: Observed, decision: Decision) -> Decision:
 
 def _reclaim(observed: Observed, status: Status) -> list[Write]:
     queueing, workload = observed.queueing, observed.workload
-    if {observed.status.phase, status.phase} != {Phase.RUNNING} or not (
-        workload and workload.admitted
-    ):
+    keeps_running = observed.status.phase == status.phase == Phase.RUNNING
+    if not (keeps_running and workload and workload.admitted):
         return []
     if observed.fault or any(deployed.unreadable for deployed in observed.deployed):
         return []

@@ -71,8 +71,6 @@ class Decision:
     def also(
         self, writes: Sequence[Write] = (), wake_at: float | None = None, confirm: bool = False
     ) -> "Decision":
-        if not (writes or confirm) and wake_at is None:
-            return self
         return replace(
             self,
             writes=[*self.writes, *writes],
@@ -103,6 +101,10 @@ class Deployed:
     """Why we cannot tell whether the component exists. `live` is then None."""
     last_state: Live | None = None
     """The component as it was when it was deleted, if the watch has reported that."""
+
+    @property
+    def has_unfinished_pods(self) -> bool:
+        return any(not pod.finished for pod in self.pods)
 
 
 @dataclass(frozen=True)
@@ -187,7 +189,7 @@ class Observed:
             held=self.policy.hold,
             spec_obstacle=self.spec_obstacle,
             ineligible=self.ineligible,
-            has_unfinished_pods=any(not p.finished for d in self.deployed for p in d.pods),
+            has_unfinished_pods=any(each.has_unfinished_pods for each in self.deployed),
         )
 
     @property

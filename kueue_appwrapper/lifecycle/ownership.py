@@ -20,13 +20,12 @@ def component_refs(wrapper: AppWrapper, plan: Plan) -> list[Ref]:
 
 def may_exist(status: Status, index: int) -> bool:
     """Whether we may have created the component, and have not removed it since."""
-    entries = status.component_status[: index + 1]
-    states = [entry.reason(RESOURCES_DEPLOYED) for entry in entries]
-    if len(entries) <= index or states[index] == reasons.COMPONENT_DELETED:
+    entry = status.component(index)
+    if entry.reason(RESOURCES_DEPLOYED) == reasons.COMPONENT_DELETED:
         return False
     # Components are created in order, up to the first that is refused.
-    refused = reasons.CREATION_ERRORED in states
-    return bool(entries[index].uid or (entries[index].name and not refused))
+    so_far = (each.reason(RESOURCES_DEPLOYED) for each in status.component_status[: index + 1])
+    return bool(entry.uid or (entry.name and reasons.CREATION_ERRORED not in so_far))
 
 
 def is_component(wrapper: AppWrapper, ref: Ref, live: Live) -> bool:

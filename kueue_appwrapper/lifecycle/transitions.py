@@ -1,6 +1,5 @@
 """The status that each change of phase writes."""
 
-from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -8,6 +7,7 @@ from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
     DELETING_RESOURCES,
+    NO_ENTRY,
     PODS_READY,
     QUOTA_RESERVED,
     RESOURCES_DEPLOYED,
@@ -33,15 +33,12 @@ _RESETS_IN_PLACE, _SOON = 3, 10 * 60
 
 def planned_components(observed: Observed) -> list[ComponentStatus]:
     """A status entry with pod sets for each component. In builtin mode Kueue charges by them."""
-    stored = observed.status.component_status
     entries = []
     for component in observed.plan.components:
         pod_sets = [pod_set.reported for pod_set in component.pod_sets if pod_set.reported]
-        old = stored[component.index] if component.index < len(stored) else None
-        if old and old.ref[:3] == component.ref[:3]:
-            entries.append(old.but(pod_sets=pod_sets))
-        else:
-            entries.append(ComponentStatus(name="", kind="", api_version="", pod_sets=pod_sets))
+        old = observed.status.component(component.index)
+        entry = old if old.ref[:3] == component.ref[:3] else NO_ENTRY
+        entries.append(entry.but(pod_sets=pod_sets))
     return entries
 
 
@@ -90,19 +87,12 @@ def as_suspended(status: Status, why: Cause, now: float) -> Status:
 def start_attempt(observed: Observed, status: Status) -> Status:
     """Enter Resuming. Names are stored before anything is created, so that a crash loses none."""
     now, gang = observed.now, observed.review.gang
-    components = [
-        ComponentStatus(
-            name=component.ref.name,
-            kind=component.ref.kind,
-            api_version=component.ref.api_version,
-            pod_sets=entry.pod_sets,
-            uid=entry.uid if component.retained else None,
-        ).set(RESOURCES_DEPLOYED, None, reasons.CREATION_INITIATED, "", now)
-        for component, entry in zip(
-            observed.plan.components, planned_components(observed), strict=True
-        )
-    ]
-    components = list(map(taken_over, components, planned_components(observed)))
+    components = []
+    for component, old in zip(observed.plan.components, planned_components(observed), strict=True):
+        ref = component.ref._asdict() | {"uid": old.uid if component.retained else None}
+        fresh = ComponentStatus(**ref, pod_sets=old.pod_sets)
+        fresh = fresh.set(RESOURCES_DEPLOYED, None, reasons.CREATION_INITIATED, "", now)
+        components.append(taken_over(fresh, old))
     # A partial admission leaves fewer pods than the gang was planned with.
     members = (observed.plan.components[member.index] for member in (gang.members if gang else ()))
     at_start = sum(pod_set.at_start for member in members for pod_set in member.pod_sets)
@@ -144,7 +134,8 @@ def fail(observed: Observed, status: Status, cause: Cause) -> Decision:
 
 def back_off(observed: Observed, status: Status, cause: Cause) -> Decision:
     """Give the quota back, and stay out of the queue for twice as long as the last time."""
-    in_a_row = len(list(takewhile(lambda a: a.back_off_seconds, _ended_attempts(status))))
+    ended = (attempt for attempt in reversed(status.attempts_of_run) if attempt.ended_at)
+    in_a_row = len(list(takewhile(lambda attempt: attempt.back_off_seconds, ended)))
     seconds = min(
         max(observed.policy.retry_pause, _SHORTEST_BACK_OFF) * 2**in_a_row, _LONGEST_BACK_OFF
     )
@@ -168,11 +159,6 @@ def disrupt(observed: Observed, status: Status, cause: Cause) -> Decision:
     if in_a_row > _RESETS_IN_PLACE:
         return back_off(observed, status, cause)
     return _reset(observed, keep_progress(observed, status), cause)
-
-
-def _ended_attempts(status: Status) -> Iterator[Attempt]:
-    """The latest comes first."""
-    return (attempt for attempt in reversed(status.attempts_of_run) if attempt.ended_at)
 
 
 def _reset(observed: Observed, status: Status, cause: Cause) -> Decision:

@@ -14,7 +14,6 @@ from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, clone, map_at, maps_at, ref_of, text_at
 from kueue_appwrapper.k8s.paths import PathError, fill, pod_template_at
 from kueue_appwrapper.k8s.quantities import pod_requests
-from kueue_appwrapper.k8s.waitfor import WaitFor, parse_wait_for
 from kueue_appwrapper.kinds import Kind, MalformedError, PodSet, Ranks, UsesRuntime, kind_of
 from kueue_appwrapper.plan.counting import PodCounter
 from kueue_appwrapper.plan.drivers import choose_driver
@@ -50,11 +49,8 @@ def plan_wrapper(
         for index in range(len(wrapper.spec.components))
     )
     findings.extend(_across_components(components, counted=not (missing or errors_in(findings))))
-    components = (
-        components
-        if any(not each.waivable for each in errors_in(findings))
-        else with_min_count(components, findings)
-    )
+    if all(each.waivable for each in errors_in(findings)):
+        components = with_min_count(components, findings)
     return Plan(components, tuple(findings), missing)
 
 
@@ -84,14 +80,13 @@ class _ComponentPlanner:
         filled, awaited = self._with_referenced_templates()
         runtime = self._templates.get(runtime_key(filled))
         filled = self._expanded(filled, runtime)
-        counter = PodCounter(self._kind, filled, self._field, self._strict)
+        counter = PodCounter(self._kind, filled, self._field, self._strict, self._findings)
         counted = counter.pod_sets(self._declared)
-        self._findings += counter.findings
         manifest = self._kind.completed(filled)
         asked = _resources_asked(manifest, counted)
         planned = (self._pod_set(pod_set, manifest, awaited, asked) for pod_set in counted)
         pod_sets = tuple(filter(None, planned))
-        success, failure = self._conditions()
+        success = known.SUCCESS_CONDITION.read(settings) or self._kind.traits.success_condition
         return PlannedComponent(
             index=self._index,
             ref=self._ref,
@@ -103,7 +98,7 @@ class _ComponentPlanner:
             retained=self._retained(has_pods=bool(counted)),
             leaves_gang=known.LEAVE_GANG.read(settings) == "none",
             success=success,
-            failure=failure,
+            failure=known.FAILURE_CONDITION.read(settings) or self._kind.traits.failure_condition,
             runtime=runtime,
         )
 
@@ -155,10 +150,8 @@ class _ComponentPlanner:
             if not (pod_set.written_out and errors_in(self._findings)):
                 self._findings.append(error(f"{self._field}.{field}", str(problem)))
             return None
-        if (
-            self._autopilot.inject_anti_affinities
-            and requests.keys() & self._autopilot.resource_taints
-        ):
+        marked = requests.keys() & self._autopilot.resource_taints
+        if marked and self._autopilot.inject_anti_affinities:
             # Kueue reads the affinity when it assigns a topology.
             avoid_marked_nodes(template := clone(template), self._autopilot)
         given = None if position is None else self._declared[position].annotations
@@ -177,16 +170,6 @@ class _ComponentPlanner:
             reported=None if pod_set.written_out else reported,
             groups=pod_set.groups,
         )
-
-    def _conditions(self) -> tuple[WaitFor | None, WaitFor | None]:
-        success = known.SUCCESS_CONDITION.read(self._component.annotations)
-        failure = known.FAILURE_CONDITION.read(self._component.annotations)
-        traits = self._kind.traits
-        if success is None and traits.success_condition:
-            success = parse_wait_for(traits.success_condition)
-        if failure is None and traits.failure_condition:
-            failure = parse_wait_for(traits.failure_condition)
-        return success, failure
 
     def _retained(self, has_pods: bool) -> bool:
         asked = known.RETAIN.read(self._component.annotations)
@@ -210,9 +193,8 @@ def _planned_ref(wrapper: AppWrapper, index: int, kind: Kind) -> Ref:
     if ref.name or not prefix:
         return ref
     # Keep a stored name, which the API server may have generated for another controller.
-    stored = wrapper.status.component_status[index : index + 1]
-    if stored and stored[0].name.startswith(prefix[:58]):
-        return ref._replace(name=stored[0].name)
+    if (stored := wrapper.status.component(index).name).startswith(prefix[:58]):
+        return ref._replace(name=stored)
     limit = rule.limit if (rule := kind.readable_name_rule(template)) else names.LABEL_LIMIT
     return ref._replace(name=names.generated_name(prefix, wrapper.metadata.uid, index, limit))
 

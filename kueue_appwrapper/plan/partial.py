@@ -19,13 +19,13 @@ def with_min_count(
                 candidates.append((fewest, component))
         except MalformedError as bad:
             findings.append(error(f"{component.field}.{bad.path}", str(bad)))
+    if not candidates:
+        return tuple(components)
     candidates.sort(key=lambda each: not each[0].asked)
     for fewest, component in candidates[1:]:
         if fewest.asked:
             problem = f"Kueue lets only one pod set shrink, and {candidates[0][1].ref} asks first"
             findings.append(policy_error(component.field, problem))
-    if not candidates:
-        return tuple(components)
     fewest, chosen = candidates[0]
     return tuple(_changed(components, (chosen.index, fewest.path), min_count=fewest.pods))
 

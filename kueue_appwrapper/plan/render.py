@@ -62,16 +62,14 @@ def render_component(
         pausable.outlast_disruptions(manifest)
     for pod_set in component.pod_sets:
         template = pod_template_at(manifest, pod_set.path)
-        join = additions.joins.get(pod_set.place)
-        label = PodSetInfo(labels={keys.WRAPPER_LABEL: wrapper.label})
-        infos = (label, additions.admitted.get(pod_set.place))
         try:
-            for info in filter(None, infos):
-                inject(template, info)
-            if join:
+            inject(template, PodSetInfo(labels={keys.WRAPPER_LABEL: wrapper.label}))
+            if admitted := additions.admitted.get(pod_set.place):
+                inject(template, admitted)
+            if join := additions.joins.get(pod_set.place):
                 join(template)
         except ConflictError as conflict:
-            raise ConflictError(f"{component.field}.{pod_set.path}: {conflict}") from None
+            raise ConflictError(f"{pod_set.field}: {conflict}") from None
         if wrapper.metadata.uid:
             # A template that was copied from another AppWrapper's pod may have this label already.
             template["metadata"]["labels"][keys.COMPONENT_LABEL] = wrapper.component_label(

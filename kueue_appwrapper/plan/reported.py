@@ -8,9 +8,9 @@ from kueue_appwrapper.plan.model import Plan
 
 def reported_plan(wrapper: AppWrapper) -> Plan:
     """Return the plan with the pod sets in the status, which the operator found by that config."""
-    reported = dict(enumerate(stored.pod_sets for stored in wrapper.status.component_status))
+
     components = [
-        component.but(pod_sets=reported.get(index) or component.pod_sets)
+        component.but(pod_sets=wrapper.status.component(index).pod_sets or component.pod_sets)
         for index, component in enumerate(wrapper.spec.components)
     ]
     declared = wrapper.but(spec=wrapper.spec.but(components=components))

@@ -19,7 +19,7 @@ from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, scheduler_name, sched
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings, no_requests
 from kueue_appwrapper.podgroup.permitted import check_settings, with_default_queue
 
-_OPTIONS = (known.GANG_TIMEOUT, known.GANG_QUEUE, known.GANG_PRIORITY_CLASS)
+OPTIONS = (known.GANG_MIN_MEMBER, known.GANG_TIMEOUT, known.GANG_QUEUE, known.GANG_PRIORITY_CLASS)
 
 
 @dataclass(frozen=True)
@@ -122,14 +122,18 @@ def _obstacles(gang: Gang, plan: Plan) -> Iterator[Finding]:
             yield error(member.field, f"{member.ref} makes its own PodGroup: {fix}")
             continue
         for pod_set in member.pod_sets:
-            field, template = f"{member.field}.{pod_set.path}", pod_set.template
+            field, template = pod_set.field, pod_set.template
             for other in SCHEDULERS.values():
                 if place := other.joining_field(template):
                     yield error(f"{field}.{place}", f"these pods already join a PodGroup: {fix}")
-            named = text_at(template, "spec", "schedulerName")
-            if named not in (*keys.UNSET_SCHEDULERS, gang.scheduler_name):
-                problem = f"{named} would ignore the gang, which needs {gang.scheduler_name}"
-                yield error(f"{field}.spec.schedulerName", f"{problem}: remove this field")
+            yield from check_scheduler_name(template, gang.scheduler_name, f"{field}.")
+
+
+def check_scheduler_name(template: Manifest, needed: str, prefix: str = "") -> Iterator[Finding]:
+    named = text_at(template, "spec", "schedulerName")
+    if named not in (*keys.UNSET_SCHEDULERS, needed):
+        problem = f"{named} would ignore the gang, which needs {needed}"
+        yield error(f"{prefix}spec.schedulerName", f"{problem}: remove this field")
 
 
 def _pods_without_requests(gang: Gang) -> Iterator[Finding]:
@@ -137,13 +141,12 @@ def _pods_without_requests(gang: Gang) -> Iterator[Finding]:
         for member in gang.members:
             for pod_set in member.pod_sets:
                 if pod_set.template and pod_set.allocation.wanted and not pod_set.requests:
-                    yield warning(f"{member.field}.{pod_set.path}", no_requests(gang.scheduler))
+                    yield warning(pod_set.field, no_requests(gang.scheduler))
 
 
 def _unused_options(wrapper: AppWrapper, scheduler: GangScheduler | None) -> Iterator[Finding]:
-    options = _OPTIONS if scheduler else (*_OPTIONS, known.GANG_MIN_MEMBER)
-    for option in options:
-        understood = scheduler is not None and option.key in scheduler.understands
-        if option.key in wrapper.metadata.annotations and not understood:
+    understood = (known.GANG_MIN_MEMBER.key, *scheduler.understands) if scheduler else ()
+    for option in OPTIONS:
+        if option.key in wrapper.metadata.annotations and option.key not in understood:
             cause = f"{scheduler.name} has no such setting" if scheduler else "there is no gang"
             yield warning(option.field, f"this has no effect, because {cause}")

@@ -216,7 +216,7 @@ def _size(lead: Member, pods: Sequence[Pod], owner: Manifest | None) -> tuple[in
         return 1, [Notice("GangOfOne", f"{problem}: {fix}")]
     elif owner is not None:
         kind = kind_of(lead.owner.api_version, lead.owner.kind)
-        full = sum(pod_set.at_start for pod_set in kind.pod_sets(owner))
+        full = kind.pods_at_start(owner)
         unfinished = kind.expected(owner, pods)
     elif asked is not None:
         full, unfinished = asked, asked - succeeded

@@ -24,9 +24,8 @@ def check_settings(
     scheduler: GangScheduler, settings: GangSettings, namespace: str, config: Gangs
 ) -> Iterator[Finding]:
     # Kubernetes reserves this prefix for the classes of the cluster's own pods.
-    if GANG_PRIORITY_CLASS.key in scheduler.understands and (
-        settings.priority_class or ""
-    ).startswith("system-"):
+    reserved = (settings.priority_class or "").startswith("system-")
+    if reserved and GANG_PRIORITY_CLASS.key in scheduler.understands:
         problem = f"{settings.priority_class} is reserved for the cluster's own pods"
         yield policy_error(GANG_PRIORITY_CLASS.field, f"{problem}: use another PriorityClass")
     allowed = _queues_of(namespace, config)

@@ -27,18 +27,14 @@ def reclaimable(
     for place, allocation in allocations.items():
         if name := members.get(place):
             needed[name] = needed.get(name, 0) + allocation.granted - allocation.given_back
-    counts = {
-        charge.name: count
-        for charge in workload.held
-        if (
-            count := max(
-                charge.count - needed.get(charge.name, charge.count), 0, current.get(charge.name, 0)
-            )
-        )
-    }
     # If nothing is left to run, the AppWrapper is about to end, which frees all of its quota.
     if not any(needed.values()):
         return current
+    counts = {}
+    for charge in workload.held:
+        spare = charge.count - needed.get(charge.name, charge.count)
+        if count := max(spare, 0, current.get(charge.name, 0)):
+            counts[charge.name] = count
     return counts if current or setting == "true" or _worthwhile(workload, counts) else {}
 
 

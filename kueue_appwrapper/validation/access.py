@@ -14,7 +14,6 @@ from kueue_appwrapper.validation.review import Review
 
 _MANAGE = ("get", "list", "watch", "create", "delete")
 _WATCHING = ("list", "watch")
-_GANG_FIELD = f"metadata.annotations[{known.POD_GROUP.key}]"
 
 
 class Served(Protocol):
@@ -44,7 +43,7 @@ def _created(review: Review) -> Iterator[tuple[str, Ref]]:
         if component.ref.api_version and component.ref.kind:
             yield f"{component.field}.template", component.ref
     if review.gang:
-        yield _GANG_FIELD, review.gang.ref
+        yield known.POD_GROUP.field, review.gang.ref
 
 
 def check_kinds(review: Review, discovery: Discovery) -> Iterator[Finding]:
@@ -97,7 +96,7 @@ def operator_needs(review: Review, namespace: str, discovery: Discovery) -> Iter
         for api_version, plural in component.also_creates:
             yield need(field, api_version, plural, patches=True)
     if review.gang and (served := discovery.get(review.gang.ref[:2])):
-        yield need(_GANG_FIELD, review.gang.ref.api_version, served.plural, patches=True)
+        yield need(known.POD_GROUP.field, review.gang.ref.api_version, served.plural, patches=True)
 
 
 def right_to_dispatch(namespace: str) -> Right:

@@ -58,12 +58,10 @@ class Answer:
         response: Manifest = {"uid": uid, "allowed": self.allowed}
         if warnings := _lines(warnings_in(self.findings)):
             response["warnings"] = warnings
-        if errors := _lines(errors_in(self.findings)):
-            listed = "".join(f"\n- {line}" for line in errors)
-            message = (
-                f"{len(errors_in(self.findings))} errors:{listed}" if errors[1:] else errors[0]
-            )
-            details = {"causes": list(map(_cause, errors_in(self.findings)[:_MAX_SHOWN]))}
+        if errors := errors_in(self.findings):
+            lines = _lines(errors)
+            message = "\n- ".join([f"{len(errors)} errors:", *lines]) if errors[1:] else lines[0]
+            details = {"causes": list(map(_cause, errors[:_MAX_SHOWN]))}
             response["status"] = {"code": self.code.value, "message": message, "details": details}
         elif self.patch:
             response["patchType"] = "JSONPatch"
@@ -77,7 +75,8 @@ class Answer:
 
 def _lines(findings: Sequence[Finding]) -> list[str]:
     """Return the first findings as printable lines. The API server drops any other warning."""
-    lines = [_line(str(finding)) for finding in findings[:_MAX_SHOWN]]
+    texts = map(str, findings[:_MAX_SHOWN])
+    lines = [printable(f"{t[:_MAX_LENGTH]}..." if t[_MAX_LENGTH:] else t) for t in texts]
     return lines + ([f"and {len(findings) - _MAX_SHOWN} more"] if findings[_MAX_SHOWN:] else [])
 
 
@@ -98,11 +97,6 @@ def finding_in_warning(text: str) -> Finding:
     field, _, message = text.partition(": ")
     is_path = " " not in field and field.startswith(("apiVersion", "kind", "metadata", "spec"))
     return warning(field, message) if is_path and message else warning("", text)
-
-
-def _line(text: str) -> str:
-    cut = text if len(text) <= _MAX_LENGTH else f"{text[:_MAX_LENGTH]}..."
-    return printable(cut)
 
 
 def set_at(manifest: Manifest, parents: Sequence[str], values: Manifest) -> list[Manifest]:

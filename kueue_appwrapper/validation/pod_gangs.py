@@ -9,12 +9,12 @@ from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.podgroup import NO_GANG, ordinary, scheduler_name
+from kueue_appwrapper.podgroup.gang import OPTIONS, check_scheduler_name
 from kueue_appwrapper.podgroup.ordinary import SCHEDULERS
 from kueue_appwrapper.podgroup.permitted import check_settings
 from kueue_appwrapper.validation.exchange import Answer, set_at
 
 _FIELD = f"metadata.labels[{ordinary.LABEL}]"
-_OPTIONS = (known.GANG_MIN_MEMBER, known.GANG_TIMEOUT, known.GANG_QUEUE, known.GANG_PRIORITY_CLASS)
 
 
 def join_gang(pod: Manifest, config: Gangs) -> Answer:
@@ -52,12 +52,9 @@ def _reason_to_pass_over(pod: Manifest) -> str:
 
 
 def _check(pod: Manifest, wanted_scheduler: str) -> Iterator[Finding]:
-    named = text_at(pod, "spec", "schedulerName")
-    if named not in (*keys.UNSET_SCHEDULERS, wanted_scheduler):
-        problem = f"{named} would ignore the gang, which needs {wanted_scheduler}"
-        yield error("spec.schedulerName", f"{problem}: remove this field")
+    yield from check_scheduler_name(pod, wanted_scheduler)
     given = map_at(pod, "metadata", "annotations")
-    options = {option.key: text_at(given, option.key) for option in _OPTIONS if option.key in given}
+    options = {option.key: text_at(given, option.key) for option in OPTIONS if option.key in given}
     yield from known.check_annotations(known.Scope.WRAPPER, options, "metadata.annotations")
     if ordinary.kueue_group_of(pod) and not whole_number(text_at(given, ordinary.KUEUE_GROUP_SIZE)):
         field = f"metadata.annotations[{ordinary.KUEUE_GROUP_SIZE}]"

@@ -13,7 +13,7 @@ def check_relations(wrapper: AppWrapper) -> Iterator[Finding]:
     given = wrapper.metadata.annotations
     obstacle = why_it_cannot_be_held_back(wrapper)
     for annotation in (known.AFTER, known.AFTER_ANY, known.ARRAY_LIMIT):
-        field, value = f"metadata.annotations[{annotation.key}]", annotation.read(given)
+        field, value = annotation.field, annotation.read(given)
         if value and obstacle:
             yield policy_error(field, obstacle)
         if isinstance(value, tuple) and not {wrapper.name, wrapper.array}.isdisjoint(value):
@@ -21,5 +21,5 @@ def check_relations(wrapper: AppWrapper) -> Iterator[Finding]:
                 field, "it would wait for itself: remove its own name, or its array's"
             )
     if known.ARRAY_LIMIT.key in given and not wrapper.array:
-        field = f"metadata.annotations[{known.ARRAY_LIMIT.key}]"
+        field = known.ARRAY_LIMIT.field
         yield policy_error(field, f"this needs the label {keys.ARRAY_LABEL}, with the array's name")

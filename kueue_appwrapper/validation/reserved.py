@@ -37,18 +37,19 @@ _ORIGIN = Reserved("labels", keys.ORIGIN_LABEL)
 _CARRIED = Reserved("annotations", CARRIED.key)
 _PREBUILT = (Reserved("labels", keys.PREBUILT_LABEL), Reserved("annotations", keys.PREBUILT_LABEL))
 _AUTHOR = (Reserved("labels", keys.USER_LABEL), Reserved("labels", keys.USER_ID_LABEL))
-_OPERATORS = (
+PROVENANCE = (*_AUTHOR, _ORIGIN)
+OPERATORS_OWN = (
     _CARRIED,
     Reserved("annotations", CLUSTER.key),
     Reserved("finalizers", keys.WRAPPER_FINALIZER),
 )
 _REASONS = {
     **dict.fromkeys(_AUTHOR, "this records who created the AppWrapper"),
-    **dict.fromkeys(_OPERATORS, "only the operator sets or removes this"),
+    **dict.fromkeys(OPERATORS_OWN, "only the operator sets or removes this"),
     _ORIGIN: "only a MultiKueue manager sets this, on the copy that it creates",
 }
 _OF_A_COPY = "this names the Workload of the MultiKueue copy that the manifest was taken from"
-RESERVED_KEYS = frozenset(entry.key for entry in _REASONS)
+KEYS = frozenset(entry.key for entry in _REASONS)
 
 
 def claims_to_be_a_copy(manifest: Manifest) -> bool:
@@ -58,28 +59,19 @@ def claims_to_be_a_copy(manifest: Manifest) -> bool:
 def drop_reserved(manifest: Manifest, by_a_manager: bool) -> Answer:
     """Remove from a new AppWrapper what it would inherit. A manager's copy keeps its past."""
     if by_a_manager:
-        return _reset(manifest, {}, (entry for entry in _OPERATORS if entry != _CARRIED))
-    return _reset(manifest, {}, (*_OPERATORS, *_of_a_copy(manifest)))
+        return _reset(manifest, {}, (entry for entry in OPERATORS_OWN if entry != _CARRIED))
+    return _reset(manifest, {}, (*OPERATORS_OWN, *_of_a_copy(manifest)))
 
 
 def keep_reserved(old: Manifest, new: Manifest) -> Answer:
     """Put the stored values back into a manifest that is applied, or replaces the AppWrapper."""
     of_a_copy = (_ORIGIN,) if claims_to_be_a_copy(old) else _of_a_copy(new)
-    return _reset(new, old, (*_AUTHOR, *_OPERATORS, *of_a_copy))
+    return _reset(new, old, (*_AUTHOR, *OPERATORS_OWN, *of_a_copy))
 
 
-def check_provenance(old: Manifest, new: Manifest) -> Iterator[Finding]:
-    """Refuse an edit of the labels that say who created the AppWrapper."""
-    return _refusals(_changed(old, new, (*_AUTHOR, _ORIGIN)))
-
-
-def check_operators_own(old: Manifest, new: Manifest) -> Iterator[Finding]:
-    """Refuse an edit of the operator's finalizer, or of the annotations that it writes."""
-    return _refusals(_changed(old, new, _OPERATORS))
-
-
-def _refusals(entries: Iterable[Reserved]) -> Iterator[Finding]:
-    return (error(entry.field, f"{_REASONS[entry]}: keep it as it is") for entry in entries)
+def check_unchanged(old: Manifest, new: Manifest, entries: Iterable[Reserved]) -> Iterator[Finding]:
+    for entry in _changed(old, new, entries):
+        yield error(entry.field, f"{_REASONS[entry]}: keep it as it is")
 
 
 def _of_a_copy(manifest: Manifest) -> tuple[Reserved, ...]:

@@ -134,7 +134,7 @@ def _check_name(component: PlannedComponent) -> Iterator[Finding]:
 
 def _check_pod_labels(wrapper: AppWrapper, component: PlannedComponent) -> Iterator[Finding]:
     for pod_set in component.pod_sets:
-        field = f"{component.field}.{pod_set.path}.metadata.labels"
+        field = f"{pod_set.field}.metadata.labels"
         labels = map_at(pod_set.template, "metadata", "labels")
         if labels.get(keys.WRAPPER_LABEL) not in (None, wrapper.label):
             yield error(f"{field}[{keys.WRAPPER_LABEL}]", "the operator sets this label: remove it")
@@ -168,6 +168,4 @@ def _check_warm_up(
         period = policy_of(annotations, config).warmup_grace
         if period > timeout:
             problem = f"Kueue's waitForPodsReady ends an attempt after {format_duration(timeout)}"
-            yield warning(
-                f"metadata.annotations[{WARMUP_GRACE.key}]", f"{problem}, which is sooner"
-            )
+            yield warning(WARMUP_GRACE.field, f"{problem}, which is sooner")

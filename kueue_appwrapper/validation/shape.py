@@ -105,10 +105,9 @@ def shown(value: object) -> str:
 def _quoting_fix(value: object, type_: str) -> str:
     if type_ == "string" and isinstance(value, (bool, int, float)):
         return ": put it in quotes"
-    if isinstance(value, str) and (type_, value) in (("boolean", "true"), ("boolean", "false")):
-        return ": remove the quotes"
-    digits = isinstance(value, str) and value.isdecimal()
-    return ": remove the quotes" if type_ == "integer" and digits else ""
+    quoted_boolean = type_ == "boolean" and value in ("true", "false")
+    quoted_number = type_ == "integer" and isinstance(value, str) and value.isdecimal()
+    return ": remove the quotes" if quoted_boolean or quoted_number else ""
 
 
 def _mismatch(field: str, expected: str, value: object, fix: str = "") -> Finding:

@@ -16,13 +16,9 @@ from kueue_appwrapper.api.findings import Finding, error
 from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, Phase
 from kueue_appwrapper.k8s.access import User
 from kueue_appwrapper.k8s.manifest import Manifest, dig, is_true, map_at, maps_at, text_at
+from kueue_appwrapper.validation import reserved
 from kueue_appwrapper.validation.defaults import is_author, queue_of
 from kueue_appwrapper.validation.limits import check_limits, stored_bytes
-from kueue_appwrapper.validation.reserved import (
-    RESERVED_KEYS,
-    check_operators_own,
-    check_provenance,
-)
 from kueue_appwrapper.workload.compose import check_execution_time, gates_in
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 
@@ -43,7 +39,7 @@ def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Itera
     # Lowering it would keep a paused Job beside the templates that a rerun has changed.
     may_change = rerun if _waits(old) else _is_at_rest(old)
     if _changed(old, new, "metadata", "annotations", known.RERUN.key) and not may_change:
-        yield error(f"metadata.annotations[{known.RERUN.key}]", "it has not ended yet")
+        yield error(known.RERUN.field, "it has not ended yet")
     if _changed(old, new, "metadata", "labels", keys.ARRAY_LABEL):
         yield error(f"metadata.labels[{keys.ARRAY_LABEL}]", _FIXED)
     if _editable_bytes(new) > _editable_bytes(old) + _ALWAYS_FITS:
@@ -52,7 +48,7 @@ def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Itera
         )
     if _changed(old, new, "spec", "managedBy"):
         yield error("spec.managedBy", _FIXED)
-    yield from check_provenance(old, new)
+    yield from reserved.check_unchanged(old, new, reserved.PROVENANCE)
     metadata = map_at(old, "metadata"), map_at(new, "metadata")
     yield from _check_annotations(Scope.WRAPPER, *metadata, "metadata")
     before, after = (gates_in(map_at(each, "annotations")) for each in metadata)
@@ -65,7 +61,7 @@ def check_update(old: Manifest, new: Manifest, default_queue: str = "") -> Itera
 
 def check_privileged_edits(old: Manifest, new: Manifest, user: User) -> Iterator[Finding]:
     """The errors for a user who may not write the status. One who may can set any fact anyway."""
-    yield from check_operators_own(old, new)
+    yield from reserved.check_unchanged(old, new, reserved.OPERATORS_OWN)
     if is_author(user, old) or not is_rerun(old, new):
         return
     before, after = (
@@ -94,8 +90,7 @@ def _runs_in_its_queue(manifest: Manifest) -> bool:
 
 def _is_at_rest(manifest: Manifest) -> bool:
     wrapper = outline_of(manifest)
-    ended_or_to_rerun = wrapper.status.phase in ENDED_PHASES
-    return ended_or_to_rerun or wrapper.is_waiting_here
+    return wrapper.status.phase in ENDED_PHASES or wrapper.is_waiting_here
 
 
 def _waits(manifest: Manifest) -> bool:
@@ -171,7 +166,7 @@ def _difference(old: Any, new: Any, field: str, rerun: bool) -> str | None:
 
 def _check_annotations(scope: Scope, old: Manifest, new: Manifest, owner: str) -> Iterator[Finding]:
     before, after = map_at(old, "annotations"), map_at(new, "annotations")
-    ours = (k for k in before | after if k.startswith(keys.PREFIX) and k not in RESERVED_KEYS)
+    ours = (k for k in before | after if k.startswith(keys.PREFIX) and k not in reserved.KEYS)
     changed = [key for key in ours if before.get(key) != after.get(key)]
     if not changed:
         return

@@ -15,7 +15,7 @@ from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, capped, error, errors_in, warning
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, dig, group_of, map_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, group_of, map_at, text_at
 from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.kinds import known_kinds
 from kueue_appwrapper.validation.limits import check_limits, check_room_for_status
@@ -153,13 +153,10 @@ def _check_components(wrapper: AppWrapper, reviewed: Review) -> Iterator[Finding
             yield from check_names(metadata, field)
         yield from check_labels_and_annotations(metadata, field)
         yield from check_pod_templates(given, planned)
-        if not planned.kind.traits.recognized:
-            yield from _check_spelling(planned.ref, f"{planned.field}.template.kind")
-
-
-def _check_spelling(ref: Ref, field: str) -> Iterator[Finding]:
-    if meant := nearest(ref.kind, known_kinds(ref.api_version), cutoff=0.85):
-        yield warning(field, f"{shown(ref.kind)} is an unknown kind: did you mean {meant}?")
+        ref, unknown = planned.ref, not planned.kind.traits.recognized
+        if unknown and (meant := nearest(ref.kind, known_kinds(ref.api_version), cutoff=0.85)):
+            problem = f"{shown(ref.kind)} is an unknown kind: did you mean {meant}?"
+            yield warning(f"{planned.field}.template.kind", problem)
 
 
 def _without_summaries(reviewed: Review, strict: tuple[Finding, ...]) -> Iterator[Finding]:

@@ -34,6 +34,5 @@ def may_be_between_stages(observed: Observed) -> bool:
 
 def stored_driver(observed: Observed, index: int) -> type[Driver]:
     """Return the driver that stops a component, by the status alone: there may be no plan."""
-    stored = observed.status.component_status[index : index + 1]
-    kind = kind_of(*(stored[0].ref[:2] if stored else ("", "")), observed.config.kinds)
+    kind = kind_of(*observed.status.component(index).ref[:2], observed.config.kinds)
     return _DRIVERS[choose_driver(kind, has_pods=True, has_success_condition=False)]

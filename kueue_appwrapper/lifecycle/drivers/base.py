@@ -164,11 +164,7 @@ class Driver:
         """Return each pod set's allocation, with the pods that are over and get no replacement."""
         busy = sum(not pod.finished for pod in self.state.pods) + len(self.state.children)
         room, done = max(self.plan.size - busy, 0), self._done()
-        if (
-            self.stored.verdict
-            and not busy
-            and (not self.live or self._is_over(self.live.manifest))
-        ):
+        if not busy and self._is_over():
             done = {pod_set.path: room for pod_set in self.plan.pod_sets}
         elif len(done) > 1 and sum(done.values()) > room:
             done = {}  # We cannot tell which pod set the unfinished pods belong to.
@@ -185,8 +181,11 @@ class Driver:
                 return self.plan.kind.reclaimable(self.plan.manifest, self.live.manifest)
         return {}
 
-    def _is_over(self, live: Manifest) -> bool:
-        """Whether, given that it has a verdict, it is certain to create no further pod."""
+    def _is_over(self) -> bool:
+        """Whether it has a verdict, and is certain to create no further pod."""
+        return bool(self.stored.verdict) and (not self.live or self._has_ended(self.live.manifest))
+
+    def _has_ended(self, live: Manifest) -> bool:
         return self.plan.kind.verdict(live) is not None
 
     # Upkeep
@@ -218,26 +217,20 @@ class Driver:
     def must_be_deleted(self) -> bool:
         """Whether only its deletion stops its pods, now that the AppWrapper has succeeded."""
         if self.live:
-            return not (self.stored.verdict and self._is_over(self.live.manifest))
+            return not self._is_over()
         ended = self.stored.verdict and not self.plan.success
-        return bool(self.state.unreadable and not ended) or self._has_unfinished_pods()
-
-    def _has_unfinished_pods(self) -> bool:
-        return any(not pod.finished for pod in self.state.pods)
+        return bool(self.state.unreadable and not ended) or self.state.has_unfinished_pods
 
     @classmethod
     def pause(cls, observed: Observed, index: int) -> list[Action] | None:
         """Return what remains until the component creates no pod, or None if it must be deleted."""
-        deployed, stored = (
-            observed.deployed[index],
-            observed.status.component_status[index : index + 1],
-        )
-        if (live := deployed.live) is None or live.deleting or not (stored and stored[0].kept):
+        deployed, kept = observed.deployed[index], observed.status.component(index).kept
+        if (live := deployed.live) is None or live.deleting or not kept:
             return None
         kind = kind_of(*live.ref[:2], observed.config.kinds)
         if (verdict := kind.verdict(live.manifest)) is None:
             return cls._suspend(observed, kind, live)
-        idle = not deployed.children and all(pod.finished for pod in deployed.pods)
+        idle = not (deployed.children or deployed.has_unfinished_pods)
         return [] if verdict.succeeded and idle else None
 
     @staticmethod

@@ -4,7 +4,6 @@ from kueue_appwrapper.api.status import DELETING_RESOURCES, ComponentStatus, Sta
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.pods import count_succeeded
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
-from kueue_appwrapper.k8s.waitfor import parse_wait_for
 from kueue_appwrapper.lifecycle.drivers.base import Driver
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
 
@@ -18,14 +17,14 @@ class Opaque(Driver):
         # The pods that exist do not tell how many more will be created.
         return max(self.plan.size - count_succeeded(self.state.pods), 0)
 
-    def _is_over(self, live: Manifest) -> bool:
+    def _has_ended(self, live: Manifest) -> bool:
         # Others get its quota on this, so only an admin's condition counts, and not the user's.
         described = self.plan.kind.traits.success_condition
-        return bool(described and parse_wait_for(described).holds(live))
+        return bool(described and described.holds(live))
 
     def must_be_deleted(self) -> bool:
         if self.live is None:
-            return bool(self.state.unreadable) or self._has_unfinished_pods()
+            return bool(self.state.unreadable) or self.state.has_unfinished_pods
         if self.stored.verdict is None:
             return True
         ended_at, uid = parse_time(self.stored.verdict.time) or 0.0, self.live.ref.uid
@@ -66,10 +65,8 @@ class Counted(Opaque):
         """Return since when a next stage could have begun, or None while no pod can be created."""
         last_end = max((pod.ended_at or 0.0 for pod in self.state.pods), default=0.0)
         # The wait is bounded, because it holds quota.
-        if (
-            observed.lookups.pods_are_blocked
-            and observed.now < last_end + observed.policy.warmup_grace
-        ):
+        may_wait = observed.now < last_end + observed.policy.warmup_grace
+        if observed.lookups.pods_are_blocked and may_wait:
             return None
         return known or format_time(observed.now)
 

@@ -106,7 +106,7 @@ class Indexed(Driver):
     def _done(self) -> dict[str, int]:
         return {self.plan.pod_sets[0].path: len(self._succeeded)}
 
-    def _is_over(self, live: Manifest) -> bool:
+    def _has_ended(self, live: Manifest) -> bool:
         return True
 
     def upkeep(self, observed: Observed, disruptions_noted: bool) -> list[Write]:

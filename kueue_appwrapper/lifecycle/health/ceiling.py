@@ -37,11 +37,8 @@ class Excess(NamedTuple):
 
 def excess_of(state: ComponentState) -> Excess | None:
     plan, ref = state.plan, state.stored.ref
-    if (
-        state.live
-        and not state.live.deleting
-        and not plan.kind.verdict(live := state.live.manifest)
-    ):
+    live = state.live.manifest if state.live and not state.live.deleting else None
+    if live and not plan.kind.verdict(live):
         if more := _larger_request(state, live):
             return Excess(f"{ref} was edited to request {more}", edited=True)
         if _was_edited(live) and (asked := _larger_size(state, live)):

@@ -29,10 +29,12 @@ def record_disruption(states: Sequence[ComponentState], status: Status) -> Statu
     """Store the latest disruption, because the pod may be gone by the time that its Job fails."""
     pods = [p for state in states if not state.plan.helper for p in (*state.pods, *state.departed)]
     for pod in sorted((p for p in pods if p.pressure), key=lambda p: (_disrupted_at(p), p.name)):
-        if not _is_free_eviction(pod, status) and len(status.pressure_evictions) < FREE_EVICTIONS:
+        if _is_free_eviction(pod, status):
+            continue
+        if len(status.pressure_evictions) < FREE_EVICTIONS:
             entry = PressureEviction(uid=pod.uid, time=format_time(_disrupted_at(pod)))
             status = status.but(pressure_evictions=[*status.pressure_evictions, entry])
-        elif not _is_free_eviction(pod, status):
+        else:
             status = blame(status, pod.failure)
     pods = [pod for pod in pods if not pod.pressure or _is_free_eviction(pod, status)]
     # A pod that its node restarted keeps running, but the job's other pods may fail meanwhile.
@@ -88,22 +90,18 @@ def own_pressure(
     return None
 
 
-def _noted_at(status: Status) -> float | None:
-    return parse_time(status.attempts[-1].disrupted_at) if status.attempts else None
-
-
 def is_noted(pod: Pod, status: Status) -> bool:
-    noted_at = _noted_at(status)
+    noted_at = parse_time(status.attempts[-1].disrupted_at) if status.attempts else None
     return noted_at is not None and noted_at >= _disrupted_at(pod)
 
 
 def disruption_behind(observed: Observed, status: Status, failed_at: float) -> str | None:
     """Return the message of the recorded disruption, if that explains a failure at `failed_at`."""
-    noted_at = _noted_at(status)
-    window = max(observed.policy.failure_grace, _FOLLOW_ON_FAILURE_SECONDS)
+    attempt = status.attempts[-1]
+    noted_at = parse_time(attempt.disrupted_at)
     if noted_at is None or failed_at < noted_at - _CLOCK_SLACK:
         return None
-    attempt = status.attempts[-1]
+    window = max(observed.policy.failure_grace, _FOLLOW_ON_FAILURE_SECONDS)
     until = parse_time(attempt.disrupted_until) or noted_at
     return attempt.disruption if failed_at <= until + window else None
 
@@ -112,18 +110,15 @@ def disruptions(
     observed: Observed, states: Sequence[ComponentState], status: Status
 ) -> Iterator[PendingFailure]:
     """Yield the disruptions that need a reset. A pod that will be replaced needs none."""
-    noted = status.attempts[-1].disruption if status.attempts else None
-    if noted and observed.policy.reset_on_pod_failure:
+    if observed.policy.reset_on_pod_failure and (noted := status.attempts[-1].disruption):
         yield PendingFailure(0.0, Cause(reasons.POD_DISRUPTED, noted))
     for state in (state for state in states if state.watched):
-        for pod in (
-            (*state.pods, *state.departed) if driver_of(state).ends_with_a_lost_pod() else ()
-        ):
-            if pod.disruption:
+        fatal = driver_of(state).ends_with_a_lost_pod()
+        for pod in (*state.pods, *state.departed):
+            if fatal and pod.disruption:
+                cause = Cause(reasons.POD_DISRUPTED, _disruption_message(pod))
                 failure = PodFailure(name=pod.name, node=pod.node or None, reason=pod.disruption)
-                yield PendingFailure(
-                    0.0, Cause(reasons.POD_DISRUPTED, _disruption_message(pod)), failure
-                )
+                yield PendingFailure(0.0, cause, failure)
         yield from node_problems(observed, state)
 
 

@@ -34,10 +34,8 @@ def record_first_failure(states: Sequence[ComponentState], status: Status) -> St
 
 def _terminal_code(observed: Observed, pod: Pod) -> int | None:
     # We notice a restart at once, unless it came before the rule did, as across an upgrade.
-    long_ago = (
-        observed.now - (pod.ended_at or observed.now)
-        > observed.policy.failure_grace + _RECOVERED_AFTER
-    )
+    age = observed.now - (pod.ended_at or observed.now)
+    long_ago = age > observed.policy.failure_grace + _RECOVERED_AFTER
     recovered = pod.ready and long_ago and not observed.status.holds(UNHEALTHY)
     codes = (*(() if pod.killed else pod.exit_codes), *(() if recovered else pod.restart_codes))
     return next(filter(observed.policy.is_terminal, codes), None)
@@ -72,11 +70,10 @@ def failed_component(
     for state in states:
         verdict = state.stored.verdict
         if verdict and not verdict.succeeded and not state.plan.helper:
-            pod = status.attempts[-1].failed_pod
             words = ": ".join(filter(None, (f"{state.stored.ref} failed", verdict.message)))
-            cause = Cause(
-                reasons.FAILED_COMPONENT, f"{words}; it began with {pod}" if pod else words
-            )
+            cause = Cause(reasons.FAILED_COMPONENT, words)
+            if pod := status.attempts[-1].failed_pod:
+                cause = cause.adding(f"it began with {pod}")
             at = parse_time(verdict.time) or observed.now
             return give_up_attempt(
                 observed, status, states, cause, at, verdict.retryable is not False
@@ -90,11 +87,9 @@ def _counts_against(observed: Observed, state: ComponentState, pod: Pod) -> bool
     if observed.policy.reset_on_pod_failure and (failed or pod.restarted):
         return True
     terminal = _terminal_code(observed, pod) is not None
-    return (
-        (terminal or state.plan.fails_with_a_pod)
-        if failed
-        else terminal and bool(pod.restart_codes)
-    )
+    if failed:
+        return terminal or state.plan.fails_with_a_pod
+    return terminal and bool(pod.restart_codes)
 
 
 def failed_pod(

@@ -27,15 +27,12 @@ class PodCensus:
     """For each pod that just succeeded, the time until which its successor is not yet missing."""
 
     @classmethod
-    def of(cls, observed: Observed, state: ComponentState) -> "PodCensus":
-        # A Job that starts its next pod after each success is making progress, so it stays ready.
-        driver, running = driver_of(state), sum(pod.running for pod in state.pods)
-        ends = (ended_at + observed.policy.admission_grace for ended_at in driver.handovers())
-        return cls(state, driver.expected(), running, [end for end in ends if end > observed.now])
-
-    @classmethod
-    def of_each(cls, observed: Observed, states: Sequence[ComponentState]) -> list["PodCensus"]:
-        return [cls.of(observed, state) for state in states if state.watched]
+    def of_each(cls, observed: Observed, states: Sequence[ComponentState]) -> Iterator["PodCensus"]:
+        for state in (state for state in states if state.watched):
+            # A Job that starts its next pod after each success is making progress, so stays ready.
+            driver, running = driver_of(state), sum(pod.running for pod in state.pods)
+            ends = (ended_at + observed.policy.admission_grace for ended_at in driver.handovers())
+            yield cls(state, driver.expected(), running, [e for e in ends if e > observed.now])
 
     @property
     def ready(self) -> bool:
@@ -93,25 +90,16 @@ def _unready(message: str, *blockers: Blocker) -> Cause:
 
 
 def _gang(observed: Observed, status: Status) -> Cause | None:
-    if not (observed.gang and status.pod_group):
+    if not ((gang := observed.gang) and status.pod_group):
         return None
-    pods = [
-        p
-        for member in observed.gang.members
-        for p in observed.deployed[member.index].pods
-        if p.active
-    ]
-    bound = sum(bool(pod.node) and observed.gang.has_joined(pod) for pod in pods)
+    pods = (pod for member in gang.members for pod in observed.deployed[member.index].pods)
+    bound = sum(pod.active and bool(pod.node) and gang.has_joined(pod) for pod in pods)
     if bound >= (needed := status.pod_group.min_member):
         return None
     because = f", because {why}" if (why := observed.lookups.gang_objection) else ""
     codes = [reasons.GANG_UNBOUND, *[reasons.GANG_QUEUE_UNAVAILABLE] * bool(why)]
-    blockers = (
-        Blocker(code=code, kind=observed.gang.ref.kind, name=observed.gang.name) for code in codes
-    )
-    return _unready(
-        f"gang {observed.gang.name} has {bound} of {needed} pods bound{because}", *blockers
-    )
+    blockers = (Blocker(code=code, kind=gang.ref.kind, name=gang.name) for code in codes)
+    return _unready(f"gang {gang.name} has {bound} of {needed} pods bound{because}", *blockers)
 
 
 def _why(observed: Observed, census: PodCensus) -> Cause | None:
@@ -159,10 +147,8 @@ def shortfalls(
             due = deadline(since, policy.warmup_grace)
             yield PendingFailure(due, _unready(warm_up, *blockers))
         elif census.short and not driver_of(census.state).awaits_our_create(observed):
-            since = max(
-                parse_time(status.pods_missing_since) or observed.now, _last_event(census.state)
-            )
-            since = max(since, _backs_off_until(status))
+            missing_since = parse_time(status.pods_missing_since) or observed.now
+            since = max(missing_since, _last_event(census.state), _backs_off_until(status))
             due = deadline(since, policy.admission_grace + _back_off(census.state))
             period = f"the admission grace period of {format_duration(policy.admission_grace)}"
             yield PendingFailure(due, _unready(f"after {period}, {message}", *blockers))

@@ -38,9 +38,7 @@ def record_warnings(observed: Observed, states: Sequence[ComponentState], status
             )
     # A failure goes before advice, because the first one is quoted.
     ordered = sorted(kept.values(), key=lambda w: (not w.blocking, not is_failure(w.reason)))
-    warnings = ordered[:KEPT_WARNINGS] or None
-    unchanged = warnings == attempt.warning_events
-    return status if unchanged else with_attempt(status, warning_events=warnings)
+    return with_attempt(status, warning_events=ordered[:KEPT_WARNINGS] or None)
 
 
 def _events(

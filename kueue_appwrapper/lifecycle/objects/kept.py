@@ -5,7 +5,7 @@ A finished component keeps its verdict, indexed pods their finished indexes, and
 
 from kueue_appwrapper.api.status import JUDGED_PHASES, ComponentStatus, Status
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.model import ComponentState, Observed
+from kueue_appwrapper.lifecycle.model import Observed
 
 
 def keep_progress(observed: Observed, status: Status) -> Status:
@@ -14,18 +14,14 @@ def keep_progress(observed: Observed, status: Status) -> Status:
         return status
     if not observed.policy.keep_progress or observed.spec_changed:
         return drop_progress(status)
-    entries = [
-        state.stored.but(kept=_has_progress(state) or None) for state in observed.states(status)
-    ]
-    return status.but(component_status=entries)
+    for state in observed.states(status):
+        kept = state.plan.pod_sets and not state.plan.helper and driver_of(state).has_progress()
+        status = status.with_component(state.plan.index, state.stored.but(kept=kept or None))
+    return status
 
 
 def drop_progress(status: Status) -> Status:
     return status.but(component_status=[c.but(kept=None) for c in status.component_status])
-
-
-def _has_progress(state: ComponentState) -> bool:
-    return bool(state.plan.pod_sets) and not state.plan.helper and driver_of(state).has_progress()
 
 
 def taken_over(fresh: ComponentStatus, old: ComponentStatus) -> ComponentStatus:

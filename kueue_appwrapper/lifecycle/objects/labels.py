@@ -8,17 +8,14 @@ from kueue_appwrapper.lifecycle.model import Observed
 
 def restore_labels(observed: Observed) -> list[Write]:
     label = observed.wrapper.label
-    lost: dict[Ref, None] = {}
+    lost: list[Ref] = []
     for deployed in observed.deployed:
         # A component's template may give the label another value.
-        if (live := deployed.live) and not dig(
-            live.manifest, "metadata", "labels", keys.WRAPPER_LABEL
-        ):
-            lost[live.ref] = None
-        lost |= {
-            pod.ref: None for pod in deployed.pods if pod.labels.get(keys.WRAPPER_LABEL) != label
-        }
+        live = deployed.live
+        if live and not dig(live.manifest, "metadata", "labels", keys.WRAPPER_LABEL):
+            lost.append(live.ref)
+        lost += (pod.ref for pod in deployed.pods if pod.labels.get(keys.WRAPPER_LABEL) != label)
     return [
         Patch(ref, {"metadata": {"uid": ref.uid, "labels": {keys.WRAPPER_LABEL: label}}})
-        for ref in lost
+        for ref in dict.fromkeys(lost)
     ]

@@ -13,17 +13,15 @@ def finish_removals(observed: Observed, decision: Decision) -> Decision:
     """Try each deletion again. The reconciler repeats a write that fails, with a back-off."""
     status = decision.status
     writes: list[Write] = []
-    for index, stored in enumerate(status.component_status[: len(observed.deployed)]):
-        deployed = observed.deployed[index]
+    for index, deployed in enumerate(observed.deployed):
+        stored = status.component(index)
         if stored.reason(RESOURCES_DEPLOYED) != reasons.DELETION_REFUSED or deployed.unreadable:
             continue
         if live := deployed.live:
             writes += release_verdict_finalizer(live)
             writes += [] if live.deleting else [Delete(live.ref)]
         else:
-            gone = stored.set(
-                RESOURCES_DEPLOYED, False, reasons.COMPONENT_DELETED, "", observed.now
-            )
+            gone = stored.clear(RESOURCES_DEPLOYED, reasons.COMPONENT_DELETED, observed.now)
             status = status.with_component(index, gone)
     return replace(decision.also(writes), status=with_warnings(observed.status, status))
 
@@ -32,7 +30,7 @@ def with_warnings(old: Status, new: Status) -> Status:
     """Return `new` with a warning for each component that it leaves behind, in place of `old`'s."""
     own, outdated = _warnings(new), _warnings(old)
     warnings = [*own, *(each for each in new.warnings if each not in (*own, *outdated))]
-    return new if warnings == new.warnings else new.but(warnings=warnings)
+    return new.but(warnings=warnings)
 
 
 def _warnings(status: Status) -> list[str]:

@@ -58,46 +58,41 @@ def release_verdict_finalizers(observed: Observed) -> list[Write]:
 
 def can_make_pods(observed: Observed, index: int) -> bool:
     """Whether the component exists, and has neither ended nor been stopped for a later attempt."""
-    return (
-        bool(observed.deployed[index].live)
-        and stored_driver(observed, index).pause(observed, index) != []
-    )
+    live, driver = observed.deployed[index].live, stored_driver(observed, index)
+    return live is not None and driver.pause(observed, index) != []
 
 
-def not_retained(observed: Observed) -> list[int]:
+def _not_retained(observed: Observed) -> list[int]:
     if observed.fault:
         # With no plan we cannot tell what is retained, and it may hold a checkpoint.
-        return [i for i in range(len(observed.deployed)) if _has_pods(observed.status, i)]
+        return [i for i in range(len(observed.deployed)) if observed.status.component(i).pod_sets]
     # The version is left out, because a CRD can come to serve an object in another one.
     kept = {component.ref[1:3] for component in observed.plan.components if component.retained}
     refs = enumerate(component_refs(observed.wrapper, observed.plan))
-    return [i for i, ref in refs if ref[1:3] not in kept or _has_pods(observed.status, i)]
-
-
-def _has_pods(status: Status, index: int) -> bool:
-    return any(stored.pod_sets for stored in status.component_status[index : index + 1])
+    return [i for i, ref in refs if ref[1:3] not in kept or observed.status.component(i).pod_sets]
 
 
 def remove(
     observed: Observed,
     status: Status,
-    targets: Collection[int],
+    targets: Collection[int] | None = None,
     keep_logs: bool = False,
     keep_progress: bool = False,
 ) -> Removal:
     """Delete the components at `targets`, wait for all unfinished pods, then delete the gang.
 
-    With `keep_logs`, finished pods outlive their components. With `keep_progress`, a component that
-    the next attempt can take over is only stopped.
+    By default the targets are all that are not retained. With `keep_logs`, finished pods outlive
+    their components. With `keep_progress`, one that the next attempt can take over is only stopped.
     """
     begun = status.since(DELETING_RESOURCES) if status.holds(DELETING_RESOURCES) else None
     deletion = PodDeletion(observed, begun or int(observed.now), keep_logs)
     steps: list[Action] = [deletion.force_at]
-    deleted, unreadable = set(targets), {}
+    deleted, unreadable = set(_not_retained(observed) if targets is None else targets), {}
     # Components with pods go first, because a slow webhook can hold up each later deletion.
-    for index in sorted(range(len(observed.deployed)), key=lambda i: not _has_pods(status, i)):
-        deployed, has_pods = observed.deployed[index], _has_pods(status, index)
-        if index not in targets:
+    indexes = range(len(observed.deployed))
+    for index in sorted(indexes, key=lambda i: not status.component(i).pod_sets):
+        deployed, has_pods = observed.deployed[index], bool(status.component(index).pod_sets)
+        if index not in deleted:
             steps += _stop_pods(deletion, index, Owner.STAYS)
         elif keep_progress and (pausing := _pause(deletion, index)):
             steps += pausing
@@ -189,7 +184,7 @@ def _delete_object(
         yield from _delete_children(deployed)
     elif not live.deleting:
         yield Delete(live.ref, "Foreground" if has_pods and foreground else "Background")
-    elif _FOREGROUND in live.finalizers and all(pod.finished for pod in deployed.pods):
+    elif _FOREGROUND in live.finalizers and not deployed.has_unfinished_pods:
         due = deletion.force_at
         if not kind.traits.has_stateful_sets:
             due = min(due, deadline(deletion.begun, _FOREGROUND_TIMEOUT))

@@ -23,7 +23,6 @@ from kueue_appwrapper.lifecycle.objects.leftovers import stop_pods
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import (
     Removal,
-    not_retained,
     release_verdict_finalizers,
     remove,
 )
@@ -60,9 +59,8 @@ def _remove_leftovers(observed: Observed, status: Status) -> Removal:
     deletes = stop_pods(state for state in states if state.plan.index not in targets)
     if removal.done:
         return removal
-    decision = removal.decision.also(deletes)
-    begun = observed.status.holds(DELETING_RESOURCES)
-    return Removal(decision.also(confirm=bool(deletes) or not begun), done=False)
+    confirm = bool(deletes) or not observed.status.holds(DELETING_RESOURCES)
+    return Removal(removal.decision.also(deletes, confirm=confirm), done=False)
 
 
 def succeeded(observed: Observed) -> Decision:
@@ -72,7 +70,7 @@ def succeeded(observed: Observed) -> Decision:
     if not status.holds(RESOURCES_DEPLOYED):
         decision = _after_clean_up(observed, status)
     elif now >= clean_at:
-        decision = _clean_up(observed, Phase.SUCCEEDED)
+        decision = _clean_up(observed)
     elif _runs_again(observed):
         decision = _remove_leftovers(observed, status).decision.also(wake_at=clean_at)
     else:
@@ -83,7 +81,7 @@ def succeeded(observed: Observed) -> Decision:
 def _runs_again(observed: Observed) -> bool:
     """Whether a component created a pod after we inferred its success. That pod has no quota."""
     ours = bool(observed.status.finished_at) and not observed.spec_changed
-    unfinished = any(not pod.finished for deployed in observed.deployed for pod in deployed.pods)
+    unfinished = any(each.has_unfinished_pods for each in observed.deployed)
     return ours and (unfinished or observed.status.holds(DELETING_RESOURCES))
 
 
@@ -92,20 +90,12 @@ def failed(observed: Observed) -> Decision:
     ended_at = parse_time(status.finished_at) or status.since(UNHEALTHY) or now
     if not status.holds(RESOURCES_DEPLOYED):
         reserved = status.set(QUOTA_RESERVED, False, Phase.FAILED, status.message(UNHEALTHY), now)
-        return _expire(
-            observed,
-            _after_clean_up(observed, reserved),
-            ended_at,
-            observed.policy.delete_after_failure,
-        )
+        decision = _after_clean_up(observed, reserved)
+        return _expire(observed, decision, ended_at, observed.policy.delete_after_failure)
     hold_until = deadline(ended_at, observed.policy.failure_hold)
-    released = (
-        observed.wrapper.spec.suspend
-        or status.holds(DELETING_RESOURCES)
-        or reason_to_stop(observed)
-    )
-    if now >= hold_until or released or _has_grown(observed):
-        return _clean_up(observed, Phase.FAILED)
+    released = observed.wrapper.spec.suspend or status.holds(DELETING_RESOURCES)
+    if now >= hold_until or released or reason_to_stop(observed) or _has_grown(observed):
+        return _clean_up(observed)
     message = f"the components, and their quota, are kept until {format_time(hold_until)}"
     status = status.set(DELETING_RESOURCES, False, reasons.DELETION_PAUSED, message, now)
     return Decision(status, release_verdict_finalizers(observed), hold_until)
@@ -118,20 +108,16 @@ def _has_grown(observed: Observed) -> bool:
 
 def _after_clean_up(observed: Observed, status: Status) -> Decision:
     """Remove pods that appear now, without quota. Something orphaned or unseen has made them."""
-    if observed.status.holds(DELETING_RESOURCES) or any(
-        deployed.children or any(not pod.finished for pod in deployed.pods)
-        for deployed in observed.deployed
-    ):
-        return remove(
-            observed, status, not_retained(observed), status.phase == Phase.FAILED
-        ).decision.also(confirm=True)
+    busy = any(each.children or each.has_unfinished_pods for each in observed.deployed)
+    if busy or observed.status.holds(DELETING_RESOURCES):
+        removal = remove(observed, status, keep_logs=status.phase == Phase.FAILED)
+        return removal.decision.also(confirm=True)
     return finish_removals(observed, Decision(status))
 
 
-def _clean_up(observed: Observed, phase: Phase) -> Decision:
-    removal = remove(
-        observed, observed.status, not_retained(observed), keep_logs=phase == Phase.FAILED
-    )
+def _clean_up(observed: Observed) -> Decision:
+    phase = observed.status.phase
+    removal = remove(observed, observed.status, keep_logs=phase == Phase.FAILED)
     if not removal.done:
         return removal.decision
     status = removal.decision.status.set(RESOURCES_DEPLOYED, False, phase, "", observed.now)
@@ -143,12 +129,8 @@ def _clean_up(observed: Observed, phase: Phase) -> Decision:
 def _expire(observed: Observed, decision: Decision, ended_at: float, ttl: float | None) -> Decision:
     """Once Kueue knows of its end, delete it after its TTL."""
     unfinished = observed.workload and not observed.workload.finished
-    if (
-        ttl is None
-        or unfinished
-        or observed.relations.is_awaited
-        or not observed.way.submitted_here
-    ):
+    is_needed = unfinished or observed.relations.is_awaited
+    if ttl is None or is_needed or not observed.way.submitted_here:
         return decision
     if observed.now < (due := deadline(ended_at, ttl)):
         return decision.also(wake_at=due)

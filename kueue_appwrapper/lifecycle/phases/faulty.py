@@ -30,8 +30,8 @@ def despite_a_fault(observed: Observed) -> Decision:
         held = observed.policy.hold and observed.queueing.has_left_the_queue
         why = Cause(reasons.HELD, f"it is held, and {observed.fault}") if held else cause
         waiting = status.but(phase=Phase.SUSPENDED).report(QUOTA_RESERVED, False, why, observed.now)
-        idle = all(pod.finished for deployed in observed.deployed for pod in deployed.pods)
-        return Decision(waiting, confirm=True) if idle else stop(observed, status, cause)
+        busy = any(each.has_unfinished_pods for each in observed.deployed)
+        return stop(observed, status, cause) if busy else Decision(waiting, confirm=True)
     if status.phase == Phase.SUSPENDING:
         return suspending(observed)
     if status.phase == Phase.FAILED:

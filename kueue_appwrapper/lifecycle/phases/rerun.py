@@ -9,12 +9,12 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.kept import drop_progress
-from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
+from kueue_appwrapper.lifecycle.objects.removal import remove
 from kueue_appwrapper.lifecycle.transitions import as_suspended
 
 
 def rerun(observed: Observed) -> Decision:
-    removal = remove(observed, observed.status, not_retained(observed))
+    removal = remove(observed, observed.status)
     waits = observed.status.phase == Phase.SUSPENDED
     if not removal.done:
         return removal.decision.also(observed.queueing.workload_writes() if waits else [])

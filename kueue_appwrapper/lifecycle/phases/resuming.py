@@ -8,7 +8,7 @@ from kueue_appwrapper.k8s.writes import Create, Refusal, Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.verdicts import record_early_verdicts
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, ComponentState, Decision, Observed
-from kueue_appwrapper.lifecycle.objects.removal import not_retained, remove
+from kueue_appwrapper.lifecycle.objects.removal import remove
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.phases.running import running
@@ -44,25 +44,21 @@ def resuming(observed: Observed) -> Decision:
 def _note_created(observed: Observed) -> Status:
     status = observed.status
     for state in observed.states(status):
-        if state.stored.kept and state.stored.verdict:
-            stored = state.stored.set(RESOURCES_DEPLOYED, True, reasons.CREATED, "", observed.now)
-            status = status.with_component(state.plan.index, stored)
-        elif state.live and driver_of(state).has_started():
-            ref = state.live.ref
-            stored = state.stored.but(
-                name=ref.name, kind=ref.kind, api_version=ref.api_version, uid=ref.uid
-            ).set(RESOURCES_DEPLOYED, True, reasons.CREATED, "", observed.now)
-            status = status.with_component(state.plan.index, stored)
+        stored = state.stored
+        if not (stored.kept and stored.verdict):
+            if not (state.live and driver_of(state).has_started()):
+                continue
+            stored = stored.but(**state.live.ref._asdict())
+        stored = stored.set(RESOURCES_DEPLOYED, True, reasons.CREATED, "", observed.now)
+        status = status.with_component(state.plan.index, stored)
     return status
 
 
 def _creates(observed: Observed, waiting: list[ComponentState]) -> list[Write]:
     """Create the gang, then each component in order. The writer stops at the first refusal."""
-    writes: list[Write] = []
-    if observed.gang and observed.status.pod_group and observed.pod_group is None:
-        writes += map(
-            Create, observed.gang.objects(observed.wrapper, observed.status.pod_group.min_member)
-        )
+    gang, stored, writes = observed.gang, observed.status.pod_group, list[Write]()
+    if gang and stored and observed.pod_group is None:
+        writes += map(Create, gang.objects(observed.wrapper, stored.min_member))
     return writes + [driver_of(state).start(observed) for state in waiting]
 
 
@@ -102,7 +98,7 @@ def resetting(observed: Observed) -> Decision:
         return stop(observed, status, cause)
     retry_at = deadline(status.since(UNHEALTHY) or now, observed.policy.retry_pause)
     if status.holds(RESOURCES_DEPLOYED):
-        removal = remove(observed, status, not_retained(observed), keep_progress=True)
+        removal = remove(observed, status, keep_progress=True)
         if not removal.done:
             return removal.decision
         message = f"the next attempt starts at {format_time(max(retry_at, now))}"

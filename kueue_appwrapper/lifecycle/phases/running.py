@@ -99,7 +99,7 @@ def _judge(observed: Observed, status: Status, states: Sequence[ComponentState])
     if excess and observed.now >= excess.due:
         return retry(observed, status, excess.cause)
     status, gang_writes = maintain_gang(observed, status, states)
-    censuses = PodCensus.of_each(observed, states)
+    censuses = list(PodCensus.of_each(observed, states))
     status = record_readiness(observed, status, censuses).but(
         reclaimed=summary(observed.workload) if observed.workload else None,
         warnings=running_warnings(observed, states, charges.warnings),
@@ -118,9 +118,7 @@ def _judge(observed: Observed, status: Status, states: Sequence[ComponentState])
             return give_up_attempt(observed, status, states, shortfall.cause, began)
         decision = Decision(status, wake_at=shortfall.due if shortfall else None)
     wake_at = earliest(
-        disruption.due if disruption else None,
-        excess.due if excess else None,
-        limit.due if limit else None,
+        *(pending.due for pending in (disruption, excess, limit) if pending),
         observed.now + CREATE_AGAIN_AFTER if observed.refusals else None,
         observed.now + LOOK_AGAIN_AFTER if any(state.unreadable for state in states) else None,
         *(census.look_again_at for census in censuses),
@@ -134,11 +132,9 @@ def _stopped(
     observed: Observed, status: Status, states: Sequence[ComponentState], cause: Cause
 ) -> Decision:
     """Stop the attempt. Kueue's timeout for ready pods uses a retry, or it would never end."""
-    if cause.reason != reasons.PODS_READY_TIMEOUT:
-        return stop(observed, status, cause)
-    if lacks_room(observed, status, states) or disruption_behind(
-        observed, status, status.since(PODS_READY) or 0.0
-    ):
+    disrupted = disruption_behind(observed, status, status.since(PODS_READY) or 0.0)
+    timed_out = cause.reason == reasons.PODS_READY_TIMEOUT
+    if not timed_out or disrupted or lacks_room(observed, status, states):
         return stop(observed, status, cause)
     return retry(observed, status, cause.adding(status.message(PODS_READY)), evicted=True)
 

@@ -13,7 +13,7 @@ from kueue_appwrapper.k8s.writes import Create, Delete, Write
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, earliest
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
-from kueue_appwrapper.lifecycle.objects.removal import can_make_pods, not_retained, remove
+from kueue_appwrapper.lifecycle.objects.removal import can_make_pods, remove
 from kueue_appwrapper.lifecycle.pacing import reporting_a_wait
 from kueue_appwrapper.lifecycle.permission import reason_to_wait
 from kueue_appwrapper.lifecycle.transitions import (
@@ -32,7 +32,7 @@ _AFTER_LASTING_REFUSAL = 30.0
 
 def suspending(observed: Observed) -> Decision:
     # Kueue gives the quota to another Workload as soon as we release it, so pods must go first.
-    removal = remove(observed, observed.status, not_retained(observed), keep_progress=True)
+    removal = remove(observed, observed.status, keep_progress=True)
     if not removal.done:
         return removal.decision.also(observed.queueing.mark_suspended())
     why = reason_to_wait(observed) or Cause(reasons.SUSPENDED, "")
@@ -63,10 +63,9 @@ def suspended(observed: Observed) -> Decision:
         marks = observed.queueing.mark_started(observed.queueing.granted_infos())
     except ConflictError as conflict:
         return fail(observed, status, Cause(reasons.FAILED_TO_START, str(conflict)))
-    if marks:
-        return Decision(observed.status, marks, confirm=not observed.queueing.needs_admission)
+    decision = Decision(observed.status if marks else start_attempt(observed, status), marks)
     # Starting without an admission needs a live read, because the cache may be stale.
-    return Decision(start_attempt(observed, status), confirm=not observed.queueing.needs_admission)
+    return decision.also(confirm=not observed.queueing.needs_admission)
 
 
 def _templates_to_store(observed: Observed) -> dict[str, Manifest] | None:
@@ -80,7 +79,7 @@ def _templates_to_store(observed: Observed) -> dict[str, Manifest] | None:
 def _has_leftovers(observed: Observed) -> bool:
     """Check for pods and components, because anyone could have written the phase Suspended."""
     return any(
-        any(not pod.finished for pod in deployed.pods)
+        deployed.has_unfinished_pods
         or bool(deployed.children)
         or bool(component.pod_sets and can_make_pods(observed, component.index))
         for deployed, component in zip(observed.deployed, observed.plan.components, strict=False)
@@ -93,9 +92,7 @@ def _wait(observed: Observed, status: Status, why: Cause) -> Decision:
             why = Cause(reasons.CREATE_FAILED, f"cannot create {ref}: {refusal.message}")
     status = status.report(QUOTA_RESERVED, False, why, observed.now)
     # Read live before reporting a new problem, since the caches may lack a newly created object.
-    news = why.reason in reasons.NEEDS_A_PERSON and why.reason != observed.status.reason(
-        QUOTA_RESERVED
-    )
+    news = why.reason in reasons.NEEDS_A_PERSON - {observed.status.reason(QUOTA_RESERVED)}
     pauses = [
         CREATE_AGAIN_AFTER if r.retryable else _AFTER_LASTING_REFUSAL
         for r in observed.refusals.values()
@@ -111,14 +108,11 @@ def _wait(observed: Observed, status: Status, why: Cause) -> Decision:
 
 
 def _needed_for_admission(observed: Observed) -> list[Write]:
-    components = (
-        ()
-        if observed.spec_obstacle
-        else zip(observed.plan.components, observed.deployed, strict=False)
-    )
+    if observed.spec_obstacle:
+        return []
     return [
         Create(render_component(observed.wrapper, component, observed.config, Additions()))
-        for component, deployed in components
+        for component, deployed in zip(observed.plan.components, observed.deployed, strict=False)
         if component.kind.traits.needed_for_admission
         if not (deployed.live or component.ref in observed.refusals)
     ]
