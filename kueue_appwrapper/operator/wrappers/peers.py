@@ -90,6 +90,8 @@ class Peers:
         for workload in filter(None, (old, new)):
             if workload.wrapper:
                 self._place(workload.namespace, workload.wrapper.name)
+        if old and old.wrapper and old.live and not (new and new.live):
+            self._wake_dependents((old.namespace, old.wrapper.name))
 
     def replaced(self, old: StoredWrapper | None, new: StoredWrapper | None) -> None:
         if (wrapper := new or old) is None:
@@ -109,15 +111,19 @@ class Peers:
         self._wake_dependents((namespace, name))
 
     def _state(self, namespace: str, name: str) -> Dependency:
+        """It has ended only once Kueue knows that, or its dependent would preempt for its quota."""
         if named := self._find(namespace, name):
-            return Dependency.of([named.peer], is_array=False)
+            state = Dependency.of([named.peer], is_array=False)
+            queued = any(workload.live for workload in self._workloads_of(named))
+            return state._replace(ended=state.ended and not queued)
         array = self._arrays.get((namespace, name)) or _Array()
         array.state = array.state or Dependency.of(array.elements.values(), is_array=True)
-        return array.state
+        return array.state._replace(ended=array.state.ended and not array.line)
 
     def _set_element(self, key: Key, name: str, peer: Peer | None) -> None:
         array = self._arrays.setdefault(key, _Array())
-        former_state, array.state = array.state, None
+        former_state = self._state(*key) if key in self._dependents else None
+        array.state = None
         if peer:
             array.elements[name] = peer
             array.limits.update(filter(None, [peer.array_limit]))
@@ -136,7 +142,10 @@ class Peers:
         if stored and (array := self._arrays.get((namespace, stored.peer.array))):
             workloads, state = self._workloads_of(stored), partial(self._state, namespace)
             place = place_in_line(stored.peer, workloads, name in array.expected, state)
+            had_a_line = bool(array.line)
             self._wake_all(namespace, array.move(name, place))
+            if had_a_line and not array.line:
+                self._wake_dependents((namespace, stored.peer.array))
 
     def _wake_dependents(self, dependency: Key) -> None:
         """Put all of them in line before any is reconciled, so that the lowest indexes go first."""

@@ -93,7 +93,9 @@ def test_what_waits_for_another_preempts_nobody_until_its_turn(tenant):
     preempted = workloads.wait(where=lambda w: condition(w, "Evicted")["reason"] == "Preempted")
     assert "bystander" in preempted.name
     ended = wrappers.wait(name="first", where=lambda w: steps.phase(w) == "Succeeded")
-    assert ended.version < preempted.version
+    finished = workloads.wait(where=lambda w: condition(w, "Finished"))
+    queued = workloads.wait(where=lambda w: "next" in steps.name_of(w) and w["spec"]["active"])
+    assert ended.version < finished.version < queued.version < preempted.version
 
 
 def test_a_queue_that_is_changed_while_it_waits_is_the_one_that_admits_it(tenant):
