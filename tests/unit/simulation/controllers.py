@@ -154,6 +154,11 @@ def garbage_collector(server):
         for finalizer in (FOREGROUND, ORPHAN) if uid not in with_dependents else ():
             if finalizer in finalizers(obj):
                 yield partial(server.drop_finalizer, obj, finalizer)
+    # Kubernetes also collects the pods of a deleted node. Those that ran are left to the operator.
+    for pod in server.all("Pod"):
+        awaits_kubelet = phase(pod) in ENDED and pod["metadata"].get("deletionGracePeriodSeconds")
+        if awaits_kubelet and not server.find("Node", pod["spec"].get("nodeName")):
+            yield partial(server.delete, pod, None, grace=0)
 
 
 def scheduler(server):

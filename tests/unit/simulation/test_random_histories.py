@@ -35,7 +35,8 @@ REPEATABLE = settings(
     deadline=None,
     derandomize=True,
     stateful_step_count=20,
-    phases=[Phase.generate, Phase.shrink],
+    # Shrinking a failure takes many minutes, so only a search for new histories does it.
+    phases=[Phase.generate, Phase.shrink] if MORE else [Phase.generate],
     suppress_health_check=list(HealthCheck),
     report_multiple_bugs=False,
 )
