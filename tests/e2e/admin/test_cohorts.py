@@ -48,6 +48,7 @@ def test_what_is_free_includes_what_can_be_borrowed_and_excludes_what_is_lent(te
     submit(a, "own", 16)
     steps.ready(b, "small"), steps.ready(a, "own")
     submit(a, "more", 12)
+    steps.waits(a, "more", "Pending", "4m more needed")
     found = a.cli.explained("more", "InsufficientQuota", "asks for 12m cpu, and 8m is free")
     assert (found["quota"][0]["borrowable"], "4m more needed" in found["detail"]) == ("16m", True)
 

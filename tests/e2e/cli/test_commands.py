@@ -80,7 +80,9 @@ def test_validate_adds_the_servers_findings_with_their_lines(pytestconfig, tenan
 def test_list_shows_what_is_held_and_reclaimed(tenant, cli, researcher):
     assert cli("list") == (0, "", f"No AppWrappers in namespace {tenant.name}.\n")
     quick = b.job("quick", b.template("sleep 0", cpu="2"))
-    tenant.create(b.wrapper("mixed", quick, b.job("slow"), labels={"team": "a"}, reclaim="true"))
+    tenant.create(
+        b.wrapper("mixed", quick, b.job("slow"), labels={"team": tenant.name}, reclaim="true")
+    )
     tenant.create(b.wrapper("lost", queue="absent"))
 
     def listed():
@@ -91,7 +93,7 @@ def test_list_shows_what_is_held_and_reclaimed(tenant, cli, researcher):
         return True
 
     wait_for(listed, "both lines")
-    everywhere = cli("list", "-A", "-l", "team=a", "-o", "json").json
+    everywhere = cli("list", "-A", "-l", f"team={tenant.name}", "-o", "json").json
     assert (tenant.name, "mixed") in [(row["namespace"], row["name"]) for row in everywhere]
     assert {row["name"] for row in everywhere} == {"mixed"}
     refused = researcher("list", "-A")

@@ -204,6 +204,7 @@ def test_a_rerun_needs_the_right_to_create_what_it_changes(tenant, cli, research
 
 def test_a_running_wrapper_cannot_be_edited_as_a_rerun(tenant, cli):
     name = submit(cli, command="serve")
+    steps.ready(tenant, name)
 
     assert "has not ended" in cli("rerun", name).err
     with pytest.raises(ApiError, match="has not ended"):

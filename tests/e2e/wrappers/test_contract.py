@@ -87,7 +87,7 @@ def test_after_the_execution_time_limit_only_a_new_workload_runs(tenant):
 
     ready(tenant, "w")
     renewed = workload(tenant, "w")
-    assert steps.uids([renewed]) == steps.uids([workloads.wait("ADDED").object])
+    workloads.wait("ADDED", where=lambda each: steps.uids([each]) == steps.uids([renewed]))
     assert "maximumExecutionTimeSeconds" not in renewed["spec"]
 
 
