@@ -169,8 +169,8 @@ def test_a_change_of_kueues_config_under_a_running_operator_is_reported(box, new
     with patched(box, *config, builtin, "kueue-system"):
         tenant.create(b.wrapper("w", hold="true"))
         finds(box, "ModeMismatch", "the operator is in external mode")
-        explained = admin(box, "explain", "w", "-n", tenant.name, "-o", "json").json
-        assert explained["code"] == "KueueModeMismatch"
+        explain = "explain", "w", "-n", tenant.name, "-o", "json"
+        wait_for(lambda: admin(box, *explain).json["code"] == "KueueModeMismatch", "the mismatch")
     with patched(
         box, *config, lambda old: f"{old}manageJobsWithoutQueueName: true\n", "kueue-system"
     ):

@@ -44,7 +44,9 @@ def admin(box, *arguments):
 
 def started(box, *arguments, **streams):
     line = [sys.executable, "-m", "kueue_appwrapper", *arguments, "--kubeconfig", box.kubeconfig]
-    return subprocess.Popen(line, text=True, stderr=subprocess.PIPE, **streams)
+    # A test run in the background ignores SIGINT, and the command would inherit that.
+    interruptible = ["env", "--default-signal=INT", *line]
+    return subprocess.Popen(interruptible, text=True, stderr=subprocess.PIPE, **streams)
 
 
 def config_text(box):
