@@ -45,17 +45,16 @@ class Refusal:
     """The API server, or a webhook that it calls, did not work. That is not the job's fault."""
 
 
-def drop_finalizer(ref: Ref, finalizers: Sequence[str], finalizer: str) -> list[Write]:
-    """Return a patch that removes a finalizer. Unrelated writes do not conflict with it."""
-    if finalizer not in finalizers:
-        return []
-    path = f"/metadata/finalizers/{finalizers.index(finalizer)}"
-    steps: list[Manifest] = [
-        {"op": "test", "path": "/metadata/uid", "value": ref.uid},
-        {"op": "test", "path": path, "value": finalizer},
-        {"op": "remove", "path": path},
-    ]
-    return [Patch(ref, steps)]
+def drop_finalizer(ref: Ref, finalizers: Sequence[str], *dropped: str) -> list[Write]:
+    """Return a patch that removes finalizers. Unrelated writes do not conflict with it."""
+    steps: list[Manifest] = []
+    # The last goes first, so that the others keep their positions.
+    for position, name in reversed(list(enumerate(finalizers))):
+        if name in dropped:
+            path = f"/metadata/finalizers/{position}"
+            steps += [{"op": "test", "path": path, "value": name}, {"op": "remove", "path": path}]
+    same_object = {"op": "test", "path": "/metadata/uid", "value": ref.uid}
+    return [Patch(ref, [same_object, *steps])] if steps else []
 
 
 def at_version(version: str, *steps: Manifest) -> list[Manifest]:
@@ -65,3 +64,8 @@ def at_version(version: str, *steps: Manifest) -> list[Manifest]:
 
 def put(path: str, value: object) -> Manifest:
     return {"op": "add", "path": path, "value": value}
+
+
+def pointer(*keys: str) -> str:
+    """Return the path of a JSON patch that leads through `keys`."""
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)

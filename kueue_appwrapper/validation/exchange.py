@@ -11,6 +11,7 @@ from kueue_appwrapper.api.findings import Finding, error, errors_in, warning, wa
 from kueue_appwrapper.k8s.access import User
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.k8s.text import printable
+from kueue_appwrapper.k8s.writes import pointer
 
 _MAX_SHOWN = 50
 _MAX_LENGTH = 1000
@@ -108,11 +109,7 @@ def set_at(manifest: Manifest, parents: Sequence[str], values: Manifest) -> list
         if not isinstance(parent.get(key), dict):
             for missing in reversed(parents[depth + 1 :]):
                 values = {missing: values}
-            return [{"op": "add", "path": _pointer(*parents[: depth + 1]), "value": values}]
+            return [{"op": "add", "path": pointer(*parents[: depth + 1]), "value": values}]
         parent = parent[key]
     changed = {key: value for key, value in values.items() if parent.get(key) != value}
-    return [{"op": "add", "path": _pointer(*parents, k), "value": v} for k, v in changed.items()]
-
-
-def _pointer(*keys: str) -> str:
-    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
+    return [{"op": "add", "path": pointer(*parents, k), "value": v} for k, v in changed.items()]

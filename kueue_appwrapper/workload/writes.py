@@ -8,7 +8,15 @@ from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.k8s.manifest import Manifest, controller_reference, text_at
 from kueue_appwrapper.k8s.times import format_time
-from kueue_appwrapper.k8s.writes import Delete, Patch, Write, at_version, put
+from kueue_appwrapper.k8s.writes import (
+    Delete,
+    Patch,
+    Write,
+    at_version,
+    drop_finalizer,
+    pointer,
+    put,
+)
 from kueue_appwrapper.workload.amend import Amendment, amending_steps, recorded_requests
 from kueue_appwrapper.workload.compose import (
     FINALIZERS,
@@ -49,13 +57,8 @@ def _conditions(workload: Workload, now: float, *changes: _Change) -> list[Manif
 
 
 def drop_finalizers(workload: Workload) -> list[Write]:
-    """Remove our finalizer and Kueue's, the last first so that the other keeps its position."""
-    held = [finalizer for finalizer in reversed(workload.finalizers) if finalizer in FINALIZERS]
-    steps: list[Manifest] = [{"op": "test", "path": "/metadata/uid", "value": workload.ref.uid}]
-    for name in held:
-        path = f"/metadata/finalizers/{workload.finalizers.index(name)}"
-        steps += [{"op": "test", "path": path, "value": name}, {"op": "remove", "path": path}]
-    return [Patch(workload.ref, steps)] if held else []
+    """Remove our finalizer and Kueue's."""
+    return drop_finalizer(workload.ref, workload.finalizers, *FINALIZERS)
 
 
 def discard(workload: Workload) -> list[Write]:
@@ -175,9 +178,7 @@ def protect(workload: Workload, wrapper: AppWrapper, wanted: bool = True) -> lis
 
 def amend(workload: Workload, wanted: Sequence[Amendment]) -> Patch:
     """Add what Kueue left out of its PodSets. It must have annotations, and hold no quota."""
-    record = put(
-        f"/metadata/annotations/{keys.POD_REQUESTS.replace('/', '~1')}", recorded_requests(wanted)
-    )
+    record = put(pointer("metadata", "annotations", keys.POD_REQUESTS), recorded_requests(wanted))
     steps = amending_steps(workload, wanted)
     return Patch(workload.ref, at_version(workload.version, *steps, record))
 

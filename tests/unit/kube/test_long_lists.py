@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kueue_appwrapper.kube import long_lists
-from kueue_appwrapper.kube.client import connect
 from kueue_appwrapper.kube.long_lists import TooLongError, cut_into_pages
 from kueue_appwrapper.kube.resources import APPWRAPPERS
-from tests.unit.kube.kubeconfigs import write_kubeconfig
+from tests.unit.kube.listing import pages_from
 
 TYPE = {"apiVersion": APPWRAPPERS.api_version, "kind": APPWRAPPERS.kind}
 DECOYS = [{}, [TYPE | {"metadata": {}}] * 3, "," + orjson.dumps(TYPE).decode()[:-1] + ",", "]}"]
@@ -84,17 +83,7 @@ def test_pages_supply_what_the_whole_list_does_not(tmp_path, server, status, bod
         more = {"continue": str(start + 2)} if ITEMS[start + 2 :] else {}
         return web.Response(body=listing(ITEMS[start : start + 2], resourceVersion="7", **more))
 
-    async def pages():
-        await (runner := web.ServerRunner(web.Server(answer))).setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        write_kubeconfig(path := tmp_path / "config", f"http://127.0.0.1:{runner.addresses[0][1]}")
-        try:
-            async with connect(str(path)) as client:
-                return [page async for page in client.pages(APPWRAPPERS)]
-        finally:
-            await runner.cleanup()
-
-    found = asyncio.run(pages())
+    found = pages_from(answer, APPWRAPPERS, tmp_path)
 
     assert [item for page in found for item in page["items"]] == ITEMS
     assert found[-1]["metadata"]["resourceVersion"] == version

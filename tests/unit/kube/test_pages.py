@@ -1,13 +1,10 @@
 """A list that is read in pages gives each object once, and no page holds too many bytes."""
 
-import asyncio
-
 import pytest
 from aiohttp import web
 
-from kueue_appwrapper.kube.client import connect
 from kueue_appwrapper.kube.resources import PODS
-from tests.unit.kube.kubeconfigs import write_kubeconfig
+from tests.unit.kube.listing import pages_from
 
 TYPE = {"apiVersion": PODS.api_version, "kind": PODS.kind}
 # The bytes in each object, and the most objects that a page may then have.
@@ -26,17 +23,7 @@ def test_a_list_is_held_only_in_parts(tmp_path, monkeypatch, size, most):
         metadata = {"resourceVersion": "7"} | ({"continue": str(end)} if items[end:] else {})
         return web.json_response({"metadata": metadata, "items": items[start:end]})
 
-    async def pages():
-        await (runner := web.ServerRunner(web.Server(answer))).setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        write_kubeconfig(path := tmp_path / "config", f"http://127.0.0.1:{runner.addresses[0][1]}")
-        try:
-            async with connect(str(path)) as client:
-                return [page async for page in client.pages(PODS)]
-        finally:
-            await runner.cleanup()
-
-    found = asyncio.run(pages())
+    found = pages_from(answer, PODS, tmp_path)
 
     assert [item for page in found for item in page["items"]] == [TYPE | item for item in items]
     assert found[-1]["metadata"]["resourceVersion"] == "7"
