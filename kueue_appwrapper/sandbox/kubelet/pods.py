@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,6 +13,7 @@ from kueue_appwrapper.sandbox.kubelet.containers import ContainerState, Stop
 from kueue_appwrapper.sandbox.kubelet.script import FOREVER, Script
 
 TERMINATION_SECONDS = "sandbox.workload.codeflare.dev/termination-seconds"
+TERMINATION_EXIT_CODE = "sandbox.workload.codeflare.dev/termination-exit-code"
 TERMINATION_REASON = "sandbox.workload.codeflare.dev/termination-reason"
 TERMINAL = ("Succeeded", "Failed")
 
@@ -51,7 +53,9 @@ def report(
     """`mounted` is when the pod's volumes were ready, and `reboot` is when its node restarted."""
     spec, metadata = pod["spec"], pod["metadata"]
     deadline = started + spec.get("activeDeadlineSeconds", math.inf)
-    stop = min(Stop(deadline), _deletion(metadata, deleted), key=lambda s: s.at)
+    stop_after = partial(_stop, metadata, deadline, deleted)
+    stops = [stop_after(_on_sigterm(c, metadata)) for c in spec["containers"]]
+    stop = Stop(max(s.at for s in stops))
     policy = spec.get("restartPolicy", "Always")
     replay = partial(
         containers.replay,
@@ -70,12 +74,13 @@ def report(
             start = start if containers.pullable(container) else math.inf
         else:
             retry = "Never" if policy == "Never" else "OnFailure"
-            init = replay(container, steps or Script(0, 0), retry, start=start, stop=stop)
+            killed = stop_after(_on_sigterm(container, metadata)._replace(exit_code=_SIGTERM))
+            init = replay(container, steps or Script(0, 0), retry, start=start, stop=killed)
             inits[container["name"]] = init
             start = init.ended if init.exit_code == 0 else math.inf
     mains = [
-        replay(c, script.read(c, metadata) or FOREVER, policy, start=start, stop=stop)
-        for c in spec["containers"]
+        replay(c, script.read(c, metadata) or FOREVER, policy, start=start, stop=its_stop)
+        for c, its_stop in zip(spec["containers"], stops, strict=True)
     ]
     failed_inits = [init.ended for init in inits.values() if init.exit_code]
     ended = min(stop.at, max(main.ended for main in mains), *failed_inits)
@@ -100,7 +105,8 @@ def report(
         status["initContainerStatuses"] = [init.status for init in in_order]
     if expired:
         status |= {"reason": "DeadlineExceeded", "message": "Pod was active past its deadline"}
-    changes = [stop.at, over_at, *(c.next_change for c in [*mains, *every_init.values()])]
+    changes = [over_at, *(s.at for s in stops)]
+    changes += [c.next_change for c in [*mains, *every_init.values()]]
     upcoming = min((change for change in changes if change > now), default=math.inf)
     return PodState(status, math.inf if phase in TERMINAL else upcoming)
 
@@ -115,15 +121,25 @@ def dated(conditions: list[Manifest], existing: list[Manifest], now: float) -> l
     return list(merged.values())
 
 
-def _deletion(metadata: Manifest, deleted: float | None) -> Stop:
-    if deleted is None:
-        return Stop()
-    try:
-        seconds = max(0.0, float(metadata.get("annotations", {}).get(TERMINATION_SECONDS, 0)))
-    except ValueError:
-        seconds = 0
+def _on_sigterm(container: Manifest, metadata: Manifest) -> Script:
+    """Return what a container does when it is told to stop. The annotations override its trap."""
+    seconds, code = script.on_sigterm(container, metadata) or Script(0, _SIGTERM)
+    annotations = metadata.get("annotations", {})
+    with suppress(ValueError):
+        seconds = max(0.0, float(annotations.get(TERMINATION_SECONDS, seconds)))
+    with suppress(ValueError):
+        code = int(annotations.get(TERMINATION_EXIT_CODE, code)) % 256
+    return Script(seconds, code)
+
+
+def _stop(metadata: Manifest, deadline: float, deleted: float | None, handler: Script) -> Stop:
+    """Return when and how a container is ended by its pod's deadline or deletion."""
     grace = metadata.get("deletionGracePeriodSeconds", 30)
-    return Stop(deleted + min(seconds, grace), _SIGKILL if seconds > grace else _SIGTERM)
+    if deleted is None or deadline <= deleted + min(handler.seconds, grace):
+        return Stop(deadline)
+    if handler.seconds > grace:
+        return Stop(deleted + grace, _SIGKILL)
+    return Stop(deleted + handler.seconds, handler.exit_code)
 
 
 def _phase(mains: list[ContainerState], *, over: bool, expired: bool) -> str:

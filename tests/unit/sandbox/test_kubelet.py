@@ -5,7 +5,11 @@ import math
 import pytest
 
 from kueue_appwrapper.sandbox.kubelet import pods, script
-from kueue_appwrapper.sandbox.kubelet.pods import TERMINATION_REASON, TERMINATION_SECONDS
+from kueue_appwrapper.sandbox.kubelet.pods import (
+    TERMINATION_EXIT_CODE,
+    TERMINATION_REASON,
+    TERMINATION_SECONDS,
+)
 
 SCRIPTS = {
     "sleep 10": (10, 0),
@@ -19,6 +23,7 @@ SCRIPTS = {
     "sleep $INDEX; exit $(CODE)": (4, 2),
     "sleep ${INDEX}0": (40, 0),
     "sleep $UNSET": None,
+    "trap 'sleep 2; exit 0' TERM; sleep 9 & wait": (9, 0),
     "python train.py --no_exit 3": None,
 }
 
@@ -180,6 +185,36 @@ TIMELINES = {
         4,
         3,
         "Failed Error137 next=inf",
+    ),
+    "an annotation gives the exit code at a deletion": (
+        pod("serve", annotations={TERMINATION_EXIT_CODE: "0"}),
+        3,
+        3,
+        "Succeeded Completed0 next=inf",
+    ),
+    "a trap gives each container its own time and exit code": (
+        pod("trap 'sleep 2; exit 0' INT TERM; serve", 'trap "exit 7" SIGTERM; serve', "serve"),
+        3,
+        3,
+        "Running running Error7 Error143 next=5",
+    ),
+    "a trap that exits with 0 makes the pod succeed": (
+        pod("trap 'sleep 2; exit 0' TERM; sleep infinity & wait"),
+        5,
+        3,
+        "Succeeded Completed0 next=inf",
+    ),
+    "a trap with no exit ends in a kill": (
+        pod("trap '' TERM; serve", grace=1),
+        4,
+        3,
+        "Failed Error137 next=inf",
+    ),
+    "a trap for another signal does nothing": (
+        pod("trap 'exit 0' USR1; serve"),
+        3,
+        3,
+        "Failed Error143 next=inf",
     ),
     "the active deadline passes": (
         pod("serve", activeDeadlineSeconds=2),
