@@ -1,13 +1,20 @@
 """Failed components and failed pods, and whether the AppWrapper is retried after them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.api.status import UNHEALTHY, Status
+from kueue_appwrapper.api.status import UNHEALTHY, Phase, Status, Verdict
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline, parse_time
-from kueue_appwrapper.lifecycle.health.disruption import disruption_behind
+from kueue_appwrapper.kinds import SuspendsInPlace
+from kueue_appwrapper.lifecycle.health.disruption import (
+    disruption_behind,
+    disruptions,
+    node_problems,
+)
+from kueue_appwrapper.lifecycle.health.verdicts import created_components
 from kueue_appwrapper.lifecycle.model import ComponentState, Decision, Observed
 from kueue_appwrapper.lifecycle.transitions import blame, disrupt, fail, retry
 
@@ -83,17 +90,25 @@ def failed_component(
 
 def _counts_against(observed: Observed, state: ComponentState, pod: Pod) -> bool:
     """Whether the failure ends the attempt. One that is retried does only by the user's policy."""
-    failed = not pod.killed and (pod.phase == "Failed" or pod.failed_first)
+    # A pod with a container that failed for good is bound to fail, though another may run on.
+    failed = not pod.killed and bool(pod.phase == "Failed" or pod.exit_codes)
     if observed.policy.reset_on_pod_failure and (failed or pod.restarted):
         return True
-    terminal = _terminal_code(observed, pod) is not None
-    if failed:
-        return terminal or state.plan.fails_with_a_pod
-    return terminal and bool(pod.restart_codes)
+    return _terminal_code(observed, pod) is not None or (failed and state.plan.fails_with_a_pod)
+
+
+def missing_component(
+    observed: Observed, status: Status, states: Sequence[ComponentState]
+) -> Decision | None:
+    for state in states:
+        if state.watched and state.missing:
+            cause = Cause(reasons.MISSING_COMPONENT, f"{state.stored.ref} was deleted")
+            return fail(observed, status, cause)
+    return None
 
 
 def failed_pod(
-    observed: Observed, status: Status, states: Sequence[ComponentState]
+    observed: Observed, status: Status, states: Sequence[ComponentState], at_once: bool = False
 ) -> Decision | None:
     first = _first(
         pod for state, pod in _failed_pods(states) if _counts_against(observed, state, pod)
@@ -105,6 +120,41 @@ def failed_pod(
     # Each crash in a crash loop advances `ended_at`, so the stored condition's time caps it.
     began = min(first.ended_at or observed.now, status.since(UNHEALTHY) or observed.now)
     due = deadline(began, observed.policy.failure_grace)
-    if observed.now < due:
+    if observed.now < due and not at_once:
         return Decision(status, wake_at=due)
     return give_up_attempt(observed, status, states, cause, began)
+
+
+def unless_it_failed(observed: Observed, status: Status, decision: Decision) -> Decision:
+    """Return the decision, unless it would start over and so erase a failure that was reached.
+
+    `status` is the one that the decision was made from. A stop that gives way follows at once.
+    """
+    if decision.status.phase not in (Phase.SUSPENDING, Phase.RESETTING):
+        return decision
+    states = created_components(observed, status)
+    # Trouble with a node is reported late, so it may have caused a failure that seems older.
+    if any(problem for s in states if not s.plan.helper for problem in node_problems(observed, s)):
+        return decision
+    status = record_first_failure(states, status)
+    monitored = observed.policy.monitor_components
+    may_be_gone = not monitored or any(disruptions(observed, states, status))
+    endings = (
+        failed_component(observed, status, [_as_it_will_end(state) for state in states]),
+        None if may_be_gone else missing_component(observed, status, states),
+        failed_pod(observed, status, states, at_once=True),
+    )
+    return max((decision, *filter(None, endings)), key=_severity)
+
+
+def _as_it_will_end(state: ComponentState) -> ComponentState:
+    """Give a verdict to a component that only waits for its pods to stop before it fails."""
+    kind, live = state.plan.kind, state.live
+    if state.watched and live and not live.deleting and isinstance(kind, SuspendsInPlace):
+        verdict = Verdict(succeeded=False) if kind.is_failing(live.manifest) else None
+        return replace(state, stored=state.stored.but(verdict=verdict))
+    return state
+
+
+def _severity(decision: Decision) -> tuple[bool, int]:
+    return decision.status.phase == Phase.FAILED, decision.status.resetting_count

@@ -1,8 +1,14 @@
 """Records each component's verdict in the status, before the component or its pods are deleted."""
 
-from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, Phase, Status
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.model import Observed
+from kueue_appwrapper.lifecycle.model import ComponentState, Observed
+
+
+def created_components(observed: Observed, status: Status) -> list[ComponentState]:
+    """Return the components that the current attempt has started."""
+    running = status.phase == Phase.RUNNING
+    return [s for s in observed.states(status) if running or s.stored.holds(RESOURCES_DEPLOYED)]
 
 
 def record_verdicts(observed: Observed, status: Status) -> tuple[Status, bool]:
@@ -16,9 +22,9 @@ def record_verdicts(observed: Observed, status: Status) -> tuple[Status, bool]:
 
 
 def record_early_verdicts(observed: Observed, status: Status) -> Status:
-    """Record the verdicts of an attempt that ends before its last component was created."""
-    for state in observed.states(status):
-        if state.live and state.live.ref.uid == state.stored.uid and not state.stored.verdict:
+    """Record the verdicts of an attempt whose last component has yet to be created."""
+    for state in created_components(observed, status):
+        if not state.stored.verdict:
             status = status.with_component(
                 state.plan.index, driver_of(state).with_reported_verdict(observed)
             )

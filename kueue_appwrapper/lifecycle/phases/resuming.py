@@ -6,7 +6,9 @@ from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTH
 from kueue_appwrapper.k8s.times import deadline, format_time
 from kueue_appwrapper.k8s.writes import Create, Refusal, Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.health.verdicts import record_early_verdicts
+from kueue_appwrapper.lifecycle.health.disruption import record_disruption
+from kueue_appwrapper.lifecycle.health.failures import unless_it_failed
+from kueue_appwrapper.lifecycle.health.verdicts import created_components, record_early_verdicts
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, ComponentState, Decision, Observed
 from kueue_appwrapper.lifecycle.objects.removal import remove
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
@@ -23,9 +25,15 @@ def resuming(observed: Observed) -> Decision:
     waiting = [p for p in observed.states(status) if not p.stored.holds(RESOURCES_DEPLOYED)]
     if not waiting:
         return running(observed, status.but(phase=Phase.RUNNING))
+    status = record_disruption(created_components(observed, status), status)
+    status = record_early_verdicts(observed, status)
+    return unless_it_failed(observed, status, _start(observed, status, waiting))
+
+
+def _start(observed: Observed, status: Status, waiting: list[ComponentState]) -> Decision:
     started = any(deployed.live for deployed in observed.deployed)
     if cause := reason_to_stop(observed) or observed.spec_obstacle:
-        return stop(observed, record_early_verdicts(observed, status), cause)
+        return stop(observed, status, cause)
     if not started and (cause := observed.queueing.reason_to_requeue()):
         return stop(observed, status, cause)
     if paused := observed.queueing.paused:
@@ -86,7 +94,7 @@ def _refused(
         return fail(observed, status, cause)
     if now >= deadline(stored.since(RESOURCES_DEPLOYED) or now, observed.policy.admission_grace):
         if refusal.outage:
-            return back_off(observed, record_early_verdicts(observed, status), cause)
+            return back_off(observed, status, cause)
         return retry(observed, status, cause)
     status = status.report(PODS_READY, False, cause, now)
     return reporting_progress(observed, Decision(status, wake_at=now + CREATE_AGAIN_AFTER))

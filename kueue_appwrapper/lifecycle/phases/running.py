@@ -25,7 +25,9 @@ from kueue_appwrapper.lifecycle.health.failures import (
     failed_component,
     failed_pod,
     give_up_attempt,
+    missing_component,
     record_first_failure,
+    unless_it_failed,
 )
 from kueue_appwrapper.lifecycle.health.notices import running_warnings
 from kueue_appwrapper.lifecycle.health.readiness import PodCensus, record_readiness, shortfalls
@@ -70,7 +72,8 @@ def running(observed: Observed, status: Status | None = None) -> Decision:
     states = observed.states(status)
     status = record_first_failure(states, record_disruption(states, status))
     status = start_the_clock(observed, record_warnings(observed, states, status))
-    return _judge(observed, status, states).also(confirm=unproven)
+    decision = unless_it_failed(observed, status, _judge(observed, status, states))
+    return decision.also(confirm=unproven)
 
 
 def _judge(observed: Observed, status: Status, states: Sequence[ComponentState]) -> Decision:
@@ -150,10 +153,9 @@ def _unrecoverable(
     observed: Observed, status: Status, states: Sequence[ComponentState]
 ) -> Decision | None:
     """Fail for what a retry cannot fix: a deleted component, or a pod that is refused for good."""
+    if ending := missing_component(observed, status, states):
+        return ending
     for state in (state for state in states if state.watched):
-        if state.missing:
-            cause = Cause(reasons.MISSING_COMPONENT, f"{state.stored.ref} was deleted")
-            return fail(observed, status, cause)
         refusal = driver_of(state).pod_refusal(observed)
         if refusal and not refusal.retryable:
             return fail(observed, status, Cause(reasons.CREATE_FAILED, refusal.message))

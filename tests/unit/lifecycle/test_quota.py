@@ -59,7 +59,9 @@ def result(observed):
 
 
 def evicted(*pods, **state):
-    return with_workload(with_component(started(W), 0, *pods, **state), Evicted="Preempted")
+    observed = with_workload(with_component(started(W), 0, *pods, **state), Evicted="Preempted")
+    # A Job that is gone, or going, was deleted for the eviction.
+    return with_status(observed, decide(evicted()).status) if state else observed
 
 
 SUSPEND = "patch AppWrapper add /spec/suspend=True"

@@ -66,9 +66,9 @@ CASES = {
         with_component(one_job(), 0, status=COMPLETE, deleting=True),
         ("Succeeded", "Succeeded", 0),
     ),
-    "an eviction takes precedence over a failure, and costs no retry": (
+    "an eviction does not erase a failure": (
         with_workload(one_job(status=FAILED), Evicted="Preempted"),
-        ("Suspending", "Preempted", 0),
+        ("Resetting", "FailedComponent", 1),
     ),
     "a failed Job is retried with no grace period": (
         one_job(failed(), status=FAILED),
