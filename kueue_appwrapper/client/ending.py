@@ -71,9 +71,10 @@ async def rerun(client: ApiClient, target: Target, edits: Edits, only_failed: bo
 
 
 def _to_run_again(target: Target, edited: bool, only_failed: bool) -> list[AppWrapper]:
-    """Return those that have ended. With edits, add those that wait, as they may never fit."""
+    """Return those that have ended, and those that wait and may now ask for something else."""
     stopped = {w.name for w in target.wrappers if w.status.reason(QUOTA_RESERVED) == DEACTIVATED}
-    waiting = {w.name for w in target.wrappers if edited and w.is_waiting_here} - stopped
+    changed = (w for w in target.wrappers if edited or w.status.pod_templates)
+    waiting = {w.name for w in changed if w.is_waiting_here} - stopped
     idle = [w for w in target.wrappers if w.has_ended or w.name in waiting]
     if len(idle) < len(target.wrappers) and not (only_failed and target.selector):
         if stopped:

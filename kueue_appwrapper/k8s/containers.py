@@ -40,6 +40,16 @@ def terminations(containers: list[Manifest]) -> Iterator[tuple[str, Manifest]]:
                 yield container.get("name", ""), end
 
 
+def first_start(pod: Manifest) -> float | None:
+    """Return when a regular container first ran. A status has only a container's last two runs."""
+    regular = maps_at(pod, "status", "containerStatuses")
+    times = [run.get("startedAt") for _, run in terminations(regular)]
+    times += (dig(container, "state", "running", "startedAt") for container in regular)
+    if any(container.get("restartCount", 0) > 1 for container in regular):
+        times.append(condition_of(pod, "Initialized").get("lastTransitionTime"))
+    return min(filter(None, map(parse_time, times)), default=None)
+
+
 def _describe(pod: Manifest, cause: Manifest, reason: str, container: str | None) -> PodFailure:
     message = printable(text_at(cause, "message").strip().replace("\r\n", "\n"), kept="\n\t")
     # With FallbackToLogsOnError, the message of a container that has ended is the end of its log.

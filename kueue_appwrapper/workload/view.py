@@ -40,6 +40,7 @@ _KEPT_STATUS = (
     "conditions",
     "nominatedClusterNames",
     "reclaimablePods",
+    "requeueState",
     "unhealthyNodes",
 )
 _ORDERED_BY_EVICTION = ("PodsReadyTimeout", "AdmissionCheck")
@@ -155,6 +156,13 @@ class Workload:
     def deactivated(self) -> bool:
         """Whether it stays out of its queue until a person acts."""
         return self.finished or not (self.active or self.parked)
+
+    @property
+    def has_penalties(self) -> bool:
+        """Whether its past counts against it: as time used, as a back-off, or for good."""
+        counted = self.status.keys() & {"accumulatedPastExecutionTimeSeconds", "requeueState"}
+        retried = any(check.get("retryCount") for check in self.checks)
+        return bool(counted) or retried or self.deactivated or (self.reserved and self.evicted)
 
     @property
     def reserved(self) -> bool:

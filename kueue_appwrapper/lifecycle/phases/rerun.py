@@ -18,8 +18,9 @@ def rerun(observed: Observed) -> Decision:
     waits = observed.status.phase == Phase.SUSPENDED
     if not removal.done:
         return removal.decision.also(observed.queueing.workload_writes() if waits else [])
-    if observed.workloads and not waits:
-        # Kueue never admits a finished Workload again.
+    penalized = any(each.has_penalties for each in observed.workloads)
+    if (observed.workloads and not waits) or (penalized and not observed.wrapper.prebuilt_name):
+        # Kueue never admits a finished Workload again. One with no past keeps its place in line.
         return Decision(observed.status, observed.queueing.discard_workloads(), confirm=True)
     status = drop_progress(removal.decision.status).without(Lifetime.ATTEMPT, Lifetime.RUN)
     status = status.but(
