@@ -533,7 +533,7 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                   type: object
                 type: object
-                description: Each referenced PodTemplate, as it was when first read.
+                description: Each referenced PodTemplate, as it was when this run first read it.
               dependenciesMet:
                 description: Those of after and afterAny that are met.
                 items:
@@ -545,7 +545,19 @@ spec:
               secondsRun:
                 format: int32
                 type: integer
-                description: The time limit used by ended attempts.
+                description: The time limit used, without the time since clock.since.
+              clock:
+                description: How far the current attempt's time is counted in secondsRun.
+                properties:
+                  since:
+                    format: date-time
+                    type: string
+                  pod:
+                    type: string
+                    description: The UID of a pod that has run since then, if any.
+                required:
+                - since
+                type: object
               rerun:
                 format: int32
                 type: integer

@@ -224,6 +224,13 @@ class Attempt(Model):
         return [warning for warning in self.warning_events or () if warning.blocking]
 
 
+class Clock(Model):
+    """How far the current attempt's time is counted in secondsRun."""
+
+    since: Timestamp
+    pod: str | None = Field(None, description="The UID of a pod that has run since then, if any.")
+
+
 class PressureEviction(Model):
     """A pod that a kubelet evicted to relieve its node, at no cost to the job."""
 
@@ -321,16 +328,17 @@ class Status(Conditioned):
     )
     reclaimed: Annotated[Reclaimed | None, _ATTEMPT, _PROGRESS] = None
     pod_group: Annotated[GangStatus | None, _ATTEMPT, _PROGRESS] = None
-    pod_templates: Annotated[dict[str, Manifest] | None, _OBJECT, _LOCAL] = Field(
-        None, description="Each referenced PodTemplate, as it was when first read."
+    pod_templates: Annotated[dict[str, Manifest] | None, _RUN, _LOCAL] = Field(
+        None, description="Each referenced PodTemplate, as it was when this run first read it."
     )
     dependencies_met: Annotated[list[str], _RUN] = Field(
         default_factory=list, description="Those of after and afterAny that are met."
     )
     has_array_slot: Annotated[bool | None, _ATTEMPT] = Field(None, description="No longer used.")
     seconds_run: Annotated[Int32 | None, _RUN] = Field(
-        None, description="The time limit used by ended attempts."
+        None, description="The time limit used, without the time since clock.since."
     )
+    clock: Annotated[Clock | None, _ATTEMPT] = None
     rerun: Annotated[Int32 | None, _OBJECT] = Field(
         None, description="The rerun annotation that this run is for."
     )

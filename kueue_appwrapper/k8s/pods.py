@@ -11,6 +11,7 @@ from kueue_appwrapper.k8s.containers import (
     PodFailure,
     failure_of,
     failures_by_cause,
+    first_start,
     is_lost,
     obstacle_of,
     terminations,
@@ -53,6 +54,8 @@ class Pod:
     created_at: float = 0.0
     progressed_at: float = 0.0
     """When a Pending pod last completed a start-up step, such as being scheduled."""
+    started_at: float | None = None
+    """When a regular container first ran."""
     ended_at: float | None = None
     """When a container last ended."""
     delete_at: float | None = None
@@ -177,6 +180,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         requests=_shared(tuple(pod_requests(spec).items())),
         created_at=parse_time(metadata.get("creationTimestamp")) or 0.0,
         progressed_at=_progressed_at(manifest) if phase == "Pending" else 0.0,
+        started_at=first_start(manifest),
         ended_at=max(filter(None, ends), default=None),
         delete_at=delete_at,
         delete_grace=grace,

@@ -65,6 +65,8 @@ def seconds_run(status: Status, now: float) -> float:
     """How much of its time limit it has used."""
     current = status.attempts[-1] if status.attempts else None
     since = parse_time(current.running_at) if current and not current.ended_at else None
+    if clock := status.clock:
+        since = parse_time(clock.since) if clock.pod else None
     return (status.seconds_run or 0) + max(now - (since or now), 0)
 
 
@@ -74,7 +76,7 @@ def end_attempt(status: Status, phase: Phase, cause: Cause, now: float) -> Statu
     status = with_attempt(
         status, ended_at=format_time(now), reason=cause.reason, message=clipped(cause.message)
     )
-    return status.but(phase=phase, pods=None, pods_missing_since=None)
+    return status.but(phase=phase, pods=None, pods_missing_since=None, clock=None)
 
 
 def as_suspended(status: Status, why: Cause, now: float) -> Status:

@@ -32,7 +32,7 @@ from kueue_appwrapper.lifecycle.health.failures import (
 from kueue_appwrapper.lifecycle.health.notices import running_warnings
 from kueue_appwrapper.lifecycle.health.readiness import PodCensus, record_readiness, shortfalls
 from kueue_appwrapper.lifecycle.health.room import lacks_room
-from kueue_appwrapper.lifecycle.health.time_limit import start_the_clock, time_out
+from kueue_appwrapper.lifecycle.health.time_limit import count_time, time_out
 from kueue_appwrapper.lifecycle.health.verdicts import record_verdicts
 from kueue_appwrapper.lifecycle.health.warning_events import record_warnings
 from kueue_appwrapper.lifecycle.model import (
@@ -71,7 +71,7 @@ def running(observed: Observed, status: Status | None = None) -> Decision:
     status, unproven = record_verdicts(observed, status)
     states = observed.states(status)
     status = record_first_failure(states, record_disruption(states, status))
-    status = start_the_clock(observed, record_warnings(observed, states, status))
+    status = count_time(observed, states, record_warnings(observed, states, status))
     decision = unless_it_failed(observed, status, _judge(observed, status, states))
     return decision.also(confirm=unproven)
 
