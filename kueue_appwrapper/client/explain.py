@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import partial
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.foreign import preemptor_uids
-from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.api.foreign import lacks_room, preemptor_uids
+from kueue_appwrapper.api.status import PODS_READY, QUOTA_RESERVED, Phase
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report, Target
 from kueue_appwrapper.diagnosis.arrays import Tally
@@ -22,6 +22,7 @@ from kueue_appwrapper.diagnosis.summary import summarize
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     Ref,
+    condition_of,
     ref_of,
     text_at,
 )
@@ -84,7 +85,18 @@ async def look_at(client: ApiClient, wrapper: AppWrapper) -> ExplainSnapshot:
     )
     if cluster_queue:
         snapshot = await _with_competition(reader, snapshot, cluster_queue)
+    if lacks_room(wrapper.status.message(PODS_READY)):
+        snapshot = replace(snapshot, outside_quota=await _outside_quota(client, namespace))
     return replace(snapshot, hidden=sorted(reader.hidden))
+
+
+async def _outside_quota(client: ApiClient, namespace: str) -> list[str]:
+    def name_if_revoked(manifest: Manifest) -> str:
+        revoked = condition_of(manifest, QUOTA_RESERVED).get("reason") == reasons.QUOTA_REVOKED
+        return "AppWrapper {namespace}/{name}".format_map(manifest["metadata"]) if revoked else ""
+
+    names, _ = await Reader(client).widest(APPWRAPPERS, namespace, name_if_revoked)
+    return list(filter(None, names))
 
 
 async def _with_competition(
@@ -108,8 +120,9 @@ async def _with_competition(
         for queue in queues
         if text_at(queue, "spec", "clusterQueue") == name
     }
-    others = (each for each in workloads if each.live and each.ref != snapshot.workload.ref)
-    rivals = [each for each in others if (each.namespace, each.local_queue) in sharing]
+    others = (each for each in workloads if each.ref != snapshot.workload.ref)
+    live = (each for each in others if each.active and not each.finished)
+    rivals = [each for each in live if (each.namespace, each.local_queue) in sharing]
     highest = max((each["value"] for each in classes), default=0)
     known = WORKLOAD_PRIORITIES.plural not in reader.hidden
     return replace(snapshot, rivals=rivals, highest_priority=highest if known else None)

@@ -55,7 +55,7 @@ class Entry(NamedTuple):
 def from_workload(manifest: Manifest, now: float) -> Entry | None:
     """Return a Workload's entry, or None if it neither waits nor runs."""
     workload = workload_of(manifest, any_framework=True)
-    if not workload.live:
+    if not workload.active or workload.finished:
         return None
     owner = workload.controller or workload.ref
     return Entry(
@@ -83,7 +83,7 @@ def with_its_wrapper(entry: Entry, wrapper: Manifest, now: float) -> Entry:
 def from_wrapper(wrapper: AppWrapper, priorities: Mapping[str, int], now: float) -> Entry | None:
     """Return an AppWrapper's entry, for a user who may not read Workloads."""
     status, metadata = wrapper.status, wrapper.metadata
-    running = status.holds(QUOTA_RESERVED)
+    running = status.holds(QUOTA_RESERVED) and not status.quota_revoked
     waits = status.phase in WAITING_PHASES and not HOLD.read(metadata.annotations)
     queued = waits and status.reason(QUOTA_RESERVED) not in _OUTSIDE_THE_QUEUE
     if not (wrapper.queue and (running or queued)):

@@ -103,9 +103,10 @@ def _summarize(snapshot: ExplainSnapshot) -> Summary:
     reclaimed = parse_resources(status.reclaimed.resources if status.reclaimed else {})
     checking = status.reason(QUOTA_RESERVED) == reasons.ADMISSION_CHECK_PENDING
     used: Resources = {}
-    if status.holds(QUOTA_RESERVED) and status.usage:
+    holds = status.holds(QUOTA_RESERVED) and not status.quota_revoked
+    if holds and status.usage:
         used = parse_resources(status.usage.holding)
-    elif status.holds(QUOTA_RESERVED) or checking:
+    elif holds or checking:
         left = total([*((resources, 1) for resources in snapshot.asked), (reclaimed, -1)])
         used = {name: value for name, value in left.items() if value > 0}
     return Summary(

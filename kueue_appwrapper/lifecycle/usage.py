@@ -13,7 +13,7 @@ from kueue_appwrapper.lifecycle.model import Observed
 
 def with_usage(observed: Observed, status: Status) -> Status:
     """Bring the usage up to date if what is held has changed, so it needs no write of its own."""
-    old, reserved = status.usage, status.holds(QUOTA_RESERVED)
+    old, reserved = status.usage, status.holds(QUOTA_RESERVED) and not status.quota_revoked
     if not (old or reserved) or (reserved and observed.fault):
         return status
     given_back = parse_resources(status.reclaimed.resources if status.reclaimed else {})

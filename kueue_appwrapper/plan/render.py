@@ -7,6 +7,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import KEEP_PROGRESS
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.config import AppWrapperConfig
+from kueue_appwrapper.api.policy import Policy, policy_of
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
@@ -23,6 +24,7 @@ from kueue_appwrapper.plan.environment import add_environment
 from kueue_appwrapper.plan.inject import ConflictError, avoid_marked_nodes, inject, record_injection
 from kueue_appwrapper.plan.model import Place, PlannedComponent
 
+_DEFAULT_GRACE = 30
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "managedFields", "generation")
 
 
@@ -60,6 +62,7 @@ def render_component(
     pausable = kind if keeps and isinstance(kind, SuspendsInPlace) else None
     if pausable:
         pausable.outlast_disruptions(manifest)
+    policy = policy_of(wrapper.metadata.annotations, config)
     for pod_set in component.pod_sets:
         template = pod_template_at(manifest, pod_set.path)
         try:
@@ -78,6 +81,7 @@ def render_component(
         add_environment(template, wrapper, outlasts_attempts=pausable is not None)
         if pausable:
             record_injection(template)
+        _limit_grace(template["spec"], policy)
         if config.scheduler_name and not (
             template["spec"].get("schedulerName") or kind.traits.makes_own_gang
         ):
@@ -90,6 +94,13 @@ def render_component(
     if component.needs_finalizer:
         _keep_for_verdict(manifest)
     return manifest
+
+
+def _limit_grace(spec: Manifest, policy: Policy) -> None:
+    """Write in the time that a pod gets to stop, so that it holds whoever deletes the pod first."""
+    asked = spec.get("terminationGracePeriodSeconds", _DEFAULT_GRACE)
+    if isinstance(asked, int) and (given := policy.time_to_stop(asked)) < asked:
+        spec["terminationGracePeriodSeconds"] = max(int(given), 1)
 
 
 def indexed_pod_name(group: str, index: int) -> str:

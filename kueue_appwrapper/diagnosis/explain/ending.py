@@ -8,7 +8,13 @@ from kueue_appwrapper.api.status import (
     RESOURCES_DEPLOYED,
     UNHEALTHY,
 )
-from kueue_appwrapper.diagnosis.explain.advice import FAILURES, REMOVE_FINALIZER, REMOVING, STUCK
+from kueue_appwrapper.diagnosis.explain.advice import (
+    FAILURES,
+    REMOVE_FINALIZER,
+    REMOVING,
+    REVOKED,
+    STUCK,
+)
 from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED, preemptor
 from kueue_appwrapper.diagnosis.explain.running import reading_logs
@@ -23,11 +29,16 @@ _ROUTINE_FINALIZERS = (keys.WRAPPER_FINALIZER, "foregroundDeletion", "orphan")
 def removing(snapshot: ExplainSnapshot) -> Diagnosis | None:
     """Diagnose a slow removal. The operator only sets this message once a removal is slow."""
     _, message, blockers = snapshot.status.cause(DELETING_RESOURCES)
+    codes = {blocker.code for blocker in blockers}
+    stuck = next((advice for code, advice in REMOVING.items() if code in codes), None)
+    if snapshot.status.quota_revoked:
+        detail = "; ".join(filter(None, (snapshot.status.message(QUOTA_RESERVED), message)))
+        known_cause = stuck._replace(cause=REVOKED.cause) if stuck else REVOKED
+        return known_cause.diagnosis(reasons.QUOTA_REVOKED, detail)
     if not (message and snapshot.status.holds(DELETING_RESOURCES)):
         return None
-    for code, known_cause in REMOVING.items():
-        if any(blocker.code == code for blocker in blockers):
-            return known_cause.diagnosis(code, message)
+    if stuck:
+        return stuck.diagnosis(STUCK, message)
     unfinished = (pod for pod in snapshot.pods if not pod.finished)
     if overdue := [pod for pod in unfinished if pod.delete_at and pod.delete_at < snapshot.now]:
         cause = f"Its removal is stuck: pod {overdue[0].name} has outlived its grace period."

@@ -31,6 +31,8 @@ class ExplainSnapshot:
     """Every ClusterQueue and Cohort. None if they were not read."""
     rivals: Sequence[Workload] = ()
     """The other Workloads that wait or run in its ClusterQueue, as far as they were read."""
+    outside_quota: Sequence[str] = ()
+    """The AppWrappers whose pods are still on nodes, though Kueue has given their quota away."""
     highest_priority: int | None = None
     """The highest value of any WorkloadPriorityClass. None if they were not read."""
     components: Mapping[Ref, Manifest | None] = field(default_factory=dict)

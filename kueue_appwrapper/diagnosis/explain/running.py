@@ -5,7 +5,7 @@ from kueue_appwrapper.api.status import PODS_READY, UNHEALTHY, AttemptWarning
 from kueue_appwrapper.diagnosis.explain.advice import STARTING, Advice
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import borrowing
-from kueue_appwrapper.diagnosis.wording import counted
+from kueue_appwrapper.diagnosis.wording import counted, some
 from kueue_appwrapper.k8s.containers import CRASH_LOOP, PodFailure
 from kueue_appwrapper.podgroup import GANG_KINDS
 from kueue_appwrapper.workload.queues import names_a_queue
@@ -59,6 +59,13 @@ def _starting(snapshot: ExplainSnapshot) -> Diagnosis:
     code = next((c for c in STARTING if c in codes or any(o.reason == c for o in obstacles)), "")
     obstacle = next((each for each in obstacles if each.reason == code), None)
     describe = (snapshot.kubectl("describe", "pod", obstacle.name),) if obstacle else ()
+    if snapshot.outside_quota and code in ("", "Unschedulable"):
+        cause = (
+            f"Its pods wait for room on nodes: {some(snapshot.outside_quota)} lost its quota, "
+            "and its pods are still stopping."
+        )
+        advice = "Kueue gives a deactivated job's quota away before its pods have gone."
+        return Diagnosis("RoomNotYetFree", cause, message, advice, describe)
     if code in ("", "Unschedulable") and (unplaced := _unplaced_gang(snapshot, bool(code))):
         return Diagnosis("GangUnschedulable", unplaced.cause, message, unplaced.remedy, describe)
     if not code:

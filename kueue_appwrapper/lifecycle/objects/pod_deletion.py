@@ -1,7 +1,9 @@
 """Ends one pod in time: by its own grace period if it can, and by force once that is overdue."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import Live
@@ -39,18 +41,38 @@ class PodDeletion:
     def force_at(self) -> float:
         return deadline(self.begun, self.observed.policy.forced_deletion)
 
-    def limit_grace(self, pods: Iterable[Pod]) -> Iterator[Write]:
-        """Delete the pods whose own grace period would outlast the forced deletion.
+    @cached_property
+    def quota_is_gone(self) -> bool:
+        """Whether Kueue has stopped charging for the pods, without waiting for them to end."""
+        queued, workloads = self.observed.way.needs_admission, self.observed.workloads
+        return queued and not any(workload.charged for workload in workloads)
+
+    def limit_grace(self, pods: Iterable[Pod], uncounted: bool = False) -> Iterator[Write]:
+        """Delete the pods whose own grace period would outlast the forced deletion, or the quota.
 
         A kubelet keeps to the first grace period that it sees, even after the pod object is gone.
-        So these deletions go before the component's, after which the garbage collector is first.
+        So these deletions go before the component is deleted or suspended, after which others are
+        first. With `uncounted`, a Job does not take them for failures, as if it had made them.
         """
+        observed = self.observed
         for pod in pods:
-            period = self.observed.policy.time_to_stop(pod.termination_grace)
             replacement = pod.created_at > deadline(self.begun, _REPLACEMENTS_AFTER)
-            if pod.active and pod.node and pod.termination_grace > period and not replacement:
-                left = int(min(deadline(self.begun, period) - self.observed.now, period))
-                yield Delete(pod.ref, grace=max(left, 1))
+            if not (pod.active and pod.node) or (replacement and not self.quota_is_gone):
+                continue
+            period = observed.policy.time_to_stop(pod.termination_grace)
+            if pod.termination_grace > min(period, self._quota_allows):
+                if uncounted:
+                    yield from drop_finalizer(pod.ref, pod.finalizers, keys.JOB_FINALIZER)
+                left = min(deadline(self.begun, period) - observed.now, period, self._quota_allows)
+                yield Delete(pod.ref, grace=max(int(left), 1))
+
+    @cached_property
+    def _quota_allows(self) -> float:
+        """The longest grace period from now. Kueue's execution time limit runs on during a stop."""
+        workload, now = self.observed.workload, self.observed.now
+        left = 0.0 if self.quota_is_gone else workload.time_left(now) if workload else None
+        beyond = self.observed.config.fault_tolerance.deactivation_grace_period
+        return math.inf if left is None else max(left, 0.0) + beyond
 
     def end(self, pod: Pod, delete: bool = False, force: bool = False) -> Iterator[Action]:
         """Delete the pod if asked to. Force it out when overdue, if asked to or it terminates."""
@@ -65,10 +87,12 @@ class PodDeletion:
     def force_time(self, pod: Pod) -> float:
         """Return when to force-delete: sooner on a dead node, where no kubelet confirms the end."""
         policy, due = self.observed.policy, self.force_at
-        if not pod.finished:
-            # The pod's own period starts with its deletion, which can be later than the removal.
-            own_end = pod.delete_at or deadline(self.begun, pod.termination_grace)
-            due = max(due, min(own_end, deadline(self.begun, policy.longest_stop)))
+        if pod.delete_at and not pod.finished:
+            # Force would only hide a container that its kubelet lets run until then.
+            ceiling = self.observed.config.fault_tolerance.grace_period_ceiling
+            due = max(due, min(pod.delete_at, deadline(self.begun, ceiling)))
+        elif not pod.finished:
+            due = max(due, deadline(self.begun, policy.time_to_stop(pod.termination_grace)))
         if (dead_since := self._dead_since(pod)) is not None:
             due = min(due, deadline(max(dead_since, self.begun), policy.dead_node_deletion))
         return due

@@ -124,10 +124,21 @@ def _under_way(
         writes += _open_gang(observed)
         cause = _explanation(observed, [s for s in steps if isinstance(s, Live | Pod)], unreadable)
     times = (t for t in (explain_at, *steps) if isinstance(t, int | float) and t > observed.now)
-    status = status.report(DELETING_RESOURCES, True, cause, observed.now)
+    status = _with_revocation(
+        deletion, status.report(DELETING_RESOURCES, True, cause, observed.now)
+    )
     decision = Decision(status, writes, earliest(*times))
     # Only this reconcile knows of a failed write, so it cannot leave the status to a later one.
     return decision if observed.failed_writes else reporting_progress(observed, decision)
+
+
+def _with_revocation(deletion: PodDeletion, status: Status) -> Status:
+    """Say whether Kueue has taken the quota away. The condition stays True while pods may exist."""
+    if not status.holds(QUOTA_RESERVED) or status.quota_revoked == deletion.quota_is_gone:
+        return status
+    reason = reasons.QUOTA_REVOKED if deletion.quota_is_gone else status.phase
+    message, now = status.message(QUOTA_RESERVED), deletion.observed.now
+    return status.set(QUOTA_RESERVED, True, reason, message, now)
 
 
 def _is_finished_pod(live: Live, pods: Sequence[Pod]) -> bool:
@@ -145,7 +156,7 @@ def _pause(deletion: PodDeletion, index: int) -> list[Action] | None:
     # The next attempt would take a failed pod for a failure of its own.
     failed = (Delete(pod.ref) for pod in pods if pod.phase == "Failed" and not pod.deleting)
     stopping = driver.stop_pods(deletion, unfinished, Owner.STAYS if steps else Owner.GONE)
-    return [overdue_at, *steps, *failed, *stopping]
+    return [overdue_at, *deletion.limit_grace(pods, uncounted=True), *steps, *failed, *stopping]
 
 
 def _stop_pods(deletion: PodDeletion, index: int, owner: Owner) -> Iterator[Action]:
@@ -159,7 +170,7 @@ def _stop_pods(deletion: PodDeletion, index: int, owner: Owner) -> Iterator[Acti
 def _delete(deletion: PodDeletion, index: int, has_pods: bool) -> Iterator[Action]:
     observed, deployed = deletion.observed, deletion.observed.deployed[index]
     live = deployed.live
-    if not (deployed.unreadable or (live and live.deleting)):
+    if deletion.quota_is_gone or not (deployed.unreadable or (live and live.deleting)):
         yield from deletion.limit_grace(deployed.pods)
     if deletion.keep_logs and live and not live.deleting:
         yield from keep_finished_pods(observed.wrapper, deployed.pods)

@@ -28,6 +28,7 @@ from kueue_appwrapper.lifecycle.objects.removal import (
 )
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.transitions import end_attempt
+from kueue_appwrapper.lifecycle.usage import with_usage
 
 
 def finishing(observed: Observed, status: Status) -> Decision:
@@ -147,7 +148,8 @@ def terminating(observed: Observed) -> Decision:
         )
         removal = remove(observed, status, range(len(observed.deployed)))
         if not removal.done:
-            return removal.decision.also(restore_labels(observed))
+            status = with_usage(observed, removal.decision.status)
+            return replace(removal.decision, status=status).also(restore_labels(observed))
         status = removal.decision.status
         for type_ in (RESOURCES_DEPLOYED, QUOTA_RESERVED):
             status = status.clear(type_, Phase.TERMINATING, observed.now)

@@ -117,7 +117,7 @@ class _Reading:
 def _reading_of(seen: Observed, idle_since: float | None) -> _Reading:
     reading = _Reading((seen.wrapper.metadata.namespace, seen.wrapper.queue), time.time())
     workload, status, here = seen.workload, seen.status, seen.way.runs_here
-    holds = workload is not None and workload.reserved and not workload.finished
+    holds = workload is not None and workload.charged
     if here and holds and all(pod.finished for pod in seen.pods()):
         reading.idle_since = idle_since or seen.now
     if status.holds(DELETING_RESOURCES):

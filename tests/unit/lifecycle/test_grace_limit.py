@@ -49,7 +49,8 @@ def test_the_deletions_that_begin_a_removal(pod, annotations, want):
 FORCED = {
     "within its own period": (1800, {}, 1810, False),
     "after its own period, which began 20 s late": (1800, {}, 1822, True),
-    "after the AppWrapper's own period": (1800, OWN, 602, True),
+    "after the AppWrapper's own period": (570, OWN, 602, True),
+    "not while its kubelet keeps to a longer period": (1800, OWN, 602, False),
     "after the ceiling": (2 * DAY, {}, DAY + 2, True),
 }
 
@@ -76,3 +77,32 @@ def test_a_period_that_would_be_cut_gets_a_warning(grace, annotations, words):
     manifest = wrapper("w", job(pods=template(terminationGracePeriodSeconds=grace)), **annotations)
 
     assert [words in f.message for f in reviewed(manifest).findings] == [True] * bool(words)
+
+
+RENDERED = {
+    "an honoured period stays": ({"terminationGracePeriodSeconds": 1800}, {}, 1800),
+    "none is added": ({}, OWN, None),
+    "a longer one is cut": ({"terminationGracePeriodSeconds": 1800}, OWN, 600),
+    "so is the default, but never to force": ({}, {"forcefulDeletionGracePeriodDuration": "0s"}, 1),
+}
+
+
+@pytest.mark.parametrize(("spec", "annotations", "want"), RENDERED.values(), ids=RENDERED)
+def test_the_period_that_a_drain_would_give(spec, annotations, want):
+    created = one_job(spec={"pods": template(**spec)}, **annotations).deployed[0].live.manifest
+
+    assert created["spec"]["template"]["spec"].get("terminationGracePeriodSeconds") == want
+
+
+def test_a_job_is_suspended_only_after_its_pods_have_their_shorter_period():
+    pod = running(termination_grace=3600, finalizers=("batch.kubernetes.io/job-tracking",))
+    observed = one_job(pod, hold="true", keepProgress="true", **OWN)
+
+    writes = [w for w in settled(observed).writes if w.ref.kind in ("Pod", "Job")]
+
+    assert [(type(w).__name__, w.ref.kind) for w in writes] == [
+        ("Patch", "Pod"),
+        ("Delete", "Pod"),
+        ("Patch", "Job"),
+    ]
+    assert (writes[0].patch[-1]["op"], writes[1].grace) == ("remove", 600)
