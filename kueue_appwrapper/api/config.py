@@ -79,6 +79,9 @@ class FaultTolerance(Model):
     dead_node_deletion_grace_period: Duration = Field(
         30.0, description="How long to wait before force-deleting the pods on a dead node."
     )
+    deactivation_grace_period: Duration = Field(
+        30.0, description="The longest that a pod gets to stop once Kueue has taken its quota away."
+    )
     pod_failure_policy: Literal["component", "reset"] = Field(
         "component", description="Whether a failed pod is left to its controller or causes a reset."
     )

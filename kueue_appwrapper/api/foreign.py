@@ -48,6 +48,7 @@ is_retryable = _has_any(
 # The scheduler and the controllers of Kubernetes 1.35. The gang schedulers quote the scheduler.
 
 is_about_nodes = _has_any("nodes are")
+lacks_room = _has_any(" Insufficient ", "Too many pods")
 is_about_a_claim = _has_any("persistentvolumeclaim", "PersistentVolumeClaim")
 is_failure = _has_any("Fail", "Err")
 """Whether a Warning Event with this reason reports a failure. Others only give advice."""

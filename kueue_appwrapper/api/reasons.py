@@ -49,6 +49,9 @@ NEEDS_A_PERSON = frozenset(
     }
 )
 
+# The reason for QuotaReserved=True while pods stop that Kueue no longer charges for.
+QUOTA_REVOKED = "QuotaRevoked"
+
 # Why an attempt was stopped. Kueue's eviction reasons are also used.
 WORKLOAD_DELETED = "WorkloadDeleted"
 NOT_ADMITTED = "NotAdmitted"

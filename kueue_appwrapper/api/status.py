@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field
 
-from kueue_appwrapper.api.reasons import Blocker, Cause
+from kueue_appwrapper.api.reasons import QUOTA_REVOKED, Blocker, Cause
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.model import Int32, Model, Timestamp
@@ -359,6 +359,11 @@ class Status(Conditioned):
     @property
     def attempts_of_run(self) -> list[Attempt]:
         return [each for each in self.attempts if each.number >= (self.first_attempt or 0)]
+
+    @property
+    def quota_revoked(self) -> bool:
+        """Whether Kueue has taken its quota away while its pods still stop."""
+        return self.reason(QUOTA_RESERVED) == QUOTA_REVOKED
 
     @property
     def has_been_ready(self) -> bool:

@@ -120,7 +120,8 @@ class Workload:
 
     def time_left(self, now: float) -> float | None:
         """Return what is left of `maximumExecutionTimeSeconds`, if it has one and holds quota."""
-        limit, since = self.spec.get("maximumExecutionTimeSeconds"), self.reserved_at
+        limit = self.spec.get("maximumExecutionTimeSeconds")
+        since = self.since("Admitted") if self.holds("Admitted") else self.reserved_at
         used = self.status.get("accumulatedPastExecutionTimeSeconds", 0)
         return limit - used - (now - since) if limit and since else None
 
@@ -167,6 +168,11 @@ class Workload:
     @property
     def reserved(self) -> bool:
         return self.holds("QuotaReserved")
+
+    @property
+    def charged(self) -> bool:
+        """Whether Kueue counts it against its queue. A deactivation ends that at once."""
+        return self.reserved and self.active and not self.finished
 
     @property
     def reserved_at(self) -> float | None:

@@ -116,6 +116,11 @@ STARTING = {
     ),
 }
 
+REVOKED = Advice(
+    "Kueue has taken its quota away, and its pods run outside quota until they have stopped.",
+    "They get at most the admin's deactivationGracePeriod, unless they were already terminating.",
+)
+
 # By a code in the blockedBy of DeletingResources.
 REMOVING = {
     reasons.REQUEST_REFUSED: Advice(
