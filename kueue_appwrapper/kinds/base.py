@@ -192,7 +192,7 @@ class Kind(ABC):
         return False
 
     def deletes_itself(self, manifest: Manifest) -> bool:
-        """Whether it may be deleted on ending. A finalizer then keeps it until we read it."""
+        """Whether it may be deleted as soon as it ends."""
         return self.traits.opaque
 
     def deletes_in_foreground(self, live: Manifest) -> bool:

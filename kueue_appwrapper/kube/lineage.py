@@ -9,6 +9,7 @@ from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.locator import Locator
+from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.attribution import Ancestor, End
 
@@ -47,6 +48,17 @@ class Lineage:
             if found.controller is None:
                 return found
             ref = found.controller
+        return None
+
+    async def wrapped_resource(self, namespace: str, ref: Ref) -> Resource | None:
+        """Return the resource of the object at or above `ref` that an AppWrapper controls."""
+        for _ in range(MAX_DEPTH):
+            owner = await read_controller(self._locator, namespace, ref)
+            if isinstance(owner, End):
+                break
+            if owner.kind == keys.KIND:
+                return await self._locator.resource(ref)
+            ref = owner
         return None
 
     async def _read(self, key: Key, ref: Ref) -> Ref | End:

@@ -6,11 +6,15 @@ from dataclasses import dataclass, replace
 
 from kueue_appwrapper.api.findings import Finding
 from kueue_appwrapper.api.status import DeclaredPodSet, Verdict
-from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref
+from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig
 from kueue_appwrapper.k8s.quantities import Resources, total
+from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.waitfor import WaitFor
 from kueue_appwrapper.kinds import Groups, Kind, MalformedError, Ranks, UsesRuntime
 from kueue_appwrapper.plan.drivers import DriverName
+
+# Seconds by which a controller's clock may lead the API server's, as it deletes what has ended.
+_CLOCK_SKEW = 2.0
 
 Place = tuple[int, str]
 """A pod set's identity: its component's index, and its path."""
@@ -105,9 +109,14 @@ class PlannedComponent:
 
     @property
     def needs_finalizer(self) -> bool:
-        """Whether the object could end and be deleted before we have read its verdict."""
-        has_verdict = bool(self.pod_sets) or self.success is not None or self.failure is not None
-        return has_verdict and self.kind.deletes_itself(self.manifest)
+        """Whether it is created with our finalizer. Deleted unseen, it would be created again."""
+        return bool(self.pod_sets) or self.success is not None or self.failure is not None
+
+    @property
+    def keeps_finalizer(self) -> bool:
+        """Whether the finalizer stays until its verdict is stored, and not only its creation."""
+        may_end = self.can_finish or self.failure is not None
+        return may_end or self.kind.deletes_itself(self.manifest)
 
     def with_templates(self, live: Live | None) -> Live | None:
         """Return the live object, with its pod templates where `manifest` has them."""
@@ -123,7 +132,15 @@ class PlannedComponent:
         if self.success and self.success.holds(live):
             return Verdict(succeeded=True, message="its successCondition holds")
         own = self.kind.verdict(live)
-        return None if own is None or (self.success if own.succeeded else self.failure) else own
+        if own is None or (self.success if own.succeeded else self.failure):
+            return None
+        return None if self._follows_deletion(own, live) else own
+
+    def _follows_deletion(self, verdict: Verdict, live: Manifest) -> bool:
+        """Whether it was deleted first. Its controller then reports on pods that were stopped."""
+        deleted_at = parse_time(dig(live, "metadata", "deletionTimestamp"))
+        slack = _CLOCK_SKEW if self.kind.deletes_itself(self.manifest) else 0.0
+        return deleted_at is not None and (parse_time(verdict.time) or 0.0) > deleted_at + slack
 
 
 @dataclass(frozen=True)

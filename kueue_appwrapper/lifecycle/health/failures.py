@@ -107,6 +107,14 @@ def missing_component(
     return None
 
 
+def deleted_by_hand(
+    observed: Observed, status: Status, states: Sequence[ComponentState]
+) -> Decision | None:
+    """Fail for a missing component, unless that is allowed, or the cluster took it away."""
+    excused = not observed.policy.monitor_components or any(disruptions(observed, states, status))
+    return None if excused else missing_component(observed, status, states)
+
+
 def failed_pod(
     observed: Observed, status: Status, states: Sequence[ComponentState], at_once: bool = False
 ) -> Decision | None:
@@ -137,11 +145,9 @@ def unless_it_failed(observed: Observed, status: Status, decision: Decision) -> 
     if any(problem for s in states if not s.plan.helper for problem in node_problems(observed, s)):
         return decision
     status = record_first_failure(states, status)
-    monitored = observed.policy.monitor_components
-    may_be_gone = not monitored or any(disruptions(observed, states, status))
     endings = (
         failed_component(observed, status, [_as_it_will_end(state) for state in states]),
-        None if may_be_gone else missing_component(observed, status, states),
+        deleted_by_hand(observed, status, states),
         failed_pod(observed, status, states, at_once=True),
     )
     return max((decision, *filter(None, endings)), key=_severity)

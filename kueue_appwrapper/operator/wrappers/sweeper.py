@@ -38,8 +38,17 @@ class Sweeper:
         for workload in workloads:
             await self._caches.workloads.read(key[0], workload.ref.name)
         workloads, kept = self._orphans(key)
+        if workloads:
+            await self._watch_components(key)
         still_running = await self._with_pods(key, workloads)
         await self._write(key, sweep(workloads, kept, still_running))
+
+    async def _watch_components(self, key: Key) -> None:
+        """Watch the kinds above its pods. After a restart, no AppWrapper may name them any more."""
+        lineage = self._observer.deployed.lineage
+        for owner in {pod.controller for pod in self._caches.pods.indexed(key) if pod.controller}:
+            if resource := await lineage.wrapped_resource(key[0], owner):
+                self._caches.watch_components(resource)
 
     async def _write(self, key: Key, writes: Sequence[Write]) -> None:
         outcome = await self._writer.perform(key[0], writes)

@@ -28,21 +28,16 @@ def summary(needs):
 
 
 CASES = {
-    "a Job needs rights on Jobs": (wrapper(), ["create jobs"], [f"{MANAGE} jobs"]),
-    "a Job that deletes itself needs our finalizer": (
-        wrapper("w", job(ttlSecondsAfterFinished=0)),
-        ["create jobs"],
-        [f"{MANAGE} patch jobs"],
-    ),
+    "a Job needs rights on Jobs": (wrapper(), ["create jobs"], [f"{MANAGE} patch jobs"]),
     "indexed pods need rights on pods": (
         wrapper("w", indexed_pods()),
         ["create podtemplates", "create pods"],
-        [f"{MANAGE} podtemplates", f"{MANAGE} patch pods"],
+        [f"{MANAGE} patch podtemplates", f"{MANAGE} patch pods"],
     ),
     "only the operator needs rights on PodGroups": (
         wrapper(podGroup="volcano"),
         ["create jobs"],
-        [f"{MANAGE} jobs", f"{MANAGE} patch podgroups"],
+        [f"{MANAGE} patch jobs", f"{MANAGE} patch podgroups"],
     ),
     "an uninstalled kind needs its whole API group": (wrapper("w", WIDGET), ["create *"], []),
 }
