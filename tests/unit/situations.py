@@ -126,6 +126,9 @@ def with_component(observed, index, *pods, status=None, deleting=False, absent=F
         observed.wrapper, observed.plan.components[index], observed.config, Additions()
     )
     manifest["metadata"]["uid"] = f"component-{index}-uid"
+    if not observed.plan.components[index].kind.deletes_itself(manifest):
+        # Otherwise each table of writes would have to list the release of our finalizer.
+        manifest["metadata"].pop("finalizers", None)
     if deleting:
         manifest["metadata"]["deletionTimestamp"] = format_time(NOW)
     deployed = list(observed.deployed)

@@ -45,8 +45,10 @@ class Driver:
     # Starting
 
     def has_started(self) -> bool:
-        # A terminating component with no pod sets may be left over from the previous attempt.
-        return bool(self.live and (self.plan.pod_sets or not self.live.deleting))
+        # One that is terminating without pod sets or our finalizer may be the previous attempt's.
+        live = self.live
+        is_new = live and (not live.deleting or keys.VERDICT_FINALIZER in live.finalizers)
+        return bool(live and (self.plan.pod_sets or is_new))
 
     def render(self, observed: Observed) -> Manifest:
         """Return its manifest for this attempt, from the spec and the admission alone."""
@@ -192,8 +194,9 @@ class Driver:
 
     def upkeep(self, observed: Observed, disruptions_noted: bool) -> list[Write]:
         """Return its routine writes. They let objects go, so the state must be the stored one."""
-        deleted = self.plan.helper and self.stored.uid and self.live and self.live.deleting
-        done = self.stored.verdict or deleted
+        deleted = self.plan.helper and self.live and self.live.deleting
+        no_verdict_to_come = deleted or not self.plan.keeps_finalizer
+        done = self.stored.verdict or (self.stored.uid and no_verdict_to_come)
         return release_verdict_finalizer(self.live) if self.live and done else []
 
     def pod_refusal(self, observed: Observed) -> Refusal | None:

@@ -121,7 +121,7 @@ def test_the_warm_up_does_not_count_an_outage_that_left_a_gang_incomplete(world,
     assert set(phases(world, "Pod")) == {"Running"}
 
 
-def test_a_job_deleted_before_it_is_recorded_never_has_two_sets_of_pods(world):
+def test_a_job_deleted_before_it_is_recorded_is_not_created_again(world):
     world.server.create(build.wrapper("a", build.job(parallelism=1, completions=1, backoffLimit=0)))
     while not world.server.all("Job"):
         world.run(1)
@@ -134,9 +134,8 @@ def test_a_job_deleted_before_it_is_recorded_never_has_two_sets_of_pods(world):
     assert len(world.server.all("Pod")) == 1
 
     world.heal()
-    assert phases(world, "Pod") == ["Running"]
-    # Nothing distinguishes this Job from one that was never created, so it is created again.
-    world.checker.violations.remove("once: a: Job job came twice")
+    (attempt,) = world.server.get("AppWrapper", "a")["status"]["attempts"]
+    assert (attempt["reason"], world.server.all("Job")) == ("MissingComponent", [])
 
 
 @pytest.mark.parametrize("confirms", [True, False])
@@ -424,7 +423,7 @@ def by_a_live_read(world):
 
 
 @pytest.mark.parametrize("notice", [by_the_watch, by_a_live_read])
-@pytest.mark.parametrize("propagation", ["Background", "Orphan"])
+@pytest.mark.parametrize("propagation", ["Foreground", "Orphan"])
 @pytest.mark.parametrize(
     ("code", "ending"), [(0, "Succeeded"), (1, "FailedComponent"), (None, "MissingComponent")]
 )
@@ -440,6 +439,22 @@ def test_a_job_deleted_as_it_ends_keeps_its_verdict(world, notice, propagation, 
     notice(world)
 
     assert world.server.get("AppWrapper", "a")["status"]["attempts"][-1]["reason"] == ending
+
+
+@pytest.mark.parametrize("propagation", ["Background", "Foreground", "Orphan"])
+@pytest.mark.parametrize(("code", "ending"), [(0, "Succeeded"), (1, "FailedComponent")])
+def test_a_job_that_ends_and_is_deleted_unseen_keeps_its_verdict(world, propagation, code, ending):
+    start(world, build.job(**ONE_POD), retryLimit=0)
+    world.kill_operator()
+    end_pod(world.server, world.server.all("Pod")[0], code)
+    world.run_to_rest()
+    world.server.delete(world.server.get("Job", "job"), propagation)
+    world.run_to_rest()
+
+    world.heal()
+
+    assert world.server.get("AppWrapper", "a")["status"]["attempts"][-1]["reason"] == ending
+    assert not world.server.all("Job")
 
 
 def test_a_stop_begins_even_if_pods_cannot_be_listed(world):
