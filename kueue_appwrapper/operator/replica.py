@@ -26,6 +26,7 @@ from kueue_appwrapper.operator.probes import probes_app
 from kueue_appwrapper.operator.scrapes import metrics_app
 from kueue_appwrapper.operator.servers import serving
 from kueue_appwrapper.operator.tasks import together
+from kueue_appwrapper.operator.webhooks.offers import offer_webhook
 from kueue_appwrapper.operator.webhooks.pods import pod_webhook
 from kueue_appwrapper.operator.webhooks.server import Webhook, webhooks_app
 from kueue_appwrapper.operator.webhooks.workloads import workload_webhooks
@@ -101,6 +102,7 @@ class Replica:
             wrappers = WrapperWebhooks(self._client, config, self._kueue.settings)
             webhooks += wrappers.webhooks()
             webhooks += workload_webhooks(self._client, config, self._kueue.settings)
+            webhooks.append(offer_webhook(self._client))
         if POD_GANGS in self._options.controllers:
             webhooks.append(pod_webhook(config))
         return webhooks

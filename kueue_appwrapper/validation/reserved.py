@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.annotations import CARRIED, CLUSTER
+from kueue_appwrapper.api.annotations import CARRIED, CLUSTER, REFUSED
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
 from kueue_appwrapper.k8s.writes import put
@@ -41,6 +41,7 @@ PROVENANCE = (*_AUTHOR, _ORIGIN)
 OPERATORS_OWN = (
     _CARRIED,
     Reserved("annotations", CLUSTER.key),
+    Reserved("annotations", REFUSED.key),
     Reserved("finalizers", keys.WRAPPER_FINALIZER),
 )
 _REASONS = {

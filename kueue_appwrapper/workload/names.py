@@ -1,6 +1,7 @@
 """The name of an AppWrapper's Workload."""
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import RERUN
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.names import LABEL_LIMIT, digest
 
@@ -14,9 +15,15 @@ def workload_name(wrapper_name: str, wrapper_uid: str, limit: int = 253) -> str:
 
 
 def name_for(wrapper: AppWrapper) -> str:
-    """Return its Workload's name. On a manager that is short, as MultiKueue makes it a label."""
-    limit = LABEL_LIMIT if wrapper.is_dispatched else 253
-    return workload_name(wrapper.name, wrapper.metadata.uid, limit)
+    """Return its Workload's name.
+
+    On a manager that is short, as MultiKueue makes it a label. It also differs for each run, or
+    the last run's finished Workload on a worker would finish this one.
+    """
+    if not wrapper.is_dispatched:
+        return workload_name(wrapper.name, wrapper.metadata.uid)
+    run = RERUN.read(wrapper.metadata.annotations) or ""
+    return workload_name(wrapper.name, f"{wrapper.metadata.uid}{run}", LABEL_LIMIT)
 
 
 def wrapper_name_in(name: str, wrapper_uid: str) -> str | None:

@@ -35,6 +35,8 @@ class References:
     priority: Priority | None = None
     missing_priority: Priority | None = None
     workload_to_adopt: Workload | None = None
+    neighbours: Sequence[Workload] = ()
+    """The Workloads of its namespace, while MultiKueue offers its own to the workers."""
     flavors: Mapping[str, Manifest] = field(default_factory=dict)
     pod_defaults: PodDefaults = field(default_factory=PodDefaults)
     unusable_hosts: Mapping[str, bool] | None = None
@@ -54,6 +56,7 @@ class Queueing(ABC):
     references: References
     refusals: Mapping[Ref, Refusal]
     held: bool
+    warmup_grace: float
     spec_obstacle: Cause | None
     """Why the spec cannot run as it stands."""
     ineligible: bool
@@ -150,6 +153,10 @@ class Queueing(ABC):
     def worker(self) -> str:
         """The name of that worker, as long as Kueue records it."""
         return ""
+
+    def note_lost_copy(self) -> list[Write]:
+        """Record how to recognize the copy on a worker that is out of reach, should it return."""
+        return []
 
     def mark_suspended(self) -> list[Write]:
         """Take the admission out of the spec."""

@@ -141,15 +141,19 @@ def release_evicted(workload: Workload, now: float, requeue: bool = True) -> Pat
     return _patch(workload, status=status)
 
 
-def park(workload: Workload, parked: bool) -> Patch:
+def park(workload: Workload, parked: bool, notes: Mapping[str, str] | None = None) -> Patch:
     """Deactivate or reactivate. The annotation shows that we did it, not Kueue or an admin."""
-    mark = {keys.PARKED: "true" if parked else None}
+    mark = {keys.PARKED: "true" if parked else None, **(notes or {})}
     return _patch(workload, {"annotations": mark}, spec={"active": not parked})
 
 
 def remind(workload: Workload, now: float) -> Patch:
     """Change an annotation, so that Kueue's controllers look at the Workload again."""
-    return _patch(workload, {"annotations": {keys.REMINDED_AT: format_time(now)}})
+    return annotate(workload, {keys.REMINDED_AT: format_time(now)})
+
+
+def annotate(workload: Workload, notes: Mapping[str, str | None]) -> Patch:
+    return _patch(workload, {"annotations": dict(notes)})
 
 
 def adopt(workload: Workload, wrapper: AppWrapper) -> Patch:

@@ -38,7 +38,8 @@ def on_the_manager(observed: Observed) -> Decision:
     """Queue one that no worker has and that has not ended, keeping what a worker has recorded."""
     status = observed.status
     if status.phase not in WAITING_PHASES or status.holds(QUOTA_RESERVED):
-        return Decision(_taken_back(observed, status), confirm=True)
+        noting = observed.queueing.note_lost_copy()
+        return Decision(status if noting else _taken_back(observed, status), noting, confirm=True)
     # This is written before the Workload is created or released, and so before the next dispatch.
     if writes := _annotate(observed, {CLUSTER.key: None, CARRIED.key: to_carry(status)}):
         return Decision(status, writes, confirm=True)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import outline_of
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding
 from kueue_appwrapper.k8s.manifest import map_at, maps_at, text_at
@@ -18,6 +19,7 @@ from kueue_appwrapper.kube.resources import (
     LOCAL_QUEUES,
     NAMESPACES,
     WORKLOAD_PRIORITIES,
+    WORKLOADS,
 )
 from kueue_appwrapper.kube.reviews import user_may
 from kueue_appwrapper.operator.webhooks.creation import CreationChecks, check_queue
@@ -29,6 +31,12 @@ from kueue_appwrapper.validation.defaults import (
     defaults,
     queue_of,
 )
+from kueue_appwrapper.validation.dispatch import (
+    check_new_queue,
+    edits_lost_on_a_copy,
+    mark_refused,
+    refusal_of,
+)
 from kueue_appwrapper.validation.exchange import AdmissionRequest, Answer
 from kueue_appwrapper.validation.limits import MAX_BYTES, check_limits, stored_bytes
 from kueue_appwrapper.validation.reapplying import is_from_a_manifest, keep_admission_apart
@@ -39,6 +47,7 @@ from kueue_appwrapper.validation.reserved import (
 )
 from kueue_appwrapper.validation.update import check_privileged_edits, check_update, is_rerun
 from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.view import workload_of
 
 _PATH = "workload-codeflare-dev-v1beta2-appwrapper"
 _NAME_LABEL = "kubernetes.io/metadata.name"
@@ -83,16 +92,23 @@ class WrapperWebhooks:
         by_a_manager = claims_to_be_a_copy(request.new) and await user_may(
             self._client, request.user, right_to_dispatch(request.namespace)
         )
-        return drop_reserved(request.new, by_a_manager).then(
+        answer = drop_reserved(request.new, by_a_manager).then(
             defaults(request.new, request.user, self._config(), self._kueue(), around)
         )
+        if by_a_manager:
+            findings = await self._creation.check(request, self._kueue())
+            return answer.then(mark_refused(request.new, findings))
+        return answer
 
     async def _validate(self, request: AdmissionRequest) -> Answer:
         if request.operation == "CREATE":
+            if refusal_of(outline_of(request.new)):
+                return Answer()
             return Answer(await self._creation.check(request, self._kueue()))
         if request.operation == "UPDATE":
             findings = await self._check_update(request)
             findings += await self._check_privileged_edits(request)
+            findings += await self._check_edits_of_a_dispatched(request)
             if is_rerun(request.old, request.new):
                 findings += await self._creation.check_rerun(request, self._kueue())
             return Answer(findings)
@@ -105,7 +121,10 @@ class WrapperWebhooks:
             return list(check_update(old, new))
         if queue_of(new):
             missing = await check_queue(self._client, namespace, queue_of(new))
-            return [*check_update(old, new), *missing]
+            if missing or not self._kueue().multikueue_checks:
+                return [*check_update(old, new), *missing]
+            dispatches = await self._dispatches(namespace, queue_of(new))
+            return [*check_update(old, new), *check_new_queue(new, dispatches)]
         around = await self._namespace_facts(namespace, find_queue=True)
         default_queue = self._kueue().default_queue(
             self._config().default_queue_name, around.labels, around.has_default_queue
@@ -117,6 +136,14 @@ class WrapperWebhooks:
         errors = list(check_privileged_edits(request.old, request.new, request.user))
         right = right_to_write_status(request.namespace, text_at(request.old, "metadata", "name"))
         return [] if not errors or await user_may(self._client, request.user, right) else errors
+
+    async def _check_edits_of_a_dispatched(self, request: AdmissionRequest) -> list[Finding]:
+        """Refuse what a copy would miss. The Workload tells, because the status lags behind it."""
+        if not (errors := edits_lost_on_a_copy(request.old, request.new)):
+            return []
+        own = f"{keys.JOB_UID_LABEL}={text_at(request.old, 'metadata', 'uid')}"
+        found = map(workload_of, await self._client.list(WORKLOADS, request.namespace, labels=own))
+        return errors if any(w.reserved and w.active and not w.finished for w in found) else []
 
     async def _namespace_facts(self, namespace: str, *, find_queue: bool) -> NamespaceFacts:
         if not find_queue:

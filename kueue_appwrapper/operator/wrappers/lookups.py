@@ -131,6 +131,8 @@ class LookupReader:
         if not wrapper.queue:
             queue = await self._find(caches.default_queues, namespace, keys.DEFAULT_QUEUE, live)
             lookups = replace(lookups, has_default_queue=queue is not None)
+        if observed.workload and observed.workload.offered_to:
+            lookups = replace(lookups, neighbours=caches.workloads.in_namespace(namespace))
         if name := observed.queueing.workload_to_adopt:
             found = await self._client.get(resources.WORKLOADS, namespace, name)
             lookups = replace(lookups, workload_to_adopt=workload_of(found) if found else None)

@@ -22,6 +22,13 @@ class WorkerCopy(Queued):
             return Cause(reasons.RETURNED, workload.cause("Evicted").message)
         return super().reason_to_wait()
 
+    def reason_to_fail(self) -> Cause | None:
+        if self.workload and self.spec_obstacle:
+            return Cause(reasons.FAILED_TO_START, f"on its worker: {self.spec_obstacle.message}")
+        # MultiKueue would dispatch a copy that is out of sync again, for ever.
+        cause = super().reason_to_fail()
+        return cause and cause._replace(reason=reasons.FAILED_TO_START)
+
     def deletion_due(self) -> float | None:
         """When to delete a copy whose Workload is gone, before a namesake is mistaken for it.
 
@@ -40,12 +47,9 @@ class WorkerCopy(Queued):
 
 
 class WorkerCopyExternal(WorkerCopy, ExternalPrebuilt):
-    def reason_to_fail(self) -> Cause | None:
-        if self.workload and self.spec_obstacle:
-            return Cause(reasons.FAILED_TO_START, f"on its worker: {self.spec_obstacle.message}")
-        # MultiKueue would dispatch a copy that is out of sync again, for ever.
-        cause = super().reason_to_fail()
-        return cause and cause._replace(reason=reasons.FAILED_TO_START)
+    def workload_writes(self) -> list[Write]:
+        """Adopt the Workload even if the copy cannot run, so that its quota can be given back."""
+        return super().workload_writes() if self.workload or self.paused else self._obtain()
 
 
 class WorkerCopyBuiltin(WorkerCopy, Builtin):

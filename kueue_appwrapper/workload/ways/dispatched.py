@@ -8,10 +8,12 @@ from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, Phase
-from kueue_appwrapper.k8s.manifest import dig, text_at
-from kueue_appwrapper.k8s.times import deadline, parse_time
+from kueue_appwrapper.k8s.manifest import dig
+from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.workload import writes
+from kueue_appwrapper.workload.offer import Offer
+from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.ways.builtin import Builtin
 from kueue_appwrapper.workload.ways.external import External
 from kueue_appwrapper.workload.ways.queued import Queued
@@ -26,8 +28,28 @@ class Dispatched(Queued):
 
     @property
     def worker(self) -> str:
-        workload = self.workload
-        return text_at(workload.status, "clusterName") if workload and workload.reserved else ""
+        """When a lost worker returns, Kueue keeps that worker's copy, and names the other."""
+        if not (self.workload and self.workload.worker):
+            return ""
+        lost, _, started = self.workload.annotations.get(keys.LOST_COPY, "").partition(" ")
+        noted = known.CLUSTER.read(self.wrapper.metadata.annotations)
+        has_returned = started == self._copy_started if self._copy_started else noted == lost
+        return lost if lost and has_returned else self.workload.worker
+
+    @property
+    def _copy_started(self) -> str:
+        """When the copy got its quota, by its worker's clock. That tells one copy from another."""
+        status = self.wrapper.status
+        since = status.since(QUOTA_RESERVED) if status.holds(QUOTA_RESERVED) else None
+        return format_time(since) if since else ""
+
+    def note_lost_copy(self) -> list[Write]:
+        worker = known.CLUSTER.read(self.wrapper.metadata.annotations)
+        workload, note = self.workload, f"{worker} {self._copy_started}"
+        if not (workload and self._copy_started and worker in self.kueue.lost_workers):
+            return []
+        noted = workload.annotations.get(keys.LOST_COPY) == note
+        return [] if noted else [writes.annotate(workload, {keys.LOST_COPY: note})]
 
     @property
     def on_a_worker(self) -> bool:
@@ -75,7 +97,15 @@ class Dispatched(Queued):
         return max(stated, default=_USUAL_GRACE)
 
     def reason_to_wait(self) -> Cause:
-        return super().reason_to_wait() or Cause(reasons.PENDING, "a worker is about to start it")
+        workload = self.workload
+        if workload and (until := self._backs_off_until):
+            outlook = f"it gave its quota back, and queues again at {format_time(until)}"
+            return Cause(reasons.NOT_DISPATCHED, f"{outlook}: {_why_not_taken(workload)}")
+        cause = super().reason_to_wait() or Cause(reasons.PENDING, "a worker is about to start it")
+        if workload and workload.offered_to:
+            offered = f"it is offered to {', '.join(workload.offered_to)}"
+            return cause.adding(f"{offered}, and {_why_not_taken(workload)}")
+        return cause
 
     def reason_to_fail(self) -> Cause | None:
         if self.workload and self.workload.admitted and not self.workload.checks:
@@ -85,9 +115,13 @@ class Dispatched(Queued):
 
     def workload_writes(self) -> list[Write]:
         workload = self.workload
-        if workload and self.on_a_worker and self.held and not workload.evicted:
+        recalled = self.held or self.wrapper.awaits_rerun
+        if workload and self.on_a_worker and recalled and not workload.evicted:
             # A deactivation would delete the copy, and we would not learn when its pods are gone.
-            return [writes.evict(workload, "it was put on hold", self.now)]
+            why = "it was put on hold" if self.held else "it is being run again"
+            return [writes.evict(workload, why, self.now)]
+        if workload and self.held and self._backs_off_until:
+            return [writes.annotate(workload, {keys.BACK_OFF_UNTIL: None})]
         if workload and not self.on_a_worker and (parking := self._park(workload)):
             return parking  # Before the release, after which Kueue would dispatch it again.
         if workload and (requeueing := writes.requeue_after_our_eviction(workload, self.now)):
@@ -95,24 +129,49 @@ class Dispatched(Queued):
         if own := super().workload_writes():
             return own
         due = self._reminder_due
-        return [writes.remind(workload, self.now)] if workload and due and self.now >= due else []
+        if workload and due and self.now >= due:
+            return [writes.remind(workload, self.now)]
+        return self._offer.writes(self.now) if self._offer else []
 
     def next_deadline(self) -> float | None:
-        deadlines = self._worker_due if self.on_a_worker else None, self._reminder_due
+        deadlines = (
+            self._worker_due if self.on_a_worker else None,
+            self._reminder_due,
+            self._backs_off_until,
+            *(self._offer.deadlines if self._offer else ()),
+        )
         return min((due for due in deadlines if due and self.now < due), default=None)
 
     @property
+    def _offer(self) -> Offer | None:
+        if not (self.workload and self.workload.offered_to and self.workload.active):
+            return None
+        return Offer(self.workload, self.references.neighbours, self.warmup_grace)
+
+    @property
+    def _backs_off_until(self) -> float | None:
+        noted = self.workload.annotations.get(keys.BACK_OFF_UNTIL) if self.workload else None
+        until = parse_time(noted)
+        return until if until and self.now < until else None
+
+    @property
+    def _must_leave_the_queue(self) -> bool:
+        return super()._must_leave_the_queue or self._backs_off_until is not None
+
+    @property
     def _reminder_due(self) -> float | None:
-        """When to make Kueue look again at a Workload that it has offered to no worker.
+        """When to make Kueue look again at a Workload that it has lost track of.
 
         Kueue 0.17 forgets one that it looks at while no worker is connected, as after a restart.
+        Nor does it notice when a namesake, which it took for the copy, has gone from a worker.
         """
         workload = self.workload
         if workload is None or workload.reserved_at is None:
             return None
         open_checks = [(c["name"], c["state"]) for c in workload.checks if c["state"] != "Ready"]
         offered = self.worker or workload.status.get("nominatedClusterNames")
-        if offered or workload.evicted or open_checks != [(self._multikueue_check, "Pending")]:
+        forgotten = not offered and open_checks == [(self._multikueue_check, "Pending")]
+        if workload.evicted or not (forgotten or self.wrapper.status.phase == Phase.TERMINATING):
             return None
         reminded_at = parse_time(workload.annotations.get(keys.REMINDED_AT)) or 0.0
         last = max(workload.reserved_at, reminded_at)
@@ -121,6 +180,13 @@ class Dispatched(Queued):
     @property
     def _pods_are_gone(self) -> bool:
         return super()._pods_are_gone and not self.on_a_worker
+
+
+def _why_not_taken(workload: Workload) -> str:
+    return (
+        f"no worker has taken it: each is full, lacks namespace {workload.namespace} or LocalQueue "
+        f"{workload.local_queue}, or refuses it, which the log of the manager's Kueue would show"
+    )
 
 
 class DispatchedExternal(Dispatched, External):

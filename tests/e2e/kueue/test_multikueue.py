@@ -6,9 +6,9 @@ from itertools import groupby
 import pytest
 import yaml
 
-from tests.builders import WRAPPER_LABEL, A, K, container, job, template, wrapper
+from tests.builders import WRAPPER_LABEL, A, K, claim, container, job, resource, template, wrapper
 from tests.e2e.conftest import sandbox_factory
-from tests.e2e.harness import TERMINATION_SECONDS, Tenant, condition, wait_for
+from tests.e2e.harness import TERMINATION_SECONDS, ApiError, Tenant, condition, wait_for
 from tests.e2e.harness.commands import Commands, run
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import AT_ONCE, end, in_phase, running_pods, waits
@@ -284,6 +284,127 @@ def test_a_copy_with_no_workload_is_deleted(clusters):
     steps.gone(clusters.first, "appwrappers")
 
 
+def test_a_name_that_is_used_again_runs_afresh_once_the_old_copy_has_gone(clusters):
+    manager = clusters.manager
+    stubborn = template(annotations={TERMINATION_SECONDS: "4"})
+    clusters.start_on_the_first(wrapper("w", job(pods=stubborn)))
+    seen = manager.record("appwrappers")
+
+    manager.delete("aw", "w")
+    steps.gone(manager, "appwrappers")
+    uid = manager.create(wrapper("w", job(pods=template("sleep 0"))))["metadata"]["uid"]
+
+    in_phase(manager, "w", "Succeeded")
+    phases = {steps.phase(c.object) for c in seen.changes if c.object["metadata"]["uid"] == uid}
+    assert "Terminating" not in phases
+    assert clusters.no_quota_is_held()
+
+
+def refusal(call, *arguments, **options):
+    with pytest.raises(ApiError) as refused:
+        call(*arguments, **options)
+    return refused.value.message
+
+
+def test_an_edit_that_a_copy_would_miss_is_refused_and_its_fix_works(clusters):
+    manager = clusters.manager
+    clusters.start_on_the_first(wrapper("w", timeLimit="1h"))
+
+    assert "suspend w" in refusal(steps.set_annotations, manager, "w", timeLimit="1s")
+    steps.set_annotations(manager, "w", deleteAfterSuccessDuration="1h")
+    assert clusters.cli("suspend", "w").code == 0
+    steps.set_annotations(manager, "w", timeLimit="1s")
+    assert clusters.cli("resume", "w").code == 0
+
+    steps.says(manager, "w", "Unhealthy", "TimeLimit")
+    assert clusters.no_quota_is_held()
+
+
+def test_a_rerun_follows_a_failure_that_is_kept_for_debugging_and_a_success(clusters):
+    manager, first, second = clusters.all
+    second.set_quota(cpu=0)
+    kept = {"retryLimit": 0, "deletionOnFailureGracePeriodDuration": "1h"}
+    manager.create(wrapper("w", job(backoffLimit=0), **kept, **AT_ONCE))
+
+    for code, ended in ((1, "Failed"), (0, "Succeeded")):
+        end(first, *running_pods(first, "w", 1), code)
+        in_phase(manager, "w", ended)
+        assert clusters.cli("rerun", "w").code == 0
+
+    finish(clusters, first)
+    assert len(steps.uids(change.object for change in clusters._pods[1].changes)) == 3
+
+
+def test_a_copy_that_a_workers_webhook_refuses_fails_with_the_cause(clusters):
+    """The manager's account on a worker may not create Secrets, so it may not wrap one."""
+    secrets = [each.record("secrets") for each in clusters.all]
+    clusters.manager.create(wrapper("w", job(), resource("v1", "Secret", "token")))
+
+    steps.says(clusters.manager, "w", "Unhealthy", "FailedToStart", "may not create secrets")
+
+    assert clusters.no_quota_is_held()
+    assert "may not create secrets" in clusters.cli("explain", "w").out
+    assert not any(seen.changes for seen in (*secrets, *clusters._pods))
+
+
+def test_a_worker_gives_up_an_admission_whose_copy_a_policy_refuses(clusters):
+    manager, first, second = clusters.all
+    second.set_quota(cpu=0)
+    steps.refuse(first, "CREATE", "appwrappers", lambda: first.create(wrapper(), dry_run=True))
+    manager.create(wrapper("w"))
+    waits(manager, "w", "AdmissionCheckPending", "offered to worker-1, worker-2")
+    steps.gone(second, "workloads")
+    second.set_quota(cpu=1)
+
+    (admitted,) = first.list("workloads")
+    long_ago = {"lastTransitionTime": "2020-01-01T00:00:00Z"}
+    aged = [each | long_ago for each in admitted["status"]["conditions"]]
+    first.patch_status("workloads", steps.name_of(admitted), {"conditions": aged})
+
+    finish(clusters, second)
+
+
+def test_an_offer_that_no_worker_can_take_lapses_and_one_that_waits_its_turn_does_not(clusters):
+    manager, first, _ = clusters.all
+    first.set_quota(cpu=1)
+    clusters.start_on_the_first(wrapper("w"))
+    manager.create(steps.kueue("LocalQueue", "only-here", spec={"clusterQueue": manager.name}))
+    brief = {"warmupGracePeriodDuration": "5s"}
+    manager.create(wrapper("next", job("next"), **brief))
+    waits(manager, "next", "AdmissionCheckPending", "offered")
+    (place,) = wait_for(lambda: [w for w in first.list("workloads") if "next" in steps.name_of(w)])
+    manager.create(wrapper("lost", job("lost", template("sleep 0")), queue="only-here", **brief))
+
+    waits(manager, "lost", "NotDispatched", "LocalQueue only-here")
+    wait_for(lambda: reserving(manager) == 2)
+    assert "No worker took it" in clusters.cli("explain", "lost").out
+
+    first.create(steps.kueue("LocalQueue", "only-here", spec={"clusterQueue": first.name}))
+    end(first, *running_pods(first, "w", 1))
+    (pod,) = running_pods(first, "next", 1)
+    assert steps.uids([place]) <= steps.uids(first.list("workloads"))
+    end(first, pod)
+    assert not in_phase(manager, "lost", "Succeeded")["status"].get("resettingCount")
+
+
+def test_a_claim_that_a_copy_would_take_along_is_refused_by_any_way_into_the_queue(clusters):
+    manager = clusters.manager
+    manager.create(steps.kueue("LocalQueue", "default", spec={"clusterQueue": manager.name}))
+    manager.create(steps.kueue("LocalQueue", "local", spec={"clusterQueue": "absent"}))
+    named, by_default = (wrapper("w", job(), claim(), queue=q) for q in (manager.queue, None))
+
+    def is_refused(manifest):
+        try:
+            manager.create(manifest, dry_run=True)
+        except ApiError as error:
+            return "mount a claim that exists on the workers" in error.message
+
+    wait_for(lambda: is_refused(named) and is_refused(by_default))
+    manager.create(wrapper("w", job(), claim(), queue="local"))
+    moved = {K + "queue-name": manager.queue}
+    assert "submit it to that queue" in refusal(steps.label, manager, "w", moved)
+
+
 @contextmanager
 def no_worker_in_reach(manager):
     def states():
@@ -351,4 +472,7 @@ def test_a_lost_worker_is_replaced_and_one_copy_outlasts_its_return(clusters, fl
     # Kueue 0.17.8 keeps the copy that was admitted first.
     kept = wait_for(the_only_one, timeout=180)
     ready(manager, "w")
+    name = "worker-1" if kept is first else "worker-2"
+    wait_for(lambda: f"Its cluster is {name}." in clusters.cli("list").out)
     finish(clusters, kept)
+    assert f"Its cluster is {name}." in clusters.cli("list").out

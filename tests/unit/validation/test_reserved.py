@@ -27,6 +27,9 @@ STATUSES = {"admin": {"appwrappers", "workloads"}, "manager": {"workloads"}}
 class Rbac(Cluster):
     """Everyone may create everything, and only those in STATUSES may write a status."""
 
+    async def list(self, resource, namespace, labels=""):
+        return []
+
     async def request(self, method, url, body):
         await super().request(method, url, body)
         right, user = body["spec"]["resourceAttributes"], body["spec"].get("user")

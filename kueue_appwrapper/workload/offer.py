@@ -1,0 +1,97 @@
+"""How long each cluster keeps quota for a Workload that MultiKueue has offered in vain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
+from kueue_appwrapper.k8s.writes import Delete, Write
+from kueue_appwrapper.workload import writes
+from kueue_appwrapper.workload.view import Workload
+
+_SHORTEST_OFFER, _LONGEST_BACK_OFF = 5.0, 30 * 60.0
+_SECONDS_WITHOUT_COPY, _SECONDS_DECLINED = 60.0, 180.0
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A manager's Workload that has quota, and that no worker has taken yet.
+
+    Kueue does not tell a worker that is full from one that refuses the Workload or its copy. So an
+    offer lapses, and the Workload leaves its queue for a while. Each offer lasts twice as long as
+    the last, so that a worker which is slow to provision nodes gets enough time in the end.
+    """
+
+    workload: Workload
+    neighbours: Sequence[Workload]
+    warmup_grace: float
+
+    @property
+    def deadlines(self) -> tuple[float, float]:
+        """When it may be renewed, and when it lapses.
+
+        It is renewed halfway, so that it cannot lapse just as the job ahead of it makes room.
+        """
+        workload = self.workload
+        stamps = [check.get("lastTransitionTime") for check in workload.checks]
+        stamps.append(workload.annotations.get(keys.REMINDED_AT))
+        since = max(workload.reserved_at or 0.0, *(parse_time(each) or 0.0 for each in stamps))
+        return deadline(since, self._seconds / 2), deadline(since, self._seconds)
+
+    def writes(self, now: float) -> list[Write]:
+        renew_at, lapse_at = self.deadlines
+        if now >= renew_at and self._waits_its_turn:
+            return [writes.remind(self.workload, now)]
+        if now < lapse_at:
+            return []
+        notes = {
+            keys.LAPSED_OFFERS: str(self._lapsed + 1),
+            keys.BACK_OFF_UNTIL: format_time(now + min(self._seconds, _LONGEST_BACK_OFF)),
+        }
+        return [writes.park(self.workload, True, notes)]
+
+    @property
+    def _lapsed(self) -> int:
+        text = self.workload.annotations.get(keys.LAPSED_OFFERS, "")
+        return int(text) if text.isdecimal() and len(text) <= 2 else 0
+
+    @property
+    def _seconds(self) -> float:
+        return max(self.warmup_grace, _SHORTEST_OFFER) * 2.0**self._lapsed
+
+    @property
+    def _waits_its_turn(self) -> bool:
+        """Whether a worker runs an earlier job of its LocalQueue, and none took a later like it."""
+        own = self.workload
+        taken = [
+            each
+            for each in self.neighbours
+            if each.local_queue == own.local_queue and each.worker and not each.finished
+        ]
+        overtaken = any(
+            each.created_at > own.created_at
+            and each.priority <= own.priority
+            and all(each.requests.get(name, 0) >= amount for name, amount in own.requests.items())
+            for each in taken
+        )
+        return not overtaken and any(each.created_at <= own.created_at for each in taken)
+
+
+def decline(workload: Workload, now: float) -> tuple[list[Write], float | None]:
+    """Return a worker's writes for a Workload whose copy has not come, and when more are due.
+
+    Something refuses the copy. The admission is given back, so that another worker may take the
+    job. The Workload is later deleted, which makes MultiKueue offer it to this one again.
+    """
+    if workload.deleting or not workload.awaited_copy:
+        return [], None
+    if workload.evicted and workload.reserved:
+        return [writes.release_evicted(workload, now, requeue=False)], None
+    if workload.admitted:
+        due = deadline(workload.since("Admitted") or now, _SECONDS_WITHOUT_COPY)
+        why = f"MultiKueue has not created AppWrapper {workload.awaited_copy} here: see its log"
+        return ([], due) if now < due else ([writes.evict(workload, why, now)], None)
+    if workload.evicted and not workload.holds("Requeued"):
+        due = deadline(workload.since("Evicted") or now, _SECONDS_DECLINED)
+        return ([], due) if now < due else ([Delete(workload.ref)], None)
+    return [], None
