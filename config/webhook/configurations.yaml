@@ -130,3 +130,23 @@ webhooks:
       !request.userInfo.username.matches('^system:serviceaccount:.+:appwrapper-controller-manager$')
       || !authorizer.group('workload.codeflare.dev').resource('appwrappers').subresource('status')
       .check('patch').allowed()
+# On a MultiKueue worker, keeps a manager from taking a namesake for its AppWrapper's copy.
+- name: offers.workload.codeflare.dev
+  admissionReviewVersions: [v1]
+  failurePolicy: Fail
+  sideEffects: None
+  clientConfig:
+    service:
+      name: appwrapper-webhook-service
+      namespace: appwrapper-system
+      path: /validate-kueue-x-k8s-io-v1beta2-workload
+  rules:
+  - apiGroups: [kueue.x-k8s.io]
+    apiVersions: [v1beta2]
+    resources: [workloads]
+    operations: [CREATE]
+  matchConditions:
+  - name: for-a-managers-appwrapper
+    expression: >-
+      object.metadata.?labels['kueue.x-k8s.io/multikueue-origin'].hasValue() &&
+      object.metadata.?annotations['workload.codeflare.dev.appwrapper/ownerName'].hasValue()

@@ -220,6 +220,9 @@ CLUSTER = _define(
 CARRIED = _define(
     Scope.WRAPPER, "carried", str, "Set by the operator: the status that the next worker takes."
 )
+REFUSED = _define(
+    Scope.WRAPPER, "refused", str, "Set by the operator: why a MultiKueue worker will not run it."
+)
 KEEP_PROGRESS = _define(
     Scope.WRAPPER,
     "keepProgress",

@@ -187,6 +187,7 @@ class Observed:
             references=self.lookups,
             refusals=self.refusals,
             held=self.policy.hold,
+            warmup_grace=self.policy.warmup_grace,
             spec_obstacle=self.spec_obstacle,
             ineligible=self.ineligible,
             has_unfinished_pods=any(each.has_unfinished_pods for each in self.deployed),

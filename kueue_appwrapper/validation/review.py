@@ -28,6 +28,7 @@ from kueue_appwrapper.k8s.times import format_duration
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup.gang import Gang, plan_gang
+from kueue_appwrapper.validation.dispatch import check_dispatch
 from kueue_appwrapper.validation.limits import check_room_for_status
 from kueue_appwrapper.validation.relations import check_relations
 from kueue_appwrapper.workload.choose import way_in
@@ -67,6 +68,7 @@ def review(
         *_check_totals(wrapper, plan),
         *check_composition(wrapper, plan),
         *check_relations(wrapper),
+        *check_dispatch(wrapper, plan),
         *way_in(kueue.mode).check(wrapper, plan, kueue),
     )
     # An AppWrapper that an earlier release has stored runs, unless we would add to it ourselves.

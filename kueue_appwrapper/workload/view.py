@@ -109,6 +109,23 @@ class Workload:
         return text_at(self.status, "admission", "clusterQueue")
 
     @property
+    def worker(self) -> str:
+        """The MultiKueue worker that has taken it, until it is evicted."""
+        return text_at(self.status, "clusterName") if self.reserved else ""
+
+    @property
+    def offered_to(self) -> list[str]:
+        """The MultiKueue workers that may take it now."""
+        taken = self.worker or self.evicted or not self.reserved
+        return [] if taken else sorted(self.status.get("nominatedClusterNames", ()))
+
+    @property
+    def awaited_copy(self) -> str:
+        """On a MultiKueue worker, the name of the AppWrapper that has yet to come and adopt it."""
+        unclaimed = self.origin and not (self.controller or self.wrapper)
+        return self.annotations.get(keys.OWNER_NAME, "") if unclaimed else ""
+
+    @property
     def priority(self) -> int:
         return int(self.spec.get("priority", 0))
 

@@ -1165,3 +1165,25 @@ webhooks:
   matchConditions:
   - name: not-an-update-by-the-operator
     expression: request.operation != 'UPDATE' || !request.userInfo.username.matches('^system:serviceaccount:.+:appwrapper-controller-manager$') || !authorizer.group('workload.codeflare.dev').resource('appwrappers').subresource('status') .check('patch').allowed()
+- name: offers.workload.codeflare.dev
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Fail
+  sideEffects: None
+  clientConfig:
+    service:
+      name: appwrapper-webhook-service
+      namespace: "{{ .Release.Namespace }}"
+      path: /validate-kueue-x-k8s-io-v1beta2-workload
+  rules:
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    resources:
+    - workloads
+    operations:
+    - CREATE
+  matchConditions:
+  - name: for-a-managers-appwrapper
+    expression: object.metadata.?labels['kueue.x-k8s.io/multikueue-origin'].hasValue() && object.metadata.?annotations['workload.codeflare.dev.appwrapper/ownerName'].hasValue()

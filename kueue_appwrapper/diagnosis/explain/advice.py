@@ -51,6 +51,10 @@ WAITING = {
         "Use another queue, or `cancel` it and submit it again.",
     ),
     reasons.RETURNED: Advice("Its worker has stopped it, and it is going back into its queue."),
+    reasons.NOT_DISPATCHED: Advice(
+        "No worker took it, so it gave its quota back, and waits before it queues again.",
+        "If the workers have room, tell your admin. `suspend` and then `resume` end the wait.",
+    ),
     reasons.ADMISSION_GATED: Advice(
         "Another controller keeps it out of its queue.",
         f"It is queued once the annotation {keys.GATED_BY} is removed.",

@@ -46,8 +46,8 @@ _BYTES_PER_WORKER, _HIGHEST_COST = 512 * 1024, 16
 
 
 def _workload_key(workload: Workload) -> Key | None:
-    owner = workload.wrapper
-    return (workload.namespace, names.label_value(owner.name)) if owner else None
+    name = workload.wrapper.name if workload.wrapper else workload.awaited_copy
+    return (workload.namespace, names.label_value(name)) if name else None
 
 
 def pod_key(pod: Pod) -> Key:

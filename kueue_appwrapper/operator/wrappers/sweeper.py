@@ -1,4 +1,4 @@
-"""Finds the Workloads and finalizers of an AppWrapper that no longer exists."""
+"""Finds the Workloads and finalizers of an AppWrapper that no longer exists, or never came."""
 
 import time
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ from kueue_appwrapper.lifecycle.objects.orphans import remind_job_controller, sw
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.operator.wrappers.writer import Writer
+from kueue_appwrapper.workload.offer import decline
 from kueue_appwrapper.workload.view import Workload
 
 
@@ -25,6 +26,14 @@ class Sweeper:
         if not self._caches.wrappers.count(key):
             pods = self._caches.pods.indexed(key)
             await self._write(key, remind_job_controller(pods, time.time()))
+            await self._decline_offers(key)
+
+    async def _decline_offers(self, key: Key) -> None:
+        for workload in self._caches.workloads.indexed(key):
+            writes, due = decline(workload, time.time())
+            await self._write(key, writes)
+            if writes or due:
+                self._caches.enqueue(key, due - time.time() if due else 1.0)
 
     async def _release(self, key: Key) -> None:
         workloads, kept = self._orphans(key)
