@@ -74,6 +74,8 @@ class Informer(Generic[T]):
         """How often an object was dropped or a handler has raised, by the type of the error."""
         self.on_relist: Callable[[], None] = lambda: None
         """Called after each list but the first. Changes between two lists may have gone unseen."""
+        self.on_progress: Callable[[int], None] = lambda version: None
+        """Called with the version up to which the cache has every change."""
         self._on_replace, self._on_refusal = on_replace, on_refusal
         self._client = client
         self._view = view
@@ -255,6 +257,7 @@ class Informer(Generic[T]):
         self._gone &= uids
         self._position, self.heard_at = version, time.monotonic()
         self.refused = False
+        self._call(None, self.on_progress, version)
         if self.synced.is_set():
             self._call(None, self.on_relist)
         self.synced.set()
@@ -276,6 +279,7 @@ class Informer(Generic[T]):
                 self._deleted(manifest)
             elif type_ != "BOOKMARK":
                 self._changed(manifest)
+            self._call(None, self.on_progress, self._position)
         self.heard_at = time.monotonic()
 
     def _changed(self, manifest: Manifest) -> None:

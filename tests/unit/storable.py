@@ -124,6 +124,8 @@ RARE_FIELDS = {
             "rerun": 0,
             "hasArraySlot": True,
             "dependenciesMet": ["other"],
+            "elementsMet": {"array": "0-3"},
+            "clock": {"since": TIME, "pod": "uid"},
             "podsMissingSince": TIME,
             "finishedAt": TIME,
             "pressureEvictions": [{"uid": "uid", "time": TIME}],

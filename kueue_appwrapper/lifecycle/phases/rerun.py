@@ -7,6 +7,7 @@ from kueue_appwrapper.api.status import (
     Lifetime,
     Phase,
 )
+from kueue_appwrapper.lifecycle.dependencies import with_those_deleted
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.kept import drop_progress
 from kueue_appwrapper.lifecycle.objects.removal import remove
@@ -26,8 +27,7 @@ def rerun(observed: Observed) -> Decision:
     status = status.but(
         rerun=RERUN.read(observed.wrapper.metadata.annotations),
         first_attempt=status.attempts[-1].number + 1 if status.attempts else None,
-        # One that was met and then deleted would be awaited for ever.
-        dependencies_met=observed.relations.deleted(observed.status.dependencies_met),
     )
+    status = with_those_deleted(status, observed.status, observed.relations.dependencies)
     why = Cause(reasons.REQUEUED, "it is being run again")
     return Decision(as_suspended(status, why, observed.now), confirm=True)

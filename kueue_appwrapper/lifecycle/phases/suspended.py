@@ -10,6 +10,7 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.writes import Create, Delete, Write
+from kueue_appwrapper.lifecycle.dependencies import with_those_met
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, earliest
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
@@ -53,8 +54,8 @@ def suspended(observed: Observed) -> Decision:
         warnings=spec_warnings(observed),
         rerun=RERUN.read(observed.wrapper.metadata.annotations),
     )
-    if met := observed.gate.newly_met:
-        return Decision(status.but(dependencies_met=[*status.dependencies_met, *met]))
+    if (recorded := with_those_met(status, observed.relations.dependencies)) != status:
+        return Decision(recorded)
     if cause := observed.queueing.reason_to_fail() or observed.gate.reason_to_fail:
         return fail(observed, status, cause)
     if why := reason_to_wait(observed):

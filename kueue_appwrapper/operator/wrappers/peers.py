@@ -6,22 +6,14 @@ stands for writes that are decided but may not be cached yet: elements are recon
 
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.names import label_value
 from kueue_appwrapper.kube.workqueue import Key
-from kueue_appwrapper.lifecycle.relations import (
-    Dependency,
-    Peer,
-    PlaceInLine,
-    Rank,
-    Relations,
-    awaited_by,
-    find_cycle,
-    place_in_line,
-)
+from kueue_appwrapper.lifecycle.dependencies import Dependency, Need, find_cycle, needs_of
+from kueue_appwrapper.lifecycle.relations import Peer, PlaceInLine, Rank, Relations, place_in_line
 from kueue_appwrapper.operator.wrappers.stored import StoredWrapper
 from kueue_appwrapper.workload.view import Workload
 
@@ -29,6 +21,7 @@ from kueue_appwrapper.workload.view import Workload
 @dataclass
 class _Array:
     elements: dict[str, Peer] = field(default_factory=dict)
+    deleting: set[str] = field(default_factory=set)
     state: Dependency | None = None
     """Worked out when it is first asked for."""
     places: dict[str, PlaceInLine] = field(default_factory=dict)
@@ -59,22 +52,39 @@ class Peers:
     ) -> None:
         self._find, self._workloads_of, self._wake = find, workloads_of, wake
         self._arrays: dict[Key, _Array] = {}
-        self._dependents: dict[Key, set[str]] = {}
+        self._dependents: dict[Key, dict[Need, set[str]]] = {}
+        """By need, because the many elements of an array have only a few different ones."""
+        self._ahead_of_watch: dict[Key, int] = {}
+        """The version of each request that a write or a live read has brought before the watch."""
 
     def look_up(self, wrapper: AppWrapper) -> Relations:
         """Return what a decision needs. Call `expect` with its result before anything awaits."""
-        namespace, own = wrapper.metadata.namespace, {wrapper.name, wrapper.array} - {""}
-        state, awaits, ahead = partial(self._state, namespace), awaited_by(wrapper), 0
+        namespace, name = wrapper.metadata.namespace, wrapper.name
+        state, needs, ahead = partial(self._state, namespace), needs_of(wrapper), 0
         if array := self._arrays.get((namespace, wrapper.array)):
-            index = array.elements.get(wrapper.name, Peer("")).index
-            last = PlaceInLine(Rank.WAITING, index, wrapper.name)
-            ahead = bisect_left(array.line, array.places.get(wrapper.name, last))
+            last = PlaceInLine(Rank.WAITING, array.elements.get(name, Peer("")).index, name)
+            ahead = bisect_left(array.line, array.places.get(name, last))
+        yields_name = wrapper.array and (namespace, name) in self._arrays
+        names = {wrapper.array} if yields_name else {name, wrapper.array} - {""}
+        theirs = [(own, n) for own in names for n in self._dependents.get((namespace, own), ())]
+        lags = (namespace, name) in self._ahead_of_watch
+        leaving = Peer.of(wrapper) if wrapper.metadata.deletion_timestamp else None
         return Relations(
-            dependencies={name: state(name) for name in awaits},
-            cycle=find_cycle(own, awaits, state),
+            dependencies={other: (state(other), need) for other, need in needs.items()},
+            cycle=find_cycle(names, (other for other in needs if needs[other].waits), state),
             ahead_in_line=ahead,
-            is_awaited=any((namespace, name) in self._dependents for name in own),
+            has_dependents=bool(theirs),
+            is_awaited=any(need.waits for _, need in theirs),
+            must_stay=leaving is not None
+            and (lags or any(state(own).keeps(leaving, need) for own, need in theirs)),
+            lags=lags,
         )
+
+    def watch_reached(self, version: int) -> None:
+        """Wake those that waited for this. One watch has every AppWrapper's changes, in order."""
+        for key in [key for key, ahead in self._ahead_of_watch.items() if ahead <= version]:
+            del self._ahead_of_watch[key]
+            self._wake_all(key[0], [key[1]])
 
     def expects(self, wrapper: AppWrapper) -> bool:
         array = self._arrays.get((wrapper.metadata.namespace, wrapper.array))
@@ -100,10 +110,16 @@ class Peers:
         before, after = (each.peer if each else Peer(name) for each in (old, new))
         if old and new and (old.uid, before) == (new.uid, after):
             return
-        for dependency in after.awaits.keys() - before.awaits.keys():
-            self._dependents.setdefault((namespace, dependency), set()).add(name)
-        for dependency in before.awaits.keys() - after.awaits.keys():
-            self._stop_waiting((namespace, dependency), name)
+        asks_for_more = any(
+            need.waits and not before.needs.get(other, Need(False, False)).waits
+            for other, need in after.needs.items()
+        )
+        if new and (asks_for_more or after.deleting > before.deleting):
+            self._ahead_of_watch[namespace, name] = int(new.version)
+        for other, need in after.needs.items() - before.needs.items():
+            self._add_need((namespace, other), need, name)
+        for other, need in before.needs.items() - after.needs.items():
+            self._drop_need((namespace, other), need, name)
         if before.array not in ("", after.array):
             self._set_element((namespace, before.array), name, None)
         if after.array:
@@ -111,19 +127,22 @@ class Peers:
         self._wake_dependents((namespace, name))
 
     def _state(self, namespace: str, name: str) -> Dependency:
-        """It has ended only once Kueue knows that, or its dependent would preempt for its quota."""
-        if named := self._find(namespace, name):
-            state = Dependency.of([named.peer], is_array=False)
-            queued = any(workload.live for workload in self._workloads_of(named))
-            return state._replace(ended=state.ended and not queued)
-        array = self._arrays.get((namespace, name)) or _Array()
-        array.state = array.state or Dependency.of(array.elements.values(), is_array=True)
-        return array.state._replace(ended=array.state.ended and not array.line)
+        """A name stands for its array and its single AppWrapper, and else for an element."""
+        array, named = self._arrays.get((namespace, name)), self._find(namespace, name)
+        if array and (named is None or named.peer.array):
+            array.state = array.state or Dependency.of(array.elements.values())
+            return replace(array.state, queued=array.state.ended and bool(array.line))
+        if named is None:
+            return Dependency()
+        state = Dependency.of(array.elements.values() if array else (), named.peer)
+        queued = any(workload.live for workload in self._workloads_of(named))
+        return replace(state, queued=queued or bool(array and array.line))
 
     def _set_element(self, key: Key, name: str, peer: Peer | None) -> None:
         array = self._arrays.setdefault(key, _Array())
         former_state = self._state(*key) if key in self._dependents else None
         array.state = None
+        (array.deleting.add if peer and peer.deleting else array.deleting.discard)(name)
         if peer:
             array.elements[name] = peer
             array.limits.update(filter(None, [peer.array_limit]))
@@ -134,8 +153,10 @@ class Peers:
             self._wake_all(key[0], array.move(name, None))
         if not array.elements:
             del self._arrays[key]
-        if key in self._dependents and self._state(*key) != former_state:
+        if former_state and self._state(*key) != former_state:
             self._wake_dependents(key)
+            # They may have been kept for the end of the whole array.
+            self._wake_all(key[0], array.deleting if former_state.ended else ())
 
     def _place(self, namespace: str, name: str) -> None:
         stored = self._find(namespace, name)
@@ -149,17 +170,34 @@ class Peers:
 
     def _wake_dependents(self, dependency: Key) -> None:
         """Put all of them in line before any is reconciled, so that the lowest indexes go first."""
-        for name in (dependents := self._dependents.get(dependency, ())):
+        dependents = [
+            name for each in self._dependents.get(dependency, {}).values() for name in each
+        ]
+        for name in dependents:
             self._place(dependency[0], name)
         self._wake_all(dependency[0], dependents)
 
-    def _stop_waiting(self, dependency: Key, name: str) -> None:
-        self._dependents[dependency].discard(name)
-        if not self._dependents[dependency]:
+    def _add_need(self, dependency: Key, need: Need, name: str) -> None:
+        if dependency not in self._dependents:
+            self._wake_members(dependency)  # Each must get a finalizer.
+        self._dependents.setdefault(dependency, {}).setdefault(need, set()).add(name)
+
+    def _drop_need(self, dependency: Key, need: Need, name: str) -> None:
+        needs = self._dependents[dependency]
+        needs[need].discard(name)
+        if needs[need]:
+            return
+        del needs[need]
+        if not needs:
             del self._dependents[dependency]
-            # They may have been kept beyond their time to live, until their end was recorded.
-            elements = self._arrays.get(dependency, _Array()).elements
-            self._wake_all(dependency[0], [dependency[1], *elements])
+        # Until now, they may have been kept from going, or beyond their time to live.
+        last_to_wait = need.waits and not any(other.waits for other in needs)
+        self._wake_members(dependency, only_deleting=not last_to_wait)
+
+    def _wake_members(self, dependency: Key, only_deleting: bool = False) -> None:
+        array = self._arrays.get(dependency) or _Array()
+        elements = array.deleting if only_deleting else array.elements
+        self._wake_all(dependency[0], [dependency[1], *elements])
 
     def _wake_all(self, namespace: str, names: Iterable[str]) -> None:
         for name in names:

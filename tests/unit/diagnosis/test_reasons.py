@@ -19,7 +19,8 @@ from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Refusal
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.lifecycle.relations import Dependency, Relations
+from kueue_appwrapper.lifecycle.dependencies import Dependency, Need
+from kueue_appwrapper.lifecycle.relations import Relations
 from kueue_appwrapper.workload.view import workload_of
 from tests.builders import resource, wrapper
 from tests.unit import situations as s
@@ -58,7 +59,7 @@ OWN_GANG = Cause(
     (Blocker(code=reasons.GANG_PENDING, kind="PodGroup", name="g"),),
 )
 STOPPING = stopping(s.terminating())
-FAILED = Relations({"first": Dependency(absence="", failure="first")})
+FAILED = Relations({"first": (Dependency(True, failure=("first", "Failed")), Need(True))})
 DEACTIVATED = ("Evicted", "True", "Deactivated", "The workload is deactivated")
 TIME_IS_UP = (
     "Evicted",
@@ -242,7 +243,7 @@ def test_any_waiting_reason_of_kueues_is_a_place_in_the_queue(reason, code):
 
 OUTSIDE = {
     "a dependency": replace(
-        s.waiting(wrapper(after="a")), relations=Relations({"a": Dependency()})
+        s.waiting(wrapper(after="a")), relations=Relations({"a": (Dependency(), Need(True))})
     ),
     "a hold": s.waiting(wrapper(hold="true")),
     "a hold that has yet to take effect": s.with_workload(

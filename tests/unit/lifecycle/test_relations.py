@@ -3,8 +3,8 @@
 import pytest
 
 from kueue_appwrapper.api.findings import errors_in
+from kueue_appwrapper.lifecycle.dependencies import Dependency, Need
 from kueue_appwrapper.lifecycle.relations import (
-    Dependency,
     Peer,
     Rank,
     Relations,
@@ -29,7 +29,7 @@ def place(index, state):
         index=index,
         holds_quota=state == "r",
         waits_only_for_others=state not in "re",
-        awaits={"missing": True} if state == "b" else {},
+        needs={"missing": Need(True)} if state == "b" else {},
     )
     given = WORKLOADS.get(state)
     workloads = (
@@ -64,6 +64,14 @@ def test_who_may_be_in_the_queue_with_a_limit_of_two(states, want):
 
     assert [name for name, each in gates.items() if each.takes_slot] == list(want)
     assert all(each.takes_slot != bool(each.reason_to_wait) for each in gates.values())
+
+
+@pytest.mark.parametrize("suspend", [False, True])
+def test_an_element_with_no_queue_takes_no_slot_while_it_is_suspended(suspend):
+    manifest = wrapper(labels={A + "array": "a"}, queue=None, arrayLimit=1)
+    manifest["spec"]["suspend"] = suspend
+
+    assert waiting(manifest).gate.takes_slot is not suspend
 
 
 REFUSED = {
