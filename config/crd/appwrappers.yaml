@@ -539,6 +539,11 @@ spec:
                 items:
                   type: string
                 type: array
+              elementsMet:
+                additionalProperties:
+                  type: string
+                type: object
+                description: For each array that is not met yet, the deleted elements that are.
               hasArraySlot:
                 type: boolean
                 description: No longer used.

@@ -178,6 +178,7 @@ def outline_of(manifest: Manifest) -> AppWrapper:
             attempts=[Attempt.model_construct(**attempt) for attempt in latest],
             first_attempt=status.get("firstAttempt"),
             dependencies_met=status.get("dependenciesMet") or [],
+            elements_met=status.get("elementsMet"),
             rerun=status.get("rerun"),
         ),
     )

@@ -26,8 +26,9 @@ POD_INDEX_LABEL = f"{PREFIX}pod-index"
 POD_INDEX_VARIABLE = "APPWRAPPER_POD_INDEX"
 
 WRAPPER_FINALIZER = f"{GROUP}/finalizer"
-# Keeps an object that may be deleted automatically until we have stored its verdict.
+# Keeps an object until its verdict is stored: by its AppWrapper, or by an AppWrapper's dependents.
 VERDICT_FINALIZER = f"{GROUP}/verdict"
+OUR_FINALIZERS = frozenset({WRAPPER_FINALIZER, VERDICT_FINALIZER})
 # Keeps a pod outside any AppWrapper from being scheduled until its PodGroup exists.
 POD_GROUP_GATE = f"{GROUP}/pod-group"
 

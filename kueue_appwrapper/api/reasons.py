@@ -102,6 +102,7 @@ GANG_PENDING = "GangPending"
 GANG_QUEUE_UNAVAILABLE = "GangQueueUnavailable"
 REQUEST_REFUSED = "RequestRefused"
 FINALIZER = "Finalizer"
+DEPENDENCY_CANCELLED = "DependencyCancelled"
 
 
 class Blocker(Model):

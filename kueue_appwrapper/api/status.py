@@ -334,6 +334,9 @@ class Status(Conditioned):
     dependencies_met: Annotated[list[str], _RUN] = Field(
         default_factory=list, description="Those of after and afterAny that are met."
     )
+    elements_met: Annotated[dict[str, str] | None, _RUN] = Field(
+        None, description="For each array that is not met yet, the deleted elements that are."
+    )
     has_array_slot: Annotated[bool | None, _ATTEMPT] = Field(None, description="No longer used.")
     seconds_run: Annotated[Int32 | None, _RUN] = Field(
         None, description="The time limit used, without the time since clock.since."

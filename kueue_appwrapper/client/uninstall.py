@@ -92,7 +92,8 @@ async def _leftovers(client: ApiClient) -> AsyncIterator[tuple[Resource, Manifes
             for finalizer in (keys.WORKLOAD_FINALIZER, keys.WRAPPER_FINALIZER):
                 yield kinds.WORKLOADS, workload, Mark(finalizer)
     for wrapper in wrappers:
-        yield kinds.APPWRAPPERS, wrapper, Mark(keys.WRAPPER_FINALIZER)
+        for finalizer in sorted(keys.OUR_FINALIZERS):
+            yield kinds.APPWRAPPERS, wrapper, Mark(finalizer)
 
 
 async def _all(client: ApiClient, resource: Resource, labels: str = "") -> list[Manifest]:

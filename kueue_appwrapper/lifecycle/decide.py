@@ -8,6 +8,7 @@ from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
+from kueue_appwrapper.lifecycle.phases.awaited import among_others
 from kueue_appwrapper.lifecycle.phases.dispatched import on_a_worker, on_the_manager
 from kueue_appwrapper.lifecycle.phases.ended import failed, succeeded, terminating
 from kueue_appwrapper.lifecycle.phases.faulty import despite_a_fault
@@ -31,6 +32,10 @@ _PHASES: dict[str, Callable[[Observed], Decision]] = {
 
 
 def decide(observed: Observed) -> Decision:
+    return among_others(observed, _by_phase)
+
+
+def _by_phase(observed: Observed) -> Decision:
     if observed.wrapper.metadata.deletion_timestamp:
         return terminating(observed)
     if observed.queueing.on_a_worker:

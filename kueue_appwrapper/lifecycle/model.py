@@ -236,7 +236,8 @@ class Observed:
     def gate(self) -> Gate:
         waits_here = self.status.phase in WAITING_PHASES and self.way.submitted_here
         stopped = self.policy.hold or self.wrapper.metadata.deletion_timestamp
-        stays_out = stopped or self.spec_obstacle or self.backs_off_until
+        suspended = self.wrapper.spec.suspend and not self.way.needs_admission
+        stays_out = stopped or suspended or self.spec_obstacle or self.backs_off_until
         could_use_slot = waits_here and not (stays_out or are_deactivated(self.workloads))
         return gate(self.wrapper, self.relations, could_use_slot)
 

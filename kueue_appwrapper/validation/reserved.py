@@ -43,6 +43,7 @@ OPERATORS_OWN = (
     Reserved("annotations", CLUSTER.key),
     Reserved("annotations", REFUSED.key),
     Reserved("finalizers", keys.WRAPPER_FINALIZER),
+    Reserved("finalizers", keys.VERDICT_FINALIZER),
 )
 _REASONS = {
     **dict.fromkeys(_AUTHOR, "this records who created the AppWrapper"),

@@ -149,7 +149,7 @@ FAILURES = {
     reasons.FOUND_FAILED_PODS: "a pod failed",
     reasons.INSUFFICIENT_PODS: "its pods did not all start in time",
     reasons.PODS_READY_TIMEOUT: "its pods did not start within Kueue's timeout",
-    reasons.DEPENDENCY_FAILED: "an AppWrapper that it was to run after has failed",
+    reasons.DEPENDENCY_FAILED: "an AppWrapper that it was to run after has failed or was cancelled",
     reasons.TIME_LIMIT: "it reached its time limit",
     reasons.OVER_CHARGE: "a component grew above what it is charged for",
     reasons.NODE_PRESSURE: "its pods keep using more than their node has",

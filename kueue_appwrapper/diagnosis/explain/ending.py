@@ -23,7 +23,7 @@ from kueue_appwrapper.k8s.containers import CRASH_LOOP
 from kueue_appwrapper.k8s.times import parse_time
 
 _STUCK_AFTER_SECONDS = 10.0
-_ROUTINE_FINALIZERS = (keys.WRAPPER_FINALIZER, "foregroundDeletion", "orphan")
+_ROUTINE_FINALIZERS = (*keys.OUR_FINALIZERS, "foregroundDeletion", "orphan")
 
 
 def removing(snapshot: ExplainSnapshot) -> Diagnosis | None:
@@ -54,11 +54,12 @@ def deleting(snapshot: ExplainSnapshot) -> Diagnosis:
     metadata = snapshot.wrapper.metadata
     waited = snapshot.now - (parse_time(metadata.deletion_timestamp) or snapshot.now)
     others = [name for name in metadata.finalizers if name not in _ROUTINE_FINALIZERS]
-    if others and keys.WRAPPER_FINALIZER not in metadata.finalizers:
+    ours = keys.OUR_FINALIZERS.intersection(metadata.finalizers)
+    if others and not ours:
         return Diagnosis(
             STUCK, f"Its deletion is stuck on finalizer {some(others)}.", "", REMOVE_FINALIZER
         )
-    if waited > _STUCK_AFTER_SECONDS and keys.WRAPPER_FINALIZER in metadata.finalizers:
+    if waited > _STUCK_AFTER_SECONDS and ours:
         cause = "Its deletion is stuck, because no operator is working on it."
         return Diagnosis(STUCK, cause, "", "Your admin can run:", (DOCTOR,))
     return Diagnosis("Deleting", "It is being deleted.")
@@ -111,6 +112,8 @@ def failed(snapshot: ExplainSnapshot) -> Diagnosis:
         advice, commands = "To run it again with a higher memory limit:", [f"{rerun} --memory SIZE"]
     elif reason == reasons.TIME_LIMIT:
         advice, commands = "To run it again with more time:", [f"{rerun} --time DURATION"]
+    elif any(blocker.code == reasons.DEPENDENCY_CANCELLED for blocker in blockers):
+        advice = f"Submit that one again, or remove it from {known.AFTER.key}, and then:"
     elif reason == reasons.DEPENDENCY_FAILED:
         advice = "Run that one again first, and then this one:"
         commands[:0] = (f"{snapshot.command('rerun', b.name)} --failed" for b in blockers if b.name)

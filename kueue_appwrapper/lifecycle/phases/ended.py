@@ -154,12 +154,16 @@ def terminating(observed: Observed) -> Decision:
         for type_ in (RESOURCES_DEPLOYED, QUOTA_RESERVED):
             status = status.clear(type_, Phase.TERMINATING, observed.now)
     writes = observed.queueing.discard_workloads()
+    if observed.relations.must_stay:
+        # Its dependents take it to have ended once its status says that it holds no quota.
+        status = status.clear(QUOTA_RESERVED, Phase.TERMINATING, observed.now)
+        return Decision(status, writes, confirm=bool(observed.deployed))
     objects = (observed.pod_group, *(deployed.live for deployed in observed.deployed))
     if not any(_only_we_can_delete(observed, live) for live in objects):
-        writes += drop_finalizer(observed.wrapper.ref, metadata.finalizers, keys.WRAPPER_FINALIZER)
+        writes += drop_finalizer(observed.wrapper.ref, metadata.finalizers, *keys.OUR_FINALIZERS)
     decision = Decision(status, writes, confirm=bool(observed.deployed) and bool(writes))
     # Write the status only if someone else's finalizer keeps the AppWrapper from going.
-    lingers = len(metadata.finalizers) > started
+    lingers = any(name not in keys.OUR_FINALIZERS for name in metadata.finalizers)
     return decision if lingers and started else replace(decision, status=observed.status)
 
 

@@ -87,6 +87,7 @@ class Caches:
             index=lambda w: w.key,
             on_replace=self.peers.replaced,
         )
+        self.wrappers.on_progress = self.peers.watch_reached
         self.workloads = self._watch(
             resources.WORKLOADS,
             workload_of,
