@@ -41,6 +41,8 @@ class GangScheduler(ABC):
     counts_succeeded_pods = False
     counts_pods_without_requests = False
     """The scheduler counts a pod with no requests as placed, even if it fits on no node."""
+    needs_reminding = False
+    """It retries a pod that it refused for another's gate only when the gang's object changes."""
     understands: tuple[str, ...] = ()
     """The keys of our optional gang annotations that the scheduler supports."""
     queue_annotation = ""

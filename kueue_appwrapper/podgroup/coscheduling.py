@@ -14,6 +14,7 @@ class Coscheduling(MinMemberPodGroup):
     api_version = "scheduling.x-k8s.io/v1alpha1"
     usual_scheduler_name = "scheduler-plugins-scheduler"
     join_key = "scheduling.x-k8s.io/pod-group"
+    needs_reminding = True
     understands = (GANG_TIMEOUT.key,)
 
     def spec(self, size: int, settings: GangSettings) -> Manifest:

@@ -1,7 +1,8 @@
 """Gangs for labelled pods outside any AppWrapper: each pod's PodGroup, and that group's size."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from kueue_appwrapper import podgroup
@@ -12,6 +13,7 @@ from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, controller_of, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.pods import Pod, count_succeeded, pod_of
+from kueue_appwrapper.k8s.times import deadline, format_time
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.podgroup.base import GangSettings, no_requests
 from kueue_appwrapper.podgroup.min_member import MinMemberPodGroup
@@ -23,7 +25,12 @@ LABEL = known.POD_GROUP.key
 """The label that opts a pod in. It also marks the PodGroups that we manage."""
 SIZED_OWNERS = (("batch/v1", "Job"), ("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet"))
 KUEUE_GROUP_SIZE = f"{keys.KUEUE_PREFIX}pod-group-total-count"
+LEFT = f"{LABEL} notin ({','.join(SCHEDULERS)}),!{keys.WRAPPER_LABEL}"
+"""Selects the pods that ask for no gang. One of them has our gate if its label was removed."""
 
+_WAS_BOUND = f"{keys.PREFIX}wasBound"
+# Seconds in which a controller creates the rest of the pods that it means to run together.
+_SAME_BATCH = 10.0
 _KUEUE_GROUP = f"{keys.KUEUE_PREFIX}pod-group-name"
 _KUEUE_MANAGED = f"{keys.KUEUE_PREFIX}managed"
 _KUEUE_PARENT = f"{keys.KUEUE_PREFIX}pod-suspending-parent"
@@ -68,6 +75,8 @@ class Group:
     shared: bool
     """All of the pods own the PodGroup, so it is garbage-collected with the last of them."""
     notices: tuple[Notice, ...]
+    annotations: Mapping[str, str] = field(default_factory=dict)
+    changes_at: float = math.inf
 
     @property
     def ref(self) -> Ref:
@@ -80,6 +89,8 @@ class Group:
             "labels": {LABEL: self.scheduler.name},
             "ownerReferences": [self._reference(owner) for owner in self.owners],
         }
+        if self.annotations:
+            metadata["annotations"] = self.annotations
         [group] = self.scheduler.objects(self.name, self.min_member, self.settings)
         return group | {"metadata": metadata}
 
@@ -97,9 +108,12 @@ class Group:
         added = [self._reference(owner) for owner in self.owners if owner.uid not in uids]
         labelled = LABEL in map_at(metadata, "labels")
         spec = self._spec_changes(map_at(live, "spec"))
-        if labelled and not added and not spec:
+        unmarked = self.annotations.items() - map_at(metadata, "annotations").items()
+        if labelled and not (added or spec or unmarked):
             return None
         changes: Manifest = {"uid": metadata["uid"], "labels": {LABEL: self.scheduler.name}}
+        if unmarked:
+            changes["annotations"] = self.annotations
         if added:
             changes["resourceVersion"] = metadata["resourceVersion"]
             changes["ownerReferences"] = present + added
@@ -159,9 +173,29 @@ def member_of(manifest: Manifest) -> Member | None:
     return member if member.gated or (joined == member.group and not wrapped) else None
 
 
+def leaver_of(manifest: Manifest, config: Gangs) -> Member | None:
+    """Return a pod that has our gate and not its label, as a member of the gang that it joined."""
+    if {"name": keys.POD_GROUP_GATE} not in maps_at(manifest, "spec", "schedulingGates"):
+        return None
+    pod, named = pod_of(manifest), text_at(manifest, "spec", "schedulerName")
+
+    def fit(scheduler: MinMemberPodGroup) -> tuple[bool, bool]:
+        return bool(scheduler.group_of(pod)), podgroup.scheduler_name(scheduler, config) == named
+
+    scheduler = max(SCHEDULERS.values(), key=fit)
+    return Member(pod, scheduler, scheduler.group_of(pod) or "", False, "")
+
+
+def group_of_one(leaver: Member) -> Group:
+    """Return a PodGroup for it alone. Its scheduler cannot be changed, and may need one."""
+    pod = leaver.pod
+    name = owner_group_name(pod.uid)
+    return Group(leaver.scheduler, pod.namespace, name, 1, GangSettings(), (pod.ref,), False, ())
+
+
 def release_patch(member: Member) -> Manifest:
     """Return the strategic merge patch that joins the PodGroup and removes only our gate."""
-    join = {member.scheduler.join_field: {member.scheduler.join_key: member.group}}
+    join = {member.scheduler.join_field: {member.scheduler.join_key: member.group or None}}
     gates = [{"name": keys.POD_GROUP_GATE, "$patch": "delete"}]
     return {"metadata": {"uid": member.pod.uid, **join}, "spec": {"schedulingGates": gates}}
 
@@ -200,6 +234,38 @@ def plan_group(
         shared=lead.in_kueue_group,
         notices=tuple(notices),
     )
+
+
+def with_reminder(group: Group, members: Sequence[Member], now: float) -> Group:
+    """Change the PodGroup at doubling intervals while its scheduler refuses ungated pods."""
+    unbound = [m.pod for m in members if m.pod.active and not m.pod.node]
+    refused = any(pod.obstacle for pod in unbound) and not any(pod.gates for pod in unbound)
+    if not (refused and group.scheduler.needs_reminding):
+        return group
+    since = max(pod.created_at for pod in unbound)
+    due = since + 2 ** int(max(now - since, 1)).bit_length()
+    reminder = {keys.REMINDED_AT: format_time((since + due) / 2)}
+    return replace(group, annotations={**group.annotations, **reminder}, changes_at=due)
+
+
+def without_lost_members(
+    group: Group, members: Sequence[Member], live: Manifest | None, now: float
+) -> Group:
+    """Shrink a gang that has started to the pods that exist, for an owner that gives no count.
+
+    A deleted pod leaves no sign of its success, and a replacement would wait for it for ever.
+    """
+    pods = [member.pod for member in members]
+    if not (_WAS_BOUND in map_at(live, "metadata", "annotations") or any(p.node for p in pods)):
+        return group
+    group = replace(group, annotations={**group.annotations, _WAS_BOUND: "true"})
+    present = sum(not pod.finished for pod in pods)
+    present += count_succeeded(pods) * group.scheduler.counts_succeeded_pods
+    if present >= group.min_member or all(pod.node for pod in pods if pod.active):
+        return group
+    if now < (due := deadline(max(pod.created_at for pod in pods), _SAME_BATCH)):
+        return replace(group, changes_at=min(due, group.changes_at))
+    return replace(group, min_member=present)
 
 
 def _size(lead: Member, pods: Sequence[Pod], owner: Manifest | None) -> tuple[int, list[Notice]]:

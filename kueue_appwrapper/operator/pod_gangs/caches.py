@@ -1,8 +1,13 @@
-"""The pod-gang controller's watches. A change only puts its gang's key on the work queue."""
+"""The pod-gang controller's watches. A change only puts a key on the work queue.
+
+The key is a gang's, or else that of a pod which has left its gang.
+"""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
+from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.informer import Informer
@@ -25,7 +30,7 @@ def _key_of(member: Member | None) -> Key | None:
 class GangCaches:
     """A watch of PodGroups or of owners starts when a pod first needs it."""
 
-    def __init__(self, client: ApiClient, queue: WorkQueue) -> None:
+    def __init__(self, client: ApiClient, queue: WorkQueue, config: Callable[[], Gangs]) -> None:
         self._client = client
         self._queue = queue
         self._informers: dict[Resource, Informer[Any]] = {}
@@ -39,9 +44,18 @@ class GangCaches:
             on_change=self._pod_changed,
         )
         self._start(self.pods)
+        self.leavers: Informer[Member | None] = Informer(
+            client,
+            PODS,
+            lambda pod: ordinary.leaver_of(pod, config()),
+            labels=ordinary.LEFT,
+            fields="spec.nodeName=",
+            on_change=self._leaver_changed,
+        )
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as watches:
+            watches.create_task(self.leavers.run())
             while True:
                 watches.create_task(tracked(await self._unstarted.get()))
 
@@ -76,6 +90,10 @@ class GangCaches:
         if old != new:
             for key in filter(None, (_key_of(old), _key_of(new))):
                 self._queue.add(key)
+
+    def _leaver_changed(self, pod: Key, old: Member | None, new: Member | None) -> None:
+        if new:
+            self._queue.add(pod)
 
     def _wake(self, key: Key) -> None:
         if self.pods.count(key):

@@ -2,7 +2,11 @@
 
 import asyncio
 import logging
+import math
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s.manifest import Manifest, dig, ref_of
@@ -36,7 +40,7 @@ class PodGangController:
     def __init__(self, client: ApiClient, config: Callable[[], AppWrapperConfig]) -> None:
         self._client, self._config = client, config
         self._queue = WorkQueue(_WORKERS, _WORKERS_PER_NAMESPACE)
-        self._caches = GangCaches(client, self._queue)
+        self._caches = GangCaches(client, self._queue, lambda: config().pod_group)
         self._events = Events(client)
         self._reported: dict[Key, set[Notice]] = {}
         self.synced = self._caches.pods.synced
@@ -62,7 +66,10 @@ class PodGangController:
                 self._report(key, lead, [Notice("GangBlocked", f"the pods wait: {why}")])
 
     async def _reconcile(self, key: Key) -> None:
-        await self._reconcile_gang(key)
+        if leaver := self._caches.leavers.get(*key):
+            await self._let_go(leaver)
+        else:
+            await self._reconcile_gang(key)
         metrics.RECONCILES.labels(POD_GANGS, "success").inc()
 
     async def _reconcile_gang(self, key: Key) -> None:
@@ -77,6 +84,14 @@ class PodGangController:
                 # The garbage collector is about to delete its pods, or to orphan them.
                 return
         group = ordinary.plan_group(members, lead, owner, self._config().pod_group)
+        group = ordinary.with_reminder(group, members, now := time.time())
+        if owner is None and group.min_member > 1:
+            resource = await self._client.discover(*group.ref[:2])
+            cache = resource and self._caches.groups(resource, group.scheduler)
+            cached = cache.get(group.namespace, group.name) if cache else None
+            group = ordinary.without_lost_members(group, members, cached, now)
+        if math.isfinite(group.changes_at):
+            self._queue.add_after(key, group.changes_at - now)
         asked = ordinary.asked_settings(lead.scheduler, lead.pod.annotations)
         try:
             # The webhook has checked this, but a pod's annotations can be edited afterwards.
@@ -89,6 +104,17 @@ class PodGangController:
         if group.scheduler.has_accepted(live):
             await self._release([member for member in members if member.gated])
         self._report(key, lead, group.notices)
+
+    async def _let_go(self, leaver: Member) -> None:
+        """Ungate a pod whose label is gone. It stays in a PodGroup of ours, which counts it."""
+        resource = await self._client.discover(*leaver.scheduler.ref(leaver.group)[:2])
+        live = resource and await self._client.get(resource, leaver.pod.namespace, leaver.group)
+        if not dig(live, "metadata", "labels", ordinary.LABEL):
+            leaver, alone = replace(leaver, group=""), ordinary.group_of_one(leaver)
+            with suppress(_BlockedError):
+                await self._ensure(alone)
+                leaver = replace(leaver, group=alone.name)
+        await self._ungate(leaver)
 
     async def _read_owner(self, lead: Member) -> Manifest | None:
         """Read the pods' controller live. A size older than the pods could let half a gang bind."""
@@ -135,18 +161,20 @@ class PodGangController:
         limit = asyncio.Semaphore(_RELEASES_AT_ONCE)
 
         async def release(member: Member) -> None:
-            url = PODS.url(member.pod.namespace, member.pod.name)
-            patch = ordinary.release_patch(member)
             async with limit:
-                self._caches.pods.remember(
-                    await self._client.request("PATCH", url, patch, _STRATEGIC_PATCH)
-                )
+                self._caches.pods.remember(await self._ungate(member))
 
         # One pod that is gone, or whose patch is refused, must not leave the others gated.
         active = (member for member in gated if member.pod.active)
         for outcome in await asyncio.gather(*map(release, active), return_exceptions=True):
             if outcome and not (isinstance(outcome, ApiError) and outcome.not_found):
                 raise outcome
+
+    async def _ungate(self, member: Member) -> Manifest:
+        url = PODS.url(member.pod.namespace, member.pod.name)
+        return await self._client.request(
+            "PATCH", url, ordinary.release_patch(member), _STRATEGIC_PATCH
+        )
 
     def _report(self, key: Key, lead: Member, notices: Sequence[Notice]) -> None:
         for notice in set(notices) - self._reported.pop(key, set()):

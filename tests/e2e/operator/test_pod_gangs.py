@@ -3,9 +3,11 @@
 import pytest
 
 from kueue_appwrapper.podgroup import SCHEDULERS
-from tests.builders import A, K, deployment, job, ours, pod, stateful_set, template
+from kueue_appwrapper.podgroup.base import GangSettings
+from tests.builders import A, K, deployment, job, ours, pod, resource, stateful_set, template
 from tests.e2e.harness import ApiError, condition, wait_for
 from tests.e2e.sandbox.objects import own_node, phase
+from tests.e2e.wrappers.steps import owned_by
 
 pytestmark = pytest.mark.only_in("builtin", "the mode plays no part")
 
@@ -167,3 +169,49 @@ def test_pods_stay_gated_and_say_why_until_their_volcano_queue_exists(tenant, ga
 def test_a_pod_that_names_another_scheduler_is_refused(tenant, gangs):
     with pytest.raises(ApiError, match="other would ignore the gang"):
         tenant.create(pod("lone", gangs.pods(schedulerName="other")))
+
+
+def test_a_replacement_is_bound_after_succeeded_members_were_deleted(tenant, gangs):
+    owner = tenant.create(resource("v1", "ConfigMap", "controller"))
+
+    def create(name):
+        member = pod(name, gangs.pods(annotations=ours(podGroupMinMember=2)))
+        tenant.create(owned_by(owner, member))
+
+    for name in ("done", "dead"):
+        create(name)
+    wait_for(lambda: running(tenant) == 2)
+    for name, end in (("done", "Succeeded"), ("dead", "Failed")):
+        tenant.patch_status("pods", name, {"phase": end})
+        tenant.delete("pods", name)
+
+    create("replacement")
+
+    wait_for(lambda: phase(tenant, "replacement") == "Running")
+
+
+def test_a_pod_whose_label_is_removed_loses_its_gate_and_runs(tenant, gangs):
+    owner = tenant.create(resource("v1", "ConfigMap", "controller"))
+    # A PodGroup of another owner has the gang's name.
+    taken = f"podgroup-{owner['metadata']['uid']}"
+    tenant.create(*SCHEDULERS[gangs.name].objects(taken, 9, GangSettings()))
+    tenant.create(owned_by(owner, pod("member", gangs.pods())))
+    wait_for(lambda: events(tenant, "GangBlocked"))
+
+    tenant.patch("pods", "member", {"metadata": {"labels": {A + "podGroup": None}}})
+
+    wait_for(lambda: phase(tenant, "member") == "Running")
+
+
+@pytest.mark.parametrize("gangs", ["volcano"], indirect=True)
+def test_volcano_by_itself_binds_part_of_a_gang_that_requests_nothing(tenant, gangs):
+    """This is the reason for our warning, which can go when Volcano changes."""
+    volcano = SCHEDULERS["volcano"]
+    tenant.create(*volcano.objects("theirs", 2, GangSettings()))
+    for name, selector in (("fits", {}), ("does-not", {"no": "node"})):
+        member = template(annotations={volcano.join_key: "theirs"}, schedulerName="volcano")
+        member["spec"] |= {"nodeSelector": selector, "containers": [{"name": "c", "image": "i"}]}
+        tenant.create(pod(name, member))
+
+    wait_for(lambda: phase(tenant, "fits") == "Running")
+    assert phase(tenant, "does-not") == "Pending"

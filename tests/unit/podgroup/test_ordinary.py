@@ -1,8 +1,17 @@
+from dataclasses import replace
+
 import pytest
 
 from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.k8s.names import is_dns_label
-from kueue_appwrapper.podgroup.ordinary import group_name, member_of, newest_active_pod, plan_group
+from kueue_appwrapper.podgroup.ordinary import (
+    group_name,
+    member_of,
+    newest_active_pod,
+    plan_group,
+    with_reminder,
+    without_lost_members,
+)
 from tests.builders import WRAPPER_LABEL, A, K, deployment, job, ours, pod, stateful_set, template
 
 GATE = {"name": "workload.codeflare.dev/pod-group"}
@@ -159,3 +168,56 @@ def test_an_ungated_pod_is_a_member_only_if_it_joined_our_group(given, expected)
 
 def test_finished_pods_need_no_group():
     assert newest_active_pod([member_of(manifest_of(phase="Succeeded"))]) is None
+
+
+def members_in(*states, scheduler="volcano"):
+    """Each state is a phase, or `Refused` or `Gated` for a Pending pod."""
+    found = []
+    for index, state in enumerate(states):
+        phase = state if state in ("Running", "Succeeded", "Failed") else "Pending"
+        manifest = manifest_of(WIDGET, scheduler, f"p{index}", phase, **asking(3))
+        manifest["metadata"]["creationTimestamp"] = "1970-01-01T00:01:40Z"
+        if state == "Refused":
+            refusal = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+            manifest["status"]["conditions"] = [refusal]
+        member = member_of(manifest)
+        gates = member.pod.gates if state == "Gated" else ()
+        node = "node" if state == phase != "Pending" else ""
+        found.append(replace(member, pod=replace(member.pod, gates=gates, node=node)))
+    return found
+
+
+def group_of(members):
+    return plan_group(members, newest_active_pod(members), None, Gangs())
+
+
+WAS_BOUND = {"metadata": {"annotations": ours(wasBound="true")}}
+LOSSES = {
+    "a gang that never started waits for all": (["Pending"], None, 999, 3),
+    "a replacement waits a moment for others": (["Running", "Pending"], None, 105, 3),
+    "and is then bound with those that exist": (["Running", "Pending"], None, 999, 2),
+    "also if it is the last": (["Failed", "Pending"], WAS_BOUND, 999, 1),
+    "a whole new set is a whole gang": (["Pending"] * 3, WAS_BOUND, 999, 3),
+    "it stays whole while no pod waits": (["Running"], WAS_BOUND, 999, 3),
+}
+
+
+@pytest.mark.parametrize(("states", "live", "now", "size"), LOSSES.values(), ids=LOSSES)
+def test_the_size_of_a_gang_that_has_lost_members(states, live, now, size):
+    members = members_in(*states)
+    assert without_lost_members(group_of(members), members, live, now).min_member == size
+
+
+REMINDERS = {
+    "a refused pod is retried at doubling intervals": ("coscheduling", "Pending", 108),
+    "not while another is gated": ("coscheduling", "Gated", None),
+    "Volcano retries by itself": ("volcano", "Pending", None),
+}
+
+
+@pytest.mark.parametrize(("scheduler", "other", "again_at"), REMINDERS.values(), ids=REMINDERS)
+def test_reminders(scheduler, other, again_at):
+    members = members_in("Refused", other, scheduler=scheduler)
+    group = with_reminder(group_of(members), members, 105)
+    patch = group.patch_for(stored(group_of(members)))
+    assert (patch and group.changes_at) == again_at
