@@ -1,7 +1,9 @@
 """Merges the logs of an AppWrapper's or an array's pods."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,14 +11,16 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import CLUSTER, INDEX_LABEL
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Attempt
+from kueue_appwrapper.client.container_log import ContainerLog, ContainerRun, started_runs
 from kueue_appwrapper.client.errors import ClientError
-from kueue_appwrapper.client.targets import Report, Target, find_targets
-from kueue_appwrapper.client.waiting import is_over
+from kueue_appwrapper.client.members import TargetMembers
+from kueue_appwrapper.client.targets import Report, Target
+from kueue_appwrapper.client.waiting import is_over, raise_if_deleted
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.kube.client import ApiClient
-from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import PODS
+from kueue_appwrapper.kube.retrying import despite_outages
 
 _POLL_SECONDS = 1.0
 _BUFFERED_LINES = 1000
@@ -30,22 +34,17 @@ class LogLine(NamedTuple):
     text: str
 
 
-class _ContainerRun(NamedTuple):
-    pod: str
-    uid: str
-    container: str
-    restarts: int
-    attempt: int
-    alone: bool
-
-
 @dataclass
 class LogReader:
     client: ApiClient
-    target: Target
+    members: TargetMembers
     rank: int | None
     attempt: int | None
     warn: Report
+
+    @property
+    def target(self) -> Target:
+        return self.members.target
 
     async def read(self) -> AsyncGenerator[LogLine]:
         """Yield each pod's log in turn, and then what is left of the latest failed pod's."""
@@ -54,9 +53,9 @@ class LogReader:
         self._point_to_workers()
         shown: set[tuple[str, int]] = set()
         for run in await self._runs():
-            async for line in self._lines(run, follow=False):
+            async for text in ContainerLog(self.client, self.warn).read(run):
                 shown.add((run.pod, run.attempt))
-                yield line
+                yield _line(run, text)
         for line in self._last_lines(shown, latest_only=True):
             yield line
 
@@ -75,35 +74,45 @@ class LogReader:
 
     async def _find_runs(self, lines: asyncio.Queue[LogLine | Exception | None]) -> None:
         shown: set[tuple[str, int]] = set()
-        readers: dict[_ContainerRun, asyncio.Task[None]] = {}
+        logs = defaultdict[tuple[str, str], ContainerLog](
+            lambda: ContainerLog(self.client, self.warn)
+        )
+        readers: dict[ContainerRun, asyncio.Task[None]] = {}
+        started, over = asyncio.Event(), False
 
-        async def relay(run: _ContainerRun) -> None:
-            async for line in self._lines(run, follow=True):
+        async def watch() -> None:
+            try:
+                async with aclosing(self.members.states(self.client)) as states:
+                    async for _ in states:
+                        started.set()
+            finally:
+                started.set()
+
+        async def relay(run: ContainerRun) -> None:
+            async for text in logs[run.uid, run.container].follow(run, lambda: over):
                 shown.add((run.pod, run.attempt))
-                await lines.put(line)
+                await lines.put(_line(run, text))
 
+        watcher = asyncio.create_task(watch())
         try:
-            while True:
+            await started.wait()
+            while not over:
                 over = self._is_over()
-                for run in await self._runs():
+                for run in await despite_outages(self._runs):
                     readers[run] = readers.get(run) or asyncio.create_task(relay(run))
-                for reader in filter(asyncio.Task.done, readers.values()):
-                    reader.result()
-                if over:
-                    break
-                await asyncio.sleep(_POLL_SECONDS)
-                (self.target,) = await find_targets(
-                    self.client, self.target.namespace, [self.target.name]
-                )
+                for task in filter(asyncio.Task.done, (watcher, *readers.values())):
+                    task.result()
+                await asyncio.sleep(0 if over else _POLL_SECONDS)
             await asyncio.gather(*readers.values())
             for line in self._last_lines(shown, latest_only=False):
                 await lines.put(line)
+            raise_if_deleted(self.target)
             await lines.put(None)
         except Exception as problem:  # The caller is waiting on the queue, and raises it.
             await lines.put(problem)
         finally:
-            for reader in readers.values():
-                reader.cancel()
+            for task in (watcher, *readers.values()):
+                task.cancel()
 
     def _point_to_workers(self) -> None:
         if dispatched := [w for w in self.target.wrappers if w.is_dispatched]:
@@ -123,34 +132,21 @@ class LogReader:
                 if self.attempt in (None, attempt.number):
                     yield wrapper, attempt
 
-    async def _runs(self) -> list[_ContainerRun]:
+    async def _runs(self) -> list[ContainerRun]:
         target = self.target
         selector = target.selector or f"{keys.WRAPPER_LABEL}={target.wrappers[0].label}"
         by_label = {wrapper.label: wrapper for wrapper in target.wrappers}
-        found: list[tuple[int, int, _ContainerRun]] = []
+        found: list[tuple[int, int, ContainerRun]] = []
         positions = {label: position for position, label in enumerate(by_label)}
         for pod in await self.client.list(PODS, target.namespace, labels=selector):
             label = text_at(pod, "metadata", "labels", keys.WRAPPER_LABEL)
-            if (wrapper := by_label.get(label)) is None or not wrapper.status.attempts:
+            if (wrapper := by_label.get(label)) is None or not _is_pod_of(wrapper, pod):
                 continue
             number = whole_number(dig(pod, "metadata", "annotations", keys.POD_ATTEMPT))
             number, rank = number or wrapper.status.attempts[-1].number, _rank(pod, wrapper)
             if self.attempt in (None, number) and self.rank in (None, rank):
-                found += ((positions[label], rank, run) for run in _started(pod, number))
+                found += ((positions[label], rank, run) for run in started_runs(pod, number))
         return [run for *_, run in sorted(found, key=lambda each: (*each[:2], each[2].pod))]
-
-    async def _lines(self, run: _ContainerRun, follow: bool) -> AsyncIterator[LogLine]:
-        url = PODS.url(self.target.namespace, run.pod, "log")
-        query = {"container": run.container, "follow": "true" if follow else ""}
-        try:
-            async for line in self.client.lines(url, query):
-                text = line.decode(errors="replace").removesuffix("\r")
-                yield LogLine(run.pod, "" if run.alone else run.container, run.attempt, text)
-        except ApiError as problem:
-            if problem.forbidden:
-                raise
-            if not problem.not_found:
-                self.warn(f"the log of pod {run.pod} cannot be read: {problem}")
 
     def _last_lines(self, shown: set[tuple[str, int]], latest_only: bool) -> Iterator[LogLine]:
         """Yield what the status has kept of a failed pod's log. Its rank is not known."""
@@ -161,14 +157,14 @@ class LogReader:
                 yield from (LogLine(pod.name, "", attempt.number, t) for t in pod.log.splitlines())
 
 
-def _started(pod: Manifest, attempt: int) -> Iterator[_ContainerRun]:
-    parts = ("initContainerStatuses", "containerStatuses")
-    statuses = [status for part in parts for status in maps_at(pod, "status", part)]
-    name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
-    for status in statuses:
-        if map_at(status, "state").keys() & {"running", "terminated"} or status.get("lastState"):
-            restarts = status.get("restartCount", 0)
-            yield _ContainerRun(name, uid, status["name"], restarts, attempt, len(statuses) == 1)
+def _line(run: ContainerRun, text: str) -> LogLine:
+    return LogLine(run.pod, "" if run.alone else run.container, run.attempt, text)
+
+
+def _is_pod_of(wrapper: AppWrapper, pod: Manifest) -> bool:
+    """Return whether a pod with its name in a label is its own, and not a namesake's."""
+    uid = text_at(pod, "metadata", "labels", keys.COMPONENT_LABEL).partition(".")[0]
+    return bool(wrapper.status.attempts) and uid in ("", wrapper.metadata.uid)
 
 
 def _rank(pod: Manifest, wrapper: AppWrapper) -> int:

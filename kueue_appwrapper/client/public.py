@@ -15,13 +15,14 @@ from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.api.findings import Finding, errors_in, warnings_in
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client import ending, holds, submitting, usage, waiting
-from kueue_appwrapper.client.errors import UsageError, plain_errors
+from kueue_appwrapper.client.errors import ClientError, UsageError, plain_errors
 from kueue_appwrapper.client.logs import LogLine, LogReader
+from kueue_appwrapper.client.members import Departed, Submitted, TargetMembers
 from kueue_appwrapper.client.status import Status
 from kueue_appwrapper.client.targets import Report, Target, find_targets, ignore
 from kueue_appwrapper.client.wrappers import changes, departure
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.kube.blocking import Connection, items_of, result_of
+from kueue_appwrapper.kube.blocking import Connection, in_background, items_of, result_of
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.wrap.edits import Edits
@@ -89,6 +90,10 @@ class Client:
         self._warn, self._progress = on_warning or warnings.warn, on_progress
         path = os.fspath(kubeconfig) if kubeconfig else None
         self._connection = Connection(path, context, as_user, as_groups)
+        self._submitted: dict[tuple[int, str], Submitted] = {}
+        """By process and namespace. A forked child does not inherit a watch."""
+        self._own: TargetMembers | None = None
+        """In a submitted Job's copy of the Client, what the Job's name stands for."""
 
     def __enter__(self) -> Self:
         return self
@@ -98,6 +103,8 @@ class Client:
 
     def close(self) -> None:
         """Close the connection. A later call logs in again."""
+        while self._submitted:
+            self._submitted.popitem()[1].watching.cancel()
         self._connection.close()
 
     @property
@@ -118,11 +125,17 @@ class Client:
             raise UsageError("; ".join(map(str, errors)))
         for finding in warnings_in(prepared.findings):
             self._warn(str(finding))
-        return self.create(prepared)
+        members = TargetMembers(made := self._run(submitting.create, prepared, self._warn))
+        api, key = self._api, (os.getpid(), made.namespace)
+        if (submitted := self._submitted.get(key)) is None or submitted.watching.done():
+            submitted = self._submitted[key] = Submitted(api, made.namespace)
+        in_background(submitted.add(api, members))
+        return Job(self, made.namespace, made.name, members)
 
     def create(self, prepared: Prepared) -> "Job":
         """Not public: the command prepares a submission itself, to show errors by their line."""
-        return Job(self, *self._run(submitting.create, prepared, self._warn))
+        made = self._run(submitting.create, prepared, self._warn)
+        return Job(self, made.namespace, made.name, TargetMembers(made))
 
     def validate(self, manifest: Manifest) -> builtins.list[Finding]:
         """Return the cluster's errors and warnings for an AppWrapper, by a dry run."""
@@ -153,7 +166,7 @@ class Client:
         self, *names: str, selector: str = "", timeout: float | None = None
     ) -> builtins.list[Status]:
         """Return once all have ended. Raises TimeoutError after `timeout` seconds."""
-        targets, told = self._targets(names, selector), dict[str, str]()
+        targets, told = self._members(names, selector), dict[str, str]()
 
         def tell(target: Target) -> None:
             if self._progress is not ignore and not (status := Status(target)).ended:
@@ -197,7 +210,7 @@ class Client:
         attempt: int | None = None,
     ) -> Iterator[LogLine]:
         """Yield its pods' lines. With `follow`, wait for further pods until it has ended."""
-        reader = LogReader(self._api, self._find(name), rank, attempt, self._warn)
+        reader = LogReader(self._api, self._members([name])[0], rank, attempt, self._warn)
         yield from self._stream(reader.follow() if follow else reader.read())
 
     def rerun(self, name: str, *, failed: bool = False, **edits: Any) -> int:
@@ -286,7 +299,26 @@ class Client:
             yield from items_of(items)
 
     def _targets(self, names: Sequence[str], selector: str = "") -> builtins.list[Target]:
-        return self._run(find_targets, self.namespace, names, selector)
+        """Return the AppWrappers that exist now."""
+        if self._own is None:
+            return self._run(find_targets, self.namespace, names, selector)
+        target = self._as_last_seen(names[0])
+        if existing := [each for each in target.wrappers if not isinstance(each, Departed)]:
+            return [target._replace(wrappers=existing)]
+        raise ClientError(f"{target} was deleted")
+
+    def _as_last_seen(self, name: str) -> Target:
+        """Like `_find`, but a submitted Job includes its deleted AppWrappers."""
+        if self._own is None:
+            return self._find(name)
+        self._run(self._own.refresh)
+        return self._own.target
+
+    def _members(self, names: Sequence[str], selector: str = "") -> builtins.list[TargetMembers]:
+        if self._own is None:
+            return [*map(TargetMembers, self._targets(names, selector))]
+        self._run(self._own.catch_up)
+        return [self._own]
 
     def _find(self, name: str) -> Target:
         return self._targets([name])[0]
@@ -298,18 +330,23 @@ def _status_of(manifest: Manifest, departed: str = "") -> Status:
 
 
 class Job:
-    """A handle for one AppWrapper, or for a whole array. Its verbs are those of the Client."""
+    """A handle for one AppWrapper, or for a whole array. Its verbs are those of the Client.
 
-    def __init__(self, client: Client, namespace: str, name: str) -> None:
+    One from `submit` stands for what was created, and never for a later namesake.
+    """
+
+    def __init__(
+        self, client: Client, namespace: str, name: str, own: TargetMembers | None = None
+    ) -> None:
         # A manifest may name another namespace than the Client's. The copy shares the connection.
         self._client, self.name = copy.copy(client), name
-        self._client._namespace = namespace
+        self._client._namespace, self._client._own = namespace, own
 
     def __repr__(self) -> str:
         return f"Job({self.name!r})"
 
     def status(self) -> Status:
-        return Status(self._client._find(self.name))
+        return Status(self._client._as_last_seen(self.name))
 
     def explain(self) -> Manifest:
         return self._client.explain(self.name)

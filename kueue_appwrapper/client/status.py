@@ -4,13 +4,14 @@ import time
 from dataclasses import dataclass, replace
 
 from kueue_appwrapper.api.status import Phase
+from kueue_appwrapper.client.members import DELETED
 from kueue_appwrapper.client.targets import Target
 from kueue_appwrapper.client.waiting import is_over
 from kueue_appwrapper.diagnosis.arrays import Tally
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.summary import summarize
 
-DEPARTURES = {"Deleted": "It was deleted.", "Unselected": "It no longer matches the selector."}
+DEPARTURES = {DELETED: "It was deleted.", "Unselected": "It no longer matches the selector."}
 
 
 @dataclass(init=False, unsafe_hash=True)
@@ -34,12 +35,18 @@ class Status:
         # These three are what the commands print from, and are not public.
         self.target = target
         self.summary = summarize(ExplainSnapshot(target.representative, time.time()))
+        if target.representative.status.phase == DELETED:
+            departed = DELETED
+        elif target.representative.awaits_rerun:
+            self.summary = replace(self.summary, phase=Phase.SUSPENDED)
         if departed:
             gone = Diagnosis(departed, DEPARTURES[departed])
             self.summary = replace(
                 self.summary, phase=departed, held={}, unqueued={}, diagnosis=gone
             )
-        self.tally = tally = Tally.of(target.wrappers, whole=target.is_array)
+        tally = Tally.of(target.wrappers, whole=target.is_array)
+        deleted = sum(wrapper.status.phase == DELETED for wrapper in target.wrappers)
+        self.tally = tally = tally._replace(missing=tally.missing + deleted)
         diagnosis = self.summary.diagnosis
         message = " ".join(filter(None, (diagnosis.cause, diagnosis.detail)))
         self.name, self.namespace = target.name, target.namespace

@@ -8,6 +8,7 @@ Requests have a concurrency limit, because each one in flight needs a connection
 
 import asyncio
 import copy
+import io
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
@@ -37,7 +38,8 @@ _NUMEROUS = (APPWRAPPERS, WORKLOADS)
 _WHOLE_LIST_SECONDS = 60
 _REQUESTS_AT_ONCE = 24
 _WATCH_SLACK = 5
-_A_MONTH, _LONGEST_LINE = 30 * 86_400, 2**16
+_A_MONTH, _LONGEST_SILENCE = 30 * 86_400, 60
+LONGEST_LINE = 2**16
 _START_UP_SECONDS = 20
 _NO_SERVER_BEHIND = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE)
 # Just under the time after which the API server closes an idle connection.
@@ -291,16 +293,20 @@ class ApiClient:
 
         return await retrying(self._tries, is_write=method != "GET")(once)
 
-    async def lines(self, url: str, query: Mapping[str, str]) -> AsyncIterator[bytes]:
-        """Yield a text response line by line, for as long as it lasts."""
+    async def lines(self, url: str, query: Mapping[str, str]) -> AsyncGenerator[bytes]:
+        """Yield a text response's lines with their ends, and a long one in parts of LONGEST_LINE.
+
+        A long silence raises, because the connection may have died unnoticed.
+        """
         async with self.variant(timeout=_A_MONTH)._send("GET", url, query) as response:
             unfinished = b""
-            async for chunk in response.content.iter_any():
-                *lines, unfinished = (unfinished + chunk).split(b"\n")
-                if len(unfinished) > _LONGEST_LINE:
-                    lines, unfinished = [*lines, unfinished], b""
-                for line in lines:
-                    yield line
+            while chunk := await asyncio.wait_for(response.content.readany(), _LONGEST_SILENCE):
+                buffer, unfinished = io.BytesIO(unfinished + chunk), b""
+                while line := buffer.readline(LONGEST_LINE):
+                    if line.endswith(b"\n") or len(line) == LONGEST_LINE:
+                        yield line
+                    else:
+                        unfinished = line
             if unfinished:
                 yield unfinished
 

@@ -1,13 +1,14 @@
 """`logs`: the logs of all pods of an AppWrapper or an array."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from kueue_appwrapper.cli import options, terminal
 from kueue_appwrapper.cli.cluster import Name, connected
-from kueue_appwrapper.client import LogLine
+from kueue_appwrapper.client import ClientError, LogLine
 
 
 def logs(
@@ -24,7 +25,10 @@ def logs(
 ) -> None:
     with connected(login, namespace) as client:
         if not print_logs(client.logs(name, follow=follow, rank=rank, attempt=attempt)):
-            terminal.tell(f"There are no logs. {client.job(name).status().message}")
+            why = "It was deleted."
+            with suppress(ClientError):
+                why = client.job(name).status().message
+            terminal.tell(f"There are no logs. {why}")
 
 
 def print_logs(lines: Iterable[LogLine]) -> bool:

@@ -1,4 +1,4 @@
-"""What ends the watch behind `wait`, `suspend`, `resume` and `list --watch`."""
+"""What ends the watch behind `list --watch`."""
 
 import asyncio
 from contextlib import aclosing
@@ -32,7 +32,7 @@ class RefusesOnce:
 
 
 async def first_change(client):
-    async with aclosing(changes(client, "team", name="w")) as stream:
+    async with aclosing(changes(client, "team")) as stream:
         try:
             return await anext(stream)
         except ApiError as refusal:

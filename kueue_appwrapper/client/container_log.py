@@ -1,0 +1,143 @@
+"""Reads one container's log, and goes on where a stream was cut."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import NamedTuple
+
+from kueue_appwrapper.client.targets import Report
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.times import format_time, parse_time
+from kueue_appwrapper.kube.client import LONGEST_LINE, ApiClient
+from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError
+from kueue_appwrapper.kube.resources import PODS
+from kueue_appwrapper.kube.retrying import despite_outages
+
+_TIMESTAMP = re.compile(rb"(\d{4}-\d\d-\d\dT[\d:]{8})(?:\.\d+)?(Z|[+-]\d\d:\d\d) ")
+_PAUSE_SECONDS = 1.0
+# How often the log of an ended container may fail. After an outage its node may be slow to answer.
+_TRIES, _TRIES_AFTER_AN_OUTAGE = 2, 20
+
+
+class ContainerRun(NamedTuple):
+    pod: str
+    uid: str
+    namespace: str
+    container: str
+    restarts: int
+    attempt: int
+    alone: bool
+
+
+def _statuses(pod: Manifest) -> list[Manifest]:
+    parts = ("initContainerStatuses", "containerStatuses")
+    return [status for part in parts for status in maps_at(pod, "status", part)]
+
+
+def started_runs(pod: Manifest, attempt: int) -> Iterator[ContainerRun]:
+    statuses, own = _statuses(pod), pod["metadata"]
+    for status in statuses:
+        if map_at(status, "state").keys() & {"running", "terminated"} or status.get("lastState"):
+            place = own["name"], own["uid"], own["namespace"], status["name"]
+            yield ContainerRun(*place, status.get("restartCount", 0), attempt, len(statuses) == 1)
+
+
+class ContainerLog:
+    """Yields each line once, over any number of requests and restarts of the container.
+
+    A request can only start at a whole second, so the lines of the latest second are remembered.
+    """
+
+    def __init__(self, client: ApiClient, warn: Report) -> None:
+        self._client, self._warn = client, warn
+        self._second = 0.0
+        self._seen = Counter[int]()
+        """The hashes of that second's lines, with their timestamps."""
+        self._unfinished: list[str] = []
+        """A last line with no end. Either the stream was cut there, or the container has ended."""
+        self._one_run_at_a_time = asyncio.Lock()
+
+    async def read(self, run: ContainerRun) -> AsyncIterator[str]:
+        try:
+            async for text in self._new_lines(run, {}):
+                yield text
+            if self._unfinished:
+                yield self._unfinished.pop()
+        except ApiError as problem:
+            self._report(run, problem)
+
+    async def follow(self, run: ContainerRun, is_over: Callable[[], bool]) -> AsyncIterator[str]:
+        """Yield the lines until the run has ended. With `is_over`, errors are not waited out."""
+        async with self._one_run_at_a_time:
+            running, restarts, failures, told = True, 0, 0, False
+            while True:
+                query = {"previous": "true"} if restarts else {"follow": "true"}
+                progressed, error = False, None
+                try:
+                    async for text in self._new_lines(run, query):
+                        progressed = True
+                        yield text
+                except ApiError as problem:
+                    error = problem
+                # A cut can look like the end, so that takes a request that brings nothing new.
+                if not (running or progressed or error):
+                    break
+                was_running = running
+                running, restarts = await self._state(run)
+                is_last = restarts not in (0, 1)
+                if error and not progressed and (is_over() or not running):
+                    failures += 1
+                    is_last |= failures >= (_TRIES_AFTER_AN_OUTAGE if error.premature else _TRIES)
+                if error and not told and (is_last or not _passes(error)):
+                    told = True
+                    self._report(run, error)
+                if is_last:
+                    break
+                if running or (error and not was_running):
+                    await asyncio.sleep(_PAUSE_SECONDS)
+            if self._unfinished:
+                yield self._unfinished.pop()
+
+    async def _state(self, run: ContainerRun) -> tuple[bool, int]:
+        """Return whether the run goes on, and how many have followed it: -1 if its pod is gone."""
+        pod = await despite_outages(self._client.get, PODS, run.namespace, run.pod) or {}
+        status = next((each for each in _statuses(pod) if each["name"] == run.container), None)
+        if status is None or pod["metadata"]["uid"] != run.uid:
+            return False, -1
+        restarts = status.get("restartCount", 0) - run.restarts
+        finished = text_at(pod, "status", "phase") in ("Succeeded", "Failed")
+        return "running" in map_at(status, "state") and not (restarts or finished), restarts
+
+    async def _new_lines(self, run: ContainerRun, query: dict[str, str]) -> AsyncIterator[str]:
+        since = format_time(self._second) if self._second else ""
+        query = query | {"container": run.container, "timestamps": "true", "sinceTime": since}
+        repeats, continues = self._seen.copy(), False
+        first = second = self._second
+        async for part in self._client.lines(PODS.url(run.namespace, run.pod, "log"), query):
+            stamp = None if continues else _TIMESTAMP.match(part)
+            continues = not part.endswith(b"\n")
+            text = part[stamp.end() if stamp else 0 :].decode(errors="replace")
+            if continues and len(part) < LONGEST_LINE:
+                self._unfinished = [text]
+                return
+            if stamp:
+                second = parse_time((stamp[1] + stamp[2]).decode()) or second
+            if second > self._second:
+                self._second, self._seen = second, Counter()
+            if repeats[key := hash(part)] > 0 or second < first:
+                repeats[key] -= 1
+                continue
+            self._seen[key] += 1
+            self._unfinished = []
+            yield text.removesuffix("\n").removesuffix("\r")
+
+    def _report(self, run: ContainerRun, problem: ApiError) -> None:
+        if problem.forbidden:
+            raise problem
+        if not problem.not_found:
+            self._warn(f"the log of pod {run.pod} cannot be read: {problem}")
+
+
+def _passes(error: ApiError) -> bool:
+    return error.status == UNREACHABLE or error.premature

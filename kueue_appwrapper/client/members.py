@@ -1,0 +1,204 @@
+"""Keeps track of a target's AppWrappers by their UIDs, also after they are deleted."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing, suppress
+from http import HTTPStatus
+from weakref import WeakValueDictionary
+
+from kueue_appwrapper.api import foreign
+from kueue_appwrapper.api.annotations import ARRAY_INDEX
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.status import COMPLETE, FAILED, Phase
+from kueue_appwrapper.api.unreadable import read_wrapper
+from kueue_appwrapper.client.targets import Target, for_each
+from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.kube.blocking import in_background
+from kueue_appwrapper.kube.client import ApiClient
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.history import last_state
+from kueue_appwrapper.kube.informer import WATCH_SECONDS
+from kueue_appwrapper.kube.resources import APPWRAPPERS
+
+log = logging.getLogger(__name__)
+
+DELETED = "Deleted"
+"""The phase that we give an AppWrapper that was deleted before it ended."""
+_LONGEST_PAUSE = 2.0
+
+
+class Departed(AppWrapper):
+    """What is left of a deleted AppWrapper. Its phase is Succeeded, Failed or Deleted."""
+
+    @classmethod
+    def of(cls, last: AppWrapper) -> "Departed":
+        status = last.status
+        # The phase Terminating replaces a verdict, but leaves its condition.
+        if status.phase == Phase.TERMINATING and (status.holds(COMPLETE) or status.holds(FAILED)):
+            status = status.but(phase=Phase.SUCCEEDED if status.holds(COMPLETE) else Phase.FAILED)
+        if not last.but(status=status).has_ended:
+            status = status.but(phase=DELETED, conditions=[])
+        metadata = last.metadata.but(deletion_timestamp=None)
+        return cls.model_construct(metadata=metadata, spec=last.spec, status=status)
+
+
+class Members:
+    """The latest known state of some AppWrappers of one namespace. Use it on one event loop."""
+
+    def __init__(self, namespace: str, labels: str = "", fields: str = "") -> None:
+        self.by_uid: dict[str, AppWrapper] = {}
+        self._namespace, self._labels, self._fields = namespace, labels, fields
+
+    def note(self, wrappers: Iterable[AppWrapper]) -> None:
+        """Add these states, except where a later one is known."""
+        for new in wrappers:
+            if new.metadata.deletion_timestamp and (departed := Departed.of(new)).has_ended:
+                new = departed
+            self.by_uid[new.metadata.uid] = max(
+                new, self.by_uid.get(new.metadata.uid, new), key=_recency
+            )
+
+    async def refresh(self, client: ApiClient) -> str:
+        """Read them again, and return the version to watch from."""
+        missing = {uid: w for uid, w in self.by_uid.items() if not isinstance(w, Departed)}
+        listed: list[Manifest] = []
+        scope = {"labels": self._labels, "fields": self._fields}
+        async for page in client.pages(APPWRAPPERS, self._namespace, **scope):
+            version: str = page["metadata"]["resourceVersion"]
+            for manifest in page["items"]:
+                if missing.pop(manifest["metadata"]["uid"], None):
+                    self._see(manifest)
+                elif self._labels:
+                    listed.append(manifest)
+
+        async def recover(wrapper: AppWrapper) -> None:
+            between = int(wrapper.metadata.resource_version), int(version)
+            last = await last_state(client, APPWRAPPERS, self._namespace, wrapper.ref, *between)
+            await self._lose(client, read_wrapper(last) if last else wrapper)
+
+        await for_each(missing.values(), recover)
+        for manifest in listed:
+            self._see(manifest)
+        return version
+
+    async def changes(self, client: ApiClient) -> AsyncGenerator[None]:
+        """Yield once they are up to date, and after each change. This outlasts any outage."""
+        version, failures = "", 0
+        scope = {"labels": self._labels, "fields": self._fields}
+        while True:
+            try:
+                if not version:
+                    version = await self.refresh(client)
+                    yield
+                events = client.watch(
+                    APPWRAPPERS, self._namespace, version=version, seconds=WATCH_SECONDS[0], **scope
+                )
+                async with aclosing(events):
+                    async for type_, manifest in events:
+                        if type_ == "DELETED":
+                            await self._lose(client, read_wrapper(manifest))
+                        elif type_ != "BOOKMARK":
+                            self._see(manifest)
+                        version, failures = manifest["metadata"]["resourceVersion"], 0
+                        yield
+            except ApiError as error:
+                too_old = foreign.is_about_a_resource_version(error.message)
+                if error.status == HTTPStatus.GONE or too_old:
+                    version = ""
+                elif not (error.transient or error.premature):
+                    raise
+                if (failures := failures + 1) == 3:
+                    log.warning("cannot watch %s, and will keep trying: %s", APPWRAPPERS, error)
+                await asyncio.sleep(min(0.1 * failures, _LONGEST_PAUSE))
+
+    def _see(self, manifest: Manifest) -> None:
+        if manifest["metadata"]["uid"] in self.by_uid or self._joins(manifest):
+            self.note([read_wrapper(manifest)])
+
+    def _joins(self, manifest: Manifest) -> bool:
+        return False
+
+    async def _lose(self, client: ApiClient, last: AppWrapper) -> None:
+        if last.metadata.uid in self.by_uid:
+            self.note([Departed.of(last)])
+
+
+class TargetMembers(Members):
+    """A selection gains and loses members with their labels. An array gains no namesake."""
+
+    def __init__(self, target: Target) -> None:
+        fields = "" if target.selector else f"metadata.name={target.wrappers[0].name}"
+        super().__init__(target.namespace, target.selector, fields)
+        self._first, self._stale = target, False
+        self.note(sorted(target.wrappers, key=_index) if target.is_array else target.wrappers)
+
+    @property
+    def target(self) -> Target:
+        return self._first._replace(wrappers=list(self.by_uid.values()))
+
+    async def catch_up(self, client: ApiClient) -> None:
+        """Read them again before `states`, which does so itself if the server is down now."""
+        self._stale = True
+        with suppress(ApiError):
+            await self.refresh(client)
+            self._stale = False
+
+    async def states(self, client: ApiClient) -> AsyncGenerator[Target]:
+        """Yield the target now, and after each change."""
+        if not self._stale:
+            yield self.target
+        async with aclosing(self.changes(client)) as changes:
+            async for _ in changes:
+                yield self.target
+
+    def _joins(self, manifest: Manifest) -> bool:
+        if self._first.is_array:
+            all_gone = all(isinstance(each, Departed) for each in self.by_uid.values())
+            names = (each.name for each in self.by_uid.values())
+            return not (all_gone or manifest["metadata"]["name"] in names)
+        return bool(self._first.selector)
+
+    async def _lose(self, client: ApiClient, last: AppWrapper) -> None:
+        own = last.metadata
+        if self._first.selector and not (self._first.is_array or own.deletion_timestamp):
+            found = await client.get(APPWRAPPERS, own.namespace, own.name)
+            if found and found["metadata"]["uid"] == own.uid:
+                self.by_uid.pop(own.uid, None)
+        await super()._lose(client, last)
+
+
+class Submitted(Members):
+    """Watches for all the Jobs that a Client has submitted, so that none misses its end."""
+
+    def __init__(self, client: ApiClient, namespace: str) -> None:
+        super().__init__(namespace)
+        self._jobs = WeakValueDictionary[str, TargetMembers]()
+        self.watching = in_background(self._watch(client))
+
+    async def add(self, client: ApiClient, job: TargetMembers) -> None:
+        self._jobs.update(dict.fromkeys(job.by_uid, job))
+        self.note(job.target.wrappers)
+        # The watch may have passed a deletion already.
+        await job.refresh(client)
+
+    def note(self, wrappers: Iterable[AppWrapper]) -> None:
+        for wrapper in wrappers:
+            if job := self._jobs.get(uid := wrapper.metadata.uid):
+                job.note([wrapper])
+            if job and not isinstance(wrapper, Departed):
+                self.by_uid[uid] = wrapper
+            else:
+                self.by_uid.pop(uid, None)
+
+    async def _watch(self, client: ApiClient) -> None:
+        async for _ in self.changes(client):
+            pass
+
+
+def _index(element: AppWrapper) -> int:
+    return ARRAY_INDEX.read(element.metadata.annotations) or 0
+
+
+def _recency(wrapper: AppWrapper) -> tuple[bool, int]:
+    return isinstance(wrapper, Departed), int(wrapper.metadata.resource_version)
