@@ -4,8 +4,9 @@ from pathlib import Path
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import ARRAY_LIMIT
+from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError, in_plain_words
-from kueue_appwrapper.client.targets import Report, for_each, lowest_first
+from kueue_appwrapper.client.targets import Report, Target, for_each, lowest_first
 from kueue_appwrapper.files.errors import FileError
 from kueue_appwrapper.files.text import script_text
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
@@ -30,8 +31,8 @@ def prepared(submission: Submission, namespace: str) -> Prepared:
     return prepare(submission, namespace, text)
 
 
-async def create(client: ApiClient, prepared: Prepared, warn: Report) -> tuple[str, str]:
-    """Create them, and return the namespace and the name. An array gets only what it lacks."""
+async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
+    """Create them, and return them as they were stored. An array gets only what it lacks."""
     first, name = prepared.wrappers[0], prepared.name
     namespace = text_at(first, "metadata", "namespace") or client.login.namespace
     selector = f"{keys.ARRAY_LABEL}={name}"
@@ -49,14 +50,14 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> tuple[s
         prepared.is_array and await client.get(APPWRAPPERS, namespace, name)
     ):
         raise ClientError(taken)
-    listener, created = client.variant(), list[str]()
+    listener, created = client.variant(), list[Manifest]()
     told = set(map(str, prepared.findings))
     listener.on_warning = lambda text: None if text in told else warn(text)
 
     async def create_one(wrapper: Manifest) -> None:
         wrapper["metadata"]["namespace"] = namespace
         made = await (client if created else listener).create(APPWRAPPERS, wrapper, strict=True)
-        created.append(made["metadata"]["name"])
+        created.append(made)
 
     try:
         # The first goes alone, so that a refusal which applies to all of them creates none.
@@ -71,4 +72,7 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> tuple[s
         progress = f"array {name} has {len(created) + len(stored)} of its {len(wanted)} elements"
         fix = f"submit it again with --name {name} to finish it, or `cancel {name}`"
         raise ClientError(f"{in_plain_words(refusal)}; {progress}: {fix}") from refusal
-    return namespace, name or created[0]
+    wrappers = [*map(read_wrapper, (*elements, *created))]
+    if prepared.is_array:
+        return Target(name, wrappers, selector, is_array=True)
+    return Target(wrappers[0].name, wrappers)
