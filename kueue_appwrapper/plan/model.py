@@ -11,6 +11,7 @@ from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.waitfor import WaitFor
 from kueue_appwrapper.kinds import Groups, Kind, MalformedError, Ranks, UsesRuntime
+from kueue_appwrapper.kinds.usual_status import usual_verdict
 from kueue_appwrapper.plan.drivers import DriverName
 
 # Seconds by which a controller's clock may lead the API server's, as it deletes what has ended.
@@ -99,7 +100,7 @@ class PlannedComponent:
 
     @property
     def fails_with_a_pod(self) -> bool:
-        """Whether a failed pod is the only sign of its failure."""
+        """Whether a failed pod may be the only sign of its failure."""
         return self.driver is DriverName.COUNTED and self.failure is None
 
     @property
@@ -131,7 +132,8 @@ class PlannedComponent:
             return Verdict(succeeded=False, message="its failureCondition holds")
         if self.success and self.success.holds(live):
             return Verdict(succeeded=True, message="its successCondition holds")
-        own = self.kind.verdict(live)
+        unknown = self.kind.traits.opaque and self.pod_sets
+        own = usual_verdict(live) if unknown else self.kind.verdict(live)
         if own is None or (self.success if own.succeeded else self.failure):
             return None
         return None if self._follows_deletion(own, live) else own

@@ -8,7 +8,7 @@ from tests.builders import STAGER_API, resource
 from tests.e2e.harness import ApiError, wait_for
 from tests.e2e.wrappers import steps
 from tests.faults.checker import deleting, name_of, reserved
-from tests.faults.stager import missing_pods
+from tests.faults.stager import has_succeeded, missing_pods
 
 _STAGERS = "stagers.sim.example.com"
 
@@ -70,6 +70,12 @@ class Bystanders:
                     self._pass_checks(workload)
 
     def _run_stage(self, stager):
+        if has_succeeded(stager, self._witness.current("pods")):
+            done = {
+                "metadata": {"uid": stager["metadata"]["uid"]},
+                "status": {"phase": "Succeeded"},
+            }
+            self._client.patch("stagers", name_of(stager), done)
         if not missing_pods(stager, self._witness.current("pods")):
             return
         pods, live = self._client.list("pods"), self._client.get("stagers", name_of(stager))

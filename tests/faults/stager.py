@@ -21,6 +21,15 @@ def missing_pods(stager, pods):
     return []
 
 
+def has_succeeded(stager, pods):
+    """Whether its status should now say Succeeded. Until then it has none, as some kinds do not."""
+    spec, uid = stager["spec"], stager["metadata"]["uid"]
+    own = (pod for pod in pods if controller(pod).get("uid") == uid)
+    last = [pod for pod in own if int(name_of(pod).split("-")[-2]) == spec["stages"] - 1]
+    done = sum(phase(pod) == "Succeeded" and not deleting(pod) for pod in last)
+    return done == spec["size"] and not (deleting(stager) or phase(stager))
+
+
 def _pod(stager, name):
     template = stager["spec"]["worker"]
     owners = [controller_reference(ref_of(stager))]

@@ -1,9 +1,13 @@
 """The drivers of components whose controller we do not know. It may run in unseen stages."""
 
+from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.annotations import SUCCESS_CONDITION
+from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.api.status import DELETING_RESOURCES, ComponentStatus, Status, Verdict
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.k8s.pods import count_succeeded
+from kueue_appwrapper.k8s.pods import count_active, count_succeeded
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
+from kueue_appwrapper.kinds.usual_status import is_silent, says_it_runs
 from kueue_appwrapper.lifecycle.drivers.base import Driver
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
 
@@ -11,7 +15,29 @@ _BETWEEN_STAGES = 10.0
 
 
 class Opaque(Driver):
-    """It has succeeded when its success condition holds."""
+    """It has succeeded when its success condition holds, and runs while its status says so."""
+
+    def reports_progress(self) -> bool:
+        return self.live is not None and says_it_runs(self.live.manifest)
+
+    def _expected(self, live: Manifest, unseen: int) -> int:
+        if self.reports_progress() and self.state.pods:
+            return count_active(self.state.pods)
+        return super()._expected(live, unseen)
+
+    def awaited_verdict(self) -> Cause | None:
+        return self._between_stages() if self.reports_progress() else None
+
+    def _between_stages(self) -> Cause:
+        ref, code = self.stored.ref, reasons.BETWEEN_STAGES
+        message = (
+            f"{ref} has no pod to run now, but its status does not say that it has ended; "
+            f"if its kind has other words for that, it needs a {SUCCESS_CONDITION.name}"
+        )
+        return Cause(code, message, (Blocker(code=code, kind=ref.kind, name=ref.name),))
+
+    def ends_with_a_lost_pod(self) -> bool:
+        return super().ends_with_a_lost_pod() and not self.reports_progress()
 
     def _still_to_run(self, live: Manifest) -> int:
         # The pods that exist do not tell how many more will be created.
@@ -36,30 +62,45 @@ class Opaque(Driver):
 
 
 class Counted(Opaque):
-    """It has succeeded when all of its pods have, for as long as it starts no further stage."""
+    """Its status decides. If that is silent, it succeeds with its pods, unless a stage follows."""
+
+    def _reports(self) -> bool:
+        return self.live is not None and not is_silent(self.live.manifest)
 
     def _expected(self, live: Manifest, unseen: int) -> int:
+        pods = self.state.pods
+        if pods and (
+            self.reports_progress() or (self._reports() and all(p.succeeded for p in pods))
+        ):
+            return count_active(pods)
         return max(self._still_to_run(live) - unseen, 0)
+
+    def awaited_verdict(self) -> Cause | None:
+        return self._between_stages() if self._reports() else None
 
     def judge(self, observed: Observed, status: Status) -> tuple[ComponentStatus, bool]:
         if not (old := self._provisional()) or status.holds(DELETING_RESOURCES):
             return super().judge(observed, status)
-        if any(not (pod.succeeded or pod.deleting) for pod in self.state.pods):
-            return self.stored.but(verdict=None), False  # Another stage has begun.
+        if self._reports() or any(not (pod.succeeded or pod.deleting) for pod in self.state.pods):
+            return self.stored.but(verdict=None), False  # It has not ended after all.
         new = old.but(time=self._quiet_since(observed, old.time))
         return self.stored.but(verdict=new), new != old
 
     def _provisional(self) -> Verdict | None:
-        """Return its verdict, if that is a success and it could still make more pods."""
+        """Return its verdict, if that is a success which only its pods vouch for."""
         verdict = self.stored.verdict
-        return verdict if verdict and verdict.succeeded and not self.state.missing else None
+        own = self.live and self.plan.verdict(self.live.manifest)
+        final = self.state.missing or (own and own.succeeded)
+        return verdict if verdict and verdict.succeeded and not final else None
 
     def _inferred(self, observed: Observed) -> Verdict | None:
         pods = self.state.pods
-        if len(pods) < max(self.plan.size, 1) or not all(pod.succeeded for pod in pods):
+        done = len(pods) >= max(self.plan.size, 1) and all(pod.succeeded for pod in pods)
+        if self._reports() or not done:
             return super()._inferred(observed)
         since = self._quiet_since(observed)
-        return Verdict(succeeded=True, message="all its pods succeeded", time=since)
+        evidence = "all its pods succeeded, and its status says nothing"
+        return Verdict(succeeded=True, message=evidence, time=since)
 
     def _quiet_since(self, observed: Observed, known: str | None = None) -> str | None:
         """Return since when a next stage could have begun, or None while no pod can be created."""
@@ -83,7 +124,4 @@ class Counted(Opaque):
 
     def has_progress(self) -> bool:
         # While it exists, it may have been between two stages.
-        return super().has_progress() and not (self.live or self.state.unreadable)
-
-    def must_be_deleted(self) -> bool:
-        return self.live is not None or super().must_be_deleted()
+        return super().has_progress() and not self._provisional()

@@ -9,6 +9,7 @@ from kueue_appwrapper.api.status import UNHEALTHY, Phase, Status, Verdict
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline, parse_time
 from kueue_appwrapper.kinds import SuspendsInPlace
+from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.disruption import (
     disruption_behind,
     disruptions,
@@ -94,7 +95,8 @@ def _counts_against(observed: Observed, state: ComponentState, pod: Pod) -> bool
     failed = not pod.killed and bool(pod.phase == "Failed" or pod.exit_codes)
     if observed.policy.reset_on_pod_failure and (failed or pod.restarted):
         return True
-    return _terminal_code(observed, pod) is not None or (failed and state.plan.fails_with_a_pod)
+    fatal = state.plan.fails_with_a_pod and not driver_of(state).reports_progress()
+    return _terminal_code(observed, pod) is not None or (failed and fatal)
 
 
 def missing_component(

@@ -73,7 +73,9 @@ def record_readiness(observed: Observed, status: Status, censuses: Sequence[PodC
     )
     lagging = [census for census in censuses if not census.ready]
     if not lagging:
-        return status.set(PODS_READY, True, reasons.SUFFICIENT_PODS, "", observed.now)
+        idle = (driver_of(c.state).awaited_verdict() for c in censuses if not c.expected)
+        note = next(filter(None, idle), Cause("", ""))._replace(reason=reasons.SUFFICIENT_PODS)
+        return status.report(PODS_READY, True, note, observed.now)
     # Skip components whose pods only wait for the rest of their gang: they give no reason.
     why = next(filter(None, (_why(observed, census) for census in lagging)), None)
     warning = _warning(status, explained=any(census.obstacle() for census in lagging))
@@ -146,12 +148,18 @@ def shortfalls(
             since = max(unready_since, _completed_at(observed, status, censuses))
             due = deadline(since, policy.warmup_grace)
             yield PendingFailure(due, _unready(warm_up, *blockers))
-        elif census.short and not driver_of(census.state).awaits_our_create(observed):
+        elif census.short and not _has_time(observed, status, census):
             missing_since = parse_time(status.pods_missing_since) or observed.now
             since = max(missing_since, _last_event(census.state), _backs_off_until(status))
             due = deadline(since, policy.admission_grace + _back_off(census.state))
             period = f"the admission grace period of {format_duration(policy.admission_grace)}"
             yield PendingFailure(due, _unready(f"after {period}, {message}", *blockers))
+
+
+def _has_time(observed: Observed, status: Status, census: PodCensus) -> bool:
+    """Whether its missing pods have no deadline: nobody has tried to create them yet."""
+    driver, refused = driver_of(census.state), status.attempts[-1].blocking_warnings
+    return driver.awaits_our_create(observed) or (driver.reports_progress() and not refused)
 
 
 def _stuck(pod: Pod, status: Status) -> PodFailure:

@@ -131,7 +131,7 @@ def test_a_custom_kinds_second_stage_has_quota(tenant):
     ready(tenant, "next")
     assert steps.most_pods_alive(pods) == 3
     assert steps.phase(tenant.get("aw", "w")) == "Succeeded"
-    assert not tenant.find(widget.resource, "x")
+    assert tenant.find(widget.resource, "x")
     assert len(steps.pods(tenant, "w", "Succeeded")) == 5
 
 

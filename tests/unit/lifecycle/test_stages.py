@@ -45,12 +45,14 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("observed", "removed"), CASES.values(), ids=CASES)
-def test_it_is_removed_only_when_a_next_stage_has_had_its_chance(observed, removed):
+@pytest.mark.parametrize(("observed", "over"), CASES.values(), ids=CASES)
+def test_it_succeeds_only_when_a_next_stage_has_had_its_chance(observed, over):
     decision = decide(observed)
 
-    assert decision.status.holds("DeletingResources") == removed
-    assert decision.wake_at
+    # One that cannot be read is removed first.
+    status = decision.status
+    assert (status.phase == "Succeeded" or status.holds("DeletingResources")) == over
+    assert over or decision.wake_at
 
 
 @pytest.mark.parametrize(
