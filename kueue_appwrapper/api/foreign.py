@@ -53,6 +53,36 @@ is_about_a_claim = _has_any("persistentvolumeclaim", "PersistentVolumeClaim")
 is_failure = _has_any("Fail", "Err")
 """Whether a Warning Event with this reason reports a failure. Others only give advice."""
 
+# The statuses of kinds that we do not know, as those of Argo, Tekton, Flink, Dask and Spark.
+
+WAITS, RUNS, SUCCEEDS, FAILS = "waits", "runs", "succeeds", "fails"
+PHASE_FIELDS = (
+    *((name,) for name in ("phase", "state", "status", "jobStatus")),
+    *((name, "state") for name in ("state", "jobStatus", "applicationState")),
+    ("state", "phase"),
+)
+_CONDITIONS = {
+    **dict.fromkeys(("pending", "waiting", "queued", "queuing", "queueing"), WAITS),
+    **dict.fromkeys(("running", "active", "inprogress"), RUNS),
+    **dict.fromkeys(("succeeded", "success", "successful", "complete", "completed"), SUCCEEDS),
+    **dict.fromkeys(("finished", "done"), SUCCEEDS),
+    **dict.fromkeys(("failed", "failure"), FAILS),
+}
+_PHASES = _CONDITIONS | dict.fromkeys(
+    ("error", "errored", "aborted", "cancelled", "canceled", "timedout"), FAILS
+)
+
+
+def meaning_of_condition(type_: str) -> str:
+    return _CONDITIONS.get(type_.lower(), "")
+
+
+def meaning_of_phase(phase: str) -> str:
+    """Return one of the four meanings, or nothing. A word such as Training says that it runs."""
+    word = re.sub(r"[ _-]", "", phase.lower())
+    return _PHASES.get(word, RUNS if word.endswith("ing") else "")
+
+
 # Kueue 0.17.8.
 
 excludes_the_namespace = _has_any("doesn't match ClusterQueue selector")

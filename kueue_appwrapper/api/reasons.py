@@ -103,6 +103,7 @@ GANG_QUEUE_UNAVAILABLE = "GangQueueUnavailable"
 REQUEST_REFUSED = "RequestRefused"
 FINALIZER = "Finalizer"
 DEPENDENCY_CANCELLED = "DependencyCancelled"
+BETWEEN_STAGES = "BetweenStages"
 
 
 class Blocker(Model):

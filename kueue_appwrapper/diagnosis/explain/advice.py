@@ -125,6 +125,14 @@ REVOKED = Advice(
     "They get at most the admin's deactivationGracePeriod, unless they were already terminating.",
 )
 
+# By a code in the blockedBy of PodsReady=True.
+IDLE = {
+    reasons.BETWEEN_STAGES: Advice(
+        "A component is between two stages, and keeps its quota.",
+        "It runs until its status says that it has ended. If that never will, `cancel` it.",
+    ),
+}
+
 # By a code in the blockedBy of DeletingResources.
 REMOVING = {
     reasons.REQUEST_REFUSED: Advice(

@@ -2,7 +2,7 @@
 
 from kueue_appwrapper.api import foreign, reasons
 from kueue_appwrapper.api.status import PODS_READY, UNHEALTHY, AttemptWarning
-from kueue_appwrapper.diagnosis.explain.advice import STARTING, Advice
+from kueue_appwrapper.diagnosis.explain.advice import IDLE, STARTING, Advice
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import borrowing
 from kueue_appwrapper.diagnosis.wording import counted, some
@@ -29,6 +29,9 @@ def running(snapshot: ExplainSnapshot) -> Diagnosis:
         cause = f"A container of pod {crashing.name} keeps failing and restarting."
         hints = reading_logs(snapshot, crashing.failure, "--previous")
         return Diagnosis("CrashLoop", cause, str(crashing.failure or ""), *hints)
+    for blocker in status.blocked_by(PODS_READY):
+        if advice := IDLE.get(blocker.code):
+            return advice.diagnosis(blocker.code, status.message(PODS_READY))
     if status.pods and not status.pods.expected:
         return Diagnosis("Running", "It needs no pod now, and waits for its components' verdicts.")
     pods = f"with {counted(status.pods.running, 'pod')}" if status.pods else "now"

@@ -9,6 +9,7 @@ from dataclasses import replace
 from enum import Enum, auto
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import ComponentStatus, Status, Verdict
 from kueue_appwrapper.k8s.manifest import Live, Manifest, dig
 from kueue_appwrapper.k8s.paths import PathError, value_at
@@ -151,6 +152,14 @@ class Driver:
         return Verdict(
             succeeded=True, message="it was deleted by hand", time=format_time(observed.now)
         )
+
+    def reports_progress(self) -> bool:
+        """Whether its status says that it runs, and we know no better from its pods."""
+        return False
+
+    def awaited_verdict(self) -> Cause | None:
+        """Return what it waits for while it needs no pod, if that may take long."""
+        return None
 
     def settled_at(self, observed: Observed) -> float:
         """Return when its success can no longer be withdrawn."""

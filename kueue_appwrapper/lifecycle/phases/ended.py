@@ -30,6 +30,11 @@ from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.transitions import end_attempt
 from kueue_appwrapper.lifecycle.usage import with_usage
 
+_RAN_AGAIN = (
+    "a component created a pod after the success, with no quota, and was stopped, so its work may "
+    "be unfinished: give it a successCondition that holds only at its end"
+)
+
 
 def finishing(observed: Observed, status: Status) -> Decision:
     """Enter Succeeded once the last pod has stopped, because Kueue then frees the quota."""
@@ -73,7 +78,8 @@ def succeeded(observed: Observed) -> Decision:
     elif now >= clean_at:
         decision = _clean_up(observed)
     elif _runs_again(observed):
-        decision = _remove_leftovers(observed, status).decision.also(wake_at=clean_at)
+        warned = status.but(warnings=[*dict.fromkeys([*status.warnings, _RAN_AGAIN])])
+        decision = _remove_leftovers(observed, warned).decision.also(wake_at=clean_at)
     else:
         decision = Decision(status, release_verdict_finalizers(observed), clean_at)
     return _expire(observed, decision, ended_at, observed.policy.delete_after_success)
