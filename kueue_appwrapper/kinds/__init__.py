@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from kueue_appwrapper.api.config import DescribedKind
 from kueue_appwrapper.k8s.manifest import group_of
-from kueue_appwrapper.kinds.apps import Replicated, StatefulSet
+from kueue_appwrapper.kinds.apps import Deployment, Replicated, StatefulSet
 from kueue_appwrapper.kinds.base import Groups, Kind, PodSet, Ranks, SuspendsInPlace, UsesRuntime
 from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
 from kueue_appwrapper.kinds.fields import MalformedError, count
@@ -49,7 +49,7 @@ _KINDS: dict[tuple[str, str], Kind] = {
     # A claim may hold the checkpoint that a preempted job resumes from.
     ("", "PersistentVolumeClaim"): Podless(retained=True),
     ("", "ReplicationController"): Replicated(),
-    ("apps", "Deployment"): Replicated(),
+    ("apps", "Deployment"): Deployment(),
     ("apps", "ReplicaSet"): Replicated(),
     ("apps", "StatefulSet"): StatefulSet(),
     ("apps", "DaemonSet"): Uncountable("it runs one pod on every matching node"),

@@ -26,6 +26,12 @@ class Replicated(Kind):
         return [PodSet(_PATH, _replicas(manifest), _replicas(manifest))]
 
 
+class Deployment(Replicated):
+    traits = Traits(
+        size_field="replicas", surge_field=("spec", "strategy", "rollingUpdate", "maxSurge")
+    )
+
+
 class StatefulSet(Replicated):
     def name_rule(self, manifest: Manifest) -> NameRule:
         return NameRule(STATEFUL_SET_NAME_LIMIT, names_a_service=False)

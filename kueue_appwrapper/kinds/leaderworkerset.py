@@ -39,7 +39,11 @@ def _staged(manifest: Manifest) -> bool:
 
 
 class LeaderWorkerSet(Kind):
-    traits = Traits(has_stateful_sets=True, size_field="replicas")
+    traits = Traits(
+        has_stateful_sets=True,
+        size_field="replicas",
+        surge_field=("spec", "rolloutStrategy", "rollingUpdateConfiguration", "maxSurge"),
+    )
 
     def name_rule(self, manifest: Manifest) -> NameRule:
         # The leaders are one StatefulSet, and each group's workers are another.

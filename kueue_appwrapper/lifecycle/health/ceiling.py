@@ -3,24 +3,33 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from math import ceil
 from typing import NamedTuple
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import Status
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at
 from kueue_appwrapper.k8s.paths import value_at
 from kueue_appwrapper.k8s.pods import count_active
 from kueue_appwrapper.k8s.quantities import (
     format_quantity,
     is_accelerator,
     parse_quantity,
+    parse_resources,
     pod_requests,
 )
+from kueue_appwrapper.k8s.resizes import CONTAINER_LISTS
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
+from kueue_appwrapper.lifecycle.health.surplus import (
+    SURGE_PERCENT,
+    TO_HAND_OVER,
+    TO_SETTLE,
+    limit_surge,
+    surges_too_far,
+    surplus_due,
+)
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed, PendingFailure
 from kueue_appwrapper.plan.model import PlannedPodSet
 
@@ -35,7 +44,7 @@ class Excess(NamedTuple):
     resized: bool = False
 
 
-def excess_of(state: ComponentState) -> Excess | None:
+def excess_of(observed: Observed, state: ComponentState) -> Excess | None:
     plan, ref = state.plan, state.stored.ref
     live = state.live.manifest if state.live and not state.live.deleting else None
     if live and not plan.kind.verdict(live):
@@ -45,9 +54,36 @@ def excess_of(state: ComponentState) -> Excess | None:
             return Excess(
                 f"{ref} was resized to {asked}, and is charged for {plan.size}", True, True
             )
+    if grown := next(_pods_resized_above_charge(observed, state), ""):
+        return Excess(grown, edited=True)
     if plan.pod_sets and count_active(state.pods) > plan.size:
         return Excess(f"{ref} runs more pods than the {plan.size} that are charged for it")
     return None
+
+
+def _pods_resized_above_charge(observed: Observed, state: ComponentState) -> Iterator[str]:
+    """Describe each. A pod does not name its pod set, so the largest get the largest charges."""
+    if not (any(pod.resize for pod in state.pods) and (workload := observed.workload)):
+        return
+    pod_sets, active = state.plan.pod_sets, [pod for pod in state.pods if pod.active]
+    lists = (maps_at(p.template, "spec", part) for p in pod_sets for part in CONTAINER_LISTS)
+    own = {str(container.get("name")) for containers in lists for container in containers}
+    resized = {pod.uid: pod.resize.requests(own) for pod in active if pod.resize}
+    for name in sorted({name for requests in resized.values() for name in requests}):
+        charges: list[Decimal] = []
+        for p in pod_sets:
+            # Kueue's figure includes a LimitRange's defaults.
+            by_kueue = workload.usage_of_a_pod(observed.queueing.pod_set_names.get(p.place, ""))
+            at_creation = parse_resources((state.stored.baseline or {}).get(p.path, {}))
+            charge = max(r.get(name, Decimal(0)) for r in (p.requests, by_kueue, at_creation))
+            charges += [charge] * p.allocation.granted
+        charges += [max(charges, default=Decimal(0))] * (len(active) - len(charges))
+        # Of equal pods, the resized ones come last.
+        ranked = sorted(active, key=lambda p: (-p.requests.get(name, 0), p.uid in resized))
+        for pod, charge in zip(ranked, sorted(charges, reverse=True), strict=False):
+            if (amount := resized.get(pod.uid, {}).get(name, charge)) > charge:
+                asked, charged = (format_quantity(name, each) for each in (amount, charge))
+                yield f"{pod.ref} was resized to {asked} {name}, and is charged for {charged}"
 
 
 def _was_edited(live: Manifest) -> bool:
@@ -101,7 +137,8 @@ def _overdrawn(observed: Observed, states: Sequence[ComponentState]) -> Excess |
     """Return the excess if an edit has brought back work whose quota has gone to others."""
     given_back = sum(observed.workload.reclaimed.values()) if observed.workload else 0
     left = sum(state.plan.size for state in states) - given_back
-    if given_back and sum(count_active(state.pods) for state in states) > left:
+    # Pods beyond a component's own size, as in a rollout, have their own rule.
+    if given_back and sum(min(count_active(s.pods), s.plan.size) for s in states) > left:
         return Excess(f"more pods run than the {left} that it still has quota for")
     return None
 
@@ -124,48 +161,46 @@ def enforce_charges(
         stored, live = state.stored, state.live.manifest if state.live else {}
         if live and stored.baseline is None:
             stored = stored.but(baseline=_baseline(state, live))
-        excess = excess_of(state) or (overdrawn if count_active(state.pods) else None)
-        if excess is None:
-            stored = stored.but(extra_pods_since=None)
-        elif excess.edited:
+        own_excess, due = excess_of(observed, state), None
+        excess = own_excess or (overdrawn if count_active(state.pods) else None)
+        if excess and excess.edited:
             stored = stored.but(over_charge_since=stored.over_charge_since or now)
-            due = deadline(
-                parse_time(stored.over_charge_since) or 0.0, observed.policy.resize_grace
-            )
+            since = parse_time(stored.over_charge_since) or 0.0
             generation = dig(live, "metadata", "generation")
-            patch = _put_back(observed, state, due) if excess.resized else None
-            if patch and observed.now >= due and stored.put_back_generation in (None, generation):
+            patch = _put_back(observed, state, since) if excess.resized else None
+            if patch and stored.put_back_generation in (None, generation):
                 writes.append(patch)
                 stored = stored.but(put_back_generation=generation)
             else:
-                deadlines.append(PendingFailure(due, Cause(reasons.OVER_CHARGE, excess.message)))
-        else:
+                # The warning is stored in the rest of this second.
+                due = since + 1
+        elif excess:
             stored = stored.but(extra_pods_since=stored.extra_pods_since or now)
-            due = _extra_pods_due(observed, state, parse_time(stored.extra_pods_since) or 0.0)
+            since = parse_time(stored.extra_pods_since) or 0.0
+            to_stop = TO_HAND_OVER if _was_edited(live) else TO_SETTLE
+            due = surplus_due(observed, state, since) if own_excess else deadline(since, to_stop)
+        else:
+            stored = stored.but(extra_pods_since=None)
+        if not (excess and excess.edited):
+            writes += limit_surge(observed, state)
+        if excess and due is not None:
             deadlines.append(PendingFailure(due, Cause(reasons.OVER_CHARGE, excess.message)))
-        if excess:
-            warnings.append(f"{excess.message}: if that lasts, it is put back or the attempt ends")
-        elif stored.put_back_generation:
+            warnings.append(f"{excess.message}: if that lasts, the attempt ends")
+        if stored.put_back_generation:
             warnings.append(f"{stored.ref} was resized above its charge, and was put back")
+        if surges_too_far(state, state.plan.manifest):
+            limit = f"{SURGE_PERCENT}%, because a surge has no quota"
+            warnings.append(f"the maxSurge of {stored.ref} is lowered to {limit}")
         status = status.with_component(state.plan.index, stored)
     return Enforcement(status, writes, deadlines, list(dict.fromkeys(warnings)))
 
 
-def _extra_pods_due(observed: Observed, state: ComponentState, since: float) -> float:
-    if state.plan.kind.traits.declared:
-        return deadline(since, observed.policy.resize_grace)
-    # A rollout of the default surge goes on for as long as it replaces pods.
-    if state.plan.size < count_active(state.pods) <= state.plan.size + ceil(state.plan.size / 4):
-        since = max(since, *(pod.created_at for pod in state.pods))
-    return deadline(since, observed.policy.surge_grace)
-
-
-def _put_back(observed: Observed, state: ComponentState, due: float) -> Write | None:
+def _put_back(observed: Observed, state: ComponentState, since: float) -> Write | None:
     field = state.plan.kind.traits.size_field
     if not (field and state.live):
         return None
     failure = observed.failed_writes.get(state.live.ref)
-    if failure and not (failure.retryable and observed.now < due + _TO_RETRY_A_PUT_BACK):
+    if failure and not (failure.retryable and observed.now < since + _TO_RETRY_A_PUT_BACK):
         return None
     # Null has the API server fill in the same default as when the component was created.
     charged, live = {field: dig(state.plan.manifest, "spec", field)}, state.live.manifest

@@ -46,7 +46,7 @@ def _quota_warnings(state: ComponentState) -> Iterator[str]:
     if state.unreadable:
         yield f"{ref} cannot be read, so it is neither judged nor removed: {state.unreadable}"
     for pod_set in driver_of(state).unlabelled_pod_sets():
-        yield f"the pods of {ref} at {pod_set.path} lack our label, so they are not watched"
+        yield f"the pods of {ref} at {pod_set.path} lack our label, so they are found seconds late"
     if any(keys.ADMISSION_GATE in pod.gates or _KUEUE_MANAGED in pod.labels for pod in state.pods):
         entry = external_framework(ref)
         yield (

@@ -110,7 +110,7 @@ def failed(observed: Observed) -> Decision:
 
 def _has_grown(observed: Observed) -> bool:
     comparable = not (observed.fault or observed.spec_changed)
-    return comparable and any(map(excess_of, observed.states(observed.status)))
+    return comparable and any(excess_of(observed, s) for s in observed.states(observed.status))
 
 
 def _after_clean_up(observed: Observed, status: Status) -> Decision:

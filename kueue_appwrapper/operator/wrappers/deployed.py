@@ -30,9 +30,11 @@ from kueue_appwrapper.lifecycle.attribution import (
     whose_pod,
 )
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
+from kueue_appwrapper.lifecycle.objects.labels import makes_unlabelled_pods
 from kueue_appwrapper.lifecycle.ownership import component_refs, is_component, may_exist
 from kueue_appwrapper.operator.gang_queues import unaccepted_gang
 from kueue_appwrapper.operator.wrappers.caches import Caches
+from kueue_appwrapper.operator.wrappers.hidden_pods import SEARCH_AGAIN_AFTER
 from kueue_appwrapper.operator.wrappers.stored import component_of
 from kueue_appwrapper.operator.wrappers.warning_watch import WarningWatch
 from kueue_appwrapper.podgroup import GANG_KINDS
@@ -55,6 +57,10 @@ class DeployedReader:
         reads = (self._component(key, observed, index, ref, live) for index, ref in enumerate(refs))
         found = await asyncio.gather(*reads) if live else [await read for read in reads]
         pod_group = await self._pod_group(observed, live)
+        existing = {index: each.live.ref.uid for index, each in enumerate(found) if each.live}
+        family = Family.of(wrapper, observed.plan.components, existing)
+        if makes_unlabelled_pods(observed, found):
+            await self._search_for_pods(key, family, live)
         # Read the pods last. An empty list proves that none is left only if it was read after we
         # saw that nothing can create another.
         judged = observed.status.phase in JUDGED_PHASES
@@ -62,8 +68,6 @@ class DeployedReader:
         for component in filter(None, (each.live for each in found)):
             if component.ref[:2] == ("v1", "Pod") and component.ref.uid not in pods:
                 pods[component.ref.uid] = self._caches.pods.view_of(component.manifest)
-        existing = {index: each.live.ref.uid for index, each in enumerate(found) if each.live}
-        family = Family.of(wrapper, observed.plan.components, existing)
         present = await self._by_owner(key, observed, list(pods.values()), family)
         departed = await self._by_owner(key, observed, self._caches.departures.pods(key), family)
         deployed = []
@@ -109,6 +113,13 @@ class DeployedReader:
         if unwatched := await hidden.read(key):
             self._caches.enqueue(key, _POLL_HIDDEN_PODS)
         return [*unwatched, *watched.indexed(key)]
+
+    async def _search_for_pods(self, key: Key, family: Family, live: bool) -> None:
+        async def is_own(pod: Pod) -> bool:
+            return await self.lineage.ancestor(key, pod, family.uids) in family.components
+
+        await self._caches.hidden_pods.search_for(key, is_own, live)
+        self._caches.enqueue(key, SEARCH_AGAIN_AFTER)
 
     async def _component(
         self, key: Key, observed: Observed, index: int, ref: Ref, live: bool

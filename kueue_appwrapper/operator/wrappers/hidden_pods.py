@@ -1,10 +1,11 @@
-"""Keeps sight of pods that have left our watch without being deleted.
+"""Keeps sight of pods that have left our watch without being deleted, or were never in it.
 
 The watch selects pods by a label, and reports the loss of that label just like a deletion.
 """
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.pods import Pod, pod_of
@@ -12,6 +13,8 @@ from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.kube.resources import PODS
 from kueue_appwrapper.kube.workqueue import Key
+
+SEARCH_AGAIN_AFTER = 5.0
 
 
 class HiddenPods:
@@ -23,6 +26,7 @@ class HiddenPods:
         self._suspects: dict[Key, dict[str, str]] = {}
         """For each AppWrapper, the names of the pods that may be hidden, by UID."""
         self._unsearched: dict[str, asyncio.Lock] = {}
+        self._next_search: dict[Key, float] = {}
 
     def may_have_missed(self, namespaces: Iterable[str]) -> None:
         """Each of these is searched once, for pods that lost the label while nothing watched."""
@@ -43,6 +47,7 @@ class HiddenPods:
             self._suspects.pop(key, None)
 
     def forget(self, key: Key) -> None:
+        self._next_search.pop(key, None)
         self._suspects.pop(key, None)
 
     async def read(self, key: Key) -> list[Pod]:
@@ -67,6 +72,16 @@ class HiddenPods:
                 self.clear(key, uid)
         return found
 
+    async def search_for(
+        self, key: Key, is_own: Callable[[Pod], Awaitable[bool]], live: bool
+    ) -> None:
+        """Find pods that were made without our label. Unless `live`, a recent search stands."""
+        if live or time.time() >= self._next_search.get(key, 0.0):
+            self._next_search[key] = time.time() + SEARCH_AGAIN_AFTER / 2
+            async for pod in self._unlabelled(key[0]):
+                if await is_own(pod):
+                    self.suspect(key, pod)
+
     async def _search(self, namespace: str) -> None:
         owners = self._owners(namespace)
 
@@ -79,7 +94,11 @@ class HiddenPods:
         # A pod whose label has another value is watched, but under another key.
         for pod in self._watched.in_namespace(namespace):
             check(pod)
+        async for pod in self._unlabelled(namespace):
+            check(pod)
+
+    async def _unlabelled(self, namespace: str) -> AsyncIterator[Pod]:
         lists = self._client.metadata_only()
         async for page in lists.pages(PODS, namespace, labels=f"!{keys.WRAPPER_LABEL}"):
             for manifest in page["items"]:
-                check(pod_of(manifest))
+                yield pod_of(manifest)

@@ -4,16 +4,23 @@ from dataclasses import replace
 
 import pytest
 
-from kueue_appwrapper.k8s.manifest import Live, clone
+from kueue_appwrapper.k8s.manifest import Live, Ref, clone
 from kueue_appwrapper.k8s.writes import Refusal
+from kueue_appwrapper.lifecycle.health.ceiling import enforce_charges
 from tests.builders import (
+    component,
     container,
     deployment,
+    job,
+    pod_set,
+    template,
     wrapper,
 )
+from tests.unit.kinds.manifests import leader_worker_set
 from tests.unit.situations import (
     HEALTHY,
     NOW,
+    WIDGET,
     after,
     later,
     one_job,
@@ -21,6 +28,7 @@ from tests.unit.situations import (
     running,
     settled,
     started,
+    terminating,
     with_component,
     with_status,
     with_workload,
@@ -57,28 +65,53 @@ def patches(observed):
     ]
 
 
+def surging(manifest, old, new, **fields):
+    """It has `old` pods from long ago, and `new` ones that were created just now."""
+    pods = [running(f"old-{i}", **fields) for i in range(old)]
+    pods += (running(f"new-{i}", created_at=NOW, **fields) for i in range(new))
+    return after(started(wrapper("w", manifest), *pods), 0)
+
+
+def replacing_a_pod_at(seconds):
+    pods = running("b"), running("c", created_at=NOW + seconds)
+    return later(with_component(after(server(*TWO), 0), 0, *pods), seconds + 100)
+
+
+def strategy(surge):
+    return {"strategy": {"rollingUpdate": {"maxSurge": surge}}}
+
+
 SCALED = edited(server(), replicas=6)
+PUT_BACK = edited(after(SCALED, 0), 3, replicas=1)
 WAVES = one_job(running(), spec={"parallelism": 1, "completions": 4})
 TWO = running("a"), running("b")
+SIX = [running(name) for name in "abcdef"]
 BUSY = {SCALED.deployed[0].live.ref: Refusal("busy", True)}
+EIGHT, GROUPS = deployment(replicas=8), leader_worker_set()
+OWN_PODS = {"controller": Ref("batch/v1", "Job", "job", "component-0-uid")}
+CUSTOM = component(WIDGET, pod_set(replicas=4))
 
 CASES = {
-    "a resize is tolerated through the failure grace": (after(SCALED, 59), HEALTHY, []),
-    "and is then put back": (after(SCALED, 62), HEALTHY, [{"replicas": None}]),
+    "a resize is put back at once": (SCALED, HEALTHY, [{"replicas": None}]),
     "a busy API server is asked again": (
-        replace(after(SCALED, 62), failed_writes=BUSY),
+        replace(after(SCALED, 29), failed_writes=BUSY),
         HEALTHY,
         [{"replicas": None}],
     ),
-    "a longer failure grace buys no more time": (
-        after(edited(server(failureGracePeriodDuration="9h"), replicas=2), 62),
+    "a longer failure grace buys no time": (
+        edited(server(failureGracePeriodDuration="9h"), replicas=2),
         HEALTHY,
         [{"replicas": None}],
     ),
     "a Job's parallelism is put back": (
-        after(edited(WAVES, parallelism=3), 62),
+        edited(WAVES, parallelism=3),
         HEALTHY,
         [{"parallelism": 1}],
+    ),
+    "its controller has time to remove the pods": (
+        after(with_component(PUT_BACK, 0, *SIX), 89),
+        HEALTHY,
+        [],
     ),
     "a smaller size is no excess": (after(edited(server(), replicas=0), 62), HEALTHY, []),
     "a webhook's sidecar is no excess": (after(with_webhooks_sidecar(), 62), HEALTHY, []),
@@ -87,36 +120,59 @@ CASES = {
         HEALTHY,
         [],
     ),
-    "a rollout goes on while it replaces pods": (
+    "a replaced pod that still terminates is no excess": (
+        after(server(running(), terminating("old")), 3600),
+        HEALTHY,
+        [],
+    ),
+    "a rollout goes on while it replaces pods": (replacing_a_pod_at(300), HEALTHY, []),
+    "a rollout's extra pod has the warm-up too": (after(server(*TWO), 300), HEALTHY, []),
+    "a surge may be a quarter": (later(surging(EIGHT, 8, 2), 300), HEALTHY, []),
+    "or one whole group": (later(surging(GROUPS, 6, 3), 300), HEALTHY, []),
+    "a pod beyond that may overlap, however old the rollout is": (
         later(
             with_component(
-                after(server(*TWO), 0), 0, running("b"), running("c", created_at=NOW + 300)
+                surging(deployment(), 1, 1), 0, *TWO, running("c", created_at=NOW + 200)
             ),
-            400,
+            209,
         ),
         HEALTHY,
         [],
     ),
-    "a resize that was undone by hand has used the grace": (
-        edited(after(edited(after(SCALED, 59), 3, replicas=1), 5), 4, replicas=6),
+    "a larger maxSurge is lowered": (
+        surging(deployment(replicas=8, **strategy("100%")), 8, 0),
         HEALTHY,
-        [{"replicas": None}],
+        [strategy("25%")],
     ),
-    "a rollout's extra pod has the warm-up too": (after(server(*TWO), 300), HEALTHY, []),
+    "also in pods, and by an edit": (edited(server(), **strategy(2)), HEALTHY, [strategy("25%")]),
+    "one that fits stays": (edited(server(), **strategy("100%")), HEALTHY, []),
+    "a Job has time to remove pods that it made twice": (
+        later(surging(job(), 1, 2, **OWN_PODS), 89),
+        HEALTHY,
+        [],
+    ),
+    "a custom kind's stages may overlap": (later(surging(CUSTOM, 4, 4), 9), HEALTHY, []),
 }
 STOPPED = {
-    "more completions": after(edited(WAVES, parallelism=5, completions=5), 62),
-    "a larger request": after(with_containers(server(), container(cpu="2")), 62),
-    "a renamed container": after(with_containers(server(), container(name="new", cpu="64")), 62),
+    "more completions": after(edited(WAVES, parallelism=5, completions=5), 1),
+    "a larger request": after(with_containers(server(), container(cpu="2")), 1),
+    "a renamed container": after(with_containers(server(), container(name="new", cpu="64")), 1),
     "a GPU in any container": after(
-        with_containers(server(), container(), container(name="more", gpus=1)), 62
+        with_containers(server(), container(), container(name="more", gpus=1)), 1
     ),
     "an extra pod that stays": after(server(*TWO), 362),
-    "a second resize": edited(after(after(SCALED, 62), 0), generation=4, replicas=3),
+    "a rollout that never ends": replacing_a_pod_at(700),
+    "a surge of more than a quarter": later(surging(EIGHT, 8, 3), 11),
+    "a second extra group": later(surging(GROUPS, 6, 4), 11),
+    "extra pods that a Job does not own itself": later(surging(job(), 1, 2), 11),
+    "extra pods that a Job does not remove": later(surging(job(), 1, 2, **OWN_PODS), 91),
+    "pods that stay after a put-back": after(with_component(PUT_BACK, 0, *SIX), 91),
+    "one extra pod of a custom kind": later(surging(CUSTOM, 4, 1), 11),
+    "a second resize": after(edited(PUT_BACK, generation=4, replicas=3), 1),
     "a resize that we may not undo": replace(
-        after(SCALED, 62), failed_writes={SCALED.deployed[0].live.ref: Refusal("no", False)}
+        after(SCALED, 1), failed_writes={SCALED.deployed[0].live.ref: Refusal("no", False)}
     ),
-    "a resize that we keep failing to undo": replace(after(SCALED, 93), failed_writes=BUSY),
+    "a resize that we keep failing to undo": replace(after(SCALED, 31), failed_writes=BUSY),
 }
 
 
@@ -135,6 +191,19 @@ def test_pods_that_return_to_reclaimed_quota_end_the_attempt():
     observed = with_workload(observed, status={"reclaimablePods": [{"name": "w-0", "count": 1}]})
 
     assert outcome(after(observed, 362)) == ENDED
+
+
+def test_a_rollout_beside_a_job_that_gave_quota_back_is_no_excess():
+    observed = started(wrapper("w", deployment(), job(pods=template(cpu="2"), parallelism=2)), *TWO)
+    observed = with_component(observed, 1, running())
+    observed = with_workload(observed, status={"reclaimablePods": [{"name": "w-1", "count": 1}]})
+
+    assert enforce_charges(
+        observed, observed.status, observed.states(observed.status)
+    ).warnings == [
+        "Deployment server runs more pods than the 1 that are charged for it: "
+        "if that lasts, the attempt ends"
+    ]
 
 
 def test_a_failure_that_is_kept_for_debugging_goes_once_it_is_scaled():

@@ -110,14 +110,14 @@ def test_an_indexed_pod_that_is_being_replaced_does_not_succeed_by_exiting_clean
     assert (status.phase, status.component_status[0].members.succeeded) == ("Running", "")
 
 
-def test_a_ray_job_that_upstream_created_stays_healthy_with_an_unwatched_submitter():
+def test_a_ray_job_that_upstream_created_stays_healthy_with_an_unlabelled_submitter():
     observed = started(
         wrapper("w", ray_job(replicas=1)), running("a"), running("b"), status=RAY_RUNNING
     )
     del observed.deployed[0].live.manifest["spec"]["submitterPodTemplate"]
 
     assert outcome(after(observed, 9999)) == HEALTHY
-    assert "are not watched" in decide(observed).status.warnings[0]
+    assert "lack our label" in decide(observed).status.warnings[0]
 
 
 def drained(**annotations):
