@@ -20,9 +20,9 @@ class Policy:
     warmup_grace: float
     failure_grace: float
     resize_grace: float
-    """How long a component may exceed its charge. An annotation can only shorten it."""
+    """The failure grace period for extra pods. An annotation can only shorten it."""
     surge_grace: float
-    """The same for extra pods that no edit asked for, such as a rollout's."""
+    """The same for one step of a rollout."""
     retry_pause: float
     forced_deletion: float
     longest_stop: float

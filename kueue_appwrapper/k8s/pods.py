@@ -28,6 +28,7 @@ from kueue_appwrapper.k8s.manifest import (
 )
 from kueue_appwrapper.k8s.packed import pack
 from kueue_appwrapper.k8s.quantities import pod_requests
+from kueue_appwrapper.k8s.resizes import Resize, resize_of
 from kueue_appwrapper.k8s.times import parse_time
 
 NODE_RESTARTED = "NodeRestarted"
@@ -51,6 +52,7 @@ class Pod:
     resources: frozenset[str] = frozenset()
     """The names of the resources that its regular containers use."""
     requests: Mapping[str, Decimal] = field(default_factory=dict)
+    resize: Resize | None = None
     created_at: float = 0.0
     progressed_at: float = 0.0
     """When a Pending pod last completed a start-up step, such as being scheduled."""
@@ -178,6 +180,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         gates=tuple(gate["name"] for gate in maps_at(spec, "schedulingGates")),
         resources=used_resources(maps_at(spec, "containers")),
         requests=_shared(tuple(pod_requests(spec).items())),
+        resize=resize_of(manifest),
         created_at=parse_time(metadata.get("creationTimestamp")) or 0.0,
         progressed_at=_progressed_at(manifest) if phase == "Pending" else 0.0,
         started_at=first_start(manifest),

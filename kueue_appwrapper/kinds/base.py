@@ -68,6 +68,8 @@ class Traits:
     suspend_fields: tuple[tuple[str, ...], ...] = (("spec", "suspend"),)
     size_field: str = ""
     """The one field of `spec` that resizes it. We set that back if it exceeds the charge."""
+    surge_field: tuple[str, ...] = ()
+    """Where it says how many `replicas` a rollout may add."""
     makes_own_gang: bool = False
     """It also chooses its pods' scheduler."""
     priority_field: tuple[str, ...] = ()

@@ -23,6 +23,7 @@ from typing import Any, Generic, TypeVar
 
 from kueue_appwrapper.api import foreign
 from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.resizes import resize_entries
 from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.kube.client import ApiClient, key_of
 from kueue_appwrapper.kube.errors import ApiError
@@ -302,7 +303,9 @@ class Informer(Generic[T]):
         version, entry = int(metadata["resourceVersion"]), self._entry(*key)
         if metadata["uid"] in self._gone or (entry and entry.version >= version):
             return False
-        metadata.pop("managedFields", None)
+        metadata["managedFields"] = resize_entries(metadata)
+        if not metadata["managedFields"]:
+            del metadata["managedFields"]
         if (read := self._call(key, salvage, self._view_and_bucket, manifest)) is None:
             return False
         if entry and entry.uid != metadata["uid"]:

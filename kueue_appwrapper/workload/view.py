@@ -256,6 +256,13 @@ class Workload:
                     usage[text_at(each, "flavors", resource), resource] += used
         return dict(usage)
 
+    def usage_of_a_pod(self, pod_set: str) -> Resources:
+        for each in self.assignments:
+            if each.get("name") == pod_set:
+                amounts = parse_resources(map_at(each, "resourceUsage"))
+                return {name: amount / (each.get("count") or 1) for name, amount in amounts.items()}
+        return {}
+
     @property
     def requests(self) -> Resources:
         """The total that it asks for, or that it holds now."""

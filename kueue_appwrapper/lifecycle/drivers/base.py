@@ -76,7 +76,9 @@ class Driver:
         if self.stored.verdict or not self.plan.pod_sets or self.live is None:
             return 0
         unseen = sum(pod_set.allocation.granted for pod_set in self.unlabelled_pod_sets())
-        return self._expected(self.live.manifest, unseen)
+        # Pods that lacked our label are expected only once they have been found.
+        found = unseen and min(self._expected(self.live.manifest, 0), count_active(self.state.pods))
+        return max(self._expected(self.live.manifest, unseen), found)
 
     def _expected(self, live: Manifest, unseen: int) -> int:
         if self.plan.kind.verdict(live):
