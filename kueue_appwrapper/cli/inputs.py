@@ -91,8 +91,11 @@ def read_config(path: Path | None) -> Config:
 
 
 def offline_settings(path: Path | None) -> tuple[AppWrapperConfig, KueueSettings]:
-    """Load the settings for an offline command, which treats mode `auto` as external."""
-    config = read_config(path)
+    return settings_in(read_config(path))
+
+
+def settings_in(config: Config) -> tuple[AppWrapperConfig, KueueSettings]:
+    """Return the settings for an offline command, which treats mode `auto` as external."""
     mode = mode_of(config.kueue.mode, None) or DEFAULT_MODE
     return config.appwrapper, replace(OFFLINE, mode=mode)
 

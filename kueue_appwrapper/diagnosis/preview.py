@@ -98,6 +98,7 @@ def _notes(reviewed: Review) -> Iterator[str]:
         elif component.retained:
             yield f"{component.ref} is kept until the AppWrapper is deleted."
         elif not component.pod_sets:
-            yield f"{component.ref} has no pods."
+            known = component.kind.traits.recognized
+            yield f"{component.ref} {'has' if known else 'is charged for'} no pods."
     if not all(c.can_finish for c in plan.components if c.decides_success):
         yield "It never finishes by itself: it holds its quota until it is deleted or suspended."

@@ -24,10 +24,7 @@ _ROLE_ORDER = ("launcher", "chief", "master", "ps", "worker", "evaluator")
 
 class _KubeflowJob(Finishes):
     success_type = "Succeeded"
-    traits = Traits(
-        suspend_fields=(("spec", "runPolicy", "suspend"),),
-        priority_field=("spec", "runPolicy", "schedulingPolicy", "priorityClass"),
-    )
+    traits = Traits(priority_field=("spec", "runPolicy", "schedulingPolicy", "priorityClass"))
 
     def __init__(self, roles_field: str) -> None:
         self._field = roles_field

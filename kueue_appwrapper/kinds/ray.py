@@ -1,6 +1,7 @@
 """RayCluster, RayJob and RayService."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from kueue_appwrapper.api.status import Verdict
@@ -14,7 +15,7 @@ from kueue_appwrapper.k8s.manifest import (
     text_at,
 )
 from kueue_appwrapper.k8s.numbers import INT32_MAX
-from kueue_appwrapper.k8s.paths import format_path
+from kueue_appwrapper.k8s.paths import PathError, format_path, pod_template_at
 from kueue_appwrapper.k8s.pods import Pod, count_active, count_running
 from kueue_appwrapper.kinds.base import Finishes, Kind, NameRule, PodSet, Traits
 from kueue_appwrapper.kinds.fields import count, entries, verdict_in, verdict_of
@@ -25,11 +26,9 @@ _SUBMITTER_RESOURCES = {
     "requests": {"cpu": "500m", "memory": "200Mi"},
     "limits": {"cpu": "1", "memory": "1Gi"},
 }
-_AUTOSCALER_RESOURCES = {"requests": {"cpu": "500m", "memory": "512Mi"}}
-_SMALL = {"requests": {"cpu": "200m", "memory": "256Mi"}}
-_WORKER_INIT = {"name": "wait-gcs-ready", "resources": _SMALL}
-# The clean-up pod runs only after the head is gone, so it is charged as the head's init container.
-_REDIS_CLEANUP = {"name": "redis-cleanup", "resources": _SMALL}
+_SIDES = ("requests", "limits")
+_AUTOSCALER_RESOURCES = {side: {"cpu": "500m", "memory": "512Mi"} for side in _SIDES}
+_SMALL = {side: {"cpu": "200m", "memory": "256Mi"} for side in _SIDES}
 _CLUSTERS = (("ray.io/v1", "RayCluster"),)
 
 
@@ -87,17 +86,20 @@ class RayCluster(Kind):
     def _head_sidecars(self, manifest: Manifest) -> tuple[Manifest, ...]:
         if not self._autoscales(manifest):
             return ()
-        resources = map_at(manifest, *self.cluster, "autoscalerOptions", "resources")
-        return ({"name": "autoscaler", "resources": resources or _AUTOSCALER_RESOURCES},)
+        options = map_at(manifest, *self.cluster, "autoscalerOptions")
+        resources = map_at(options, "resources") or _AUTOSCALER_RESOURCES
+        return (_added("autoscaler", resources, like=options),)
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         head_path = format_path(*self.cluster, "headGroupSpec", "template")
+        # The clean-up pod runs only after the head is gone, so it is charged as its init container.
+        clean_up = _added("redis-cleanup", _SMALL, like=_ray_container(manifest, head_path))
         head = PodSet(
             head_path,
             count=1,
             at_start=1,
             added_containers=self._head_sidecars(manifest),
-            added_init_containers=(_REDIS_CLEANUP,) if self._uses_redis(manifest) else (),
+            added_init_containers=(clean_up,) if self._uses_redis(manifest) else (),
         )
         workers = [
             PodSet(
@@ -107,7 +109,9 @@ class RayCluster(Kind):
                 else group.most,
                 at_start=group.current,
                 exact=group.most is not None,
-                added_init_containers=(_WORKER_INIT,),
+                added_init_containers=(
+                    _added("wait-gcs-ready", _SMALL, like=_ray_container(manifest, group.path)),
+                ),
             )
             for group in self._groups(manifest)
         ]
@@ -166,6 +170,7 @@ class RayService(RayCluster):
 
 class RayJob(RayCluster, Finishes):
     cluster = ("spec", "rayClusterSpec")
+    traits = Traits(suspend_fields=(("spec", "suspend"), (*cluster, "suspend")))
     child_kinds = _CLUSTERS
 
     def completed(self, manifest: Manifest) -> Manifest:
@@ -236,6 +241,20 @@ class RayJob(RayCluster, Finishes):
         # A retry starts a whole new cluster.
         retrying = dig(live, "status", "jobDeploymentStatus") == "Retrying"
         return super()._follows_autoscaler(live, pods) and not retrying
+
+
+def _ray_container(manifest: Manifest, path: str) -> Manifest:
+    with suppress(PathError):
+        return next(iter(maps_at(pod_template_at(manifest, path), "spec", "containers")), {})
+    return {}
+
+
+def _added(name: str, resources: Manifest, like: Manifest) -> Manifest:
+    """Return a container that KubeRay adds, with the security context that it copies."""
+    context = map_at(like, "securityContext")
+    return {"name": name, "resources": resources} | (
+        {"securityContext": context} if context else {}
+    )
 
 
 def _mode(manifest: Manifest) -> str:

@@ -12,6 +12,9 @@ from kueue_appwrapper.sandbox.gomodules import Built, GoModule
 from kueue_appwrapper.sandbox.processes import Process
 
 _VOLCANO_WEBHOOKS = ("--enabled-admission=", "--webhook-namespace=", "--webhook-service-name=")
+_VOLCANO_FOR_TOPOLOGY = (
+    "\nconfigurations: [{name: allocate, arguments: {predicateErrorCacheEnable: false}}]\n"
+)
 _VOLCANO_QUEUES = Resource("scheduling.volcano.sh/v1beta1", "Queue", "queues", False)
 _MPI_CRD = "mpijobs.kubeflow.org"
 _UNTHROTTLED = ("--kube-api-qps=500", "--kube-api-burst=500")
@@ -131,7 +134,7 @@ class _Coscheduling(Addon):
 
 
 class _Volcano(Addon):
-    """Volcano's webhooks, scheduler and controllers, configured as its installer does."""
+    """Volcano's webhooks, scheduler and controllers, as installed, and set up for topology."""
 
     def define(self, folder: Folder) -> list[Process]:
         installed = {(o["kind"], o["metadata"]["name"]): o for o in self.built.manifests()}
@@ -139,7 +142,7 @@ class _Volcano(Addon):
         [settings] = installed["ConfigMap", "volcano-scheduler-configmap"]["data"].values()
         settings_file = folder.private / "volcano" / "scheduler.conf"
         settings_file.parent.mkdir()
-        settings_file.write_text(settings)
+        settings_file.write_text(settings + _VOLCANO_FOR_TOPOLOGY)
         certificates = deploy.certificates(folder, "volcano")
         flags = {
             "webhook-manager": [

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.findings import warning
+from kueue_appwrapper.api.findings import capped, warning
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.access import User
-from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
 from kueue_appwrapper.validation.exchange import Answer, set_at
+from kueue_appwrapper.validation.queue_label import check_misplaced
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import KueueSettings
 
@@ -33,6 +34,11 @@ def queue_of(manifest: Manifest) -> str:
     return text_at(manifest, "metadata", "labels", keys.QUEUE_LABEL)
 
 
+def asked_queue(manifest: Manifest) -> str:
+    """Return the queue that a new AppWrapper names. Older manifests have it in an annotation."""
+    return queue_of(manifest) or text_at(manifest, "metadata", "annotations", keys.QUEUE_LABEL)
+
+
 def is_ours(manifest: Manifest) -> bool:
     return dig(manifest, "spec", "managedBy") in keys.OUR_MANAGERS
 
@@ -51,11 +57,15 @@ def defaults(
 ) -> Answer:
     """Return the defaults as a patch. The manifest may have any shape: its schema comes later."""
     labels = {keys.USER_LABEL: _as_label(user.name), keys.USER_ID_LABEL: _as_label(user.uid)}
-    queue = queue_of(manifest) or kueue.default_queue(
+    queue = asked_queue(manifest) or kueue.default_queue(
         config.default_queue_name,
         namespace.labels,
         namespace.has_default_queue and is_ours(manifest),
     )
+    # Validation could not tell a default from the author's choice.
+    defaulted = maps_at(manifest, "spec", "components") if queue != asked_queue(manifest) else ()
+    if misplaced := capped(check_misplaced(defaulted, queue)):
+        return Answer(misplaced)
     if queue:
         labels[keys.QUEUE_LABEL] = queue
     if namespace.has_default_priority and not dig(

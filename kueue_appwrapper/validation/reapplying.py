@@ -6,8 +6,9 @@ what that writer has stored.
 """
 
 from kueue_appwrapper.api.appwrapper import outline_of
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, ref_of, text_at
 from kueue_appwrapper.k8s.writes import put
+from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.validation.exchange import AdmissionRequest
 from kueue_appwrapper.workload.queues import names_a_queue
 
@@ -32,11 +33,27 @@ def keep_admission_apart(request: AdmissionRequest) -> list[Manifest]:
     old, new = request.old, request.new
     if not names_a_queue(outline_of(old)):
         return []
+    steps = _written_out_templates(old, new)
     if _is_an_apply(request):
-        return _stored_admission(old, new)
+        return steps + _stored_admission(old, new)
     if _authored(old) == _authored(new) and old.get("spec") != new.get("spec"):
-        return [put("/metadata/managedFields", _former_owners(old, new))]
-    return []
+        return [*steps, put("/metadata/managedFields", _former_owners(old, new))]
+    return steps
+
+
+def _written_out_templates(old: Manifest, new: Manifest) -> list[Manifest]:
+    """Keep the default pod templates that the operator has written into the spec for Kueue."""
+    before, after = maps_at(old, "spec", "components"), maps_at(new, "spec", "components")
+    return [
+        put(f"/spec/components/{index}/template", was["template"])
+        for index, (was, now) in enumerate(zip(before, after, strict=False))
+        if map_at(now, "template") != was.get("template") == _completed(now)
+    ]
+
+
+def _completed(component: Manifest) -> Manifest:
+    template = map_at(component, "template")
+    return kind_of(*ref_of(template)[:2]).completed(template)
 
 
 def _stored_admission(old: Manifest, new: Manifest) -> list[Manifest]:
@@ -54,7 +71,7 @@ def _stored_admission(old: Manifest, new: Manifest) -> list[Manifest]:
 
 def _authored(manifest: Manifest) -> object:
     components = maps_at(manifest, "spec", "components")
-    return [component | {_INFOS: None} for component in components]
+    return [each | {_INFOS: None, "template": _completed(each)} for each in components]
 
 
 def _managers(manifest: Manifest) -> list[Manifest]:

@@ -30,10 +30,12 @@ from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup.gang import Gang, plan_gang
 from kueue_appwrapper.validation.dispatch import check_dispatch
 from kueue_appwrapper.validation.limits import check_room_for_status
+from kueue_appwrapper.validation.queue_label import check_misplaced
 from kueue_appwrapper.validation.relations import check_relations
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.compose import check_composition
 from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.queues import names_a_queue
 
 RBAC_GROUP = "rbac.authorization.k8s.io"
 _API_VERSION = re.compile(r"([^/]+/)?[^/]+")
@@ -66,6 +68,7 @@ def review(
         *_check_grace_periods(wrapper, plan, config),
         *_check_warm_up(wrapper, config, kueue),
         *_check_totals(wrapper, plan),
+        *_check_queue(wrapper, config),
         *check_composition(wrapper, plan),
         *check_relations(wrapper),
         *check_dispatch(wrapper, plan),
@@ -75,6 +78,14 @@ def review(
     adds = pod_templates and pod_templates != wrapper.status.pod_templates
     too_large = check_room_for_status(wrapper, plan, pod_templates or {}) if adds else None
     return Review(plan, gang, capped((*filter(None, [too_large]), *findings)))
+
+
+def _check_queue(wrapper: AppWrapper, config: AppWrapperConfig) -> Iterator[Finding]:
+    if not names_a_queue(wrapper):
+        given = (
+            {"annotations": c.annotations, "template": c.template} for c in wrapper.spec.components
+        )
+        yield from check_misplaced(given, config.default_queue_name)
 
 
 def _check_totals(wrapper: AppWrapper, plan: Plan) -> Iterator[Finding]:

@@ -18,13 +18,18 @@ from kueue_appwrapper.api.findings import Finding, capped, error, errors_in, war
 from kueue_appwrapper.k8s.manifest import Manifest, dig, group_of, map_at, text_at
 from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.kinds import known_kinds
+from kueue_appwrapper.plan.model import PlannedComponent
+from kueue_appwrapper.validation.defaults import asked_queue
 from kueue_appwrapper.validation.limits import check_limits, check_room_for_status
 from kueue_appwrapper.validation.metadata import check_labels_and_annotations, check_names
 from kueue_appwrapper.validation.podspec import check_pod_templates
 from kueue_appwrapper.validation.review import RBAC_GROUP, Review, review
 from kueue_appwrapper.validation.shape import check_shape, shown
+from kueue_appwrapper.workload import topology
 from kueue_appwrapper.workload.kueue import KueueSettings
 
+UNKNOWN_KIND = "UnknownKind"
+_VOLCANO = "batch.volcano.sh"
 _MCAD_VERSIONS = (f"{keys.GROUP}/v1beta1", "mcad.ibm.com/v1beta1")
 
 
@@ -52,6 +57,9 @@ def validate_create(
         wrapper = AppWrapper.model_validate(_stored(manifest), by_name=False)
     except ValidationError as invalid:
         return Validation(None, None, capped(_merged(findings, _from_model(invalid))))
+    if queue := asked_queue(manifest):
+        labels = wrapper.metadata.labels | {keys.QUEUE_LABEL: queue}
+        wrapper = wrapper.but(metadata=wrapper.metadata.but(labels=labels))
     reviewed = review(wrapper, config, kueue, pod_templates)
     strict = capped(_check_components(wrapper, reviewed))
     explained = _without_summaries(reviewed, strict)
@@ -146,6 +154,7 @@ def _merged(first: tuple[Finding, ...], second: Iterable[Finding]) -> Iterator[F
 
 
 def _check_components(wrapper: AppWrapper, reviewed: Review) -> Iterator[Finding]:
+    refused = {each.field.partition("]")[0] + "]" for each in errors_in(reviewed.findings)}
     for given, planned in zip(wrapper.spec.components, reviewed.plan.components, strict=True):
         field, metadata = f"{planned.field}.template.metadata", map_at(given.template, "metadata")
         yield from check_shape(given.template.get("metadata"), "ObjectMeta", field)
@@ -153,10 +162,25 @@ def _check_components(wrapper: AppWrapper, reviewed: Review) -> Iterator[Finding
             yield from check_names(metadata, field)
         yield from check_labels_and_annotations(metadata, field)
         yield from check_pod_templates(given, planned)
+        yield from _check_volcano_topology(planned)
         ref, unknown = planned.ref, not planned.kind.traits.recognized
         if unknown and (meant := nearest(ref.kind, known_kinds(ref.api_version), cutoff=0.85)):
             problem = f"{shown(ref.kind)} is an unknown kind: did you mean {meant}?"
             yield warning(f"{planned.field}.template.kind", problem)
+        elif unknown and ref.kind and not (planned.pod_sets or planned.field in refused):
+            problem = f"{shown(ref.kind)} is an unknown kind, so any pods of it run outside quota"
+            fix = "declare their templates in podSets, or ask an admin to describe the kind"
+            yield warning(f"{planned.field}.template.kind", f"{problem}: {fix}", UNKNOWN_KIND)
+
+
+def _check_volcano_topology(planned: PlannedComponent) -> Iterator[Finding]:
+    """Warn of Volcano's default, which denies a task each node that one of its pods cannot use."""
+    for pod_set in planned.pod_sets if group_of(planned.ref.api_version) == _VOLCANO else ():
+        if pod_set.at_start > 1 and topology.annotations_of(pod_set):
+            problem = "Volcano binds a task that Kueue spreads over several nodes only if its"
+            yield warning(
+                pod_set.field, f"{problem} admin has set predicateErrorCacheEnable: false"
+            )
 
 
 def _without_summaries(reviewed: Review, strict: tuple[Finding, ...]) -> Iterator[Finding]:
@@ -171,20 +195,16 @@ def _without_summaries(reviewed: Review, strict: tuple[Finding, ...]) -> Iterato
 def _check_queue(
     wrapper: AppWrapper, config: AppWrapperConfig, kueue: KueueSettings
 ) -> Iterator[Finding]:
-    annotated = wrapper.metadata.annotations.get(keys.QUEUE_LABEL)
-    if annotated is not None and annotated != wrapper.queue:
-        problem = "Kueue reads the queue from a label, and ignores this annotation"
+    if keys.QUEUE_LABEL in wrapper.metadata.annotations:
+        problem = "Kueue reads the queue from a label, so this counts only if it has no such label"
         field = f"metadata.annotations[{keys.QUEUE_LABEL}]"
         yield warning(field, f"{problem}: move it to metadata.labels")
     if wrapper.queue or config.default_queue_name:
         return
     fate = "stays suspended" if kueue.config.manage_without_queue else "runs outside any quota"
-    labels = (map_at(c.template, "metadata", "labels") for c in wrapper.spec.components)
-    misplaced = any(keys.QUEUE_LABEL in found for found in labels)
-    fix = "move this label here from its component" if misplaced else "set this label"
     yield warning(
         f"metadata.labels[{keys.QUEUE_LABEL}]",
         "no queue is named, so unless the namespace has a LocalQueue called "
-        f"{keys.DEFAULT_QUEUE}, the AppWrapper {fate}: {fix}",
+        f"{keys.DEFAULT_QUEUE}, the AppWrapper {fate}: set this label",
         reasons.NO_QUEUE,
     )

@@ -1,7 +1,7 @@
 """Reads an admission: which pod set is in which PodSet, and what to add to its pod template."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 import orjson
@@ -9,35 +9,18 @@ import orjson
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import PodSetInfo
 from kueue_appwrapper.api.status import Status
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, group_of, map_at, maps_at
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.plan.inject import merge_keys
 from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
 from kueue_appwrapper.plan.partial import shrunk
 from kueue_appwrapper.workload import topology
-from kueue_appwrapper.workload.kueue import KueueConfig
 from kueue_appwrapper.workload.view import Workload
 
 PodSetNames = Mapping[Place, str]
 """The name of each pod set's PodSet."""
 
 _MAPS = ("labels", "annotations", "nodeSelector")
-# Kueue follows a pod's owners up to its AppWrapper only through the kinds that it integrates.
-_GROUPS_KUEUE_KNOWS = (
-    "jobset.x-k8s.io",
-    "kubeflow.org",
-    "leaderworkerset.x-k8s.io",
-    "ray.io",
-    "trainer.kubeflow.org",
-)
-_KINDS_KUEUE_KNOWS = (
-    ("", "Pod"),
-    ("", "PodTemplate"),
-    ("apps", "Deployment"),
-    ("apps", "ReplicaSet"),
-    ("apps", "StatefulSet"),
-    ("batch", "Job"),
-)
 _UNCONSTRAINED = f"{topology.PREFIX}unconstrained-topology"
 _INDEX_OFFSET = f"{keys.KUEUE_PREFIX}pod-index-offset"
 
@@ -91,37 +74,18 @@ def flavor_names(workload: Workload) -> list[str]:
     return sorted({name for a in workload.assignments for name in map_at(a, "flavors").values()})
 
 
-def external_framework(ref: Ref) -> str:
-    """A kind, as Kueue's `integrations.externalFrameworks` would list it."""
-    group, _, version = ref.api_version.rpartition("/")
-    return f"{ref.kind}.{version}.{group}"
-
-
-def is_hidden_from_kueue(ref: Ref, config: KueueConfig) -> bool:
-    """Whether Kueue cannot tell that this component's pods belong to a queued AppWrapper."""
-    group = group_of(ref.api_version)
-    known = group in _GROUPS_KUEUE_KNOWS or (group, ref.kind) in _KINDS_KUEUE_KNOWS
-    return not known and external_framework(ref) not in config.external_frameworks
-
-
 def admitted_infos(
     workload: Workload,
     plan: Plan,
     names: PodSetNames,
     flavors: Mapping[str, Manifest],
-    queued_again: Container[Place] = (),
 ) -> dict[Place, PodSetInfo]:
-    """Return what the admission adds to each pod template, or raise ConflictError.
-
-    Kueue gives each pod at `queued_again` a Workload of its own, and refuses to start a pod that
-    names another. Those pods refer to our Workload only if a topology assignment needs it.
-    """
+    """Return what the admission adds to each pod template, or raise ConflictError."""
     assignments = {assignment["name"]: assignment for assignment in workload.assignments}
     infos = {}
     for pod_set in plan.pod_sets():
         if assignment := assignments.get(names.get(pod_set.place)):
-            marked = pod_set.place not in queued_again or assignment.get("topologyAssignment")
-            marks = _kueue_marks(workload, assignment, pod_set) if marked else {}
+            marks = _kueue_marks(workload, assignment, pod_set)
             infos[pod_set.place] = _info(workload, assignment, marks, flavors)
     return infos
 

@@ -8,6 +8,7 @@ containers and pods that a kind's controller adds, and a limit that a LimitRange
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 
 import orjson
 
@@ -86,23 +87,54 @@ def amendments(workload: Workload, plan: Plan, defaults: PodDefaults) -> list[Am
     ]
 
 
+def implied_requests(plan: Plan) -> Iterator[tuple[PlannedPodSet, str, Decimal]]:
+    """Yield each request that a container has only through its limit."""
+    for pod_set in (each for each in plan.pod_sets() if each.reported):
+        spec = map_at(pod_set.template, "spec")
+        for container in (*maps_at(spec, "initContainers"), *maps_at(spec, "containers")):
+            stated = map_at(container, "resources", "requests")
+            implied = (
+                each for each in requests_of(container).items() if stated.get(each[0]) is None
+            )
+            yield from ((pod_set, name, amount) for name, amount in implied)
+
+
+def depends_on_defaults(plan: Plan) -> bool:
+    """Whether a LimitRange can change the amendments. It cannot where Kueue's copy is whole."""
+    for component in plan.components:
+        for pod_set in (each for each in component.pod_sets if each.template):
+            spec = pod_set.template["spec"]
+            is_whole = spec == pod_template_at(component.manifest, pod_set.path)["spec"]
+            has_sidecars = any(c.get("restartPolicy") for c in maps_at(spec, "initContainers"))
+            if has_sidecars or not (is_whole and pod_set.reported):
+                return True
+    return any(implied_requests(plan))
+
+
 def check_limit_ranges(plan: Plan, defaults: PodDefaults) -> Iterator[Finding]:
     """Warn of pods that a LimitRange allows, but whose PodSet Kueue would never admit under it."""
-    never = "in builtin mode Kueue will not admit this"
-    for component in plan.components:
-        for pod_set in (each for each in component.pod_sets if each.reported):
-            spec = map_at(pod_set.template, "spec")
-            for container in (*maps_at(spec, "initContainers"), *maps_at(spec, "containers")):
-                stated = map_at(container, "resources", "requests")
-                for name, amount in requests_of(container).items():
-                    if name not in stated and amount < defaults.requests.get(name, 0):
-                        problem = f"its {name} limit is below the LimitRange's default request"
-                        yield warning(pod_set.field, f"{never}, as {problem}: state a request")
+    for pod_set, name, amount in implied_requests(plan):
+        if amount < defaults.requests.get(name, 0):
+            problem = f"its {name} limit is below the LimitRange's default request"
+            never = "in builtin mode Kueue will not admit this"
+            yield warning(pod_set.field, f"{never}, as {problem}: state a request")
+
+
+def separating_steps(plan: Plan, defaults: PodDefaults) -> Iterator[Manifest]:
+    """Yield the patch of the AppWrapper that gives a PodSet to each pod that has no carrier's room.
+
+    Kueue holds a PodSet to a LimitRange's max for one pod, and reads templates only from the spec.
+    """
+    for component in plan.components if defaults.largest_pod else ():
         carrier, carried = carrier_of(component), [p for p in component.pod_sets if not p.reported]
-        together = total((each.requests, 1) for each in (carrier, *carried) if each)
-        if carried and any(together.get(n, 0) > most for n, most in defaults.largest_pod.items()):
-            problem = "it is charged with another pod, and the two exceed the LimitRange's max"
-            yield warning(carried[0].field, f"{never}, as {problem}: write its template here")
+        if not (carrier and carried):
+            continue
+        specs = [each.template["spec"] for each in (carrier, *carried)]
+        extras = PodExtras.of(specs[0])
+        overhead = extras.overhead or defaults.overheads.get(extras.runtime_class, {})
+        together = total([(overhead, 1), *((_requests(spec, defaults), 1) for spec in specs)])
+        if any(together.get(name, 0) > most for name, most in defaults.largest_pod.items()):
+            yield put(f"/spec/components/{component.index}/template", component.manifest)
 
 
 def amending_steps(workload: Workload, wanted: Sequence[Amendment]) -> list[Manifest]:

@@ -1,6 +1,6 @@
 """Builds an AppWrapper's Workload. Pod sets that the scheduler treats alike share a PodSet."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -106,11 +106,14 @@ def charged_template(shared: Sequence[PlannedPodSet]) -> Manifest:
         if (most := max(p.requests.get(name, Decimal(0)) for p in shared)) > own.get(name, 0)
     }
     if lacking:
+        if any(name.startswith("hugepages-") for name in lacking):
+            # The API server takes huge pages only beside cpu or memory, which the pod has.
+            lacking = {n: Decimal(0) for n in ("cpu", "memory") if n in own} | lacking
         amounts = format_resources(lacking)
         room = {"name": "room-for-the-largest-pod", "resources": {"limits": amounts}}
         spec = template["spec"] | {"containers": [*template["spec"]["containers"], room]}
         template = template | {"spec": spec}
-    return _with_requests(template)
+    return standing_alone(_with_requests(template))
 
 
 def check_unlike_pods(plan: Plan) -> Iterator[Finding]:
@@ -198,9 +201,35 @@ def _with_requests(template: Manifest) -> Manifest:
         given = {name: v for name, v in map_at(resources, "requests").items() if v is not None}
         return container | {"resources": resources | {"requests": limits | given}}
 
+    return with_containers(template, stated)
+
+
+def standing_alone(template: Manifest) -> Manifest:
+    """Return the template in a form that is valid without what its controller adds to each pod.
+
+    Kueue copies a PodSet into a PodTemplate for a ProvisioningRequest. A controller may supply
+    images and volumes, as a StatefulSet does for its claims.
+    """
+    spec = template["spec"]
+    volumes = {text_at(volume, "name") for volume in maps_at(spec, "volumes")}
+    images = (text_at(container, "image") for container in maps_at(spec, "containers"))
+    stand_in = next(filter(None, images), "unspecified")
+
+    def valid(container: Manifest) -> Manifest:
+        uses = {
+            field: [use for use in maps_at(container, field) if text_at(use, "name") in volumes]
+            for field in ("volumeMounts", "volumeDevices")
+            if container.get(field)
+        }
+        return container | uses | {"image": text_at(container, "image") or stand_in}
+
+    return with_containers(template, valid)
+
+
+def with_containers(template: Manifest, change: Callable[[Manifest], Manifest]) -> Manifest:
     spec = template["spec"]
     parts = (part for part in ("initContainers", "containers") if spec.get(part))
-    return template | {"spec": spec | {p: list(map(stated, maps_at(spec, p))) for p in parts}}
+    return template | {"spec": spec | {p: list(map(change, maps_at(spec, p))) for p in parts}}
 
 
 def compose_workload(

@@ -39,9 +39,13 @@ class PodExtras:
             {key: value for key, value in zip(_CLAIM_FIELDS, claim, strict=True) if value}
             for claim in self.claims
         ]
+        pod_level = {"requests": format_resources(self.pod_level)}
+        # A PodTemplate with a request for huge pages is invalid without the same limit.
+        if huge := {n: v for n, v in pod_level["requests"].items() if n.startswith("hugepages-")}:
+            pod_level["limits"] = huge
         fields = {
             "overhead": format_resources(self.overhead),
-            "resources": {"requests": format_resources(self.pod_level)} if self.pod_level else None,
+            "resources": pod_level if self.pod_level else None,
             "resourceClaims": claims,
             "runtimeClassName": self.runtime_class,
         }

@@ -19,6 +19,8 @@ WORKLOAD_CRD = f"workloads.{keys.KUEUE_GROUP}"
 KUEUE_LABEL = "app.kubernetes.io/name=kueue"
 DEFAULT_MAX_POD_SETS = 8
 _WORKER_LOST_TIMEOUT = 15 * 60.0
+# Each of these integrations turns on the one for pods.
+_NEED_PODS = {"pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset"}
 _NO_WAITING = "DisableWaitForPodsReady"
 
 
@@ -39,6 +41,8 @@ class KueueConfig:
     namespace_selector: Manifest = field(default_factory=dict)
     labels_to_copy: tuple[str, ...] = ()
     external_frameworks: tuple[str, ...] = ()
+    queues_pods: bool = True
+    """Its integration for plain pods is on."""
     gates: frozenset[str] = frozenset()
     """The feature gates that the config turns on."""
     pods_ready_timeout: float | None = None
@@ -87,6 +91,7 @@ def read_kueue_config(config_map: Manifest) -> KueueConfig | None:
         else {"matchExpressions": [outside]},
         labels_to_copy=_texts(document, "labelKeysToCopy"),
         external_frameworks=external,
+        queues_pods=not _NEED_PODS.isdisjoint(_texts(document, "frameworks")),
     )
 
 

@@ -22,6 +22,7 @@ from kueue_appwrapper.k8s.manifest import (
 from kueue_appwrapper.k8s.paths import PathError, pod_template_at
 from kueue_appwrapper.kinds import MalformedError, kind_of
 from kueue_appwrapper.plan.model import PlannedComponent
+from kueue_appwrapper.validation.queue_label import queue_holders
 from kueue_appwrapper.validation.validate import is_mcad, validate_create
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
@@ -198,20 +199,24 @@ class _Metadata:
     def take_from(self, template: Manifest, field: str) -> Iterator[Finding]:
         metadata = map_at(template, "metadata")
         annotations = map_at(metadata, "annotations")
-        places = [("", "namespace"), *(("labels", key) for key in _WRAPPER_LABELS)]
-        places += [
-            ("annotations", key)
+        holders = [("", "namespace", "metadata.namespace", metadata)]
+        holders += [("labels", keys.QUEUE_LABEL, *found) for found in queue_holders(template)]
+        holders += [
+            ("labels", key, f"metadata.labels[{key}]", map_at(metadata, "labels"))
+            for key in _WRAPPER_LABELS
+        ]
+        holders += [
+            ("annotations", key, f"metadata.annotations[{key}]", annotations)
             for key in annotations
             if key.startswith(_WRAPPER_ANNOTATION_PREFIXES) and key != keys.OWNER_UID
         ]
-        for part, key in places:
-            value = (map_at(metadata, part) if part else metadata).pop(key, None)
+        for part, key, place, holder in holders:
+            value = holder.pop(key, None)
             if value in (None, "") or (part, key) in self._asked:
                 continue
             if (first := self._found.setdefault((part, key), value)) != value:
-                place = f"{field}.metadata" + (f".{part}[{key}]" if part else f".{key}")
                 problem = f"an earlier object has {first}, and an AppWrapper has only one"
-                yield error(place, f"{problem}: make them agree")
+                yield error(f"{field}.{place}", f"{problem}: make them agree")
 
     def lift_from(self, template: Manifest, field: str) -> Iterator[Finding]:
         """Copy the object's own labels, and move its GitOps annotations."""
@@ -249,11 +254,11 @@ def _clean(component: Manifest, field: str, config: AppWrapperConfig) -> Iterato
     for path in paths:
         with suppress(PathError):
             strip_pod_template(pod_template_at(template, path))
-    for steps in (("spec",), ("spec", "runPolicy")):
-        if paths and dig(template, *steps, "suspend") is True:
-            del map_at(template, *steps)["suspend"]
+    for steps in kind.traits.suspend_fields if paths else ():
+        if dig(template, *steps) is True:
+            del map_at(template, *steps[:-1])[steps[-1]]
             problem = "removed, because the AppWrapper does the waiting"
-            yield warning(f"{field}.{'.'.join(steps)}.suspend", problem)
+            yield warning(f"{field}.{'.'.join(steps)}", problem)
 
 
 def _has_progress_to_keep(deciding: Sequence[PlannedComponent]) -> bool:

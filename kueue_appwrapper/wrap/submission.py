@@ -15,7 +15,7 @@ from kueue_appwrapper.api.findings import Finding, errors_in, warning
 from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map, map_at, text_at
 from kueue_appwrapper.k8s.names import is_dns_label, is_object_name
 from kueue_appwrapper.plan.build import plan_wrapper
-from kueue_appwrapper.validation.validate import validate_create
+from kueue_appwrapper.validation.validate import UNKNOWN_KIND, validate_create
 from kueue_appwrapper.workload.kueue import OFFLINE
 from kueue_appwrapper.wrap.arrays import Array, element_of, parse_array
 from kueue_appwrapper.wrap.build import WrapOptions, WrapperOptions, wrap
@@ -190,8 +190,8 @@ def _wrapper(
             ensure_map(wrapper, "metadata", "annotations")[annotation.key] = ",".join(names)
     wrapper = element_of(wrapper, *element) if element else wrapper
     findings = (*wrapped.findings, *validate_create(wrapper, config, OFFLINE).findings)
-    # The cluster's webhook knows whether the namespace has a default queue, and warns if not.
-    sure = (each for each in findings if each.code != reasons.NO_QUEUE)
+    # The cluster's webhook knows whether the namespace has a default queue, and the admin's kinds.
+    sure = (each for each in findings if each.code not in (reasons.NO_QUEUE, UNKNOWN_KIND))
     return wrapper, list(dict.fromkeys(sure))
 
 

@@ -8,15 +8,16 @@ import typer
 from kueue_appwrapper.api.findings import errors_in, warning
 from kueue_appwrapper.cli import options, terminal
 from kueue_appwrapper.cli.inputs import (
-    offline_settings,
+    read_config,
     read_inputs,
     report,
+    settings_in,
     validate_documents,
 )
 from kueue_appwrapper.k8s.manifest import text_at
 from kueue_appwrapper.validation.validate import Validation
 from kueue_appwrapper.workload.choose import way_in
-from kueue_appwrapper.workload.kueue import OFFLINE, Mode
+from kueue_appwrapper.workload.kueue import OFFLINE, Mode, mode_of
 
 
 def validate(
@@ -30,10 +31,10 @@ def validate(
     output: options.Output = None,
     config: options.ConfigFile = None,
 ) -> None:
-    settings = offline_settings(config)
+    given = read_config(config)
     documents, unreadable = read_inputs(files, more_files)
-    checked = validate_documents(documents, namespace, *settings)
-    if not (server or config):
+    checked = validate_documents(documents, namespace, *settings_in(given))
+    if not (server or mode_of(given.kueue.mode, None)):
         checked = [(document, _with_what_builtin_mode_lacks(each)) for document, each in checked]
     if server:
         # Only this flag needs the network's libraries, which are slow to import.

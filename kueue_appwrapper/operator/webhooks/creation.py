@@ -14,7 +14,14 @@ from kueue_appwrapper.api.findings import Finding, errors_in, warning
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.resources import LIMIT_RANGES, LOCAL_QUEUES, PODS, Resource
+from kueue_appwrapper.kube.resources import (
+    LIMIT_RANGES,
+    LOCAL_QUEUES,
+    NAMESPACES,
+    POD_TEMPLATES,
+    PODS,
+    Resource,
+)
 from kueue_appwrapper.operator.gang_queues import queue_problem
 from kueue_appwrapper.operator.pod_templates import read_pod_templates
 from kueue_appwrapper.operator.webhooks.rights import Rights
@@ -22,11 +29,14 @@ from kueue_appwrapper.plan.references import ref_in, referenced_templates
 from kueue_appwrapper.validation import access
 from kueue_appwrapper.validation.dry_runs import DryRun, dry_runs_of, judge
 from kueue_appwrapper.validation.exchange import AdmissionRequest
+from kueue_appwrapper.validation.pod_security import Probe, judge_probe, probes_of
 from kueue_appwrapper.validation.review import Review
 from kueue_appwrapper.validation.validate import validate_create
-from kueue_appwrapper.workload.amend import PodDefaults, check_limit_ranges
+from kueue_appwrapper.workload.amend import PodDefaults, check_limit_ranges, implied_requests
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.protocol import References
+from kueue_appwrapper.workload.second_queueing import check_second_queueing, hidden_components
 
 _ADVICE_SECONDS = 4.0
 # Dry runs have their own concurrency limit, so that under load they delay no mandatory check.
@@ -97,9 +107,13 @@ class CreationChecks:
         here = wrapper.is_ours
         dry_runs = dry_runs_of(wrapper, review, self._config(), so_far + of_kinds) if here else ()
         ours = access.operator_needs(review, namespace, discovery) if here else ()
+        probes = probes_of(review.plan, namespace) if here and not errors_in(so_far) else ()
         # The dry runs take longest, so they start first.
-        of_dry_runs, of_user, of_operator, of_queues = await asyncio.gather(
-            _advice(*(self._try(dry_run, discovery, kueue) for dry_run in dry_runs)),
+        of_dry_runs, of_user, of_operator, of_queues, of_kueue = await asyncio.gather(
+            _advice(
+                *(self._try(dry_run, discovery, kueue) for dry_run in dry_runs),
+                *map(self._probe, probes),
+            ),
             self._rights.check_user(request.user, access.user_needs(review, namespace, discovery)),
             _advice(self._rights.check_operator(ours)),
             _advice(
@@ -107,9 +121,11 @@ class CreationChecks:
                 self._check_gang_queue(review, namespace),
                 self._check_limit_ranges(review, namespace, kueue),
             ),
+            self._check_second_queueing(wrapper, review, namespace, kueue),
         )
         # A dry run uses the operator's permissions, so hide its result from an author without them.
-        return [*of_kinds, *of_user, *of_operator, *([] if of_user else of_dry_runs), *of_queues]
+        shown = [] if of_user else of_dry_runs
+        return [*of_kinds, *of_user, *of_operator, *shown, *of_queues, *of_kueue]
 
     async def _discover(self, kinds: Iterable[tuple[str, str]]) -> _Discovery:
         found: _Discovery = {}
@@ -128,19 +144,47 @@ class CreationChecks:
         resource = PODS if dry_run.ref[:2] == PODS[:2] else discovery.get(dry_run.ref[:2])
         if resource is None:
             return []
-        namespace = text_at(dry_run.manifest, "metadata", "namespace")
+        refusal = await self._refusal(self._dry_runs, resource, dry_run.manifest)
+        return judge(dry_run, refusal, kueue.config.manage_without_queue) if refusal else []
+
+    async def _probe(self, probe: Probe) -> list[Finding]:
+        listener, warnings = self._dry_runs.variant(), list[str]()
+        listener.on_warning = warnings.append
+        refusal = await self._refusal(listener, PODS, probe.pod)
+        found = judge_probe(probe, refusal.message if refusal else "", warnings)
+        if found or refusal is None:
+            return found
+        await self._refusal(listener, POD_TEMPLATES, probe.pod_template)
+        return judge_probe(probe, "", warnings)
+
+    async def _refusal(
+        self, client: ApiClient, resource: Resource, manifest: Manifest
+    ) -> ApiError | None:
+        namespace = text_at(manifest, "metadata", "namespace")
         share = self._shares.setdefault(namespace, asyncio.Semaphore(_DRY_RUNS_IN_A_NAMESPACE))
         try:
             async with share:
-                await self._dry_runs.create(resource, dry_run.manifest, dry_run=True, strict=True)
+                await client.create(resource, manifest, dry_run=True, strict=True)
         except ApiError as refusal:
-            return judge(dry_run, refusal, kueue.config.manage_without_queue)
-        return []
+            return refusal
+        return None
+
+    async def _check_second_queueing(
+        self, wrapper: AppWrapper, review: Review, namespace: str, kueue: KueueSettings
+    ) -> list[Finding]:
+        if not (wrapper.is_ours and hidden_components(review.plan, kueue.config)):
+            return []
+        found, queue = await asyncio.gather(
+            self._client.get(NAMESPACES, "", namespace),
+            self._client.get(LOCAL_QUEUES, namespace, keys.DEFAULT_QUEUE),
+        )
+        around = References(map_at(found, "metadata", "labels"), has_default_queue=bool(queue))
+        return list(check_second_queueing(review.plan, kueue.config, around))
 
     async def _check_limit_ranges(
         self, review: Review, namespace: str, kueue: KueueSettings
     ) -> list[Finding]:
-        if not way_in(kueue.mode).kueue_reads_status:
+        if not (way_in(kueue.mode).kueue_reads_status and any(implied_requests(review.plan))):
             return []
         defaults = PodDefaults.of(await self._client.list(LIMIT_RANGES, namespace), ())
         return list(check_limit_ranges(review.plan, defaults))

@@ -4,16 +4,19 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import error
+from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS, LIMIT_RANGES, RUNTIME_CLASSES
+from kueue_appwrapper.operator.queue_coverage import read_coverage
 from kueue_appwrapper.operator.webhooks.server import Webhook
+from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.validation.exchange import AdmissionRequest, Answer
 from kueue_appwrapper.validation.review import review
 from kueue_appwrapper.validation.workloads import amend_workload, clear_reclaimed
-from kueue_appwrapper.workload.amend import PodDefaults, runtime_classes
+from kueue_appwrapper.workload.amend import PodDefaults, depends_on_defaults, runtime_classes
+from kueue_appwrapper.workload.coverage import as_covered
 from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from kueue_appwrapper.workload.view import workload_of
 
@@ -29,22 +32,29 @@ def workload_webhooks(
     async def amend(request: AdmissionRequest) -> Answer:
         if (owner := workload_of(request.new).wrapper) is None:
             return Answer()
-        manifest, limit_ranges = await asyncio.gather(
-            client.get(APPWRAPPERS, request.namespace, owner.name),
-            client.list(LIMIT_RANGES, request.namespace),
-        )
+        manifest = await client.get(APPWRAPPERS, request.namespace, owner.name)
         if manifest is None or manifest["metadata"]["uid"] != owner.uid:
             return Answer([error("metadata.ownerReferences", f"{owner} no longer exists")])
-        wrapper = AppWrapper.model_validate(manifest)
+        wrapper = read_wrapper(manifest)
         if not wrapper.is_managed:
             return Answer()
         # Kueue has made this Workload, whichever mode the operator has started in.
         reviewed = review(wrapper, config(), replace(kueue(), mode=Mode.BUILTIN))
-        classes = await asyncio.gather(
-            *(client.get(RUNTIME_CLASSES, "", n) for n in runtime_classes(reviewed.plan))
+        plan, namespace = reviewed.plan, request.namespace
+        defaults, covered = await asyncio.gather(
+            pod_defaults(plan, namespace), read_coverage(client, plan, namespace, wrapper.queue)
         )
-        defaults = PodDefaults.of(limit_ranges, filter(None, classes))
+        reviewed = replace(reviewed, plan=as_covered(plan, covered, (), wrapper.status))
         return amend_workload(request, wrapper, reviewed, defaults)
+
+    async def pod_defaults(plan: Plan, namespace: str) -> PodDefaults:
+        if not depends_on_defaults(plan):
+            return PodDefaults()
+        limit_ranges, classes = await asyncio.gather(
+            client.list(LIMIT_RANGES, namespace),
+            asyncio.gather(*(client.get(RUNTIME_CLASSES, "", n) for n in runtime_classes(plan))),
+        )
+        return PodDefaults.of(limit_ranges, filter(None, classes))
 
     async def release(request: AdmissionRequest) -> Answer:
         return clear_reclaimed(request)

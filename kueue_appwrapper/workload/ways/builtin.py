@@ -18,7 +18,7 @@ from kueue_appwrapper.kinds import UsesRuntime
 from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
 from kueue_appwrapper.workload import topology, writes
 from kueue_appwrapper.workload.admitted import PodSetNames, counts_match
-from kueue_appwrapper.workload.amend import Amendment, amendments, carrier_of
+from kueue_appwrapper.workload.amend import Amendment, amendments, carrier_of, separating_steps
 from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, KueueSettings
 from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED
 from kueue_appwrapper.workload.view import Workload
@@ -145,7 +145,13 @@ class Builtin(Queued):
         return [
             *(w for each in spares for w in writes.drop_finalizers(each)),
             *self._advance(workload),
+            *self._write_out_added_pods(workload),
         ]
+
+    def _write_out_added_pods(self, workload: Workload) -> list[Write]:
+        if workload.reserved or self.spec_obstacle or self.paused or self.wrapper.prebuilt_name:
+            return []
+        return self._patch_wrapper(list(separating_steps(self.plan, self.references.pod_defaults)))
 
     def _advance(self, workload: Workload) -> list[Write]:
         if self.paused or workload.deleting:

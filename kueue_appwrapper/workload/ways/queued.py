@@ -18,7 +18,6 @@ from kueue_appwrapper.api.status import (
     Phase,
     Status,
 )
-from kueue_appwrapper.k8s.manifest import text_at
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Delete, Write
 from kueue_appwrapper.plan.model import Place, Plan
@@ -27,7 +26,6 @@ from kueue_appwrapper.workload.admitted import (
     PodSetNames,
     admitted_infos,
     flavor_names,
-    is_hidden_from_kueue,
     pod_set_names,
 )
 from kueue_appwrapper.workload.kueue import KueueSettings
@@ -153,8 +151,7 @@ class Queued(Queueing):
     def granted_infos(self) -> dict[Place, PodSetInfo]:
         if self.workload is None:
             return {}
-        flavors, again = self.references.flavors, self._queued_again()
-        return admitted_infos(self.workload, self.plan, self.pod_set_names, flavors, again)
+        return admitted_infos(self.workload, self.plan, self.pod_set_names, self.references.flavors)
 
     @property
     def _pods_are_gone(self) -> bool:
@@ -232,18 +229,6 @@ class Queued(Queueing):
             message = f"{missing.kind} {missing.name} does not exist"
             return Cause(reasons.PRIORITY_CLASS_MISSING, message)
         return None
-
-    def _queued_again(self) -> set[Place]:
-        """The pod sets whose pods Kueue will give Workloads of their own."""
-        config = self.kueue.config
-        by_default = self.references.has_default_queue or config.manage_without_queue
-        return {
-            pod_set.place
-            for component in self.plan.components
-            if is_hidden_from_kueue(component.ref, config)
-            for pod_set in component.pod_sets
-            if by_default or text_at(pod_set.template, "metadata", "labels", keys.QUEUE_LABEL)
-        }
 
 
 def _verdict(status: Status) -> Cause:

@@ -6,7 +6,7 @@ from tests.builders import A, job, ours, pod, resource, template, wrapper
 from tests.e2e.harness import condition, wait_for
 from tests.e2e.kinds.manifests import pods, volcano_job
 from tests.e2e.wrappers import steps
-from tests.e2e.wrappers.steps import in_phase, ready, running_pods
+from tests.e2e.wrappers.steps import in_phase, ready
 
 pytestmark = pytest.mark.usefixtures("volcano")
 
@@ -17,17 +17,6 @@ NOT_READY = ("PodsReady", "InsufficientPodsReady")
 @pytest.fixture
 def volcano(needs):
     needs(JOBS)
-
-
-def test_a_job_runs_beside_a_default_queue_and_says_that_it_is_queued_twice(tenant):
-    steps.default_queue(tenant)
-    tenant.create(wrapper("w", volcano_job(pods()), retryLimit=0))
-
-    [running] = running_pods(tenant, "w", 1)
-
-    steps.warns(tenant, "w", "Job.v1alpha1.batch.volcano.sh")
-    steps.end(tenant, running)
-    in_phase(tenant, "w", "Succeeded")
 
 
 def test_a_job_that_its_own_policy_aborts_fails_at_once(tenant):

@@ -138,7 +138,7 @@ def test_rays_submitter_is_charged_and_placed_on_the_flavors_nodes(tenant, needs
 
     running = running_pods(tenant, "w", 3)
 
-    assert (charge(tenant), tenant.warnings) == ({"cpu": "2500m"}, [])
+    assert (charge(tenant), tenant.warnings) == ({"cpu": "2500m", "memory": "456Mi"}, [])
     assert {each["spec"]["nodeName"] for each in running} == {node}
 
 

@@ -97,9 +97,12 @@ def test_each_kind_counts_its_peak_and_initial_pods(manifest, want):
 
 @pytest.mark.parametrize(
     ("memory", "head_memory", "worker_memory"),
-    [({"memory": "1Mi"}, {"memory": "713Mi"}, {"memory": "256Mi"}), ({}, {}, {})],
+    [
+        ({"memory": "1Mi"}, {"memory": "713Mi"}, {"memory": "256Mi"}),
+        ({}, {"memory": "712Mi"}, {"memory": "256Mi"}),
+    ],
 )
-def test_rays_own_containers_are_charged_in_the_resources_that_the_user_asks_for(
+def test_rays_own_containers_are_charged_whatever_the_user_asks_for(
     memory, head_memory, worker_memory
 ):
     manifest = ray_job({"submissionMode": "SidecarMode"}, True, maxReplicas=1)

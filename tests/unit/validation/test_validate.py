@@ -225,11 +225,10 @@ def test_many_warnings_never_hide_an_error():
     assert (len(found), len(errors_in(found))) == (MAX_FINDINGS, 1)
 
 
-def test_a_queue_in_an_annotation_is_no_queue():
+def test_a_queue_in_an_annotation_counts_and_is_warned_of():
     found = findings(with_metadata(labels={}, annotations={QUEUE: "q"}))
     assert [(f.severity, f.field) for f in found] == [
         (Severity.WARNING, f"metadata.annotations[{QUEUE}]"),
-        (Severity.WARNING, f"metadata.labels[{QUEUE}]"),
     ]
 
 

@@ -114,7 +114,7 @@ AMENDMENTS = {
     "Ray's head is charged for the submitter": (
         ray_job(cluster=ray_spec(template())),
         NONE,
-        {"overhead": {"cpu": "500m"}},
+        {"overhead": {"cpu": "500m", "memory": "200Mi"}},
     ),
 }
 
@@ -235,7 +235,7 @@ def test_a_parked_admission_is_activated_only_once_kueue_has_evicted_it(evicted,
 LIMIT_RANGES = {
     "a limit below the default": (job(pods=template(containers=limited("50m"))), "a request"),
     "a limit above it": (job(pods=template(containers=limited("1"))), ""),
-    "a head at the maximum": (ray_job(cluster=ray_spec(template(cpu="8"))), "its template"),
+    "a head at the maximum": (ray_job(cluster=ray_spec(template(cpu="8"))), ""),
     "a head with room": (ray_job(cluster=ray_spec(template(cpu="7"))), ""),
 }
 
