@@ -45,6 +45,13 @@ is_retryable = _has_any(
 )
 """Whether a create that was refused may succeed later, unchanged."""
 
+
+def pod_security_verdict(message: str) -> str:
+    """Return Pod Security's refusal or warning, without the name of the object."""
+    found = re.search(r"(violates|would violate) PodSecurity .*", message)
+    return found[0] if found else ""
+
+
 # The scheduler and the controllers of Kubernetes 1.35. The gang schedulers quote the scheduler.
 
 is_about_nodes = _has_any("nodes are")

@@ -21,6 +21,7 @@ FLAVOR_MISSING = "FlavorMissing"
 WORKLOAD_REFUSED = "WorkloadRefused"
 PREBUILT_UNAVAILABLE = "PrebuiltWorkloadUnavailable"
 MULTIKUEUE_UNSUPPORTED = "MultiKueueUnsupported"
+QUEUED_TWICE = "PodsWouldBeQueuedTwice"
 MODE_MISMATCH = "KueueModeMismatch"
 AWAITING_DEPENDENCY = "AwaitingDependency"
 DEPENDENCY_CYCLE = "DependencyCycle"
@@ -46,6 +47,7 @@ NEEDS_A_PERSON = frozenset(
         WORKLOAD_REFUSED,
         PREBUILT_UNAVAILABLE,
         MULTIKUEUE_UNSUPPORTED,
+        QUEUED_TWICE,
         MODE_MISMATCH,
     }
 )

@@ -65,7 +65,13 @@ class Traits:
 
     plural: str = ""
     """Its resource name, where that is not the kind in lower case with an `s`."""
-    suspend_fields: tuple[tuple[str, ...], ...] = (("spec", "suspend"),)
+    suspend_fields: tuple[tuple[str, ...], ...] = (
+        ("spec", "suspend"),
+        ("spec", "suspended"),
+        ("spec", "paused"),
+        ("spec", "runPolicy", "suspend"),
+    )
+    """Any of these keeps it from running pods. The default has the usual names."""
     size_field: str = ""
     """The one field of `spec` that resizes it. We set that back if it exceeds the charge."""
     surge_field: tuple[str, ...] = ()

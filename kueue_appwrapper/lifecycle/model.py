@@ -15,6 +15,7 @@ from kueue_appwrapper.api.status import (
     QUOTA_RESERVED,
     WAITING_PHASES,
     ComponentStatus,
+    Phase,
     Status,
 )
 from kueue_appwrapper.k8s.containers import PodFailure
@@ -32,8 +33,10 @@ from kueue_appwrapper.podgroup.gang import Gang, gang_with
 from kueue_appwrapper.validation.review import Review
 from kueue_appwrapper.workload.admitted import as_granted
 from kueue_appwrapper.workload.choose import way_for
+from kueue_appwrapper.workload.coverage import as_covered
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.protocol import Queueing, References
+from kueue_appwrapper.workload.second_queueing import why_queued_twice
 from kueue_appwrapper.workload.view import Workload, are_deactivated
 
 CREATE_AGAIN_AFTER = 1.0
@@ -169,7 +172,8 @@ class Observed:
 
     @cached_property
     def plan(self) -> Plan:
-        return as_granted(self.review.plan, self.workloads, self.status)
+        granted = as_granted(self.review.plan, self.workloads, self.status)
+        return as_covered(granted, self.lookups.covered_resources, self.workloads, self.status)
 
     @cached_property
     def way(self) -> type[Queueing]:
@@ -210,7 +214,9 @@ class Observed:
             return Cause(reasons.INVALID_SPEC, "; ".join(map(str, self.errors)))
         if missing := ", ".join(str(ref_in(key)) for key in self.plan.missing_templates):
             return Cause(reasons.POD_TEMPLATE_MISSING, f"waiting for {missing}")
-        return None
+        # One that runs goes on, and a manager creates no pods.
+        starts_pods = self.way.runs_here and self.status.phase != Phase.RUNNING
+        return why_queued_twice(self.plan, self.kueue.config, self.lookups) if starts_pods else None
 
     @cached_property
     def backs_off_until(self) -> float | None:

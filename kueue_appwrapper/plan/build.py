@@ -1,7 +1,6 @@
 """Builds the plan. It never raises on a user's input: every problem becomes a finding."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
@@ -83,8 +82,7 @@ class _ComponentPlanner:
         counter = PodCounter(self._kind, filled, self._field, self._strict, self._findings)
         counted = counter.pod_sets(self._declared)
         manifest = self._kind.completed(filled)
-        asked = _resources_asked(manifest, counted)
-        planned = (self._pod_set(pod_set, manifest, awaited, asked) for pod_set in counted)
+        planned = (self._pod_set(pod_set, manifest, awaited) for pod_set in counted)
         pod_sets = tuple(filter(None, planned))
         success = known.SUCCESS_CONDITION.read(settings) or self._kind.traits.success_condition
         return PlannedComponent(
@@ -100,6 +98,7 @@ class _ComponentPlanner:
             success=success,
             failure=known.FAILURE_CONDITION.read(settings) or self._kind.traits.failure_condition,
             runtime=runtime,
+            added_resources=_added_resources(manifest, pod_sets),
         )
 
     def _expanded(self, manifest: Manifest, runtime: Manifest | None) -> Manifest:
@@ -135,12 +134,12 @@ class _ComponentPlanner:
         return manifest, awaited
 
     def _pod_set(
-        self, pod_set: PodSet, manifest: Manifest, awaited: set[str], asked: set[str]
+        self, pod_set: PodSet, manifest: Manifest, awaited: set[str]
     ) -> PlannedPodSet | None:
         position = next((i for i, d in enumerate(self._declared) if d.path == pod_set.path), None)
         unknown = pod_set.path in awaited or (pod_set.written_out and bool(awaited))
         try:
-            template = {} if unknown else _charged(manifest, pod_set, asked)
+            template = {} if unknown else _charged(manifest, pod_set)
             requests = pod_requests(map_at(template, "spec"))
             if len(requests) > MAX_RESOURCES:
                 raise ValueError(f"it requests more than the limit of {MAX_RESOURCES} resources")
@@ -199,41 +198,24 @@ def _planned_ref(wrapper: AppWrapper, index: int, kind: Kind) -> Ref:
     return ref._replace(name=names.generated_name(prefix, wrapper.metadata.uid, index, limit))
 
 
-def _resources_asked(manifest: Manifest, pod_sets: Sequence[PodSet]) -> set[str]:
-    """Return the names of the resources that the user's own templates request."""
-    asked: set[str] = set()
-    for pod_set in pod_sets:
-        with suppress(ValueError):
-            if not pod_set.written_out:
-                asked.update(pod_requests(pod_template_at(manifest, pod_set.path)["spec"]))
-    return asked
+def _added_resources(manifest: Manifest, pod_sets: Sequence[PlannedPodSet]) -> frozenset[str]:
+    """Return the names of the resources that the pods request, and the user's templates do not."""
+    added = {name for pod_set in pod_sets for name in pod_set.requests}
+    for pod_set in (each for each in pod_sets if each.reported and each.template):
+        added -= pod_requests(pod_template_at(manifest, pod_set.path)["spec"]).keys()
+    return frozenset(added)
 
 
-def _limited_to(asked: set[str], container: Manifest) -> Manifest:
-    """Keep only the `asked` resources of a container that the kind's controller adds.
-
-    Kueue never admits a resource that the queue does not cover, and the user chose only `asked`.
-    """
-    resources = {
-        side: {name: amount for name, amount in amounts.items() if name in asked}
-        for side in ("requests", "limits")
-        if (amounts := map_at(container, "resources", side))
-    }
-    return container | {"resources": resources}
-
-
-def _charged(manifest: Manifest, pod_set: PodSet, asked: set[str]) -> Manifest:
+def _charged(manifest: Manifest, pod_set: PodSet) -> Manifest:
     template = pod_template_at(manifest, pod_set.path)
     spec = dict(template["spec"])
-    if pod_set.written_out:
-        spec["containers"] = [_limited_to(asked, container) for container in spec["containers"]]
     added = {
         "containers": pod_set.added_containers,
         "initContainers": pod_set.added_init_containers,
     }
     for field, containers in added.items():
         taken = {text_at(container, "name") for container in maps_at(spec, field)}
-        if new := [_limited_to(asked, c) for c in containers if c["name"] not in taken]:
+        if new := [clone(c) for c in containers if c["name"] not in taken]:
             spec[field] = maps_at(spec, field) + new
     given = {field: map_at(template, "metadata", field) for field in ("labels", "annotations")}
     return {"metadata": {field: value for field, value in given.items() if value}, "spec": spec}

@@ -74,6 +74,8 @@ class PlannedComponent:
     failure: WaitFor | None
     runtime: Manifest | None = None
     """The content of the object that holds its pod templates, if another does."""
+    added_resources: frozenset[str] = frozenset()
+    """The resources that only the containers which its controller adds request."""
 
     @property
     def field(self) -> str:

@@ -91,6 +91,9 @@ def render_component(
     if isinstance(kind, UsesRuntime):
         manifest = kind.collapsed(manifest)
     own(manifest, wrapper, component.ref.name)
+    if kind.traits.opaque and wrapper.queue:
+        # Its controller may copy the label to its pods, which Kueue would then queue again.
+        manifest["metadata"]["labels"].pop(keys.QUEUE_LABEL, None)
     if component.needs_finalizer:
         _keep_for_verdict(manifest)
     return manifest

@@ -39,6 +39,8 @@ class References:
     """The Workloads of its namespace, while MultiKueue offers its own to the workers."""
     flavors: Mapping[str, Manifest] = field(default_factory=dict)
     pod_defaults: PodDefaults = field(default_factory=PodDefaults)
+    covered_resources: frozenset[str] | None = None
+    """Those that its ClusterQueue has quota for, if its charge depends on them."""
     unusable_hosts: Mapping[str, bool] | None = None
     """Those of its topology assignment, each with whether Kueue replaces such a node. None if it
     is not known which nodes the assignment has."""
@@ -131,7 +133,7 @@ class Queueing(ABC):
         wrapper, references = self.wrapper, self.references
         if names_a_queue(wrapper) or self.workloads or wrapper.status.attempts:
             return []
-        queue = self.kueue.default_queue(
+        queue = wrapper.metadata.annotations.get(keys.QUEUE_LABEL) or self.kueue.default_queue(
             configured, references.namespace_labels, references.has_default_queue
         )
         labels = wrapper.metadata.labels | {keys.QUEUE_LABEL: queue}

@@ -50,6 +50,10 @@ WAITING = {
         "Its queue uses MultiKueue, but did not when it was submitted.",
         "Use another queue, or `cancel` it and submit it again.",
     ),
+    reasons.QUEUED_TWICE: Advice(
+        "It stays out of its queue, because Kueue would charge its pods twice.",
+        "Do what the message says, or pass that on to your admin.",
+    ),
     reasons.RETURNED: Advice("Its worker has stopped it, and it is going back into its queue."),
     reasons.NOT_DISPATCHED: Advice(
         "No worker took it, so it gave its quota back, and waits before it queues again.",

@@ -7,7 +7,7 @@ from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.disruption import node_problems
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed
-from kueue_appwrapper.workload.admitted import external_framework
+from kueue_appwrapper.workload.second_queueing import how_to_reveal
 
 _LIMIT = 10
 _KUEUE_MANAGED = f"{keys.KUEUE_PREFIX}managed"
@@ -48,11 +48,7 @@ def _quota_warnings(state: ComponentState) -> Iterator[str]:
     for pod_set in driver_of(state).unlabelled_pod_sets():
         yield f"the pods of {ref} at {pod_set.path} lack our label, so they are found seconds late"
     if any(keys.ADMISSION_GATE in pod.gates or _KUEUE_MANAGED in pod.labels for pod in state.pods):
-        entry = external_framework(ref)
-        yield (
-            f"Kueue queues the pods of {ref} a second time: an admin must list {entry} in Kueue's "
-            "integrations.externalFrameworks, and let Kueue get, list and watch that kind"
-        )
+        yield f"Kueue queues the pods of {ref} a second time: {how_to_reveal(ref)}"
 
 
 def _gang_warnings(observed: Observed, states: Sequence[ComponentState]) -> Iterator[str]:

@@ -28,6 +28,7 @@ from kueue_appwrapper.validation.access import right_to_dispatch, right_to_write
 from kueue_appwrapper.validation.defaults import (
     DEFAULT_PRIORITY,
     NamespaceFacts,
+    asked_queue,
     defaults,
     queue_of,
 )
@@ -83,7 +84,7 @@ class WrapperWebhooks:
             # Kueue's webhook comes before our validation, and fails on a request of this size.
             return Answer([refusal])
         namespace = request.namespace
-        queue = queue_of(request.new) or self._config().default_queue_name
+        queue = asked_queue(request.new) or self._config().default_queue_name
         around = replace(
             await self._namespace_facts(namespace, find_queue=not queue),
             dispatches=await self._dispatches(namespace, queue or keys.DEFAULT_QUEUE),

@@ -274,7 +274,7 @@ class Caches:
         self, resource: Resource, view: Callable[[Manifest], Manifest] = dict, **options: Any
     ) -> Informer[Manifest]:
         def changed(key: Key, old: Manifest | None, new: Manifest | None) -> None:
-            if old is None:
+            if old is None or new is None:
                 self._unblock(key[0])
 
         return self._watch(resource, view, changed, self._few, **options)

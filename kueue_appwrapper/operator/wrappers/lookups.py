@@ -13,12 +13,14 @@ from kueue_appwrapper.lifecycle.drivers import may_be_between_stages
 from kueue_appwrapper.lifecycle.health.disruption import unusable_hosts
 from kueue_appwrapper.lifecycle.model import Lookups, Observed
 from kueue_appwrapper.operator.pod_templates import read_pod_templates, resource_of
+from kueue_appwrapper.operator.queue_coverage import read_coverage
 from kueue_appwrapper.operator.wrappers import obstacles
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.plan.references import is_read_by_a_controller, referenced_templates
-from kueue_appwrapper.workload.admitted import flavor_names, is_hidden_from_kueue
+from kueue_appwrapper.workload.admitted import flavor_names
 from kueue_appwrapper.workload.amend import PodDefaults, runtime_classes
 from kueue_appwrapper.workload.compose import Priority, pod_priority, wanted_priority
+from kueue_appwrapper.workload.second_queueing import hidden_components
 from kueue_appwrapper.workload.topology import assigned_hosts
 from kueue_appwrapper.workload.view import workload_of
 
@@ -133,6 +135,9 @@ class LookupReader:
             lookups = replace(lookups, has_default_queue=queue is not None)
         if observed.workload and observed.workload.offered_to:
             lookups = replace(lookups, neighbours=caches.workloads.in_namespace(namespace))
+        if not wrapper.prebuilt_name:
+            covered = await read_coverage(self._client, observed.plan, namespace, wrapper.queue)
+            lookups = replace(lookups, covered_resources=covered)
         if name := observed.queueing.workload_to_adopt:
             found = await self._client.get(resources.WORKLOADS, namespace, name)
             lookups = replace(lookups, workload_to_adopt=workload_of(found) if found else None)
@@ -145,8 +150,7 @@ class LookupReader:
             for name in (flavor_names(workload) if workload else ())
             if (spec := await self._find(caches.flavors, "", name)) is not None
         }
-        refs = (component.ref for component in observed.plan.components if component.pod_sets)
-        if any(is_hidden_from_kueue(ref, observed.kueue.config) for ref in refs):
+        if hidden_components(observed.plan, observed.kueue.config):
             namespace = observed.wrapper.metadata.namespace
             admitted = bool(workload and workload.admitted)
             queue = await self._find(caches.default_queues, namespace, keys.DEFAULT_QUEUE, admitted)

@@ -207,4 +207,4 @@ def _awaits_an_object(observed: Observed) -> bool:
     """Whether a new object could unblock it: a LocalQueue, say, or a flavor after its admission."""
     awaits_kueue = observed.workload is not None and not observed.workload.admitted
     awaits_us = observed.status.phase in WAITING_PHASES and not awaits_kueue
-    return awaits_us or bool(observed.lookups.missing_priority or observed.plan.missing_templates)
+    return awaits_us or bool(observed.lookups.missing_priority or observed.spec_obstacle)
