@@ -1,11 +1,12 @@
 """Any phase, when the full decision cannot be made: stop what must stop, and say what is wrong.
 
-This reads no plan and judges no health, so no manifest and no pod can keep it from working.
+Stopping reads no plan and judges no health, so no manifest and no pod can keep it from working.
 """
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
+    JUDGED_PHASES,
     QUOTA_RESERVED,
     RESOURCES_DEPLOYED,
     WAITING_PHASES,
@@ -14,7 +15,9 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.k8s.times import deadline
 from kueue_appwrapper.lifecycle.model import Decision, Observed
+from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizers
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
+from kueue_appwrapper.lifecycle.phases.concluded import unless_it_ended
 from kueue_appwrapper.lifecycle.phases.ended import failed
 from kueue_appwrapper.lifecycle.phases.suspended import suspending
 from kueue_appwrapper.lifecycle.transitions import back_off, stop
@@ -24,6 +27,12 @@ _LONGEST_GAP = 15 * 60
 
 
 def despite_a_fault(observed: Observed) -> Decision:
+    decision = _without_a_plan(observed)
+    judged = observed.status.phase in JUDGED_PHASES
+    return unless_it_ended(observed, decision) if judged else decision
+
+
+def _without_a_plan(observed: Observed) -> Decision:
     status, cause = observed.status, Cause(reasons.RECONCILE_ERROR, observed.fault)
     if status.phase in WAITING_PHASES:
         # `suspend` waits for the reason Held.
@@ -36,17 +45,21 @@ def despite_a_fault(observed: Observed) -> Decision:
         return suspending(observed)
     if status.phase == Phase.FAILED:
         return failed(observed)
-    if status.phase != Phase.SUCCEEDED and (stops := reason_to_stop(observed)):
+    if status.phase == Phase.SUCCEEDED:
+        return Decision(status, release_verdict_finalizers(observed))
+    if stops := reason_to_stop(observed):
         return stop(observed, status, stops)
     if status.phase in (Phase.RESUMING, Phase.RESETTING):
         # Its pods may never be created, so it must not hold quota for longer than a start may take.
         timeout = observed.policy.admission_grace + observed.policy.retry_pause
         if observed.now >= deadline(status.since(RESOURCES_DEPLOYED) or 0.0, timeout):
             return back_off(observed, status, cause)
-    if status.phase == Phase.RUNNING and all(pod.finished for pod in observed.pods()):
+    # One that cannot be read may have finished, and could not be removed anyway.
+    readable = not any(each.unreadable for each in observed.deployed)
+    if status.phase == Phase.RUNNING and readable and all(pod.finished for pod in observed.pods()):
         ends = (pod.ended_at or pod.created_at for pod in observed.pods())
         idle_since = max((*ends, status.since(RESOURCES_DEPLOYED) or 0.0))
         if observed.now >= deadline(idle_since, _LONGEST_GAP):
             return back_off(observed, status, cause)
     warning = clipped(f"its health is not being checked, because {observed.fault}")
-    return Decision(status if status.phase == Phase.SUCCEEDED else status.but(warnings=[warning]))
+    return Decision(status.but(warnings=[warning]))

@@ -78,11 +78,8 @@ def running(observed: Observed, status: Status | None = None) -> Decision:
 
 def _judge(observed: Observed, status: Status, states: Sequence[ComponentState]) -> Decision:
     # Success is checked first, so that an eviction just after it does not discard finished work.
-    if _has_succeeded(states):
-        settled = max(driver_of(state).settled_at(observed) for state in states)
-        if observed.now < settled and not status.holds(DELETING_RESOURCES):
-            return Decision(status, wake_at=settled)
-        return finishing(observed, status)
+    if success := succeeding(observed, status, states):
+        return success
     if (limit := time_out(observed, status)) and observed.now >= limit.due:
         return fail(observed, status, limit.cause)
     if cause := reason_to_stop(observed):
@@ -142,11 +139,19 @@ def _stopped(
     return retry(observed, status, cause.adding(status.message(PODS_READY)), evicted=True)
 
 
-def _has_succeeded(states: Sequence[ComponentState]) -> bool:
+def succeeding(
+    observed: Observed, status: Status, states: Sequence[ComponentState]
+) -> Decision | None:
+    """Return the next step to Succeeded, if every component that decides that has succeeded."""
     judged = [(state.plan, state.stored.verdict) for state in states if not state.plan.helper]
     deciding = [verdict for plan, verdict in judged if plan.decides_success]
     failed = any(verdict and not verdict.succeeded for _, verdict in judged)
-    return bool(deciding) and all(deciding) and not failed
+    if failed or not (deciding and all(deciding)):
+        return None
+    settled = max(driver_of(state).settled_at(observed) for state in states)
+    if observed.now < settled and not status.holds(DELETING_RESOURCES):
+        return Decision(status, wake_at=settled)
+    return finishing(observed, status)
 
 
 def _unrecoverable(

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import cache
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import Live
@@ -68,8 +69,14 @@ class Sweeper:
         caches = self._caches
         existing = {wrapper.uid for wrapper in caches.wrappers.indexed(key)}
 
+        @cache
+        def others() -> set[str]:
+            """Someone may have edited the label by which an object is under this key."""
+            return {wrapper.uid for wrapper in caches.wrappers.in_namespace(key[0])}
+
         def abandoned(finalizers: tuple[str, ...], owner_uid: str | None) -> bool:
-            return keys.VERDICT_FINALIZER in finalizers and owner_uid not in (None, "", *existing)
+            held = keys.VERDICT_FINALIZER in finalizers and owner_uid not in (None, "", *existing)
+            return held and owner_uid not in others()
 
         kept: list[Live | Pod] = [
             pod

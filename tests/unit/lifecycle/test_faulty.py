@@ -2,15 +2,31 @@
 
 from dataclasses import replace
 
+import pytest
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.writes import Delete
+from kueue_appwrapper.lifecycle.model import Deployed
 from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.validation.review import Review
 from tests.builders import (
     claim,
+    component,
+    deployment,
+    indexed_pods,
     job,
     service,
     wrapper,
 )
 from tests.unit.situations import (
+    COMPLETE,
+    FAILED,
+    HEALTHY,
+    NOW,
+    after,
+    conditions,
+    failed,
+    one_job,
     outcome,
     resuming,
     running,
@@ -18,6 +34,7 @@ from tests.unit.situations import (
     started,
     succeeded,
     waiting,
+    with_component,
     with_workload,
 )
 
@@ -56,3 +73,75 @@ def test_quota_is_not_held_for_ever_once_the_pods_have_ended():
     observed = faulty(started(wrapper("w"), succeeded(ago=3600)))
 
     assert outcome(observed) == ("Suspending", "ReconcileError", 0)
+
+
+def preempted(observed):
+    return with_workload(observed, Evicted="Preempted")
+
+
+def unreadable(observed):
+    return replace(observed, deployed=[Deployed(pods=observed.deployed[0].pods, unreadable="no")])
+
+
+def beside(other):
+    return started(wrapper("w", job(), other), succeeded(ago=0), status=COMPLETE)
+
+
+SUCCEEDED, DONE = ("Succeeded", "Succeeded", 0), one_job(succeeded(), status=COMPLETE)
+INDEX_0 = succeeded("group-0", labels={keys.POD_INDEX_LABEL: "0"})
+ENDS = {
+    "a Job that has succeeded is not run again": (DONE, SUCCEEDED),
+    "nor if it is preempted": (preempted(DONE), SUCCEEDED),
+    "nor if its creation was not stored": (
+        with_component(resuming(wrapper("w")), 0, status=COMPLETE),
+        SUCCEEDED,
+    ),
+    "nor are indexed pods": (started(wrapper("w", indexed_pods(size=1)), INDEX_0), SUCCEEDED),
+    "another Job is waited for": (beside(job("other")), HEALTHY),
+    "so is a condition": (beside(component(service(), successCondition="condition=A")), HEALTHY),
+    "a Job that has failed stays so": (
+        one_job(status=FAILED, retryLimit=0),
+        ("Failed", "FailedComponent", 0),
+    ),
+    "so does a terminal code": (
+        one_job(failed(code=7, ago=3600), terminalExitCodes="7"),
+        ("Failed", "FoundFailedPods", 0),
+    ),
+    "one that cannot be read is not given up": (unreadable(DONE), HEALTHY),
+}
+
+
+@pytest.mark.parametrize(("observed", "want"), ENDS.values(), ids=ENDS)
+def test_an_end_is_still_acted_on(observed, want):
+    assert outcome(faulty(observed)) == want
+
+
+def test_a_helper_is_stopped_at_the_success():
+    writes = settled(faulty(beside(component(deployment(), completion="ignore")))).writes
+
+    assert [write.ref.kind for write in writes if isinstance(write, Delete)] == ["Deployment"]
+
+
+def stopped_blindly(observed):
+    return replace(after(unreadable(preempted(observed)), 9), deployed=observed.deployed)
+
+
+STOPPED = ("Suspending", "Preempted", 0)
+LATE = {
+    "a success counts": (DONE, SUCCEEDED),
+    "so does a failure": (one_job(status=FAILED), ("Resetting", "FailedComponent", 1)),
+    "but not one since the stop": (
+        one_job(status={"conditions": conditions(NOW + 1, Complete="Done")}),
+        STOPPED,
+    ),
+    "nor that of a Job that we are deleting": (
+        with_component(DONE, 0, status=COMPLETE, deleting=True),
+        STOPPED,
+    ),
+}
+
+
+@pytest.mark.parametrize("seen", [faulty, lambda observed: observed], ids=["faulty", "sound"])
+@pytest.mark.parametrize(("observed", "want"), LATE.values(), ids=LATE)
+def test_a_verdict_that_is_first_read_during_the_stop(observed, want, seen):
+    assert outcome(seen(stopped_blindly(observed))) == want

@@ -1,0 +1,85 @@
+"""Acts on verdicts where Running cannot: under a fault, and after a stop that was blind to them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, UNHEALTHY, Phase
+from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.lifecycle.drivers import driver_of
+from kueue_appwrapper.lifecycle.health.disruption import record_disruption
+from kueue_appwrapper.lifecycle.health.failures import (
+    failed_component,
+    record_first_failure,
+    unless_it_failed,
+)
+from kueue_appwrapper.lifecycle.health.verdicts import record_verdicts
+from kueue_appwrapper.lifecycle.model import ComponentState, Decision, Observed
+from kueue_appwrapper.lifecycle.phases.running import succeeding
+from kueue_appwrapper.plan.outline import outline_plan
+
+
+def unless_it_ended(observed: Observed, decision: Decision) -> Decision:
+    """Under a fault, return the end that an attempt has reached by itself, or else the decision."""
+
+    def judge(observed: Observed) -> Decision | None:
+        status = observed.status.but(phase=Phase.RUNNING)
+        if observed.status.phase != Phase.RUNNING and not all(d.live for d in observed.deployed):
+            return None
+        status, unproven = record_verdicts(observed, status)
+        states = observed.states(status)
+        status = record_first_failure(states, record_disruption(states, status))
+        ending = succeeding(observed, status, states) or failed_component(observed, status, states)
+        return (ending or unless_it_failed(observed, status, decision)).also(confirm=unproven)
+
+    return _with_some_plan(observed, judge) or decision
+
+
+def ended_before_the_stop(observed: Observed) -> Decision | None:
+    """In Suspending, return the end that the attempt had reached when it was stopped."""
+    status = observed.status
+    stopped = status.attempts and status.holds(RESOURCES_DEPLOYED) and not observed.spec_changed
+    return _with_some_plan(observed, _judge_again) if stopped else None
+
+
+def _judge_again(observed: Observed) -> Decision | None:
+    *earlier, last = observed.status.attempts
+    stopped_at, status = parse_time(last.ended_at) or 0.0, observed.status
+    late = [s for s in observed.states(status) if _had_ended(s, stopped_at)]
+    if not late:
+        return None
+    for state in late:
+        stored = driver_of(state).with_reported_verdict(observed)
+        status = status.with_component(state.plan.index, stored)
+    going_on = last.but(ended_at=None, running_at=None, back_off_seconds=None)
+    status = status.but(phase=Phase.RUNNING, attempts=[*earlier, going_on])
+    states = observed.states(status)
+    if success := succeeding(observed, status, states):
+        return success
+    # An attempt that was reset before it was stopped has been paid for.
+    return None if status.holds(UNHEALTHY) else failed_component(observed, status, states)
+
+
+def _had_ended(state: ComponentState, stopped_at: float) -> bool:
+    """Whether it has a verdict that is not stored, and that the stop cannot have brought about."""
+    live = state.live
+    if not (live and state.watched and (verdict := state.plan.verdict(live.manifest))):
+        return False
+    removed = live.deleting and keys.VERDICT_FINALIZER not in live.finalizers
+    untouched = not (removed or state.plan.kind.is_suspended(live.manifest))
+    if verdict.time is None:
+        return untouched and not any(pod.deleting for pod in state.pods)
+    return untouched and (parse_time(verdict.time) or 0.0) <= stopped_at
+
+
+def _with_some_plan(
+    observed: Observed, judge: Callable[[Observed], Decision | None]
+) -> Decision | None:
+    if not observed.fault:
+        return judge(observed)
+    # What caused the fault may raise here too, and must not keep the AppWrapper from stopping.
+    with suppress(Exception):
+        plan = outline_plan(observed.wrapper, observed.config)
+        return judge(replace(observed, review=replace(observed.review, plan=plan)))
+    return None
