@@ -17,6 +17,7 @@ from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import can_make_pods, remove
 from kueue_appwrapper.lifecycle.pacing import reporting_a_wait
 from kueue_appwrapper.lifecycle.permission import reason_to_wait
+from kueue_appwrapper.lifecycle.phases.concluded import ended_before_the_stop
 from kueue_appwrapper.lifecycle.transitions import (
     as_suspended,
     fail,
@@ -32,6 +33,8 @@ _AFTER_LASTING_REFUSAL = 30.0
 
 
 def suspending(observed: Observed) -> Decision:
+    if ending := ended_before_the_stop(observed):
+        return ending
     # Kueue gives the quota to another Workload as soon as we release it, so pods must go first.
     removal = remove(observed, observed.status, keep_progress=True)
     if not removal.done:
