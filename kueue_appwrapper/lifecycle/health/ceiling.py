@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 from typing import NamedTuple
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.api.status import Phase, Status
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at
 from kueue_appwrapper.k8s.paths import value_at
 from kueue_appwrapper.k8s.pods import count_active
@@ -30,7 +31,8 @@ from kueue_appwrapper.lifecycle.health.surplus import (
     surges_too_far,
     surplus_due,
 )
-from kueue_appwrapper.lifecycle.model import ComponentState, Observed, PendingFailure
+from kueue_appwrapper.lifecycle.model import ComponentState, Decision, Observed, PendingFailure
+from kueue_appwrapper.lifecycle.transitions import retry
 from kueue_appwrapper.plan.model import PlannedPodSet
 
 # For this long, a busy API server does not turn a resize that we could undo into a failure.
@@ -193,6 +195,21 @@ def enforce_charges(
             warnings.append(f"the maxSurge of {stored.ref} is lowered to {limit}")
         status = status.with_component(state.plan.index, stored)
     return Enforcement(status, writes, deadlines, list(dict.fromkeys(warnings)))
+
+
+def within_charges(
+    observed: Observed, decision: Decision, created: Sequence[ComponentState]
+) -> Decision:
+    """Add the ceiling to a start that is held up, because the `created` components run already."""
+    if decision.status.phase != Phase.RESUMING or decision.writes:
+        return decision
+    charges = enforce_charges(observed, decision.status, created)
+    excess = min(charges.deadlines, key=lambda pending: pending.due, default=None)
+    if excess and observed.now >= excess.due:
+        return retry(observed, charges.status, excess.cause)
+    if charges.status != decision.status:
+        decision = replace(decision, status=charges.status, status_write_delay=0.0)
+    return decision.also(charges.writes, excess.due if excess else None)
 
 
 def _put_back(observed: Observed, state: ComponentState, since: float) -> Write | None:

@@ -13,6 +13,7 @@ from tests.builders import (
     deployment,
     job,
     pod_set,
+    service,
     template,
     wrapper,
 )
@@ -25,6 +26,7 @@ from tests.unit.situations import (
     later,
     one_job,
     outcome,
+    resuming,
     running,
     settled,
     started,
@@ -77,6 +79,14 @@ def replacing_a_pod_at(seconds):
     return later(with_component(after(server(*TWO), 0), 0, *pods), seconds + 100)
 
 
+def held_up(change):
+    """Its Deployment runs, and is changed, while its Service cannot be created."""
+    starting = with_component(resuming(wrapper("w", deployment(), service())), 0, running())
+    busy = {starting.plan.components[1].ref: Refusal("its port is in use", True)}
+    changed = change(after(replace(starting, refusals=busy), 0))
+    return replace(changed, deployed=[changed.deployed[0], starting.deployed[1]])
+
+
 def strategy(surge):
     return {"strategy": {"rollingUpdate": {"maxSurge": surge}}}
 
@@ -112,6 +122,11 @@ CASES = {
         after(with_component(PUT_BACK, 0, *SIX), 89),
         HEALTHY,
         [],
+    ),
+    "also while another component cannot be created": (
+        held_up(lambda observed: edited(observed, replicas=6)),
+        ("Resuming", None, 0),
+        [{"replicas": None}],
     ),
     "a smaller size is no excess": (after(edited(server(), replicas=0), 62), HEALTHY, []),
     "a webhook's sidecar is no excess": (after(with_webhooks_sidecar(), 62), HEALTHY, []),
@@ -156,6 +171,9 @@ CASES = {
 STOPPED = {
     "more completions": after(edited(WAVES, parallelism=5, completions=5), 1),
     "a larger request": after(with_containers(server(), container(cpu="2")), 1),
+    "a larger request during the start": after(
+        held_up(lambda observed: with_containers(observed, container(cpu="2"))), 1
+    ),
     "a renamed container": after(with_containers(server(), container(name="new", cpu="64")), 1),
     "a GPU in any container": after(
         with_containers(server(), container(), container(name="more", gpus=1)), 1
