@@ -6,6 +6,7 @@ from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTH
 from kueue_appwrapper.k8s.times import deadline, format_time
 from kueue_appwrapper.k8s.writes import Create, Refusal, Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
+from kueue_appwrapper.lifecycle.health.ceiling import within_charges
 from kueue_appwrapper.lifecycle.health.disruption import record_disruption
 from kueue_appwrapper.lifecycle.health.failures import deleted_by_hand, unless_it_failed
 from kueue_appwrapper.lifecycle.health.verdicts import created_components, record_early_verdicts
@@ -27,8 +28,10 @@ def resuming(observed: Observed) -> Decision:
         return running(observed, status.but(phase=Phase.RUNNING))
     status = record_disruption(created_components(observed, status), status)
     status = record_early_verdicts(observed, status)
-    deleted = deleted_by_hand(observed, status, created_components(observed, status))
-    return deleted or unless_it_failed(observed, status, _start(observed, status, waiting))
+    created = created_components(observed, status)
+    decision = within_charges(observed, _start(observed, status, waiting), created)
+    deleted = deleted_by_hand(observed, status, created)
+    return deleted or unless_it_failed(observed, status, decision)
 
 
 def _start(observed: Observed, status: Status, waiting: list[ComponentState]) -> Decision:
