@@ -1,6 +1,6 @@
 """Resuming and Resetting: creating the components, at first and for a retry."""
 
-from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api import foreign, reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Phase, Status
 from kueue_appwrapper.k8s.times import deadline, format_time
@@ -97,6 +97,8 @@ def _refused(
     if not refusal.retryable:
         return fail(observed, status, cause)
     if now >= deadline(stored.since(RESOURCES_DEPLOYED) or now, observed.policy.admission_grace):
+        if foreign.is_about_a_full_resource_quota(refusal.message):
+            return back_off(observed, status, cause._replace(reason=reasons.RESOURCE_QUOTA_FULL))
         if refusal.outage:
             return back_off(observed, status, cause)
         return retry(observed, status, cause)

@@ -31,6 +31,10 @@ from kueue_appwrapper.lifecycle.health.failures import (
 )
 from kueue_appwrapper.lifecycle.health.notices import running_warnings
 from kueue_appwrapper.lifecycle.health.readiness import PodCensus, record_readiness, shortfalls
+from kueue_appwrapper.lifecycle.health.resource_quota import (
+    full_resource_quota,
+    works_with_fewer_pods,
+)
 from kueue_appwrapper.lifecycle.health.room import lacks_room
 from kueue_appwrapper.lifecycle.health.time_limit import count_time, time_out
 from kueue_appwrapper.lifecycle.health.verdicts import record_verdicts
@@ -107,9 +111,15 @@ def _judge(observed: Observed, status: Status, states: Sequence[ComponentState])
     decision = failed_pod(observed, status, states)
     if decision is None:
         status = status.clear(UNHEALTHY, reasons.FOUND_NO_FAILED_PODS, observed.now)
-        shortfall = min(shortfalls(observed, status, censuses), key=lambda t: t.due, default=None)
+        lacking = shortfalls(observed, status, censuses)
+        full = full_resource_quota(observed, status)
+        if full and works_with_fewer_pods(observed, states):
+            lacking = (each for each in lacking if each.pod)
+        shortfall = min(lacking, key=lambda t: t.due, default=None)
         if shortfall and observed.now >= shortfall.due:
             status = blame(status, shortfall.pod)
+            if full:
+                return back_off(observed, status, full)
             if lacks_room(observed, status, states):
                 return back_off(observed, status, Cause(reasons.NO_ROOM, shortfall.cause.message))
             if any(refusal.outage for refusal in observed.refusals.values()):
@@ -134,7 +144,8 @@ def _stopped(
     """Stop the attempt. Kueue's timeout for ready pods uses a retry, or it would never end."""
     disrupted = disruption_behind(observed, status, status.since(PODS_READY) or 0.0)
     timed_out = cause.reason == reasons.PODS_READY_TIMEOUT
-    if not timed_out or disrupted or lacks_room(observed, status, states):
+    had_to_wait = lacks_room(observed, status, states) or full_resource_quota(observed, status)
+    if not timed_out or disrupted or had_to_wait:
         return stop(observed, status, cause)
     return retry(observed, status, cause.adding(status.message(PODS_READY)), evicted=True)
 

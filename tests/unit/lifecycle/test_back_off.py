@@ -68,7 +68,7 @@ CASES = {
     "its claim is missing": (fitting(stuck('persistentvolumeclaim "x" not found')), RETRIED),
     "its image is missing": (with_history(stuck("", "ErrImagePull"), "PodDisrupted"), RETRIED),
     "a webhook is down": (refused(outage=True), ("Suspending", "CreateFailed", 0)),
-    "its ResourceQuota is full": (refused(outage=False), ("Resetting", "CreateFailed", 1)),
+    "its port is in use": (refused(outage=False), ("Resetting", "CreateFailed", 1)),
     "a third disruption resets in place": (
         with_history(DRAINED_POD, *["PodDisrupted"] * 2),
         ("Resetting", "PodDisrupted", 0),
