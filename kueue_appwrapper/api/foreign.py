@@ -26,6 +26,10 @@ is_undecodable = _has_any("cannot be handled as")
 is_about_a_null = _has_any('Invalid value: "null"', "some validation rules were not checked")
 is_about_scheduling_gates = _has_any("schedulingGates have been cleared")
 lacks_right_to_create = _has_any("cannot create resource")
+# The last phrase is from Volcano 1.15, which checks a ResourceQuota before it accepts a gang.
+is_about_a_full_resource_quota = _has_any(
+    "exceeded quota", "status unknown for quota", "resource quota insufficient"
+)
 unknown_fields = re.compile(r'unknown field "([^"]*)"').findall
 is_retryable = _has_any(
     "exceeded quota",

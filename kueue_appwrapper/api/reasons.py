@@ -61,6 +61,7 @@ NOT_ADMITTED = "NotAdmitted"
 SPEC_CHANGED = "SpecChanged"
 PODS_READY_TIMEOUT = "PodsReadyTimeout"
 NO_ROOM = "NoRoomOnNodes"
+RESOURCE_QUOTA_FULL = "ResourceQuotaFull"
 
 # Reasons for Unhealthy.
 CREATE_FAILED = "CreateFailed"

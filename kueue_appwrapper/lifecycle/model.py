@@ -118,6 +118,8 @@ class Lookups(References):
     """The key of an object that was edited after the charge, and that a controller may yet read."""
     nodes_could_hold_it: bool = False
     """The pods that fit no node now would fit the cluster's nodes if those were free."""
+    pod_refusal: str = ""
+    """Why a dry run of one of its overdue pods is refused."""
     pods_are_blocked: bool = False
     """No pod can be created now, as while a webhook for pods is down."""
 

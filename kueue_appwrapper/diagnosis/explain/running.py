@@ -21,8 +21,8 @@ def running(snapshot: ExplainSnapshot) -> Diagnosis:
         detail = status.message(UNHEALTHY)
         return Diagnosis("PodFailed", cause, detail, *reading_logs(snapshot, snapshot.failed_pod))
     if status.reason(PODS_READY) == reasons.CREATE_FAILED:
-        cause = "A component cannot be created."
-        return Diagnosis(reasons.CREATE_FAILED, cause, status.message(PODS_READY), _RESTARTS)
+        cause, detail = "A component cannot be created.", status.message(PODS_READY)
+        return Diagnosis(reasons.CREATE_FAILED, cause, detail, _outlook(detail))
     if not status.holds(PODS_READY):
         return _starting(snapshot)
     if crashing := next((pod for pod in snapshot.pods if pod.restarted and not pod.ready), None):
@@ -42,6 +42,12 @@ def running(snapshot: ExplainSnapshot) -> Diagnosis:
     if names_a_queue(snapshot.wrapper) or snapshot.workload:
         return Diagnosis("Running", f"It is running {pods}.", advice=borrowing(snapshot))
     return Diagnosis("RunningWithoutQueue", f"It is running {pods}, outside any queue and quota.")
+
+
+def _outlook(refusal: str) -> str:
+    if not foreign.is_about_a_full_resource_quota(refusal):
+        return _RESTARTS
+    return "It waits for room in that ResourceQuota, and uses no retry."
 
 
 def reading_logs(
@@ -113,7 +119,7 @@ def _warned(snapshot: ExplainSnapshot, warning: AttemptWarning) -> Diagnosis:
         return Diagnosis("GangUnschedulable", "Its gang is not placed.", str(warning), _RESTARTS)
     if warning.kind != "Pod":
         cause = "A component cannot make its pods."
-        return Diagnosis("PodsRefused", cause, str(warning), _RESTARTS)
+        return Diagnosis("PodsRefused", cause, str(warning), _outlook(warning.message))
     describe = (snapshot.kubectl("describe", "pod", warning.name),)
     if warning.reason in _VOLUME_REASONS:
         cause, advice = "A volume cannot be mounted.", "Check that what the volume names exists."
