@@ -47,12 +47,12 @@ def _complete_name(ctx: typer.Context, incomplete: str) -> list[str]:
 
 
 def _wrapper_name(given: str) -> str:
-    """Extract the name from `NAME`, `aw/NAME` or the output of `kubectl get -o name`."""
+    """Accept `NAME`, `array/NAME`, `aw/NAME` or the output of `kubectl get -o name`."""
     kind, slash, name = given.rpartition("/")
     ours = kind.lower().partition(".")[0] in ("aw", "appwrapper", "appwrappers")
-    if not name or (slash and not ours):
+    if not name or (slash and not ours and kind != "array"):
         raise typer.BadParameter("expected the name of an AppWrapper")
-    return name
+    return f"appwrapper/{name}" if ours else given
 
 
 Name = Annotated[

@@ -8,7 +8,7 @@ from kueue_appwrapper.api.reasons import DEACTIVATED, FAILED_COMPONENT, TIME_LIM
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
-from kueue_appwrapper.client.targets import Report, Target, for_all
+from kueue_appwrapper.client.targets import Report, Target, for_all, lowest_first
 from kueue_appwrapper.k8s.manifest import ensure_map
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS
@@ -66,7 +66,9 @@ async def rerun(client: ApiClient, target: Target, edits: Edits, only_failed: bo
         }
         await client.patch(APPWRAPPERS, own.namespace, own.name, patch)
 
-    await for_all(chosen, again)
+    limit = known.ARRAY_LIMIT.read(target.wrappers[0].metadata.annotations)
+    for batch in lowest_first(chosen, limit):
+        await for_all(batch, again)
     return len(chosen)
 
 

@@ -1,15 +1,17 @@
 """Creates the AppWrappers of a submission."""
 
+import asyncio
+from collections.abc import Iterable
 from pathlib import Path
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import ARRAY_LIMIT
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError, in_plain_words
-from kueue_appwrapper.client.targets import Report, Target, for_each, lowest_first
+from kueue_appwrapper.client.targets import Report, Target, for_each, holders_of, lowest_first
 from kueue_appwrapper.files.errors import FileError
 from kueue_appwrapper.files.text import script_text
-from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
@@ -17,6 +19,10 @@ from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.wrap.arrays import is_same_element
 from kueue_appwrapper.wrap.flags import OptionError
 from kueue_appwrapper.wrap.submission import Prepared, Submission, prepare
+
+_SECONDS_TO_AWAIT_DELETION = 120
+# A selector of this many names fits into any proxy's limit on URLs.
+_NAMES_AT_ONCE = 100
 
 
 def prepared(submission: Submission, namespace: str) -> Prepared:
@@ -36,9 +42,7 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
     first, name = prepared.wrappers[0], prepared.name
     namespace = text_at(first, "metadata", "namespace") or client.login.namespace
     selector = f"{keys.ARRAY_LABEL}={name}"
-    elements = (
-        await client.list(APPWRAPPERS, namespace, labels=selector) if is_dns_label(name) else []
-    )
+    namesake, elements = await _lasting_holders(client, namespace, name, warn)
     taken = f"{name} exists already in namespace {namespace}: choose another name, or `rerun` it"
     stored = {element["metadata"]["name"]: element for element in elements}
     wanted = {text_at(wrapper, "metadata", "name"): wrapper for wrapper in prepared.wrappers}
@@ -46,10 +50,10 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
     missing = [wrapper for key, wrapper in wanted.items() if key not in stored]
     if missing and prepared.is_array and not same:
         raise ClientError(f"{taken}. To finish it, give the same command and flags as before")
-    if not (same and missing) or (
-        prepared.is_array and await client.get(APPWRAPPERS, namespace, name)
-    ):
+    if namesake or not (same and missing):
         raise ClientError(taken)
+    if prepared.is_array:
+        await _refuse_names_of_arrays(client, namespace, wanted.keys() - stored.keys())
     listener, created = client.variant(), list[Manifest]()
     told = set(map(str, prepared.findings))
     listener.on_warning = lambda text: None if text in told else warn(text)
@@ -76,3 +80,31 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
     if prepared.is_array:
         return Target(name, wrappers, selector, is_array=True)
     return Target(wrappers[0].name, wrappers)
+
+
+async def _lasting_holders(
+    client: ApiClient, namespace: str, name: str, warn: Report
+) -> tuple[Manifest | None, list[Manifest]]:
+    """Return what has this name, once all that is being deleted of it has gone."""
+    for waited in range(_SECONDS_TO_AWAIT_DELETION):
+        namesake, elements = await holders_of(client, namespace, name)
+        if not any(dig(each, "metadata", "deletionTimestamp") for each in (namesake, *elements)):
+            return namesake, elements
+        if waited == 1:
+            warn(f"the earlier {name} is being deleted: waiting until it has gone")
+        await asyncio.sleep(1)
+    raise ClientError(f"the earlier {name} is still being deleted: wait, or choose another name")
+
+
+async def _refuse_names_of_arrays(client: ApiClient, namespace: str, names: Iterable[str]) -> None:
+    valid = sorted(filter(is_dns_label, names))
+
+    async def among(start: int) -> list[Manifest]:
+        selector = f"{keys.ARRAY_LABEL} in ({','.join(valid[start : start + _NAMES_AT_ONCE])})"
+        return await client.list(APPWRAPPERS, namespace, labels=selector)
+
+    for found in filter(None, await for_each(range(0, len(valid), _NAMES_AT_ONCE), among)):
+        name = text_at(found[0], "metadata", "labels", keys.ARRAY_LABEL)
+        raise ClientError(
+            f"its element {name} would have the name of an array: choose another name"
+        )

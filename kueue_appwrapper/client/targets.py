@@ -11,6 +11,7 @@ from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError, UsageError, in_plain_words
 from kueue_appwrapper.diagnosis.wording import some
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.kube.client import ApiClient
@@ -21,6 +22,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 Report = Callable[[str], None]
 _AT_ONCE = 12
+_KINDS = ("appwrapper/", "array/")
 
 
 def ignore(*given: object) -> None:
@@ -63,18 +65,44 @@ async def find_targets(
 
 
 async def select(client: ApiClient, namespace: str, selector: str) -> list[AppWrapper]:
-    found = map(read_wrapper, await client.list(APPWRAPPERS, namespace, labels=selector))
+    return _in_order(await client.list(APPWRAPPERS, namespace, labels=selector))
+
+
+def _in_order(manifests: Iterable[Manifest]) -> list[AppWrapper]:
+    found = map(read_wrapper, manifests)
     return sorted(
         found, key=lambda w: (w.array, ARRAY_INDEX.read(w.metadata.annotations) or 0, w.name)
     )
 
 
+async def holders_of(
+    client: ApiClient, namespace: str, name: str
+) -> tuple[Manifest | None, list[Manifest]]:
+    """Return the AppWrapper that has this name, and the elements of the array that has it."""
+    found = await client.get(APPWRAPPERS, namespace, name) if name else None
+    try:
+        labels = f"{keys.ARRAY_LABEL}={name}"
+        return found, await client.list(APPWRAPPERS, namespace, labels=labels) if is_dns_label(
+            name
+        ) else []
+    except ApiError as refusal:
+        if not (found and refusal.forbidden):
+            raise
+        return found, []
+
+
 async def _named(client: ApiClient, namespace: str, name: str) -> Target:
-    if found := await client.get(APPWRAPPERS, namespace, name):
-        return Target(name, [read_wrapper(found)])
-    selector = f"{keys.ARRAY_LABEL}={name}"
-    if is_dns_label(name) and (elements := await select(client, namespace, selector)):
-        return Target(name, elements, selector, is_array=True)
+    """An array goes before another array's element. `array/` or `appwrapper/` chooses one."""
+    kind, _, name = name.rpartition("/") if name.startswith(_KINDS) else ("", "", name)
+    found, elements = await holders_of(client, namespace, name)
+    wrapper = read_wrapper(found) if found and kind != "array" else None
+    if elements and not (wrapper and kind == "appwrapper"):
+        if wrapper and not wrapper.array:
+            choice = f"say appwrapper/{name} or array/{name}"
+            raise ClientError(f"{name} is the name of an AppWrapper and of an array: {choice}")
+        return Target(name, _in_order(elements), f"{keys.ARRAY_LABEL}={name}", is_array=True)
+    if wrapper:
+        return Target(name, [wrapper])
     try:
         names = [w["metadata"]["name"] for w in await client.list(APPWRAPPERS, namespace)]
     except ApiError as refusal:

@@ -27,8 +27,8 @@ def count_time(observed: Observed, states: Sequence[ComponentState], status: Sta
     """Add to `secondsRun` what has run since the clock was stored, if a pod has come or gone."""
     if (status.seconds_run or 0) < 0:
         status = status.but(seconds_run=None)  # No attempt has given it time back.
-    attempt, now = status.attempts[-1], int(observed.now)
-    if not (observed.policy.time_limit or attempt.running_at):
+    attempt, now = next(reversed(status.attempts), None), int(observed.now)
+    if not (attempt and (observed.policy.time_limit or attempt.running_at)):
         return status
     clock = status.clock or Clock(since=attempt.running_at or attempt.started_at)
     since = parse_time(clock.since) or now

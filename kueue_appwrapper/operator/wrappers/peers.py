@@ -120,7 +120,7 @@ class Peers:
             self._add_need((namespace, other), need, name)
         for other, need in before.needs.items() - after.needs.items():
             self._drop_need((namespace, other), need, name)
-        if before.array not in ("", after.array):
+        if old and before.array and (after.array != before.array or old.uid != wrapper.uid):
             self._set_element((namespace, before.array), name, None)
         if after.array:
             self._set_element((namespace, after.array), name, after)

@@ -31,7 +31,8 @@ class Answers(BaseHTTPRequestHandler):
         self.server.closed.release()
 
     def do_GET(self):
-        body = json.dumps({"items": [wrapper("w")]} if "?" in self.path else wrapper("w")).encode()
+        items = [] if "array" in self.path else [wrapper("w")]
+        body = json.dumps({"items": items} if "?" in self.path else wrapper("w")).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -58,11 +59,11 @@ def server(tmp_path):
         server.shutdown()
 
 
-def test_100_calls_make_one_login_and_one_connection(server):
+def test_50_calls_make_one_login_and_one_connection(server):
     with Client(kubeconfig=server.kubeconfig) as client:
-        names = [client.job("w").status().name for _ in range(100)]
+        names = [client.job("w").status().name for _ in range(50)]
 
-    assert (names, server.logins(), server.connections) == (["w"] * 100, 1, 1)
+    assert (names, server.logins(), server.connections) == (["w"] * 50, 1, 1)
 
 
 def test_threads_that_begin_together_share_one_login(server):

@@ -8,13 +8,14 @@ from kueue_appwrapper.k8s.containers import first_start
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.transitions import seconds_run, with_attempt
-from tests.builders import component, deployment, job, wrapper
+from tests.builders import component, deployment, job, service, wrapper
 from tests.unit.situations import (
     HEALTHY,
     LONG_AGO,
     conditions,
     one_job,
     outcome,
+    resuming,
     running,
     started,
     with_component,
@@ -116,6 +117,12 @@ def test_a_helper_that_runs_while_the_job_waits_uses_no_time():
     observed = started(wrapper("w", job(), helper, timeLimit="1m", **PATIENT))
 
     assert outcome(seen(with_component(observed, 1, ran("h", 1)), {500: [ran("a")]})) == HEALTHY
+
+
+def test_pods_use_time_while_a_later_component_is_still_to_be_created():
+    observed = resuming(wrapper("w", job(), service(), timeLimit="1m", **PATIENT))
+
+    assert outcome(seen(observed, {500: [A]})) == TIMED_OUT
 
 
 def test_an_attempt_that_an_earlier_release_began_keeps_its_time():
