@@ -9,6 +9,7 @@ from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.ceiling import within_charges
 from kueue_appwrapper.lifecycle.health.disruption import record_disruption
 from kueue_appwrapper.lifecycle.health.failures import deleted_by_hand, unless_it_failed
+from kueue_appwrapper.lifecycle.health.time_limit import count_time, time_out
 from kueue_appwrapper.lifecycle.health.verdicts import created_components, record_early_verdicts
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, ComponentState, Decision, Observed
 from kueue_appwrapper.lifecycle.objects.removal import remove
@@ -29,6 +30,7 @@ def resuming(observed: Observed) -> Decision:
     status = record_disruption(created_components(observed, status), status)
     status = record_early_verdicts(observed, status)
     created = created_components(observed, status)
+    status = count_time(observed, created, status)
     decision = within_charges(observed, _start(observed, status, waiting), created)
     deleted = deleted_by_hand(observed, status, created)
     return deleted or unless_it_failed(observed, status, decision)
@@ -36,6 +38,8 @@ def resuming(observed: Observed) -> Decision:
 
 def _start(observed: Observed, status: Status, waiting: list[ComponentState]) -> Decision:
     started = any(deployed.live for deployed in observed.deployed)
+    if (limit := time_out(observed, status)) and observed.now >= limit.due:
+        return fail(observed, status, limit.cause)
     if cause := reason_to_stop(observed) or observed.spec_obstacle:
         return stop(observed, status, cause)
     if not started and (cause := observed.queueing.reason_to_requeue()):
