@@ -36,6 +36,9 @@ def reason_to_wait(observed: Observed) -> Cause | None:
 def _backing_off(observed: Observed) -> Cause | None:
     if (until := observed.backs_off_until) is None:
         return None
+    if refusal := observed.lookups.pod_refusal:
+        outlook = "it holds no quota and used no retry, and queues again once there is room"
+        return Cause(reasons.BACKING_OFF, f"{outlook}: {refusal}")
     why = observed.status.attempts[-1].message
     outlook = f"it gave its quota back and used no retry, and queues again at {format_time(until)}"
     return Cause(reasons.BACKING_OFF, f"{outlook}: {why}")

@@ -10,8 +10,7 @@ from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig
 from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.waitfor import WaitFor
-from kueue_appwrapper.kinds import Groups, Kind, MalformedError, Ranks, UsesRuntime
-from kueue_appwrapper.kinds.usual_status import usual_verdict
+from kueue_appwrapper.kinds import Groups, Kind, MalformedError, Ranks, UsesRuntime, usual_verdict
 from kueue_appwrapper.plan.drivers import DriverName
 
 # Seconds by which a controller's clock may lead the API server's, as it deletes what has ended.

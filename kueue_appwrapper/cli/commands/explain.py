@@ -60,7 +60,7 @@ def _show_attempts(attempts: list[Attempt], now: float) -> None:
         terminal.say()
         terminal.Table().show(rows)
     for attempt in attempts[-3:]:
-        if (failure := attempt.failed_pod) and failure.log:
+        if (failure := attempt.last_lines) and failure.log:
             terminal.say()
             terminal.say(f"The last lines of pod {failure.name}, in attempt {attempt.number}:")
             for line in failure.log.splitlines():

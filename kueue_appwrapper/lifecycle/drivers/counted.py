@@ -7,7 +7,7 @@ from kueue_appwrapper.api.status import DELETING_RESOURCES, ComponentStatus, Sta
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.pods import count_active, count_succeeded
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
-from kueue_appwrapper.kinds.usual_status import is_silent, says_it_runs
+from kueue_appwrapper.kinds import is_silent, says_it_runs
 from kueue_appwrapper.lifecycle.drivers.base import Driver
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
 

@@ -6,11 +6,10 @@ from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.k8s.fitting import room_on
 from kueue_appwrapper.k8s.manifest import Manifest, map_at
-from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.lifecycle.health.readiness import PodCensus
+from kueue_appwrapper.lifecycle.health.resource_quota import components_to_try
 from kueue_appwrapper.lifecycle.health.room import unplaced
 from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.operator.gang_queues import queue_problem
@@ -44,15 +43,9 @@ async def pods_are_blocked(client: ApiClient, namespace: str) -> bool:
     return error is not None and error.transient
 
 
-async def resource_quota_refusal(client: ApiClient, observed: Observed) -> str:
-    """Try the pods that are overdue. Not every controller reports a refusal in an Event."""
-    missing_since = parse_time(observed.status.pods_missing_since)
-    evicted = observed.workload is not None and observed.workload.evicted
-    overdue_before = observed.now - (0.0 if evicted else observed.policy.admission_grace)
-    if missing_since is None or missing_since > overdue_before or observed.spec_changed:
-        return ""
-    censuses = PodCensus.of_each(observed, observed.states(observed.status))
-    for pod_set in (each for c in censuses if c.short for each in c.state.plan.pod_sets):
+async def resource_quota_refusal(client: ApiClient, observed: Observed, live: bool) -> str:
+    """Try a pod of each pod set that a full ResourceQuota may be holding back."""
+    for pod_set in (each for c in components_to_try(observed, live) for each in c.pod_sets):
         spec = map_at(pod_set.template, "spec")
         error = await _dry_run(client, observed.wrapper.metadata.namespace, spec)
         if error and foreign.is_about_a_full_resource_quota(error.message):

@@ -8,17 +8,22 @@ from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.k8s.writes import Refusal
 from kueue_appwrapper.lifecycle.decide import decide
+from kueue_appwrapper.lifecycle.health.resource_quota import components_to_try
 from kueue_appwrapper.lifecycle.model import Lookups
 from tests.builders import deployment, indexed_pods, wrapper
 from tests.unit.situations import (
     HEALTHY,
     NOW,
     after,
+    emptied,
+    later,
     one_job,
     outcome,
     resuming,
     running,
+    settled,
     started,
+    with_status,
     with_workload,
 )
 
@@ -72,3 +77,15 @@ def test_kueues_timeout_for_ready_pods_uses_no_retry_either():
     observed = with_workload(reported(one_job()), Evicted="PodsReadyTimeout")
 
     assert outcome(observed) == ("Suspending", "PodsReadyTimeout", 0)
+
+
+def test_it_stays_out_of_its_queue_until_a_pod_would_fit():
+    observed = emptied(after(after(reported(one_job()), 62), 0))
+    waiting = with_status(observed, settled(observed).status)
+    due = later(waiting, 90)
+    still_full = replace(due, lookups=Lookups(pod_refusal=FULL))
+
+    assert [len(components_to_try(each, live=False)) for each in (waiting, due)] == [0, 1]
+    assert (still_full.ineligible, due.ineligible) == (True, False)
+    assert FULL in settled(still_full).status.message("QuotaReserved")
+    assert settled(still_full).wake_at == due.now + 30
