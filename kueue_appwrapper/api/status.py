@@ -209,6 +209,9 @@ class Attempt(Model):
     reason: str | None = None
     message: str | None = None
     failed_pod: PodFailure | None = None
+    stopped_pod: PodFailure | None = Field(
+        None, description="A pod that was stopped, for its last lines, if no failed pod has any."
+    )
     disrupted_at: Timestamp | None = Field(None, description="When a pod was last disrupted.")
     disrupted_until: Timestamp | None = Field(None, description="When the disruption is over.")
     disruption: str | None = None
@@ -218,6 +221,11 @@ class Attempt(Model):
     warning_events: list[AttemptWarning] | None = Field(
         None, description="The latest of each kind and reason, up to 5."
     )
+
+    @property
+    def last_lines(self) -> PodFailure | None:
+        """The pod whose last lines are kept."""
+        return next((pod for pod in (self.failed_pod, self.stopped_pod) if pod and pod.log), None)
 
     @property
     def blocking_warnings(self) -> list[AttemptWarning]:

@@ -149,9 +149,9 @@ class LogReader:
         return [run for *_, run in sorted(found, key=lambda each: (*each[:2], each[2].pod))]
 
     def _last_lines(self, shown: set[tuple[str, int]], latest_only: bool) -> Iterator[LogLine]:
-        """Yield what the status has kept of a failed pod's log. Its rank is not known."""
+        """Yield what the status has kept of a pod's log. Its rank is not known."""
         for _, attempt in self._attempts(latest_only) if self.rank is None else ():
-            pod = attempt.failed_pod
+            pod = attempt.last_lines
             if pod and pod.log and (pod.name, attempt.number) not in shown:
                 self.warn(f"only the last lines of pod {pod.name} are left")
                 yield from (LogLine(pod.name, "", attempt.number, t) for t in pod.log.splitlines())

@@ -21,6 +21,7 @@ from kueue_appwrapper.kinds.podless import PODLESS, Podless
 from kueue_appwrapper.kinds.ray import RayCluster, RayJob, RayService
 from kueue_appwrapper.kinds.trainjob import TrainJob
 from kueue_appwrapper.kinds.uncountable import SparkApplication, Uncountable
+from kueue_appwrapper.kinds.usual_status import is_silent, says_it_runs, usual_verdict
 from kueue_appwrapper.kinds.volcano import VolcanoJob
 
 __all__ = [
@@ -34,9 +35,12 @@ __all__ = [
     "UsesRuntime",
     "count",
     "counted_kinds",
+    "is_silent",
     "kind_of",
     "known_kinds",
     "likely_pod_templates",
+    "says_it_runs",
+    "usual_verdict",
 ]
 
 _SPARK = SparkApplication("Spark sizes its pods from its own settings")

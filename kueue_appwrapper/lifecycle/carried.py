@@ -68,7 +68,7 @@ def _is_possible(status: Status) -> bool:
     codes, times = [], [eviction.time for eviction in status.pressure_evictions]
     for each in status.attempts:
         counts += each.number, each.back_off_seconds
-        codes += [each.failed_pod.exit_code] if each.failed_pod else []
+        codes += [pod.exit_code for pod in (each.failed_pod, each.stopped_pod) if pod]
         moments = (each.running_at, each.ended_at, each.disrupted_at, each.disrupted_until)
         times += each.started_at, *(moment for moment in moments if moment is not None)
     return (

@@ -6,6 +6,7 @@ from dataclasses import replace
 from kueue_appwrapper.api.status import ENDED_PHASES, UNHEALTHY, Phase, Status
 from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
+from kueue_appwrapper.lifecycle.last_lines import with_last_lines
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
 from kueue_appwrapper.lifecycle.phases.awaited import among_others
@@ -50,7 +51,7 @@ def _by_phase(observed: Observed) -> Decision:
             despite_a_fault if observed.fault else _PHASES.get(observed.status.phase, suspending)
         )
         decision = _with_workload_writes(observed, phase(observed).also(restore_labels(observed)))
-    status = with_usage(observed, decision.status)
+    status = with_usage(observed, with_last_lines(observed, decision.status))
     # These alone must not delay a write, nor add to a status that may be too large to store.
     if not observed.fault and (status != observed.status or not decision.writes):
         status = with_standard_fields(observed, status)

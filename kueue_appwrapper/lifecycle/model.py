@@ -43,6 +43,7 @@ CREATE_AGAIN_AFTER = 1.0
 """Seconds between tries of a refused create. No watch reports when it would succeed."""
 LOOK_AGAIN_AFTER = 5.0
 """Seconds between tries to read a component that cannot be read."""
+_TRY_A_POD_AFTER = 30.0
 
 
 class PendingFailure(NamedTuple):
@@ -119,7 +120,7 @@ class Lookups(References):
     nodes_could_hold_it: bool = False
     """The pods that fit no node now would fit the cluster's nodes if those were free."""
     pod_refusal: str = ""
-    """Why a dry run of one of its overdue pods is refused."""
+    """Why a ResourceQuota refuses a dry run of a pod that is overdue, or that it backs off for."""
     pods_are_blocked: bool = False
     """No pod can be created now, as while a webhook for pods is down."""
 
@@ -154,6 +155,8 @@ class Observed:
     """In the order of `component_refs`. Empty if the AppWrapper has never started."""
     strays: Sequence[Pod] = ()
     """Pods with our label whose owner is gone. They occupy quota, but affect no verdict."""
+    stopped_pods: Sequence[Pod] = ()
+    """A few pods that have just been deleted, and whose status has their last lines."""
     pod_group: Live | None = None
     pod_group_warnings: Sequence[WarningEvent] = ()
     nodes: Mapping[str, Node | None] = field(default_factory=dict)
@@ -226,6 +229,8 @@ class Observed:
         status, attempts = self.status, self.status.attempts_of_run
         if not (attempts and (seconds := attempts[-1].back_off_seconds)):
             return None
+        if self.lookups.pod_refusal and status.phase in WAITING_PHASES:
+            return self.now + _TRY_A_POD_AFTER
         released = None if status.holds(QUOTA_RESERVED) else status.since(QUOTA_RESERVED)
         until = (released or int(self.now)) + seconds
         return until if self.now < until else None

@@ -27,6 +27,8 @@ from kueue_appwrapper.lifecycle.objects.kept import drop_progress, keep_progress
 
 KEPT_ATTEMPTS = 10
 _SHORTEST_BACK_OFF, _LONGEST_BACK_OFF = 2, 30 * 60
+# After this long, a dry run tells whether it has room by now.
+_LONGEST_FOR_RESOURCE_QUOTA = 3 * 60
 # The quota is kept through this many disruptions in a row that each come soon after a start.
 _RESETS_IN_PLACE, _SOON = 3, 10 * 60
 
@@ -141,6 +143,8 @@ def back_off(observed: Observed, status: Status, cause: Cause) -> Decision:
     seconds = min(
         max(observed.policy.retry_pause, _SHORTEST_BACK_OFF) * 2**in_a_row, _LONGEST_BACK_OFF
     )
+    if cause.reason == reasons.RESOURCE_QUOTA_FULL:
+        seconds = min(seconds, _LONGEST_FOR_RESOURCE_QUOTA)
     if status.phase == Phase.RESETTING:
         status = with_new_attempt(status, observed.now)
     return stop(observed, with_attempt(status, back_off_seconds=int(seconds)), cause).also(

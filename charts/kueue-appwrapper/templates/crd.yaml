@@ -408,6 +408,28 @@ spec:
                       required:
                       - name
                       type: object
+                    stoppedPod:
+                      description: A pod that was stopped, for its last lines, if no failed pod has any.
+                      properties:
+                        name:
+                          type: string
+                        node:
+                          type: string
+                        container:
+                          type: string
+                        exitCode:
+                          format: int32
+                          type: integer
+                        reason:
+                          type: string
+                        message:
+                          type: string
+                        log:
+                          type: string
+                          description: The last lines that the container wrote.
+                      required:
+                      - name
+                      type: object
                     disruptedAt:
                       format: date-time
                       type: string

@@ -24,6 +24,7 @@ class Departures:
     ) -> None:
         self._is_running, self._informers = is_running, informers
         self._pods: dict[Key, deque[Pod]] = {}
+        self._with_logs: dict[Key, deque[Pod]] = {}
         self._components: dict[Key, dict[str, bytes]] = {}
 
     def note_pod(self, key: Key, pod: Pod) -> None:
@@ -31,6 +32,8 @@ class Departures:
         of_a_component = pod.controller and pod.controller.kind != keys.KIND
         if (pod.disruption or pod.has_failed) and of_a_component and self._is_running(key):
             self._pods.setdefault(key, deque(maxlen=_PODS_KEPT)).append(pod)
+        if pod.failure and pod.failure.log:
+            self._with_logs.setdefault(key, deque(maxlen=_PODS_KEPT)).append(pod)
 
     def note_component(self, deleted: StoredComponent | None) -> None:
         ours = deleted and deleted.controller and deleted.controller.kind == keys.KIND
@@ -39,6 +42,9 @@ class Departures:
 
     def pods(self, key: Key) -> list[Pod]:
         return list(self._pods.get(key, ()))
+
+    def with_logs(self, key: Key) -> list[Pod]:
+        return list(self._with_logs.get(key, ()))
 
     async def component(self, key: Key, uid: str) -> Live | None:
         for informer in list(self._informers):
@@ -49,4 +55,5 @@ class Departures:
 
     def forget(self, key: Key) -> None:
         self._pods.pop(key, None)
+        self._with_logs.pop(key, None)
         self._components.pop(key, None)

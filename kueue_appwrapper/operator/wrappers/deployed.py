@@ -97,6 +97,7 @@ class DeployedReader:
                 *present[Outsider.STRAY],
                 *(present[Outsider.UNKNOWN] if observed.fault else ()),
             ],
+            stopped_pods=self._caches.departures.with_logs(key),
             pod_group=pod_group,
             pod_group_warnings=self.warnings.about(pod_group.ref.uid) if pod_group else (),
             nodes=await self._nodes(list(pods.values()), live),

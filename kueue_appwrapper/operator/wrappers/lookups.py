@@ -95,9 +95,7 @@ class LookupReader:
             lookups,
             nodes_could_hold_it=may_fit
             and await obstacles.nodes_could_hold(self._client, observed),
-            pod_refusal=await obstacles.resource_quota_refusal(self._client, observed)
-            if judges
-            else "",
+            pod_refusal=await obstacles.resource_quota_refusal(self._client, observed, live),
             pods_are_blocked=idle and await obstacles.pods_are_blocked(self._client, namespace),
             gang_objection=await obstacles.gang_objection(self._client, observed),
         )
