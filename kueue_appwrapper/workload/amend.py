@@ -29,6 +29,9 @@ from kueue_appwrapper.workload import topology
 from kueue_appwrapper.workload.extras import PodExtras
 from kueue_appwrapper.workload.view import Charge, Workload
 
+# Some security contexts, which Kueue copies, are invalid in a PodTemplate without the last two.
+_PUT_BACK = ("affinity", "hostNetwork", "hostUsers")
+
 
 @dataclass(frozen=True)
 class PodDefaults:
@@ -145,7 +148,8 @@ def amending_steps(workload: Workload, wanted: Sequence[Amendment]) -> list[Mani
         surplus = (name for name in charge.extras.as_fields() if name not in fields)
         steps += [{"op": "remove", "path": f"{spec}/{name}"} for name in surplus]
         steps += [put(f"{spec}/{name}", value) for name, value in fields.items()]
-        steps += [put(f"/spec/podSets/{index}/{p}", v) for p, v in each.placement.items() if v]
+        stated = ((path, value) for path, value in each.placement.items() if value is not None)
+        steps += [put(f"/spec/podSets/{index}/{path}", value) for path, value in stated]
     return steps
 
 
@@ -181,7 +185,8 @@ def _amendment(
         own = replace(own, overhead=total([(stated, 1), (missing, 1)]))
     planned = total([(pod_set.requests, 1), *((p.requests, p.allocation.wanted) for p in carried)])
     request = None if topology.is_for_each_group(pod_set) else topology.request_of([pod_set])
-    placement = {"template/spec/affinity": spec.get("affinity"), "topologyRequest": request}
+    placement = {f"template/spec/{name}": spec.get(name) for name in _PUT_BACK}
+    placement["topologyRequest"] = request or None
     # Read back, so that the amounts are rounded as the stored ones will be.
     requests = parse_resources(format_resources(planned))
     return Amendment(PodExtras.of(own.as_fields()), requests, placement)

@@ -58,6 +58,7 @@ def test_every_pod_set_is_a_valid_pod_template_as_a_provisioning_request_needs(t
     extras = {"enableInTreeAutoscaling": True}
     extras["gcsFaultToleranceOptions"] = {"redisAddress": "redis.invalid:6379"}
     sidecar = container(name="sidecar", restartPolicy="Always", resources=HUGE)
+    unmasked = container(securityContext={"procMount": "Unmasked"})
     cases = [
         *([each] for each in EVERY_KIND.values()),
         [pod()],
@@ -67,6 +68,7 @@ def test_every_pod_set_is_a_valid_pod_template_as_a_provisioning_request_needs(t
         [with_a_larger_leader()],
         [job(pods=template(initContainers=[sidecar]))],
         [job(pods=template(resources=HUGE))],
+        [job(pods=template(containers=[unmasked], hostUsers=False))],
     ]
     if kueue_mode == "external":
         imageless = template(containers=[{"name": "node"}])
