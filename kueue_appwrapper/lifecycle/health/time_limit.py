@@ -10,6 +10,7 @@ from typing import NamedTuple
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import Clock, Status
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed, PendingFailure
 from kueue_appwrapper.lifecycle.transitions import seconds_run, with_attempt
@@ -24,20 +25,31 @@ class _Span(NamedTuple):
 
 
 def count_time(observed: Observed, states: Sequence[ComponentState], status: Status) -> Status:
+    """Count the pods of each component that is not a helper, up to its verdict."""
+    groups = [(state.pods, _verdict_time(state)) for state in states if not state.plan.helper]
+    return _count(observed, groups, status)
+
+
+def count_time_without_a_plan(observed: Observed, status: Status) -> Status:
+    return _count(observed, [(list(observed.pods()), math.inf)], status)
+
+
+def _count(
+    observed: Observed, groups: Sequence[tuple[Sequence[Pod], float]], status: Status
+) -> Status:
     """Add to `secondsRun` what has run since the clock was stored, if a pod has come or gone."""
     if (status.seconds_run or 0) < 0:
         status = status.but(seconds_run=None)  # No attempt has given it time back.
     attempt, now = next(reversed(status.attempts), None), int(observed.now)
-    if not (attempt and (observed.policy.time_limit or attempt.running_at)):
+    if not attempt or attempt.ended_at or not (observed.policy.time_limit or attempt.running_at):
         return status
     clock = status.clock or Clock(since=attempt.running_at or attempt.started_at)
     since = parse_time(clock.since) or now
-    states = [state for state in states if not state.plan.helper]
-    spans = [span for state in states for span in _spans(state)]
-    created = [p.created_at for state in states for p in state.pods if p.created_at > since]
+    spans = [span for group in groups for span in _spans(*group)]
+    created = [pod.created_at for pods, _ in groups for pod in pods if pod.created_at > since]
     if clock.pod and all(span.pod != clock.pod for span in spans):
         # It is gone without a trace. It ran at most until its replacement or the verdict came.
-        judged_at = max(map(_verdict_time, states), default=now)
+        judged_at = max((time for _, time in groups), default=now)
         spans.append(_Span(since, min(now, judged_at, *created), ""))
     spans = sorted(span for span in spans if span.end > since)
     running = [span.pod for span in spans if span.end == math.inf]
@@ -53,14 +65,14 @@ def count_time(observed: Observed, states: Sequence[ComponentState], status: Sta
     )
 
 
-def _spans(state: ComponentState) -> Iterator[_Span]:
-    """Yield when its pods ran. The time that they get to stop is free, as at an eviction."""
-    for pod in state.pods:
+def _spans(pods: Sequence[Pod], judged_at: float) -> Iterator[_Span]:
+    """Yield when the pods ran. The time that they or their sidecars get to stop is free."""
+    for pod in pods:
         start = pod.started_at or (pod.created_at if pod.phase == "Running" else None)
         stopped_at = pod.delete_at - pod.delete_grace if pod.delete_at else math.inf
-        end = pod.ended_at if pod.finished else stopped_at
+        end = pod.exited_at or (pod.ended_at if pod.finished else math.inf)
         if start and end:
-            yield _Span(start, min(end, stopped_at, _verdict_time(state)), pod.uid)
+            yield _Span(start, min(end, stopped_at, judged_at), pod.uid)
 
 
 def _verdict_time(state: ComponentState) -> float:

@@ -67,6 +67,10 @@ USED = {
         30,
     ),
     "the time to stop is free": ({11: [A], 500: [ran("a", 10, deleted=40)]}, 30),
+    "so is the time that sidecars take to stop": (
+        {11: [A], 500: [replace(A, exited_at=LONG_AGO + 40)]},
+        30,
+    ),
     "a pod that vanishes in an outage counts until its replacement was created": (
         {11: [A], 500: [ran("b", 400, created=50)]},
         140,
@@ -123,6 +127,14 @@ def test_pods_use_time_while_a_later_component_is_still_to_be_created():
     observed = resuming(wrapper("w", job(), service(), timeLimit="1m", **PATIENT))
 
     assert outcome(seen(observed, {500: [A]})) == TIMED_OUT
+
+
+def test_the_time_after_the_pods_ended_is_free_while_a_fault_hides_the_plan():
+    looks = {11: [A], 2000: [ran("a", 10, 40)]}
+
+    status = decide(replace(seen(one_job(timeLimit="1h"), looks), fault="a bug")).status
+
+    assert (status.phase, status.seconds_run) == ("Suspending", 30)
 
 
 def test_an_attempt_that_an_earlier_release_began_keeps_its_time():
