@@ -58,6 +58,8 @@ class Pod:
     """When a Pending pod last completed a start-up step, such as being scheduled."""
     started_at: float | None = None
     """When a regular container first ran."""
+    exited_at: float | None = None
+    """When the last regular container ended, if all have. Its sidecars may still run."""
     ended_at: float | None = None
     """When a container last ended."""
     delete_at: float | None = None
@@ -184,6 +186,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         created_at=parse_time(metadata.get("creationTimestamp")) or 0.0,
         progressed_at=_progressed_at(manifest) if phase == "Pending" else 0.0,
         started_at=first_start(manifest),
+        exited_at=finished_at if finished_at < math.inf else None,
         ended_at=max(filter(None, ends), default=None),
         delete_at=delete_at,
         delete_grace=grace,

@@ -14,6 +14,7 @@ from kueue_appwrapper.api.status import (
     clipped,
 )
 from kueue_appwrapper.k8s.times import deadline
+from kueue_appwrapper.lifecycle.health.time_limit import count_time_without_a_plan
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizers
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
@@ -48,7 +49,7 @@ def _without_a_plan(observed: Observed) -> Decision:
     if status.phase == Phase.SUCCEEDED:
         return Decision(status, release_verdict_finalizers(observed))
     if stops := reason_to_stop(observed):
-        return stop(observed, status, stops)
+        return stop(observed, count_time_without_a_plan(observed, status), stops)
     if status.phase in (Phase.RESUMING, Phase.RESETTING):
         # Its pods may never be created, so it must not hold quota for longer than a start may take.
         timeout = observed.policy.admission_grace + observed.policy.retry_pause
@@ -60,6 +61,6 @@ def _without_a_plan(observed: Observed) -> Decision:
         ends = (pod.ended_at or pod.created_at for pod in observed.pods())
         idle_since = max((*ends, status.since(RESOURCES_DEPLOYED) or 0.0))
         if observed.now >= deadline(idle_since, _LONGEST_GAP):
-            return back_off(observed, status, cause)
+            return back_off(observed, count_time_without_a_plan(observed, status), cause)
     warning = clipped(f"its health is not being checked, because {observed.fault}")
     return Decision(status.but(warnings=[warning]))

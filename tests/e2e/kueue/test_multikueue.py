@@ -243,6 +243,19 @@ def test_an_array_and_its_dependent_run_in_order_across_workers(clusters):
     assert clusters.no_quota_is_held()
 
 
+def test_a_dependency_that_is_cancelled_on_a_worker_has_ended_without_success(clusters):
+    manager = clusters.manager
+    manager.create(wrapper("report", job("report"), after="w"))
+    manager.create(wrapper("tidy", job("tidy"), afterAny="w"))
+    clusters.start_on_the_first(wrapper("w"))
+
+    manager.delete("aw", "w")
+
+    steps.says(manager, "report", "Unhealthy", "DependencyFailed", "was cancelled")
+    ready(manager, "tidy")
+    wait_for(lambda: not any(each.find("aw", "w") for each in clusters.all))
+
+
 def test_a_long_name_and_a_sidecar_reach_a_worker_with_their_whole_charge(clusters):
     name, sidecar = "x" * 60, container(name="sidecar", restartPolicy="Always")
     clusters.second.set_quota(cpu=0)
