@@ -14,7 +14,6 @@ from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 
 _READ_BY_THE_MANAGER = (
     known.HOLD,
-    known.RERUN,
     known.AFTER,
     known.AFTER_ANY,
     known.ARRAY_LIMIT,
@@ -81,9 +80,9 @@ def _takes_a_claim_along(manifest: Manifest) -> bool:
 
 def edits_lost_on_a_copy(old: Manifest, new: Manifest) -> list[Finding]:
     """Return the errors of this update if a worker has the AppWrapper, or may take it now."""
-    before, after = outline_of(old), outline_of(new)
-    over = before.has_ended and not is_true(old, QUOTA_RESERVED)
-    if not before.is_dispatched or over or after.awaits_rerun:
+    before = outline_of(old)
+    over = before.has_ended and (not is_true(old, QUOTA_RESERVED) or outline_of(new).awaits_rerun)
+    if over or not before.is_dispatched:
         return []
     problem = "MultiKueue has sent it to a worker, and passes no edit on"
     fix = f"run `kubectl appwrapper suspend {before.name}`, edit it, and then `resume` it"

@@ -1,6 +1,7 @@
 """Which queue an AppWrapper is in, whether or not its Workload is prebuilt."""
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import CLUSTER
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.workload.view import Workload
 
@@ -26,3 +27,8 @@ def local_queue_of(wrapper: AppWrapper, workload: Workload | None) -> str:
 def queue_is_named_in(wrapper: AppWrapper) -> str:
     """Where the user corrects the queue's name. Empty if that is the AppWrapper's label."""
     return "spec.queueName in the prebuilt Workload" if wrapper.prebuilt_name else ""
+
+
+def worker_of(wrapper: AppWrapper) -> str | None:
+    """The MultiKueue worker that has its pods. Empty if none has, and None if they run here."""
+    return (CLUSTER.read(wrapper.metadata.annotations) or "") if wrapper.is_dispatched else None

@@ -16,6 +16,7 @@ from kueue_appwrapper.lifecycle.carried import to_carry
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.phases.suspended import suspended
 from kueue_appwrapper.lifecycle.transitions import as_suspended, end_attempt
+from kueue_appwrapper.lifecycle.usage import with_usage
 
 
 def on_a_worker(observed: Observed) -> Decision:
@@ -30,6 +31,7 @@ def on_a_worker(observed: Observed) -> Decision:
     if (status.observed_generation or 0) > 0:
         # Kueue's own integration copies only the fields that it knows, and has left ours.
         status = status.but(observed_generation=observed.wrapper.metadata.generation)
+        status = with_usage(observed, status)
     writes += reclaims or queueing.workload_writes()
     return Decision(status, writes, queueing.next_deadline())
 

@@ -184,8 +184,9 @@ class Dispatched(Queued):
 
 def _why_not_taken(workload: Workload) -> str:
     return (
-        f"no worker has taken it: each is full, lacks namespace {workload.namespace} or LocalQueue "
-        f"{workload.local_queue}, or refuses it, which the log of the manager's Kueue would show"
+        f"no worker has taken it: each may be full, lack namespace {workload.namespace} or "
+        f"LocalQueue {workload.local_queue}, still have a job of this name, or refuse it by a "
+        "policy, and the log of the manager's Kueue has any refusal"
     )
 
 

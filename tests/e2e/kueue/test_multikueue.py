@@ -333,18 +333,21 @@ def test_an_edit_that_a_copy_would_miss_is_refused_and_its_fix_works(clusters):
     assert clusters.no_quota_is_held()
 
 
-def test_a_rerun_follows_a_failure_that_is_kept_for_debugging_and_a_success(clusters):
+def test_a_rerun_follows_a_wait_a_failure_that_is_kept_for_debugging_and_a_success(clusters):
     manager, first, second = clusters.all
     second.set_quota(cpu=0)
     kept = {"retryLimit": 0, "deletionOnFailureGracePeriodDuration": "1h"}
-    manager.create(wrapper("w", job(backoffLimit=0), **kept, **AT_ONCE))
+    manager.set_quota(cpu=1)
+    manager.create(wrapper("w", job(pods=template(cpu="2"), backoffLimit=0), **kept, **AT_ONCE))
+    waits(manager, "w")
+    assert clusters.cli("rerun", "w", "--cpus=1").code == 0
 
     for code, ended in ((1, "Failed"), (0, "Succeeded")):
         end(first, *running_pods(first, "w", 1), code)
         in_phase(manager, "w", ended)
         assert clusters.cli("rerun", "w").code == 0
 
-    finish(clusters, first)
+    assert finish(clusters, first)["status"]["usage"]["resourceSeconds"]
     assert len(steps.uids(change.object for change in clusters._pods[1].changes)) == 3
 
 

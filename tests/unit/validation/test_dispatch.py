@@ -76,7 +76,7 @@ def test_only_the_annotations_that_the_manager_reads_may_change():
     editable = (each.name for each in annotations.ALL if each.editable)
 
     assert {name for name in editable if not edits_lost_on_a_copy(RUNNING, edits[name])} == {
-        *("hold", "rerun", "after", "afterAny", "arrayLimit"),
+        *("hold", "after", "afterAny", "arrayLimit"),
         *("deleteAfterSuccessDuration", "deleteAfterFailureDuration"),
     }
 
