@@ -121,7 +121,7 @@ class AppWrapper(Model):
     def is_waiting_here(self) -> bool:
         """Whether it is in a queue of this cluster, with a Workload that follows its templates."""
         suspended = self.status.phase == Phase.SUSPENDED and bool(self.spec.suspend)
-        return suspended and self.is_ours and not self.prebuilt_name
+        return suspended and self.is_managed and not self.prebuilt_name
 
     @property
     def prebuilt_name(self) -> str:

@@ -41,7 +41,7 @@ from kueue_appwrapper.kube.resources import (
     WORKLOADS,
 )
 from kueue_appwrapper.lifecycle.attribution import End, Family, Outsider, whose_pod
-from kueue_appwrapper.workload.queues import local_queue_of
+from kueue_appwrapper.workload.queues import local_queue_of, worker_of
 from kueue_appwrapper.workload.view import Workload, workload_of
 
 
@@ -191,7 +191,7 @@ async def _components(reader: Reader, wrapper: AppWrapper) -> dict[Ref, Manifest
         if not (resource and resource.plural in reader.hidden):
             found[ref] = live
 
-    if wrapper.is_dispatched:
+    if worker_of(wrapper) is not None:
         return found
     refs = [component.ref for component in wrapper.status.component_status if component.name]
     await asyncio.gather(*map(read, filter(None, (*refs, gang_ref(wrapper.status.pod_group)))))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.annotations import CLUSTER, INDEX_LABEL
+from kueue_appwrapper.api.annotations import INDEX_LABEL
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Attempt
 from kueue_appwrapper.client.container_log import ContainerLog, ContainerRun, started_runs
@@ -21,6 +21,7 @@ from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import PODS
 from kueue_appwrapper.kube.retrying import despite_outages
+from kueue_appwrapper.workload.queues import worker_of
 
 _POLL_SECONDS = 1.0
 _BUFFERED_LINES = 1000
@@ -115,8 +116,7 @@ class LogReader:
                 task.cancel()
 
     def _point_to_workers(self) -> None:
-        if dispatched := [w for w in self.target.wrappers if w.is_dispatched]:
-            known = {CLUSTER.read(w.metadata.annotations) for w in dispatched}
+        if known := set(map(worker_of, self.target.wrappers)) - {None}:
             where = " or ".join(sorted(filter(None, known))) or "a worker cluster"
             self.warn(f"the pods of {self.target} run on {where}: use that cluster's kubeconfig")
 

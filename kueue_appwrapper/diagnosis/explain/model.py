@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from kueue_appwrapper.api.annotations import CLUSTER
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Attempt, AttemptWarning, Status
 from kueue_appwrapper.diagnosis.wording import kubectl, plugin_command
@@ -13,7 +12,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.plan.reported import reported_plan
-from kueue_appwrapper.workload.queues import local_queue_of
+from kueue_appwrapper.workload.queues import local_queue_of, worker_of
 from kueue_appwrapper.workload.view import Workload
 
 
@@ -67,8 +66,7 @@ class ExplainSnapshot:
     @property
     def cluster(self) -> str:
         """The MultiKueue worker that runs it, or on which it has ended."""
-        noted = CLUSTER.read(self.wrapper.metadata.annotations)
-        return noted if noted and self.wrapper.is_dispatched else ""
+        return worker_of(self.wrapper) or ""
 
     @cached_property
     def asked(self) -> list[Resources]:
