@@ -140,13 +140,14 @@ def test_a_workload_before_its_dependency_is_met_is_a_violation(name, setting, s
     ("setting", "outcome", "broken"),
     [
         ("after", "Failed", []),
-        ("after", "Succeeded", ["healthy", "verdict"]),
-        ("afterAny", "Failed", ["healthy", "verdict"]),
+        ("after", "Succeeded", ["healthy"]),
+        ("afterAny", "Failed", ["healthy"]),
     ],
 )
 def test_only_the_failure_of_what_it_runs_after_may_fail_a_follower(setting, outcome, broken):
     follower = wrapper(annotations=build.ours(**{setting: "a"}))
-    failed = follower | {"status": {"phase": "Failed"}}
+    cause = {"type": "Unhealthy", "status": "True", "reason": "DependencyFailed"}
+    failed = follower | {"status": {"phase": "Failed", "conditions": [cause]}}
     assert violations_of(element("a", outcome), follower, failed) == broken
 
 
@@ -185,23 +186,4 @@ def test_only_a_copy_brings_its_retries_and_its_dependencies_from_elsewhere(is_c
     checker.see("MODIFIED", new | {"status": {"phase": "Suspended", "resettingCount": 1}})
     checker.see("ADDED", workload())
 
-    assert [line.partition(":")[0] for line in checker.violations] == broken
-
-
-@pytest.mark.parametrize(("settings", "broken"), [({}, []), ({"keepProgress": "true"}, ["kept"])])
-def test_a_kept_completion_that_runs_again_is_a_violation(settings, broken):
-    def attempt(number):
-        status = {"phase": "Running", "attempts": [{"number": number}]}
-        return wrapper(annotations=build.ours(**settings)) | {"status": status}
-
-    def own_pod(uid):
-        owner = {"kind": "AppWrapper", "name": "w", "uid": "w", "controller": True}
-        return stored(build.pod("alone"), uid=uid, ownerReferences=[owner])
-
-    checker = Checker()
-    for obj in (attempt(1), workload(), own_pod("first")):
-        checker.see("ADDED", obj)
-    checker.see("MODIFIED", own_pod("first") | {"status": {"phase": "Succeeded"}})
-    checker.see("MODIFIED", attempt(2))
-    checker.see("ADDED", own_pod("second"))
     assert [line.partition(":")[0] for line in checker.violations] == broken

@@ -5,7 +5,7 @@ import itertools
 import jsonpatch
 
 from kueue_appwrapper.k8s.manifest import clone
-from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.k8s.times import format_time, parse_time
 from kueue_appwrapper.kube.errors import ApiError
 
 NAMESPACE = "team"
@@ -71,7 +71,8 @@ class ApiServer:
         added = set(finalizers(new)) - set(finalizers(old))
         if added and "deletionTimestamp" in old["metadata"]:
             raise ApiError(422, "no new finalizers can be added", "Invalid")
-        new["metadata"]["generation"] += new.get("spec") != old.get("spec")
+        # A pod's spec changes only as it is bound, which is not a new generation.
+        new["metadata"]["generation"] += kind != "Pod" and new.get("spec") != old.get("spec")
         return self._update(old, new)
 
     def change(self, obj, **patch):
@@ -99,12 +100,20 @@ class ApiServer:
         graceful = new["kind"] == "Pod" and runs and "nodeName" in new["spec"]
         asked = 30 if grace is None else grace
         seconds = min(asked if graceful else 0, metadata.get("deletionGracePeriodSeconds", 30))
-        metadata.setdefault("deletionTimestamp", self.timestamp(seconds))
+        if (before := metadata.get("deletionGracePeriodSeconds")) is None:
+            metadata["deletionTimestamp"] = self.timestamp(seconds)
+            metadata["generation"] += 1
+        elif seconds < before:
+            # A shorter period counts from the first deletion, but never ends in the past.
+            due = parse_time(metadata["deletionTimestamp"]) - before + seconds
+            metadata["deletionTimestamp"] = format_time(max(due, self._clock()))
+            seconds = min(seconds, 1) if due < self._clock() else seconds
         metadata["deletionGracePeriodSeconds"] = seconds
         if propagation:
             others = [f for f in finalizers(new) if f not in (FOREGROUND, ORPHAN)]
             metadata["finalizers"] = others + _GC_FINALIZERS[propagation]
-        return self._update(old, new)
+        # A pod is marked as deleted first, even if it then goes at once.
+        return self._update(old, new, last=new if new["kind"] == "Pod" else old)
 
     def half_delete(self, pod):
         """A pod's deletion is two writes, and a request that is cut off can make only the first."""
@@ -116,13 +125,13 @@ class ApiServer:
     def _admitted(self, old, new, by_operator):
         return self.webhook.mutate(old, new) if self.webhook and not by_operator else new
 
-    def _update(self, old, new):
+    def _update(self, old, new, last=None):
         metadata = new["metadata"]
         if not metadata.get("finalizers"):
             metadata.pop("finalizers", None)
             if metadata.get("deletionGracePeriodSeconds") == 0:
                 # The watch gets the last stored state, and the caller gets the updated object.
-                self._store("DELETED", clone(old))
+                self._store("DELETED", clone(last or old))
                 return new
         return old if new == old else self._store("MODIFIED", new)
 

@@ -1,13 +1,12 @@
-"""Simulated Kueue, Job and Stager controllers, garbage collector, scheduler and kubelet.
+"""Simulated Kueue, Stager controller, garbage collector, scheduler and kubelet.
 
 Each yields the single writes that it could make now, so that any can be delayed or interleaved.
 """
 
 from functools import partial
 
-from kueue_appwrapper.k8s.manifest import controller_reference, ref_of
 from tests.builders import K
-from tests.faults.checker import (
+from tests.faults.checker.objects import (
     ENDED,
     allowance,
     controller,
@@ -17,13 +16,16 @@ from tests.faults.checker import (
     phase,
     reclaimed,
     reserved,
+    uid_of,
 )
-from tests.faults.stager import missing_pods
+from tests.faults.stager import has_succeeded, missing_pods
 from tests.unit.simulation.apiserver import FOREGROUND, ORPHAN, finalizers
+from tests.unit.simulation.jobs import job_controller
 
 FLAVOR = "flavor"
 QUOTA_IN_PODS = 9
-_TRACKING = "batch.kubernetes.io/job-tracking"
+STOP_CODES = (1, 42, 137, 143)
+"""A pod that is told to stop may save a checkpoint and exit with 0, crash, or be killed."""
 _GANG = "scheduling.x-k8s.io/pod-group"
 
 
@@ -70,70 +72,21 @@ def _pass_the_check(server, workload):
 
 
 def stager_controller(server):
-    for stager in server.all("Stager"):
-        for pod in missing_pods(stager, server.all("Pod")):
+    """Some custom kinds have a status, and some have none."""
+    for stager in (each for each in server.all("Stager") if phase(each) not in ENDED):
+        pods = [p for p in server.all("Pod") if controller(p).get("uid") == uid_of(stager)]
+        if stager["spec"].get("hasStatus") and (now := _phase_of(stager, pods)) != phase(stager):
+            yield partial(server.change, stager, status={"phase": now})
+            continue
+        for pod in missing_pods(stager, pods):
             if not server.find("Pod", name_of(pod)):
                 yield partial(server.create, pod)
 
 
-def job_controller(server):
-    pods = {job["metadata"]["uid"]: [] for job in server.all("Job")}
-    for pod in server.all("Pod"):
-        if (owner := controller(pod).get("uid")) in pods:
-            pods[owner].append(pod)
-        elif _TRACKING in finalizers(pod):
-            yield partial(server.drop_finalizer, pod, _TRACKING)
-    for job in server.all("Job"):
-        yield from _sync_job(server, job, pods[job["metadata"]["uid"]])
-
-
-def _sync_job(server, job, pods):
-    spec, status = job["spec"], {"succeeded": 0, "failed": 0, "counted": []} | job.get("status", {})
-    # As under the default podReplacementPolicy, a terminating pod has failed already.
-    over = [p for p in pods if _TRACKING in finalizers(p) and (phase(p) in ENDED or deleting(p))]
-    for pod in over:
-        uid, tally = pod["metadata"]["uid"], "succeeded" if phase(pod) == "Succeeded" else "failed"
-        if uid in status["counted"]:
-            yield partial(server.drop_finalizer, pod, _TRACKING)
-        else:
-            counts = {tally: status[tally] + 1, "counted": [*status["counted"], uid]}
-            yield partial(server.change, job, status=counts)
-    if over or deleting(job):
-        return
-    unfinished = [pod for pod in pods if phase(pod) not in ENDED]
-    active = [pod for pod in unfinished if not deleting(pod)]
-    if holds(job, "Complete") or holds(job, "Failed"):
-        if "ttlSecondsAfterFinished" in spec:
-            yield partial(server.delete, job, "Foreground")
-    elif status["failed"] > spec["backoffLimit"]:
-        if not holds(job, "FailureTarget"):
-            yield partial(server.set_conditions, job, ("FailureTarget", True, "BackoffLimit"))
-        elif unfinished:
-            yield from (partial(server.delete, pod) for pod in active)
-        else:
-            yield partial(server.set_conditions, job, ("Failed", True, "BackoffLimit"))
-    elif len(active) > spec["parallelism"]:
-        yield partial(_scale_down, server, active[-1])
-    elif len(active) < min(spec["parallelism"], spec["completions"] - status["succeeded"]):
-        yield partial(server.create, _pod_of(job))
-    elif not unfinished:
-        yield partial(server.set_conditions, job, ("Complete", True, "CompletionsReached"))
-
-
-def _scale_down(server, pod):
-    """A pod that the Job no longer wants does not count as failed."""
-    server.drop_finalizer(pod, _TRACKING)
-    server.delete(pod)
-
-
-def _pod_of(job):
-    template = job["spec"]["template"]
-    metadata = template["metadata"] | {
-        "generateName": job["metadata"]["name"] + "-",
-        "ownerReferences": [controller_reference(ref_of(job))],
-        "finalizers": [_TRACKING],
-    }
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
+def _phase_of(stager, pods):
+    if any(phase(pod) == "Failed" and not deleting(pod) for pod in pods):
+        return "Failed"
+    return "Succeeded" if has_succeeded(stager | {"status": {}}, pods) else "Running"
 
 
 def garbage_collector(server):
@@ -195,17 +148,34 @@ def kubelet(server):
         if phase(pod) in ENDED:
             if pod["metadata"].get("deletionGracePeriodSeconds"):
                 yield partial(server.delete, pod, None, grace=0)
+        elif deleting(pod) and phase(pod) == "Running":
+            yield from (partial(end_pod, server, pod, code) for code in STOP_CODES)
         elif deleting(pod):
-            yield partial(end_pod, server, pod, 143)
+            yield partial(_report, server, pod, phase="Failed")
         elif phase(pod) == "Pending" and "nodeName" in pod["spec"]:
-            yield partial(server.change, pod, status={"phase": "Running"})
+            yield partial(_start_pod, server, pod)
+
+
+def _start_pod(server, pod):
+    running = [{"name": "main", "state": {"running": {"startedAt": server.timestamp()}}}]
+    _report(server, pod, phase="Running", startTime=server.timestamp(), containerStatuses=running)
 
 
 def end_pod(server, pod, code):
-    ending = {"exitCode": code, "finishedAt": server.timestamp()}
-    containers = [{"name": "main", "state": {"terminated": ending}}]
-    status = {"phase": "Failed" if code else "Succeeded", "containerStatuses": containers}
-    server.change(pod, status=status)
+    started = server.get("Pod", name_of(pod))["status"].get("startTime")
+    ending = {"exitCode": code, "startedAt": started, "finishedAt": server.timestamp()}
+    ended = [{"name": "main", "state": {"terminated": ending}}]
+    _report(server, pod, phase="Failed" if code else "Succeeded", containerStatuses=ended)
+
+
+def _report(server, pod, **status):
+    generation = server.get("Pod", name_of(pod))["metadata"]["generation"]
+    server.change(pod, status=status | {"observedGeneration": generation})
+
+
+def drain(server, pod):
+    server.set_conditions(pod, ("DisruptionTarget", True, "EvictionByEvictionAPI"))
+    server.delete(pod)
 
 
 CONTROLLERS = (kueue, job_controller, stager_controller, garbage_collector, scheduler, kubelet)

@@ -49,9 +49,7 @@ def phases(world, kind):
 
 
 def drain(world, name):
-    pod = world.server.get("Pod", name)
-    world.server.set_conditions(pod, ("DisruptionTarget", True, "EvictionByEvictionAPI"))
-    world.server.delete(pod)
+    controllers.drain(world.server, world.server.get("Pod", name))
 
 
 def unlabel_the_pod(world):
@@ -62,8 +60,7 @@ def unlabel_the_pod(world):
 def only_the_operator_acts(world, seconds):
     world.stalled = frozenset(controllers.CONTROLLERS)
     world.run_to_rest()
-    world.loop.elapsed += seconds
-    world.loop.run_until_idle()
+    world.skip(seconds)
     world.run_to_rest()
 
 
@@ -200,8 +197,7 @@ def test_a_failed_indexed_pod_whose_deletion_was_cut_off_is_replaced(world):
     end_pod(world.server, world.server.get("Pod", "group-0"), 1)
     while "finalizers" in world.server.get("Pod", "group-0")["metadata"]:
         if not world.run(1):
-            world.loop.elapsed += 1
-            world.loop.run_until_idle()
+            world.skip(1)
     world.kill_operator()
     world.server.half_delete(world.server.get("Pod", "group-0"))
     world.heal()
@@ -434,6 +430,8 @@ def test_a_job_deleted_as_it_ends_keeps_its_verdict(world, notice, propagation, 
         end_pod(world.server, world.server.all("Pod")[0], code)
     world.run_to_rest()
     world.server.delete(world.server.get("Job", "job"), propagation)
+    # The Job controller would count the pods that the garbage collector deletes as failed.
+    world.controllers = [c for c in world.controllers if c is not controllers.job_controller]
     world.run_to_rest()
 
     notice(world)

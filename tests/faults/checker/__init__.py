@@ -1,0 +1,188 @@
+"""Checks the operator's promises against a cluster's history.
+
+It is given every change in the order of etcd, so it sees states that last for one write only. It
+reads raw objects and shares no logic with the operator.
+"""
+
+from collections import Counter
+
+from tests.builders import WRAPPER_LABEL, K
+from tests.e2e.harness import condition
+from tests.faults.checker.lives import Attempt, Life, Run
+from tests.faults.checker.objects import (
+    ARRAY,
+    ENDED,
+    ORIGIN,
+    PREBUILT,
+    allowance,
+    controller,
+    deleting,
+    holds,
+    labels_of,
+    name_of,
+    phase,
+    reclaimed,
+    reserved,
+    seconds,
+    status_of,
+    uid_of,
+)
+from tests.faults.checker.quota import Ceiling, Quota, Reclaim
+from tests.faults.checker.runs import Inheritance, TimeLimit
+from tests.faults.checker.verdicts import Blame, Erasure
+from tests.faults.checker.waits import Arrays, Dependencies
+from tests.faults.checker.work import Evidence, Repetition
+
+__all__ = [
+    "ARRAY",
+    "ENDED",
+    "EXERCISED",
+    "PREBUILT",
+    "Checker",
+    "allowance",
+    "controller",
+    "deleting",
+    "holds",
+    "name_of",
+    "phase",
+    "reclaimed",
+    "reserved",
+]
+
+EXERCISED = {
+    *("Succeeded", "Failed", "Resetting", "eviction", "reclaim"),
+    *("array", "after", "afterAny"),
+}
+"""What a run must have witnessed, for its lack of violations to mean something."""
+_RULES = (
+    *(Quota, Reclaim, Ceiling, Evidence, Repetition, Blame, Erasure),
+    *(Inheritance, TimeLimit, Dependencies, Arrays),
+)
+# An informer backs off for up to a minute, and the API server takes time to start.
+_UNSETTLED_SECONDS = 90
+
+
+class Checker:
+    """For one namespace. `violations` has a line for each broken rule, as `rule: wrapper: what`."""
+
+    def __init__(self, server_kills=(), builtin=False, webhook_may_miss=False):
+        """`server_kills` has each time at which the API server was killed."""
+        self._server_kills, self.builtin = server_kills, builtin
+        self.webhook_may_miss = webhook_may_miss
+        """Kueue may release quota without our webhook, and so leave the reclaimed counts behind."""
+        self.violations = []
+        self.witnessed = Counter()
+        """Counts of what happened, so that a test can assert that the run exercised it."""
+        self._rules = [rules(self) for rules in _RULES]
+        self._lives, self._by_name, self._owners = {}, {}, {}
+
+    def see(self, change, obj):
+        by_kind = {"AppWrapper": self._wrapper, "Workload": self._workload, "Node": self._node}
+        if life := by_kind.get(obj["kind"], self._object)(change, obj):
+            life.attempt.asked_to_stop |= not life.is_wanted()
+            self._tell("anything_changed", life)
+
+    def let_time_pass(self, seconds, watched):
+        """Nothing has changed for so long. If `watched`, no fault kept the operator from acting."""
+        for life in self._lives.values():
+            if not life.gone:
+                self._tell("time_passed", life, seconds, watched)
+
+    def check_at_rest(self):
+        """Run the checks that only hold once every controller has done all that it can."""
+        for life in self._lives.values():
+            self._tell("at_rest", life)
+
+    def note_refused_create(self, manifest):
+        """The operator may not create this object, so its AppWrapper may rightly fail."""
+        if life := self._by_name.get(labels_of(manifest).get(WRAPPER_LABEL)):
+            life.attempt.may_retry = life.attempt.may_fail = True
+
+    def life_of(self, uid):
+        return self._lives.get(uid) or self._owners.get(uid)
+
+    def is_around_a_kill(self, obj):
+        created = seconds(obj["metadata"]["creationTimestamp"]) if self._server_kills else None
+        return any(-1 <= created - kill <= _UNSETTLED_SECONDS for kill in self._server_kills)
+
+    def _tell(self, event, *arguments):
+        for rules in self._rules:
+            getattr(rules, event)(*arguments)
+
+    def _wrapper(self, change, new):
+        if is_new := uid_of(new) not in self._lives:
+            self.witnessed["namesake"] += name_of(new) in self._by_name
+            self._lives[uid_of(new)] = self._by_name[name_of(new)] = Life(new)
+        life = self._lives[uid_of(new)]
+        old, life.wrapper, life.gone = life.wrapper, new, change == "DELETED"
+        if reruns := status_of(new, "rerun") > status_of(old, "rerun"):
+            self.witnessed["rerun"] += bool(life.outcome)
+            life.run, life.outcome = life.next_run or Run(), ""
+            life.next_run, life.attempt = None, Attempt(life.attempt.number)
+        if int(life.setting("rerun", 0)) > status_of(new, "rerun"):
+            life.next_run = life.next_run or Run()
+        life.outcome = phase(new) if phase(new) in ENDED else life.outcome
+        if is_new or reruns:
+            self._tell("run_began", life)
+        last, attempts = life.attempt, status_of(new, "attempts")
+        begins = attempts and attempts[-1]["number"] != last.number
+        life.run.attempts += bool(begins)
+        self._tell("wrapper_changed", life, old)
+        if begins:
+            life.attempt = Attempt(attempts[-1]["number"])
+            self._tell("attempt_began", life, last)
+        return life
+
+    def _workload(self, change, new):
+        life = self._lives.get(labels_of(new).get(K + "job-uid"))
+        if life is None:
+            # A prebuilt Workload, or one that MultiKueue has copied, is adopted after its creation.
+            if not (name_of(new).startswith(PREBUILT) or ORIGIN in labels_of(new)):
+                self.violations.append(f"one Workload: {name_of(new)} is no wrapper's")
+            return None
+        old = _replace(life.workloads, change, new)
+        self._tell("workload_changed", life, change, old, new)
+        return life
+
+    def _object(self, change, new):
+        uid, is_a_pod = uid_of(new), new["kind"] == "Pod"
+        if uid not in self._owners:
+            by_label = self._by_name.get(labels_of(new).get(WRAPPER_LABEL))
+            self._owners[uid] = self.life_of(controller(new).get("uid")) or by_label
+        if (life := self._owners[uid]) is None:
+            return None
+        old = _replace(life.objects, change, new)
+        if is_a_pod and uid not in life.parts:
+            life.parts[uid] = life.part_of(new)
+        if is_a_pod and phase(old) not in ENDED and (told := _stop_time(change, new)):
+            life.stop_times.setdefault(uid, told)
+            life.attempt.disrupted |= holds(new, "DisruptionTarget")
+        self._tell("object_changed", life, change, old, new)
+        if not deleting(old) and (deleting(new) or change == "DELETED"):
+            self._tell("removal_began", life, new)
+        if is_a_pod and phase(new) in ENDED and phase(old) not in ENDED:
+            self._tell("pod_ended", life, new)
+        return life
+
+    def _node(self, change, node):
+        if change == "DELETED" or condition(node, "Ready").get("status", "True") != "True":
+            for life in self._lives.values():
+                pods = life.live_pods()
+                life.attempt.disrupted |= name_of(node) in (p["spec"].get("nodeName") for p in pods)
+
+
+def _replace(objects, change, new):
+    """Record the change, and return the object as it was."""
+    old = objects.pop(uid_of(new), new)
+    if change != "DELETED":
+        objects[uid_of(new)] = new
+    return old
+
+
+def _stop_time(change, pod):
+    metadata = pod["metadata"]
+    if deleting(pod):
+        return seconds(metadata["deletionTimestamp"]) - metadata["deletionGracePeriodSeconds"]
+    if holds(pod, "DisruptionTarget"):
+        return seconds(condition(pod, "DisruptionTarget")["lastTransitionTime"])
+    return change == "DELETED" and seconds(metadata["creationTimestamp"])

@@ -1,0 +1,61 @@
+"""A run starts with nothing, and its clock counts only while its pods run."""
+
+from tests.e2e.harness import condition
+from tests.faults.checker.objects import deleting, phase, status_of
+from tests.faults.checker.rules import Rules
+
+_PENALTIES = ("resettingCount", "secondsRun", "pressureEvictions", "finishedAt")
+_PROGRESS = ("kept", "verdict", "members")
+# Times are stored in whole seconds, and a status write may wait.
+_SLACK_PER_ATTEMPT, _SECONDS_TO_NOTICE = 2, 5
+_SECONDS_PER = {"s": 1, "m": 60, "h": 3600}
+
+
+class Inheritance(Rules):
+    """A namesake and a rerun inherit nothing. The other rules, too, start them afresh."""
+
+    def run_began(self, life):
+        for field in () if life.is_copy else _PENALTIES:
+            self.require(not status_of(life.wrapper, field), "inherit", life, f"it has {field}")
+
+    def wrapper_changed(self, life, old):
+        backs_off = condition(life.wrapper, "QuotaReserved").get("reason") == "BackingOff"
+        fair = life.run.attempts or life.is_copy or not backs_off
+        self.require(fair, "inherit", life, "it backs off before its first attempt")
+
+    def attempt_began(self, life, last):
+        entries = status_of(life.wrapper, "componentStatus", ())
+        for field in _PROGRESS if life.run.attempts == 1 and not life.is_copy else ():
+            blank = not any(entry.get(field) for entry in entries)
+            self.require(blank, "inherit", life, f"a component starts with {field}")
+
+    def at_rest(self, life):
+        recorded = {entry.get("uid") for entry in status_of(life.wrapper, "componentStatus", ())}
+        for uid in recorded - {None}:
+            is_its_own = self.checker.life_of(uid) in (life, None)
+            self.require(is_its_own, "inherit", life, "it has taken another's component")
+
+
+class TimeLimit(Rules):
+    def time_passed(self, life, seconds, watched):
+        if not (limit := _limit(life)):
+            return
+        run, running = life.run, [pod for pod in life.live_pods() if phase(pod) == "Running"]
+        run.seconds_run += seconds * bool(running)
+        if watched and phase(life.wrapper) == "Running" and not all(map(deleting, running)):
+            run.seconds_seen += seconds
+            due = limit + _SLACK_PER_ATTEMPT * run.attempts + _SECONDS_TO_NOTICE
+            self.require(run.seconds_seen <= due, "time limit", life, f"it outran {limit} s")
+
+    def wrapper_changed(self, life, old):
+        reason = condition(life.wrapper, "Unhealthy").get("reason")
+        if phase(life.wrapper) == "Failed" != phase(old) and reason == "TimeLimit":
+            self.witnessed["time limit"] += 1
+            run, limit = life.run, _limit(life)
+            used_up = limit and run.seconds_run >= limit - _SLACK_PER_ATTEMPT * run.attempts
+            self.require(used_up, "time limit", life, f"it ran {run.seconds_run:.0f} of {limit} s")
+
+
+def _limit(life):
+    given = life.setting("timeLimit", "0s")
+    return int(given[:-1]) * _SECONDS_PER[given[-1]]

@@ -1,0 +1,116 @@
+"""Ways to break the operator, each with the rules that must notice.
+
+Each recipe keeps to the steps that matter, so that a few histories are enough.
+"""
+
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import NamedTuple
+from unittest import mock
+
+from kueue_appwrapper.api import annotations as known
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.lifecycle import attribution, transitions
+from kueue_appwrapper.lifecycle.drivers import Driver
+from kueue_appwrapper.lifecycle.drivers.counted import Opaque
+from kueue_appwrapper.lifecycle.health import ceiling
+from kueue_appwrapper.lifecycle.phases import running
+from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
+from kueue_appwrapper.operator.wrappers.observer import Observer
+from kueue_appwrapper.validation import workloads
+from kueue_appwrapper.validation.exchange import Answer
+from kueue_appwrapper.workload import writes
+from kueue_appwrapper.workload.ways import builtin, queued
+from tests.unit.simulation.histories import cluster, users
+from tests.unit.simulation.histories.history import Recipe
+
+
+class Sabotage(NamedTuple):
+    changes: list
+    """Each is an owner, the name of its attribute, and a function from the old value to the new."""
+    rules: tuple
+    recipe: Recipe
+
+
+def _of(owner, name, spoil, rules, *steps, **recipe):
+    changes = [(each, name, spoil) for each in (owner if isinstance(owner, list) else [owner])]
+    recipe = {"opening": (users.submit,)} | recipe
+    return Sabotage(changes, tuple(rules.split("|")), Recipe(steps=steps, **recipe))
+
+
+def _always(result):
+    return lambda original: lambda *arguments: result
+
+
+def _at_least(count):
+    return lambda allocations: (
+        lambda driver: {
+            place: replace(each, given_back=max(each.given_back, count))
+            for place, each in allocations(driver).items()
+        }
+    )
+
+
+def _without_message(fail):
+    return lambda observed, status, cause: fail(observed, status, cause._replace(message=""))
+
+
+def _at_once(succeeding):
+    return lambda observed, status, states: running.finishing(observed, status)
+
+
+def _no_hidden_pods(original):
+    return mock.AsyncMock(return_value=[])
+
+
+def _overlooking(*annotations):
+    return lambda reasons: tuple(each for each in reasons if each not in annotations)
+
+
+def _with_no_finalizer(_):
+    return SimpleNamespace(**vars(keys) | {"WRAPPER_FINALIZER": keys.WORKLOAD_FINALIZER})
+
+
+SABOTAGE = {
+    "reclaiming a running pod": _of(Driver, "allocations", _at_least(1), "quota"),
+    "reclaiming too much": _of(Driver, "allocations", _at_least(9), "reclaim"),
+    "early success": _of(running, "succeeding", _at_once, "evidence"),
+    "failing with no message": _of(
+        transitions, "fail", _without_message, "explanation", cluster.pod_fails
+    ),
+    "keeping a finalizer": _of(writes, "drop_finalizers", _always([]), "leftovers"),
+    "never finishing a Workload": _of(queued, "ENDED_PHASES", lambda _: (), "idle quota"),
+    "never forgetting an AppWrapper": _of(Observer, "forget", _always(None), "memory"),
+    "reclaiming between two stages": _of(
+        Opaque, "_is_over", _always(True), "quota", cluster.stage_ends, kinds=("staged",)
+    ),
+    "disowning orphaned pods": _of(
+        *(attribution, "_labelled_component", _always(None), "quota|leftovers"),
+        users.orphan_pods,
+    ),
+    "taking a lost label for a deletion": _of(
+        *(HiddenPods, "read", _no_hidden_pods, "quota|healthy|idle quota"),
+        *(users.edit_labels, cluster.preempt),
+    ),
+    "tolerating a resize": _of(ceiling, "excess_of", _always(None), "ceiling", users.resize),
+    "not holding back a follower on a stock Kueue": _of(
+        *(workloads, "_REASONS_TO_WAIT", _overlooking(known.AFTER, known.AFTER_ANY), "order"),
+        users.submit_follower,
+        mode="builtin",
+    ),
+    "not holding back an element on a stock Kueue": _of(
+        *(workloads, "_REASONS_TO_WAIT", _overlooking(known.ARRAY_LIMIT), "array"),
+        users.submit_array,
+        mode="builtin",
+    ),
+    "relying on a stock Kueue's finalizer": _of(
+        *([workloads, builtin, writes], "keys", _with_no_finalizer, "quota"),
+        users.delete_workload,
+        mode="builtin",
+    ),
+    "letting a stock Kueue release quota with its reclaimed counts": _of(
+        *(workloads, "clear_reclaimed", _always(Answer()), "reclaim"),
+        *(cluster.pod_succeeds, cluster.preempt),
+        mode="builtin",
+    ),
+}
