@@ -116,9 +116,10 @@ def test_a_status_that_does_not_parse_is_shown_and_then_mended(box, t):
     is_stopped_by_a_hold(box, t, "bad")
 
 
-def test_a_spec_from_a_laxer_crd_is_named_and_can_be_held(box, t):
-    t.create(wrapper("bad"))
-    ready(t, "bad")
+def test_a_spec_from_a_laxer_crd_is_named_and_can_be_held_or_finish(box, t):
+    for name in ("bad", "ends"):
+        t.create(wrapper(name, job(name)))
+        ready(t, name)
     steps_down = ("spec", "components/items", "podSetInfos/items", "schedulingGates/items")
     gate = "/properties/".join(("/spec/versions/0/schema/openAPIV3Schema", *steps_down))
     nameless = [{"schedulingGates": [{}]}]
@@ -126,7 +127,7 @@ def test_a_spec_from_a_laxer_crd_is_named_and_can_be_held(box, t):
 
     def is_stored():
         try:
-            return t.patch("aw", "bad", edit)
+            return [t.patch("aw", name, edit) for name in ("bad", "ends")]
         except ApiError:
             return False
 
@@ -137,6 +138,9 @@ def test_a_spec_from_a_laxer_crd_is_named_and_can_be_held(box, t):
         box.client.patch(*CRD, [{"op": "add", "path": f"{gate}/required", "value": ["name"]}])
 
     steps.warns(t, "bad", "schedulingGates.0.name cannot be read")
+    steps.warns(t, "ends", "cannot be read")
+    steps.end(t, steps.running_pods(t, "ends", 1)[0])
+    assert steps.workload_says(t, "ends", "Finished")["reason"] == "Succeeded"
     assert f'appwrapper_unreadable_objects{{namespace="{t.name}"' in scrape(box)
     lines = map(json.loads, box.operator.log.read_text().splitlines())
     assert any(line.get("object") == f"{t.name}/bad" for line in lines)
