@@ -17,6 +17,10 @@ def parse_indexes(text: str) -> list[range]:
     return _merged(spans)
 
 
+def index_set(text: str) -> set[int]:
+    return {index for span in parse_indexes(text) for index in span}
+
+
 def count_indexes(*texts: str) -> int:
     return sum(map(len, parse_indexes(",".join(filter(None, texts)))))
 

@@ -112,6 +112,16 @@ class Pod:
         return self.phase == "Succeeded" and not (self.disruption or self.interrupted)
 
     @property
+    def stopped(self) -> bool:
+        """Whether it was drained, evicted or deleted before it had ended by itself."""
+        return bool(self.disruption or self.interrupted) and not self.failed_first
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether it exited with 0 when it was told to stop, so it only seems to have succeeded."""
+        return self.phase == "Succeeded" and not self.succeeded
+
+    @property
     def running(self) -> bool:
         return self.phase == "Running" and not self.deleting
 
@@ -137,6 +147,8 @@ class Pod:
         """Keep what a deletion erases from `earlier`: when it began, and any prior failure."""
         if earlier is None or earlier.uid != self.uid or not self.deleting:
             return self
+        if earlier.succeeded:
+            return replace(self, interrupted=False, disruption="", disrupted_at=None)
         if earlier.exit_codes and not earlier.killed:
             failure, codes = earlier.failure, earlier.exit_codes
             return replace(self, failed_first=True, failure=failure, exit_codes=codes)
@@ -161,7 +173,13 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
     delete_at = parse_time(metadata.get("deletionTimestamp"))
     grace = metadata.get("deletionGracePeriodSeconds") or 0
     finished, finished_at = phase in ("Succeeded", "Failed"), _finished_at(regular)
-    disruption, disrupted_at = _eviction(manifest, finished or delete_at is not None, finished_at)
+    interrupted = delete_at is not None and not (
+        finished and _ended_first(manifest, finished_at, delete_at, grace)
+    )
+    # A drain also evicts the pods that have succeeded.
+    done_first = phase == "Succeeded" and delete_at is not None and not interrupted
+    evictable = (finished or interrupted) and not (done_first and "observedGeneration" in status)
+    disruption, disrupted_at = _eviction(manifest, evictable, finished_at)
     if not (disruption or restarts or own_failures) and lost_at is not None:
         disruption, disrupted_at = NODE_RESTARTED, lost_at
     return Pod(
@@ -191,8 +209,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         delete_at=delete_at,
         delete_grace=grace,
         termination_grace=spec.get("terminationGracePeriodSeconds") or 0,
-        interrupted=delete_at is not None
-        and (not finished or (grace > 0 and finished_at >= delete_at - grace)),
+        interrupted=interrupted,
         exit_codes=() if restarts else tuple(e["exitCode"] for e in final if not is_lost(e)),
         restart_codes=_restart_codes(regular, delete_at is not None)
         if restarts and phase == "Running"
@@ -240,6 +257,19 @@ def _finished_at(regular: list[Manifest]) -> float:
     """Return when the last regular container ended, or infinity if one has not ended."""
     ends = (parse_time(dig(c, "state", "terminated", "finishedAt")) or math.inf for c in regular)
     return max(ends, default=math.inf)
+
+
+def _ended_first(pod: Manifest, finished_at: float, delete_at: float, grace: int) -> bool:
+    """Whether a finished pod had ended before its deletion began.
+
+    The kubelet's own last deletion erases the grace period, and since Kubernetes 1.33 the time too.
+    But a deletion raises the generation, and a kubelet observes none after the pod's end.
+    """
+    if grace:
+        return finished_at < delete_at - grace
+    if observed := dig(pod, "status", "observedGeneration"):
+        return bool(observed < (dig(pod, "metadata", "generation") or 0))
+    return dig(pod, "status", "phase") == "Failed" or not delete_at <= finished_at < math.inf
 
 
 def _eviction(pod: Manifest, ending: bool, finished_at: float) -> tuple[str, float | None]:

@@ -45,7 +45,9 @@ class Refusal:
     """The API server, or a webhook that it calls, did not work. That is not the job's fault."""
 
 
-def drop_finalizer(ref: Ref, finalizers: Sequence[str], *dropped: str) -> list[Write]:
+def drop_finalizer(
+    ref: Ref, finalizers: Sequence[str], *dropped: str, provided: Sequence[Manifest] = ()
+) -> list[Write]:
     """Return a patch that removes finalizers. Unrelated writes do not conflict with it."""
     steps: list[Manifest] = []
     # The last goes first, so that the others keep their positions.
@@ -54,7 +56,15 @@ def drop_finalizer(ref: Ref, finalizers: Sequence[str], *dropped: str) -> list[W
             path = f"/metadata/finalizers/{position}"
             steps += [{"op": "test", "path": path, "value": name}, {"op": "remove", "path": path}]
     same_object = {"op": "test", "path": "/metadata/uid", "value": ref.uid}
-    return [Patch(ref, [same_object, *steps])] if steps else []
+    return [Patch(ref, [same_object, *provided, *steps])] if steps else []
+
+
+def add_finalizer(ref: Ref, finalizers: Sequence[str], added: str) -> Write:
+    """Return a patch that adds a finalizer. It goes first, where no other's removal moves it."""
+    path = "/metadata/finalizers"
+    first = [{"op": "test", "path": path, "value": None}, put(path, [added])]
+    same_object = {"op": "test", "path": "/metadata/uid", "value": ref.uid}
+    return Patch(ref, [same_object, *([put(f"{path}/0", added)] if finalizers else first)])
 
 
 def at_version(version: str, *steps: Manifest) -> list[Manifest]:

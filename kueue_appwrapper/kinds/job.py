@@ -1,19 +1,21 @@
 """The batch/v1 Job."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 
-from kueue_appwrapper.api.keys import KUEUE_PREFIX
-from kueue_appwrapper.k8s.indexes import count_indexes
+from kueue_appwrapper.api.keys import JOB_FINALIZER, KUEUE_PREFIX
+from kueue_appwrapper.k8s.indexes import count_indexes, format_indexes, index_set
 from kueue_appwrapper.k8s.manifest import Manifest, clone, dig, is_true, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.paths import Step, format_path
-from kueue_appwrapper.k8s.pods import Pod, count_active, count_succeeded
+from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active, count_succeeded
 from kueue_appwrapper.kinds.base import (
     Finishes,
     MinCount,
     NameRule,
     PodSet,
     Ranks,
+    Stops,
     SuspendsInPlace,
     Traits,
     room_before,
@@ -28,6 +30,9 @@ INDEX_LABEL = "batch.kubernetes.io/job-completion-index"
 _PATH = format_path("spec", "template")
 _MIN_PARALLELISM = f"{KUEUE_PREFIX}job-min-parallelism"
 _ALL_AT_ONCE = f"{KUEUE_PREFIX}job-completions-equal-parallelism"
+_ON_DISRUPTION = [{"type": "DisruptionTarget", "status": "True"}]
+# Seconds around a failure in which a controller deletes the failed pod's siblings.
+_SOON_AFTER = 60.0
 
 
 def job_size(manifest: Manifest, *spec: Step) -> tuple[int, int]:
@@ -45,27 +50,66 @@ def still_needed(size: tuple[int, int], done: int) -> int:
 def _done(live: Manifest) -> int:
     """Count the completions that will never be run again."""
     status = map_at(live, "status")
-    if dig(live, "spec", "completionMode") == "Indexed":
+    if _is_indexed(live):
         return count_indexes(text_at(status, "completedIndexes"), text_at(status, "failedIndexes"))
     return count(status, "succeeded", default=0)
 
 
+def _is_indexed(job: Manifest) -> bool:
+    return bool(dig(job, "spec", "completionMode") == "Indexed")
+
+
+def _index(pod: Pod) -> int | None:
+    return whole_number(pod.annotations.get(INDEX_LABEL) or pod.labels.get(INDEX_LABEL))
+
+
+def _indexes(pods: Iterable[Pod]) -> set[int]:
+    return {index for pod in pods if (index := _index(pod)) is not None}
+
+
+def _meets_success_policy(live: Manifest, done: set[int]) -> bool:
+    for rule in maps_at(live, "spec", "successPolicy", "rules"):
+        wanted = index_set(text_at(rule, "succeededIndexes"))
+        if len(done & wanted if wanted else done) >= (rule.get("succeededCount") or len(wanted)):
+            return True
+    return False
+
+
+def counted_by_their_jobs(stops: Stops) -> list[Pod]:
+    """Return the pods that a child Job may have counted. We judge by its other pods alone."""
+    failures = [p.ended_at for p in stops.pods if p.has_failed and p.deleting and p.ended_at]
+    replaced = {(p.controller, _index(p)) for p in stops.pods if p.active or p.succeeded}
+
+    def follows_a_failure(pod: Pod) -> bool:
+        end = pod.ended_at or math.inf
+        return any(end - pod.termination_grace - _SOON_AFTER <= at <= end for at in failures)
+
+    return [
+        pod
+        for pod in stops.cut_short
+        if pod.controller and pod.controller[:2] == ("batch/v1", "Job")
+        if pod.disruption or not follows_a_failure(pod)
+        if _index(pod) is None or (pod.controller, _index(pod)) not in replaced
+    ]
+
+
 class BatchJob(Finishes, SuspendsInPlace):
     traits = Traits(
+        passes_on_finalizers=True,
         size_field="parallelism",
         routine_status=("active", "ready", "startTime", "terminating", "uncountedTerminatedPods"),
     )
 
     def name_rule(self, manifest: Manifest) -> NameRule:
         # The name is a label of each pod, and part of an indexed pod's hostname.
-        indexed = dig(manifest, "spec", "completionMode") == "Indexed"
+        indexed = _is_indexed(manifest)
         suffixes = [f"-{max(self.completions(manifest) - 1, 0)}"] if indexed else []
         unlabelled = not indexed and dig(manifest, "spec", "manualSelector") is True
         return NameRule(253 if unlabelled else room_before(suffixes), names_a_service=False)
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         at_once, _ = job_size(manifest, "spec")
-        indexed = dig(manifest, "spec", "completionMode") == "Indexed"
+        indexed = _is_indexed(manifest)
         return [PodSet(_PATH, at_once, at_once, Ranks(INDEX_LABEL, in_use=indexed))]
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
@@ -87,6 +131,51 @@ class BatchJob(Finishes, SuspendsInPlace):
 
     def failures(self, live: Manifest) -> int:
         return count(live, "status", "failed", default=0)
+
+    def replaces_pods_until_success(self, live: Manifest) -> bool:
+        return dig(live, "spec", "completions") is None and job_size(live, "spec")[0] > 1
+
+    def miscounted(self, live: Manifest, stops: Stops) -> list[Pod]:
+        status, real = map_at(live, "status"), stops.succeeded
+        if self.replaces_pods_until_success(live):
+            short = count_active(stops.pods) + len(real) < job_size(live, "spec")[0]
+            return [p for p in stops.stopped if short and _done(live) and p.phase != "Pending"]
+        tracked = [pod for pod in stops.cut_short if JOB_FINALIZER in pod.finalizers]
+        if not _is_indexed(live):
+            # The Job says only how many have succeeded, which may be more than we can account for.
+            counting = dig(status, "uncountedTerminatedPods", "succeeded") or ()
+            counted = sum(p.uid not in counting and JOB_FINALIZER not in p.finalizers for p in real)
+            too_many = _done(live) > counted
+            return [p for p in stops.cut_short if too_many or p.uid in counting or p in tracked]
+        if _meets_success_policy(live, self.progress(live, stops)):
+            return []
+        done, failed = (index_set(text_at(status, f"{e}Indexes")) for e in ("completed", "failed"))
+        wrong = (done | _indexes(tracked)) - _indexes(real)
+        # No pod failure policy can tell a reboot from the pod's own failure.
+        rebooted = (pod for pod in stops.stopped if pod.disruption == NODE_RESTARTED)
+        return [
+            *(pod for pod in stops.cut_short if _index(pod) in wrong),
+            *(pod for pod in rebooted if _index(pod) in failed),
+        ]
+
+    def progress(self, live: Manifest, stops: Stops) -> set[int]:
+        if _is_indexed(live):
+            counted = index_set(text_at(live, "status", "completedIndexes"))
+            return (counted - _indexes(stops.cut_short)) | _indexes(stops.succeeded)
+        doubtful = sum(JOB_FINALIZER not in pod.finalizers for pod in stops.cut_short)
+        return set(range(max(_done(live) - doubtful, len(stops.succeeded))))
+
+    def restoration(self, live: Manifest, done: set[int]) -> Manifest | None:
+        # A partial admission may have fewer completions than the last.
+        done = {index for index in done if index < self.completions(live)}
+        if len(done) <= _done(live):
+            return None
+        indexes = {"completedIndexes": format_indexes(done)} if _is_indexed(live) else {}
+        return {"succeeded": len(done), **indexes}
+
+    def ignores_disruptions(self, live: Manifest) -> bool:
+        first = next(iter(maps_at(live, "spec", "podFailurePolicy", "rules")), {})
+        return (first.get("action"), first.get("onPodConditions")) == ("Ignore", _ON_DISRUPTION)
 
     def reclaimable(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
         size = job_size(manifest, "spec")
@@ -136,10 +225,7 @@ class BatchJob(Finishes, SuspendsInPlace):
         restarts = dig(spec, "template", "spec", "restartPolicy") != "Never"
         # Kubernetes refuses a pod failure policy in these two cases.
         if not (restarts or spec.get("podReplacementPolicy") == "TerminatingOrFailed"):
-            rule = {
-                "action": "Ignore",
-                "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}],
-            }
+            rule = clone({"action": "Ignore", "onPodConditions": _ON_DISRUPTION})
             spec["podFailurePolicy"] = {
                 "rules": [rule, *maps_at(spec, "podFailurePolicy", "rules")]
             }

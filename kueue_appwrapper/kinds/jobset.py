@@ -5,14 +5,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import Finishes, NameRule, PodSet, Ranks, room_before
+from kueue_appwrapper.kinds.base import (
+    Finishes,
+    NameRule,
+    PodSet,
+    Ranks,
+    Stops,
+    Traits,
+    room_before,
+)
 from kueue_appwrapper.kinds.fields import count, entries
-from kueue_appwrapper.kinds.job import INDEX_LABEL, job_size, still_needed
+from kueue_appwrapper.kinds.job import INDEX_LABEL, counted_by_their_jobs, job_size, still_needed
 
 _JOB_INDEX_LABEL = "jobset.sigs.k8s.io/job-index"
 _STAGE_LABEL = "jobset.sigs.k8s.io/replicatedjob-name"
+_RESTART_LABEL = "jobset.sigs.k8s.io/restart-attempt"
 _EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 _NODE_SELECTOR = "alpha.jobset.sigs.k8s.io/node-selector"
 
@@ -75,6 +85,7 @@ def _name_suffixes(manifest: Manifest) -> Iterator[str]:
 
 class JobSet(Finishes):
     success_type = "Completed"
+    traits = Traits(passes_on_finalizers=True)
 
     def name_rule(self, manifest: Manifest) -> NameRule:
         return NameRule(room_before(_name_suffixes(manifest)))
@@ -114,11 +125,33 @@ class JobSet(Finishes):
                 total += _unfinished(stage, own, _jobs_in(live, stage.name, "succeeded"))
         return total
 
+    def miscounted(self, live: Manifest, stops: Stops) -> list[Pod]:
+        restarts = count(live, "status", "restarts", default=0)
+        return [
+            pod
+            for pod in counted_by_their_jobs(stops)
+            if (whole_number(pod.labels.get(_RESTART_LABEL)) or 0) >= restarts
+            if pod.disruption or not _done_without(live, pod, stops)
+        ]
+
     def reclaimable(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
         # A restart runs finished Jobs again.
         if _can_restart(manifest):
             return {}
         return {s.path: _jobs_in(live, s.name, "succeeded") * s.size[0] for s in _stages(manifest)}
+
+
+def _done_without(live: Manifest, pod: Pod, stops: Stops) -> bool:
+    """Whether a success policy, its Job's or the JobSet's, may have had the pod deleted."""
+    stage, policy = pod.labels.get(_STAGE_LABEL), map_at(live, "spec", "successPolicy")
+    entry = next((e for e in maps_at(live, "spec", "replicatedJobs") if e.get("name") == stage), {})
+    same_job = [p.controller == pod.controller for p in stops.succeeded]
+    if dig(entry, "template", "spec", "successPolicy") and any(same_job):
+        return True
+    if stops.success_at is None:
+        return False
+    is_target = stage in (policy.get("targetReplicatedJobs") or [stage])
+    return not is_target or (policy.get("operator") == "Any" and not all(same_job))
 
 
 def _unfinished(stage: _Stage, pods: Sequence[Pod], finished_jobs: int) -> int:

@@ -3,9 +3,9 @@
 from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.k8s.paths import ROOT, format_path
-from kueue_appwrapper.k8s.pods import pod_of
+from kueue_appwrapper.k8s.pods import Pod, pod_of
 from kueue_appwrapper.k8s.times import format_time
-from kueue_appwrapper.kinds.base import Kind, PodSet, Traits
+from kueue_appwrapper.kinds.base import Kind, PodSet, Stops, Traits
 
 
 def _can_finish(template: object) -> bool:
@@ -24,6 +24,9 @@ class BarePod(Kind):
     def deletes_itself(self, manifest: Manifest) -> bool:
         # Finished pods are garbage-collected, and a drain deletes the pod that shows the eviction.
         return True
+
+    def miscounted(self, live: Manifest, stops: Stops) -> list[Pod]:
+        return stops.cut_short
 
     def verdict(self, live: Manifest) -> Verdict | None:
         pod = pod_of(live)

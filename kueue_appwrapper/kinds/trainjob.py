@@ -17,7 +17,7 @@ from kueue_appwrapper.k8s.manifest import (
 )
 from kueue_appwrapper.k8s.paths import ROOT
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.kinds.base import Finishes, NameRule, PodSet, Traits, UsesRuntime
+from kueue_appwrapper.kinds.base import Finishes, NameRule, PodSet, Stops, Traits, UsesRuntime
 from kueue_appwrapper.kinds.fields import count, entries, optional_count
 from kueue_appwrapper.kinds.jobset import JobSet
 
@@ -70,6 +70,9 @@ class TrainJob(Finishes, UsesRuntime):
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         return _JOB_SET.expected(_job_set(live), pods)
+
+    def miscounted(self, live: Manifest, stops: Stops) -> list[Pod]:
+        return _JOB_SET.miscounted(_job_set(live), stops)
 
     def reclaimable(self, manifest: Manifest, live: Manifest) -> dict[str, int]:
         reclaimable = _JOB_SET.reclaimable(_job_set(manifest), _job_set(live))

@@ -1,12 +1,21 @@
 """Volcano's Job."""
 
+import math
 from collections.abc import Sequence
 
 from kueue_appwrapper.api.status import Verdict
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import format_path
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import Finishes, NameRule, PodSet, Ranks, Traits, room_before
+from kueue_appwrapper.kinds.base import (
+    Finishes,
+    NameRule,
+    PodSet,
+    Ranks,
+    Stops,
+    Traits,
+    room_before,
+)
 from kueue_appwrapper.kinds.fields import count, entries, verdict_of
 
 
@@ -40,6 +49,16 @@ class VolcanoJob(Finishes):
         on_purpose = phase == "Aborted" or (phase == "Terminated" and not _may_terminate(live))
         words, time = (phase, text_at(state, "message")), state.get("lastTransitionTime")
         return verdict_of(phase == "Completed", *words, time=time, final=on_purpose)
+
+    def miscounted(self, live: Manifest, stops: Stops) -> list[Pod]:
+        # It reports its success only once the pods that it then stops have gone.
+        completing = text_at(live, "status", "state", "phase") == "Completing"
+        return super().miscounted(
+            live, stops._replace(success_at=math.inf) if completing else stops
+        )
+
+    def stops_on_success(self, live: Manifest, pod: Pod, succeeded: Sequence[Pod]) -> bool:
+        return bool(succeeded)
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         # Volcano runs a job with `minAvailable` pods, and the others may stay Pending.

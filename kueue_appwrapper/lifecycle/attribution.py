@@ -114,6 +114,12 @@ def _labelled_component(wrapper: AppWrapper, pod: Pod) -> int | None:
     return None if kind in (("", ""), ("v1", "Pod"), _POD_TEMPLATE) else index
 
 
+def wrapper_uid_of(pod: Pod) -> str:
+    """Return the UID of the AppWrapper from whose template the pod was made."""
+    labelled = pod.labels.get(keys.COMPONENT_LABEL, "").partition(".")[0]
+    return pod.annotations.get(keys.OWNER_UID) or labelled
+
+
 def is_orphaned_part(wrapper: AppWrapper, index: int, top: Live) -> bool:
     """Whether `top`, which is above a pod of the component, makes pods from its template.
 

@@ -4,14 +4,14 @@ This is the only module here that other packages may import.
 """
 
 from kueue_appwrapper.kinds import kind_of
-from kueue_appwrapper.lifecycle.drivers.base import Driver, Owner
+from kueue_appwrapper.lifecycle.drivers.base import Driver, Owner, is_held
 from kueue_appwrapper.lifecycle.drivers.counted import Counted, Opaque
 from kueue_appwrapper.lifecycle.drivers.indexed import Indexed
 from kueue_appwrapper.lifecycle.drivers.pausable import Pausable
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed
 from kueue_appwrapper.plan.drivers import DriverName, choose_driver
 
-__all__ = ["Driver", "Owner", "driver_of", "may_be_between_stages", "stored_driver"]
+__all__ = ["Driver", "Owner", "driver_of", "is_held", "may_be_between_stages", "stored_driver"]
 
 _DRIVERS: dict[DriverName, type[Driver]] = {
     DriverName.REPORTED: Driver,

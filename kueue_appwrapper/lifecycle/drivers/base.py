@@ -3,10 +3,12 @@
 Each other driver overrides what differs. Stopping uses class methods, as it must need no plan.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
+from functools import cached_property
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.reasons import Cause
@@ -14,9 +16,9 @@ from kueue_appwrapper.api.status import ComponentStatus, Status, Verdict
 from kueue_appwrapper.k8s.manifest import Live, Manifest, dig
 from kueue_appwrapper.k8s.paths import PathError, value_at
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Create, Refusal, Write
-from kueue_appwrapper.kinds import Kind, MalformedError, kind_of
+from kueue_appwrapper.kinds import Kind, MalformedError, Stops, kind_of
 from kueue_appwrapper.lifecycle.model import ComponentState, Deployed, Observed
 from kueue_appwrapper.lifecycle.objects.pod_deletion import (
     Action,
@@ -26,6 +28,14 @@ from kueue_appwrapper.lifecycle.objects.pod_deletion import (
 )
 from kueue_appwrapper.plan.model import Allocation, Place, PlannedPodSet
 from kueue_appwrapper.plan.render import render_component
+
+# Seconds for which a stopped pod is held, so that its controller can say what it makes of its end.
+_SETTLES_IN = 3.0
+
+
+def is_held(pod: Pod) -> bool:
+    """Whether the pod has our finalizer, so that how it ends has yet to be judged."""
+    return keys.VERDICT_FINALIZER in pod.finalizers
 
 
 class Owner(Enum):
@@ -133,7 +143,10 @@ class Driver:
         if self.stored.verdict or self.state.unreadable:
             return self.stored, False
         stored = self.with_reported_verdict(observed)
-        inferred = None if stored.verdict else self._inferred(observed)
+        if stored.verdict:
+            # The pod that its controller saw end may have been stopped, and our cache be behind.
+            return stored, any(is_held(pod) and not pod.finished for pod in self.state.pods)
+        inferred = None if self.miscounted else self._inferred(observed)
         return (stored.but(verdict=inferred), True) if inferred else (stored, False)
 
     def with_reported_verdict(self, observed: Observed) -> ComponentStatus:
@@ -143,6 +156,8 @@ class Driver:
 
     def _with_verdict_of(self, live: Live, stored: ComponentStatus, now: float) -> ComponentStatus:
         verdict = stored.verdict or self.plan.verdict(live.manifest)
+        if verdict and verdict.succeeded and self.miscounted:
+            verdict = None
         if verdict and not verdict.time:
             verdict = verdict.but(time=format_time(now))
         return stored.but(uid=live.ref.uid, verdict=verdict)
@@ -171,6 +186,67 @@ class Driver:
     def may_be_between_stages(deployed: Deployed) -> bool:
         return False
 
+    # Pods that were told to stop
+
+    @cached_property
+    def _reported(self) -> Verdict | None:
+        known = self.live or self.state.last_state
+        return self.plan.verdict(known.manifest) if known else None
+
+    @cached_property
+    def _stops(self) -> Stops:
+        stopped, verdict = [p for p in self.state.pods if p.stopped and is_held(p)], self._reported
+        success_at = (
+            (parse_time(verdict.time) or math.inf) if verdict and verdict.succeeded else None
+        )
+        return Stops(stopped, [*self.state.pods, *self.state.departed], success_at)
+
+    @cached_property
+    def miscounted(self) -> list[Pod]:
+        """The stopped pods that its controller takes for finished work. They void a success."""
+        known = self.live or self.state.last_state
+        if known and not self.stored.verdict and any(pod.stopped for pod in self.state.pods):
+            with suppress(MalformedError):
+                return self.plan.kind.miscounted(known.manifest, self._stops)
+        return []
+
+    def starts_again_at(self) -> float | None:
+        """Return when it must start again, because its controller will not redo a stopped pod."""
+        if not self.miscounted or self.plan.kind.traits.is_pod:
+            return None
+        if self._stops.success_at is not None:
+            return 0.0
+        if self._reported or self.state.missing or self._is_failing():
+            return None
+        # A controller deletes pods too, as it fails or restarts. It says so once they have ended.
+        return 0.0 if any(pod.disruption for pod in self.miscounted) else self._settles_at()
+
+    def _is_failing(self) -> bool:
+        return False
+
+    def _settles_at(self) -> float:
+        ends = ((p.finished and p.ended_at) or p.delete_at or 0.0 for p in self._stops.stopped)
+        return deadline(max(ends, default=0.0), _SETTLES_IN)
+
+    def held_until(self, pod: Pod) -> float:
+        """Return how long a pod must keep our finalizer, given what is known now."""
+        if self.stored.verdict or not self.plan.holds_pods:
+            return 0.0
+        if pod in self.miscounted or (pod.cut_short and self.state.unreadable):
+            return math.inf
+        if not (pod.stopped or pod.deleting):
+            return math.inf
+        if pod.finished:
+            return self._settles_at() if pod.cut_short else 0.0
+        # A Job no longer counts a pod that it has let go. Others cannot count one that has gone.
+        of_a_job = pod.controller and pod.controller[:2] == ("batch/v1", "Job")
+        tracked = keys.JOB_FINALIZER in pod.finalizers
+        return math.inf if tracked or (pod.delete_grace and not of_a_job) else 0.0
+
+    def forgets(self, pod: Pod) -> list[Write]:
+        """Return the write that has its controller replace a terminating pod, however that ends."""
+        return []
+
     # What can be given back
 
     def allocations(self) -> dict[Place, Allocation]:
@@ -190,7 +266,7 @@ class Driver:
 
     def _done(self) -> dict[str, int]:
         with suppress(MalformedError):
-            if self.live:
+            if self.live and not (self._stops.cut_short or self.miscounted):
                 return self.plan.kind.reclaimable(self.plan.manifest, self.live.manifest)
         return {}
 
@@ -228,6 +304,10 @@ class Driver:
         """Whether the next attempt could take over what it has done."""
         return bool(self.stored.verdict and self.stored.verdict.succeeded)
 
+    def kept(self) -> ComponentStatus:
+        """Return its entry, with what the next attempt takes over."""
+        return self.stored.but(kept=True)
+
     def must_be_deleted(self) -> bool:
         """Whether only its deletion stops its pods, now that the AppWrapper has succeeded."""
         if self.live:
@@ -246,6 +326,11 @@ class Driver:
             return cls._suspend(observed, kind, live)
         idle = not (deployed.children or deployed.has_unfinished_pods)
         return [] if verdict.succeeded and idle else None
+
+    @staticmethod
+    def lets_its_pods_go(observed: Observed, index: int) -> bool:
+        """Whether, between two attempts, `pause` decides when its pods lose our finalizer."""
+        return False
 
     @staticmethod
     def _suspend(observed: Observed, kind: Kind, live: Live) -> list[Action] | None:

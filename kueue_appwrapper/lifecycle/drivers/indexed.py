@@ -9,7 +9,7 @@ from functools import cached_property
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.status import ComponentStatus, Members, Verdict
-from kueue_appwrapper.k8s.indexes import format_indexes, parse_indexes
+from kueue_appwrapper.k8s.indexes import format_indexes, index_set
 from kueue_appwrapper.k8s.manifest import Live, Manifest
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.pods import Pod
@@ -41,7 +41,7 @@ class Indexed(Driver):
 
     @cached_property
     def _succeeded(self) -> set[int]:
-        return {index for span in parse_indexes(self._members.succeeded) for index in span}
+        return index_set(self._members.succeeded)
 
     @cached_property
     def _pods(self) -> dict[int, Pod]:

@@ -11,13 +11,19 @@ from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.lifecycle.drivers import driver_of
-from kueue_appwrapper.lifecycle.model import ComponentState, Observed, PendingFailure
+from kueue_appwrapper.lifecycle.model import ComponentState, Decision, Observed, PendingFailure
+from kueue_appwrapper.lifecycle.objects.leftovers import has_ended, stop_pods
 from kueue_appwrapper.lifecycle.transitions import blame, with_attempt
 
 # When one pod of a distributed job is disrupted, the others fail with their own errors soon after.
 _FOLLOW_ON_FAILURE_SECONDS = 60.0
 _CLOCK_SLACK = 5.0
+# Kubernetes reports a silent node after 50 s, and a rebooted node's pods only once it is back.
+_NODE_MONITOR_GRACE, _REPORTED_LATE = 60.0, 15 * 60.0
+_OF_A_LOST_NODE = (NODE_RESTARTED, "DeletionByPodGC", "DeletionByTaintManager")
 FREE_EVICTIONS = 3
+MOST_DISRUPTED_PODS = 7
+"""As many failures take a Job to its longest back-off."""
 
 
 def _disruption_message(pod: Pod) -> str:
@@ -36,24 +42,40 @@ def record_disruption(states: Sequence[ComponentState], status: Status) -> Statu
             status = status.but(pressure_evictions=[*status.pressure_evictions, entry])
         else:
             status = blame(status, pod.failure)
-    pods = [pod for pod in pods if not pod.pressure or _is_free_eviction(pod, status)]
-    # A pod that its node restarted keeps running, but the job's other pods may fail meanwhile.
-    pods += [
-        replace(pod, disruption=NODE_RESTARTED, disrupted_at=pod.restarted_by_node_at)
-        for pod in pods
-        if pod.restarted_by_node_at
-    ]
-    latest = max((p for p in pods if p.disruption), key=lambda p: p.disrupted_at or 0, default=None)
+    disrupted = _disrupted(pods, status)
+    known = status.attempts[-1].disrupted_pods or []
+    uids = list(dict.fromkeys([*known, *(pod.uid for pod in disrupted)]))[:MOST_DISRUPTED_PODS]
+    status = with_attempt(status, disrupted_pods=uids) if len(uids) > len(known) else status
+    latest = max(disrupted, key=lambda p: p.disrupted_at or 0, default=None)
     if latest is None or is_noted(latest, status):
         return status
-    time = _disrupted_at(latest)
-    # The pod may use its whole termination grace period, and then so may those that its Job stops.
-    until = max(time, (latest.delete_at or time) + latest.delete_grace)
     return with_attempt(
         status,
-        disrupted_at=format_time(time),
-        disrupted_until=format_time(until),
+        disrupted_at=format_time(_disrupted_at(latest)),
+        disrupted_until=format_time(_disrupted_until(latest)),
         disruption=_disruption_message(latest),
+    )
+
+
+def _disrupted(pods: Sequence[Pod], status: Status) -> list[Pod]:
+    """Return the pods that the cluster has disrupted, at no cost to the job."""
+    free = [pod for pod in pods if not pod.pressure or _is_free_eviction(pod, status)]
+    # A pod that its node restarted keeps running, but the job's other pods may fail meanwhile.
+    restarted = (
+        replace(pod, disruption=NODE_RESTARTED, disrupted_at=pod.restarted_by_node_at)
+        for pod in free
+        if pod.restarted_by_node_at
+    )
+    return [pod for pod in (*free, *restarted) if pod.disruption]
+
+
+def _disrupted_until(pod: Pod) -> float:
+    # The pod may use its whole termination grace period, and then so may those that its Job stops.
+    time = _disrupted_at(pod)
+    return (
+        max(time, pod.delete_at + (pod.delete_grace or pod.termination_grace))
+        if pod.delete_at
+        else time
     )
 
 
@@ -77,9 +99,9 @@ def own_pressure(
     A component that replaces its own failed pods counts these against its own limit.
     """
     for state in (state for state in states if state.watched):
-        counts = (
-            observed.policy.reset_on_pod_failure or not driver_of(state).controller_replaces_pods()
-        )
+        driver = driver_of(state)
+        replaces = driver.controller_replaces_pods() and not driver.miscounted
+        counts = observed.policy.reset_on_pod_failure or not replaces
         for pod in (*state.pods, *state.departed):
             if counts and pod.pressure and not _is_free_eviction(pod, status):
                 message = (
@@ -96,14 +118,49 @@ def is_noted(pod: Pod, status: Status) -> bool:
 
 
 def disruption_behind(observed: Observed, status: Status, failed_at: float) -> str | None:
-    """Return the message of the recorded disruption, if that explains a failure at `failed_at`."""
-    attempt = status.attempts[-1]
-    noted_at = parse_time(attempt.disrupted_at)
-    if noted_at is None or failed_at < noted_at - _CLOCK_SLACK:
-        return None
+    """Return the message of a disruption that explains a failure at `failed_at`."""
     window = max(observed.policy.failure_grace, _FOLLOW_ON_FAILURE_SECONDS)
-    until = parse_time(attempt.disrupted_until) or noted_at
-    return attempt.disruption if failed_at <= until + window else None
+    spans = _disruption_spans(observed, status)
+    return next((why for since, until, why in spans if since <= failed_at <= until + window), None)
+
+
+def _disruption_spans(observed: Observed, status: Status) -> Iterator[tuple[float, float, str]]:
+    """Yield the earliest start, the end and the message of each disruption that is known."""
+    attempt = status.attempts[-1]
+    if attempt.disruption and (noted_at := parse_time(attempt.disrupted_at)):
+        until = parse_time(attempt.disrupted_until) or noted_at
+        yield noted_at - _CLOCK_SLACK, until, attempt.disruption
+    for state in (state for state in observed.states(status) if not state.plan.helper):
+        # After an outage, the one that is noted may not be the one that ended the job.
+        for pod in _disrupted([*state.pods, *state.departed], status):
+            early = _REPORTED_LATE if pod.disruption in _OF_A_LOST_NODE else _CLOCK_SLACK
+            yield _disrupted_at(pod) - early, _disrupted_until(pod), _disruption_message(pod)
+        for pod in (pod for pod in state.pods if not pod.finished and pod.node in observed.nodes):
+            node = observed.nodes[pod.node]
+            if since := node.not_ready_since if node else observed.now:
+                why = f"node {pod.node}, which runs pod {pod.name}, is down"
+                yield since - _REPORTED_LATE, observed.now, why
+
+
+def awaiting_nodes(
+    observed: Observed, status: Status, states: Sequence[ComponentState]
+) -> Decision | None:
+    """Stop the other ranks of a failed component, and wait to see if their nodes still answer.
+
+    A rank fails within seconds of losing its peer, long before the peer's node is reported down.
+    """
+    first = status.attempts[-1].failed_pod
+    if not (first and first.node) or observed.policy.failure_hold:
+        return None
+    for state in (state for state in states if has_ended(state) and not state.plan.helper):
+        verdict = state.stored.verdict
+        elsewhere = any(p.node not in ("", first.node) and not p.finished for p in state.pods)
+        if verdict and not verdict.succeeded and elsewhere:
+            failed_at = parse_time(verdict.time) or 0.0
+            due = deadline(failed_at, min(observed.policy.failure_grace, _NODE_MONITOR_GRACE))
+            if observed.now < due and not disruption_behind(observed, status, failed_at):
+                return Decision(status, stop_pods([state]), due, confirm=True)
+    return None
 
 
 def disruptions(
@@ -113,13 +170,24 @@ def disruptions(
     if observed.policy.reset_on_pod_failure and (noted := status.attempts[-1].disruption):
         yield PendingFailure(0.0, Cause(reasons.POD_DISRUPTED, noted))
     for state in (state for state in states if state.watched):
-        fatal = driver_of(state).ends_with_a_lost_pod()
+        driver = driver_of(state)
+        fatal = driver.ends_with_a_lost_pod()
+        if (due := driver.starts_again_at()) is not None:
+            yield _miscount(state, driver.miscounted[0], due)
         for pod in (*state.pods, *state.departed):
             if fatal and pod.disruption:
                 cause = Cause(reasons.POD_DISRUPTED, _disruption_message(pod))
                 failure = PodFailure(name=pod.name, node=pod.node or None, reason=pod.disruption)
                 yield PendingFailure(0.0, cause, failure)
         yield from node_problems(observed, state)
+
+
+def _miscount(state: ComponentState, pod: Pod, due: float) -> PendingFailure:
+    stop = _disruption_message(pod) if pod.disruption else f"pod {pod.name} was deleted"
+    end = " and exited with 0" if pod.cut_short else ""
+    message = f"{stop}{end}, and {state.stored.ref} would not have run its work again"
+    failure = PodFailure(name=pod.name, node=pod.node or None, reason=pod.disruption or "Deleted")
+    return PendingFailure(due, Cause(reasons.POD_DISRUPTED, message), failure)
 
 
 def node_problems(observed: Observed, state: ComponentState) -> Iterator[PendingFailure]:

@@ -1,6 +1,7 @@
 """`keepProgress`: what has finished stays finished through an eviction or a disruption.
 
 A finished component keeps its verdict, indexed pods their finished indexes, and a Job its object.
+A Job's completions are also stored, for a new Job to take over if this one cannot go on.
 """
 
 from kueue_appwrapper.api.status import JUDGED_PHASES, ComponentStatus, Status
@@ -12,11 +13,12 @@ def keep_progress(observed: Observed, status: Status) -> Status:
     """Mark what the next attempt will take over. Call it as an attempt ends through no failure."""
     if status.phase not in JUDGED_PHASES or observed.fault:
         return status
-    if not observed.policy.keep_progress or observed.spec_changed:
+    if observed.spec_changed:
         return drop_progress(status)
     for state in observed.states(status):
-        kept = state.plan.pod_sets and not state.plan.helper and driver_of(state).has_progress()
-        status = status.with_component(state.plan.index, state.stored.but(kept=kept or None))
+        driver, keeps = driver_of(state), state.plan.keeps_progress(observed.policy.keep_progress)
+        entry = driver.kept() if keeps and driver.has_progress() else state.stored.but(kept=None)
+        status = status.with_component(state.plan.index, entry)
     return status
 
 
@@ -29,6 +31,7 @@ def taken_over(fresh: ComponentStatus, old: ComponentStatus) -> ComponentStatus:
     if not old.kept:
         return fresh
     members = old.members and old.members.but(replaced={})
+    verdict = old.verdict if old.verdict and old.verdict.succeeded else None
     return fresh.but(
-        kept=True, uid=old.uid, verdict=old.verdict, members=members, baseline=old.baseline
+        kept=True, uid=old.uid, verdict=verdict, members=members, baseline=old.baseline
     )

@@ -97,8 +97,17 @@ class Kubelet:
                     PODS, *key, propagation=None, grace=0, uid=metadata["uid"]
                 )
             return math.inf
+        observed = {"observedGeneration": metadata.get("generation")}
+        if deleting and pod["status"] | observed != pod["status"]:
+            # Only this shows, later, that the pod had not ended when its deletion began.
+            await self._write_status(PODS, pod, observed)
+            return math.inf
         if deleting and pods.hangs(pod):
             return math.inf
+        return await self._play(key, pod, node)
+
+    async def _play(self, key: Key, pod: Manifest, node: Manifest) -> float:
+        metadata, deleting = pod["metadata"], "deletionTimestamp" in pod["metadata"]
 
         now, run = time.time(), self._runs.get(key)
         boot_id = node["status"].get("nodeInfo", {}).get("bootID", "")
@@ -128,7 +137,8 @@ class Kubelet:
         if report.status != run.written:
             existing = pod["status"].get("conditions", [])
             conditions = pods.dated(report.status["conditions"], existing, now)
-            await self._write_status(PODS, pod, report.status | {"conditions": conditions})
+            added = {"conditions": conditions, "observedGeneration": metadata.get("generation")}
+            await self._write_status(PODS, pod, report.status | added)
             run.written = report.status
         return min(report.next_change, now + 0.5 if run.mounted == math.inf else math.inf)
 
