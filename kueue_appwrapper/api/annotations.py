@@ -227,7 +227,8 @@ KEEP_PROGRESS = _define(
     Scope.WRAPPER,
     "keepProgress",
     _boolean,
-    "`true` keeps finished components and completions through an eviction or a disruption.",
+    "`true` keeps finished components and completions through an eviction or a disruption. "
+    "Unless it is `false`, a Job with more completions than pods keeps them.",
 )
 
 POD_GROUP = _define(

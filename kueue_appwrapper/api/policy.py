@@ -39,7 +39,7 @@ class Policy:
     monitor_components: bool
     reclaim: str
     hold: bool
-    keep_progress: bool
+    keep_progress: bool | None
     time_limit: float | None
 
     def time_to_stop(self, termination_grace: float) -> float:
@@ -90,6 +90,6 @@ def policy_of(annotations: Mapping[str, str], config: AppWrapperConfig) -> Polic
         monitor_components=setting(known.MONITOR_COMPONENTS, defaults.monitor_components),
         reclaim=setting(known.RECLAIM, config.reclaim),
         hold=setting(known.HOLD, False),
-        keep_progress=setting(known.KEEP_PROGRESS, False),
+        keep_progress=known.KEEP_PROGRESS.read(annotations),
         time_limit=setting(known.TIME_LIMIT, None),
     )

@@ -148,7 +148,7 @@ class Verdict(Model):
 
 
 class Members(Model):
-    """The progress of the indexed pods that are created from a PodTemplate component."""
+    """The progress of a PodTemplate component's indexed pods, or the kept progress of a Job."""
 
     succeeded: str = Field("", description="Indexes that have succeeded, such as 0-3,7.")
     replaced: dict[str, Int32] = Field(
@@ -215,6 +215,7 @@ class Attempt(Model):
     disrupted_at: Timestamp | None = Field(None, description="When a pod was last disrupted.")
     disrupted_until: Timestamp | None = Field(None, description="When the disruption is over.")
     disruption: str | None = None
+    disrupted_pods: list[str] | None = Field(None, description="The UIDs of the first 7.")
     back_off_seconds: Int32 | None = Field(
         None, description="How long the AppWrapper stayed out of its queue after this attempt."
     )

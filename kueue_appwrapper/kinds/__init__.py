@@ -8,7 +8,15 @@ from collections.abc import Sequence
 from kueue_appwrapper.api.config import DescribedKind
 from kueue_appwrapper.k8s.manifest import group_of
 from kueue_appwrapper.kinds.apps import Deployment, Replicated, StatefulSet
-from kueue_appwrapper.kinds.base import Groups, Kind, PodSet, Ranks, SuspendsInPlace, UsesRuntime
+from kueue_appwrapper.kinds.base import (
+    Groups,
+    Kind,
+    PodSet,
+    Ranks,
+    Stops,
+    SuspendsInPlace,
+    UsesRuntime,
+)
 from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
 from kueue_appwrapper.kinds.fields import MalformedError, count
 from kueue_appwrapper.kinds.job import INDEX_LABEL as JOB_INDEX
@@ -31,6 +39,7 @@ __all__ = [
     "MalformedError",
     "PodSet",
     "Ranks",
+    "Stops",
     "SuspendsInPlace",
     "UsesRuntime",
     "count",

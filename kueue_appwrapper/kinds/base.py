@@ -96,6 +96,8 @@ class Traits:
     """We know nothing about the kind's controller, so we judge the object by its pods."""
     recognized: bool = True
     """The kind has a module here, or an admin has described it in the config."""
+    passes_on_finalizers: bool = False
+    """Its pods get the finalizers of their template."""
     routine_status: tuple[str, ...] = ()
     """The fields of `status` that only repeat what its pods show. A change to them can wait."""
     success_condition: WaitFor | None = None
@@ -109,6 +111,23 @@ class MinCount(NamedTuple):
     pods: int
     asked: bool
     """The user asked for partial admission. Otherwise the kind can merely make use of it."""
+
+
+class Stops(NamedTuple):
+    """A component's pods that were told to stop and that we still hold, among all of its pods."""
+
+    stopped: Sequence[Pod]
+    pods: Sequence[Pod]
+    success_at: float | None = None
+    """When the component reported its success, if it has."""
+
+    @property
+    def cut_short(self) -> list[Pod]:
+        return [pod for pod in self.stopped if pod.cut_short]
+
+    @property
+    def succeeded(self) -> list[Pod]:
+        return [pod for pod in self.pods if pod.succeeded]
 
 
 class NameRule(NamedTuple):
@@ -195,6 +214,28 @@ class Kind(ABC):
         """Return the final outcome, if any. A failure that the controller will retry is none."""
         return None
 
+    def miscounted(self, live: Manifest, stops: Stops) -> list[Pod]:
+        """Return the stopped pods that its controller takes for finished work, for good.
+
+        Most controllers look only at the pods that exist. They replace one once it has gone, unless
+        they have reported a success by then.
+        """
+        return [
+            pod
+            for pod in stops.cut_short
+            if stops.success_at is not None
+            if (pod.disrupted_at or pod.ended_at or 0.0) <= stops.success_at
+            if pod.disruption or not self.stops_on_success(live, pod, stops.succeeded)
+        ]
+
+    def stops_on_success(self, live: Manifest, pod: Pod, succeeded: Sequence[Pod]) -> bool:
+        """Whether its controller may have deleted the pod, because the work was done without it."""
+        return True
+
+    def replaces_pods_until_success(self, live: Manifest) -> bool:
+        """Whether one pod's success keeps it from replacing the others, as in a work queue."""
+        return False
+
     def can_finish(self, manifest: Manifest) -> bool:
         """Whether this object can ever succeed."""
         return False
@@ -249,6 +290,18 @@ class SuspendsInPlace(Kind):
 
         `templates` has the merge patch for each pod template, by its path.
         """
+
+    @abstractmethod
+    def progress(self, live: Manifest, stops: Stops) -> set[int]:
+        """Return the completions that are really done, by index or numbered from 0."""
+
+    @abstractmethod
+    def restoration(self, live: Manifest, done: set[int]) -> Manifest | None:
+        """Return the status that gives a new object the last one's `progress`, if it lacks it."""
+
+    @abstractmethod
+    def ignores_disruptions(self, live: Manifest) -> bool:
+        """Whether it replaces a drained pod without counting a failure."""
 
     @abstractmethod
     def outlast_disruptions(self, manifest: Manifest) -> None:

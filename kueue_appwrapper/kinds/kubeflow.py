@@ -11,20 +11,26 @@ from kueue_appwrapper.kinds.base import (
     NameRule,
     PodSet,
     Ranks,
+    Stops,
     Traits,
     room_before,
 )
 from kueue_appwrapper.kinds.fields import check_length, count
+from kueue_appwrapper.kinds.job import counted_by_their_jobs
 
 _INDEX_LABEL = "training.kubeflow.org/replica-index"
 _ROLE_LABEL = "training.kubeflow.org/job-role"
 _TYPE_LABEL = "training.kubeflow.org/replica-type"
+_LEADERS = ("master", "launcher")
 _ROLE_ORDER = ("launcher", "chief", "master", "ps", "worker", "evaluator")
 
 
 class _KubeflowJob(Finishes):
     success_type = "Succeeded"
-    traits = Traits(priority_field=("spec", "runPolicy", "schedulingPolicy", "priorityClass"))
+    traits = Traits(
+        passes_on_finalizers=True,
+        priority_field=("spec", "runPolicy", "schedulingPolicy", "priorityClass"),
+    )
 
     def __init__(self, roles_field: str) -> None:
         self._field = roles_field
@@ -51,6 +57,17 @@ class _KubeflowJob(Finishes):
 
     def _suffix(self, role: str, index: int) -> str:
         return f"-{role}-{index}"
+
+    def miscounted(self, live: Manifest, stops: Stops) -> list[Pod]:
+        # An MPIJob's launcher is a Job.
+        return [*counted_by_their_jobs(stops), *super().miscounted(live, stops)]
+
+    def stops_on_success(self, live: Manifest, pod: Pod, succeeded: Sequence[Pod]) -> bool:
+        cleans = dig(live, "spec", "runPolicy", "cleanPodPolicy") in ("Running", "All")
+        # An elastic job succeeds with any of its workers.
+        elastic = dig(live, "spec", "elasticPolicy") is not None
+        decided = any(elastic or p.labels.get(_ROLE_LABEL) in _LEADERS for p in succeeded)
+        return decided and bool(cleans or dig(live, "metadata", "deletionTimestamp"))
 
 
 class TrainingJob(_KubeflowJob):

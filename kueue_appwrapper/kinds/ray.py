@@ -17,7 +17,7 @@ from kueue_appwrapper.k8s.manifest import (
 from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.paths import PathError, format_path, pod_template_at
 from kueue_appwrapper.k8s.pods import Pod, count_active, count_running
-from kueue_appwrapper.kinds.base import Finishes, Kind, NameRule, PodSet, Traits
+from kueue_appwrapper.kinds.base import Finishes, Kind, NameRule, PodSet, Stops, Traits
 from kueue_appwrapper.kinds.fields import count, entries, verdict_in, verdict_of
 
 _NODE_TYPE_LABEL = "ray.io/node-type"
@@ -215,6 +215,9 @@ class RayJob(RayCluster, Finishes):
     def deletes_itself(self, manifest: Manifest) -> bool:
         # KubeRay itself can be configured to delete ended RayJobs, which no manifest shows.
         return True
+
+    def miscounted(self, live: Manifest, stops: Stops) -> list[Pod]:
+        return []  # Ray itself says how the job ended, whatever its pods exit with.
 
     def verdict(self, live: Manifest) -> Verdict | None:
         status = map_at(live, "status")

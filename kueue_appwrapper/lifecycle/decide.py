@@ -6,6 +6,7 @@ from dataclasses import replace
 from kueue_appwrapper.api.status import ENDED_PHASES, UNHEALTHY, Phase, Status
 from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
+from kueue_appwrapper.lifecycle.held_pods import with_held_pods
 from kueue_appwrapper.lifecycle.last_lines import with_last_lines
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
@@ -38,7 +39,7 @@ def decide(observed: Observed) -> Decision:
 
 def _by_phase(observed: Observed) -> Decision:
     if observed.wrapper.metadata.deletion_timestamp:
-        return terminating(observed)
+        return with_held_pods(observed, terminating(observed))
     if observed.queueing.on_a_worker:
         return on_a_worker(observed)
     if observed.wrapper.awaits_rerun and not observed.fault:
@@ -51,6 +52,7 @@ def _by_phase(observed: Observed) -> Decision:
             despite_a_fault if observed.fault else _PHASES.get(observed.status.phase, suspending)
         )
         decision = _with_workload_writes(observed, phase(observed).also(restore_labels(observed)))
+    decision = with_held_pods(observed, decision)
     status = with_usage(observed, with_last_lines(observed, decision.status))
     # These alone must not delay a write, nor add to a status that may be too large to store.
     if not observed.fault and (status != observed.status or not decision.writes):

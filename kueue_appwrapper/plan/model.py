@@ -120,6 +120,22 @@ class PlannedComponent:
         may_end = self.can_finish or self.failure is not None
         return may_end or self.kind.deletes_itself(self.manifest)
 
+    @property
+    def holds_pods(self) -> bool:
+        """Whether its pods get our finalizer. A drained one could otherwise end and go unseen."""
+        by_us = self.driver is DriverName.INDEXED or self.kind.traits.is_pod
+        return self.decides_success and self.can_finish and not by_us
+
+    def keeps_progress(self, asked: bool | None) -> bool:
+        """Whether what it finishes outlasts an eviction. By default, only a batch's work does.
+
+        Pods that all run at once may be ranks of one program, which must all start again.
+        """
+        wanted = sum(pod_set.allocation.wanted for pod_set in self.pod_sets)
+        if self.helper or not self.pod_sets:
+            return False
+        return self.kind.completions(self.manifest) > wanted if asked is None else asked
+
     def with_templates(self, live: Live | None) -> Live | None:
         """Return the live object, with its pod templates where `manifest` has them."""
         if live and self.runtime is not None and isinstance(self.kind, UsesRuntime):

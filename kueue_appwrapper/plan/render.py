@@ -58,7 +58,7 @@ def render_component(
 ) -> Manifest:
     """Return the object to create, or raise ConflictError. The plan must be complete and valid."""
     manifest, kind = clone(component.manifest), component.kind
-    keeps = KEEP_PROGRESS.read(wrapper.metadata.annotations) and not component.helper
+    keeps = component.keeps_progress(KEEP_PROGRESS.read(wrapper.metadata.annotations))
     pausable = kind if keeps and isinstance(kind, SuspendsInPlace) else None
     if pausable:
         pausable.outlast_disruptions(manifest)
@@ -78,6 +78,8 @@ def render_component(
             template["metadata"]["labels"][keys.COMPONENT_LABEL] = wrapper.component_label(
                 component.index
             )
+        if component.holds_pods and kind.traits.passes_on_finalizers:
+            _keep_for_verdict(template)
         add_environment(template, wrapper, outlasts_attempts=pausable is not None)
         if pausable:
             record_injection(template)

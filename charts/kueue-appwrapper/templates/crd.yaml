@@ -323,7 +323,7 @@ spec:
                       - succeeded
                       type: object
                     members:
-                      description: The progress of the indexed pods that are created from a PodTemplate component.
+                      description: The progress of a PodTemplate component's indexed pods, or the kept progress of a Job.
                       properties:
                         succeeded:
                           description: Indexes that have succeeded, such as 0-3,7.
@@ -440,6 +440,11 @@ spec:
                       description: When the disruption is over.
                     disruption:
                       type: string
+                    disruptedPods:
+                      items:
+                        type: string
+                      type: array
+                      description: The UIDs of the first 7.
                     backOffSeconds:
                       format: int32
                       type: integer

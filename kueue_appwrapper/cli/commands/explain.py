@@ -51,7 +51,7 @@ def _show_attempts(attempts: list[Attempt], now: float) -> None:
     for attempt in attempts:
         start = parse_time(attempt.started_at) or now
         lasted = span((parse_time(attempt.ended_at) or now) - start)
-        detail, pod = attempt.message or "", str(attempt.failed_pod or "")
+        detail, pod = attempt.message or attempt.disruption or "", str(attempt.failed_pod or "")
         detail = detail if pod in detail else "; ".join(filter(None, (detail, f"first {pod}")))
         rows.append(
             [str(attempt.number), attempt.started_at, lasted, attempt.reason or "-", detail]

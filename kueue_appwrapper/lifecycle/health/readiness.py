@@ -11,6 +11,7 @@ from kueue_appwrapper.k8s.manifest import dig
 from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
 from kueue_appwrapper.lifecycle.drivers import driver_of
+from kueue_appwrapper.lifecycle.health.disruption import MOST_DISRUPTED_PODS
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed, PendingFailure
 from kueue_appwrapper.podgroup import GANG_KINDS
 
@@ -150,7 +151,8 @@ def shortfalls(
             yield PendingFailure(due, _unready(warm_up, *blockers))
         elif census.short and not _has_time(observed, status, census):
             missing_since = parse_time(status.pods_missing_since) or observed.now
-            since = max(missing_since, _last_event(census.state), _backs_off_until(status))
+            drained_until = _backs_off_until(census.state, status)
+            since = max(missing_since, _last_event(census.state), drained_until)
             due = deadline(since, policy.admission_grace + _back_off(census.state))
             period = f"the admission grace period of {format_duration(policy.admission_grace)}"
             yield PendingFailure(due, _unready(f"after {period}, {message}", *blockers))
@@ -199,15 +201,18 @@ def _last_event(state: ComponentState) -> float:
     return max(filter(None, times), default=0.0)
 
 
-def _backs_off_until(status: Status) -> float:
-    """Return the latest end of a Job's back-off after drained pods, which we cannot count."""
-    disrupted_until = parse_time(status.attempts[-1].disrupted_until)
-    return disrupted_until + _MAX_BACK_OFF if disrupted_until else 0.0
+def _backs_off_until(state: ComponentState, status: Status) -> float:
+    """Return when a Job's back-off after drained pods ends. Its status may not count those."""
+    attempt = status.attempts[-1]
+    if not (disrupted_until := parse_time(attempt.disrupted_until)):
+        return 0.0
+    drained = len(attempt.disrupted_pods or ()) or MOST_DISRUPTED_PODS
+    return disrupted_until + _back_off(state, drained)
 
 
-def _back_off(state: ComponentState) -> float:
+def _back_off(state: ComponentState, drained: int = 0) -> float:
     if state.live is None:
         return 0.0
     failed = sum(pod.phase == "Failed" for pod in state.pods)
-    failures = max(state.plan.kind.failures(state.live.manifest), failed)
+    failures = max(state.plan.kind.failures(state.live.manifest), failed) + drained
     return min(_FIRST_BACK_OFF * 2.0 ** (min(failures, 10) - 1), _MAX_BACK_OFF) if failures else 0.0

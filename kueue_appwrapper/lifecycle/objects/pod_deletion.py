@@ -61,7 +61,7 @@ class PodDeletion:
                 continue
             period = observed.policy.time_to_stop(pod.termination_grace)
             if pod.termination_grace > min(period, self._quota_allows):
-                if uncounted:
+                if uncounted and keys.VERDICT_FINALIZER not in pod.finalizers:
                     yield from drop_finalizer(pod.ref, pod.finalizers, keys.JOB_FINALIZER)
                 left = min(deadline(self.begun, period) - observed.now, period, self._quota_allows)
                 yield Delete(pod.ref, grace=max(int(left), 1))

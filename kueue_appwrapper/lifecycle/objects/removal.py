@@ -14,7 +14,7 @@ from kueue_appwrapper.api.status import (
 from kueue_appwrapper.k8s.manifest import Live, Ref
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline
-from kueue_appwrapper.k8s.writes import Delete, Write
+from kueue_appwrapper.k8s.writes import Delete, Patch, Write
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.lifecycle.drivers import Driver, Owner, stored_driver
 from kueue_appwrapper.lifecycle.model import (
@@ -156,7 +156,10 @@ def _pause(deletion: PodDeletion, index: int) -> list[Action] | None:
     # The next attempt would take a failed pod for a failure of its own.
     failed = (Delete(pod.ref) for pod in pods if pod.phase == "Failed" and not pod.deleting)
     stopping = driver.stop_pods(deletion, unfinished, Owner.STAYS if steps else Owner.GONE)
-    return [overdue_at, *deletion.limit_grace(pods, uncounted=True), *steps, *failed, *stopping]
+    # The driver lets its pods go before any is deleted, and suspends the component after that.
+    first = [step for step in steps if isinstance(step, Patch) and step.ref.kind == "Pod"]
+    limits = deletion.limit_grace(pods, uncounted=True)
+    return [overdue_at, *first, *limits, *steps[len(first) :], *failed, *stopping]
 
 
 def _stop_pods(deletion: PodDeletion, index: int, owner: Owner) -> Iterator[Action]:

@@ -15,6 +15,7 @@ from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.ceiling import enforce_charges
 from kueue_appwrapper.lifecycle.health.disruption import (
+    awaiting_nodes,
     disruption_behind,
     disruptions,
     is_noted,
@@ -93,9 +94,8 @@ def _judge(observed: Observed, status: Status, states: Sequence[ComponentState])
     disruption = min(disruptions(observed, states, status), key=lambda t: t.due, default=None)
     if disruption and observed.now >= disruption.due:
         return disrupt(observed, blame(status, disruption.pod), disruption.cause)
-    if ending := failed_component(observed, status, states) or _unrecoverable(
-        observed, status, states
-    ):
+    failure = awaiting_nodes(observed, status, states) or failed_component(observed, status, states)
+    if ending := failure or _unrecoverable(observed, status, states):
         return ending
 
     charges = enforce_charges(observed, status, states)

@@ -98,6 +98,7 @@ class DeployedReader:
                 *(present[Outsider.UNKNOWN] if observed.fault else ()),
             ],
             stopped_pods=self._caches.departures.with_logs(key),
+            foreign=present[Outsider.FOREIGN],
             pod_group=pod_group,
             pod_group_warnings=self.warnings.about(pod_group.ref.uid) if pod_group else (),
             nodes=await self._nodes(list(pods.values()), live),

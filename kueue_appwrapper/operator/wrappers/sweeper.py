@@ -9,7 +9,7 @@ from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.kube.workqueue import Key
-from kueue_appwrapper.lifecycle.attribution import End
+from kueue_appwrapper.lifecycle.attribution import End, wrapper_uid_of
 from kueue_appwrapper.lifecycle.objects.orphans import remind_job_controller, sweep
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.observer import Observer
@@ -81,7 +81,7 @@ class Sweeper:
         kept: list[Live | Pod] = [
             pod
             for pod in caches.pods.indexed(key)
-            if abandoned(pod.finalizers, pod.annotations.get(keys.OWNER_UID))
+            if abandoned(pod.finalizers, wrapper_uid_of(pod))
         ]
         components = caches.components_under(key)
         kept += (each.outline for each in components if abandoned(each.finalizers, each.owner_uid))

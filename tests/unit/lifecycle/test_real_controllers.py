@@ -128,8 +128,8 @@ def drained(**annotations):
 def test_a_job_that_backs_off_from_a_drain_uses_up_no_grace():
     gone = with_component(drained(retryLimit=0), 0)
 
-    assert outcome(after(gone, 600)) == HEALTHY
-    assert outcome(after(gone, 999)) == ("Resetting", "PodDisrupted", 0)
+    assert outcome(after(gone, 305)) == HEALTHY
+    assert outcome(after(gone, 315)) == ("Resetting", "PodDisrupted", 0)
 
 
 def test_a_job_that_fails_slowly_after_a_drain_uses_up_no_retry():
