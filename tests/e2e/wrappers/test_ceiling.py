@@ -22,6 +22,8 @@ def test_a_scaled_deployment_is_put_back_once_and_then_costs_a_retry(tenant):
 
     tenant.patch("deployments", "x", {"spec": {"replicas": 6}}, subresource="scale")
     warns(tenant, "w", "was put back")
+    # The warning is stored before the patch is sent.
+    wait_for(lambda: tenant.get("deployments", "x")["spec"]["replicas"] == 1)
     running_pods(tenant, "w", 1)
     assert ready(tenant, "w", attempt=1)
     tenant.patch("deployments", "x", {"spec": {"replicas": 6}}, subresource="scale")
