@@ -341,12 +341,17 @@ class Job:
         # A manifest may name another namespace than the Client's. The copy shares the connection.
         self._client, self.name = copy.copy(client), name
         self._client._namespace, self._client._own = namespace, own
+        self._cancelled = False
 
     def __repr__(self) -> str:
         return f"Job({self.name!r})"
 
     def status(self) -> Status:
-        return Status(self._client._as_last_seen(self.name))
+        target = self._client._as_last_seen(self.name)
+        is_gone = all(isinstance(each, Departed) for each in target.wrappers)
+        if is_gone and (self._cancelled or not any(each.has_ended for each in target.wrappers)):
+            raise ClientError(f"there is no AppWrapper {self.name} any more")
+        return Status(target)
 
     def explain(self) -> Manifest:
         return self._client.explain(self.name)
@@ -367,6 +372,7 @@ class Job:
 
     def cancel(self, *, delete_claims: bool = False) -> None:
         self._client.cancel(self.name, delete_claims=delete_claims)
+        self._cancelled = True
 
     def rerun(self, *, failed: bool = False, **edits: Any) -> int:
         return self._client.rerun(self.name, failed=failed, **edits)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.k8s.quantities import is_accelerator
+from kueue_appwrapper.k8s.gpus import gpus_in
 from kueue_appwrapper.k8s.times import parse_time
 
 GROUPINGS: dict[str, Callable[[AppWrapper], str]] = {
@@ -36,7 +36,7 @@ def usage_by(wrappers: Iterable[AppWrapper], by: str, since: float, now: float) 
         share = 1.0 if began >= since else (ended - since) / (ended - began)
         hours = groups[GROUPINGS[by](wrapper)]
         hours.wrappers += 1
-        for resource, seconds in usage.until(now).items():
-            hours.gpu += float(seconds) * share / 3600 * is_accelerator(resource)
-            hours.cpu += float(seconds) * share / 3600 * (resource == "cpu")
+        seconds = usage.until(now)
+        hours.gpu += float(gpus_in(seconds, usage.gpus_per_unit or {})) * share / 3600
+        hours.cpu += float(seconds.get("cpu", 0)) * share / 3600
     return dict(sorted(groups.items(), key=lambda item: (-item[1].gpu, -item[1].cpu, item[0])))

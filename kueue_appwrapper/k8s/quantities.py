@@ -69,7 +69,7 @@ def format_resources(resources: Mapping[str, Decimal]) -> dict[str, str]:
 
 
 def is_accelerator(resource: str) -> bool:
-    """Return whether it is an extended resource other than an RDMA network device."""
+    """Return whether it is an extended resource other than RDMA. `gpus` says which are GPUs."""
     return "/" in resource and not resource.startswith("rdma/")
 
 

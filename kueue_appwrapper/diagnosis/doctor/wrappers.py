@@ -1,7 +1,6 @@
 """Checks of stored objects: jobs that cannot start, orphaned Workloads, and idle quota."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Iterator, Sequence
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys, reasons
@@ -12,10 +11,10 @@ from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, error, warn
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.summary import summarize
-from kueue_appwrapper.diagnosis.wording import amounts, counted, kubectl, plugin_command, some, span
+from kueue_appwrapper.diagnosis.wording import amounts, kubectl, plugin_command, some, span
+from kueue_appwrapper.k8s.gpus import gpus_in
 from kueue_appwrapper.k8s.manifest import group_of
 from kueue_appwrapper.k8s.pods import Pod
-from kueue_appwrapper.k8s.quantities import is_accelerator
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.workload.kueue import WORKLOAD_CRD
@@ -114,10 +113,6 @@ def pods_of(survey: Survey, wrapper: AppWrapper) -> Sequence[Pod]:
     return survey.pods.get((wrapper.metadata.namespace, wrapper.label), ())
 
 
-def _gpus(resources: Mapping[str, Decimal]) -> int:
-    return int(sum(amount for name, amount in resources.items() if is_accelerator(name)))
-
-
 def idle_gpus(survey: Survey) -> Iterator[Problem]:
     """Report those whose running pods use at most half of their GPUs. `idle_quota` has the rest."""
     for wrapper in unfinished(survey):
@@ -125,13 +120,16 @@ def idle_gpus(survey: Survey) -> Iterator[Problem]:
         if all(pod.finished for pod in pods):
             continue
         summary = summarize(ExplainSnapshot(wrapper, survey.now))
-        held, running = _gpus(summary.held), sum(_gpus(p.requests) for p in pods if p.running)
+        usage = wrapper.status.usage
+        named = (usage and usage.gpus_per_unit) or {}
+        held = round(float(gpus_in(summary.held, named)), 2)
+        running = round(float(sum(gpus_in(p.requests, named) for p in pods if p.running)), 2)
         changes = (wrapper.status.since(RESOURCES_DEPLOYED), *(pod.ended_at for pod in pods))
         idle = survey.now - max(filter(None, changes), default=survey.now)
         if held and running <= held / 2 and idle >= survey.idle_after:
             problem = (
-                f"{key_of(wrapper)} holds {counted(held, 'GPU')}, and its running pods have had "
-                f"{running} for {span(idle)}. {summary.diagnosis.cause}"
+                f"{key_of(wrapper)} holds {held:g} GPU{'s' * (held != 1)}, and its running pods "
+                f"have had {running:g} for {span(idle)}. {summary.diagnosis.cause}"
             )
             yield warning("IdleGPUs", problem, *explain_or("suspend", wrapper))
 

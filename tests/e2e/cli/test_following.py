@@ -141,3 +141,16 @@ def test_a_followed_log_has_each_line_once_despite_cuts_and_an_outage(tenant, fr
 
     following.result(timeout=60)
     assert seen == ["first", "again", "again", "again", "last"]
+
+
+def test_a_wait_that_starts_late_finds_an_arrays_early_elements(tenant, cli):
+    job = b.job("sweep")
+    job["metadata"]["annotations"] = b.ours(**FLEETING)
+    cli("submit", "-q", "user-queue", "--array", "0-1%1", "-f", "-", stdin=job)
+    end(tenant, "sweep-0")
+    steps.workload_says(tenant, "sweep-0", "Finished")
+    steps.ready(tenant, "sweep-1")
+
+    assert "1/2 done, 1 running\n" in cli("list").out
+    end(tenant, "sweep-1")
+    steps.gone(tenant, "aw")
