@@ -9,17 +9,20 @@ from weakref import WeakValueDictionary
 
 from kueue_appwrapper.api import foreign
 from kueue_appwrapper.api.annotations import ARRAY_INDEX
-from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.status import COMPLETE, FAILED, Phase
+from kueue_appwrapper.api.appwrapper import AppWrapper, Metadata
+from kueue_appwrapper.api.status import COMPLETE, FAILED, Phase, Status
 from kueue_appwrapper.api.unreadable import read_wrapper
+from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Target, for_each
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.diagnosis.arrays import Tally
+from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.blocking import in_background
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.history import last_state
 from kueue_appwrapper.kube.informer import WATCH_SECONDS
-from kueue_appwrapper.kube.resources import APPWRAPPERS
+from kueue_appwrapper.kube.resources import APPWRAPPERS, EVENTS
+from kueue_appwrapper.lifecycle.announcements import EXPIRED
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +44,22 @@ class Departed(AppWrapper):
             status = status.but(phase=DELETED, conditions=[])
         metadata = last.metadata.but(deletion_timestamp=None)
         return cls.model_construct(metadata=metadata, spec=last.spec, status=status)
+
+
+async def with_expired(client: ApiClient, target: Target) -> Target:
+    """Add the elements that an array lacks, as far as Events tell how they ended."""
+    if not (target.is_array and Tally.of(target.wrappers).missing):
+        return target
+    phases, expired = {reason: phase for phase, reason in EXPIRED.items()}, {}
+    # An earlier Event is about an earlier array of this name.
+    began = min(each.metadata.creation_timestamp or "" for each in target.wrappers)
+    for event in await Reader(client).all(EVENTS, target.namespace, labels=target.selector):
+        if event.get("reason") in phases and text_at(event, "lastTimestamp") > began:
+            name, uid = (text_at(event, "involvedObject", key) for key in ("name", "uid"))
+            own = Metadata(name=name, uid=uid, namespace=target.namespace, resource_version="0")
+            expired[name] = Departed(metadata=own, status=Status(phase=phases[event["reason"]]))
+    gone = expired.keys() - {each.name for each in target.wrappers}
+    return target._replace(wrappers=[*target.wrappers, *map(expired.__getitem__, sorted(gone))])
 
 
 class Members:

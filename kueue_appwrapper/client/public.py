@@ -17,7 +17,7 @@ from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client import ending, holds, submitting, usage, waiting
 from kueue_appwrapper.client.errors import ClientError, UsageError, plain_errors
 from kueue_appwrapper.client.logs import LogLine, LogReader
-from kueue_appwrapper.client.members import Departed, Submitted, TargetMembers
+from kueue_appwrapper.client.members import Departed, Submitted, TargetMembers, with_expired
 from kueue_appwrapper.client.status import Status
 from kueue_appwrapper.client.targets import Report, Target, find_targets, ignore
 from kueue_appwrapper.client.wrappers import changes, departure
@@ -275,10 +275,23 @@ class Client:
         return not switch.done
 
     def uninstall(
-        self, *, dry_run: bool = False, operator_namespace: str = "", report: Report = ignore
+        self,
+        *,
+        dry_run: bool = False,
+        hand_over: bool = False,
+        timeout: float | None = None,
+        operator_namespace: str = "",
+        report: Report = ignore,
     ) -> int:
-        """Remove our finalizers and gates, once the operator is gone. Returns how many."""
-        return self._run(uninstall.remove_all, operator_namespace, dry_run, report)
+        """Remove our finalizers and gates, once the operator is gone. Returns how many.
+
+        Then wait for the running AppWrappers and free their quota, unless another operator will.
+        """
+        removed = self._run(uninstall.remove_all, operator_namespace, dry_run, report)
+        if not hand_over:
+            options = operator_namespace, dry_run, timeout, self._progress, report
+            self._run(uninstall.free_all_quota, *options)
+        return removed
 
     @property
     def _api(self) -> ApiClient:
@@ -310,13 +323,14 @@ class Client:
     def _as_last_seen(self, name: str) -> Target:
         """Like `_find`, but a submitted Job includes its deleted AppWrappers."""
         if self._own is None:
-            return self._find(name)
+            return self._run(with_expired, self._find(name))
         self._run(self._own.refresh)
         return self._own.target
 
     def _members(self, names: Sequence[str], selector: str = "") -> builtins.list[TargetMembers]:
         if self._own is None:
-            return [*map(TargetMembers, self._targets(names, selector))]
+            targets = self._targets(names, selector)
+            return [TargetMembers(self._run(with_expired, target)) for target in targets]
         self._run(self._own.catch_up)
         return [self._own]
 

@@ -1,5 +1,7 @@
-"""Finds and removes the finalizers and scheduling gates that the operator left, for `uninstall`."""
+"""`uninstall`: removes our finalizers and scheduling gates, and sees all quota back."""
 
+import asyncio
+import math
 import time
 from collections.abc import AsyncIterator
 from typing import NamedTuple
@@ -9,7 +11,9 @@ from kueue_appwrapper.client.doctor import operator_namespace, webhook_configura
 from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report
+from kueue_appwrapper.client.winding_down import listed, release_what_has_ended
 from kueue_appwrapper.diagnosis.doctor.model import lease_holder
+from kueue_appwrapper.diagnosis.wording import counted, some
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at, text_at
 from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.kube import resources as kinds
@@ -17,12 +21,17 @@ from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.lease import LEASES
 from kueue_appwrapper.kube.resources import Resource
-from kueue_appwrapper.podgroup.ordinary import LABEL as GANG_LABEL
+from kueue_appwrapper.kube.retrying import despite_outages
 from kueue_appwrapper.workload.view import workload_of
 
 _TRIES = 5
 _ON_OUR_WORKLOADS = {keys.OWNER_NAME, keys.COMPOSITION}
 _FIRST = "kueue-appwrapper manifests --no-crd | kubectl delete --ignore-not-found -f -"
+_POLL_SECONDS = 1.0
+_LEAVING = (
+    " To leave now, press Ctrl-C: they keep running, and keep their quota until you run "
+    "`uninstall` again or `cancel` them."
+)
 _JOBS = ("batch/v1", "Job")
 
 
@@ -59,6 +68,34 @@ async def remove_all(client: ApiClient, namespace: str, dry_run: bool, report: R
     return count
 
 
+async def free_all_quota(
+    client: ApiClient,
+    namespace: str,
+    dry_run: bool,
+    timeout: float | None,
+    progress: Report,
+    report: Report,
+) -> None:
+    """Wait for the AppWrappers that run, because nothing else would finish their Workloads."""
+    namespace, told = await operator_namespace(client, namespace), 0
+    due = time.monotonic() + (math.inf if timeout is None else timeout)
+    while True:
+        began = time.monotonic()
+        if not (running := await despite_outages(release_what_has_ended, client, dry_run, report)):
+            return None
+        which = f"{counted(len(running), 'AppWrapper')} ({some(running)})"
+        if dry_run:
+            return progress(f"Would wait for {which} to end.")
+        if time.monotonic() >= due:
+            raise TimeoutError(f"{which} would keep quota after ending: run `uninstall` again")
+        if told != len(running):
+            progress(f"Waiting for {which} to end, to free their quota.{'' if told else _LEAVING}")
+            told = len(running)
+        await asyncio.sleep(max(_POLL_SECONDS, time.monotonic() - began))
+        if await despite_outages(_still_installed, client, namespace):
+            return progress("An operator is installed again, and does the rest.")
+
+
 async def _still_installed(client: ApiClient, namespace: str) -> list[str]:
     """List what is left of the operator that could restore a mark or refuse its removal."""
     reader = Reader(client)
@@ -76,18 +113,18 @@ async def _still_installed(client: ApiClient, namespace: str) -> list[str]:
 
 async def _leftovers(client: ApiClient) -> AsyncIterator[tuple[Resource, Manifest, Mark]]:
     """Yield each possible mark. AppWrappers come last, as they tell a second run the kinds."""
-    wrappers = await _all(client, kinds.APPWRAPPERS)
+    wrappers = await listed(client, kinds.APPWRAPPERS)
     templates = (c["template"] for w in wrappers for c in maps_at(w, "spec", "components"))
     wrapped = {(text_at(t, "apiVersion"), text_at(t, "kind")) for t in templates}
     for kind in sorted(wrapped | {kinds.PODS[:2], _JOBS}):
         resource = await client.discover(*kind)
         if resource and resource.namespaced:
-            for manifest in await _all(client, resource, keys.WRAPPER_LABEL):
+            for manifest in await listed(client, resource, keys.WRAPPER_LABEL):
                 yield resource, manifest, Mark(keys.VERDICT_FINALIZER)
-    for pod in await _all(client, kinds.PODS, GANG_LABEL):
+    for pod in await client.list(kinds.PODS, fields="spec.nodeName="):
         yield kinds.PODS, pod, _GATE
     # Nobody else removes Kueue's finalizer from a Workload that we created, so quota would leak.
-    for workload in await _all(client, kinds.WORKLOADS, keys.JOB_UID_LABEL):
+    for workload in await listed(client, kinds.WORKLOADS, keys.JOB_UID_LABEL):
         if salvage(workload_of, workload)[0].annotations.keys() & _ON_OUR_WORKLOADS:
             for finalizer in (keys.WORKLOAD_FINALIZER, keys.WRAPPER_FINALIZER):
                 yield kinds.WORKLOADS, workload, Mark(finalizer)
@@ -96,18 +133,9 @@ async def _leftovers(client: ApiClient) -> AsyncIterator[tuple[Resource, Manifes
             yield kinds.APPWRAPPERS, wrapper, Mark(finalizer)
 
 
-async def _all(client: ApiClient, resource: Resource, labels: str = "") -> list[Manifest]:
-    try:
-        return await client.list(resource, labels=labels)
-    except ApiError as refusal:
-        if refusal.not_found:
-            return []
-        raise
-
-
-async def _remove(client: ApiClient, resource: Resource, listed: Manifest, mark: Mark) -> None:
-    namespace, name = listed["metadata"]["namespace"], listed["metadata"]["name"]
-    manifest: Manifest | None = listed
+async def _remove(client: ApiClient, resource: Resource, seen: Manifest, mark: Mark) -> None:
+    namespace, name = seen["metadata"]["namespace"], seen["metadata"]["name"]
+    manifest: Manifest | None = seen
     for attempt in range(1, _TRIES + 1):
         if manifest is None or not mark.is_on(manifest):
             return

@@ -9,6 +9,9 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
 from kueue_appwrapper.diagnosis.summary import Summary, row
 
+INCOMPLETE = "Incomplete"
+"""The phase of an array in which nothing runs or has failed, and some elements are gone."""
+
 
 class Tally(NamedTuple):
     size: int
@@ -29,7 +32,7 @@ class Tally(NamedTuple):
     @property
     def phase(self) -> str:
         if self.done + self.failed + self.missing == self.size:
-            return Phase.SUCCEEDED if self.done == self.size else Phase.FAILED
+            return Phase.FAILED if self.failed else INCOMPLETE if self.missing else Phase.SUCCEEDED
         return Phase.RUNNING if self.running else Phase.SUSPENDED
 
     def __str__(self) -> str:

@@ -30,6 +30,7 @@ class Events:
             "metadata": {
                 "name": f"{subject.name[:230].rstrip('-.')}.{time.time_ns():x}",
                 "namespace": namespace,
+                "labels": announcement.labels,
             },
             "involvedObject": {
                 "apiVersion": subject.api_version,

@@ -1,16 +1,30 @@
 """The Events to post when the status changes. An AppWrapper that runs normally gets none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api import keys, reasons
+from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import QUOTA_RESERVED, UNHEALTHY, Phase, Status
+from kueue_appwrapper.k8s.writes import Delete, Write
 
 
 class Announcement(NamedTuple):
     reason: str
     message: str
     warning: bool = True
+    labels: Mapping[str, str] | None = None
+
+
+EXPIRED = {Phase.SUCCEEDED: "DeletedAfterSuccess", Phase.FAILED: "DeletedAfterFailure"}
+"""The reasons of the Event that is left of an array's element."""
+
+
+def expiry(wrapper: AppWrapper, writes: Sequence[Write]) -> Iterator[Announcement]:
+    """Record an element's verdict as it is deleted, for a `wait` that starts later."""
+    if wrapper.array and wrapper.has_ended and Delete(wrapper.ref) in writes:
+        reason, labels = EXPIRED[Phase(wrapper.status.phase)], {keys.ARRAY_LABEL: wrapper.array}
+        yield Announcement(reason, "its time to live is over", False, labels)
 
 
 def announcements(old: Status, new: Status) -> Iterator[Announcement]:

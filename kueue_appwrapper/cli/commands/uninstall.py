@@ -11,8 +11,24 @@ from kueue_appwrapper.cli.cluster import connected
 def uninstall(
     login: options.LoginOptions,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
+    hand_over: Annotated[
+        bool,
+        typer.Option("--hand-over", help="Leave the Workloads to the next operator, and return."),
+    ] = False,
+    timeout: options.Timeout = "0",
     operator: options.OperatorNamespace = "",
 ) -> None:
-    with connected(login) as client:
-        if not client.uninstall(dry_run=dry_run, operator_namespace=operator, report=terminal.say):
-            terminal.say("No finalizer or gate of ours is left.")
+    seconds = options.seconds_of(timeout)
+    try:
+        with connected(login) as client:
+            removed = client.uninstall(
+                dry_run=dry_run,
+                hand_over=hand_over,
+                timeout=seconds,
+                operator_namespace=operator,
+                report=terminal.say,
+            )
+    except TimeoutError as late:
+        terminal.fail(str(late))
+    if not removed:
+        terminal.say("No finalizer or gate of ours is left.")

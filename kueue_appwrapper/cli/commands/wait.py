@@ -8,6 +8,7 @@ from kueue_appwrapper.api.status import QUOTA_RESERVED, UNHEALTHY
 from kueue_appwrapper.cli import options, terminal
 from kueue_appwrapper.cli.cluster import Names, connected
 from kueue_appwrapper.client import Status
+from kueue_appwrapper.diagnosis.arrays import INCOMPLETE
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.summary import summarize
 
@@ -44,6 +45,8 @@ def _outcome(status: Status) -> str:
     tally, first, several = status.tally, status.target.representative, status.target.selector
     if status.succeeded:
         return f"succeeded: {tally}" if several else "succeeded"
+    if tally.phase == INCOMPLETE:
+        return f"is incomplete: {tally}; those are gone or were never created, with no known end"
     if several:
         return f"failed: {tally}" + (f"; the first is {first.name}" if tally.failed else "")
     if first.has_ended:

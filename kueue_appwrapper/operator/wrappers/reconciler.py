@@ -11,7 +11,7 @@ from kueue_appwrapper.k8s.writes import Create, Patch, Refusal, Write
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.workqueue import Key
-from kueue_appwrapper.lifecycle.announcements import announcements
+from kueue_appwrapper.lifecycle.announcements import announcements, expiry
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
 from kueue_appwrapper.lifecycle.standard import cause_of_phase
@@ -110,6 +110,8 @@ class Reconciler:
                 failures.failed_writes[ref] = Refusal(error.message, error.transient)
             if _ends_an_attempt_unrecorded(observed, writes):
                 count_attempt(observed, "Deleted")
+            for announcement in expiry(observed.wrapper, writes):
+                self._events.post(key[0], observed.wrapper.ref, announcement)
             if not outcome.refusals:
                 sent.update(map(_identity, writes))
         return time.time()

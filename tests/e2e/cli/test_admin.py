@@ -273,8 +273,8 @@ def test_uninstall_keeps_jobs_running_and_then_a_takeover_is_previewed(box, new_
     past_the_webhooks(lambda: tenant.create(gated))
     past_the_webhooks(lambda: tenant.patch("appwrappers", "w", {}))
     past_the_webhooks(lambda: tenant.create(b.wrapper("probe"), dry_run=True))
-    planned = admin(box, "uninstall", "--dry-run").out
-    done = admin(box, "uninstall")
+    planned = admin(box, "uninstall", "--hand-over", "--dry-run").out
+    done = admin(box, "uninstall", "--hand-over")
     assert (done.code, done.out) == (0, planned.replace("Would remove", "Removed"))
 
     for resource in ("appwrappers", "workloads", "jobs", "pods"):
@@ -286,7 +286,7 @@ def test_uninstall_keeps_jobs_running_and_then_a_takeover_is_previewed(box, new_
     for resource in (VALIDATING[0], "mutatingwebhookconfigurations"):
         assert not [c for c in box.client.list(resource) if "appwrapper" in c["metadata"]["name"]]
     assert pods() == before
-    assert admin(box, "uninstall").out == "No finalizer or gate of ours is left.\n"
+    assert admin(box, "uninstall", "--hand-over").out == "No finalizer or gate of ours is left.\n"
 
     # With no operator installed, these are stored as another controller would have left them.
     tenant.create(b.wrapper("waves", b.job(parallelism=2, completions=8)))

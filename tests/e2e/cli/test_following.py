@@ -143,14 +143,16 @@ def test_a_followed_log_has_each_line_once_despite_cuts_and_an_outage(tenant, fr
     assert seen == ["first", "again", "again", "again", "last"]
 
 
-def test_a_wait_that_starts_late_finds_an_arrays_early_elements(tenant, cli):
-    job = b.job("sweep")
-    job["metadata"]["annotations"] = b.ours(**FLEETING)
-    cli("submit", "-q", "user-queue", "--array", "0-1%1", "-f", "-", stdin=job)
-    end(tenant, "sweep-0")
-    steps.workload_says(tenant, "sweep-0", "Finished")
-    steps.ready(tenant, "sweep-1")
+def test_a_wait_that_starts_late_counts_the_elements_that_have_expired(tenant, cli):
+    job = b.job("sweep", b.template("sleep 1"))
+    cli("submit", "-q", "user-queue", "--array", "0-2", "-f", "-", stdin=job)
+    assert cli("wait", "sweep", "--timeout", "60s").code == 0
 
-    assert "1/2 done, 1 running\n" in cli("list").out
-    end(tenant, "sweep-1")
-    steps.gone(tenant, "aw")
+    steps.set_annotations(tenant, "sweep-0", **FLEETING)
+    gone(tenant, "sweep-0")
+    wait_for(lambda: cli("wait", "sweep").out == "Array sweep succeeded: 3/3 done\n")
+
+    tenant.delete("aw", "sweep-1")
+    gone(tenant, "sweep-1")
+    waited = cli("wait", "sweep")
+    assert (waited.code, "is incomplete: 2/3 done, 1 missing" in waited.out) == (1, True)

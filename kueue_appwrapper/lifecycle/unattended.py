@@ -1,0 +1,82 @@
+"""Gives an AppWrapper's quota back after the operator is gone. Nothing is started or retried."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api.status import ENDED_PHASES, Phase
+from kueue_appwrapper.k8s.manifest import Manifest, dig, ref_of
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.k8s.writes import Delete, Write
+from kueue_appwrapper.kinds.usual_status import says_it_runs
+from kueue_appwrapper.plan.model import Plan, PlannedComponent
+from kueue_appwrapper.workload import writes
+from kueue_appwrapper.workload.view import Workload
+
+_ENDED = Cause("Uninstalled", "its pods have ended, and no operator is installed")
+# Seconds that a kind which reports nothing gets to start its next stage.
+_BETWEEN_STAGES = 30.0
+
+
+class Step(NamedTuple):
+    writes: Sequence[Write] = ()
+    outcome: str = ""
+    """What the writes achieve, if they are the last. It reads before the AppWrapper's name."""
+    pending: bool = False
+
+
+def wind_down(
+    wrapper: AppWrapper,
+    plan: Plan,
+    workload: Workload,
+    lives: Mapping[int, Manifest],
+    pods: Sequence[Pod],
+    now: float,
+) -> Step:
+    """Return the next step for a live Workload. `lives` has the components that exist."""
+
+    def pods_of(component: PlannedComponent) -> list[Pod]:
+        label = wrapper.component_label(component.index)
+        return [pod for pod in pods if pod.labels.get(keys.COMPONENT_LABEL, label) == label]
+
+    existing = [
+        (component, live)
+        for component in plan.components
+        if (live := lives.get(component.index)) and not dig(live, "metadata", "deletionTimestamp")
+    ]
+    working = [
+        component
+        for component, live in existing
+        if component.decides_success and not wrapper.status.component(component.index).verdict
+        if _may_go_on(component, live, pods_of(component), now)
+    ]
+    if working and wrapper.status.phase not in ENDED_PHASES:
+        # One that cannot finish keeps its quota rightly, and its deletion frees that.
+        return Step(pending=any(component.can_finish for component in working))
+    removals = [
+        Delete(ref_of(live))
+        for component, live in existing
+        if component.pod_sets and (component.helper or any(p.active for p in pods_of(component)))
+    ]
+    if removals or not all(pod.finished for pod in pods):
+        return Step([*removals, *(Delete(pod.ref) for pod in pods if pod.active)], pending=True)
+    if wrapper.status.phase in (Phase.RUNNING, *ENDED_PHASES):
+        return Step([writes.finish(workload, _ENDED, now)], "the quota of")
+    return Step([writes.park(workload, True)], "the place in the queue of")
+
+
+def _may_go_on(
+    component: PlannedComponent, live: Manifest, pods: Sequence[Pod], now: float
+) -> bool:
+    traits, unfinished = component.kind.traits, not all(pod.finished for pod in pods)
+    if component.verdict(live) or component.kind.is_suspended(live):
+        return False
+    if traits.is_pod or traits.template_path:
+        return unfinished
+    if component.fails_with_a_pod and not (unfinished or says_it_runs(live)):
+        created_at = parse_time(dig(live, "metadata", "creationTimestamp")) or 0.0
+        return now < max(created_at, *(pod.ended_at or 0.0 for pod in pods), 0.0) + _BETWEEN_STAGES
+    return True
