@@ -195,6 +195,11 @@ class AppWrapperConfig(Model):
             "enum": ["auto", "true", "false", True, False],
         },
     )
+    gpu_resources: dict[str, Annotated[float, Field(ge=0, le=1024)]] = Field(
+        {},
+        description="How many GPUs a unit of a resource counts as, by its name or a pattern with "
+        "`*`. The usual vendors' names are known.",
+    )
     strict_kinds: bool = Field(
         False, description="Refuse unknown and uncountable kinds, and wrong declared counts."
     )

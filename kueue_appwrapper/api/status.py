@@ -273,6 +273,9 @@ class Usage(Model):
         default_factory=dict, description="Each amount times its seconds."
     )
     holding: Amounts = Field(default_factory=dict, description="What it has held since then.")
+    gpus_per_unit: dict[str, float] | None = Field(
+        None, description="The resources that the admin's config counts in its own way."
+    )
 
     def until(self, now: float) -> Resources:
         """The resource-seconds, including what it holds now."""

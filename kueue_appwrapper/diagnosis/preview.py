@@ -1,6 +1,6 @@
 """What an AppWrapper would be charged, and the objects that it would make, before any admission."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -9,8 +9,9 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, errors_in
 from kueue_appwrapper.diagnosis.wording import amount, counted
+from kueue_appwrapper.k8s.gpus import gpus_in, gpus_per_unit
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.k8s.quantities import Resources, is_accelerator, total
+from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.plan.references import ref_in
@@ -48,7 +49,8 @@ def preview(
         return None, [*findings, error("spec.components", str(conflict))]
     name = wrapper.metadata.name or f"{wrapper.metadata.generate_name}*"
     heading = f"AppWrapper {name}, " + (f"queue {wrapper.queue}" if wrapper.queue else "no queue")
-    return Preview(heading, _charges(reviewed.plan), list(_notes(reviewed)), objects), findings
+    charges = _charges(reviewed.plan, config.gpu_resources)
+    return Preview(heading, charges, [*_notes(reviewed, config.gpu_resources)], objects), findings
 
 
 def _objects(wrapper: AppWrapper, reviewed: Review, config: AppWrapperConfig) -> list[Manifest]:
@@ -63,13 +65,14 @@ def _objects(wrapper: AppWrapper, reviewed: Review, config: AppWrapperConfig) ->
     ]
 
 
-def _charges(plan: Plan) -> list[list[str]]:
+def _charges(plan: Plan, named: Mapping[str, float]) -> list[list[str]]:
     everything = plan.requests()
-    others = sorted(n for n in everything if n not in ("cpu", "memory") and not is_accelerator(n))
+    others = sorted(
+        n for n in everything.keys() - {"cpu", "memory"} if gpus_per_unit(n, named) != 1
+    )
 
     def cells(resources: Resources) -> list[str]:
-        gpus = sum((v for name, v in resources.items() if is_accelerator(name)), Decimal(0))
-        shown = resources | {"gpus": gpus}
+        shown = resources | {"gpus": round(gpus_in(resources, named), 2)}
         names = ("cpu", "memory", "gpus", *others)
         return [amount(name, shown.get(name, Decimal(0))) for name in names]
 
@@ -85,10 +88,11 @@ def _charges(plan: Plan) -> list[list[str]]:
     return [*rows, ["TOTAL", "", "", str(pods), *cells(everything)]]
 
 
-def _notes(reviewed: Review) -> Iterator[str]:
+def _notes(reviewed: Review, named: Mapping[str, float]) -> Iterator[str]:
     plan, gang = reviewed.plan, reviewed.gang
-    if accelerators := sorted(filter(is_accelerator, plan.requests())):
-        yield f"GPUS counts {', '.join(accelerators)}."
+    shares = ((name, gpus_per_unit(name, named)) for name in sorted(plan.requests()))
+    if gpus := [name if n == 1 else f"{name} as {n:.2f}" for name, n in shares if n]:
+        yield f"GPUS counts {', '.join(gpus)}."
     if gang:
         size = counted(gang.min_member, "pod")
         yield f"A {gang.scheduler.name} {gang.ref.kind} binds no pod until {size} can be placed."

@@ -80,5 +80,6 @@ def _reclaim(observed: Observed, status: Status) -> list[Write]:
         return []
     drivers = map(driver_of, observed.states(observed.status))
     allocations = {place: a for driver in drivers for place, a in driver.allocations().items()}
-    counts = reclaimable(allocations, workload, queueing.pod_set_names, observed.policy.reclaim)
+    settings = observed.policy.reclaim, observed.config.gpu_resources
+    counts = reclaimable(allocations, workload, queueing.pod_set_names, *settings)
     return queueing.reclaim(counts)

@@ -1,6 +1,7 @@
 """Counts the quota that an AppWrapper holds, times the seconds that it holds it."""
 
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Status, Usage
+from kueue_appwrapper.k8s.gpus import gpus_per_unit
 from kueue_appwrapper.k8s.quantities import (
     format_quantity,
     format_resources,
@@ -12,6 +13,18 @@ from kueue_appwrapper.lifecycle.model import Observed
 
 
 def with_usage(observed: Observed, status: Status) -> Status:
+    """Update the usage, with the admin's names for GPUs, because users may not read the config."""
+    status, named = _counted(observed, status), observed.config.gpu_resources
+    if (usage := status.usage) is None or not (named or usage.gpus_per_unit):
+        return status
+    shares = {
+        name: gpus_per_unit(name, named) for name in (*usage.holding, *usage.resource_seconds)
+    }
+    own = {name: float(n) for name, n in shares.items() if n != gpus_per_unit(name, {})}
+    return status.but(usage=usage.but(gpus_per_unit=own or None))
+
+
+def _counted(observed: Observed, status: Status) -> Status:
     """Bring the usage up to date if what is held has changed, so it needs no write of its own."""
     old, reserved = status.usage, status.holds(QUOTA_RESERVED) and not status.quota_revoked
     if not (old or reserved) or (reserved and observed.fault):

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from decimal import Decimal
 
 from kueue_appwrapper.api.status import Reclaimed
-from kueue_appwrapper.k8s.quantities import Resources, format_resources, is_accelerator, total
+from kueue_appwrapper.k8s.gpus import gpus_in
+from kueue_appwrapper.k8s.quantities import Resources, format_resources, total
 from kueue_appwrapper.plan.model import Allocation, Place
 from kueue_appwrapper.workload.admitted import PodSetNames
 from kueue_appwrapper.workload.view import Workload
@@ -17,7 +18,11 @@ _WORTH_A_REQUEUE = Decimal("0.1")
 
 
 def reclaimable(
-    allocations: Mapping[Place, Allocation], workload: Workload, members: PodSetNames, setting: str
+    allocations: Mapping[Place, Allocation],
+    workload: Workload,
+    members: PodSetNames,
+    setting: str,
+    gpu_resources: Mapping[str, float],
 ) -> dict[str, int]:
     """Return the wanted `reclaimablePods`, by PodSet. No count is lower than it is now."""
     current = workload.reclaimed
@@ -35,23 +40,21 @@ def reclaimable(
         spare = charge.count - needed.get(charge.name, charge.count)
         if count := max(spare, 0, current.get(charge.name, 0)):
             counts[charge.name] = count
-    return counts if current or setting == "true" or _worthwhile(workload, counts) else {}
+    begun = current or setting == "true"
+    return counts if begun or _worthwhile(workload, counts, gpu_resources) else {}
 
 
 def _resources(workload: Workload, counts: Mapping[str, int]) -> Resources:
     return total((charge.requests, counts.get(charge.name, 0)) for charge in workload.held)
 
 
-def _worthwhile(workload: Workload, counts: Mapping[str, int]) -> bool:
+def _worthwhile(workload: Workload, counts: Mapping[str, int], named: Mapping[str, float]) -> bool:
     """Whether enough quota is freed to justify that a retry would have to queue again."""
     whole = total((charge.requests, charge.count) for charge in workload.held)
     freed = _resources(workload, counts)
-    accelerators = [name for name in whole if is_accelerator(name)]
-    for names in [accelerators] if accelerators else [["cpu"], ["memory"]]:
-        amount = sum(freed.get(name, 0) for name in names)
-        if amount and amount >= _WORTH_A_REQUEUE * sum(whole.get(name, 0) for name in names):
-            return True
-    return False
+    if gpus := gpus_in(whole, named):
+        return gpus_in(freed, named) >= _WORTH_A_REQUEUE * gpus
+    return any(freed[n] >= _WORTH_A_REQUEUE * whole[n] for n in freed.keys() & {"cpu", "memory"})
 
 
 def summary(workload: Workload) -> Reclaimed | None:

@@ -614,6 +614,11 @@ spec:
                       type: string
                     description: What it has held since then.
                     type: object
+                  gpusPerUnit:
+                    additionalProperties:
+                      type: number
+                    type: object
+                    description: The resources that the admin's config counts in its own way.
                 required:
                 - began
                 - since

@@ -65,7 +65,7 @@ spec:
         summary: Kueue and the operator disagree on who makes Workloads, so no AppWrapper starts.
         description: Compare integrations in ConfigMap kueue-manager-config with kueue.mode.
     - alert: AppWrapperGPUsIdle
-      expr: sum by (namespace, queue) (appwrapper_resources_running{resource=~".+/gpu"}) < sum by (namespace, queue) (appwrapper_resources_held{resource=~".+/gpu"}) / 2
+      expr: sum by (namespace, queue) (appwrapper_resources_running * on (resource) group_left max by (resource) (appwrapper_gpus_per_unit)) < sum by (namespace, queue) (appwrapper_resources_held * on (resource) group_left max by (resource) (appwrapper_gpus_per_unit)) / 2
       for: 30m
       labels:
         severity: warning

@@ -43,8 +43,10 @@ spec:
         description: Compare integrations in ConfigMap kueue-manager-config with kueue.mode.
     - alert: AppWrapperGPUsIdle
       expr: >-
-        sum by (namespace, queue) (appwrapper_resources_running{resource=~".+/gpu"})
-        < sum by (namespace, queue) (appwrapper_resources_held{resource=~".+/gpu"}) / 2
+        sum by (namespace, queue) (appwrapper_resources_running
+        * on (resource) group_left max by (resource) (appwrapper_gpus_per_unit))
+        < sum by (namespace, queue) (appwrapper_resources_held
+        * on (resource) group_left max by (resource) (appwrapper_gpus_per_unit)) / 2
       for: 30m
       labels:
         severity: warning

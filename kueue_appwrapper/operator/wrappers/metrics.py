@@ -21,6 +21,7 @@ from kueue_appwrapper.api.status import (
     Phase,
     Status,
 )
+from kueue_appwrapper.k8s.gpus import gpus_per_unit
 from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue
@@ -106,6 +107,7 @@ class _Reading:
     idle_since: float | None = None
     deleting_since: float | None = None
     scheduler: str | None = None
+    gpus_per_unit: tuple[tuple[str, float], ...] = ()
 
     def count_usage(self) -> None:
         since, self.counted_until = self.counted_until, time.time()
@@ -124,6 +126,8 @@ def _reading_of(seen: Observed, idle_since: float | None) -> _Reading:
         reading.deleting_since = status.since(DELETING_RESOURCES) or seen.now
     if status.usage and status.usage.holding:
         reading.held = parse_resources(status.usage.holding)
+        shares = ((name, gpus_per_unit(name, seen.config.gpu_resources)) for name in reading.held)
+        reading.gpus_per_unit = tuple((name, float(share)) for name, share in shares if share)
         running = total((pod.requests, 1) for pod in seen.pods() if pod.running)
         # A zero shows that all of it is idle, where a missing series would show nothing.
         reading.running = {name: running.get(name, Decimal(0)) for name in reading.held if here}
@@ -159,6 +163,12 @@ class Gauges(Collector):
         yield gauge("appwrapper_wrappers", "AppWrappers now.", labels, Tally(phases))
         yield self._summed("held", "The quota that AppWrappers hold.")
         yield self._summed("running", "The part of it that running pods request.")
+        yield gauge(
+            "appwrapper_gpus_per_unit",
+            "How many GPUs one unit of a held resource counts as.",
+            ("resource",),
+            {(name,): share for each in readings for name, share in each.gpus_per_unit},
+        )
         yield self._summed("waiting", "The quota that queued AppWrappers ask for.")
         yield gauge(
             "appwrapper_longest_wait_seconds",
