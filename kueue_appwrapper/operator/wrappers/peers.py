@@ -12,7 +12,13 @@ from functools import partial
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.names import label_value
 from kueue_appwrapper.kube.workqueue import Key
-from kueue_appwrapper.lifecycle.dependencies import Dependency, Need, find_cycle, needs_of
+from kueue_appwrapper.lifecycle.dependencies import (
+    CANCELLED,
+    Dependency,
+    Need,
+    find_cycle,
+    needs_of,
+)
 from kueue_appwrapper.lifecycle.relations import Peer, PlaceInLine, Rank, Relations, place_in_line
 from kueue_appwrapper.operator.wrappers.stored import StoredWrapper
 from kueue_appwrapper.workload.view import Workload
@@ -56,6 +62,8 @@ class Peers:
         """By need, because the many elements of an array have only a few different ones."""
         self._ahead_of_watch: dict[Key, int] = {}
         """The version of each request that a write or a live read has brought before the watch."""
+        self._gone: dict[Key, Peer] = {}
+        """Those that were deleted before they had a finalizer, until their end is recorded."""
 
     def look_up(self, wrapper: AppWrapper) -> Relations:
         """Return what a decision needs. Call `expect` with its result before anything awaits."""
@@ -64,9 +72,8 @@ class Peers:
         if array := self._arrays.get((namespace, wrapper.array)):
             last = PlaceInLine(Rank.WAITING, array.elements.get(name, Peer("")).index, name)
             ahead = bisect_left(array.line, array.places.get(name, last))
-        yields_name = wrapper.array and (namespace, name) in self._arrays
-        names = {wrapper.array} if yields_name else {name, wrapper.array} - {""}
-        theirs = [(own, n) for own in names for n in self._dependents.get((namespace, own), ())]
+        names = self._names(namespace, name, wrapper.array)
+        theirs = [need for own in names for need in self._dependents.get((namespace, own), ())]
         lags = (namespace, name) in self._ahead_of_watch
         leaving = Peer.of(wrapper) if wrapper.metadata.deletion_timestamp else None
         return Relations(
@@ -74,9 +81,8 @@ class Peers:
             cycle=find_cycle(names, (other for other in needs if needs[other].waits), state),
             ahead_in_line=ahead,
             has_dependents=bool(theirs),
-            is_awaited=any(need.waits for _, need in theirs),
-            must_stay=leaving is not None
-            and (lags or any(state(own).keeps(leaving, need) for own, need in theirs)),
+            is_awaited=any(need.waits for need in theirs),
+            must_stay=leaving is not None and (lags or self._is_needed(namespace, leaving)),
             lags=lags,
         )
 
@@ -110,6 +116,7 @@ class Peers:
         before, after = (each.peer if each else Peer(name) for each in (old, new))
         if old and new and (old.uid, before) == (new.uid, after):
             return
+        self._forget_gone((namespace, name))
         asks_for_more = any(
             need.waits and not before.needs.get(other, Need(False, False)).waits
             for other, need in after.needs.items()
@@ -124,18 +131,43 @@ class Peers:
             self._set_element((namespace, before.array), name, None)
         if after.array:
             self._set_element((namespace, after.array), name, after)
+        names = self._names(namespace, name, before.array)
+        if new is None and any((namespace, own) in self._dependents for own in names):
+            self._keep_gone(namespace, before)
         self._wake_dependents((namespace, name))
+
+    def _keep_gone(self, namespace: str, last: Peer) -> None:
+        peer = replace(last, outcome=last.outcome or CANCELLED, deleting=True, needs={})
+        self._gone[namespace, peer.name] = peer
+        if peer.array:
+            self._set_element((namespace, peer.array), peer.name, peer)
+        if not self._is_needed(namespace, peer):
+            self._forget_gone((namespace, peer.name))
+
+    def _forget_gone(self, key: Key) -> None:
+        if (peer := self._gone.pop(key, None)) and peer.array:
+            self._set_element((key[0], peer.array), peer.name, None)
+
+    def _names(self, namespace: str, name: str, array: str) -> set[str]:
+        """Return the names that stand for an AppWrapper. An element yields its own to an array."""
+        return {array} if array and (namespace, name) in self._arrays else {name, array} - {""}
+
+    def _is_needed(self, namespace: str, leaving: Peer) -> bool:
+        return any(
+            self._state(namespace, own).keeps(leaving, need)
+            for own in self._names(namespace, leaving.name, leaving.array)
+            for need in self._dependents.get((namespace, own), ())
+        )
 
     def _state(self, namespace: str, name: str) -> Dependency:
         """A name stands for its array and its single AppWrapper, and else for an element."""
         array, named = self._arrays.get((namespace, name)), self._find(namespace, name)
-        if array and (named is None or named.peer.array):
+        peer = named.peer if named else self._gone.get((namespace, name))
+        if array and (peer is None or peer.array):
             array.state = array.state or Dependency.of(array.elements.values())
             return replace(array.state, queued=array.state.ended and bool(array.line))
-        if named is None:
-            return Dependency()
-        state = Dependency.of(array.elements.values() if array else (), named.peer)
-        queued = any(workload.live for workload in self._workloads_of(named))
+        state = Dependency.of(array.elements.values() if array else (), peer)
+        queued = any(workload.live for workload in (self._workloads_of(named) if named else ()))
         return replace(state, queued=queued or bool(array and array.line))
 
     def _set_element(self, key: Key, name: str, peer: Peer | None) -> None:
@@ -190,6 +222,8 @@ class Peers:
         del needs[need]
         if not needs:
             del self._dependents[dependency]
+        for key in [k for k, peer in self._gone.items() if not self._is_needed(k[0], peer)]:
+            self._forget_gone(key)
         # Until now, they may have been kept from going, or beyond their time to live.
         last_to_wait = need.waits and not any(other.waits for other in needs)
         self._wake_members(dependency, only_deleting=not last_to_wait)
