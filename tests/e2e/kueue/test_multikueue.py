@@ -403,6 +403,20 @@ def test_an_offer_that_no_worker_can_take_lapses_and_one_that_waits_its_turn_doe
     assert not in_phase(manager, "lost", "Succeeded")["status"].get("resettingCount")
 
 
+def test_a_back_off_that_a_worker_began_is_not_served_again_by_the_next_copy(clusters):
+    manager, first, second = clusters.all
+    second.set_quota(cpu=0)
+    first.create(resource("v1", "ResourceQuota", "full", spec={"hard": {"count/jobs.batch": "0"}}))
+    wait_for(lambda: first.get("resourcequotas", "full")["status"]["used"])
+    copies = first.record("appwrappers")
+    manager.create(wrapper("w", admissionGracePeriodDuration="0s", **AT_ONCE))
+    copies.wait(where=lambda copy: condition(copy, "QuotaReserved").get("reason") == "BackingOff")
+
+    first.delete("resourcequotas", "full")
+
+    assert not finish(clusters, first)["status"].get("resettingCount")
+
+
 def test_a_claim_that_a_copy_would_take_along_is_refused_by_any_way_into_the_queue(clusters):
     manager = clusters.manager
     manager.create(steps.kueue("LocalQueue", "default", spec={"clusterQueue": manager.name}))

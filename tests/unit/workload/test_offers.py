@@ -6,6 +6,7 @@ import pytest
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import REFUSED
+from kueue_appwrapper.api.status import Attempt
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Delete
 from kueue_appwrapper.lifecycle.decide import decide
@@ -152,6 +153,14 @@ def test_a_refused_copy_fails_with_the_refusal(mode):
 
     assert (status.phase, status.reason("Unhealthy")) == ("Failed", "FailedToStart")
     assert "no Secrets here" in status.message("Unhealthy")
+
+
+def test_a_new_copy_does_not_repeat_the_back_off_that_its_manager_has_waited_for():
+    labels = {keys.PREBUILT_LABEL: "theirs", keys.ORIGIN_LABEL: "hub"}
+    copy = with_workload(waiting(wrapper("w", labels=labels)))
+    ended = Attempt(number=1, started_at=format_time(NOW - 999), back_off_seconds=90)
+
+    assert not with_status(copy, copy.status.but(attempts=[ended])).ineligible
 
 
 def test_each_run_on_a_manager_has_a_workload_of_another_name():
