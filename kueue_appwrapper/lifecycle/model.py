@@ -231,6 +231,8 @@ class Observed:
         status, attempts = self.status, self.status.attempts_of_run
         if not (attempts and (seconds := attempts[-1].back_off_seconds)):
             return None
+        if not (self.way.submitted_here or any(each.name for each in status.component_status)):
+            return None  # A new copy carries a back-off that its manager has waited for.
         if self.lookups.pod_refusal and status.phase in WAITING_PHASES:
             return self.now + _TRY_A_POD_AFTER
         released = None if status.holds(QUOTA_RESERVED) else status.since(QUOTA_RESERVED)
