@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, UNHEALTHY, Phase
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.drivers import driver_of
@@ -66,11 +65,13 @@ def _had_ended(state: ComponentState, stopped_at: float) -> bool:
     live = state.live
     if not (live and state.watched and (verdict := state.plan.verdict(live.manifest))):
         return False
-    removed = live.deleting and keys.VERDICT_FINALIZER not in live.finalizers
-    untouched = not (removed or state.plan.kind.is_suspended(live.manifest))
-    if verdict.time is None:
-        return untouched and not any(pod.deleting for pod in state.pods)
-    return untouched and (parse_time(verdict.time) or 0.0) <= stopped_at
+    if state.plan.kind.is_suspended(live.manifest):
+        return False
+    ended_at = parse_time(verdict.time)
+    if live.deleting or any(pod.deleting for pod in state.pods):
+        # Times are whole seconds, so an end in the second of the stop may be its effect.
+        return ended_at is not None and ended_at < stopped_at
+    return (ended_at or 0.0) <= stopped_at
 
 
 def _with_some_plan(

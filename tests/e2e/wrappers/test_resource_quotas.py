@@ -2,6 +2,7 @@
 
 from tests.builders import indexed_pods, job, pod, resource, service, template, wrapper
 from tests.e2e.harness import wait_for
+from tests.e2e.kinds.manifests import FINISHING, SERVING, named, plural
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.custom_kinds import CustomKind
 from tests.e2e.wrappers.steps import in_phase
@@ -56,3 +57,27 @@ def test_a_jobs_pods_take_turns_as_a_bare_ones_do(tenant):
     steps.survives_without_grace(tenant, "w", warmupGracePeriodDuration="5m")
 
     assert steps.uids(steps.pods(tenant, "w", "Running")) == steps.uids([first])
+
+
+def test_other_kinds_wait_under_their_real_controllers(tenant, needs):
+    kinds = ("PyTorchJob", "MPIJob", "JobSet", "RayJob", "Volcano Job")
+    manifests = [*(FINISHING[kind]("sleep 3600") for kind in kinds), SERVING["LeaderWorkerSet"]()]
+    parts = {f"kind{number}": manifest for number, manifest in enumerate(manifests)}
+    needs(*map(plural, manifests))
+    limit(tenant, pods="0")
+    for name, manifest in parts.items():
+        tenant.create(wrapper(name, named(manifest, name), **IMPATIENT))
+
+    for name in parts:
+        steps.waits(tenant, name, "BackingOff", "is room")
+    tenant.delete("resourcequotas", "cap")
+    for name in parts:
+        steps.set_annotations(tenant, name, admissionGracePeriodDuration="1m")
+
+    for name, manifest in parts.items():
+        steps.ready(tenant, name)
+        # Their webhooks must let us take our finalizer off.
+        tenant.delete(plural(manifest), name)
+    for name in parts:
+        steps.says(tenant, name, "Unhealthy", "MissingComponent")
+    steps.gone(tenant, *map(plural, manifests))

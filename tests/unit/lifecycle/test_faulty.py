@@ -134,8 +134,8 @@ LATE = {
         one_job(status={"conditions": conditions(NOW + 1, Complete="Done")}),
         STOPPED,
     ),
-    "nor that of a Job that we are deleting": (
-        with_component(DONE, 0, status=COMPLETE, deleting=True),
+    "nor one in its second, if the Job is being deleted": (
+        with_component(DONE, 0, status=FAILED, deleting=True),
         STOPPED,
     ),
 }
