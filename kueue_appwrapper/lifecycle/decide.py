@@ -65,7 +65,11 @@ def _with_workload_writes(observed: Observed, decision: Decision) -> Decision:
         # Only the count for a finished component can be too high because of a stale cache.
         whole = any(stored.verdict for stored in observed.status.component_status)
         return decision.also(reclaim, confirm=whole)
-    return decision.also(observed.queueing.workload_writes())
+    writes = observed.queueing.workload_writes()
+    if observed.status.phase == Phase.SUCCEEDED:
+        # The next job waits for this quota, and nothing waits for our finalizers.
+        return replace(decision, writes=[*writes, *decision.writes])
+    return decision.also(writes)
 
 
 def _reclaim(observed: Observed, status: Status) -> list[Write]:
