@@ -3,6 +3,7 @@
 from itertools import cycle
 from typing import NamedTuple
 
+from kueue_appwrapper.sandbox.kubelet.pods import TERMINATION_EXIT_CODE
 from tests import builders as build
 from tests.builders import K
 from tests.e2e.harness import TERMINATION_SECONDS
@@ -100,8 +101,9 @@ def entry(name, rng, turns, priorities, prebuilt):
 
 
 def _pods(rng):
-    """A template for pods that are slow to stop, so that quota released too early is noticed."""
-    lingering = {TERMINATION_SECONDS: rng.choice(("0", "0.5", "1"))}
+    """Pods that are slow to stop or then exit with 0, so that a hasty operator is noticed."""
+    seconds, code = rng.choice((("0", "0"), ("0.5", "143"), ("1", "0")))
+    lingering = {TERMINATION_SECONDS: seconds, TERMINATION_EXIT_CODE: code}
     return build.template(f"sleep {rng.uniform(0.2, 2.5):.1f}", annotations=lingering)
 
 

@@ -57,7 +57,7 @@ class Run:
     unreplaced: Counter = field(default_factory=Counter)
     """By component, the pods that were told to stop, less those that were created since."""
     seconds_run: float = 0
-    """For how long any pod was running."""
+    """For how long a pod was running that is not a helper's."""
     seconds_seen: float = 0
     """The part of that time that the operator could not have missed."""
     awaited: dict = field(default_factory=dict)

@@ -1,7 +1,7 @@
 """A run starts with nothing, and its clock counts only while its pods run."""
 
 from tests.e2e.harness import condition
-from tests.faults.checker.objects import deleting, phase, status_of
+from tests.faults.checker.objects import deleting, phase, status_of, uid_of
 from tests.faults.checker.rules import Rules
 
 _PENALTIES = ("resettingCount", "secondsRun", "pressureEvictions", "finishedAt")
@@ -40,7 +40,9 @@ class TimeLimit(Rules):
     def time_passed(self, life, seconds, watched):
         if not (limit := _limit(life)):
             return
-        run, running = life.run, [pod for pod in life.live_pods() if phase(pod) == "Running"]
+        run, deciding = life.run, life.deciding()
+        pods = (pod for pod in life.live_pods() if life.parts[uid_of(pod)].component in deciding)
+        running = [pod for pod in pods if phase(pod) == "Running"]
         run.seconds_run += seconds * bool(running)
         if watched and phase(life.wrapper) == "Running" and not all(map(deleting, running)):
             run.seconds_seen += seconds

@@ -71,7 +71,7 @@ class Repetition(Rules):
     """The rules once and kept."""
 
     def attempt_began(self, life, last):
-        if _keeps_progress(life) and life.run.attempts > 1 and not last.may_retry:
+        if life.run.attempts > 1 and not last.may_retry:
             life.attempt.kept = last.kept | last.finished_work
 
     def object_changed(self, life, change, old, new):
@@ -100,19 +100,18 @@ class Repetition(Rules):
         if phase(pod) == "Succeeded" and uid_of(pod) not in life.stop_times:
             life.attempt.finished_pods.add(name_of(pod))
             part = life.parts[uid_of(pod)]
-            manifest = life.deciding().get(part.component, {}).get("template")
-            can_be_kept = manifest and manifest["kind"] in ("Pod", "PodTemplate", "Job")
-            if can_be_kept and life.is_undisturbed() and not _is_a_work_queue(manifest):
+            if life.is_undisturbed() and _keeps_progress(life, part.component):
                 life.attempt.finished_work.add(part)
 
 
-def _keeps_progress(life):
-    """By default, it does for a Job that has more completions than pods."""
-    specs = [
-        c["template"]["spec"] for c in life.deciding().values() if c["template"]["kind"] == "Job"
-    ]
-    in_waves = any(spec.get("completions", 0) > spec.get("parallelism", 1) for spec in specs)
-    return life.setting("keepProgress", str(in_waves and False).lower()) == "true"
+def _keeps_progress(life, name):
+    """By default, only a Job does that has more completions than pods."""
+    manifest = life.deciding().get(name, {}).get("template", {"kind": None})
+    if manifest["kind"] not in ("Pod", "PodTemplate", "Job") or _is_a_work_queue(manifest):
+        return False
+    spec = manifest.get("spec", {})
+    in_waves = spec.get("completions", 0) > spec.get("parallelism", 1)
+    return life.setting("keepProgress", str(in_waves).lower()) == "true"
 
 
 def _repeats_kept_work(life, part):

@@ -24,7 +24,7 @@ from tests.unit.simulation.jobs import job_controller
 
 FLAVOR = "flavor"
 QUOTA_IN_PODS = 9
-STOP_CODES = (1, 42, 137, 143)
+STOP_CODES = (0, 0, 0, 1, 42, 137, 143)
 """A pod that is told to stop may save a checkpoint and exit with 0, crash, or be killed."""
 _GANG = "scheduling.x-k8s.io/pod-group"
 

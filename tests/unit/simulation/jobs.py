@@ -6,6 +6,7 @@ succeeded. With a pod failure policy it waits for the pod's end, so an exit with
 
 from functools import partial
 
+from kueue_appwrapper.k8s.indexes import format_indexes, index_set
 from kueue_appwrapper.k8s.manifest import controller_reference, ref_of
 from tests.faults.checker.objects import (
     ENDED,
@@ -47,7 +48,7 @@ class _Sync:
         self.unfinished = [pod for pod in pods if phase(pod) not in ENDED]
         self.active = [pod for pod in self.unfinished if not deleting(pod)]
         self.is_indexed = self.spec.get("completionMode") == "Indexed"
-        self.indexes = {int(i) for i in status_of(job, "completedIndexes", "").split(",") if i}
+        self.indexes = index_set(status_of(job, "completedIndexes", ""))
         policy = self.spec.get("podReplacementPolicy")
         self.awaits_ends = "podFailurePolicy" in self.spec or policy == "Failed"
 
@@ -80,7 +81,7 @@ class _Sync:
             elif not self._is_ignored(pod):
                 uncounted["failed"].append(uid_of(pod))
         if indexes != self.indexes:
-            completed = ",".join(map(str, sorted(indexes)))
+            completed = format_indexes(indexes)
             status |= {"completedIndexes": completed, "succeeded": len(indexes)}
         if status or uncounted != listed:
             yield partial(self.server.change, self.job, status=status | {_UNCOUNTED: uncounted})

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableException
 _ALSO_EXERCISED = {
     *("exit 0 when told to stop", "rerun", "namesake", "time limit", "resize"),
     "failed dependency",
+    "kept progress",
 }
 _MAX_TO_CATCH = 300
 

@@ -2,7 +2,6 @@
 
 import logging
 import random
-import re
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -24,7 +23,6 @@ _MAX_STEPS = 5_000
 _TICK = 0.001
 # Longer than the longest back-off and the longest delay of a status write.
 _SECONDS_TO_RECOVER = 35
-_NOT_YET = r"erased|evidence.*worker|healthy.*(was deleted|failed)"
 _CONFIG = Config()
 
 
@@ -100,9 +98,9 @@ class World:
     def run_to_rest(self):
         assert not self.run(_MAX_STEPS), "the cluster never comes to rest"
 
-    def wait(self, seconds):
-        """Let time pass. Stalled controllers resume first, or the AppWrapper would rightly fail."""
-        self.stalled, end = frozenset(), self.loop.elapsed + seconds
+    def wait(self, seconds, stalled=()):
+        """Let time pass. Other controllers resume first, or an AppWrapper would rightly fail."""
+        self.stalled, end = frozenset(stalled), self.loop.elapsed + seconds
         self.run_to_rest()
         while self.loop.elapsed < end:
             self._move_clock(min(self.loop.next_timer, end) + _TICK, at_rest=True)
@@ -122,8 +120,7 @@ class World:
 
     def check(self):
         assert not self._raised, self._raised[0]
-        violations = [line for line in self.checker.violations if not re.match(_NOT_YET, line)]
-        assert not violations, "\n".join(violations)
+        assert not self.checker.violations, "\n".join(self.checker.violations)
 
     def _set_webhook(self, up):
         self.server.webhook.is_up, self.checker.webhook_may_miss = up, not up

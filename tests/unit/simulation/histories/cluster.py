@@ -66,11 +66,17 @@ def controllers_stall(scene):
     scene.world.stalled = frozenset(by_name[scene.pick(by_name)] for _ in range(2))
 
 
+def nodes_are_full(scene):
+    """New pods stay Pending, though not for the whole warm-up."""
+    scene.world.wait(70, stalled={controllers.scheduler})
+    scene.world.stalled = frozenset()
+
+
 def time_passes(scene):
     scene.world.wait(scene.pick((0.3, 2, 2, 8, 40, 100, 400)))
 
 
 STEPS = (
     *(pod_succeeds, all_pods_succeed, pod_fails, stage_ends, drain, drain, node_dies),
-    *(preempt, preempt, add_admission_check, controllers_stall),
+    *(preempt, preempt, add_admission_check, controllers_stall, nodes_are_full),
 )

@@ -17,6 +17,7 @@ _OPENINGS = (
     (users.submit,),
     (users.submit, users.submit),
     (users.submit, endings.all_is_calm, cluster.pod_succeeds, cluster.preempt),
+    (users.submit, endings.all_is_calm, faults.outage),
     (users.submit, users.submit_follower),
     (users.submit, users.submit_array),
     (users.submit_array, users.submit_follower),

@@ -10,18 +10,21 @@ from unittest import mock
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.lifecycle import attribution, transitions
+from kueue_appwrapper.lifecycle import attribution, relations, transitions
+from kueue_appwrapper.lifecycle.dependencies import Dependency
 from kueue_appwrapper.lifecycle.drivers import Driver
 from kueue_appwrapper.lifecycle.drivers.counted import Opaque
-from kueue_appwrapper.lifecycle.health import ceiling
-from kueue_appwrapper.lifecycle.phases import running
+from kueue_appwrapper.lifecycle.health import ceiling, time_limit
+from kueue_appwrapper.lifecycle.phases import rerun, running
+from kueue_appwrapper.operator.wrappers import peers
 from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
 from kueue_appwrapper.operator.wrappers.observer import Observer
+from kueue_appwrapper.plan.model import PlannedComponent
 from kueue_appwrapper.validation import workloads
 from kueue_appwrapper.validation.exchange import Answer
 from kueue_appwrapper.workload import writes
 from kueue_appwrapper.workload.ways import builtin, queued
-from tests.unit.simulation.histories import cluster, users
+from tests.unit.simulation.histories import cluster, faults, users
 from tests.unit.simulation.histories.history import Recipe
 
 
@@ -71,7 +74,102 @@ def _with_no_finalizer(_):
     return SimpleNamespace(**vars(keys) | {"WRAPPER_FINALIZER": keys.WORKLOAD_FINALIZER})
 
 
+def _unchanged(original):
+    return lambda *arguments: arguments[-1]
+
+
+def _once_only(needs_of):
+    """Dependencies that were met before the first attempt stay met for every rerun."""
+    return lambda wrapper: {} if wrapper.status.attempts else needs_of(wrapper)
+
+
+def _by_the_first_limit(move):
+    def move_by_it(array, *arguments):
+        first = next(iter(array.elements.values()), None)
+        array.limits = {first.array_limit} - {None} if first else set()
+        return move(array, *arguments)
+
+    return move_by_it
+
+
+def _from_creation(spans):
+    def started(pod):
+        return replace(pod, started_at=pod.created_at)
+
+    return lambda pods, judged_at: spans(list(map(started, pods)), judged_at)
+
+
+def _with_no_runs(lifetime):
+    return SimpleNamespace(ATTEMPT=lifetime.ATTEMPT, RUN=lifetime.ATTEMPT)
+
+
+def _with_no_verdict_finalizer(render):
+    def rendered(driver, observed):
+        manifest = render(driver, observed)
+        manifest["metadata"].pop("finalizers", None)
+        return manifest
+
+    return rendered
+
+
+_JOBS = ("job", "indexed job")
+_PIPELINE = (users.submit, users.submit_follower)
+
 SABOTAGE = {
+    "counting a drained pod that exits with 0 as finished": _of(
+        *(Driver, "miscounted", lambda _: [], "evidence"),
+        *(cluster.drain, faults.outage),
+        kinds=_JOBS,
+    ),
+    "losing a preempted Job's completions": _of(
+        *(PlannedComponent, "keeps_progress", lambda _: lambda plan, asked: bool(asked), "kept"),
+        *(cluster.pod_succeeds, cluster.preempt),
+        kinds=_JOBS,
+    ),
+    "letting a preemption erase a terminal exit code": _of(
+        *(running, "unless_it_failed", _unchanged, "erased"),
+        *(cluster.pod_fails, cluster.preempt),
+        kinds=_JOBS,
+    ),
+    "failing a Job that succeeded and was deleted during an outage": _of(
+        *(Driver, "render", _with_no_verdict_finalizer, "erased|healthy"),
+        *(faults.outage, users.delete_component),
+        kinds=_JOBS,
+    ),
+    "creating a component again that was deleted before it was recorded": _of(
+        *(Driver, "render", _with_no_verdict_finalizer, "once"),
+        *(users.delete_new_component, users.rerun),
+        kinds=_JOBS,
+    ),
+    "rerunning without waiting for dependencies": _of(
+        *([peers, relations], "needs_of", _once_only, "order"),
+        users.rerun,
+        opening=_PIPELINE,
+    ),
+    "forgetting a dependency that is deleted as it ends": _of(
+        *(Dependency, "keeps", _always(False), "met"),
+        *(faults.outage, users.clean_up, users.cancel),
+        opening=_PIPELINE,
+    ),
+    "waking an array by its first element's limit": _of(
+        *(peers._Array, "move", _by_the_first_limit, "moving"),
+        *(users.edit_limit, cluster.pod_succeeds),
+        opening=(users.submit_array,),
+    ),
+    "counting the wait for a node against the time limit": _of(
+        *(time_limit, "_spans", _from_creation, "time limit"),
+        cluster.nodes_are_full,
+        settings={"timeLimit": "60s"},
+    ),
+    "passing a run's retries on to its rerun": _of(
+        *(
+            rerun,
+            "Lifetime",
+            _with_no_runs,
+            "inherit",
+        ),
+        *(cluster.pod_fails, users.rerun),
+    ),
     "reclaiming a running pod": _of(Driver, "allocations", _at_least(1), "quota"),
     "reclaiming too much": _of(Driver, "allocations", _at_least(9), "reclaim"),
     "early success": _of(running, "succeeding", _at_once, "evidence"),
