@@ -4,6 +4,7 @@ import base64
 import fcntl
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,12 +25,21 @@ SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
 _TEN_YEARS = 3650 * 24 * 3600
 
 
+def remove_tree(path: Path) -> None:
+    """Remove a folder, even if a pod has left read-only ones in it."""
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        subprocess.run(["chmod", "-R", "u+rwx", path], capture_output=True)
+        shutil.rmtree(path, ignore_errors=True)
+
+
 class Folder:
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path).resolve()
         self.kubeconfig = self.path / "kubeconfig"
         self.kubectl = self.path / "bin" / "kubectl"
         self.audit_log = self.path / "logs" / "audit.log"
+        self.claims = self.path / "claims"
         self.private = self.path / "private"
         self._connection = Connection(str(self.kubeconfig))
 
@@ -99,11 +109,12 @@ class Folder:
             raise SandboxError(f"there is no sandbox in {self.path}")
         running = [process for process in self.processes() if process.pid]
         # Nothing here has state worth a graceful stop.
+        self.process("kubelet").kill_with_descendants()
         for process in running:
             process.send(signal.SIGKILL)
         for process in self.processes():
             process.kill()
-        shutil.rmtree(self.private, ignore_errors=True)
+        remove_tree(self.private)
         of_workers = (f"{w.path.name}/{name}" for w in self.workers for name in w.down())
         return [*(process.name for process in running), *of_workers]
 

@@ -1,5 +1,6 @@
 """Bring a sandbox up."""
 
+import os
 import re
 import sys
 from dataclasses import replace
@@ -28,6 +29,7 @@ from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
 from kueue_appwrapper.sandbox.options import KUEUE_MODES, Options
+from kueue_appwrapper.sandbox.runner import bubblewrap
 from kueue_appwrapper.sandbox.toolchain import Progress
 
 
@@ -38,13 +40,18 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
     settings = _read_kueue_config(options.kueue_config) if options.kueue_config else {}
     sandbox = Folder(path)
     sandbox.check_unused()
+    runner = {}
+    if options.run_commands:
+        runner = {"bwrap": bubblewrap.find(progress), "prefix": options.run_prefix}
     programs = toolchain.kubernetes_bin(progress)
     built_kueue = gomodules.build(catalog.kueue(options.kueue_version), progress)
     etcd = gomodules.build(catalog.ETCD, progress).program("etcd")
     names = (each for name in options.addons for each in ALIASES.get(name, (name,)))
     chosen = {name: ADDONS[name] for name in names}
     addons = [addon(n, gomodules.build(module, progress)) for n, (module, addon) in chosen.items()]
-    sandbox.create(webhooks=options.webhooks, kueue=settings, workers=options.workers)
+    sandbox.create(
+        webhooks=options.webhooks, kueue=settings, workers=options.workers, runner=runner
+    )
     try:
         progress("Starting etcd and the API server")
         sandbox.kubectl.symlink_to(programs / "kubectl")
@@ -151,7 +158,10 @@ def _start_programs(
         result_of(sandbox.api.create(NODES, nodes.node(f"node-{index}")))
     module = "kueue_appwrapper.sandbox.kubelet"
     kubelet = [sys.executable, "-P", "-m", module, str(sandbox.kubeconfig)]
-    sandbox.process("kubelet").define(kubelet, {"TMPDIR": sandbox.private}).start()
+    # The last folder gives pods a `python` on machines that have only `python3`.
+    path = (*options.programs, *os.get_exec_path(), Path(sys.executable).parent)
+    variables = {"TMPDIR": str(sandbox.private), "PATH": os.pathsep.join(map(str, path))}
+    sandbox.process("kubelet").define(kubelet, variables).start()
     for addon in addons:
         for process in addon.define(sandbox):
             process.start(wait=False)

@@ -24,3 +24,9 @@ class Options:
     """More CRD files. A CRD here replaces the sandbox's own of the same name."""
     audit: bool = False
     """Log every write to `logs/audit.log`."""
+    run_commands: bool = False
+    """Run pods' commands as local processes, with the rights of whoever starts the sandbox."""
+    run_prefix: str = ""
+    """With `run_commands`, pods stay simulated unless their namespace's name starts with this."""
+    programs: tuple[Path, ...] = ()
+    """With `run_commands`, the folders that come first on the pods' PATH."""

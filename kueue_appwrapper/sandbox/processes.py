@@ -75,6 +75,15 @@ class Process:
     def kill(self) -> None:
         self.stop(signal.SIGKILL)
 
+    def kill_with_descendants(self) -> None:
+        """Kill the program and all that it has started, and wait until they are gone."""
+        family = {pid: _start_id(pid) for pid in _frozen(self.pid)} if self.pid else {}
+        for pid in family:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        while any(birth and _start_id(pid) == birth for pid, birth in family.items()):
+            time.sleep(0.005)
+
     def restart(self, sig: signal.Signals = signal.SIGTERM, *, wait: bool = True) -> None:
         self.stop(sig)
         self.start(wait=wait)
@@ -144,6 +153,16 @@ def _spawn(command: Sequence[str], environment: Mapping[str, str], log: Path) ->
     # The program outlives this object, which must neither warn of that nor take its exit code.
     child.returncode = 0
     return child.pid
+
+
+def _frozen(pid: int) -> list[int]:
+    """Stop a process and its descendants, so that they start no more, and return their PIDs."""
+    children: list[str] = []
+    with suppress(OSError):
+        os.kill(pid, signal.SIGSTOP)
+        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+            children += listing.read_text().split()
+    return [pid, *(each for child in children for each in _frozen(int(child)))]
 
 
 def _start_id(pid: int) -> str | None:

@@ -22,6 +22,11 @@ sandbox = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
 Directory = Annotated[Path, typer.Option("--dir", metavar="DIR", help="The sandbox's folder.")]
 _DEFAULT_FOLDER = Path(".sandbox")
+_SIMULATES = "The nodes are simulated, and execute nothing without --run-commands."
+_RUNS = (
+    "Whatever is submitted runs on this machine with your rights, and with your programs in place "
+    "of the image. Submit only what you would run yourself."
+)
 
 
 @sandbox.command()
@@ -65,6 +70,13 @@ def up(
     audit: Annotated[
         bool, typer.Option("--audit", help="Log every write to DIR/logs/audit.log.")
     ] = False,
+    run_commands: Annotated[
+        bool,
+        typer.Option(
+            "--run-commands",
+            help="Run whatever is submitted, on this machine and with your rights.",
+        ),
+    ] = False,
 ) -> None:
     """Start a sandbox, and return once it is ready."""
     options = Options(
@@ -79,10 +91,11 @@ def up(
         operator_config=operator_config,
         crds=tuple(crds or ()),
         audit=audit,
+        run_commands=run_commands,
     )
     with _plain_errors():
         started = launch.up(folder, options, _progress)
-    _progress("Ready. The nodes are simulated and execute nothing. To use the sandbox:")
+    _progress(f"Ready. {_RUNS if run_commands else _SIMULATES} To use the sandbox:")
     kubeconfig, programs = (shlex.quote(str(started.path / name)) for name in ("kubeconfig", "bin"))
     typer.echo(f'export KUBECONFIG={kubeconfig} PATH={programs}:"$PATH"')
     if no_operator:

@@ -1,1 +1,1 @@
-"""A simulated kubelet for every node. It writes pod status and never executes anything."""
+"""A simulated kubelet for every node. It writes pod status, and only `runner` executes anything."""
