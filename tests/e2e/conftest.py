@@ -5,6 +5,7 @@ changes anything cluster-wide takes a `private_sandbox`. There is one shared clu
 Kueue's modes, and a test runs on both unless it has the mark `only_in`.
 """
 
+import secrets
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -15,7 +16,7 @@ from kueue_appwrapper.sandbox.options import KUEUE_MODES, Options
 from tests.e2e.harness import SandboxClient, Tenant
 from tests.e2e.harness.commands import Commands
 from tests.e2e.harness.sandbox import Sandbox
-from tests.e2e.harness.shared_sandbox import FOLDER, shared_sandbox
+from tests.e2e.harness.shared_sandbox import FOLDER, RUN_PREFIX, shared_sandbox
 
 _client_for = cache(SandboxClient.from_kubeconfig)
 
@@ -85,6 +86,22 @@ def tenant(cluster, new_tenant):
 def cli(kubeconfig, tenant):
     """The command line, in the tenant's namespace."""
     return Commands(kubeconfig, tenant.name)
+
+
+@pytest.fixture
+def running_tenant(sandbox, cluster):
+    """A Tenant whose pods really run their commands, with this Python first on their PATH."""
+    if not sandbox.setting("runner"):
+        pytest.skip("needs a sandbox with --run-commands, and so bubblewrap")
+    made = Tenant(cluster, RUN_PREFIX + secrets.token_hex(4))
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def running_cli(kubeconfig, running_tenant):
+    """The command line, in the namespace of `running_tenant`."""
+    return Commands(kubeconfig, running_tenant.name)
 
 
 def sandbox_factory(request):

@@ -21,6 +21,7 @@ from kueue_appwrapper.sandbox import nodes
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.kubelet import pods
 from kueue_appwrapper.sandbox.kubelet.programs import Programs
+from kueue_appwrapper.sandbox.runner.runner import Runner
 
 log = logging.getLogger("kubelet")
 
@@ -43,11 +44,12 @@ class _Run:
 
 
 class Kubelet:
-    def __init__(self, client: ApiClient) -> None:
+    def __init__(self, client: ApiClient, folder: Folder) -> None:
         self._client = client
         self._queue = WorkQueue(capacity=2 * WORKERS, share=WORKERS)
         self._events = Events(client, "kubelet")
         self._runs: dict[Key, _Run] = {}
+        self._runner = Runner(client, folder, self._events, self._queue)
         self._pods: Informer[Manifest] = Informer(
             client, PODS, dict, fields="spec.nodeName!=", on_change=self._changed
         )
@@ -55,9 +57,11 @@ class Kubelet:
 
     async def run(self) -> None:
         workers = (work_on(self._queue, self._sync, self._failed) for _ in range(WORKERS))
-        await asyncio.gather(self._nodes.run(), self._pods.run(), self._events.run(), *workers)
+        parts = self._runner, self._nodes, self._pods, self._events
+        await asyncio.gather(*(part.run() for part in parts), *workers)
 
     def _changed(self, key: Key, old: Manifest | None, new: Manifest | None) -> None:
+        self._runner.observe(key, new)
         self._queue.add(key)
 
     def _failed(self, key: Key, problem: Exception) -> None:
@@ -102,6 +106,8 @@ class Kubelet:
             # Only this shows, later, that the pod had not ended when its deletion began.
             await self._write_status(PODS, pod, observed)
             return math.inf
+        if self._runner.runs_in(key[0]):
+            return await self._runner.sync(pod, node)
         if deleting and pods.hangs(pod):
             return math.inf
         return await self._play(key, pod, node)
@@ -165,8 +171,8 @@ class Kubelet:
 
 async def main(kubeconfig: str) -> None:
     async with connect(kubeconfig) as client:
-        programs = Programs(client, Folder(Path(kubeconfig).parent))
-        await asyncio.gather(Kubelet(client).run(), programs.run())
+        folder = Folder(Path(kubeconfig).parent)
+        await asyncio.gather(Kubelet(client, folder).run(), Programs(client, folder).run())
 
 
 if __name__ == "__main__":

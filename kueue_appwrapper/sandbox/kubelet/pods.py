@@ -16,6 +16,7 @@ TERMINATION_SECONDS = "sandbox.workload.codeflare.dev/termination-seconds"
 TERMINATION_EXIT_CODE = "sandbox.workload.codeflare.dev/termination-exit-code"
 TERMINATION_REASON = "sandbox.workload.codeflare.dev/termination-reason"
 TERMINAL = ("Succeeded", "Failed")
+EXPIRED = {"reason": "DeadlineExceeded", "message": "Pod was active past its deadline"}
 
 _SIGTERM, _SIGKILL = 143, 137
 _SIDECAR_SECONDS = 0.5
@@ -97,14 +98,14 @@ def report(
     status = {
         "phase": phase,
         "startTime": format_time(started),
-        "conditions": _conditions(phase, initialized=start <= now, ready=ready),
+        "conditions": conditions_of(phase, initialized=start <= now, ready=ready),
         "containerStatuses": [main.status for main in mains],
     }
     if every_init := inits | helpers:
         in_order = [every_init[c["name"]] for c in spec["initContainers"]]
         status["initContainerStatuses"] = [init.status for init in in_order]
     if expired:
-        status |= {"reason": "DeadlineExceeded", "message": "Pod was active past its deadline"}
+        status |= EXPIRED
     changes = [over_at, *(s.at for s in stops)]
     changes += [c.next_change for c in [*mains, *every_init.values()]]
     upcoming = min((change for change in changes if change > now), default=math.inf)
@@ -149,7 +150,7 @@ def _phase(mains: list[ContainerState], *, over: bool, expired: bool) -> str:
     return "Pending" if unstarted else "Running"
 
 
-def _conditions(phase: str, *, initialized: bool, ready: bool) -> list[Manifest]:
+def conditions_of(phase: str, *, initialized: bool, ready: bool) -> list[Manifest]:
     def condition(name: str, holds: bool, otherwise: str) -> Manifest:
         return {"type": name, "status": str(holds)} | ({} if holds else {"reason": otherwise})
 

@@ -9,6 +9,7 @@ import shutil
 import signal
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -18,9 +19,12 @@ from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.addons import ADDONS
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.options import KUEUE_MODES, KUEUE_VERSION, Options
+from kueue_appwrapper.sandbox.runner.bubblewrap import UnusableError
 from tests.e2e.harness.sandbox import Sandbox
 
 FOLDER = pytest.StashKey[Path]()
+RUN_PREFIX = "really-runs-"
+"""Pods run their commands in the namespaces whose names start with this."""
 
 
 def pytest_addoption(parser):
@@ -92,15 +96,25 @@ def shared_sandbox(config, mode):
                 kueue_config=config.getoption("--kueue-config"),
                 addons=tuple(ADDONS),
                 webhooks=not config.getoption("--no-webhooks"),
+                run_prefix=RUN_PREFIX,
+                programs=(Path(sys.executable).parent,),
             )
             try:
-                launch.up(folder / f"shared-{mode}", options, _progress(config))
+                _start(folder / f"shared-{mode}", options, _progress(config))
                 outcome.write_text("")
             except (SandboxError, ApiError) as error:
                 outcome.write_text(str(error))
     if failure := outcome.read_text():
         pytest.fail(f"the sandbox did not start: {failure}", pytrace=False)
     return Sandbox(folder / f"shared-{mode}")
+
+
+def _start(folder, options, progress):
+    try:
+        launch.up(folder, replace(options, run_commands=True), progress)
+    except UnusableError as error:
+        progress(str(error))
+        launch.up(folder, options, progress)
 
 
 def _progress(config):
