@@ -1,6 +1,7 @@
 """Gives a command one option for each flag of a dataclass among its parameters."""
 
 import functools
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from inspect import Parameter, Signature, signature
@@ -50,9 +51,9 @@ def _flags_of(group: Any) -> Iterator[tuple[Parameter, Callable[[Any], Any]]]:
         names = flag.names.split() or [f"--{field.name.replace('_', '-')}"]
         kinds = {get_origin(each) or each for each in (kind, *get_args(kind))}
         default, read = field.default, lambda value: value
-        parsed: Any = int if int in kinds else str
+        parsed: Any = int if int in kinds and str not in kinds else str
         if Mapping in kinds:
-            parsed, read = list[str], functools.partial(_pairs, names[0])
+            parsed, read = list[str], functools.partial(_pairs, names[0], flag.inherits)
         elif default == ():
             parsed, default, read = list[str], None, lambda value: value or ()
         annotation = Annotated[parsed, typer.Option(*names, metavar=flag.metavar, help=flag.help)]
@@ -62,8 +63,11 @@ def _flags_of(group: Any) -> Iterator[tuple[Parameter, Callable[[Any], Any]]]:
         )
 
 
-def _pairs(flag: str, given: list[str] | None) -> dict[str, str]:
-    split = [each.partition("=") for each in given or ()]
-    if bad := [key for key, equals, _ in split if not (key and equals)]:
-        terminal.fail(f"{flag}: expected KEY=VALUE, but found {bad[0]!r}", terminal.MISUSE)
-    return {key: value for key, _, value in split}
+def _pairs(flag: str, inherits: bool, given: list[str] | None) -> dict[str, str]:
+    pairs = {}
+    for key, equals, value in (each.partition("=") for each in given or ()):
+        if not (key and (equals or (inherits and key in os.environ))):
+            unset = ", which is not one of your variables" if inherits and key else ""
+            terminal.fail(f"{flag}: expected KEY=VALUE, but found {key!r}{unset}", terminal.MISUSE)
+        pairs[key] = value if equals else os.environ[key]
+    return pairs

@@ -25,7 +25,9 @@ from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.blocking import Connection, in_background, items_of, result_of
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS
+from kueue_appwrapper.wrap.arguments import checked
 from kueue_appwrapper.wrap.edits import Edits
+from kueue_appwrapper.wrap.flags import OptionError
 from kueue_appwrapper.wrap.submission import Prepared, Submission
 
 if TYPE_CHECKING:
@@ -58,7 +60,10 @@ def _with_fields_of(
     def decorate(method: Callable[["Client", T], "Job"]) -> Any:
         def expanded(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> "Job":
             with plain_errors():
-                return method(self, options(*args, **kwargs))
+                if args[1:] or (args and "command" in kwargs):
+                    raise OptionError("command", "give it once, as one list")
+                given = dict(zip(["command"], args, strict=False)) | kwargs
+                return method(self, checked(options, given))
 
         functools.update_wrapper(expanded, method)
         expanded.__wrapped__ = options.__init__  # type: ignore[attr-defined]
@@ -219,8 +224,8 @@ class Client:
         `edits` are the flags of `rerun`: image, gpus, cpus, memory and time.
         """
         with plain_errors():
-            checked = Edits(**edits)
-        return self._run(ending.rerun, self._find(name), checked, failed)
+            options = checked(Edits, edits)
+        return self._run(ending.rerun, self._find(name), options, failed)
 
     def queue(self, name: str = "") -> builtins.list[Manifest]:
         """Return who waits and who runs in each LocalQueue, as `queue -o json` prints it."""

@@ -1,31 +1,31 @@
 """Applies a user's options, such as an image or a number of GPUs, to an AppWrapper's pods."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
 from math import ceil
-from typing import Annotated
+from numbers import Number
+from pathlib import PurePath
+from typing import Annotated, Any
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.k8s.manifest import Manifest, ensure_map, map_at, maps_at
 from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.paths import PathError, pod_template_at
-from kueue_appwrapper.k8s.quantities import parse_quantity
-from kueue_appwrapper.k8s.times import parse_duration, without_days
+from kueue_appwrapper.k8s.times import parse_duration
 from kueue_appwrapper.plan.model import Plan
+from kueue_appwrapper.wrap import amounts
 from kueue_appwrapper.wrap.flags import Flag, OptionError
 
 GPU = "nvidia.com/gpu"
 PROCESSES_PER_NODE = "PET_NPROC_PER_NODE"
 _VARIABLE = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]*")
-_LEAST_MEMORY = 2**20
-
-
-def check_texts(**options: object) -> None:
-    for option, given in options.items():
-        if not isinstance(given, str):
-            raise OptionError(option, f"expected the text of its flag, but found {given!r}")
+_VOLUME = re.compile(r"([^:]*):(/[^:]*)(?::(ro|rw))?")
+# torchrun otherwise kills its workers 30 s after SIGTERM.
+_TORCHRUN_GRACE = "TORCH_ELASTIC_SHUTDOWN_TIMEOUT"
 
 
 def literal(text: str) -> str:
@@ -41,27 +41,52 @@ class Edits:
     """
 
     image: Annotated[str, Flag("IMAGE", "The container image.")] = ""
-    gpus: Annotated[int | None, Flag("N", "NVIDIA GPUs for each node.")] = None
+    gpus: Annotated[
+        int | str | None, Flag("[FLAVOR:]N", "NVIDIA GPUs for each node, such as 2 or a100:2.")
+    ] = None
     cpus: Annotated[float | str | None, Flag("N", "CPUs for each node, such as 4 or 500m.")] = None
-    memory: Annotated[str, Flag("SIZE", "Memory for each node, such as 16Gi.")] = ""
-    time: Annotated[str, Flag("DURATION", "The time limit, such as 4h.")] = ""
+    memory: Annotated[
+        str | int, Flag("SIZE", "Memory for each node, such as 16Gi.", "--memory --mem")
+    ] = ""
+    time: Annotated[str | timedelta, Flag("DURATION", "The time limit, such as 4h or 4:00:00.")] = (
+        ""
+    )
+    env: Annotated[
+        Mapping[str, object] | None,
+        Flag("K[=V]", "A variable for each pod. With no value, it has yours.", inherits=True),
+    ] = None
 
     def __post_init__(self) -> None:
-        check_texts(image=self.image)
-        if self.gpus is not None and not (isinstance(self.gpus, int) and self.gpus >= 0):
-            raise OptionError("gpus", "expected a whole number that is not negative")
-        _check_quantity("cpus", self.cpus)
-        _check_quantity("memory", self.memory or None)
-        _check_duration("time", self.time)
+        if self.gpus is not None:
+            amounts.gpus(self.gpus)
+        self._normalize("cpus", amounts.cpus)
+        self._normalize("memory", amounts.memory)
+        self._normalize("time", partial(amounts.duration, "time"))
+        for name, value in (self.env or {}).items():
+            if not _VARIABLE.fullmatch(name):
+                raise OptionError("env", f"{name!r} is not the name of a variable")
+            if not isinstance(value, str | Number | PurePath) or "\0" in str(value):
+                raise OptionError("env", f"{name} needs a text with no NUL, a number or a path")
+
+    def _normalize(self, field: str, read: Callable[[Any], object]) -> None:
+        if (given := getattr(self, field)) not in (None, ""):
+            object.__setattr__(self, field, read(given))
+
+    @property
+    def gpu_count(self) -> int | None:
+        return None if self.gpus is None else amounts.gpus(self.gpus)[1]
+
+    @property
+    def flavor(self) -> str:
+        return "" if self.gpus is None else amounts.gpus(self.gpus)[0]
 
     @property
     def changes_pods(self) -> bool:
-        return bool(self.image or self.cpus or self.memory) or self.gpus is not None
+        return bool(self.image or self.cpus or self.memory or self.env) or self.gpus is not None
 
     def set_time_limit(self, wrapper: Manifest) -> None:
         if self.time:
-            limit = without_days(self.time)
-            ensure_map(wrapper, "metadata", "annotations")[known.TIME_LIMIT.key] = limit
+            ensure_map(wrapper, "metadata", "annotations")[known.TIME_LIMIT.key] = self.time
 
     def apply(self, wrapper: Manifest, plan: Plan) -> None:
         """Change `wrapper` in place: the first container of each pod set that is not a helper's."""
@@ -79,17 +104,19 @@ class Edits:
             container["image"] = self.image
         self._follow_gpus(container)
         self._set_resources(container)
+        _set_variables(container, self.env or {})
 
     def _follow_gpus(self, container: Manifest) -> None:
         """Update the number of processes that torchrun starts, if it was the number of GPUs."""
         before = str(map_at(container, "resources", "limits").get(GPU))
         for variable in maps_at(container, "env") if self.gpus is not None else ():
             if variable == {"name": PROCESSES_PER_NODE, "value": before}:
-                variable["value"] = str(self.gpus or 1)
+                variable["value"] = str(self.gpu_count or 1)
 
     def _set_resources(self, container: Manifest) -> None:
         """Set the requests. Memory and GPUs are also limits, and CPU only where it had one."""
-        for name, amount in (("cpu", self.cpus), ("memory", self.memory or None), (GPU, self.gpus)):
+        asked = {"cpu": self.cpus, "memory": self.memory or None, GPU: self.gpu_count}
+        for name, amount in asked.items():
             limited = name != "cpu" or name in map_at(container, "resources", "limits")
             for side in ("requests", "limits") if limited else ("requests",):
                 if amount:
@@ -102,73 +129,59 @@ class Edits:
 class PodEdits(Edits):
     """Adds the options that only a new AppWrapper can take."""
 
-    grace: Annotated[str, Flag("DURATION", "The time from SIGTERM to SIGKILL.")] = ""
-    env: Annotated[Mapping[str, object] | None, Flag("K=V", "A variable for each pod.")] = None
+    grace: Annotated[str | timedelta, Flag("DURATION", "The time from SIGTERM to SIGKILL.")] = ""
     volumes: Annotated[
-        Sequence[str], Flag("CLAIM:/PATH", "Mount an existing claim.", "--volume")
+        Sequence[str], Flag("CLAIM:/PATH[:ro]", "Mount an existing claim.", "--volume")
+    ] = ()
+    pull_secrets: Annotated[
+        Sequence[str], Flag("NAME", "An existing Secret to pull the image with.", "--pull-secret")
     ] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_duration("grace", self.grace)
-        for name in self.env or ():
-            if not _VARIABLE.fullmatch(name):
-                raise OptionError("env", f"{name!r} is not the name of a variable")
-        if isinstance(self.volumes, str):
-            raise OptionError("volumes", "expected a list, such as ['data:/data']")
-        for volume in self.volumes:
-            claim, _, path = volume.partition(":")
-            if not (is_object_name(claim) and path.startswith("/")) or ":" in path:
-                raise OptionError("volume", f"expected CLAIM:/path, but found {volume!r}")
-        paths = [volume.partition(":")[2] for volume in self.volumes]
+        self._normalize("grace", partial(amounts.duration, "grace"))
+        paths = [_mount(volume)[1]["mountPath"] for volume in self.volumes]
         if len(set(paths)) < len(paths):
             raise OptionError("volume", "each needs a path of its own")
+        if not all(map(is_object_name, self.pull_secrets)):
+            raise OptionError("pull-secret", "expected the name of a Secret")
 
     @property
     def changes_pods(self) -> bool:
-        return super().changes_pods or bool(self.grace or self.env or self.volumes)
+        return super().changes_pods or bool(self.grace or self.volumes or self.pull_secrets)
 
     def apply_to_pod(self, spec: Manifest) -> None:
-        super().apply_to_pod(spec)
         container = spec["containers"][0]
         if self.grace:
-            spec["terminationGracePeriodSeconds"] = ceil(parse_duration(without_days(self.grace)))
-        if self.env:
-            others = [e for e in maps_at(container, "env") if e.get("name") not in self.env]
-            given = [{"name": k, "value": literal(str(v))} for k, v in self.env.items()]
-            container["env"] = others + given
-        claims = list(dict.fromkeys(volume.partition(":")[0] for volume in self.volumes))
+            seconds = spec["terminationGracePeriodSeconds"] = ceil(parse_duration(str(self.grace)))
+            _set_variables(container, {_TORCHRUN_GRACE: seconds})
+        super().apply_to_pod(spec)
+        mounts = [*map(_mount, self.volumes)]
+        claims = list(dict.fromkeys(claim for claim, _ in mounts))
         for number, claim in enumerate(claims):
             volume = {"name": f"claim-{number}", "persistentVolumeClaim": {"claimName": claim}}
             spec["volumes"] = [*maps_at(spec, "volumes"), volume]
-        for claim, _, path in (volume.partition(":") for volume in self.volumes):
-            mount = {"name": f"claim-{claims.index(claim)}", "mountPath": path}
-            container["volumeMounts"] = [*maps_at(container, "volumeMounts"), mount]
+        for claim, mount in mounts:
+            named = {"name": f"claim-{claims.index(claim)}"} | mount
+            container["volumeMounts"] = [*maps_at(container, "volumeMounts"), named]
+        for secret in ({"name": name} for name in self.pull_secrets):
+            if secret not in maps_at(spec, "imagePullSecrets"):
+                spec["imagePullSecrets"] = [*maps_at(spec, "imagePullSecrets"), secret]
 
 
-def _check_quantity(option: str, given: object) -> None:
-    if given is None:
-        return
-    try:
-        amount = parse_quantity(given)
-    except ValueError as problem:
-        raise OptionError(option, str(problem)) from None
-    if amount <= 0:
-        raise OptionError(option, "expected an amount above 0")
-    if option == "cpus" and amount >= _LEAST_MEMORY:
-        raise OptionError(option, f"{given} is over a million cores: did you mean --memory?")
-    if option == "memory" and amount < _LEAST_MEMORY:
-        raise OptionError(option, f"{given} is under a mebibyte: give a unit, as in 512Mi or 16Gi")
+def _set_variables(container: Manifest, values: Mapping[str, object]) -> None:
+    if values:
+        others = [each for each in maps_at(container, "env") if each.get("name") not in values]
+        given = [{"name": name, "value": literal(str(value))} for name, value in values.items()]
+        container["env"] = others + given
 
 
-def _check_duration(option: str, given: str) -> None:
-    check_texts(**{option: given})
-    try:
-        seconds = parse_duration(without_days(given)) if given else 1
-    except ValueError as problem:
-        raise OptionError(option, str(problem)) from None
-    if seconds < 0 or (seconds == 0 and option == "time"):
-        raise OptionError(option, "expected a duration above 0")
+def _mount(volume: str) -> tuple[str, Manifest]:
+    """Return the claim, and its mount without a name."""
+    match = _VOLUME.fullmatch(volume)
+    if not (match and is_object_name(match[1])):
+        raise OptionError("volume", f"expected CLAIM:/path or CLAIM:/path:ro, but found {volume!r}")
+    return match[1], {"mountPath": match[2]} | ({"readOnly": True} if match[3] == "ro" else {})
 
 
 def _pod_specs(wrapper: Manifest, plan: Plan) -> Iterator[Manifest]:

@@ -10,6 +10,8 @@ class Flag(NamedTuple):
     help: str
     names: str = ""
     """Its spellings, with spaces between them. By default, the field's name with dashes."""
+    inherits: bool = False
+    """A key with no value takes it from the caller's environment."""
 
 
 class OptionError(ValueError):

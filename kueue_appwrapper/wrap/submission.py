@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from pathlib import PurePath
-from typing import Annotated, NamedTuple, Protocol
+from typing import Annotated, NamedTuple, Protocol, runtime_checkable
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import reasons
@@ -20,13 +20,14 @@ from kueue_appwrapper.workload.kueue import OFFLINE
 from kueue_appwrapper.wrap.arrays import Array, element_of, parse_array
 from kueue_appwrapper.wrap.build import WrapOptions, WrapperOptions, wrap
 from kueue_appwrapper.wrap.command import check_sbatch, job_for, script_command
-from kueue_appwrapper.wrap.edits import PodEdits, check_texts
+from kueue_appwrapper.wrap.edits import PodEdits
 from kueue_appwrapper.wrap.flags import Flag, OptionError
 from kueue_appwrapper.wrap.permissive import permissive_config
 
 MAX_NODES = 10_000
 
 
+@runtime_checkable
 class Named(Protocol):
     name: str
 
@@ -112,10 +113,7 @@ def needing_config(prepared: Prepared) -> list[Finding]:
 
 
 def _checked(submission: Submission) -> Array | None:
-    check_texts(name=submission.name, array=submission.array or "")
-    if isinstance(submission.command, str):
-        raise OptionError("command", "expected a list, such as ['python', 'train.py']")
-    if not (isinstance(submission.nodes, int) and 1 <= submission.nodes <= MAX_NODES):
+    if not 1 <= submission.nodes <= MAX_NODES:
         raise OptionError("nodes", f"expected a number from 1 to {MAX_NODES:,}")
     if submission.manifests:
         if submission.command or submission.script:
@@ -160,7 +158,7 @@ def _objects(
             ensure_map(objects[0], "metadata").pop("generateName", None)
             objects[0]["metadata"]["name"] = name
         return objects
-    objects = job_for(name, command, submission.nodes, submission.gpus or 0)
+    objects = job_for(name, command, submission.nodes, submission.gpu_count or 0)
     submission.apply_to_pod(objects[0]["spec"]["template"]["spec"])
     return objects
 

@@ -106,7 +106,7 @@ def test_each_element_has_its_own_names(text, indexes):
 
 BAD = {
     "--memory 16": "give a unit",
-    "--memory 16GB": "not a quantity",
+    "--memory lots": "not a quantity",
     "--cpus 4Gi": "did you mean --memory",
     "--time 1w": "or 7d",
     "--volume a:/x --volume b:/x": "path of its own",
@@ -160,7 +160,7 @@ WRONG_TYPES = {
     "grace": 30,
     "array": range(3),
     "nodes": "2",
-    "gpus": "1",
+    "gpus": 1.5,
     "name": 7,
 }
 
