@@ -290,7 +290,8 @@ class Client:
     ) -> int:
         """Remove our finalizers and gates, once the operator is gone. Returns how many.
 
-        Then wait for the running AppWrappers and free their quota, unless another operator will.
+        Then free the quota of each AppWrapper that has ended, unless another operator will. With a
+        `timeout`, which may be `math.inf`, wait for those that run.
         """
         removed = self._run(uninstall.remove_all, operator_namespace, dry_run, report)
         if not hand_over:

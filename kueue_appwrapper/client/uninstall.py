@@ -1,7 +1,6 @@
 """`uninstall`: removes our finalizers and scheduling gates, and sees all quota back."""
 
 import asyncio
-import math
 import time
 from collections.abc import AsyncIterator
 from typing import NamedTuple
@@ -76,16 +75,20 @@ async def free_all_quota(
     progress: Report,
     report: Report,
 ) -> None:
-    """Wait for the AppWrappers that run, because nothing else would finish their Workloads."""
+    """Wait for the AppWrappers that run, because nothing else would finish their Workloads.
+
+    With no `timeout`, only free what can be freed now.
+    """
     namespace, told = await operator_namespace(client, namespace), 0
-    due = time.monotonic() + (math.inf if timeout is None else timeout)
+    due = time.monotonic() + (timeout or 0)
     while True:
         began = time.monotonic()
         if not (running := await despite_outages(release_what_has_ended, client, dry_run, report)):
             return None
         which = f"{counted(len(running), 'AppWrapper')} ({some(running)})"
-        if dry_run:
-            return progress(f"Would wait for {which} to end.")
+        if dry_run or timeout is None:
+            fix = "`kueue-appwrapper uninstall --timeout 0` waits for that, and frees it"
+            return progress(f"{which} will keep quota after ending: {fix}.")
         if time.monotonic() >= due:
             raise TimeoutError(f"{which} would keep quota after ending: run `uninstall` again")
         if told != len(running):

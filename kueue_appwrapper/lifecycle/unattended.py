@@ -11,7 +11,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, dig, ref_of
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Delete, Write
-from kueue_appwrapper.kinds.usual_status import says_it_runs
+from kueue_appwrapper.kinds import says_it_runs
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.workload import writes
 from kueue_appwrapper.workload.view import Workload

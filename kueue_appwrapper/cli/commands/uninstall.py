@@ -1,5 +1,7 @@
 """`uninstall`: the last step of an uninstall that keeps the jobs running."""
 
+import math
+import sys
 from typing import Annotated
 
 import typer
@@ -15,10 +17,12 @@ def uninstall(
         bool,
         typer.Option("--hand-over", help="Leave the Workloads to the next operator, and return."),
     ] = False,
-    timeout: options.Timeout = "0",
+    timeout: options.Timeout = "",
     operator: options.OperatorNamespace = "",
 ) -> None:
-    seconds = options.seconds_of(timeout)
+    # A script waits only if it asks to, because a job may run for days.
+    waits = timeout or sys.stdout.isatty()
+    seconds = (options.seconds_of(timeout or "0") or math.inf) if waits else None
     try:
         with connected(login) as client:
             removed = client.uninstall(

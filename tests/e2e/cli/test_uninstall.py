@@ -50,6 +50,8 @@ def test_quota_is_held_until_a_job_ends_and_no_longer(private_sandbox, new_tenan
     end_next("fails", 1)
     end_next("helped-")
     wait_for(lambda: tenant.get("jobs", "fails")["status"].get("conditions", [])[1:])
+    in_a_script = admin(box, "uninstall")
+    assert (in_a_script.code, f"{tenant.name}/indexed" in in_a_script.err) == (0, True)
     late = admin(box, "uninstall", "--timeout", "1ms")
     assert (late.code, "2 AppWrappers" in late.err) == (1, True), late
     holds(4)
