@@ -16,10 +16,8 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.manifest import Live, Ref
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.lifecycle.drivers import driver_for
 from kueue_appwrapper.plan.model import PlannedComponent
-from kueue_appwrapper.plan.render import indexed_pod_name
-
-_POD_TEMPLATE = ("v1", "PodTemplate")
 
 
 class End(Enum):
@@ -81,8 +79,8 @@ def whose_pod(pod: Pod, ancestor: Ancestor, family: Family) -> int | Outsider:
         return index
     if isinstance(ancestor, str) and ancestor in family.components:
         index = family.components[ancestor]
-        is_template = wrapper.status.component(index).ref[:2] == _POD_TEMPLATE
-        return Outsider.FOREIGN if is_template else index
+        only_ours = driver_for(wrapper.status.component(index)).creates_pods
+        return Outsider.FOREIGN if only_ours else index
     if (index := _labelled_component(wrapper, pod)) is not None:
         # While the component exists, what has its labels but not its owner is someone's copy.
         orphaned = index not in family.existing and not _is_a_copy(wrapper, index, ancestor)
@@ -110,8 +108,9 @@ def _labelled_component(wrapper: AppWrapper, pod: Pod) -> int | None:
     uid, _, position = pod.labels.get(keys.COMPONENT_LABEL, "").partition(".")
     if uid != wrapper.metadata.uid or (index := whole_number(position)) is None:
         return None
-    kind = wrapper.status.component(index).ref[:2]
-    return None if kind in (("", ""), ("v1", "Pod"), _POD_TEMPLATE) else index
+    stored = wrapper.status.component(index)
+    only_ours = stored.ref[:2] == pod.ref[:2] or driver_for(stored).creates_pods
+    return index if stored.kind and not only_ours else None
 
 
 def wrapper_uid_of(pod: Pod) -> str:
@@ -128,19 +127,10 @@ def is_orphaned_part(wrapper: AppWrapper, index: int, top: Live) -> bool:
     return wrapper.component_label(index).encode() in orjson.dumps(top.manifest)
 
 
-def pod_index(pod: Pod) -> int | None:
-    """Return an indexed pod's index from its name, because its labels can be edited."""
-    return whole_number(pod.name.rpartition("-")[2])
-
-
 def component_of_indexed_pod(wrapper: AppWrapper, pod: Pod) -> int | None:
-    """Return the index of the pod's PodTemplate component. A copy of the pod has none."""
+    """Return the index of the component for which we created the pod. A copy of it has none."""
     owner = pod.controller.uid if pod.controller else pod.annotations.get(keys.OWNER_UID)
-    if owner != wrapper.metadata.uid or (index := pod_index(pod)) is None:
+    if owner != wrapper.metadata.uid:
         return None
-    for position, stored in enumerate(wrapper.status.component_status):
-        size = sum(pod_set.replicas or 0 for pod_set in stored.pod_sets)
-        has_index = stored.ref[:2] == _POD_TEMPLATE and index < size
-        if has_index and pod.name == indexed_pod_name(stored.name, index):
-            return position
-    return None
+    entries = enumerate(wrapper.status.component_status)
+    return next((i for i, stored in entries if driver_for(stored).names_its_pod(stored, pod)), None)

@@ -3,6 +3,10 @@
 This is the only module here that other packages may import.
 """
 
+from collections.abc import Sequence
+
+from kueue_appwrapper.api.config import DescribedKind
+from kueue_appwrapper.api.status import ComponentStatus
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.lifecycle.drivers.base import Driver, Owner, is_held
 from kueue_appwrapper.lifecycle.drivers.counted import Counted, Opaque
@@ -11,7 +15,15 @@ from kueue_appwrapper.lifecycle.drivers.pausable import Pausable
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed
 from kueue_appwrapper.plan.drivers import DriverName, choose_driver
 
-__all__ = ["Driver", "Owner", "driver_of", "is_held", "may_be_between_stages", "stored_driver"]
+__all__ = [
+    "Driver",
+    "Owner",
+    "driver_for",
+    "driver_of",
+    "is_held",
+    "may_be_between_stages",
+    "stored_driver",
+]
 
 _DRIVERS: dict[DriverName, type[Driver]] = {
     DriverName.REPORTED: Driver,
@@ -34,5 +46,9 @@ def may_be_between_stages(observed: Observed) -> bool:
 
 def stored_driver(observed: Observed, index: int) -> type[Driver]:
     """Return the driver that stops a component, by the status alone: there may be no plan."""
-    kind = kind_of(*observed.status.component(index).ref[:2], observed.config.kinds)
+    return driver_for(observed.status.component(index), observed.config.kinds)
+
+
+def driver_for(stored: ComponentStatus, described: Sequence[DescribedKind] = ()) -> type[Driver]:
+    kind = kind_of(*stored.ref[:2], described)
     return _DRIVERS[choose_driver(kind, has_pods=True, has_success_condition=False)]

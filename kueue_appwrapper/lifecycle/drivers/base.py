@@ -50,8 +50,16 @@ class Owner(Enum):
 
 
 class Driver:
+    creates_pods = False
+    """We create the component's pods, and no controller does."""
+
     def __init__(self, state: ComponentState) -> None:
         self.state, self.plan, self.stored, self.live = state, state.plan, state.stored, state.live
+
+    @staticmethod
+    def names_its_pod(stored: ComponentStatus, pod: Pod) -> bool:
+        """Whether we give this name to one of the component's pods."""
+        return False
 
     # Starting
 
@@ -95,7 +103,7 @@ class Driver:
             # It ended without meeting a condition. Expecting a pod makes it time out.
             return 1
         try:
-            pods = self.plan.kind.expected(live, self.state.pods)
+            pods = self.plan.kind.expected(live, self._without_cut_short())
         except MalformedError:
             pods = max(count_active(self.state.pods), 1)
         return max(min(pods, self.plan.size) - unseen, 0)
@@ -111,7 +119,10 @@ class Driver:
         return self.plan.size
 
     def _still_to_run(self, live: Manifest) -> int:
-        return self.plan.kind.still_to_run(live, self.state.pods)
+        return self.plan.kind.still_to_run(live, self._without_cut_short())
+
+    def _without_cut_short(self) -> list[Pod]:
+        return [pod for pod in self.state.pods if not pod.cut_short]
 
     def live_pod_sets(self) -> Sequence[PlannedPodSet]:
         """Return the pod sets whose pods are made from the live object's templates."""

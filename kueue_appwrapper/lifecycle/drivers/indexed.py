@@ -14,7 +14,6 @@ from kueue_appwrapper.k8s.manifest import Live, Manifest
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.writes import Create, Delete, Refusal, Write
-from kueue_appwrapper.lifecycle.attribution import pod_index
 from kueue_appwrapper.lifecycle.drivers.base import Driver, Owner
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
 from kueue_appwrapper.lifecycle.objects.pod_deletion import (
@@ -34,7 +33,21 @@ def _replacement(pod: Pod) -> int:
     return whole_number(pod.annotations.get(keys.POD_REPLACEMENT)) or 0
 
 
+def _index(pod: Pod) -> int | None:
+    """Return the pod's index from its name, because its labels can be edited."""
+    return whole_number(pod.name.rpartition("-")[2])
+
+
 class Indexed(Driver):
+    creates_pods = True
+
+    @staticmethod
+    def names_its_pod(stored: ComponentStatus, pod: Pod) -> bool:
+        index, size = _index(pod), sum(pod_set.replicas or 0 for pod_set in stored.pod_sets)
+        if index is None or index >= size:
+            return False
+        return pod.name == indexed_pod_name(stored.name, index)
+
     @cached_property
     def _members(self) -> Members:
         return self.stored.members or Members()
@@ -45,7 +58,7 @@ class Indexed(Driver):
 
     @cached_property
     def _pods(self) -> dict[int, Pod]:
-        return {index: pod for pod in self.state.pods if (index := pod_index(pod)) is not None}
+        return {index: pod for pod in self.state.pods if (index := _index(pod)) is not None}
 
     @cached_property
     def _absent(self) -> list[int]:

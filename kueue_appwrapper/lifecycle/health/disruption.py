@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.api.status import PressureEviction, Status
+from kueue_appwrapper.api.status import UNHEALTHY, PressureEviction, Status
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
@@ -159,6 +159,8 @@ def awaiting_nodes(
             failed_at = parse_time(verdict.time) or 0.0
             due = deadline(failed_at, min(observed.policy.failure_grace, _NODE_MONITOR_GRACE))
             if observed.now < due and not disruption_behind(observed, status, failed_at):
+                cause = Cause(reasons.FAILED_COMPONENT, f"{state.stored.ref} failed: {first}")
+                status = status.report(UNHEALTHY, True, cause, observed.now)
                 return Decision(status, stop_pods([state]), due, confirm=True)
     return None
 

@@ -23,9 +23,13 @@ RANKS = {
 
 
 @pytest.mark.parametrize(("manifest", "rank", "stop"), RANKS.values(), ids=RANKS)
-def test_the_last_rank_runs_again_when_it_is_stopped(tenant, needs, manifest, rank, stop):
+def test_the_last_rank_runs_again_when_it_is_stopped(
+    tenant, needs, kueue_mode, manifest, rank, stop
+):
     needs(plural(manifest))
     if manifest["kind"] == "TrainJob":
+        if kueue_mode == "builtin":
+            pytest.skip("Kueue's own integration cannot count a TrainJob's pods")
         tenant.create(training_runtime(pods(SAVES)))
     # Kubeflow may take a rank that is deleted by hand for a failed one.
     tenant.create(wrapper("w", manifest, **NO_RETRY | {"retryLimit": int(stop is delete)}))

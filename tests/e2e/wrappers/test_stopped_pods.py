@@ -187,3 +187,18 @@ def test_no_pod_is_left_with_our_finalizer_by_a_copy_or_an_orphaning_delete(tena
     tenant.request("DELETE", tenant.path("aw", "w"), {"propagationPolicy": "Orphan"})
 
     steps.gone(tenant, "aw", "jobs", "pods")
+
+
+def test_our_finalizer_holds_up_neither_a_forced_deletion_nor_a_namespaces(tenant):
+    stuck = saving(annotations={TERMINATION_SECONDS: "never"})
+    tenant.create(wrapper("w", sweep("j", stuck)))
+    tenant.create(wrapper("other", job("k", saving())))
+    (victim,) = running_pods(tenant, "w", 1)
+
+    tenant.request("DELETE", tenant.path("pods", name_of(victim)), {"gracePeriodSeconds": 0})
+    replacement = successor(tenant, "w", victim)
+    assert not tenant.find("pods", name_of(victim))
+    steps.annotate(tenant, "pods", name_of(replacement), {TERMINATION_SECONDS: None})
+    tenant.delete("namespaces", tenant.name)
+
+    steps.gone(tenant, "aw", "jobs", "pods")

@@ -260,7 +260,7 @@ def test_a_failure_stops_the_other_ranks_and_waits_for_their_nodes_to_answer():
 
     decision = settled(observed)
 
-    assert decision.status.phase == "Running"
+    assert (decision.status.phase, decision.status.holds("Unhealthy")) == ("Running", True)
     assert [w.ref.name for w in decision.writes if isinstance(w, Delete)] == ["peer"]
     assert outcome(after(observed, 62))[0] == "Failed"
 
