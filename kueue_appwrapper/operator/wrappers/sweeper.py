@@ -42,7 +42,7 @@ class Sweeper:
             return
         # Check by a live read, because the AppWrapper may exist and only be missing from the cache.
         owners = [w.wrapper for w in workloads if w.wrapper] + [k.controller for k in kept]
-        for name in {owner.name for owner in owners if owner} or {key[1]}:
+        for name in {o.name if o and o.kind == keys.KIND else key[1] for o in owners}:
             if await self._caches.wrappers.read(key[0], name):
                 self._caches.enqueue(key, delay=1.0)
         for workload in workloads:

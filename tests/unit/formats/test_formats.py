@@ -8,8 +8,10 @@ import yaml
 
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import parse_config
+from kueue_appwrapper.api.keys import VERDICT_FINALIZER
 from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.k8s.writes import Patch, put
 from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Deployed
@@ -86,8 +88,8 @@ def test_its_running_wrapper_is_read_whole_and_left_running(version):
     )
     stored_entries = [entry.but(baseline=None) for entry in wrapper.status.component_status]
     expected = wrapper.status.but(pods=counts, component_status=stored_entries)
-    # The one migration: its Workload gains our finalizer.
-    (write,) = decision.writes
+    # The one migration: its Workload, and each pod that runs, gains our finalizer.
+    (write,) = besides_pod_finalizers(decision)
     assert (known, write.patch.keys()) == (expected, {"metadata"})
     assert write.patch["metadata"]["finalizers"] == list(FINALIZERS)
 
@@ -109,6 +111,14 @@ def test_its_paused_wrapper_is_read_whole_and_keeps_its_job(version):
         observed.status,
         [],
     )
+
+
+def besides_pod_finalizers(decision):
+    def adds_ours(write):
+        patches_a_pod = write.ref.kind == "Pod" and isinstance(write, Patch)
+        return patches_a_pod and write.patch[-1] == put("/metadata/finalizers/0", VERDICT_FINALIZER)
+
+    return [write for write in decision.writes if not adds_ours(write)]
 
 
 def in_builtin_mode(path):
@@ -142,7 +152,7 @@ def test_its_amended_workload_is_read_whole_and_left_running(version):
 
     assert [charge.requests for charge in observed.workload.charges] == [{"cpu": 1.5}, {"cpu": 1}]
     assert observed.workload.reclaimed == {"sample-1": 1}
-    assert (decision.status, list(decision.writes)) == (observed.status, [])
+    assert (decision.status, besides_pod_finalizers(decision)) == (observed.status, [])
 
 
 @samples("parked.yaml")
