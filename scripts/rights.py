@@ -29,7 +29,9 @@ def worker_role() -> str:
 
 
 def team_role() -> str:
-    return _rewritten("rbac/team.yaml", *_kind_rules(f"{_READ}, create"), *_scheduler_rules(_READ))
+    return _rewritten(
+        "rbac/team.yaml", *_kind_rules(f"{_READ}, create, delete"), *_scheduler_rules(_READ)
+    )
 
 
 def _rewritten(path: str, *rules: str) -> str:

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 from kueue_appwrapper.kube.client import ApiClient, connect
 
 T = TypeVar("T")
+_SECONDS_TO_CLEAN_UP = 15
 
 
 class _Session:
@@ -50,12 +51,21 @@ def in_background(work: Coroutine[Any, Any, T]) -> Future[T]:
 
 
 def result_of(work: Coroutine[Any, Any, T]) -> T:
-    """Block until `work` is done. An interrupt cancels it."""
-    future = in_background(work)
+    """Block until `work` is done. An interrupt cancels it, and lets it clean up."""
+    ended = threading.Event()
+
+    async def watched() -> T:
+        try:
+            return await work
+        finally:
+            ended.set()
+
+    future = in_background(watched())
     try:
         return future.result()
     finally:
-        future.cancel()
+        if future.cancel():
+            ended.wait(_SECONDS_TO_CLEAN_UP)
 
 
 def items_of(stream: AsyncGenerator[T]) -> Iterator[T]:

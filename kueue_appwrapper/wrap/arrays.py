@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map, map_at
+from kueue_appwrapper.wrap.supplies import comparable
 
 MAX_ELEMENTS = 10_000
 _RANGE = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?")
@@ -65,6 +66,10 @@ def is_same_element(stored: Manifest, wanted: Manifest) -> bool:
     def compared(wrapper: Manifest) -> object:
         templates = [component["template"] for component in wrapper["spec"]["components"]]
         labels, annotations = (map_at(wrapper, "metadata", p) for p in ("labels", "annotations"))
-        return templates, [*map(labels.get, named)], [*map(annotations.get, _FROM_FLAGS)]
+        return (
+            comparable(templates),
+            [*map(labels.get, named)],
+            [*map(annotations.get, _FROM_FLAGS)],
+        )
 
     return compared(stored) == compared(wanted)

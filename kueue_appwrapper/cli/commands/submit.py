@@ -57,6 +57,8 @@ def submit(
         raise typer.Exit(terminal.NO if documents else terminal.MISUSE)
     if dry_run:
         report_wrapped(needing_config(prepared), documents)
+        for each in prepared.attached:
+            terminal.warn(f"--{each.option} is not shown: only a real submit stores {each.name}")
         listed = {"apiVersion": "v1", "kind": "List", "items": prepared.wrappers}
         terminal.print_data(listed if prepared.is_array else prepared.wrappers[0], output or "yaml")
         return
