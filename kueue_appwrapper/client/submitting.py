@@ -2,22 +2,20 @@
 
 import asyncio
 from collections.abc import Iterable
-from pathlib import Path
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import ARRAY_LIMIT
 from kueue_appwrapper.api.unreadable import read_wrapper
+from kueue_appwrapper.client import local
+from kueue_appwrapper.client.attaching import Attacher
 from kueue_appwrapper.client.errors import ClientError, in_plain_words
 from kueue_appwrapper.client.targets import Report, Target, for_each, holders_of, lowest_first
-from kueue_appwrapper.files.errors import FileError
-from kueue_appwrapper.files.text import script_text
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.wrap.arrays import is_same_element
-from kueue_appwrapper.wrap.flags import OptionError
 from kueue_appwrapper.wrap.submission import Prepared, Submission, prepare
 
 _SECONDS_TO_AWAIT_DELETION = 120
@@ -26,15 +24,10 @@ _NAMES_AT_ONCE = 100
 
 
 def prepared(submission: Submission, namespace: str) -> Prepared:
-    """Read the script, and return the AppWrappers to create. Raises OptionError."""
-    path = submission.script
-    try:
-        text = script_text(Path(path)) if path else ""
-    except OSError as problem:
-        raise OptionError("script", f"cannot read {path}: {problem.strerror}") from problem
-    except FileError as problem:
-        raise OptionError("script", f"{path}:{problem.line}: {problem.message}") from None
-    return prepare(submission, namespace, text)
+    """Read what it takes from here, and return the AppWrappers to create. Raises OptionError."""
+    found = local.read(submission, submission.script, submission.command)
+    made = prepare(found.options, namespace, found.script_text, found.sent_as)
+    return made._replace(findings=found.findings + made.findings, attached=found.options.attached)
 
 
 async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
@@ -55,20 +48,24 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
     if prepared.is_array:
         await _refuse_names_of_arrays(client, namespace, wanted.keys() - stored.keys())
     listener, created = client.variant(), list[Manifest]()
+    attacher = Attacher(client, namespace, prepared.attached)
     told = set(map(str, prepared.findings))
     listener.on_warning = lambda text: None if text in told else warn(text)
 
     async def create_one(wrapper: Manifest) -> None:
         wrapper["metadata"]["namespace"] = namespace
-        made = await (client if created else listener).create(APPWRAPPERS, wrapper, strict=True)
-        created.append(made)
+        made = (
+            attacher.create_next(wrapper) if created else attacher.create_first(listener, wrapper)
+        )
+        created.append(await made)
 
     try:
         # The first goes alone, so that a refusal which applies to all of them creates none.
         await create_one(missing[0])
         limit = ARRAY_LIMIT.read(map_at(first, "metadata", "annotations"))
-        for batch in lowest_first(missing[1:], limit and limit - 1):
-            await for_each(batch, create_one)
+        async with attacher.recording(selector):
+            for batch in lowest_first(missing[1:], limit and limit - 1):
+                await for_each(batch, create_one)
     except ApiError as refusal:
         if not (created or stored):
             exists = refusal.reason == "AlreadyExists" and not prepared.is_array

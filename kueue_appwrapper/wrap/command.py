@@ -19,6 +19,7 @@ _LAUNCHER = (
     'mkdir -p "${{TMPDIR:-/tmp}}" && f=`mktemp -d`/$1 && printf %s "$0" >"$f" && chmod +x "$f" '
     '&& shift && exec {}"$f" "$@"'
 )
+_IN_PLACE = 'chmod +x "$0" && exec {}"$0" "$@"'
 _SBATCH = re.compile(r"^#SBATCH([^#\n]*)", re.MULTILINE)
 _FLAG = re.compile(r"\s(--[a-z][-a-z]*|-[A-Za-z])")
 _OUR_FLAGS = {
@@ -37,13 +38,24 @@ _OUR_FLAGS = {
 }
 
 
-def script_command(file_name: str, text: str, arguments: Sequence[str]) -> list[str]:
+def script_command(
+    file_name: str, text: str, arguments: Sequence[str], sent_as: str = ""
+) -> list[str]:
+    """Return the command for a script. One that is `sent_as` part of the code runs from there."""
+    python = file_name.endswith(".py") and not text.startswith("#!")
+    if sent_as:
+        return [
+            "sh",
+            "-c",
+            _IN_PLACE.format("python3 " if python else ""),
+            f"./{sent_as}",
+            *arguments,
+        ]
     if len(text.encode()) > MAX_SCRIPT_BYTES:
         problem = f"it is larger than the limit of {MAX_SCRIPT_BYTES >> 10} KiB"
         raise OptionError("script", f"{problem}: put it into the image, or on a volume")
     if not text.strip():
         raise OptionError("script", "it is empty")
-    python = file_name.endswith(".py") and not text.startswith("#!")
     launcher = _LAUNCHER.format("python3 " if python else "")
     return ["sh", "-c", launcher, text, PurePath(file_name).name, *arguments]
 

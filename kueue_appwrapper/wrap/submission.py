@@ -23,6 +23,7 @@ from kueue_appwrapper.wrap.command import check_sbatch, job_for, script_command
 from kueue_appwrapper.wrap.edits import PodEdits
 from kueue_appwrapper.wrap.flags import Flag, OptionError
 from kueue_appwrapper.wrap.permissive import permissive_config
+from kueue_appwrapper.wrap.supplies import Attachment, Supplies
 
 MAX_NODES = 10_000
 
@@ -36,7 +37,7 @@ Dependencies = Named | str | Sequence[Named | str] | None
 
 
 @dataclass(frozen=True)
-class Submission(PodEdits, WrapperOptions):
+class Submission(Supplies, PodEdits, WrapperOptions):
     """Every option of `submit`, for both the command and the Client.
 
     With a `script`, `command` holds its arguments. `manifests` stands in place of both.
@@ -69,9 +70,12 @@ class Prepared(NamedTuple):
     wrappers: list[Manifest]
     findings: list[Finding]
     is_array: bool = False
+    attached: Sequence[Attachment] = ()
 
 
-def prepare(submission: Submission, namespace: str, script_text: str) -> Prepared:
+def prepare(
+    submission: Submission, namespace: str, script_text: str, sent_as: str = ""
+) -> Prepared:
     """Return the AppWrappers, which must not be created if a finding is an error.
 
     Raises OptionError. What depends on the admin's config is left for the cluster to refuse.
@@ -80,7 +84,7 @@ def prepare(submission: Submission, namespace: str, script_text: str) -> Prepare
     name = submission.name or _name_for(submission, array)
     command = [str(word) for word in submission.command]
     if submission.script:
-        command = script_command(str(submission.script), script_text, command)
+        command = script_command(str(submission.script), script_text, command, sent_as)
     if array is None:
         wrapper, findings = _wrapper(submission, command, namespace, name)
         findings = check_sbatch(script_text) + findings

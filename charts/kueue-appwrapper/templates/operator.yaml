@@ -673,12 +673,40 @@ rules:
   - ''
   resources:
   - services
-  - configmaps
   - persistentvolumeclaims
   verbs:
   - get
   - list
   - watch
+  - create
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - secrets
+  verbs:
+  - create
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - pods/exec
+  - pods/attach
+  - pods/portforward
+  verbs:
+  - get
   - create
 - apiGroups:
   - ''
@@ -691,6 +719,7 @@ rules:
   - list
   - watch
   - create
+  - delete
 - apiGroups:
   - apps
   resources:
@@ -702,6 +731,7 @@ rules:
   - list
   - watch
   - create
+  - delete
 - apiGroups:
   - batch
   resources:
@@ -711,6 +741,7 @@ rules:
   - list
   - watch
   - create
+  - delete
 - apiGroups:
   - batch.volcano.sh
   resources:
@@ -720,6 +751,7 @@ rules:
   - list
   - watch
   - create
+  - delete
 - apiGroups:
   - jobset.x-k8s.io
   resources:
@@ -729,6 +761,7 @@ rules:
   - list
   - watch
   - create
+  - delete
 - apiGroups:
   - kubeflow.org
   resources:
@@ -743,6 +776,7 @@ rules:
   - list
   - watch
   - create
+  - delete
 - apiGroups:
   - leaderworkerset.x-k8s.io
   resources:
@@ -752,6 +786,7 @@ rules:
   - list
   - watch
   - create
+  - delete
 - apiGroups:
   - ray.io
   resources:
@@ -763,6 +798,7 @@ rules:
   - list
   - watch
   - create
+  - delete
 - apiGroups:
   - trainer.kubeflow.org
   resources:
@@ -772,6 +808,7 @@ rules:
   - list
   - watch
   - create
+  - delete
 - apiGroups:
   - scheduling.x-k8s.io
   resources:

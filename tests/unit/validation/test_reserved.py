@@ -187,7 +187,7 @@ def test_setting_suspend_does_not_move_a_running_one(managed_by, entry, phase, r
     assert result == metadata_of(new) if allowed else "stop it first" in result
 
 
-def test_no_role_for_people_writes_a_status_a_workload_or_a_live_component():
+def test_no_role_for_people_writes_a_status_a_workload_or_what_runs_pods():
     folder = Path(__file__).parents[3] / "config" / "rbac"
     texts = [(folder / name).read_text() for name in ("team.yaml", "people.yaml")]
     rules = [rule for text in texts for role in yaml.safe_load_all(text) for rule in role["rules"]]
@@ -195,5 +195,5 @@ def test_no_role_for_people_writes_a_status_a_workload_or_a_live_component():
     def resources(*verbs):
         return {name for rule in rules if {*verbs} & {*rule["verbs"]} for name in rule["resources"]}
 
-    assert resources("update", "patch", "*") == {"appwrappers"}
+    assert resources("update", "patch", "*") == {"appwrappers", "configmaps"}
     assert not {"workloads", "*"} & resources("create", "delete")
