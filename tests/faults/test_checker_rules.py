@@ -182,6 +182,27 @@ def test_a_job_that_succeeded_and_was_deleted_may_not_fail(script, broken):
     assert script.broken_rules() == ({"erased", "healthy"} if broken else set())
 
 
+@pytest.mark.parametrize(
+    ("has_status", "removed", "broken"),
+    [(False, True, False), (False, False, True), (True, True, True)],
+)
+def test_only_a_silent_kind_may_briefly_have_a_pod_after_its_success(
+    script, has_status, removed, broken
+):
+    component = build.stager("a", size=1, stages=1)
+    component["template"]["spec"]["hasStatus"] = has_status
+    script.submit("a", component)
+    script.start("a")
+    script.create(build.pod("a-0"), script.server.get("Stager", "a"), "a")
+    script.exit("a-0", 0)
+    script.stop("a", "Succeeded")
+    late = script.create(build.pod("a-1"), script.server.get("Stager", "a"), "a")
+    if removed:
+        script.server.delete(late, grace=0)
+
+    assert script.broken_rules() == rule("quota", broken)
+
+
 @for_each_way
 def test_only_a_rerun_follows_an_end(script, broken):
     script.submit("a")
@@ -229,6 +250,20 @@ def test_a_kept_completion_does_not_run_again(script, broken):
     script.exit("a", 0)
     script.stop("a")
     script.start("a")
+
+    assert script.broken_rules() == rule("kept", broken)
+
+
+@pytest.mark.parametrize(("pods", "broken"), [(2, False), (3, True)])
+def test_a_job_with_more_completions_than_pods_keeps_them_by_default(script, pods, broken):
+    script.submit("a", build.job("a", parallelism=1, completions=3))
+    script.start("a")
+    script.exit("a-0", 0)
+    script.stop("a")
+    script.begin_attempt("a")
+    job = script.create(build.job("a", suspend=True), script.wrapper("a"), "a")
+    for index in range(pods):
+        script.create(build.pod(f"a-new-{index}"), job, "a")
 
     assert script.broken_rules() == rule("kept", broken)
 

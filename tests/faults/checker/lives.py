@@ -136,7 +136,9 @@ class Life:
         """A kubelet can report an end after the pod was told to stop, although it came first."""
         told = self.stop_times.get(uid_of(pod))
         ends = [seconds(end["finishedAt"]) for end in terminations(pod)]
-        return told is None or max(ends, default=told) < told
+        generation = pod["metadata"].get("generation", 0)
+        unaware = deleting(pod) and status_of(pod, "observedGeneration", generation) < generation
+        return told is None or unaware or max(ends, default=told) < told
 
     def is_wanted(self):
         """Whether nothing asks it to stop."""

@@ -78,7 +78,7 @@ class _Sync:
                 indexes.add(_index(pod))
             elif phase(pod) == "Succeeded":
                 uncounted["succeeded"].append(uid_of(pod))
-            elif not self._is_ignored(pod):
+            elif self._has_failed(pod) and not self._is_ignored(pod):
                 uncounted["failed"].append(uid_of(pod))
         if indexes != self.indexes:
             completed = format_indexes(indexes)
@@ -89,8 +89,12 @@ class _Sync:
             yield from (partial(self.server.drop_finalizer, pod, _TRACKING) for pod in over)
 
     def _is_over(self, pod):
+        """A Job that is being deleted lets all its pods go, and counts none that still runs."""
+        return phase(pod) == "Succeeded" or self._has_failed(pod) or deleting(self.job)
+
+    def _has_failed(self, pod):
         is_failing = holds(self.job, "FailureTarget")
-        return phase(pod) in ENDED or (deleting(pod) and (is_failing or not self.awaits_ends))
+        return phase(pod) == "Failed" or (deleting(pod) and (is_failing or not self.awaits_ends))
 
     def _is_ignored(self, pod):
         """Only rules that ignore a failure are simulated."""

@@ -430,7 +430,7 @@ def test_a_job_deleted_as_it_ends_keeps_its_verdict(world, notice, propagation, 
         end_pod(world.server, world.server.all("Pod")[0], code)
     world.run_to_rest()
     world.server.delete(world.server.get("Job", "job"), propagation)
-    # The Job controller would count the pods that the garbage collector deletes as failed.
+    # A slow Job controller would count the pods that the garbage collector deletes as failed.
     world.controllers = [c for c in world.controllers if c is not controllers.job_controller]
     world.run_to_rest()
 

@@ -5,6 +5,7 @@ from tests.faults.checker.objects import (
     ARRAY,
     ENDED,
     controller,
+    identity,
     labels_of,
     name_of,
     phase,
@@ -75,6 +76,6 @@ def delete_everything(scene):
     delete_unused_workloads(server)
     all_is_calm(scene)
     left = server.all(*(resource.kind for resource in CHANGING))
-    assert not left, f"leftovers: {left}"
+    assert not left, f"leftovers: {list(map(identity, left))}"
     kept = traces(scene.world.controller, server)
     assert not kept, f"memory: {kept}"
