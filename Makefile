@@ -23,6 +23,8 @@ lint: $(INSTALLED)
 test: export GOGC ?= 200
 soak fleet-soak: export GOGC ?= 400
 
+# The order of a set decides which AppWrapper wakes first, and so how a random history goes.
+test: export PYTHONHASHSEED ?= 0
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(PYTEST_ARGS)
 
