@@ -25,7 +25,12 @@ from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 _FIXED = "this cannot change: create a new AppWrapper"
 _FIXED_TEMPLATE = f"{_FIXED}, or `rerun` this one with another image or other resources"
 # One that waits keeps its Workload, which is sure to follow only these.
-_RERUN_MAY_CHANGE = re.compile(r"\.containers\[[0-9]+\]\.(image|resources|env)$")
+_RERUN_MAY_CHANGE = re.compile(
+    r"\.containers\[[0-9]+\]\.(image|resources|env|envFrom|command|workingDir|volumeMounts)$"
+    r"|\.initContainers$"
+)
+# The volumes of `--code` may change too, because no admission depends on them.
+_CODE_VOLUMES = ("appwrapper-packed", "appwrapper-code")
 # Each unknown annotation costs a search for the nearest known spelling.
 _MAX_UNKNOWN_ANNOTATIONS = 20
 # Bytes that an edit may add to an AppWrapper of any size, so that it can always be put on hold.
@@ -152,6 +157,8 @@ def _difference(old: Any, new: Any, field: str, rerun: bool) -> str | None:
         was, now, place = pending.pop()
         if rerun and _RERUN_MAY_CHANGE.search(place[-60:]):
             continue
+        if rerun and place.endswith(".volumes"):
+            was, now = _without_code(was), _without_code(now)
         if isinstance(was, dict) and isinstance(now, dict):
             pending += [(was.get(k), now.get(k), f"{place}.{k}") for k in reversed(was | now)]
         elif isinstance(was, list) and isinstance(now, list):
@@ -162,6 +169,12 @@ def _difference(old: Any, new: Any, field: str, rerun: bool) -> str | None:
         elif was != now or isinstance(was, bool) != isinstance(now, bool):
             return place
     return None
+
+
+def _without_code(volumes: Any) -> Any:
+    if not isinstance(volumes, list):
+        return volumes
+    return [each for each in volumes if text_at(each, "name") not in _CODE_VOLUMES] or None
 
 
 def _check_annotations(scope: Scope, old: Manifest, new: Manifest, owner: str) -> Iterator[Finding]:

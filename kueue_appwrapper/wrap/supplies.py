@@ -11,7 +11,7 @@ from typing import Annotated
 
 import orjson
 
-from kueue_appwrapper.k8s.manifest import Manifest, clone, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.wrap.edits import Edits
 from kueue_appwrapper.wrap.flags import Flag, OptionError
@@ -63,6 +63,10 @@ def attachments_of(wrapper: Manifest) -> set[str]:
     return {found[0].decode() for found in _ATTACHMENT.finditer(orjson.dumps(wrapper["spec"]))}
 
 
+def has_code(wrapper: Manifest) -> bool:
+    return any(name.startswith(_UNPACKED) for name in attachments_of(wrapper))
+
+
 def comparable(templates: list[Manifest]) -> object:
     """Return the templates without the random part of each attachment's name."""
     return orjson.loads(_ATTACHMENT.sub(rb"\1", orjson.dumps(templates)))
@@ -85,12 +89,9 @@ class Supplies(Edits):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not isinstance(self.code, str | PurePath | None) or self.code == "":
+        if self.code == "":
             raise OptionError("code", "expected the path of a folder")
         # No message quotes what was given, which could be the secret itself.
-        for option, names in (("secret", self.secrets), ("secret-env", self.secret_env)):
-            if not (isinstance(names, list | tuple) and all(isinstance(n, str) for n in names)):
-                raise OptionError(option, "expected a list of names")
         if not all(map(is_object_name, self.secrets)):
             raise OptionError(
                 "secret", "expected a Secret's name; for a variable, use --secret-env"
@@ -145,15 +146,10 @@ def _follow(unpacker: Manifest, container: Manifest) -> None:
     for key in ("image", "imagePullPolicy", "securityContext"):
         if key in container:
             unpacker[key] = clone(container[key])
-    unpacker["resources"] = {
-        side: amounts
-        for side in ("requests", "limits")
-        if (
-            amounts := {
-                k: v for k, v in map_at(container, "resources", side).items() if "/" not in k
-            }
-        )
-    }
+    for side in ("requests", "limits"):
+        for name, amount in map_at(container, "resources", side).items():
+            if "/" not in name:  # It needs no device.
+                ensure_map(unpacker, "resources", side)[name] = amount
 
 
 def _put(owner: Manifest, key: str, item: Manifest) -> None:

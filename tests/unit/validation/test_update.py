@@ -133,6 +133,8 @@ POD = ("template", "spec", "template", "spec")
 RAISED, LOWERED = annotation("rerun", to="2"), annotation("rerun", to="0")
 RERUNS = {
     "a waiting one's image": ("Suspended", {}, RAISED, (*POD, "containers", 0, "image"), True),
+    "a waiting one's script": ("Suspended", {}, RAISED, (*POD, "containers", 0, "command"), True),
+    "a waiting one's volumes": ("Suspended", {}, RAISED, (*POD, "volumes"), False),
     "a waiting one's placement": ("Suspended", {}, RAISED, (*POD, "nodeName"), False),
     "an ended one's placement": ("Failed", {}, RAISED, (*POD, "nodeName"), True),
     "a running one": ("Running", {}, RAISED, None, False),
