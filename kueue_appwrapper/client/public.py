@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.api.findings import Finding, errors_in, warnings_in
 from kueue_appwrapper.api.unreadable import read_wrapper
-from kueue_appwrapper.client import ending, holds, submitting, usage, waiting
+from kueue_appwrapper.client import ending, holds, rerunning, submitting, usage, waiting
 from kueue_appwrapper.client.errors import ClientError, UsageError, plain_errors
 from kueue_appwrapper.client.logs import LogLine, LogReader
 from kueue_appwrapper.client.members import Departed, Submitted, TargetMembers, with_expired
@@ -26,7 +26,7 @@ from kueue_appwrapper.kube.blocking import Connection, in_background, items_of, 
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.wrap.arguments import checked
-from kueue_appwrapper.wrap.edits import Edits
+from kueue_appwrapper.wrap.fixes import Fix
 from kueue_appwrapper.wrap.flags import OptionError
 from kueue_appwrapper.wrap.submission import Prepared, Submission
 
@@ -218,14 +218,17 @@ class Client:
         reader = LogReader(self._api, self._members([name])[0], rank, attempt, self._warn)
         yield from self._stream(reader.follow() if follow else reader.read())
 
-    def rerun(self, name: str, *, failed: bool = False, **edits: Any) -> int:
-        """Run it again, or only what has `failed`. Returns how many AppWrappers run again.
+    def rerun(
+        self, name: str, *more: str, failed: bool = False, downstream: bool = False, **edits: Any
+    ) -> int:
+        """Run them again, or only what has `failed`. Returns how many AppWrappers run again.
 
-        `edits` are the flags of `rerun`: image, gpus, cpus, memory and time.
+        `edits` are the other flags of `rerun`, such as code, script, env and memory.
         """
         with plain_errors():
-            options = checked(Edits, edits)
-        return self._run(ending.rerun, self._find(name), options, failed)
+            fix = rerunning.with_local_files(checked(Fix, edits), self._warn)
+        targets = self._targets([name, *more])
+        return self._run(rerunning.rerun, targets, fix, failed, downstream, self._progress)
 
     def queue(self, name: str = "") -> builtins.list[Manifest]:
         """Return who waits and who runs in each LocalQueue, as `queue -o json` prints it."""

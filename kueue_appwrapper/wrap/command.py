@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import PurePath
+from typing import NamedTuple
 
 from kueue_appwrapper.api.findings import Finding, warning
 from kueue_appwrapper.k8s.manifest import Manifest
@@ -58,6 +59,21 @@ def script_command(
         raise OptionError("script", "it is empty")
     launcher = _LAUNCHER.format("python3 " if python else "")
     return ["sh", "-c", launcher, text, PurePath(file_name).name, *arguments]
+
+
+class FoundScript(NamedTuple):
+    words: slice
+    """Its part of the command, without its arguments."""
+    in_code: bool
+
+
+def find_script(command: Sequence[str]) -> FoundScript | None:
+    """Return where a stored command has the words of `script_command`, if it has them."""
+    for start, word in enumerate(command[2:]):
+        for launcher, length in ((_LAUNCHER, 5), (_IN_PLACE, 4)):
+            if word in (launcher.format(""), launcher.format("python3 ")):
+                return FoundScript(slice(start, start + length), launcher is _IN_PLACE)
+    return None
 
 
 def check_sbatch(text: str) -> list[Finding]:

@@ -112,6 +112,13 @@ def finish(clusters, worker, pods=1):
     return ended
 
 
+def test_code_is_refused_because_it_would_not_reach_a_worker(clusters, tmp_path):
+    (tmp_path / "a.py").touch()
+    flags = "--code", tmp_path, "--image", "i", "-q", clusters.manager.queue
+    assert "MultiKueue, which cannot take --code" in clusters.cli("submit", *flags, "--", "x").err
+    assert not clusters.manager.list("appwrappers")
+
+
 def test_it_runs_on_one_worker_with_its_gang_and_its_reclaim(clusters, mode):
     manager = clusters.manager
     jobs = job("a", parallelism=2), job("b", template(cpu="2"))
