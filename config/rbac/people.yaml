@@ -50,5 +50,5 @@ metadata:
   name: appwrapper-quota-viewer-role
 rules:
 - apiGroups: [kueue.x-k8s.io]
-  resources: [clusterqueues, cohorts, workloadpriorityclasses]
+  resources: [clusterqueues, cohorts, resourceflavors, workloadpriorityclasses]
   verbs: [get, list, watch]

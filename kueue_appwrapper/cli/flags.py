@@ -3,14 +3,14 @@
 import functools
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
 from kueue_appwrapper.cli import terminal
-from kueue_appwrapper.wrap.flags import Flag, OptionError
+from kueue_appwrapper.wrap.flags import OptionError, flags_of
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -43,12 +43,8 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def _flags_of(group: Any) -> Iterator[tuple[Parameter, Callable[[Any], Any]]]:
     """Yield each flag's parameter, and what turns its value into the field's."""
-    for field in fields(group):
-        if get_origin(field.type) is not Annotated:
-            continue
-        kind, flag = get_args(field.type)
-        assert isinstance(flag, Flag)
-        names = flag.names.split() or [f"--{field.name.replace('_', '-')}"]
+    for field, flag in flags_of(group):
+        kind, names = get_args(field.type)[0], flag.spellings(field.name)
         kinds = {get_origin(each) or each for each in (kind, *get_args(kind))}
         default, read = field.default, lambda value: value
         parsed: Any = int if int in kinds and str not in kinds else str

@@ -72,3 +72,6 @@ class LoginOptions:
     as_groups: Annotated[
         Sequence[str], Flag("GROUP", "Act as one of this group.", "--as-group")
     ] = ()
+
+
+Me = Annotated[bool, typer.Option("--me", help="Only what you have submitted.")]

@@ -19,7 +19,7 @@ from kueue_appwrapper.client.errors import ClientError, UsageError, plain_errors
 from kueue_appwrapper.client.logs import LogLine, LogReader
 from kueue_appwrapper.client.members import Departed, Submitted, TargetMembers, with_expired
 from kueue_appwrapper.client.status import Status
-from kueue_appwrapper.client.targets import Report, Target, find_targets, ignore
+from kueue_appwrapper.client.targets import Report, Target, find_targets, ignore, with_own
 from kueue_appwrapper.client.wrappers import changes, departure
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.blocking import Connection, in_background, items_of, result_of
@@ -124,7 +124,7 @@ class Client:
     @_with_fields_of(Submission)
     def submit(self, submission: Submission) -> "Job":
         """Create an AppWrapper or an array. The arguments are the flags of `submit`."""
-        submission = replace(submission, array=submission.array or None)
+        submission = replace(submission, array=None if submission.array == "" else submission.array)
         prepared = submitting.prepared(submission, self._namespace)
         if errors := errors_in(prepared.findings):
             raise UsageError("; ".join(map(str, errors)))
@@ -150,6 +150,10 @@ class Client:
         """Return the status of each AppWrapper, and so of each element of an array."""
         scope = "" if all_namespaces else self.namespace
         return [*self._run(lambda api: api.survey(APPWRAPPERS, _status_of, scope, labels=selector))]
+
+    def mine(self, selector: str = "") -> str:
+        """Return a selector for what you have submitted, among what `selector` selects."""
+        return self._run(with_own, selector)
 
     def names(self) -> builtins.list[str]:
         """Not public: return the AppWrappers' names for the shell, which cannot wait long."""

@@ -2,21 +2,26 @@
 
 import asyncio
 from collections.abc import Iterable
+from dataclasses import replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import ARRAY_LIMIT
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.api.unreadable import read_wrapper
-from kueue_appwrapper.client import local
+from kueue_appwrapper.client import defaults, local
 from kueue_appwrapper.client.attaching import Attacher
-from kueue_appwrapper.client.errors import ClientError, in_plain_words
+from kueue_appwrapper.client.errors import ClientError, UsageError, in_plain_words
+from kueue_appwrapper.client.forecast import warn_of_obstacles
+from kueue_appwrapper.client.placement import enforces_restricted, flavor_spec
 from kueue_appwrapper.client.targets import Report, Target, for_each, holders_of, lowest_first
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, share_texts, text_at
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.wrap.arrays import is_same_element
-from kueue_appwrapper.wrap.submission import Prepared, Submission, prepare
+from kueue_appwrapper.wrap.submission import Prepared, Script, Submission, prepare
 
 _SECONDS_TO_AWAIT_DELETION = 120
 # A selector of this many names fits into any proxy's limit on URLs.
@@ -25,15 +30,32 @@ _NAMES_AT_ONCE = 100
 
 def prepared(submission: Submission, namespace: str) -> Prepared:
     """Read what it takes from here, and return the AppWrappers to create. Raises OptionError."""
+    submission = defaults.with_files(submission)
     found = local.read(submission, submission.script, submission.command)
-    made = prepare(found.options, namespace, found.script_text, found.sent_as)
-    return made._replace(findings=found.findings + made.findings, attached=found.options.attached)
+    made = prepare(found.options, namespace, Script(found.script_text, found.sent_as))
+    return made._replace(findings=found.findings + made.findings)
+
+
+async def _for_this_cluster(client: ApiClient, namespace: str, prepared: Prepared) -> Prepared:
+    """Prepare it again if the cluster asks more of its pods."""
+    given = wanted = prepared.submission
+    if given.flavor:
+        wanted = replace(wanted, flavor_spec=await flavor_spec(client, given.flavor))
+    if not given.manifests and await enforces_restricted(client, namespace):
+        wanted = replace(wanted, restricted=True)
+    if wanted is given:
+        return prepared
+    again = prepare(wanted, namespace, prepared.script)
+    if errors := errors_in(again.findings):
+        raise UsageError("; ".join(map(str, errors)))
+    return again._replace(findings=prepared.findings)
 
 
 async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
     """Create them, and return them as they were stored. An array gets only what it lacks."""
+    namespace = text_at(prepared.wrappers[0], "metadata", "namespace") or client.login.namespace
+    prepared = await _for_this_cluster(client, namespace, prepared)
     first, name = prepared.wrappers[0], prepared.name
-    namespace = text_at(first, "metadata", "namespace") or client.login.namespace
     selector = f"{keys.ARRAY_LABEL}={name}"
     namesake, elements = await _lasting_holders(client, namespace, name, warn)
     taken = f"{name} exists already in namespace {namespace}: choose another name, or `rerun` it"
@@ -47,8 +69,8 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
         raise ClientError(taken)
     if prepared.is_array:
         await _refuse_names_of_arrays(client, namespace, wanted.keys() - stored.keys())
-    listener, created = client.variant(), list[Manifest]()
-    attacher = Attacher(client, namespace, prepared.attached)
+    listener, created = client.variant(), list[AppWrapper]()
+    attacher = Attacher(client, namespace, prepared.submission.attached)
     told = set(map(str, prepared.findings))
     listener.on_warning = lambda text: None if text in told else warn(text)
 
@@ -57,7 +79,7 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
         made = (
             attacher.create_next(wrapper) if created else attacher.create_first(listener, wrapper)
         )
-        created.append(await made)
+        created.append(read_wrapper(share_texts(await made)))
 
     try:
         # The first goes alone, so that a refusal which applies to all of them creates none.
@@ -73,7 +95,8 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
         progress = f"array {name} has {len(created) + len(stored)} of its {len(wanted)} elements"
         fix = f"submit it again with --name {name} to finish it, or `cancel {name}`"
         raise ClientError(f"{in_plain_words(refusal)}; {progress}: {fix}") from refusal
-    wrappers = [*map(read_wrapper, (*elements, *created))]
+    wrappers = [*map(read_wrapper, elements), *created]
+    await warn_of_obstacles(client, created[0], prepared.needed, warn)
     if prepared.is_array:
         return Target(name, wrappers, selector, is_array=True)
     return Target(wrappers[0].name, wrappers)

@@ -17,6 +17,8 @@ from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
+from kueue_appwrapper.kube.reviews import own_user
+from kueue_appwrapper.validation.defaults import author_labels
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -62,6 +64,12 @@ async def find_targets(
     if not (selected := await select(client, namespace, selector)):
         raise ClientError(f"no AppWrapper in namespace {namespace} matches {selector}")
     return [Target(selector, selected, selector)]
+
+
+async def with_own(client: ApiClient, selector: str) -> str:
+    """Return the selector, narrowed to what the user has submitted."""
+    name = author_labels(await own_user(client))[keys.USER_LABEL]
+    return ",".join(filter(None, (selector, f"{keys.USER_LABEL}={name}")))
 
 
 async def select(client: ApiClient, namespace: str, selector: str) -> list[AppWrapper]:

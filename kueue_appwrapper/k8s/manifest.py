@@ -1,7 +1,8 @@
 """Kubernetes objects as dictionaries, so that fields we do not know survive."""
 
+import sys
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import orjson
 
@@ -50,6 +51,18 @@ def clone(value: T) -> T:
     """Return a deep copy that also separates parts shared through YAML anchors."""
     copy: T = orjson.loads(orjson.dumps(value))
     return copy
+
+
+def share_texts(value: T) -> T:
+    """Return a copy whose strings are stored once for all copies, as an array's script must be."""
+    copy: Any = value
+    if isinstance(value, dict):
+        copy = {key: share_texts(item) for key, item in value.items()}
+    elif isinstance(value, list):
+        copy = [*map(share_texts, value)]
+    elif type(copy) is str:
+        copy = sys.intern(copy)
+    return cast(T, copy)
 
 
 def condition_of(live: Manifest, type_: str) -> Manifest:

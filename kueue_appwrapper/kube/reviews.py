@@ -6,12 +6,18 @@ from kueue_appwrapper.kube.client import ApiClient
 
 _AUTHORIZATION = "/apis/authorization.k8s.io/v1"
 _TOKEN_REVIEWS = "/apis/authentication.k8s.io/v1/tokenreviews"
+_SELF_REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 
 
 async def user_of(client: ApiClient, token: str) -> User | None:
     review = await client.request("POST", _TOKEN_REVIEWS, {"spec": {"token": token}})
     status = map_at(review, "status")
     return User.of(map_at(status, "user")) if status.get("authenticated") else None
+
+
+async def own_user(client: ApiClient) -> User:
+    review = await client.request("POST", _SELF_REVIEWS, {})
+    return User.of(map_at(review, "status", "userInfo"))
 
 
 async def user_may(client: ApiClient, user: User, right: Right) -> bool:

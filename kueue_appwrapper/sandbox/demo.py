@@ -21,7 +21,7 @@ from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.options import Options
 from kueue_appwrapper.sandbox.toolchain import Progress
-from kueue_appwrapper.wrap.submission import Submission, prepare
+from kueue_appwrapper.wrap.submission import Script, Submission, prepare
 
 _COLOURS = {"Running": "green", "Suspended": "yellow", "Succeeded": "blue", "Failed": "red"}
 _READING_SECONDS = 1.5
@@ -75,7 +75,7 @@ class _Board:
             kind = {"apiVersion": keys.KUEUE_API_VERSION, "kind": "WorkloadPriorityClass"}
             self._sandbox.apply(kind | {"metadata": {"name": name}, "value": priority})
         job = replace(_JOB, name=name, priority_class=name if priority else "")
-        self._sandbox.apply(prepare(job, "", "").wrappers[0])
+        self._sandbox.apply(prepare(job, "", Script()).wrappers[0])
 
     def finish_the_running_job(self) -> None:
         """End the running job, so that a slow machine shows the same steps."""

@@ -48,6 +48,10 @@ def is_author(user: User, manifest: Manifest) -> bool:
     return dig(manifest, "metadata", "labels", keys.USER_LABEL) in (None, _as_label(user.name))
 
 
+def author_labels(user: User) -> dict[str, str]:
+    return {keys.USER_LABEL: _as_label(user.name), keys.USER_ID_LABEL: _as_label(user.uid)}
+
+
 def defaults(
     manifest: Manifest,
     user: User,
@@ -56,7 +60,7 @@ def defaults(
     namespace: NamespaceFacts,
 ) -> Answer:
     """Return the defaults as a patch. The manifest may have any shape: its schema comes later."""
-    labels = {keys.USER_LABEL: _as_label(user.name), keys.USER_ID_LABEL: _as_label(user.uid)}
+    labels = author_labels(user)
     queue = asked_queue(manifest) or kueue.default_queue(
         config.default_queue_name,
         namespace.labels,

@@ -15,7 +15,7 @@ _FROM_FLAGS = [
     annotation.key
     for annotation in (
         *(known.ARRAY_SIZE, known.ARRAY_LIMIT, known.AFTER, known.AFTER_ANY),
-        *(known.TIME_LIMIT, known.POD_GROUP),
+        *(known.TIME_LIMIT, known.POD_GROUP, known.RETRY_LIMIT),
     )
 ]
 
@@ -40,6 +40,21 @@ def parse_array(text: str) -> Array:
         if len(indexes) > MAX_ELEMENTS:
             raise ValueError(f"an array has at most {MAX_ELEMENTS:,} elements")
     return Array(sorted(indexes), int(limit) if has_limit else None)
+
+
+def array_of(given: str | range | None, trials: int | None) -> Array | None:
+    """Return the array that is asked for. With `trials`, it has by default an index for each."""
+    if isinstance(given, range):
+        if not (indexes := sorted(given[: MAX_ELEMENTS + 1])):
+            raise ValueError("the range is empty")
+        given = ",".join(map(str, indexes))
+    if trials is None:
+        return None if given is None else parse_array(given)
+    listed, mark, limit = (given or "").partition("%")
+    array = parse_array(f"{listed or f'0-{trials - 1}'}{mark}{limit}")
+    if array.indexes[-1] >= trials:
+        raise ValueError(f"the file of arguments has only the trials 0 to {trials - 1}")
+    return array
 
 
 def element_of(wrapper: Manifest, name: str, array: Array, index: int) -> Manifest:

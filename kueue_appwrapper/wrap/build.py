@@ -19,6 +19,7 @@ from kueue_appwrapper.k8s.manifest import (
     ref_of,
     text_at,
 )
+from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.paths import PathError, pod_template_at
 from kueue_appwrapper.kinds import MalformedError, kind_of
 from kueue_appwrapper.plan.model import PlannedComponent
@@ -27,7 +28,7 @@ from kueue_appwrapper.validation.validate import is_mcad, validate_create
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.queues import QUEUEING_KEYS
 from kueue_appwrapper.wrap.exported import strip_object, strip_pod_template
-from kueue_appwrapper.wrap.flags import Flag
+from kueue_appwrapper.wrap.flags import Flag, OptionError
 
 _WRAPPER_LABELS = (keys.PRIORITY_LABEL, *(key for part, key in QUEUEING_KEYS if part == "labels"))
 _WRAPPER_ANNOTATION_PREFIXES = (keys.PREFIX, f"provreq.{keys.KUEUE_PREFIX}")
@@ -68,13 +69,14 @@ class WrapperOptions:
     labels: Annotated[
         Mapping[str, str] | None, Flag("K=V", "A label for the AppWrapper.", "--label")
     ] = None
+    annotations: Annotated[
+        Mapping[str, str] | None, Flag("K=V", "An annotation for the AppWrapper.", "--annotation")
+    ] = None
+    retries: Annotated[int | None, Flag("N", "How often to run it again after a failure.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class WrapOptions(WrapperOptions):
-    annotations: Annotated[
-        Mapping[str, str] | None, Flag("K=V", "An annotation for the AppWrapper.", "--annotation")
-    ] = None
     namespace: str = ""
     pod_sets: Sequence[PodSetOption] = ()
 
@@ -179,11 +181,14 @@ class _Metadata:
         name = options.name or text_at(first, "metadata", "name")
         prefix = text_at(first, "metadata", "generateName")
         self._identity = {"name": name} if name else {"generateName": prefix}
+        if (retries := options.retries) is not None and not 0 <= retries <= INT32_MAX:
+            raise OptionError("retries", "expected a whole number that is not negative")
         asked = {
             ("", "namespace"): options.namespace,
             ("labels", keys.QUEUE_LABEL): options.queue,
             ("labels", keys.PRIORITY_LABEL): options.priority_class,
             ("annotations", known.POD_GROUP.key): options.pod_group,
+            ("annotations", known.RETRY_LIMIT.key): "" if retries is None else str(retries),
         }
         self._asked = {("labels", key): value for key, value in (options.labels or {}).items()}
         self._asked |= {("annotations", k): v for k, v in (options.annotations or {}).items()}

@@ -1,12 +1,12 @@
 """The Job that runs a command or a script, on one node or on several."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
 from kueue_appwrapper.api.findings import Finding, warning
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.manifest import Manifest, maps_at
 from kueue_appwrapper.kinds import JOB_INDEX
 from kueue_appwrapper.plan.environment import from_annotation
 from kueue_appwrapper.wrap.edits import PROCESSES_PER_NODE, literal
@@ -23,6 +23,19 @@ _LAUNCHER = (
 _IN_PLACE = 'chmod +x "$0" && exec {}"$0" "$@"'
 _SBATCH = re.compile(r"^#SBATCH([^#\n]*)", re.MULTILINE)
 _FLAG = re.compile(r"\s(--[a-z][-a-z]*|-[A-Za-z])")
+_SHELLS = frozenset({"sh", "bash", "dash", "ash", "zsh"})
+_INDEX = re.compile(r"\$[({]?(APPWRAPPER_ARRAY_INDEX|SLURM_ARRAY_TASK_ID)[)}]?")
+_SLURM_VARIABLE = re.compile(r"\bSLURM_[A-Z_]{1,40}")
+_OUR_VARIABLES = {
+    "SLURM_ARRAY_TASK_ID": "APPWRAPPER_ARRAY_INDEX",
+    "SLURM_JOB_ID": "APPWRAPPER_NAME",
+    "SLURM_JOB_NAME": "APPWRAPPER_NAME",
+    "SLURM_NNODES": "NNODES",
+    "SLURM_JOB_NUM_NODES": "NNODES",
+    "SLURM_NODEID": "NODE_RANK",
+    "SLURM_RESTART_COUNT": "APPWRAPPER_ATTEMPT",
+}
+_SHARED_MEMORY = "/dev/shm"
 _OUR_FLAGS = {
     "--name": ("--job-name", "-J"),
     "--queue": ("--partition", "-p"),
@@ -76,12 +89,28 @@ def find_script(command: Sequence[str]) -> FoundScript | None:
     return None
 
 
-def check_sbatch(text: str) -> list[Finding]:
-    if not (theirs := list(dict.fromkeys(_FLAG.findall("".join(_SBATCH.findall(text)))))):
-        return []
-    ours = {given: flag for flag, others in _OUR_FLAGS.items() for given in others}
-    hints = (f"{ours[f]} for {f}" if f in ours else f"nothing for {f}" for f in theirs[:20])
-    return [warning("script", f"#SBATCH lines have no effect: use {', '.join(hints)}")]
+def check_script(text: str) -> Iterator[Finding]:
+    """Warn of what works only under Slurm."""
+    if theirs := list(dict.fromkeys(_FLAG.findall("".join(_SBATCH.findall(text))))):
+        ours = {given: flag for flag, others in _OUR_FLAGS.items() for given in others}
+        hints = (f"{ours[f]} for {f}" if f in ours else f"nothing for {f}" for f in theirs[:20])
+        yield warning("script", f"#SBATCH lines have no effect: use {', '.join(hints)}")
+    if names := list(dict.fromkeys(_SLURM_VARIABLE.findall(text))):
+        hints = (f"{_OUR_VARIABLES.get(name, 'nothing')} for {name}" for name in names[:20])
+        yield warning("script", f"Slurm's variables are not set: use {', '.join(hints)}")
+
+
+def check_words(words: Sequence[str]) -> Iterator[Finding]:
+    """Warn of a variable that would reach the program as text, because no shell expands it."""
+    in_shell, before = False, ""
+    for word in words:
+        if in_shell and re.fullmatch("-[a-z]*c[a-z]*", before):
+            yield from check_script(word)
+        elif found := _INDEX.search(word):
+            fix = "read the variable in your program, use sh -c, or use --args-file"
+            yield warning("command", f"{found[0]} reaches the program as this very text: {fix}")
+            return
+        in_shell, before = in_shell or PurePath(word).name in _SHELLS, word
 
 
 def job_for(name: str, command: Sequence[str], nodes: int, gpus: int) -> list[Manifest]:
@@ -103,6 +132,24 @@ def job_for(name: str, command: Sequence[str], nodes: int, gpus: int) -> list[Ma
         pod["subdomain"] = name
     spec["template"] = {"spec": pod}
     return [job, _service(name)] if nodes > 1 else [job]
+
+
+def add_shared_memory(pod: Manifest) -> None:
+    """Replace a container's 64 MiB, too little for a DataLoader. Its use counts as memory."""
+    container = pod["containers"][0]
+    mounts = maps_at(container, "volumeMounts")
+    if all(mount["mountPath"].rstrip("/") != _SHARED_MEMORY for mount in mounts):
+        container["volumeMounts"] = [*mounts, {"name": "shm", "mountPath": _SHARED_MEMORY}]
+        volume = {"name": "shm", "emptyDir": {"medium": "Memory"}}
+        pod["volumes"] = [*maps_at(pod, "volumes"), volume]
+
+
+def restrict(pod: Manifest) -> None:
+    """Give the pod what Pod Security's level `restricted` asks for."""
+    pod["securityContext"] = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    for container in (*maps_at(pod, "initContainers"), *pod["containers"]):
+        dropped = {"capabilities": {"drop": ["ALL"]}}
+        container["securityContext"] = {"allowPrivilegeEscalation": False} | dropped
 
 
 def _rendezvous(name: str, nodes: int, gpus: int) -> list[Manifest]:

@@ -1,6 +1,8 @@
 """Lets a field of a dataclass be both a Python argument and a flag of the command line."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import Field, fields
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 
 class Flag(NamedTuple):
@@ -12,6 +14,16 @@ class Flag(NamedTuple):
     """Its spellings, with spaces between them. By default, the field's name with dashes."""
     inherits: bool = False
     """A key with no value takes it from the caller's environment."""
+
+    def spellings(self, field: str) -> list[str]:
+        return self.names.split() or [f"--{field.replace('_', '-')}"]
+
+
+def flags_of(options: Any) -> Iterator[tuple[Field[Any], Flag]]:
+    """Yield each field of a dataclass that is also a flag."""
+    for field in fields(options):
+        if get_origin(field.type) is Annotated:
+            yield field, get_args(field.type)[1]
 
 
 class OptionError(ValueError):

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from pathlib import PurePath
 from typing import Annotated, NamedTuple, Protocol, runtime_checkable
@@ -12,20 +12,37 @@ from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in, warning
-from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map, map_at, text_at
+from kueue_appwrapper.k8s.manifest import (
+    Manifest,
+    clone,
+    ensure_map,
+    map_at,
+    maps_at,
+    share_texts,
+    text_at,
+)
 from kueue_appwrapper.k8s.names import is_dns_label, is_object_name
+from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.validation.validate import UNKNOWN_KIND, validate_create
 from kueue_appwrapper.workload.kueue import OFFLINE
-from kueue_appwrapper.wrap.arrays import Array, element_of, parse_array
+from kueue_appwrapper.wrap.arrays import MAX_ELEMENTS, Array, array_of, element_of
 from kueue_appwrapper.wrap.build import WrapOptions, WrapperOptions, wrap
-from kueue_appwrapper.wrap.command import check_sbatch, job_for, script_command
+from kueue_appwrapper.wrap.command import (
+    add_shared_memory,
+    check_script,
+    check_words,
+    job_for,
+    restrict,
+    script_command,
+)
 from kueue_appwrapper.wrap.edits import PodEdits
 from kueue_appwrapper.wrap.flags import Flag, OptionError
 from kueue_appwrapper.wrap.permissive import permissive_config
-from kueue_appwrapper.wrap.supplies import Attachment, Supplies
+from kueue_appwrapper.wrap.supplies import Supplies
 
 MAX_NODES = 10_000
+_SOUNDS_SECRET = re.compile(r"(^|_)(TOKEN|SECRET|PASSWORD|(API|ACCESS|SECRET)_KEY)$")
 
 
 @runtime_checkable
@@ -47,10 +64,27 @@ class Submission(Supplies, PodEdits, WrapperOptions):
     _: KW_ONLY
     script: str | PurePath | None = None
     manifests: Sequence[Manifest] = ()
-    nodes: Annotated[int, Flag("N", "How many pods run together, one for each rank.")] = 1
-    array: Annotated[str | None, Flag("INDEXES", "Such as 0-49%5, 1,3,7 or 0-20:4.")] = None
+    nodes: Annotated[int | None, Flag("N", "How many pods run together, one for each rank.")] = None
+    array: Annotated[str | range | None, Flag("INDEXES", "Such as 0-49%5, 1,3,7 or 0-20:4.")] = None
+    args_file: Annotated[
+        str | PurePath | None, Flag("FILE", "Make an array, with each line as a trial's arguments.")
+    ] = None
+    env_file: Annotated[str | PurePath | None, Flag("FILE", "Variables, as in a .env file.")] = None
     after: Annotated[Dependencies, Flag("NAMES", "These must succeed first.")] = ()
     after_any: Annotated[Dependencies, Flag("NAMES", "These must end first.")] = ()
+    trials: Sequence[Sequence[str]] | None = None
+    """The further arguments of each element. The Client reads them from `args_file`."""
+    flavor_spec: Manifest | None = None
+    """The ResourceFlavor that `gpus` names. The Client reads this and the next from the cluster."""
+    restricted: bool = False
+
+    def apply_to_pod(self, spec: Manifest) -> None:
+        super().apply_to_pod(spec)
+        if self.flavor_spec:
+            ensure_map(spec, "nodeSelector").update(self.flavor_spec["nodeLabels"])
+            for taint in maps_at(self.flavor_spec, "nodeTaints"):
+                toleration = {key: taint[key] for key in ("key", "value", "effect") if key in taint}
+                spec["tolerations"] = [*maps_at(spec, "tolerations"), toleration]
 
     @property
     def dependencies(self) -> dict[str, list[str]]:
@@ -64,18 +98,33 @@ def _names(given: Dependencies) -> list[str]:
     return [name.strip() for text in texts for name in text.split(",")]
 
 
+class Script(NamedTuple):
+    text: str = ""
+    sent_as: str = ""
+    """Its path within the code, if it runs from there."""
+
+
 class Prepared(NamedTuple):
     name: str
     """Of the AppWrapper or the array. Empty if the cluster will generate it."""
     wrappers: list[Manifest]
     findings: list[Finding]
     is_array: bool = False
-    attached: Sequence[Attachment] = ()
+    submission: Submission = Submission()
+    """What they were made from, with the name that was chosen."""
+    script: Script = Script()
+
+    @property
+    def needed(self) -> list[Resources]:
+        """The least that each pod set of one AppWrapper can be admitted with."""
+        wrapper = self.wrappers[0]
+        config = permissive_config([each["template"] for each in wrapper["spec"]["components"]])
+        pod_sets = plan_wrapper(AppWrapper.model_validate(wrapper), config).pod_sets()
+        least = ((p.requests, p.allocation.min_count or p.allocation.wanted) for p in pod_sets)
+        return [total([each]) for each in least]
 
 
-def prepare(
-    submission: Submission, namespace: str, script_text: str, sent_as: str = ""
-) -> Prepared:
+def prepare(submission: Submission, namespace: str, script: Script) -> Prepared:
     """Return the AppWrappers, which must not be created if a finding is an error.
 
     Raises OptionError. What depends on the admin's config is left for the cluster to refuse.
@@ -83,12 +132,16 @@ def prepare(
     array = _checked(submission)
     name = submission.name or _name_for(submission, array)
     command = [str(word) for word in submission.command]
+    trials = submission.trials or ()
+    warnings = [*check_script(script.text), *check_words(command)]
+    warnings += _check_variables(submission.env or ())
     if submission.script:
-        command = script_command(str(submission.script), script_text, command, sent_as)
+        command = script_command(str(submission.script), script.text, command, script.sent_as)
+    origin = replace(submission, name=name), script
     if array is None:
         wrapper, findings = _wrapper(submission, command, namespace, name)
-        findings = check_sbatch(script_text) + findings
-        return Prepared(text_at(wrapper, "metadata", "name"), [wrapper], findings)
+        name = text_at(wrapper, "metadata", "name")
+        return Prepared(name, [wrapper], warnings + findings, False, *origin)
     if not is_dns_label(name):
         problem = "an array's name has at most 63 lower-case letters, digits and '-'"
         raise OptionError("name", problem)
@@ -102,11 +155,18 @@ def prepare(
         submission, command, namespace, f"{name}-{last}", (name, array, last)
     )
     indexes = [] if errors_in(findings) else array.indexes
-    wrappers = [
-        _renamed(submission, command, element_of(model, name, array, i), f"{name}-{i}")
-        for i in indexes
-    ]
-    return Prepared(name, wrappers, check_sbatch(script_text) + findings, is_array=True)
+    wrappers = []
+    for index in indexes:
+        words = [*command, *(trials[index] if trials else ())]
+        element = element_of(model, name, array, index)
+        wrappers.append(share_texts(_renamed(submission, words, element, f"{name}-{index}")))
+    return Prepared(name, wrappers, warnings + findings, True, *origin)
+
+
+def _check_variables(names: Iterable[str]) -> Iterator[Finding]:
+    for name in filter(_SOUNDS_SECRET.search, names):
+        problem = f"everyone who can read the AppWrapper can read {name}"
+        yield warning("env", f"{problem}: if that is a secret, use --secret-env {name}")
 
 
 def needing_config(prepared: Prepared) -> list[Finding]:
@@ -117,14 +177,16 @@ def needing_config(prepared: Prepared) -> list[Finding]:
 
 
 def _checked(submission: Submission) -> Array | None:
-    if not 1 <= submission.nodes <= MAX_NODES:
+    if submission.nodes is not None and not 1 <= submission.nodes <= MAX_NODES:
         raise OptionError("nodes", f"expected a number from 1 to {MAX_NODES:,}")
     if submission.manifests:
         if submission.command or submission.script:
             raise OptionError("filename", "give manifests, or a script or command, but not both")
-        if submission.nodes != 1:
+        if submission.trials is not None:
+            raise OptionError("args-file", "it needs a script or a command, and not manifests")
+        if submission.nodes not in (None, 1):
             raise OptionError("nodes", "manifests have their own number of pods")
-        if submission.array and len(submission.manifests) > 1:
+        if submission.array is not None and len(submission.manifests) > 1:
             problem = "objects that refer to each other cannot be renamed for each element"
             raise OptionError("array", f"{problem}: give one object, and create the rest yourself")
     elif not (submission.command or submission.script):
@@ -134,8 +196,11 @@ def _checked(submission: Submission) -> Array | None:
     for option, names in submission.dependencies.items():
         if bad := [name for name in names if not is_object_name(name)]:
             raise OptionError(option, f"{bad[0]!r} is not the name of an AppWrapper or an array")
+    trials = None if submission.trials is None else len(submission.trials)
+    if trials is not None and not 1 <= trials <= MAX_ELEMENTS:
+        raise OptionError("args-file", f"expected 1 to {MAX_ELEMENTS:,} lines of arguments")
     try:
-        return None if submission.array is None else parse_array(submission.array)
+        return array_of(submission.array, trials)
     except ValueError as problem:
         raise OptionError("array", str(problem)) from None
 
@@ -162,8 +227,11 @@ def _objects(
             ensure_map(objects[0], "metadata").pop("generateName", None)
             objects[0]["metadata"]["name"] = name
         return objects
-    objects = job_for(name, command, submission.nodes, submission.gpu_count or 0)
-    submission.apply_to_pod(objects[0]["spec"]["template"]["spec"])
+    objects = job_for(name, command, submission.nodes or 1, submission.gpu_count or 0)
+    submission.apply_to_pod(pod := objects[0]["spec"]["template"]["spec"])
+    add_shared_memory(pod)
+    if submission.restricted:
+        restrict(pod)
     return objects
 
 

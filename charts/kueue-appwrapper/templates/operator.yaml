@@ -626,6 +626,7 @@ rules:
   resources:
   - clusterqueues
   - cohorts
+  - resourceflavors
   - workloadpriorityclasses
   verbs:
   - get

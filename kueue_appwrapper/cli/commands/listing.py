@@ -17,6 +17,7 @@ def listing(
     namespace: options.Namespace = "",
     all_namespaces: options.AllNamespaces = False,
     selector: options.Selector = "",
+    me: options.Me = False,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Go on to print changes.")] = False,
     elements: Annotated[
         bool, typer.Option("--elements", help="Show each element of an array.")
@@ -26,6 +27,7 @@ def listing(
     printer = _Printer(output, all_namespaces, folds=not (elements or output), watches=watch)
 
     with connected(login, namespace) as client:
+        selector = client.mine(selector) if me else selector
         found = client.list(selector=selector, all_namespaces=all_namespaces)
         if output and not watch:
             terminal.print_data([status.summary.data() for status in found], output)

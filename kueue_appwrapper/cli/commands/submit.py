@@ -57,7 +57,9 @@ def submit(
         raise typer.Exit(terminal.NO if documents else terminal.MISUSE)
     if dry_run:
         report_wrapped(needing_config(prepared), documents)
-        for each in prepared.attached:
+        if flavor := prepared.submission.flavor:
+            terminal.warn(f"--gpus: only a real submit looks up the nodes of flavor {flavor}")
+        for each in prepared.submission.attached:
             terminal.warn(f"--{each.option} is not shown: only a real submit stores {each.name}")
         listed = {"apiVersion": "v1", "kind": "List", "items": prepared.wrappers}
         terminal.print_data(listed if prepared.is_array else prepared.wrappers[0], output or "yaml")

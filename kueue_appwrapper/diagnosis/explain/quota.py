@@ -14,6 +14,7 @@ from kueue_appwrapper.diagnosis.explain.cohorts import (
 )
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import amount
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.quantities import Resources, parse_quantity, total
 
 
@@ -37,10 +38,16 @@ class Allowance:
 
 
 def allowances(snapshot: ExplainSnapshot) -> list[Allowance]:
-    queue, others = snapshot.cluster_queue, snapshot.quota_holders
-    if queue is None or snapshot.status.phase != Phase.SUSPENDED:
+    if snapshot.cluster_queue is None or snapshot.status.phase != Phase.SUSPENDED:
         return []
-    asked, rows = total((resources, 1) for resources in snapshot.needed), []
+    return allowances_in(snapshot.cluster_queue, snapshot.quota_holders, snapshot.needed)
+
+
+def allowances_in(
+    queue: Manifest, others: Sequence[Manifest] | None, needed: Sequence[Resources]
+) -> list[Allowance]:
+    """`others` are all ClusterQueues and Cohorts, or None if they could not be read."""
+    asked, rows = total((resources, 1) for resources in needed), []
     for slot, entry in quotas(queue).items():
         if slot[1] in asked:
             limit, cap = nominal(queue, slot), entry.get("borrowingLimit")

@@ -158,7 +158,7 @@ def test_a_flag_that_overrides_a_label_says_so(command, labelled, warnings):
 WRONG_TYPES = {
     "time": 3600,
     "grace": 30,
-    "array": range(3),
+    "array": 3,
     "nodes": "2",
     "gpus": 1.5,
     "name": 7,

@@ -9,7 +9,7 @@ from kueue_appwrapper.plan.reported import reported_plan
 from kueue_appwrapper.validation.validate import validate_create
 from kueue_appwrapper.workload.kueue import OFFLINE
 from kueue_appwrapper.wrap.edits import Edits
-from kueue_appwrapper.wrap.submission import Submission, prepare
+from kueue_appwrapper.wrap.submission import Script, Submission, prepare
 from tests import builders as b
 from tests.commands import run
 from tests.unit.situations import settings, settled, waiting, with_status
@@ -47,7 +47,9 @@ ALLOWED = {
 
 @pytest.mark.parametrize(("manifests", "options", "config"), ALLOWED.values(), ids=ALLOWED)
 def test_submit_sends_what_only_an_admins_config_allows(manifests, options, config):
-    prepared = prepare(Submission(manifests=manifests, queue="q", image="new", **options), "", "")
+    prepared = prepare(
+        Submission(manifests=manifests, queue="q", image="new", **options), "", Script()
+    )
 
     (wrapper,) = prepared.wrappers
     checked = validate_create(wrapper, settings(**config), OFFLINE)

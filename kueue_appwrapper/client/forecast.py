@@ -1,0 +1,59 @@
+"""Says at submission what would keep a new AppWrapper waiting for ever."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from kueue_appwrapper.api.annotations import AFTER, AFTER_ANY
+from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.client.reader import Reader
+from kueue_appwrapper.client.targets import Report, for_each, holders_of
+from kueue_appwrapper.diagnosis.explain.cohorts import cohort_of, quotas
+from kueue_appwrapper.diagnosis.explain.quota import allowances_in, excess
+from kueue_appwrapper.k8s.manifest import text_at
+from kueue_appwrapper.k8s.quantities import Resources
+from kueue_appwrapper.kube.client import ApiClient
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.resources import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES
+from kueue_appwrapper.wrap.edits import GPU
+
+
+async def warn_of_obstacles(
+    client: ApiClient, wrapper: AppWrapper, needed: Sequence[Resources], warn: Report
+) -> None:
+    """Give the warnings. The AppWrapper exists by now, so a failed read must not look fatal."""
+    with suppress(ApiError):
+        await asyncio.gather(
+            _check_dependencies(client, wrapper, warn), _check_fit(client, wrapper, needed, warn)
+        )
+
+
+async def _check_dependencies(client: ApiClient, wrapper: AppWrapper, warn: Report) -> None:
+    async def check(name: str) -> None:
+        if not any(await holders_of(client, wrapper.metadata.namespace, name)):
+            warn(f"there is no AppWrapper or array {name}: it waits until one has been submitted")
+
+    annotations = wrapper.metadata.annotations
+    await for_each([n for each in (AFTER, AFTER_ANY) for n in each.read(annotations) or ()], check)
+
+
+async def _check_fit(
+    client: ApiClient, wrapper: AppWrapper, needed: Sequence[Resources], warn: Report
+) -> None:
+    if not (wrapper.queue and any(needed)):
+        return
+    local = await client.get(LOCAL_QUEUES, wrapper.metadata.namespace, wrapper.queue)
+    name = text_at(local, "spec", "clusterQueue")
+    if not (queue := name and await client.get(CLUSTER_QUEUES, "", name)):
+        return
+    reader, others = Reader(client), None
+    if cohort_of(queue) and excess(allowances_in(queue, [], needed), needed):
+        holders = [*await reader.all(CLUSTER_QUEUES), *await reader.all(COHORTS)]
+        others = None if reader.hidden else holders
+    why = excess(allowances_in(queue, others, needed), needed)
+    # Kueue's config may leave out or rename other resources.
+    for resource in {"cpu", "memory", GPU} - {resource for _, resource in quotas(queue)}:
+        if any(each.get(resource) for each in needed):
+            why = f"it asks for {resource}, and the queue has no quota for that"
+    if why:
+        warn(f"it can never fit in queue {wrapper.queue}: {why}; correct it with `rerun`")
