@@ -63,6 +63,9 @@ PODS_READY_TIMEOUT = "PodsReadyTimeout"
 NO_ROOM = "NoRoomOnNodes"
 RESOURCE_QUOTA_FULL = "ResourceQuotaFull"
 
+# By its phase, the reason of the Event that is left of an array's element.
+EXPIRED = {"Succeeded": "DeletedAfterSuccess", "Failed": "DeletedAfterFailure"}
+
 # Reasons for Unhealthy.
 CREATE_FAILED = "CreateFailed"
 FAILED_TO_START = "FailedToStart"

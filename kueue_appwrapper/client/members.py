@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from kueue_appwrapper.api import foreign
 from kueue_appwrapper.api.annotations import ARRAY_INDEX
 from kueue_appwrapper.api.appwrapper import AppWrapper, Metadata
+from kueue_appwrapper.api.reasons import EXPIRED
 from kueue_appwrapper.api.status import COMPLETE, FAILED, Phase, Status
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.reader import Reader
@@ -22,7 +23,6 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.history import last_state
 from kueue_appwrapper.kube.informer import WATCH_SECONDS
 from kueue_appwrapper.kube.resources import APPWRAPPERS, EVENTS
-from kueue_appwrapper.lifecycle.announcements import EXPIRED
 
 log = logging.getLogger(__name__)
 

@@ -16,14 +16,10 @@ class Announcement(NamedTuple):
     labels: Mapping[str, str] | None = None
 
 
-EXPIRED = {Phase.SUCCEEDED: "DeletedAfterSuccess", Phase.FAILED: "DeletedAfterFailure"}
-"""The reasons of the Event that is left of an array's element."""
-
-
 def expiry(wrapper: AppWrapper, writes: Sequence[Write]) -> Iterator[Announcement]:
     """Record an element's verdict as it is deleted, for a `wait` that starts later."""
     if wrapper.array and wrapper.has_ended and Delete(wrapper.ref) in writes:
-        reason, labels = EXPIRED[Phase(wrapper.status.phase)], {keys.ARRAY_LABEL: wrapper.array}
+        reason, labels = reasons.EXPIRED[wrapper.status.phase], {keys.ARRAY_LABEL: wrapper.array}
         yield Announcement(reason, "its time to live is over", False, labels)
 
 
