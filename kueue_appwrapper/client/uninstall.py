@@ -83,12 +83,17 @@ async def free_all_quota(
     due = time.monotonic() + (timeout or 0)
     while True:
         began = time.monotonic()
-        if not (running := await despite_outages(release_what_has_ended, client, dry_run, report)):
+        running = await despite_outages(release_what_has_ended, client, dry_run, report)
+        if not dry_run:
+            await despite_outages(_release_new_pods, client)
+        if not running:
             return None
         which = f"{counted(len(running), 'AppWrapper')} ({some(running)})"
         if dry_run or timeout is None:
-            fix = "`kueue-appwrapper uninstall --timeout 0` waits for that, and frees it"
-            return progress(f"{which} will keep quota after ending: {fix}.")
+            fix = "`kueue-appwrapper uninstall --timeout 0` waits for that, and frees both"
+            return progress(
+                f"{which} will keep quota after ending, and new pods our finalizer: {fix}."
+            )
         if time.monotonic() >= due:
             raise TimeoutError(f"{which} would keep quota after ending: run `uninstall` again")
         if told != len(running):
@@ -97,6 +102,12 @@ async def free_all_quota(
         await asyncio.sleep(max(_POLL_SECONDS, time.monotonic() - began))
         if await despite_outages(_still_installed, client, namespace):
             return progress("An operator is installed again, and does the rest.")
+
+
+async def _release_new_pods(client: ApiClient) -> None:
+    """Remove the finalizer that a Job's template, which cannot be changed, gives each new pod."""
+    for pod in await listed(client, kinds.PODS, keys.WRAPPER_LABEL):
+        await _remove(client, kinds.PODS, pod, Mark(keys.VERDICT_FINALIZER))
 
 
 async def _still_installed(client: ApiClient, namespace: str) -> list[str]:

@@ -14,7 +14,7 @@ def test_quota_is_held_until_a_job_ends_and_no_longer(private_sandbox, new_tenan
     tenant = new_tenant(box)
     tenant.set_quota(cpu=5)
     helped = (
-        b.job("helped", completions=2),
+        b.job("helped", completions=3),
         b.component(b.deployment("helper"), completion="ignore"),
     )
     running = {
@@ -58,6 +58,7 @@ def test_quota_is_held_until_a_job_ends_and_no_longer(private_sandbox, new_tenan
 
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(admin, box, "uninstall", "--timeout", "90s")
+        end_next("helped-")
         end_next("helped-")
         holds(2)
         assert [steps.name_of(each) for each in tenant.list("deployments")] == ["endless"]
