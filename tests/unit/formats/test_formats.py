@@ -14,9 +14,10 @@ from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Patch, put
 from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod
 from kueue_appwrapper.lifecycle.decide import decide
+from kueue_appwrapper.lifecycle.dependencies import Dependency, Need
 from kueue_appwrapper.lifecycle.model import Deployed
 from kueue_appwrapper.lifecycle.ownership import component_refs, is_component
-from kueue_appwrapper.lifecycle.relations import Dependency, Relations
+from kueue_appwrapper.lifecycle.relations import Relations
 from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.validation.review import review
 from kueue_appwrapper.workload.compose import FINALIZERS
@@ -158,7 +159,7 @@ def test_its_amended_workload_is_read_whole_and_left_running(version):
 @samples("parked.yaml")
 def test_its_parked_workload_waits_and_is_activated_once_its_dependency_is_met(version):
     observed = in_builtin_mode(version / "parked.yaml")
-    unmet = Relations({"sample": Dependency(absence="", ended=False)})
+    unmet = Relations({"sample": (Dependency(exists=True, ended=False), Need(must_succeed=True))})
     met = observed.wrapper.but(status=observed.status.but(dependencies_met=["sample"]))
 
     before, after = (
