@@ -57,5 +57,5 @@ kind-test: $(INSTALLED)
 
 # Needs uv. The output names no registry, so it installs from whichever one pip is set to.
 lock:
-	uv pip compile pyproject.toml --extra sandbox --group dev --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--no-header --no-annotate --quiet --output-file requirements-dev.txt
