@@ -157,6 +157,8 @@ def test_a_deleted_pod_gets_sigterm_and_then_sigkill(tenant, logs, kubectl):
     assert logs("saves", sinceTime="2999-01-01T00:00:00Z") == ""
     stamp, text = logs("deaf", timestamps="true").split()
     assert (logs("deaf", sinceTime=f"{stamp[:19]}Z"), text) == ("up\n", "up")
+    for name in ("saves", "deaf"):
+        tenant.patch("pods", name, {"metadata": {"finalizers": None}})
 
 
 def test_a_reboot_ends_the_processes(tenant, logs):
