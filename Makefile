@@ -3,7 +3,7 @@ WORKERS ?= 4
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: bench demo fleet-soak generate kind-test install lint node-test soak test unit lock
+.PHONY: bench demo fleet-soak generate kind-test install lint node-test soak test torch-test unit lock
 
 install: $(INSTALLED)
 
@@ -35,6 +35,10 @@ unit: $(INSTALLED)
 # Needs root on Debian. With no BASE_IMAGE, the image is built on a stand-in that is made here.
 node-test: $(INSTALLED)
 	$(BIN)/pytest tests/node --verbose --base-image=$(BASE_IMAGE) $(PYTEST_ARGS)
+
+# Installs a CPU PyTorch from conda-forge into the sandbox's cache, where it takes 1.7 GB.
+torch-test: $(INSTALLED)
+	TORCH=1 $(BIN)/pytest tests/e2e/cli/test_training.py::test_pytorch_trains $(PYTEST_ARGS)
 
 soak: $(INSTALLED)
 	SOAK=1 $(BIN)/pytest --capture=no tests/faults/test_faults.py::test_soak $(PYTEST_ARGS)
