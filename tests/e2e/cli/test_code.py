@@ -35,7 +35,7 @@ def member(tenant, kubeconfig, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def member(verb, *words, code=0):
-        flags = ("-q", tenant.queue, "--image", "python", "--cpus", "100m")
+        flags = ("-q", tenant.queue, "--image", "python", "--cpus", "100m", "--retries", "0")
         ran = cli(verb, *(flags if verb == "submit" else ()), *words)
         assert ran.code == code, ran
         return ran
@@ -58,6 +58,8 @@ print(digest.hexdigest(), os.environ["KEY"])
 
 
 def test_a_folder_and_secrets_reach_the_pod_and_go_with_it(tenant, member, tmp_path, monkeypatch):
+    level = {"pod-security.kubernetes.io/enforce": "restricted"}
+    tenant.patch("namespaces", tenant.name, {"metadata": {"labels": level}})
     weights = random.randbytes(8 * 2**20)
     (tmp_path / "weights").write_bytes(weights)
     for name, text in {"a.py": REPORT, "model.py": "NAME = 7", ".env": "", "-a b\né": ""}.items():
@@ -83,7 +85,6 @@ def test_a_folder_and_secrets_reach_the_pod_and_go_with_it(tenant, member, tmp_p
 def test_a_fix_reaches_the_failed_trials_and_then_what_depends_on_them(tenant, member, tmp_path):
     (script := tmp_path / "trial.sh").write_text('echo "v1 $1"; exit $APPWRAPPER_ARRAY_INDEX')
     member("submit", "--name", "sweep", "--array", "0-1%1", "--code", ".", "trial.sh", "x")
-    steps.set_annotations(tenant, "sweep-1", retryLimit=0, failureGracePeriodDuration="0s")
     member("submit", "--name", "report", "--after", "sweep", "--", "true")
     member("submit", "--name", "last", "--after", "report", "--", "true")
     member("wait", "sweep", "report", "last", code=1)
