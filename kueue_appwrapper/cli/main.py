@@ -27,6 +27,9 @@ COMMANDS = {
     "list": "List AppWrappers, with what each holds and why it is where it is.",
     "explain": "Say why an AppWrapper waits or has failed, and what to do.",
     "logs": "Print the logs of its pods, each line with its pod's name.",
+    "shell": "Queue an interactive job, open a shell in it, and delete it on exit.",
+    "exec": "Run a command or a shell in a running pod of an AppWrapper.",
+    "port-forward": "Forward local ports to a running pod of an AppWrapper.",
     "wait": "Follow AppWrappers or arrays to their end. Exits with 0 only if all succeed.",
     "suspend": "Stop the pods of AppWrappers or arrays, and give their quota back.",
     "resume": "Queue suspended or deactivated AppWrappers again.",
@@ -42,6 +45,7 @@ COMMANDS = {
     "uninstall": "Remove our finalizers and gates, once the operator is gone.",
     "sandbox": "Run a real control plane and real Kueue locally, on simulated nodes.",
 }
+_FUNCTIONS = {"list": "listing", "exec": "execute", "port-forward": "port_forward"}
 DEBUG_VARIABLE = "KUEUE_APPWRAPPER_DEBUG"
 _PLUGIN = "kubectl-appwrapper"
 _KUBECTL_FLAG = re.compile(
@@ -58,7 +62,7 @@ class _LazyCommands(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if (name := args[0]) in COMMANDS:
-            function = "listing" if name == "list" else name
+            function = _FUNCTIONS.get(name, name)
             module = import_module(f"kueue_appwrapper.cli.commands.{function}")
             command, holder = getattr(module, function), typer.Typer(rich_markup_mode=None)
             if isinstance(command, typer.Typer):
