@@ -2,8 +2,9 @@
 
 import asyncio
 import re
-from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections import Counter, deque
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from contextlib import aclosing, suppress
 from typing import NamedTuple
 
 from kueue_appwrapper.client.targets import Report
@@ -58,18 +59,29 @@ class ContainerLog:
         """A last line with no end. Either the stream was cut there, or the container has ended."""
         self._one_run_at_a_time = asyncio.Lock()
 
-    async def read(self, run: ContainerRun) -> AsyncIterator[str]:
+    async def read(self, run: ContainerRun, tail: int | None = None) -> AsyncIterator[str]:
         try:
-            async for text in self._new_lines(run, {}):
-                yield text
+            if tail is None:
+                async for text in self._new_lines(run, {}):
+                    yield text
+            elif tail:
+                for text in await self._last(run, tail):
+                    yield text
             if self._unfinished:
                 yield self._unfinished.pop()
         except ApiError as problem:
             self._report(run, problem)
 
-    async def follow(self, run: ContainerRun, is_over: Callable[[], bool]) -> AsyncIterator[str]:
+    async def follow(
+        self, run: ContainerRun, is_over: Callable[[], bool], tail: int | None = None
+    ) -> AsyncIterator[str]:
         """Yield the lines until the run has ended. With `is_over`, errors are not waited out."""
         async with self._one_run_at_a_time:
+            # If this fails, the next request gives the whole log, or reports the error.
+            with suppress(ApiError):
+                for text in () if tail is None else await self._last(run, tail):
+                    yield text
+            skipped = [*self._unfinished] if tail == 0 else []
             running, restarts, failures, told = True, 0, 0, False
             while True:
                 query = {"previous": "true"} if restarts else {"follow": "true"}
@@ -96,8 +108,19 @@ class ContainerLog:
                     break
                 if running or (error and not was_running):
                     await asyncio.sleep(_PAUSE_SECONDS)
-            if self._unfinished:
+            if self._unfinished and self._unfinished != skipped:
                 yield self._unfinished.pop()
+
+    async def _last(self, run: ContainerRun, count: int) -> deque[str]:
+        """Return the last lines, and remember their whole second, which a later request repeats."""
+        probe, rest = (ContainerLog(self._client, self._warn) for _ in range(2))
+        async with aclosing(probe._new_lines(run, {"tailLines": str(count or 1)})) as lines:
+            await anext(lines, None)
+        rest._second, last = probe._second, deque[str](maxlen=count)
+        async for text in rest._new_lines(run, {}):
+            last.append(text)
+        self._second, self._seen, self._unfinished = rest._second, rest._seen, rest._unfinished
+        return deque(last, max(count - len(self._unfinished), 0))
 
     async def _state(self, run: ContainerRun) -> tuple[bool, int]:
         """Return whether the run goes on, and how many have followed it: -1 if its pod is gone."""
@@ -109,7 +132,7 @@ class ContainerLog:
         finished = text_at(pod, "status", "phase") in ("Succeeded", "Failed")
         return "running" in map_at(status, "state") and not (restarts or finished), restarts
 
-    async def _new_lines(self, run: ContainerRun, query: dict[str, str]) -> AsyncIterator[str]:
+    async def _new_lines(self, run: ContainerRun, query: dict[str, str]) -> AsyncGenerator[str]:
         since = format_time(self._second) if self._second else ""
         query = query | {"container": run.container, "timestamps": "true", "sinceTime": since}
         repeats, continues = self._seen.copy(), False

@@ -1,25 +1,22 @@
 """Merges the logs of an AppWrapper's or an array's pods."""
 
 import asyncio
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.annotations import INDEX_LABEL
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Attempt
 from kueue_appwrapper.client.container_log import ContainerLog, ContainerRun, started_runs
-from kueue_appwrapper.client.errors import ClientError
+from kueue_appwrapper.client.errors import ClientError, UsageError
 from kueue_appwrapper.client.members import TargetMembers
+from kueue_appwrapper.client.pods import pods_of
 from kueue_appwrapper.client.targets import Report, Target
 from kueue_appwrapper.client.waiting import is_over, raise_if_deleted
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, text_at
-from kueue_appwrapper.k8s.numbers import whole_number
+from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.kube.client import ApiClient
-from kueue_appwrapper.kube.resources import PODS
 from kueue_appwrapper.kube.retrying import despite_outages
 from kueue_appwrapper.workload.queues import worker_of
 
@@ -42,6 +39,12 @@ class LogReader:
     rank: int | None
     attempt: int | None
     warn: Report
+    tail: int | None = None
+    """How many of the lines that each container has written so far."""
+
+    def __post_init__(self) -> None:
+        if self.tail is not None and not (type(self.tail) is int and 0 <= self.tail <= INT32_MAX):
+            raise UsageError(f"tail: expected a number of lines from 0 to {INT32_MAX:,}")
 
     @property
     def target(self) -> Target:
@@ -54,7 +57,7 @@ class LogReader:
         self._point_to_workers()
         shown: set[tuple[str, int]] = set()
         for run in await self._runs():
-            async for text in ContainerLog(self.client, self.warn).read(run):
+            async for text in ContainerLog(self.client, self.warn).read(run, self.tail):
                 shown.add((run.pod, run.attempt))
                 yield _line(run, text)
         for line in self._last_lines(shown, latest_only=True):
@@ -89,18 +92,20 @@ class LogReader:
             finally:
                 started.set()
 
-        async def relay(run: ContainerRun) -> None:
-            async for text in logs[run.uid, run.container].follow(run, lambda: over):
+        async def relay(run: ContainerRun, tail: int | None) -> None:
+            async for text in logs[run.uid, run.container].follow(run, lambda: over, tail):
                 shown.add((run.pod, run.attempt))
                 await lines.put(_line(run, text))
 
         watcher = asyncio.create_task(watch())
         try:
             await started.wait()
+            tail = self.tail
             while not over:
                 over = self._is_over()
                 for run in await despite_outages(self._runs):
-                    readers[run] = readers.get(run) or asyncio.create_task(relay(run))
+                    readers[run] = readers.get(run) or asyncio.create_task(relay(run, tail))
+                tail = None
                 for task in filter(asyncio.Task.done, (watcher, *readers.values())):
                     task.result()
                 await asyncio.sleep(0 if over else _POLL_SECONDS)
@@ -133,45 +138,22 @@ class LogReader:
                     yield wrapper, attempt
 
     async def _runs(self) -> list[ContainerRun]:
-        target = self.target
-        selector = target.selector or f"{keys.WRAPPER_LABEL}={target.wrappers[0].label}"
-        by_label = {wrapper.label: wrapper for wrapper in target.wrappers}
-        found: list[tuple[int, int, ContainerRun]] = []
-        positions = {label: position for position, label in enumerate(by_label)}
-        for pod in await self.client.list(PODS, target.namespace, labels=selector):
-            label = text_at(pod, "metadata", "labels", keys.WRAPPER_LABEL)
-            if (wrapper := by_label.get(label)) is None or not _is_pod_of(wrapper, pod):
-                continue
-            number = whole_number(dig(pod, "metadata", "annotations", keys.POD_ATTEMPT))
-            number, rank = number or wrapper.status.attempts[-1].number, _rank(pod, wrapper)
-            if self.attempt in (None, number) and self.rank in (None, rank):
-                found += ((positions[label], rank, run) for run in started_runs(pod, number))
-        return [run for *_, run in sorted(found, key=lambda each: (*each[:2], each[2].pod))]
+        return [
+            run
+            for pod in await pods_of(self.client, self.target)
+            if self.attempt in (None, pod.attempt) and self.rank in (None, pod.rank)
+            for run in started_runs(pod.manifest, pod.attempt)
+        ]
 
     def _last_lines(self, shown: set[tuple[str, int]], latest_only: bool) -> Iterator[LogLine]:
         """Yield what the status has kept of a pod's log. Its rank is not known."""
         for _, attempt in self._attempts(latest_only) if self.rank is None else ():
             pod = attempt.last_lines
-            if pod and pod.log and (pod.name, attempt.number) not in shown:
+            if pod and pod.log and (pod.name, attempt.number) not in shown and self.tail != 0:
                 self.warn(f"only the last lines of pod {pod.name} are left")
-                yield from (LogLine(pod.name, "", attempt.number, t) for t in pod.log.splitlines())
+                texts = deque(pod.log.splitlines(), self.tail)
+                yield from (LogLine(pod.name, "", attempt.number, text) for text in texts)
 
 
 def _line(run: ContainerRun, text: str) -> LogLine:
     return LogLine(run.pod, "" if run.alone else run.container, run.attempt, text)
-
-
-def _is_pod_of(wrapper: AppWrapper, pod: Manifest) -> bool:
-    """Return whether a pod with its name in a label is its own, and not a namesake's."""
-    uid = text_at(pod, "metadata", "labels", keys.COMPONENT_LABEL).partition(".")[0]
-    return bool(wrapper.status.attempts) and uid in ("", wrapper.metadata.uid)
-
-
-def _rank(pod: Manifest, wrapper: AppWrapper) -> int:
-    """Return the rank that its controller has given it, or else its index in its pod set."""
-    variables = (v for c in maps_at(pod, "spec", "containers") for v in maps_at(c, "env"))
-    given = [variable.get("value") for variable in variables if variable.get("name") == "RANK"]
-    pod_sets = (each for stored in wrapper.status.component_status for each in stored.pod_sets)
-    labels = [INDEX_LABEL.read(pod_set.annotations) or "" for pod_set in pod_sets]
-    ranks = map(whole_number, (*given, *map(map_at(pod, "metadata", "labels").get, labels)))
-    return next((rank for rank in ranks if rank is not None), 0)

@@ -31,7 +31,15 @@ from kueue_appwrapper.wrap.flags import OptionError
 from kueue_appwrapper.wrap.submission import Prepared, Submission
 
 if TYPE_CHECKING:
-    from kueue_appwrapper.client import doctor, explain, mode, queues, uninstall, validate
+    from kueue_appwrapper.client import (
+        doctor,
+        explain,
+        interactive,
+        mode,
+        queues,
+        uninstall,
+        validate,
+    )
     from kueue_appwrapper.diagnosis.mode import Switch
 else:
 
@@ -45,20 +53,22 @@ else:
             return getattr(import_module(f"kueue_appwrapper.client.{self.module}"), name)
 
     doctor, explain, mode = map(_LazyModule, ("doctor", "explain", "mode"))
+    interactive = _LazyModule("interactive")
     queues, uninstall, validate = map(_LazyModule, ("queues", "uninstall", "validate"))
 
 T = TypeVar("T")
+R = TypeVar("R")
 P = ParamSpec("P")
 _SECONDS_TO_COMPLETE = 3.0
 
 
 def _with_fields_of(
     options: Callable[P, T],
-) -> Callable[[Callable[["Client", T], "Job"]], Callable[Concatenate["Client", P], "Job"]]:
+) -> Callable[[Callable[["Client", T], R]], Callable[Concatenate["Client", P], R]]:
     """Let a method take the fields of a dataclass as its own arguments."""
 
-    def decorate(method: Callable[["Client", T], "Job"]) -> Any:
-        def expanded(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> "Job":
+    def decorate(method: Callable[["Client", T], R]) -> Any:
+        def expanded(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> R:
             with plain_errors():
                 if args[1:] or (args and "command" in kwargs):
                     raise OptionError("command", "give it once, as one list")
@@ -217,10 +227,26 @@ class Client:
         follow: bool = False,
         rank: int | None = None,
         attempt: int | None = None,
+        tail: int | None = None,
     ) -> Iterator[LogLine]:
         """Yield its pods' lines. With `follow`, wait for further pods until it has ended."""
-        reader = LogReader(self._api, self._members([name])[0], rank, attempt, self._warn)
+        reader = LogReader(self._api, self._members([name])[0], rank, attempt, self._warn, tail)
         yield from self._stream(reader.follow() if follow else reader.read())
+
+    @_with_fields_of(Submission)
+    def shell(self, submission: Submission) -> int:
+        """Queue a job, run a shell or `command` in it, and delete it. Returns the exit code."""
+        return interactive.shell(self._api, submission, self._namespace, self._warn, self._progress)
+
+    def exec(self, name: str, command: Sequence[object] = (), *, rank: int = 0) -> int:
+        """Run a shell or `command` in its pod, on this process's streams. Returns the exit code."""
+        with plain_errors():
+            return interactive.execute(self._api, self._find(name), rank, command)
+
+    def port_forward(self, name: str, *ports: int | str, rank: int = 0) -> int:
+        """Forward local ports to its pod, until an interrupt. Returns kubectl's exit code."""
+        with plain_errors():
+            return interactive.forward(self._api, self._find(name), rank, ports)
 
     def rerun(
         self, name: str, *more: str, failed: bool = False, downstream: bool = False, **edits: Any
@@ -387,9 +413,20 @@ class Job:
         return self._client.wait(self.name, timeout=timeout)[0]
 
     def logs(
-        self, *, follow: bool = False, rank: int | None = None, attempt: int | None = None
+        self,
+        *,
+        follow: bool = False,
+        rank: int | None = None,
+        attempt: int | None = None,
+        tail: int | None = None,
     ) -> Iterator[LogLine]:
-        return self._client.logs(self.name, follow=follow, rank=rank, attempt=attempt)
+        return self._client.logs(self.name, follow=follow, rank=rank, attempt=attempt, tail=tail)
+
+    def exec(self, command: Sequence[object] = (), *, rank: int = 0) -> int:
+        return self._client.exec(self.name, command, rank=rank)
+
+    def port_forward(self, *ports: int | str, rank: int = 0) -> int:
+        return self._client.port_forward(self.name, *ports, rank=rank)
 
     def suspend(self, *, wait: bool = True, timeout: float | None = 300) -> None:
         self._client.suspend(self.name, wait=wait, timeout=timeout)

@@ -38,6 +38,7 @@ from kueue_appwrapper.wrap.command import (
 )
 from kueue_appwrapper.wrap.edits import PodEdits
 from kueue_appwrapper.wrap.flags import Flag, OptionError
+from kueue_appwrapper.wrap.output import Output
 from kueue_appwrapper.wrap.permissive import permissive_config
 from kueue_appwrapper.wrap.supplies import Supplies
 
@@ -54,7 +55,7 @@ Dependencies = Named | str | Sequence[Named | str] | None
 
 
 @dataclass(frozen=True)
-class Submission(Supplies, PodEdits, WrapperOptions):
+class Submission(Output, Supplies, PodEdits, WrapperOptions):
     """Every option of `submit`, for both the command and the Client.
 
     With a `script`, `command` holds its arguments. `manifests` stands in place of both.
@@ -184,6 +185,8 @@ def _checked(submission: Submission) -> Array | None:
             raise OptionError("filename", "give manifests, or a script or command, but not both")
         if submission.trials is not None:
             raise OptionError("args-file", "it needs a script or a command, and not manifests")
+        if submission.output:
+            raise OptionError("output", "it needs a script or a command, and not manifests")
         if submission.nodes not in (None, 1):
             raise OptionError("nodes", "manifests have their own number of pods")
         if submission.array is not None and len(submission.manifests) > 1:

@@ -21,10 +21,14 @@ def logs(
     attempt: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Only this attempt.")
     ] = None,
+    tail: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Begin with each pod's last N lines.")
+    ] = None,
     namespace: options.Namespace = "",
 ) -> None:
     with connected(login, namespace) as client:
-        if not print_logs(client.logs(name, follow=follow, rank=rank, attempt=attempt)):
+        lines = client.logs(name, follow=follow, rank=rank, attempt=attempt, tail=tail)
+        if not print_logs(lines) and tail != 0:
             why = "It was deleted."
             with suppress(ClientError):
                 why = client.job(name).status().message

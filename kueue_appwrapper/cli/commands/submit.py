@@ -1,7 +1,8 @@
 """`submit`: run a script, a command or manifests as an AppWrapper."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
@@ -22,7 +23,16 @@ class Parser(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         ctx.meta[_COMMAND_FOLLOWS] = len(args) - args.index("--") - 1 if "--" in args else 0
-        return super().parse_args(ctx, args)
+        end = args.index("--") if "--" in args else len(args)
+        return super().parse_args(ctx, [*_with_short_format(args[:end]), *args[end:]])
+
+
+def _with_short_format(words: list[str]) -> Iterator[str]:
+    """Spell `--output json` as `-o json`, because any other value of `--output` is a claim."""
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        flag, equals, value = word.partition("=")
+        is_format = flag == "--output" and (value if equals else following) in ("json", "yaml")
+        yield f"-o{value}" if is_format else word
 
 
 def submit(
@@ -44,7 +54,9 @@ def submit(
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the manifest.")] = False,
     namespace: options.Namespace = "",
-    output: options.Output = None,
+    form: Annotated[
+        Literal["json", "yaml"] | None, typer.Option("-o", help="Print this, for programs.")
+    ] = None,
 ) -> None:
     words = words or []
     has_script = len(words) > ctx.meta[_COMMAND_FOLLOWS]
@@ -62,12 +74,12 @@ def submit(
         for each in prepared.submission.attached:
             terminal.warn(f"--{each.option} is not shown: only a real submit stores {each.name}")
         listed = {"apiVersion": "v1", "kind": "List", "items": prepared.wrappers}
-        terminal.print_data(listed if prepared.is_array else prepared.wrappers[0], output or "yaml")
+        terminal.print_data(listed if prepared.is_array else prepared.wrappers[0], form or "yaml")
         return
     with connected(login, namespace) as client:
         job = client.create(prepared)
-        if output:
-            terminal.print_data({"name": job.name}, output)
+        if form:
+            terminal.print_data({"name": job.name}, form)
         else:
             terminal.say(job.name)
         if follow:

@@ -133,7 +133,7 @@ job.status()
 def test_the_client_has_every_command_that_needs_a_cluster():
     offline = {"wrap", "render", "run", "config", "manifests", "sandbox"}
 
-    assert COMMANDS.keys() - set(dir(Client)) == offline
+    assert {name.replace("-", "_") for name in COMMANDS} - set(dir(Client)) == offline
 
 
 def test_submit_shows_its_arguments():
