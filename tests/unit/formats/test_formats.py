@@ -14,7 +14,7 @@ from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Patch, put
 from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.lifecycle.dependencies import Dependency, Need
+from kueue_appwrapper.lifecycle.dependencies import Dependency, Need, needs_of
 from kueue_appwrapper.lifecycle.model import Deployed
 from kueue_appwrapper.lifecycle.ownership import component_refs, is_component
 from kueue_appwrapper.lifecycle.relations import Relations
@@ -169,3 +169,23 @@ def test_its_parked_workload_waits_and_is_activated_once_its_dependency_is_met(v
 
     assert (before.status, list(before.writes)) == (observed.status, [])
     assert [write.patch["spec"] for write in after.writes] == [{"active": True}]
+
+
+@samples("held.yaml")
+def test_its_held_pods_and_its_clock_are_read_whole_and_left_running(version):
+    observed = in_builtin_mode(version / "held.yaml")
+    (running,) = (pod for pod in observed.pods() if pod.running)
+
+    decision = decide(replace(observed, relations=Relations(has_dependents=True, is_awaited=True)))
+
+    assert VERDICT_FINALIZER in running.finalizers
+    assert (decision.status, list(decision.writes)) == (observed.status, [])
+
+
+@samples("dependent.yaml")
+def test_its_dependent_still_knows_the_deleted_element(version):
+    stored = yaml.safe_load((version / "dependent.yaml").read_text())
+    wrapper = AppWrapper.model_validate(stored)
+
+    assert wrapper.status.dump() == stored["status"]
+    assert [needs_of(wrapper)["trial"].has_recorded(index) for index in (0, 1)] == [True, False]
