@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.status import JUDGED_PHASES, Phase
+from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.writes import Write, add_finalizer
 from kueue_appwrapper.lifecycle.attribution import wrapper_uid_of
@@ -33,6 +34,11 @@ def with_held_pods(observed: Observed, decision: Decision) -> Decision:
     # A stale cache can make an outsider of a component's pod.
     leaving = _releases(*(pod for pod in _outsiders(observed) if pod.deleting))
     return decision.also(leaving, confirm=bool(leaving))
+
+
+def is_still_judged(live: Live) -> bool:
+    """Whether a stop has yet to remove the component, and so still holds its stopped pods."""
+    return not live.deleting or keys.VERDICT_FINALIZER in live.finalizers
 
 
 def _while_it_runs(observed: Observed, state: ComponentState, decision: Decision) -> Decision:
@@ -66,9 +72,7 @@ def _held(observed: Observed) -> Iterator[Pod]:
     for index, deployed in enumerate(observed.deployed):
         if not judged and stored_driver(observed, index).lets_its_pods_go(observed, index):
             continue
-        live = deployed.live
-        # Until a stop has removed the component, its verdict may be read once more.
-        stays = live and (not live.deleting or keys.VERDICT_FINALIZER in live.finalizers)
+        stays = deployed.live and is_still_judged(deployed.live)
         unjudged = status.phase in _STOPPING and not (status.component(index).verdict or deleted)
         for pod in _made_by_others(observed, index):
             if not (stays and unjudged and pod.stopped):

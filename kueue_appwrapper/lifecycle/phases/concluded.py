@@ -14,6 +14,7 @@ from kueue_appwrapper.lifecycle.health.failures import (
     unless_it_failed,
 )
 from kueue_appwrapper.lifecycle.health.verdicts import record_verdicts
+from kueue_appwrapper.lifecycle.held_pods import is_still_judged
 from kueue_appwrapper.lifecycle.model import ComponentState, Decision, Observed
 from kueue_appwrapper.lifecycle.phases.running import succeeding
 from kueue_appwrapper.plan.outline import outline_plan
@@ -67,6 +68,8 @@ def _had_ended(state: ComponentState, stopped_at: float) -> bool:
         return False
     if state.plan.kind.is_suspended(live.manifest):
         return False
+    if verdict.succeeded and state.plan.holds_pods and not is_still_judged(live):
+        return False  # The stopped pod that voided this success may be gone.
     ended_at = parse_time(verdict.time)
     if live.deleting or any(pod.deleting for pod in state.pods):
         # Times are whole seconds, so an end in the second of the stop may be its effect.

@@ -288,3 +288,14 @@ def test_a_pod_that_is_found_deleted_shows_which_came_first(observed, later, wan
     ended = {"state": {"terminated": {"exitCode": 0, "finishedAt": format_time(NOW)}}}
     status = {"phase": "Succeeded", "containerStatuses": [ended], "observedGeneration": observed}
     assert pod_of({"metadata": metadata, "status": status}).succeeded == want
+
+
+@pytest.mark.parametrize(("finalizers", "want"), [(OURS, "Succeeded"), ((), "Suspending")])
+def test_a_stop_reads_no_success_once_it_has_let_the_evidence_go(finalizers, want):
+    stopping = after(with_workload(one_job(running()), Evicted="Preempted"), 1)
+    assert stopping.status.phase == "Suspending"
+
+    [job] = with_component(stopping, 0, status=complete(succeeded=1), deleting=True).deployed
+    job = replace(job, live=replace(job.live, finalizers=finalizers))
+
+    assert outcome(replace(stopping, deployed=[job]))[0] == want
