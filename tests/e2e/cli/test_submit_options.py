@@ -13,7 +13,7 @@ def test_a_command_runs_in_a_namespace_that_enforces_the_restricted_level(cli, t
 
     def submits_quietly():
         # The API server learns of the label by a watch.
-        ran = cli(*SUBMIT, "-q", tenant.queue, "--", "true")
+        ran = cli(*SUBMIT, "-q", tenant.queue, "--", "sleep", "0.1")
         spec = tenant.get("aw", ran.out.strip())["spec"]["components"][0]["template"]["spec"]
         return "securityContext" in spec["template"]["spec"] and ran
 
