@@ -6,21 +6,26 @@
 
 import os
 import secrets
-from collections import Counter
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from tests.faults.checker import EXERCISED
-from tests.unit.simulation.histories.history import History, Recipe
+from tests.unit.simulation.histories.history import STOPS, WAITS, History, Recipe
 from tests.unit.simulation.histories.sabotage import SABOTAGE
 
 pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 
-_ALSO_EXERCISED = {
-    *("exit 0 when told to stop", "rerun", "namesake", "time limit", "resize"),
-    "failed dependency",
-    "kept progress",
+_STOPPED = {"exit 0 when told to stop", "kept progress", "time limit"}
+_AWAITED = {"array", "after", "afterAny", "failed dependency", "rerun", "namesake"}
+SORTS = {
+    "any steps": (Recipe(), 70, EXERCISED | _STOPPED | _AWAITED | {"resize"}),
+    "crashing": (Recipe(crashes_after_each_write=True), 10, EXERCISED),
+    "stops": (STOPS, 20, _STOPPED),
+    "waits": (WAITS, 15, _AWAITED),
 }
+"""Each recipe, its number of fixed histories, and what those must have witnessed."""
 _MAX_TO_CATCH = 300
 
 
@@ -29,32 +34,30 @@ def _no_warnings_about_the_faults(caplog):
     caplog.set_level("ERROR", "kueue_appwrapper")
 
 
-def numbers(fixed):
-    if one := os.environ.get("HISTORY"):
-        return [int(one)]
-    return [secrets.randbits(32) for _ in range(int(os.environ.get("HISTORIES", "0")))] or fixed
+def witnessed_in(history):
+    try:
+        return set(+history.play().checker.witnessed)
+    except AssertionError:
+        history.reduced().play()
+        raise
 
 
 @pytest.mark.parametrize(
-    ("recipe", "fixed"),
-    [
-        pytest.param(Recipe("external"), range(100), id="external"),
-        pytest.param(Recipe("builtin"), range(100, 200), id="builtin"),
-        pytest.param(Recipe("external", True), range(200, 215), id="external, crashing"),
-        pytest.param(Recipe("builtin", True), range(215, 230), id="builtin, crashing"),
-    ],
+    ("mode", "first"), [("external", 0), ("builtin", 1000)], ids=["external", "builtin"]
 )
-def test_the_promises_hold(recipe, fixed):
-    witnessed = Counter()
-    for number in (chosen := numbers(fixed)):
-        history = History.draw(recipe, number)
-        try:
-            witnessed += history.play().checker.witnessed
-        except AssertionError:
-            history.reduced().play()
-            raise
-    due = EXERCISED | (set() if recipe.crashes_after_each_write else _ALSO_EXERCISED)
-    assert chosen is not fixed or due - set(witnessed) == set()
+@pytest.mark.parametrize(("recipe", "count", "due"), SORTS.values(), ids=SORTS)
+def test_the_promises_hold(mode, first, recipe, count, due):
+    draw = partial(History.draw, replace(recipe, mode=mode))
+    new = [secrets.randbits(32) for _ in range(int(os.environ.get("HISTORIES", "0")))]
+    if chosen := [int(number) for number in os.environ.get("HISTORY", "").split()] or new:
+        count, due = len(chosen), set()
+    # So few histories can miss an event by chance, and then further ones are run.
+    for done, number in enumerate(chosen or range(first, first + 5 * count), 1):
+        due = due - witnessed_in(draw(number))
+        if done >= count and not due:
+            break
+
+    assert not due
 
 
 def test_a_history_is_the_same_every_time():

@@ -581,3 +581,20 @@ def test_a_held_element_keeps_its_slot_until_its_workload_has_given_up_its_quota
 
     world.heal()
     assert list(map(name_of, world.server.all("Pod"))) == ["b"]
+
+
+def test_a_stop_does_not_believe_a_miscounted_job_once_its_drained_pod_has_gone(world):
+    start(world, build.job(ttlSecondsAfterFinished=0, **ONE_POD), keepProgress="true")
+    world.kill_operator()
+    [pod] = world.server.all("Pod")
+    drain(world, name_of(pod))
+    end_pod(world.server, pod, 0)
+    world.server.set_conditions(world.server.all("Workload")[0], ("Evicted", True, "Preempted"))
+    world.wait(5)
+
+    # The garbage collector is slow, so the deleted Job outlasts its pod.
+    world.start_operator()
+    only_the_operator_acts(world, 2)
+    world.heal()
+
+    assert phases(world, "AppWrapper") == phases(world, "Pod") == ["Running"]

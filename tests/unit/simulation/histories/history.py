@@ -39,6 +39,29 @@ class Recipe:
     """Annotations for every AppWrapper that `submit` makes."""
 
 
+_OUTAGES = (faults.outage, faults.outage, faults.watches_lag, faults.requests_fail)
+STOPS = Recipe(
+    opening=(users.submit, endings.all_is_calm),
+    steps=(
+        *(cluster.drain, cluster.drain, cluster.preempt, cluster.preempt, cluster.node_dies),
+        *(cluster.pod_succeeds, cluster.pod_succeeds, cluster.pod_fails, cluster.controllers_stall),
+        *(users.delete_pod, users.rerun, users.rerun, *_OUTAGES),
+    ),
+    settings={"keepProgress": "true"},
+)
+"""One AppWrapper whose pods are stopped again and again."""
+WAITS = Recipe(
+    opening=(users.submit, users.submit_array, users.submit_follower),
+    steps=(
+        *(users.submit_follower, users.submit_again, users.submit_again, users.edit_limit),
+        *(users.rerun, users.rerun, users.cancel, users.clean_up, users.toggle_hold),
+        *(cluster.pod_succeeds, cluster.pod_fails, *_OUTAGES),
+    ),
+    kinds=("pod",),
+)
+"""AppWrappers that wait for each other, while they are rerun, deleted and submitted again."""
+
+
 @dataclass(frozen=True)
 class History:
     recipe: Recipe

@@ -188,7 +188,8 @@ SABOTAGE = {
     ),
     "taking a lost label for a deletion": _of(
         *(HiddenPods, "read", _no_hidden_pods, "quota|healthy|idle quota"),
-        *(users.edit_labels, cluster.preempt),
+        *(users.edit_labels, users.edit_labels, cluster.preempt),
+        kinds=("pod", "indexed pods"),
     ),
     "tolerating a resize": _of(ceiling, "excess_of", _always(None), "ceiling", users.resize),
     "not holding back a follower on a stock Kueue": _of(
