@@ -11,11 +11,11 @@ WRAPPER = Ref("workload.codeflare.dev/v1beta2", "AppWrapper", "w", "wrapper-uid"
 OTHER = Ref("batch/v1", "Job", "other", "other-uid")
 
 
-def family(*components, found):
+def family(*components, found, deleting=()):
     observed = started(wrapper("w", *components))
     first = observed.status.component_status[0].but(uid="stored-uid")
     observed = with_status(observed, observed.status.with_component(0, first))
-    return Family.of(observed.wrapper, observed.plan.components, found)
+    return Family.of(observed.wrapper, observed.plan.components, found, deleting)
 
 
 def indexed(name, index, **fields):
@@ -109,6 +109,12 @@ CASES = {
         labelled("wrapper-uid.1"),
         BELOW.ref,
         Outsider.FOREIGN,
+    ),
+    "but is an orphan once that is being deleted": (
+        family(job("a"), job("b"), found={1: "b-uid"}, deleting={1}),
+        labelled("wrapper-uid.1"),
+        BELOW.ref,
+        1,
     ),
     "a namesake that adopts the pods does not take them from us": (
         JOBS,
