@@ -54,17 +54,23 @@ class Family:
     """The index of the first component whose controller may create objects that we cannot read."""
     existing: Container[int] = ()
     """The indexes of the components that exist."""
+    deleting: Container[int] = ()
+    """Those of them that are being deleted, and so may have had their pods orphaned."""
 
     @classmethod
     def of(
-        cls, wrapper: AppWrapper, planned: Sequence[PlannedComponent], found: Mapping[int, str]
+        cls,
+        wrapper: AppWrapper,
+        planned: Sequence[PlannedComponent],
+        found: Mapping[int, str],
+        deleting: Container[int] = (),
     ) -> "Family":
         """Return the family, given the UID of each component that was `found`, by its index."""
         stored = enumerate(wrapper.status.component_status)
         components = {entry.uid: index for index, entry in stored if entry.name and entry.uid}
         components |= {uid: index for index, uid in found.items()}
         hiding = (c.index for c in planned if c.may_hide_pod_owners)
-        return cls(wrapper, components, next(hiding, None), found)
+        return cls(wrapper, components, next(hiding, None), found, deleting)
 
     @cached_property
     def uids(self) -> frozenset[str]:
@@ -82,8 +88,9 @@ def whose_pod(pod: Pod, ancestor: Ancestor, family: Family) -> int | Outsider:
         only_ours = driver_for(wrapper.status.component(index)).creates_pods
         return Outsider.FOREIGN if only_ours else index
     if (index := _labelled_component(wrapper, pod)) is not None:
-        # While the component exists, what has its labels but not its owner is someone's copy.
-        orphaned = index not in family.existing and not _is_a_copy(wrapper, index, ancestor)
+        # Until the component is deleted, what has its labels but not its owner is someone's copy.
+        deleted = index not in family.existing or index in family.deleting
+        orphaned = deleted and not _is_a_copy(wrapper, index, ancestor)
         if ancestor is End.UNREADABLE or (isinstance(ancestor, Ref) and orphaned):
             return index
     if ancestor is End.UNREADABLE:

@@ -58,7 +58,8 @@ class DeployedReader:
         found = await asyncio.gather(*reads) if live else [await read for read in reads]
         pod_group = await self._pod_group(observed, live)
         existing = {index: each.live.ref.uid for index, each in enumerate(found) if each.live}
-        family = Family.of(wrapper, observed.plan.components, existing)
+        deleting = {index for index, each in enumerate(found) if each.live and each.live.deleting}
+        family = Family.of(wrapper, observed.plan.components, existing, deleting)
         if makes_unlabelled_pods(observed, found):
             await self._search_for_pods(key, family, live)
         # Read the pods last. An empty list proves that none is left only if it was read after we
