@@ -1,5 +1,5 @@
 PYTHON ?= python3
-WORKERS ?= 4
+WORKERS ?= 6
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
