@@ -114,9 +114,9 @@ def test_a_job_that_ends_and_is_deleted_behind_a_silent_watch_keeps_its_verdict(
         end(tenant, *running_pods(tenant, "w", 1))
         wait_for(lambda: holds(tenant.get("jobs", "job"), "Complete"))
         tenant.delete("jobs", "job", propagation="Orphan")
-        gone(tenant, "jobs")
+        wait_for(lambda: "orphan" not in tenant.get("jobs", "job")["metadata"]["finalizers"])
 
-        # A stop begins with live reads, which find the Job gone before the watch reports anything.
+        # A stop begins with live reads, which find the deletion before the watch reports anything.
         set_annotations(tenant, "w", hold="true")
 
         left = until(tenant, "w", lambda wrapper: phase(wrapper) != "Running")

@@ -192,11 +192,21 @@ def _miscount(state: ComponentState, pod: Pod, due: float) -> PendingFailure:
     return PendingFailure(due, Cause(reasons.POD_DISRUPTED, message), failure)
 
 
+def _replaced(state: ComponentState) -> set[str]:
+    """Return the UIDs of the terminating pods that the component no longer waits for."""
+    deleting, driver = [pod for pod in state.pods if pod.deleting], driver_of(state)
+    if deleting and driver.reports_progress():
+        # We do not know how many pods it needs now, so only a newer pod shows that it has gone on.
+        newest = max((pod.created_at for pod in state.pods if pod.active), default=0.0)
+        return {pod.uid for pod in deleting if newest >= (pod.delete_at or 0.0) - pod.delete_grace}
+    enough = deleting and count_active(state.pods) >= driver.expected()
+    return {pod.uid for pod in deleting} if enough else set()
+
+
 def node_problems(observed: Observed, state: ComponentState) -> Iterator[PendingFailure]:
-    any_deleting = any(pod.deleting for pod in state.pods)
-    replaced = any_deleting and count_active(state.pods) >= driver_of(state).expected()
+    replaced = _replaced(state)
     for pod in state.pods:
-        if pod.finished or pod.node not in observed.nodes or (pod.deleting and replaced):
+        if pod.finished or pod.node not in observed.nodes or pod.uid in replaced:
             continue
         node = observed.nodes[pod.node]
         if node is None:

@@ -1,5 +1,7 @@
 """A custom kind ends when its status says so. A gap between two stages is no success."""
 
+from dataclasses import replace
+
 import pytest
 
 from kueue_appwrapper.k8s.writes import Delete
@@ -125,3 +127,15 @@ def test_a_silent_one_stays_after_its_success_until_it_creates_another_pod():
 
     assert (ended.status.phase, deletions(ended), deletions(again)) == ("Succeeded", [], ["Widget"])
     assert "successCondition" in settled(again).status.warnings[0]
+
+
+LOST = ("Resetting", "NodeFailure", 0)
+OTHERS = {"alone": (None, LOST), "with a peer": (-900, LOST), "with a later pod": (-5, HEALTHY)}
+
+
+@pytest.mark.parametrize(("created", "want"), OTHERS.values(), ids=OTHERS)
+def test_a_running_one_does_not_wait_for_a_pod_that_terminates_on_a_lost_node(created, want):
+    stuck = replace(running("a"), node="lost", delete_at=NOW, delete_grace=30)
+    others = [replace(running("b"), created_at=NOW + created)] if created else []
+
+    assert outcome(replace(widget(stuck, *others, status=RUNS), nodes={"lost": None})) == want
