@@ -104,7 +104,7 @@ def test_submission_says_that_pod_security_will_refuse_the_pods(tenant, cli):
     assert silent == []
     assert refused in said_of(tenant, job(pods=template(serviceAccountName="made-later")))
     assert refused in cli("validate", "-", "--server", stdin=wrapper("w")).err
-    assert refused in cli("submit", "-q", tenant.queue, "--image", "busybox", "--", "true").err
+    assert refused in cli("submit", "-q", tenant.queue, "-f", "-", stdin=job("given")).err
 
 
 def test_pod_security_judges_rays_own_containers_as_kuberay_writes_them(tenant):
