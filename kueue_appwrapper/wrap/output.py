@@ -20,8 +20,8 @@ mkdir -p "$folder" "${TMPDIR:-/tmp}" && touch "$log" && pipe=`mktemp -d`/log && 
   exit
 (trap "" $signals; exec tee -a "$log" <"$pipe") & tee=$!
 env --default-signal=INT true 2>/dev/null && set -- env --default-signal=INT,QUIT "$@"
+for each in $signals; do trap "again=1; kill -$each \$! 2>/dev/null" $each; done
 "$@" >"$pipe" 2>&1 & child=$!
-for each in $signals; do trap "again=1; kill -$each $child 2>/dev/null" $each; done
 again=1
 while [ "$again" ]; do again=; wait $child; code=$?; done
 trap "" $signals

@@ -36,6 +36,11 @@ def test_pods_that_are_refused_are_explained_during_and_after_the_attempt(tenant
     cli.explained("w", "Failed", "error looking up service account")
 
 
+def warnings_of(attempt):
+    """Leave out that Kueue's webhook refuses a pod, as it does until its cache has the Job."""
+    return [each for each in attempt["warningEvents"] if "mpod.kb.io" not in each["message"]]
+
+
 def with_volume(**source):
     return job(pods=pods(volumes=[{"name": "v", **source}]))
 
@@ -46,7 +51,7 @@ def test_a_volume_that_cannot_be_mounted_is_explained_until_it_can(tenant, cli):
     cli.explained("w", "VolumeNotMounted", 'configmap "absent" not found')
     tenant.create(resource("v1", "ConfigMap", "absent"))
 
-    [warning] = ready(tenant, "w", attempt=1)["status"]["attempts"][0]["warningEvents"]
+    [warning] = warnings_of(ready(tenant, "w", attempt=1)["status"]["attempts"][0])
     assert (warning["reason"], warning.get("blocking")) == ("FailedMount", None)
 
 
@@ -72,4 +77,4 @@ def test_a_warning_with_any_reason_is_kept_unless_it_is_about_another_uid(tenant
     steps.warning_event(tenant, "w", "NewInThisRelease")
     tenant.delete("jobs", "job")
     [attempt] = in_phase(tenant, "w", "Failed")["status"]["attempts"]
-    assert [warning["reason"] for warning in attempt["warningEvents"]] == ["NewInThisRelease"]
+    assert [warning["reason"] for warning in warnings_of(attempt)] == ["NewInThisRelease"]

@@ -62,6 +62,8 @@ def start(request, tmp_path):
     def start(*command):
         words = [request.param, *launcher, tmp_path, *command]
         words[2] = words[2].replace("patience=10", "patience=1")
+        # Under nohup, a shell would inherit an ignored SIGHUP, which it cannot trap.
+        words[:0] = "env", "--default-signal"
         return subprocess.Popen(words, env=os.environ | own, stdout=subprocess.PIPE, text=True)
 
     return start
@@ -71,6 +73,7 @@ def start(request, tmp_path):
 def test_a_signal_reaches_the_command_and_its_code_comes_back(start, tmp_path, number):
     program = f"""
 import signal
+signal.alarm(60)
 signal.pthread_sigmask(signal.SIG_BLOCK, [{number}])
 print("up", flush=True)
 print(int(signal.sigwait([{number}])))
