@@ -3,7 +3,7 @@ WORKERS ?= 6
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: bench demo fleet-soak generate kind-test install lint node-test soak test torch-test unit lock
+.PHONY: bench demo fleet-soak generate kind-test install lint node-test soak test test-all torch-test unit lock
 
 install: $(INSTALLED)
 
@@ -20,13 +20,14 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 # The sandboxes' Go programs then take more memory, and spend less time collecting garbage.
-test: export GOGC ?= 200
+test test-all: export GOGC ?= 200
 soak fleet-soak: export GOGC ?= 400
 
 # The order of a set decides which AppWrapper wakes first, and so how a random history goes.
-test: export PYTHONHASHSEED ?= 0
-test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(PYTEST_ARGS)
+test test-all: export PYTHONHASHSEED ?= 0
+test: MODES := --alternate-modes
+test test-all: $(INSTALLED)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(MODES) $(PYTEST_ARGS)
 
 # Needs no cluster and no Go. The random histories take minutes, so only `make test` runs them.
 unit: $(INSTALLED)

@@ -9,8 +9,10 @@ import shutil
 import signal
 import sys
 import tempfile
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from zlib import crc32
 
 import pytest
 
@@ -23,6 +25,7 @@ from kueue_appwrapper.sandbox.runner.bubblewrap import UnusableError
 from tests.e2e.harness.sandbox import Sandbox
 
 FOLDER = pytest.StashKey[Path]()
+_ALTERNATING = ("admin", "cli", "kinds")
 RUN_PREFIX = "really-runs-"
 """Pods run their commands in the namespaces whose names start with this."""
 
@@ -42,6 +45,11 @@ def pytest_addoption(parser):
         choices=KUEUE_MODES,
         help="leave out the tests of the other mode (with --cluster-kubeconfig: default external)",
     )
+    parser.addoption(
+        "--alternate-modes",
+        action="store_true",
+        help=f"run each test of {', '.join(_ALTERNATING)} in only one of Kueue's modes",
+    )
     parser.addoption("--kueue-config", type=Path, help="keys for Kueue in the shared sandbox")
     parser.addoption("--kueue-version", default=KUEUE_VERSION, help="run every sandbox on this")
 
@@ -54,6 +62,21 @@ def pytest_collection_modifyitems(config, items):
             for item in items
             if not hasattr(item, "callspec") or item.callspec.params.get("kueue_mode", mode) == mode
         ]
+    elif config.getoption("--alternate-modes"):
+        left_out = {id(item) for item in _second_modes(items)}
+        items[:] = [item for item in items if id(item) not in left_out]
+
+
+def _second_modes(items):
+    """Yield one of each two tests that differ only in their mode, chosen by their name."""
+    pairs = defaultdict(list)
+    for item in items:
+        mode = hasattr(item, "callspec") and item.callspec.params.get("kueue_mode")
+        if mode and item.path.parent.name in _ALTERNATING:
+            pairs[item.path.name + item.name.replace(mode, "", 1)].append(item)
+    for name, pair in pairs.items():
+        if len(pair) == len(KUEUE_MODES):
+            yield pair[crc32(name.encode()) % 2]
 
 
 def pytest_configure(config):
