@@ -321,9 +321,9 @@ class ApiClient:
             return await handler(request)
 
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=login.tls),
+            connector=login.connector(ssl=login.tls),
             headers=[("User-Agent", _FIELD_MANAGER), *login.headers],
-            proxy=login.proxy,
+            proxy=login.http_proxy,
             middlewares=[send],
         )
 
@@ -374,7 +374,7 @@ class ApiClient:
                 headers=headers,
                 ssl=login.tls,
                 server_hostname=login.server_name,
-                proxy=login.proxy,
+                proxy=login.http_proxy,
                 allow_redirects=False,
                 timeout=aiohttp.ClientTimeout(total=self._timeout, connect=10),
             ) as response:
@@ -410,7 +410,7 @@ async def connect(
     """Yield a client for the kubeconfig at `path`, the default one, or the service account."""
     login = await log_in(path, context, as_user, as_groups)
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE),
+        connector=login.connector(limit=0, keepalive_timeout=_KEEP_ALIVE),
         headers={"User-Agent": _FIELD_MANAGER, "Accept": "application/json"},
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as session:

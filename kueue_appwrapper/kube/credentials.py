@@ -46,6 +46,8 @@ def tls_trusting(entry: Manifest, key: str) -> ssl.SSLContext:
     context = ssl.create_default_context(cafile=file, cadata=data or None)
     # Many clusters' own CAs lack extensions that Python 3.13 began to demand.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    # Go trusts any certificate of a bundle, also an intermediate one.
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return context
 
 

@@ -32,8 +32,6 @@ def read_context(paths: Sequence[str], name: str | None) -> tuple[str, Manifest,
     if not (server := text_at(cluster, "server")):
         raise ValueError(f"its cluster {context['cluster']} has no server")
     cluster["server"] = server if "://" in server else f"https://{server}"
-    if not (text_at(cluster, "proxy-url") or "http").startswith("http"):
-        raise ValueError("its proxy-url is not supported: only an HTTP or HTTPS proxy is")
     user = entry("user", context["user"]) if context.get("user") else {}
     return str(context.get("namespace") or "default"), cluster, user
 

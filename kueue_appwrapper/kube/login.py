@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import aiohttp
 from yarl import URL
@@ -16,7 +17,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube import kubeconfig
 from kueue_appwrapper.kube.credentials import credentials_for, tls_trusting
 from kueue_appwrapper.kube.errors import LoginError
-from kueue_appwrapper.kube.proxy import proxy_for
+from kueue_appwrapper.kube.proxy import is_socks, proxy_for
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -26,7 +27,7 @@ class Login:
     server: str
     server_name: str | None
     """The name that the server's certificate must have, if it is not the server's own."""
-    proxy: str | None
+    proxy: URL | None
     tls: ssl.SSLContext
     namespace: str
     """The namespace of the kubeconfig's context, or of the service account."""
@@ -34,6 +35,18 @@ class Login:
     user: Manifest = field(repr=False)
     arguments: tuple[str | None, str | None, str, Sequence[str]]
     """What `log_in` was called with."""
+
+    @property
+    def http_proxy(self) -> URL | None:
+        return None if is_socks(self.proxy) else self.proxy
+
+    def connector(self, **options: Any) -> aiohttp.TCPConnector:
+        if self.proxy is None or self.http_proxy:
+            return aiohttp.TCPConnector(**options)
+        # Few need it, and every command would wait for its import.
+        from kueue_appwrapper.kube.socks import SocksConnector
+
+        return SocksConnector(self.proxy, **options)
 
     def authorization(self) -> str:
         """Return the Authorization header's value. A token that is in a file may rotate there."""
@@ -70,10 +83,13 @@ async def log_in(
         namespace, cluster, user = kubeconfig.read_context(found, context) if found else _in_pod()
         user |= await credentials_for(user, cluster)
         server = cluster["server"].rstrip("/")
+        proxy = proxy_for(server, text_at(cluster, "proxy-url"))
+        if is_socks(proxy) and cluster.get("tls-server-name"):
+            raise ValueError("its tls-server-name needs an HTTP proxy, and not a SOCKS one")
         return Login(
             server=server,
             server_name=cluster.get("tls-server-name"),
-            proxy=cluster.get("proxy-url") or proxy_for(server),
+            proxy=proxy,
             tls=_tls(cluster, user),
             namespace=namespace,
             headers=kubeconfig.headers_for(cluster, user, as_user, as_groups),

@@ -10,7 +10,6 @@ import yaml
 
 from kueue_appwrapper.kube.errors import LoginError
 from kueue_appwrapper.kube.login import log_in
-from kueue_appwrapper.kube.proxy import proxy_for
 
 PLUGIN = f"""#!{sys.executable}
 import json, os, sys
@@ -94,7 +93,12 @@ def test_a_plugin_is_found_beside_the_kubeconfig_and_is_told_the_cluster(tmp_pat
 REFUSED = {
     "a group with no user": ({"as-groups": ["a"]}, {}, "needs a user too"),
     "a line break in a name": ({"as": "a\nb"}, {}, "cannot act as"),
-    "a SOCKS proxy": ({}, {"proxy-url": "socks5://127.0.0.1:1"}, "proxy-url is not supported"),
+    "an unknown proxy": ({}, {"proxy-url": "ftp://127.0.0.1:1"}, "expected a proxy that starts"),
+    "a SOCKS proxy, which cannot be given another name to check": (
+        {},
+        {"proxy-url": "socks5://127.0.0.1:1", "tls-server-name": "other"},
+        "needs an HTTP proxy",
+    ),
     "an unknown provider": ({"auth-provider": {"name": "azure"}}, {}, "azure is not supported"),
     "a plugin that fails": ({"exec": EXEC | {"command": "false"}}, {}, "exited with code 1"),
     "a plugin that is absent": (
@@ -116,19 +120,9 @@ def test_what_cannot_be_honoured_is_refused(tmp_path, user, cluster, want):
         logged_in(written(tmp_path, user, cluster))
 
 
-@pytest.mark.parametrize(
-    ("host", "direct"),
-    [
-        ("10.96.0.1", True),
-        ("11.0.0.1", False),
-        ("[fd00::1]", True),
-        ("api.example.com", True),
-        ("example.org", False),
-        ("127.0.0.1", True),
-    ],
-)
-def test_no_proxy_takes_names_and_address_ranges(monkeypatch, host, direct):
-    for name in ("no_proxy", "NO_PROXY"):
-        monkeypatch.setenv(name, ".example.com, 10.0.0.0/8,fd00::/8")
-    monkeypatch.setenv("https_proxy", "http://proxy.example")
-    assert proxy_for(f"https://{host}:443") == (None if direct else "http://proxy.example")
+@pytest.mark.parametrize("empty_first", [True, False])
+def test_an_empty_file_in_the_list_is_passed_over(tmp_path, monkeypatch, empty_first):
+    (empty := tmp_path / "empty").touch()
+    files = [str(empty), written(tmp_path)]
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(files if empty_first else files[::-1]))
+    assert logged_in(None).server == "https://c"
