@@ -224,9 +224,16 @@ class Workload:
 
     @property
     def held(self) -> list[Charge]:
-        """The charges, with the counts that Kueue has granted."""
+        """The charges as Kueue has admitted them: with devices, and after its transformations."""
         granted = self.granted
-        return [replace(c, count=granted.get(c.name, c.count)) for c in self.charges]
+        return [
+            replace(
+                charge,
+                count=granted.get(charge.name, charge.count),
+                requests=self.usage_of_a_pod(charge.name) or charge.requests,
+            )
+            for charge in self.charges
+        ]
 
     @property
     def withheld(self) -> dict[str, int]:

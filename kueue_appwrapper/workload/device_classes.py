@@ -1,0 +1,13 @@
+"""Reads from Kueue's config how it charges for devices that pods claim."""
+
+from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
+
+
+def mapped_classes(config: Manifest) -> dict[str, str]:
+    """Return the resource of each DeviceClass, but not where Kueue charges a counter instead."""
+    return {
+        str(name): text_at(mapping, "name")
+        for mapping in maps_at(config, "resources", "deviceClassMappings")
+        if isinstance(names := mapping.get("deviceClassNames"), list) and not mapping.get("sources")
+        for name in names
+    }
