@@ -7,6 +7,7 @@ from kueue_appwrapper.api.status import ENDED_PHASES, UNHEALTHY, Phase, Status
 from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.held_pods import with_held_pods
+from kueue_appwrapper.lifecycle.holdings import gpu_resources
 from kueue_appwrapper.lifecycle.last_lines import with_last_lines
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
@@ -84,6 +85,6 @@ def _reclaim(observed: Observed, status: Status) -> list[Write]:
         return []
     drivers = map(driver_of, observed.states(observed.status))
     allocations = {place: a for driver in drivers for place, a in driver.allocations().items()}
-    settings = observed.policy.reclaim, observed.config.gpu_resources
+    settings = observed.policy.reclaim, gpu_resources(observed)
     counts = reclaimable(allocations, workload, queueing.pod_set_names, *settings)
     return queueing.reclaim(counts)

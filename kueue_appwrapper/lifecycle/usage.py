@@ -2,19 +2,15 @@
 
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Status, Usage
 from kueue_appwrapper.k8s.gpus import gpus_per_unit
-from kueue_appwrapper.k8s.quantities import (
-    format_quantity,
-    format_resources,
-    parse_resources,
-    total,
-)
+from kueue_appwrapper.k8s.quantities import format_quantity, format_resources
 from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.lifecycle.holdings import gpu_resources, held_resources
 from kueue_appwrapper.lifecycle.model import Observed
 
 
 def with_usage(observed: Observed, status: Status) -> Status:
     """Update the usage, with the admin's names for GPUs, because users may not read the config."""
-    status, named = _counted(observed, status), observed.config.gpu_resources
+    status, named = _counted(observed, status), gpu_resources(observed)
     if (usage := status.usage) is None or not (named or usage.gpus_per_unit):
         return status
     shares = {
@@ -29,9 +25,7 @@ def _counted(observed: Observed, status: Status) -> Status:
     old, reserved = status.usage, status.holds(QUOTA_RESERVED) and not status.quota_revoked
     if not (old or reserved) or (reserved and observed.fault):
         return status
-    given_back = parse_resources(status.reclaimed.resources if status.reclaimed else {})
-    left = total([(observed.plan.requests(), 1), (given_back, -1)]) if reserved else {}
-    holding = format_resources({name: amount for name, amount in left.items() if amount > 0})
+    holding = format_resources(held_resources(observed, status) if reserved else {})
     if old is None:
         began = format_time(status.since(QUOTA_RESERVED) or observed.now)
         return status.but(usage=Usage(began=began, since=began, holding=holding))

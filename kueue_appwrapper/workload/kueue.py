@@ -11,6 +11,7 @@ from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.k8s.fitting import matches
 from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.times import parse_duration
+from kueue_appwrapper.workload.device_classes import mapped_classes
 
 CONFIG_KEY = "controller_manager_config.yaml"
 BUILTIN_FRAMEWORK = f"{keys.GROUP}/appwrapper"
@@ -49,6 +50,8 @@ class KueueConfig:
     dispatches_external: bool = False
     """MultiKueue knows AppWrappers as an external framework."""
     worker_lost_timeout: float = _WORKER_LOST_TIMEOUT
+    device_classes: Mapping[str, str] = field(default_factory=dict)
+    """The resource as which it charges each device of a DeviceClass."""
 
     def manages(self, namespace_labels: Mapping[str, str]) -> bool:
         wanted = map_at(self.namespace_selector, "matchLabels")
@@ -91,6 +94,7 @@ def read_kueue_config(config_map: Manifest) -> KueueConfig | None:
         else {"matchExpressions": [outside]},
         labels_to_copy=_texts(document, "labelKeysToCopy"),
         external_frameworks=external,
+        device_classes=mapped_classes(document),
         queues_pods=not _NEED_PODS.isdisjoint(_texts(document, "frameworks")),
     )
 

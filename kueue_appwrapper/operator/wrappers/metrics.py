@@ -25,6 +25,7 @@ from kueue_appwrapper.k8s.gpus import gpus_per_unit
 from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue
+from kueue_appwrapper.lifecycle.holdings import gpu_resources
 from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.operator.metrics import gauge
 from kueue_appwrapper.operator.wrappers.caches import Caches
@@ -126,7 +127,7 @@ def _reading_of(seen: Observed, idle_since: float | None) -> _Reading:
         reading.deleting_since = status.since(DELETING_RESOURCES) or seen.now
     if status.usage and status.usage.holding:
         reading.held = parse_resources(status.usage.holding)
-        shares = ((name, gpus_per_unit(name, seen.config.gpu_resources)) for name in reading.held)
+        shares = ((name, gpus_per_unit(name, gpu_resources(seen))) for name in reading.held)
         reading.gpus_per_unit = tuple((name, float(share)) for name, share in shares if share)
         running = total((pod.requests, 1) for pod in seen.pods() if pod.running)
         # A zero shows that all of it is idle, where a missing series would show nothing.
