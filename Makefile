@@ -3,7 +3,7 @@ WORKERS ?= 6
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: bench demo fleet-soak generate kind-test install lint node-test soak test test-all torch-test unit lock
+.PHONY: bench demo fleet-soak generate kind-test install lint node-test soak test test-all test-lowest torch-test unit lock
 
 install: $(INSTALLED)
 
@@ -32,6 +32,13 @@ test test-all: $(INSTALLED)
 # Needs no cluster and no Go. The random histories take minutes, so only `make test` runs them.
 unit: $(INSTALLED)
 	$(BIN)/pytest tests/unit --numprocesses 2 --ignore tests/unit/simulation/test_random_histories.py $(PYTEST_ARGS)
+
+# Needs uv. It installs the oldest release of each dependency that pyproject.toml allows.
+test-lowest:
+	uv venv --quiet --clear --python $(PYTHON) .venv/lowest
+	uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable '.[sandbox,submitit]'
+	uv pip install --quiet --python .venv/lowest hypothesis pytest pytest-xdist
+	$(MAKE) unit BIN=.venv/lowest/bin INSTALLED=
 
 # Needs root on Debian. With no BASE_IMAGE, the image is built on a stand-in that is made here.
 node-test: $(INSTALLED)

@@ -8,15 +8,22 @@ import json
 import re
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import yaml
 
-from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.api.keys import USUAL_NAMESPACE, VERSION
 from kueue_appwrapper.files.config import CONFIG_MAP
-from kueue_appwrapper.install.render import KUEUE_ACCOUNT, OVERLAYS, render
+from kueue_appwrapper.install.render import (
+    KUEUE_ACCOUNT,
+    MONITORED_KINDS,
+    OVERLAYS,
+    WEBHOOK_PORT,
+    render,
+)
 from kueue_appwrapper.k8s.manifest import Manifest, clone
+from scripts import chart_checks
 
 _NOTICE = "# Generated from config/ by `make generate`.\n"
 _SWITCHES = {
@@ -53,6 +60,8 @@ def _values() -> Manifest:
         **{field: pod.get(field, empty) for field, empty in _PLACEMENT.items()},
         "overlays": dict.fromkeys(("podGangs", "secrets", "monitoring", "multikueueWorker"), False),
         "certManager": {"enabled": False},
+        "monitoring": {"labels": {}},
+        "webhook": {"port": WEBHOOK_PORT},
         "kueue": dict(zip(("namespace", "serviceAccount"), KUEUE_ACCOUNT, strict=True)),
         "config": {},
     }
@@ -62,24 +71,21 @@ def _schema_of(value: Any, closed: bool = True) -> Manifest:
     types = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer"}
     schema: Manifest = {"type": types[type(value)]}
     if isinstance(value, dict) and closed:
-        open_maps = ("resources", "global", *_PLACEMENT)
+        open_maps = ("resources", "global", "labels", *_PLACEMENT)
         fields = {key: _schema_of(item, key not in open_maps) for key, item in value.items()}
         schema |= {"properties": fields, "additionalProperties": False}
     return schema
 
 
 def _schema() -> str:
-    config = Config.model_json_schema()
-    definitions = config.pop("$defs")
-    for section in (config, *definitions.values()):
-        section["additionalProperties"] = False
-        for field in section["properties"].values():
-            for key in ("default", "title"):
-                field.pop(key, None)
+    config, definitions = chart_checks.config_schema()
     # A parent chart passes `global` down.
     schema = _schema_of(_values() | {"global": {}}) | {"$defs": definitions}
     schema["properties"]["config"] = config
     schema["properties"]["replicas"]["minimum"] = 0
+    values = {key: schema["properties"][key]["properties"] for key in ("webhook", "monitoring")}
+    values["webhook"]["port"] |= {"minimum": 1024, "maximum": 65535, "not": {"enum": [8081, 8443]}}
+    values["monitoring"]["labels"]["additionalProperties"] = {"type": "string"}
     return json.dumps(schema, indent=1) + "\n"
 
 
@@ -114,6 +120,9 @@ def _objects() -> dict[str, list[Manifest]]:
     files["crd"] = [files["operator"].pop(0)]
     files["crd"][0]["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
     _take_values(_deployment(files["operator"])["spec"])
+    for each in (each for each in files["monitoring"] if each["kind"] in MONITORED_KINDS):
+        own = " ".join(f'"{key}" "{value}"' for key, value in each["metadata"]["labels"].items())
+        each["metadata"]["labels"] = f"@merge (dict {own}) .Values.monitoring.labels@"
     metadata = {"name": CONFIG_MAP, "namespace": USUAL_NAMESPACE}
     data = {"config.yaml": "@.Values.config | toYaml@"}
     files["config"] = [
@@ -126,6 +135,8 @@ def _take_values(spec: Manifest) -> None:
     pod = spec["template"]["spec"]
     spec["replicas"] = "@.Values.replicas@"
     pod["containers"][0] |= {"image": f"@{_IMAGE}@", "resources": "@.Values.resources@"}
+    pod["containers"][0]["ports"][0]["containerPort"] = "@.Values.webhook.port@"
+    pod["containers"][0]["args"][2] = '@printf "--webhook-bind-address=:%v" .Values.webhook.port@'
     for field in _PLACEMENT:
         pod.pop(field, None)
         pod |= {f"@if .Values.{field}@": None, field: f"@.Values.{field}@", f"@end {field}@": None}
@@ -173,6 +184,8 @@ CHART: dict[str, Callable[[], str]] = {
     "Chart.yaml": _chart,
     "values.yaml": lambda: _NOTICE + yaml.safe_dump(_values(), sort_keys=False),
     "values.schema.json": _schema,
+    "templates/NOTES.txt": Path(__file__).with_name("chart_notes.txt").read_text,
+    "templates/checks.yaml": chart_checks.template,
     **{
         f"templates/{name}.yaml": partial(_template, name)
         for name in ("crd", "operator", "config", *OVERLAYS)

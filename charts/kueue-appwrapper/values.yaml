@@ -29,6 +29,10 @@ overlays:
   multikueueWorker: false
 certManager:
   enabled: false
+monitoring:
+  labels: {}
+webhook:
+  port: 9443
 kueue:
   namespace: kueue-system
   serviceAccount: kueue-controller-manager

@@ -37,7 +37,7 @@ spec:
         image: kueue-appwrapper
         # As in the image: a SIGTERM that comes while Python is starting waits for our handler.
         command: [env, --block-signal=TERM, python, -m, kueue_appwrapper]
-        args: [run, --leader-elect]
+        args: [run, --leader-elect, "--webhook-bind-address=:9443"]
         env:
         - name: NAMESPACE
           valueFrom:

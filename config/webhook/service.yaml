@@ -8,4 +8,4 @@ spec:
     app.kubernetes.io/name: appwrapper
     control-plane: controller-manager
   ports:
-  - {port: 443, targetPort: 9443, protocol: TCP}
+  - {port: 443, targetPort: webhook-server, protocol: TCP}

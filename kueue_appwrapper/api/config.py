@@ -16,11 +16,10 @@ from pydantic import (
 )
 
 from kueue_appwrapper.api.annotations import CONFIG_KEYS
+from kueue_appwrapper.k8s import paths, times, waitfor
 from kueue_appwrapper.k8s.model import Model
-from kueue_appwrapper.k8s.paths import parse_path
 from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.k8s.times import MAX_NANOSECONDS, format_duration, parse_duration
-from kueue_appwrapper.k8s.waitfor import parse_wait_for
 
 MINUTE, HOUR = 60.0, 3600.0
 
@@ -48,10 +47,26 @@ Duration = Annotated[
     float,
     BeforeValidator(_seconds),
     PlainSerializer(format_duration),
-    WithJsonSchema({"type": ["string", "integer"]}),
+    WithJsonSchema({"type": ["string", "integer"], "minimum": 0, "pattern": times.PATTERN}),
 ]
-Path = Annotated[str, _checked(parse_path)]
-WaitForText = Annotated[str, _checked(parse_wait_for)]
+Path = Annotated[
+    str, _checked(paths.parse_path), WithJsonSchema({"type": "string", "pattern": paths.PATTERN})
+]
+WaitForText = Annotated[
+    str,
+    _checked(waitfor.parse_wait_for),
+    WithJsonSchema({"type": "string", "pattern": waitfor.PATTERN}),
+]
+
+NOT_ABOVE = (
+    ("admissionGracePeriod", "gracePeriodCeiling"),
+    ("warmupGracePeriod", "gracePeriodCeiling"),
+    ("failureGracePeriod", "gracePeriodCeiling"),
+    ("resetPause", "gracePeriodCeiling"),
+    ("deletionGracePeriod", "gracePeriodCeiling"),
+    ("admissionGracePeriod", "warmupGracePeriod"),
+)
+"""Pairs of keys in `faultTolerance`, of which the first may not be above the second."""
 
 
 class FaultTolerance(Model):
@@ -97,21 +112,13 @@ class FaultTolerance(Model):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        periods = {
-            "admissionGracePeriod": self.admission_grace_period,
-            "warmupGracePeriod": self.warmup_grace_period,
-            "failureGracePeriod": self.failure_grace_period,
-            "resetPause": self.reset_pause,
-            "deletionGracePeriod": self.deletion_grace_period,
-        }
-        ceiling = format_duration(self.grace_period_ceiling)
+        given = keys_of(self)
         problems = [
-            f"{name} ({format_duration(period)}) is above gracePeriodCeiling ({ceiling})"
-            for name, period in periods.items()
-            if period > self.grace_period_ceiling
+            f"{lower} ({format_duration(given[lower])}) is above "
+            f"{upper} ({format_duration(given[upper])})"
+            for lower, upper in NOT_ABOVE
+            if given[lower] > given[upper]
         ]
-        if self.admission_grace_period > self.warmup_grace_period:
-            problems.append("admissionGracePeriod is above warmupGracePeriod")
         if self.success_ttl_ceiling <= 0:
             problems.append("successTTLCeiling must be above 0")
         if problems:

@@ -1,7 +1,7 @@
 """Choose and render the objects of an install."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import yaml
@@ -13,6 +13,8 @@ from kueue_appwrapper.k8s.manifest import Manifest
 # cert-manager comes last, because it annotates the webhook configuration that pod-gangs adds.
 OVERLAYS = ("pod-gangs", "secrets", "monitoring", "multikueue-worker", "cert-manager")
 KUEUE_ACCOUNT = ("kueue-system", "kueue-controller-manager")
+WEBHOOK_PORT = 9443
+MONITORED_KINDS = ("ServiceMonitor", "PrometheusRule")
 
 # The order of creation. A namespace precedes its objects, RBAC precedes the pods that need it,
 # and the webhook configurations fail closed, so they follow the Deployment that serves them.
@@ -38,6 +40,8 @@ def render(
     overlays: Collection[str] = (),
     namespace: str = USUAL_NAMESPACE,
     kueue_account: tuple[str, str] = KUEUE_ACCOUNT,
+    webhook_port: int = WEBHOOK_PORT,
+    monitoring_labels: Mapping[str, str] | None = None,
 ) -> list[Manifest]:
     """Return the objects to apply, in order. `kueue_account` is a namespace and a name."""
     if unknown := [name for name in overlays if name not in OVERLAYS]:
@@ -48,15 +52,27 @@ def render(
     objects = json.loads(json.dumps(objects).replace(USUAL_NAMESPACE, namespace))
     [binding] = [o for o in objects if o["metadata"]["name"] == "appwrapper-kueue-rolebinding"]
     binding["subjects"][0].update(zip(("namespace", "name"), kueue_account, strict=True))
+    [deployment] = [o for o in objects if o["kind"] == "Deployment"]
+    container = deployment["spec"]["template"]["spec"]["containers"][0]
     if image is not None:
         if image.split() != [image]:
             raise ValueError(f"{image!r} is not an image name")
-        [deployment] = [o for o in objects if o["kind"] == "Deployment"]
-        deployment["spec"]["template"]["spec"]["containers"][0]["image"] = image
+        container["image"] = image
+    _serve_webhooks_on(container, webhook_port)
+    for each in (o["metadata"] for o in objects if o["kind"] in MONITORED_KINDS):
+        each["labels"] = {**(monitoring_labels or {}), **each["labels"]}
     # Without the CRD this is an uninstall, and the admin's own namespace may hold other things.
     staying = ["CustomResourceDefinition", *["Namespace"] * (namespace != USUAL_NAMESPACE)]
     kept = [o for o in objects if crd or o["kind"] not in staying]
     return sorted(kept, key=lambda o: _ORDER.get(o["kind"], 0))
+
+
+def _serve_webhooks_on(container: Manifest, port: int) -> None:
+    webhooks, *others = container["ports"]
+    if not 1024 <= port < 2**16 or port in (each["containerPort"] for each in others):
+        raise ValueError(f"the webhooks cannot use port {port}: choose a free one from 1024 up")
+    webhooks["containerPort"] = port
+    container["args"] = [each.replace(f":{WEBHOOK_PORT}", f":{port}") for each in container["args"]]
 
 
 def as_yaml(objects: list[Manifest]) -> str:

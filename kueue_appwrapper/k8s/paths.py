@@ -12,6 +12,10 @@ Step = str | int
 _STEP = re.compile(r"\.([^.\[\]]+)|\[([0-9]{1,9})\]")
 
 
+PATTERN = f"^{ROOT}({_STEP.pattern})*$"
+"""A path, for a JSON schema."""
+
+
 class PathError(ValueError):
     """A path that is malformed, or that does not exist in the component."""
 

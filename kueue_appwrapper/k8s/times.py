@@ -7,6 +7,8 @@ from decimal import Decimal
 _UNITS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9}
 _UNITS |= {"m": 60 * 10**9, "h": 3600 * 10**9}
 _PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)")
+PATTERN = rf"^\+?(0|({_PART.pattern})+)$"
+"""A duration that is not negative, for a JSON schema."""
 _DAYS = re.compile(r"([0-9]{1,5})d(.*)")
 MAX_NANOSECONDS = 2**63 - 1
 _TIME = re.compile(

@@ -21,6 +21,10 @@ _STEP = re.compile(
     re.VERBOSE,
 )
 _JSONPATH = re.compile(r"""(['"]?)\{(.+)\}\1(?:=(.+))?|()([^{}=]+)(?:=(.+))?""")
+_PLAIN_STEP = re.sub(r"\s+|\?P<\w+>", "", _STEP.pattern)
+_PLAIN_PATH = rf"""['"]?\{{?\$?({_FIELD}|\*)?({_PLAIN_STEP})*\}}?['"]?"""
+PATTERN = rf"^\s*((?i:condition)=[^=]+(=.+)?|jsonpath={_PLAIN_PATH}(=.+)?)\s*$"
+"""A test, for a JSON schema."""
 _SYNTAX = "expected condition=TYPE, condition=TYPE=STATUS or jsonpath={.status.phase}=VALUE"
 
 

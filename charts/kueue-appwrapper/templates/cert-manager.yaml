@@ -13,6 +13,35 @@ spec:
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata:
+  name: appwrapper-ca
+  namespace: "{{ .Release.Namespace }}"
+  labels:
+    app.kubernetes.io/version: 0.3.0
+spec:
+  isCA: true
+  commonName: appwrapper-ca
+  secretName: appwrapper-issuing-ca
+  duration: 87600h
+  issuerRef:
+    kind: Issuer
+    name: appwrapper-issuer
+  privateKey:
+    rotationPolicy: Never
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  name: appwrapper-ca-issuer
+  namespace: "{{ .Release.Namespace }}"
+  labels:
+    app.kubernetes.io/version: 0.3.0
+spec:
+  ca:
+    secretName: appwrapper-issuing-ca
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
   name: appwrapper-certificate
   namespace: "{{ .Release.Namespace }}"
   labels:
@@ -23,8 +52,6 @@ spec:
   - "appwrapper-webhook-service.{{ .Release.Namespace }}.svc"
   issuerRef:
     kind: Issuer
-    name: appwrapper-issuer
-  privateKey:
-    rotationPolicy: Never
+    name: appwrapper-ca-issuer
   commonName: appwrapper
 {{- end }}

@@ -1,12 +1,45 @@
 {{/* Generated from config/ by `make generate`. */}}
 {{- if .Values.overlays.monitoring }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: appwrapper-metrics-scraper
+  namespace: "{{ .Release.Namespace }}"
+  labels:
+    app.kubernetes.io/version: 0.3.0
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: appwrapper-metrics-token
+  namespace: "{{ .Release.Namespace }}"
+  annotations:
+    kubernetes.io/service-account.name: appwrapper-metrics-scraper
+  labels:
+    app.kubernetes.io/version: 0.3.0
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: appwrapper-metrics-scraper-rolebinding
+  labels:
+    app.kubernetes.io/version: 0.3.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: appwrapper-metrics-reader
+subjects:
+- kind: ServiceAccount
+  name: appwrapper-metrics-scraper
+  namespace: "{{ .Release.Namespace }}"
+---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
   name: appwrapper-controller-manager-metrics-monitor
   namespace: "{{ .Release.Namespace }}"
-  labels:
-    app.kubernetes.io/version: 0.3.0
+  labels: {{ merge (dict "app.kubernetes.io/version" "0.3.0") .Values.monitoring.labels | toJson }}
 spec:
   selector:
     matchLabels:
@@ -17,7 +50,10 @@ spec:
     path: /metrics
     scheme: https
     honorLabels: true
-    bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+    authorization:
+      credentials:
+        name: appwrapper-metrics-token
+        key: token
     tlsConfig:
       insecureSkipVerify: true
 ---
@@ -26,8 +62,7 @@ kind: PrometheusRule
 metadata:
   name: appwrapper-alerts
   namespace: "{{ .Release.Namespace }}"
-  labels:
-    app.kubernetes.io/version: 0.3.0
+  labels: {{ merge (dict "app.kubernetes.io/version" "0.3.0") .Values.monitoring.labels | toJson }}
 spec:
   groups:
   - name: appwrapper

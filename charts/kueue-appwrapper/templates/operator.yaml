@@ -883,7 +883,7 @@ spec:
     control-plane: controller-manager
   ports:
   - port: 443
-    targetPort: 9443
+    targetPort: webhook-server
     protocol: TCP
 ---
 apiVersion: v1
@@ -972,6 +972,7 @@ spec:
         args:
         - run
         - --leader-elect
+        - {{ printf "--webhook-bind-address=:%v" .Values.webhook.port | toJson }}
         {{- if .Values.overlays.podGangs }}
         - --controllers=appwrapper,orphans,nodes,pod-gangs
         {{- end }}
@@ -985,7 +986,7 @@ spec:
               fieldPath: metadata.namespace
         ports:
         - name: webhook-server
-          containerPort: 9443
+          containerPort: {{ .Values.webhook.port | toJson }}
           protocol: TCP
         - name: metrics
           containerPort: 8443

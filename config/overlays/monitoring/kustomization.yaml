@@ -2,6 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
+- scraper.yaml
 - service-monitor.yaml
 - alerts.yaml
 # Grafana's sidecar loads each ConfigMap that has this label.

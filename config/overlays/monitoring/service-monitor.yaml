@@ -14,7 +14,8 @@ spec:
     scheme: https
     # Keeps the wrappers' namespace label, which the operator's own would otherwise replace.
     honorLabels: true
-    bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+    authorization:
+      credentials: {name: appwrapper-metrics-token, key: token}
     # The certificate is self-signed, and does not name the pod addresses that are scraped.
     tlsConfig:
       insecureSkipVerify: true

@@ -7,8 +7,8 @@ import typer
 
 from kueue_appwrapper.api.keys import USUAL_NAMESPACE
 from kueue_appwrapper.cli import options
-from kueue_appwrapper.install.render import as_yaml, render
-from kueue_appwrapper.k8s.names import is_object_name
+from kueue_appwrapper.install.render import WEBHOOK_PORT, as_yaml, render
+from kueue_appwrapper.k8s.names import is_label_key, is_label_word, is_object_name
 
 
 def manifests(
@@ -35,6 +35,17 @@ def manifests(
     kueue_service_account: Annotated[
         str, typer.Option(metavar="NAME", help="It is allowed to read AppWrappers.")
     ] = "kueue-controller-manager",
+    webhook_port: Annotated[
+        int, typer.Option(metavar="PORT", help="The webhooks'. A private GKE cluster needs 10250.")
+    ] = WEBHOOK_PORT,
+    monitoring_labels: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--monitoring-label",
+            metavar="KEY=VALUE",
+            help="A label by which Prometheus selects monitors and rules.",
+        ),
+    ] = None,
 ) -> None:
     if image is None and not no_crd:
         raise typer.BadParameter("an install needs the operator's image", param_hint="--image")
@@ -47,7 +58,16 @@ def manifests(
             overlays=overlays or (),
             namespace=namespace or USUAL_NAMESPACE,
             kueue_account=(kueue_namespace, kueue_service_account),
+            webhook_port=webhook_port,
+            monitoring_labels=dict(map(_label, monitoring_labels or ())),
         )
     except ValueError as error:
         raise typer.BadParameter(str(error)) from None
     sys.stdout.write(as_yaml(objects))
+
+
+def _label(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (equals and is_label_key(key) and is_label_word(value)):
+        raise ValueError(f"{text!r} is not a label: use KEY=VALUE")
+    return key, value

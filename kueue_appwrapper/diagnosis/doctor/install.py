@@ -134,6 +134,8 @@ def webhooks(survey: Survey) -> Iterator[Problem]:
             yield error("CertificateUntrusted", problem, restart)
     if survey.webhook_failure:
         problem = f"no AppWrapper can be created: {survey.webhook_failure}"
+        # GKE's private clusters let the control plane reach only ports 443 and 10250.
+        problem += ". Behind a firewall, install with `manifests --webhook-port 10250`"
         yield error("WebhookUnreachable", problem, _operator_logs(survey), restart)
 
 

@@ -1,10 +1,13 @@
 """The Helm chart under real Helm, and the release workflow."""
 
 import shutil
+from contextlib import nullcontext
 
 import pytest
 import yaml
 
+from kueue_appwrapper.api.config import ConfigError
+from kueue_appwrapper.files.config import config_from_file
 from kueue_appwrapper.install.render import OVERLAYS, as_yaml, render
 from kueue_appwrapper.sandbox.appwrapper import SERVICE_ACCOUNT
 from tests.builders import deployment, job, resource, template, wrapper
@@ -60,6 +63,85 @@ def test_values_place_and_size_the_operator(tmp_path):
 )
 def test_the_schema_refuses_a_wrong_value(tmp_path, value, want):
     assert want in helm(tmp_path, "template", CHART, "--set", value, fails=True)
+
+
+def test_the_webhooks_port_and_the_monitors_labels_can_be_chosen(tmp_path):
+    values = "overlays.monitoring=true,webhook.port=10250,monitoring.labels.release=stack"
+    chart = templated(tmp_path, "--set", values)
+    flags = ("--with=monitoring", "--webhook-port=10250", "--monitoring-label=release=stack")
+    printed = by_name(yaml.safe_load_all(run("manifests", "--image=i", *flags).out))
+    for objects in (chart, printed):
+        [container] = objects["Deployment", SERVICE_ACCOUNT]["spec"]["template"]["spec"][
+            "containers"
+        ]
+        [port] = objects["Service", "appwrapper-webhook-service"]["spec"]["ports"]
+        assert {p["name"]: p["containerPort"] for p in container["ports"]}[
+            port["targetPort"]
+        ] == 10250
+        assert "--webhook-bind-address=:10250" in container["args"]
+        labelled = [
+            k for (k, _), o in objects.items() if o["metadata"].get("labels", {}).get("release")
+        ]
+        assert sorted(labelled) == ["PrometheusRule", "ServiceMonitor"]
+
+
+def tolerating(**periods):
+    return {"appwrapper": {"faultTolerance": periods}}
+
+
+def describing(**fields):
+    return {"appwrapper": {"kinds": [{"apiVersion": "a/v1", "kind": "A", **fields}]}}
+
+
+READY = """jsonpath='{.status.conditions[?(@.type=="Ready")].status}'=True"""
+CONFIGS = [
+    (tolerating(gracePeriodCeiling="2m"), False),
+    (tolerating(gracePeriodCeiling="10m"), True),
+    (tolerating(gracePeriodCeiling="9m59.5s"), False),
+    (tolerating(gracePeriodCeiling=600 * 10**9), True),
+    (tolerating(gracePeriodCeiling=600), False),
+    (tolerating(admissionGracePeriod="6m"), False),
+    (tolerating(admissionGracePeriod="6m", warmupGracePeriod="1h"), True),
+    (tolerating(successTTLCeiling="0"), False),
+    (tolerating(deleteAfterSuccess="7d"), False),
+    (tolerating(deleteAfterSuccess="-1h"), False),
+    (tolerating(deleteAfterSuccess=-1), False),
+    (tolerating(deleteAfterSuccess="1h30m"), True),
+    ({"appwrapper": {"podGroup": {"default": "yunikorn"}}}, False),
+    (
+        {"appwrapper": {"podGroup": {"default": "volcano", "schedulerNames": {"volcano": "v"}}}},
+        True,
+    ),
+    ({"appwrapper": {"podGroup": {"schedulerNames": {"vulcano": "v"}}}}, False),
+    ({"controllerManager": {"metrics": {"bindAddress": "8443"}}}, False),
+    ({"controllerManager": {"health": {"bindAddress": ":65536"}}}, False),
+    (
+        {"controllerManager": {"metrics": {"bindAddress": "0"}, "health": {"bindAddress": ":1"}}},
+        True,
+    ),
+    (describing(podSets=[{"path": "spec.template"}]), False),
+    (describing(podSets=[{"path": "template.spec.jobs[0].template"}]), True),
+    (describing(successCondition="status.phase == Done"), False),
+    (describing(successCondition="jsonpath={.status[}=Done"), False),
+    (describing(successCondition="condition=Done", failureCondition=READY), True),
+]
+
+
+@pytest.mark.parametrize(("config", "is_usable"), CONFIGS, ids=str)
+def test_the_chart_and_the_operator_refuse_the_same_configs(tmp_path, config, is_usable):
+    (values := tmp_path / "values.yaml").write_text(yaml.safe_dump({"config": config}))
+    (own := tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    said = helm(tmp_path, "template", CHART, "--values", values, fails=not is_usable)
+    assert ("of the schema" in said or "config.appwrapper" in said) is not is_usable
+    with nullcontext() if is_usable else pytest.raises(ConfigError):
+        config_from_file(own)
+
+
+def test_an_install_says_what_to_do_next(tmp_path):
+    flags = ("--dry-run=client", "--set=overlays.monitoring=true", f"--namespace={NAMESPACE}")
+    notes = helm(tmp_path, "install", "aw", CHART, *flags).partition("NOTES:")[2]
+    for words in (f"-n {NAMESPACE} rollout status", "kueue-appwrapper doctor", "monitoring.labels"):
+        assert words in notes
 
 
 def test_actionlint_accepts_the_release_workflow():

@@ -57,6 +57,9 @@ REFUSALS = {
     "a blank image": (["--image", " "], "is not an image name"),
     "a bad namespace": (["--image=i", '--namespace=a"b'], "lower-case letters"),
     "an unknown overlay": (["--image=i", "--with=../rbac"], "choose from pod-gangs"),
+    "the port of the metrics": (["--image=i", "--webhook-port=8443"], "cannot use port 8443"),
+    "a port that needs root": (["--image=i", "--webhook-port=443"], "cannot use port 443"),
+    "a label with no value": (["--image=i", "--monitoring-label=release"], "is not a label"),
 }
 
 

@@ -13,6 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
+from kueue_appwrapper.install import kustomize
+from kueue_appwrapper.install.render import config_tree
 from kueue_appwrapper.sandbox.appwrapper import NAMESPACE
 from kueue_appwrapper.sandbox.deploy import WEBHOOK_KINDS
 from tests.builders import A, K, job, ours, resource, template, wrapper
@@ -73,6 +75,18 @@ def phases(tenant):
     return [w.get("status", {}).get("phase") for w in tenant.list("appwrappers")]
 
 
+def service_monitors_token(box):
+    """Install the monitoring overlay's account, and read its token as Prometheus would."""
+    folder = config_tree() / "overlays" / "monitoring"
+    for each in kustomize.load(folder / "scraper.yaml"):
+        box.client.within("appwrapper-system").create(each)
+    [monitor] = kustomize.load(folder / "service-monitor.yaml")
+    wanted = monitor["spec"]["endpoints"][0]["authorization"]["credentials"]
+    secrets = box.client.within(monitor["metadata"]["namespace"])
+    data = wait_for(lambda: secrets.get("secrets", wanted["name"]).get("data"))
+    return base64.b64decode(data[wanted["key"]]).decode()
+
+
 def test_metrics_need_a_token_that_may_read_them(box, new_tenant):
     box.start_operator()
     tenant = new_tenant(box)
@@ -83,10 +97,7 @@ def test_metrics_need_a_token_that_may_read_them(box, new_tenant):
         return get(box, "operator-metrics", "/metrics", offered, secure=True)[0]
 
     assert [status(None), status("made-up"), status(token)] == [401, 401, 403]
-    binding = resource("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", tenant.name)
-    binding["roleRef"] = {"kind": "ClusterRole", "name": "appwrapper-metrics-reader"}
-    binding["subjects"] = [{"kind": "ServiceAccount", "name": "default", "namespace": tenant.name}]
-    tenant.create(binding)
+    token = service_monitors_token(box)
     wait_for(lambda: status(token) == 200)
 
     text = get(box, "operator-metrics", "/metrics", token, secure=True)[1]

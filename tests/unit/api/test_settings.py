@@ -48,7 +48,7 @@ def test_durations_are_nanoseconds_or_text_and_taints_overlay_by_resource():
     [
         ({"resetPause": "2d"}, "appwrapper.faultTolerance.resetPause: expected a duration such as"),
         ({"resetPause": "25h"}, r"resetPause \(25h\) is above gracePeriodCeiling \(24h\)"),
-        ({"admissionGracePeriod": "6m"}, "admissionGracePeriod is above warmupGracePeriod"),
+        ({"admissionGracePeriod": "6m"}, r"admissionGracePeriod \(6m\) is above warmupGracePeriod"),
         ({"successTTLCeiling": 0}, "successTTLCeiling must be above 0"),
     ],
 )
