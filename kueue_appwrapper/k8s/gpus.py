@@ -16,7 +16,7 @@ _WHOLE = (
     "huawei.com/Ascend[0-9][0-9][0-9]",
     "huawei.com/Ascend[0-9][0-9][0-9][A-Z]",
 )
-_WHOLE_CLASSES = ("gpu.*", "*.gpu.nvidia.com", "gaudi.*", "neuron.aws.com", "tpu.google.com")
+_WHOLE_CLASSES = (
     "gpu.*",
     "*.gpu.nvidia.com",
     "gaudi.intel.com",
