@@ -4,6 +4,7 @@ import secrets
 from pathlib import Path
 
 from kueue_appwrapper.kube.blocking import result_of
+from kueue_appwrapper.sandbox import visibility
 from kueue_appwrapper.sandbox.certificates import issue_into, new_authority
 from kueue_appwrapper.sandbox.folder import SERVICE_ACCOUNTS, Folder
 
@@ -63,6 +64,7 @@ def start_apiserver(folder: Folder, programs: Path, *, audit: bool) -> None:
         "--disable-admission-plugins=TaintNodesByCondition",
         "--allow-privileged",
         "--shutdown-watch-termination-grace-period=1s",
+        *visibility.apiserver_flags(folder),
     ]
     if audit:
         policy = {

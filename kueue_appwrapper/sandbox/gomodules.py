@@ -36,6 +36,8 @@ class GoModule:
     """YAML files and kustomize folders within the module."""
     requires: Mapping[str, str] = field(default_factory=dict)
     pins: Mapping[str, str] = field(default_factory=dict)
+    variables: tuple[str, ...] = field(default=(), repr=False)
+    """Strings that the linker sets, each as `package.name=value`."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def build(module: GoModule, progress: Progress) -> Built:
         (folder / "manifests.json").write_bytes(orjson.dumps(objects))
 
     launchers = [_launcher(package) for package in module.programs.values()]
-    recipe = hashlib.sha256(repr((module, launchers)).encode()).hexdigest()[:8]
+    recipe = hashlib.sha256(repr((module, launchers, *module.variables)).encode()).hexdigest()[:8]
     name = f"{module.path.rsplit('/', 1)[-1]}-{module.version}-{recipe}"
     return Built(toolchain.cached(name, fill))
 
@@ -115,7 +117,8 @@ def _compile(module: GoModule, go: Path, scratch: Path, output: Path, progress: 
         compiled = _LineCounter(
             progress, "", f"{name}: compiled {{}} of at most {packages} packages"
         )
-        command: list[str | Path] = [go, "build", "-v", *flags, "-ldflags=-s -w"]
+        linking = " -X ".join(("-ldflags=-s -w", *module.variables))
+        command: list[str | Path] = [go, "build", "-v", *flags, linking]
         _run([*command, "-o", output / name, target], scratch, compiled)
     return Path(fetched["Dir"])
 

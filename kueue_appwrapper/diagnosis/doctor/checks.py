@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from kueue_appwrapper.diagnosis.doctor import charges, install, kueue, wrappers
+from kueue_appwrapper.diagnosis.doctor import charges, install, kueue, preemptions, wrappers
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey
 from kueue_appwrapper.k8s.manifest import Manifest
 
@@ -22,6 +22,7 @@ _CHECKS: dict[str, tuple[Callable[[Survey], Iterable[Problem]], str]] = {
     "Other controllers": (install.rivals, f"{_WEBHOOKS} deployments"),
     "Gang CRDs": (wrappers.gangs, f"{_CRDS} appwrappers"),
     "Jobs that cannot start": (wrappers.never_starting, "appwrappers"),
+    "Repeated preemptions": (preemptions.repeated, "appwrappers workloads"),
     "Undercharged jobs": (
         charges.undercharged,
         "appwrappers workloads pods configmaps resourceclaims",

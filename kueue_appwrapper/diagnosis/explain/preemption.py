@@ -20,9 +20,14 @@ PREEMPTED = "Preempted"
 
 def preemptor(snapshot: ExplainSnapshot) -> str:
     """Describe the preemptor. Kueue names its queue even to a user who may not read its job."""
-    message = snapshot.last_attempt.message if snapshot.last_attempt else ""
-    queue, who = foreign.reclaiming_queue(message or ""), snapshot.preemptor or "another workload"
-    return f"{who} of ClusterQueue {queue}, which took back borrowed quota" if queue else who
+    message = (snapshot.last_attempt and snapshot.last_attempt.message) or ""
+    queue, who = foreign.reclaiming_queue(message), snapshot.preemptor or "another workload"
+    why = "took back borrowed quota"
+    if foreign.is_for_a_fair_share(message):
+        why = "had less than its fair share"
+    elif foreign.is_while_borrowing(message):
+        why = "borrows too, at a higher priority"
+    return f"{who} of ClusterQueue {queue}, which {why}" if queue else who
 
 
 def borrowing(snapshot: ExplainSnapshot) -> str:
