@@ -14,6 +14,9 @@ rules:
 - apiGroups: [kueue.x-k8s.io]
   resources: [localqueues, workloads]
   verbs: [get, list, watch]
+- apiGroups: [visibility.kueue.x-k8s.io]
+  resources: [localqueues/pendingworkloads]
+  verbs: [get]
 ---
 # May create and delete AppWrappers. Submitting also needs the right to create what is in them.
 apiVersion: rbac.authorization.k8s.io/v1

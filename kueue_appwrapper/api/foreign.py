@@ -99,6 +99,8 @@ def meaning_of_phase(phase: str) -> str:
 excludes_the_namespace = _has_any("doesn't match ClusterQueue selector")
 refuses_the_resources = _has_any("LimitRange", "resources validation failed")
 lacks_unused_quota = _has_any("insufficient unused quota")
+is_for_a_fair_share = _has_any("due to Fair Sharing")
+is_while_borrowing = _has_any("within the cohort while borrowing")
 exceeded_execution_time = _has_any("maximum execution time")
 _mismatches_a_flavor = _has_any("doesn't match node affinity", "untolerated taint")
 

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.api.config import CertManagement, Config, ConfigError
@@ -110,7 +111,8 @@ async def _survey_stored(reader: Reader, namespace: str, given: Config | None) -
     names = (WRAPPER_CRD, WORKLOAD_CRD, *GANG_CRDS.values())
     crds = await asyncio.gather(*(reader.get(kinds.CRDS, "", name) for name in names))
     # List Workloads first, or the Workload of an AppWrapper created in between would look orphaned.
-    workloads = [salvage(workload_of, each)[0] for each in await reader.all(kinds.WORKLOADS)]
+    whole = partial(workload_of, any_framework=True)
+    workloads = [salvage(whole, each)[0] for each in await reader.all(kinds.WORKLOADS)]
     wrappers = list(map(read_wrapper, await reader.all(kinds.APPWRAPPERS)))
     found = {name: crd for name, crd in zip(names, crds, strict=True) if crd}
     return replace(survey, now=time.time(), crds=found, wrappers=wrappers, workloads=workloads)

@@ -10,7 +10,7 @@ from kueue_appwrapper.install.render import kueue_patch
 from kueue_appwrapper.k8s.manifest import Manifest, is_true, map_at, text_at
 from kueue_appwrapper.kube.blocking import result_of
 from kueue_appwrapper.kube.resources import CONFIG_MAPS, CRDS, LOCAL_QUEUES, MULTIKUEUE_CLUSTERS
-from kueue_appwrapper.sandbox import deploy
+from kueue_appwrapper.sandbox import deploy, visibility
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
 from kueue_appwrapper.workload.kueue import CONFIG_KEY
@@ -29,9 +29,11 @@ def manifests(folder: Folder, built: Built) -> list[Manifest]:
 
 
 def define(folder: Folder, built: Built) -> None:
+    login = folder.kubeconfig_for(NAMESPACE, "kueue-controller-manager")
+    command = [built.program("kueue"), f"--config={folder.private / CONFIG_KEY}"]
     folder.process("kueue").define(
-        [built.program("kueue"), f"--config={folder.private / CONFIG_KEY}"],
-        {"KUBECONFIG": folder.kubeconfig_for(NAMESPACE, "kueue-controller-manager")},
+        visibility.command(folder, command, login),
+        {"KUBECONFIG": login},
         folder.port("kueue-health"),
     )
 
@@ -49,7 +51,7 @@ def configure(folder: Folder, mode: str, settings: Manifest | None = None) -> No
         listed = config["integrations"]["frameworks"]
         config["integrations"]["frameworks"] = [f for f in listed if _is_served(folder, f)]
     config["namespace"] = NAMESPACE
-    text = folder.write_yaml(CONFIG_KEY, _without_visibility(config)).read_text()
+    text = folder.write_yaml(CONFIG_KEY, visibility.configured(folder, config)).read_text()
     result_of(folder.api.patch(CONFIG_MAPS, NAMESPACE, _CONFIG_MAP, {"data": {CONFIG_KEY: text}}))
 
 
@@ -63,14 +65,9 @@ def restart(folder: Folder) -> None:
     else:
         own = deploy.manager_settings(folder, "kueue")
         config |= {key: own[key] for key in ("webhook", "health", "metrics")}
-        folder.write_yaml(CONFIG_KEY, _without_visibility(config))
+        folder.write_yaml(CONFIG_KEY, visibility.configured(folder, config))
     folder.process("kueue").restart()
     wait_ready(folder)
-
-
-def _without_visibility(config: Manifest) -> Manifest:
-    """Turn off the visibility server, which would listen on every interface."""
-    return config | {"featureGates": map_at(config, "featureGates") | {"VisibilityOnDemand": False}}
 
 
 def _is_served(folder: Folder, framework: str) -> bool:

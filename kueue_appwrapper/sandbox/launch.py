@@ -23,6 +23,7 @@ from kueue_appwrapper.sandbox import (
     nodes,
     stand_ins,
     toolchain,
+    visibility,
 )
 from kueue_appwrapper.sandbox.addons import ADDONS, ALIASES, Addon
 from kueue_appwrapper.sandbox.errors import SandboxError
@@ -44,7 +45,8 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
     if options.run_commands:
         runner = {"bwrap": bubblewrap.find(progress), "prefix": options.run_prefix}
     programs = toolchain.kubernetes_bin(progress)
-    built_kueue = gomodules.build(catalog.kueue(options.kueue_version), progress)
+    kueue_module = visibility.relinked(catalog.kueue(options.kueue_version), settings)
+    built_kueue = gomodules.build(kueue_module, progress)
     etcd = gomodules.build(catalog.ETCD, progress).program("etcd")
     names = (each for name in options.addons for each in ALIASES.get(name, (name,)))
     chosen = {name: ADDONS[name] for name in names}
@@ -72,6 +74,7 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
             operator.start(wait=False)
         control_plane.wait_for_controllers(sandbox)
         kueue.wait_ready(sandbox)
+        visibility.register(sandbox, kueue_manifests)
         checks = [_start_worker_clusters(sandbox, options, progress)] if options.workers else []
         quota = nodes.total_quota(options.nodes * max(options.workers, 1))
         kueue.create_user_queue(sandbox, quota, checks)

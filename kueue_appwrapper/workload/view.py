@@ -41,6 +41,7 @@ _KEPT_STATUS = (
     "nominatedClusterNames",
     "reclaimablePods",
     "requeueState",
+    "schedulingStats",
     "unhealthyNodes",
 )
 _ORDERED_BY_EVICTION = ("PodsReadyTimeout", "AdmissionCheck")
