@@ -19,9 +19,9 @@ from kueue_appwrapper.files.text import MAX_FILE_BYTES
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, ref_of, text_at
 from kueue_appwrapper.plan.references import content_of, key_of, runtime_key
 from kueue_appwrapper.validation.validate import Validation, means_appwrapper, validate_create
+from kueue_appwrapper.workload.capabilities import DEFAULT_MAX_POD_SETS
 from kueue_appwrapper.workload.compose import shared_pod_sets
 from kueue_appwrapper.workload.kueue import (
-    DEFAULT_MAX_POD_SETS,
     DEFAULT_MODE,
     OFFLINE,
     KueueSettings,

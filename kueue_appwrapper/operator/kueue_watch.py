@@ -13,12 +13,19 @@ from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import located
 from kueue_appwrapper.kube.informer import Informer, NewInformer, informer_for_one
-from kueue_appwrapper.kube.resources import ADMISSION_CHECKS, CONFIG_MAPS, CRDS, Resource
+from kueue_appwrapper.kube.resources import (
+    ADMISSION_CHECKS,
+    CONFIG_MAPS,
+    CRDS,
+    DEPLOYMENTS,
+    Resource,
+)
 from kueue_appwrapper.operator.last_good import LastGood
 from kueue_appwrapper.operator.metrics import KUEUE_CONFIG_INVALID, MODE_MISMATCH, tracked
 from kueue_appwrapper.operator.options import StartError
 from kueue_appwrapper.operator.tasks import retry_at_start, together
 from kueue_appwrapper.workload import kueue
+from kueue_appwrapper.workload.capabilities import Gates, capabilities_of, flags_of
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 
 log = logging.getLogger(__name__)
@@ -68,6 +75,7 @@ class KueueWatch:
         self._config_map_seen(config_map)
         crd, _ = await self._follow(CRDS, "", kueue.WORKLOAD_CRD, self._crd_seen)
         self._crd_seen(crd)
+        await self._follow_flags(place)
         await self._follow_checks()
 
     async def run(self) -> None:
@@ -103,6 +111,26 @@ class KueueWatch:
             return None, "may not be read by the operator"
         self._informers.append(informer_for_one(self._client, resource, namespace, name, seen))
         return found, "" if found else "does not exist"
+
+    async def _follow_flags(self, place: Kueue) -> None:
+        flags: dict[str, Gates | None] = {}
+
+        def view(deployment: Manifest) -> Gates:
+            return flags_of(deployment, place.config_map)
+
+        def seen(key: tuple[str, str], old: object, new: Gates | None) -> None:
+            flags[key[1]] = new
+            found: Gates = next(filter(None, flags.values()), frozenset())
+            self._change(capabilities=replace(self._settings.capabilities, flags=found))
+
+        with suppress(ApiError):
+            for each in await retry_at_start(
+                lambda: self._client.list(DEPLOYMENTS, place.namespace)
+            ):
+                seen(("", each["metadata"]["name"]), None, view(each))
+            self._informers.append(
+                Informer(self._client, DEPLOYMENTS, view, namespace=place.namespace, on_change=seen)
+            )
 
     async def _follow_checks(self) -> None:
         checks: dict[str, frozenset[str] | None] = {}
@@ -150,8 +178,8 @@ class KueueWatch:
         self._change(config=config, mismatch=mismatch)
 
     def _crd_seen(self, crd: Manifest | None) -> None:
-        if (capabilities := kueue.capabilities_of(crd)) is not None:
-            self._change(capabilities=capabilities)
+        flags = self._settings.capabilities.flags
+        self._change(capabilities=replace(capabilities_of(crd), flags=flags))
 
     def _change(self, **fields: Any) -> None:
         if (settings := replace(self._settings, **fields)) != self._settings:

@@ -1,23 +1,54 @@
 """The real Kueue, run with the configuration that its ConfigMap shows."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
 
 from kueue_appwrapper.api.keys import KUEUE_API_VERSION, KUEUE_GROUP, MULTIKUEUE
+from kueue_appwrapper.install import kustomize
 from kueue_appwrapper.install.render import kueue_patch
 from kueue_appwrapper.k8s.manifest import Manifest, is_true, map_at, text_at
 from kueue_appwrapper.kube.blocking import result_of
 from kueue_appwrapper.kube.resources import CONFIG_MAPS, CRDS, LOCAL_QUEUES, MULTIKUEUE_CLUSTERS
 from kueue_appwrapper.sandbox import deploy, visibility
+from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
-from kueue_appwrapper.workload.kueue import CONFIG_KEY
+from kueue_appwrapper.workload.kueue import CONFIG_KEY, WORKLOAD_CRD
 
 NAMESPACE = "kueue-system"
 _CONFIG_MAP = "kueue-manager-config"
+_ACCOUNT = "kueue-controller-manager"
 _MERGED = ("featureGates", "multiKueue")
+
+
+class _Supplied(Built):
+    def _objects(self) -> list[Manifest]:
+        return kustomize.load(self.folder / "manifests.yaml")
+
+
+def supplied(release: Path) -> Built:
+    """Return the Kueue in a user's folder: its program, and the manifests that a release has."""
+    built, file = _Supplied(release.resolve()), release / "manifests.yaml"
+    if not (os.path.isfile(program := built.program("kueue")) and os.access(program, os.X_OK)):
+        raise SandboxError(f"{release / 'kueue'} is not a program")
+    try:
+        found = {(each["kind"], each["metadata"]["name"]): each for each in built.manifests()}
+    except (OSError, ValueError, yaml.YAMLError) as error:
+        raise SandboxError(f"cannot read {file}: {error}") from None
+    except (KeyError, TypeError):
+        raise SandboxError(f"{file} holds something other than Kubernetes objects") from None
+    needed = (
+        ("CustomResourceDefinition", WORKLOAD_CRD),
+        ("Namespace", NAMESPACE),
+        ("ConfigMap", _CONFIG_MAP),
+        ("Deployment", _ACCOUNT),
+    )
+    if missing := [" ".join(key) for key in needed if key not in found]:
+        raise SandboxError(f"{file} is not Kueue's manifests.yaml: it lacks {', '.join(missing)}")
+    return built
 
 
 def manifests(folder: Folder, built: Built) -> list[Manifest]:
@@ -29,7 +60,7 @@ def manifests(folder: Folder, built: Built) -> list[Manifest]:
 
 
 def define(folder: Folder, built: Built) -> None:
-    login = folder.kubeconfig_for(NAMESPACE, "kueue-controller-manager")
+    login = folder.kubeconfig_for(NAMESPACE, _ACCOUNT)
     command = [built.program("kueue"), f"--config={folder.private / CONFIG_KEY}"]
     folder.process("kueue").define(
         visibility.command(folder, command, login),

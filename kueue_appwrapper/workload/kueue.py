@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import yaml
@@ -11,6 +11,7 @@ from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.k8s.fitting import matches
 from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.times import parse_duration
+from kueue_appwrapper.workload.capabilities import Capabilities, Feature, Gates, gates_of
 from kueue_appwrapper.workload.device_classes import mapped_classes
 
 CONFIG_KEY = "controller_manager_config.yaml"
@@ -18,11 +19,9 @@ BUILTIN_FRAMEWORK = f"{keys.GROUP}/appwrapper"
 EXTERNAL_FRAMEWORK = f"{keys.KIND}.v1beta2.{keys.GROUP}"
 WORKLOAD_CRD = f"workloads.{keys.KUEUE_GROUP}"
 KUEUE_LABEL = "app.kubernetes.io/name=kueue"
-DEFAULT_MAX_POD_SETS = 8
 _WORKER_LOST_TIMEOUT = 15 * 60.0
 # Each of these integrations turns on the one for pods.
 _NEED_PODS = {"pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset"}
-_NO_WAITING = "DisableWaitForPodsReady"
 
 
 class Mode(StrEnum):
@@ -44,8 +43,8 @@ class KueueConfig:
     external_frameworks: tuple[str, ...] = ()
     queues_pods: bool = True
     """Its integration for plain pods is on."""
-    gates: frozenset[str] = frozenset()
-    """The feature gates that the config turns on."""
+    gates: Gates = frozenset()
+    """Only those that the config names. `KueueSettings.has` says what is on."""
     pods_ready_timeout: float | None = None
     dispatches_external: bool = False
     """MultiKueue knows AppWrappers as an external framework."""
@@ -81,9 +80,7 @@ def read_kueue_config(config_map: Manifest) -> KueueConfig | None:
     multikueue = map_at(document, "multiKueue")
     dispatched = (entry.get("name") for entry in maps_at(multikueue, "externalFrameworks"))
     return KueueConfig(
-        gates=frozenset(
-            name for name, on in map_at(document, "featureGates").items() if on is True
-        ),
+        gates=gates_of(map_at(document, "featureGates")),
         pods_ready_timeout=_seconds(map_at(document, "waitForPodsReady"), "timeout"),
         dispatches_external=EXTERNAL_FRAMEWORK in dispatched,
         worker_lost_timeout=_seconds(multikueue, "workerLostTimeout") or _WORKER_LOST_TIMEOUT,
@@ -111,28 +108,6 @@ def _texts(document: Manifest, key: str) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Capabilities:
-    """What differs between releases of Kueue. The defaults are those of 0.17."""
-
-    max_pod_sets: int = DEFAULT_MAX_POD_SETS
-    default_pods_ready_timeout: float | None = None
-
-
-KUEUE_0_19 = Capabilities(max_pod_sets=18, default_pods_ready_timeout=30 * 60.0)
-
-
-def capabilities_of(workload_crd: Manifest | None) -> Capabilities:
-    """Return what this Kueue can do. It states no version, but its limit on PodSets tells."""
-    for version in maps_at(workload_crd, "spec", "versions"):
-        spec = dig(version, "schema", "openAPIV3Schema", "properties", "spec", "properties")
-        limit = int(dig(spec, "podSets", "maxItems") or 0)
-        if limit and keys.KUEUE_API_VERSION.endswith(f"/{version.get('name')}"):
-            release = KUEUE_0_19 if limit >= KUEUE_0_19.max_pod_sets else Capabilities()
-            return replace(release, max_pod_sets=limit)
-    return Capabilities()
-
-
-@dataclass(frozen=True)
 class KueueSettings:
     """The operator's mode and Kueue's configuration, as input to the decision code."""
 
@@ -146,10 +121,14 @@ class KueueSettings:
     lost_workers: frozenset[str] = frozenset()
     """The clusters that those checks cannot reach."""
 
+    def has(self, feature: Feature) -> bool:
+        """Whether the feature is on in this Kueue, by default or by an admin's choice."""
+        return self.capabilities.has(feature, self.config.gates)
+
     @property
     def pods_ready_timeout(self) -> float | None:
         timeout = self.config.pods_ready_timeout or self.capabilities.default_pods_ready_timeout
-        return None if _NO_WAITING in self.config.gates else timeout
+        return None if self.has(Feature.NO_PODS_READY_TIMEOUT) else timeout
 
     def dispatches(self, cluster_queue: Manifest | None) -> bool:
         rules = maps_at(cluster_queue, "spec", "admissionChecksStrategy", "admissionChecks")
@@ -195,8 +174,9 @@ def mismatch(mode: Mode, config: KueueConfig | None) -> str:
     )
 
 
-OFFLINE = KueueSettings(capabilities=Capabilities(KUEUE_0_19.max_pod_sets))
-"""Where the cluster's Kueue is unknown: the highest limit of any version."""
+_MOST = gates_of(dict.fromkeys((Feature.DRA, Feature.SLICES, Feature.SLICES_WITH_TOPOLOGY), True))
+OFFLINE = KueueSettings(capabilities=Capabilities(max_pod_sets=18, flags=_MOST))
+"""Where the cluster's Kueue is unknown: nothing is refused that some Kueue can do."""
 
 
 def lost_workers(check: Manifest) -> frozenset[str] | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import orjson
@@ -13,7 +13,16 @@ from kueue_appwrapper.api.config import Config, Kueue
 from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import parse_time
-from kueue_appwrapper.workload.kueue import KueueConfig, Mode, mode_of, read_kueue_config
+from kueue_appwrapper.workload.capabilities import Gates, capabilities_of, flags_of
+from kueue_appwrapper.workload.kueue import (
+    DEFAULT_MODE,
+    WORKLOAD_CRD,
+    KueueConfig,
+    KueueSettings,
+    Mode,
+    mode_of,
+    read_kueue_config,
+)
 from kueue_appwrapper.workload.view import Workload
 
 # Allows for the difference between this machine's clock and the Lease holder's.
@@ -86,6 +95,17 @@ class Survey:
     @property
     def kueue(self) -> KueueConfig | None:
         return read_kueue_config(self.kueue_config_map) if self.kueue_config_map else None
+
+    @property
+    def kueue_settings(self) -> KueueSettings:
+        """Kueue as the operator sees it."""
+        place = self.kueue_place
+        here = (d for d in self.deployments if d["metadata"]["namespace"] == place.namespace)
+        flags: Gates = next(
+            filter(None, (flags_of(d, place.config_map) for d in here)), frozenset()
+        )
+        capabilities = replace(capabilities_of(self.crds.get(WORKLOAD_CRD)), flags=flags)
+        return KueueSettings(self.mode or DEFAULT_MODE, self.kueue or KueueConfig(), capabilities)
 
     @property
     def mode(self) -> Mode | None:

@@ -15,12 +15,8 @@ from kueue_appwrapper.k8s.quantities import total
 from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.validation.review import Review, review
 from kueue_appwrapper.validation.validate import validate_create
-from kueue_appwrapper.workload.kueue import (
-    DEFAULT_MODE,
-    WORKLOAD_CRD,
-    KueueSettings,
-    capabilities_of,
-)
+from kueue_appwrapper.workload.capabilities import capabilities_of
+from kueue_appwrapper.workload.kueue import DEFAULT_MODE, WORKLOAD_CRD, KueueSettings
 from kueue_appwrapper.workload.view import Workload
 
 

@@ -19,7 +19,8 @@ from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
 from kueue_appwrapper.workload import topology, writes
 from kueue_appwrapper.workload.admitted import PodSetNames, counts_match
 from kueue_appwrapper.workload.amend import Amendment, amendments, carrier_of, separating_steps
-from kueue_appwrapper.workload.kueue import DEFAULT_MAX_POD_SETS, KueueSettings
+from kueue_appwrapper.workload.capabilities import DEFAULT_MAX_POD_SETS
+from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED
 from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.ways.queued import Queued
