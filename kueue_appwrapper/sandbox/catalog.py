@@ -1,5 +1,6 @@
 """The Go modules that the sandbox runs, and their versions."""
 
+from dataclasses import replace
 from functools import partial
 
 from kueue_appwrapper.sandbox.gomodules import GoModule
@@ -72,6 +73,31 @@ TRAINER = _with_kueues_libraries(
     {"trainer": "cmd/trainer-controller-manager"},
     ("manifests/base/crds", "manifests/base/webhook"),
 )
+_KUEUE_0_19 = {KUEUE.path: "v0.19.2"}
+TRAINER_2_3 = replace(TRAINER, version="v2.3.0", requires=_KUEUE_0_19)
+
+SPARK = GoModule(
+    "github.com/kubeflow/spark-operator/v2",
+    "v2.6.1",
+    {"spark-operator": "cmd/operator", "spark-webhook": "spark_webhook.go"},
+    (
+        *(
+            f"config/crd/bases/sparkoperator.k8s.io_{plural}.yaml"
+            for plural in ("sparkapplications", "scheduledsparkapplications", "sparkconnects")
+        ),
+        "config/webhook/manifests.yaml",
+    ),
+    requires=_KUEUE_0_19,
+    # Its own replace directives would hold these back.
+    pins=dict.fromkeys(
+        (
+            *("k8s.io/api", "k8s.io/apiextensions-apiserver", "k8s.io/apimachinery"),
+            *("k8s.io/apiserver", "k8s.io/client-go", "k8s.io/component-base"),
+        ),
+        "v0.36.2",
+    ),
+)
+
 KUBERAY = _with_kueues_libraries(
     "github.com/ray-project/kuberay/ray-operator",
     "v1.6.2",

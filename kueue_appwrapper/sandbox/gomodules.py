@@ -48,11 +48,14 @@ class Built:
         return str(self.folder / name)
 
     def manifests(self) -> list[dict[str, Any]]:
-        objects: list[dict[str, Any]] = orjson.loads((self.folder / "manifests.json").read_bytes())
+        objects = self._objects()
         for crd in (each for each in objects if each["kind"] == "CustomResourceDefinition"):
             for version in crd["spec"]["versions"]:
                 _drop_descriptions(version["schema"]["openAPIV3Schema"])
         return objects
+
+    def _objects(self) -> list[dict[str, Any]]:
+        return list(orjson.loads((self.folder / "manifests.json").read_bytes()))
 
 
 def _drop_descriptions(schema: dict[str, Any]) -> None:
@@ -91,7 +94,8 @@ def _launcher(package: str) -> str | None:
 
 def _compile(module: GoModule, go: Path, scratch: Path, output: Path, progress: Progress) -> Path:
     """Write the module's programs to `output`, and return the folder of its source."""
-    _run([go, "mod", "init", "sandbox"], scratch)
+    # Only a module under this path may import its internal packages, as a launcher may have to.
+    _run([go, "mod", "init", f"{module.path}/sandbox"], scratch)
     download: list[str | Path] = [go, "mod", "download", "-json", f"{module.path}@{module.version}"]
     fetched = orjson.loads(_run(download, scratch))
     theirs = orjson.loads(_run([go, "mod", "edit", "-json", fetched["GoMod"]], scratch))

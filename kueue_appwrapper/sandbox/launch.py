@@ -39,6 +39,7 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
     _check(options)
     extra_crds = [crd for file in options.crds for crd in _read_crds(file)]
     settings = _read_kueue_config(options.kueue_config) if options.kueue_config else {}
+    supplied = options.kueue_release and kueue.supplied(options.kueue_release)
     sandbox = Folder(path)
     sandbox.check_unused()
     runner = {}
@@ -46,7 +47,7 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
         runner = {"bwrap": bubblewrap.find(progress), "prefix": options.run_prefix}
     programs = toolchain.kubernetes_bin(progress)
     kueue_module = visibility.relinked(catalog.kueue(options.kueue_version), settings)
-    built_kueue = gomodules.build(kueue_module, progress)
+    built_kueue = supplied or gomodules.build(kueue_module, progress)
     etcd = gomodules.build(catalog.ETCD, progress).program("etcd")
     names = (each for name in options.addons for each in ALIASES.get(name, (name,)))
     chosen = {name: ADDONS[name] for name in names}

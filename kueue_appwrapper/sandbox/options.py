@@ -11,6 +11,8 @@ KUEUE_VERSION = "0.17.8"
 class Options:
     kueue_mode: str = "external"
     kueue_version: str = KUEUE_VERSION
+    kueue_release: Path | None = None
+    """A folder with the program `kueue` and its `manifests.yaml`, in place of `kueue_version`."""
     kueue_config: Path | None = None
     """Top-level keys that replace those of Kueue's config."""
     workers: int = 0

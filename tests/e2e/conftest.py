@@ -16,7 +16,7 @@ from kueue_appwrapper.sandbox.options import KUEUE_MODES, Options
 from tests.e2e.harness import SandboxClient, Tenant
 from tests.e2e.harness.commands import Commands
 from tests.e2e.harness.sandbox import Sandbox
-from tests.e2e.harness.shared_sandbox import FOLDER, RUN_PREFIX, shared_sandbox
+from tests.e2e.harness.shared_sandbox import FOLDER, RUN_PREFIX, chosen_kueue, shared_sandbox
 
 _client_for = cache(SandboxClient.from_kubeconfig)
 
@@ -108,8 +108,7 @@ def sandbox_factory(request):
     def start(**options):
         parent = request.config.stash[FOLDER]
         folder = Path(tempfile.mkdtemp(prefix=f"{Path(request.node.path).stem}-", dir=parent))
-        version = request.config.getoption("--kueue-version")
-        started = Sandbox.up(folder, Options(kueue_version=version, **options))
+        started = Sandbox.up(folder, Options(**chosen_kueue(request.config) | options))
         request.addfinalizer(started.down)
         return started
 

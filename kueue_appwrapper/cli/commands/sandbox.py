@@ -39,6 +39,10 @@ def up(
     kueue_version: Annotated[
         str, typer.Option(metavar="VERSION", help="The release of Kueue to build and run.")
     ] = KUEUE_VERSION,
+    kueue_release: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Run DIR/kueue, with DIR/manifests.yaml, instead."),
+    ] = None,
     kueue_config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keys that replace those of Kueue's config.")
     ] = None,
@@ -82,6 +86,7 @@ def up(
     options = Options(
         kueue_mode=kueue_mode,
         kueue_version=kueue_version,
+        kueue_release=kueue_release,
         kueue_config=kueue_config,
         workers=workers,
         addons=tuple(addons or ()),

@@ -47,6 +47,7 @@ from kueue_appwrapper.validation.reserved import (
     keep_reserved,
 )
 from kueue_appwrapper.validation.update import check_privileged_edits, check_update, is_rerun
+from kueue_appwrapper.workload.capabilities import Feature
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.view import workload_of
 
@@ -164,7 +165,7 @@ class WrapperWebhooks:
         return kueue.dispatches(await self._client.get(CLUSTER_QUEUES, "", behind))
 
     async def _has_default_priority(self) -> bool:
-        if "WorkloadPriorityClassDefaulting" not in self._kueue().config.gates:
+        if not self._kueue().has(Feature.DEFAULT_PRIORITY):
             return False
         return await self._client.get(WORKLOAD_PRIORITIES, "", DEFAULT_PRIORITY) is not None
 

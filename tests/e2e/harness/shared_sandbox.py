@@ -52,6 +52,14 @@ def pytest_addoption(parser):
     )
     parser.addoption("--kueue-config", type=Path, help="keys for Kueue in the shared sandbox")
     parser.addoption("--kueue-version", default=KUEUE_VERSION, help="run every sandbox on this")
+    parser.addoption(
+        "--kueue-release", type=Path, help="or on this folder's Kueue (write it with =)"
+    )
+
+
+def chosen_kueue(config):
+    """Return the fields of Options that say which Kueue every sandbox runs."""
+    return {name: config.getoption(name) for name in ("kueue_version", "kueue_release")}
 
 
 def pytest_collection_modifyitems(config, items):
@@ -115,7 +123,7 @@ def shared_sandbox(config, mode):
         if not outcome.exists():
             options = Options(
                 kueue_mode=mode,
-                kueue_version=config.getoption("--kueue-version"),
+                **chosen_kueue(config),
                 kueue_config=config.getoption("--kueue-config"),
                 addons=tuple(ADDONS),
                 webhooks=not config.getoption("--no-webhooks"),

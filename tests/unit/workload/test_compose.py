@@ -4,10 +4,10 @@ import pytest
 
 from kueue_appwrapper.k8s import names
 from kueue_appwrapper.plan.render import Additions, render_component
+from kueue_appwrapper.workload.capabilities import Capabilities
 from kueue_appwrapper.workload.compose import compose_workload, wanted_priority
 from kueue_appwrapper.workload.kueue import (
     CONFIG_KEY,
-    Capabilities,
     KueueSettings,
     Mode,
     read_kueue_config,
