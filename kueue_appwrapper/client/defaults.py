@@ -1,20 +1,20 @@
 """Fills in a submission's options from files: the saved defaults, variables and arguments."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from platformdirs import user_config_path
 
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.client.local import read_file
 from kueue_appwrapper.files import options as files
-from kueue_appwrapper.files.errors import FileError
 from kueue_appwrapper.validation.queue_label import queue_holders
 from kueue_appwrapper.wrap.arguments import checked
 from kueue_appwrapper.wrap.flags import OptionError, flags_of
 from kueue_appwrapper.wrap.submission import Submission
 
-T = TypeVar("T")
 FILE_NAME = "appwrapper.toml"
 _OF_ONE_SUBMISSION = ("name", "array", "args_file", "after", "after_any")
 # A project's file may come from a stranger.
@@ -26,14 +26,14 @@ def with_files(given: Submission) -> Submission:
     """Return the submission with its defaults, and with its files read. Raises OptionError."""
     given = _with_env_file(given)
     for path, is_project in _default_files():
-        table = _read(FILE_NAME, files.table, path)
+        table = read_file(FILE_NAME, files.table, path)
         try:
             saved = _with_env_file(checked(Submission, _options(table, path.parent, is_project)))
         except OptionError as problem:
             raise OptionError(FILE_NAME, f"{path}: {problem}") from None
         given = _over(saved, given)
     if given.args_file:
-        trials = _read("args-file", files.argument_lines, Path(given.args_file))
+        trials = read_file("args-file", files.argument_lines, Path(given.args_file))
         given = replace(given, trials=trials)
     return given
 
@@ -72,9 +72,12 @@ def _options(table: Mapping[str, object], folder: Path, is_project: bool) -> dic
 
 
 def _over(saved: Submission, given: Submission) -> Submission:
+    if keys.QUEUE_LABEL in (given.labels or {}):
+        saved = replace(saved, queue=given.queue)
     if given.manifests:
         # Manifests describe their own pods, and may name their own queue.
         has_queue = given.queue or any(any(queue_holders(each)) for each in given.manifests)
+
         return given if has_queue else replace(given, queue=saved.queue)
     changes: dict[str, Any] = {}
     for field in fields(given):
@@ -89,16 +92,5 @@ def _over(saved: Submission, given: Submission) -> Submission:
 def _with_env_file(given: Submission) -> Submission:
     if not given.env_file:
         return given
-    from_file = _read("env-file", files.variables, Path(given.env_file))
+    from_file = read_file("env-file", files.variables, Path(given.env_file))
     return replace(given, env={**from_file, **(given.env or {})}, env_file=None)
-
-
-def _read(option: str, reader: Callable[[Path], T], path: Path) -> T:
-    try:
-        return reader(path)
-    except FileError as problem:
-        line = f":{problem.line}" if problem.line else ""
-        raise OptionError(option, f"{path}{line}: {problem.message}") from None
-    except (OSError, ValueError) as problem:
-        cause = getattr(problem, "strerror", problem)
-        raise OptionError(option, f"cannot read {path}: {cause}") from None

@@ -1,10 +1,11 @@
 """What the functions of this package raise."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 
+from kueue_appwrapper.api.findings import Finding, errors_in
 from kueue_appwrapper.kube.errors import ApiError, LoginError
 from kueue_appwrapper.wrap.flags import OptionError
 
@@ -18,6 +19,11 @@ class ClientError(Exception):
 
 class UsageError(ClientError):
     """An argument is wrong. Nothing has been created or changed."""
+
+
+def refuse_errors(findings: Iterable[Finding]) -> None:
+    if errors := errors_in(findings):
+        raise UsageError("; ".join(map(str, errors)))
 
 
 @contextmanager

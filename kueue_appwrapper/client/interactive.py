@@ -14,10 +14,9 @@ from dataclasses import replace
 from typing import Any, NoReturn
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.client import ending, submitting
-from kueue_appwrapper.client.errors import ClientError, UsageError, in_plain_words
+from kueue_appwrapper.client.errors import ClientError, UsageError, in_plain_words, refuse_errors
 from kueue_appwrapper.client.members import TargetMembers
 from kueue_appwrapper.client.pods import RankedPod, pods_of
 from kueue_appwrapper.client.status import Status
@@ -87,8 +86,7 @@ def _idle_job(given: Submission, namespace: str) -> Prepared:
     name = given.name or f"shell-{secrets.token_hex(3)[:5]}"
     idle = replace(given, name=name, command=_IDLE, time=given.time or _TIME_LIMIT, retries=0)
     prepared = submitting.prepared(idle, namespace)
-    if errors := errors_in(prepared.findings):
-        raise UsageError("; ".join(map(str, errors)))
+    refuse_errors(prepared.findings)
     if prepared.is_array:
         raise UsageError("a shell cannot be an array")
     return prepared

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Generic, NamedTuple, TypeVar
@@ -13,6 +13,7 @@ from kueue_appwrapper.files.text import script_text
 from kueue_appwrapper.wrap.flags import OptionError
 from kueue_appwrapper.wrap.supplies import CODE_FOLDER, Supplies, code_attachment, secret_attachment
 
+T = TypeVar("T")
 S = TypeVar("S", bound=Supplies)
 # Linux passes no single variable of more than 128 KiB to a program.
 _MAX_VARIABLE_BYTES = 120 * 1024
@@ -30,7 +31,7 @@ class Local(NamedTuple, Generic[S]):
 
 def read(options: S, script: str | PurePath | None, words: Sequence[object]) -> Local[S]:
     """Read it all, and warn of each file that `words` name and that stays. Raises OptionError."""
-    text = _script(script) if script else ""
+    text = read_file("script", script_text, Path(script)) if script else ""
     attached = [secret_attachment(_values(options.secret_env))] if options.secret_env else []
     root, sent, findings = None, frozenset[str](), []
     if options.code:
@@ -54,13 +55,16 @@ def read(options: S, script: str | PurePath | None, words: Sequence[object]) -> 
     return Local(replace(options, attached=attached), text, sent_as, findings)
 
 
-def _script(path: str | PurePath) -> str:
+def read_file(option: str, reader: Callable[[Path], T], path: Path) -> T:
+    """Return what `reader` makes of an option's file. Raises OptionError."""
     try:
-        return script_text(Path(path))
-    except OSError as problem:
-        raise OptionError("script", f"cannot read {path}: {problem.strerror}") from problem
+        return reader(path)
     except FileError as problem:
-        raise OptionError("script", f"{path}:{problem.line}: {problem.message}") from None
+        line = f":{problem.line}" if problem.line else ""
+        raise OptionError(option, f"{path}{line}: {problem.message}") from None
+    except (OSError, ValueError) as problem:
+        cause = getattr(problem, "strerror", problem)
+        raise OptionError(option, f"cannot read {path}: {cause}") from None
 
 
 def _runs_as_saved(script: Path, text: str) -> bool:

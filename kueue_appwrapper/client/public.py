@@ -12,10 +12,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from kueue_appwrapper.api.config import Config
-from kueue_appwrapper.api.findings import Finding, errors_in, warnings_in
+from kueue_appwrapper.api.findings import Finding, warnings_in
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client import ending, holds, rerunning, submitting, usage, waiting
-from kueue_appwrapper.client.errors import ClientError, UsageError, plain_errors
+from kueue_appwrapper.client.errors import ClientError, plain_errors, refuse_errors
 from kueue_appwrapper.client.logs import LogLine, LogReader
 from kueue_appwrapper.client.members import Departed, Submitted, TargetMembers, with_expired
 from kueue_appwrapper.client.status import Status
@@ -136,8 +136,7 @@ class Client:
         """Create an AppWrapper or an array. The arguments are the flags of `submit`."""
         submission = replace(submission, array=None if submission.array == "" else submission.array)
         prepared = submitting.prepared(submission, self._namespace)
-        if errors := errors_in(prepared.findings):
-            raise UsageError("; ".join(map(str, errors)))
+        refuse_errors(prepared.findings)
         for finding in warnings_in(prepared.findings):
             self._warn(str(finding))
         members = TargetMembers(made := self._run(submitting.create, prepared, self._warn))

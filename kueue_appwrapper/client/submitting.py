@@ -7,11 +7,10 @@ from dataclasses import replace
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import ARRAY_LIMIT
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client import defaults, local
 from kueue_appwrapper.client.attaching import Attacher
-from kueue_appwrapper.client.errors import ClientError, UsageError, in_plain_words
+from kueue_appwrapper.client.errors import ClientError, in_plain_words, refuse_errors
 from kueue_appwrapper.client.forecast import warn_of_obstacles
 from kueue_appwrapper.client.placement import enforces_restricted, flavor_spec
 from kueue_appwrapper.client.targets import Report, Target, for_each, holders_of, lowest_first
@@ -46,8 +45,7 @@ async def _for_this_cluster(client: ApiClient, namespace: str, prepared: Prepare
     if wanted is given:
         return prepared
     again = prepare(wanted, namespace, prepared.script)
-    if errors := errors_in(again.findings):
-        raise UsageError("; ".join(map(str, errors)))
+    refuse_errors(again.findings)
     return again._replace(findings=prepared.findings)
 
 

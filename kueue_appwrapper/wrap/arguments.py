@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from kueue_appwrapper.k8s.text import nearest
-from kueue_appwrapper.wrap.flags import OptionError
+from kueue_appwrapper.wrap.flags import FILLED_IN, OptionError
 
 T = TypeVar("T")
 _STRICT = ConfigDict(strict=True, arbitrary_types_allowed=True)
@@ -18,9 +18,14 @@ _EXAMPLES = {
 }
 
 
+def arguments_of(options: Any) -> dict[str, Any]:
+    """Return the type of each field that a caller may give."""
+    return {each.name: each.type for each in fields(options) if each.metadata != FILLED_IN}
+
+
 def checked(options: Callable[..., T], given: Mapping[str, object]) -> T:
     """Return the dataclass `options` with these fields, of which None leaves the default."""
-    types: dict[str, Any] = {each.name: each.type for each in fields(options)}  # type: ignore[arg-type]
+    types = arguments_of(options)
     given = {name: value for name, value in given.items() if value is not None}
     for name, value in given.items():
         if name not in types:

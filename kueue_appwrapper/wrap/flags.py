@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from dataclasses import Field, fields
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
+FILLED_IN = {"filled_in": True}
+"""The metadata of a field that is no option, because the Client fills it in."""
+
 
 class Flag(NamedTuple):
     """How a field is shown as a flag. It goes into the field's `Annotated` type."""

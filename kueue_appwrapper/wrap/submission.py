@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from pathlib import PurePath
 from typing import Annotated, NamedTuple, Protocol, runtime_checkable
 
@@ -37,7 +37,7 @@ from kueue_appwrapper.wrap.command import (
     script_command,
 )
 from kueue_appwrapper.wrap.edits import PodEdits
-from kueue_appwrapper.wrap.flags import Flag, OptionError
+from kueue_appwrapper.wrap.flags import FILLED_IN, Flag, OptionError
 from kueue_appwrapper.wrap.output import Output
 from kueue_appwrapper.wrap.permissive import permissive_config
 from kueue_appwrapper.wrap.supplies import Supplies
@@ -73,11 +73,11 @@ class Submission(Output, Supplies, PodEdits, WrapperOptions):
     env_file: Annotated[str | PurePath | None, Flag("FILE", "Variables, as in a .env file.")] = None
     after: Annotated[Dependencies, Flag("NAMES", "These must succeed first.")] = ()
     after_any: Annotated[Dependencies, Flag("NAMES", "These must end first.")] = ()
-    trials: Sequence[Sequence[str]] | None = None
+    trials: Sequence[Sequence[str]] | None = field(default=None, metadata=FILLED_IN)
     """The further arguments of each element. The Client reads them from `args_file`."""
-    flavor_spec: Manifest | None = None
+    flavor_spec: Manifest | None = field(default=None, metadata=FILLED_IN)
     """The ResourceFlavor that `gpus` names. The Client reads this and the next from the cluster."""
-    restricted: bool = False
+    restricted: bool = field(default=False, metadata=FILLED_IN)
 
     def apply_to_pod(self, spec: Manifest) -> None:
         super().apply_to_pod(spec)
@@ -247,7 +247,7 @@ def _wrapper(
 ) -> tuple[Manifest, list[Finding]]:
     objects = _objects(submission, command, name, element is not None)
     config = permissive_config(objects)
-    given = {field.name: getattr(submission, field.name) for field in fields(WrapperOptions)}
+    given = {each.name: getattr(submission, each.name) for each in fields(WrapperOptions)}
     options = replace(WrapOptions(**given), name=name, namespace=namespace)
     wrapped = wrap(objects, options, config, OFFLINE)
     wrapper = wrapped.manifest

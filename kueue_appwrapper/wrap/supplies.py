@@ -14,7 +14,7 @@ import orjson
 from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.wrap.edits import Edits
-from kueue_appwrapper.wrap.flags import Flag, OptionError
+from kueue_appwrapper.wrap.flags import FILLED_IN, Flag, OptionError
 
 CODE_FOLDER, UNPACKER = "/code", "unpack-code"
 _PACKED, _UNPACKED = "appwrapper-packed", "appwrapper-code"
@@ -85,7 +85,7 @@ class Supplies(Edits):
     secret_env: Annotated[
         Sequence[str], Flag("VAR", "Send one of your own variables, in a Secret.")
     ] = ()
-    attached: Sequence[Attachment] = field(default=(), repr=False)
+    attached: Sequence[Attachment] = field(default=(), repr=False, metadata=FILLED_IN)
 
     def __post_init__(self) -> None:
         super().__post_init__()

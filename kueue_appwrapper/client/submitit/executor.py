@@ -6,7 +6,6 @@ import secrets
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import fields
 from math import ceil
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,13 +16,13 @@ from submitit.core import core, utils
 from submitit.slurm.slurm import SlurmExecutor
 
 from kueue_appwrapper.api import annotations as known
-from kueue_appwrapper.api.findings import errors_in, warnings_in
+from kueue_appwrapper.api.findings import warnings_in
 from kueue_appwrapper.client import ClientError, UsageError, submitting
-from kueue_appwrapper.client.errors import plain_errors
+from kueue_appwrapper.client.errors import plain_errors, refuse_errors
 from kueue_appwrapper.client.submitit import tasks
 from kueue_appwrapper.client.submitit.jobs import LABEL, AppWrapperJob, Cluster, client_for
 from kueue_appwrapper.k8s.manifest import Manifest, ensure_map, maps_at
-from kueue_appwrapper.wrap.arguments import checked
+from kueue_appwrapper.wrap.arguments import arguments_of, checked
 from kueue_appwrapper.wrap.submission import Prepared, Submission
 
 _Amount = Annotated[int, Field(ge=0)]
@@ -53,8 +52,8 @@ class Parameters(BaseModel):
     context: str | None = None
 
 
-_SET_HERE = {"command", "script", "manifests", "array", "args_file", "trials", "attached"}
-_OPTIONS = {field.name for field in fields(Submission)} - _SET_HERE - {"time", "grace"}
+_SET_HERE = {"command", "script", "manifests", "array", "args_file"}
+_OPTIONS = arguments_of(Submission).keys() - _SET_HERE - {"time", "grace"}
 
 
 class _Names(set[str]):
@@ -163,8 +162,7 @@ class AppWrapperExecutor(core.Executor):
         """Return the AppWrappers. Raises UsageError if they could not work."""
         with plain_errors():
             prepared = submitting.prepared(self._submission(given, name, count), given.namespace)
-        if errors := errors_in(prepared.findings):
-            raise UsageError("; ".join(map(str, errors)))
+        refuse_errors(prepared.findings)
         for finding in warnings_in(prepared.findings):
             # The script is ours, and does set Slurm's variables.
             if finding.field != "script":

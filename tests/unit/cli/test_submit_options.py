@@ -1,5 +1,6 @@
 """What people type, and what they keep in files, as `submit --dry-run` shows it."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -268,3 +269,17 @@ def test_an_array_holds_its_script_once(project):
     made = submitting.prepared(Submission(script="a.sh", image="i", array="0-9"), "").wrappers
 
     assert len({id(pod_of(each)["containers"][0]["command"][3]) for each in made}) == 1
+
+
+@pytest.mark.parametrize("what", [("-f", "job.json"), ("--image", "i", "--", "true")])
+def test_a_queue_from_a_label_wins_over_a_saved_one(project, what):
+    (project / "appwrapper.toml").write_text('queue = "saved"')
+    (project / "job.json").write_text(json.dumps(job()))
+    ran = run(*DRY, "--label", "kueue.x-k8s.io/queue-name=given", *what)
+    assert ran.json["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == "given"
+
+
+@pytest.mark.parametrize("name", ["trials", "flavor_spec", "restricted", "attached"])
+def test_what_the_client_fills_in_is_no_option(name):
+    with pytest.raises(UsageError, match=f"{name}: there is no such option"):
+        Client().submit(["true"], image="i", **{name: ()})
