@@ -60,6 +60,10 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+# The last lines of a pod that exits with 0 when it is stopped are copied into the status.
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
 # Warnings about components and pods are copied into their AppWrapper's status.
 - apiGroups: [""]
   resources: [events]

@@ -12,6 +12,7 @@ from kueue_appwrapper.k8s.times import parse_time
 SIGNAL_CODES = (137, 143)
 _ORDINARY_WAITS = ("", "ContainerCreating", "PodInitializing")
 CRASH_LOOP = "CrashLoopBackOff"
+LOGS_ON_ERROR = "FallbackToLogsOnError"
 _MESSAGE_LIMIT, _LOG_LIMIT = 512, 2048
 
 
@@ -63,6 +64,18 @@ def _describe(pod: Manifest, cause: Manifest, reason: str, container: str | None
         message=printable(log.rpartition("\n")[2] or message)[:_MESSAGE_LIMIT] or None,
         log=log or None,
     )
+
+
+def logged_container(pod: Manifest | None) -> str:
+    """Return the first container whose last lines may be shown in a status, if there is one."""
+    containers = maps_at(pod, "spec", "containers")
+    shown = (c["name"] for c in containers if c.get("terminationMessagePolicy") == LOGS_ON_ERROR)
+    return next(shown, "")
+
+
+def stopped_with(pod: Manifest, log: str) -> PodFailure:
+    """Describe a pod that was stopped, and whose exit code is not known."""
+    return _describe(pod, {"message": log, "exitCode": None}, "Stopped", logged_container(pod))
 
 
 def is_lost(end: Manifest) -> bool:

@@ -157,6 +157,8 @@ class Observed:
     """Pods with our label whose owner is gone. They occupy quota, but affect no verdict."""
     stopped_pods: Sequence[Pod] = ()
     """A few pods that have just been deleted, and whose status has their last lines."""
+    followed_log: PodFailure | None = None
+    """The last lines of a pod of this attempt, which the operator read as it stopped."""
     foreign: Sequence[Pod] = ()
     """Pods with our label that are someone else's, as when a component was copied."""
     pod_group: Live | None = None

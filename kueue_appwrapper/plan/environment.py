@@ -3,6 +3,7 @@
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.k8s.containers import LOGS_ON_ERROR
 from kueue_appwrapper.k8s.manifest import Manifest, ensure_map, maps_at
 
 
@@ -39,7 +40,7 @@ def add_environment(template: Manifest, wrapper: AppWrapper, outlasts_attempts: 
             )
             container["env"] = [*ours, *own]
             if not container.get("terminationMessagePolicy"):
-                container["terminationMessagePolicy"] = "FallbackToLogsOnError"
+                container["terminationMessagePolicy"] = LOGS_ON_ERROR
 
 
 def from_annotation(key: str) -> Manifest:

@@ -46,6 +46,15 @@ def test_a_preempted_job_saves_a_checkpoint_on_sigterm_and_resumes_from_it(tenan
     assert [logs(pod) for pod in pods(tenant, "low")] == [[f"resumed at {reached}"]]
 
 
+def test_a_job_that_exits_with_0_at_its_time_limit_keeps_its_last_lines(tenant):
+    saving = "trap 'sleep 3; echo saved; exit 0' TERM; echo began; while true; do sleep 1; done"
+    tenant.create(wrapper("slow", job(tenant, "slow", saving), timeLimit="10s"))
+
+    assert ended(tenant, "slow")["phase"] == "Failed"
+    kept = wait_for(lambda: tenant.get("aw", "slow")["status"]["attempts"][0].get("stoppedPod"))
+    assert kept["log"] == "began\nsaved"
+
+
 def test_a_failed_job_is_retried(tenant):
     flaky = "[ -e /shared/tried ] || { touch /shared/tried; exit 7; }"
     tenant.create(wrapper("flaky", job(tenant, "flaky", flaky), retryLimit=1, **AT_ONCE))

@@ -76,6 +76,7 @@ class WrapperController:
                     worker = work_on(self._queue, self._reconcile, self._report, caches.ticket)
                     tasks.create_task(worker, name="worker")
                 tasks.create_task(observer.deployed.warnings.run(), name="watch warnings")
+                tasks.create_task(observer.last_logs.run(), name="follow logs")
                 await self._events.run()
             finally:
                 REGISTRY.unregister(gauges)

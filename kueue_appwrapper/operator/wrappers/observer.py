@@ -27,6 +27,7 @@ from kueue_appwrapper.lifecycle.debounce import may_debounce
 from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.deployed import DeployedReader
+from kueue_appwrapper.operator.wrappers.last_logs import LastLogs
 from kueue_appwrapper.operator.wrappers.lookups import LookupReader
 from kueue_appwrapper.operator.wrappers.stored import StoredWrapper, wrapper_json
 from kueue_appwrapper.plan.model import Plan
@@ -70,6 +71,7 @@ class Observer:
         self._client, self._caches, self._config, self._kueue = client, caches, config, kueue
         self._references = LookupReader(client, caches)
         self.deployed = DeployedReader(client, caches)
+        self.last_logs = LastLogs(client, caches.enqueue)
         # A reconcile reads the same version of its AppWrapper several times.
         self._parsed: LRUCache[Key, tuple[StoredWrapper, AppWrapper]] = LRUCache(
             _PARSED_BYTES, lambda entry: min(entry[0].size * 4, _PARSED_BYTES // 2)
@@ -116,7 +118,11 @@ class Observer:
             self._require_readable(key, wrapper, fault)
         lookups = await self._references.look_up(observed, templates, live)
         observed = replace(
-            observed, lookups=lookups, relations=caches.peers.look_up(wrapper), now=time.time()
+            observed,
+            lookups=lookups,
+            relations=caches.peers.look_up(wrapper),
+            followed_log=self.last_logs.look_up(key, observed),
+            now=time.time(),
         )
         caches.wake_for_new_references(key, _awaits_an_object(observed))
         caches.debounce(key, may_debounce(observed))

@@ -83,3 +83,12 @@ def test_each_element_keeps_its_log_and_its_exit_code(client, running_tenant, cl
         pod = wait_for(lambda index=index: failure(index))
         assert (pod["exitCode"], pod["log"]) == (40 + index, f"oops {index}")
         assert (claim / f"w-{index}" / "attempt-1-rank-0.log").read_text() == f"oops {index}\n"
+
+
+def test_a_job_that_exits_with_0_at_its_time_limit_keeps_its_last_lines(client, running_cli):
+    script = "trap 'sleep 1; echo saved; exit 0' TERM; echo began; while :; do sleep 0.1; done"
+    job = client.submit(["sh", "-c", script], time="3s", **JOB)
+
+    assert not job.wait(60).succeeded
+    wait_for(lambda: "The last lines of pod" in running_cli("explain", "w").out)
+    assert running_cli("logs", "w").out.split()[1::2] == ["began", "saved"]

@@ -58,3 +58,20 @@ def test_once_its_pods_are_gone(observed, pods, want):
     kept = decide(ended).status.attempts[-1].last_lines
 
     assert (kept and kept.log) == want
+
+
+FOLLOWED = PodFailure(name="pod", reason="Stopped", log="followed")
+
+
+@pytest.mark.parametrize(("pods", "want"), [([], "followed"), ([stopped()], "lines of pod")])
+def test_a_followed_log_stands_in_where_the_kubelet_reports_none(pods, want):
+    ended = emptied(after(preempted(one_job(running())), 1))
+
+    decided = decide(replace(ended, stopped_pods=pods, followed_log=FOLLOWED))
+
+    assert decided.status.attempts[-1].last_lines.log == want
+
+
+def test_a_followed_log_waits_for_its_pods_end():
+    stopping = after(preempted(one_job(running("pod"))), 1)
+    assert decide(replace(stopping, followed_log=FOLLOWED)).status.attempts[-1].last_lines is None

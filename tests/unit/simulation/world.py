@@ -10,6 +10,7 @@ from unittest import mock
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.operator.options import CONTROLLERS as OPERATOR_CONTROLLERS
 from kueue_appwrapper.operator.wrappers import controller
+from kueue_appwrapper.operator.wrappers.last_logs import LastLogs
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 from tests.faults.checker import Checker
 from tests.unit.simulation.apiserver import NAMESPACE, ApiServer
@@ -48,6 +49,8 @@ class World:
         self._exits.enter_context(mock.patch.object(time, "time", self.loop.wall_time))
         # No history has more AppWrappers, and idle workers only make each restart slower.
         self._exits.enter_context(mock.patch.object(controller, "_WORKERS", 12))
+        # The simulated pods have no logs.
+        self._exits.enter_context(mock.patch.object(LastLogs, "look_up", return_value=None))
         self._exits.callback(random.setstate, random.getstate())
         self.reseed(seed)
         self._raised = raised = []
