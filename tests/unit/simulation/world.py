@@ -27,6 +27,10 @@ _SECONDS_TO_RECOVER = 35
 _CONFIG = Config()
 
 
+def _no_log(*_):
+    """The simulated pods have no logs."""
+
+
 class World:
     def __init__(self, seed=0, crashes_after_each_write=False, mode="external"):
         builtin = mode == "builtin"
@@ -49,8 +53,7 @@ class World:
         self._exits.enter_context(mock.patch.object(time, "time", self.loop.wall_time))
         # No history has more AppWrappers, and idle workers only make each restart slower.
         self._exits.enter_context(mock.patch.object(controller, "_WORKERS", 12))
-        # The simulated pods have no logs.
-        self._exits.enter_context(mock.patch.object(LastLogs, "look_up", return_value=None))
+        self._exits.enter_context(mock.patch.object(LastLogs, "look_up", _no_log))
         self._exits.callback(random.setstate, random.getstate())
         self.reseed(seed)
         self._raised = raised = []
