@@ -28,8 +28,8 @@ class Finding:
         return f"{self.field}: {self.message}"
 
 
-def error(field: str, message: str) -> Finding:
-    return Finding(Severity.ERROR, _short(field), _short(message))
+def error(field: str, message: str, code: str = "") -> Finding:
+    return Finding(Severity.ERROR, _short(field), _short(message), code=code)
 
 
 def policy_error(field: str, message: str) -> Finding:

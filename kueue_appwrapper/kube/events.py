@@ -29,7 +29,8 @@ class Events:
             "kind": "Event",
             "metadata": {
                 "name": f"{subject.name[:230].rstrip('-.')}.{time.time_ns():x}",
-                "namespace": namespace,
+                # Where Kubernetes keeps the Events of cluster-scoped objects.
+                "namespace": namespace or "default",
                 "labels": announcement.labels,
             },
             "involvedObject": {

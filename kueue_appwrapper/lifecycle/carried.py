@@ -65,6 +65,7 @@ def _possible_fields(text: str) -> Iterator[tuple[str, object]]:
 
 def _is_possible(status: Status) -> bool:
     counts = [status.resetting_count, status.seconds_run, status.first_attempt]
+    counts += status.time_limit_seconds, status.max_time_limit_seconds, status.seconds_deployed
     codes, times = [], [eviction.time for eviction in status.pressure_evictions]
     for each in status.attempts:
         counts += each.number, each.back_off_seconds

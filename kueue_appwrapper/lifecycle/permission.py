@@ -2,6 +2,7 @@
 
 from kueue_appwrapper.api import annotations, reasons
 from kueue_appwrapper.api.reasons import Cause
+from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.plan.references import ref_in
@@ -36,6 +37,10 @@ def reason_to_wait(observed: Observed) -> Cause | None:
 def _backing_off(observed: Observed) -> Cause | None:
     if (until := observed.backs_off_until) is None:
         return None
+    if observed.status.reason(QUOTA_RESERVED) == reasons.RETRY_PAUSE:
+        outlook = f"it gave its quota back for its retry pause, and queues at {format_time(until)}"
+        ends = (attempt.message or "" for attempt in observed.status.attempts[-1:])
+        return Cause(reasons.RETRY_PAUSE, ": ".join((outlook, *ends)))
     if refusal := observed.lookups.pod_refusal:
         outlook = "it holds no quota and used no retry, and queues again once there is room"
         return Cause(reasons.BACKING_OFF, f"{outlook}: {refusal}")

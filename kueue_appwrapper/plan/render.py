@@ -62,7 +62,7 @@ def render_component(
     pausable = kind if keeps and isinstance(kind, SuspendsInPlace) else None
     if pausable:
         pausable.outlast_disruptions(manifest)
-    policy = policy_of(wrapper.metadata.annotations, config)
+    policy = policy_of(wrapper.metadata.annotations, config, wrapper.status.max_time_limit_seconds)
     for pod_set in component.pod_sets:
         template = pod_template_at(manifest, pod_set.path)
         try:

@@ -28,6 +28,7 @@ from kueue_appwrapper.k8s.times import format_duration
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.podgroup.gang import Gang, plan_gang
+from kueue_appwrapper.validation.admins_limits import check_caps, check_priorities
 from kueue_appwrapper.validation.dispatch import check_dispatch
 from kueue_appwrapper.validation.limits import check_room_for_status
 from kueue_appwrapper.validation.queue_label import check_misplaced
@@ -65,6 +66,8 @@ def review(
         *(finding for c in plan.components for finding in _check_component(wrapper, c, config)),
         *plan.findings,
         *gang_findings,
+        *check_priorities(wrapper, plan, config),
+        *check_caps(wrapper.metadata.annotations, config),
         *_check_grace_periods(wrapper, plan, config),
         *_check_warm_up(wrapper, config, kueue),
         *_check_totals(wrapper, plan),
@@ -163,6 +166,8 @@ def _check_grace_periods(
     policy = policy_of(annotations, config)
     own = policy.longest_stop < config.fault_tolerance.grace_period_ceiling
     limit = FORCED_DELETION.key if own else "the admin's gracePeriodCeiling"
+    if policy.longest_stop == policy.stop_limit:
+        limit = "the admin's limits.terminationGracePeriod"
     for pod_set in plan.pod_sets():
         asked = dig(pod_set.template, "spec", "terminationGracePeriodSeconds")
         if isinstance(asked, int) and (given := policy.time_to_stop(asked)) < asked:

@@ -6,6 +6,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.disruption import node_problems
+from kueue_appwrapper.lifecycle.limits import limit_notices
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed
 from kueue_appwrapper.workload.second_queueing import how_to_reveal
 
@@ -15,7 +16,7 @@ _KUEUE_MANAGED = f"{keys.KUEUE_PREFIX}managed"
 
 def spec_warnings(observed: Observed) -> list[str]:
     findings = (finding for finding in observed.review.findings if finding not in observed.errors)
-    return [clipped(str(finding)) for finding in findings][:_LIMIT]
+    return [clipped(str(each)) for each in (*limit_notices(observed), *findings)][:_LIMIT]
 
 
 def running_warnings(

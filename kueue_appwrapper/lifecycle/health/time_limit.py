@@ -1,4 +1,4 @@
-"""The `timeLimit` annotation. It counts the time in which a pod runs that is not a helper's.
+"""The time limit. It counts the time in which a pod runs that is not a helper's.
 
 The times are the pods' own, so an outage of the operator neither adds to the count nor hides any.
 """
@@ -12,6 +12,7 @@ from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import Clock, Status
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
+from kueue_appwrapper.lifecycle.limits import maximum_reached
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed, PendingFailure
 from kueue_appwrapper.lifecycle.transitions import seconds_run, with_attempt
 
@@ -90,6 +91,11 @@ def _covered(spans: Sequence[_Span], since: float, until: float) -> float:
 
 
 def time_out(observed: Observed, status: Status) -> PendingFailure | None:
+    limits = (_limit_reached(observed, status), maximum_reached(observed, status))
+    return min(filter(None, limits), key=lambda limit: limit.due, default=None)
+
+
+def _limit_reached(observed: Observed, status: Status) -> PendingFailure | None:
     if not (limit := observed.policy.time_limit):
         return None
     cause = Cause(reasons.TIME_LIMIT, f"it has run for its time limit of {format_duration(limit)}")

@@ -13,6 +13,7 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.carried import to_carry
+from kueue_appwrapper.lifecycle.limits import recording_limits, with_limits
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.phases.suspended import suspended
 from kueue_appwrapper.lifecycle.transitions import as_suspended, end_attempt
@@ -28,12 +29,13 @@ def on_a_worker(observed: Observed) -> Decision:
         own = workload.reclaimed
         given = {name: max(n, own.get(name, 0)) for name, n in status.reclaimed.pod_sets.items()}
         reclaims = queueing.reclaim(own | given)
-    if (status.observed_generation or 0) > 0:
+    if ours := (status.observed_generation or 0) > 0:
         # Kueue's own integration copies only the fields that it knows, and has left ours.
         status = status.but(observed_generation=observed.wrapper.metadata.generation)
         status = with_usage(observed, status)
     writes += reclaims or queueing.workload_writes()
-    return Decision(status, writes, queueing.next_deadline())
+    decision = Decision(status, writes, queueing.next_deadline())
+    return recording_limits(observed, decision) if ours else decision
 
 
 def on_the_manager(observed: Observed) -> Decision:
@@ -43,7 +45,8 @@ def on_the_manager(observed: Observed) -> Decision:
         noting = observed.queueing.note_lost_copy()
         return Decision(status if noting else _taken_back(observed, status), noting, confirm=True)
     # This is written before the Workload is created or released, and so before the next dispatch.
-    if writes := _annotate(observed, {CLUSTER.key: None, CARRIED.key: to_carry(status)}):
+    carried = to_carry(with_limits(observed, status))
+    if writes := _annotate(observed, {CLUSTER.key: None, CARRIED.key: carried}):
         return Decision(status, writes, confirm=True)
     decision = suspended(observed)
     # Once there is quota, a stale cache may hide that a worker has the AppWrapper.

@@ -17,6 +17,7 @@ from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Delete, drop_finalizer
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.ceiling import excess_of
+from kueue_appwrapper.lifecycle.limits import maximum_reached
 from kueue_appwrapper.lifecycle.model import ComponentState, Decision, Observed
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
 from kueue_appwrapper.lifecycle.objects.leftovers import stop_pods
@@ -100,6 +101,8 @@ def failed(observed: Observed) -> Decision:
         decision = _after_clean_up(observed, reserved)
         return _expire(observed, decision, ended_at, observed.policy.delete_after_failure)
     hold_until = deadline(ended_at, observed.policy.failure_hold)
+    if limit := maximum_reached(observed, status):
+        hold_until = min(hold_until, limit.due)
     released = observed.wrapper.spec.suspend or status.holds(DELETING_RESOURCES)
     if now >= hold_until or released or reason_to_stop(observed) or _has_grown(observed):
         return _clean_up(observed)

@@ -15,13 +15,14 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.k8s.times import deadline
 from kueue_appwrapper.lifecycle.health.time_limit import count_time_without_a_plan
+from kueue_appwrapper.lifecycle.limits import maximum_reached
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizers
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.phases.concluded import unless_it_ended
 from kueue_appwrapper.lifecycle.phases.ended import failed
 from kueue_appwrapper.lifecycle.phases.suspended import suspending
-from kueue_appwrapper.lifecycle.transitions import back_off, stop
+from kueue_appwrapper.lifecycle.transitions import back_off, fail, stop
 
 # Seconds without a pod after which a job is taken to need no quota. A Job backs off for less.
 _LONGEST_GAP = 15 * 60
@@ -48,6 +49,9 @@ def _without_a_plan(observed: Observed) -> Decision:
         return failed(observed)
     if status.phase == Phase.SUCCEEDED:
         return Decision(status, release_verdict_finalizers(observed))
+    limit = maximum_reached(observed, status) if status.phase in JUDGED_PHASES else None
+    if limit and observed.now >= limit.due:
+        return fail(observed, count_time_without_a_plan(observed, status), limit.cause)
     if stops := reason_to_stop(observed):
         return stop(observed, count_time_without_a_plan(observed, status), stops)
     if status.phase in (Phase.RESUMING, Phase.RESETTING):
@@ -63,4 +67,4 @@ def _without_a_plan(observed: Observed) -> Decision:
         if observed.now >= deadline(idle_since, _LONGEST_GAP):
             return back_off(observed, count_time_without_a_plan(observed, status), cause)
     warning = clipped(f"its health is not being checked, because {observed.fault}")
-    return Decision(status.but(warnings=[warning]))
+    return Decision(status.but(warnings=[warning]), wake_at=limit.due if limit else None)

@@ -11,12 +11,20 @@ from kueue_appwrapper.lifecycle.health.disruption import record_disruption
 from kueue_appwrapper.lifecycle.health.failures import deleted_by_hand, unless_it_failed
 from kueue_appwrapper.lifecycle.health.time_limit import count_time, time_out
 from kueue_appwrapper.lifecycle.health.verdicts import created_components, record_early_verdicts
+from kueue_appwrapper.lifecycle.limits import gives_way
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, ComponentState, Decision, Observed
 from kueue_appwrapper.lifecycle.objects.removal import remove
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.phases.running import running
-from kueue_appwrapper.lifecycle.transitions import back_off, fail, retry, start_attempt, stop
+from kueue_appwrapper.lifecycle.transitions import (
+    as_suspended,
+    back_off,
+    fail,
+    retry,
+    start_attempt,
+    stop,
+)
 from kueue_appwrapper.plan.inject import ConflictError
 
 
@@ -124,6 +132,9 @@ def resetting(observed: Observed) -> Decision:
             RESOURCES_DEPLOYED, False, Phase.RESETTING, message, now
         )
         return Decision(status, confirm=True)
+    if gives_way(observed, retry_at):
+        why = Cause(reasons.RETRY_PAUSE, "it gives its quota back for its retry pause")
+        return Decision(as_suspended(status, why, now), confirm=True)
     if now < retry_at:
         return Decision(status, wake_at=retry_at)
     if paused := observed.queueing.paused:

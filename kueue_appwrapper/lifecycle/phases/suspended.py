@@ -9,9 +9,11 @@ from kueue_appwrapper.api.status import (
     Status,
 )
 from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Create, Delete, Write
 from kueue_appwrapper.lifecycle.dependencies import with_those_met
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
+from kueue_appwrapper.lifecycle.limits import expires_at
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, earliest
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import can_make_pods, remove
@@ -94,6 +96,8 @@ def _wait(observed: Observed, status: Status, why: Cause) -> Decision:
     for ref, refusal in observed.refusals.items():
         if ref.kind != "Workload":
             why = Cause(reasons.CREATE_FAILED, f"cannot create {ref}: {refusal.message}")
+    if expiry := expires_at(observed, why):
+        why = why.adding(f"it is deleted at {format_time(expiry)}")
     status = status.report(QUOTA_RESERVED, False, why, observed.now)
     # Read live before reporting a new problem, since the caches may lack a newly created object.
     news = why.reason in reasons.NEEDS_A_PERSON - {observed.status.reason(QUOTA_RESERVED)}
@@ -101,7 +105,8 @@ def _wait(observed: Observed, status: Status, why: Cause) -> Decision:
         CREATE_AGAIN_AFTER if r.retryable else _AFTER_LASTING_REFUSAL
         for r in observed.refusals.values()
     ]
-    if (deletion_due := observed.queueing.deletion_due()) and observed.now >= deletion_due:
+    deletion_due = observed.queueing.deletion_due() or expiry
+    if deletion_due and observed.now >= deletion_due:
         return Decision(status, [Delete(observed.wrapper.ref)], confirm=True)
     wake_at = earliest(
         observed.backs_off_until, deletion_due, *(observed.now + pause for pause in pauses)

@@ -61,6 +61,7 @@ class WrapperController:
             caches = Caches(
                 client, self._queue, tasks, self._config(), NODES in self._controllers, self._few
             )
+            caches.queues.on_problem = self._events.post
             observer = Observer(client, caches, self._config, self._kueue)
             writer = Writer(client.variant(concurrency=_WORKERS + SHARED_POD_WRITERS), caches)
             gauges = Gauges(caches, self._queue)
@@ -77,6 +78,7 @@ class WrapperController:
                     tasks.create_task(worker, name="worker")
                 tasks.create_task(observer.deployed.warnings.run(), name="watch warnings")
                 tasks.create_task(observer.last_logs.run(), name="follow logs")
+                tasks.create_task(caches.queues.keep_reporting(), name="report queues")
                 await self._events.run()
             finally:
                 REGISTRY.unregister(gauges)

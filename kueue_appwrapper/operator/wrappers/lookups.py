@@ -72,7 +72,12 @@ class LookupReader:
             found = await self._client.get(resources.NAMESPACES, "", namespace)
             labels = map_at(found, "metadata", "labels")
         lookups = Lookups(namespace_labels=labels, pod_templates=templates)
-        if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES or observed.fault:
+        others_wait = caches.queues.others_wait_for(observed)
+        if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES:
+            return lookups
+        limits = await caches.queues.limits_for(observed)
+        lookups = replace(lookups, time_limits=limits, others_wait=others_wait)
+        if observed.fault:
             return lookups
         if observed.way.kueue_reads_status and phase != Phase.RUNNING:
             lookups = replace(lookups, pod_defaults=await self._pod_defaults(observed))

@@ -18,7 +18,7 @@ from kueue_appwrapper.workload.ways.builtin import Builtin
 from kueue_appwrapper.workload.ways.external import External
 from kueue_appwrapper.workload.ways.queued import Queued
 
-_STOPPED = (reasons.RETURNED, reasons.HELD, reasons.BACKING_OFF)
+_STOPPED = (reasons.RETURNED, reasons.HELD, reasons.BACKING_OFF, reasons.RETRY_PAUSE)
 _USUAL_GRACE, _TO_DELETE_A_COPY = 30, 10
 _FIRST_REMINDER, _LONGEST_PAUSE = 10, 300
 

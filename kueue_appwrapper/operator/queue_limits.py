@@ -1,0 +1,77 @@
+"""The webhooks' checks against the admin's limits. A queue is read live, as it may be new."""
+
+from contextlib import suppress
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import CARRIED, TIME_LIMIT
+from kueue_appwrapper.api.appwrapper import AppWrapper, outline_of
+from kueue_appwrapper.api.config import AppWrapperConfig
+from kueue_appwrapper.api.findings import Finding, errors_in
+from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
+from kueue_appwrapper.kube.client import ApiClient
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.queues import read_limits
+from kueue_appwrapper.lifecycle.carried import to_carry
+from kueue_appwrapper.lifecycle.limits import whole_seconds
+from kueue_appwrapper.plan.model import Plan
+from kueue_appwrapper.validation.admins_limits import (
+    check_grace_under,
+    check_priority_label,
+    check_time_limit,
+)
+from kueue_appwrapper.validation.exchange import AdmissionRequest, Answer, set_at
+
+
+async def check_new(
+    client: ApiClient, namespace: str, wrapper: AppWrapper, plan: Plan, config: AppWrapperConfig
+) -> list[Finding]:
+    """Check a new AppWrapper. A worker's copy is left to the reconciler, which knows its past."""
+    if wrapper.is_copy or not wrapper.is_managed:
+        return []
+    limits = await read_limits(client, namespace, wrapper.queue)
+    return [
+        *check_time_limit(wrapper.metadata.annotations, limits),
+        *check_grace_under(wrapper, plan, config, limits),
+    ]
+
+
+async def check_edit(
+    client: ApiClient, request: AdmissionRequest, config: AppWrapperConfig
+) -> list[Finding]:
+    """Check only what has changed, so that a limit which came later blocks no other edit."""
+    old, new, findings = outline_of(request.old), outline_of(request.new), list[Finding]()
+    before, after = (each.metadata.labels.get(keys.PRIORITY_LABEL, "") for each in (old, new))
+    if before != after:
+        findings += check_priority_label(after, request.namespace, config)
+    was, asked = (TIME_LIMIT.read(each.metadata.annotations) for each in (old, new))
+    if asked and (old.queue != new.queue or not was or asked > was):
+        # The reconciler applies the limit in any case.
+        with suppress(ApiError):
+            limits = await read_limits(client, request.namespace, new.queue)
+            findings += errors_in(check_time_limit(new.metadata.annotations, limits))
+    return findings
+
+
+async def for_the_worker(client: ApiClient, namespace: str, queue: str, new: Manifest) -> Answer:
+    """Give a new AppWrapper on a manager the limits that its copy is to carry.
+
+    Kueue's own integration may dispatch it before the reconciler has seen it.
+    """
+    limits = await read_limits(client, namespace, queue)
+    if not (limits.default or limits.maximum):
+        return Answer()
+    asked = TIME_LIMIT.read(
+        {TIME_LIMIT.key: text_at(new, "metadata", "annotations", TIME_LIMIT.key)}
+    )
+    carried = to_carry(
+        Status(
+            time_limit_seconds=whole_seconds(limits.granted(asked)),
+            max_time_limit_seconds=whole_seconds(limits.maximum),
+        )
+    )
+    # Without its old value, the patch sets the annotation even if a manifest has brought the same.
+    metadata = map_at(new, "metadata")
+    if CARRIED.key in (annotations := map_at(metadata, "annotations")):
+        new = {"metadata": {"annotations": annotations | {CARRIED.key: None}}}
+    return Answer(patch=set_at(new, ("metadata", "annotations"), {CARRIED.key: carried}))
