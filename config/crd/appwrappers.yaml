@@ -590,6 +590,24 @@ spec:
                 required:
                 - since
                 type: object
+              timeLimitSeconds:
+                format: int32
+                type: integer
+                description: The time limit that applies, from its annotation and its queue.
+              maxTimeLimitSeconds:
+                format: int32
+                type: integer
+                description: The queue's maxTimeLimit that applies.
+              secondsDeployed:
+                format: int32
+                type: integer
+                description: How long components have existed under it, before deployedSince.
+              deployedSince:
+                format: date-time
+                type: string
+              priorityClass:
+                type: string
+                description: Its last priority class label that the admin's limits allowed.
               rerun:
                 format: int32
                 type: integer

@@ -30,10 +30,10 @@ rules:
 - apiGroups: [kueue.x-k8s.io]
   resources: [localqueues, resourceflavors, admissionchecks, workloadpriorityclasses]
   verbs: [get, list, watch]
-# A ClusterQueue shows whether MultiKueue runs its jobs.
+# A ClusterQueue has time limits, and shows whether others wait and whether MultiKueue runs its jobs.
 - apiGroups: [kueue.x-k8s.io]
   resources: [clusterqueues]
-  verbs: [get]
+  verbs: [get, list, watch]
 # A wrapped kind whose CRD serves no version still has its objects. Only the CRD shows that.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

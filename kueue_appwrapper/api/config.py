@@ -186,6 +186,25 @@ class Gangs(Model):
     )
 
 
+class Limits(Model):
+    retry_limit: int | None = Field(None, ge=0, description="The most retries.")
+    retry_pause: Duration | None = Field(None, description="The longest pause before a retry.")
+    termination_grace_period: Duration | None = Field(
+        None, description="The longest that a pod gets to stop."
+    )
+    delete_after_success: Duration | None = Field(
+        None, description="The longest that an AppWrapper is kept after it succeeds."
+    )
+    delete_after_failure: Duration | None = Field(
+        None, description="The same after it fails, or after a limit of Kueue's has stopped it."
+    )
+    priority_classes: dict[str, list[str]] = Field(
+        {},
+        description="The priority classes that each namespace may name. "
+        "`*` stands for all other namespaces.",
+    )
+
+
 class AppWrapperConfig(Model):
     user_rbac_admission_check: bool = Field(
         True,
@@ -216,6 +235,7 @@ class AppWrapperConfig(Model):
     kinds: list[DescribedKind] = Field([], description="Kinds that the admin describes.")
     pod_group: Gangs = Field(default_factory=Gangs)
     fault_tolerance: FaultTolerance = Field(default_factory=FaultTolerance)
+    limits: Limits = Field(default_factory=Limits)
     autopilot: Autopilot = Field(default_factory=Autopilot)
 
     @field_validator("reclaim", mode="before")

@@ -31,6 +31,9 @@ NOT_DISPATCHED = "NotDispatched"
 ADMISSION_GATED = "AdmissionGated"
 BACKING_OFF = "BackingOff"
 RECONCILE_ERROR = "ReconcileError"
+RETRY_PAUSE = "RetryPause"
+ABOVE_TIME_LIMIT = "AboveTimeLimit"
+PRIORITY_NOT_ALLOWED = "PriorityClassNotAllowed"
 
 # Kueue's reasons, where its feature gate UnadmittedWorkloadsObservability is on.
 WAITING_FOR_QUOTA = "WaitingForQuota"
@@ -43,6 +46,8 @@ NEEDS_A_PERSON = frozenset(
         INVALID_SPEC,
         POD_TEMPLATE_MISSING,
         PRIORITY_CLASS_MISSING,
+        PRIORITY_NOT_ALLOWED,
+        ABOVE_TIME_LIMIT,
         FLAVOR_MISSING,
         WORKLOAD_REFUSED,
         PREBUILT_UNAVAILABLE,
@@ -65,6 +70,9 @@ RESOURCE_QUOTA_FULL = "ResourceQuotaFull"
 
 # By its phase, the reason of the Event that is left of an array's element.
 EXPIRED = {"Succeeded": "DeletedAfterSuccess", "Failed": "DeletedAfterFailure"}
+
+# The reason of an Event about a queue.
+MALFORMED_LIMIT = "MalformedLimit"
 
 # Reasons for Unhealthy.
 CREATE_FAILED = "CreateFailed"
@@ -103,6 +111,7 @@ COMPONENT_DELETED = "CompononetDeleted"
 # Codes in a condition's blockedBy. A pod's own reason is one too, and so is a reason of Kueue's.
 PENDING_EVALUATION = "PendingEvaluation"
 EXECUTION_TIME_EXCEEDED = "DeactivatedDueToMaximumExecutionTimeExceeded"
+REQUEUING_LIMIT_EXCEEDED = "DeactivatedDueToRequeuingLimitExceeded"
 GANG_UNBOUND = "GangUnbound"
 GANG_PENDING = "GangPending"
 GANG_QUEUE_UNAVAILABLE = "GangQueueUnavailable"

@@ -354,6 +354,19 @@ class Status(Conditioned):
         None, description="The time limit used, without the time since clock.since."
     )
     clock: Annotated[Clock | None, _ATTEMPT] = None
+    time_limit_seconds: Annotated[Int32 | None, _RUN] = Field(
+        None, description="The time limit that applies, from its annotation and its queue."
+    )
+    max_time_limit_seconds: Annotated[Int32 | None, _RUN] = Field(
+        None, description="The queue's maxTimeLimit that applies."
+    )
+    seconds_deployed: Annotated[Int32 | None, _RUN] = Field(
+        None, description="How long components have existed under it, before deployedSince."
+    )
+    deployed_since: Annotated[Timestamp | None, _RUN, _LOCAL] = None
+    priority_class: Annotated[str | None, _ATTEMPT] = Field(
+        None, description="Its last priority class label that the admin's limits allowed."
+    )
     rerun: Annotated[Int32 | None, _OBJECT] = Field(
         None, description="The rerun annotation that this run is for."
     )

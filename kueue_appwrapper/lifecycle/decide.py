@@ -9,6 +9,7 @@ from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.held_pods import with_held_pods
 from kueue_appwrapper.lifecycle.holdings import gpu_resources
 from kueue_appwrapper.lifecycle.last_lines import with_last_lines
+from kueue_appwrapper.lifecycle.limits import recording_limits, under_limits
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
 from kueue_appwrapper.lifecycle.phases.awaited import among_others
@@ -35,7 +36,7 @@ _PHASES: dict[str, Callable[[Observed], Decision]] = {
 
 
 def decide(observed: Observed) -> Decision:
-    return among_others(observed, _by_phase)
+    return among_others(under_limits(observed), _by_phase)
 
 
 def _by_phase(observed: Observed) -> Decision:
@@ -53,7 +54,7 @@ def _by_phase(observed: Observed) -> Decision:
             despite_a_fault if observed.fault else _PHASES.get(observed.status.phase, suspending)
         )
         decision = _with_workload_writes(observed, phase(observed).also(restore_labels(observed)))
-    decision = with_held_pods(observed, decision)
+    decision = recording_limits(observed, with_held_pods(observed, decision))
     status = with_usage(observed, with_last_lines(observed, decision.status))
     # These alone must not delay a write, nor add to a status that may be too large to store.
     if not observed.fault and (status != observed.status or not decision.writes):

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api.annotations import TIME_LIMIT
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding
 from kueue_appwrapper.api.policy import Policy
+from kueue_appwrapper.api.queue_limits import NO_LIMITS, QueueLimits
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import (
     QUOTA_RESERVED,
@@ -23,6 +25,7 @@ from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.manifest import Live, Ref
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.times import deadline, parse_time
 from kueue_appwrapper.k8s.writes import Refusal, Write
 from kueue_appwrapper.lifecycle.relations import Gate, Relations, gate
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
@@ -123,6 +126,9 @@ class Lookups(References):
     """Why a ResourceQuota refuses a dry run of a pod that is overdue, or that it backs off for."""
     pods_are_blocked: bool = False
     """No pod can be created now, as while a webhook for pods is down."""
+    time_limits: QueueLimits = NO_LIMITS
+    others_wait: bool = False
+    """Another Workload might use its quota. This is looked up only between two attempts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -220,17 +226,36 @@ class Observed:
         if self.fault:
             return Cause(reasons.RECONCILE_ERROR, self.fault)
         if self.errors:
-            return Cause(reasons.INVALID_SPEC, "; ".join(map(str, self.errors)))
+            forbidden = all(each.code == reasons.PRIORITY_NOT_ALLOWED for each in self.errors)
+            reason = reasons.PRIORITY_NOT_ALLOWED if forbidden else reasons.INVALID_SPEC
+            return Cause(reason, "; ".join(map(str, self.errors)))
+        if self.time_obstacle:
+            return self.time_obstacle
         if missing := ", ".join(str(ref_in(key)) for key in self.plan.missing_templates):
             return Cause(reasons.POD_TEMPLATE_MISSING, f"waiting for {missing}")
         # One that runs goes on, and a manager creates no pods.
         starts_pods = self.way.runs_here and self.status.phase != Phase.RUNNING
         return why_queued_twice(self.plan, self.kueue.config, self.lookups) if starts_pods else None
 
+    @property
+    def time_obstacle(self) -> Cause | None:
+        """Why its queue refuses its time limit. One that has begun its run is capped instead."""
+        status, limits = self.status, self.lookups.time_limits
+        if not limits.maximum or status.phase not in WAITING_PHASES or status.attempts_of_run:
+            return None
+        refusal = limits.refusal(TIME_LIMIT.read(self.wrapper.metadata.annotations))
+        return Cause(reasons.ABOVE_TIME_LIMIT, refusal) if refusal else None
+
     @cached_property
     def backs_off_until(self) -> float | None:
         """When its back-off ends, or None if it has. It starts when the quota is given back."""
         status, attempts = self.status, self.status.attempts_of_run
+        if status.reason(QUOTA_RESERVED) == reasons.RETRY_PAUSE:
+            # In builtin mode, a MultiKueue manager gets only the conditions.
+            failed_at = parse_time(attempts[-1].ended_at) if attempts else None
+            pause = self.policy.retry_pause
+            retry_at = deadline(failed_at or status.since(QUOTA_RESERVED) or 0.0, pause)
+            return retry_at if self.now < retry_at else None
         if not (attempts and (seconds := attempts[-1].back_off_seconds)):
             return None
         if not (self.way.submitted_here or any(each.name for each in status.component_status)):

@@ -104,6 +104,8 @@ rules:
   - clusterqueues
   verbs:
   - get
+  - list
+  - watch
 - apiGroups:
   - apiextensions.k8s.io
   resources:

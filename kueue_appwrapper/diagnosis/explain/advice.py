@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys, reasons
-from kueue_appwrapper.api.annotations import AFTER
+from kueue_appwrapper.api.annotations import AFTER, RETRY_PAUSE
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis
 from kueue_appwrapper.k8s.containers import CRASH_LOOP
 
@@ -36,6 +36,18 @@ WAITING = {
     reasons.PRIORITY_CLASS_MISSING: Advice(
         "Its priority class does not exist.",
         f"Correct the label {keys.PRIORITY_LABEL}, or ask your admin to create the class.",
+    ),
+    reasons.PRIORITY_NOT_ALLOWED: Advice(
+        "Its namespace may not use its priority class.",
+        f"Correct the label {keys.PRIORITY_LABEL}. For a class in a template, submit it again.",
+    ),
+    reasons.ABOVE_TIME_LIMIT: Advice(
+        "It asks for more time than its queue allows.",
+        "Ask for less with `rerun --time`, or move it to another queue.",
+    ),
+    reasons.RETRY_PAUSE: Advice(
+        "It pauses before a retry, and has left its quota to others meanwhile.",
+        f"It is queued again by itself. The annotation {RETRY_PAUSE.key} sets the pause.",
     ),
     reasons.FLAVOR_MISSING: Advice(
         "It was admitted to a ResourceFlavor that is gone.",

@@ -22,6 +22,7 @@ from kueue_appwrapper.kube.resources import (
     PODS,
     Resource,
 )
+from kueue_appwrapper.operator import queue_limits
 from kueue_appwrapper.operator.gang_queues import queue_problem
 from kueue_appwrapper.operator.pod_templates import read_pod_templates
 from kueue_appwrapper.operator.webhooks.rights import Rights
@@ -118,6 +119,9 @@ class CreationChecks:
             _advice(self._rights.check_operator(ours)),
             _advice(
                 check_queue(self._client, namespace, wrapper.queue),
+                queue_limits.check_new(
+                    self._client, namespace, wrapper, review.plan, self._config()
+                ),
                 self._check_gang_queue(review, namespace),
                 self._check_limit_ranges(review, namespace, kueue),
             ),

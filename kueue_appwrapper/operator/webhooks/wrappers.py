@@ -22,6 +22,7 @@ from kueue_appwrapper.kube.resources import (
     WORKLOADS,
 )
 from kueue_appwrapper.kube.reviews import user_may
+from kueue_appwrapper.operator import queue_limits
 from kueue_appwrapper.operator.webhooks.creation import CreationChecks, check_queue
 from kueue_appwrapper.operator.webhooks.server import Webhook
 from kueue_appwrapper.validation.access import right_to_dispatch, right_to_write_status
@@ -100,6 +101,12 @@ class WrapperWebhooks:
         if by_a_manager:
             findings = await self._creation.check(request, self._kueue())
             return answer.then(mark_refused(request.new, findings))
+        if around.dispatches:
+            named = queue or keys.DEFAULT_QUEUE
+            carrying = await queue_limits.for_the_worker(
+                self._client, namespace, named, request.new
+            )
+            return answer.then(carrying)
         return answer
 
     async def _validate(self, request: AdmissionRequest) -> Answer:
@@ -110,6 +117,7 @@ class WrapperWebhooks:
         if request.operation == "UPDATE":
             findings = await self._check_update(request)
             findings += await self._check_privileged_edits(request)
+            findings += await queue_limits.check_edit(self._client, request, self._config())
             findings += await self._check_edits_of_a_dispatched(request)
             if is_rerun(request.old, request.new):
                 findings += await self._creation.check_rerun(request, self._kueue())

@@ -31,6 +31,7 @@ from kueue_appwrapper.operator.metrics import tracked
 from kueue_appwrapper.operator.wrappers.departures import Departures
 from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
 from kueue_appwrapper.operator.wrappers.peers import Peers
+from kueue_appwrapper.operator.wrappers.queues import Queues
 from kueue_appwrapper.operator.wrappers.stored import StoredComponent, StoredWrapper
 from kueue_appwrapper.workload.view import Workload, workload_of
 
@@ -110,6 +111,7 @@ class Caches:
         self.default_queues = self._references(
             resources.LOCAL_QUEUES, lambda _: {}, fields=resources.DEFAULT_QUEUES
         )
+        self.queues = Queues(self._watch, self.enqueue, self._wake_namespace)
         self.flavors = self._references(resources.FLAVORS, lambda m: map_at(m, "spec"))
         self.workload_priorities = self._references(resources.WORKLOAD_PRIORITIES)
         self.pod_priorities = self._references(resources.POD_PRIORITIES)
@@ -206,6 +208,7 @@ class Caches:
     def forget(self, key: Key) -> None:
         self._awaiting_references.discard(key)
         self._debounced.discard(key)
+        self.queues.pausing.discard(key)
         self.hidden_pods.forget(key)
         self.departures.forget(key)
 
@@ -352,8 +355,11 @@ class Caches:
 
     def _relabelled(self, name: Key, old: Manifest | None, new: Manifest | None) -> None:
         if old is not None and new is not None and old != new:
-            for wrapper in self.wrappers.in_namespace(name[1]):
-                self.enqueue(wrapper.key)
+            self._wake_namespace(name[1])
+
+    def _wake_namespace(self, namespace: str) -> None:
+        for wrapper in self.wrappers.in_namespace(namespace):
+            self.enqueue(wrapper.key)
 
     def _defaults_changed(self, name: Key, old: Manifest | None, new: Manifest | None) -> None:
         for wrapper in self.wrappers.in_namespace(name[0]) if old != new else ():
