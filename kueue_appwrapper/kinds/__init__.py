@@ -18,6 +18,13 @@ from kueue_appwrapper.kinds.base import (
     UsesRuntime,
 )
 from kueue_appwrapper.kinds.custom import Described, Unknown, likely_pod_templates
+from kueue_appwrapper.kinds.elastic import (
+    ELASTIC_KINDS,
+    Elastic,
+    as_elastic,
+    asks_to_be_elastic,
+    gate_pods,
+)
 from kueue_appwrapper.kinds.fields import MalformedError, count
 from kueue_appwrapper.kinds.job import INDEX_LABEL as JOB_INDEX
 from kueue_appwrapper.kinds.job import BatchJob
@@ -33,7 +40,9 @@ from kueue_appwrapper.kinds.usual_status import is_silent, says_it_runs, usual_v
 from kueue_appwrapper.kinds.volcano import VolcanoJob
 
 __all__ = [
+    "ELASTIC_KINDS",
     "JOB_INDEX",
+    "Elastic",
     "Groups",
     "Kind",
     "MalformedError",
@@ -42,8 +51,11 @@ __all__ = [
     "Stops",
     "SuspendsInPlace",
     "UsesRuntime",
+    "as_elastic",
+    "asks_to_be_elastic",
     "count",
     "counted_kinds",
+    "gate_pods",
     "is_silent",
     "kind_of",
     "known_kinds",

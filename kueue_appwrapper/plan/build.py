@@ -13,7 +13,16 @@ from kueue_appwrapper.k8s import names
 from kueue_appwrapper.k8s.manifest import Manifest, Ref, clone, map_at, maps_at, ref_of, text_at
 from kueue_appwrapper.k8s.paths import PathError, fill, pod_template_at
 from kueue_appwrapper.k8s.quantities import pod_requests
-from kueue_appwrapper.kinds import Kind, MalformedError, PodSet, Ranks, UsesRuntime, kind_of
+from kueue_appwrapper.kinds import (
+    Kind,
+    MalformedError,
+    PodSet,
+    Ranks,
+    UsesRuntime,
+    as_elastic,
+    asks_to_be_elastic,
+    kind_of,
+)
 from kueue_appwrapper.plan.counting import PodCounter
 from kueue_appwrapper.plan.drivers import choose_driver
 from kueue_appwrapper.plan.inject import avoid_marked_nodes
@@ -34,8 +43,12 @@ def plan_wrapper(
     wrapper: AppWrapper,
     config: AppWrapperConfig,
     pod_templates: Mapping[str, Manifest] | None = None,
+    elastic: bool = True,
 ) -> Plan:
-    """Return the plan. `pod_templates` has the content of each referenced object, by its key."""
+    """Return the plan. `pod_templates` has the content of each referenced object, by its key.
+
+    Without `elastic`, a component that asks to be elastic has a fixed size.
+    """
     templates = {**(pod_templates or {}), **wrapped_templates(wrapper)}
     metadata = wrapper.metadata
     findings = list(check_annotations(Scope.WRAPPER, metadata.annotations, "metadata.annotations"))
@@ -44,11 +57,12 @@ def plan_wrapper(
         findings.append(too_large)
         templates = {}
     components = tuple(
-        _ComponentPlanner(wrapper, index, config, templates, findings).plan()
+        _ComponentPlanner(wrapper, index, config, templates, findings, elastic).plan()
         for index in range(len(wrapper.spec.components))
     )
     findings.extend(_across_components(components, counted=not (missing or errors_in(findings))))
-    if all(each.waivable for each in errors_in(findings)):
+    # Kueue admits no slice in part.
+    if all(f.waivable for f in errors_in(findings)) and not any(c.elastic for c in components):
         components = with_min_count(components, findings)
     return Plan(components, tuple(findings), missing)
 
@@ -61,11 +75,14 @@ class _ComponentPlanner:
         config: AppWrapperConfig,
         templates: Mapping[str, Manifest],
         findings: list[Finding],
+        elastic: bool,
     ) -> None:
         self._component: Component = wrapper.spec.components[index]
         self._index = index
         self._field = f"spec.components[{index}]"
         self._kind = kind_of(*ref_of(self._component.template)[:2], config.kinds)
+        if elastic and asks_to_be_elastic(self._component.template):
+            self._kind = as_elastic(self._kind, self._component.template) or self._kind
         self._ref = _planned_ref(wrapper, index, self._kind)
         self._strict = config.strict_kinds
         self._autopilot = config.autopilot

@@ -2,7 +2,7 @@
 
 from enum import Enum, auto
 
-from kueue_appwrapper.kinds import Kind, SuspendsInPlace
+from kueue_appwrapper.kinds import Elastic, Kind, SuspendsInPlace
 
 
 class DriverName(Enum):
@@ -16,6 +16,9 @@ class DriverName(Enum):
     """As OPAQUE, but with no success condition, so we count the pods that have succeeded."""
     INDEXED = auto()
     """We run its pods."""
+    RESIZABLE = auto()
+    """As REPORTED, and its quota follows its size."""
+    RESIZABLE_PAUSABLE = auto()
 
 
 def choose_driver(kind: Kind, has_pods: bool, has_success_condition: bool) -> DriverName:
@@ -23,4 +26,7 @@ def choose_driver(kind: Kind, has_pods: bool, has_success_condition: bool) -> Dr
         return DriverName.COUNTED if has_pods and not has_success_condition else DriverName.OPAQUE
     if kind.traits.template_path and has_pods:
         return DriverName.INDEXED
-    return DriverName.PAUSABLE if isinstance(kind, SuspendsInPlace) else DriverName.REPORTED
+    pausable = isinstance(kind, SuspendsInPlace)
+    if isinstance(kind, Elastic):
+        return DriverName.RESIZABLE_PAUSABLE if pausable else DriverName.RESIZABLE
+    return DriverName.PAUSABLE if pausable else DriverName.REPORTED

@@ -10,7 +10,15 @@ from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig
 from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.waitfor import WaitFor
-from kueue_appwrapper.kinds import Groups, Kind, MalformedError, Ranks, UsesRuntime, usual_verdict
+from kueue_appwrapper.kinds import (
+    Elastic,
+    Groups,
+    Kind,
+    MalformedError,
+    Ranks,
+    UsesRuntime,
+    usual_verdict,
+)
 from kueue_appwrapper.plan.drivers import DriverName
 
 # Seconds by which a controller's clock may lead the API server's, as it deletes what has ended.
@@ -85,6 +93,11 @@ class PlannedComponent:
         return sum(pod_set.allocation.granted for pod_set in self.pod_sets)
 
     @property
+    def elastic(self) -> Elastic | None:
+        """Its kind, if its quota follows its size."""
+        return self.kind if isinstance(self.kind, Elastic) else None
+
+    @property
     def also_creates(self) -> tuple[tuple[str, str], ...]:
         """The apiVersion and plural of what the operator goes on creating for it while it runs."""
         return (("v1", "pods"),) if self.driver is DriverName.INDEXED else ()
@@ -131,7 +144,7 @@ class PlannedComponent:
 
         Pods that all run at once may be ranks of one program, which must all start again.
         """
-        wanted = sum(pod_set.allocation.wanted for pod_set in self.pod_sets)
+        wanted = 0 if self.elastic else sum(pod_set.allocation.wanted for pod_set in self.pod_sets)
         if self.helper or not self.pod_sets:
             return False
         return self.kind.completions(self.manifest) > wanted if asked is None else asked
@@ -169,6 +182,10 @@ class Plan:
     """If one of these is an error, the rest of the plan may be incomplete."""
     missing_templates: tuple[str, ...]
     """Referenced PodTemplates that were not supplied."""
+
+    @property
+    def is_elastic(self) -> bool:
+        return any(component.elastic for component in self.components)
 
     def pod_sets(self) -> Iterator[PlannedPodSet]:
         return (pod_set for component in self.components for pod_set in component.pod_sets)

@@ -26,6 +26,7 @@ from kueue_appwrapper.validation.podspec import check_pod_templates
 from kueue_appwrapper.validation.review import RBAC_GROUP, Review, review
 from kueue_appwrapper.validation.shape import check_shape, shown
 from kueue_appwrapper.workload import topology
+from kueue_appwrapper.workload.elasticity import as_refusal, check_gated_pods
 from kueue_appwrapper.workload.kueue import KueueSettings
 
 UNKNOWN_KIND = "UnknownKind"
@@ -62,7 +63,7 @@ def validate_create(
         wrapper = wrapper.but(metadata=wrapper.metadata.but(labels=labels))
     reviewed = review(wrapper, config, kueue, pod_templates)
     strict = capped(_check_components(wrapper, reviewed))
-    explained = _without_summaries(reviewed, strict)
+    explained = map(as_refusal, _without_summaries(reviewed, strict))
     too_large = None if pod_templates else check_room_for_status(wrapper, reviewed.plan, {})
     everything = chain(
         filter(None, [too_large]), findings, strict, explained, _check_queue(wrapper, config, kueue)
@@ -163,6 +164,7 @@ def _check_components(wrapper: AppWrapper, reviewed: Review) -> Iterator[Finding
         yield from check_labels_and_annotations(metadata, field)
         yield from check_pod_templates(given, planned)
         yield from _check_volcano_topology(planned)
+        yield from check_gated_pods(planned)
         ref, unknown = planned.ref, not planned.kind.traits.recognized
         if unknown and (meant := nearest(ref.kind, known_kinds(ref.api_version), cutoff=0.85)):
             problem = f"{shown(ref.kind)} is an unknown kind: did you mean {meant}?"

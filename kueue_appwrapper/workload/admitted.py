@@ -12,9 +12,11 @@ from kueue_appwrapper.api.status import Status
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.plan.inject import merge_keys
-from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
+from kueue_appwrapper.plan.model import Allocation, Place, Plan, PlannedPodSet
 from kueue_appwrapper.plan.partial import shrunk
+from kueue_appwrapper.plan.sizes import as_resized
 from kueue_appwrapper.workload import topology
+from kueue_appwrapper.workload.slices import Slices
 from kueue_appwrapper.workload.view import Workload
 
 PodSetNames = Mapping[Place, str]
@@ -59,7 +61,9 @@ def counts_match(workload: Workload, pod_sets: Iterable[PlannedPodSet], names: P
 
 
 def as_granted(plan: Plan, workloads: Iterable[Workload], status: Status) -> Plan:
-    """The plan, with the pod set that a partial admission has made smaller."""
+    """The plan, with the pod sets that a partial admission or a resize has changed."""
+    if plan.is_elastic:
+        return as_resized(plan, status, _sliced(plan, Slices.of(list(workloads)), status))
     for pod_set in (each for each in plan.pod_sets() if each.allocation.min_count):
         for workload in (each for each in workloads if each.withheld):
             pods = workload.granted.get(
@@ -68,6 +72,14 @@ def as_granted(plan: Plan, workloads: Iterable[Workload], status: Status) -> Pla
             if pods and (pod_set.allocation.min_count or 0) <= pods < pod_set.allocation.wanted:
                 return shrunk(plan, pod_set.place, pods)
     return plan
+
+
+def _sliced(plan: Plan, slices: Slices, status: Status) -> dict[Place, Allocation]:
+    current, granted = slices.current, slices.granted
+    if not (current and granted and keys.ELASTIC in current.annotations):
+        return {}
+    asked, names = {c.name: c.count for c in current.charges}, pod_set_names(current, plan, status)
+    return {place: Allocation(asked[name], granted[name]) for place, name in names.items()}
 
 
 def flavor_names(workload: Workload) -> list[str]:

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.workload.elasticity import wants_slices
 from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from kueue_appwrapper.workload.protocol import Queueing
 from kueue_appwrapper.workload.queues import names_a_queue
 from kueue_appwrapper.workload.ways.builtin import Builtin
 from kueue_appwrapper.workload.ways.copy import WorkerCopyBuiltin, WorkerCopyExternal
 from kueue_appwrapper.workload.ways.dispatched import DispatchedBuiltin, DispatchedExternal
+from kueue_appwrapper.workload.ways.elastic import ExternalElastic
 from kueue_appwrapper.workload.ways.external import External, ExternalPrebuilt
 from kueue_appwrapper.workload.ways.queued import Queued
 from kueue_appwrapper.workload.ways.unqueued import Unqueued
@@ -32,7 +34,9 @@ def way_for(
         return WorkerCopyBuiltin if builtin else WorkerCopyExternal
     if not (has_workload or kueue.queues(names_a_queue(wrapper), namespace)):
         return Unqueued
-    return Builtin if builtin else ExternalPrebuilt if wrapper.prebuilt_name else External
+    if builtin or wrapper.prebuilt_name:
+        return Builtin if builtin else ExternalPrebuilt
+    return ExternalElastic if wants_slices(wrapper) else External
 
 
 def may_inherit_status(wrapper: AppWrapper, has_status: bool) -> bool:

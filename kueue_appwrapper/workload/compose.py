@@ -87,8 +87,9 @@ def shared_pod_sets(plan: Plan) -> list[list[PlannedPodSet]]:
         alone = (
             pod_set.ranks.in_use or pod_set.allocation.min_count or topology.annotations_of(pod_set)
         )
-        key: object = pod_set.place if alone or len(pod_sets) == 1 else _shape(pod_set)
         component = plan.components[pod_set.place[0]]
+        alone = alone or component.elastic is not None
+        key: object = pod_set.place if alone or len(pod_sets) == 1 else _shape(pod_set)
         # A slice cannot span PodSets, so a group's leader is in its workers' PodSet.
         if topology.is_for_each_group(component.pod_sets[-1]):
             key = component.index
@@ -177,14 +178,15 @@ def compose_pod_sets(wrapper: AppWrapper, plan: Plan) -> Composition:
             pod_set["topologyRequest"] = request
         pod_sets.append(pod_set)
         members[name] = [member.place for member in shared]
+    sliced = {keys.ELASTIC: "true", keys.SLICE_NAME: name_for(wrapper)} if plan.is_elastic else {}
     fingerprint = names.digest(
-        orjson.dumps([pod_sets, members], option=orjson.OPT_SORT_KEYS), length=16
+        orjson.dumps([pod_sets, members, *sliced], option=orjson.OPT_SORT_KEYS), length=16
     )
     annotations = {
         keys.COMPOSITION: fingerprint,
         keys.POD_SET_MEMBERS: orjson.dumps(members).decode(),
     }
-    return Composition(pod_sets, annotations)
+    return Composition(pod_sets, annotations | sliced)
 
 
 def _with_requests(template: Manifest) -> Manifest:

@@ -176,6 +176,14 @@ class Queueing(ABC):
         """Set the Workload's `reclaimablePods`, if the counts have changed."""
         return []
 
+    def resize(self, needed: Mapping[Place, int] | None) -> list[Write]:
+        """The next writes towards quota for so many pods. With None, any growth is given up."""
+        return []
+
+    def reason_not_to_grow(self) -> Cause | None:
+        """Why the quota that `resize` has asked for is not there yet."""
+        return None
+
     def discard_workloads(self) -> list[Write]:
         return [write for workload in self.workloads for write in discard(workload)]
 

@@ -1,7 +1,7 @@
 """Diagnoses an AppWrapper that has quota: its pods are starting, running or failing."""
 
 from kueue_appwrapper.api import foreign, reasons
-from kueue_appwrapper.api.status import PODS_READY, UNHEALTHY, AttemptWarning
+from kueue_appwrapper.api.status import PODS_READY, RESIZING, UNHEALTHY, AttemptWarning
 from kueue_appwrapper.diagnosis.explain.advice import IDLE, STARTING, Advice
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import borrowing
@@ -29,6 +29,10 @@ def running(snapshot: ExplainSnapshot) -> Diagnosis:
         cause = f"A container of pod {crashing.name} keeps failing and restarting."
         hints = reading_logs(snapshot, crashing.failure, "--previous")
         return Diagnosis("CrashLoop", cause, str(crashing.failure or ""), *hints)
+    if status.holds(RESIZING):
+        cause = f"It is running with {counted(status.pods.running if status.pods else 0, 'pod')}"
+        fix = "Its running pods go on. To withdraw the request, scale the component back."
+        return Diagnosis(RESIZING, f"{cause}, and waits to grow.", status.message(RESIZING), fix)
     for blocker in status.blocked_by(PODS_READY):
         if advice := IDLE.get(blocker.code):
             return advice.diagnosis(blocker.code, status.message(PODS_READY))

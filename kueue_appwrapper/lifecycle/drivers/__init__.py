@@ -10,6 +10,7 @@ from kueue_appwrapper.api.status import ComponentStatus
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.lifecycle.drivers.base import Driver, Owner, is_held
 from kueue_appwrapper.lifecycle.drivers.counted import Counted, Opaque
+from kueue_appwrapper.lifecycle.drivers.elastic import Resizable, ResizablePausable
 from kueue_appwrapper.lifecycle.drivers.indexed import Indexed
 from kueue_appwrapper.lifecycle.drivers.pausable import Pausable
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed
@@ -18,6 +19,7 @@ from kueue_appwrapper.plan.drivers import DriverName, choose_driver
 __all__ = [
     "Driver",
     "Owner",
+    "Resizable",
     "driver_for",
     "driver_of",
     "is_held",
@@ -31,6 +33,8 @@ _DRIVERS: dict[DriverName, type[Driver]] = {
     DriverName.OPAQUE: Opaque,
     DriverName.COUNTED: Counted,
     DriverName.INDEXED: Indexed,
+    DriverName.RESIZABLE: Resizable,
+    DriverName.RESIZABLE_PAUSABLE: ResizablePausable,
 }
 
 

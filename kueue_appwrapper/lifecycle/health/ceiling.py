@@ -6,12 +6,12 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import NamedTuple
 
-from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import Phase, Status
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at
 from kueue_appwrapper.k8s.paths import value_at
-from kueue_appwrapper.k8s.pods import count_active
+from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.k8s.quantities import (
     format_quantity,
     is_accelerator,
@@ -52,22 +52,38 @@ def excess_of(observed: Observed, state: ComponentState) -> Excess | None:
     if live and not plan.kind.verdict(live):
         if more := _larger_request(state, live):
             return Excess(f"{ref} was edited to request {more}", edited=True)
-        if _was_edited(live) and (asked := _larger_size(state, live)):
+        if plan.elastic and (added := _added_pod_set(state, live)):
+            return Excess(f"{ref} was given pods at {added}, which has no PodSet", edited=True)
+        if not plan.elastic and _was_edited(live) and (asked := _larger_size(state, live)):
             return Excess(
                 f"{ref} was resized to {asked}, and is charged for {plan.size}", True, True
             )
     if grown := next(_pods_resized_above_charge(observed, state), ""):
         return Excess(grown, edited=True)
-    if plan.pod_sets and count_active(state.pods) > plan.size:
+    unbounded = plan.elastic and not observed.way.needs_admission
+    if plan.pod_sets and len(_charged(state)) > plan.size and not unbounded:
         return Excess(f"{ref} runs more pods than the {plan.size} that are charged for it")
     return None
+
+
+def _charged(state: ComponentState) -> list[Pod]:
+    """Return its active pods, but not those that wait behind a gate for their quota."""
+    return [pod for pod in state.pods if pod.active and keys.ELASTIC not in pod.gates]
+
+
+def _added_pod_set(state: ComponentState, live: Manifest) -> str:
+    planned = {pod_set.path for pod_set in state.plan.pod_sets}
+    with suppress(ValueError):
+        asked = state.plan.kind.pod_sets(live)
+        return next((each.path for each in asked if each.count and each.path not in planned), "")
+    return ""
 
 
 def _pods_resized_above_charge(observed: Observed, state: ComponentState) -> Iterator[str]:
     """Describe each. A pod does not name its pod set, so the largest get the largest charges."""
     if not (any(pod.resize for pod in state.pods) and (workload := observed.workload)):
         return
-    pod_sets, active = state.plan.pod_sets, [pod for pod in state.pods if pod.active]
+    pod_sets, active = state.plan.pod_sets, _charged(state)
     lists = (maps_at(p.template, "spec", part) for p in pod_sets for part in CONTAINER_LISTS)
     own = {str(container.get("name")) for containers in lists for container in containers}
     resized = {pod.uid: pod.resize.requests(own) for pod in active if pod.resize}
@@ -138,9 +154,13 @@ def _larger_request(state: ComponentState, live: Manifest) -> str:
 def _overdrawn(observed: Observed, states: Sequence[ComponentState]) -> Excess | None:
     """Return the excess if an edit has brought back work whose quota has gone to others."""
     given_back = sum(observed.workload.reclaimed.values()) if observed.workload else 0
+    if observed.workload and keys.REPLACES in observed.workload.annotations:
+        # A slice leaves out what the one before it had reclaimed.
+        planned = sum(component.size for component in observed.plan.components)
+        given_back += max(planned - sum(charge.count for charge in observed.workload.held), 0)
     left = sum(state.plan.size for state in states) - given_back
     # Pods beyond a component's own size, as in a rollout, have their own rule.
-    if given_back and sum(min(count_active(s.pods), s.plan.size) for s in states) > left:
+    if given_back and sum(min(len(_charged(s)), s.plan.size) for s in states) > left:
         return Excess(f"more pods run than the {left} that it still has quota for")
     return None
 

@@ -131,6 +131,8 @@ class DeployedReader:
             found = await self._find(observed.wrapper, ref, live)
             uid = found.ref.uid if found else ref.uid
             children = await self._children(key, observed, ref, uid, live)
+            if any(each.elastic and each.index == index for each in observed.plan.components):
+                children = [await self._in_full(key[0], child) for child in children]
             judged = not found and observed.status.phase in JUDGED_PHASES
             last_state = await self._caches.departures.component(key, uid) if judged else None
             return Deployed(found, children=children, last_state=last_state)
@@ -191,6 +193,14 @@ class DeployedReader:
                         await informer.read_all(key[0], f"{keys.WRAPPER_LABEL}={key[1]}", key)
                     found += (child.outline for child in informer.indexed(key))
         return [child for child in found if child.controller and child.controller.uid == uid]
+
+    async def _in_full(self, namespace: str, child: Live) -> Live:
+        """Add the manifest to a child's outline. That has the size of an elastic component."""
+        resource = await self._locator.resource(child.ref)
+        informer = self._caches.components.get(resource) if resource else None
+        if informer and (cached := informer.get(namespace, child.ref.name)) and cached.packed:
+            return replace(child, manifest=orjson.loads(cached.packed))
+        return replace(child, manifest=(await self._locator.get(namespace, child.ref))[1] or {})
 
     async def _orphans(
         self,

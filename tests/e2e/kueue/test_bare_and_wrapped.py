@@ -11,6 +11,7 @@ from tests.builders import K, deployment, job, job_set, pod, stage, stateful_set
 from tests.e2e.harness import condition, wait_for
 from tests.e2e.kinds import manifests
 from tests.e2e.kinds.manifests import kubeflow
+from tests.e2e.kueue import resizing
 from tests.e2e.kueue.racks import asking, build_racks
 from tests.e2e.wrappers import steps
 
@@ -120,3 +121,24 @@ def test_charge_topology_request_and_placement_are_alike(new_tenant, needs, kind
         assert outcome(wrapped, racks[1]) == outcome(bare, racks[0])
     finally:
         bare.delete(manifests.plural(queued).removesuffix(".v1"), "x")
+
+
+@pytest.mark.only_in("external", "builtin mode refuses an elastic component")
+@pytest.mark.parametrize("kind", resizing.KUEUES_OWN)
+def test_an_elastic_job_is_charged_alike_as_it_grows_and_shrinks(new_tenant, needs, kind):
+    needs(f"{kind.lower()}s")
+    tenants = bare, wrapped = new_tenant(), new_tenant()
+    books, head = resizing.Books(wrapped), kind.startswith("Ray")
+    queued = resizing.elastic(resizing.KUEUES_OWN[kind]())
+
+    wrapped.create(wrapper("w", queued, retryLimit=0))
+    queued["metadata"]["labels"] = {K + "queue-name": bare.queue}
+    bare.create(queued)
+
+    for size, next_size in ((2, 4), (4, 1), (1, None)):
+        for each in tenants:
+            resizing.settles_at(each, size + head)
+        for each in tenants if next_size else ():
+            resizing.resize(each, kind, next_size)
+    assert steps.ready(wrapped, "w", attempt=1)
+    books.balance()

@@ -9,6 +9,7 @@ ENDED = ("Succeeded", "Failed")
 PREBUILT = "prebuilt-"
 ARRAY = A + "array"
 ORIGIN = K + "multikueue-origin"
+ELASTIC = K + "elastic-job"
 POD_INDEX = A + "pod-index"
 JOB_INDEX = "batch.kubernetes.io/job-completion-index"
 
@@ -101,3 +102,18 @@ def allowance(workload):
         s["name"]: s["count"] - given_back.get(s["name"], 0) for s in workload["spec"]["podSets"]
     }
     return {a["name"]: min(a["count"], left[a["name"]]) for a in assignments}
+
+
+def is_elastic(obj):
+    return (obj["metadata"].get("annotations") or {}).get(ELASTIC) == "true"
+
+
+def is_gated(pod):
+    """Whether it waits for quota, and so cannot be scheduled."""
+    return {"name": ELASTIC} in pod["spec"].get("schedulingGates", ())
+
+
+def replaces(workload):
+    """The name of the slice whose quota this one takes over, if any."""
+    annotations = workload["metadata"].get("annotations") or {}
+    return annotations.get(K + "workload-slice-replacement-for", "").partition("/")[2]
