@@ -61,6 +61,10 @@ GATED_BY = f"{KUEUE_PREFIX}admission-gated-by"
 MULTIKUEUE = f"{KUEUE_PREFIX}multikueue"
 # On the copies that a MultiKueue manager makes on a worker.
 ORIGIN_LABEL = f"{KUEUE_PREFIX}multikueue-origin"
+# The annotation of an elastic job and of its Workloads, and the gate of its pods.
+ELASTIC = f"{KUEUE_PREFIX}elastic-job"
+SLICE_NAME = f"{KUEUE_PREFIX}workload-slice-name"
+REPLACES = f"{KUEUE_PREFIX}workload-slice-replacement-for"
 TOPOLOGY_GATE = f"{KUEUE_PREFIX}topology"
 ADMISSION_GATE = f"{KUEUE_PREFIX}admission"
 USUAL_NAMESPACE = "appwrapper-system"

@@ -57,6 +57,9 @@ NEEDS_A_PERSON = frozenset(
     }
 )
 
+# Kueue's reason for finishing a Workload whose quota has gone to the next slice.
+SLICE_REPLACED = "WorkloadSliceReplaced"
+
 # The reason for QuotaReserved=True while pods stop that Kueue no longer charges for.
 QUOTA_REVOKED = "QuotaRevoked"
 

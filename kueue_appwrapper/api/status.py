@@ -37,6 +37,7 @@ RESOURCES_DEPLOYED = "ResourcesDeployed"
 PODS_READY = "PodsReady"
 UNHEALTHY = "Unhealthy"
 DELETING_RESOURCES = "DeletingResources"
+RESIZING = "Resizing"
 READY, RECONCILING, STALLED = "Ready", "Reconciling", "Stalled"
 COMPLETE, FAILED = "Complete", "Failed"
 
@@ -172,6 +173,9 @@ class ComponentStatus(Conditioned):
     )
     over_charge_since: Timestamp | None = Field(None, description="When an edit first enlarged it.")
     extra_pods_since: Timestamp | None = Field(None, description="Since when it has too many pods.")
+    fewest_pods: Int32 | None = Field(
+        None, description="If it is elastic, the fewest pods that this attempt has had quota for."
+    )
     put_back_generation: int | None = Field(
         None,
         description="The generation whose size the operator set back to the charged one.",
@@ -294,6 +298,14 @@ class GangStatus(Model):
     lowered_at: Timestamp | None = Field(None, description="When minMember was last lowered.")
 
 
+class Size(Model):
+    """The size of an elastic component, which outlasts an attempt."""
+
+    component: Int32 = Field(description="Its index.")
+    fields: dict[str, Int32] = Field(description="By path, the fields that it is created with.")
+    pods: dict[str, Int32] = Field(description="By path, the pods that it queues for.")
+
+
 class Lifetime(Enum):
     """How long a field of the status keeps its value. Each field declares one."""
 
@@ -343,6 +355,7 @@ class Status(Conditioned):
     pod_templates: Annotated[dict[str, Manifest] | None, _RUN, _LOCAL] = Field(
         None, description="Each referenced PodTemplate, as it was when this run first read it."
     )
+    sizes: Annotated[list[Size], _RUN, _LOCAL] = Field(default_factory=list)
     dependencies_met: Annotated[list[str], _RUN] = Field(
         default_factory=list, description="Those of after and afterAny that are met."
     )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from kueue_appwrapper.api.status import ENDED_PHASES, UNHEALTHY, Phase, Status
 from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
+from kueue_appwrapper.lifecycle.elastic import with_resizing
 from kueue_appwrapper.lifecycle.held_pods import with_held_pods
 from kueue_appwrapper.lifecycle.holdings import gpu_resources
 from kueue_appwrapper.lifecycle.last_lines import with_last_lines
@@ -36,7 +37,9 @@ _PHASES: dict[str, Callable[[Observed], Decision]] = {
 
 
 def decide(observed: Observed) -> Decision:
-    return among_others(under_limits(observed), _by_phase)
+    observed = under_limits(observed)
+    decision = among_others(observed, _by_phase)
+    return with_resizing(observed, decision) if observed.plan.is_elastic else decision
 
 
 def _by_phase(observed: Observed) -> Decision:

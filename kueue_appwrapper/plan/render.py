@@ -18,7 +18,7 @@ from kueue_appwrapper.k8s.manifest import (
     maps_at,
 )
 from kueue_appwrapper.k8s.paths import pod_template_at
-from kueue_appwrapper.kinds import SuspendsInPlace, UsesRuntime
+from kueue_appwrapper.kinds import SuspendsInPlace, UsesRuntime, gate_pods
 from kueue_appwrapper.plan.drivers import DriverName
 from kueue_appwrapper.plan.environment import add_environment
 from kueue_appwrapper.plan.inject import ConflictError, avoid_marked_nodes, inject, record_injection
@@ -90,6 +90,7 @@ def render_component(
             template["spec"]["schedulerName"] = config.scheduler_name
         if config.autopilot.inject_anti_affinities:
             avoid_marked_nodes(template, config.autopilot)
+    gate_pods(manifest, kind, (pod_set.path for pod_set in component.pod_sets))
     if isinstance(kind, UsesRuntime):
         manifest = kind.collapsed(manifest)
     own(manifest, wrapper, component.ref.name)

@@ -22,6 +22,8 @@ NAMESPACE = "kueue-system"
 _CONFIG_MAP = "kueue-manager-config"
 _ACCOUNT = "kueue-controller-manager"
 _MERGED = ("featureGates", "multiKueue")
+# Kueue has these on by default from 0.18.
+_ELASTIC_JOBS = {"featureGates": {"ElasticJobsViaWorkloadSlices": True}}
 
 
 class _Supplied(Built):
@@ -74,7 +76,7 @@ def configure(folder: Folder, mode: str, settings: Manifest | None = None) -> No
     config = yaml.safe_load((folder.private / "kueue-stock.yaml").read_text())
     config |= deploy.manager_settings(folder, "kueue")
     config |= kueue_patch() if mode == "external" else {}
-    for given in (folder.setting("kueue"), settings or {}):
+    for given in (_ELASTIC_JOBS, folder.setting("kueue"), settings or {}):
         for key, value in given.items():
             config[key] = map_at(config, key) | value if key in _MERGED else value
     if folder.setting("workers"):

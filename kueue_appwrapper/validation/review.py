@@ -35,6 +35,7 @@ from kueue_appwrapper.validation.queue_label import check_misplaced
 from kueue_appwrapper.validation.relations import check_relations
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.compose import check_composition
+from kueue_appwrapper.workload.elasticity import check_elasticity, is_elastic
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.queues import names_a_queue
 
@@ -61,6 +62,8 @@ def review(
     pod_templates: Mapping[str, Manifest] | None = None,
 ) -> Review:
     plan = plan_wrapper(wrapper, config, pod_templates)
+    if plan.is_elastic and not is_elastic(wrapper, plan, kueue):
+        plan = plan_wrapper(wrapper, config, pod_templates, elastic=False)
     gang, gang_findings = plan_gang(wrapper, plan, config.pod_group)
     findings = (
         *(finding for c in plan.components for finding in _check_component(wrapper, c, config)),
@@ -73,6 +76,7 @@ def review(
         *_check_totals(wrapper, plan),
         *_check_queue(wrapper, config),
         *check_composition(wrapper, plan),
+        *check_elasticity(wrapper, plan, kueue),
         *check_relations(wrapper),
         *check_dispatch(wrapper, plan),
         *way_in(kueue.mode).check(wrapper, plan, kueue),

@@ -44,6 +44,7 @@ _KEPT_STATUS = (
     "schedulingStats",
     "unhealthyNodes",
 )
+_KEPT_ANNOTATIONS = (keys.PREFIX, keys.GATED_BY, keys.ELASTIC, keys.SLICE_NAME, keys.REPLACES)
 _ORDERED_BY_EVICTION = ("PodsReadyTimeout", "AdmissionCheck")
 
 
@@ -217,7 +218,9 @@ class Workload:
     @property
     def granted(self) -> dict[str, int]:
         """How many pods of each PodSet Kueue has admitted."""
-        return {a["name"]: a["count"] for a in self.assignments if "count" in a}
+        granted = {a["name"]: a["count"] for a in self.assignments if "count" in a}
+        # An elastic job shrinks by a lower count in its spec, and its admission stays as it was.
+        return granted | {c.name: c.count for c in self.charges if c.count < granted.get(c.name, 0)}
 
     @property
     def checks(self) -> list[Manifest]:
@@ -256,11 +259,11 @@ class Workload:
         granted, reclaimed = {c.name: c.count for c in self.held}, self.reclaimed
         usage: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
         for each in self.assignments:
-            count = granted.get(text_at(each, "name")) or 1
+            count = granted.get(text_at(each, "name"), 1)
             left = max(count - reclaimed.get(text_at(each, "name"), 0), 0)
             for resource, amount in map_at(each, "resourceUsage").items():
                 with suppress(ValueError):
-                    used = parse_quantity(amount) * left / count
+                    used = parse_quantity(amount) * left / (each.get("count") or count or 1)
                     usage[text_at(each, "flavors", resource), resource] += used
         return dict(usage)
 
@@ -300,9 +303,7 @@ def workload_of(manifest: Manifest, any_framework: bool = False) -> Workload:
         finalizers=tuple(metadata.get("finalizers") or ()),
         created_at=parse_time(metadata.get("creationTimestamp")) or 0.0,
         deleted_at=parse_time(metadata.get("deletionTimestamp")),
-        annotations={
-            k: v for k, v in annotations.items() if k.startswith((keys.PREFIX, keys.GATED_BY))
-        },
+        annotations={k: v for k, v in annotations.items() if k.startswith(_KEPT_ANNOTATIONS)},
         spec={key: value for key, value in spec.items() if key != "podSets"},
         charges=_charges(of_interest),
         status={key: status[key] for key in _KEPT_STATUS if status.get(key)},

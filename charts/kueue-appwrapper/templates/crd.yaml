@@ -353,6 +353,10 @@ spec:
                       format: date-time
                       type: string
                       description: Since when it has too many pods.
+                    fewestPods:
+                      format: int32
+                      type: integer
+                      description: If it is elastic, the fewest pods that this attempt has had quota for.
                     putBackGeneration:
                       type: integer
                       description: The generation whose size the operator set back to the charged one.
@@ -561,6 +565,32 @@ spec:
                   type: object
                 type: object
                 description: Each referenced PodTemplate, as it was when this run first read it.
+              sizes:
+                items:
+                  description: The size of an elastic component, which outlasts an attempt.
+                  properties:
+                    component:
+                      description: Its index.
+                      format: int32
+                      type: integer
+                    fields:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: By path, the fields that it is created with.
+                      type: object
+                    pods:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: By path, the pods that it queues for.
+                      type: object
+                  required:
+                  - component
+                  - fields
+                  - pods
+                  type: object
+                type: array
               dependenciesMet:
                 description: Those of after and afterAny that are met.
                 items:

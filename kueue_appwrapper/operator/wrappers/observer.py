@@ -34,6 +34,7 @@ from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.plan.references import referenced_memory
 from kueue_appwrapper.validation.review import Review, review
 from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.slices import was_replaced
 
 _PARSED_BYTES = 32 * 2**20
 _REVIEWED_BYTES = 48 * 2**20
@@ -197,7 +198,8 @@ class Observer:
         if stored is None:
             return
         known = [await informer.read(key[0], w.ref.name) for w in self._caches.workloads_of(stored)]
-        if not any(known):
+        # The cache may lack the slice that has replaced one.
+        if not any(each and not was_replaced(each) for each in known):
             await informer.read_all(key[0], f"{keys.JOB_UID_LABEL}={stored.uid}", None)
 
 
