@@ -18,10 +18,7 @@ from submitit.core.utils import FailedJobError, UncompletedJobError
 from kueue_appwrapper.client import ClientError
 from tests.e2e.harness import wait_for
 
-pytestmark = [
-    pytest.mark.only_in("external", "the executor submits as the Client does"),
-    pytest.mark.filterwarnings("error::UserWarning"),
-]
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 @pytest.fixture
@@ -197,7 +194,6 @@ main()
 """
 
 
-@pytest.mark.skipif(not find_spec("hydra"), reason="needs `pip install hydra-submitit-launcher`")
 def test_a_hydra_multirun(place, shared):
     (shared / "sweep.py").write_text(SWEEP)
     path = Path(find_spec("hydra").origin).parents[1]
