@@ -5,3 +5,4 @@ resources:
 - certificate.yaml
 - configurations.yaml
 - quota-policy.yaml
+- grace-policy.yaml

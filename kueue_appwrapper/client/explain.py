@@ -18,7 +18,7 @@ from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED
 from kueue_appwrapper.diagnosis.explain.quota import allowances
 from kueue_appwrapper.diagnosis.explain.tree import gang_ref, tree
-from kueue_appwrapper.diagnosis.summary import summarize
+from kueue_appwrapper.diagnosis.summary import summarize, time_limit_in_words
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     Ref,
@@ -55,6 +55,7 @@ async def explanation(client: ApiClient, target: Target, tell: Report) -> Manife
         "advice": summary.diagnosis.advice,
         "commands": list(summary.diagnosis.commands),
         "quota": [row.cells() for row in allowances(snapshot)],
+        "timeLimit": time_limit_in_words(wrapper, snapshot.now),
         "tree": asdict(tree(snapshot)),
         "attempts": [attempt.dump() for attempt in wrapper.status.attempts],
         "warnings": wrapper.status.warnings,

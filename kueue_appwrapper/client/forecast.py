@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from kueue_appwrapper.api.annotations import AFTER, AFTER_ANY
+from kueue_appwrapper.api.annotations import AFTER, AFTER_ANY, TIME_LIMIT
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report, for_each, holders_of
@@ -14,6 +14,7 @@ from kueue_appwrapper.k8s.manifest import text_at
 from kueue_appwrapper.k8s.quantities import Resources
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.queues import read_limits
 from kueue_appwrapper.kube.resources import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES
 from kueue_appwrapper.wrap.edits import GPU
 
@@ -24,7 +25,9 @@ async def warn_of_obstacles(
     """Give the warnings. The AppWrapper exists by now, so a failed read must not look fatal."""
     with suppress(ApiError):
         await asyncio.gather(
-            _check_dependencies(client, wrapper, warn), _check_fit(client, wrapper, needed, warn)
+            _check_dependencies(client, wrapper, warn),
+            _check_fit(client, wrapper, needed, warn),
+            _check_time(client, wrapper, warn),
         )
 
 
@@ -35,6 +38,14 @@ async def _check_dependencies(client: ApiClient, wrapper: AppWrapper, warn: Repo
 
     annotations = wrapper.metadata.annotations
     await for_each([n for each in (AFTER, AFTER_ANY) for n in each.read(annotations) or ()], check)
+
+
+async def _check_time(client: ApiClient, wrapper: AppWrapper, warn: Report) -> None:
+    """Warn of a time limit that the webhook would have refused, were it installed."""
+    if asked := TIME_LIMIT.read(wrapper.metadata.annotations):
+        limits = await read_limits(client, wrapper.metadata.namespace, wrapper.queue)
+        if refusal := limits.refusal(asked):
+            warn(f"it will not start, because {refusal}; correct it with `rerun --time`")
 
 
 async def _check_fit(

@@ -9,11 +9,12 @@ import signal
 import subprocess
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NoReturn
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import outline_of
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.client import ending, submitting
 from kueue_appwrapper.client.errors import ClientError, UsageError, in_plain_words, refuse_errors
@@ -22,15 +23,17 @@ from kueue_appwrapper.client.pods import RankedPod, pods_of
 from kueue_appwrapper.client.status import Status
 from kueue_appwrapper.client.targets import Report, Target, ignore
 from kueue_appwrapper.k8s.manifest import Manifest, dig, text_at
+from kueue_appwrapper.k8s.times import format_duration
 from kueue_appwrapper.kube.blocking import in_background, result_of
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.queues import read_limits
 from kueue_appwrapper.kube.retrying import despite_outages
 from kueue_appwrapper.plan.reported import reported_plan
 from kueue_appwrapper.workload.queues import worker_of
 from kueue_appwrapper.wrap.submission import Prepared, Submission
 
-_TIME_LIMIT = "1h"
+_TIME_LIMIT = 3600
 _IDLE = ("sh", "-c", "trap 'exit 0' TERM; while :; do sleep 3600 & wait; done")
 _BEST_SHELL = ("sh", "-c", "command -v bash >/dev/null && exec bash; exec sh")
 _DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
@@ -60,6 +63,9 @@ def shell(client: ApiClient, given: Submission, namespace: str, warn: Report, te
     """Queue an idle job, run the command in it, and delete the job however that ends."""
     prepared = _idle_job(given, namespace)
     _find_kubectl()
+    if not given.time:
+        given = replace(given, time=result_of(_usual_time(client, prepared)))
+        prepared = _idle_job(given, namespace)
     for finding in prepared.findings:
         warn(str(finding))
     with _signals_go_to(_exit):
@@ -67,7 +73,7 @@ def shell(client: ApiClient, given: Submission, namespace: str, warn: Report, te
         creation = in_background(submitting.create(client, prepared, warn))
         try:
             target = creation.result()
-            tell(f"{target} is queued, with a time limit of {given.time or _TIME_LIMIT}.")
+            tell(f"{target} is queued, with a time limit of {given.time}.")
             pod = result_of(_first_pod(client, TargetMembers(target), tell))
             code = _execute(client, pod, given.command)
         finally:
@@ -78,13 +84,25 @@ def shell(client: ApiClient, given: Submission, namespace: str, warn: Report, te
     return code
 
 
+async def _usual_time(client: ApiClient, prepared: Prepared) -> str:
+    """Return a shell's time limit: an hour, unless its queue allows less."""
+    wrapper, seconds = prepared.wrappers[0], float(_TIME_LIMIT)
+    namespace = text_at(wrapper, "metadata", "namespace") or client.login.namespace
+    with suppress(ApiError):
+        limits = await read_limits(
+            client, namespace, outline_of(wrapper).queue or keys.DEFAULT_QUEUE
+        )
+        seconds = min(seconds, limits.maximum or seconds)
+    return format_duration(seconds)
+
+
 def _idle_job(given: Submission, namespace: str) -> Prepared:
     if given.script or given.manifests:
         raise UsageError("a shell takes a command, but no script or manifests")
     if given.retries:
         raise UsageError("a shell is not retried")
     name = given.name or f"shell-{secrets.token_hex(3)[:5]}"
-    idle = replace(given, name=name, command=_IDLE, time=given.time or _TIME_LIMIT, retries=0)
+    idle = replace(given, name=name, command=_IDLE, retries=0)
     prepared = submitting.prepared(idle, namespace)
     refuse_errors(prepared.findings)
     if prepared.is_array:

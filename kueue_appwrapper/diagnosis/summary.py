@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from kueue_appwrapper.api import reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.policy import time_limit_of
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
 from kueue_appwrapper.api.unreadable import problem_of
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
@@ -17,10 +18,22 @@ from kueue_appwrapper.k8s.quantities import (
     parse_resources,
     total,
 )
-from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.k8s.times import format_duration, parse_time
+from kueue_appwrapper.lifecycle.transitions import seconds_run
 from kueue_appwrapper.workload.queues import names_a_queue
 
-HEADER = ("NAME", "PHASE", "QUEUE", "READY", "HELD", "RECLAIMED", "RETRIES", "AGE", "REASON")
+HEADER = (
+    "NAME",
+    "PHASE",
+    "QUEUE",
+    "READY",
+    "HELD",
+    "RECLAIMED",
+    "RETRIES",
+    "LIMIT",
+    "AGE",
+    "REASON",
+)
 
 
 @dataclass(frozen=True)
@@ -51,6 +64,7 @@ class Summary:
             "unqueued": format_resources(self.unqueued),
             "reclaimed": format_resources(self.reclaimed),
             "retries": status.resetting_count,
+            "timeLimitSeconds": time_limit_of(wrapper),
             "created": wrapper.metadata.creation_timestamp,
             "code": self.diagnosis.code,
             "cause": self.diagnosis.cause,
@@ -62,6 +76,7 @@ def row(summaries: Sequence[Summary], name: str, phase: str, reason: str) -> lis
     """Return the cells under HEADER, with the figures of the summaries added up."""
     counts = [each.wrapper.status.pods for each in summaries if each.wrapper.status.pods]
     ready = sum(pods.running if pods.ready is None else pods.ready for pods in counts)
+    limits = [limit for each in summaries if (limit := time_limit_of(each.wrapper))]
     cells = (
         name,
         phase,
@@ -70,10 +85,20 @@ def row(summaries: Sequence[Summary], name: str, phase: str, reason: str) -> lis
         amounts(total((each.held or each.unqueued, 1) for each in summaries)),
         amounts(total((each.reclaimed, 1) for each in summaries)),
         str(sum(each.wrapper.status.resetting_count for each in summaries)),
+        format_duration(max(limits)) if limits else "",
         span(max(each.age for each in summaries)),
         reason,
     )
     return [cell or "-" for cell in cells]
+
+
+def time_limit_in_words(wrapper: AppWrapper, now: float) -> str:
+    if not (limit := time_limit_of(wrapper)):
+        return ""
+    used, most = seconds_run(wrapper.status, now), wrapper.status.max_time_limit_seconds
+    words = f"Its time limit is {format_duration(limit)}"
+    words += f", of which it has used {span(min(used, limit))}." if used else "."
+    return f"{words} Its queue allows {format_duration(most)}." if most else words
 
 
 def summarize(snapshot: ExplainSnapshot) -> Summary:

@@ -5,7 +5,7 @@ So the manager keeps these fields in an annotation, which the copy does get. Onl
 users from writing it, so a value that we could not have written is ignored.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import orjson
@@ -48,6 +48,11 @@ def take_over_carried(manifest: Manifest) -> None:
     inherits = may_inherit_status(outline_of(manifest), "status" in manifest)
     if inherits and (carried := dict(_possible_fields(text))):
         manifest["status"] = map_at(manifest, "status") | carried
+
+
+def carried_by(annotations: Mapping[str, str]) -> Status:
+    """Return the status that a worker's copy with these annotations has started from."""
+    return Status.model_validate(dict(_possible_fields(annotations.get(CARRIED.key, ""))))
 
 
 def _possible_fields(text: str) -> Iterator[tuple[str, object]]:

@@ -18,8 +18,13 @@ from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, RESOURCES_
 from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Patch, Write
+from kueue_appwrapper.lifecycle.carried import carried_by
 from kueue_appwrapper.lifecycle.model import Decision, Observed, PendingFailure
-from kueue_appwrapper.validation.admins_limits import allowed_priorities, check_grace_under
+from kueue_appwrapper.validation.admins_limits import (
+    allowed_priorities,
+    check_grace_under,
+    check_priority_label,
+)
 
 # A tenth of the maximum, within these bounds, is allowed for starting pods and for replacing them.
 _LEAST_SLACK, _MOST_SLACK = 10.0, 600.0
@@ -33,7 +38,10 @@ def under_limits(observed: Observed) -> Observed:
     asked = TIME_LIMIT.read(own.annotations)
     limit: float | None = status.time_limit_seconds
     maximum: float | None = status.max_time_limit_seconds
-    if status.phase not in ENDED_PHASES and not own.deletion_timestamp:
+    if observed.wrapper.is_dispatched and observed.queueing.on_a_worker:
+        sent = carried_by(own.annotations)  # Kueue never updates a copy.
+        limit, maximum = lowest(asked, sent.time_limit_seconds), sent.max_time_limit_seconds
+    elif status.phase not in ENDED_PHASES and not own.deletion_timestamp:
         granted = _following(observed, queue.granted(asked), limit, status.seconds_run)
         limit = lowest(asked, granted)
         maximum = _following(observed, queue.maximum, maximum, status.seconds_deployed)
@@ -85,10 +93,11 @@ def with_limits(observed: Observed, status: Status) -> Status:
 def _allowed_priority(observed: Observed, status: Status) -> str | None:
     """Return the label, unless it was changed to a forbidden class. None if all are allowed."""
     own = observed.wrapper.metadata
-    if (allowed := allowed_priorities(own.namespace, observed.config)) is None:
+    if allowed_priorities(own.namespace, observed.config) is None:
         return None
     label = own.labels.get(keys.PRIORITY_LABEL)
-    return label if label in allowed else status.priority_class or label
+    forbidden = any(check_priority_label(label or "", own.namespace, observed.config))
+    return (status.priority_class if forbidden else None) or label
 
 
 def _undo_priority(observed: Observed) -> list[Write]:

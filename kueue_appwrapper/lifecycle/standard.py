@@ -16,8 +16,6 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.lifecycle.model import Observed
 
-# A missing queue or PodTemplate is not among these: the same apply may be about to create it.
-_NEVER_STARTS = (reasons.INVALID_SPEC, reasons.DEPENDENCY_CYCLE)
 _MESSAGE_LIMIT = 300
 
 
@@ -25,7 +23,7 @@ def with_standard_fields(observed: Observed, status: Status) -> Status:
     """Derive those fields from the rest. Each condition but Ready is present only while True."""
     phase = status.phase
     ready = phase == Phase.SUCCEEDED or (phase == Phase.RUNNING and status.holds(PODS_READY))
-    stalled = phase == Phase.FAILED or status.reason(QUOTA_RESERVED) in _NEVER_STARTS
+    stalled = phase == Phase.FAILED or status.reason(QUOTA_RESERVED) in reasons.NEVER_STARTS
     holding = {
         RECONCILING: not (ready or stalled),
         STALLED: stalled,

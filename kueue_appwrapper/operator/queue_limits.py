@@ -7,7 +7,7 @@ from kueue_appwrapper.api.annotations import CARRIED, TIME_LIMIT
 from kueue_appwrapper.api.appwrapper import AppWrapper, outline_of
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in
-from kueue_appwrapper.api.status import Status
+from kueue_appwrapper.api.status import QUOTA_RESERVED, Status
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
@@ -45,7 +45,9 @@ async def check_edit(
     if before != after:
         findings += check_priority_label(after, request.namespace, config)
     was, asked = (TIME_LIMIT.read(each.metadata.annotations) for each in (old, new))
-    if asked and (old.queue != new.queue or not was or asked > was):
+    # One that was admitted before the limit may still shorten its own.
+    shortens = was and asked and asked < was and old.status.holds(QUOTA_RESERVED)
+    if asked and (old.queue != new.queue or (asked != was and not shortens)):
         # The reconciler applies the limit in any case.
         with suppress(ApiError):
             limits = await read_limits(client, request.namespace, new.queue)

@@ -81,9 +81,9 @@ def render_component(
         if component.holds_pods and kind.traits.passes_on_finalizers:
             _keep_for_verdict(template)
         add_environment(template, wrapper, outlasts_attempts=pausable is not None)
+        _limit_grace(template, policy)
         if pausable:
             record_injection(template)
-        _limit_grace(template["spec"], policy)
         if config.scheduler_name and not (
             template["spec"].get("schedulerName") or kind.traits.makes_own_gang
         ):
@@ -102,8 +102,13 @@ def render_component(
     return manifest
 
 
-def _limit_grace(spec: Manifest, policy: Policy) -> None:
+def _limit_grace(template: Manifest, policy: Policy) -> None:
     """Write in the time that a pod gets to stop, so that it holds whoever deletes the pod first."""
+    if policy.stop_limit is not None:
+        # An admission policy refuses a user's deletion that asks for longer.
+        seconds = str(max(int(policy.stop_limit), 1))
+        ensure_map(template, "metadata", "annotations")[keys.STOP_LIMIT] = seconds
+    spec = template["spec"]
     asked = spec.get("terminationGracePeriodSeconds", _DEFAULT_GRACE)
     if isinstance(asked, int) and (given := policy.time_to_stop(asked)) < asked:
         spec["terminationGracePeriodSeconds"] = max(int(given), 1)

@@ -12,6 +12,7 @@ from kueue_appwrapper.api.queue_limits import QueueLimits
 from kueue_appwrapper.k8s.manifest import dig, text_at
 from kueue_appwrapper.k8s.times import format_duration
 from kueue_appwrapper.plan.model import Plan
+from kueue_appwrapper.validation.defaults import DEFAULT_PRIORITY
 
 _LABEL = f"metadata.labels[{keys.PRIORITY_LABEL}]"
 
@@ -72,7 +73,9 @@ def allowed_priorities(namespace: str, config: AppWrapperConfig) -> list[str] | 
 
 
 def check_priority_label(name: str, namespace: str, config: AppWrapperConfig) -> Iterator[Finding]:
-    yield from _check_priority(_LABEL, name, namespace, config)
+    # Kueue can give this class to each job that names none.
+    if name != DEFAULT_PRIORITY:
+        yield from _check_priority(_LABEL, name, namespace, config)
 
 
 def check_priorities(
@@ -82,10 +85,8 @@ def check_priorities(
     own = wrapper.metadata
     if allowed_priorities(own.namespace, config) is None:
         return
-    named = {
-        _LABEL: own.labels.get(keys.PRIORITY_LABEL, ""),
-        known.GANG_PRIORITY_CLASS.field: known.GANG_PRIORITY_CLASS.read(own.annotations) or "",
-    }
+    yield from check_priority_label(own.labels.get(keys.PRIORITY_LABEL, ""), own.namespace, config)
+    named = {known.GANG_PRIORITY_CLASS.field: known.GANG_PRIORITY_CLASS.read(own.annotations) or ""}
     for component in plan.components:
         if path := component.kind.traits.priority_field:
             field = f"{component.field}.template.{'.'.join(path)}"

@@ -29,6 +29,8 @@ def explain(
         terminal.say(found["advice"])
     for command in found["commands"]:
         terminal.say(f"  {command}")
+    if found["timeLimit"]:
+        terminal.say(found["timeLimit"])
     if quota := found["quota"]:
         terminal.say()
         terminal.Table().show([[*map(str.upper, quota[0])], *([*row.values()] for row in quota)])

@@ -68,7 +68,7 @@ def gangs(survey: Survey) -> Iterator[Problem]:
 def never_starting(survey: Survey) -> Iterator[Problem]:
     for wrapper in unfinished(survey):
         reason = wrapper.status.reason(QUOTA_RESERVED)
-        if reason in (reasons.INVALID_SPEC, reasons.DEPENDENCY_CYCLE):
+        if reason in reasons.NEVER_STARTS:
             problem = f"{key_of(wrapper)} can never start: {wrapper.status.message(QUOTA_RESERVED)}"
             yield warning(reason, problem, *explain_or("cancel", wrapper))
 

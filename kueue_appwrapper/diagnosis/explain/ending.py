@@ -112,6 +112,10 @@ def failed(snapshot: ExplainSnapshot) -> Diagnosis:
         advice, commands = "To run it again with a higher memory limit:", [f"{rerun} --memory SIZE"]
     elif reason == reasons.TIME_LIMIT:
         advice, commands = "To run it again with more time:", [f"{rerun} --time DURATION"]
+        if (most := snapshot.status.max_time_limit_seconds) and most <= (
+            snapshot.status.time_limit_seconds or 0
+        ):
+            advice, commands = "Its queue allows no more time. To run it again:", [rerun]
     elif any(blocker.code == reasons.DEPENDENCY_CANCELLED for blocker in blockers):
         advice = f"Submit that one again, or remove it from {known.AFTER.key}, and then:"
     elif reason == reasons.DEPENDENCY_FAILED:

@@ -29,13 +29,13 @@ def on_a_worker(observed: Observed) -> Decision:
         own = workload.reclaimed
         given = {name: max(n, own.get(name, 0)) for name, n in status.reclaimed.pod_sets.items()}
         reclaims = queueing.reclaim(own | given)
-    if ours := (status.observed_generation or 0) > 0:
+    if (status.observed_generation or 0) > 0:
         # Kueue's own integration copies only the fields that it knows, and has left ours.
         status = status.but(observed_generation=observed.wrapper.metadata.generation)
         status = with_usage(observed, status)
     writes += reclaims or queueing.workload_writes()
     decision = Decision(status, writes, queueing.next_deadline())
-    return recording_limits(observed, decision) if ours else decision
+    return recording_limits(observed, decision) if queueing.kueue_reads_status else decision
 
 
 def on_the_manager(observed: Observed) -> Decision:

@@ -86,9 +86,9 @@ def test_list_shows_what_is_held_and_reclaimed(tenant, cli, researcher):
     tenant.create(b.wrapper("lost", queue="absent"))
 
     def listed():
-        header, lost, mixed = (line.split(None, 8) for line in researcher("list").out.splitlines())
+        header, lost, mixed = (line.split(None, 9) for line in researcher("list").out.splitlines())
         assert header[4:6] == ["HELD", "RECLAIMED"]
-        assert lost[8] == "Its LocalQueue absent does not exist."
+        assert lost[9] == "Its LocalQueue absent does not exist."
         assert mixed[:7] == ["mixed", "Running", "user-queue", "1/1", "cpu=1", "cpu=2", "0"]
         return True
 

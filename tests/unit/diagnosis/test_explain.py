@@ -296,7 +296,7 @@ def test_a_summary_subtracts_what_was_reclaimed():
         "resettingCount": 2,
     }
     seen = snapshot("Running", READY | {"QuotaReserved": (True, "Resuming", "")}, status=status)
-    cells = ["w", "Running", "user-queue", "1/1", "cpu=2.5", "cpu=1.5", "2", "1m30s"]
+    cells = ["w", "Running", "user-queue", "1/1", "cpu=2.5", "cpu=1.5", "2", "-", "1m30s"]
     assert summarize(seen).cells() == [*cells, "It is running with 1 pod."]
 
 

@@ -228,7 +228,7 @@ GRACE = {
 
 @pytest.mark.parametrize(("limits", "maximum", "want"), GRACE.values(), ids=GRACE)
 def test_pods_are_created_with_the_grace_period_that_they_may_have(limits, maximum, want):
-    slow = job(template=template(terminationGracePeriodSeconds=86400))
+    slow = job("slow", template(terminationGracePeriodSeconds=86400))
     manifest = wrapper("w", slow, forcefulDeletionGracePeriodDuration="24h")
     observed = storing(waiting(manifest, limits=limits), max_time_limit_seconds=maximum)
 
@@ -330,11 +330,16 @@ def test_clean_up_covers_what_a_limit_of_kueues_has_stopped(reason):
 
 
 ONLY_LOW = {"priorityClasses": {"*": ["low"], "ops": ["low", "high"]}}
-HIGH_PODS = job(template=template(priorityClassName="high"))
+HIGH_PODS = job("high", template(priorityClassName="high"))
 PRIORITIES = {
     "no class is allowed": (wrapper("w"), ONLY_LOW, False),
     "a listed one is allowed": (
         wrapper("w", labels={K + "priority-class": "low"}),
+        ONLY_LOW,
+        False,
+    ),
+    "so is Kueue's default": (
+        wrapper("w", labels={K + "priority-class": "default"}),
         ONLY_LOW,
         False,
     ),
