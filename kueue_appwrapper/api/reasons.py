@@ -60,6 +60,9 @@ NEEDS_A_PERSON = frozenset(
 # Kueue's reason for finishing a Workload whose quota has gone to the next slice.
 SLICE_REPLACED = "WorkloadSliceReplaced"
 
+# A missing queue or PodTemplate is not among these: the same apply may be about to create it.
+NEVER_STARTS = (INVALID_SPEC, DEPENDENCY_CYCLE, ABOVE_TIME_LIMIT, PRIORITY_NOT_ALLOWED)
+
 # The reason for QuotaReserved=True while pods stop that Kueue no longer charges for.
 QUOTA_REVOKED = "QuotaRevoked"
 

@@ -145,6 +145,7 @@ async def _survey_install(reader: Reader, survey: Survey) -> Survey:
             reader, *kueue, [("patch", kinds.APPWRAPPERS)], "status"
         ),
         operator_lacks=await _lacking(reader, survey.namespace, OPERATOR, ours),
+        queues=await reader.all(kinds.CLUSTER_QUEUES) + await reader.all(kinds.LOCAL_QUEUES),
         lease=lease,
         webhook_configurations=configurations,
         certificate=await _certificate(reader, survey, configurations),

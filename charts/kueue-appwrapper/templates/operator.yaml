@@ -950,6 +950,51 @@ spec:
   validationActions:
   - Deny
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: appwrapper-limits-grace
+  labels:
+    app.kubernetes.io/version: 0.3.0
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - key: workload.codeflare.dev/appwrapper
+        operator: Exists
+    resourceRules:
+    - apiGroups:
+      - ''
+      apiVersions:
+      - v1
+      resources:
+      - pods
+      operations:
+      - DELETE
+  matchConditions:
+  - name: unfinished-and-under-a-limit
+    expression: oldObject.metadata.?annotations['workload.codeflare.dev.appwrapper/stopLimit'].hasValue() && oldObject.status.phase in ['Pending', 'Running']
+  variables:
+  - name: limit
+    expression: oldObject.metadata.annotations['workload.codeflare.dev.appwrapper/stopLimit']
+  - name: asked
+    expression: 'has(request.options.gracePeriodSeconds) ? request.options.gracePeriodSeconds : oldObject.spec.terminationGracePeriodSeconds'
+  validations:
+  - expression: variables.asked <= int(variables.limit) || authorizer.group('').resource('pods').check('delete').allowed()
+    messageExpression: '''your admin allows this pod at most --grace-period='' + variables.limit'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: appwrapper-limits-grace
+  labels:
+    app.kubernetes.io/version: 0.3.0
+spec:
+  policyName: appwrapper-limits-grace
+  validationActions:
+  - Deny
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:

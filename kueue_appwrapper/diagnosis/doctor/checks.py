@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from kueue_appwrapper.diagnosis.doctor import charges, install, kueue, preemptions, wrappers
+from kueue_appwrapper.diagnosis.doctor import charges, install, kueue, limits, preemptions, wrappers
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey
 from kueue_appwrapper.k8s.manifest import Manifest
 
@@ -21,6 +21,7 @@ _CHECKS: dict[str, tuple[Callable[[Survey], Iterable[Problem]], str]] = {
     "Webhooks": (install.webhooks, f"{_WEBHOOKS} secrets"),
     "Other controllers": (install.rivals, f"{_WEBHOOKS} deployments"),
     "Gang CRDs": (wrappers.gangs, f"{_CRDS} appwrappers"),
+    "Time limits": (limits.time_limits, "clusterqueues localqueues appwrappers workloads"),
     "Jobs that cannot start": (wrappers.never_starting, "appwrappers"),
     "Repeated preemptions": (preemptions.repeated, "appwrappers workloads"),
     "Undercharged jobs": (

@@ -70,6 +70,8 @@ class Survey:
     """By the namespace and the label of their AppWrapper."""
     claims: Mapping[str, Mapping[str, Manifest]] = field(default_factory=dict)
     """The ResourceClaims of each pod's UID, by their names."""
+    queues: Sequence[Manifest] = ()
+    """The ClusterQueues and the LocalQueues."""
     idle_after: float = 600.0
     hidden: Collection[str] = ()
 
