@@ -23,6 +23,11 @@ def arguments_of(options: Any) -> dict[str, Any]:
     return {each.name: each.type for each in fields(options) if each.metadata != FILLED_IN}
 
 
+def arguments_in(options: Any) -> dict[str, Any]:
+    """Return the arguments that would make this dataclass again."""
+    return {name: getattr(options, name) for name in arguments_of(options)}
+
+
 def checked(options: Callable[..., T], given: Mapping[str, object]) -> T:
     """Return the dataclass `options` with these fields, of which None leaves the default."""
     types = arguments_of(options)

@@ -8,6 +8,7 @@ import typer
 from kueue_appwrapper.cli import options, terminal
 from kueue_appwrapper.cli.cluster import Names, connected
 from kueue_appwrapper.diagnosis.wording import counted
+from kueue_appwrapper.wrap.arguments import arguments_in
 from kueue_appwrapper.wrap.fixes import Fix
 
 
@@ -29,6 +30,6 @@ def rerun(
         if "." in name and os.path.isfile(name):
             terminal.fail(f"for a new script, say --script {name}", terminal.MISUSE)
     with connected(login, namespace) as client:
-        count = client.rerun(*names, failed=failed, downstream=downstream, **vars(fix))
+        count = client.rerun(*names, failed=failed, downstream=downstream, **arguments_in(fix))
     done = f"{counted(count, 'AppWrapper')} queued again" if count else "nothing has failed"
     terminal.say(f"{', '.join(names)}: {done}")

@@ -7,6 +7,7 @@ import typer
 from kueue_appwrapper.cli import options
 from kueue_appwrapper.cli.cluster import connected
 from kueue_appwrapper.cli.commands.execute import Command
+from kueue_appwrapper.wrap.arguments import arguments_in
 from kueue_appwrapper.wrap.submission import Submission
 
 
@@ -18,4 +19,4 @@ def shell(
 ) -> None:
     """Its time limit is 1h, unless you give --time."""
     with connected(login, namespace) as client:
-        raise typer.Exit(client.shell(**vars(replace(given, command=command or ()))))
+        raise typer.Exit(client.shell(**arguments_in(replace(given, command=command or ()))))

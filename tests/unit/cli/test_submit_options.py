@@ -283,3 +283,10 @@ def test_a_queue_from_a_label_wins_over_a_saved_one(project, what):
 def test_what_the_client_fills_in_is_no_option(name):
     with pytest.raises(UsageError, match=f"{name}: there is no such option"):
         Client().submit(["true"], image="i", **{name: ()})
+
+
+@pytest.mark.parametrize("words", [("rerun", "w"), ("shell", "--image", "i")], ids=str)
+def test_a_command_gives_the_client_only_what_it_takes(words, monkeypatch, project):
+    (project / "kubectl").touch(0o755)
+    monkeypatch.setenv("PATH", str(project))
+    assert "there is no kubeconfig" in run(*words, "--kubeconfig", "absent").err
