@@ -1,19 +1,15 @@
-"""GPU-hours and CPU-hours, from the figure in each AppWrapper's status."""
+"""GPU-hours and CPU-hours, from each AppWrapper's status or from the usage metric."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.k8s.gpus import gpus_in
-from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.api.usage import Account, current_spans, past_spans
+from kueue_appwrapper.k8s.gpus import gpus_per_unit
 
-GROUPINGS: dict[str, Callable[[AppWrapper], str]] = {
-    "user": lambda wrapper: wrapper.metadata.labels.get(keys.USER_LABEL, ""),
-    "queue": lambda wrapper: wrapper.queue,
-    "namespace": lambda wrapper: wrapper.metadata.namespace,
-}
+GROUPINGS = ("user", "queue", "namespace", "flavor")
 
 
 @dataclass
@@ -22,21 +18,46 @@ class Hours:
     gpu: float = 0.0
     cpu: float = 0.0
 
+    def add(self, resource: str, seconds: float, shares: Mapping[str, float]) -> None:
+        self.gpu += seconds * float(gpus_per_unit(resource, shares)) / 3600
+        self.cpu += seconds * (resource == "cpu") / 3600
 
-def usage_by(wrappers: Iterable[AppWrapper], by: str, since: float, now: float) -> dict[str, Hours]:
-    """Return the hours of each group. One that began before `since` counts in proportion."""
-    groups: dict[str, Hours] = defaultdict(Hours)
+
+Groups = dict[tuple[str, ...], Hours]
+
+
+def usage_by(wrappers: Iterable[AppWrapper], by: Sequence[str], start: float, end: float) -> Groups:
+    """Return the hours of each group between two times. The later one is not in the future."""
+    groups: Groups = defaultdict(Hours)
     for wrapper in wrappers:
         if (usage := wrapper.status.usage) is None:
             continue
-        began = parse_time(usage.began) or now
-        ended = now if usage.holding else parse_time(usage.since) or now
-        if ended < since:
-            continue
-        share = 1.0 if began >= since else (ended - since) / (ended - began)
-        hours = groups[GROUPINGS[by](wrapper)]
-        hours.wrappers += 1
-        seconds = usage.until(now)
-        hours.gpu += float(gpus_in(seconds, usage.gpus_per_unit or {})) * share / 3600
-        hours.cpu += float(seconds.get("cpu", 0)) * share / 3600
+        owner = wrapper.metadata.namespace, wrapper.metadata.labels.get(keys.USER_LABEL, "")
+        past = past_spans(usage, wrapper.queue, wrapper.status.attempts)
+        counted = set()
+        for span in (*past, *current_spans(usage, wrapper.queue, end)):
+            if span.start < end and (span.end > start or span.start >= start):
+                key = _key(Account(*owner, span.queue, span.flavor, span.resource), by)
+                groups[key].add(span.resource, span.within(start, end), usage.gpus_per_unit or {})
+                counted.add(key)
+        for key in counted:
+            groups[key].wrappers += 1
+    return _largest_first(groups)
+
+
+def billed_by(
+    seconds: Mapping[Account, float], by: Sequence[str], shares: Mapping[str, float]
+) -> Groups:
+    groups: Groups = defaultdict(Hours)
+    for account, amount in seconds.items():
+        if amount > 0:
+            groups[_key(account, by)].add(account.resource, amount, shares)
+    return _largest_first(groups)
+
+
+def _key(account: Account, by: Sequence[str]) -> tuple[str, ...]:
+    return tuple(getattr(account, name) for name in by)
+
+
+def _largest_first(groups: Groups) -> Groups:
     return dict(sorted(groups.items(), key=lambda item: (-item[1].gpu, -item[1].cpu, item[0])))

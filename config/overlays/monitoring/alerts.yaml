@@ -61,6 +61,16 @@ spec:
       annotations:
         summary: The operator's ConfigMap, or Kueue's, cannot be used.
         description: The last good config stays in use. kubectl appwrapper doctor says what is wrong.
+    - alert: AppWrapperUsageNotCounted
+      expr: >-
+        max(appwrapper_queue_depth) unless on ()
+        time() - max(appwrapper_usage_counted_timestamp_seconds) < 300
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: The usage metric stands still, and AppWrappers that are deleted now may go unbilled.
+        description: The operator's log says why it cannot use ConfigMap appwrapper-usage.
     - alert: AppWrapperOperatorDown
       expr: absent(appwrapper_leader == 1)
       for: 5m

@@ -28,6 +28,7 @@ from kueue_appwrapper.kube.workqueue import Key, WorkQueue
 from kueue_appwrapper.lifecycle.holdings import gpu_resources
 from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.operator.metrics import gauge
+from kueue_appwrapper.operator.wrappers.billing import Billing
 from kueue_appwrapper.operator.wrappers.caches import Caches
 
 _WAITS = (1, 2, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600)
@@ -35,11 +36,6 @@ _WAITS = (1, 2, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600)
 PHASES = Counter("appwrapper_phase_total", "Entries into each phase.", ("namespace", "phase"))
 RETRIES = Counter("appwrapper_retries_total", "Resets, free ones too, by reason.", ("reason",))
 RECLAIMED = Counter("appwrapper_reclaimed_pods_total", "Pods whose quota went back early.")
-RESOURCE_SECONDS = Counter(
-    "appwrapper_resource_seconds_total",
-    "The quota that AppWrappers have held, times the seconds that they held it.",
-    ("namespace", "queue", "resource"),
-)
 ATTEMPTS = Counter(
     "appwrapper_attempts_total", "Attempts, by how they ended.", ("namespace", "queue", "end")
 )
@@ -99,8 +95,6 @@ class _Reading:
 
     queue: tuple[str, str]
     """Its namespace and LocalQueue."""
-    counted_until: float
-    """The time up to which its resource-seconds have been counted."""
     held: Resources | None = None
     running: Resources | None = None
     waiting: Resources | None = None
@@ -110,15 +104,9 @@ class _Reading:
     scheduler: str | None = None
     gpus_per_unit: tuple[tuple[str, float], ...] = ()
 
-    def count_usage(self) -> None:
-        since, self.counted_until = self.counted_until, time.time()
-        seconds = max(self.counted_until - since, 0)
-        for resource, amount in (self.held or {}).items():
-            RESOURCE_SECONDS.labels(*self.queue, resource).inc(float(amount) * seconds)
-
 
 def _reading_of(seen: Observed, idle_since: float | None) -> _Reading:
-    reading = _Reading((seen.wrapper.metadata.namespace, seen.wrapper.queue), time.time())
+    reading = _Reading((seen.wrapper.metadata.namespace, seen.wrapper.queue))
     workload, status, here = seen.workload, seen.status, seen.way.runs_here
     holds = workload is not None and workload.charged
     if here and holds and all(pod.finished for pod in seen.pods()):
@@ -142,13 +130,12 @@ def _reading_of(seen: Observed, idle_since: float | None) -> _Reading:
 class Gauges(Collector):
     """Computed from the caches at each scrape, so that no series outlives its AppWrapper."""
 
-    def __init__(self, caches: Caches, queue: WorkQueue) -> None:
-        self._caches, self._queue = caches, queue
+    def __init__(self, caches: Caches, queue: WorkQueue, billing: Billing | None) -> None:
+        self._caches, self._queue, self._billing = caches, queue, billing
         self._readings: dict[Key, _Reading] = {}
 
     def note(self, key: Key, seen: Observed | None) -> None:
-        if old := self._readings.pop(key, None):
-            old.count_usage()
+        old = self._readings.pop(key, None)
         if seen:
             self._readings[key] = _reading_of(seen, old.idle_since if old else None)
 
@@ -156,7 +143,6 @@ class Gauges(Collector):
         readings = self._readings.values()
         waits: dict[tuple[str, str], list[float]] = defaultdict(list)
         for reading in readings:
-            reading.count_usage()
             if reading.waiting_since:
                 waits[reading.queue].append(reading.waiting_since)
         phases = ((w.key[0], w.queue, w.phase or Phase.SUSPENDED) for w in self._caches.wrappers)
@@ -164,11 +150,13 @@ class Gauges(Collector):
         yield gauge("appwrapper_wrappers", "AppWrappers now.", labels, Tally(phases))
         yield self._summed("held", "The quota that AppWrappers hold.")
         yield self._summed("running", "The part of it that running pods request.")
+        billed = self._billing.gpus_per_unit if self._billing else {}
+        shares = billed | {name: share for each in readings for name, share in each.gpus_per_unit}
         yield gauge(
             "appwrapper_gpus_per_unit",
-            "How many GPUs one unit of a held resource counts as.",
+            "How many GPUs one unit of a held or billed resource counts as.",
             ("resource",),
-            {(name,): share for each in readings for name, share in each.gpus_per_unit},
+            {(name,): share for name, share in shares.items()},
         )
         yield self._summed("waiting", "The quota that queued AppWrappers ask for.")
         yield gauge(

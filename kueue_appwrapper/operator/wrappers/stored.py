@@ -49,6 +49,9 @@ class StoredWrapper:
     phase: str
     stopping: bool
     peer: Peer
+    user: str
+    usage: bytes
+    """`status.usage` as compressed JSON. A worker's copy has none, as its manager bills it."""
     size: int
     """The bytes of memory that it takes once it is parsed."""
     compressed: bytes
@@ -58,7 +61,7 @@ class StoredWrapper:
     def of(cls, manifest: Manifest) -> "StoredWrapper":
         metadata, text = manifest["metadata"], wrapper_json(manifest)
         wrapper = outline_of(manifest)
-        phase = wrapper.status.phase
+        phase, usage = wrapper.status.phase, map_at(manifest, "status", "usage")
         return cls(
             key=(metadata["namespace"], wrapper.label),
             name=metadata["name"],
@@ -68,6 +71,8 @@ class StoredWrapper:
             phase=phase,
             stopping=phase in (Phase.SUSPENDING, Phase.FAILED) or "deletionTimestamp" in metadata,
             peer=Peer.of(wrapper),
+            user=text_at(metadata, "labels", keys.USER_LABEL),
+            usage=_compressed(dump_json(usage)) if usage and not wrapper.is_copy else b"",
             size=parsed_size(text),
             compressed=_compressed(text) if len(text) <= MAX_PACKED_BYTES else b"",
         )

@@ -2,14 +2,18 @@
 
 import json
 import re
+import signal
+import time
 import urllib.parse
 import urllib.request
+from datetime import UTC, datetime
 
 import pytest
 import yaml
 
 from kueue_appwrapper.api.keys import VERSION
 from kueue_appwrapper.install.render import config_tree
+from kueue_appwrapper.k8s.times import parse_time
 from tests.builders import deployment, job, resource, template, wrapper
 from tests.commands import run
 from tests.e2e.harness import TERMINATION_SECONDS, Tenant, wait_for
@@ -24,21 +28,25 @@ PANELS = json.loads((OVERLAY / "dashboard.json").read_text())["panels"]
 GPU = 'resource="nvidia.com/gpu"'
 
 
+def shortened(expression):
+    return re.sub("> [69]00$", "> 1", expression).replace("< 300", "< 8")
+
+
 @pytest.fixture(scope="module")
 def box(module_sandbox):
     """The alerts are the shipped ones, with their minutes cut to a second."""
     box = module_sandbox(operator_flags=("--leader-elect",))
-    rules = [
-        rule | {"for": "0s", "expr": re.sub("> [69]00$", "> 1", rule["expr"])}
-        for rule in GROUP["rules"]
-    ]
+    rules = [rule | {"for": "0s", "expr": shortened(rule["expr"])} for rule in GROUP["rules"]]
     target = {
         "job_name": "operator",
         "scheme": "https",
         "honor_labels": True,
         "tls_config": {"insecure_skip_verify": True},
         "bearer_token": yaml.safe_load(box.kubeconfig.read_text())["users"][0]["user"]["token"],
-        "static_configs": [{"targets": [box.address("operator-metrics")]}],
+        "static_configs": [
+            {"targets": [box.address(f"{name}-metrics")], "labels": {"pod": name}}
+            for name in ("operator", "second")
+        ],
     }
     config = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
@@ -107,6 +115,9 @@ def test_the_figures_are_right(box, team):
         f"appwrapper_resources_running{queued}": 1,
         f"appwrapper_resources_waiting{queued}": 8,
         f'appwrapper_resources_running{{queue="", {GPU}}}': 2,
+        f'appwrapper_cluster_queue_quota{{cluster_queue="{team.name}", {GPU}}}': 8,
+        f'appwrapper_cluster_queue_reserved{{flavor="{team.name}", {GPU}}}': 4,
+        f'appwrapper_cluster_queue_borrowed{{flavor="{team.name}", {GPU}}}': 0,
         'appwrapper_attempts_total{end="FailedComponent"}': 1,
         'appwrapper_wait_seconds_count{queue="user-queue"}': 2,
         f'appwrapper_build_info{{version="{VERSION}"}}': 1,
@@ -117,11 +128,18 @@ def test_the_figures_are_right(box, team):
 
 def test_every_panel_has_data(box, team):
     variables = {"$namespace": ".+", "$resource": "nvidia.com/gpu", "$__range": "1h"}
+    variables["$__rate_interval"] = "1m"
     queries = [target["expr"] for panel in PANELS for target in panel.get("targets", ())]
-    assert len(queries) == 15
+    assert len(queries) == 23
     for text in queries:
         text = re.sub(r"\$\w+", lambda found: variables[found[0]], text)
         wait_for(lambda text=text: query(box, text), text)
+
+
+def test_the_dashboard_counts_a_namespaces_first_failure(box, team):
+    (panel,) = (each for each in PANELS if each["title"].startswith("AppWrappers that failed"))
+    text = panel["targets"][0]["expr"].replace("$namespace", team.name)
+    wait_for(lambda: query(box, text) == [1], text)
 
 
 def test_doctor_finds_idle_gpus_and_a_job_with_no_queue(box, team):
@@ -158,9 +176,64 @@ def test_the_config_follows_its_config_map_and_a_bad_one_changes_nothing(box, te
     assert box.operator.pid == pid
 
 
+def test_the_bill_of_deleted_jobs_is_right_after_a_failover_and_outages(box):
+    team, prometheus = Tenant(box.client), box.process("prometheus")
+    url = f"http://{box.address('prometheus')}"
+    counter = f'appwrapper_resource_seconds_total{{namespace="{team.name}", {GPU}}}'
+
+    def start(name, gpus):
+        team.create(wrapper(name, job(name, template(gpus=gpus))))
+        return steps.running_pods(team, name, 1)[0]
+
+    def finish(name, pod, gpus):
+        """Return its GPU-seconds, by its attempt's times."""
+        steps.end(team, pod)
+        (attempt,) = steps.in_phase(team, name, "Succeeded")["status"]["attempts"]
+        team.delete("aw", name)
+        return gpus * (parse_time(attempt["endedAt"]) - parse_time(attempt["startedAt"]))
+
+    def billed(*flags):
+        ran = run("usage", "--prometheus", url, "-n", team.name, "-o", "json", *flags)
+        return sum(row["gpuHours"] for row in ran.json) * 3600
+
+    began, long = datetime.now(UTC), start("long", 5)
+    box.start_operator("--leader-elect", name="second")
+    wait_for(lambda: query(box, counter), counter)
+    box.route_webhooks("second")
+    box.operator.stop()
+    wait_for(lambda: query(box, 'appwrapper_leader{pod="second"}') == [1])
+    # Prometheus is out from before this job starts until its replica has gone.
+    prometheus.send(signal.SIGSTOP)
+    short = start("short", 3)
+    created = parse_time(short["metadata"]["creationTimestamp"])
+    wait_for(lambda: time.time() > created + 1)
+    want = finish("short", short, 3)
+    wait_for(lambda: not team.find("aw", "short"))
+    box.process("second").stop()
+    prometheus.send(signal.SIGCONT)
+    prometheus.wait_until(lambda: query(box, "sum(up)") == [0], "find both replicas down")
+    box.start_operator("--leader-elect")
+    box.route_webhooks("operator")
+    want += finish("long", long, 5)
+    steps.gone(team, "aw")
+
+    wait_for(lambda: billed("--since", "1h") == pytest.approx(want), f"a bill of {want}")
+    assert query(box, f"sum({counter})") == [want]
+    assert query(box, f"sum(min_over_time({counter}[1h]) + resets({counter}[1h]))") == [0]
+    middle = began + (datetime.now(UTC) - began) / 2
+    first, second = billed("--since=1h", f"--until={middle}"), billed(f"--since={middle}")
+    assert (first > 0, second > 0, first + second) == (True, True, pytest.approx(want))
+    flags = f"--month={datetime.now(UTC):%Y-%m}", "--by=namespace,user,queue,flavor", "-ocsv"
+    lines = run("usage", "--prometheus", url, *flags).out.splitlines()
+    assert lines[0] == "namespace,user,queue,flavor,gpuHours,cpuHours"
+    assert f"{team.name},admin,user-queue,{team.name},{want / 3600:.6f}" in "\n".join(lines)
+
+
 def test_every_alert_fires_for_its_trouble(box):
     for quiet in ("StuckDeleting", "ConfigInvalid", "KueueModeMismatch", "OperatorDown"):
         fires(box, quiet, wanted=False)
+    fires(box, "UsageNotCounted", wanted=False)
+    box.client.patch("configmaps", "appwrapper-usage", {"immutable": True}, SYSTEM)
     team = Tenant(box.client)
     failing = job("a", template("exit 1", gpus=1), backoffLimit=0)
     team.create(wrapper("pausing", failing, retryPausePeriodDuration="1h"))
@@ -174,6 +247,6 @@ def test_every_alert_fires_for_its_trouble(box):
     troubles = (
         "QuotaHeldWithoutPods GPUsIdle StuckDeleting WatchStale ConfigInvalid KueueModeMismatch"
     )
-    fired = {fires(box, trouble) for trouble in troubles.split()}
+    fired = {fires(box, trouble) for trouble in (*troubles.split(), "UsageNotCounted")}
     box.operator.stop()
     assert fired | {fires(box, "OperatorDown")} == {rule["alert"] for rule in GROUP["rules"]}

@@ -1,5 +1,6 @@
 """A researcher's day: submit, arrays, rerun, cancel, queue, usage, and Python."""
 
+import re
 import sys
 
 import pytest
@@ -286,9 +287,8 @@ def test_usage_is_the_quota_held_times_its_time_and_the_metric_outlives_the_wrap
     assert "Deleted AppWrappers are not counted" in ran.err
     cli("cancel", name)
     steps.gone(tenant, "aw")
-    labels = f'namespace="{tenant.name}",queue="user-queue",resource="nvidia.com/gpu"'
-    series = f"appwrapper_resource_seconds_total{{{labels}}} "
-    assert float(scrape(sandbox).partition(series)[2].split()[0]) >= 4 * 2
+    series = rf'resource_seconds_total{{.*namespace="{tenant.name}".*"nvidia.com/gpu".*}} (.*)'
+    wait_for(lambda: sum(map(float, re.findall(series, scrape(sandbox)))) >= 4 * seconds)
 
 
 def test_a_pipeline_from_python(tenant, kubeconfig):

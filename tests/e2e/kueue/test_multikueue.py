@@ -1,5 +1,6 @@
 """A manager and two workers, each a real control plane with Kueue and the operator."""
 
+import re
 from contextlib import contextmanager
 from itertools import groupby
 
@@ -10,6 +11,7 @@ from tests.builders import WRAPPER_LABEL, A, K, claim, container, job, resource,
 from tests.e2e.conftest import sandbox_factory
 from tests.e2e.harness import TERMINATION_SECONDS, ApiError, Tenant, condition, wait_for
 from tests.e2e.harness.commands import Commands, run
+from tests.e2e.harness.endpoints import scrape
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import AT_ONCE, end, in_phase, running_pods, waits
 
@@ -340,7 +342,7 @@ def test_an_edit_that_a_copy_would_miss_is_refused_and_its_fix_works(clusters):
     assert clusters.no_quota_is_held()
 
 
-def test_a_rerun_follows_a_wait_a_failure_that_is_kept_for_debugging_and_a_success(clusters):
+def test_a_rerun_follows_a_wait_a_failure_that_is_kept_for_debugging_and_a_success(clusters, fleet):
     manager, first, second = clusters.all
     second.set_quota(cpu=0)
     kept = {"retryLimit": 0, "deletionOnFailureGracePeriodDuration": "1h"}
@@ -356,6 +358,13 @@ def test_a_rerun_follows_a_wait_a_failure_that_is_kept_for_debugging_and_a_succe
 
     assert finish(clusters, first)["status"]["usage"]["resourceSeconds"]
     assert len(steps.uids(change.object for change in clusters._pods[1].changes)) == 3
+    # The manager bills all three runs, and no worker bills any.
+    series = rf'resource_seconds_total{{.*namespace="{manager.name}".*resource="cpu".*}} (.*)'
+    used = float(manager.get("aw", "w")["status"]["usage"]["resourceSeconds"]["cpu"])
+    wait_for(
+        lambda: sum(map(float, re.findall(series, scrape(fleet)))) == pytest.approx(used, abs=1)
+    )
+    assert not re.search(series, scrape(fleet.workers[0]))
 
 
 def test_a_copy_that_a_workers_webhook_refuses_fails_with_the_cause(clusters):

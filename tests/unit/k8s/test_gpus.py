@@ -52,7 +52,7 @@ def test_usage_follows_the_admins_config_without_reading_it():
     status = decide(observed).status
     stored = observed.wrapper.but(status=status)
     began = status.since("QuotaReserved")
-    assert usage_by([stored], "queue", 0, began + 3600)["user-queue"].gpu == 10
+    assert usage_by([stored], ["queue"], 0, began + 3600)["user-queue",].gpu == 10
 
 
 def test_network_devices_do_not_keep_finished_gpus_from_being_reclaimed():

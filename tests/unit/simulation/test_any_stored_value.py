@@ -264,7 +264,7 @@ def test_the_commands_show_any_wrapper(data):
     assert summary.cells()[0] == next(tree(snapshot).lines()).split()[1].rstrip(":") == "a"
     assert as_json(summary.data())
     assert array_cells([summary])
-    assert all(h.gpu >= 0 <= h.cpu for h in usage_by([wrapper], "user", 0, NOW).values())
+    assert all(h.gpu >= 0 <= h.cpu for h in usage_by([wrapper], ["user"], 0, NOW).values())
     entry, _ = salvage(lambda m: queue.from_wrapper(read_wrapper(m), {}, NOW), manifest)
     assert entry is None or queue.with_its_wrapper(entry, manifest, NOW)
 
