@@ -268,6 +268,15 @@ class Reclaimed(Model):
     message: str = ""
 
 
+class UsagePeriod(Model):
+    """A past time in which it held quota."""
+
+    began: Timestamp
+    ended: Timestamp
+    queue: str = ""
+    resource_seconds: dict[str, Amounts] = Field(default_factory=dict, description="By flavor.")
+
+
 class Usage(Model):
     """The quota that it has held, over all attempts and reruns."""
 
@@ -277,6 +286,11 @@ class Usage(Model):
         default_factory=dict, description="Each amount times its seconds."
     )
     holding: Amounts = Field(default_factory=dict, description="What it has held since then.")
+    flavors: dict[str, Amounts] | None = Field(None, description="What it holds, by flavor.")
+    queue: str | None = Field(None, description="The LocalQueue in which it holds that.")
+    periods: list[UsagePeriod] | None = Field(
+        None, description="Up to 12, oldest first. Older ones are merged."
+    )
     gpus_per_unit: dict[str, float] | None = Field(
         None, description="The resources that the admin's config counts in its own way."
     )

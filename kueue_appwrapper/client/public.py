@@ -8,13 +8,14 @@ import time
 import warnings
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.api.findings import Finding, warnings_in
 from kueue_appwrapper.api.unreadable import read_wrapper
-from kueue_appwrapper.client import ending, holds, rerunning, submitting, usage, waiting
+from kueue_appwrapper.client import ending, holds, rerunning, submitting, waiting
 from kueue_appwrapper.client.errors import ClientError, plain_errors, refuse_errors
 from kueue_appwrapper.client.logs import LogLine, LogReader
 from kueue_appwrapper.client.members import Departed, Submitted, TargetMembers, with_expired
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
         mode,
         queues,
         uninstall,
+        usage,
         validate,
     )
     from kueue_appwrapper.diagnosis.mode import Switch
@@ -53,7 +55,7 @@ else:
             return getattr(import_module(f"kueue_appwrapper.client.{self.module}"), name)
 
     doctor, explain, mode = map(_LazyModule, ("doctor", "explain", "mode"))
-    interactive = _LazyModule("interactive")
+    interactive, usage = map(_LazyModule, ("interactive", "usage"))
     queues, uninstall, validate = map(_LazyModule, ("queues", "uninstall", "validate"))
 
 T = TypeVar("T")
@@ -264,11 +266,22 @@ class Client:
         return self._run(queues.look_at_queues, self.namespace, name, self._warn)
 
     def usage(
-        self, *, since: float | None = None, by: str = "user", all_namespaces: bool = False
+        self,
+        *,
+        since: float | datetime | None = None,
+        until: float | datetime | None = None,
+        month: str = "",
+        by: str | Sequence[str] = "user",
+        all_namespaces: bool = False,
+        prometheus: str = "",
     ) -> builtins.list[Manifest]:
-        """Return the hours of the last `since` seconds, as `usage -o json` prints them."""
+        """Return hours as `usage -o json` prints them. A time may be given as seconds ago."""
+        groups, period = usage.groups_of(by), usage.period_of(since, until, month)
+        if prometheus:
+            scope = "" if all_namespaces else self._namespace
+            return usage.billed_hours(prometheus, scope, groups, period, self._warn)
         scope = "" if all_namespaces else self.namespace
-        return self._run(usage.hours, scope, by, since, self._warn)
+        return self._run(usage.hours, scope, groups, period, self._warn)
 
     def doctor(
         self, *, idle: float = 600, operator_namespace: str = "", config: Config | None = None

@@ -89,10 +89,13 @@ def _is_possible(status: Status) -> bool:
 
 def _is_settled(usage: Usage) -> bool:
     """Whether the usage is plausible, and holds nothing, as is so between two workers."""
-    amounts = parse_resources(usage.resource_seconds).values()
+    periods = usage.periods or ()
+    sums = (usage.resource_seconds, *(n for p in periods for n in p.resource_seconds.values()))
+    amounts = (amount for each in sums for amount in parse_resources(each).values())
+    times = (usage.began, usage.since, *(time for p in periods for time in (p.began, p.ended)))
     return (
-        not usage.holding
-        and all(map(_is_our_timestamp, (usage.began, usage.since)))
+        not (usage.holding or usage.flavors)
+        and all(map(_is_our_timestamp, times))
         and all(0 <= amount < _MOST_RESOURCE_SECONDS for amount in amounts)
     )
 

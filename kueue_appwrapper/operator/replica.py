@@ -23,6 +23,7 @@ from kueue_appwrapper.operator.memory import collect_garbage
 from kueue_appwrapper.operator.options import POD_GANGS, RunOptions
 from kueue_appwrapper.operator.pod_gangs.controller import PodGangController
 from kueue_appwrapper.operator.probes import probes_app
+from kueue_appwrapper.operator.quotas import Quotas
 from kueue_appwrapper.operator.scrapes import metrics_app
 from kueue_appwrapper.operator.servers import serving
 from kueue_appwrapper.operator.tasks import together
@@ -31,6 +32,7 @@ from kueue_appwrapper.operator.webhooks.pods import pod_webhook
 from kueue_appwrapper.operator.webhooks.server import Webhook, webhooks_app
 from kueue_appwrapper.operator.webhooks.workloads import workload_webhooks
 from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
+from kueue_appwrapper.operator.wrappers.billing import Billing
 from kueue_appwrapper.operator.wrappers.controller import WrapperController
 
 log = logging.getLogger(__name__)
@@ -138,12 +140,14 @@ class Replica:
         """Run the controllers. They are new, so that their caches have the last leader's writes."""
         options, config = self._options, self._config_watch.current
         if options.runs_wrappers:
+            billing = Billing(client, self._namespace)
             wrappers = WrapperController(
-                client, config, self._kueue.settings, options.controllers, self._few
+                client, config, self._kueue.settings, options.controllers, self._few, billing
             )
             self._kueue.on_change = self._config_watch.on_change = wrappers.settings_changed
             self._controllers.append(wrappers)
         if POD_GANGS in options.controllers:
             self._controllers.append(PodGangController(client, config))
         metrics.LEADER.set(1)
-        await together(*(controller.run() for controller in self._controllers))
+        quotas = [Quotas(client).run()] if options.runs_wrappers else []
+        await together(*quotas, *(controller.run() for controller in self._controllers))

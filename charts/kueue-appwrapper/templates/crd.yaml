@@ -662,6 +662,41 @@ spec:
                       type: string
                     description: What it has held since then.
                     type: object
+                  flavors:
+                    additionalProperties:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    type: object
+                    description: What it holds, by flavor.
+                  queue:
+                    type: string
+                    description: The LocalQueue in which it holds that.
+                  periods:
+                    items:
+                      description: A past time in which it held quota.
+                      properties:
+                        began:
+                          format: date-time
+                          type: string
+                        ended:
+                          format: date-time
+                          type: string
+                        queue:
+                          type: string
+                        resourceSeconds:
+                          additionalProperties:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          description: By flavor.
+                          type: object
+                      required:
+                      - began
+                      - ended
+                      type: object
+                    type: array
+                    description: Up to 12, oldest first. Older ones are merged.
                   gpusPerUnit:
                     additionalProperties:
                       type: number

@@ -115,6 +115,14 @@ spec:
       annotations:
         summary: The operator's ConfigMap, or Kueue's, cannot be used.
         description: The last good config stays in use. kubectl appwrapper doctor says what is wrong.
+    - alert: AppWrapperUsageNotCounted
+      expr: max(appwrapper_queue_depth) unless on () time() - max(appwrapper_usage_counted_timestamp_seconds) < 300
+      for: 5m
+      labels:
+        severity: warning
+      annotations:
+        summary: The usage metric stands still, and AppWrappers that are deleted now may go unbilled.
+        description: The operator's log says why it cannot use ConfigMap appwrapper-usage.
     - alert: AppWrapperOperatorDown
       expr: absent(appwrapper_leader == 1)
       for: 5m
@@ -150,7 +158,7 @@ data:
           "name": "namespace",
           "type": "query",
           "datasource": {"type": "prometheus", "uid": "$source"},
-          "query": "label_values(appwrapper_wrappers, namespace)",
+          "query": "label_values({__name__=~\"appwrapper_(wrappers|resource_seconds_total)\"}, namespace)",
           "refresh": 2,
           "multi": true,
           "includeAll": true,
@@ -161,7 +169,7 @@ data:
           "name": "resource",
           "type": "query",
           "datasource": {"type": "prometheus", "uid": "$source"},
-          "query": "label_values(appwrapper_resource_seconds_total, resource)",
+          "query": "label_values({__name__=~\"appwrapper_(cluster_queue_quota|resources_held)\"}, resource)",
           "refresh": 2,
           "current": {"text": "nvidia.com/gpu", "value": "nvidia.com/gpu"}
         }
@@ -169,42 +177,108 @@ data:
       "panels": [
         {
           "type": "row",
-          "title": "Who holds",
+          "title": "Quota",
           "gridPos": {"x": 0, "y": 0, "w": 24, "h": 1}
+        },
+        {
+          "type": "table",
+          "title": "Quota now, with jobs of all kinds",
+          "gridPos": {"x": 0, "y": 1, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none"}},
+          "options": {"sortBy": [{"displayName": "Quota", "desc": true}]},
+          "transformations": [{"id": "merge", "options": {}}, {"id": "organize", "options": {"excludeByName": {"Time": true}, "renameByName": {"Value #A": "Quota", "Value #B": "Reserved", "Value #C": "Borrowed"}}}],
+          "targets": [{"refId": "A", "expr": "max by (cluster_queue, flavor) (appwrapper_cluster_queue_quota{resource=\"$resource\"})", "instant": true, "range": false, "format": "table"}, {"refId": "B", "expr": "max by (cluster_queue, flavor) (appwrapper_cluster_queue_reserved{resource=\"$resource\"})", "instant": true, "range": false, "format": "table"}, {"refId": "C", "expr": "max by (cluster_queue, flavor) (appwrapper_cluster_queue_borrowed{resource=\"$resource\"})", "instant": true, "range": false, "format": "table"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Reserved",
+          "gridPos": {"x": 8, "y": 1, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "max by (cluster_queue, flavor) (appwrapper_cluster_queue_reserved{resource=\"$resource\"})", "legendFormat": "{{ "{{" }}cluster_queue}} / {{ "{{" }}flavor}}"}]
+        },
+        {
+          "type": "timeseries",
+          "title": "Borrowed",
+          "gridPos": {"x": 16, "y": 1, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
+          "targets": [{"refId": "A", "expr": "max by (cluster_queue, flavor) (appwrapper_cluster_queue_borrowed{resource=\"$resource\"})", "legendFormat": "{{ "{{" }}cluster_queue}} / {{ "{{" }}flavor}}"}]
+        },
+        {
+          "type": "row",
+          "title": "Who holds",
+          "gridPos": {"x": 0, "y": 9, "w": 24, "h": 1}
         },
         {
           "type": "timeseries",
           "title": "Held",
-          "gridPos": {"x": 0, "y": 1, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 10, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
           "targets": [{"refId": "A", "expr": "sum by (namespace, queue) (appwrapper_resources_held{namespace=~\"$namespace\", resource=\"$resource\"})", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
         },
         {
           "type": "timeseries",
-          "title": "Hours held, in the chosen time",
-          "gridPos": {"x": 8, "y": 1, "w": 8, "h": 8},
+          "title": "Held, by user",
+          "gridPos": {"x": 8, "y": 10, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
-          "targets": [{"refId": "A", "expr": "sum by (namespace, queue) (increase(appwrapper_resource_seconds_total{namespace=~\"$namespace\", resource=\"$resource\"}[$__range])) / 3600", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
+          "targets": [{"refId": "A", "expr": "sum by (user) (rate(appwrapper_resource_seconds_total{namespace=~\"$namespace\", resource=\"$resource\"}[$__rate_interval])) > 0", "legendFormat": "{{ "{{" }}user}}"}]
         },
         {
           "type": "timeseries",
           "title": "Idle: held, and in no running pod",
-          "gridPos": {"x": 16, "y": 1, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 10, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
           "targets": [{"refId": "A", "expr": "sum by (namespace, queue) (appwrapper_resources_held{namespace=~\"$namespace\", resource=\"$resource\"}) - sum by (namespace, queue) (appwrapper_resources_running{namespace=~\"$namespace\", resource=\"$resource\"})", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
         },
         {
           "type": "row",
+          "title": "Hours",
+          "gridPos": {"x": 0, "y": 18, "w": 24, "h": 1}
+        },
+        {
+          "type": "table",
+          "title": "Hours held, in the chosen time",
+          "gridPos": {"x": 0, "y": 19, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none"}},
+          "options": {"sortBy": [{"displayName": "Hours", "desc": true}]},
+          "transformations": [{"id": "merge", "options": {}}, {"id": "organize", "options": {"excludeByName": {"Time": true}, "renameByName": {"Value": "Hours"}}}],
+          "targets": [{"refId": "A", "expr": "sum by (namespace, queue) (increase(appwrapper_resource_seconds_total{namespace=~\"$namespace\", resource=\"$resource\"}[$__range])) / 3600 > 0", "instant": true, "range": false, "format": "table"}]
+        },
+        {
+          "type": "table",
+          "title": "Hours by user and flavor, in the chosen time",
+          "gridPos": {"x": 8, "y": 19, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none"}},
+          "options": {"sortBy": [{"displayName": "Hours", "desc": true}]},
+          "transformations": [{"id": "merge", "options": {}}, {"id": "organize", "options": {"excludeByName": {"Time": true}, "renameByName": {"Value": "Hours"}}}],
+          "targets": [{"refId": "A", "expr": "sum by (user, flavor) (increase(appwrapper_resource_seconds_total{namespace=~\"$namespace\", resource=\"$resource\"}[$__range])) / 3600 > 0", "instant": true, "range": false, "format": "table"}]
+        },
+        {
+          "type": "table",
+          "title": "Hours billed, this month and the last",
+          "gridPos": {"x": 16, "y": 19, "w": 8, "h": 8},
+          "datasource": {"type": "prometheus", "uid": "$source"},
+          "fieldConfig": {"defaults": {"unit": "none"}},
+          "options": {"sortBy": [{"displayName": "month", "desc": true}]},
+          "transformations": [{"id": "merge", "options": {}}, {"id": "organize", "options": {"excludeByName": {"Time": true}, "renameByName": {"Value": "Hours"}}}],
+          "targets": [{"refId": "A", "expr": "sum by (month, namespace, user) (appwrapper_resource_seconds_total{namespace=~\"$namespace\", resource=\"$resource\"}) / 3600", "instant": true, "range": false, "format": "table"}]
+        },
+        {
+          "type": "row",
           "title": "Who waits",
-          "gridPos": {"x": 0, "y": 9, "w": 24, "h": 1}
+          "gridPos": {"x": 0, "y": 27, "w": 24, "h": 1}
         },
         {
           "type": "timeseries",
           "title": "Waited for",
-          "gridPos": {"x": 0, "y": 10, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 28, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
           "targets": [{"refId": "A", "expr": "sum by (namespace, queue) (appwrapper_resources_waiting{namespace=~\"$namespace\", resource=\"$resource\"})", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
@@ -212,7 +286,7 @@ data:
         {
           "type": "timeseries",
           "title": "Longest wait now",
-          "gridPos": {"x": 8, "y": 10, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 28, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
           "targets": [{"refId": "A", "expr": "max by (namespace, queue) (appwrapper_longest_wait_seconds{namespace=~\"$namespace\"})", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
@@ -220,7 +294,7 @@ data:
         {
           "type": "timeseries",
           "title": "Wait until the start, 90th percentile",
-          "gridPos": {"x": 16, "y": 10, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 28, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
           "targets": [{"refId": "A", "expr": "histogram_quantile(0.9, sum by (le, namespace, queue) (rate(appwrapper_wait_seconds_bucket{namespace=~\"$namespace\"}[1h])))", "legendFormat": "{{ "{{" }}namespace}} / {{ "{{" }}queue}}"}]
@@ -228,41 +302,45 @@ data:
         {
           "type": "row",
           "title": "Failures",
-          "gridPos": {"x": 0, "y": 18, "w": 24, "h": 1}
+          "gridPos": {"x": 0, "y": 36, "w": 24, "h": 1}
         },
         {
           "type": "timeseries",
           "title": "AppWrappers by phase",
-          "gridPos": {"x": 0, "y": 19, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 37, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
           "targets": [{"refId": "A", "expr": "sum by (phase) (appwrapper_wrappers{namespace=~\"$namespace\"})", "legendFormat": "{{ "{{" }}phase}}"}]
         },
         {
-          "type": "timeseries",
+          "type": "table",
           "title": "Attempts that ended in the last hour",
-          "gridPos": {"x": 8, "y": 19, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 37, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
-          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
-          "targets": [{"refId": "A", "expr": "sum by (end) (increase(appwrapper_attempts_total{namespace=~\"$namespace\"}[1h]))", "legendFormat": "{{ "{{" }}end}}"}]
+          "fieldConfig": {"defaults": {"unit": "none"}},
+          "options": {"sortBy": [{"displayName": "Attempts", "desc": true}]},
+          "transformations": [{"id": "merge", "options": {}}, {"id": "organize", "options": {"excludeByName": {"Time": true}, "renameByName": {"Value": "Attempts"}}}],
+          "targets": [{"refId": "A", "expr": "sum by (namespace, end) (floor(increase(appwrapper_attempts_total{namespace=~\"$namespace\"}[1h]))) > 0", "instant": true, "range": false, "format": "table"}]
         },
         {
-          "type": "timeseries",
+          "type": "table",
           "title": "AppWrappers that failed in the last hour",
-          "gridPos": {"x": 16, "y": 19, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 37, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
-          "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
-          "targets": [{"refId": "A", "expr": "sum by (namespace) (increase(appwrapper_phase_total{namespace=~\"$namespace\", phase=\"Failed\"}[1h]))", "legendFormat": "{{ "{{" }}namespace}}"}]
+          "fieldConfig": {"defaults": {"unit": "none"}},
+          "options": {"sortBy": [{"displayName": "Failed", "desc": true}]},
+          "transformations": [{"id": "merge", "options": {}}, {"id": "organize", "options": {"excludeByName": {"Time": true}, "renameByName": {"Value": "Failed"}}}],
+          "targets": [{"refId": "A", "expr": "sum by (namespace) (floor(increase(appwrapper_phase_total{namespace=~\"$namespace\", phase=\"Failed\"}[1h])))", "instant": true, "range": false, "format": "table"}]
         },
         {
           "type": "row",
           "title": "The operator",
-          "gridPos": {"x": 0, "y": 27, "w": 24, "h": 1}
+          "gridPos": {"x": 0, "y": 45, "w": 24, "h": 1}
         },
         {
           "type": "timeseries",
           "title": "Replicas by version",
-          "gridPos": {"x": 0, "y": 28, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 46, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
           "targets": [{"refId": "A", "expr": "sum by (version) (appwrapper_build_info)", "legendFormat": "{{ "{{" }}version}}"}]
@@ -270,7 +348,7 @@ data:
         {
           "type": "timeseries",
           "title": "Leaders",
-          "gridPos": {"x": 8, "y": 28, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 46, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
           "targets": [{"refId": "A", "expr": "sum(appwrapper_leader)", "legendFormat": "leaders"}]
@@ -278,7 +356,7 @@ data:
         {
           "type": "timeseries",
           "title": "Config or mode is wrong",
-          "gridPos": {"x": 16, "y": 28, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 46, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
           "targets": [{"refId": "A", "expr": "max(appwrapper_config_invalid) + max(appwrapper_kueue_config_invalid) + max(appwrapper_kueue_mode_mismatch)", "legendFormat": "problems"}]
@@ -286,7 +364,7 @@ data:
         {
           "type": "timeseries",
           "title": "Reconciles a second",
-          "gridPos": {"x": 0, "y": 36, "w": 8, "h": 8},
+          "gridPos": {"x": 0, "y": 54, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "none", "min": 0}},
           "targets": [{"refId": "A", "expr": "sum by (result) (rate(controller_runtime_reconcile_total{controller=\"appwrapper\"}[5m]))", "legendFormat": "{{ "{{" }}result}}"}]
@@ -294,7 +372,7 @@ data:
         {
           "type": "timeseries",
           "title": "Webhook answers, 99th percentile",
-          "gridPos": {"x": 8, "y": 36, "w": 8, "h": 8},
+          "gridPos": {"x": 8, "y": 54, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
           "targets": [{"refId": "A", "expr": "histogram_quantile(0.99, sum by (le, webhook) (rate(appwrapper_webhook_duration_seconds_bucket[5m])))", "legendFormat": "{{ "{{" }}webhook}}"}]
@@ -302,7 +380,7 @@ data:
         {
           "type": "timeseries",
           "title": "Age of the stalest watch",
-          "gridPos": {"x": 16, "y": 36, "w": 8, "h": 8},
+          "gridPos": {"x": 16, "y": 54, "w": 8, "h": 8},
           "datasource": {"type": "prometheus", "uid": "$source"},
           "fieldConfig": {"defaults": {"unit": "s", "min": 0}},
           "targets": [{"refId": "A", "expr": "max(appwrapper_watch_age_seconds)", "legendFormat": "age"}]

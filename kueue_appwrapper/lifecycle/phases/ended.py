@@ -29,7 +29,7 @@ from kueue_appwrapper.lifecycle.objects.removal import (
 )
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
 from kueue_appwrapper.lifecycle.transitions import end_attempt
-from kueue_appwrapper.lifecycle.usage import with_usage
+from kueue_appwrapper.lifecycle.usage import with_usage, with_usage_ended
 
 _RAN_AGAIN = (
     "a component created a pod after the success, with no quota, and was stopped, so its work may "
@@ -163,6 +163,7 @@ def terminating(observed: Observed) -> Decision:
         for type_ in (RESOURCES_DEPLOYED, QUOTA_RESERVED):
             status = status.clear(type_, Phase.TERMINATING, observed.now)
     writes = observed.queueing.discard_workloads()
+    status = with_usage_ended(observed, status)
     if observed.relations.must_stay:
         # Its dependents take it to have ended once its status says that it holds no quota.
         status = status.clear(QUOTA_RESERVED, Phase.TERMINATING, observed.now)

@@ -81,12 +81,13 @@ class Caches:
 
         self.departures = Departures(self._is_running, self.components.values())
         self.peers = Peers(lambda *key: self.wrappers.get(*key), self.workloads_of, self.enqueue)
+        self.on_wrapper_replaced: Callable[..., None] = lambda old, new: None
         self.wrappers: Informer[StoredWrapper] = self._watch(
             resources.APPWRAPPERS,
             StoredWrapper.of,
             self._wrapper_changed,
             index=lambda w: w.key,
-            on_replace=self.peers.replaced,
+            on_replace=self._wrapper_replaced,
         )
         self.wrappers.on_progress = self.peers.watch_reached
         self.workloads = self._watch(
@@ -295,6 +296,10 @@ class Caches:
         for key in self._awaiting_references:
             if namespace in ("", key[0]):
                 self.enqueue(key)
+
+    def _wrapper_replaced(self, old: StoredWrapper | None, new: StoredWrapper | None) -> None:
+        self.peers.replaced(old, new)
+        self.on_wrapper_replaced(old, new)
 
     def _wrapper_changed(self, name: Key, *_: StoredWrapper | None) -> None:
         self.enqueue((name[0], names.label_value(name[1])))

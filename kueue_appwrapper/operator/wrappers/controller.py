@@ -26,6 +26,7 @@ from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.lifecycle.model import earliest
 from kueue_appwrapper.operator.metrics import RECONCILES
 from kueue_appwrapper.operator.options import APPWRAPPER, NODES, ORPHANS
+from kueue_appwrapper.operator.wrappers.billing import Billing
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.metrics import RECONCILE_SECONDS, Gauges
 from kueue_appwrapper.operator.wrappers.observer import Observer, UnreadableError
@@ -46,10 +47,12 @@ class WrapperController:
         kueue: Callable[[], KueueSettings],
         controllers: frozenset[str],
         few: NewInformer = Informer,
+        billing: Billing | None = None,
     ) -> None:
         self.synced = asyncio.Event()
         self._client, self._config, self._few = client, config, few
         self._kueue, self._controllers = kueue, controllers
+        self._billing = billing if APPWRAPPER in controllers else None
         self._queue = WorkQueue(_WORKERS, _WORKERS_PER_NAMESPACE)
         self._events = Events(client)
         self._failed: dict[Key, str] = {}
@@ -64,12 +67,16 @@ class WrapperController:
             caches.queues.on_problem = self._events.post
             observer = Observer(client, caches, self._config, self._kueue)
             writer = Writer(client.variant(concurrency=_WORKERS + SHARED_POD_WRITERS), caches)
-            gauges = Gauges(caches, self._queue)
+            gauges = Gauges(caches, self._queue, self._billing)
             self._caches = caches
             self._reconciler = Reconciler(caches, observer, writer, self._events, gauges)
             self._sweeper = Sweeper(caches, observer, writer)
             REGISTRY.register(gauges)
             try:
+                if self._billing:
+                    # It must see each AppWrapper before a worker can let a deleted one go.
+                    await self._billing.open(caches)
+                    tasks.create_task(self._billing.run(), name="billing")
                 await caches.wait_until_synced()
                 self.synced.set()
                 caches.follow_marks(self._config())

@@ -46,7 +46,7 @@ def test_usage_counts_what_kueue_has_admitted():
     status = decide(observed).status
     assert status.usage.holding == {"cards": "4", "cpu": "1"}
     stored, began = observed.wrapper.but(status=status), status.since("QuotaReserved")
-    assert usage_by([stored], "queue", 0, began + 3600)["user-queue"].gpu == 4
+    assert usage_by([stored], ["queue"], 0, began + 3600)["user-queue",].gpu == 4
 
 
 def test_what_is_held_outlasts_the_workload_while_pods_stop():
