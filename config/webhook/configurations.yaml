@@ -101,6 +101,26 @@ webhooks:
       owner.kind == 'AppWrapper' && owner.apiVersion.startsWith('workload.codeflare.dev/'))
   - name: reclaimed-pods-without-quota
     expression: has(object.status) && has(object.status.reclaimablePods) && !has(object.status.admission)
+# Has the pods of a kind with a CRD join a gang of Kubernetes' own, as most CRDs drop that field.
+# A pod that slipped past could never join. The selector keeps all other pods out of it.
+- name: gang-members.workload.codeflare.dev
+  admissionReviewVersions: [v1]
+  failurePolicy: Fail
+  sideEffects: None
+  objectSelector:
+    matchExpressions:
+    - key: workload.codeflare.dev/scheduling-group
+      operator: Exists
+  clientConfig:
+    service:
+      name: appwrapper-webhook-service
+      namespace: appwrapper-system
+      path: /mutate--v1-pod-scheduling-group
+  rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    resources: [pods]
+    operations: [CREATE]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

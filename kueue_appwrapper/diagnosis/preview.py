@@ -96,6 +96,9 @@ def _notes(reviewed: Review, named: Mapping[str, float]) -> Iterator[str]:
     if gang:
         size = counted(gang.min_member, "pod")
         yield f"A {gang.scheduler.name} {gang.ref.kind} binds no pod until {size} can be placed."
+    elif reviewed.candidates and (gangs := reviewed.candidates.gangs):
+        size = counted(gangs[0].min_member, "pod")
+        yield f"If the cluster has a gang scheduler, it binds no pod until {size} can be placed."
     for component in plan.components:
         if component.helper:
             yield f"{component.ref} is a helper: it does not decide success or failure."

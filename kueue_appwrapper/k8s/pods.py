@@ -25,6 +25,7 @@ from kueue_appwrapper.k8s.manifest import (
     is_true,
     map_at,
     maps_at,
+    text_at,
 )
 from kueue_appwrapper.k8s.packed import pack
 from kueue_appwrapper.k8s.quantities import pod_requests
@@ -49,6 +50,7 @@ class Pod:
     annotations: Mapping[str, str] = field(default_factory=dict)
     finalizers: tuple[str, ...] = ()
     gates: tuple[str, ...] = ()
+    scheduling_group: str = ""
     resources: frozenset[str] = frozenset()
     """The names of the resources that its regular containers use."""
     requests: Mapping[str, Decimal] = field(default_factory=dict)
@@ -198,6 +200,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         },
         finalizers=tuple(metadata.get("finalizers") or ()),
         gates=tuple(gate["name"] for gate in maps_at(spec, "schedulingGates")),
+        scheduling_group=text_at(spec, "schedulingGroup", "podGroupName"),
         resources=used_resources(maps_at(spec, "containers")),
         requests=_shared(tuple(pod_requests(spec).items())),
         resize=resize_of(manifest),

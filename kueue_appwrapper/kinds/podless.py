@@ -12,6 +12,8 @@ PODLESS = {
     "rbac.authorization.k8s.io": ("Role", "RoleBinding"),
     "resource.k8s.io": ("ResourceClaim",),
     "route.openshift.io": ("Route",),
+    "scheduling.k8s.io": ("PodGroup",),
+    "scheduling.run.ai": ("PodGroup",),
     "scheduling.volcano.sh": ("PodGroup",),
     "scheduling.x-k8s.io": ("PodGroup",),
     "trainer.kubeflow.org": ("TrainingRuntime",),

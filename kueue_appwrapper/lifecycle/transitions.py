@@ -90,7 +90,7 @@ def as_suspended(status: Status, why: Cause, now: float) -> Status:
 
 def start_attempt(observed: Observed, status: Status) -> Status:
     """Enter Resuming. Names are stored before anything is created, so that a crash loses none."""
-    now, gang = observed.now, observed.review.gang
+    now, gang = observed.now, observed.next_gang
     components = []
     for component, old in zip(observed.plan.components, planned_components(observed), strict=True):
         ref = component.ref._asdict() | {"uid": old.uid if component.retained else None}

@@ -10,7 +10,7 @@ from kueue_appwrapper.k8s.pods import Pod, pod_of
 
 _MOST_ENTRIES, _MOST_NAMES = 48, 16
 _ESSENTIAL = (keys.WRAPPER_LABEL, keys.COMPONENT_LABEL, keys.OWNER_UID, keys.POD_REPLACEMENT)
-_READ_BY_US = re.compile(r"k8s\.io|kubeflow\.org|ray\.io|volcano\.sh")
+_READ_BY_US = re.compile(r"k8s\.io|kubeflow\.org|ray\.io|volcano\.sh|pod-group")
 
 
 def watched_pod(manifest: Manifest) -> Pod:

@@ -4,11 +4,15 @@ from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.k8s.manifest import Ref, group_of
 from kueue_appwrapper.podgroup.base import GangScheduler
 from kueue_appwrapper.podgroup.coscheduling import Coscheduling
+from kueue_appwrapper.podgroup.kai import Kai
+from kueue_appwrapper.podgroup.kubernetes import Kubernetes
 from kueue_appwrapper.podgroup.volcano import Volcano
 
-NO_GANG = "none"
-_ALL: tuple[GangScheduler, ...] = (Coscheduling(), Volcano())
+AUTO, NO_GANG = "auto", "none"
+# In the order in which `auto` prefers them. The first leaves the pods with their usual scheduler.
+_ALL: tuple[GangScheduler, ...] = (Kubernetes(), Kai(), Coscheduling(), Volcano())
 SCHEDULERS = {scheduler.name: scheduler for scheduler in _ALL}
+CHOICES = f"{', '.join(SCHEDULERS)}, {AUTO} or {NO_GANG}"
 GANG_KINDS = frozenset(scheduler.kind for scheduler in _ALL)
 
 
@@ -22,6 +26,19 @@ def scheduler_name(scheduler: GangScheduler, config: Gangs) -> str:
     return config.scheduler_names.get(scheduler.name, scheduler.usual_scheduler_name)
 
 
+def is_vouched_for(scheduler: GangScheduler, config: Gangs) -> bool:
+    """Return whether the admin's config says that the cluster has it."""
+    return scheduler.name in (config.default, *config.scheduler_names)
+
+
+def by_preference(config: Gangs, pods_scheduler: str = "") -> list[GangScheduler]:
+    """Return the schedulers in the order in which `auto` tries them. The admin's come first."""
+    return sorted(
+        SCHEDULERS.values(),
+        key=lambda s: (s.name != config.default, scheduler_name(s, config) != pods_scheduler),
+    )
+
+
 def config_problems(config: Gangs) -> list[str]:
     """Return an error for each unknown scheduler. The config's model does not know their names."""
     choices = ", ".join(SCHEDULERS)
@@ -30,6 +47,6 @@ def config_problems(config: Gangs) -> list[str]:
         for name in config.scheduler_names
         if name not in SCHEDULERS
     ]
-    if config.default not in (NO_GANG, *SCHEDULERS):
-        problems.append(f"appwrapper.podGroup.default: expected one of {choices}, {NO_GANG}")
+    if config.default not in (AUTO, NO_GANG, *SCHEDULERS):
+        problems.append(f"appwrapper.podGroup.default: expected one of {CHOICES}")
     return problems

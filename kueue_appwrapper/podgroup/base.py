@@ -16,6 +16,8 @@ class GangSettings:
     timeout: float | None = None
     queue: str | None = None
     priority_class: str | None = None
+    automatic: bool = False
+    """`auto` chose the scheduler, so the author may know nothing of its rules."""
 
     @classmethod
     def read(cls, annotations: Mapping[str, str]) -> "GangSettings":
@@ -38,6 +40,15 @@ class GangScheduler(ABC):
     usual_scheduler_name: str
     join_key: str
     """The label, annotation or field by which a pod names its gang."""
+    image = ""
+    """A part of the name of its image. Empty if it is a part of Kubernetes."""
+    how_to_get = "install it"
+    joins_for_good = False
+    """A pod can join only as it is created, and can never leave."""
+    waits_for_gated_pods = False
+    """It binds no member while another has a scheduling gate, however small the gang is."""
+    shares_priority = False
+    """All members must have the gang's PriorityClass."""
     counts_succeeded_pods = False
     counts_pods_without_requests = False
     """The scheduler counts a pod with no requests as placed, even if it fits on no node."""
@@ -47,6 +58,8 @@ class GangScheduler(ABC):
     """The keys of our optional gang annotations that the scheduler supports."""
     queue_annotation = ""
     """The scheduler's own annotation for the queue of a pod or of a namespace."""
+    size_annotation = ""
+    """The scheduler's own annotation, on a pod's owner, for the size of the gang."""
     queue_resource = ""
     """The resource name of the scheduler's queues. The install lets the operator read them."""
 
@@ -61,6 +74,14 @@ class GangScheduler(ABC):
     @abstractmethod
     def join(self, template: Manifest, gang: str, settings: GangSettings) -> None:
         """Make a pod template's pods members of the gang, in place. May raise ConflictError."""
+
+    def join_through_a_crd(self, template: Manifest, gang: str, settings: GangSettings) -> None:
+        """Like `join`, for the pod template of a kind that is not built into Kubernetes."""
+        self.join(template, gang, settings)
+
+    def with_pods_settings(self, settings: GangSettings, template: Manifest) -> GangSettings:
+        """Fill in the settings that were not given from a member's pod template."""
+        return settings
 
     @abstractmethod
     def joining_field(self, template: Manifest) -> str:
@@ -78,6 +99,10 @@ class GangScheduler(ABC):
         """Return the writes that lower a gang's size. There are none if the size is immutable."""
         return []
 
+    def spec_changes(self, live: Manifest, size: int, settings: GangSettings) -> Manifest:
+        """Return the merge patch of a gang's spec: its size, and the settings that can change."""
+        return {}
+
     def describe(self, live: Manifest, size: int) -> list[str]:
         """Return what `explain` shows of a gang. `size` is used if `live` has none."""
         return [f"size {self.size(live) or size}"]
@@ -85,6 +110,10 @@ class GangScheduler(ABC):
     def has_accepted(self, live: Manifest) -> bool:
         """Return whether the scheduler has accepted the gang, so that it may be given the pods."""
         return True
+
+    def preempted_at(self, live: Manifest) -> float | None:
+        """Return when the scheduler last deleted members, if it leaves no sign on the pods."""
+        return None
 
     def demand(self, live: Manifest) -> tuple[GangSettings, Resources]:
         """Return the settings of a gang that another controller made, and what it requests."""

@@ -13,6 +13,7 @@ class Coscheduling(MinMemberPodGroup):
     name = "coscheduling"
     api_version = "scheduling.x-k8s.io/v1alpha1"
     usual_scheduler_name = "scheduler-plugins-scheduler"
+    image = "scheduler-plugins/kube-scheduler"
     join_key = "scheduling.x-k8s.io/pod-group"
     needs_reminding = True
     understands = (GANG_TIMEOUT.key,)

@@ -3,23 +3,33 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.api.config import Gangs
+from kueue_appwrapper.api.config import AppWrapperConfig, Gangs
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.k8s import names
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, text_at
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, group_of, text_at
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.quantities import Resources
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.plan.render import Additions, own
-from kueue_appwrapper.podgroup import NO_GANG, SCHEDULERS, scheduler_name, scheduler_of
+from kueue_appwrapper.podgroup import (
+    AUTO,
+    CHOICES,
+    NO_GANG,
+    SCHEDULERS,
+    by_preference,
+    scheduler_name,
+    scheduler_of,
+)
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings, no_requests
 from kueue_appwrapper.podgroup.permitted import check_settings, with_default_queue
 
 OPTIONS = (known.GANG_MIN_MEMBER, known.GANG_TIMEOUT, known.GANG_QUEUE, known.GANG_PRIORITY_CLASS)
+_BUILT_IN = ("", "apps", "batch")
 
 
 @dataclass(frozen=True)
@@ -56,12 +66,44 @@ class Gang:
         return [own(each, wrapper, each["metadata"]["name"]) for each in objects]
 
     def added_to(self, additions: Additions) -> Additions:
-        places = (pod_set.place for member in self.members for pod_set in member.pod_sets)
-        return replace(additions, joins=dict.fromkeys(places, self._join))
+        joins = {
+            pod_set.place: partial(self._join, group_of(member.ref.api_version) in _BUILT_IN)
+            for member in self.members
+            for pod_set in member.pod_sets
+        }
+        return replace(additions, joins=joins)
 
-    def _join(self, template: Manifest) -> None:
-        self.scheduler.join(template, self.name, self.settings)
+    def _join(self, built_in: bool, template: Manifest) -> None:
+        join = self.scheduler.join if built_in else self.scheduler.join_through_a_crd
+        join(template, self.name, self.settings)
         template["spec"]["schedulerName"] = self.scheduler_name
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The gangs that `auto` may make, best first. The cluster decides which of them it is."""
+
+    gangs: tuple[Gang, ...]
+    obstacle: str
+    """Why the first of the other schedulers is ruled out."""
+
+    def of(self, scheduler: GangScheduler | None) -> Gang | None:
+        return next((gang for gang in self.gangs if gang.scheduler is scheduler), None)
+
+    @property
+    def why_no_gang(self) -> str:
+        if not self.gangs:
+            return f"podGroup {AUTO} adds no gang, because of {self.obstacle}"
+        names = " or ".join(gang.scheduler.name for gang in self.gangs)
+        return (
+            f"it runs without a gang, because at its start the cluster had no usable {names} "
+            "scheduler: `kubectl appwrapper doctor` says what to turn on"
+        ) + (f". Others are ruled out by {self.obstacle}" if self.obstacle else "")
+
+
+def _choice(wrapper: AppWrapper, config: Gangs) -> str:
+    asked = known.POD_GROUP.read(wrapper.metadata.annotations)
+    return config.default if asked is None else asked
 
 
 def gang_with(scheduler: GangScheduler, wrapper: AppWrapper, plan: Plan, config: Gangs) -> Gang:
@@ -69,6 +111,9 @@ def gang_with(scheduler: GangScheduler, wrapper: AppWrapper, plan: Plan, config:
     # The hash avoids a clash with the PodGroup names that Kubeflow and others use.
     suffix = f"-gang-{names.digest(wrapper.metadata.uid, length=5)}"
     settings = GangSettings.read(wrapper.metadata.annotations)
+    for pod_set in (pod_set for member in members for pod_set in member.pod_sets):
+        settings = scheduler.with_pods_settings(settings, pod_set.template)
+    settings = replace(settings, automatic=_choice(wrapper, config) == AUTO)
     return Gang(
         name=names.dns_label(wrapper.name, suffix),
         scheduler=scheduler,
@@ -80,31 +125,70 @@ def gang_with(scheduler: GangScheduler, wrapper: AppWrapper, plan: Plan, config:
 
 
 def plan_gang(wrapper: AppWrapper, plan: Plan, config: Gangs) -> tuple[Gang | None, list[Finding]]:
-    """Return the gang, if any, and findings. Only a gang that was asked for reports an obstacle."""
-    asked = known.POD_GROUP.read(wrapper.metadata.annotations)
-    choice = config.default if asked is None else asked
-    if choice == NO_GANG:
+    """Return the gang, if any, and findings. Only a gang that was asked for reports an obstacle.
+
+    With `auto` there is none yet, and only the author's own settings can be an error.
+    """
+    annotations, namespace = wrapper.metadata.annotations, wrapper.metadata.namespace
+    if (choice := _choice(wrapper, config)) == NO_GANG:
         return None, list(_unused_options(wrapper, None))
+    if choice == AUTO:
+        given = GangSettings.read(annotations)
+        stated = {option.field for option in OPTIONS if option.key in annotations}
+        refused = (
+            f for s in SCHEDULERS.values() for f in check_settings(s, given, namespace, config)
+        )
+        gang = gang_with(next(iter(SCHEDULERS.values())), wrapper, plan, config)
+        return None, [
+            *_too_large(gang),
+            *{f.field: f for f in refused if f.field in stated}.values(),
+        ]
     if choice not in SCHEDULERS:
-        choices = ", ".join(SCHEDULERS)
-        problem = f"{choice!r} is no gang scheduler: use {choices} or {NO_GANG}"
-        return None, [error(known.POD_GROUP.field, problem)]
+        return None, [
+            error(known.POD_GROUP.field, f"{choice!r} is no gang scheduler: use {CHOICES}")
+        ]
     gang = gang_with(SCHEDULERS[choice], wrapper, plan, config)
     if obstacles := list(_obstacles(gang, plan)):
-        return None, obstacles if asked else []
-    at_start = _at_start(gang.members)
-    if gang.min_member > at_start:
+        return None, obstacles if known.POD_GROUP.read(annotations) else []
+    if too_large := list(_too_large(gang)):
+        return None, too_large
+    findings = [
+        *check_settings(gang.scheduler, gang.settings, namespace, config),
+        *_unused_options(wrapper, gang.scheduler),
+        *_pods_without_requests(gang),
+    ]
+    return gang if _at_start(gang.members) else None, findings
+
+
+def plan_candidates(wrapper: AppWrapper, plan: Plan, config: AppWrapperConfig) -> Candidates | None:
+    """Return what `auto` may choose from. None if it does not apply, and so has nothing to say."""
+    annotations, gangs = wrapper.metadata.annotations, config.pod_group
+    if _choice(wrapper, gangs) != AUTO:
+        return None
+    usable, obstacles = [], list[Finding]()
+    for scheduler in by_preference(gangs, config.scheduler_name):
+        gang = gang_with(scheduler, wrapper, plan, gangs)
+        if not _at_start(gang.members):
+            return None
+        refused = check_settings(scheduler, gang.settings, wrapper.metadata.namespace, gangs)
+        found = [*_obstacles(gang, plan), *refused]
+        usable += [] if found else [gang]
+        obstacles += found
+    if not (usable or known.POD_GROUP.read(annotations)):
+        return None
+    usable.sort(key=lambda gang: len(list(_unused_options(wrapper, gang.scheduler))))
+    return Candidates(
+        tuple(usable), f"{obstacles[0].field}: {obstacles[0].message}" if obstacles else ""
+    )
+
+
+def _too_large(gang: Gang) -> Iterator[Finding]:
+    if gang.min_member > (at_start := _at_start(gang.members)):
         problem = (
             f"{gang.min_member} can never be met: only {at_start} of the gang's pods exist before "
             f"any is bound, so use {at_start} or fewer"
         )
-        return None, [error(known.GANG_MIN_MEMBER.field, problem)]
-    findings = [
-        *check_settings(gang.scheduler, gang.settings, wrapper.metadata.namespace, config),
-        *_unused_options(wrapper, gang.scheduler),
-        *_pods_without_requests(gang),
-    ]
-    return gang if at_start else None, findings
+        yield error(known.GANG_MIN_MEMBER.field, problem)
 
 
 def _at_start(members: Sequence[PlannedComponent]) -> int:
@@ -121,12 +205,27 @@ def _obstacles(gang: Gang, plan: Plan) -> Iterator[Finding]:
         if member.kind.traits.makes_own_gang:
             yield error(member.field, f"{member.ref} makes its own PodGroup: {fix}")
             continue
+        if member.elastic and gang.scheduler.waits_for_gated_pods:
+            problem = (
+                f"{gang.scheduler.name} would bind no pod of {member.ref} while it waits to grow"
+            )
+            yield error(member.field, f"{problem}: use another gang scheduler, or {fix}")
         for pod_set in member.pod_sets:
             field, template = pod_set.field, pod_set.template
             for other in SCHEDULERS.values():
                 if place := other.joining_field(template):
                     yield error(f"{field}.{place}", f"these pods already join a PodGroup: {fix}")
             yield from check_scheduler_name(template, gang.scheduler_name, f"{field}.")
+            yield from _check_priority(template, gang.scheduler, gang.settings, f"{field}.")
+
+
+def _check_priority(
+    template: Manifest, scheduler: GangScheduler, settings: GangSettings, prefix: str
+) -> Iterator[Finding]:
+    named, shared = text_at(template, "spec", "priorityClassName"), settings.priority_class
+    if scheduler.shares_priority and named and named != shared:
+        problem = f"the pods of a {scheduler.name} gang share one PriorityClass, here {shared}"
+        yield error(f"{prefix}spec.priorityClassName", f"{problem}: use that in place of {named}")
 
 
 def check_scheduler_name(template: Manifest, needed: str, prefix: str = "") -> Iterator[Finding]:

@@ -11,8 +11,6 @@ class MinMemberPodGroup(GangScheduler):
     kind, plural = "PodGroup", "podgroups"
     join_field = "labels"
     """Where a pod has `join_key`: in its `labels` or its `annotations`."""
-    size_annotation = ""
-    """The scheduler's own annotation, on a pod's owner, for the size of the gang."""
 
     def spec(self, size: int, settings: GangSettings) -> Manifest:
         """Return the PodGroup's spec. Kueue checks quota, so `minResources` would only block."""
@@ -41,6 +39,13 @@ class MinMemberPodGroup(GangScheduler):
         current = self.size(live.manifest)
         too_large = current is None or current > size
         return [Patch(live.ref, {"spec": {"minMember": size}})] if too_large else []
+
+    def spec_changes(self, live: Manifest, size: int, settings: GangSettings) -> Manifest:
+        # A PodGroup that Volcano made for the same owner has `minResources`, and no settings.
+        defaults = self.spec(0, GangSettings())
+        wanted = self.spec(size, settings) | {"minResources": None}
+        chosen = {key: v for key, v in wanted.items() if key not in defaults or defaults[key] != v}
+        return {key: value for key, value in chosen.items() if dig(live, "spec", key) != value}
 
     def describe(self, live: Manifest, size: int) -> list[str]:
         return [text_at(live, "status", "phase"), f"minMember {self.size(live) or size}"]

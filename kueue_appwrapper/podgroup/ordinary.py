@@ -15,17 +15,19 @@ from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.pods import Pod, count_succeeded, pod_of
 from kueue_appwrapper.k8s.times import deadline, format_time
 from kueue_appwrapper.kinds import kind_of
-from kueue_appwrapper.podgroup.base import GangSettings, no_requests
-from kueue_appwrapper.podgroup.min_member import MinMemberPodGroup
+from kueue_appwrapper.podgroup import AUTO, SCHEDULERS
+from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings, no_requests
 from kueue_appwrapper.podgroup.permitted import with_default_queue
 
-SCHEDULERS = {n: s for n, s in podgroup.SCHEDULERS.items() if isinstance(s, MinMemberPodGroup)}
-"""The schedulers whose gang a pod can still join when it exists, as a lone pod must."""
 LABEL = known.POD_GROUP.key
-"""The label that opts a pod in. It also marks the PodGroups that we manage."""
+"""The label that opts a pod in. It also marks the PodGroups that we manage.
+
+If it is `auto`, the webhook writes its choice to the annotation of the same name. A changed label
+could take the pod out of its controller's selector.
+"""
 SIZED_OWNERS = (("batch/v1", "Job"), ("apps/v1", "ReplicaSet"), ("apps/v1", "StatefulSet"))
 KUEUE_GROUP_SIZE = f"{keys.KUEUE_PREFIX}pod-group-total-count"
-LEFT = f"{LABEL} notin ({','.join(SCHEDULERS)}),!{keys.WRAPPER_LABEL}"
+LEFT = f"{LABEL} notin ({','.join(SCHEDULERS)},{AUTO}),!{keys.WRAPPER_LABEL}"
 """Selects the pods that ask for no gang. One of them has our gate if its label was removed."""
 
 _WAS_BOUND = f"{keys.PREFIX}wasBound"
@@ -40,7 +42,7 @@ _KUEUE_FAST_ADMISSION = f"{keys.KUEUE_PREFIX}pod-group-fast-admission"
 @dataclass(frozen=True, slots=True)
 class Member:
     pod: Pod
-    scheduler: MinMemberPodGroup
+    scheduler: GangScheduler
     group: str
     in_kueue_group: bool
     priority_class: str
@@ -66,7 +68,7 @@ class Notice(NamedTuple):
 class Group:
     """The PodGroup that should exist."""
 
-    scheduler: MinMemberPodGroup
+    scheduler: GangScheduler
     namespace: str
     name: str
     min_member: int
@@ -107,7 +109,7 @@ class Group:
         uids = {reference.get("uid") for reference in present}
         added = [self._reference(owner) for owner in self.owners if owner.uid not in uids]
         labelled = LABEL in map_at(metadata, "labels")
-        spec = self._spec_changes(map_at(live, "spec"))
+        spec = self.scheduler.spec_changes(live, self.min_member, self.settings)
         unmarked = self.annotations.items() - map_at(metadata, "annotations").items()
         if labelled and not (added or spec or unmarked):
             return None
@@ -118,13 +120,6 @@ class Group:
             changes["resourceVersion"] = metadata["resourceVersion"]
             changes["ownerReferences"] = present + added
         return {"metadata": changes, "spec": spec}
-
-    def _spec_changes(self, live: Manifest) -> Manifest:
-        """Return the fields to patch. Volcano's own PodGroup has `minResources` and no settings."""
-        defaults = self.scheduler.spec(0, GangSettings())
-        wanted = self.scheduler.spec(self.min_member, self.settings) | {"minResources": None}
-        chosen = {key: v for key, v in wanted.items() if key not in defaults or defaults[key] != v}
-        return {key: value for key, value in chosen.items() if live.get(key) != value}
 
     def _reference(self, owner: Ref) -> Manifest:
         # No blockOwnerDeletion, because it needs a permission on every kind that owns pods.
@@ -158,19 +153,38 @@ def group_name(manifest: Manifest) -> str:
 
 def member_of(manifest: Manifest) -> Member | None:
     """Return the pod as a gang member, or None if the webhook did not add it to a gang."""
-    scheduler = SCHEDULERS.get(text_at(manifest, "metadata", "labels", LABEL))
-    if scheduler is None:
+    if (scheduler := SCHEDULERS.get(choice_of(manifest))) is None:
         return None
+    pod, name = pod_of(manifest), group_name(manifest)
+    joined, owners = (
+        scheduler.group_of(pod),
+        pod.controller and owner_group_name(pod.controller.uid),
+    )
+    # Kueue puts a StatefulSet's pods into a pod group only after they were created.
+    regrouped = scheduler.joins_for_good and name != joined and joined == owners
     member = Member(
-        pod=pod_of(manifest),
+        pod=pod,
         scheduler=scheduler,
-        group=group_name(manifest),
-        in_kueue_group=bool(kueue_group_of(manifest)),
+        group=joined if joined and regrouped else name,
+        in_kueue_group=bool(kueue_group_of(manifest)) and not regrouped,
         priority_class=text_at(manifest, "spec", "priorityClassName"),
     )
-    joined = text_at(manifest, "metadata", scheduler.join_field, scheduler.join_key)
-    wrapped = keys.WRAPPER_LABEL in member.pod.labels
+    wrapped = keys.WRAPPER_LABEL in pod.labels
     return member if member.gated or (joined == member.group and not wrapped) else None
+
+
+def choice_of(manifest: Manifest) -> str:
+    asked = text_at(manifest, "metadata", "labels", LABEL)
+    return text_at(manifest, "metadata", "annotations", LABEL) if asked == AUTO else asked
+
+
+def joining(scheduler: GangScheduler, group: str) -> Manifest:
+    """Return the parts of a pod that make it a member. With no `group`, its name is None."""
+    parts: Manifest = {}
+    scheduler.join(parts, group, GangSettings())
+    for marks in map_at(parts, "metadata").values():
+        marks.update({key: value or None for key, value in marks.items()})
+    return parts
 
 
 def leaver_of(manifest: Manifest, config: Gangs) -> Member | None:
@@ -179,23 +193,28 @@ def leaver_of(manifest: Manifest, config: Gangs) -> Member | None:
         return None
     pod, named = pod_of(manifest), text_at(manifest, "spec", "schedulerName")
 
-    def fit(scheduler: MinMemberPodGroup) -> tuple[bool, bool]:
+    def fit(scheduler: GangScheduler) -> tuple[bool, bool]:
         return bool(scheduler.group_of(pod)), podgroup.scheduler_name(scheduler, config) == named
 
     scheduler = max(SCHEDULERS.values(), key=fit)
-    return Member(pod, scheduler, scheduler.group_of(pod) or "", False, "")
+    priority_class = text_at(manifest, "spec", "priorityClassName")
+    return Member(pod, scheduler, scheduler.group_of(pod) or "", False, priority_class)
 
 
 def group_of_one(leaver: Member) -> Group:
     """Return a PodGroup for it alone. Its scheduler cannot be changed, and may need one."""
-    pod = leaver.pod
-    name = owner_group_name(pod.uid)
-    return Group(leaver.scheduler, pod.namespace, name, 1, GangSettings(), (pod.ref,), False, ())
+    pod, scheduler = leaver.pod, leaver.scheduler
+    name, owner, settings = owner_group_name(pod.uid), pod.ref, GangSettings()
+    if scheduler.joins_for_good:
+        # It cannot leave, so it gets the PodGroup that it names, which its siblings can take over.
+        name, owner = leaver.group, leaver.owner or pod.ref
+        settings = GangSettings(priority_class=leaver.priority_class or None)
+    return Group(scheduler, pod.namespace, name, 1, settings, (owner,), False, ())
 
 
 def release_patch(member: Member) -> Manifest:
     """Return the strategic merge patch that joins the PodGroup and removes only our gate."""
-    join = {member.scheduler.join_field: {member.scheduler.join_key: member.group or None}}
+    join = map_at(joining(member.scheduler, member.group), "metadata")
     gates = [{"name": keys.POD_GROUP_GATE, "$patch": "delete"}]
     return {"metadata": {"uid": member.pod.uid, **join}, "spec": {"schedulingGates": gates}}
 
@@ -206,9 +225,13 @@ def newest_active_pod(members: Sequence[Member]) -> Member | None:
     return max(active, key=lambda m: (m.pod.created_at, m.pod.name), default=None)
 
 
-def asked_settings(scheduler: MinMemberPodGroup, annotations: Mapping[str, str]) -> GangSettings:
+def asked_settings(
+    scheduler: GangScheduler, labels: Mapping[str, str], annotations: Mapping[str, str]
+) -> GangSettings:
     given = GangSettings.read(annotations)
-    return replace(given, queue=given.queue or annotations.get(scheduler.queue_annotation))
+    given = scheduler.with_pods_settings(given, {"metadata": {"labels": labels}})
+    queue = given.queue or annotations.get(scheduler.queue_annotation)
+    return replace(given, queue=queue, automatic=labels.get(LABEL) == AUTO)
 
 
 def plan_group(
@@ -219,10 +242,10 @@ def plan_group(
     size, notices = _size(lead, pods, owner)
     if size > 1 and scheduler.counts_pods_without_requests and not lead.pod.resources:
         notices.append(Notice("GangWithoutRequests", no_requests(scheduler)))
-    given = with_default_queue(
-        asked_settings(scheduler, lead.pod.annotations), lead.pod.namespace, config
-    )
-    settings = replace(given, priority_class=given.priority_class or lead.priority_class or None)
+    asked = asked_settings(scheduler, lead.pod.labels, lead.pod.annotations)
+    chosen = None if scheduler.shares_priority else asked.priority_class
+    asked = replace(asked, priority_class=chosen or lead.priority_class or None)
+    settings = with_default_queue(asked, lead.pod.namespace, config)
     sharers = tuple(sorted(pod.ref for pod in pods if not pod.deleting))
     return Group(
         scheduler=scheduler,
@@ -313,3 +336,10 @@ def _admitted_alone(pod: Pod) -> bool:
     grouped = _KUEUE_GROUP in pod.labels or _KUEUE_GROUP in pod.annotations
     ungrouped = pod.labels.get(_KUEUE_MANAGED) == "true" and not grouped
     return ungrouped and pod.annotations.get(_KUEUE_PARENT, "deployment") == "deployment"
+
+
+def is_queued_apart(manifest: Manifest) -> bool:
+    """Return whether Kueue will gate a new pod, and may admit it without its owner's others."""
+    parent = text_at(manifest, "metadata", "annotations", _KUEUE_PARENT)
+    queued = parent or text_at(manifest, "metadata", "labels", keys.QUEUE_LABEL)
+    return bool(queued) and parent != "statefulset" and not kueue_group_of(manifest)

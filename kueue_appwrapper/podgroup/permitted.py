@@ -6,6 +6,7 @@ from dataclasses import replace
 from kueue_appwrapper.api.annotations import GANG_PRIORITY_CLASS, GANG_QUEUE
 from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.api.findings import Finding, policy_error
+from kueue_appwrapper.k8s.manifest import Ref
 from kueue_appwrapper.podgroup.base import GangScheduler, GangSettings
 
 
@@ -32,9 +33,8 @@ def check_settings(
     if GANG_QUEUE.key in scheduler.understands and allowed is not None:
         queue = with_default_queue(settings, namespace, config).queue
         if queue not in allowed:
-            problem = (
-                f"namespace {namespace} may not use {scheduler.name} queue {queue or 'default'}"
-            )
+            named = (scheduler.queue(settings) or Ref("", "", queue or "")).name
+            problem = f"namespace {namespace} may not use {scheduler.name} queue {named}"
             fix = f"use {' or '.join(allowed)}, or ask" if allowed else "ask"
             yield policy_error(
                 GANG_QUEUE.field,

@@ -16,6 +16,7 @@ class Volcano(MinMemberPodGroup):
     name = "volcano"
     api_version = "scheduling.volcano.sh/v1beta1"
     usual_scheduler_name = "volcano"
+    image = "vc-scheduler"
     join_field = "annotations"
     join_key = "scheduling.k8s.io/group-name"
     counts_succeeded_pods = True

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kueue_appwrapper.sandbox.errors import SandboxError
+from kueue_appwrapper.sandbox.options import KUBERNETES_VERSION
 
 Progress = Callable[[str], None]
 
-KUBERNETES = "1.34"
+KUBERNETES = KUBERNETES_VERSION
 OLDEST_GO = (1, 25)
 
 

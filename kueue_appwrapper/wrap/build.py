@@ -65,7 +65,10 @@ class WrapperOptions:
         str, Flag("NAME", "The LocalQueue. Default: the objects' own label.", "--queue -q")
     ] = ""
     priority_class: Annotated[str, Flag("NAME", "A WorkloadPriorityClass.")] = ""
-    pod_group: Annotated[str, Flag("SCHEDULER", "Gang the pods: coscheduling or volcano.")] = ""
+    pod_group: Annotated[
+        str,
+        Flag("SCHEDULER", "Gang the pods: auto, kubernetes, kai, volcano, coscheduling or none."),
+    ] = ""
     labels: Annotated[
         Mapping[str, str] | None, Flag("K=V", "A label for the AppWrapper.", "--label")
     ] = None

@@ -24,6 +24,7 @@ from kueue_appwrapper.k8s.manifest import (
 from kueue_appwrapper.k8s.names import is_dns_label, is_object_name
 from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.plan.build import plan_wrapper
+from kueue_appwrapper.podgroup import AUTO
 from kueue_appwrapper.validation.validate import UNKNOWN_KIND, validate_create
 from kueue_appwrapper.workload.kueue import OFFLINE
 from kueue_appwrapper.wrap.arrays import MAX_ELEMENTS, Array, array_of, element_of
@@ -257,6 +258,8 @@ def _wrapper(
         submission.apply(wrapper, plan_wrapper(AppWrapper.model_validate(wrapper), config))
     else:
         submission.set_time_limit(wrapper)
+        if (submission.nodes or 1) > 1:
+            ensure_map(wrapper, "metadata", "annotations").setdefault(known.POD_GROUP.key, AUTO)
     annotations = known.AFTER, known.AFTER_ANY
     for annotation, names in zip(annotations, submission.dependencies.values(), strict=True):
         if names:

@@ -130,6 +130,12 @@ def _disruption_spans(observed: Observed, status: Status) -> Iterator[tuple[floa
     if attempt.disruption and (noted_at := parse_time(attempt.disrupted_at)):
         until = parse_time(attempt.disrupted_until) or noted_at
         yield noted_at - _CLOCK_SLACK, until, attempt.disruption
+    gang, group = observed.gang, observed.pod_group
+    if gang and group and (at := gang.scheduler.preempted_at(group.manifest)):
+        known = (pod for each in observed.deployed for pod in (*each.pods, *each.departed))
+        # As after a drain, the pods may take their grace period, and then so may the others.
+        until = at + 2 * max((pod.termination_grace for pod in known), default=0)
+        yield at - _CLOCK_SLACK, until, f"{gang.scheduler.name} preempted gang {gang.name}"
     for state in (state for state in observed.states(status) if not state.plan.helper):
         # After an outage, the one that is noted may not be the one that ended the job.
         for pod in _disrupted([*state.pods, *state.departed], status):

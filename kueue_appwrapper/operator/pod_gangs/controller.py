@@ -13,11 +13,11 @@ from kueue_appwrapper.k8s.manifest import Manifest, dig, ref_of
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.events import Events
+from kueue_appwrapper.kube.gang_queues import queue_problem
 from kueue_appwrapper.kube.resources import PODS, Resource
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
 from kueue_appwrapper.operator import metrics
-from kueue_appwrapper.operator.gang_queues import queue_problem
 from kueue_appwrapper.operator.options import POD_GANGS
 from kueue_appwrapper.operator.pod_gangs.caches import GangCaches
 from kueue_appwrapper.operator.tasks import together
@@ -92,7 +92,7 @@ class PodGangController:
             group = ordinary.without_lost_members(group, members, cached, now)
         if math.isfinite(group.changes_at):
             self._queue.add_after(key, group.changes_at - now)
-        asked = ordinary.asked_settings(lead.scheduler, lead.pod.annotations)
+        asked = ordinary.asked_settings(lead.scheduler, lead.pod.labels, lead.pod.annotations)
         try:
             # The webhook has checked this, but a pod's annotations can be edited afterwards.
             for refusal in check_settings(lead.scheduler, asked, key[0], self._config().pod_group):

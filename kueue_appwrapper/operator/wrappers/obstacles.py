@@ -9,10 +9,10 @@ from kueue_appwrapper.k8s.manifest import Manifest, map_at
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.gang_queues import queue_problem
 from kueue_appwrapper.lifecycle.health.resource_quota import components_to_try
 from kueue_appwrapper.lifecycle.health.room import unplaced
 from kueue_appwrapper.lifecycle.model import Observed
-from kueue_appwrapper.operator.gang_queues import queue_problem
 
 _POD_SET = f"{keys.KUEUE_PREFIX}podset"
 

@@ -85,7 +85,7 @@ def test_preemption_ends_every_pod_before_the_next_starts_and_it_runs_again(tena
     assert tenant.get("aw", "w")["status"]["attempts"][0]["reason"] == "Preempted"
 
 
-@pytest.mark.parametrize("scheduler", ["coscheduling", "volcano"])
+@pytest.mark.parametrize("scheduler", steps.GROUPS)
 @pytest.mark.parametrize("kind", [kind for kind in ENDLESS if kind != "Volcano Job"])
 def test_a_gang_binds_no_pod_until_both_fit(tenant, needs, kind, scheduler):
     needs(plural(ENDLESS[kind]), steps.GROUPS[scheduler])

@@ -46,16 +46,17 @@ def test_explain_reckons_with_the_smallest_size(tenant, cli):
     cli.explained("w", "Running", "3 pods, 2 fewer than it asked for")
 
 
-def test_the_gang_readiness_reclaim_and_list_follow_the_grant(tenant, cli, needs):
-    needs(steps.GROUPS["coscheduling"])
+@pytest.mark.parametrize("scheduler", ["coscheduling", "kubernetes", "kai"])
+def test_the_gang_readiness_reclaim_and_list_follow_the_grant(tenant, cli, needs, scheduler):
+    needs(steps.GROUPS[scheduler])
     tenant.set_quota(cpu=3)
     recorded = tenant.record("pods")
     manifest = shrinking(2, parallelism=4, completions=4)
-    tenant.create(wrapper("w", manifest, podGroup="coscheduling"))
+    tenant.create(wrapper("w", manifest, podGroup=scheduler))
 
     ready(tenant, "w")
 
-    assert tenant.list(steps.GROUPS["coscheduling"])[0]["spec"]["minMember"] == 3
+    assert steps.gang_sizes(tenant, scheduler) == [3]
     assert "3/3" in cli("list").out
     steps.survives_without_grace(
         tenant, "w", warmupGracePeriodDuration="1m", admissionGracePeriodDuration="1m"

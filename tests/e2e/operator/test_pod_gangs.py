@@ -7,7 +7,7 @@ from kueue_appwrapper.podgroup.base import GangSettings
 from tests.builders import A, K, deployment, job, ours, pod, resource, stateful_set, template
 from tests.e2e.harness import ApiError, condition, wait_for
 from tests.e2e.sandbox.objects import own_node, phase
-from tests.e2e.wrappers.steps import owned_by
+from tests.e2e.wrappers.steps import gang_size, gang_sizes, owned_by
 
 pytestmark = pytest.mark.only_in("builtin", "the mode plays no part")
 
@@ -25,7 +25,7 @@ class Gangs:
         return template(command, cpu, labels={A + "podGroup": self.name} | (labels or {}), **fields)
 
     def sizes(self):
-        return [group["spec"]["minMember"] for group in self.tenant.list(self.resource)]
+        return gang_sizes(self.tenant, self.name)
 
 
 @pytest.fixture(params=SCHEDULERS)
@@ -110,8 +110,11 @@ def test_an_ordered_stateful_set_and_a_lone_pod_get_groups_of_one(tenant, gangs)
     tenant.create(stateful_set(pods=gangs.pods(), replicas=3))
     lone = tenant.create(pod("lone", gangs.pods()))
     wait_for(lambda: running(tenant) == 4)
-    assert gangs.sizes() == [1, 1]
-    assert tenant.find(gangs.resource, f"podgroup-{lone['metadata']['uid']}")
+    if gangs.name == "kubernetes":  # A pod cannot join it later.
+        assert gangs.sizes() == [1]
+    else:
+        assert gangs.sizes() == [1, 1]
+        assert tenant.find(gangs.resource, f"podgroup-{lone['metadata']['uid']}")
 
 
 def test_a_kueue_pod_group_is_one_gang_that_goes_with_its_last_pod(tenant, gangs):
@@ -121,7 +124,7 @@ def test_a_kueue_pod_group_is_one_gang_that_goes_with_its_last_pod(tenant, gangs
         tenant.create(pod(name, pods))
     wait_for(lambda: running(tenant) == 3)
     [group] = tenant.list(gangs.resource)
-    assert group["spec"]["minMember"] == 3
+    assert gang_size(group) == 3
     assert sorted(owner["name"] for owner in group["metadata"]["ownerReferences"]) == list("abc")
 
     for name in "abc":
@@ -137,6 +140,9 @@ def test_pods_that_kueue_admits_one_by_one_are_not_held_for_each_other(tenant, g
     tenant.create(server)
 
     wait_for(lambda: running(tenant) == 2)
+    if gangs.name == "kubernetes":  # It would hold them even in a gang of one.
+        assert gangs.sizes() == []
+        return
     assert gangs.sizes() == [1]
     [event] = wait_for(lambda: events(tenant, "GangOfOne"))
     assert "one by one" in event["message"]
@@ -190,6 +196,8 @@ def test_a_replacement_is_bound_after_succeeded_members_were_deleted(tenant, gan
     wait_for(lambda: phase(tenant, "replacement") == "Running")
 
 
+# A pod cannot leave a gang of Kubernetes' own.
+@pytest.mark.parametrize("gangs", ["coscheduling", "volcano", "kai"], indirect=True)
 def test_a_pod_whose_label_is_removed_loses_its_gate_and_runs(tenant, gangs):
     owner = tenant.create(resource("v1", "ConfigMap", "controller"))
     # A PodGroup of another owner has the gang's name.

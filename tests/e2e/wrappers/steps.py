@@ -11,7 +11,18 @@ AT_ONCE = {"retryPausePeriodDuration": "0s", "failureGracePeriodDuration": "0s"}
 GROUPS = {
     "coscheduling": "podgroups.scheduling.x-k8s.io",
     "volcano": "podgroups.scheduling.volcano.sh",
+    "kubernetes": "podgroups.scheduling.k8s.io",
+    "kai": "podgroups.scheduling.run.ai",
 }
+
+
+def gang_size(group):
+    spec = group["spec"]
+    return spec.get("minMember") or spec["schedulingPolicy"]["gang"]["minCount"]
+
+
+def gang_sizes(tenant, scheduler):
+    return [gang_size(group) for group in tenant.list(GROUPS[scheduler])]
 
 
 def phase(wrapper):

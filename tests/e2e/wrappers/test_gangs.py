@@ -28,6 +28,13 @@ def scheduler(request, needs):
     return request.param
 
 
+def all_deleted(tenant, scheduler):
+    """Kubernetes takes its finalizer from its own PodGroups a moment after their deletion."""
+    left = tenant.list(GROUPS[scheduler])
+    deleting = all("deletionTimestamp" in group["metadata"] for group in left)
+    return deleting if scheduler == "kubernetes" else not left
+
+
 def test_a_gang_binds_no_pod_until_all_fit(tenant, scheduler):
     steps.own_node(tenant, cpu="2")
     groups, pods = tenant.record(GROUPS[scheduler]), tenant.record("pods")
@@ -54,7 +61,7 @@ def test_a_gang_job_whose_last_wave_is_smaller_than_the_gang_succeeds(tenant, sc
 
     in_phase(tenant, "w", "Succeeded")
 
-    assert not tenant.list(GROUPS[scheduler])
+    assert all_deleted(tenant, scheduler)
 
 
 def test_a_member_that_dies_after_another_has_succeeded_is_replaced(tenant, scheduler):
@@ -67,7 +74,7 @@ def test_a_member_that_dies_after_another_has_succeeded_is_replaced(tenant, sche
     end(tenant, running[1], 1)
 
     assert steps.uids(running_pods(tenant, "w", 3)) - steps.uids(running)
-    assert tenant.list(GROUPS[scheduler])[0]["spec"]["minMember"] == 3
+    assert steps.gang_sizes(tenant, scheduler) == [3]
 
 
 def test_an_ordered_stateful_set_starts(tenant, scheduler):
@@ -75,7 +82,7 @@ def test_an_ordered_stateful_set_starts(tenant, scheduler):
 
     running_pods(tenant, "w", 3)
 
-    assert tenant.list(GROUPS[scheduler])[0]["spec"]["minMember"] == 1
+    assert steps.gang_sizes(tenant, scheduler) == [1]
 
 
 def test_a_small_stage_binds_after_a_large_one(tenant, scheduler, needs):
@@ -87,9 +94,11 @@ def test_a_small_stage_binds_after_a_large_one(tenant, scheduler, needs):
 
     in_phase(tenant, "w", "Succeeded")
 
-    assert groups.wait("ADDED").object["spec"]["minMember"] == 3
+    assert steps.gang_size(groups.wait("ADDED").object) == 3
 
 
+# Kubernetes keeps its own while it has pods.
+@pytest.mark.parametrize("scheduler", ["coscheduling", "volcano", "kai"], indirect=True)
 def test_a_deleted_podgroup_is_recreated_and_preemption_removes_it(tenant, scheduler):
     tenant.set_quota(cpu=2)
     groups, pods = tenant.record(GROUPS[scheduler]), tenant.record("pods")
@@ -106,6 +115,7 @@ def test_a_deleted_podgroup_is_recreated_and_preemption_removes_it(tenant, sched
     assert pods.wait("DELETED", count=2).version < groups.wait("DELETED", count=2).version
 
 
+@pytest.mark.parametrize("scheduler", ["coscheduling", "volcano", "kai"], indirect=True)
 def test_a_generated_podgroup_passes_strict_validation_by_the_real_crd(tenant, scheduler):
     options = {
         "podGroupTimeout": "90s",
@@ -124,6 +134,7 @@ def test_a_generated_podgroup_passes_strict_validation_by_the_real_crd(tenant, s
         if scheduler == "coscheduling"
         else {"queue": "default", "priorityClassName": "high"}
     )
+    own |= {"stalenessGracePeriod": "-1s"} if scheduler == "kai" else {}
     assert created["spec"] == {"minMember": 2, **own}
 
 

@@ -66,7 +66,7 @@ def webhooks(cluster=None, config=None, kueue=None):
     wrappers = WrapperWebhooks(
         cluster or Cluster(), lambda: config or AppWrapperConfig(), lambda: kueue or KueueSettings()
     )
-    return {each.name: each for each in (*wrappers.webhooks(), pod_webhook(AppWrapperConfig))}
+    return {each.name: each for each in (*wrappers.webhooks(), pod_webhook(None, AppWrapperConfig))}
 
 
 def ask(webhook, new, old=None):

@@ -74,4 +74,4 @@ def test_only_podgroup_knows_the_kind_and_its_size_field():
     }
 
     # A PodGroup that is written by hand is a component, of a kind that starts no pods.
-    assert knowing == {"podgroup/min_member.py", "kinds/podless.py"}
+    assert knowing == {"podgroup/min_member.py", "podgroup/kubernetes.py", "kinds/podless.py"}
