@@ -3,7 +3,7 @@ WORKERS ?= 6
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: bench demo fleet-soak generate kind-test install lint node-test soak test test-all test-lowest torch-test unit lock
+.PHONY: bench demo fleet-soak generate kind-test install lint node-test soak test test-all test-lowest test-newest torch-test unit lock
 
 install: $(INSTALLED)
 
@@ -20,7 +20,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 # The sandboxes' Go programs then take more memory, and spend less time collecting garbage.
-test test-all: export GOGC ?= 200
+test test-all test-newest: export GOGC ?= 200
 soak fleet-soak: export GOGC ?= 400
 
 # The order of a set decides which AppWrapper wakes first, and so how a random history goes.
@@ -28,6 +28,14 @@ test test-all: export PYTHONHASHSEED ?= 0
 test: MODES := --alternate-modes
 test test-all: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(MODES) $(PYTEST_ARGS)
+
+# Compiles Kubernetes 1.37 and KAI at its first use. It runs every test of gangs, and the main ones
+# of the lifecycle and the commands.
+NEWEST := $(addprefix tests/e2e/, kinds/test_every_kind.py kueue/test_partial_admission.py \
+	operator/test_admission.py operator/test_pod_gangs.py cli/test_commands.py wrappers)
+test-newest: $(INSTALLED)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --alternate-modes \
+		--kubernetes-version=1.37 --kai $(NEWEST) $(PYTEST_ARGS)
 
 # Needs no cluster and no Go. The random histories take minutes, so only `make test` runs them.
 unit: $(INSTALLED)

@@ -15,7 +15,7 @@ _OTHER_DEFAULTS: dict[known.Annotation[Any], str] = {
     known.HOLD: "`false`",
     known.GANG_MIN_MEMBER: "the pods that start together",
     known.GANG_TIMEOUT: "the scheduler's",
-    known.GANG_QUEUE: "`default`",
+    known.GANG_QUEUE: "`default`, or `default-queue` in KAI",
     known.RETAIN: "`false`",
     known.SUCCESS_CONDITION: "the kind's",
     known.FAILURE_CONDITION: "the kind's",

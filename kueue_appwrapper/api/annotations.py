@@ -232,7 +232,10 @@ KEEP_PROGRESS = _define(
 )
 
 POD_GROUP = _define(
-    Scope.WRAPPER, "podGroup", str, "The gang scheduler, such as `volcano`, or `none`."
+    Scope.WRAPPER,
+    "podGroup",
+    str,
+    "The gang scheduler: `auto`, `kubernetes`, `kai`, `volcano`, `coscheduling` or `none`.",
 )
 GANG_MIN_MEMBER = _define(
     Scope.WRAPPER, "podGroupMinMember", _positive, "How many pods must fit before any is bound."
@@ -240,9 +243,12 @@ GANG_MIN_MEMBER = _define(
 GANG_TIMEOUT = _define(
     Scope.WRAPPER, "podGroupTimeout", _period, "How long coscheduling waits for a whole gang."
 )
-GANG_QUEUE = _define(Scope.WRAPPER, "podGroupQueue", _name, "The Volcano queue.")
+GANG_QUEUE = _define(Scope.WRAPPER, "podGroupQueue", _name, "The Volcano or KAI queue.")
 GANG_PRIORITY_CLASS = _define(
-    Scope.WRAPPER, "podGroupPriorityClass", _name, "The PriorityClass of a Volcano PodGroup."
+    Scope.WRAPPER,
+    "podGroupPriorityClass",
+    _name,
+    "The PodGroup's PriorityClass. Coscheduling has none.",
 )
 
 RETAIN = _define(

@@ -181,7 +181,7 @@ class Gangs(Model):
     )
     allowed_queues: dict[str, list[str]] = Field(
         {},
-        description="The Volcano queues that each namespace may use, with its default first. "
+        description="The Volcano or KAI queues that each namespace may use, its default first. "
         "`*` stands for all other namespaces.",
     )
 

@@ -56,10 +56,11 @@ def pod_security_verdict(message: str) -> str:
     return found[0] if found else ""
 
 
-# The scheduler and the controllers of Kubernetes 1.35. The gang schedulers quote the scheduler.
+# The scheduler and the controllers of Kubernetes 1.35. The gang schedulers quote the scheduler,
+# but for KAI 0.19, whose phrases come last.
 
-is_about_nodes = _has_any("nodes are")
-lacks_room = _has_any(" Insufficient ", "Too many pods")
+is_about_nodes = _has_any("nodes are", "no nodes with")
+lacks_room = _has_any(" Insufficient ", "Too many pods", "have enough resources")
 is_about_a_claim = _has_any("persistentvolumeclaim", "PersistentVolumeClaim")
 is_failure = _has_any("Fail", "Err")
 """Whether a Warning Event with this reason reports a failure. Others only give advice."""

@@ -31,6 +31,8 @@ VERDICT_FINALIZER = f"{GROUP}/verdict"
 OUR_FINALIZERS = frozenset({WRAPPER_FINALIZER, VERDICT_FINALIZER})
 # Keeps a pod outside any AppWrapper from being scheduled until its PodGroup exists.
 POD_GROUP_GATE = f"{GROUP}/pod-group"
+# Our webhook copies this label of a new pod to its `spec.schedulingGroup`.
+SCHEDULING_GROUP_LABEL = f"{GROUP}/scheduling-group"
 
 # Annotations that the operator writes on what it creates.
 OWNER_UID = f"{PREFIX}ownerUID"

@@ -12,6 +12,7 @@ from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.api.config import CertManagement, Config, ConfigError
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.errors import ClientError
+from kueue_appwrapper.client.gangs import gang_schedulers
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report
 from kueue_appwrapper.diagnosis.doctor.charges import shortfalls
@@ -25,7 +26,7 @@ from kueue_appwrapper.diagnosis.doctor.install import (
 from kueue_appwrapper.diagnosis.doctor.kueue import kueue_account
 from kueue_appwrapper.diagnosis.doctor.model import ServingCertificate, Survey
 from kueue_appwrapper.diagnosis.doctor.takeover import differences
-from kueue_appwrapper.diagnosis.doctor.wrappers import GANG_CRDS, unfinished
+from kueue_appwrapper.diagnosis.doctor.wrappers import unfinished
 from kueue_appwrapper.files.config import CONFIG_MAP, config_from_config_map
 from kueue_appwrapper.k8s import pki
 from kueue_appwrapper.k8s.access import Right, User
@@ -108,7 +109,7 @@ async def survey_configs(reader: Reader, namespace: str, given: Config | None) -
 async def _survey_stored(reader: Reader, namespace: str, given: Config | None) -> Survey:
     """Read the configs, CRDs, Workloads and AppWrappers, which is all that `--takeover` needs."""
     survey = await survey_configs(reader, namespace, given)
-    names = (WRAPPER_CRD, WORKLOAD_CRD, *GANG_CRDS.values())
+    names = (WRAPPER_CRD, WORKLOAD_CRD)
     crds = await asyncio.gather(*(reader.get(kinds.CRDS, "", name) for name in names))
     # List Workloads first, or the Workload of an AppWrapper created in between would look orphaned.
     whole = partial(workload_of, any_framework=True)
@@ -137,6 +138,7 @@ async def _survey_install(reader: Reader, survey: Survey) -> Survey:
     survey = replace(
         survey,
         deployments=deployments,
+        gang_schedulers=await gang_schedulers(reader, survey.config.appwrapper.pod_group),
         kueue_lacks=await _lacking(
             reader, *kueue, ((verb, kinds.APPWRAPPERS) for verb in way.kueue_verbs)
         ),

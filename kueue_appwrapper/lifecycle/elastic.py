@@ -151,7 +151,7 @@ def _with_start(observed: Observed, status: Status) -> Status:
         entry = status.component(component.index)
         if entry.fewest_pods is None or entry.fewest_pods > component.size:
             status = status.with_component(component.index, entry.but(fewest_pods=component.size))
-    gang, chosen = observed.review.gang, GANG_MIN_MEMBER.read(observed.wrapper.metadata.annotations)
+    gang, chosen = observed.next_gang, GANG_MIN_MEMBER.read(observed.wrapper.metadata.annotations)
     if begins and gang and status.pod_group:
         members = (observed.plan.components[member.index] for member in gang.members)
         at_start = sum(each.at_start for member in members for each in member.pod_sets)

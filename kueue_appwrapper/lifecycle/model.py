@@ -116,6 +116,8 @@ class Deployed:
 
 @dataclass(frozen=True)
 class Lookups(References):
+    automatic_gang: Gang | None = None
+    """The gang that `podGroup: auto` would make now. It is looked up only between attempts."""
     gang_objection: str = ""
     """Set if the gang scheduler's queue does not exist, is closed, or has no room. Says which."""
     edited_template: str = ""
@@ -293,6 +295,10 @@ class Observed:
         if scheduler is None:
             return None
         return gang_with(scheduler, self.wrapper, self.plan, self.config.pod_group)
+
+    @property
+    def next_gang(self) -> Gang | None:
+        return self.review.gang or self.lookups.automatic_gang
 
     @cached_property
     def additions(self) -> Additions:

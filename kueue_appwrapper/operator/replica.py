@@ -28,7 +28,7 @@ from kueue_appwrapper.operator.scrapes import metrics_app
 from kueue_appwrapper.operator.servers import serving
 from kueue_appwrapper.operator.tasks import together
 from kueue_appwrapper.operator.webhooks.offers import offer_webhook
-from kueue_appwrapper.operator.webhooks.pods import pod_webhook
+from kueue_appwrapper.operator.webhooks.pods import member_webhook, pod_webhook
 from kueue_appwrapper.operator.webhooks.server import Webhook, webhooks_app
 from kueue_appwrapper.operator.webhooks.workloads import workload_webhooks
 from kueue_appwrapper.operator.webhooks.wrappers import WrapperWebhooks
@@ -104,9 +104,9 @@ class Replica:
             wrappers = WrapperWebhooks(self._client, config, self._kueue.settings)
             webhooks += wrappers.webhooks()
             webhooks += workload_webhooks(self._client, config, self._kueue.settings)
-            webhooks.append(offer_webhook(self._client))
+            webhooks += (offer_webhook(self._client), member_webhook())
         if POD_GANGS in self._options.controllers:
-            webhooks.append(pod_webhook(config))
+            webhooks.append(pod_webhook(self._client, config))
         return webhooks
 
     def _warn_of_no_webhooks(self) -> None:

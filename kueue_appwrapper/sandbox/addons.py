@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from typing import ClassVar
 
 from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.kube.resources import Resource
@@ -24,6 +25,8 @@ _UNTHROTTLED = ("--kube-api-qps=500", "--kube-api-burst=500")
 class Addon:
     name: str
     built: Built
+    scheduler: ClassVar[str] = ""
+    """The name of its program that is a gang scheduler."""
 
     def manifests(self) -> list[Manifest]:
         return self.built.manifests()
@@ -112,6 +115,8 @@ def _launcher(folder: Folder, built: Built, name: str, *flags: str) -> Process:
 class _Coscheduling(Addon):
     """A second scheduler, and the controller that writes its PodGroups' phases."""
 
+    scheduler = "coscheduler"
+
     def define(self, folder: Folder) -> list[Process]:
         ours = {"enabled": [{"name": "Coscheduling"}]}
         plugins = {"multiPoint": ours, "queueSort": ours | {"disabled": [{"name": "*"}]}}
@@ -135,6 +140,8 @@ class _Coscheduling(Addon):
 
 class _Volcano(Addon):
     """Volcano's webhooks, scheduler and controllers, as installed, and set up for topology."""
+
+    scheduler = "volcano-scheduler"
 
     def define(self, folder: Folder) -> list[Process]:
         installed = {(o["kind"], o["metadata"]["name"]): o for o in self.built.manifests()}
@@ -183,6 +190,42 @@ class _Volcano(Addon):
         folder.process("volcano-scheduler").wait_until(is_open, "open the queue default")
 
 
+class _Kai(Addon):
+    """KAI's scheduler, binder and grouper, with the queues that its chart creates."""
+
+    scheduler = "kai-scheduler"
+
+    def manifests(self) -> list[Manifest]:
+        share = {"quota": 0, "limit": -1, "overQuotaWeight": 1}
+        resources = {"resources": dict.fromkeys(("cpu", "gpu", "memory"), share)}
+        parent = "default-parent-queue"
+        queue = {"apiVersion": "scheduling.run.ai/v2", "kind": "Queue"}
+        return [
+            *self.built.manifests(),
+            queue | {"metadata": {"name": parent}, "spec": resources},
+            queue
+            | {"metadata": {"name": "default-queue"}, "spec": resources | {"parentQueue": parent}},
+        ]
+
+    def define(self, folder: Folder) -> list[Process]:
+        # By default they listen on every interface. Only the plug-ins' port is always on loopback.
+        silent = ("--metrics-bind-address=0", "--health-probe-bind-address=0")
+        flags = {
+            "scheduler": (
+                f"--listen-address={folder.address('kai-metrics')}",
+                f"--plugin-server-port={folder.port('kai-plugins')}",
+                "--v=1",
+            ),
+            "binder": silent,
+            "podgrouper": silent,
+        }
+        login = {"KUBECONFIG": folder.kubeconfig}
+        return [
+            folder.process(f"kai-{name}").define([self.built.program(name), *own], login)
+            for name, own in flags.items()
+        ]
+
+
 ADDONS: dict[str, tuple[GoModule, type[Addon]]] = {
     "jobset": (catalog.JOBSET, _Manager),
     "lws": (catalog.LWS, _Manager),
@@ -192,6 +235,7 @@ ADDONS: dict[str, tuple[GoModule, type[Addon]]] = {
     "kuberay": (catalog.KUBERAY, _KubeRay),
     "coscheduling": (catalog.SCHEDULER_PLUGINS, _Coscheduling),
     "volcano": (catalog.VOLCANO, _Volcano),
+    "kai": (catalog.KAI, _Kai),
 }
 ALIASES = {"scheduler-plugins": ("coscheduling",), "trainer": ("jobset", "trainer")}
 """The add-ons that a name stands for, where that is not just one of the same name."""

@@ -12,6 +12,21 @@ def kueue(version: str) -> GoModule:
     return GoModule("sigs.k8s.io/kueue", tag, {"kueue": "cmd/kueue"}, ("config/default",))
 
 
+def kubernetes(minor: int, patch: int) -> GoModule:
+    version = {"gitVersion": f"v1.{minor}.{patch}", "gitMajor": "1", "gitMinor": str(minor)}
+    return GoModule(
+        "k8s.io/kubernetes",
+        version["gitVersion"],
+        {f"kube-{n}": f"cmd/kube-{n}" for n in ("apiserver", "scheduler", "controller-manager")},
+        (),
+        staged_version=f"v0.{minor}.{patch}",
+        stamps={f"k8s.io/component-base/version.{name}": v for name, v in version.items()},
+    )
+
+
+CONTROL_PLANES = {"1.37": kubernetes(37, 3)}
+"""The releases that conda-forge does not have."""
+
 KUEUE = kueue(KUEUE_VERSION)
 
 # Requiring Kueue selects its versions of the Kubernetes libraries, which are compiled already:
@@ -103,6 +118,19 @@ KUBERAY = _with_kueues_libraries(
     "v1.6.2",
     {"kuberay": "kuberay.go"},
     tuple(f"config/crd/bases/ray.io_ray{kind}.yaml" for kind in ("clusters", "jobs", "services")),
+)
+
+KAI = GoModule(
+    "github.com/kai-scheduler/KAI-scheduler",
+    "v0.19.0",
+    {name: f"cmd/{name}" for name in ("scheduler", "binder", "podgrouper")},
+    tuple(
+        f"deployments/kai-scheduler/crds/{name}.yaml"
+        for name in (
+            *(f"scheduling.run.ai_{plural}" for plural in ("bindrequests", "podgroups", "queues")),
+            "kai.scheduler_topologies",
+        )
+    ),
 )
 
 VOLCANO = _with_kueues_libraries(

@@ -2,15 +2,37 @@
 
 import secrets
 from pathlib import Path
+from typing import NamedTuple
 
 from kueue_appwrapper.kube.blocking import result_of
-from kueue_appwrapper.sandbox import visibility
+from kueue_appwrapper.sandbox import catalog, gomodules, toolchain, visibility
 from kueue_appwrapper.sandbox.certificates import issue_into, new_authority
+from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.folder import SERVICE_ACCOUNTS, Folder
+from kueue_appwrapper.sandbox.options import KUBERNETES_VERSION
 
 _UNTHROTTLED = ("--kube-api-qps=2000", "--kube-api-burst=4000")
 # The first address of the Service range, at which pods on a real node reach the API server.
 _ADDRESS_FOR_PODS = "10.96.0.1"
+
+
+class Programs(NamedTuple):
+    folder: Path
+    has_gangs: bool
+
+    def command(self, name: str) -> list[str]:
+        return [str(self.folder / name), *["--feature-gates=GenericWorkload=true"] * self.has_gangs]
+
+
+def programs(version: str, progress: toolchain.Progress) -> Programs:
+    """Download or build the control plane of a release such as 1.37."""
+    if (version := version.removeprefix("v")) == KUBERNETES_VERSION:
+        return Programs(toolchain.kubernetes_bin(progress), has_gangs=False)
+    if version not in catalog.CONTROL_PLANES:
+        choices = ", ".join((KUBERNETES_VERSION, *catalog.CONTROL_PLANES))
+        raise SandboxError(f"unknown Kubernetes version {version!r}: choose from {choices}")
+    built = gomodules.build(catalog.CONTROL_PLANES[version], progress)
+    return Programs(built.folder, has_gangs=True)
 
 
 def start_etcd(folder: Folder, program: str) -> None:
@@ -31,7 +53,7 @@ def start_etcd(folder: Folder, program: str) -> None:
     folder.process("etcd").define(command).start()
 
 
-def start_apiserver(folder: Folder, programs: Path, *, audit: bool) -> None:
+def start_apiserver(folder: Folder, programs: Programs, *, audit: bool) -> None:
     private = folder.private
     authority = new_authority("sandbox-ca")
     (private / "ca.crt").write_bytes(authority.certificate)
@@ -42,7 +64,8 @@ def start_apiserver(folder: Folder, programs: Path, *, audit: bool) -> None:
     (private / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
     folder.write_kubeconfig(folder.kubeconfig, token)
     command = [
-        str(programs / "kube-apiserver"),
+        *programs.command("kube-apiserver"),
+        *["--runtime-config=scheduling.k8s.io/v1beta1=true"] * programs.has_gangs,
         f"--etcd-servers=http://{folder.address('etcd')}",
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
@@ -96,11 +119,11 @@ def wait_for_apiserver(folder: Folder) -> None:
     folder.process("apiserver").wait_until(ready, "become ready")
 
 
-def start_controllers(folder: Folder, programs: Path) -> None:
+def start_controllers(folder: Folder, programs: Programs) -> None:
     """Start them once the CRDs exist, as the garbage collector seeks new ones every 30 s."""
     common = [f"--kubeconfig={folder.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
     manager = [
-        str(programs / "kube-controller-manager"),
+        *programs.command("kube-controller-manager"),
         *common,
         *_UNTHROTTLED,
         # Simulated nodes send no heartbeats.
@@ -110,7 +133,7 @@ def start_controllers(folder: Folder, programs: Path) -> None:
         f"--flex-volume-plugin-dir={folder.private / 'volume-plugins'}",
     ]
     folder.process("controller-manager").define(manager).start()
-    scheduler = [str(programs / "kube-scheduler"), *common, *_UNTHROTTLED]
+    scheduler = [*programs.command("kube-scheduler"), *common, *_UNTHROTTLED]
     folder.process("scheduler").define(scheduler).start()
 
 

@@ -13,6 +13,7 @@ from kueue_appwrapper.install.render import render
 from kueue_appwrapper.k8s.manifest import Manifest, text_at
 from kueue_appwrapper.kube.blocking import result_of
 from kueue_appwrapper.kube.resources import NODES
+from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.sandbox import (
     appwrapper,
     catalog,
@@ -45,7 +46,8 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
     runner = {}
     if options.run_commands:
         runner = {"bwrap": bubblewrap.find(progress), "prefix": options.run_prefix}
-    programs = toolchain.kubernetes_bin(progress)
+    kubectl = toolchain.kubernetes_bin(progress) / "kubectl"
+    programs = control_plane.programs(options.kubernetes_version, progress)
     kueue_module = visibility.relinked(catalog.kueue(options.kueue_version), settings)
     built_kueue = supplied or gomodules.build(kueue_module, progress)
     etcd = gomodules.build(catalog.ETCD, progress).program("etcd")
@@ -57,7 +59,7 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
     )
     try:
         progress("Starting etcd and the API server")
-        sandbox.kubectl.symlink_to(programs / "kubectl")
+        sandbox.kubectl.symlink_to(kubectl)
         control_plane.start_etcd(sandbox, etcd)
         control_plane.start_apiserver(sandbox, programs, audit=options.audit)
         progress("Applying the manifests")
@@ -84,6 +86,8 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
                 process.wait_ready()
         for addon in addons:
             addon.wait_ready(sandbox)
+        for addon in (addon for addon in addons if addon.scheduler):
+            stand_ins.create_scheduler(sandbox, addon.scheduler, SCHEDULERS[addon.name].image)
         stand_ins.create(sandbox, "kueue", kueue_manifests)
         if options.operator:
             stand_ins.create(sandbox, "operator", own_manifests)

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 KUEUE_MODES = ("external", "builtin")
+KUBERNETES_VERSION = "1.34"
 KUEUE_VERSION = "0.17.8"
 
 
 @dataclass(frozen=True)
 class Options:
+    kubernetes_version: str = KUBERNETES_VERSION
     kueue_mode: str = "external"
     kueue_version: str = KUEUE_VERSION
     kueue_release: Path | None = None

@@ -27,7 +27,7 @@ from kueue_appwrapper.k8s.nesting import was_cut
 from kueue_appwrapper.k8s.times import format_duration
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
-from kueue_appwrapper.podgroup.gang import Gang, plan_gang
+from kueue_appwrapper.podgroup.gang import Candidates, Gang, plan_candidates, plan_gang
 from kueue_appwrapper.validation.admins_limits import check_caps, check_priorities
 from kueue_appwrapper.validation.dispatch import check_dispatch
 from kueue_appwrapper.validation.limits import check_room_for_status
@@ -48,6 +48,7 @@ class Review:
     plan: Plan
     gang: Gang | None
     findings: tuple[Finding, ...]
+    candidates: Candidates | None = None
 
     def errors_for(self, status: Status) -> list[Finding]:
         """Return the errors that keep an AppWrapper with this status from starting."""
@@ -84,7 +85,8 @@ def review(
     # An AppWrapper that an earlier release has stored runs, unless we would add to it ourselves.
     adds = pod_templates and pod_templates != wrapper.status.pod_templates
     too_large = check_room_for_status(wrapper, plan, pod_templates or {}) if adds else None
-    return Review(plan, gang, capped((*filter(None, [too_large]), *findings)))
+    candidates = plan_candidates(wrapper, plan, config)
+    return Review(plan, gang, capped((*filter(None, [too_large]), *findings)), candidates)
 
 
 def _check_queue(wrapper: AppWrapper, config: AppWrapperConfig) -> Iterator[Finding]:

@@ -108,6 +108,7 @@ def sandbox_factory(request):
     def start(**options):
         parent = request.config.stash[FOLDER]
         folder = Path(tempfile.mkdtemp(prefix=f"{Path(request.node.path).stem}-", dir=parent))
+        options.setdefault("kubernetes_version", request.config.getoption("--kubernetes-version"))
         started = Sandbox.up(folder, Options(**chosen_kueue(request.config) | options))
         request.addfinalizer(started.down)
         return started

@@ -364,6 +364,34 @@ rules:
   - patch
   - delete
 - apiGroups:
+  - scheduling.k8s.io
+  resources:
+  - podgroups
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - scheduling.run.ai
+  resources:
+  - podgroups
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - scheduling.run.ai
+  resources:
+  - queues
+  verbs:
+  - get
+- apiGroups:
   - scheduling.x-k8s.io
   resources:
   - podgroups
@@ -831,6 +859,28 @@ rules:
   - create
   - delete
 - apiGroups:
+  - scheduling.k8s.io
+  resources:
+  - podgroups
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.run.ai
+  resources:
+  - podgroups
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - scheduling.run.ai
+  resources:
+  - queues
+  verbs:
+  - get
+- apiGroups:
   - scheduling.x-k8s.io
   resources:
   - podgroups
@@ -1234,6 +1284,29 @@ webhooks:
     expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(owner, owner.kind == 'AppWrapper' && owner.apiVersion.startsWith('workload.codeflare.dev/'))
   - name: reclaimed-pods-without-quota
     expression: has(object.status) && has(object.status.reclaimablePods) && !has(object.status.admission)
+- name: gang-members.workload.codeflare.dev
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Fail
+  sideEffects: None
+  objectSelector:
+    matchExpressions:
+    - key: workload.codeflare.dev/scheduling-group
+      operator: Exists
+  clientConfig:
+    service:
+      name: appwrapper-webhook-service
+      namespace: "{{ .Release.Namespace }}"
+      path: /mutate--v1-pod-scheduling-group
+  rules:
+  - apiGroups:
+    - ''
+    apiVersions:
+    - v1
+    resources:
+    - pods
+    operations:
+    - CREATE
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

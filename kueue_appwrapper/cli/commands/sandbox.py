@@ -16,7 +16,7 @@ from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.demo import run
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.folder import Folder
-from kueue_appwrapper.sandbox.options import KUEUE_VERSION, Options
+from kueue_appwrapper.sandbox.options import KUBERNETES_VERSION, KUEUE_VERSION, Options
 
 sandbox = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 
@@ -32,6 +32,9 @@ _RUNS = (
 @sandbox.command()
 def up(
     folder: Directory = _DEFAULT_FOLDER,
+    kubernetes_version: Annotated[
+        str, typer.Option(metavar="VERSION", help="1.34, or 1.37, which has gangs and is built.")
+    ] = KUBERNETES_VERSION,
     kueue_mode: Annotated[
         str,
         typer.Option(metavar="MODE", help="external, or builtin for Kueue's own integration."),
@@ -55,7 +58,7 @@ def up(
             "--with",
             metavar="NAME",
             help="Add jobset, lws, mpi, training-operator, trainer, kuberay, "
-            "coscheduling or volcano.",
+            "coscheduling, volcano or kai.",
         ),
     ] = None,
     nodes: Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="Simulated nodes.")] = 4,
@@ -84,6 +87,7 @@ def up(
 ) -> None:
     """Start a sandbox, and return once it is ready."""
     options = Options(
+        kubernetes_version=kubernetes_version,
         kueue_mode=kueue_mode,
         kueue_version=kueue_version,
         kueue_release=kueue_release,

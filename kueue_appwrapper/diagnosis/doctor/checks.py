@@ -2,7 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from kueue_appwrapper.diagnosis.doctor import charges, install, kueue, limits, preemptions, wrappers
+from kueue_appwrapper.diagnosis.doctor import (
+    charges,
+    gangs,
+    install,
+    kueue,
+    limits,
+    preemptions,
+    wrappers,
+)
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey
 from kueue_appwrapper.k8s.manifest import Manifest
 
@@ -20,7 +28,8 @@ _CHECKS: dict[str, tuple[Callable[[Survey], Iterable[Problem]], str]] = {
     "The operator's version": (install.version, f"{_CRDS} leases"),
     "Webhooks": (install.webhooks, f"{_WEBHOOKS} secrets"),
     "Other controllers": (install.rivals, f"{_WEBHOOKS} deployments"),
-    "Gang CRDs": (wrappers.gangs, f"{_CRDS} appwrappers"),
+    "Gang CRDs": (gangs.missing, "appwrappers"),
+    "Gang scheduler": (gangs.automatic, "deployments subjectaccessreviews"),
     "Time limits": (limits.time_limits, "clusterqueues localqueues appwrappers workloads"),
     "Jobs that cannot start": (wrappers.never_starting, "appwrappers"),
     "Repeated preemptions": (preemptions.repeated, "appwrappers workloads"),

@@ -53,6 +53,8 @@ class Survey:
     kueue_place: Kueue = field(default_factory=Kueue)
     kueue_config_map: Manifest | None = None
     deployments: Sequence[Manifest] = ()
+    gang_schedulers: Mapping[str, str] = field(default_factory=dict)
+    """Those whose API is served, each with why `auto` cannot take it, if it cannot."""
     kueue_lacks: Sequence[str] = ()
     workers: Sequence[Manifest] = ()
     """The MultiKueueClusters."""

@@ -2,25 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
-from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, RESOURCES_DEPLOYED
-from kueue_appwrapper.diagnosis.doctor.install import edit_operator_config
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, error, warning
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.summary import summarize
-from kueue_appwrapper.diagnosis.wording import amounts, kubectl, plugin_command, some, span
+from kueue_appwrapper.diagnosis.wording import amounts, kubectl, plugin_command, span
 from kueue_appwrapper.k8s.gpus import gpus_in
-from kueue_appwrapper.k8s.manifest import group_of
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import parse_time
-from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.workload.kueue import WORKLOAD_CRD
 from kueue_appwrapper.workload.view import Workload
-
-GANG_CRDS = {name: f"{s.plural}.{group_of(s.api_version)}" for name, s in SCHEDULERS.items()}
 
 
 def key_of(wrapper: AppWrapper) -> str:
@@ -40,29 +34,6 @@ def with_workloads(survey: Survey) -> Iterator[tuple[AppWrapper, Workload]]:
 
 def explain_or(verb: str, wrapper: AppWrapper) -> tuple[str, str]:
     return plugin_command(wrapper, "explain"), plugin_command(wrapper, verb)
-
-
-def gangs(survey: Survey) -> Iterator[Problem]:
-    for scheduler, crd in GANG_CRDS.items():
-        if crd in survey.crds:
-            continue
-        missing = f"{scheduler} is not installed (there is no CRD {crd})"
-        if survey.config.appwrapper.pod_group.default == scheduler:
-            edit = edit_operator_config(survey)
-            fix = "install it, or change appwrapper.podGroup.default"
-            yield error("GangCRDMissing", f"{missing}, but is the default: {fix}", edit)
-        asking = [
-            w
-            for w in unfinished(survey)
-            if known.POD_GROUP.read(w.metadata.annotations) == scheduler
-        ]
-        if asking:
-            problem = f"{missing}, but is asked for by {some(map(key_of, asking))}"
-            deletes = (
-                kubectl(w.metadata.namespace, "delete", "appwrapper", w.name) for w in asking
-            )
-            fix = "install it, or submit them again without a gang"
-            yield error("GangCRDMissing", f"{problem}: {fix}", *list(deletes)[:5])
 
 
 def never_starting(survey: Survey) -> Iterator[Problem]:

@@ -54,6 +54,8 @@ def _quota_warnings(state: ComponentState) -> Iterator[str]:
 
 def _gang_warnings(observed: Observed, states: Sequence[ComponentState]) -> Iterator[str]:
     if not (gang := observed.gang):
+        if candidates := observed.review.candidates:
+            yield candidates.why_no_gang
         return
     if refusal := observed.refusals.get(gang.ref):
         yield f"{gang.ref} was lost, and cannot be created again: {refusal.message}"

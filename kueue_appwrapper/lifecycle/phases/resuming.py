@@ -13,6 +13,7 @@ from kueue_appwrapper.lifecycle.health.time_limit import count_time, time_out
 from kueue_appwrapper.lifecycle.health.verdicts import created_components, record_early_verdicts
 from kueue_appwrapper.lifecycle.limits import gives_way
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, ComponentState, Decision, Observed
+from kueue_appwrapper.lifecycle.objects.gang import replace_kept_members
 from kueue_appwrapper.lifecycle.objects.removal import remove
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
@@ -143,5 +144,7 @@ def resetting(observed: Observed) -> Decision:
         return Decision(status, wake_at=due)
     if cause := observed.spec_obstacle or observed.queueing.reason_to_requeue():
         return stop(observed, status, cause)
+    if replacing := replace_kept_members(observed, status):
+        return replacing
     # Read live: if a reclaim's response was lost, we could otherwise retry on quota we gave back.
     return Decision(start_attempt(observed, status), confirm=True)

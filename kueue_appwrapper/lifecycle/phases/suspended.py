@@ -15,6 +15,7 @@ from kueue_appwrapper.lifecycle.dependencies import with_those_met
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
 from kueue_appwrapper.lifecycle.limits import expires_at
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, earliest
+from kueue_appwrapper.lifecycle.objects.gang import replace_kept_members
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import can_make_pods, remove
 from kueue_appwrapper.lifecycle.pacing import reporting_a_wait
@@ -65,6 +66,8 @@ def suspended(observed: Observed) -> Decision:
         return fail(observed, status, cause)
     if why := reason_to_wait(observed):
         return _wait(observed, status, why)
+    if replacing := replace_kept_members(observed, observed.status):
+        return replacing
     try:
         marks = observed.queueing.mark_started(observed.queueing.granted_infos())
     except ConflictError as conflict:

@@ -14,6 +14,7 @@ from kueue_appwrapper.api.findings import Finding, errors_in, warning
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.gang_queues import queue_problem
 from kueue_appwrapper.kube.resources import (
     LIMIT_RANGES,
     LOCAL_QUEUES,
@@ -23,7 +24,6 @@ from kueue_appwrapper.kube.resources import (
     Resource,
 )
 from kueue_appwrapper.operator import queue_limits
-from kueue_appwrapper.operator.gang_queues import queue_problem
 from kueue_appwrapper.operator.pod_templates import read_pod_templates
 from kueue_appwrapper.operator.webhooks.rights import Rights
 from kueue_appwrapper.plan.references import ref_in, referenced_templates

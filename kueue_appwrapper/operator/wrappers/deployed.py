@@ -19,6 +19,7 @@ from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.gang_queues import unaccepted_gang
 from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.locator import Locator
 from kueue_appwrapper.kube.workqueue import Key
@@ -32,7 +33,6 @@ from kueue_appwrapper.lifecycle.attribution import (
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
 from kueue_appwrapper.lifecycle.objects.labels import makes_unlabelled_pods
 from kueue_appwrapper.lifecycle.ownership import component_refs, is_component, may_exist
-from kueue_appwrapper.operator.gang_queues import unaccepted_gang
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.hidden_pods import SEARCH_AGAIN_AFTER
 from kueue_appwrapper.operator.wrappers.stored import component_of

@@ -12,6 +12,7 @@ from kueue_appwrapper.kube.informer import Informer
 from kueue_appwrapper.lifecycle.drivers import may_be_between_stages
 from kueue_appwrapper.lifecycle.health.disruption import unusable_hosts
 from kueue_appwrapper.lifecycle.model import Lookups, Observed
+from kueue_appwrapper.operator.gang_choice import GangChooser
 from kueue_appwrapper.operator.pod_templates import read_pod_templates, resource_of
 from kueue_appwrapper.operator.queue_coverage import read_coverage
 from kueue_appwrapper.operator.wrappers import obstacles
@@ -30,6 +31,7 @@ class LookupReader:
 
     def __init__(self, client: ApiClient, caches: Caches) -> None:
         self._client, self._caches = client, caches
+        self._gangs = GangChooser(client)
 
     async def pod_templates(self, wrapper: AppWrapper) -> dict[str, Manifest]:
         """Return the referenced templates. Only those that a controller reads are read again."""
@@ -90,6 +92,13 @@ class LookupReader:
         lookups = replace(lookups, edited_template=edited, unusable_hosts=hosts)
         if phase in WAITING_PHASES:
             lookups = await self._with_queueing(observed, lookups, live)
+        if (candidates := observed.review.candidates) and phase in (
+            *WAITING_PHASES,
+            Phase.RESETTING,
+        ):
+            offers = ((gang.scheduler, gang.settings) for gang in candidates.gangs)
+            chosen = await self._gangs.first_usable(offers, namespace, observed.config.pod_group)
+            lookups = replace(lookups, automatic_gang=candidates.of(chosen))
         makes_pods = any(component.also_creates for component in observed.plan.components)
         if makes_pods or phase in (*WAITING_PHASES, Phase.RESUMING):
             lookups = await self._with_admission(observed, lookups)

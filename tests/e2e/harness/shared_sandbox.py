@@ -20,7 +20,7 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.addons import ADDONS
 from kueue_appwrapper.sandbox.errors import SandboxError
-from kueue_appwrapper.sandbox.options import KUEUE_MODES, KUEUE_VERSION, Options
+from kueue_appwrapper.sandbox.options import KUBERNETES_VERSION, KUEUE_MODES, KUEUE_VERSION, Options
 from kueue_appwrapper.sandbox.runner.bubblewrap import UnusableError
 from tests.e2e.harness.sandbox import Sandbox
 
@@ -51,6 +51,10 @@ def pytest_addoption(parser):
         help=f"run each test of {', '.join(_ALTERNATING)} in only one of Kueue's modes",
     )
     parser.addoption("--kueue-config", type=Path, help="keys for Kueue in the shared sandbox")
+    parser.addoption(
+        "--kubernetes-version", default=KUBERNETES_VERSION, help="run every sandbox on this"
+    )
+    parser.addoption("--kai", action="store_true", help="build KAI, for the shared sandbox")
     parser.addoption("--kueue-version", default=KUEUE_VERSION, help="run every sandbox on this")
     parser.addoption(
         "--kueue-release", type=Path, help="or on this folder's Kueue (write it with =)"
@@ -63,6 +67,8 @@ def chosen_kueue(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--cluster-kubeconfig"):
+        items[:] = [item for item in items if not _needs_a_long_build(config, item)]
     of_a_named_cluster = "external" if config.getoption("--cluster-kubeconfig") else None
     if mode := config.getoption("--kueue-mode") or of_a_named_cluster:
         items[:] = [
@@ -73,6 +79,16 @@ def pytest_collection_modifyitems(config, items):
     elif config.getoption("--alternate-modes"):
         left_out = {id(item) for item in _second_modes(items)}
         items[:] = [item for item in items if id(item) not in left_out]
+
+
+def _needs_a_long_build(config, item):
+    """Whether the test is for a gang scheduler that this run's sandboxes do not have."""
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    lacking = {
+        "kai": not config.getoption("--kai"),
+        "kubernetes": config.getoption("--kubernetes-version") == KUBERNETES_VERSION,
+    }
+    return "kueue_mode" in params and lacking.get(params.get("scheduler") or params.get("gangs"))
 
 
 def _second_modes(items):
@@ -122,10 +138,11 @@ def shared_sandbox(config, mode):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not outcome.exists():
             options = Options(
+                kubernetes_version=config.getoption("--kubernetes-version"),
                 kueue_mode=mode,
                 **chosen_kueue(config),
                 kueue_config=config.getoption("--kueue-config"),
-                addons=tuple(ADDONS),
+                addons=tuple(name for name in ADDONS if name != "kai" or config.getoption("--kai")),
                 webhooks=not config.getoption("--no-webhooks"),
                 run_prefix=RUN_PREFIX,
                 programs=(Path(sys.executable).parent,),

@@ -174,7 +174,7 @@ def test_an_added_pod_that_fits_no_node_ends_no_attempt(tenant):
 
 
 @sliced
-@pytest.mark.parametrize("scheduler", steps.GROUPS)
+@pytest.mark.parametrize("scheduler", ["coscheduling", "volcano", "kai"])
 def test_a_gang_shrinks_with_it_and_starts_again_at_its_new_size(tenant, needs, scheduler):
     needs(groups := steps.GROUPS[scheduler])
     tenant.create(wrapper("w", elastic(batch()), podGroup=scheduler, retryLimit=0))
@@ -182,7 +182,7 @@ def test_a_gang_shrinks_with_it_and_starts_again_at_its_new_size(tenant, needs, 
 
     resize(tenant, "Job", 1)
     settles_at(tenant, 1)
-    wait_for(lambda: tenant.list(groups)[0]["spec"]["minMember"] == 1)
+    wait_for(lambda: steps.gang_size(tenant.list(groups)[0]) == 1)
     resize(tenant, "Job", 3)
     settles_at(tenant, 3)
 
