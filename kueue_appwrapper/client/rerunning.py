@@ -15,6 +15,7 @@ from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client import local
 from kueue_appwrapper.client.attaching import Attacher, refuse_dispatch, release
 from kueue_appwrapper.client.errors import ClientError
+from kueue_appwrapper.client.gpus import gpus_of_queue
 from kueue_appwrapper.client.targets import Report, Target, for_all, lowest_first, select
 from kueue_appwrapper.diagnosis.wording import some
 from kueue_appwrapper.k8s.manifest import Manifest, dig, ensure_map, maps_at
@@ -51,9 +52,12 @@ async def rerun(
     later = _downstream(chosen, await select(client, namespace, "")) if downstream else []
     if used_up := [w.name for w in (*chosen.values(), *later) if w.prebuilt_name]:
         raise ClientError(f"{used_up[0]} has used up its prebuilt Workload, so it cannot run again")
+    fixes = dict.fromkeys({wrapper.queue for wrapper in chosen.values()}, fix)
+    for queue in fixes if fix.gpu_count else ():
+        fixes[queue] = replace(fix, offered_gpus=await gpus_of_queue(client, namespace, queue, ""))
     for target, picked in zip(targets, picks, strict=True):
         if picked:
-            await _try_out(client, target, picked[0], fix, tell)
+            await _try_out(client, target, picked[0], fixes[picked[0].queue], tell)
     # By an attachment's name, the UIDs of those that own it and do not use it.
     unchanged = {wrapper.metadata.uid for wrapper in chosen.values()}
     unused = defaultdict(set, {each.name: unchanged for each in fix.attached})
@@ -67,7 +71,7 @@ async def rerun(
         number = max(wrapper.status.rerun or 0, known.RERUN.read(annotations) or 0) + 1
         annotations[known.RERUN.key] = str(number)
         if own.name in chosen:
-            fix.apply(manifest, reported_plan(read_wrapper(manifest)))
+            fixes[wrapper.queue].apply(manifest, reported_plan(read_wrapper(manifest)))
             annotations[known.HOLD.key] = None
         patch = {
             "metadata": {"uid": own.uid, "annotations": annotations},

@@ -12,6 +12,7 @@ from kueue_appwrapper.client import defaults, local
 from kueue_appwrapper.client.attaching import Attacher
 from kueue_appwrapper.client.errors import ClientError, in_plain_words, refuse_errors
 from kueue_appwrapper.client.forecast import warn_of_obstacles
+from kueue_appwrapper.client.gpus import device_classes, gpus_of_queue
 from kueue_appwrapper.client.placement import enforces_restricted, flavor_spec
 from kueue_appwrapper.client.targets import Report, Target, for_each, holders_of, lowest_first
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, share_texts, text_at
@@ -38,7 +39,13 @@ def prepared(submission: Submission, namespace: str) -> Prepared:
 async def _for_this_cluster(client: ApiClient, namespace: str, prepared: Prepared) -> Prepared:
     """Prepare it again if the cluster asks more of its pods."""
     given = wanted = prepared.submission
-    if given.flavor:
+    if given.flavor and given.flavor in (await device_classes(client) or ()):
+        wanted = replace(wanted, offered_gpus=[given.flavor])
+    elif given.gpu_count:
+        queue = text_at(prepared.wrappers[0], "metadata", "labels", keys.QUEUE_LABEL)
+        offered = await gpus_of_queue(client, namespace, queue, given.flavor)
+        wanted = replace(wanted, offered_gpus=offered) if offered else wanted
+    if given.flavor and given.flavor not in wanted.offered_gpus:
         wanted = replace(wanted, flavor_spec=await flavor_spec(client, given.flavor))
     if not given.manifests and await enforces_restricted(client, namespace):
         wanted = replace(wanted, restricted=True)

@@ -1,12 +1,14 @@
 """Which extended resources and DeviceClasses are GPUs, and how much of one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fnmatch import fnmatchcase
 
-_WHOLE = (
-    "*/gpu",
+NVIDIA = "nvidia.com/gpu"
+_OF_PLUGINS = (
+    NVIDIA,
+    "amd.com/gpu",
     "gpu.intel.com/i915",
     "gpu.intel.com/xe",
     "habana.ai/gaudi",
@@ -16,6 +18,7 @@ _WHOLE = (
     "huawei.com/Ascend[0-9][0-9][0-9]",
     "huawei.com/Ascend[0-9][0-9][0-9][A-Z]",
 )
+_WHOLE = ("*/gpu", *_OF_PLUGINS)
 _WHOLE_CLASSES = (
     "gpu.*",
     "*.gpu.nvidia.com",
@@ -41,12 +44,47 @@ def gpus_per_unit(resource: str, named: Mapping[str, float]) -> Decimal:
     return Decimal(any(fnmatchcase(resource, pattern) for pattern in whole))
 
 
+def is_a_vendors(resource: str) -> bool:
+    """Whether it is what a known device plugin calls a whole GPU."""
+    return any(fnmatchcase(resource, pattern) for pattern in _OF_PLUGINS)
+
+
+def _is_an_admins_name(resource: str) -> bool:
+    usual = ("cpu", "memory", "pods", "ephemeral-storage", "hugepages-", "rdma/", "vpc.", "nvidia.")
+    return not resource.startswith(usual)
+
+
+def offered_gpus(
+    covered: Sequence[str], classes: Sequence[str], mapped: Mapping[str, str] | None
+) -> list[str]:
+    """Return by what to ask a queue for whole GPUs: resources, with a slash, and DeviceClasses.
+
+    `mapped` is None where Kueue's config cannot be read. A class of GPUs is then taken to stand
+    behind a resource that is no vendor's.
+    """
+    whole = [name for name in classes if gpus_per_unit(name, {}) == 1]
+    plugins = list(filter(is_a_vendors, covered))
+    others = [r for r in covered if r not in plugins and "gpu" in r.lower()]
+    if mapped is None:
+        unknown = others or (not plugins and any(map(_is_an_admins_name, covered)))
+        by_class = sorted(whole, key=len) if unknown else []
+        return [*plugins, *(by_class or (r for r in others if gpus_per_unit(r, {}) == 1))]
+    behind = [name for name in classes if mapped.get(name) in covered]
+    # An admin's own class tells nothing by its name, but its resource may.
+    by_class = [name for name in behind if name in whole] or [
+        name for name in behind if mapped[name] in (*plugins, *others) and name != _MIG_CLASS
+    ]
+    plain = (r for r in (*plugins, *others) if r not in mapped.values())
+    return [*(r for r in plain if gpus_per_unit(r, {}) == 1), *by_class]
+
+
 def with_device_classes(named: Mapping[str, float], mapped: Mapping[str, str]) -> dict[str, float]:
     """Add each resource as which Kueue charges a class of GPUs, unless the admin has named it."""
     shares: dict[str, float] = {}
     for device_class, resource in mapped.items():
         share = float(gpus_per_unit(device_class, named))
-        if share > shares.get(resource, 0) and not any(fnmatchcase(resource, p) for p in named):
+        is_open = resource and not any(fnmatchcase(resource, pattern) for pattern in named)
+        if is_open and share > shares.get(resource, 0):
             shares[resource] = share
     return shares | dict(named)
 

@@ -82,6 +82,8 @@ class Traits:
     """Where it names the PriorityClass of the templates that name none."""
     needed_for_admission: bool = False
     """Kueue reads the object to work out the charge, so it is created before the Workload."""
+    claim_template_field: tuple[str, ...] = ()
+    """Where it names a ResourceClaimTemplate that its controller makes. It outlasts the pods."""
     retained: bool = False
     """By default, the object is kept through a retry or an eviction."""
     has_stateful_sets: bool = False

@@ -27,7 +27,7 @@ _FIXED_TEMPLATE = f"{_FIXED}, or `rerun` this one with another image or other re
 # One that waits keeps its Workload, which is sure to follow only these.
 _RERUN_MAY_CHANGE = re.compile(
     r"\.containers\[[0-9]+\]\.(image|resources|env|envFrom|command|workingDir|volumeMounts)$"
-    r"|\.initContainers$"
+    r"|\.initContainers$|\.devices\.requests\[[0-9]+\]\.exactly\.count$"
 )
 # The volumes of `--code` may change too, because no admission depends on them.
 _CODE_VOLUMES = ("appwrapper-packed", "appwrapper-code")

@@ -21,6 +21,7 @@ from kueue_appwrapper.k8s.manifest import (
     ref_of,
     text_at,
 )
+from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.quantities import (
     Resources,
     parse_quantity,
@@ -58,11 +59,22 @@ class Charge:
     min_count: int | None = field(default=None, compare=False)
     extras: PodExtras = field(default=NO_EXTRAS, compare=False)
     has_sidecars: bool = field(default=False, compare=False)
+    devices: Resources | None = field(default=None, compare=False)
+    """What the claims of each pod ask for, if that was known while it waited."""
+
+    @property
+    def claim_templates(self) -> list[str]:
+        return [template for _, _, template in self.extras.claims if template]
+
+    @property
+    def asked(self) -> Resources:
+        """The requests of each pod, with its devices."""
+        return total([(self.requests, 1), (self.devices, 1)]) if self.devices else self.requests
 
     @property
     def at_least(self) -> Resources:
         """The total requests of the smallest admission that it accepts."""
-        return total([(self.requests, self.min_count or self.count)])
+        return total([(self.asked, self.min_count or self.count)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -234,7 +246,8 @@ class Workload:
             replace(
                 charge,
                 count=granted.get(charge.name, charge.count),
-                requests=self.usage_of_a_pod(charge.name) or charge.requests,
+                requests=self.usage_of_a_pod(charge.name) or charge.asked,
+                devices=None,
             )
             for charge in self.charges
         ]
@@ -274,6 +287,21 @@ class Workload:
                 return {name: amount / (each.get("count") or 1) for name, amount in amounts.items()}
         return {}
 
+    def used_by(self, pod: Pod) -> Resources:
+        """Return a pod's requests, with its GPUs and other devices as Kueue charges for them."""
+
+        def extended(requests: Mapping[str, Decimal]) -> Resources:
+            return {name: amount for name, amount in requests.items() if "/" in name}
+
+        known = {name for charge in self.charges for name in charge.claim_templates}
+        claimed = [name for name in pod.claim_templates if name in known]
+        for charge in self.charges:
+            alike = extended(charge.requests) == extended(pod.requests)
+            if alike and charge.claim_templates == claimed:
+                plain = {name: n for name, n in pod.requests.items() if "/" not in name}
+                return (self.usage_of_a_pod(charge.name) or extended(pod.requests)) | plain
+        return dict(pod.requests)
+
     @property
     def requests(self) -> Resources:
         """The total that it asks for, or that it holds now."""
@@ -305,7 +333,7 @@ def workload_of(manifest: Manifest, any_framework: bool = False) -> Workload:
         deleted_at=parse_time(metadata.get("deletionTimestamp")),
         annotations={k: v for k, v in annotations.items() if k.startswith(_KEPT_ANNOTATIONS)},
         spec={key: value for key, value in spec.items() if key != "podSets"},
-        charges=_charges(of_interest),
+        charges=tuple(_with_devices(each, of_interest) for each in _charges(of_interest)),
         status={key: status[key] for key in _KEPT_STATUS if status.get(key)},
     )
 
@@ -318,6 +346,23 @@ def _charges(workload: Manifest) -> tuple[Charge, ...]:
             pairs = zip(charges, orjson.loads(recorded), strict=True)
             return tuple(replace(c, requests=parse_resources(amounts)) for c, amounts in pairs)
     return charges
+
+
+def _with_devices(charge: Charge, workload: Manifest) -> Charge:
+    """Add the devices that we have noted, or else those that Kueue found when it last tried."""
+    if not charge.extras.claims:
+        return charge
+    with suppress(ValueError, TypeError, AttributeError):
+        if noted := text_at(workload, "metadata", "annotations", keys.CLAIMED_DEVICES):
+            known = orjson.loads(noted)
+            claimed = (parse_resources(known.get(name, {})) for name in charge.claim_templates)
+            return replace(charge, devices=total((each, 1) for each in claimed))
+        for entry in maps_at(workload, "status", "resourceRequests"):
+            if entry.get("name") == charge.name and charge.count:
+                found = parse_resources(map_at(entry, "resources"))
+                others = found.keys() - charge.requests.keys()
+                return replace(charge, devices={n: found[n] / charge.count for n in others})
+    return charge
 
 
 def _charge(pod_set: Manifest) -> Charge:

@@ -9,8 +9,9 @@ from kueue_appwrapper.api.findings import Finding, warning
 from kueue_appwrapper.k8s.manifest import Manifest, maps_at
 from kueue_appwrapper.kinds import JOB_INDEX
 from kueue_appwrapper.plan.environment import from_annotation
-from kueue_appwrapper.wrap.edits import PROCESSES_PER_NODE, literal
+from kueue_appwrapper.wrap.edits import literal
 from kueue_appwrapper.wrap.flags import OptionError
+from kueue_appwrapper.wrap.gpus import PROCESSES_PER_NODE
 
 MASTER_PORT = 29500
 # Linux passes no single argument of more than 128 KiB to a program.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
 from math import ceil
@@ -18,10 +18,9 @@ from kueue_appwrapper.k8s.paths import PathError, pod_template_at
 from kueue_appwrapper.k8s.times import parse_duration
 from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.wrap import amounts
-from kueue_appwrapper.wrap.flags import Flag, OptionError
+from kueue_appwrapper.wrap.flags import FILLED_IN, Flag, OptionError
+from kueue_appwrapper.wrap.gpus import set_gpus
 
-GPU = "nvidia.com/gpu"
-PROCESSES_PER_NODE = "PET_NPROC_PER_NODE"
 _VARIABLE = re.compile(r"[-._a-zA-Z][-._a-zA-Z0-9]*")
 _VOLUME = re.compile(r"([^:]*):(/[^:]*)(?::(ro|rw))?")
 # torchrun otherwise kills its workers 30 s after SIGTERM.
@@ -42,7 +41,7 @@ class Edits:
 
     image: Annotated[str, Flag("IMAGE", "The container image.")] = ""
     gpus: Annotated[
-        int | str | None, Flag("[FLAVOR:]N", "NVIDIA GPUs for each node, such as 2 or a100:2.")
+        int | str | None, Flag("[FLAVOR:]N", "GPUs for each node, such as 2 or a100:2.")
     ] = None
     cpus: Annotated[float | str | None, Flag("N", "CPUs for each node, such as 4 or 500m.")] = None
     memory: Annotated[
@@ -55,6 +54,8 @@ class Edits:
         Mapping[str, object] | None,
         Flag("K[=V]", "A variable for each pod. With no value, it has yours.", inherits=True),
     ] = None
+    offered_gpus: Sequence[str] = field(default=(), metadata=FILLED_IN)
+    """The resources and DeviceClasses of its queue's GPUs. The Client reads them."""
 
     def __post_init__(self) -> None:
         if self.gpus is not None:
@@ -68,9 +69,9 @@ class Edits:
             if not isinstance(value, str | Number | PurePath) or "\0" in str(value):
                 raise OptionError("env", f"{name} needs a text with no NUL, a number or a path")
 
-    def _normalize(self, field: str, read: Callable[[Any], object]) -> None:
-        if (given := getattr(self, field)) not in (None, ""):
-            object.__setattr__(self, field, read(given))
+    def _normalize(self, name: str, read: Callable[[Any], object]) -> None:
+        if (given := getattr(self, name)) not in (None, ""):
+            object.__setattr__(self, name, read(given))
 
     @property
     def gpu_count(self) -> int | None:
@@ -97,25 +98,23 @@ class Edits:
             raise OptionError("image and resources", "it has no pod template of its own to change")
         for spec in specs:
             self.apply_to_pod(spec)
+        self.apply_gpus(wrapper, plan)
+
+    def apply_gpus(self, wrapper: Manifest, plan: Plan) -> None:
+        if self.gpu_count is not None:
+            specs = list(_pod_specs(wrapper, plan))
+            set_gpus(wrapper, plan, specs, self.gpu_count, self.offered_gpus)
 
     def apply_to_pod(self, spec: Manifest) -> None:
         container = spec["containers"][0]
         if self.image:
             container["image"] = self.image
-        self._follow_gpus(container)
         self._set_resources(container)
         _set_variables(container, self.env or {})
 
-    def _follow_gpus(self, container: Manifest) -> None:
-        """Update the number of processes that torchrun starts, if it was the number of GPUs."""
-        before = str(map_at(container, "resources", "limits").get(GPU))
-        for variable in maps_at(container, "env") if self.gpus is not None else ():
-            if variable == {"name": PROCESSES_PER_NODE, "value": before}:
-                variable["value"] = str(self.gpu_count or 1)
-
     def _set_resources(self, container: Manifest) -> None:
-        """Set the requests. Memory and GPUs are also limits, and CPU only where it had one."""
-        asked = {"cpu": self.cpus, "memory": self.memory or None, GPU: self.gpu_count}
+        """Set the requests. Memory is also a limit, and CPU only where it had one."""
+        asked = {"cpu": self.cpus, "memory": self.memory or None}
         for name, amount in asked.items():
             limited = name != "cpu" or name in map_at(container, "resources", "limits")
             for side in ("requests", "limits") if limited else ("requests",):

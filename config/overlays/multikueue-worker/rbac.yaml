@@ -23,6 +23,12 @@ rules:
 - apiGroups: [""]
   resources: [services, configmaps, persistentvolumeclaims]
   verbs: [create]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaimtemplates]
+  verbs: [create]
+- apiGroups: [resource.nvidia.com]
+  resources: [computedomains]
+  verbs: [create]
 # `make generate` writes the rest of this role from the modules in kueue_appwrapper.
 - apiGroups: [""]
   resources: [pods, podtemplates, replicationcontrollers]

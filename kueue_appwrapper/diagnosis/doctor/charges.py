@@ -14,10 +14,12 @@ from kueue_appwrapper.diagnosis.doctor.install import edit_kueue_config
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, error, warning
 from kueue_appwrapper.diagnosis.doctor.wrappers import explain_or, key_of, pods_of, with_workloads
 from kueue_appwrapper.diagnosis.wording import amounts, counted, some
+from kueue_appwrapper.k8s.devices import CHANNEL_CLASS
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.rollouts import deployment_of
+from kueue_appwrapper.workload.device_classes import mapped_classes
 from kueue_appwrapper.workload.kueue import CONFIG_KEY
 from kueue_appwrapper.workload.view import Workload
 
@@ -76,11 +78,7 @@ def charging_rules(survey: Survey) -> ChargingRules:
                 )
                 for rule in maps_at(section, "transformations")
             },
-            device_classes={
-                name: text_at(mapping, "name")
-                for mapping in maps_at(section, "deviceClassMappings")
-                for name in mapping.get("deviceClassNames") or ()
-            },
+            device_classes=mapped_classes(config),
             is_complete=section.get("quotaCheckStrategy") != "IgnoreUndeclared",
         )
     return ChargingRules()
@@ -109,7 +107,9 @@ def shortfalls(survey: Survey) -> Iterator[Shortfall]:
         devices = sum(map(_devices, claims.values()), Counter[str]())
         mapped = rules.device_classes
         parts = [({name: n for name, n in requested.items() if name not in waived}, 1)]
-        parts += (({mapped[name]: Decimal(1)}, n) for name, n in devices.items() if name in mapped)
+        parts += (
+            ({mapped[name]: Decimal(1)}, n) for name, n in devices.items() if mapped.get(name)
+        )
         taken = {name: n for name, n in total(parts).items() if n > charged.get(name, 0)}
         unmapped = {name: n for name, n in devices.items() if name not in mapped and survey.kueue}
         if taken or unmapped:
@@ -140,7 +140,8 @@ def _devices(claim: Manifest) -> Counter[str]:
     devices = Counter[str]()
     for name, count in (Counter(result["request"] for result in results) or asked).items():
         request = requests.get(name, {})
-        if "deviceClassName" in request and not request.get("adminAccess"):
+        is_free = request.get("deviceClassName") in (None, CHANNEL_CLASS)
+        if not (is_free or request.get("adminAccess")):
             devices[request["deviceClassName"]] += count
     return devices
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from kueue_appwrapper.api.status import ComponentStatus, GangStatus
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import counted
+from kueue_appwrapper.k8s.devices import CLAIM_TEMPLATE
 from kueue_appwrapper.k8s.manifest import Ref, dig, text_at
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.podgroup import SCHEDULERS
@@ -53,7 +54,9 @@ def tree(snapshot: ExplainSnapshot) -> Branch:
         else:
             metadata = dig(component.template, "metadata")
             name = text_at(metadata, "name") or text_at(metadata, "generateName")
-            children.append(Branch(text_at(component.template, "kind"), name, "not created yet"))
+            kind = text_at(component.template, "kind")
+            state = "created before it queues" if kind == CLAIM_TEMPLATE else "not created yet"
+            children.append(Branch(kind, name, state))
     children += _pods([pod for pod, home in zip(snapshot.pods, homes, strict=True) if home is None])
     return Branch("AppWrapper", wrapper.name, status.phase, children)
 

@@ -5,6 +5,7 @@ from kueue_appwrapper.api.annotations import HOLD
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.diagnosis.explain import quota
 from kueue_appwrapper.diagnosis.explain.advice import IF_IT_LASTS, RESUBMIT, WAITING
+from kueue_appwrapper.diagnosis.explain.devices import claim_problem, how_to_ask_for_less
 from kueue_appwrapper.diagnosis.explain.model import DOCTOR, Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import (
     PREEMPTED,
@@ -105,6 +106,8 @@ def _stopped(queue: Manifest) -> Diagnosis:
 
 
 def _quota_problem(snapshot: ExplainSnapshot, reason: str, message: str) -> Diagnosis:
+    if refused := claim_problem(message):
+        return refused
     if foreign.refuses_the_resources(message):
         cause = "Kueue refuses its resources, which break a LimitRange or exceed their own limits."
         return Diagnosis("ResourcesRefused", cause, message, RESUBMIT)
@@ -117,7 +120,7 @@ def _quota_problem(snapshot: ExplainSnapshot, reason: str, message: str) -> Diag
     never = reason == reasons.EXCEEDS_MAX_QUOTA or foreign.can_never_fit(message)
     if excess or (never and not shrinks):
         cause = f"It can never fit {queue}" + (f": {excess}." if excess else ".")
-        how = " with `rerun --cpus`, `--memory` or `--gpus`" * snapshot.wrapper.is_waiting_here
+        how = how_to_ask_for_less(snapshot)
         advice = f"Ask for less{how}, use another queue, or ask your admin for more quota."
         return Diagnosis("NeverFits", cause, message, advice)
     if snapshot.workload and snapshot.workload.parked:

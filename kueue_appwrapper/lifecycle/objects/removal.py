@@ -100,7 +100,7 @@ def remove(
         elif keep_logs and (live := deployed.live) and _is_finished_pod(live, deployed.pods):
             steps += release_verdict_finalizer(live)
             deleted.remove(index)
-        else:
+        elif not _serves_pods(observed, index):
             steps += _delete(deletion, index, has_pods)
             if deployed.unreadable and has_pods and status.holds(QUOTA_RESERVED):
                 unreadable[status.component_status[index].ref] = deployed.unreadable
@@ -139,6 +139,13 @@ def _with_revocation(deletion: PodDeletion, status: Status) -> Status:
     reason = reasons.QUOTA_REVOKED if deletion.quota_is_gone else status.phase
     message, now = status.message(QUOTA_RESERVED), deletion.observed.now
     return status.set(QUOTA_RESERVED, True, reason, message, now)
+
+
+def _serves_pods(observed: Observed, index: int) -> bool:
+    """Whether it is a ComputeDomain, say, which the pods need until they have stopped."""
+    live = observed.deployed[index].live
+    serves = live and kind_of(*live.ref[:2]).traits.claim_template_field
+    return bool(serves) and any(not pod.finished for pod in observed.pods())
 
 
 def _is_finished_pod(live: Live, pods: Sequence[Pod]) -> bool:

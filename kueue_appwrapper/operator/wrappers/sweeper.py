@@ -14,8 +14,11 @@ from kueue_appwrapper.lifecycle.objects.orphans import remind_job_controller, sw
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.operator.wrappers.writer import Writer
+from kueue_appwrapper.workload.claims import stand_ins
 from kueue_appwrapper.workload.offer import decline
 from kueue_appwrapper.workload.view import Workload
+
+_CREATE_AGAIN_AFTER = 5.0
 
 
 class Sweeper:
@@ -33,6 +36,8 @@ class Sweeper:
         for workload in self._caches.workloads.indexed(key):
             writes, due = decline(workload, time.time())
             await self._write(key, writes)
+            if (await self._writer.perform(key[0], stand_ins(workload))).refusals:
+                due = time.time() + _CREATE_AGAIN_AFTER
             if writes or due:
                 self._caches.enqueue(key, due - time.time() if due else 1.0)
 

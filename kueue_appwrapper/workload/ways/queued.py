@@ -126,6 +126,9 @@ class Queued(Queueing):
         if self.workload and not self.workload_fits:
             message = "its Workload does not match its pods, and is recomposed"
             return Cause(reasons.REQUEUED, message)
+        if self.workload:
+            for _, _, message in self.claims.shortfalls(self.workload, self.pod_set_names):
+                return Cause(reasons.REQUEUED, message)
         if self.workload and self._is_pinned_to_a_bad_node(self.workload):
             message = "its topology assignment includes a node that it must leave"
             return Cause(reasons.REQUEUED, message)
@@ -192,7 +195,16 @@ class Queued(Queueing):
     def _park(self, workload: Workload) -> list[Write]:
         """Deactivate the Workload of an AppWrapper that cannot run, so that it gets no quota."""
         waiting = self.wrapper.status.phase in WAITING_PHASES and self._pods_are_gone
-        return self._set_activity(workload) if waiting and not workload.deleting else []
+        if workload.deleting or not waiting:
+            return []
+        return self._note_claims(workload) or self._set_activity(workload)
+
+    def _note_claims(self, workload: Workload) -> list[Write]:
+        if workload.reserved or self.ineligible or not self.submitted_here:
+            return []
+        notes = self.claims.notes(for_workers=not self.runs_here)
+        noted = notes.items() <= workload.annotations.items()
+        return [] if noted else [writes.annotate(workload, notes)]
 
     def _set_activity(self, workload: Workload) -> list[Write]:
         parked = workload.parked

@@ -13,13 +13,14 @@ import yaml
 from tests.builders import pod, template, wrapper
 from tests.e2e.harness import ROOT, ApiError, wait_for
 from tests.e2e.harness.programs import output_of
-from tests.e2e.wrappers import steps
+from tests.e2e.wrappers import devices, steps
 
 PAGES = (
     "multi-node",
     "sweeps",
     "pipelines",
     "checkpoints",
+    "device-claims",
     "slurm",
     "python",
     "gitops",
@@ -46,6 +47,8 @@ def test_the_commands_work(tenant, sandbox, tmp_path, page):
     (kubeconfig := tmp_path / "kubeconfig").write_text(yaml.safe_dump(login))
     environment = with_our_commands(sandbox, kubeconfig)
     wrappers = tenant.record("aw")
+    if page == "device-claims":
+        devices.offer(tenant, 4)
     if page == "monitoring":
         tenant.create(wrapper())
 
