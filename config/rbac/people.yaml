@@ -55,3 +55,7 @@ rules:
 - apiGroups: [kueue.x-k8s.io]
   resources: [clusterqueues, cohorts, resourceflavors, workloadpriorityclasses]
   verbs: [get, list, watch]
+# `submit --gpus` finds the class of the devices that a queue offers.
+- apiGroups: [resource.k8s.io]
+  resources: [deviceclasses]
+  verbs: [get, list, watch]

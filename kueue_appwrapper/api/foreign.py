@@ -60,7 +60,9 @@ def pod_security_verdict(message: str) -> str:
 # but for KAI 0.19, whose phrases come last.
 
 is_about_nodes = _has_any("nodes are", "no nodes with")
-lacks_room = _has_any(" Insufficient ", "Too many pods", "have enough resources")
+lacks_room = _has_any(
+    " Insufficient ", "Too many pods", "cannot allocate all claims", "have enough resources"
+)
 is_about_a_claim = _has_any("persistentvolumeclaim", "PersistentVolumeClaim")
 is_failure = _has_any("Fail", "Err")
 """Whether a Warning Event with this reason reports a failure. Others only give advice."""
@@ -102,6 +104,10 @@ refuses_the_resources = _has_any("LimitRange", "resources validation failed")
 lacks_unused_quota = _has_any("insufficient unused quota")
 is_for_a_fair_share = _has_any("due to Fair Sharing")
 is_while_borrowing = _has_any("within the cohort while borrowing")
+refuses_a_claim = _has_any(
+    "ResourceClaimTemplate", "use of resource claims", "Workload uses DRA resources"
+)
+unmapped_classes = re.compile(r"DeviceClass (\S+) is not mapped").findall
 exceeded_execution_time = _has_any("maximum execution time")
 _mismatches_a_flavor = _has_any("doesn't match node affinity", "untolerated taint")
 

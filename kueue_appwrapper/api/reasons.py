@@ -16,6 +16,7 @@ ADMISSION_CHECK_PENDING = "AdmissionCheckPending"
 NO_QUEUE = "NoQueue"
 INVALID_SPEC = "InvalidSpec"
 POD_TEMPLATE_MISSING = "PodTemplateMissing"
+CLAIM_TEMPLATE_MISSING = "ClaimTemplateMissing"
 PRIORITY_CLASS_MISSING = "PriorityClassMissing"
 FLAVOR_MISSING = "FlavorMissing"
 WORKLOAD_REFUSED = "WorkloadRefused"
@@ -45,6 +46,7 @@ NEEDS_A_PERSON = frozenset(
         DEPENDENCY_CYCLE,
         INVALID_SPEC,
         POD_TEMPLATE_MISSING,
+        CLAIM_TEMPLATE_MISSING,
         PRIORITY_CLASS_MISSING,
         PRIORITY_NOT_ALLOWED,
         ABOVE_TIME_LIMIT,
@@ -95,8 +97,11 @@ NODE_PRESSURE = "CausesNodePressure"
 AUTOPILOT_NO_EXECUTE = "AutopilotNoExecute"
 NODE_FAILURE = "NodeFailure"
 POD_DISRUPTED = "PodDisrupted"
+DEVICE_UNHEALTHY = "DeviceUnhealthy"
 
-THE_CLUSTERS_FAULT = frozenset({AUTOPILOT_NO_EXECUTE, NODE_FAILURE, POD_DISRUPTED})
+THE_CLUSTERS_FAULT = frozenset(
+    {AUTOPILOT_NO_EXECUTE, NODE_FAILURE, POD_DISRUPTED, DEVICE_UNHEALTHY}
+)
 
 # Reasons for PodsReady. InsufficientPodsReady is also a reason for Unhealthy.
 SUFFICIENT_PODS = "SufficientPodsReady"

@@ -10,13 +10,13 @@ from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report, for_each, holders_of
 from kueue_appwrapper.diagnosis.explain.cohorts import cohort_of, quotas
 from kueue_appwrapper.diagnosis.explain.quota import allowances_in, excess
+from kueue_appwrapper.k8s.gpus import NVIDIA
 from kueue_appwrapper.k8s.manifest import text_at
 from kueue_appwrapper.k8s.quantities import Resources
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.queues import read_limits
 from kueue_appwrapper.kube.resources import CLUSTER_QUEUES, COHORTS, LOCAL_QUEUES
-from kueue_appwrapper.wrap.edits import GPU
 
 
 async def warn_of_obstacles(
@@ -63,7 +63,7 @@ async def _check_fit(
         others = None if reader.hidden else holders
     why = excess(allowances_in(queue, others, needed), needed)
     # Kueue's config may leave out or rename other resources.
-    for resource in {"cpu", "memory", GPU} - {resource for _, resource in quotas(queue)}:
+    for resource in {"cpu", "memory", NVIDIA} - {resource for _, resource in quotas(queue)}:
         if any(each.get(resource) for each in needed):
             why = f"it asks for {resource}, and the queue has no quota for that"
     if why:

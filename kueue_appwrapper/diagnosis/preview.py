@@ -12,6 +12,7 @@ from kueue_appwrapper.diagnosis.wording import amount, counted
 from kueue_appwrapper.k8s.gpus import gpus_in, gpus_per_unit
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.quantities import Resources, total
+from kueue_appwrapper.plan.claims import claims_of, with_devices, wrapped_devices
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.plan.references import ref_in
@@ -65,8 +66,13 @@ def _objects(wrapper: AppWrapper, reviewed: Review, config: AppWrapperConfig) ->
     ]
 
 
+def _everything(plan: Plan) -> Resources:
+    devices = wrapped_devices(plan)
+    return total((with_devices(p, devices), p.allocation.wanted) for p in plan.pod_sets())
+
+
 def _charges(plan: Plan, named: Mapping[str, float]) -> list[list[str]]:
-    everything = plan.requests()
+    everything, devices = _everything(plan), wrapped_devices(plan)
     others = sorted(
         n for n in everything.keys() - {"cpu", "memory"} if gpus_per_unit(n, named) != 1
     )
@@ -83,16 +89,19 @@ def _charges(plan: Plan, named: Mapping[str, float]) -> list[list[str]]:
             ref = plan.components[pod_set.place[0]].ref
             count = pod_set.allocation.wanted
             label = [str(index), f"{ref.kind}/{ref.name}", pod_set.path, str(count)]
-            rows.append(label + cells(total([(pod_set.requests, count)])))
+            rows.append(label + cells(total([(with_devices(pod_set, devices), count)])))
     pods = sum(component.size for component in plan.components)
     return [*rows, ["TOTAL", "", "", str(pods), *cells(everything)]]
 
 
 def _notes(reviewed: Review, named: Mapping[str, float]) -> Iterator[str]:
     plan, gang = reviewed.plan, reviewed.gang
-    shares = ((name, gpus_per_unit(name, named)) for name in sorted(plan.requests()))
+    shares = ((name, gpus_per_unit(name, named)) for name in sorted(_everything(plan)))
     if gpus := [name if n == 1 else f"{name} as {n:.2f}" for name, n in shares if n]:
         yield f"GPUS counts {', '.join(gpus)}."
+    claimed = {name for pod_set in plan.pod_sets() for name in claims_of(pod_set)}
+    for name in sorted(claimed - wrapped_devices(plan).keys()):
+        yield f"Each pod that claims ResourceClaimTemplate {name} is also charged for its devices."
     if gang:
         size = counted(gang.min_member, "pod")
         yield f"A {gang.scheduler.name} {gang.ref.kind} binds no pod until {size} can be placed."

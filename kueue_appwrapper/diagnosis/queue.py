@@ -16,7 +16,7 @@ from kueue_appwrapper.k8s.manifest import (
     Manifest,
     text_at,
 )
-from kueue_appwrapper.k8s.quantities import Resources, total
+from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.model import earliest
 from kueue_appwrapper.lifecycle.transitions import seconds_run
@@ -90,6 +90,7 @@ def from_wrapper(wrapper: AppWrapper, priorities: Mapping[str, int], now: float)
         return None
     created, since = parse_time(metadata.creation_timestamp) or now, status.since(QUOTA_RESERVED)
     limit, named = max_execution_time(wrapper), metadata.labels.get(keys.PRIORITY_LABEL)
+    held = parse_resources(status.usage.holding) if running and status.usage else {}
     lefts = (limit and limit - (now - (since or now)), _time_left(wrapper, now))
     return Entry(
         namespace=metadata.namespace,
@@ -98,7 +99,7 @@ def from_wrapper(wrapper: AppWrapper, priorities: Mapping[str, int], now: float)
         queue=wrapper.queue,
         user=metadata.labels.get(keys.USER_LABEL, ""),
         priority=priorities.get(named) if named else 0,
-        request=total((asked, 1) for asked in ExplainSnapshot(wrapper, now).asked),
+        request=held or total((asked, 1) for asked in ExplainSnapshot(wrapper, now).asked),
         running=running,
         since=since if since and status.attempts else created,
         ordered_by=created,

@@ -16,6 +16,7 @@ from kueue_appwrapper.k8s.containers import (
     obstacle_of,
     terminations,
 )
+from kueue_appwrapper.k8s.devices import claimed_templates, unhealthy_device
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     Ref,
@@ -54,6 +55,9 @@ class Pod:
     resources: frozenset[str] = frozenset()
     """The names of the resources that its regular containers use."""
     requests: Mapping[str, Decimal] = field(default_factory=dict)
+    claim_templates: tuple[str, ...] = ()
+    unhealthy_device: str = ""
+    """One of its devices that was reported as unhealthy, unless it has succeeded."""
     resize: Resize | None = None
     created_at: float = 0.0
     progressed_at: float = 0.0
@@ -203,6 +207,8 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         scheduling_group=text_at(spec, "schedulingGroup", "podGroupName"),
         resources=used_resources(maps_at(spec, "containers")),
         requests=_shared(tuple(pod_requests(spec).items())),
+        claim_templates=claimed_templates(spec),
+        unhealthy_device="" if phase == "Succeeded" else unhealthy_device(containers),
         resize=resize_of(manifest),
         created_at=parse_time(metadata.get("creationTimestamp")) or 0.0,
         progressed_at=_progressed_at(manifest) if phase == "Pending" else 0.0,

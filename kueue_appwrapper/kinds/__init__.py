@@ -32,7 +32,7 @@ from kueue_appwrapper.kinds.jobset import JobSet
 from kueue_appwrapper.kinds.kubeflow import MPIJob, TrainingJob
 from kueue_appwrapper.kinds.leaderworkerset import LeaderWorkerSet
 from kueue_appwrapper.kinds.pod import BarePod, PodTemplate
-from kueue_appwrapper.kinds.podless import PODLESS, Podless
+from kueue_appwrapper.kinds.podless import PODLESS, ComputeDomain, Podless
 from kueue_appwrapper.kinds.ray import RayCluster, RayJob, RayService
 from kueue_appwrapper.kinds.trainjob import TrainJob
 from kueue_appwrapper.kinds.uncountable import SparkApplication, Uncountable
@@ -95,6 +95,7 @@ _KINDS: dict[tuple[str, str], Kind] = {
     ("ray.io", "RayService"): RayService(),
     ("ray.io", "RayCronJob"): _SCHEDULED,
     ("resource.k8s.io", "ResourceClaimTemplate"): Podless(retained=True, needed_for_admission=True),
+    ("resource.nvidia.com", "ComputeDomain"): ComputeDomain(),
     ("sparkoperator.k8s.io", "SparkApplication"): _SPARK,
     ("sparkoperator.k8s.io", "ScheduledSparkApplication"): _SCHEDULED,
     ("trainer.kubeflow.org", "TrainJob"): TrainJob(),

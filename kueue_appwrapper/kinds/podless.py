@@ -26,3 +26,11 @@ class Podless(Kind):
 
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
         return []
+
+
+class ComputeDomain(Podless):
+    """NVIDIA's, which joins the GPUs of several nodes by NVLink."""
+
+    def __init__(self) -> None:
+        field = ("spec", "channel", "resourceClaimTemplate", "name")
+        self.traits = Traits(claim_template_field=field)

@@ -27,6 +27,7 @@ from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline, parse_time
 from kueue_appwrapper.k8s.writes import Refusal, Write
+from kueue_appwrapper.lifecycle.objects.claim_templates import template_writes
 from kueue_appwrapper.lifecycle.relations import Gate, Relations, gate
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.plan.references import ref_in
@@ -36,6 +37,7 @@ from kueue_appwrapper.podgroup.gang import Gang, gang_with
 from kueue_appwrapper.validation.review import Review
 from kueue_appwrapper.workload.admitted import as_granted
 from kueue_appwrapper.workload.choose import way_for
+from kueue_appwrapper.workload.claims import Claims
 from kueue_appwrapper.workload.coverage import as_covered
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.protocol import Queueing, References
@@ -206,6 +208,7 @@ class Observed:
             now=self.now,
             workloads=self.workloads,
             references=self.lookups,
+            claims=self.claims,
             refusals=self.refusals,
             held=self.policy.hold,
             warmup_grace=self.policy.warmup_grace,
@@ -235,6 +238,10 @@ class Observed:
             return self.time_obstacle
         if missing := ", ".join(str(ref_in(key)) for key in self.plan.missing_templates):
             return Cause(reasons.POD_TEMPLATE_MISSING, f"waiting for {missing}")
+        # A manager needs the templates only if its Kueue reads them.
+        needs_templates = self.way.runs_here or self.claims.mapped
+        if needs_templates and self.status.phase in WAITING_PHASES and self.claims.obstacle:
+            return self.claims.obstacle
         # One that runs goes on, and a manager creates no pods.
         starts_pods = self.way.runs_here and self.status.phase != Phase.RUNNING
         return why_queued_twice(self.plan, self.kueue.config, self.lookups) if starts_pods else None
@@ -247,6 +254,16 @@ class Observed:
             return None
         refusal = limits.refusal(TIME_LIMIT.read(self.wrapper.metadata.annotations))
         return Cause(reasons.ABOVE_TIME_LIMIT, refusal) if refusal else None
+
+    @cached_property
+    def claims(self) -> Claims:
+        return Claims.of(self.plan, self.lookups.claim_templates, self.kueue)
+
+    @cached_property
+    def template_writes(self) -> list[Write]:
+        """What its own ResourceClaimTemplates need before it may be admitted."""
+        waits = self.status.phase in WAITING_PHASES and not self.spec_obstacle
+        return list(template_writes(self.wrapper, self.claims, self.config)) if waits else []
 
     @cached_property
     def backs_off_until(self) -> float | None:
@@ -276,6 +293,8 @@ class Observed:
             reserved_at = (workload.reserved_at for workload in self.workloads)
             idle = any(at and self.now > at + self.policy.admission_grace for at in reserved_at)
             return idle or any(workload.parked for workload in self.workloads)
+        if self.template_writes and self.way.submitted_here:
+            return True
         return bool(self.spec_obstacle or self.backs_off_until or self.gate.reason_to_wait)
 
     @cached_property

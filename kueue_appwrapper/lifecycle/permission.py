@@ -4,8 +4,10 @@ from kueue_appwrapper.api import annotations, reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.lifecycle.health.devices import reason_to_charge_anew
 from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.plan.references import ref_in
+from kueue_appwrapper.workload.protocol import NOT_YET_CONSIDERED
 
 _HELD = Cause(reasons.HELD, f"annotation {annotations.HOLD.key} is true")
 EDITED = Cause(reasons.SPEC_CHANGED, "its components were edited")
@@ -16,7 +18,9 @@ def reason_to_stop(observed: Observed) -> Cause | None:
         return EDITED
     if key := observed.lookups.edited_template:
         return Cause(reasons.SPEC_CHANGED, f"{ref_in(key)} was edited after it was charged")
-    return _HELD if observed.policy.hold else observed.queueing.reason_to_stop()
+    if observed.policy.hold:
+        return _HELD
+    return observed.queueing.reason_to_stop() or reason_to_charge_anew(observed)
 
 
 def reason_to_wait(observed: Observed) -> Cause | None:
@@ -30,6 +34,7 @@ def reason_to_wait(observed: Observed) -> Cause | None:
         observed.spec_obstacle
         or observed.gate.reason_to_wait
         or _backing_off(observed)
+        or (NOT_YET_CONSIDERED if observed.template_writes else None)
         or queueing.reason_to_wait()
     )
 

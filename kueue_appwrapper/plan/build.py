@@ -23,6 +23,7 @@ from kueue_appwrapper.kinds import (
     asks_to_be_elastic,
     kind_of,
 )
+from kueue_appwrapper.plan.claims import without_made_claims
 from kueue_appwrapper.plan.counting import PodCounter
 from kueue_appwrapper.plan.drivers import choose_driver
 from kueue_appwrapper.plan.inject import avoid_marked_nodes
@@ -64,7 +65,7 @@ def plan_wrapper(
     # Kueue admits no slice in part.
     if all(f.waivable for f in errors_in(findings)) and not any(c.elastic for c in components):
         components = with_min_count(components, findings)
-    return Plan(components, tuple(findings), missing)
+    return Plan(without_made_claims(components), tuple(findings), missing)
 
 
 class _ComponentPlanner:

@@ -53,7 +53,7 @@ def start_etcd(folder: Folder, program: str) -> None:
     folder.process("etcd").define(command).start()
 
 
-def start_apiserver(folder: Folder, programs: Programs, *, audit: bool) -> None:
+def start_apiserver(folder: Folder, programs: Programs, *flags: str, audit: bool) -> None:
     private = folder.private
     authority = new_authority("sandbox-ca")
     (private / "ca.crt").write_bytes(authority.certificate)
@@ -86,6 +86,7 @@ def start_apiserver(folder: Folder, programs: Programs, *, audit: bool) -> None:
         # Only the node lifecycle controller, which is off, would lift this plugin's taint.
         "--disable-admission-plugins=TaintNodesByCondition",
         "--allow-privileged",
+        *flags,
         "--shutdown-watch-termination-grace-period=1s",
         *visibility.apiserver_flags(folder),
     ]
@@ -119,9 +120,10 @@ def wait_for_apiserver(folder: Folder) -> None:
     folder.process("apiserver").wait_until(ready, "become ready")
 
 
-def start_controllers(folder: Folder, programs: Programs) -> None:
+def start_controllers(folder: Folder, programs: Programs, *flags: str) -> None:
     """Start them once the CRDs exist, as the garbage collector seeks new ones every 30 s."""
     common = [f"--kubeconfig={folder.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
+    common += flags
     manager = [
         *programs.command("kube-controller-manager"),
         *common,

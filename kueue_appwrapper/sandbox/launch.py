@@ -19,6 +19,7 @@ from kueue_appwrapper.sandbox import (
     catalog,
     control_plane,
     deploy,
+    devices,
     gomodules,
     kueue,
     nodes,
@@ -30,7 +31,7 @@ from kueue_appwrapper.sandbox.addons import ADDONS, ALIASES, Addon
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
-from kueue_appwrapper.sandbox.options import KUEUE_MODES, Options
+from kueue_appwrapper.sandbox.options import KUBERNETES_VERSION, KUEUE_MODES, Options
 from kueue_appwrapper.sandbox.runner import bubblewrap
 from kueue_appwrapper.sandbox.toolchain import Progress
 
@@ -52,8 +53,10 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
     built_kueue = supplied or gomodules.build(kueue_module, progress)
     etcd = gomodules.build(catalog.ETCD, progress).program("etcd")
     names = (each for name in options.addons for each in ALIASES.get(name, (name,)))
-    chosen = {name: ADDONS[name] for name in names}
+    chosen = {name: ADDONS[name] for name in names if name != devices.ADDON}
     addons = [addon(n, gomodules.build(module, progress)) for n, (module, addon) in chosen.items()]
+    if dra := devices.ADDON in options.addons:
+        settings = devices.kueue_settings(settings, built_kueue.manifests())
     sandbox.create(
         webhooks=options.webhooks, kueue=settings, workers=options.workers, runner=runner
     )
@@ -61,13 +64,15 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
         progress("Starting etcd and the API server")
         sandbox.kubectl.symlink_to(kubectl)
         control_plane.start_etcd(sandbox, etcd)
-        control_plane.start_apiserver(sandbox, programs, audit=options.audit)
+        gated = dra and options.kubernetes_version.removeprefix("v") == KUBERNETES_VERSION
+        flags = devices.API_FLAGS if gated else ()
+        control_plane.start_apiserver(sandbox, programs, *flags, audit=options.audit)
         progress("Applying the manifests")
         kueue_manifests = kueue.manifests(sandbox, built_kueue)
         own_manifests = appwrapper.manifests(sandbox)
         _install(sandbox, kueue_manifests + own_manifests, addons, extra_crds)
         progress("Starting the controllers, Kueue and the simulated nodes")
-        control_plane.start_controllers(sandbox, programs)
+        control_plane.start_controllers(sandbox, programs, *(devices.GATES if gated else ()))
         _start_programs(sandbox, options, built_kueue, addons)
         operator = appwrapper.define(
             sandbox, "operator", options.operator_flags, options.operator_config
@@ -79,7 +84,8 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
         kueue.wait_ready(sandbox)
         visibility.register(sandbox, kueue_manifests)
         checks = [_start_worker_clusters(sandbox, options, progress)] if options.workers else []
-        quota = nodes.total_quota(options.nodes * max(options.workers, 1))
+        count = options.nodes * max(options.workers, 1)
+        quota = nodes.total_quota(count) | (devices.quota(settings, count) if dra else {})
         kueue.create_user_queue(sandbox, quota, checks)
         for process in sandbox.processes():
             if options.operator or process.name != "operator":
@@ -104,8 +110,9 @@ def _check(options: Options) -> None:
         choices = ", ".join(KUEUE_MODES)
         raise SandboxError(f"unknown Kueue mode {options.kueue_mode!r}: choose from {choices}")
     for name in options.addons:
-        if name not in ADDONS | ALIASES:
-            raise SandboxError(f"unknown add-on {name!r}: choose from {', '.join(ADDONS)}")
+        if name not in (*ADDONS, *ALIASES, devices.ADDON):
+            choices = ", ".join((*ADDONS, devices.ADDON))
+            raise SandboxError(f"unknown add-on {name!r}: choose from {choices}")
     if not re.fullmatch(r"v?[0-9]+\.[0-9]+\.[0-9]+(-rc\.[0-9]+)?", options.kueue_version):
         raise SandboxError(f"{options.kueue_version!r} is no Kueue version, such as 0.17.8")
     if options.operator_config and not options.operator_config.is_file():
@@ -164,6 +171,9 @@ def _start_programs(
     sandbox.process("kueue").start(wait=False)
     for index in range(options.nodes):
         result_of(sandbox.api.create(NODES, nodes.node(f"node-{index}")))
+    if devices.ADDON in options.addons:
+        slices = (devices.resource_slice(f"node-{index}") for index in range(options.nodes))
+        deploy.apply(sandbox, [devices.device_class(), *slices])
     module = "kueue_appwrapper.sandbox.kubelet"
     kubelet = [sys.executable, "-P", "-m", module, str(sandbox.kubeconfig)]
     # The last folder gives pods a `python` on machines that have only `python3`.

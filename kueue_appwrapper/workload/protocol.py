@@ -13,6 +13,7 @@ from kueue_appwrapper.k8s.writes import Patch, Refusal, Write, at_version, put
 from kueue_appwrapper.plan.model import Place, Plan
 from kueue_appwrapper.workload.admitted import PodSetNames
 from kueue_appwrapper.workload.amend import PodDefaults
+from kueue_appwrapper.workload.claims import Claims, ClaimTemplate
 from kueue_appwrapper.workload.compose import Priority
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.queues import names_a_queue
@@ -32,6 +33,7 @@ class References:
     namespace_labels: Mapping[str, str] = field(default_factory=dict)
     has_default_queue: bool = False
     pod_templates: Mapping[str, Manifest] = field(default_factory=dict)
+    claim_templates: Mapping[str, ClaimTemplate | None] = field(default_factory=dict)
     priority: Priority | None = None
     missing_priority: Priority | None = None
     workload_to_adopt: Workload | None = None
@@ -56,6 +58,7 @@ class Queueing(ABC):
     now: float
     workloads: Sequence[Workload]
     references: References
+    claims: Claims
     refusals: Mapping[Ref, Refusal]
     held: bool
     warmup_grace: float

@@ -24,6 +24,7 @@ from kueue_appwrapper.k8s.manifest import (
 from kueue_appwrapper.k8s.names import is_dns_label, is_object_name
 from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.plan.build import plan_wrapper
+from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.podgroup import AUTO
 from kueue_appwrapper.validation.validate import UNKNOWN_KIND, validate_create
 from kueue_appwrapper.workload.kueue import OFFLINE
@@ -80,6 +81,10 @@ class Submission(Output, Supplies, PodEdits, WrapperOptions):
     """The ResourceFlavor that `gpus` names. The Client reads this and the next from the cluster."""
     restricted: bool = field(default=False, metadata=FILLED_IN)
 
+    @property
+    def changes_pods(self) -> bool:
+        return super().changes_pods or bool(self.flavor_spec)
+
     def apply_to_pod(self, spec: Manifest) -> None:
         super().apply_to_pod(spec)
         if self.flavor_spec:
@@ -119,11 +124,14 @@ class Prepared(NamedTuple):
     @property
     def needed(self) -> list[Resources]:
         """The least that each pod set of one AppWrapper can be admitted with."""
-        wrapper = self.wrappers[0]
-        config = permissive_config([each["template"] for each in wrapper["spec"]["components"]])
-        pod_sets = plan_wrapper(AppWrapper.model_validate(wrapper), config).pod_sets()
+        pod_sets = _plan_of(self.wrappers[0]).pod_sets()
         least = ((p.requests, p.allocation.min_count or p.allocation.wanted) for p in pod_sets)
         return [total([each]) for each in least]
+
+
+def _plan_of(wrapper: Manifest) -> Plan:
+    config = permissive_config([each["template"] for each in wrapper["spec"]["components"]])
+    return plan_wrapper(AppWrapper.model_validate(wrapper), config)
 
 
 def prepare(submission: Submission, namespace: str, script: Script) -> Prepared:
@@ -153,15 +161,17 @@ def prepare(submission: Submission, namespace: str, script: Script) -> Prepared:
             raise OptionError(option, "an array cannot wait for one of its own elements")
     # Only the names differ, so the element with the longest is checked for all.
     last = array.indexes[-1]
-    model, findings = _wrapper(
-        submission, command, namespace, f"{name}-{last}", (name, array, last)
-    )
-    indexes = [] if errors_in(findings) else array.indexes
-    wrappers = []
-    for index in indexes:
+    place = command, namespace, f"{name}-{last}", (name, array, last)
+    if errors_in(findings := _wrapper(submission, *place)[1]):
+        return Prepared(name, [], warnings + findings, True, *origin)
+    # A claim for GPUs is named after its element, so those are added last.
+    model, wrappers = _wrapper(replace(submission, gpus=None), *place)[0], []
+    plan = _plan_of(model)
+    for index in array.indexes:
         words = [*command, *(trials[index] if trials else ())]
         element = element_of(model, name, array, index)
-        wrappers.append(share_texts(_renamed(submission, words, element, f"{name}-{index}")))
+        submission.apply_gpus(_renamed(submission, words, element, f"{name}-{index}"), plan)
+        wrappers.append(share_texts(element))
     return Prepared(name, wrappers, warnings + findings, True, *origin)
 
 
@@ -255,11 +265,12 @@ def _wrapper(
     if errors_in(wrapped.findings):
         return wrapper, list(wrapped.findings)
     if submission.manifests:
-        submission.apply(wrapper, plan_wrapper(AppWrapper.model_validate(wrapper), config))
+        submission.apply(wrapper, _plan_of(wrapper))
     else:
         submission.set_time_limit(wrapper)
         if (submission.nodes or 1) > 1:
             ensure_map(wrapper, "metadata", "annotations").setdefault(known.POD_GROUP.key, AUTO)
+        submission.apply_gpus(wrapper, _plan_of(wrapper))
     annotations = known.AFTER, known.AFTER_ANY
     for annotation, names in zip(annotations, submission.dependencies.values(), strict=True):
         if names:

@@ -53,6 +53,18 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - resource.k8s.io
+  resources:
+  - resourceclaimtemplates
+  verbs:
+  - create
+- apiGroups:
+  - resource.nvidia.com
+  resources:
+  - computedomains
+  verbs:
+  - create
+- apiGroups:
   - ''
   resources:
   - pods

@@ -58,7 +58,7 @@ def up(
             "--with",
             metavar="NAME",
             help="Add jobset, lws, mpi, training-operator, trainer, kuberay, "
-            "coscheduling, volcano or kai.",
+            "coscheduling, volcano, kai, or dra for GPUs by claims.",
         ),
     ] = None,
     nodes: Annotated[int, typer.Option(min=0, max=1000, metavar="N", help="Simulated nodes.")] = 4,

@@ -86,15 +86,19 @@ def pods_of(survey: Survey, wrapper: AppWrapper) -> Sequence[Pod]:
 
 def idle_gpus(survey: Survey) -> Iterator[Problem]:
     """Report those whose running pods use at most half of their GPUs. `idle_quota` has the rest."""
+    workloads = {wrapper.metadata.uid: workload for wrapper, workload in with_workloads(survey)}
     for wrapper in unfinished(survey):
-        pods = pods_of(survey, wrapper)
+        pods, workload = pods_of(survey, wrapper), workloads.get(wrapper.metadata.uid)
         if all(pod.finished for pod in pods):
             continue
         summary = summarize(ExplainSnapshot(wrapper, survey.now))
         usage = wrapper.status.usage
         named = (usage and usage.gpus_per_unit) or {}
         held = round(float(gpus_in(summary.held, named)), 2)
-        running = round(float(sum(gpus_in(p.requests, named) for p in pods if p.running)), 2)
+        if not workload and any(pod.running and pod.claim_templates for pod in pods):
+            continue  # Only its Workload tells how many devices that pod has.
+        used = (workload.used_by(p) if workload else p.requests for p in pods if p.running)
+        running = round(float(sum(gpus_in(each, named) for each in used)), 2)
         changes = (wrapper.status.since(RESOURCES_DEPLOYED), *(pod.ended_at for pod in pods))
         idle = survey.now - max(filter(None, changes), default=survey.now)
         if held and running <= held / 2 and idle >= survey.idle_after:

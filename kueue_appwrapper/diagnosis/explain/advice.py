@@ -33,6 +33,10 @@ WAITING = {
         "It waits for a PodTemplate or a training runtime that does not exist.",
         "Create what the message names.",
     ),
+    reasons.CLAIM_TEMPLATE_MISSING: Advice(
+        "Its pods claim devices by a ResourceClaimTemplate that does not exist.",
+        "Create the template that the message names. It is then queued by itself.",
+    ),
     reasons.PRIORITY_CLASS_MISSING: Advice(
         "Its priority class does not exist.",
         f"Correct the label {keys.PRIORITY_LABEL}, or ask your admin to create the class.",
@@ -179,5 +183,6 @@ FAILURES = {
     reasons.NODE_PRESSURE: "its pods keep using more than their node has",
     reasons.AUTOPILOT_NO_EXECUTE: "a node was marked as unhealthy",
     reasons.NODE_FAILURE: "a node failed",
+    reasons.DEVICE_UNHEALTHY: "a device was reported as unhealthy",
     reasons.POD_DISRUPTED: "the cluster took a pod away",
 }

@@ -23,6 +23,7 @@ from kueue_appwrapper.k8s.resizes import CONTAINER_LISTS
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
+from kueue_appwrapper.lifecycle.health.devices import added_claim
 from kueue_appwrapper.lifecycle.health.surplus import (
     SURGE_PERCENT,
     TO_HAND_OVER,
@@ -52,6 +53,8 @@ def excess_of(observed: Observed, state: ComponentState) -> Excess | None:
     if live and not plan.kind.verdict(live):
         if more := _larger_request(state, live):
             return Excess(f"{ref} was edited to request {more}", edited=True)
+        if _was_edited(live) and (claim := added_claim(observed, state, live)):
+            return Excess(f"{ref} was edited to claim {claim}, which is not charged", edited=True)
         if plan.elastic and (added := _added_pod_set(state, live)):
             return Excess(f"{ref} was given pods at {added}, which has no PodSet", edited=True)
         if not plan.elastic and _was_edited(live) and (asked := _larger_size(state, live)):

@@ -11,6 +11,7 @@ from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.lifecycle.drivers import driver_of
+from kueue_appwrapper.lifecycle.health.devices import unhealthy_devices
 from kueue_appwrapper.lifecycle.model import ComponentState, Decision, Observed, PendingFailure
 from kueue_appwrapper.lifecycle.objects.leftovers import has_ended, stop_pods
 from kueue_appwrapper.lifecycle.transitions import blame, with_attempt
@@ -136,6 +137,8 @@ def _disruption_spans(observed: Observed, status: Status) -> Iterator[tuple[floa
         # As after a drain, the pods may take their grace period, and then so may the others.
         until = at + 2 * max((pod.termination_grace for pod in known), default=0)
         yield at - _CLOCK_SLACK, until, f"{gang.scheduler.name} preempted gang {gang.name}"
+    for problem in unhealthy_devices(observed.states(status)):
+        yield 0.0, observed.now, problem.cause.message
     for state in (state for state in observed.states(status) if not state.plan.helper):
         # After an outage, the one that is noted may not be the one that ended the job.
         for pod in _disrupted([*state.pods, *state.departed], status):
@@ -177,6 +180,7 @@ def disruptions(
     """Yield the disruptions that need a reset. A pod that will be replaced needs none."""
     if observed.policy.reset_on_pod_failure and (noted := status.attempts[-1].disruption):
         yield PendingFailure(0.0, Cause(reasons.POD_DISRUPTED, noted))
+    yield from unhealthy_devices(states)
     for state in (state for state in states if state.watched):
         driver = driver_of(state)
         fatal = driver.ends_with_a_lost_pod()

@@ -10,7 +10,7 @@ from kueue_appwrapper.api.status import (
 )
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.times import format_time
-from kueue_appwrapper.k8s.writes import Create, Delete, Write
+from kueue_appwrapper.k8s.writes import Delete
 from kueue_appwrapper.lifecycle.dependencies import with_those_met
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
 from kueue_appwrapper.lifecycle.limits import expires_at
@@ -29,7 +29,6 @@ from kueue_appwrapper.lifecycle.transitions import (
     stop,
 )
 from kueue_appwrapper.plan.inject import ConflictError
-from kueue_appwrapper.plan.render import Additions, render_component
 from kueue_appwrapper.validation.limits import SIZE_FIELD
 
 _AFTER_LASTING_REFUSAL = 30.0
@@ -114,17 +113,7 @@ def _wait(observed: Observed, status: Status, why: Cause) -> Decision:
     wake_at = earliest(
         observed.backs_off_until, deletion_due, *(observed.now + pause for pause in pauses)
     )
-    writes = [*_needed_for_admission(observed), *observed.queueing.mark_suspended()]
+    templates = (each for each in observed.template_writes if each.ref not in observed.refusals)
+    writes = [*templates, *observed.queueing.mark_suspended()]
     decision = Decision(status, writes, wake_at, confirm=news)
     return reporting_a_wait(observed, finish_removals(observed, decision))
-
-
-def _needed_for_admission(observed: Observed) -> list[Write]:
-    if observed.spec_obstacle:
-        return []
-    return [
-        Create(render_component(observed.wrapper, component, observed.config, Additions()))
-        for component, deployed in zip(observed.plan.components, observed.deployed, strict=False)
-        if component.kind.traits.needed_for_admission
-        if not (deployed.live or component.ref in observed.refusals)
-    ]

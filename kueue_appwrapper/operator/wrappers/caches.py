@@ -28,6 +28,7 @@ from kueue_appwrapper.kube.workqueue import Key, Ticket, Urgency, WorkQueue
 from kueue_appwrapper.lifecycle.debounce import is_routine_for_a_component, is_routine_for_a_pod
 from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.operator.metrics import tracked
+from kueue_appwrapper.operator.wrappers.claim_templates import ClaimTemplates
 from kueue_appwrapper.operator.wrappers.departures import Departures
 from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
 from kueue_appwrapper.operator.wrappers.peers import Peers
@@ -120,6 +121,7 @@ class Caches:
             resources.LIMIT_RANGES, lambda m: {"spec": m.get("spec")}, self._defaults_changed
         )
         self.runtime_classes = self._references(resources.RUNTIME_CLASSES)
+        self.claim_templates = ClaimTemplates(client, self._watch, self.enqueue)
         self._marks = _marks(config)
         self.nodes = self._watch_nodes() if watch_nodes else None
         # Always watch Jobs: an orphaned one can carry our finalizer, which the sweeper must remove.
@@ -211,6 +213,7 @@ class Caches:
         self._debounced.discard(key)
         self.queues.pausing.discard(key)
         self.hidden_pods.forget(key)
+        self.claim_templates.forget(key)
         self.departures.forget(key)
 
     def enqueue(self, key: Key, delay: float = 0.0, *, idle: Urgency = Urgency.NORMAL) -> None:

@@ -20,6 +20,7 @@ from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.plan.references import is_read_by_a_controller, referenced_templates
 from kueue_appwrapper.workload.admitted import flavor_names
 from kueue_appwrapper.workload.amend import PodDefaults, runtime_classes
+from kueue_appwrapper.workload.claims import templates_to_read
 from kueue_appwrapper.workload.compose import Priority, pod_priority, wanted_priority
 from kueue_appwrapper.workload.second_queueing import hidden_components
 from kueue_appwrapper.workload.topology import assigned_hosts
@@ -81,6 +82,9 @@ class LookupReader:
         lookups = replace(lookups, time_limits=limits, others_wait=others_wait)
         if observed.fault:
             return lookups
+        named = templates_to_read(observed.plan)
+        claimed = await caches.claim_templates.read((namespace, wrapper.label), named, live)
+        lookups = replace(lookups, claim_templates=claimed)
         if observed.way.kueue_reads_status and phase != Phase.RUNNING:
             lookups = replace(lookups, pod_defaults=await self._pod_defaults(observed))
         observed = replace(observed, lookups=lookups)

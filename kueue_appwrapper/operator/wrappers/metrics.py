@@ -25,7 +25,7 @@ from kueue_appwrapper.k8s.gpus import gpus_per_unit
 from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.kube.workqueue import Key, WorkQueue
-from kueue_appwrapper.lifecycle.holdings import gpu_resources
+from kueue_appwrapper.lifecycle.holdings import gpu_resources, used_by
 from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.operator.metrics import gauge
 from kueue_appwrapper.operator.wrappers.billing import Billing
@@ -117,11 +117,11 @@ def _reading_of(seen: Observed, idle_since: float | None) -> _Reading:
         reading.held = parse_resources(status.usage.holding)
         shares = ((name, gpus_per_unit(name, gpu_resources(seen))) for name in reading.held)
         reading.gpus_per_unit = tuple((name, float(share)) for name, share in shares if share)
-        running = total((pod.requests, 1) for pod in seen.pods() if pod.running)
+        running = total((used_by(seen, pod), 1) for pod in seen.pods() if pod.running)
         # A zero shows that all of it is idle, where a missing series would show nothing.
         reading.running = {name: running.get(name, Decimal(0)) for name in reading.held if here}
     elif status.phase in WAITING_PHASES and workload and workload.active:
-        reading.waiting, reading.waiting_since = seen.plan.requests(), _waiting_since(seen)
+        reading.waiting, reading.waiting_since = workload.requests, _waiting_since(seen)
     if status.pod_group:
         reading.scheduler = status.pod_group.scheduler
     return reading

@@ -112,7 +112,9 @@ class External(Queued):
         if not (wrapper.queue and stored) or references.missing_priority or self.refusals:
             return []
         labels = self.kueue.config.labels_to_copy
-        return [Create(compose_workload(wrapper, self.plan, references.priority, labels))]
+        manifest = compose_workload(wrapper, self.plan, references.priority, labels)
+        manifest["metadata"]["annotations"] |= self.claims.notes(for_workers=not self.runs_here)
+        return [Create(manifest)]
 
     def _advance(self, workload: Workload) -> list[Write]:
         status, now = self.wrapper.status, self.now

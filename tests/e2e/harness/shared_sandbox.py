@@ -142,7 +142,9 @@ def shared_sandbox(config, mode):
                 kueue_mode=mode,
                 **chosen_kueue(config),
                 kueue_config=config.getoption("--kueue-config"),
-                addons=tuple(name for name in ADDONS if name != "kai" or config.getoption("--kai")),
+                addons=tuple(
+                    n for n in (*ADDONS, "dra") if n != "kai" or config.getoption("--kai")
+                ),
                 webhooks=not config.getoption("--no-webhooks"),
                 run_prefix=RUN_PREFIX,
                 programs=(Path(sys.executable).parent,),

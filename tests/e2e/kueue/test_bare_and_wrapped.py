@@ -13,7 +13,7 @@ from tests.e2e.kinds import manifests
 from tests.e2e.kinds.manifests import kubeflow
 from tests.e2e.kueue import resizing
 from tests.e2e.kueue.racks import asking, build_racks
-from tests.e2e.wrappers import steps
+from tests.e2e.wrappers import devices, steps
 
 
 def shape():
@@ -142,3 +142,39 @@ def test_an_elastic_job_is_charged_alike_as_it_grows_and_shrinks(new_tenant, nee
             resizing.resize(each, kind, next_size)
     assert steps.ready(wrapped, "w", attempt=1)
     books.balance()
+
+
+def with_claims(manifest):
+    """Give each pod template a claim, in place of its topology request."""
+    if isinstance(manifest, dict) and "containers" in manifest.get("spec", ()):
+        manifest["metadata"].pop("annotations", None)
+        manifest["spec"]["containers"][0]["resources"]["requests"]["cpu"] = "100m"
+        devices.claiming(manifest)
+    elif isinstance(manifest, dict | list):
+        for part in manifest.values() if isinstance(manifest, dict) else manifest:
+            with_claims(part)
+    return manifest
+
+
+@pytest.mark.parametrize("kind", ["Job", "JobSet", "PyTorchJob", "RayCluster"])
+def test_claimed_devices_are_charged_and_allocated_alike(new_tenant, needs, kind, kueue_mode):
+    needs(manifests.plural(KINDS[kind]()) if "." in KINDS[kind]()["apiVersion"] else "pods")
+    tenants = bare, wrapped = new_tenant(), new_tenant()
+    for each in tenants:
+        devices.offer(each, 8)
+        each.create(devices.gpus(2))
+    queued = with_claims(KINDS[kind]())
+
+    wrapped.create(wrapper("w", queued))
+    queued["metadata"]["labels"] = {K + "queue-name": bare.queue}
+    bare.create(queued)
+
+    def settled(tenant):
+        found = tenant.list("workloads")[0]
+        pods = sum(each["count"] for each in found["spec"]["podSets"])
+        return devices.charged_in(found) == devices.allocated(tenant) == 2 * pods and pods
+
+    try:
+        assert wait_for(lambda: settled(wrapped)) == wait_for(lambda: settled(bare))
+    finally:
+        bare.delete(manifests.plural(queued).removesuffix(".v1"), "x")

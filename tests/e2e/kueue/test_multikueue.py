@@ -12,7 +12,7 @@ from tests.e2e.conftest import sandbox_factory
 from tests.e2e.harness import TERMINATION_SECONDS, ApiError, Tenant, condition, wait_for
 from tests.e2e.harness.commands import Commands, run
 from tests.e2e.harness.endpoints import scrape
-from tests.e2e.wrappers import steps
+from tests.e2e.wrappers import devices, steps
 from tests.e2e.wrappers.steps import AT_ONCE, end, in_phase, running_pods, waits
 
 MODES = [
@@ -32,7 +32,9 @@ def fleet(mode, request, tmp_path_factory):
     config = tmp_path_factory.mktemp("kueue") / "kueue.yaml"
     config.write_text(yaml.safe_dump({"multiKueue": {"workerLostTimeout": "5s"}}))
     start = sandbox_factory(request)
-    return start(workers=2, kueue_mode=mode, kueue_config=config, addons=("coscheduling",), nodes=2)
+    return start(
+        workers=2, kueue_mode=mode, kueue_config=config, addons=("coscheduling", "dra"), nodes=2
+    )
 
 
 class Clusters:
@@ -522,3 +524,23 @@ def test_a_lost_worker_is_replaced_and_one_copy_outlasts_its_return(clusters, fl
     wait_for(lambda: f"Its cluster is {name}." in clusters.cli("list").out)
     finish(clusters, kept)
     assert f"Its cluster is {name}." in clusters.cli("list").out
+
+
+def test_a_wrapped_claim_template_is_charged_on_the_manager_and_on_its_worker(clusters):
+    manager, first, second = clusters.all
+    for each, count in ((manager, 4), (first, 4), (second, 0)):
+        devices.offer(each, count)
+    manager.create(wrapper("w", job(pods=devices.claiming()), devices.gpus(2)))
+    ready(manager, "w")
+    devices.runs_with(first, 2)
+    assert devices.charged(manager) == 2
+    assert "dra.example.com/gpu=2" in clusters.cli("list").out
+    finish(clusters, first)
+
+    assert clusters.cli("rerun", "w", "--gpus", "3").code == 0
+
+    wait_for(lambda: devices.allocated(first) == 3)
+    assert (devices.charged(manager), devices.charged(first)) == (3, 3)
+    manager.delete("aw", "w")
+    for each in clusters.all:
+        steps.gone(each, "resourceclaimtemplates")
