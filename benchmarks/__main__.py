@@ -4,7 +4,7 @@ import argparse
 import compileall
 
 import kueue_appwrapper
-from benchmarks import array, backlog, flood, latency, tenants, throughput, wide
+from benchmarks import backlog, flood, interfaces, latency, tenants, throughput, wide
 
 SCENARIOS = {
     "latency": latency.run,
@@ -17,7 +17,10 @@ SCENARIOS = {
     "wide": wide.run,
     "backlog": backlog.run,
     "commands": backlog.commands,
-    "array": array.run,
+    "one-job": interfaces.one_job,
+    "array": interfaces.array,
+    "pipeline": interfaces.pipeline,
+    "jobset": interfaces.jobset,
     "memory": tenants.memory,
     "hang": tenants.hang,
 }
