@@ -4,7 +4,7 @@ import argparse
 import compileall
 
 import kueue_appwrapper
-from benchmarks import backlog, flood, interfaces, latency, tenants, throughput, wide
+from benchmarks import backlog, flood, interfaces, latency, starts, tenants, throughput, wide
 
 SCENARIOS = {
     "latency": latency.run,
@@ -21,6 +21,7 @@ SCENARIOS = {
     "array": interfaces.array,
     "pipeline": interfaces.pipeline,
     "jobset": interfaces.jobset,
+    "starts": starts.run,
     "memory": tenants.memory,
     "hang": tenants.hang,
 }

@@ -35,7 +35,7 @@ COMMANDS = {
     "resume": "Queue suspended or deactivated AppWrappers again.",
     "rerun": "Run an ended AppWrapper or array again, with its volume claims as they are.",
     "cancel": "Stop and delete AppWrappers or arrays.",
-    "queue": "Show who waits in a queue, in Kueue's order as we estimate it, and who runs.",
+    "queue": "Show who waits in a queue, in which order and until when, and who runs.",
     "usage": "Add up the GPU-hours and CPU-hours of the quota that AppWrappers have held.",
     "doctor": "Check the install, for admins. It changes nothing.",
     "mode": "Name or switch the mode: who makes Workloads. For admins.",

@@ -1,32 +1,34 @@
-"""Who waits in a queue, and who runs. The order, and who borrows, are our estimates."""
+"""Who waits in a queue, in which order, and who runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys, reasons
-from kueue_appwrapper.api.annotations import HOLD, TIME_LIMIT
+from kueue_appwrapper.api.annotations import HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.policy import time_limit_of
 from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
-from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.diagnosis.explain.advice import WAITING
-from kueue_appwrapper.diagnosis.explain.cohorts import quotas, reserved
+from kueue_appwrapper.diagnosis.explain.cohorts import cohort_of, quotas, reserved
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
-from kueue_appwrapper.k8s.manifest import (
-    Manifest,
-    text_at,
-)
+from kueue_appwrapper.diagnosis.starts.fair_sharing import Account, FairSharing, orders_by_usage
+from kueue_appwrapper.diagnosis.starts.model import Name
+from kueue_appwrapper.diagnosis.starts.pod_sets import Owner, PodSet, pod_sets_of
+from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, text_at
 from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.model import earliest
 from kueue_appwrapper.lifecycle.transitions import seconds_run
 from kueue_appwrapper.workload.compose import max_execution_time
-from kueue_appwrapper.workload.view import workload_of
+from kueue_appwrapper.workload.view import Workload, workload_of
 
 # Kueue keeps adding reasons, so any but these of ours means that the AppWrapper is in its queue.
 _OUTSIDE_THE_QUEUE = {*WAITING, *reasons.NEEDS_A_PERSON, reasons.SUSPENDED, reasons.HELD} - {
     reasons.REQUEUED
 }
+_NAMESPACE_LABEL = "kubernetes.io/metadata.name"
 
 
 class Entry(NamedTuple):
@@ -42,20 +44,30 @@ class Entry(NamedTuple):
     """When it began to wait, or to run."""
     ordered_by: float
     time_left: float | None = None
+    """Of the lower of its time limits."""
     borrows: bool | None = None
     """None if it is not known."""
     owner_uid: str = ""
+    workload: Workload | None = None
+    pod_sets: tuple[PodSet, ...] = ()
 
     @property
-    def needs_its_wrapper(self) -> bool:
-        """Whether the AppWrapper must be read, for its own time limit or for its user."""
-        return self.kind == keys.KIND and (self.running or not self.user)
+    def local_queue(self) -> Name:
+        return self.namespace, self.queue
+
+    @property
+    def uid(self) -> str:
+        return self.workload.ref.uid if self.workload else self.owner_uid
+
+    @property
+    def parked(self) -> bool:
+        return bool(self.workload and not self.workload.active)
 
 
 def from_workload(manifest: Manifest, now: float) -> Entry | None:
-    """Return a Workload's entry, or None if it neither waits nor runs."""
+    """Return a Workload's entry, or None if it neither waits, runs nor is parked."""
     workload = workload_of(manifest, any_framework=True)
-    if not workload.active or workload.finished:
+    if workload.deactivated:
         return None
     owner = workload.controller or workload.ref
     return Entry(
@@ -66,18 +78,52 @@ def from_workload(manifest: Manifest, now: float) -> Entry | None:
         user=workload.user,
         priority=workload.priority,
         request=workload.requests,
-        running=workload.reserved,
+        running=workload.charged,
         since=workload.reserved_at or workload.queued_at,
         ordered_by=workload.ordered_by,
-        time_left=workload.time_left(now),
+        time_left=kueues_time_left(workload, now),
         owner_uid=owner.uid,
+        workload=workload,
+        pod_sets=pod_sets_of(workload, manifest),
     )
 
 
-def with_its_wrapper(entry: Entry, wrapper: Manifest, now: float) -> Entry:
-    own_left = _time_left(read_wrapper(wrapper), now) if entry.running else None
-    user = text_at(wrapper, "metadata", "labels", keys.USER_LABEL)
-    return entry._replace(user=user, time_left=earliest(entry.time_left, own_left))
+def kueues_time_left(workload: Workload, now: float) -> float | None:
+    """Return what is left of `maximumExecutionTimeSeconds`, also while it waits."""
+    if workload.reserved:
+        return workload.time_left(now)
+    limit = workload.spec.get("maximumExecutionTimeSeconds")
+    return limit and limit - workload.status.get("accumulatedPastExecutionTimeSeconds", 0)
+
+
+def with_its_wrapper(entry: Entry, wrapper: AppWrapper, now: float) -> Entry:
+    user = wrapper.metadata.labels.get(keys.USER_LABEL, "")
+    return entry._replace(user=user, time_left=earliest(entry.time_left, time_left(wrapper, now)))
+
+
+def with_only_growth(entries: Sequence[Entry]) -> Iterator[Entry]:
+    """Let an elastic job that waits to grow ask only for the pods that it does not have."""
+    running = {
+        f"{e.namespace}/{e.workload.ref.name}": e for e in entries if e.running and e.workload
+    }
+    for entry in entries:
+        replaced = entry.workload.annotations.get(keys.REPLACES, "") if entry.workload else ""
+        if not entry.running and (old := running.get(replaced)):
+            pairs = zip(entry.pod_sets, old.pod_sets, strict=False)
+            more = ((new, max(new.pods - had.pods, 0)) for new, had in pairs)
+            added = tuple(new._replace(pods=pods, fewest=pods) for new, pods in more)
+            entry = entry._replace(pod_sets=added, request=_request(added))
+        yield entry
+
+
+def _request(pod_sets: Iterable[PodSet]) -> Resources:
+    return total((dict(each.charged or each.requests), each.pods) for each in pod_sets)
+
+
+def from_owner(owner: Owner, priorities: Mapping[str, int], now: float) -> Entry:
+    """Return the entry of an AppWrapper that has yet to get a Workload."""
+    request = _request(owner.pod_sets)
+    return _entry(owner.wrapper, request, priorities, now)._replace(pod_sets=owner.pod_sets)
 
 
 def from_wrapper(wrapper: AppWrapper, priorities: Mapping[str, int], now: float) -> Entry | None:
@@ -88,10 +134,22 @@ def from_wrapper(wrapper: AppWrapper, priorities: Mapping[str, int], now: float)
     queued = waits and status.reason(QUOTA_RESERVED) not in _OUTSIDE_THE_QUEUE
     if not (wrapper.queue and (running or queued)):
         return None
+    held = parse_resources(status.usage.holding) if running and status.usage else {}
+    request = held or total((asked, 1) for asked in ExplainSnapshot(wrapper, now).asked)
+    return _entry(wrapper, request, priorities, now, running)
+
+
+def _entry(
+    wrapper: AppWrapper,
+    request: Resources,
+    priorities: Mapping[str, int],
+    now: float,
+    running: bool = False,
+) -> Entry:
+    status, metadata = wrapper.status, wrapper.metadata
     created, since = parse_time(metadata.creation_timestamp) or now, status.since(QUOTA_RESERVED)
     limit, named = max_execution_time(wrapper), metadata.labels.get(keys.PRIORITY_LABEL)
-    held = parse_resources(status.usage.holding) if running and status.usage else {}
-    lefts = (limit and limit - (now - (since or now)), _time_left(wrapper, now))
+    used = now - since if running and since else 0
     return Entry(
         namespace=metadata.namespace,
         name=wrapper.name,
@@ -99,23 +157,114 @@ def from_wrapper(wrapper: AppWrapper, priorities: Mapping[str, int], now: float)
         queue=wrapper.queue,
         user=metadata.labels.get(keys.USER_LABEL, ""),
         priority=priorities.get(named) if named else 0,
-        request=held or total((asked, 1) for asked in ExplainSnapshot(wrapper, now).asked),
+        request=request,
         running=running,
         since=since if since and status.attempts else created,
         ordered_by=created,
-        time_left=earliest(*lefts) if running else None,
+        time_left=earliest(limit and limit - used, time_left(wrapper, now)),
+        owner_uid=metadata.uid,
     )
 
 
-def _time_left(wrapper: AppWrapper, now: float) -> float | None:
-    limit = TIME_LIMIT.read(wrapper.metadata.annotations)
+def time_left(wrapper: AppWrapper, now: float) -> float | None:
+    limit = time_limit_of(wrapper)
     return limit and limit - seconds_run(wrapper.status, now)
 
 
+@dataclass(frozen=True)
+class Queues:
+    """All that a user may read of the queues that a namespace's jobs compete in."""
+
+    now: float
+    namespace: str
+    local_queues: Mapping[Name, Manifest] = field(default_factory=dict)
+    holders: Sequence[Manifest] = ()
+    """The ClusterQueues and Cohorts."""
+    flavors: Mapping[str, Manifest] = field(default_factory=dict)
+    entries: Sequence[Entry] = ()
+    """The jobs that wait in a queue or hold quota."""
+    later: Sequence[Entry] = ()
+    """The AppWrappers that wait for others before they queue."""
+    owners: Mapping[str, Owner] = field(default_factory=dict)
+    """The AppWrappers that have not ended, or still hold quota, by UID."""
+    positions: Mapping[tuple[str, str], int] = field(default_factory=dict)
+    """From Kueue's visibility API, by a Workload's namespace and name. The first is 0."""
+    fair_sharing: FairSharing | None = None
+    """None if Kueue's config was not read."""
+    everywhere: bool = True
+    """Whether the jobs of other namespaces were read."""
+    readable: bool = True
+    """Whether each kind of object that a replay needs was read."""
+
+    def behind(self, local_queue: Name) -> str:
+        return text_at(self.local_queues.get(local_queue), "spec", "clusterQueue")
+
+    def cluster_queue_of(self, entry: Entry) -> str:
+        admitted_by = entry.workload.cluster_queue if entry.workload and entry.running else ""
+        return admitted_by or self.behind(entry.local_queue)
+
+    def cluster_queue(self, name: str) -> Manifest | None:
+        queues = (each for each in self.holders if each["kind"] == "ClusterQueue")
+        return next((each for each in queues if each["metadata"]["name"] == name), None)
+
+    def sharing(self, cluster_queue: str) -> dict[Name, Manifest]:
+        queues = self.local_queues.items()
+        return {name: each for name, each in queues if self.behind(name) == cluster_queue}
+
+    def cohort(self, cluster_queue: Manifest) -> list[Manifest]:
+        """Return the ClusterQueues and Cohorts of its tree, which include itself."""
+        parents = {
+            h["metadata"]["name"]: cohort_of(h) for h in self.holders if h["kind"] == "Cohort"
+        }
+
+        def root(holder: Manifest) -> str:
+            name = holder["metadata"]["name"] if holder["kind"] == "Cohort" else cohort_of(holder)
+            for _ in parents:
+                name = parents.get(name) or name
+            return str(name)
+
+        own = root(cluster_queue)
+        return [each for each in self.holders if root(each) == own] if own else [cluster_queue]
+
+    def sees_all_of(self, cluster_queue: Manifest | None) -> bool:
+        only = dig(cluster_queue, "spec", "namespaceSelector", "matchLabels", _NAMESPACE_LABEL)
+        return self.everywhere or only == self.namespace
+
+    def accounts(self, cluster_queue: str) -> dict[Name, Account]:
+        """Return its LocalQueues' usage, if it orders by that. A weight that is not known is 1."""
+        sharing, settings = self.sharing(cluster_queue), self.fair_sharing or FairSharing()
+        if not orders_by_usage(self.cluster_queue(cluster_queue), sharing.values()):
+            return {}
+        return {name: Account.of(each, settings) for name, each in sharing.items()}
+
+    def position(self, entry: Entry) -> int | None:
+        workload = entry.workload
+        return self.positions.get((workload.namespace, workload.ref.name)) if workload else None
+
+    def in_turn(self, cluster_queue: str, waiting: Iterable[Entry]) -> list[Entry]:
+        """Sort as Kueue says, and else as it would: by usage if that counts, priority and age."""
+        usage = {name: each.rank(0) for name, each in self.accounts(cluster_queue).items()}
+
+        def place(entry: Entry) -> tuple[object, ...]:
+            told = self.position(entry)
+            return told is None, told or 0, usage.get(entry.local_queue, 0)
+
+        return sorted(in_order(waiting), key=place)
+
+
+def why_stopped(queue: Manifest | None) -> str:
+    """Say why a LocalQueue or a ClusterQueue admits nothing, if it does not."""
+    name = f"{text_at(queue, 'kind')} {text_at(queue, 'metadata', 'name')}"
+    if (policy := text_at(queue, "spec", "stopPolicy")) not in ("", "None"):
+        return f"{name} is stopped (its stopPolicy is {policy})"
+    active = condition_of(queue or {}, "Active")
+    return f"{name} is inactive ({active['message']})" if active.get("status") == "False" else ""
+
+
 def in_order(entries: Iterable[Entry]) -> list[Entry]:
-    """Sort by priority, highest first, and then by age."""
+    """Sort by priority, highest first, and then by age. Within a second, Kueue goes by UID."""
     return sorted(
-        entries, key=lambda e: (-(e.priority or 0), e.since if e.running else e.ordered_by, e.name)
+        entries, key=lambda e: (-(e.priority or 0), e.since if e.running else e.ordered_by, e.uid)
     )
 
 

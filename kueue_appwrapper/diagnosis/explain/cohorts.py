@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cached_property
 
 from kueue_appwrapper.k8s.manifest import Manifest, maps_at, text_at
 from kueue_appwrapper.k8s.quantities import parse_quantity
@@ -51,7 +52,7 @@ class Share:
         """What a new Workload can have now, with no preemption."""
         return max(self._available(lambda share: share._usage), ZERO)
 
-    @property
+    @cached_property
     def ceiling(self) -> Decimal:
         """What it could have if nothing ran."""
         return self._available(lambda share: ZERO)
@@ -70,17 +71,21 @@ class Share:
         if self.parent is None:
             return self._quota - used
         lent = self._quota - self._kept
-        allowed = lent - max(used - self._kept, ZERO) + self._limit("borrowingLimit")
+        allowed = lent - max(used - self._kept, ZERO) + self._borrowing_limit
         return max(self._kept - used, ZERO) + min(allowed, self.parent._available(usage))
 
-    @property
+    @cached_property
     def _quota(self) -> Decimal:
         """Its own, and what its children lend."""
         return nominal(self.holder, self.slot) + sum(c._quota - c._kept for c in self.children)
 
-    @property
+    @cached_property
     def _kept(self) -> Decimal:
         return max(self._quota - self._limit("lendingLimit"), ZERO)
+
+    @cached_property
+    def _borrowing_limit(self) -> Decimal:
+        return self._limit("borrowingLimit")
 
     @property
     def _usage(self) -> Decimal:
