@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from functools import partial
 
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.foreign import lacks_room, preemptor_uids
 from kueue_appwrapper.api.status import PODS_READY, QUOTA_RESERVED, Phase
+from kueue_appwrapper.client.queue_reading import read_queues
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report, Target
 from kueue_appwrapper.diagnosis.arrays import Tally
@@ -18,6 +18,7 @@ from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED
 from kueue_appwrapper.diagnosis.explain.quota import allowances
 from kueue_appwrapper.diagnosis.explain.tree import gang_ref, tree
+from kueue_appwrapper.diagnosis.starts.estimate import starts_in
 from kueue_appwrapper.diagnosis.summary import summarize, time_limit_in_words
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
@@ -54,6 +55,7 @@ async def explanation(client: ApiClient, target: Target, tell: Report) -> Manife
     return summary.data() | {
         "advice": summary.diagnosis.advice,
         "commands": list(summary.diagnosis.commands),
+        "start": snapshot.start and snapshot.start.data(snapshot.now),
         "quota": [row.cells() for row in allowances(snapshot)],
         "timeLimit": time_limit_in_words(wrapper, snapshot.now),
         "tree": asdict(tree(snapshot)),
@@ -84,8 +86,10 @@ async def look_at(client: ApiClient, wrapper: AppWrapper) -> ExplainSnapshot:
         pod_components={pod.uid: owner for pod, owner in owners if isinstance(owner, int)},
         preemptor=preemptor,
     )
-    if cluster_queue:
-        snapshot = await _with_competition(reader, snapshot, cluster_queue)
+    if cluster_queue and cohort_of(cluster_queue):
+        snapshot = await _with_its_cohort(reader, snapshot)
+    if wrapper.status.phase == Phase.SUSPENDED and snapshot.queue:
+        snapshot = await _with_the_queues(reader, snapshot)
     if lacks_room(wrapper.status.message(PODS_READY)):
         snapshot = replace(snapshot, outside_quota=await _outside_quota(client, namespace))
     return replace(snapshot, hidden=sorted(reader.hidden))
@@ -100,33 +104,29 @@ async def _outside_quota(client: ApiClient, namespace: str) -> list[str]:
     return list(filter(None, names))
 
 
-async def _with_competition(
-    reader: Reader, snapshot: ExplainSnapshot, cluster_queue: Manifest
-) -> ExplainSnapshot:
-    if cohort_of(cluster_queue):
-        holders = [*await reader.all(CLUSTER_QUEUES), *await reader.all(COHORTS)]
-        if reader.hidden.isdisjoint((CLUSTER_QUEUES.plural, COHORTS.plural)):
-            snapshot = replace(snapshot, quota_holders=holders)
-    if snapshot.status.phase != Phase.SUSPENDED or snapshot.workload is None:
-        return snapshot
-    namespace, name = snapshot.wrapper.metadata.namespace, cluster_queue["metadata"]["name"]
-    whole = partial(workload_of, any_framework=True)
-    (queues, _), (workloads, _), classes = await asyncio.gather(
-        reader.widest(LOCAL_QUEUES, namespace, dict),
-        reader.widest(WORKLOADS, namespace, lambda found: salvage(whole, found)[0]),
-        reader.all(WORKLOAD_PRIORITIES),
+async def _with_its_cohort(reader: Reader, snapshot: ExplainSnapshot) -> ExplainSnapshot:
+    holders = [*await reader.all(CLUSTER_QUEUES), *await reader.all(COHORTS)]
+    known = reader.hidden.isdisjoint((CLUSTER_QUEUES.plural, COHORTS.plural))
+    return replace(snapshot, quota_holders=holders) if known else snapshot
+
+
+async def _with_the_queues(reader: Reader, snapshot: ExplainSnapshot) -> ExplainSnapshot:
+    """Add the other jobs in its queue, and when it should start."""
+    metadata, name = snapshot.wrapper.metadata, text_at(snapshot.cluster_queue, "metadata", "name")
+    seen, classes = await asyncio.gather(
+        read_queues(Reader(reader.client), metadata.namespace, lambda _: None),
+        (reader if name else Reader(reader.client)).all(WORKLOAD_PRIORITIES),
     )
-    sharing = {
-        (queue["metadata"]["namespace"], queue["metadata"]["name"])
-        for queue in queues
-        if text_at(queue, "spec", "clusterQueue") == name
-    }
-    others = (each for each in workloads if each.ref != snapshot.workload.ref)
-    live = (each for each in others if each.active and not each.finished)
-    rivals = [each for each in live if (each.namespace, each.local_queue) in sharing]
+    own = (each for each in (*seen.entries, *seen.later) if each.owner_uid == metadata.uid)
+    waiting = next((each for each in own if not each.running), None)
+    others = (each for each in seen.entries if each.owner_uid != metadata.uid)
     highest = max((each["value"] for each in classes), default=0)
-    known = WORKLOAD_PRIORITIES.plural not in reader.hidden
-    return replace(snapshot, rivals=rivals, highest_priority=highest if known else None)
+    return replace(
+        snapshot,
+        start=waiting and starts_in(seen)[waiting.uid],
+        rivals=[e.workload for e in others if e.workload and seen.cluster_queue_of(e) == name],
+        highest_priority=None if WORKLOAD_PRIORITIES.plural in reader.hidden else highest,
+    )
 
 
 async def _owners(

@@ -5,6 +5,7 @@ import time
 from kueue_appwrapper.api.status import Attempt
 from kueue_appwrapper.cli import options, terminal
 from kueue_appwrapper.cli.cluster import Name, connected
+from kueue_appwrapper.cli.commands.queue import start_sentence
 from kueue_appwrapper.diagnosis.explain.tree import Branch
 from kueue_appwrapper.diagnosis.wording import span
 from kueue_appwrapper.k8s.manifest import Manifest
@@ -31,6 +32,8 @@ def explain(
         terminal.say(f"  {command}")
     if found["timeLimit"]:
         terminal.say(found["timeLimit"])
+    if start := found["start"]:
+        terminal.say(start_sentence(start))
     if quota := found["quota"]:
         terminal.say()
         terminal.Table().show([[*map(str.upper, quota[0])], *([*row.values()] for row in quota)])

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import Attempt, AttemptWarning, Status
+from kueue_appwrapper.diagnosis.starts.model import Start
 from kueue_appwrapper.diagnosis.wording import kubectl, plugin_command
 from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
@@ -31,6 +32,8 @@ class ExplainSnapshot:
     """Every ClusterQueue and Cohort. None if they were not read."""
     rivals: Sequence[Workload] = ()
     """The other Workloads that wait or run in its ClusterQueue, as far as they were read."""
+    start: Start | None = None
+    """When it should start, if it waits in its queue or for other jobs."""
     outside_quota: Sequence[str] = ()
     """The AppWrappers whose pods are still on nodes, though Kueue has given their quota away."""
     highest_priority: int | None = None

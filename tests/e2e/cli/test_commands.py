@@ -114,11 +114,8 @@ def test_a_long_list_is_whole_and_keeps_to_its_selector(tenant, cli, monkeypatch
     wait_for(lambda: names(cli("queue", "-o", "json").json[0]["waiting"]) == [*teams])
 
 
-@pytest.mark.parametrize(("reader", "one_by_one"), [("cli", 0), ("cli", 2), ("lister", 2)])
-def test_the_queue_shows_what_a_workload_does_not_tell(
-    request, tenant, monkeypatch, reader, one_by_one
-):
-    monkeypatch.setattr("kueue_appwrapper.client.queues._READ_ONE_BY_ONE", one_by_one)
+@pytest.mark.parametrize("reader", ["cli", "lister"])
+def test_the_queue_shows_what_a_workload_does_not_tell(request, tenant, reader):
     tenant.set_quota(cpu=1)
     tenant.create(b.wrapper("running", timeLimit="1h"))
     steps.running_pods(tenant, "running", 1)

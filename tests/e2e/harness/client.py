@@ -178,6 +178,7 @@ class SandboxClient:
                 for each, short_names in self._served
                 if name in (each.plural, each.kind, *short_names)
                 and group in ("", each.group)
+                and (group or not each.group.startswith("visibility."))  # It repeats Kueue's names.
                 and api_version in (None, each.api_version)
             ]
 

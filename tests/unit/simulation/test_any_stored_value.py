@@ -266,7 +266,7 @@ def test_the_commands_show_any_wrapper(data):
     assert array_cells([summary])
     assert all(h.gpu >= 0 <= h.cpu for h in usage_by([wrapper], ["user"], 0, NOW).values())
     entry, _ = salvage(lambda m: queue.from_wrapper(read_wrapper(m), {}, NOW), manifest)
-    assert entry is None or queue.with_its_wrapper(entry, manifest, NOW)
+    assert entry is None or queue.with_its_wrapper(entry, wrapper, NOW)
 
 
 @repeatable(100)
