@@ -22,13 +22,13 @@ from kueue_appwrapper.api.status import (
     Status,
 )
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.k8s.writes import Patch, Write
+from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.kinds import MalformedError
 from kueue_appwrapper.lifecycle.drivers import Resizable, driver_of
 from kueue_appwrapper.lifecycle.model import Decision, Observed
-from kueue_appwrapper.plan.model import PlannedPodSet
+from kueue_appwrapper.lifecycle.objects.gates import POD_SET_LABEL, admissible, ungate
+from kueue_appwrapper.plan.model import Place, PlannedPodSet
 
-_POD_SET_LABEL = f"{keys.KUEUE_PREFIX}podset"
 # A pod says so until a scheduler has seen it, and while it starts as it should.
 _PASSING = ("SchedulingGated", "InitContainerRunning")
 
@@ -50,8 +50,7 @@ class _Demand:
 
     @property
     def admissible(self) -> list[Pod]:
-        room = max(self.pod_set.allocation.granted - len(self.paid), 0)
-        return sorted(self.gated, key=lambda pod: (pod.created_at, len(pod.name), pod.name))[:room]
+        return admissible([*self.paid, *self.gated], self.pod_set.allocation.granted)
 
 
 def with_resizing(observed: Observed, decision: Decision) -> Decision:
@@ -64,7 +63,7 @@ def with_resizing(observed: Observed, decision: Decision) -> Decision:
     queued = queueing.needs_admission
     lifted = [pod for each in demands for pod in (each.admissible if queued else each.gated)]
     lifted += _clean_up_pods(observed, [pod for each in demands for pod in each.gated])
-    writes: list[Write] = [*map(_ungate, lifted)]
+    writes: list[Write] = [ungate(pod, observed.now) for pod in lifted]
     # A second write to a Workload would conflict, and the next step makes it.
     if not any(write.ref.kind == "Workload" for write in decision.writes):
         writes += queueing.resize({d.pod_set.place: d.needed for d in demands} if runs else None)
@@ -91,9 +90,9 @@ def _demands(observed: Observed, driver: Resizable) -> list[_Demand]:
         for each in driver.plan.pod_sets
     ]
     by_name = {names.get(each.pod_set.place, ""): each for each in demands}
-    strays = (pod for pod in observed.strays if pod.labels.get(_POD_SET_LABEL) in by_name)
+    strays = (pod for pod in observed.strays if pod.labels.get(POD_SET_LABEL) in by_name)
     for pod in (pod for pod in (*driver.state.pods, *strays) if demands and not pod.finished):
-        demand = by_name.get(pod.labels.get(_POD_SET_LABEL, ""), demands[-1])
+        demand = by_name.get(pod.labels.get(POD_SET_LABEL, ""), demands[-1])
         if keys.ELASTIC not in pod.gates:
             demand.paid.append(pod)
         elif pod.active and needed != {} and pod not in observed.strays:
@@ -109,37 +108,42 @@ def _clean_up_pods(observed: Observed, waiting: Sequence[Pod]) -> Iterator[Pod]:
                 yield pod
 
 
-def _ungate(pod: Pod) -> Write:
-    path = f"/spec/schedulingGates/{pod.gates.index(keys.ELASTIC)}"
-    tests = {"/metadata/uid": pod.uid, f"{path}/name": keys.ELASTIC}
-    steps = [{"op": "test", "path": at, "value": value} for at, value in tests.items()]
-    return Patch(pod.ref, [*steps, {"op": "remove", "path": path}])
-
-
 def _with_sizes(observed: Observed, status: Status, drivers: Sequence[Resizable]) -> Status:
     """Record each component's size, so that the next attempt has it too.
 
-    It queues with no more pods than it has had quota for, because a larger request may never fit.
+    It queues for no more than it has held at one time, because a larger request may never fit.
     """
     if observed.wrapper.awaits_rerun or status.phase in ENDED_PHASES:
         return status
-    sizes = {size.component: size for size in status.sizes}
+    stored = {size.component: size for size in status.sizes}
+    fields, had, asked = {}, {}, dict[Place, int]()
+    for each in observed.review.plan.pod_sets():
+        size = stored.get(each.place[0])
+        had[each.place] = (size.pods if size else {}).get(each.path, each.allocation.wanted)
     for driver in drivers:
         plan, live = driver.plan, driver.live
-        if not (plan.elastic and live and live.ref.uid == driver.stored.uid) or live.deleting:
-            continue
-        first = observed.review.plan.components[plan.index].pod_sets
-        had = {each.path: each.allocation.wanted for each in first}
-        had |= sizes[plan.index].pods if plan.index in sizes else {}
-        with suppress(MalformedError):
-            pods = {each.path: each.count for each in plan.elastic.pod_sets(driver.as_run[0])}
-            for each in plan.pod_sets if observed.way.needs_admission else ():
-                most = max(had.get(each.path, 0), each.allocation.granted)
-                pods[each.path] = min(pods.get(each.path, 0), most)
-            pods = {path: pods.get(path, 0) for path in had}
-            fields = plan.elastic.size(driver.as_run[0])
-            sizes[plan.index] = Size(component=plan.index, fields=fields, pods=pods)
-    return status.but(sizes=[sizes[index] for index in sorted(sizes)])
+        if plan.elastic and live and live.ref.uid == driver.stored.uid and not live.deleting:
+            with suppress(MalformedError):
+                counts = {p.path: p.count for p in plan.elastic.pod_sets(driver.as_run[0])}
+                asked |= {p.place: counts.get(p.path, 0) for p in plan.pod_sets}
+                fields[plan.index] = plan.elastic.size(driver.as_run[0])
+    held = {each.place: each.allocation.granted for each in observed.plan.pod_sets()}
+    pods = had | {place: min(n, max(had[place], held[place])) for place, n in asked.items()}
+    if not observed.way.needs_admission:
+        pods |= asked
+    elif _has_given_back(observed) or any(n > held[place] for place, n in pods.items()):
+        pods = {place: min(n, had[place]) for place, n in pods.items()}
+    for index, values in fields.items():
+        own = {path: n for (component, path), n in pods.items() if component == index}
+        stored[index] = Size(component=index, fields=values, pods=own)
+    return status.but(sizes=[stored[index] for index in sorted(stored)])
+
+
+def _has_given_back(observed: Observed) -> bool:
+    if not (workload := observed.workload):
+        return True
+    left = sum(charge.count for charge in workload.held) - sum(workload.reclaimed.values())
+    return left < sum(component.size for component in observed.plan.components)
 
 
 def _with_start(observed: Observed, status: Status) -> Status:

@@ -12,6 +12,7 @@ from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Delete, Write
 from kueue_appwrapper.kinds import says_it_runs
+from kueue_appwrapper.lifecycle.objects.gates import POD_SET_LABEL, admissible, ungate
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.workload import writes
 from kueue_appwrapper.workload.view import Workload
@@ -42,6 +43,9 @@ def wind_down(
         label = wrapper.component_label(component.index)
         return [pod for pod in pods if pod.labels.get(keys.COMPONENT_LABEL, label) == label]
 
+    is_growth = keys.REPLACES in workload.annotations and not workload.reserved
+    if is_growth and wrapper.status.phase == Phase.RUNNING:
+        return Step([writes.park(workload, True)], pending=True)
     existing = [
         (component, live)
         for component in plan.components
@@ -55,7 +59,7 @@ def wind_down(
     ]
     if working and wrapper.status.phase not in ENDED_PHASES:
         # One that cannot finish keeps its quota rightly, and its deletion frees that.
-        return Step(pending=any(component.can_finish for component in working))
+        return Step(_ungating(workload, pods, now), pending=any(c.can_finish for c in working))
     removals = [
         Delete(ref_of(live))
         for component, live in existing
@@ -66,6 +70,15 @@ def wind_down(
     if wrapper.status.phase in (Phase.RUNNING, *ENDED_PHASES):
         return Step([writes.finish(workload, _ENDED, now)], "the quota of")
     return Step([writes.park(workload, True)], "the place in the queue of")
+
+
+def _ungating(workload: Workload, pods: Sequence[Pod], now: float) -> list[Write]:
+    """Let an elastic component go on with the quota that it has."""
+    return [
+        ungate(pod, now)
+        for name, granted in (workload.granted.items() if workload.admitted else ())
+        for pod in admissible([p for p in pods if p.labels.get(POD_SET_LABEL) == name], granted)
+    ]
 
 
 def _may_go_on(

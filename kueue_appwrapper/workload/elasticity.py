@@ -41,8 +41,8 @@ def _obstacle(wrapper: AppWrapper, plan: Plan, kueue: KueueSettings) -> str:
         return f"this Kueue cannot resize a job: an admin must turn on its gate {Feature.SLICES}"
     if wrapper.prebuilt_name:
         return f"a prebuilt Workload cannot be resized: remove {keys.PREBUILT_LABEL}"
-    for component in plan.components:
-        if dig(component.manifest, "metadata", "annotations", _MIN_PARALLELISM) is not None:
+    for component in wrapper.spec.components:
+        if dig(component.template, "metadata", "annotations", _MIN_PARALLELISM) is not None:
             return f"Kueue admits no elastic job in part: remove {_MIN_PARALLELISM}"
     for pod_set in plan.pod_sets():
         for name in sorted(topology.annotations_of(pod_set).keys() - {"unconstrained-topology"}):

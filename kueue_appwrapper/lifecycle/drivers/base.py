@@ -141,6 +141,10 @@ class Driver:
         """Return when each pod ended that may have a successor, as a Job's pod does."""
         return [pod.ended_at for pod in self.state.pods if pod.succeeded and pod.ended_at]
 
+    def warm_up_began(self, observed: Observed, pod: Pod) -> float:
+        """Return since when nothing of ours has kept a Pending pod from starting."""
+        return pod.created_at
+
     def ends_with_a_lost_pod(self) -> bool:
         return self.plan.kind.traits.is_pod or self.plan.fails_with_a_pod
 

@@ -6,9 +6,11 @@ from functools import cached_property
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.pods import Pod, count_running
+from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.kinds import MalformedError
 from kueue_appwrapper.lifecycle.drivers.base import Driver
 from kueue_appwrapper.lifecycle.drivers.pausable import Pausable
+from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.plan.model import Allocation, Place
 
 
@@ -44,6 +46,12 @@ class Resizable(Driver):
         due = min(self.stored.fewest_pods or 0, self.plan.size - leaving)
         running = count_running(self.state.pods)
         return min(super()._expected(self.as_run[0], unseen), max(due, running))
+
+    def warm_up_began(self, observed: Observed, pod: Pod) -> float:
+        if keys.ELASTIC in pod.gates:
+            return pod.created_at if observed.is_refused(pod.ref) else observed.now
+        ungated_at = parse_time(pod.annotations.get(keys.UNGATED_AT)) or 0.0
+        return ungated_at if pod.created_at < ungated_at <= observed.now else pod.created_at
 
     def _still_to_run(self, live: Manifest) -> int:
         return min(super()._still_to_run(self.as_run[0]), self.plan.size)

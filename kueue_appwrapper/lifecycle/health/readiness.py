@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from kueue_appwrapper.api import foreign, reasons
+from kueue_appwrapper.api import foreign, keys, reasons
 from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, PodCounts, Status
 from kueue_appwrapper.k8s.containers import PodFailure
@@ -49,11 +49,15 @@ class PodCensus:
 
     def oldest_pending(self) -> Pod | None:
         pending = (pod for pod in self.state.pods if pod.active and not pod.running)
-        return min(pending, key=lambda pod: (pod.created_at, pod.name), default=None)
+        # One that waits for more quota must not hide one that is stuck.
+        return min(
+            pending, key=lambda p: (keys.ELASTIC in p.gates, p.created_at, p.name), default=None
+        )
 
     def obstacle(self) -> PodFailure | None:
         """Return why a pod cannot start. Of a gang's errors, prefer the one about nodes."""
-        obstacles = (pod.obstacle for pod in self.state.pods if pod.active and pod.obstacle)
+        free = (pod for pod in self.state.pods if pod.active and keys.ELASTIC not in pod.gates)
+        obstacles = (pod.obstacle for pod in free if pod.obstacle)
         return min(
             obstacles,
             key=lambda o: (not foreign.is_about_nodes(o.message or ""), o.name),
@@ -140,7 +144,7 @@ def shortfalls(
     for census in censuses:
         if not census.ready and (pod := census.oldest_pending()):
             ours = _completed_at(observed, status, censuses), _gang_repaired_at(observed, status)
-            since = max(pod.created_at, unready_since, *ours)
+            since = max(driver_of(census.state).warm_up_began(observed, pod), unready_since, *ours)
             due = deadline(since, policy.warmup_grace)
             stuck = census.obstacle() or _stuck(pod, status)
             yield PendingFailure(due, _unready(warm_up, *blockers), stuck)

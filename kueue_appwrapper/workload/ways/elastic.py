@@ -146,7 +146,8 @@ class ExternalElastic(External):
             message = f"quota is reserved, and admission check {checks} is not ready"
             return Cause(reasons.ADMISSION_CHECK_PENDING, message, (blocker,))
         message = awaited.cause("QuotaReserved").message or "Kueue has yet to consider it"
-        message = message if awaited.active else f"Workload {awaited.ref.name} is deactivated"
+        if not awaited.active:
+            message = f"Workload {awaited.ref.name} was deactivated: delete it to ask again"
         return Cause(reasons.PENDING, message, (blocker,))
 
 

@@ -1,10 +1,15 @@
 """Elastic components, under Kueue's workload slices and each kind's real controller."""
 
+import re
+
 import pytest
+import yaml
 
 from kueue_appwrapper.sandbox.kubelet.pods import TERMINATION_SECONDS
 from tests.builders import K, deployment, job, job_set, stage, wrapper
-from tests.e2e.harness import ApiError, condition, wait_for
+from tests.e2e.cli.test_task_pages import INTERPRETERS, with_our_commands
+from tests.e2e.harness import ROOT, ApiError, condition, wait_for
+from tests.e2e.harness.programs import output_of
 from tests.e2e.kinds import manifests
 from tests.e2e.kueue.resizing import (
     KUEUES_OWN,
@@ -225,6 +230,21 @@ def test_with_no_queue_it_grows_freely(tenant):
     resize(tenant, "Job", 4)
 
     steps.until(tenant, "w", lambda w: w["status"]["pods"]["running"] == 4)
+
+
+@sliced
+def test_the_task_page_works(tenant, sandbox, tmp_path):
+    page = (ROOT / "docs/users/elastic.md").read_text()
+    manifest, script = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    login = yaml.safe_load(sandbox.kubeconfig.read_text())
+    login["contexts"][0]["context"]["namespace"] = tenant.name
+    (tmp_path / "kubeconfig").write_text(yaml.safe_dump(login))
+    (tmp_path / "job.yaml").write_text(manifest)
+    environment = with_our_commands(sandbox, tmp_path / "kubeconfig")
+
+    listed = output_of(*INTERPRETERS["sh"], f"cd {tmp_path}\n{script}", env=environment)
+
+    assert "6/6" in listed
 
 
 @pytest.mark.only_in("builtin", "external mode runs it")

@@ -29,6 +29,7 @@ from tests.faults.checker.objects import (
 )
 from tests.faults.checker.quota import Ceiling, Quota, Reclaim
 from tests.faults.checker.runs import Inheritance, TimeLimit
+from tests.faults.checker.slices import Slices
 from tests.faults.checker.verdicts import Blame, Erasure
 from tests.faults.checker.waits import Arrays, Dependencies
 from tests.faults.checker.work import Evidence, Repetition
@@ -56,7 +57,7 @@ EXERCISED = {
 """What a run must have witnessed, for its lack of violations to mean something."""
 _RULES = (
     *(Quota, Reclaim, Ceiling, Evidence, Repetition, Blame, Erasure),
-    *(Inheritance, TimeLimit, Dependencies, Arrays),
+    *(Inheritance, TimeLimit, Dependencies, Arrays, Slices),
 )
 # An informer backs off for up to a minute, and the API server takes time to start.
 _UNSETTLED_SECONDS = 90

@@ -13,11 +13,14 @@ from tests.faults.checker.objects import (
     has_ended,
     holds,
     identity,
+    is_elastic,
+    is_gated,
     is_silent,
     labels_of,
     name_of,
     phase,
     reclaimed,
+    replaces,
     reserved,
     status_of,
     uid_of,
@@ -44,13 +47,15 @@ class Quota(Rules):
             self._freed_early.add(life)
 
     def workload_changed(self, life, change, old, new):
-        self.require(len(life.workloads) <= 1, "one Workload", life, "it has a second")
+        names = set(map(name_of, life.workloads.values()))
+        chains = sum(replaces(each) not in names for each in life.workloads.values())
+        self.require(chains <= 1, "one Workload", life, "it has a second")
         self.witnessed["partial admission"] += _is_partial(new) and not _is_partial(old)
         evicted = reserved(new) and holds(new, "Evicted")
         self.witnessed["eviction"] += evicted and not holds(old, "Evicted")
 
     def object_changed(self, life, change, old, new):
-        if (change, new["kind"]) != ("ADDED", "Pod"):
+        if (change, new["kind"]) != ("ADDED", "Pod") or is_gated(new):
             return
         owner = controller(new)
         if life.outcome == "Succeeded" and is_silent(life.objects.get(owner.get("uid"))):
@@ -72,11 +77,10 @@ class Quota(Rules):
         # Deactivation also frees quota early, but leaves the admission, so it needs no exception.
         if life in self._freed_early or not (live := life.live_pods()):
             return
-        admitted = [w for w in life.workloads.values() if holds(w, "Admitted")]
-        allowed = allowance(admitted[0]) if admitted else {}
+        allowed = _allowed(life)
         running = defaultdict(list)
         for pod in (pod for pod in live if uid_of(pod) not in self._too_late):
-            if not (allowed and uid_of(pod) in self._uncharged):
+            if not (allowed and (uid_of(pod) in self._uncharged or is_gated(pod))):
                 running[labels_of(pod).get(K + "podset")].append(name_of(pod))
         for pod_set, pods in running.items():
             paid = allowed.get(pod_set, 0)
@@ -159,6 +163,19 @@ class Ceiling(Rules):
             self.require(False, "ceiling", life, f"{identity(obj)} stays larger than its charge")
 
 
+def _allowed(life):
+    """By PodSet, the pods that may run. Until a slice passes its checks, the last one's may."""
+    by_name = {name_of(each): each for each in life.workloads.values()}
+    allowed = {}
+    for each in filter(reserved, by_name.values()):
+        if holds(each, "Admitted"):
+            allowed |= allowance(each)
+        elif replaces(each):
+            last = by_name.get(replaces(each), each)["spec"]["podSets"]
+            allowed |= {p["name"]: min(p["count"], allowance(each)[p["name"]]) for p in last}
+    return allowed
+
+
 def _oversized(life):
     """A suspended Job has no pods, and is given its size again as it is resumed."""
     larger = (obj for obj in life.objects.values() if _is_oversized(life, obj))
@@ -166,7 +183,7 @@ def _oversized(life):
 
 
 def _is_oversized(life, obj):
-    if _size(obj) <= 1 or deleting(obj):
+    if _size(obj) <= 1 or deleting(obj) or is_elastic(obj):
         return False
     templates = (component["template"] for component in life.wrapper["spec"]["components"])
     return any(_size(obj) > _size(each) for each in templates if identity(each) == identity(obj))

@@ -12,9 +12,11 @@ from tests.faults.checker.objects import (
     controller,
     deleting,
     holds,
+    is_gated,
     name_of,
     phase,
     reclaimed,
+    replaces,
     reserved,
     uid_of,
 )
@@ -39,6 +41,11 @@ def kueue(server):
             p["name"]: p["count"] - given_back.get(p["name"], 0)
             for p in workload["spec"]["podSets"]
         }
+        # A slice needs only the difference, and the one that it replaces is finished after that.
+        old = server.find("Workload", replaces(workload))
+        needed = sum(counts.values()) - (sum(allowance(old).values()) if old else 0)
+        if old and reserved(old) and reserved(workload):
+            yield partial(server.set_conditions, old, ("Finished", True, "WorkloadSliceReplaced"))
         if deleting(workload) and finalizers(workload) and not controller(workload):
             if K + "resource-in-use" in finalizers(workload):
                 yield partial(server.drop_finalizer, workload, K + "resource-in-use")
@@ -47,7 +54,7 @@ def kueue(server):
                 yield partial(server.set_conditions, workload, ("Evicted", True, "Deactivated"))
             elif not (holds(workload, "Evicted") or holds(workload, "Admitted")):
                 yield partial(_pass_the_check, server, workload)
-        elif active and not holds(workload, "Finished") and sum(counts.values()) <= free:
+        elif active and not holds(workload, "Finished") and needed <= free:
             yield partial(_admit, server, workload, counts)
         elif not (active or holds(workload, "Finished") or holds(workload, "Evicted")):
             yield partial(server.set_conditions, workload, ("Evicted", True, "Deactivated"))
@@ -118,11 +125,12 @@ def scheduler(server):
     """With coscheduling's rule: finished pods do not count towards a gang."""
     unfinished = [pod for pod in server.all("Pod") if phase(pod) not in ENDED]
     for pod in unfinished:
-        if "nodeName" in pod["spec"] or deleting(pod):
+        if "nodeName" in pod["spec"] or deleting(pod) or is_gated(pod):
             continue
         if name := pod["metadata"]["labels"].get(_GANG):
             gang = server.find("PodGroup", name)
-            members = sum(p["metadata"]["labels"].get(_GANG) == name for p in unfinished)
+            ungated = (p for p in unfinished if not is_gated(p))
+            members = sum(p["metadata"]["labels"].get(_GANG) == name for p in ungated)
             if gang is None or members < gang["spec"]["minMember"]:
                 continue
         yield partial(server.change, pod, spec={"nodeName": live_node(server)["metadata"]["name"]})

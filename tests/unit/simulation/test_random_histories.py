@@ -12,7 +12,7 @@ from functools import partial
 import pytest
 
 from tests.faults.checker import EXERCISED
-from tests.unit.simulation.histories.history import STOPS, WAITS, History, Recipe
+from tests.unit.simulation.histories.history import RESIZES, STOPS, WAITS, History, Recipe
 from tests.unit.simulation.histories.sabotage import SABOTAGE
 
 pytestmark = pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
@@ -47,6 +47,17 @@ def witnessed_in(history):
 )
 @pytest.mark.parametrize(("recipe", "count", "due"), SORTS.values(), ids=SORTS)
 def test_the_promises_hold(mode, first, recipe, count, due):
+    run_histories(mode, first, recipe, count, due)
+
+
+@pytest.mark.parametrize("crashing", [False, True], ids=["resizes", "crashing"])
+def test_the_promises_hold_for_elastic_jobs(crashing):
+    due = {"growth", "shrinking", *([] if crashing else ["eviction between slices"])}
+    recipe = replace(RESIZES, crashes_after_each_write=crashing)
+    run_histories("external", 0, recipe, 3 if crashing else 15, due)
+
+
+def run_histories(mode, first, recipe, count, due):
     draw = partial(History.draw, replace(recipe, mode=mode))
     new = [secrets.randbits(32) for _ in range(int(os.environ.get("HISTORIES", "0")))]
     if chosen := [int(number) for number in os.environ.get("HISTORY", "").split()] or new:

@@ -11,6 +11,7 @@ from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.operator.options import CONTROLLERS as OPERATOR_CONTROLLERS
 from kueue_appwrapper.operator.wrappers import controller
 from kueue_appwrapper.operator.wrappers.last_logs import LastLogs
+from kueue_appwrapper.workload.capabilities import Feature, gates_of
 from kueue_appwrapper.workload.kueue import KueueConfig, KueueSettings, Mode
 from tests.faults.checker import Checker
 from tests.unit.simulation.apiserver import NAMESPACE, ApiServer
@@ -25,6 +26,7 @@ _TICK = 0.001
 # Longer than the longest back-off and the longest delay of a status write.
 _SECONDS_TO_RECOVER = 35
 _CONFIG = Config()
+_GATES = gates_of({Feature.SLICES: True})
 
 
 def _no_log(*_):
@@ -38,7 +40,7 @@ class World:
         self.controllers = (*CONTROLLERS, integration) if builtin else CONTROLLERS
         self.server = ApiServer(self.loop.wall_time, self.checker.see)
         self.link = Link(self.server, self.checker.note_refused_create)
-        self._kueue = KueueSettings(Mode(mode), KueueConfig(Mode(mode)))
+        self._kueue = KueueSettings(Mode(mode), KueueConfig(Mode(mode), gates=_GATES))
         self.server.webhook = Webhook(self.server, _CONFIG.appwrapper, self._kueue)
         self.stalled = frozenset()
         """The cluster's controllers that do nothing until time passes."""

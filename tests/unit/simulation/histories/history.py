@@ -60,6 +60,18 @@ WAITS = Recipe(
     kinds=("pod",),
 )
 """AppWrappers that wait for each other, while they are rerun, deleted and submitted again."""
+RESIZES = Recipe(
+    opening=(users.submit, users.submit, endings.all_is_calm),
+    steps=(
+        *[users.scale] * 9,
+        *(cluster.preempt, cluster.preempt, cluster.pod_succeeds, cluster.pod_fails, cluster.drain),
+        *(cluster.node_dies, cluster.add_admission_check, cluster.controllers_stall, faults.crash),
+        *(users.submit, users.rerun, users.toggle_hold, users.toggle_active, users.cancel),
+        *(users.delete_workload, users.delete_pod, *_OUTAGES),
+    ),
+    kinds=("elastic job", "elastic job", "job", "pod"),
+)
+"""Elastic Jobs that are resized again and again, beside components of a fixed size."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from tests import builders as build
 from tests.faults.checker import ARRAY, PREBUILT
+from tests.faults.checker.objects import ELASTIC
 from tests.unit.simulation.integration import PREBUILT_LABEL
 
 TERMINAL_CODE = 42
@@ -39,6 +40,12 @@ def component(rng, name, kinds):
             return build.indexed_pods(name, size, pods)
         case "indexed job":
             spec |= {"completions": rng.randint(1, 4), "completionMode": "Indexed"}
+        case "elastic job":
+            spec |= {"completions": rng.choice((4, 12))}
+            spec |= rng.choice(({}, {"completionMode": "Indexed"}))
+            made = build.job(name, pods, **spec)
+            made["metadata"]["annotations"] = {ELASTIC: "true"}
+            return build.component(made)
         case "job":
             spec |= {"completions": rng.randint(1, 4)}
     return build.component(build.job(name, pods, **spec))

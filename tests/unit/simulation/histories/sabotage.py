@@ -10,7 +10,7 @@ from unittest import mock
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.lifecycle import attribution, relations, transitions
+from kueue_appwrapper.lifecycle import attribution, elastic, relations, transitions
 from kueue_appwrapper.lifecycle.dependencies import Dependency
 from kueue_appwrapper.lifecycle.drivers import Driver
 from kueue_appwrapper.lifecycle.drivers.counted import Opaque
@@ -24,7 +24,8 @@ from kueue_appwrapper.validation import workloads
 from kueue_appwrapper.validation.exchange import Answer
 from kueue_appwrapper.workload import writes
 from kueue_appwrapper.workload.ways import builtin, queued
-from tests.unit.simulation.histories import cluster, faults, users
+from kueue_appwrapper.workload.ways.elastic import ExternalElastic
+from tests.unit.simulation.histories import cluster, endings, faults, users
 from tests.unit.simulation.histories.history import Recipe
 
 
@@ -39,6 +40,12 @@ def _of(owner, name, spoil, rules, *steps, **recipe):
     changes = [(each, name, spoil) for each in (owner if isinstance(owner, list) else [owner])]
     recipe = {"opening": (users.submit,)} | recipe
     return Sabotage(changes, tuple(rules.split("|")), Recipe(steps=steps, **recipe))
+
+
+def _resizing(owner, name, spoil, rules):
+    steps = (users.scale, users.scale, users.scale, cluster.preempt, cluster.pod_fails)
+    opening = (users.submit, endings.all_is_calm, users.scale, endings.all_is_calm)
+    return _of(owner, name, spoil, rules, *steps, opening=opening, kinds=("elastic job",))
 
 
 def _always(result):
@@ -192,6 +199,18 @@ SABOTAGE = {
         kinds=("pod", "indexed pods"),
     ),
     "tolerating a resize": _of(ceiling, "excess_of", _always(None), "ceiling", users.resize),
+    "lifting every gate at once": _resizing(
+        elastic._Demand, "admissible", lambda _: property(lambda demand: demand.gated), "quota"
+    ),
+    "lifting no gate": _resizing(elastic._Demand, "admissible", lambda _: [], "growth"),
+    "shrinking before the pods have gone": _resizing(
+        elastic._Demand, "needed", lambda _: property(lambda demand: demand.wanted), "quota"
+    ),
+    "never shrinking": _resizing(elastic._Demand, "needed", lambda _: 8, "shrinking"),
+    "forgetting a size": _resizing(elastic, "_with_sizes", lambda _: lambda o, s, d: s, "size"),
+    "letting a slice outlive the one that it replaces": _resizing(
+        ExternalElastic, "_may_grow", lambda _: True, "slices"
+    ),
     "not holding back a follower on a stock Kueue": _of(
         *(workloads, "_REASONS_TO_WAIT", _overlooking(known.AFTER, known.AFTER_ANY), "order"),
         users.submit_follower,

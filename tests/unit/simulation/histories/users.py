@@ -1,7 +1,16 @@
 """The steps that people take."""
 
 from tests.builders import WRAPPER_LABEL, A
-from tests.faults.checker.objects import ARRAY, ENDED, labels_of, name_of, phase, setting, status_of
+from tests.faults.checker.objects import (
+    ARRAY,
+    ENDED,
+    is_elastic,
+    labels_of,
+    name_of,
+    phase,
+    setting,
+    status_of,
+)
 from tests.unit.simulation.histories import manifests
 from tests.unit.simulation.histories.prebuilt import provide_workloads
 from tests.unit.simulation.histories.scene import NothingToDoError
@@ -117,6 +126,12 @@ def resize(scene):
     elif job["spec"].get("completions", spec["parallelism"]) < spec["parallelism"]:
         raise NothingToDoError
     scene.server.change(job, spec=spec)
+
+
+def scale(scene):
+    """The largest size never fits the queue."""
+    job = scene.pick(filter(is_elastic, scene.intact("Job")))
+    scene.server.change(job, spec={"parallelism": scene.pick((1, 1, 2, 3, 5, 12, 12))})
 
 
 def _elements(scene):

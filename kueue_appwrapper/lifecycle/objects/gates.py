@@ -1,0 +1,29 @@
+"""Lifts the gate behind which an elastic component's pods wait for their quota."""
+
+from collections.abc import Sequence
+
+from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.times import format_time
+from kueue_appwrapper.k8s.writes import Patch, Write, pointer, put
+
+POD_SET_LABEL = f"{keys.KUEUE_PREFIX}podset"
+
+
+def admissible(pods: Sequence[Pod], granted: int) -> list[Pod]:
+    """Return the oldest gated pods of a PodSet, as many as its other pods leave room for."""
+    using = sum(not pod.finished and keys.ELASTIC not in pod.gates for pod in pods)
+    gated = [pod for pod in pods if pod.active and keys.ELASTIC in pod.gates]
+    # The length puts lower indexes first.
+    gated.sort(key=lambda pod: (pod.created_at, len(pod.name), pod.name))
+    return gated[: max(granted - using, 0)]
+
+
+def ungate(pod: Pod, now: float) -> Write:
+    """Return the patch that lets a pod be scheduled. Its warm-up counts from then."""
+    path = f"/spec/schedulingGates/{pod.gates.index(keys.ELASTIC)}"
+    tests = {"/metadata/uid": pod.uid, f"{path}/name": keys.ELASTIC}
+    steps = [{"op": "test", "path": at, "value": value} for at, value in tests.items()]
+    if pod.annotations:
+        steps.append(put(pointer("metadata", "annotations", keys.UNGATED_AT), format_time(now)))
+    return Patch(pod.ref, [*steps, {"op": "remove", "path": path}])
