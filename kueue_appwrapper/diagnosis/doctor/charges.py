@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import yaml
 
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.diagnosis.doctor.install import edit_kueue_config
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, error, warning
@@ -118,10 +119,10 @@ def shortfalls(survey: Survey) -> Iterator[Shortfall]:
 
 
 def _lasting(pods: Sequence[Pod]) -> list[Pod]:
-    """Leave out pods that have ended or are stopping, and those of a rolling update's surge."""
+    """Leave out pods that have ended, stop or wait for quota, and a rolling update's surge."""
     groups: dict[str, dict[str, list[Pod]]] = defaultdict(lambda: defaultdict(list))
     for pod in pods:
-        if pod.active:
+        if pod.active and keys.ELASTIC not in pod.gates:
             replica_set = pod.controller.name if pod.controller else ""
             groups[deployment_of(pod.controller) or f"pod/{pod.name}"][replica_set].append(pod)
     return [pod for replica_sets in groups.values() for pod in max(replica_sets.values(), key=len)]

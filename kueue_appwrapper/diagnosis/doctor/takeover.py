@@ -62,6 +62,8 @@ def _acceptance(
 
 
 def _charge(wrapper: AppWrapper, plan: Plan, workload: Workload | None) -> Iterator[str]:
+    if plan.is_elastic:
+        return
     stored = [p for component in wrapper.status.component_status for p in component.pod_sets]
     pods = sum(component.size for component in plan.components)
     if workload:

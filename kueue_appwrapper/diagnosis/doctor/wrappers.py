@@ -64,7 +64,8 @@ def idle_quota(survey: Survey) -> Iterator[Problem]:
     for wrapper, workload in with_workloads(survey):
         if workload.finished or not (workload.reserved and workload.active):
             continue
-        if not all(pod.finished for pod in pods_of(survey, wrapper)):
+        scaled_to_zero = keys.ELASTIC in workload.annotations and not any(workload.granted.values())
+        if scaled_to_zero or not all(pod.finished for pod in pods_of(survey, wrapper)):
             continue
         status = wrapper.status
         times = (

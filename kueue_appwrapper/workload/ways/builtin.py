@@ -52,6 +52,7 @@ class Builtin(Queued):
     kueue_verbs = ("get", "list", "watch", "update", "patch")
     lacks = (
         "partial admission",
+        "elastic jobs",
         "TrainJob",
         "podTemplateRef",
         f"more than {DEFAULT_MAX_POD_SETS} pod sets",
