@@ -49,7 +49,7 @@ class Queues:
     async def limits_for(self, observed: Observed) -> QueueLimits:
         """Return the limits of the queue that has admitted it, or else of the one that it names."""
         wrapper, workloads = observed.wrapper, observed.workloads
-        holder = next((each for each in workloads if each.reserved), None)
+        holder = next((each for each in workloads if each.reserved and not each.finished), None)
         stored = next((each.local_queue for each in workloads), "")
         named = stored if wrapper.prebuilt_name else wrapper.queue or stored
         key = wrapper.metadata.namespace, holder.local_queue if holder else named
