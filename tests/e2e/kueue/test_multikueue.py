@@ -1,12 +1,14 @@
 """A manager and two workers, each a real control plane with Kueue and the operator."""
 
 import re
+import time
 from contextlib import contextmanager
 from itertools import groupby
 
 import pytest
 import yaml
 
+from kueue_appwrapper.k8s.times import parse_time
 from tests.builders import WRAPPER_LABEL, A, K, claim, container, job, resource, template, wrapper
 from tests.e2e.conftest import sandbox_factory
 from tests.e2e.harness import TERMINATION_SECONDS, ApiError, Tenant, condition, wait_for
@@ -544,3 +546,35 @@ def test_a_wrapped_claim_template_is_charged_on_the_manager_and_on_its_worker(cl
     manager.delete("aw", "w")
     for each in clusters.all:
         steps.gone(each, "resourceclaimtemplates")
+
+
+def test_the_managers_maximum_binds_on_the_worker_through_a_hold(clusters):
+    manager = clusters.manager
+    steps.annotate(manager, "clusterqueues", manager.name, {A + "maxTimeLimit": "12s"})
+    clusters.start_on_the_first(wrapper("w"))
+    assert clusters.first.get("aw", "w")["status"]["timeLimitSeconds"] == 12
+    steps.until(manager, "w", lambda w: w["status"]["timeLimitSeconds"] == 12)
+    (pod,) = running_pods(clusters.first, "w", 1)
+    wait_for(lambda: time.time() > parse_time(pod["status"]["startTime"]) + 3)
+
+    steps.set_annotations(manager, "w", hold="true")
+    waits(manager, "w", "Held", "")
+    steps.until(manager, "w", lambda w: "secondsRun" in w["metadata"]["annotations"][A + "carried"])
+    steps.set_annotations(manager, "w", hold="false")
+
+    assert in_phase(clusters.first, "w", "Running")["status"]["secondsRun"] >= 2
+    steps.says(manager, "w", "Unhealthy", "TimeLimit")
+    assert clusters.no_quota_is_held()
+
+
+def test_a_long_retry_pause_holds_quota_on_neither_cluster(clusters):
+    manager = clusters.manager
+    manifest = wrapper("w", job(backoffLimit=0), retryLimit=1, retryPausePeriodDuration="24h")
+    clusters.start_on_the_first(manifest)
+
+    end(clusters.first, running_pods(clusters.first, "w", 1)[0], 1)
+
+    waits(manager, "w", "RetryPause", "")
+    assert clusters.no_quota_is_held()
+    steps.set_annotations(manager, "w", retryPausePeriodDuration="0s")
+    assert ready(manager, "w")["status"]["resettingCount"] == 1
