@@ -17,9 +17,10 @@ from kueue_appwrapper.diagnosis.explain.cohorts import cohort_of
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED
 from kueue_appwrapper.diagnosis.explain.quota import allowances
+from kueue_appwrapper.diagnosis.explain.time_limit import time_limit_in_words
 from kueue_appwrapper.diagnosis.explain.tree import gang_ref, tree
 from kueue_appwrapper.diagnosis.starts.estimate import starts_in
-from kueue_appwrapper.diagnosis.summary import summarize, time_limit_in_words
+from kueue_appwrapper.diagnosis.summary import summarize
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     Ref,

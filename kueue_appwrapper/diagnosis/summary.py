@@ -19,7 +19,6 @@ from kueue_appwrapper.k8s.quantities import (
     total,
 )
 from kueue_appwrapper.k8s.times import format_duration, parse_time
-from kueue_appwrapper.lifecycle.transitions import seconds_run
 from kueue_appwrapper.workload.queues import names_a_queue
 
 HEADER = (
@@ -90,15 +89,6 @@ def row(summaries: Sequence[Summary], name: str, phase: str, reason: str) -> lis
         reason,
     )
     return [cell or "-" for cell in cells]
-
-
-def time_limit_in_words(wrapper: AppWrapper, now: float) -> str:
-    if not (limit := time_limit_of(wrapper)):
-        return ""
-    used, most = seconds_run(wrapper.status, now), wrapper.status.max_time_limit_seconds
-    words = f"Its time limit is {format_duration(limit)}"
-    words += f", of which it has used {span(min(used, limit))}." if used else "."
-    return f"{words} Its queue allows {format_duration(most)}." if most else words
 
 
 def summarize(snapshot: ExplainSnapshot) -> Summary:

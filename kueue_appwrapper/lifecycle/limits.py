@@ -172,6 +172,6 @@ def limit_notices(observed: Observed) -> Iterator[str]:
         yield f"its time limit is {format_duration(policy.time_limit)}, as {queue.refusal(asked)}"
     forbidden = (each for each in observed.errors if each.code == reasons.PRIORITY_NOT_ALLOWED)
     yield from (f"it runs on, but will not start again: {each}" for each in forbidden if admitted)
-    if policy.max_time_limit:
+    if policy.max_time_limit == queue.maximum:
         findings = check_grace_under(observed.wrapper, observed.plan, observed.config, queue)
         yield from map(str, findings)

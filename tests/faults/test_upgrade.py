@@ -158,6 +158,9 @@ def test_no_pod_restarts_and_every_wrapper_ends_rightly(private_sandbox, release
         with steady_load(tenant) as await_a_whole_job:
             upgrade(sandbox, mode, await_a_whole_job)
 
+        # The release kept the quota through this long pause, though `large` waits.
+        steps.waits(tenant, "retried", "RetryPause", "")
+        phases["retried"] = "Suspended"
         for name, phase in phases.items():
             assert steps.phase(tenant.get("aw", name)) == phase
         for name, pods in running.items():

@@ -1,6 +1,7 @@
 """Watches the LocalQueues and ClusterQueues, for their limits and for whether anyone waits."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -16,6 +17,8 @@ from kueue_appwrapper.lifecycle.model import Observed
 
 # The API server keeps an Event for an hour.
 _REPORT_AGAIN_AFTER = 30 * 60
+# Each Workload is pending for a moment, even if there is room for it.
+_WAITS_AFTER = 3.0
 
 
 def _outline(resource: Resource, queue: Manifest) -> Manifest:
@@ -36,12 +39,13 @@ class Queues:
     def __init__(
         self,
         watch: Callable[..., Informer[Manifest]],
-        wake: Callable[[Key], None],
+        wake: Callable[[Key, float], None],
         wake_namespace: Callable[[str], None],
     ) -> None:
         self.on_problem: Callable[[str, Ref, Announcement], None] = lambda *_: None
         self.pausing: set[Key] = set()
         """The AppWrappers that give their quota back once another Workload waits."""
+        self._pending_since: dict[str, float] = {}
         self._wake, self._wake_namespace = wake, wake_namespace
         self._local = watch(LOCAL_QUEUES, partial(_outline, LOCAL_QUEUES), self._changed)
         self._cluster = watch(CLUSTER_QUEUES, partial(_outline, CLUSTER_QUEUES), self._changed)
@@ -71,10 +75,21 @@ class Queues:
         (self.pausing.add if pauses else self.pausing.discard)(key)
         if not (pauses and observed.workload):
             return False
-        own = self._cluster.get("", observed.workload.cluster_queue)
+        own = observed.workload.cluster_queue
         # A cohort can have a parent, so any queue in a cohort may be a rival.
-        rivals = [q for q in self._cluster if q["inCohort"]] if own and own["inCohort"] else [own]
-        return any(queue and queue["pending"] for queue in rivals)
+        times = [
+            since
+            for name, since in self._pending_since.items()
+            if name == own or (self._is_in_a_cohort(own) and self._is_in_a_cohort(name))
+        ]
+        if not times:
+            return False
+        if (left := min(times) + _WAITS_AFTER - time.time()) > 0:
+            self._wake(key, left)
+        return left <= 0
+
+    def _is_in_a_cohort(self, cluster_queue: str) -> bool:
+        return bool(dig(self._cluster.get("", cluster_queue), "inCohort"))
 
     async def keep_reporting(self) -> None:
         while True:
@@ -88,9 +103,8 @@ class Queues:
             self.on_problem(queue["metadata"]["namespace"], ref_of(queue), announcement)
 
     def _changed(self, key: Key, old: Manifest | None, new: Manifest | None) -> None:
-        if dig(new, "pending") and not dig(old, "pending"):
-            for pausing in self.pausing:
-                self._wake(pausing)
+        if not key[0]:
+            self._note_pending(key[1], bool(dig(new, "pending")))
         before, after = (map_at(each, "metadata", "annotations") for each in (old, new))
         if new and before != after:
             self._report(new)
@@ -98,6 +112,14 @@ class Queues:
         if before != after or (new and not old and key[0]):
             for namespace in set(self._namespaces_of(key)):
                 self._wake_namespace(namespace)
+
+    def _note_pending(self, cluster_queue: str, pending: bool) -> None:
+        if not pending:
+            self._pending_since.pop(cluster_queue, None)
+        elif cluster_queue not in self._pending_since:
+            self._pending_since[cluster_queue] = time.time()
+            for pausing in self.pausing:
+                self._wake(pausing, _WAITS_AFTER)
 
     def _namespaces_of(self, key: Key) -> Iterator[str]:
         if key[0]:

@@ -164,6 +164,14 @@ def test_one_that_runs_is_told_of_a_new_limit():
     assert "now gives it a time limit of 1h" in notice
 
 
+def test_it_is_not_told_of_a_shorter_grace_period_that_it_does_not_have_yet():
+    slow = job("slow", template(terminationGracePeriodSeconds=300))
+    observed = under(started(wrapper("w", slow), running()), maxTimeLimit="1m")
+    observed = storing(observed, time_limit_seconds=2 * DAY, max_time_limit_seconds=2 * DAY)
+
+    assert "to stop" not in str(decide(observed).status.warnings)
+
+
 def test_a_lower_limit_counts_from_the_next_admission_and_no_hold_renews_it():
     ended = Attempt(number=1, started_at=format_time(LONG_AGO), ended_at=format_time(NOW))
     observed = under(waiting(wrapper("w", timeLimit="10h")), maxTimeLimit="1h")
