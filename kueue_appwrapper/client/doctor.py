@@ -135,6 +135,7 @@ async def _survey_install(reader: Reader, survey: Survey) -> Survey:
     ours = [(verb, kinds.APPWRAPPERS) for verb in ("watch", "patch")]
     way = way_in(survey.mode or DEFAULT_MODE)
     ours += [*((verb, kinds.WORKLOADS) for verb in way.operator_verbs), ("patch", kinds.PODS)]
+    ours.append(("watch", kinds.CLUSTER_QUEUES))
     survey = replace(
         survey,
         deployments=deployments,
