@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-from kueue_appwrapper.api.status import Verdict
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, text_at
+from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.pods import Pod, count_active
-from kueue_appwrapper.kinds.base import Kind, NameRule, PodSet, Traits, room_before
-from kueue_appwrapper.kinds.fields import verdict_of
+from kueue_appwrapper.kinds.base import Kind, PodSet, Traits
 
 
 class Uncountable(Kind):
@@ -23,21 +21,3 @@ class Uncountable(Kind):
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         return count_active(pods)
-
-
-class SparkApplication(Uncountable):
-    def name_rule(self, manifest: Manifest) -> NameRule:
-        # The name is a label of each pod.
-        return NameRule(room_before([]), names_a_service=False)
-
-    def can_finish(self, manifest: Manifest) -> bool:
-        return bool(dig(manifest, "spec", "restartPolicy", "type") != "Always")
-
-    def deletes_itself(self, manifest: Manifest) -> bool:
-        return dig(manifest, "spec", "timeToLiveSeconds") is not None
-
-    def verdict(self, live: Manifest) -> Verdict | None:
-        state = map_at(live, "status", "applicationState")
-        if state.get("state") not in ("COMPLETED", "FAILED"):
-            return None
-        return verdict_of(state["state"] == "COMPLETED", text_at(state, "errorMessage"))

@@ -22,6 +22,7 @@ from http import HTTPStatus
 from typing import Any, Generic, TypeVar
 
 from kueue_appwrapper.api import foreign
+from kueue_appwrapper.k8s.asked import request_entries
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.resizes import resize_entries
 from kueue_appwrapper.k8s.salvage import salvage
@@ -303,7 +304,7 @@ class Informer(Generic[T]):
         version, entry = int(metadata["resourceVersion"]), self._entry(*key)
         if metadata["uid"] in self._gone or (entry and entry.version >= version):
             return False
-        metadata["managedFields"] = resize_entries(metadata)
+        metadata["managedFields"] = resize_entries(metadata) + request_entries(metadata)
         if not metadata["managedFields"]:
             del metadata["managedFields"]
         if (read := self._call(key, salvage, self._view_and_bucket, manifest)) is None:

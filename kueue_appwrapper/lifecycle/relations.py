@@ -31,6 +31,7 @@ _NO_OBSTACLE_OF_ITS_OWN = (
     reasons.AWAITING_DEPENDENCY,
     reasons.HELD,
     reasons.PENDING,
+    *reasons.FINER_THAN_PENDING,
     reasons.REQUEUED,
 )
 

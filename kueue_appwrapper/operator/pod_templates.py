@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable
 
+from cachetools import TTLCache
+
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.kube.client import ApiClient
-from kueue_appwrapper.kube.resources import POD_TEMPLATES, Resource
+from kueue_appwrapper.kube.resources import CRDS, POD_TEMPLATES, Resource
 from kueue_appwrapper.plan.references import content_of, is_read_by_a_controller, ref_in
 from kueue_appwrapper.validation.limits import MAX_STORED_BYTES, stored_bytes
+
+# A CRD is large, and changes only with an upgrade.
+_releases: TTLCache[str, Manifest] = TTLCache(maxsize=8, ttl=10)
 
 
 async def resource_of(client: ApiClient, key: str) -> Resource | None:
@@ -22,9 +27,15 @@ async def read_pod_templates(
     found: dict[str, Manifest | None] = {}
     size = 0
     for key in keys:
-        resource = await resource_of(client, key)
-        manifest = await client.get(resource, namespace, ref_in(key).name) if resource else None
-        found[key] = content_of(manifest) if manifest else None
+        found[key] = _releases.get(key) or await _read(client, namespace, key)
         if (size := size + stored_bytes(found[key])) > MAX_STORED_BYTES:
             break
     return found
+
+
+async def _read(client: ApiClient, namespace: str, key: str) -> Manifest | None:
+    resource = await resource_of(client, key)
+    manifest = await client.get(resource, namespace, ref_in(key).name) if resource else None
+    if manifest and ref_in(key).kind == CRDS.kind:
+        _releases[key] = content_of(manifest)
+    return content_of(manifest) if manifest else None

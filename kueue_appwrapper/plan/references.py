@@ -1,7 +1,8 @@
 """The objects that an AppWrapper takes pod templates from, such as PodTemplates.
 
 A PodTemplate's key is its name, and its content is its `template`. Any other object, such as a
-training runtime, has the key `APIVERSION/KIND/NAME`, and its content is its `spec`.
+training runtime, has the key `APIVERSION/KIND/NAME`, and its content is its `spec`. A CRD's is
+what it shows of its controller's release, which decides how a runtime becomes pods.
 """
 
 from collections import Counter
@@ -12,7 +13,7 @@ import orjson
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.findings import Finding, error
-from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, ref_of
+from kueue_appwrapper.k8s.manifest import Manifest, Ref, map_at, ref_of, text_at
 from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.packed import parsed_size
 from kueue_appwrapper.kinds import UsesRuntime, kind_of
@@ -20,6 +21,7 @@ from kueue_appwrapper.kinds import UsesRuntime, kind_of
 # Each PodTemplate reference is a copy, so an AppWrapper within its size limit could grow 500-fold.
 MAX_REFERENCED_BYTES = 16 * 1024 * 1024
 _POD_TEMPLATE = ("v1", "PodTemplate")
+_CRD = ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 
 
 def key_of(ref: Ref) -> str:
@@ -31,6 +33,10 @@ def ref_in(key: str) -> Ref:
 
 
 def content_of(manifest: Manifest) -> Manifest:
+    if ref_of(manifest)[:2] == _CRD:
+        spec = map_at(manifest, "spec")
+        kind = kind_of(f"{text_at(spec, 'group')}/", text_at(spec, "names", "kind"))
+        return kind.release_in(manifest) if isinstance(kind, UsesRuntime) else {}
     return map_at(manifest, "template" if ref_of(manifest)[:2] == _POD_TEMPLATE else "spec")
 
 
@@ -46,6 +52,16 @@ def runtime_key(manifest: Manifest) -> str:
     return key_of(ref) if ref and is_object_name(ref.name) else ""
 
 
+def release_key(manifest: Manifest) -> str:
+    kind = kind_of(*ref_of(manifest)[:2])
+    return key_of(Ref(*_CRD, kind.crd)) if isinstance(kind, UsesRuntime) else ""
+
+
+def release_keys(wrapper: AppWrapper) -> list[str]:
+    """Return the keys of the CRDs to read. Without one, a plan assumes the newest release."""
+    return sorted({release_key(component.template) for component in wrapper.spec.components} - {""})
+
+
 def referenced_templates(wrapper: AppWrapper) -> list[str]:
     """Return the keys of those that must be read from the cluster, each once."""
     references = _references(wrapper)
@@ -55,7 +71,8 @@ def referenced_templates(wrapper: AppWrapper) -> list[str]:
 
 def wrapped_templates(wrapper: AppWrapper) -> dict[str, Manifest]:
     """Return the components' own content, which is not in the cluster until after admission."""
-    return {key_of(ref_of(c.template)): content_of(c.template) for c in wrapper.spec.components}
+    own = (c.template for c in wrapper.spec.components if ref_of(c.template)[:2] != _CRD)
+    return {key_of(ref_of(template)): content_of(template) for template in own}
 
 
 def referenced_memory(wrapper: AppWrapper, templates: Mapping[str, Manifest]) -> int:

@@ -5,10 +5,12 @@ the next apply would conflict. So the admission's writer is given no ownership, 
 what that writer has stored.
 """
 
+from contextlib import suppress
+
 from kueue_appwrapper.api.appwrapper import outline_of
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, ref_of, text_at
 from kueue_appwrapper.k8s.writes import put
-from kueue_appwrapper.kinds import kind_of
+from kueue_appwrapper.kinds import MalformedError, kind_of
 from kueue_appwrapper.validation.exchange import AdmissionRequest
 from kueue_appwrapper.workload.queues import names_a_queue
 
@@ -53,7 +55,9 @@ def _written_out_templates(old: Manifest, new: Manifest) -> list[Manifest]:
 
 def _completed(component: Manifest) -> Manifest:
     template = map_at(component, "template")
-    return kind_of(*ref_of(template)[:2]).completed(template)
+    with suppress(MalformedError):
+        return kind_of(*ref_of(template)[:2]).completed(template)
+    return template
 
 
 def _stored_admission(old: Manifest, new: Manifest) -> list[Manifest]:

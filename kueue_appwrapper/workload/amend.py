@@ -82,6 +82,8 @@ def carrier_of(component: PlannedComponent) -> PlannedPodSet | None:
 def amendments(workload: Workload, plan: Plan, defaults: PodDefaults) -> list[Amendment] | None:
     """One for each PodSet, or None if Kueue has made the Workload from other pod sets."""
     reported = [pod_set for pod_set in plan.pod_sets() if pod_set.reported]
+    if any(component.lacks_templates for component in plan.components):
+        return None
     if [p.allocation.wanted for p in reported] != [charge.count for charge in workload.charges]:
         return None
     return [

@@ -20,6 +20,7 @@ EXTERNAL_FRAMEWORK = f"{keys.KIND}.v1beta2.{keys.GROUP}"
 WORKLOAD_CRD = f"workloads.{keys.KUEUE_GROUP}"
 KUEUE_LABEL = "app.kubernetes.io/name=kueue"
 _WORKER_LOST_TIMEOUT = 15 * 60.0
+_LONGEST_OWN_TIMEOUT = 2 * 3600.0
 # Each of these integrations turns on the one for pods.
 _NEED_PODS = {"pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset"}
 
@@ -46,6 +47,8 @@ class KueueConfig:
     gates: Gates = frozenset()
     """Only those that the config names. `KueueSettings.has` says what is on."""
     pods_ready_timeout: float | None = None
+    longest_own_timeout: float | None = None
+    """The most that a Workload may ask for in place of that."""
     dispatches_external: bool = False
     """MultiKueue knows AppWrappers as an external framework."""
     worker_lost_timeout: float = _WORKER_LOST_TIMEOUT
@@ -77,11 +80,12 @@ def read_kueue_config(config_map: Manifest) -> KueueConfig | None:
         "values": ["kube-system", own_namespace],
     }
     selector = document.get("managedJobsNamespaceSelector")
-    multikueue = map_at(document, "multiKueue")
+    multikueue, waiting = map_at(document, "multiKueue"), map_at(document, "waitForPodsReady")
     dispatched = (entry.get("name") for entry in maps_at(multikueue, "externalFrameworks"))
     return KueueConfig(
         gates=gates_of(map_at(document, "featureGates")),
-        pods_ready_timeout=_seconds(map_at(document, "waitForPodsReady"), "timeout"),
+        pods_ready_timeout=_seconds(waiting, "timeout"),
+        longest_own_timeout=_seconds(waiting, "maxTimeoutOnWorkload") or _LONGEST_OWN_TIMEOUT,
         dispatches_external=EXTERNAL_FRAMEWORK in dispatched,
         worker_lost_timeout=_seconds(multikueue, "workerLostTimeout") or _WORKER_LOST_TIMEOUT,
         mode=Mode.BUILTIN if BUILTIN_FRAMEWORK in _texts(document, "frameworks") else mode,
@@ -174,7 +178,7 @@ def mismatch(mode: Mode, config: KueueConfig | None) -> str:
     )
 
 
-_MOST = gates_of(dict.fromkeys((Feature.DRA, Feature.SLICES, Feature.SLICES_WITH_TOPOLOGY), True))
+_MOST = gates_of(dict.fromkeys({*Feature} - {Feature.NO_PODS_READY_TIMEOUT}, True))
 OFFLINE = KueueSettings(capabilities=Capabilities(max_pod_sets=18, flags=_MOST))
 """Where the cluster's Kueue is unknown: nothing is refused that some Kueue can do."""
 

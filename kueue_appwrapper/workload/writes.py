@@ -212,7 +212,7 @@ def follow_gates(workload: Workload, wrapper: AppWrapper) -> Patch | None:
 def follow_wrapper(
     workload: Workload, wrapper: AppWrapper, composition: Composition
 ) -> Patch | None:
-    """Update the queue, the time limit and the PodSets. The Workload must hold no quota."""
+    """Update the queue, the time limits and the PodSets. The Workload must hold no quota."""
     wanted = {
         "queueName": wrapper.queue or workload.spec.get("queueName"),
         "maximumExecutionTimeSeconds": max_execution_time(wrapper),
@@ -222,4 +222,7 @@ def follow_wrapper(
     if workload.annotations.get(keys.COMPOSITION) != annotations[keys.COMPOSITION]:
         spec["podSets"] = composition.pod_sets
         annotations |= dict.fromkeys(workload.annotations.keys() & {keys.POD_REQUESTS})
-    return _patch(workload, {"annotations": annotations}, spec=spec) if spec else None
+    timeouts = wrapper.metadata.annotations.get(keys.WAIT_FOR_PODS_READY)
+    changed = spec or timeouts != workload.annotations.get(keys.WAIT_FOR_PODS_READY)
+    annotations[keys.WAIT_FOR_PODS_READY] = timeouts
+    return _patch(workload, {"annotations": annotations}, spec=spec) if changed else None

@@ -13,7 +13,8 @@ from kueue_appwrapper.api.annotations import POD_TEMPLATE_REF, RECLAIM
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.findings import Finding, error, policy_error, warning
 from kueue_appwrapper.api.reasons import Cause
-from kueue_appwrapper.k8s.writes import Write
+from kueue_appwrapper.api.status import WAITING_PHASES
+from kueue_appwrapper.k8s.writes import Write, put
 from kueue_appwrapper.kinds import UsesRuntime
 from kueue_appwrapper.plan.model import Place, Plan, PlannedPodSet
 from kueue_appwrapper.workload import topology, writes
@@ -88,7 +89,13 @@ class Builtin(Queued):
     def _fits(self, workload: Workload, names: PodSetNames) -> bool:
         """Whether it has the pod sets of the status, from which Kueue copies the containers."""
         reported = [pod_set for pod_set in self.plan.pod_sets() if pod_set.reported]
-        return counts_match(workload, reported, names) and not workload.withheld
+        requests = {charge.name: charge.requests for charge in workload.charges}
+        # Kueue replaces a Workload that it made before the templates were written out.
+        derived = (c for c in self.plan.components if c.kind.traits.derives_templates)
+        current = all(
+            requests.get(names.get(p.place, "")) == p.requests for c in derived for p in c.pod_sets
+        )
+        return current and counts_match(workload, reported, names) and not workload.withheld
 
     @cached_property
     def workload_fits(self) -> bool:
@@ -141,14 +148,23 @@ class Builtin(Queued):
     def workload_writes(self) -> list[Write]:
         workload = self.workload
         if workload is None:
-            return []
+            return self._write_out_derived_templates()
         # Kueue deletes any second Workload, and our finalizer must not keep that one.
         spares = (each for each in self.workloads if each is not workload and each.deleting)
         return [
             *(w for each in spares for w in writes.drop_finalizers(each)),
             *self._advance(workload),
-            *self._write_out_added_pods(workload),
+            *(self._write_out_derived_templates() or self._write_out_added_pods(workload)),
         ]
+
+    def _write_out_derived_templates(self) -> list[Write]:
+        """Put them into the spec, which is the only place where Kueue looks for templates."""
+        if self.spec_obstacle or self.paused or self.wrapper.status.phase not in WAITING_PHASES:
+            return []
+        lacking = (component for component in self.plan.components if component.lacks_templates)
+        return self._patch_wrapper(
+            [put(f"/spec/components/{c.index}/template", c.manifest) for c in lacking]
+        )
 
     def _write_out_added_pods(self, workload: Workload) -> list[Write]:
         if workload.reserved or self.spec_obstacle or self.paused or self.wrapper.prebuilt_name:

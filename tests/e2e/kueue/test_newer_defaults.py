@@ -5,9 +5,11 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.builders import K, job, resource, template, wrapper
 from tests.e2e.harness import TERMINATION_SECONDS, ApiError, condition, wait_for
+from tests.e2e.harness.shared_sandbox import chosen_kueue
 from tests.e2e.kueue.racks import HOST, asking, build_racks
 from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import AT_ONCE, in_phase, ready, running_pods, waits, workload
@@ -17,8 +19,14 @@ GATES = K + "admission-gated-by"
 
 
 @pytest.fixture(scope="module")
-def newer_sandboxes(module_sandbox):
+def newer_sandboxes(module_sandbox, pytestconfig, tmp_path_factory):
     config = Path(__file__).with_name("newer_defaults.yaml")
+    chosen = chosen_kueue(pytestconfig)
+    if chosen["kueue_release"] or "0.17." not in chosen["kueue_version"]:
+        # It has these on already, and refuses the older name of one.
+        settings = yaml.safe_load(config.read_text()) | {"featureGates": {}}
+        config = tmp_path_factory.mktemp("kueue") / config.name
+        config.write_text(yaml.safe_dump(settings))
     return cache(lambda mode: module_sandbox(kueue_mode=mode, kueue_config=config))
 
 

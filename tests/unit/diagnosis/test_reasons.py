@@ -229,6 +229,15 @@ QUEUED = {
     "WaitingForQuota": "InsufficientQuota",
     "ExceedsMaxQuota": "NeverFits",
     "Suspended": "Pending",
+    **{
+        finer: finer
+        for finer in (
+            *("NoMatchingFlavor", "TopologyPlacementFailed", "Misconfigured"),
+            *("WaitingForPreemptedWorkloads", "WaitingForPodsReady"),
+        )
+    },
+    # Kueue leaves this on a Workload for a moment after it is active again.
+    "Deactivated": "Pending",
     "OneThatIsYetToCome": "Pending",
 }
 

@@ -9,7 +9,7 @@ from tests.unit.situations import reviewed, started, waiting
 DRIVER, WORKER = "template.spec.driver", "template.spec.worker"
 ROLES = {"driver": template(), "worker": template()}
 WIDGET = resource("example.com/v1", "Widget", "x", spec=ROLES)
-SPARK = resource("sparkoperator.k8s.io/v1beta2", "SparkApplication", "x", spec=ROLES)
+SCHEDULED = resource("sparkoperator.k8s.io/v1beta2", "ScheduledSparkApplication", "x", spec=ROLES)
 
 
 def described(*paths):
@@ -20,7 +20,7 @@ def described(*paths):
 CASES = {
     "the user declares only the driver": (component(WIDGET, pod_set(DRIVER)), [], True),
     "the admin describes only the driver": (WIDGET, described(DRIVER), True),
-    "a kind that cannot be counted": (component(SPARK, pod_set(DRIVER)), [], True),
+    "a kind that cannot be counted": (component(SCHEDULED, pod_set(DRIVER)), [], True),
     "the user declares both": (component(WIDGET, pod_set(DRIVER), pod_set(WORKER)), [], False),
     "the admin describes both": (WIDGET, described(DRIVER, WORKER), False),
 }
