@@ -29,13 +29,14 @@ test: MODES := --alternate-modes
 test test-all: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup $(MODES) $(PYTEST_ARGS)
 
-# Compiles Kubernetes 1.37 and KAI at its first use. It runs every test of gangs, and the main ones
-# of the lifecycle and the commands.
+# Compiles Kubernetes 1.37, KAI, Trainer 2.4 and the Spark operator at its first use. It runs their
+# tests, and the main ones of the lifecycle and the commands.
 NEWEST := $(addprefix tests/e2e/, kinds/test_every_kind.py kueue/test_partial_admission.py \
+	kinds/test_spark.py kinds/test_trainjob.py kinds/test_trainer_releases.py \
 	operator/test_admission.py operator/test_pod_gangs.py cli/test_commands.py wrappers)
 test-newest: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --alternate-modes \
-		--kubernetes-version=1.37 --kai $(NEWEST) $(PYTEST_ARGS)
+		--kubernetes-version=1.37 --kai --with=spark --with=trainer@2.4 $(NEWEST) $(PYTEST_ARGS)
 
 # Needs no cluster and no Go. The random histories take minutes, so only `make test` runs them.
 unit: $(INSTALLED)

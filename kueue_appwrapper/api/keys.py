@@ -64,6 +64,7 @@ MAX_EXEC_TIME_LABEL = f"{KUEUE_PREFIX}max-exec-time-seconds"
 JOB_UID_LABEL = f"{KUEUE_PREFIX}job-uid"
 WORKLOAD_FINALIZER = f"{KUEUE_PREFIX}resource-in-use"
 GATED_BY = f"{KUEUE_PREFIX}admission-gated-by"
+WAIT_FOR_PODS_READY = f"{KUEUE_PREFIX}wait-for-pods-ready"
 MULTIKUEUE = f"{KUEUE_PREFIX}multikueue"
 # On the copies that a MultiKueue manager makes on a worker.
 ORIGIN_LABEL = f"{KUEUE_PREFIX}multikueue-origin"

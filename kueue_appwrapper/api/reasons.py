@@ -39,6 +39,16 @@ PRIORITY_NOT_ALLOWED = "PriorityClassNotAllowed"
 # Kueue's reasons, where its feature gate UnadmittedWorkloadsObservability is on.
 WAITING_FOR_QUOTA = "WaitingForQuota"
 EXCEEDS_MAX_QUOTA = "ExceedsMaxQuota"
+NO_MATCHING_FLAVOR = "NoMatchingFlavor"
+TOPOLOGY_PLACEMENT_FAILED = "TopologyPlacementFailed"
+WAITING_FOR_PREEMPTED = "WaitingForPreemptedWorkloads"
+WAITING_FOR_PODS_READY = "WaitingForPodsReady"
+MISCONFIGURED = "Misconfigured"
+# Older releases say Pending for all of these.
+FINER_THAN_PENDING = (
+    *(WAITING_FOR_QUOTA, EXCEEDS_MAX_QUOTA, NO_MATCHING_FLAVOR, TOPOLOGY_PLACEMENT_FAILED),
+    WAITING_FOR_PREEMPTED,
+)
 
 NEEDS_A_PERSON = frozenset(
     {

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import lru_cache
 
+from kueue_appwrapper.k8s.asked import asked_for
 from kueue_appwrapper.k8s.containers import (
     SIGNAL_CODES,
     PodFailure,
@@ -58,6 +59,8 @@ class Pod:
     claim_templates: tuple[str, ...] = ()
     unhealthy_device: str = ""
     """One of its devices that was reported as unhealthy, unless it has succeeded."""
+    asked: Mapping[str, Decimal] = field(default_factory=dict)
+    """The part of `requests` that its creator wrote, and no admission added."""
     resize: Resize | None = None
     created_at: float = 0.0
     progressed_at: float = 0.0
@@ -209,6 +212,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         requests=_shared(tuple(pod_requests(spec).items())),
         claim_templates=claimed_templates(spec),
         unhealthy_device="" if phase == "Succeeded" else unhealthy_device(containers),
+        asked=_shared(tuple(asked_for(manifest).items())),
         resize=resize_of(manifest),
         created_at=parse_time(metadata.get("creationTimestamp")) or 0.0,
         progressed_at=_progressed_at(manifest) if phase == "Pending" else 0.0,

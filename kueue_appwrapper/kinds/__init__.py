@@ -34,8 +34,9 @@ from kueue_appwrapper.kinds.leaderworkerset import LeaderWorkerSet
 from kueue_appwrapper.kinds.pod import BarePod, PodTemplate
 from kueue_appwrapper.kinds.podless import PODLESS, ComputeDomain, Podless
 from kueue_appwrapper.kinds.ray import RayCluster, RayJob, RayService
+from kueue_appwrapper.kinds.spark import SparkApplication
 from kueue_appwrapper.kinds.trainjob import TrainJob
-from kueue_appwrapper.kinds.uncountable import SparkApplication, Uncountable
+from kueue_appwrapper.kinds.uncountable import Uncountable
 from kueue_appwrapper.kinds.usual_status import is_silent, says_it_runs, usual_verdict
 from kueue_appwrapper.kinds.volcano import VolcanoJob
 
@@ -64,7 +65,6 @@ __all__ = [
     "usual_verdict",
 ]
 
-_SPARK = SparkApplication("Spark sizes its pods from its own settings")
 _SCHEDULED = Uncountable("it starts new runs on a schedule and never ends")
 
 # Keyed by API group, or by apiVersion where a group's versions are different APIs.
@@ -96,7 +96,7 @@ _KINDS: dict[tuple[str, str], Kind] = {
     ("ray.io", "RayCronJob"): _SCHEDULED,
     ("resource.k8s.io", "ResourceClaimTemplate"): Podless(retained=True, needed_for_admission=True),
     ("resource.nvidia.com", "ComputeDomain"): ComputeDomain(),
-    ("sparkoperator.k8s.io", "SparkApplication"): _SPARK,
+    ("sparkoperator.k8s.io", "SparkApplication"): SparkApplication(),
     ("sparkoperator.k8s.io", "ScheduledSparkApplication"): _SCHEDULED,
     ("trainer.kubeflow.org", "TrainJob"): TrainJob(),
     **{(group, kind): Podless() for group, kinds in PODLESS.items() for kind in kinds},

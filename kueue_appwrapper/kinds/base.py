@@ -92,6 +92,8 @@ class Traits:
     """The object is itself a pod, so no controller replaces the pod if it is lost."""
     template_path: str = ""
     """It holds a pod template that no controller runs. We run it if a pod set is declared."""
+    derives_templates: bool = False
+    """`Kind.completed` writes all its pod templates, from the user's other fields."""
     declared: bool = False
     """Its pod sets are whatever the user declares. Otherwise declared ones are only checked."""
     opaque: bool = False
@@ -312,6 +314,13 @@ class SuspendsInPlace(Kind):
 
 class UsesRuntime(Kind):
     """A kind whose pod templates are in another object. It is counted in its expanded form."""
+
+    crd: ClassVar[str]
+    """The name of its CRD."""
+
+    @abstractmethod
+    def release_in(self, crd: Manifest) -> Manifest:
+        """Return what the CRD shows of its controller. `expanded` finds that in its `spec`."""
 
     @abstractmethod
     def reference(self, manifest: Manifest) -> Ref | None: ...

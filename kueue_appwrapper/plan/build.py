@@ -33,6 +33,7 @@ from kueue_appwrapper.plan.references import (
     check_references,
     ref_in,
     referenced_templates,
+    release_key,
     runtime_key,
     wrapped_templates,
 )
@@ -96,10 +97,13 @@ class _ComponentPlanner:
         self._findings += check_annotations(Scope.COMPONENT, settings, f"{self._field}.annotations")
         filled, awaited = self._with_referenced_templates()
         runtime = self._templates.get(runtime_key(filled))
+        if runtime is not None:
+            runtime = runtime | self._templates.get(release_key(filled), {})
         filled = self._expanded(filled, runtime)
         counter = PodCounter(self._kind, filled, self._field, self._strict, self._findings)
         counted = counter.pod_sets(self._declared)
-        manifest = self._kind.completed(filled)
+        manifest = self._kind.completed(filled) if counted else filled
+        derived = self._kind.traits.derives_templates
         planned = (self._pod_set(pod_set, manifest, awaited) for pod_set in counted)
         pod_sets = tuple(filter(None, planned))
         success = known.SUCCESS_CONDITION.read(settings) or self._kind.traits.success_condition
@@ -116,7 +120,8 @@ class _ComponentPlanner:
             success=success,
             failure=known.FAILURE_CONDITION.read(settings) or self._kind.traits.failure_condition,
             runtime=runtime,
-            added_resources=_added_resources(manifest, pod_sets),
+            added_resources=frozenset() if derived else _added_resources(manifest, pod_sets),
+            lacks_templates=derived and manifest != filled,
         )
 
     def _expanded(self, manifest: Manifest, runtime: Manifest | None) -> Manifest:
@@ -233,7 +238,7 @@ def _charged(manifest: Manifest, pod_set: PodSet) -> Manifest:
     }
     for field, containers in added.items():
         taken = {text_at(container, "name") for container in maps_at(spec, field)}
-        if new := [clone(c) for c in containers if c["name"] not in taken]:
+        if new := [clone(c) for c in containers if text_at(c, "name") not in taken]:
             spec[field] = maps_at(spec, field) + new
     given = {field: map_at(template, "metadata", field) for field in ("labels", "annotations")}
     return {"metadata": {field: value for field, value in given.items() if value}, "spec": spec}

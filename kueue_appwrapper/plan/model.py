@@ -83,6 +83,8 @@ class PlannedComponent:
     """The content of the object that holds its pod templates, if another does."""
     added_resources: frozenset[str] = frozenset()
     """The resources that only the containers which its controller adds request."""
+    lacks_templates: bool = False
+    """The AppWrapper's spec does not have the pod templates that `manifest` has derived."""
 
     @property
     def field(self) -> str:
@@ -154,6 +156,9 @@ class PlannedComponent:
         if live and self.runtime is not None and isinstance(self.kind, UsesRuntime):
             with suppress(MalformedError):
                 return replace(live, manifest=self.kind.expanded(live.manifest, self.runtime))
+        if live and self.kind.traits.derives_templates:
+            with suppress(MalformedError):
+                return replace(live, manifest=self.kind.completed(live.manifest))
         return live
 
     def verdict(self, live: Manifest) -> Verdict | None:

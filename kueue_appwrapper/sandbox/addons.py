@@ -7,10 +7,11 @@ from typing import ClassVar
 from kueue_appwrapper.k8s.manifest import Manifest, dig
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.podgroup import SCHEDULERS
-from kueue_appwrapper.sandbox import catalog, deploy
+from kueue_appwrapper.sandbox import catalog, deploy, toolchain
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built, GoModule
 from kueue_appwrapper.sandbox.processes import Process
+from kueue_appwrapper.sandbox.toolchain import Progress
 
 _VOLCANO_WEBHOOKS = ("--enabled-admission=", "--webhook-namespace=", "--webhook-service-name=")
 _VOLCANO_FOR_TOPOLOGY = (
@@ -30,6 +31,9 @@ class Addon:
 
     def manifests(self) -> list[Manifest]:
         return self.built.manifests()
+
+    def download(self, progress: Progress) -> None:
+        """Fetch whatever else its programs need."""
 
     def define(self, folder: Folder) -> list[Process]:
         """Define the add-on's programs, and return them in the order in which they start."""
@@ -226,6 +230,55 @@ class _Kai(Addon):
         ]
 
 
+class _Spark(Addon):
+    """Spark's operator and webhooks, with the real `spark-submit`, which creates the driver pod."""
+
+    def manifests(self) -> list[Manifest]:
+        objects, place = self.built.manifests(), {"name": "spark", "namespace": "kube-system"}
+        launched = {"matchLabels": {"sparkoperator.k8s.io/launched-by-spark-operator": "true"}}
+        for each in (o for o in objects if o["kind"] in deploy.WEBHOOK_KINDS):
+            hooks = {h["name"].split(".")[0].partition("-")[2]: h for h in each["webhooks"]}
+            hooks.get("pod", {})["objectSelector"] = launched
+            each["metadata"]["name"] = "spark"
+            each["webhooks"] = [
+                hooks[kind] for kind in ("pod", "sparkapplication") if kind in hooks
+            ]
+            for hook in each["webhooks"]:
+                hook["clientConfig"]["service"] |= place
+        return [*objects, {"apiVersion": "v1", "kind": "Service", "metadata": place}]
+
+    def download(self, progress: Progress) -> None:
+        spark_environment(progress)
+
+    def define(self, folder: Folder) -> list[Process]:
+        flags = (
+            f"--webhook-port={folder.port('spark-webhook')}",
+            f"--cert-dir={deploy.certificates(folder, self.name)}",
+        )
+        health = f"--health-probe-bind-address={folder.address('spark-health')}"
+        command = [self.built.program("spark-operator"), "controller", "start", health]
+        environment = spark_environment() | {
+            "KUBECONFIG": str(folder.kubeconfig),
+            "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+            "KUBERNETES_SERVICE_PORT": str(folder.port("apiserver")),
+        }
+        return [
+            _launcher(folder, self.built, "spark-webhook", *flags),
+            folder.process("spark").define(command, environment, folder.port("spark-health")),
+        ]
+
+
+def spark_environment(progress: Progress = lambda _: None) -> dict[str, str]:
+    """Return the variables with which Spark runs, from conda-forge and with its own Java."""
+    prefix = toolchain.conda_bin("spark-4.1", ["pyspark=4.1", "openjdk=17"], progress).parent
+    return {
+        "SPARK_HOME": str(next(prefix.glob("lib/python*/site-packages/pyspark"))),
+        "JAVA_HOME": str(prefix / "lib" / "jvm"),
+        "PYSPARK_PYTHON": str(prefix / "bin" / "python"),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+    }
+
+
 ADDONS: dict[str, tuple[GoModule, type[Addon]]] = {
     "jobset": (catalog.JOBSET, _Manager),
     "lws": (catalog.LWS, _Manager),
@@ -237,5 +290,14 @@ ADDONS: dict[str, tuple[GoModule, type[Addon]]] = {
     "volcano": (catalog.VOLCANO, _Volcano),
     "kai": (catalog.KAI, _Kai),
 }
-ALIASES = {"scheduler-plugins": ("coscheduling",), "trainer": ("jobset", "trainer")}
+LARGE_ADDONS: dict[str, tuple[GoModule, type[Addon]]] = {
+    "spark": (catalog.SPARK, _Spark),
+    "trainer@2.3": (catalog.TRAINER_2_3, _Trainer),
+    "trainer@2.4": (catalog.TRAINER_2_4, _Trainer),
+}
+"""These share no libraries with the default Kueue. Of two releases of one add-on, the last runs."""
+ALIASES = {
+    "scheduler-plugins": ("coscheduling",),
+    **{name: ("jobset", name) for name in ("trainer", "trainer@2.3", "trainer@2.4")},
+}
 """The add-ons that a name stands for, where that is not just one of the same name."""

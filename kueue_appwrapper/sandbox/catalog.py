@@ -88,10 +88,10 @@ TRAINER = _with_kueues_libraries(
     {"trainer": "cmd/trainer-controller-manager"},
     ("manifests/base/crds", "manifests/base/webhook"),
 )
-_KUEUE_0_19 = {KUEUE.path: "v0.19.2"}
-TRAINER_2_3 = replace(TRAINER, version="v2.3.0", requires=_KUEUE_0_19)
+TRAINER_2_3 = replace(TRAINER, version="v2.3.0", requires={KUEUE.path: "v0.19.2"})
+TRAINER_2_4 = replace(TRAINER, version="v2.4.0", requires={}, toolchain="go1.27.3")
 
-SPARK = GoModule(
+SPARK = _with_kueues_libraries(
     "github.com/kubeflow/spark-operator/v2",
     "v2.6.1",
     {"spark-operator": "cmd/operator", "spark-webhook": "spark_webhook.go"},
@@ -101,15 +101,6 @@ SPARK = GoModule(
             for plural in ("sparkapplications", "scheduledsparkapplications", "sparkconnects")
         ),
         "config/webhook/manifests.yaml",
-    ),
-    requires=_KUEUE_0_19,
-    # Its own replace directives would hold these back.
-    pins=dict.fromkeys(
-        (
-            *("k8s.io/api", "k8s.io/apiextensions-apiserver", "k8s.io/apimachinery"),
-            *("k8s.io/apiserver", "k8s.io/client-go", "k8s.io/component-base"),
-        ),
-        "v0.36.2",
     ),
 )
 

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,8 @@ class GoModule:
     """The variables that the linker sets."""
     variables: tuple[str, ...] = field(default=(), repr=False)
     """Strings that the linker sets, each as `package.name=value`."""
+    toolchain: str = field(default="", repr=False)
+    """A newer Go that it needs. The go command takes that from the module proxy."""
 
 
 @dataclass(frozen=True)
@@ -99,11 +102,12 @@ def _launcher(package: str) -> str | None:
 
 def _compile(module: GoModule, go: Path, scratch: Path, output: Path, progress: Progress) -> Path:
     """Write the module's programs to `output`, and return the folder of its source."""
+    run = partial(_run, toolchain=module.toolchain)
     # Only a module under this path may import its internal packages, as a launcher may have to.
-    _run([go, "mod", "init", f"{module.path}/sandbox"], scratch)
+    run([go, "mod", "init", f"{module.path}/sandbox"], scratch)
     download: list[str | Path] = [go, "mod", "download", "-json", f"{module.path}@{module.version}"]
-    fetched = orjson.loads(_run(download, scratch))
-    theirs = orjson.loads(_run([go, "mod", "edit", "-json", fetched["GoMod"]], scratch))
+    fetched = orjson.loads(run(download, scratch))
+    theirs = orjson.loads(run([go, "mod", "edit", "-json", fetched["GoMod"]], scratch))
     # A replacement without a version names a folder that the published module leaves out.
     pins = {}
     for old, new in ((rule["Old"]["Path"], rule["New"]) for rule in theirs.get("Replace") or []):
@@ -116,7 +120,7 @@ def _compile(module: GoModule, go: Path, scratch: Path, output: Path, progress: 
     requires = {module.path: module.version, **module.requires}
     edits = [f"-require={path}@{version}" for path, version in requires.items()]
     edits += [f"-replace={old}={new}" for old, new in pins.items()]
-    _run([go, "mod", "edit", *edits], scratch)
+    run([go, "mod", "edit", *edits], scratch)
     for name, package in module.programs.items():
         target = f"{module.path}/{package}".rstrip("/")
         if launcher := _launcher(package):
@@ -124,14 +128,14 @@ def _compile(module: GoModule, go: Path, scratch: Path, output: Path, progress: 
             target = "."
         flags = ["-mod=mod", "-trimpath", "-buildvcs=false"]
         downloads = _LineCounter(progress, "go: downloading", f"{name}: fetched {{}} modules")
-        packages = len(_run([go, "list", *flags, "-deps", target], scratch, downloads).split())
+        packages = len(run([go, "list", *flags, "-deps", target], scratch, downloads).split())
         # Go does not list the packages that it has in its cache.
         compiled = _LineCounter(
             progress, "", f"{name}: compiled {{}} of at most {packages} packages"
         )
         linking = " -X ".join((f"-ldflags=-s -w{stamps}", *module.variables))
         command: list[str | Path] = [go, "build", "-v", *flags, linking]
-        _run([*command, "-o", output / name, target], scratch, compiled)
+        run([*command, "-o", output / name, target], scratch, compiled)
     return Path(fetched["Dir"])
 
 
@@ -153,10 +157,14 @@ class _LineCounter:
 
 
 def _run(
-    command: list[str | Path], folder: Path, on_line: Callable[[str], None] = lambda line: None
+    command: list[str | Path],
+    folder: Path,
+    on_line: Callable[[str], None] = lambda line: None,
+    toolchain: str = "",
 ) -> str:
     """Return the standard output. `on_line` gets each line of standard error as it is written."""
     environment = os.environ | {"CGO_ENABLED": "0", "GOWORK": "off"}
+    environment |= {"GOTOOLCHAIN": toolchain} if toolchain else {}
     lines = []
     with tempfile.TemporaryFile("w+") as output:
         with subprocess.Popen(
@@ -173,6 +181,7 @@ def _run(
         printed = output.read()
     if process.returncode:
         said = (*printed.splitlines(), *lines)
-        cause = [line for line in said if not line.startswith("go: downloading")][-20:]
+        # A line of one word only names a package that was compiled.
+        cause = [x for x in said if " " in x and not x.startswith("go: downloading")][-20:]
         raise SandboxError("\n".join([f"{' '.join(map(str, command))} failed:", *cause]))
     return printed

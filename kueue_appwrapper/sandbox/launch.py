@@ -27,7 +27,7 @@ from kueue_appwrapper.sandbox import (
     toolchain,
     visibility,
 )
-from kueue_appwrapper.sandbox.addons import ADDONS, ALIASES, Addon
+from kueue_appwrapper.sandbox.addons import ADDONS, ALIASES, LARGE_ADDONS, Addon
 from kueue_appwrapper.sandbox.errors import SandboxError
 from kueue_appwrapper.sandbox.folder import Folder
 from kueue_appwrapper.sandbox.gomodules import Built
@@ -53,8 +53,11 @@ def up(path: Path, options: Options, progress: Progress = lambda _: None) -> Fol
     built_kueue = supplied or gomodules.build(kueue_module, progress)
     etcd = gomodules.build(catalog.ETCD, progress).program("etcd")
     names = (each for name in options.addons for each in ALIASES.get(name, (name,)))
-    chosen = {name: ADDONS[name] for name in names if name != devices.ADDON}
+    known = ADDONS | LARGE_ADDONS
+    chosen = {name.partition("@")[0]: known[name] for name in names if name != devices.ADDON}
     addons = [addon(n, gomodules.build(module, progress)) for n, (module, addon) in chosen.items()]
+    for addon in addons:
+        addon.download(progress)
     if dra := devices.ADDON in options.addons:
         settings = devices.kueue_settings(settings, built_kueue.manifests())
     sandbox.create(
@@ -110,8 +113,8 @@ def _check(options: Options) -> None:
         choices = ", ".join(KUEUE_MODES)
         raise SandboxError(f"unknown Kueue mode {options.kueue_mode!r}: choose from {choices}")
     for name in options.addons:
-        if name not in (*ADDONS, *ALIASES, devices.ADDON):
-            choices = ", ".join((*ADDONS, devices.ADDON))
+        if name not in (*ADDONS, *LARGE_ADDONS, *ALIASES, devices.ADDON):
+            choices = ", ".join((*ADDONS, *LARGE_ADDONS, devices.ADDON))
             raise SandboxError(f"unknown add-on {name!r}: choose from {choices}")
     if not re.fullmatch(r"v?[0-9]+\.[0-9]+\.[0-9]+(-rc\.[0-9]+)?", options.kueue_version):
         raise SandboxError(f"{options.kueue_version!r} is no Kueue version, such as 0.17.8")

@@ -33,10 +33,12 @@ from kueue_appwrapper.validation.dispatch import check_dispatch
 from kueue_appwrapper.validation.limits import check_room_for_status
 from kueue_appwrapper.validation.queue_label import check_misplaced
 from kueue_appwrapper.validation.relations import check_relations
+from kueue_appwrapper.workload.capabilities import Feature
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.compose import check_composition
 from kueue_appwrapper.workload.elasticity import check_elasticity, is_elastic
 from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.pods_ready import check_own_timeouts, pods_ready_timeout
 from kueue_appwrapper.workload.queues import names_a_queue
 
 RBAC_GROUP = "rbac.authorization.k8s.io"
@@ -187,9 +189,13 @@ def _check_grace_periods(
 def _check_warm_up(
     wrapper: AppWrapper, config: AppWrapperConfig, kueue: KueueSettings
 ) -> Iterator[Finding]:
-    timeout = kueue.pods_ready_timeout
-    if timeout and WARMUP_GRACE.key in (annotations := wrapper.metadata.annotations):
+    yield from check_own_timeouts(annotations := wrapper.metadata.annotations, kueue)
+    timeout = pods_ready_timeout(annotations, kueue)
+    if timeout and WARMUP_GRACE.key in annotations:
         period = policy_of(annotations, config).warmup_grace
         if period > timeout:
             problem = f"Kueue's waitForPodsReady ends an attempt after {format_duration(timeout)}"
-            yield warning(WARMUP_GRACE.field, f"{problem}, which is sooner")
+            fix = f": set {keys.WAIT_FOR_PODS_READY} too" * kueue.has(
+                Feature.OWN_PODS_READY_TIMEOUT
+            )
+            yield warning(WARMUP_GRACE.field, f"{problem}, which is sooner{fix}")

@@ -40,7 +40,7 @@ _SCHEDULING_FIELDS = (
 )
 # Kueue removes its own while pods still run, if MultiKueue or its own integration deletes one.
 FINALIZERS = (keys.WRAPPER_FINALIZER, keys.WORKLOAD_FINALIZER)
-_PASSED_ON = ("provreq.kueue.x-k8s.io/", keys.GATED_BY)
+_PASSED_ON = ("provreq.kueue.x-k8s.io/", keys.GATED_BY, keys.WAIT_FOR_PODS_READY)
 
 
 @dataclass(frozen=True)

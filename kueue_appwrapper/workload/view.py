@@ -45,7 +45,14 @@ _KEPT_STATUS = (
     "schedulingStats",
     "unhealthyNodes",
 )
-_KEPT_ANNOTATIONS = (keys.PREFIX, keys.GATED_BY, keys.ELASTIC, keys.SLICE_NAME, keys.REPLACES)
+_KEPT_ANNOTATIONS = (
+    keys.PREFIX,
+    keys.GATED_BY,
+    keys.ELASTIC,
+    keys.SLICE_NAME,
+    keys.REPLACES,
+    keys.WAIT_FOR_PODS_READY,
+)
 _ORDERED_BY_EVICTION = ("PodsReadyTimeout", "AdmissionCheck")
 
 

@@ -31,7 +31,11 @@ from kueue_appwrapper.wrap.exported import strip_object, strip_pod_template
 from kueue_appwrapper.wrap.flags import Flag, OptionError
 
 _WRAPPER_LABELS = (keys.PRIORITY_LABEL, *(key for part, key in QUEUEING_KEYS if part == "labels"))
-_WRAPPER_ANNOTATION_PREFIXES = (keys.PREFIX, f"provreq.{keys.KUEUE_PREFIX}")
+_WRAPPER_ANNOTATION_PREFIXES = (
+    keys.PREFIX,
+    f"provreq.{keys.KUEUE_PREFIX}",
+    keys.WAIT_FOR_PODS_READY,
+)
 # These tell a GitOps tool how to treat what it applies, which is now the AppWrapper.
 _GITOPS_PREFIXES = ("argocd.argoproj.io/", "helm.sh/", "kustomize.toolkit.fluxcd.io/")
 _NAMES_THE_OBJECT = "argocd.argoproj.io/tracking-id"

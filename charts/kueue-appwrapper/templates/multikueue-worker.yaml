@@ -156,6 +156,16 @@ rules:
   - create
   - delete
 - apiGroups:
+  - sparkoperator.k8s.io
+  resources:
+  - sparkapplications
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - delete
+- apiGroups:
   - trainer.kubeflow.org
   resources:
   - trainjobs

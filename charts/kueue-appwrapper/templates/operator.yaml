@@ -364,6 +364,17 @@ rules:
   - patch
   - delete
 - apiGroups:
+  - sparkoperator.k8s.io
+  resources:
+  - sparkapplications
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
   - trainer.kubeflow.org
   resources:
   - trainjobs
@@ -889,6 +900,16 @@ rules:
   - rayclusters
   - rayjobs
   - rayservices
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - delete
+- apiGroups:
+  - sparkoperator.k8s.io
+  resources:
+  - sparkapplications
   verbs:
   - get
   - list

@@ -57,7 +57,7 @@ def up(
         typer.Option(
             "--with",
             metavar="NAME",
-            help="Add jobset, lws, mpi, training-operator, trainer, kuberay, "
+            help="Add jobset, lws, mpi, training-operator, trainer, trainer@2.4, kuberay, spark, "
             "coscheduling, volcano, kai, or dra for GPUs by claims.",
         ),
     ] = None,

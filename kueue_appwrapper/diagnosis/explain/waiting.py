@@ -17,6 +17,29 @@ from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, is_true, 
 from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.workload.queues import names_a_queue, queue_is_named_in
 
+_FINER_REASONS = {
+    reasons.NO_MATCHING_FLAVOR: (
+        "No flavor of {} suits its pods.",
+        "Compare their selectors and tolerations with its flavors, or use another queue.",
+    ),
+    reasons.TOPOLOGY_PLACEMENT_FAILED: (
+        "There is quota in {}, but no place on the nodes that meets its topology request.",
+        "It starts by itself when a domain has room. A preferred topology may start sooner.",
+    ),
+    reasons.WAITING_FOR_PREEMPTED: (
+        "It is next in {}, and waits for the jobs that it has preempted.",
+        "It starts by itself when their pods have gone.",
+    ),
+    reasons.WAITING_FOR_PODS_READY: (
+        "It waits in {}, because Kueue admits nothing until another job's pods are ready.",
+        "It starts by itself when they are, or when Kueue's waitForPodsReady evicts that job.",
+    ),
+    reasons.MISCONFIGURED: (
+        "Kueue cannot consider it for {}.",
+        "Correct what Kueue names, or tell your admin.",
+    ),
+}
+
 
 def waiting(snapshot: ExplainSnapshot) -> Diagnosis:
     reason, message, _ = snapshot.status.cause(QUOTA_RESERVED)
@@ -123,6 +146,9 @@ def _quota_problem(snapshot: ExplainSnapshot, reason: str, message: str) -> Diag
         how = how_to_ask_for_less(snapshot)
         advice = f"Ask for less{how}, use another queue, or ask your admin for more quota."
         return Diagnosis("NeverFits", cause, message, advice)
+    if reason in _FINER_REASONS:
+        cause, advice = _FINER_REASONS[reason]
+        return Diagnosis(reason, cause.format(queue), message, advice)
     if snapshot.workload and snapshot.workload.parked:
         cause = "It is not in its queue yet."
         return Diagnosis(reasons.PENDING, cause, message, IF_IT_LASTS, (DOCTOR,))

@@ -24,6 +24,7 @@ from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.devices import added_claim
+from kueue_appwrapper.lifecycle.health.real_requests import uncharged
 from kueue_appwrapper.lifecycle.health.surplus import (
     SURGE_PERCENT,
     TO_HAND_OVER,
@@ -63,6 +64,8 @@ def excess_of(observed: Observed, state: ComponentState) -> Excess | None:
             )
     if grown := next(_pods_resized_above_charge(observed, state), ""):
         return Excess(grown, edited=True)
+    if (beyond := uncharged(observed, state)) and beyond.ends_the_attempt:
+        return Excess(beyond.message, edited=True)
     unbounded = plan.elastic and not observed.way.needs_admission
     if plan.pod_sets and len(_charged(state)) > plan.size and not unbounded:
         return Excess(f"{ref} runs more pods than the {plan.size} that are charged for it")

@@ -6,6 +6,7 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.disruption import node_problems
+from kueue_appwrapper.lifecycle.health.real_requests import uncharged
 from kueue_appwrapper.lifecycle.limits import limit_notices
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed
 from kueue_appwrapper.workload.second_queueing import how_to_reveal
@@ -26,6 +27,8 @@ def running_warnings(
     found += (*first, *_gang_warnings(observed, states))
     for state in states:
         found += _quota_warnings(state)
+        if (beyond := uncharged(observed, state)) and not beyond.ends_the_attempt:
+            found.append(beyond.message)
         if state.plan.helper and (problem := _helper_problem(observed, state)):
             found.append(f"helper {state.stored.ref}: {problem}")
     return [*map(clipped, found), *spec_warnings(observed)][:_LIMIT]

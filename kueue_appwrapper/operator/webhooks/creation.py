@@ -26,7 +26,7 @@ from kueue_appwrapper.kube.resources import (
 from kueue_appwrapper.operator import queue_limits
 from kueue_appwrapper.operator.pod_templates import read_pod_templates
 from kueue_appwrapper.operator.webhooks.rights import Rights
-from kueue_appwrapper.plan.references import ref_in, referenced_templates
+from kueue_appwrapper.plan.references import ref_in, referenced_templates, release_keys
 from kueue_appwrapper.validation import access
 from kueue_appwrapper.validation.dry_runs import DryRun, dry_runs_of, judge
 from kueue_appwrapper.validation.exchange import AdmissionRequest
@@ -58,7 +58,8 @@ class CreationChecks:
     async def check(self, request: AdmissionRequest, kueue: KueueSettings) -> list[Finding]:
         checked = validate_create(request.new, self._config(), kueue)
         about_templates: list[Finding] = []
-        if checked.wrapper and checked.review and checked.review.plan.missing_templates:
+        missing = checked.review and checked.review.plan.missing_templates
+        if checked.wrapper and (missing or release_keys(checked.wrapper)):
             templates, about_templates = await self._read_templates(request, checked.wrapper)
             checked = validate_create(request.new, self._config(), kueue, templates)
         findings = [*checked.findings, *about_templates]
@@ -81,7 +82,9 @@ class CreationChecks:
         needs = list(access.template_needs(wrapper))
         if refusals := await self._rights.check_user(request.user, needs):
             return {}, refusals
-        fields = dict.fromkeys(referenced_templates(wrapper), "spec.components")
+        fields = dict.fromkeys(
+            [*release_keys(wrapper), *referenced_templates(wrapper)], "spec.components"
+        )
         fields |= {need.rights[0].name: need.field for need in needs}
         found = await read_pod_templates(self._client, request.namespace, fields)
         absent = "{} does not exist, so the AppWrapper will wait for it"

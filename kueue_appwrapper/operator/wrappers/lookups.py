@@ -17,7 +17,11 @@ from kueue_appwrapper.operator.pod_templates import read_pod_templates, resource
 from kueue_appwrapper.operator.queue_coverage import read_coverage
 from kueue_appwrapper.operator.wrappers import obstacles
 from kueue_appwrapper.operator.wrappers.caches import Caches
-from kueue_appwrapper.plan.references import is_read_by_a_controller, referenced_templates
+from kueue_appwrapper.plan.references import (
+    is_read_by_a_controller,
+    referenced_templates,
+    release_keys,
+)
 from kueue_appwrapper.workload.admitted import flavor_names
 from kueue_appwrapper.workload.amend import PodDefaults, runtime_classes
 from kueue_appwrapper.workload.claims import templates_to_read
@@ -44,6 +48,7 @@ class LookupReader:
         for key in unread:
             if resource := await resource_of(self._client, key):
                 self._caches.watch_pod_templates(resource)
+        unread += release_keys(wrapper)
         found = await read_pod_templates(self._client, wrapper.metadata.namespace, unread)
         return stored | {key: each for key, each in found.items() if each is not None}
 

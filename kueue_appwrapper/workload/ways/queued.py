@@ -254,8 +254,11 @@ def _verdict(status: Status) -> Cause:
 def _why_pending(workload: Workload, cause: Cause) -> Cause:
     """Return what Kueue says, unless that is left over from a deactivation that is over."""
     stale = workload.reactivated and cause.message == workload.cause("Evicted").message
-    if stale or not cause.message:
+    # It is active, so Kueue has yet to replace the reason Deactivated.
+    if stale or not cause.message or cause.reason == reasons.DEACTIVATED:
         return NOT_YET_CONSIDERED
+    if cause.reason == reasons.PENDING_EVALUATION:
+        return NOT_YET_CONSIDERED._replace(message=cause.message)
     # Newer Kueues have this reason for a stopped queue. In our status it means spec.suspend.
     return cause._replace(reason="Inadmissible") if cause.reason == reasons.SUSPENDED else cause
 

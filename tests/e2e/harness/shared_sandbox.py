@@ -59,6 +59,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--kueue-release", type=Path, help="or on this folder's Kueue (write it with =)"
     )
+    parser.addoption("--with", action="append", default=[], help="one more add-on, such as spark")
 
 
 def chosen_kueue(config):
@@ -149,6 +150,7 @@ def shared_sandbox(config, mode):
                 run_prefix=RUN_PREFIX,
                 programs=(Path(sys.executable).parent,),
             )
+            options = replace(options, addons=(*options.addons, *config.getoption("--with")))
             try:
                 _start(folder / f"shared-{mode}", options, _progress(config))
                 outcome.write_text("")

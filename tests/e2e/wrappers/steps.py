@@ -4,6 +4,7 @@ import itertools
 
 import yaml
 
+from kueue_appwrapper.api.reasons import FINER_THAN_PENDING, MISCONFIGURED
 from tests.builders import WRAPPER_LABEL, K, job, ours, pod, resource, wrapper
 from tests.e2e.harness import ApiError, condition, wait_for
 
@@ -14,6 +15,8 @@ GROUPS = {
     "kubernetes": "podgroups.scheduling.k8s.io",
     "kai": "podgroups.scheduling.run.ai",
 }
+
+_BEFORE_KUEUE_0_20 = dict.fromkeys(FINER_THAN_PENDING, "Pending") | {MISCONFIGURED: "Inadmissible"}
 
 
 def gang_size(group):
@@ -57,7 +60,10 @@ def says(tenant, name, type_, reason, text=""):
 
     def check(wrapper):
         found = condition(wrapper, type_)
-        return found["reason"] == reason and text in found["message"]
+        return (
+            reason in (found["reason"], _BEFORE_KUEUE_0_20.get(found["reason"]))
+            and text in found["message"]
+        )
 
     return condition(until(tenant, name, check, f"{type_} to say {reason} {text}"), type_)
 
