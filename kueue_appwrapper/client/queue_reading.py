@@ -133,7 +133,7 @@ async def _positions(client: ApiClient, seen: Queues, cluster_queue: str) -> dic
     waiting = (
         e for e in seen.entries if not e.running and seen.cluster_queue_of(e) == cluster_queue
     )
-    local_queues, impatient = {e.local_queue for e in waiting}, client.variant(tries=1, timeout=5)
+    local_queues, impatient = {e.local_queue for e in waiting}, client.for_aggregated_apis()
 
     async def ask(resource: kinds.Resource, namespace: str, name: str) -> list[Manifest]:
         url = resource._replace(api_version=_VISIBILITY).url(namespace, name, "pendingworkloads")

@@ -104,6 +104,12 @@ class ApiClient:
         other._max_bytes = max_bytes or self._max_bytes
         return other
 
+    def for_aggregated_apis(self) -> "ApiClient":
+        """Return a client that gives up soon, and takes no 503 for an outage of the API server."""
+        other = self.variant(tries=1, timeout=5)
+        other._connection = copy.copy(self._connection)
+        return other
+
     def metadata_only(self) -> "ApiClient":
         """Return a client whose lists hold only each object's metadata."""
         return self.variant(headers=[("Accept", _METADATA_LIST)])

@@ -182,8 +182,8 @@ class _Scene:
             job.obstacle = closed or (HIDDEN if entry.priority is None else _refusal(workload))
             if any(p.claims and not self._charged(entry.namespace, p) for p in entry.pod_sets):
                 job.obstacle = job.obstacle or _UNCOUNTED
-            again = parse_time(dig(workload and workload.status, "requeueState", "requeueAt"))
-            job.not_before = (again or now) - now
+        again = parse_time(dig(workload and workload.status, "requeueState", "requeueAt"))
+        job.not_before = (again or now) - now
         return job
 
 

@@ -9,10 +9,10 @@ from itertools import count
 
 from kueue_appwrapper.diagnosis.starts.fair_sharing import Account
 from kueue_appwrapper.diagnosis.starts.model import Job, Name, Start, Usage, unknown
-from kueue_appwrapper.diagnosis.starts.scheduler import ClusterQueue, Cohort, Offer
+from kueue_appwrapper.diagnosis.starts.scheduler import ClusterQueue, Cohort
 
-# About a quarter of a second for each cohort.
-MOST_WORK = 25_000
+# In tests of whether a job fits. It is about half a second for each cohort.
+MOST_WORK, _AN_ADMISSION = 25_000, 6
 _A_LOOP = 3
 _TOO_FAR = unknown("TooFarBack", "too many jobs are ahead of it to work that out")
 _CONTESTED = unknown("Borrows", "it must borrow, and so may other queues of its cohort")
@@ -28,6 +28,7 @@ class _Line:
 
     account: Account | None
     jobs: list[tuple[float, str, Job]] = field(default_factory=list)
+    passed: bool = False
 
     @property
     def head(self) -> Job:
@@ -149,7 +150,7 @@ class _Replay:
     def _requeue(self, job: Job) -> None:
         self._release(job)
         if job.demands:
-            self._join(job)
+            self._at(max(job.not_before, self.now), self._join, job)
 
     def _end(self, job: Job) -> None:
         self._release(job)
@@ -166,43 +167,51 @@ class _Replay:
             self._fill(array)
 
     def _schedule(self, cohort: Cohort) -> None:
-        """Serve the best of the queues' first jobs, until each queue is empty or blocked."""
-        lines = {
-            queue: [line for line in self.lines[name].values() if line.jobs]
-            for name, queue in cohort.queues.items()
-        }
+        """Admit what can be. Kueue waits a second before it tries those that it has passed."""
+        queues = [(queue, self.lines[name].values()) for name, queue in cohort.queues.items()]
+        any_passed = any(line.passed for _, lines in queues for line in lines)
+        for all_ in (False, True)[not any_passed :]:
+            turns = {
+                queue: self._in_turn([e for e in lines if e.jobs and (all_ or not e.passed)])
+                for queue, lines in queues
+            }
+            while cohort not in self.halted and self._cycle(cohort, turns):
+                if cohort.work > MOST_WORK:
+                    self.halted[cohort] = _TOO_FAR
+
+    def _cycle(self, cohort: Cohort, turns: dict[ClusterQueue, list[_Line]]) -> bool:
+        """Try the first job of each queue, and return whether any queue has moved on."""
+        heads, moved = [], False
+        for queue, lines in turns.items():
+            if not lines:
+                continue
+            line, offer = lines[-1], queue.offer(lines[-1].head)
+            line.passed = not (offer or queue.strict)
+            if line.passed:
+                lines.pop()
+                moved = True
+            if claim := offer or (queue.claim(line.head) if len(turns) > 1 else None):
+                heads.append((queue, line, claim, bool(offer)))
+        heads.sort(key=lambda head: (head[2].borrows, *self._rank(head[1].head)))
         kept: list[tuple[str, Usage]] = []
-        while cohort not in self.halted:
-            heads = [head for queue in lines if (head := self._head(queue, lines[queue]))]
-            if cohort.work > MOST_WORK:
-                self.halted[cohort] = _TOO_FAR
-            if not heads:
-                break
-            line, offer, fits = min(heads, key=lambda h: (h[1].borrows, *self._rank(h[0].head)))
-            job, queue = line.head, self.queues[line.head.queue]
-            if fits:
+        for place, (queue, line, offer, is_real) in enumerate(heads):
+            if place and is_real and not queue.still_holds(offer):
+                continue
+            if is_real and not offer.victims:
                 self._admit(heapq.heappop(line.jobs)[-1], offer.usage)
-                lines[queue] = [each for each in lines[queue] if each.jobs]
+                turns[queue], moved = self._in_turn([e for e in turns[queue] if e.jobs]), True
+                cohort.work += _AN_ADMISSION + len(turns[queue]) // 8
             else:
-                self._preempt(job, offer.victims)
-                cohort.charge(job.queue, offer.usage)
-                kept.append((job.queue, offer.usage))
-                del lines[queue]
+                self._preempt(line.head, offer.victims)
+                cohort.charge(queue.name, offer.usage)
+                kept.append((queue.name, offer.usage))
         for name, usage in kept:
             cohort.charge(name, usage, -1)
+        return moved
 
-    def _head(self, queue: ClusterQueue, lines: list[_Line]) -> tuple[_Line, Offer, bool] | None:
-        """Return the line whose turn it is, and whether it fits. Drop those that are passed."""
-        queue.cohort.work += len(lines) // 8
-        lines.sort(key=self._place, reverse=True)
-        while lines:
-            if offer := queue.offer(lines[-1].head):
-                return lines[-1], offer, not offer.victims
-            if queue.strict:
-                claim = queue.claim(lines[-1].head) if len(queue.cohort.queues) > 1 else None
-                return (lines[-1], claim, False) if claim else None
-            lines.pop()
-        return None
+    def _in_turn(self, lines: list[_Line]) -> list[_Line]:
+        """Sort the lines so that the last goes first."""
+        return sorted(lines, key=self._place, reverse=True)
 
     def _place(self, line: _Line) -> tuple[object, ...]:
         usage = line.account.rank(self.now) if line.account else 0

@@ -81,6 +81,15 @@ class ClusterQueue:
             return None
         return without(bisect_left(range(most), True, key=lambda steps: bool(without(steps))))
 
+    def still_holds(self, offer: Offer) -> bool:
+        """Whether an offer fits, now that other queues have had their turn."""
+        for job in offer.victims:
+            self.cohort.charge(job.queue, job.usage, -1)
+        short = self._short(offer.usage, self.cohort.may_borrow)
+        for job in offer.victims:
+            self.cohort.charge(job.queue, job.usage)
+        return not short
+
     def could_hold(self, job: Job) -> bool:
         """Whether the job would fit if nothing ran."""
         return all(name in self.covered for d in job.demands for name, _ in d.requests) and all(
@@ -192,6 +201,7 @@ class ClusterQueue:
     ) -> Offer | None:
         """Remove candidates until the usage fits, and then put back each that it can spare."""
         cohort, victims, offer = self.cohort, list[Job](), None
+        candidates.sort(key=lambda c: c.uid)
         candidates.sort(
             key=lambda c: (c.evicted_until is None, c.queue == self.name, c.priority, -c.since)
         )

@@ -268,7 +268,11 @@ PREEMPTION = {
         {"w": 5},
     ),
     "an eviction that has begun is counted from then": (
-        seen(runs("r", also=[condition("Evicted", 15)], **slow(20)), waits("w", priority=1)),
+        seen(
+            queue(**PREEMPTS),
+            runs("r", also=[condition("Evicted", 15)], **slow(20)),
+            waits("w", priority=1),
+        ),
         {"w": 5},
     ),
     "a free flavor is better than a preemption": (
@@ -332,6 +336,13 @@ COHORTS = {
         ),
         {"w": 60, "x": 60},
     ),
+    "each queue's first job is tried before any queue's second": (
+        seen(
+            *(member(), member("p"), runs("r", 4, 90), runs("s", 4, 60, to="p")),
+            *(waits("w", 2), waits("x", 2, to="p"), waits("y", 2, to="p")),
+        ),
+        {"x": 60, "w": 60, "y": 90},
+    ),
     "cohorts lend to each other through their parent": (
         seen(
             *(
@@ -386,6 +397,14 @@ WRAPPERS = {
     "a dependent joins the back of the queue": (
         seen(wrapped("r", runs("r"), timeLimit="100s"), dependent("d", "r"), waits("w", 4, 10)),
         {"w": 100, "d": 110},
+    ),
+    "but is tried before the jobs that Kueue has passed, unless it is like them": (
+        seen(
+            wrapped("r", runs("r"), timeLimit="100s"),
+            dependent("d", "r", timeLimit="10s"),
+            waits("w", priority=9),
+        ),
+        {"d": 100, "w": 110},
     ),
     "or keeps the age of its parked Workload": (
         seen(
@@ -532,7 +551,7 @@ def test_the_job_without_a_limit_is_named():
 
 
 def test_a_long_queue_is_played_only_so_far(monkeypatch):
-    monkeypatch.setattr(replay, "MOST_WORK", 50)
+    monkeypatch.setattr(replay, "MOST_WORK", 200)
 
     found = starts(seen(*(waits(f"w{number}", limit=10) for number in range(100))))
 
