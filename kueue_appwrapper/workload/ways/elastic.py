@@ -13,6 +13,7 @@ from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.api.status import DELETING_RESOURCES, JUDGED_PHASES
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.writes import Create, Patch, Write, at_version, pointer, put
+from kueue_appwrapper.plan.claims import claims_of
 from kueue_appwrapper.plan.model import Place
 from kueue_appwrapper.workload import writes
 from kueue_appwrapper.workload.admitted import PodSetNames
@@ -85,7 +86,19 @@ class ExternalElastic(External):
         status, metadata = self.wrapper.status, self.wrapper.metadata
         ending = status.holds(DELETING_RESOURCES) or metadata.deletion_timestamp
         admitted = self.workload is not None and self.workload.admitted
-        return admitted and status.phase in JUDGED_PHASES and not ending
+        return admitted and status.phase in JUDGED_PHASES and not (ending or self._claims_fewer)
+
+    @property
+    def _claims_fewer(self) -> bool:
+        """Whether a replaced template would have a new slice charge too little for the old pods."""
+        claims, names = self.claims, self.pod_set_names
+        for each in self.plan.pod_sets() if claims.mapped else ():
+            if self.workload and any(claims.templates.get(name) for name in claims_of(each)):
+                charged = self.workload.usage_of_a_pod(names.get(each.place, ""))
+                asked = with_devices(each, claims.devices)
+                if any(charged.get(n, 0) > asked.get(n, 0) for n in claims.mapped.values()):
+                    return True
+        return False
 
     def resize(self, needed: Mapping[Place, int] | None) -> list[Write]:
         current, pending, _ = self._slices
@@ -123,7 +136,7 @@ class ExternalElastic(External):
         made = compose_workload(wrapper, self.plan, None, self.kueue.config.labels_to_copy)
         # With this name, a slice has one successor, however often its creation is repeated.
         made["metadata"]["name"] = workload_name(wrapper.name, current.ref.uid)
-        made["metadata"]["annotations"] |= {
+        made["metadata"]["annotations"] |= self.claims.notes(for_workers=False) | {
             keys.REPLACES: f"{current.namespace}/{current.ref.name}",
             keys.COMPOSITION: _RESIZED,
         }
@@ -133,6 +146,9 @@ class ExternalElastic(External):
     def reason_not_to_grow(self) -> Cause | None:
         current, pending, _ = self._slices
         awaited = current if self._slices.handing_over else pending
+        if self._claims_fewer:
+            message = "a ResourceClaimTemplate now has fewer devices than its running pods"
+            return Cause(reasons.SPEC_CHANGED, f"{message}: put it back, or suspend and resume")
         if awaited is None:
             refused = (r.message for ref, r in self.refusals.items() if ref.kind == "Workload")
             messages = (f"its Workload was refused: {why}" for why in refused)

@@ -23,7 +23,7 @@ from tests.e2e.kueue.resizing import (
     settles_at,
     worker,
 )
-from tests.e2e.wrappers import steps
+from tests.e2e.wrappers import devices, steps
 from tests.e2e.wrappers.steps import ready, says, uids
 
 sliced = pytest.mark.only_in("external", "builtin mode refuses an elastic component")
@@ -220,6 +220,24 @@ def test_rays_own_helper_pods_are_not_left_behind_their_gates(tenant, needs):
 
     steps.in_phase(tenant, "w", "Succeeded")
     pods.wait(where=lambda pod: pod["spec"]["nodeName"])
+
+
+@sliced
+def test_claimed_devices_follow_its_size_but_not_a_smaller_template(tenant):
+    devices.offer(tenant, 8)
+    tenant.create(devices.gpus(2))
+    claiming = job("x", devices.claiming(), parallelism=1, completions=9)
+    tenant.create(wrapper("w", elastic(claiming), retryLimit=0))
+    settles_at(tenant, 1)
+
+    resize(tenant, "Job", 2)
+    undisturbed(tenant, 2)
+    devices.runs_with(tenant, 4)
+
+    devices.replace(tenant, devices.gpus(1))
+    resize(tenant, "Job", 3)
+    says(tenant, "w", "Resizing", "SpecChanged", "fewer devices")
+    devices.runs_with(tenant, 4)
 
 
 @sliced
