@@ -15,6 +15,7 @@ from kueue_appwrapper.client.forecast import warn_of_obstacles
 from kueue_appwrapper.client.gpus import device_classes, gpus_of_queue
 from kueue_appwrapper.client.placement import enforces_restricted, flavor_spec
 from kueue_appwrapper.client.targets import Report, Target, for_each, holders_of, lowest_first
+from kueue_appwrapper.k8s.gpus import NVIDIA
 from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, share_texts, text_at
 from kueue_appwrapper.k8s.names import is_dns_label
 from kueue_appwrapper.kube.client import ApiClient
@@ -44,7 +45,8 @@ async def _for_this_cluster(client: ApiClient, namespace: str, prepared: Prepare
     elif given.gpu_count:
         queue = text_at(prepared.wrappers[0], "metadata", "labels", keys.QUEUE_LABEL)
         offered = await gpus_of_queue(client, namespace, queue, given.flavor)
-        wanted = replace(wanted, offered_gpus=offered) if offered else wanted
+        is_as_prepared = not offered or (offered[0] == NVIDIA and not given.manifests)
+        wanted = wanted if is_as_prepared else replace(wanted, offered_gpus=offered)
     if given.flavor and given.flavor not in wanted.offered_gpus:
         wanted = replace(wanted, flavor_spec=await flavor_spec(client, given.flavor))
     if not given.manifests and await enforces_restricted(client, namespace):

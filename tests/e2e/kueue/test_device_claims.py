@@ -61,7 +61,7 @@ def test_a_finished_stages_devices_go_to_the_next_job(t):
     assert steps.phase(t.get("aw", "w")) == "Running"
 
 
-@pytest.mark.parametrize("gang", steps.GROUPS)
+@pytest.mark.parametrize("gang", ["coscheduling", "volcano"])
 def test_a_preempted_job_frees_its_devices_and_keeps_its_progress(t, needs, gang):
     needs(steps.GROUPS[gang])
     batch = job(pods=claiming(), parallelism=2, completions=3)

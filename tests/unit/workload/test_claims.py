@@ -148,3 +148,10 @@ def test_a_job_that_fails_on_an_unhealthy_device_uses_no_retry():
     assert outcome(started(manifest, failed(), status=FAILED))[0] == "Failed"
     broken = started(manifest, failed(unhealthy_device="gpu-0"), status=FAILED)
     assert outcome(broken) == ("Resetting", "DeviceUnhealthy", 0)
+
+
+@pytest.mark.parametrize(("kueue", "want"), [(KUEUE, 1), (KueueSettings(), 0)])
+def test_a_manager_creates_a_wrapped_template_only_if_its_kueue_reads_it(kueue, want):
+    manifest = wrapper("w", job(pods=claiming()), gpus(1))
+    manifest["spec"]["managedBy"] = keys.MULTIKUEUE
+    assert len(waiting(manifest, kueue).template_writes) == want
