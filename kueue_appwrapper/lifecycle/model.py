@@ -36,6 +36,7 @@ from kueue_appwrapper.podgroup import SCHEDULERS
 from kueue_appwrapper.podgroup.gang import Gang, gang_with
 from kueue_appwrapper.validation.review import Review
 from kueue_appwrapper.workload.admitted import as_granted
+from kueue_appwrapper.workload.capabilities import Feature
 from kueue_appwrapper.workload.choose import way_for
 from kueue_appwrapper.workload.claims import Claims
 from kueue_appwrapper.workload.coverage import as_covered
@@ -262,7 +263,8 @@ class Observed:
     @cached_property
     def template_writes(self) -> list[Write]:
         """What its own ResourceClaimTemplates need before it may be admitted."""
-        waits = self.status.phase in WAITING_PHASES and not self.spec_obstacle
+        are_read = self.way.runs_here or self.kueue.has(Feature.DRA)
+        waits = are_read and self.status.phase in WAITING_PHASES and not self.spec_obstacle
         return list(template_writes(self.wrapper, self.claims, self.config)) if waits else []
 
     @cached_property

@@ -156,7 +156,7 @@ def with_claims(manifest):
     return manifest
 
 
-@pytest.mark.parametrize("kind", ["Job", "JobSet", "PyTorchJob", "RayCluster"])
+@pytest.mark.parametrize("kind", ["Job", "JobSet", "MPIJob", "RayCluster"])
 def test_claimed_devices_are_charged_and_allocated_alike(new_tenant, needs, kind, kueue_mode):
     needs(manifests.plural(KINDS[kind]()) if "." in KINDS[kind]()["apiVersion"] else "pods")
     tenants = bare, wrapped = new_tenant(), new_tenant()
