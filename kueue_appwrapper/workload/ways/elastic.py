@@ -13,7 +13,7 @@ from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.api.status import DELETING_RESOURCES, JUDGED_PHASES
 from kueue_appwrapper.k8s.manifest import Manifest
 from kueue_appwrapper.k8s.writes import Create, Patch, Write, at_version, pointer, put
-from kueue_appwrapper.plan.claims import claims_of
+from kueue_appwrapper.plan.claims import claims_of, with_devices
 from kueue_appwrapper.plan.model import Place
 from kueue_appwrapper.workload import writes
 from kueue_appwrapper.workload.admitted import PodSetNames
