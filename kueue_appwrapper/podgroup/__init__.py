@@ -1,6 +1,6 @@
 """Gangs, and the one list of gang schedulers. No I/O."""
 
-from kueue_appwrapper.api.config import Gangs
+from kueue_appwrapper.api.config import AppWrapperConfig, Gangs
 from kueue_appwrapper.k8s.manifest import Ref, group_of
 from kueue_appwrapper.podgroup.base import GangScheduler
 from kueue_appwrapper.podgroup.coscheduling import Coscheduling
@@ -31,12 +31,17 @@ def is_vouched_for(scheduler: GangScheduler, config: Gangs) -> bool:
     return scheduler.name in (config.default, *config.scheduler_names)
 
 
-def by_preference(config: Gangs, pods_scheduler: str = "") -> list[GangScheduler]:
-    """Return the schedulers in the order in which `auto` tries them. The admin's come first."""
-    return sorted(
-        SCHEDULERS.values(),
-        key=lambda s: (s.name != config.default, scheduler_name(s, config) != pods_scheduler),
-    )
+def by_preference(config: Gangs) -> list[GangScheduler]:
+    """Return the schedulers in the order in which `auto` tries them. The admin's comes first."""
+    return sorted(SCHEDULERS.values(), key=lambda scheduler: scheduler.name != config.default)
+
+
+def overrules_the_admin(scheduler: GangScheduler, config: AppWrapperConfig) -> str:
+    """Say why `auto` may not give it the pods that name no scheduler, if it may not."""
+    given, gangs = config.scheduler_name, config.pod_group
+    if given in ("", scheduler_name(scheduler, gangs)) or scheduler.name == gangs.default:
+        return ""
+    return f"pods go to {given}, and appwrapper.podGroup.schedulerNames.{scheduler.name} differs"
 
 
 def config_problems(config: Gangs) -> list[str]:

@@ -22,6 +22,7 @@ from kueue_appwrapper.podgroup import (
     NO_GANG,
     SCHEDULERS,
     by_preference,
+    overrules_the_admin,
     scheduler_name,
     scheduler_of,
 )
@@ -166,12 +167,16 @@ def plan_candidates(wrapper: AppWrapper, plan: Plan, config: AppWrapperConfig) -
     if _choice(wrapper, gangs) != AUTO:
         return None
     usable, obstacles = [], list[Finding]()
-    for scheduler in by_preference(gangs, config.scheduler_name):
+    for scheduler in by_preference(gangs):
         gang = gang_with(scheduler, wrapper, plan, gangs)
         if not _at_start(gang.members):
             return None
         refused = check_settings(scheduler, gang.settings, wrapper.metadata.namespace, gangs)
         found = [*_obstacles(gang, plan), *refused]
+        pod_sets = (pod_set for member in gang.members for pod_set in member.pod_sets)
+        named = any(text_at(each.template, "spec", "schedulerName") for each in pod_sets)
+        if not named and (why := overrules_the_admin(scheduler, config)):
+            found.append(error("appwrapper.schedulerName", why))
         usable += [] if found else [gang]
         obstacles += found
     if not (usable or known.POD_GROUP.read(annotations)):

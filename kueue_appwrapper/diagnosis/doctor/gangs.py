@@ -7,7 +7,7 @@ from kueue_appwrapper.diagnosis.doctor.install import edit_operator_config
 from kueue_appwrapper.diagnosis.doctor.model import Problem, Survey, error, warning
 from kueue_appwrapper.diagnosis.doctor.wrappers import key_of, unfinished
 from kueue_appwrapper.diagnosis.wording import kubectl, some
-from kueue_appwrapper.podgroup import AUTO, SCHEDULERS, by_preference
+from kueue_appwrapper.podgroup import AUTO, SCHEDULERS, by_preference, overrules_the_admin
 
 
 def _asking_for(survey: Survey, choice: str) -> list[tuple[str, str, str]]:
@@ -35,8 +35,12 @@ def missing(survey: Survey) -> Iterator[Problem]:
 
 
 def automatic(survey: Survey) -> Iterator[Problem]:
-    config, found = survey.config.appwrapper, survey.gang_schedulers
-    names = [s.name for s in by_preference(config.pod_group, config.scheduler_name)]
+    config = survey.config.appwrapper
+    found = {
+        name: problem or overrules_the_admin(SCHEDULERS[name], config)
+        for name, problem in survey.gang_schedulers.items()
+    }
+    names = [scheduler.name for scheduler in by_preference(config.pod_group)]
     unusable = [found[name] for name in names if found.get(name)]
     if usable := [name for name in names if found.get(name) == ""]:
         others = f", or {' or '.join(usable[1:])} where that cannot be used" if usable[1:] else ""

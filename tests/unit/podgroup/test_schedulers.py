@@ -178,11 +178,11 @@ CANDIDATES = {
         {"podGroup": {"default": "volcano"}},
         ["volcano", *ALL[:3]],
     ),
-    "then the admin's scheduler for pods": (
+    "only the admin's scheduler for pods": (
         [job()],
         {},
         {"schedulerName": "kai-scheduler"},
-        ["kai", "kubernetes", *ALL[2:]],
+        ["kai"],
     ),
     "a queue favours those that have queues": (
         [job()],
@@ -196,6 +196,7 @@ CANDIDATES = {
         {},
         ["volcano"],
     ),
+    "none if that makes no gangs": ([job()], {}, {"schedulerName": "binpack"}, []),
     "mixed priorities rule out Kubernetes' own": ([HIGH, LOW], {}, {}, ALL[1:]),
     "no allowed queue rules out two": (
         [job()],
