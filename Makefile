@@ -33,7 +33,9 @@ test test-all: $(INSTALLED)
 # tests, and the main ones of the lifecycle and the commands.
 NEWEST := $(addprefix tests/e2e/, kinds/test_every_kind.py kueue/test_partial_admission.py \
 	kinds/test_spark.py kinds/test_trainjob.py kinds/test_trainer_releases.py \
-	operator/test_admission.py operator/test_pod_gangs.py cli/test_commands.py wrappers)
+	operator/test_admission.py operator/test_pod_gangs.py cli/test_commands.py \
+	$(patsubst %,wrappers/test_%.py, changing_schedulers charges contract deletion gang_schedulers \
+	gangs kubelet_reports nodes progress reclaim sizes stopped_pods stopping verdicts))
 test-newest: $(INSTALLED)
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --alternate-modes \
 		--kubernetes-version=1.37 --kai --with=spark --with=trainer@2.4 $(NEWEST) $(PYTEST_ARGS)

@@ -20,7 +20,7 @@ def kubernetes(minor: int, patch: int) -> GoModule:
         {f"kube-{n}": f"cmd/kube-{n}" for n in ("apiserver", "scheduler", "controller-manager")},
         (),
         staged_version=f"v0.{minor}.{patch}",
-        stamps={f"k8s.io/component-base/version.{name}": v for name, v in version.items()},
+        variables=tuple(f"k8s.io/component-base/version.{k}={v}" for k, v in version.items()),
     )
 
 

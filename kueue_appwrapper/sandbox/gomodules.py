@@ -37,11 +37,9 @@ class GoModule:
     """YAML files and kustomize folders within the module."""
     requires: Mapping[str, str] = field(default_factory=dict)
     pins: Mapping[str, str] = field(default_factory=dict)
-    # These follow from the version, so they are not in the repr, which names the build.
+    # This follows from the version, so it is not in the repr, which names the build.
     staged_version: str = field(default="", repr=False)
     """The version of each module that it takes from a folder of its own."""
-    stamps: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The variables that the linker sets."""
     variables: tuple[str, ...] = field(default=(), repr=False)
     """Strings that the linker sets, each as `package.name=value`."""
     toolchain: str = field(default="", repr=False)
@@ -116,7 +114,6 @@ def _compile(module: GoModule, go: Path, scratch: Path, output: Path, progress: 
         elif module.staged_version:
             pins[old] = f"{old}@{module.staged_version}"
     pins |= {path: f"{path}@{version}" for path, version in module.pins.items()}
-    stamps = "".join(f" -X {name}={value}" for name, value in module.stamps.items())
     requires = {module.path: module.version, **module.requires}
     edits = [f"-require={path}@{version}" for path, version in requires.items()]
     edits += [f"-replace={old}={new}" for old, new in pins.items()]
@@ -133,7 +130,7 @@ def _compile(module: GoModule, go: Path, scratch: Path, output: Path, progress: 
         compiled = _LineCounter(
             progress, "", f"{name}: compiled {{}} of at most {packages} packages"
         )
-        linking = " -X ".join((f"-ldflags=-s -w{stamps}", *module.variables))
+        linking = " -X ".join(("-ldflags=-s -w", *module.variables))
         command: list[str | Path] = [go, "build", "-v", *flags, linking]
         run([*command, "-o", output / name, target], scratch, compiled)
     return Path(fetched["Dir"])

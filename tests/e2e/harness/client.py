@@ -151,6 +151,8 @@ class SandboxClient:
         return result_of(send(method, path, body, media, query=query))
 
     def resolve(self, resource: str, api_version: str | None = None) -> Resource:
+        if resource == "workloads":  # Kubernetes has its own, once its gangs are on.
+            resource = "workloads.kueue.x-k8s.io"
         if not (found := self._matches(resource, api_version)):
             problem = f"the cluster has no {resource} {api_version or ''}".strip()
             raise ApiError(HTTPStatus.NOT_FOUND, problem)
