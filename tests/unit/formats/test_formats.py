@@ -1,5 +1,8 @@
 """What an earlier release stored opens whole. A new format version adds a folder here."""
 
+import base64
+import gzip
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,17 +12,20 @@ import yaml
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import parse_config
 from kueue_appwrapper.api.keys import VERDICT_FINALIZER
+from kueue_appwrapper.api.queue_limits import QueueLimits
 from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Patch, put
 from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.dependencies import Dependency, Need, needs_of
+from kueue_appwrapper.lifecycle.ledger import Balance
 from kueue_appwrapper.lifecycle.model import Deployed
 from kueue_appwrapper.lifecycle.ownership import component_refs, is_component
 from kueue_appwrapper.lifecycle.relations import Relations
 from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.validation.review import review
+from kueue_appwrapper.workload.capabilities import Capabilities
 from kueue_appwrapper.workload.compose import FINALIZERS
 from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from kueue_appwrapper.workload.view import workload_of
@@ -189,3 +195,35 @@ def test_its_dependent_still_knows_the_deleted_element(version):
 
     assert wrapper.status.dump() == stored["status"]
     assert [needs_of(wrapper)["trial"].has_recorded(index) for index in (0, 1)] == [True, False]
+
+
+@samples("elastic.yaml")
+def test_its_elastic_job_keeps_its_limit_and_both_of_its_slices(version):
+    stored, *rest = yaml.safe_load_all((version / "elastic.yaml").read_text())
+    (job,) = (Live.of(each) for each in rest if each["kind"] == "Job")
+    observed = waiting(stored, KueueSettings(capabilities=Capabilities(release=(0, 19))))
+    observed = replace(
+        observed,
+        wrapper=AppWrapper.model_validate(stored),
+        workloads=[workload_of(each) for each in rest if each["kind"] == "Workload"],
+        deployed=[Deployed(job, [watched_pod(each) for each in rest if each["kind"] == "Pod"])],
+        now=parse_time(stored["metadata"]["creationTimestamp"]) + 3600,
+    )
+    limits = replace(observed.lookups, time_limits=QueueLimits(48 * 3600, 96 * 3600))
+
+    decision = decide(replace(observed, lookups=limits))
+
+    assert observed.status.dump() == stored["status"]
+    assert [workload.reserved for workload in observed.workloads].count(True) == 1
+    assert (decision.status, list(decision.writes)) == (observed.status, [])
+
+
+@samples("ledger.yaml")
+def test_its_ledger_is_read_whole(version):
+    (packed,) = yaml.safe_load((version / "ledger.yaml").read_text())["binaryData"].values()
+    stored = json.loads(gzip.decompress(base64.b64decode(packed)))
+
+    balance = Balance.model_validate(stored)
+
+    assert balance.totals
+    assert balance.dump() == stored
