@@ -26,6 +26,7 @@ from kueue_appwrapper.k8s.quantities import (
 from kueue_appwrapper.k8s.writes import put
 from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
 from kueue_appwrapper.workload import topology
+from kueue_appwrapper.workload.capabilities import Capabilities
 from kueue_appwrapper.workload.extras import PodExtras
 from kueue_appwrapper.workload.view import Charge, Workload
 
@@ -42,9 +43,13 @@ class PodDefaults:
     overheads: Mapping[str, Resources] = field(default_factory=dict)
     """By RuntimeClass."""
     largest_pod: Resources = field(default_factory=dict)
+    hide_limits: bool = True
+    """Kueue takes the default for a container that states only a limit, as it did before 0.20."""
 
     @classmethod
-    def of(cls, limit_ranges: Iterable[Manifest], classes: Iterable[Manifest]) -> "PodDefaults":
+    def of(
+        cls, limit_ranges: Iterable[Manifest], classes: Iterable[Manifest], kueue: Capabilities
+    ) -> "PodDefaults":
         """Take the lowest default where LimitRanges disagree, because Kueue may take any."""
         entries = [entry for each in limit_ranges for entry in maps_at(each, "spec", "limits")]
 
@@ -56,7 +61,8 @@ class PodDefaults:
             text_at(each, "metadata", "name"): parse_resources(map_at(each, "overhead", "podFixed"))
             for each in classes
         }
-        return cls(lowest("Container", "defaultRequest"), overheads, lowest("Pod", "max"))
+        requests, largest = lowest("Container", "defaultRequest"), lowest("Pod", "max")
+        return cls(requests, overheads, largest, not kueue.takes_limits_first)
 
 
 @dataclass(frozen=True)
@@ -119,7 +125,7 @@ def depends_on_defaults(plan: Plan) -> bool:
 def check_limit_ranges(plan: Plan, defaults: PodDefaults) -> Iterator[Finding]:
     """Warn of pods that a LimitRange allows, but whose PodSet Kueue would never admit under it."""
     for pod_set, name, amount in implied_requests(plan):
-        if amount < defaults.requests.get(name, 0):
+        if defaults.hide_limits and amount < defaults.requests.get(name, 0):
             problem = f"its {name} limit is below the LimitRange's default request"
             never = "in builtin mode Kueue will not admit this"
             yield warning(pod_set.field, f"{never}, as {problem}: state a request")
@@ -178,7 +184,7 @@ def _amendment(
         [
             (_requests(spec | pod_level, defaults), 1),
             *((_requests(p.template["spec"], defaults), p.allocation.wanted) for p in carried),
-            (_requests(copy | pod_level, defaults, defaults_first=True), -1),
+            (_requests(copy | pod_level, defaults, defaults_first=defaults.hide_limits), -1),
         ]
     )
     if missing := {name: amount for name, amount in difference.items() if amount > 0}:
@@ -197,7 +203,7 @@ def _amendment(
 def _requests(spec: Manifest, defaults: PodDefaults, defaults_first: bool = False) -> Resources:
     """A pod's requests with no overhead.
 
-    A pod's missing request is its limit, or else the default. Kueue takes the default first.
+    A pod's missing request is its limit, or else the default.
     """
 
     def defaulted(container: Manifest) -> Manifest:

@@ -52,6 +52,8 @@ class Capabilities:
     release: tuple[int, int] = (0, 17)
     """The newest release that the CRD gives evidence of."""
     flags: Gates = frozenset()
+    takes_limits_first: bool = False
+    """A missing request is the container's limit, and only then a LimitRange's default."""
 
     @property
     def default_pods_ready_timeout(self) -> float | None:
@@ -78,6 +80,11 @@ def flags_of(deployment: Manifest, config_map: str) -> Gates:
     return gates_of({name: on.lower() in ("true", "t", "1") for name, _, on in pairs})
 
 
+def _serves_v1beta1(crd: Manifest | None) -> bool:
+    versions = maps_at(crd, "spec", "versions")
+    return any(each.get("name") == "v1beta1" and each.get("served") for each in versions)
+
+
 def capabilities_of(workload_crd: Manifest | None) -> Capabilities:
     """Return what Kueue's CRD shows: 0.18 and 0.19 raised a limit, and 0.20 added a minimum."""
     for version in maps_at(workload_crd, "spec", "versions"):
@@ -91,5 +98,8 @@ def capabilities_of(workload_crd: Manifest | None) -> Capabilities:
                 19: limit >= 18,
                 20: limit >= 18 and dig(topology, "podSetSliceSize", "minimum"),
             }
-            return Capabilities(limit, (0, max(minor for minor, seen in signs.items() if seen)))
+            minor = max(minor for minor, seen in signs.items() if seen)
+            # Early builds of 0.20 still serve v1beta1, and still take the default first.
+            released = minor >= 20 and not _serves_v1beta1(workload_crd)
+            return Capabilities(limit, (0, minor), takes_limits_first=released)
     return Capabilities()

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+import yaml
 
 from kueue_appwrapper.api.findings import errors_in
 from kueue_appwrapper.k8s.manifest import Live, clone
@@ -11,6 +12,7 @@ from kueue_appwrapper.kinds import Stops
 from kueue_appwrapper.kinds.spark import SparkApplication
 from kueue_appwrapper.workload.coverage import depends_on_coverage
 from tests.builders import component, pod_set, wrapper
+from tests.commands import run
 from tests.spark import SIZES, spark
 from tests.unit import situations as s
 
@@ -119,3 +121,11 @@ def test_an_edit_that_asks_for_more_memory_ends_the_attempt():
     observed = replace(observed, deployed=[replace(deployed, live=Live.of(edited))])
 
     assert s.outcome(s.after(observed, 2)) == ("Resetting", "ExceedsCharge", 1)
+
+
+def test_a_flag_that_spark_would_undo_is_refused():
+    text = yaml.safe_dump(KIND.completed(spark()))
+
+    ran = run("submit", "-f", "-", "--queue", "q", "--cpus", "2", "--dry-run", stdin=text)
+
+    assert (ran.code, "no pod template of its own" in ran.err) == (2, True)

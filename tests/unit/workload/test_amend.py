@@ -247,7 +247,7 @@ def test_what_kueue_would_never_admit_under_a_limit_range_is_warned_of(part, fix
         {"type": "Pod", "max": {"cpu": "8"}},
         {"type": "Pod", "max": {"cpu": "9"}},
     ]
-    defaults = PodDefaults.of([{"spec": {"limits": limits}}], ())
+    defaults = PodDefaults.of([{"spec": {"limits": limits}}], (), BUILTIN.capabilities)
 
     findings = check_limit_ranges(waiting(wrapper("w", part), BUILTIN).plan, defaults)
 
