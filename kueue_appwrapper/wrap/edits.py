@@ -185,6 +185,8 @@ def _mount(volume: str) -> tuple[str, Manifest]:
 
 def _pod_specs(wrapper: Manifest, plan: Plan) -> Iterator[Manifest]:
     for planned in (component for component in plan.components if not component.helper):
+        if planned.kind.traits.derives_templates:
+            continue  # Its other fields would undo the edit.
         component = wrapper["spec"]["components"][planned.index]
         declared = (each["path"] for each in maps_at(component, "podSets"))
         for path in dict.fromkeys((*declared, *(pod_set.path for pod_set in planned.pod_sets))):

@@ -193,7 +193,8 @@ class CreationChecks:
     ) -> list[Finding]:
         if not (way_in(kueue.mode).kueue_reads_status and any(implied_requests(review.plan))):
             return []
-        defaults = PodDefaults.of(await self._client.list(LIMIT_RANGES, namespace), ())
+        limit_ranges = await self._client.list(LIMIT_RANGES, namespace)
+        defaults = PodDefaults.of(limit_ranges, (), kueue.capabilities)
         return list(check_limit_ranges(review.plan, defaults))
 
     async def _check_gang_queue(self, review: Review, namespace: str) -> list[Finding]:

@@ -54,7 +54,7 @@ def workload_webhooks(
             client.list(LIMIT_RANGES, namespace),
             asyncio.gather(*(client.get(RUNTIME_CLASSES, "", n) for n in runtime_classes(plan))),
         )
-        return PodDefaults.of(limit_ranges, filter(None, classes))
+        return PodDefaults.of(limit_ranges, filter(None, classes), kueue().capabilities)
 
     async def release(request: AdmissionRequest) -> Answer:
         return clear_reclaimed(request)

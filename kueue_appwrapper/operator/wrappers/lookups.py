@@ -133,7 +133,7 @@ class LookupReader:
         caches, names = self._caches, runtime_classes(observed.plan)
         classes = [await self._find(caches.runtime_classes, "", name) for name in names]
         limit_ranges = caches.limit_ranges.in_namespace(observed.wrapper.metadata.namespace)
-        return PodDefaults.of(limit_ranges, filter(None, classes))
+        return PodDefaults.of(limit_ranges, filter(None, classes), observed.kueue.capabilities)
 
     async def _with_priority(self, observed: Observed, lookups: Lookups, live: bool) -> Lookups:
         caches, wanted = self._caches, wanted_priority(observed.wrapper, observed.plan)

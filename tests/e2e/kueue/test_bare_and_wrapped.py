@@ -70,6 +70,16 @@ KINDS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _integrated(request, cluster):
+    """Skip the training operator's kinds where Kueue, from 0.19, no longer queues them bare."""
+    kind = request.node.callspec.params.get("kind", "")
+    if kind in KINDS and KINDS[kind]()["apiVersion"] == "kubeflow.org/v1":
+        stored = cluster.get("configmaps", "kueue-manager-config", "kueue-system")
+        if f"kubeflow.org/{kind.lower()}" not in str(stored["data"]):
+            pytest.skip(f"this Kueue has no integration for a {kind}")
+
+
 def in_effect(pod_set):
     """The request, without the ranks of a single pod or of a single sub-group."""
     request = pod_set["topologyRequest"]
