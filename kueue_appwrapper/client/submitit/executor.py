@@ -192,6 +192,8 @@ class AppWrapperExecutor(core.Executor):
             annotations.setdefault(known.RETRYABLE_CODES.key, str(tasks.REQUEUED))
             annotations.setdefault(known.RETRY_PAUSE.key, "2s")
         annotations.setdefault(known.TERMINAL_CODES.key, str(tasks.TIMED_OUT))
+        if given.timeout_min:
+            annotations[known.STOPS_ITSELF.key] = f"{given.timeout_min}m"
         timeouts = given.max_num_timeout if given.timeout_min else 0
         annotations[known.RETRY_LIMIT.key] = str((retries or _RETRIES) + timeouts)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from submitit.core import core, logger, utils
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.reasons import TIME_LIMIT
 from kueue_appwrapper.api.status import Phase
 from kueue_appwrapper.client import Client, ClientError, Status
 from kueue_appwrapper.client.submitit.tasks import TIMED_OUT
@@ -79,7 +80,8 @@ def _info(status: Status) -> dict[str, str]:
     state = _STATES.get(status.phase, "PENDING")
     attempts = status.target.representative.status.attempts
     pod = attempts[-1].failed_pod if attempts else None
-    if state == "FAILED" and pod and pod.exit_code == TIMED_OUT:
+    timed_out = status.reason == TIME_LIMIT or (pod and pod.exit_code == TIMED_OUT)
+    if state == "FAILED" and timed_out:
         state = "TIMEOUT"
     elif state == "PENDING" and status.ended:
         state = "FAILED"

@@ -4,6 +4,8 @@ import pytest
 import submitit
 
 from kueue_appwrapper.client import UsageError
+from kueue_appwrapper.client.submitit.executor import Parameters
+from tests.builders import A
 
 CASES = {
     "no image": ({"appwrapper_image": ""}, "image: "),
@@ -54,3 +56,13 @@ def test_the_plug_in_changes_nothing_for_other_clusters(tmp_path):
     assert other.cluster != "appwrapper"
     with pytest.warns(UserWarning, match="Use 'slurm_array_parallelism'"):
         other.update_parameters(array_parallelism=2)
+
+
+@pytest.mark.parametrize(("minutes", "want"), [(0, None), (300, "300m")])
+def test_the_queue_is_told_of_the_timeout(executor, minutes, want):
+    executor.update_parameters(timeout_min=minutes)
+    ours = executor._executor
+
+    (wrapper,) = ours._prepared(Parameters(**ours.parameters), "w", 1).wrappers
+
+    assert wrapper["metadata"]["annotations"].get(f"{A}stopsItselfAfter") == want
