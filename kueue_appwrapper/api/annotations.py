@@ -208,6 +208,11 @@ AFTER = _editable(
 )
 AFTER_ANY = _editable("afterAny", _names, "The same, but they need only have ended.")
 TIME_LIMIT = _editable("timeLimit", _limit, "How long its pods may run, over all attempts.")
+STOPS_ITSELF = _editable(
+    "stopsItselfAfter",
+    _limit,
+    "How long its program runs at each start. With no `timeLimit`, it gets its queue's maximum.",
+)
 RERUN = _editable("rerun", _index, "Raise it to start an ended or waiting AppWrapper afresh.")
 ARRAY_LIMIT = _editable(
     "arrayLimit", _positive, "How many of its array's elements may be queued or running at once."

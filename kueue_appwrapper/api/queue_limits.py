@@ -1,10 +1,10 @@
 """The time limits that an admin sets by annotations on a ClusterQueue or a LocalQueue."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from kueue_appwrapper.api.annotations import TIME_LIMIT
+from kueue_appwrapper.api.annotations import STOPS_ITSELF, TIME_LIMIT
 from kueue_appwrapper.api.keys import PREFIX
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.k8s.text import nearest
@@ -22,11 +22,15 @@ class QueueLimits(NamedTuple):
     """The queue that sets the maximum, such as `ClusterQueue gpus`."""
     problems: tuple[str, ...] = ()
 
-    def granted(self, asked: float | None) -> float | None:
-        return lowest(asked or self.default, self.maximum)
+    def granted(self, annotations: Mapping[str, str]) -> float | None:
+        """Return the time limit of an AppWrapper with these annotations."""
+        # Nobody knows how often one that stops itself will be preempted, and so begin again.
+        default = None if STOPS_ITSELF.read(annotations) else self.default
+        return lowest(TIME_LIMIT.read(annotations) or default, self.maximum)
 
-    def refusal(self, asked: float | None) -> str:
-        """Say why this request is refused, if it is."""
+    def refusal(self, annotations: Mapping[str, str]) -> str:
+        """Say why its request is refused, if it is."""
+        asked = time_asked(annotations)
         if not (asked and self.maximum and asked > self.maximum):
             return ""
         return (
@@ -36,6 +40,10 @@ class QueueLimits(NamedTuple):
 
 
 NO_LIMITS = QueueLimits()
+
+
+def time_asked(annotations: Mapping[str, str]) -> float | None:
+    return TIME_LIMIT.read(annotations) or STOPS_ITSELF.read(annotations)
 
 
 def lowest(*limits: float | None) -> float | None:

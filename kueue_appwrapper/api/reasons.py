@@ -85,6 +85,9 @@ SPEC_CHANGED = "SpecChanged"
 PODS_READY_TIMEOUT = "PodsReadyTimeout"
 NO_ROOM = "NoRoomOnNodes"
 RESOURCE_QUOTA_FULL = "ResourceQuotaFull"
+EVICTED_FOR_OTHERS = frozenset(
+    {"Preempted", "ClusterQueueStopped", "LocalQueueStopped", "AdmissionCheck", "NodeFailures"}
+)
 
 # By its phase, the reason of the Event that is left of an array's element.
 EXPIRED = {"Succeeded": "DeletedAfterSuccess", "Failed": "DeletedAfterFailure"}

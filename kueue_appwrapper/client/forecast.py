@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from kueue_appwrapper.api.annotations import AFTER, AFTER_ANY, TIME_LIMIT
+from kueue_appwrapper.api.annotations import AFTER, AFTER_ANY
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.queue_limits import time_asked
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report, for_each, holders_of
 from kueue_appwrapper.diagnosis.explain.cohorts import cohort_of, quotas
@@ -42,9 +43,9 @@ async def _check_dependencies(client: ApiClient, wrapper: AppWrapper, warn: Repo
 
 async def _check_time(client: ApiClient, wrapper: AppWrapper, warn: Report) -> None:
     """Warn of a time limit that the webhook would have refused, were it installed."""
-    if asked := TIME_LIMIT.read(wrapper.metadata.annotations):
+    if time_asked(wrapper.metadata.annotations):
         limits = await read_limits(client, wrapper.metadata.namespace, wrapper.queue)
-        if refusal := limits.refusal(asked):
+        if refusal := limits.refusal(wrapper.metadata.annotations):
             warn(f"it will not start, because {refusal}; correct it with `rerun --time`")
 
 

@@ -30,6 +30,13 @@ from kueue_appwrapper.validation.admins_limits import (
 _LEAST_SLACK, _MOST_SLACK = 10.0, 600.0
 _LONGEST_PAUSE_WITH_QUOTA = 120.0
 _KUEUES_LIMITS = (reasons.EXECUTION_TIME_EXCEEDED, reasons.REQUEUING_LIMIT_EXCEEDED)
+# Such an attempt's start and stop are free. A user can disrupt a pod, and keep the quota that way.
+_NOT_ITS_DOING = {
+    *(reasons.THE_CLUSTERS_FAULT - {reasons.POD_DISRUPTED}),
+    *reasons.EVICTED_FOR_OTHERS,
+    reasons.NO_ROOM,
+    reasons.RESOURCE_QUOTA_FULL,
+}
 
 
 def under_limits(observed: Observed) -> Observed:
@@ -42,7 +49,7 @@ def under_limits(observed: Observed) -> Observed:
         sent = carried_by(own.annotations)  # Kueue never updates a copy.
         limit, maximum = lowest(asked, sent.time_limit_seconds), sent.max_time_limit_seconds
     elif status.phase not in ENDED_PHASES and not own.deletion_timestamp:
-        granted = _following(observed, queue.granted(asked), limit, status.seconds_run)
+        granted = _following(observed, queue.granted(own.annotations), limit, status.seconds_run)
         limit = lowest(asked, granted)
         maximum = _following(observed, queue.maximum, maximum, status.seconds_deployed)
     if (limit, maximum) == (observed.policy.time_limit, observed.policy.max_time_limit):
@@ -76,10 +83,15 @@ def with_limits(observed: Observed, status: Status) -> Status:
     deployed = admitted and status.holds(RESOURCES_DEPLOYED)
     since, used = parse_time(status.deployed_since), status.seconds_deployed or 0
     if since and (since != changed_at or not deployed):
-        used += max(int(changed_at - since), 0)
+        used += max(int(_counted(observed, status, since, changed_at)), 0)
+    maximum = policy.max_time_limit
+    if used and not admitted and observed.way.runs_here:
+        # A higher one is stored only at an admission. Otherwise, after a visit to another queue,
+        # the old maximum would pass for a lowered one, and count from the start.
+        maximum = lowest(maximum, status.max_time_limit_seconds)
     changes = {
         "time_limit_seconds": whole_seconds(policy.time_limit),
-        "max_time_limit_seconds": whole_seconds(policy.max_time_limit),
+        "max_time_limit_seconds": whole_seconds(maximum),
         "deployed_since": format_time(changed_at) if deployed and policy.max_time_limit else None,
         "seconds_deployed": used or None,
         "priority_class": _allowed_priority(observed, status) if admitted else None,
@@ -88,6 +100,24 @@ def with_limits(observed: Observed, status: Status) -> Status:
         changes["seconds_run"] = used  # Kueue's own integration copies no clock from the worker.
     same = all(getattr(status, name) == value for name, value in changes.items())
     return status if same else status.but(**changes)
+
+
+def _counted(observed: Observed, status: Status, since: float, until: float) -> float:
+    """Return what an attempt has used of the maximum, if its components existed for this time."""
+    attempt = next(reversed(status.attempts), None)
+    if not attempt or (ended_at := parse_time(attempt.ended_at) or 0) < since:
+        return until - since
+    if attempt.reason not in _NOT_ITS_DOING:
+        # Its pods were gone by then, even if an outage kept us from seeing that.
+        return min(until, ended_at + observed.policy.longest_stop) - since
+    free = _slack(observed.policy.max_time_limit or 0)
+    if attempt.back_off_seconds:
+        free += observed.config.fault_tolerance.warmup_grace_period
+    return ended_at - min(parse_time(attempt.running_at) or ended_at, since + free)
+
+
+def _slack(maximum: float) -> float:
+    return min(max(maximum / 10, _LEAST_SLACK), _MOST_SLACK)
 
 
 def _allowed_priority(observed: Observed, status: Status) -> str | None:
@@ -132,8 +162,7 @@ def maximum_reached(observed: Observed, status: Status) -> PendingFailure | None
     """Return when the components must go under the queue's maximum, whatever their pods do."""
     if not (maximum := observed.policy.max_time_limit):
         return None
-    slack = min(max(maximum / 10, _LEAST_SLACK), _MOST_SLACK)
-    left = maximum + slack - (status.seconds_deployed or 0)
+    left = maximum + _slack(maximum) - (status.seconds_deployed or 0)
     message = f"it has held quota for its queue's maxTimeLimit of {format_duration(maximum)}"
     due = deadline(status.since(RESOURCES_DEPLOYED) or observed.now, left)
     return PendingFailure(due, Cause(reasons.TIME_LIMIT, message))
@@ -161,7 +190,7 @@ def expires_at(observed: Observed, why: Cause) -> float | None:
 
 def limit_notices(observed: Observed) -> Iterator[str]:
     queue, policy = observed.lookups.time_limits, observed.policy
-    asked = TIME_LIMIT.read(observed.wrapper.metadata.annotations)
+    asked = observed.wrapper.metadata.annotations
     granted, admitted = queue.granted(asked), observed.status.holds(QUOTA_RESERVED)
     if granted and admitted and (policy.time_limit or math.inf) > math.ceil(granted):
         yield (

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kueue_appwrapper.api import reasons
-from kueue_appwrapper.api.annotations import TIME_LIMIT
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding
@@ -253,7 +252,7 @@ class Observed:
         status, limits = self.status, self.lookups.time_limits
         if not limits.maximum or status.phase not in WAITING_PHASES or status.attempts_of_run:
             return None
-        refusal = limits.refusal(TIME_LIMIT.read(self.wrapper.metadata.annotations))
+        refusal = limits.refusal(self.wrapper.metadata.annotations)
         return Cause(reasons.ABOVE_TIME_LIMIT, refusal) if refusal else None
 
     @cached_property

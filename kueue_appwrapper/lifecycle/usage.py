@@ -4,7 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
 
-from kueue_appwrapper.api.status import QUOTA_RESERVED, Amounts, Status, Usage, UsagePeriod
+from kueue_appwrapper.api.status import (
+    QUOTA_RESERVED,
+    WAITING_PHASES,
+    Amounts,
+    Status,
+    Usage,
+    UsagePeriod,
+)
 from kueue_appwrapper.k8s.gpus import gpus_per_unit
 from kueue_appwrapper.k8s.quantities import (
     Resources,
@@ -38,12 +45,27 @@ def with_usage_ended(observed: Observed, status: Status) -> Status:
     """Record that nothing is held from now on."""
     if status.usage is None or not status.usage.holding:
         return status
-    return status.but(usage=_settled(status.usage, observed.wrapper.queue, observed.now))
+    workload, ended_at = observed.workload, None
+    if workload and not workload.reserved and observed.status.phase in WAITING_PHASES:
+        ended_at = workload.since("QuotaReserved")  # Kueue ends a reservation also in an outage.
+    usage = _settled(status.usage, observed.wrapper.queue, ended_at or observed.now)
+    return status.but(usage=usage)
+
+
+def _is_being_checked(observed: Observed, status: Status) -> bool:
+    """Whether Kueue keeps quota for it while its admission checks run, and then until it starts."""
+    # A manager's check is pending for as long as the copy waits in a worker's queue.
+    waits = observed.way.runs_here and status.phase in WAITING_PHASES
+    if not (waits and (workload := observed.workload) and workload.charged):
+        return False
+    goes_on = status.usage and status.usage.holding and observed.status.phase in WAITING_PHASES
+    return not workload.evicted and bool(goes_on or not workload.holds("Admitted"))
 
 
 def _counted(observed: Observed, status: Status) -> Status:
     """Bring the usage up to date if what is held has changed, so it needs no write of its own."""
-    if status.quota_revoked or not status.holds(QUOTA_RESERVED):
+    admitted = status.holds(QUOTA_RESERVED) and not status.quota_revoked
+    if not (admitted or _is_being_checked(observed, status)):
         return with_usage_ended(observed, status)
     if observed.fault:
         return status
@@ -53,7 +75,7 @@ def _counted(observed: Observed, status: Status) -> Status:
     queue_held = (flavors and queue) or None
     holding = format_resources(_sum((flavors or {}).values()))
     if usage is None:
-        began = format_time(status.since(QUOTA_RESERVED) or observed.now)
+        began = format_time((admitted and status.since(QUOTA_RESERVED)) or observed.now)
         usage = Usage(began=began, since=began)
     elif (flavors, queue_held) == (usage.flavors, usage.queue):
         return status

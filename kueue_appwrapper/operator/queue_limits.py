@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.annotations import CARRIED, TIME_LIMIT
+from kueue_appwrapper.api.annotations import CARRIED
 from kueue_appwrapper.api.appwrapper import AppWrapper, outline_of
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, errors_in
+from kueue_appwrapper.api.queue_limits import time_asked
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Status
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import ApiClient
@@ -44,7 +45,7 @@ async def check_edit(
     before, after = (each.metadata.labels.get(keys.PRIORITY_LABEL, "") for each in (old, new))
     if before != after:
         findings += check_priority_label(after, request.namespace, config)
-    was, asked = (TIME_LIMIT.read(each.metadata.annotations) for each in (old, new))
+    was, asked = (time_asked(each.metadata.annotations) for each in (old, new))
     # One that was admitted before the limit may still shorten its own.
     shortens = was and asked and asked < was and old.status.holds(QUOTA_RESERVED)
     if asked and (old.queue != new.queue or (asked != was and not shortens)):
@@ -63,9 +64,8 @@ async def for_the_worker(client: ApiClient, namespace: str, queue: str, new: Man
     limits = await read_limits(client, namespace, queue)
     if not (limits.default or limits.maximum):
         return Answer()
-    asked = TIME_LIMIT.read(
-        {TIME_LIMIT.key: text_at(new, "metadata", "annotations", TIME_LIMIT.key)}
-    )
+    annotations = map_at(new, "metadata", "annotations")
+    asked = {key: text_at(annotations, key) for key in annotations}
     carried = to_carry(
         Status(
             time_limit_seconds=whole_seconds(limits.granted(asked)),
@@ -73,7 +73,6 @@ async def for_the_worker(client: ApiClient, namespace: str, queue: str, new: Man
         )
     )
     # Without its old value, the patch sets the annotation even if a manifest has brought the same.
-    metadata = map_at(new, "metadata")
-    if CARRIED.key in (annotations := map_at(metadata, "annotations")):
+    if CARRIED.key in annotations:
         new = {"metadata": {"annotations": annotations | {CARRIED.key: None}}}
     return Answer(patch=set_at(new, ("metadata", "annotations"), {CARRIED.key: carried}))

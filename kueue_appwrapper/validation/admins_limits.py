@@ -8,7 +8,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.api.policy import policy_of
-from kueue_appwrapper.api.queue_limits import QueueLimits
+from kueue_appwrapper.api.queue_limits import QueueLimits, time_asked
 from kueue_appwrapper.k8s.manifest import dig, text_at
 from kueue_appwrapper.k8s.times import format_duration
 from kueue_appwrapper.plan.model import Plan
@@ -19,8 +19,8 @@ _LABEL = f"metadata.labels[{keys.PRIORITY_LABEL}]"
 
 def check_time_limit(annotations: Mapping[str, str], queue: QueueLimits) -> Iterator[Finding]:
     """Refuse a request above the maximum. Without a request, say what the queue gives."""
-    field, asked = known.TIME_LIMIT.field, known.TIME_LIMIT.read(annotations)
-    if refusal := queue.refusal(asked):
+    field, asked = known.TIME_LIMIT.field, time_asked(annotations)
+    if refusal := queue.refusal(annotations):
         yield error(field, refusal)
     elif queue.default and not asked:
         given = f"its queue gives it a time limit of {format_duration(queue.default)}"

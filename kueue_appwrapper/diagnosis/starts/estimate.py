@@ -8,6 +8,8 @@ from functools import cache, partial
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.config import FaultTolerance
+from kueue_appwrapper.api.policy import time_limit_of
 from kueue_appwrapper.api.status import DELETING_RESOURCES, ENDED_PHASES, Phase
 from kueue_appwrapper.diagnosis.explain.cohorts import ZERO, nominal, quotas, reserved
 from kueue_appwrapper.diagnosis.queue import Entry, Queues, kueues_time_left, time_left, why_stopped
@@ -19,6 +21,7 @@ from kueue_appwrapper.diagnosis.wording import span
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.dependencies import needs_of
+from kueue_appwrapper.lifecycle.transitions import seconds_run
 from kueue_appwrapper.workload.compose import max_execution_time
 from kueue_appwrapper.workload.view import Workload
 
@@ -26,6 +29,10 @@ from kueue_appwrapper.workload.view import Workload
 HANDOVER = 2.0
 # A job that still holds quota this long after it should have let go is stuck.
 _OVERDUE = 60.0
+# A time limit that has stood still for a tenth of itself, within these bounds, tells nothing.
+_LEAST_STALL, _MOST_STALL = 10.0, 600.0
+_UNSTOPPED = (Phase.SUSPENDED, Phase.RESUMING, Phase.RUNNING)
+_ENDS_FIRST = unknown("EndsFirst", "it may reach its time limit before it has the quota to grow")
 _UNCOUNTED = unknown("Devices", "Kueue has yet to count the devices that it claims")
 _BY_USAGE = unknown(
     "FairSharing", "its turn depends on Kueue's settings for fair sharing, which you may not read"
@@ -70,7 +77,17 @@ class _Scene:
         trees = {id(tree[0]): tree for tree in map(seen.cohort, self.queues.values())}
         cohorts = [Cohort(tree, self._may_borrow(tree)) for tree in trees.values()]
         accounts = {q: each for name in self.queues for q, each in seen.accounts(name).items()}
-        return replay([*jobs, *self._hidden_jobs()], cohorts, accounts, self._doubts())
+        ends = {
+            f"{entry.namespace}/{entry.workload.ref.name}": job.lasts
+            for entry, job in zip(seen.entries, jobs, strict=False)
+            if entry.running and entry.workload
+        }
+        starts = replay([*jobs, *self._hidden_jobs()], cohorts, accounts, self._doubts())
+        for entry in (each for each in seen.entries if each.uid in starts):
+            replaced = entry.workload.annotations.get(keys.REPLACES, "") if entry.workload else ""
+            if (starts[entry.uid].seconds or 0) >= ends.get(replaced, math.inf):
+                starts[entry.uid] = _ENDS_FIRST
+        return starts
 
     def _waiting(self, name: str) -> list[Entry]:
         return [entry for entry in self.entries[name] if not entry.running]
@@ -196,6 +213,10 @@ def _add_wrapper(job: Job, wrapper: AppWrapper, workload: Workload | None, now: 
     if (left := time_left(wrapper, now)) is not None:
         # Its pods get their grace period after our limit, but not after Kueue's.
         kueues = kueues_time_left(workload, now) if workload else max_execution_time(wrapper)
+        tolerated = min(max((time_limit_of(wrapper) or 0) / 10, _LEAST_STALL), _MOST_STALL)
+        if workload and _stalled_for(wrapper, workload, now) > tolerated:
+            idle = f"it waits for the quota of {job.name}, whose time limit is not counting down"
+            left, job.obstacle = math.inf, unknown("NotCounting", idle)
         job.lasts = min(left + job.stop, math.inf if kueues is None else kueues) + HANDOVER
     if status.phase in ENDED_PHASES or metadata.deletion_timestamp:
         began = parse_time(metadata.deletion_timestamp or status.finished_at)
@@ -210,6 +231,19 @@ def _add_wrapper(job: Job, wrapper: AppWrapper, workload: Workload | None, now: 
     if wrapper.array and (limit := known.ARRAY_LIMIT.read(metadata.annotations)):
         job.array, job.array_limit = (metadata.namespace, wrapper.array), limit
         job.array_index = known.ARRAY_INDEX.read(metadata.annotations) or 0
+
+
+def _stalled_for(wrapper: AppWrapper, workload: Workload, now: float) -> float:
+    """Return for how long it holds quota with no pod that its time limit counts."""
+    status, attempt = wrapper.status, next(reversed(wrapper.status.attempts), None)
+    if status.phase == Phase.RESETTING:
+        pause = known.RETRY_PAUSE.read(wrapper.metadata.annotations)
+        return FaultTolerance().reset_pause if pause is None else pause
+    counting = seconds_run(status, now + 1) > seconds_run(status, now)
+    if counting or workload.evicted or not (workload.charged and status.phase in _UNSTOPPED):
+        return 0
+    changes = (status.clock.since if status.clock else ""), (attempt.started_at if attempt else "")
+    return now - max(workload.reserved_at or now, *(parse_time(each) or 0 for each in changes))
 
 
 def _add_admission(job: Job, workload: Workload, now: float) -> None:

@@ -120,7 +120,7 @@ def _reading_of(seen: Observed, idle_since: float | None) -> _Reading:
         running = total((used_by(seen, pod), 1) for pod in seen.pods() if pod.running)
         # A zero shows that all of it is idle, where a missing series would show nothing.
         reading.running = {name: running.get(name, Decimal(0)) for name in reading.held if here}
-    elif status.phase in WAITING_PHASES and workload and workload.active:
+    if status.phase in WAITING_PHASES and workload and workload.active:
         reading.waiting, reading.waiting_since = workload.requests, _waiting_since(seen)
     if status.pod_group:
         reading.scheduler = status.pod_group.scheduler

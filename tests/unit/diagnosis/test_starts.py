@@ -216,6 +216,10 @@ AMOUNTS = {
         seen(runs("r", 1, pods=2), runs("s", 2, 50), growing("r", 4)),
         {"larger": 50},
     ),
+    "and does not grow into its own quota after its end": (
+        seen(runs("r", 1, 30, pods=2), runs("s", 2, 50), growing("r", 4)),
+        {"larger": "EndsFirst"},
+    ),
     "claimed devices are not guessed from a job that claims none": (
         seen(runs("r", 1), waits("w", 1, resourceClaims=[{"resourceClaimTemplateName": "gpu"}])),
         {"w": "Devices"},
@@ -599,3 +603,21 @@ SETTINGS = {
 @pytest.mark.parametrize(("text", "want"), SETTINGS.items())
 def test_kueues_settings_for_fair_sharing(text, want):
     assert fair_sharing_in({"data": {CONFIG_KEY: text}}) == want
+
+
+RUNS = {"phase": "Running", "clock": {"since": format_time(NOW - 400), "pod": "p"}}
+STALLS = {
+    "its pods run": (400, RUNS, {}, ""),
+    "its pods are starting": (60, {"phase": "Running"}, {}, ""),
+    "its pods have not started for long": (400, {"phase": "Running"}, {}, "NotCounting"),
+    "its admission checks take long": (400, {}, {}, "NotCounting"),
+    "it makes a short pause": (400, {"phase": "Resetting"}, {}, ""),
+    "or a long one": (9, {"phase": "Resetting"}, {"retryPausePeriodDuration": "1h"}, "NotCounting"),
+}
+
+
+@pytest.mark.parametrize(("ago", "status", "asked", "code"), STALLS.values(), ids=STALLS)
+def test_a_time_limit_that_stands_still_gives_no_start(ago, status, asked, code):
+    ahead = wrapped("r", runs("r", ago=ago), status=status, timeLimit="1h", **asked)
+
+    assert estimate.starts_in(seen(ahead, waits("w")))["w"].code == code

@@ -109,6 +109,16 @@ NEW = {
         (7200, None),
     ),
     "the maximum is the default": ({}, {"maxTimeLimit": "1h"}, (HOUR, HOUR)),
+    "one that stops itself gets no default": (
+        {"stopsItselfAfter": "2h"},
+        {"defaultTimeLimit": "1h"},
+        (None, None),
+    ),
+    "but the maximum": (
+        {"stopsItselfAfter": "2h"},
+        {"defaultTimeLimit": "1h", "maxTimeLimit": "3h"},
+        (3 * HOUR, 3 * HOUR),
+    ),
     "a malformed request gets the maximum": (
         {"timeLimit": "x"},
         {"maxTimeLimit": "1h"},
@@ -122,8 +132,9 @@ def test_the_limit_is_in_the_status_of_one_that_waits(asked, limits, want):
     assert limits_in(under(waiting(wrapper("w", **asked)), **limits)) == want
 
 
-def test_a_request_above_the_maximum_gets_no_workload_and_names_the_limit():
-    decision = settled(under(waiting(wrapper("w", timeLimit="2h")), maxTimeLimit="1h"))
+@pytest.mark.parametrize("key", ["timeLimit", "stopsItselfAfter"])
+def test_a_request_above_the_maximum_gets_no_workload_and_names_the_limit(key):
+    decision = settled(under(waiting(wrapper("w", **{key: "2h"})), maxTimeLimit="1h"))
 
     reason, message, _ = decision.status.cause("QuotaReserved")
     assert reason == "AboveTimeLimit"
@@ -184,6 +195,15 @@ def test_a_lower_limit_counts_from_the_next_admission_and_no_hold_renews_it():
     assert first.reason("QuotaReserved") == "Pending"
 
 
+@pytest.mark.parametrize("other", [{}, {"maxTimeLimit": "9h"}])
+def test_a_visit_to_another_queue_does_not_renew_the_maximum(other):
+    used = {"seconds_run": 3000, "seconds_deployed": 3000, "max_time_limit_seconds": HOUR}
+    away = under(storing(waiting(wrapper("w")), time_limit_seconds=HOUR, **used), **other)
+    away = with_status(away, settled(away).status)
+
+    assert limits_in(under(away, maxTimeLimit="1h"))[1] == HOUR
+
+
 def under_an_hour(observed, seconds, used=None):
     """Return the situation this long after its attempt began, under a maximum of an hour."""
     stored = {"time_limit_seconds": HOUR, "max_time_limit_seconds": HOUR, "seconds_deployed": used}
@@ -214,6 +234,30 @@ def test_the_time_to_stop_counts_towards_the_maximum():
     status = settled(later(emptied(stopping), 300)).status
 
     assert (status.phase, status.seconds_run, status.seconds_deployed) == ("Suspended", 100, 400)
+
+
+STOPS = {
+    "a preempted attempt counts only its run": ("Preempted", 200, 1000, 60, 800),
+    "and a start of more than a tenth": ("Preempted", 500, 1000, 60, 640),
+    "one that found no room counts nothing": ("NoRoomOnNodes", None, 400, 5, None),
+    "unless the user has made it wait": ("NoRoomOnNodes", None, 3000, 5, 2340),
+    "a disruption may be the user's": ("PodDisrupted", 200, 1000, 60, 1060),
+    "an outage does not lengthen a stop": ("Held", 200, 1000, 9000, 1360),
+}
+
+
+@pytest.mark.parametrize(("reason", "ran", "ended", "stop", "want"), STOPS.values(), ids=STOPS)
+def test_what_an_attempt_has_used_of_the_maximum(reason, ran, ended, stop, want):
+    observed = under_an_hour(one_job(running(), hold="true"), ended)
+    status = decide(observed).status
+    attempt = status.attempts[-1].but(
+        reason=reason,
+        running_at=ran and format_time(LONG_AGO + ran),
+        back_off_seconds=None if ran else 90,
+    )
+    stopping = with_status(observed, status.but(attempts=[attempt]))
+
+    assert settled(later(emptied(stopping), stop)).status.seconds_deployed == want
 
 
 def test_a_hold_for_debugging_ends_at_the_maximum():

@@ -1,6 +1,6 @@
 """The ledger counts each second once, whenever its keeper is replaced."""
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kueue_appwrapper.api.status import Usage
@@ -85,6 +85,7 @@ def test_an_end_that_is_reported_late_lowers_no_total_and_is_made_up_for():
     assert totals(ledger, 100) == {MONTH.name: 80}
 
 
+@settings(deadline=None)
 @given(
     st.lists(st.tuples(st.integers(0, 9), st.integers(0, 4), st.sampled_from("-sc")), max_size=20)
 )

@@ -9,7 +9,8 @@ from kueue_appwrapper.diagnosis.usage import usage_by
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.usage import KEPT_PERIODS, with_usage
-from tests.unit.situations import NOW, emptied, one_job, with_status, with_workload
+from tests import builders as b
+from tests.unit.situations import NOW, emptied, one_job, waiting, with_status, with_workload
 
 GPU = "nvidia.com/gpu"
 
@@ -94,3 +95,25 @@ def test_one_that_another_finalizer_keeps_holds_nothing():
     usage = decide(observed).status.usage
 
     assert (usage.holding, usage.resource_seconds) == ({}, {GPU: "20"})
+
+
+RESERVED = {"QuotaReserved": "True"}
+CHECKED = {
+    "it passes": (RESERVED | {"Admitted": "True"}, 200),
+    "it is turned away during an outage": ({"QuotaReserved": "False"}, 60),
+}
+
+
+@pytest.mark.parametrize(("then", "want"), CHECKED.values(), ids=CHECKED)
+def test_quota_that_is_reserved_for_an_admission_check_counts(then, want):
+    observed = waiting(b.wrapper("w"))
+    name = with_workload(observed).workload.assignments[0]["name"]
+    given = {"name": name, "count": 1, "flavors": {GPU: "a"}, "resourceUsage": {GPU: "2"}}
+    for changed, seen, states in ((0, 0, RESERVED), (30, 50, then)):
+        at = {"lastTransitionTime": format_time(NOW + changed), "reason": "Any"}
+        status = {"conditions": [{"type": t, "status": s} | at for t, s in states.items()]}
+        status["admission"] = {"clusterQueue": "cluster", "podSetAssignments": [given]}
+        observed = replace(with_workload(observed, status=status), now=NOW + seen)
+        observed = with_status(observed, decide(observed).status)
+
+    assert gpu_seconds(observed.wrapper, "flavor", -100, 100) == {"a": want}
