@@ -426,6 +426,14 @@ class Status(Conditioned):
         lost_at, started_at = self.since(PODS_READY) or 0, self.since(RESOURCES_DEPLOYED) or 0
         return self.holds(PODS_READY) or lost_at > started_at
 
+    def seconds_run_by(self, now: float) -> float:
+        """Return how much of its time limit it has used."""
+        current = self.attempts[-1] if self.attempts else None
+        since = parse_time(current.running_at) if current and not current.ended_at else None
+        if clock := self.clock:
+            since = parse_time(clock.since) if clock.pod else None
+        return (self.seconds_run or 0) + max(now - (since or now), 0)
+
     def component(self, index: int) -> ComponentStatus:
         """Return a component's entry, or a blank one if none is stored."""
         return self.component_status[index] if index < len(self.component_status) else NO_ENTRY

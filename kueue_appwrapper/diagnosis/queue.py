@@ -9,6 +9,7 @@ from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.annotations import HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.policy import time_limit_of
+from kueue_appwrapper.api.queue_limits import lowest
 from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
 from kueue_appwrapper.diagnosis.explain.advice import WAITING
 from kueue_appwrapper.diagnosis.explain.cohorts import cohort_of, quotas, reserved
@@ -19,8 +20,6 @@ from kueue_appwrapper.diagnosis.starts.pod_sets import Owner, PodSet, pod_sets_o
 from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, text_at
 from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.times import parse_time
-from kueue_appwrapper.lifecycle.model import earliest
-from kueue_appwrapper.lifecycle.transitions import seconds_run
 from kueue_appwrapper.workload.compose import max_execution_time
 from kueue_appwrapper.workload.view import Workload, workload_of
 
@@ -98,7 +97,7 @@ def kueues_time_left(workload: Workload, now: float) -> float | None:
 
 def with_its_wrapper(entry: Entry, wrapper: AppWrapper, now: float) -> Entry:
     user = wrapper.metadata.labels.get(keys.USER_LABEL, "")
-    return entry._replace(user=user, time_left=earliest(entry.time_left, time_left(wrapper, now)))
+    return entry._replace(user=user, time_left=lowest(entry.time_left, time_left(wrapper, now)))
 
 
 def with_only_growth(entries: Sequence[Entry]) -> Iterator[Entry]:
@@ -161,14 +160,14 @@ def _entry(
         running=running,
         since=since if since and status.attempts else created,
         ordered_by=created,
-        time_left=earliest(limit and limit - used, time_left(wrapper, now)),
+        time_left=lowest(limit and limit - used, time_left(wrapper, now)),
         owner_uid=metadata.uid,
     )
 
 
 def time_left(wrapper: AppWrapper, now: float) -> float | None:
     limit = time_limit_of(wrapper)
-    return limit and limit - seconds_run(wrapper.status, now)
+    return limit and limit - wrapper.status.seconds_run_by(now)
 
 
 @dataclass(frozen=True)

@@ -63,17 +63,8 @@ def blame(status: Status, pod: PodFailure | None) -> Status:
     return status if known or pod is None else with_attempt(status, failed_pod=pod)
 
 
-def seconds_run(status: Status, now: float) -> float:
-    """How much of its time limit it has used."""
-    current = status.attempts[-1] if status.attempts else None
-    since = parse_time(current.running_at) if current and not current.ended_at else None
-    if clock := status.clock:
-        since = parse_time(clock.since) if clock.pod else None
-    return (status.seconds_run or 0) + max(now - (since or now), 0)
-
-
 def end_attempt(status: Status, phase: Phase, cause: Cause, now: float) -> Status:
-    if seconds := seconds_run(status, now):
+    if seconds := status.seconds_run_by(now):
         status = status.but(seconds_run=int(seconds))
     status = with_attempt(
         status, ended_at=format_time(now), reason=cause.reason, message=clipped(cause.message)

@@ -21,7 +21,6 @@ from kueue_appwrapper.diagnosis.wording import span
 from kueue_appwrapper.k8s.manifest import Manifest, dig, maps_at
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.dependencies import needs_of
-from kueue_appwrapper.lifecycle.transitions import seconds_run
 from kueue_appwrapper.workload.compose import max_execution_time
 from kueue_appwrapper.workload.view import Workload
 
@@ -239,7 +238,7 @@ def _stalled_for(wrapper: AppWrapper, workload: Workload, now: float) -> float:
     if status.phase == Phase.RESETTING:
         pause = known.RETRY_PAUSE.read(wrapper.metadata.annotations)
         return FaultTolerance().reset_pause if pause is None else pause
-    counting = seconds_run(status, now + 1) > seconds_run(status, now)
+    counting = status.seconds_run_by(now + 1) > status.seconds_run_by(now)
     if counting or workload.evicted or not (workload.charged and status.phase in _UNSTOPPED):
         return 0
     changes = (status.clock.since if status.clock else ""), (attempt.started_at if attempt else "")

@@ -14,7 +14,7 @@ from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
 from kueue_appwrapper.lifecycle.limits import maximum_reached
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed, PendingFailure
-from kueue_appwrapper.lifecycle.transitions import seconds_run, with_attempt
+from kueue_appwrapper.lifecycle.transitions import with_attempt
 
 
 class _Span(NamedTuple):
@@ -99,6 +99,6 @@ def _limit_reached(observed: Observed, status: Status) -> PendingFailure | None:
     if not (limit := observed.policy.time_limit):
         return None
     cause = Cause(reasons.TIME_LIMIT, f"it has run for its time limit of {format_duration(limit)}")
-    due = deadline(observed.now - seconds_run(status, observed.now), limit)
+    due = deadline(observed.now - status.seconds_run_by(observed.now), limit)
     is_counting = status.clock and status.clock.pod
     return PendingFailure(due, cause) if is_counting or due <= observed.now else None

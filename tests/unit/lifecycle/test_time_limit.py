@@ -7,7 +7,7 @@ import pytest
 from kueue_appwrapper.k8s.containers import first_start
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.lifecycle.transitions import seconds_run, with_attempt
+from kueue_appwrapper.lifecycle.transitions import with_attempt
 from tests.builders import component, deployment, job, service, wrapper
 from tests.unit.situations import (
     HEALTHY,
@@ -87,7 +87,7 @@ def test_the_time_that_is_used(looks, want):
     last = seen(one_job(timeLimit="1h", **PATIENT), looks)
     status = decide(last).status
 
-    assert (status.phase, seconds_run(status, last.now)) == ("Running", want)
+    assert (status.phase, status.seconds_run_by(last.now)) == ("Running", want)
     assert decide(with_status(last, status)).status == status
 
 
@@ -142,7 +142,7 @@ def test_an_attempt_that_an_earlier_release_began_keeps_its_time():
     stored = with_attempt(observed.status, running_at=format_time(LONG_AGO + 12))
     last = seen(with_status(observed, stored.but(seconds_run=1000)), {500: [A]})
 
-    assert seconds_run(decide(last).status, last.now) == 1488
+    assert decide(last).status.seconds_run_by(last.now) == 1488
 
 
 def run(start):
