@@ -24,8 +24,8 @@ from kueue_appwrapper.lifecycle.dependencies import needs_of
 from kueue_appwrapper.workload.compose import max_execution_time
 from kueue_appwrapper.workload.view import Workload
 
-# The clock of a time limit starts with the pods, and ends up to a second late.
-HANDOVER = 2.0
+# Seconds from an admission to its pods, and from their end to the next admission.
+HANDOVER = 5.0
 # A job that still holds quota this long after it should have let go is stuck.
 _OVERDUE = 60.0
 # A time limit that has stood still for a tenth of itself, within these bounds, tells nothing.

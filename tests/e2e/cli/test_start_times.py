@@ -53,7 +53,7 @@ def test_starts_add_up_the_limits_of_bare_and_wrapped_jobs(tenant, cli, kubeconf
     def as_wanted(reader):
         found = starts(reader)
         assert found["last"]["code"] == "AwaitsOthers", found
-        return all(-200 < (found[name]["seconds"] or 0) - want[name] < 10 for name in want)
+        return all(-200 < (found[name]["seconds"] or 0) - want[name] < 20 for name in want)
 
     wait_for(lambda: len(starts(cli)) == 4 and as_wanted(cli) and as_wanted(member))
     assert "It should start by" in member("explain", "endless").out
@@ -95,7 +95,7 @@ def test_kueue_admits_a_job_when_we_said(tenant, cli):
 
     steps.ready(tenant, "w")
     reserved = condition(steps.workload(tenant, "w"), "QuotaReserved")
-    assert -5 < parse_time(reserved["lastTransitionTime"]) - parse_time(soon["by"]) < 20
+    assert -8 < parse_time(reserved["lastTransitionTime"]) - parse_time(soon["by"]) < 20
 
 
 FAIR_SHARING = {"usageHalfLifeTime": "1h", "usageSamplingInterval": "1s"}
