@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.annotations import RERUN
+from kueue_appwrapper.api.annotations import AFTER, AFTER_ANY, RERUN
 from kueue_appwrapper.api.status import (
     ENDED_PHASES,
     QUOTA_RESERVED,
@@ -110,6 +110,12 @@ class AppWrapper(Model):
     @property
     def array(self) -> str:
         return self.metadata.labels.get(keys.ARRAY_LABEL, "")
+
+    @property
+    def awaited(self) -> list[str]:
+        """The names of the AppWrappers and arrays that it runs after."""
+        given = self.metadata.annotations
+        return [*(AFTER.read(given) or ()), *(AFTER_ANY.read(given) or ())]
 
     @property
     def awaits_rerun(self) -> bool:

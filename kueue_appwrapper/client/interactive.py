@@ -27,7 +27,7 @@ from kueue_appwrapper.k8s.times import format_duration
 from kueue_appwrapper.kube.blocking import in_background, result_of
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.queues import read_limits
+from kueue_appwrapper.kube.queues import read_queue
 from kueue_appwrapper.kube.retrying import despite_outages
 from kueue_appwrapper.plan.reported import reported_plan
 from kueue_appwrapper.workload.queues import worker_of
@@ -89,9 +89,8 @@ async def _usual_time(client: ApiClient, prepared: Prepared) -> str:
     wrapper, seconds = prepared.wrappers[0], float(_TIME_LIMIT)
     namespace = text_at(wrapper, "metadata", "namespace") or client.login.namespace
     with suppress(ApiError):
-        limits = await read_limits(
-            client, namespace, outline_of(wrapper).queue or keys.DEFAULT_QUEUE
-        )
+        queue = outline_of(wrapper).queue or keys.DEFAULT_QUEUE
+        limits = (await read_queue(client, namespace, queue)).limits
         seconds = min(seconds, limits.maximum or seconds)
     return format_duration(seconds)
 

@@ -139,16 +139,11 @@ def _kept_files(manifest: Manifest, fix: Fix) -> Iterator[str]:
         yield "the code that was sent before: --code DIR sends it anew"
 
 
-def _awaited(wrapper: AppWrapper) -> list[str]:
-    given = wrapper.metadata.annotations
-    return [*(known.AFTER.read(given) or ()), *(known.AFTER_ANY.read(given) or ())]
-
-
 def _downstream(chosen: dict[str, AppWrapper], everyone: list[AppWrapper]) -> list[AppWrapper]:
     """Return all that runs after the chosen, at any remove, but for those that still wait."""
     dependents = defaultdict[str, list[AppWrapper]](list)
     for wrapper in everyone:
-        for name in () if wrapper.metadata.deletion_timestamp else _awaited(wrapper):
+        for name in () if wrapper.metadata.deletion_timestamp else wrapper.awaited:
             dependents[name].append(wrapper)
     found = set(chosen)
     for step in (unvisited := [*chosen.values()]):
@@ -167,14 +162,14 @@ def _in_order(wrappers: list[AppWrapper]) -> Iterator[Sequence[AppWrapper]]:
     """Yield batches, each after all that it waits for, whose last run it would otherwise count."""
     graph = TopologicalSorter[int | str]()
     for position, wrapper in enumerate(wrappers):
-        graph.add(position, *_awaited(wrapper))
+        graph.add(position, *wrapper.awaited)
         for name in filter(None, (wrapper.name, wrapper.array)):
             graph.add(name, position)
     try:
         order = [wrappers[node] for node in graph.static_order() if isinstance(node, int)]
     except CycleError:  # The operator reports it.
         order = wrappers
-    for _, alike in groupby(order, lambda w: (w.array, _awaited(w))):
+    for _, alike in groupby(order, lambda w: (w.array, w.awaited)):
         batch = [*alike]
         yield from lowest_first(batch, known.ARRAY_LIMIT.read(batch[0].metadata.annotations))
 

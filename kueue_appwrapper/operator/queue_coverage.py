@@ -1,8 +1,7 @@
 """Reads which resources a queue has quota for."""
 
-from kueue_appwrapper.k8s.manifest import text_at
 from kueue_appwrapper.kube.client import ApiClient
-from kueue_appwrapper.kube.resources import CLUSTER_QUEUES, LOCAL_QUEUES
+from kueue_appwrapper.kube.queues import read_queue
 from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.workload.coverage import covered_by, depends_on_coverage
 
@@ -13,6 +12,5 @@ async def read_coverage(
     """Return None if the queue does not exist, or if the plan's charge does not depend on it."""
     if not depends_on_coverage(plan):
         return None
-    local = await client.get(LOCAL_QUEUES, namespace, queue)
-    found = await client.get(CLUSTER_QUEUES, "", text_at(local, "spec", "clusterQueue"))
+    found = (await read_queue(client, namespace, queue)).cluster
     return covered_by(found) if found else None

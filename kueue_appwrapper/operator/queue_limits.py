@@ -1,4 +1,4 @@
-"""The webhooks' checks against the admin's limits. A queue is read live, as it may be new."""
+"""The webhooks' checks of a queue and of the admin's limits. It is read live, as it may be new."""
 
 from contextlib import suppress
 
@@ -6,13 +6,14 @@ from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import CARRIED
 from kueue_appwrapper.api.appwrapper import AppWrapper, outline_of
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.findings import Finding, errors_in
+from kueue_appwrapper.api.findings import Finding, errors_in, warning
 from kueue_appwrapper.api.queue_limits import time_asked
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Status
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.queues import read_limits
+from kueue_appwrapper.kube.queues import read_queue
+from kueue_appwrapper.kube.resources import LOCAL_QUEUES
 from kueue_appwrapper.lifecycle.carried import to_carry
 from kueue_appwrapper.lifecycle.limits import whole_seconds
 from kueue_appwrapper.plan.model import Plan
@@ -28,13 +29,28 @@ async def check_new(
     client: ApiClient, namespace: str, wrapper: AppWrapper, plan: Plan, config: AppWrapperConfig
 ) -> list[Finding]:
     """Check a new AppWrapper. A worker's copy is left to the reconciler, which knows its past."""
+    queue = await read_queue(client, namespace, wrapper.queue)
+    if wrapper.queue and not queue.local:
+        return [_missing(namespace, wrapper.queue)]
     if wrapper.is_copy or not wrapper.is_managed:
         return []
-    limits = await read_limits(client, namespace, wrapper.queue)
     return [
-        *check_time_limit(wrapper.metadata.annotations, limits),
-        *check_grace_under(wrapper, plan, config, limits),
+        *check_time_limit(wrapper.metadata.annotations, queue.limits),
+        *check_grace_under(wrapper, plan, config, queue.limits),
     ]
+
+
+async def check_exists(client: ApiClient, namespace: str, queue: str) -> list[Finding]:
+    with suppress(ApiError):
+        if await client.get(LOCAL_QUEUES, namespace, queue) is None:
+            return [_missing(namespace, queue)]
+    return []
+
+
+def _missing(namespace: str, queue: str) -> Finding:
+    problem = f"namespace {namespace} has no LocalQueue {queue}, so the AppWrapper will wait"
+    fix = "`kubectl get localqueues` lists those that it has"
+    return warning(f"metadata.labels[{keys.QUEUE_LABEL}]", f"{problem}: {fix}")
 
 
 async def check_edit(
@@ -51,7 +67,7 @@ async def check_edit(
     if asked and (old.queue != new.queue or (asked != was and not shortens)):
         # The reconciler applies the limit in any case.
         with suppress(ApiError):
-            limits = await read_limits(client, request.namespace, new.queue)
+            limits = (await read_queue(client, request.namespace, new.queue)).limits
             findings += errors_in(check_time_limit(new.metadata.annotations, limits))
     return findings
 
@@ -61,7 +77,7 @@ async def for_the_worker(client: ApiClient, namespace: str, queue: str, new: Man
 
     Kueue's own integration may dispatch it before the reconciler has seen it.
     """
-    limits = await read_limits(client, namespace, queue)
+    limits = (await read_queue(client, namespace, queue)).limits
     if not (limits.default or limits.maximum):
         return Answer()
     annotations = map_at(new, "metadata", "annotations")

@@ -121,7 +121,6 @@ class CreationChecks:
             self._rights.check_user(request.user, access.user_needs(review, namespace, discovery)),
             _advice(self._rights.check_operator(ours)),
             _advice(
-                check_queue(self._client, namespace, wrapper.queue),
                 queue_limits.check_new(
                     self._client, namespace, wrapper, review.plan, self._config()
                 ),
@@ -203,17 +202,6 @@ class CreationChecks:
         objection = await queue_problem(self._client, gang.scheduler, gang.settings, namespace)
         field = annotations.GANG_QUEUE.field
         return [warning(field, f"{objection}, so no pod would start")] if objection else []
-
-
-async def check_queue(client: ApiClient, namespace: str, queue: str) -> list[Finding]:
-    with suppress(ApiError):
-        if queue and await client.get(LOCAL_QUEUES, namespace, queue) is None:
-            problem = (
-                f"namespace {namespace} has no LocalQueue {queue}, so the AppWrapper will wait"
-            )
-            fix = "`kubectl get localqueues` lists those that it has"
-            return [warning(f"metadata.labels[{keys.QUEUE_LABEL}]", f"{problem}: {fix}")]
-    return []
 
 
 async def _advice(*checks: Awaitable[list[Finding]]) -> list[Finding]:

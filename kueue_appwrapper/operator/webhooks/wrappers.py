@@ -23,7 +23,7 @@ from kueue_appwrapper.kube.resources import (
 )
 from kueue_appwrapper.kube.reviews import user_may
 from kueue_appwrapper.operator import queue_limits
-from kueue_appwrapper.operator.webhooks.creation import CreationChecks, check_queue
+from kueue_appwrapper.operator.webhooks.creation import CreationChecks
 from kueue_appwrapper.operator.webhooks.server import Webhook
 from kueue_appwrapper.validation.access import right_to_dispatch, right_to_write_status
 from kueue_appwrapper.validation.defaults import (
@@ -130,7 +130,7 @@ class WrapperWebhooks:
         if queue_of(old) == queue_of(new):
             return list(check_update(old, new))
         if queue_of(new):
-            missing = await check_queue(self._client, namespace, queue_of(new))
+            missing = await queue_limits.check_exists(self._client, namespace, queue_of(new))
             if missing or not self._kueue().multikueue_checks:
                 return [*check_update(old, new), *missing]
             dispatches = await self._dispatches(namespace, queue_of(new))
