@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
+from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.client.targets import Report, for_each
 from kueue_appwrapper.k8s.manifest import Manifest
@@ -31,16 +32,22 @@ async def listed(client: ApiClient, resource: Resource, labels: str = "") -> lis
 
 
 async def release_what_has_ended(client: ApiClient, dry_run: bool, report: Report) -> list[str]:
-    """Take one step for each live Workload. Returns the AppWrappers that need another."""
+    """Take one step for each AppWrapper that is queued or runs. Returns those that need another."""
     stored = await listed(client, WORKLOADS, keys.JOB_UID_LABEL)
     wrappers = {w.metadata.uid: w for w in map(read_wrapper, await listed(client, APPWRAPPERS))}
-    pairs = [
+    pairs: list[tuple[AppWrapper, Workload | None]] = [
         (wrapper, workload)
         for workload in (salvage(workload_of, each)[0] for each in stored)
         if workload.wrapper and workload.active and not workload.finished
         # MultiKueue itself finishes the Workload of one that runs on a worker.
         if (wrapper := wrappers.get(workload.wrapper.uid)) and wrapper.is_ours
     ]
+    queued = {wrapper.metadata.uid for wrapper, _ in pairs}
+    pairs += (
+        (wrapper, None)
+        for uid, wrapper in wrappers.items()
+        if uid not in queued and wrapper.is_ours and wrapper.status.holds(QUOTA_RESERVED)
+    )
     # Components are read before pods, so that a pod which comes before a verdict is seen.
     lives = await for_each(pairs, lambda pair: _components(client, pair[0]))
     pods = defaultdict[tuple[str, str], list[Pod]](list)
@@ -48,7 +55,7 @@ async def release_what_has_ended(client: ApiClient, dry_run: bool, report: Repor
         pod = salvage(pod_of, manifest)[0]
         pods[pod.namespace, pod.labels[keys.WRAPPER_LABEL]].append(pod)
 
-    async def advance(item: tuple[tuple[AppWrapper, Workload], dict[int, Manifest]]) -> str:
+    async def advance(item: tuple[tuple[AppWrapper, Workload | None], dict[int, Manifest]]) -> str:
         (wrapper, workload), existing = item
         namespace, plan = wrapper.metadata.namespace, reported_plan(wrapper)
         own_pods, name = pods[namespace, wrapper.label], f"{namespace}/{wrapper.name}"

@@ -67,6 +67,11 @@ def _indexes(pods: Iterable[Pod]) -> set[int]:
     return {index for pod in pods if (index := _index(pod)) is not None}
 
 
+def _last_of_each(pods: Iterable[Pod]) -> Iterable[Pod]:
+    """Return each index's latest pod, which decides whether the index has failed for good."""
+    return {_index(pod): pod for pod in sorted(pods, key=lambda pod: pod.created_at)}.values()
+
+
 def _meets_success_policy(live: Manifest, done: set[int]) -> bool:
     for rule in maps_at(live, "spec", "successPolicy", "rules"):
         wanted = index_set(text_at(rule, "succeededIndexes"))
@@ -152,7 +157,7 @@ class BatchJob(Finishes, SuspendsInPlace):
         done, failed = (index_set(text_at(status, f"{e}Indexes")) for e in ("completed", "failed"))
         wrong = (done | _indexes(tracked)) - _indexes(real)
         # No pod failure policy can tell a reboot from the pod's own failure.
-        rebooted = (pod for pod in stops.stopped if pod.disruption == NODE_RESTARTED)
+        rebooted = (pod for pod in _last_of_each(stops.pods) if pod.disruption == NODE_RESTARTED)
         return [
             *(pod for pod in stops.cut_short if _index(pod) in wrong),
             *(pod for pod in rebooted if _index(pod) in failed),
@@ -165,13 +170,19 @@ class BatchJob(Finishes, SuspendsInPlace):
         doubtful = sum(JOB_FINALIZER not in pod.finalizers for pod in stops.cut_short)
         return set(range(max(_done(live) - doubtful, len(stops.succeeded))))
 
-    def restoration(self, live: Manifest, done: set[int]) -> Manifest | None:
+    def given_up(self, live: Manifest, stops: Stops) -> set[int]:
+        failed = index_set(text_at(live, "status", "failedIndexes"))
+        return failed - _indexes(pod for pod in _last_of_each(stops.pods) if pod.stopped)
+
+    def restoration(self, live: Manifest, done: set[int], failed: set[int]) -> Manifest | None:
         # A partial admission may have fewer completions than the last.
-        done = {index for index in done if index < self.completions(live)}
-        if len(done) <= _done(live):
+        done, failed = ({i for i in each if i < self.completions(live)} for each in (done, failed))
+        if len(done | failed) <= _done(live):
             return None
-        indexes = {"completedIndexes": format_indexes(done)} if _is_indexed(live) else {}
-        return {"succeeded": len(done), **indexes}
+        status: Manifest = {"succeeded": len(done)}
+        if _is_indexed(live):
+            status["completedIndexes"] = format_indexes(done)
+        return status | ({"failedIndexes": format_indexes(failed)} if failed else {})
 
     def ignores_disruptions(self, live: Manifest) -> bool:
         first = next(iter(maps_at(live, "spec", "podFailurePolicy", "rules")), {})

@@ -13,6 +13,7 @@ from kueue_appwrapper.kinds.base import (
     Ranks,
     Stops,
     Traits,
+    is_brief,
     room_before,
 )
 from kueue_appwrapper.kinds.fields import check_length, count
@@ -23,6 +24,14 @@ _ROLE_LABEL = "training.kubeflow.org/job-role"
 _TYPE_LABEL = "training.kubeflow.org/replica-type"
 _LEADERS = ("master", "launcher")
 _ROLE_ORDER = ("launcher", "chief", "master", "ps", "worker", "evaluator")
+# The training operator's default. A PyTorchJob's workers run it until their master has an address.
+_AWAIT_MASTER = {
+    "name": "init-pytorch",
+    "resources": {
+        "requests": {"cpu": "50m", "memory": "10Mi"},
+        "limits": {"cpu": "100m", "memory": "20Mi"},
+    },
+}
 
 
 class _KubeflowJob(Finishes):
@@ -72,11 +81,19 @@ class _KubeflowJob(Finishes):
 
 class TrainingJob(_KubeflowJob):
     def pod_sets(self, manifest: Manifest) -> list[PodSet]:
-        pod_sets = []
-        for role in self._roles(manifest):
-            replicas = self._replicas(manifest, role, default=1)
-            peak = _elastic_peak(manifest, replicas) if role.lower() == "worker" else replicas
-            pod_sets.append(PodSet(self._path(role), peak, replicas, Ranks(_INDEX_LABEL)))
+        pod_sets, roles = [], self._roles(manifest)
+        awaited = manifest.get("kind") == "PyTorchJob" and "master" in map(str.lower, roles)
+        for role in roles:
+            replicas, works = self._replicas(manifest, role, default=1), role.lower() == "worker"
+            pod_sets.append(
+                PodSet(
+                    self._path(role),
+                    count=_elastic_peak(manifest, replicas) if works else replicas,
+                    at_start=replicas,
+                    ranks=Ranks(_INDEX_LABEL),
+                    added_init_containers=(_AWAIT_MASTER,) if works and awaited else (),
+                )
+            )
         return pod_sets
 
     def _worker_role(self, manifest: Manifest) -> str:
@@ -100,7 +117,7 @@ class TrainingJob(_KubeflowJob):
         return job
 
     def deletes_itself(self, manifest: Manifest) -> bool:
-        return dig(manifest, "spec", "runPolicy", "ttlSecondsAfterFinished") is not None
+        return is_brief(dig(manifest, "spec", "runPolicy", "ttlSecondsAfterFinished"))
 
     def expected(self, live: Manifest, pods: Sequence[Pod]) -> int:
         # An elastic job runs with the workers that were scheduled, down to its minimum.
@@ -139,6 +156,9 @@ def _elastic_peak(manifest: Manifest, replicas: int) -> int:
 
 
 class MPIJob(_KubeflowJob):
+    def holds_all_pods(self) -> bool:
+        return False  # Only its launcher gets the finalizers of its template.
+
     def _suffix(self, role: str, index: int) -> str:
         return "-launcher" if role.lower() == "launcher" else super()._suffix(role, index)
 

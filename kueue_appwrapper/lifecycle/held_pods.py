@@ -16,12 +16,19 @@ from kueue_appwrapper.lifecycle.attribution import wrapper_uid_of
 from kueue_appwrapper.lifecycle.drivers import driver_of, is_held, stored_driver
 from kueue_appwrapper.lifecycle.model import ComponentState, Decision, Observed
 from kueue_appwrapper.lifecycle.objects.pod_deletion import release_verdict_finalizer
+from kueue_appwrapper.lifecycle.objects.queued_twice import with_pods_taken_back
 
 _STOPPING = (Phase.SUSPENDING, Phase.RESETTING)
 
 
 def with_held_pods(observed: Observed, decision: Decision) -> Decision:
     """Add the writes. What the decision has noted of these pods is stored before they go."""
+    if not observed.way.runs_here:
+        return decision
+    return with_pods_taken_back(observed, _with_finalizers(observed, decision))
+
+
+def _with_finalizers(observed: Observed, decision: Decision) -> Decision:
     judged = observed.status.phase in JUDGED_PHASES
     if not judged or observed.wrapper.metadata.deletion_timestamp:
         return decision.also(_releases(*_held(observed), *_outsiders(observed)))

@@ -1,28 +1,60 @@
 """How long each cluster keeps quota for a Workload that MultiKueue has offered in vain."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import foreign, keys
+from kueue_appwrapper.api.status import clipped
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Delete, Write
 from kueue_appwrapper.workload import writes
 from kueue_appwrapper.workload.view import Workload
 
 _SHORTEST_OFFER, _LONGEST_BACK_OFF = 5.0, 30 * 60.0
-_SECONDS_WITHOUT_COPY, _SECONDS_DECLINED = 60.0, 180.0
+_SECONDS_TO_COPY, _SECONDS_WITHOUT_COPY, _SECONDS_DECLINED = 10.0, 60.0, 180.0
+
+
+class Answer(NamedTuple):
+    """What a worker has made of an offer."""
+
+    words: str
+    refuses: bool = False
+    runs: bool = False
+    """A copy there still has its quota, and so may have pods."""
+    known: bool = True
+
+
+def answer_of(remote: Workload | None, now: float) -> Answer:
+    """Return what a worker's Workload shows. A queue that is full or stopped refuses nothing."""
+    if remote is None:
+        return Answer(
+            "it lacks the namespace, has a job of this name, or refuses the Workload", True
+        )
+    overdue = remote.admitted and now >= (remote.since("Admitted") or now) + _SECONDS_TO_COPY
+    if remote.awaited_copy and (overdue or writes.was_evicted_by_us(remote)):
+        return Answer(
+            "something there refuses the AppWrapper, and the log of Kueue says what", True
+        )
+    why = remote.cause("QuotaReserved").message
+    problem = foreign.queue_problem(why)
+    unfit = foreign.excludes_the_namespace(why) or foreign.refuses_the_resources(why)
+    runs = bool(remote.wrapper) and remote.reserved and not remote.finished
+    return Answer(why or "it is in the queue", unfit or bool(problem and problem.missing), runs)
 
 
 @dataclass(frozen=True)
 class Offer:
     """A manager's Workload that has quota, and that no worker has taken yet.
 
-    Kueue does not tell a worker that is full from one that refuses the Workload or its copy. So an
-    offer lapses, and the Workload leaves its queue for a while. Each offer lasts twice as long as
-    the last, so that a worker which is slow to provision nodes gets enough time in the end.
+    Kueue does not tell a worker that is full from one that refuses the job, so we ask them. If all
+    refuse it, the offer lapses, and the Workload leaves its queue for a while. Where one cannot be
+    asked, only the neighbours tell. Each offer lasts twice as long as the last, so that a worker
+    which is slow to provision nodes gets enough time in the end.
     """
 
     workload: Workload
+    answers: Mapping[str, Answer]
     neighbours: Sequence[Workload]
     warmup_grace: float
 
@@ -40,14 +72,17 @@ class Offer:
 
     def writes(self, now: float) -> list[Write]:
         renew_at, lapse_at = self.deadlines
-        if now >= renew_at and self._waits_its_turn:
-            return [writes.remind(self.workload, now)]
-        if now < lapse_at:
+        known = {worker: answer for worker, answer in self.answers.items() if answer.known}
+        said = clipped("; ".join(f"{worker}: {answer.words}" for worker, answer in known.items()))
+        notes: dict[str, str | None] = {keys.WORKERS_SAID: said or None}
+        is_queued = not all(answer.refuses for answer in known.values())
+        may_be = len(known) < len(self.workload.offered_to) and self._waits_its_turn
+        if now >= renew_at and (is_queued or may_be):
+            return [writes.annotate(self.workload, notes | {keys.REMINDED_AT: format_time(now)})]
+        if now < lapse_at or not self.answers:
             return []
-        notes = {
-            keys.LAPSED_OFFERS: str(self._lapsed + 1),
-            keys.BACK_OFF_UNTIL: format_time(now + min(self._seconds, _LONGEST_BACK_OFF)),
-        }
+        notes[keys.LAPSED_OFFERS] = str(self._lapsed + 1)
+        notes[keys.BACK_OFF_UNTIL] = format_time(now + min(self._seconds, _LONGEST_BACK_OFF))
         return [writes.park(self.workload, True, notes)]
 
     @property

@@ -34,9 +34,10 @@ class Pausable(Driver):
         return self.plan.kind
 
     @property
-    def _inherited(self) -> set[int]:
-        """The completions of earlier attempts."""
-        return index_set(self.stored.members.succeeded) if self.stored.members else set()
+    def _inherited(self) -> tuple[set[int], set[int]]:
+        """The completions of earlier attempts, and the indexes that failed in them for good."""
+        members = self.stored.members or Members()
+        return index_set(members.succeeded), index_set(members.failed or "")
 
     def _paused(self) -> Live | None:
         """Return the object, if it is the last attempt's and waits for us to resume it."""
@@ -53,10 +54,10 @@ class Pausable(Driver):
         if not (live := self._paused()):
             # One that takes over completions must start no pod before it has been given them.
             manifest = self.render(observed)
-            held_back = kind.suspension["spec"] if self._inherited else {}
+            held_back = kind.suspension["spec"] if any(self._inherited) else {}
             return Create(manifest | {"spec": manifest["spec"] | held_back})
         is_new = live.ref.uid != self.stored.uid
-        if is_new and (status := kind.restoration(live.manifest, self._inherited)):
+        if is_new and (status := kind.restoration(live.manifest, *self._inherited)):
             return Patch(live.ref, {"metadata": {"uid": live.ref.uid}, "status": status}, "status")
         rendered, paths = self.render(observed), (pod_set.path for pod_set in self.plan.pod_sets)
         pods = {p: reinjection(value_at(live.manifest, p), value_at(rendered, p)) for p in paths}
@@ -97,10 +98,12 @@ class Pausable(Driver):
         return bool(self.stored.uid) and not is_queue
 
     def kept(self) -> ComponentStatus:
-        known, done = self.live or self.state.last_state, self._inherited
+        known, (done, failed) = self.live or self.state.last_state, self._inherited
         if known and not super().has_progress():
             done |= self._kind.progress(known.manifest, self._stops)
-        return super().kept().but(members=Members(succeeded=format_indexes(done)) if done else None)
+            failed |= self._kind.given_up(known.manifest, self._stops)
+        members = Members(succeeded=format_indexes(done), failed=format_indexes(failed) or None)
+        return super().kept().but(members=members if done or failed else None)
 
     @staticmethod
     def lets_its_pods_go(observed: Observed, index: int) -> bool:

@@ -27,9 +27,12 @@ class HiddenPods:
         """For each AppWrapper, the names of the pods that may be hidden, by UID."""
         self._unsearched: dict[str, asyncio.Lock] = {}
         self._next_search: dict[Key, float] = {}
+        self.watched_since = 0.0
+        """When the pods were last listed. One that came and went before that was never seen."""
 
     def may_have_missed(self, namespaces: Iterable[str]) -> None:
         """Each of these is searched once, for pods that lost the label while nothing watched."""
+        self.watched_since = time.time()
         self._unsearched = {namespace: asyncio.Lock() for namespace in namespaces}
 
     def suspect(self, key: Key, pod: Pod) -> None:

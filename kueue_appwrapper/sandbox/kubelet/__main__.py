@@ -105,6 +105,10 @@ class Kubelet:
         if deleting and pod["status"] | observed != pod["status"]:
             # Only this shows, later, that the pod had not ended when its deletion began.
             await self._write_status(PODS, pod, observed)
+            if pod["status"]["phase"] == "Running":
+                stopping = f"Stopping container {pod['spec']['containers'][0]['name']}"
+                event = Announcement("Killing", stopping, warning=False)
+                self._events.post(key[0], ref_of(pod), event, pod["spec"]["nodeName"])
             return math.inf
         if self._runner.runs_in(key[0]):
             return await self._runner.sync(pod, node)

@@ -26,6 +26,8 @@ def test_quota_is_held_until_a_job_ends_and_no_longer(private_sandbox, new_tenan
     for name, components in running.items():
         tenant.create(b.wrapper(name, *components))
         steps.ready(tenant, name)
+    tenant.create(b.wrapper("unqueued", b.job("unqueued", completions=2), queue=None))
+    steps.ready(tenant, "unqueued")
     tenant.create(b.wrapper("queued", b.job("queued")))
     steps.waits(tenant, "queued")
     box.operator.stop()
@@ -53,7 +55,7 @@ def test_quota_is_held_until_a_job_ends_and_no_longer(private_sandbox, new_tenan
     in_a_script = admin(box, "uninstall")
     assert (in_a_script.code, f"{tenant.name}/indexed" in in_a_script.err) == (0, True)
     late = admin(box, "uninstall", "--timeout", "1ms")
-    assert (late.code, "2 AppWrappers" in late.err) == (1, True), late
+    assert (late.code, "3 AppWrappers" in late.err) == (1, True), late
     holds(4)
 
     with ThreadPoolExecutor() as pool:
@@ -63,8 +65,10 @@ def test_quota_is_held_until_a_job_ends_and_no_longer(private_sandbox, new_tenan
         holds(2)
         assert [steps.name_of(each) for each in tenant.list("deployments")] == ["endless"]
         steps.end(tenant, steps.running_pods(tenant, "indexed", 1)[0])
+        holds(1)
+        end_next("unqueued-")
+        end_next("unqueued-")
     assert waiting.result().code == 0
-    holds(1)
 
     tenant.delete("aw", "endless")
     holds(0)

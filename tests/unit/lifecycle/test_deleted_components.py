@@ -9,10 +9,11 @@ from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Deployed
-from tests.builders import component, deployment, job, service, wrapper
-from tests.unit.situations import NOW, conditions, outcome, resuming, settled
+from tests.builders import component, deployment, job, pod_set, resource, service, wrapper
+from tests.unit.situations import NOW, WIDGET, conditions, failed, outcome, resuming, settled
 
 DELETED = ("Failed", "MissingComponent", 0)
+RETRY = ("Resetting", "FailedComponent", 1)
 
 
 def unrecorded(*parts, deleted_at=None, status=None):
@@ -32,6 +33,15 @@ def ended(type_, deleted_after, **spec):
     return unrecorded(job(**spec), deleted_at=NOW - 100 + deleted_after, status=status)
 
 
+def failed_widget():
+    part = component(WIDGET, pod_set(replicas=1))
+    return unrecorded(part, deleted_at=NOW - 5, status={"phase": "Failed"})
+
+
+def with_pods(observed, *pods):
+    return replace(observed, deployed=[replace(observed.deployed[0], pods=pods)])
+
+
 CASES = {
     "a Job is not created again": (unrecorded(job(), deleted_at=NOW), DELETED),
     "nor is a Deployment": (unrecorded(deployment(), deleted_at=NOW), DELETED),
@@ -44,6 +54,19 @@ CASES = {
     "so does a failure": (ended("Failed", 5), ("Resetting", "FailedComponent", 1)),
     "a success of pods that the deletion stopped does not": (ended("Complete", -1), DELETED),
     "nor does their failure": (ended("Failed", -1), DELETED),
+    "even in the second of the deletion": (ended("Failed", 0), DELETED),
+    "or with a long TTL": (ended("Failed", -1, ttlSecondsAfterFinished=600), DELETED),
+    "unless a pod failed by itself": (with_pods(ended("Failed", 0), failed()), RETRY),
+    "or a TTL may have deleted it": (ended("Failed", 0, ttlSecondsAfterFinished=0), RETRY),
+    "a custom kind's failure has no time, but its pod outlived the deletion": (
+        with_pods(failed_widget(), failed(code=143, interrupted=True, delete_at=NOW)),
+        DELETED,
+    ),
+    "with no such pod, it may have deleted itself": (failed_widget(), RETRY),
+    "a custom kind with no pods may have done work, and is not created again": (
+        unrecorded(resource("example.com/v1", "Report", "x"), job(), deleted_at=NOW),
+        DELETED,
+    ),
     "a TTL allows for two clocks": (
         ended("Complete", -1, ttlSecondsAfterFinished=0),
         ("Succeeded", "Succeeded", 0),

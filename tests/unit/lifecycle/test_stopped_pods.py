@@ -100,6 +100,12 @@ JOBS = {
         [failed(**at(1), disruption=NODE_RESTARTED, disrupted_at=NOW), running()],
         AGAIN,
     ),
+    "which its Job said only after we had let the pod go": (
+        SWEEP,
+        {"failedIndexes": "1"},
+        [failed(**at(1, ()), disruption=NODE_RESTARTED, disrupted_at=NOW), running()],
+        AGAIN,
+    ),
     "a work queue lost a worker": (
         {"parallelism": 2},
         complete(succeeded=1),

@@ -12,7 +12,7 @@ from kueue_appwrapper.k8s.writes import Delete
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from kueue_appwrapper.workload.names import name_for
-from kueue_appwrapper.workload.offer import decline
+from kueue_appwrapper.workload.offer import Answer, answer_of, decline
 from kueue_appwrapper.workload.view import workload_of
 from tests.builders import wrapper
 from tests.unit.situations import (
@@ -47,19 +47,37 @@ def on_offer():
     return replace(observed, wrapper=observed.wrapper.but(spec=spec))
 
 
+REFUSES, FULL = Answer("no", refuses=True), Answer("full")
+
+
+def answered(observed, **answers):
+    return replace(observed, lookups=replace(observed.lookups, answers=answers))
+
+
 @pytest.mark.parametrize(
     ("lapsed", "lasts", "pause"), [(0, 300, 300), (1, 600, 600), (4, 4800, 1800)]
 )
 def test_each_offer_lasts_twice_as_long_as_the_last(lapsed, lasts, pause):
     observed = noted(on_offer(), {keys.LAPSED_OFFERS: str(lapsed)})
 
-    before = settled(later(observed, lasts))
+    before, due = answered(later(observed, lasts), east=REFUSES), later(observed, lasts + 1)
 
-    assert (before.writes, before.wake_at) == ([], NOW + lasts + 1)
-    assert notes_of(settled(later(observed, lasts + 1))) == {
+    assert (settled(before).writes, settled(before).wake_at) == ([], NOW + lasts + 1)
+    assert (observed.queueing.workers_to_ask, due.queueing.workers_to_ask) == ([], ["east"])
+    assert notes_of(settled(answered(due, east=REFUSES))) == {
         keys.PARKED: "true",
+        keys.WORKERS_SAID: "east: no",
         keys.LAPSED_OFFERS: str(lapsed + 1),
         keys.BACK_OFF_UNTIL: format_time(NOW + lasts + 1 + pause),
+    }
+
+
+def test_an_offer_is_renewed_unless_every_worker_refuses_it():
+    observed = answered(later(on_offer(), 301), east=REFUSES, west=FULL)
+
+    assert notes_of(settled(observed)) == {
+        keys.WORKERS_SAID: "east: no; west: full",
+        keys.REMINDED_AT: format_time(NOW + 301),
     }
 
 
@@ -87,12 +105,21 @@ NEIGHBOURS = {
 
 @pytest.mark.parametrize(("neighbours", "renewed"), NEIGHBOURS.values(), ids=NEIGHBOURS)
 @pytest.mark.parametrize("seconds", [151, 301])
-def test_an_offer_is_renewed_while_it_waits_its_turn(neighbours, renewed, seconds):
-    observed = later(on_offer(), seconds)
+def test_with_no_worker_to_ask_an_offer_is_renewed_while_it_waits_its_turn(
+    neighbours, renewed, seconds
+):
+    observed = answered(later(on_offer(), seconds), east=Answer("", known=False))
     observed = replace(observed, lookups=replace(observed.lookups, neighbours=neighbours))
 
     assert reminds(observed) == renewed
     assert (keys.PARKED in str(decide(observed).writes)) == (seconds > 300 and not renewed)
+
+
+def test_a_refusal_counts_although_an_earlier_job_of_its_queue_runs():
+    observed = answered(later(on_offer(), 301), east=REFUSES)
+    observed = replace(observed, lookups=replace(observed.lookups, neighbours=[neighbour(5)]))
+
+    assert keys.PARKED in notes_of(settled(observed))
 
 
 def test_it_stays_out_of_its_queue_until_its_back_off_or_a_hold_ends_that():
@@ -144,6 +171,29 @@ def test_a_worker_keeps_no_quota_for_a_copy_that_does_not_come(workload, seconds
     assert [write in str(each) for each in writes] == [True] * bool(write)
 
 
+def pending_there(message):
+    condition = {"type": "QuotaReserved", "status": "False", "message": message}
+    return replace(offered_here(), status={"conditions": [condition]})
+
+
+ANSWERS = {
+    "the Workload was not created": (None, 0, True),
+    "the LocalQueue is missing": (pending_there("LocalQueue q doesn't exist"), 0, True),
+    "the queue is stopped": (pending_there("ClusterQueue q is inactive"), 0, False),
+    "the queue is full": (pending_there("insufficient unused quota for cpu"), 0, False),
+    "it has not been considered": (offered_here(), 0, False),
+    "its copy may yet come": (offered_here(**ADMITTED), 1, False),
+    "its copy does not come": (offered_here(**ADMITTED), 30, True),
+    "the worker has declined it": (offered_here(Evicted="RequeuedByAppWrapper"), 0, True),
+    "it was preempted there": (offered_here(Evicted="Preempted"), 0, False),
+}
+
+
+@pytest.mark.parametrize(("remote", "seconds", "refuses"), ANSWERS.values(), ids=ANSWERS)
+def test_only_a_refusal_counts_as_one(remote, seconds, refuses):
+    assert answer_of(remote, NOW + seconds).refuses == refuses
+
+
 @pytest.mark.parametrize("mode", Mode)
 def test_a_refused_copy_fails_with_the_refusal(mode):
     manifest = wrapper("w", labels={keys.PREBUILT_LABEL: "theirs", keys.ORIGIN_LABEL: "hub"})
@@ -189,3 +239,14 @@ def test_the_worker_is_the_one_whose_copy_gives_the_status(started, worker):
     moved = noted(with_workload(dispatched("Running", ""), status={"clusterName": "west"}), note)
 
     assert started_at(moved, started).queueing.worker == worker
+
+
+@pytest.mark.parametrize(("runs", "phase"), [(True, "Running"), (False, "Suspended")])
+def test_the_quota_stays_while_a_worker_that_was_told_to_stop_still_runs_it(runs, phase):
+    stopped = with_workload(dispatched("Running", ""), **evicted("Deactivated"))
+    observed = later(stopped, 99)
+
+    status = decide(answered(observed, east=Answer("", runs=runs))).status
+
+    assert (stopped.queueing.workers_to_ask, observed.queueing.workers_to_ask) == ([], ["east"])
+    assert (status.phase, "east still runs it" in str(status)) == (phase, runs)
