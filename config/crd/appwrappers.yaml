@@ -327,6 +327,9 @@ spec:
                         succeeded:
                           description: Indexes that have succeeded, such as 0-3,7.
                           type: string
+                        failed:
+                          type: string
+                          description: A Job's indexes that have used up their retries.
                         replaced:
                           additionalProperties:
                             format: int32

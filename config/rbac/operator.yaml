@@ -34,6 +34,10 @@ rules:
 - apiGroups: [kueue.x-k8s.io]
   resources: [clusterqueues]
   verbs: [get, list, watch]
+# It names the Secret with a worker's kubeconfig. An admin may let the operator read that.
+- apiGroups: [kueue.x-k8s.io]
+  resources: [multikueueclusters]
+  verbs: [get]
 # A wrapped kind whose CRD serves no version still has its objects. Only the CRD shows that.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

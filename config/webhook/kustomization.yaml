@@ -6,3 +6,4 @@ resources:
 - configurations.yaml
 - quota-policy.yaml
 - grace-policy.yaml
+- owner-policy.yaml

@@ -64,6 +64,8 @@ lacks_room = _has_any(
     " Insufficient ", "Too many pods", "cannot allocate all claims", "have enough resources"
 )
 is_about_a_claim = _has_any("persistentvolumeclaim", "PersistentVolumeClaim")
+is_a_stop = _has_any("Stopping container")
+"""Whether a kubelet's Event `Killing` is about a stop, and not about a failed probe."""
 is_failure = _has_any("Fail", "Err")
 """Whether a Warning Event with this reason reports a failure. Others only give advice."""
 

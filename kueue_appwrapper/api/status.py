@@ -152,6 +152,7 @@ class Members(Model):
     """The progress of a PodTemplate component's indexed pods, or the kept progress of a Job."""
 
     succeeded: str = Field("", description="Indexes that have succeeded, such as 0-3,7.")
+    failed: str | None = Field(None, description="A Job's indexes that have used up their retries.")
     replaced: dict[str, Int32] = Field(
         default_factory=dict, description="How often each index was replaced."
     )

@@ -17,6 +17,8 @@ from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.waitfor import WaitFor
 from kueue_appwrapper.kinds.fields import MalformedError, verdict_from_conditions
 
+_BRIEF_TTL = 5
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -145,6 +147,11 @@ def room_before(suffixes: Iterable[str], limit: int = LABEL_LIMIT) -> int:
     return limit - max(map(len, suffixes), default=0)
 
 
+def is_brief(ttl: object) -> bool:
+    """Whether a time to live is too short for timestamps to tell the end from the deletion."""
+    return isinstance(ttl, int) and ttl <= _BRIEF_TTL
+
+
 class Kind(ABC):
     """By default, a kind runs a fixed number of pods until it is deleted."""
 
@@ -232,6 +239,10 @@ class Kind(ABC):
             if pod.disruption or not self.stops_on_success(live, pod, stops.succeeded)
         ]
 
+    def holds_all_pods(self) -> bool:
+        """Whether each of its pods has our finalizer from its creation."""
+        return self.traits.passes_on_finalizers
+
     def stops_on_success(self, live: Manifest, pod: Pod, succeeded: Sequence[Pod]) -> bool:
         """Whether its controller may have deleted the pod, because the work was done without it."""
         return True
@@ -270,7 +281,7 @@ class Finishes(Kind):
         return True
 
     def deletes_itself(self, manifest: Manifest) -> bool:
-        return dig(manifest, "spec", "ttlSecondsAfterFinished") is not None
+        return is_brief(dig(manifest, "spec", "ttlSecondsAfterFinished"))
 
 
 class SuspendsInPlace(Kind):
@@ -300,7 +311,11 @@ class SuspendsInPlace(Kind):
         """Return the completions that are really done, by index or numbered from 0."""
 
     @abstractmethod
-    def restoration(self, live: Manifest, done: set[int]) -> Manifest | None:
+    def given_up(self, live: Manifest, stops: Stops) -> set[int]:
+        """Return the indexes that have used up their retries by failures of their own."""
+
+    @abstractmethod
+    def restoration(self, live: Manifest, done: set[int], failed: set[int]) -> Manifest | None:
         """Return the status that gives a new object the last one's `progress`, if it lacks it."""
 
     @abstractmethod

@@ -50,7 +50,7 @@ _KNOWN = {
 
 
 class TrainJob(Finishes, UsesRuntime):
-    traits = Traits(makes_own_gang=True)
+    traits = Traits(makes_own_gang=True, passes_on_finalizers=True)
     crd = "trainjobs.trainer.kubeflow.org"
 
     def release_in(self, crd: Manifest) -> Manifest:
@@ -145,9 +145,8 @@ def _node_container(job: Manifest) -> Manifest:
 
 
 def _placement(template: Manifest) -> Manifest:
-    metadata = {
-        part: v for part in ("labels", "annotations") if (v := dig(template, "metadata", part))
-    }
+    parts = ("labels", "annotations", "finalizers")
+    metadata = {part: v for part in parts if (v := dig(template, "metadata", part))}
     spec = {field: v for field in _PLACEMENT if (v := dig(template, "spec", field))}
     return {"metadata": metadata, "spec": spec}
 

@@ -22,7 +22,9 @@ class Events:
         self._client, self._component = client, component
         self._backlog: asyncio.Queue[Manifest] = asyncio.Queue(_BACKLOG)
 
-    def post(self, namespace: str, subject: Ref, announcement: Announcement) -> None:
+    def post(
+        self, namespace: str, subject: Ref, announcement: Announcement, host: str = ""
+    ) -> None:
         now = format_time(time.time())
         event = {
             "apiVersion": "v1",
@@ -43,7 +45,7 @@ class Events:
             "type": "Warning" if announcement.warning else "Normal",
             "reason": announcement.reason,
             "message": clipped(announcement.message),
-            "source": {"component": self._component},
+            "source": {"component": self._component, "host": host},
             "firstTimestamp": now,
             "lastTimestamp": now,
             "count": 1,

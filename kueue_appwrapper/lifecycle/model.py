@@ -100,6 +100,8 @@ class Deployed:
     pods: Sequence[Pod] = ()
     departed: Sequence[Pod] = ()
     """Pods that failed or were disrupted, and were deleted before a reconcile saw them."""
+    missed: Sequence[Pod] = ()
+    """Pods without our finalizer that were stopped during an outage, just before its verdict."""
     children: Sequence[Live] = ()
     """Objects that the component created, which can create pods even after it has ended or gone."""
     warnings: Sequence[WarningEvent] = ()
@@ -171,6 +173,8 @@ class Observed:
     """The last lines of a pod of this attempt, which the operator read as it stopped."""
     foreign: Sequence[Pod] = ()
     """Pods with our label that are someone else's, as when a component was copied."""
+    pod_workloads: Mapping[str, Workload] = field(default_factory=dict)
+    """The Workloads that Kueue has made for pods that we took back, by the pod's UID."""
     pod_group: Live | None = None
     pod_group_warnings: Sequence[WarningEvent] = ()
     nodes: Mapping[str, Node | None] = field(default_factory=dict)

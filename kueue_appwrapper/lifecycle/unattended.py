@@ -32,19 +32,19 @@ class Step(NamedTuple):
 def wind_down(
     wrapper: AppWrapper,
     plan: Plan,
-    workload: Workload,
+    workload: Workload | None,
     lives: Mapping[int, Manifest],
     pods: Sequence[Pod],
     now: float,
 ) -> Step:
-    """Return the next step for a live Workload. `lives` has the components that exist."""
+    """Return the next step. `lives` has the components that exist, and `workload` is a live one."""
 
     def pods_of(component: PlannedComponent) -> list[Pod]:
         label = wrapper.component_label(component.index)
         return [pod for pod in pods if pod.labels.get(keys.COMPONENT_LABEL, label) == label]
 
-    is_growth = keys.REPLACES in workload.annotations and not workload.reserved
-    if is_growth and wrapper.status.phase == Phase.RUNNING:
+    is_growth = workload and keys.REPLACES in workload.annotations and not workload.reserved
+    if workload and is_growth and wrapper.status.phase == Phase.RUNNING:
         return Step([writes.park(workload, True)], pending=True)
     existing = [
         (component, live)
@@ -57,6 +57,11 @@ def wind_down(
         if component.decides_success and not wrapper.status.component(component.index).verdict
         if _may_go_on(component, live, pods_of(component), now)
     ]
+    if workload is None:
+        # It has no quota to give back, but its templates may give new pods our finalizer.
+        return Step(
+            pending=any(c.holds_pods and c.kind.traits.passes_on_finalizers for c in working)
+        )
     if working and wrapper.status.phase not in ENDED_PHASES:
         # One that cannot finish keeps its quota rightly, and its deletion frees that.
         return Step(_ungating(workload, pods, now), pending=any(c.can_finish for c in working))

@@ -66,7 +66,7 @@ class KueueWatch:
             config = _config_in(await self._last_good.before(config_map)) or config
         source = f"ConfigMap {namespace}/{name}"
         unreadable = f"{source} {obstacle or f'has no readable key {kueue.CONFIG_KEY}'}"
-        self._settings = KueueSettings(mode=self._mode(config, source, unreadable))
+        self._settings = KueueSettings(self._mode(config, source, unreadable), namespace=namespace)
         log.info("Kueue mode is %s", self._settings.mode)
         if config is None:
             log.warning("%s, so Kueue's settings are assumed to be its defaults", unreadable)

@@ -127,13 +127,18 @@ class PlannedComponent:
     @property
     def needs_finalizer(self) -> bool:
         """Whether it is created with our finalizer. Deleted unseen, it would be created again."""
+        # A custom kind may do its work with no pod. A second Service does no harm.
+        return self._is_judged or (self.kind.traits.opaque and not self.retained)
+
+    @property
+    def _is_judged(self) -> bool:
         return bool(self.pod_sets) or self.success is not None or self.failure is not None
 
     @property
     def keeps_finalizer(self) -> bool:
         """Whether the finalizer stays until its verdict is stored, and not only its creation."""
         may_end = self.can_finish or self.failure is not None
-        return may_end or self.kind.deletes_itself(self.manifest)
+        return self._is_judged and (may_end or self.kind.deletes_itself(self.manifest))
 
     @property
     def holds_pods(self) -> bool:

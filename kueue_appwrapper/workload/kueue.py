@@ -124,6 +124,8 @@ class KueueSettings:
     """The names of the AdmissionChecks that dispatch to other clusters."""
     lost_workers: frozenset[str] = frozenset()
     """The clusters that those checks cannot reach."""
+    namespace: str = ""
+    """Kueue's own, which has the kubeconfigs of those clusters."""
 
     def has(self, feature: Feature) -> bool:
         """Whether the feature is on in this Kueue, by default or by an admin's choice."""

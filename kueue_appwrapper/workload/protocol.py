@@ -16,6 +16,7 @@ from kueue_appwrapper.workload.amend import PodDefaults
 from kueue_appwrapper.workload.claims import Claims, ClaimTemplate
 from kueue_appwrapper.workload.compose import Priority
 from kueue_appwrapper.workload.kueue import KueueSettings
+from kueue_appwrapper.workload.offer import Answer
 from kueue_appwrapper.workload.queues import names_a_queue
 from kueue_appwrapper.workload.view import Workload
 from kueue_appwrapper.workload.writes import discard
@@ -39,6 +40,8 @@ class References:
     workload_to_adopt: Workload | None = None
     neighbours: Sequence[Workload] = ()
     """The Workloads of its namespace, while MultiKueue offers its own to the workers."""
+    answers: Mapping[str, Answer] = field(default_factory=dict)
+    """What each of `Queueing.workers_to_ask` has made of it."""
     flavors: Mapping[str, Manifest] = field(default_factory=dict)
     pod_defaults: PodDefaults = field(default_factory=PodDefaults)
     covered_resources: frozenset[str] | None = None
@@ -159,6 +162,16 @@ class Queueing(ABC):
         """The name of that worker, as long as Kueue records it."""
         return ""
 
+    @property
+    def workers_to_ask(self) -> Sequence[str]:
+        """The workers that are late to take it, or to report that they have stopped it."""
+        return ()
+
+    @property
+    def overdue_worker(self) -> Cause | None:
+        """Why it still waits for a worker that should have stopped it by now."""
+        return None
+
     def note_lost_copy(self) -> list[Write]:
         """Record how to recognize the copy on a worker that is out of reach, should it return."""
         return []
@@ -189,6 +202,10 @@ class Queueing(ABC):
 
     def discard_workloads(self) -> list[Write]:
         return [write for workload in self.workloads for write in discard(workload)]
+
+    @staticmethod
+    def discard_workload_of_a_pod(workload: Workload) -> list[Write]:
+        return discard(workload)
 
     def _admission_steps(self, infos: Mapping[Place, PodSetInfo] | None) -> list[Manifest]:
         return []

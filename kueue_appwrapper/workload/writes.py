@@ -106,6 +106,10 @@ def evict(workload: Workload, message: str, now: float) -> Patch:
     return _patch(workload, status=status)
 
 
+def was_evicted_by_us(workload: Workload) -> bool:
+    return workload.evicted and workload.cause("Evicted").reason == _OUR_EVICTION
+
+
 def requeue_after_our_eviction(workload: Workload, now: float) -> Patch | None:
     """Set Requeued, which Kueue's own integration does only for evictions that it knows."""
     reason, message, _ = workload.cause("Requeued")
@@ -141,7 +145,7 @@ def release_evicted(workload: Workload, now: float, requeue: bool = True) -> Pat
     return _patch(workload, status=status)
 
 
-def park(workload: Workload, parked: bool, notes: Mapping[str, str] | None = None) -> Patch:
+def park(workload: Workload, parked: bool, notes: Mapping[str, str | None] | None = None) -> Patch:
     """Deactivate or reactivate. The annotation shows that we did it, not Kueue or an admin."""
     mark = {keys.PARKED: "true" if parked else None, **(notes or {})}
     return _patch(workload, {"annotations": mark}, spec={"active": not parked})

@@ -173,9 +173,24 @@ class Driver:
         verdict = stored.verdict or self.plan.verdict(live.manifest)
         if verdict and verdict.succeeded and self.miscounted:
             verdict = None
+        if verdict and not stored.verdict and self._failed_by_deletion(live, verdict):
+            verdict = None
         if verdict and not verdict.time:
             verdict = verdict.but(time=format_time(now))
         return stored.but(uid=live.ref.uid, verdict=verdict)
+
+    def _failed_by_deletion(self, live: Live, verdict: Verdict) -> bool:
+        """Whether it failed only because a foreground deletion stopped its pods.
+
+        Times are whole seconds, and some kinds give none, so the pods must show which came first.
+        """
+        deleted_at = parse_time(dig(live.manifest, "metadata", "deletionTimestamp"))
+        pods = (*self.state.pods, *self.state.departed)
+        if verdict.succeeded or not deleted_at or any(p.has_failed or p.disruption for p in pods):
+            return False
+        outlived = any(pod.stopped and (pod.ended_at or math.inf) > deleted_at for pod in pods)
+        by_hand = outlived or not self.plan.kind.deletes_itself(self.plan.manifest)
+        return by_hand and (parse_time(verdict.time) or math.inf) >= deleted_at
 
     def _inferred(self, observed: Observed) -> Verdict | None:
         disrupted = any(pod.disruption for pod in self.state.pods)
@@ -214,13 +229,15 @@ class Driver:
         success_at = (
             (parse_time(verdict.time) or math.inf) if verdict and verdict.succeeded else None
         )
+        stopped += self.state.missed
         return Stops(stopped, [*self.state.pods, *self.state.departed], success_at)
 
     @cached_property
     def miscounted(self) -> list[Pod]:
         """The stopped pods that its controller takes for finished work. They void a success."""
         known = self.live or self.state.last_state
-        if known and not self.stored.verdict and any(pod.stopped for pod in self.state.pods):
+        stopped = self.state.missed or any(pod.stopped for pod in self.state.pods)
+        if known and stopped and not self.stored.verdict:
             with suppress(MalformedError):
                 return self.plan.kind.miscounted(known.manifest, self._stops)
         return []

@@ -9,10 +9,10 @@ from kueue_appwrapper.lifecycle.health.disruption import node_problems
 from kueue_appwrapper.lifecycle.health.real_requests import uncharged
 from kueue_appwrapper.lifecycle.limits import limit_notices
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed
+from kueue_appwrapper.lifecycle.objects.queued_twice import MANAGED
 from kueue_appwrapper.workload.second_queueing import how_to_reveal
 
 _LIMIT = 10
-_KUEUE_MANAGED = f"{keys.KUEUE_PREFIX}managed"
 
 
 def spec_warnings(observed: Observed) -> list[str]:
@@ -51,7 +51,7 @@ def _quota_warnings(state: ComponentState) -> Iterator[str]:
         yield f"{ref} cannot be read, so it is neither judged nor removed: {state.unreadable}"
     for pod_set in driver_of(state).unlabelled_pod_sets():
         yield f"the pods of {ref} at {pod_set.path} lack our label, so they are found seconds late"
-    if any(keys.ADMISSION_GATE in pod.gates or _KUEUE_MANAGED in pod.labels for pod in state.pods):
+    if any(keys.ADMISSION_GATE in pod.gates or MANAGED in pod.labels for pod in state.pods):
         yield f"Kueue queues the pods of {ref} a second time: {how_to_reveal(ref)}"
 
 

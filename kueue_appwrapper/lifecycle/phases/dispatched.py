@@ -33,6 +33,8 @@ def on_a_worker(observed: Observed) -> Decision:
         # Kueue's own integration copies only the fields that it knows, and has left ours.
         status = status.but(observed_generation=observed.wrapper.metadata.generation)
         status = with_usage(observed, status)
+    if (overdue := queueing.overdue_worker) and not status.holds(DELETING_RESOURCES):
+        status = status.report(DELETING_RESOURCES, True, overdue, observed.now)
     writes += reclaims or queueing.workload_writes()
     decision = Decision(status, writes, queueing.next_deadline())
     return recording_limits(observed, decision) if queueing.kueue_reads_status else decision

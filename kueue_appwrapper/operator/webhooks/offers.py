@@ -7,7 +7,7 @@ until the name is free. MultiKueue repeats it, and another worker may take it me
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.findings import error
-from kueue_appwrapper.k8s.manifest import text_at
+from kueue_appwrapper.k8s.manifest import dig, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.operator.webhooks.server import Webhook
@@ -20,6 +20,9 @@ def offer_webhook(client: ApiClient) -> Webhook:
     client = client.variant(tries=2, timeout=2, concurrency=_READS_AT_ONCE)
 
     async def check(request: AdmissionRequest) -> Answer:
+        if dig(request.new, "spec", "active") is False:
+            # MultiKueue would make a copy here, and take its status for a stop on the real worker.
+            return Answer([error("spec.active", "a deactivated Workload cannot be offered")])
         name = text_at(request.new, "metadata", "annotations", keys.OWNER_NAME)
         if name and await client.get(APPWRAPPERS, request.namespace, name):
             problem = f"this worker still has an AppWrapper {name}, which is not this one's copy"

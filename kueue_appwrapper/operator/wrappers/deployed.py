@@ -6,15 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import orjson
+from cachetools import LRUCache
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import JUDGED_PHASES
-from kueue_appwrapper.k8s.events import WarningEvent
+from kueue_appwrapper.k8s.events import PodEvent, WarningEvent, pod_event_of
 from kueue_appwrapper.k8s.manifest import Live, Ref, text_at
 from kueue_appwrapper.k8s.nodes import Node
 from kueue_appwrapper.k8s.pods import Pod
+from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import ApiClient
@@ -29,20 +31,25 @@ from kueue_appwrapper.lifecycle.attribution import (
     Outsider,
     is_orphaned_part,
     whose_pod,
+    wrapper_named_by,
 )
+from kueue_appwrapper.lifecycle.missed_stops import REASONS, Unwitnessed
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
 from kueue_appwrapper.lifecycle.objects.labels import makes_unlabelled_pods
+from kueue_appwrapper.lifecycle.objects.queued_twice import was_taken_back
 from kueue_appwrapper.lifecycle.ownership import component_refs, is_component, may_exist
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.hidden_pods import SEARCH_AGAIN_AFTER
 from kueue_appwrapper.operator.wrappers.stored import component_of
 from kueue_appwrapper.operator.wrappers.warning_watch import WarningWatch
 from kueue_appwrapper.podgroup import GANG_KINDS
+from kueue_appwrapper.workload.view import Workload
 
 # Seconds that a live read waits for the watch to deliver a deleted pod's last state. A controller
 # may delete a failed pod at once, and its exit code can decide the verdict.
 _AWAIT_LAST_STATES = 1.0
 _POLL_HIDDEN_PODS = 2.0
+_NAMES_KEPT = 5000
 
 
 class DeployedReader:
@@ -50,6 +57,7 @@ class DeployedReader:
         self.lineage = Lineage(client)
         self.warnings = WarningWatch(client, caches)
         self._client, self._locator, self._caches = client, Locator(client), caches
+        self._names: LRUCache[str, str] = LRUCache(_NAMES_KEPT)
 
     async def read(self, key: Key, observed: Observed, live: bool) -> Observed:
         wrapper = observed.wrapper
@@ -76,13 +84,15 @@ class DeployedReader:
             uid, own = existing.get(index, refs[index].uid), present[index]
             gone = departed[index]
             warnings = self.warnings.about(uid, (p.uid for p in (*own, *gone))) if judged else []
+            missed = await self._missed_stops(key, observed, index, each.live, own)
             unbound = not any(pod.node and pod.active for pod in own)
             orphans = await self._orphans(wrapper, index, each, uid, present[index])
             deployed.append(
                 replace(
                     each,
                     pods=own,
-                    departed=gone,
+                    departed=[*gone, *(pod for pod in missed if pod.phase == "Failed")],
+                    missed=missed,
                     children=[*each.children, *orphans],
                     warnings=warnings,
                     unaccepted_group=await self._unaccepted_group(key, warnings)
@@ -100,6 +110,7 @@ class DeployedReader:
             ],
             stopped_pods=self._caches.departures.with_logs(key),
             foreign=present[Outsider.FOREIGN],
+            pod_workloads=self._pod_workloads(key, list(pods.values())),
             pod_group=pod_group,
             pod_group_warnings=self.warnings.about(pod_group.ref.uid) if pod_group else (),
             nodes=await self._nodes(list(pods.values()), live),
@@ -119,10 +130,44 @@ class DeployedReader:
 
     async def _search_for_pods(self, key: Key, family: Family, live: bool) -> None:
         async def is_own(pod: Pod) -> bool:
-            return await self.lineage.ancestor(key, pod, family.uids) in family.components
+            ancestor = await self.lineage.ancestor(key, pod, family.uids)
+            if ancestor is End.UNREADABLE and family.hiding_owners in family.existing:
+                born = parse_time(family.wrapper.metadata.creation_timestamp) or 0.0
+                return pod.created_at >= born and await self._named_by(pod) == family.wrapper.name
+            return ancestor in family.components
 
         await self._caches.hidden_pods.search_for(key, is_own, live)
         self._caches.enqueue(key, SEARCH_AGAIN_AFTER)
+
+    async def _named_by(self, pod: Pod) -> str:
+        if (name := self._names.get(pod.uid)) is None:
+            found = await self._client.get(resources.PODS, pod.namespace, pod.name)
+            name = self._names[pod.uid] = wrapper_named_by(found or {})
+        return name
+
+    def _pod_workloads(self, key: Key, pods: Sequence[Pod]) -> dict[str, Workload]:
+        uids = {pod.uid for pod in pods if was_taken_back(pod)}
+        workloads = self._caches.workloads.in_namespace(key[0]) if uids else ()
+        return {w.controller.uid: w for w in workloads if w.controller and w.controller.uid in uids}
+
+    async def _missed_stops(
+        self, key: Key, observed: Observed, index: int, live: Live | None, pods: Sequence[Pod]
+    ) -> list[Pod]:
+        caches = self._caches
+        if not (end := Unwitnessed.of(observed, index, live, caches.hidden_pods.watched_since)):
+            return []
+        events: list[PodEvent] = []
+        for reason in REASONS:
+            fields = f"involvedObject.kind=Pod,reason={reason}"
+            async for page in self._client.pages(resources.EVENTS, key[0], fields=fields):
+                events += filter(end.concerns, map(pod_event_of, page["items"]))
+            if not events:
+                break  # The first reason is the stop itself.
+        named = {event.node for event in events if event.node} if caches.nodes else ()
+        nodes = {name: caches.nodes and caches.nodes.get("", name) for name in named}
+        return end.stops(
+            pods, events, {n for n, node in nodes.items() if not node or node.cordoned}
+        )
 
     async def _component(
         self, key: Key, observed: Observed, index: int, ref: Ref, live: bool

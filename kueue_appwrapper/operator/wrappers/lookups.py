@@ -1,14 +1,18 @@
 """Reads the objects that an AppWrapper refers to."""
 
+import asyncio
+import logging
 from dataclasses import replace
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import ENDED_PHASES, JUDGED_PHASES, WAITING_PHASES, Phase
 from kueue_appwrapper.k8s.manifest import Manifest, map_at
+from kueue_appwrapper.k8s.salvage import salvage
 from kueue_appwrapper.kube import resources
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.informer import Informer
+from kueue_appwrapper.kube.workers import CannotAskError, workload_on
 from kueue_appwrapper.lifecycle.drivers import may_be_between_stages
 from kueue_appwrapper.lifecycle.health.disruption import unusable_hosts
 from kueue_appwrapper.lifecycle.model import Lookups, Observed
@@ -26,9 +30,12 @@ from kueue_appwrapper.workload.admitted import flavor_names
 from kueue_appwrapper.workload.amend import PodDefaults, runtime_classes
 from kueue_appwrapper.workload.claims import templates_to_read
 from kueue_appwrapper.workload.compose import Priority, pod_priority, wanted_priority
+from kueue_appwrapper.workload.offer import Answer, answer_of
 from kueue_appwrapper.workload.second_queueing import hidden_components
 from kueue_appwrapper.workload.topology import assigned_hosts
 from kueue_appwrapper.workload.view import workload_of
+
+log = logging.getLogger(__name__)
 
 
 class LookupReader:
@@ -80,6 +87,9 @@ class LookupReader:
             found = await self._client.get(resources.NAMESPACES, "", namespace)
             labels = map_at(found, "metadata", "labels")
         lookups = Lookups(namespace_labels=labels, pod_templates=templates)
+        if not observed.way.runs_here and (workers := observed.queueing.workers_to_ask):
+            answers = await asyncio.gather(*(self._ask(observed, worker) for worker in workers))
+            lookups = replace(lookups, answers=dict(zip(workers, answers, strict=True)))
         others_wait = caches.queues.others_wait_for(observed)
         if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES:
             return lookups
@@ -166,6 +176,16 @@ class LookupReader:
             found = await self._client.get(resources.WORKLOADS, namespace, name)
             lookups = replace(lookups, workload_to_adopt=workload_of(found) if found else None)
         return lookups
+
+    async def _ask(self, observed: Observed, worker: str) -> Answer:
+        assert observed.workload
+        place = observed.workload.namespace, observed.workload.ref.name
+        try:
+            found = await workload_on(self._client, observed.kueue.namespace, worker, *place)
+        except CannotAskError as why:
+            log.info("cannot ask %s: %s", worker, why)
+            return Answer("", known=False)
+        return answer_of(salvage(workload_of, found)[0] if found else None, observed.now)
 
     async def _with_admission(self, observed: Observed, lookups: Lookups) -> Lookups:
         workload, caches = observed.workload, self._caches

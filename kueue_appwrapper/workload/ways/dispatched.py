@@ -64,7 +64,19 @@ class Dispatched(Queued):
         noted = bool(self.worker) or known.CLUSTER.key in self.wrapper.metadata.annotations
         may_run = noted or not status.phase or status.holds(QUOTA_RESERVED)
         stopped = status.phase == Phase.SUSPENDED and status.reason(QUOTA_RESERVED) in _STOPPED
-        return may_run and not stopped and self.now < (self._worker_due or 0.0)
+        if noted and not workload.parked and _was_deactivated(workload):
+            # Kueue offers it to the other workers too, and copies back their report of a stop.
+            stopped = False
+        awaited = self.now < (self._worker_due or 0.0) or self.overdue_worker is not None
+        return may_run and not stopped and awaited
+
+    @property
+    def overdue_worker(self) -> Cause | None:
+        for worker, answer in self.references.answers.items():
+            if answer.runs and self._worker_due:
+                message = f"{worker} still runs it, though it was told to stop: check its operator"
+                return Cause(reasons.DELETION_INITIATED, message)
+        return None
 
     @property
     def _worker_due(self) -> float | None:
@@ -79,9 +91,8 @@ class Dispatched(Queued):
         given_up = phase == Phase.TERMINATING or (lost and phase != Phase.SUSPENDING)
         if reason == "AdmissionCheck" and given_up:
             return None
-        deactivated = not workload.active or reason.startswith(reasons.DEACTIVATED)
         # Kueue then deletes the copy, so no report will come, and only the time can tell.
-        silent = workload.deleting or deactivated
+        silent = workload.deleting or _was_deactivated(workload)
         # With an obstacle in the spec, the pods' grace period may be unknown.
         brief = silent and not (lost or self.spec_obstacle)
         timeout = _TO_DELETE_A_COPY if brief else self.kueue.config.worker_lost_timeout
@@ -134,19 +145,32 @@ class Dispatched(Queued):
         return self._offer.writes(self.now) if self._offer else []
 
     def next_deadline(self) -> float | None:
+        # No watch reports a worker's stop, and a deadline may have passed since the look-ups.
+        asks_again = self.overdue_worker or (self.workers_to_ask and not self.references.answers)
         deadlines = (
             self._worker_due if self.on_a_worker else None,
             self._reminder_due,
             self._backs_off_until,
             *(self._offer.deadlines if self._offer else ()),
+            self.now + _FIRST_REMINDER if asks_again else None,
         )
         return min((due for due in deadlines if due and self.now < due), default=None)
+
+    @property
+    def workers_to_ask(self) -> list[str]:
+        if offer := self._offer:
+            return offer.workload.offered_to if self.now >= offer.deadlines[0] else []
+        # A worker whose operator is down keeps its pods, although Kueue has deleted its copy.
+        last, due = known.CLUSTER.read(self.wrapper.metadata.annotations), self._worker_due
+        is_late = self.workload and self.workload.reserved and due and self.now >= due
+        return [last] if is_late and last and last not in self.kueue.lost_workers else []
 
     @property
     def _offer(self) -> Offer | None:
         if not (self.workload and self.workload.offered_to and self.workload.active):
             return None
-        return Offer(self.workload, self.references.neighbours, self.warmup_grace)
+        around = self.references
+        return Offer(self.workload, around.answers, around.neighbours, self.warmup_grace)
 
     @property
     def _backs_off_until(self) -> float | None:
@@ -182,7 +206,14 @@ class Dispatched(Queued):
         return super()._pods_are_gone and not self.on_a_worker
 
 
+def _was_deactivated(workload: Workload) -> bool:
+    reason = workload.cause("Evicted").reason if workload.evicted else ""
+    return not workload.active or reason.startswith(reasons.DEACTIVATED)
+
+
 def _why_not_taken(workload: Workload) -> str:
+    if said := workload.annotations.get(keys.WORKERS_SAID):
+        return f"no worker had taken it when they were last asked ({said})"
     return (
         f"no worker has taken it: each may be full, lack namespace {workload.namespace} or "
         f"LocalQueue {workload.local_queue}, still have a job of this name, or refuse it by a "

@@ -229,6 +229,34 @@ def test_a_workload_that_is_deleted_on_the_manager_is_replaced(clusters):
     assert not clusters.ran_twice_at_once()
 
 
+@pytest.mark.parametrize("how", ["deleted", "deactivated"])
+def test_it_does_not_run_twice_if_its_workload_goes_while_its_workers_operator_is_down(
+    clusters, fleet, how
+):
+    manager, first, second = clusters.all
+    clusters.start_on_the_first(wrapper("w", job(pods=template(terminationGracePeriodSeconds=1))))
+    second.set_quota(cpu=1)
+    first.set_quota(cpu=0)
+    name = steps.name_of(steps.workload(manager, "w"))
+
+    fleet.workers[0].operator.kill()
+    try:
+        if how == "deleted":
+            manager.delete("workloads", name)
+        else:
+            manager.patch("workloads", name, {"spec": {"active": False}})
+        steps.says(manager, "w", "DeletingResources", "DeletionInitiated", "worker-1 still runs it")
+        assert manager.get("workloads", name)["status"]["admission"]
+    finally:
+        fleet.workers[0].start_operator()
+
+    if how == "deactivated":
+        waits(manager, "w", "Deactivated", "")
+        assert clusters.cli("resume", "w").code == 0
+    finish(clusters, second)
+    assert not clusters.ran_twice_at_once()
+
+
 def test_a_hold_stops_it_and_a_release_dispatches_it_again(clusters):
     clusters.start_on_the_first(wrapper("w", job(pods=SLOW_TO_STOP)))
 
@@ -403,7 +431,9 @@ def test_a_worker_gives_up_an_admission_whose_copy_a_policy_refuses(clusters):
 def test_an_offer_that_no_worker_can_take_lapses_and_one_that_waits_its_turn_does_not(clusters):
     manager, first, _ = clusters.all
     first.set_quota(cpu=1)
-    clusters.start_on_the_first(wrapper("w"))
+    clusters.second.set_quota(cpu=0)
+    first.create(wrapper("w"))
+    ready(first, "w")
     manager.create(steps.kueue("LocalQueue", "only-here", spec={"clusterQueue": manager.name}))
     brief = {"warmupGracePeriodDuration": "5s"}
     manager.create(wrapper("next", job("next"), **brief))
@@ -411,8 +441,9 @@ def test_an_offer_that_no_worker_can_take_lapses_and_one_that_waits_its_turn_doe
     (place,) = wait_for(lambda: [w for w in first.list("workloads") if "next" in steps.name_of(w)])
     manager.create(wrapper("lost", job("lost", template("sleep 0")), queue="only-here", **brief))
 
-    waits(manager, "lost", "NotDispatched", "LocalQueue only-here")
-    wait_for(lambda: reserving(manager) == 2)
+    waits(manager, "lost", "NotDispatched", "worker-2: LocalQueue only-here doesn't exist")
+    waits(manager, "next", "AdmissionCheckPending", "worker-1: couldn't assign flavors")
+    wait_for(lambda: reserving(manager) == 1)
     assert "No worker took it" in clusters.cli("explain", "lost").out
 
     first.create(steps.kueue("LocalQueue", "only-here", spec={"clusterQueue": first.name}))
@@ -421,6 +452,31 @@ def test_an_offer_that_no_worker_can_take_lapses_and_one_that_waits_its_turn_doe
     assert steps.uids([place]) <= steps.uids(first.list("workloads"))
     end(first, pod)
     assert not in_phase(manager, "lost", "Succeeded")["status"].get("resettingCount")
+
+
+def test_an_offer_lapses_by_its_time_where_the_operator_may_not_ask_the_workers(clusters):
+    manager, role = clusters.manager, ("clusterroles", "appwrapper-manager-role")
+    rules = manager.get(*role)["rules"]
+    fewer = [rule for rule in rules if "multikueueclusters" not in rule.get("resources", ())]
+    manager.create(steps.kueue("LocalQueue", "only-here", spec={"clusterQueue": manager.name}))
+
+    manager.patch(*role, {"rules": fewer})
+    try:
+        manager.create(wrapper("w", queue="only-here", warmupGracePeriodDuration="5s"))
+        waits(manager, "w", "NotDispatched", "each may be full")
+    finally:
+        manager.patch(*role, {"rules": rules})
+
+
+def test_an_offer_whose_copy_every_worker_refuses_lapses(clusters):
+    manager, first, second = clusters.all
+    for side in (first, second):
+        steps.refuse(
+            side, "CREATE", "appwrappers", lambda s=side: s.create(wrapper(), dry_run=True)
+        )
+    manager.create(wrapper("w", warmupGracePeriodDuration="5s"))
+
+    waits(manager, "w", "NotDispatched", "refuses the AppWrapper")
 
 
 def test_a_back_off_that_a_worker_began_is_not_served_again_by_the_next_copy(clusters):
