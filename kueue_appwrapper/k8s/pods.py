@@ -37,6 +37,7 @@ from kueue_appwrapper.k8s.times import parse_time
 NODE_RESTARTED = "NodeRestarted"
 _STEPS_OF_A_START = ("PodScheduled", "PodReadyToStartContainers", "Initialized")
 _ANNOTATION_LIMIT = 253
+_PLACEMENT = ("nodeSelector", "tolerations")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,8 @@ class Pod:
     annotations: Mapping[str, str] = field(default_factory=dict)
     finalizers: tuple[str, ...] = ()
     gates: tuple[str, ...] = ()
+    placement: Manifest = field(default_factory=dict)
+    """Its `nodeSelector` and `tolerations`, kept only while it has a gate."""
     scheduling_group: str = ""
     resources: frozenset[str] = frozenset()
     """The names of the resources that its regular containers use."""
@@ -207,6 +210,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         },
         finalizers=tuple(metadata.get("finalizers") or ()),
         gates=tuple(gate["name"] for gate in maps_at(spec, "schedulingGates")),
+        placement={f: spec[f] for f in _PLACEMENT if spec.get("schedulingGates") and spec.get(f)},
         scheduling_group=text_at(spec, "schedulingGroup", "podGroupName"),
         resources=used_resources(maps_at(spec, "containers")),
         requests=_shared(tuple(pod_requests(spec).items())),

@@ -63,7 +63,7 @@ def with_resizing(observed: Observed, decision: Decision) -> Decision:
     queued = queueing.needs_admission
     lifted = [pod for each in demands for pod in (each.admissible if queued else each.gated)]
     lifted += _clean_up_pods(observed, [pod for each in demands for pod in each.gated])
-    writes: list[Write] = [ungate(pod, observed.now) for pod in lifted]
+    writes: list[Write] = [ungate(pod, observed.workload, observed.now) for pod in lifted]
     # A second write to a Workload would conflict, and the next step makes it.
     if not any(write.ref.kind == "Workload" for write in decision.writes):
         writes += queueing.resize({d.pod_set.place: d.needed for d in demands} if runs else None)

@@ -80,7 +80,7 @@ def wind_down(
 def _ungating(workload: Workload, pods: Sequence[Pod], now: float) -> list[Write]:
     """Let an elastic component go on with the quota that it has."""
     return [
-        ungate(pod, now)
+        ungate(pod, workload, now)
         for name, granted in (workload.granted.items() if workload.admitted else ())
         for pod in admissible([p for p in pods if p.labels.get(POD_SET_LABEL) == name], granted)
     ]

@@ -102,6 +102,12 @@ def admitted_infos(
     return infos
 
 
+def check_updates(workload: Workload, pod_set: str) -> list[Manifest]:
+    """Return what the admission checks ask to add to the pods of a PodSet."""
+    updates = (update for check in workload.checks for update in maps_at(check, "podSetUpdates"))
+    return [update for update in updates if update["name"] == pod_set]
+
+
 def _info(
     workload: Workload, assignment: Manifest, marks: Manifest, flavors: Mapping[str, Manifest]
 ) -> PodSetInfo:
@@ -109,8 +115,7 @@ def _info(
     for name in sorted(set(map_at(assignment, "flavors").values())):
         labels, tolerations = flavors[name].get("nodeLabels"), flavors[name].get("tolerations")
         updates.append({"nodeSelector": labels, "tolerations": tolerations})
-    for check in workload.checks:
-        updates += (u for u in maps_at(check, "podSetUpdates") if u["name"] == assignment["name"])
+    updates += check_updates(workload, assignment["name"])
     info: Manifest = {field: {} for field in _MAPS} | {"tolerations": [], "schedulingGates": []}
     for update in updates:
         for field in _MAPS:

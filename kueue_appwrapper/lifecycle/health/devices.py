@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from kueue_appwrapper.api import reasons
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import JUDGED_PHASES
 from kueue_appwrapper.k8s.containers import PodFailure
@@ -23,7 +23,9 @@ def reason_to_charge_anew(observed: Observed) -> Cause | None:
         return claims.obstacle
     for pod_set in observed.plan.pod_sets():
         pods = observed.deployed[pod_set.place[0]].pods
-        if claims.missing(pod_set) and any(pod.active and not pod.node for pod in pods):
+        # A pod that waits for quota holds none, so its claims may wait too.
+        unbound = (pod.active and not pod.node for pod in pods if keys.ELASTIC not in pod.gates)
+        if claims.missing(pod_set) and any(unbound):
             return claims.obstacle
     found = claims.shortfalls(workload, observed.queueing.pod_set_names) if workload else ()
     for pod_set, replaced_at, message in found:

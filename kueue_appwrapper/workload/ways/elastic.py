@@ -11,12 +11,12 @@ from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import PodSetInfo
 from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.api.status import DELETING_RESOURCES, JUDGED_PHASES
-from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.manifest import Manifest, map_at
 from kueue_appwrapper.k8s.writes import Create, Patch, Write, at_version, pointer, put
 from kueue_appwrapper.plan.claims import claims_of, with_devices
 from kueue_appwrapper.plan.model import Place
 from kueue_appwrapper.workload import writes
-from kueue_appwrapper.workload.admitted import PodSetNames
+from kueue_appwrapper.workload.admitted import PodSetNames, check_updates
 from kueue_appwrapper.workload.compose import compose_workload
 from kueue_appwrapper.workload.names import workload_name
 from kueue_appwrapper.workload.slices import Slices
@@ -46,6 +46,15 @@ class ExternalElastic(External):
 
     def granted_infos(self) -> dict[Place, PodSetInfo]:
         infos = super().granted_infos()
+        for each in (p for c in self.plan.components if c.elastic for p in c.pod_sets):
+            if self.workload and (info := infos.get(each.place)) and info.node_selector:
+                # A pod's selector cannot change, and the checks of a later slice may name other
+                # nodes. So a pod gets theirs as its gate is lifted.
+                updates = check_updates(self.workload, self.pod_set_names[each.place])
+                later = {key for update in updates for key in map_at(update, "nodeSelector")}
+                later -= map_at(each.template, "spec", "nodeSelector").keys()
+                kept = {key: v for key, v in info.node_selector.items() if key not in later}
+                infos[each.place] = info.but(node_selector=kept or None)
         if not (self.workload and (chain := self.workload.annotations.get(keys.SLICE_NAME))):
             return infos
         # By this name, Kueue finds the pods of a topology assignment.
@@ -118,6 +127,9 @@ class ExternalElastic(External):
             # and replaces the current one at no cost.
             if wanted != _counts(pending):
                 return [_set_counts(pending, wanted)]
+            notes = self.claims.notes(for_workers=False)
+            if not notes.items() <= pending.annotations.items():
+                return [writes.annotate(pending, notes)]
             missing, priority = self.references.missing_priority, self.references.priority
             change = None if missing else writes.follow_priority(pending, priority)
             return [change] if change else []
@@ -149,6 +161,8 @@ class ExternalElastic(External):
         if self._claims_fewer:
             message = "a ResourceClaimTemplate now has fewer devices than its running pods"
             return Cause(reasons.SPEC_CHANGED, f"{message}: put it back, or suspend and resume")
+        if self.claims.obstacle:
+            return self.claims.obstacle
         if awaited is None:
             refused = (r.message for ref, r in self.refusals.items() if ref.kind == "Workload")
             messages = (f"its Workload was refused: {why}" for why in refused)

@@ -158,11 +158,19 @@ def test_added_pods_wait_for_an_admission_check_and_inherit_the_time_used(tenant
     says(tenant, "w", "Resizing", "AdmissionCheckPending", tenant.name)
     assert len(steps.pods(tenant, "w", "Running")) == 2
     (second,) = (w for w in tenant.list("workloads") if uids([w]) != uids([first]))
-    passed = [each | {"state": "Ready"} for each in second["status"]["admissionChecks"]]
+    toleration = {"key": "new-pool", "operator": "Exists"}
+    update = {"name": "w-0", "annotations": {"request": "second"}, "tolerations": [toleration]}
+    update["nodeSelector"] = {"kubernetes.io/os": "linux"}
+    verdict = {"state": "Ready", "podSetUpdates": [update]}
+    passed = [each | verdict for each in second["status"]["admissionChecks"]]
     tenant.patch_status("workloads", steps.name_of(second), {"admissionChecks": passed})
 
     undisturbed(tenant, 3)
     assert steps.workload(tenant, "w")["status"]["accumulatedPastExecutionTimeSeconds"] >= 100
+    pods = tenant.list("pods")
+    (added,) = (pod["spec"] for pod in pods if "request" in pod["metadata"]["annotations"])
+    assert toleration in added["tolerations"]
+    assert added["nodeSelector"]["kubernetes.io/os"] == "linux"
 
 
 @sliced

@@ -92,6 +92,12 @@ RUNNING = {
     ),
     "without DRA in Kueue there is no charge": (batch(kueue=None), gpus(7), NOW, HEALTHY),
     "a deleted template harms no running pod": (batch(), None, NOW, HEALTHY),
+    "nor does a pod that waits to grow": (
+        one_card(running(), pending("more", gates=(keys.ELASTIC,))),
+        None,
+        NOW,
+        HEALTHY,
+    ),
     "a pod that needs it gives the quota back": (
         one_card(pending()),
         None,
