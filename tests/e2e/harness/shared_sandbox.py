@@ -25,7 +25,7 @@ from kueue_appwrapper.sandbox.runner.bubblewrap import UnusableError
 from tests.e2e.harness.sandbox import Sandbox
 
 FOLDER = pytest.StashKey[Path]()
-_ALTERNATING = ("admin", "cli", "kinds")
+_ALTERNATING = ("admin", "cli", "kinds", "kueue", "operator")
 RUN_PREFIX = "really-runs-"
 """Pods run their commands in the namespaces whose names start with this."""
 
@@ -96,8 +96,10 @@ def _second_modes(items):
     """Yield one of each two tests that differ only in their mode, chosen by their name."""
     pairs = defaultdict(list)
     for item in items:
-        mode = hasattr(item, "callspec") and item.callspec.params.get("kueue_mode")
-        if mode and item.path.parent.name in _ALTERNATING:
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        # A module with clusters of its own calls it `mode`.
+        mode = params.get("kueue_mode") or params.get("mode")
+        if mode in KUEUE_MODES and item.path.parent.name in _ALTERNATING:
             pairs[item.path.name + item.name.replace(mode, "", 1)].append(item)
     for name, pair in pairs.items():
         if len(pair) == len(KUEUE_MODES):

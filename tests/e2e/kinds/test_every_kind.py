@@ -98,6 +98,10 @@ def test_a_gang_binds_no_pod_until_both_fit(tenant, needs, kind, scheduler):
     assert "has 0 of 2 pods bound" in refused["message"]
     assert not any(pod["spec"].get("nodeName") for pod in unfinished(tenant))
     steps.own_node(tenant, pods="1")
+    # Kubernetes 1.34's scheduler can drop a pod that coscheduling activates while it is in flight.
+    # An update puts it back into the queue.
+    for pod in unfinished(tenant):
+        steps.annotate(tenant, "pods", steps.name_of(pod), {"has-room": "true"})
 
     assert condition(ready(tenant, "w", attempt=1), "Unhealthy")["status"] == "False"
 
