@@ -188,7 +188,9 @@ class Driver:
         pods = (*self.state.pods, *self.state.departed)
         if verdict.succeeded or not deleted_at or any(p.has_failed or p.disruption for p in pods):
             return False
-        outlived = any(pod.stopped and (pod.ended_at or math.inf) > deleted_at for pod in pods)
+        # A pod that was stopped before it started has no time of its end.
+        ends = (p.ended_at or (0.0 if p.finished else math.inf) for p in pods if p.stopped)
+        outlived = any(end > deleted_at for end in ends)
         by_hand = outlived or not self.plan.kind.deletes_itself(self.plan.manifest)
         return by_hand and (parse_time(verdict.time) or math.inf) >= deleted_at
 
