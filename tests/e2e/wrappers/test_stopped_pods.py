@@ -136,6 +136,11 @@ def test_a_work_queue_is_not_done_while_a_worker_was_stopped(tenant, stop):
     ready(tenant, "w", attempt=2)
 
 
+def has_counted_its_pod(live):
+    """On Kubernetes 1.34 the Job completes and deletes itself. On 1.37 it counts a failure."""
+    return live["metadata"].get("deletionTimestamp") or live["status"].get("failed")
+
+
 @on_bare_sandbox
 def test_an_outage_hides_neither_a_stop_nor_a_success(bare_sandbox, bare_tenant):
     t = bare_tenant
@@ -159,7 +164,7 @@ def test_an_outage_hides_neither_a_stop_nor_a_success(bare_sandbox, bare_tenant)
     delete(t, first["sweep"])
     evict(t, unseen)
     last = successor(t, "sweep", unseen)
-    wait_for(lambda: t.get("jobs", "deleted")["metadata"]["deletionTimestamp"])
+    wait_for(lambda: has_counted_its_pod(t.get("jobs", "deleted")))
     bare_sandbox.operator.start()
 
     for name in ("drained", "deleted", "killed", "indexed"):
