@@ -25,7 +25,7 @@ from kueue_appwrapper.sandbox.runner.bubblewrap import UnusableError
 from tests.e2e.harness.sandbox import Sandbox
 
 FOLDER = pytest.StashKey[Path]()
-_ALTERNATING = ("admin", "cli", "kinds", "kueue", "operator")
+_ALTERNATING = ("admin", "cli", "kinds", "kueue", "operator", "wrappers")
 RUN_PREFIX = "really-runs-"
 """Pods run their commands in the namespaces whose names start with this."""
 
