@@ -4,7 +4,7 @@ import argparse
 import compileall
 
 import kueue_appwrapper
-from benchmarks import backlog, flood, interfaces, latency, starts, tenants, throughput, wide
+from benchmarks import backlog, flood, interfaces, latency, shapes, starts, tenants, throughput, wide
 
 SCENARIOS = {
     "latency": latency.run,
@@ -20,7 +20,7 @@ SCENARIOS = {
     "one-job": interfaces.one_job,
     "array": interfaces.array,
     "pipeline": interfaces.pipeline,
-    "jobset": interfaces.jobset,
+    **shapes.SCENARIOS,
     "starts": starts.run,
     "memory": tenants.memory,
     "hang": tenants.hang,

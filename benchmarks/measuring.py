@@ -14,13 +14,14 @@ from tests.e2e.harness import Tenant
 from tests.e2e.harness.sandbox import Sandbox
 
 PATIENCE = 3600
+KUEUE_MODE = os.environ.get("KUEUE_MODE", "external")
 _SUBMITTERS = 4
 
 
 @contextmanager
 def fresh_sandbox(**options):
     folder = Path(tempfile.mkdtemp(prefix="appwrapper-bench-"))
-    sandbox = Sandbox.up(folder, Options(**options))
+    sandbox = Sandbox.up(folder, Options(**{"kueue_mode": KUEUE_MODE} | options))
     try:
         # An API server works on its new CRDs for some seconds after it is ready.
         settle(sandbox.process("apiserver"), share=0.1)

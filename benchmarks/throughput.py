@@ -20,7 +20,7 @@ from benchmarks.measuring import (
 )
 from tests.e2e.harness import Tenant, condition, wait_for
 
-JOBS, SLOTS, ROUNDS = 300, 50, 3
+JOBS, SLOTS, ROUNDS = 300, 50, 5
 _QUIET_SECONDS = 10
 
 
@@ -55,6 +55,8 @@ def _compare(sandbox, subject, make):
         report(
             f"  {what}", f"{', '.join(f'{run.seconds:.1f}' for run in runs)} s, {ratio:.2f} x floor"
         )
+        totals = ", ".join(f"{run.cpu.total():.1f}" for run in runs)
+        report("    CPU time of all programs", f"{totals} s")
         for program, used in sum((run.cpu for run in runs), Counter()).most_common():
             report(f"    mean CPU time of {program}", f"{used / ROUNDS:.1f} s")
     return runs[-1].tenant
