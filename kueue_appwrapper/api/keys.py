@@ -34,27 +34,32 @@ POD_GROUP_GATE = f"{GROUP}/pod-group"
 # Our webhook copies this label of a new pod to its `spec.schedulingGroup`.
 SCHEDULING_GROUP_LABEL = f"{GROUP}/scheduling-group"
 
-# Annotations that the operator writes on what it creates.
+# Annotations that the operator writes on what it creates. Later releases must read them.
 OWNER_UID = f"{PREFIX}ownerUID"
+# On a pod: its attempt, how the last one ended, and how often its index was replaced.
 POD_ATTEMPT = f"{PREFIX}attempt"
 POD_PREVIOUS_END = f"{PREFIX}previousEnd"
 POD_REPLACEMENT = f"{PREFIX}replacement"
-STOP_LIMIT = f"{PREFIX}stopLimit"
-UNGATED_AT = f"{PREFIX}ungatedAt"
+STOP_LIMIT = f"{PREFIX}stopLimit"  # The longest grace period with which a user may delete it.
+UNGATED_AT = f"{PREFIX}ungatedAt"  # When an elastic pod was let go, and its warm-up began.
+TAKEN_BACK_AT = f"{PREFIX}takenBackAt"  # When we took it out of a default queue that caught it.
+# On a pausable Job's pod template: what the admission added, so that the next can undo it.
 INJECTED_KEYS = f"{PREFIX}injectedKeys"
+# A hash of a Workload's PodSets or a claim template's spec. If today's differs, it is made anew.
 COMPOSITION = f"{PREFIX}composition"
-POD_SET_MEMBERS = f"{PREFIX}podSetMembers"
-POD_REQUESTS = f"{PREFIX}podRequests"
-CLAIMED_DEVICES = f"{PREFIX}claimedDevices"
-CLAIM_TEMPLATES = f"{PREFIX}claimTemplates"
-PARKED = f"{PREFIX}parked"
+# When we last made MultiKueue look at a Workload, a Job at its pod, or coscheduling at a PodGroup.
 REMINDED_AT = f"{PREFIX}remindedAt"
-LAPSED_OFFERS = f"{PREFIX}lapsedOffers"
-TAKEN_BACK_AT = f"{PREFIX}takenBackAt"
-WORKERS_SAID = f"{PREFIX}workersSaid"
-BACK_OFF_UNTIL = f"{PREFIX}backOffUntil"
-LOST_COPY = f"{PREFIX}lostCopy"
-OWNER_NAME = f"{PREFIX}ownerName"
+# The rest are on a Workload.
+POD_SET_MEMBERS = f"{PREFIX}podSetMembers"  # Which component and path is in which PodSet.
+POD_REQUESTS = f"{PREFIX}podRequests"  # What each PodSet's pods request, if Kueue made it.
+CLAIMED_DEVICES = f"{PREFIX}claimedDevices"  # What each claim template gives a pod, while it waits.
+CLAIM_TEMPLATES = f"{PREFIX}claimTemplates"  # Those that a worker creates before it admits a copy.
+PARKED = f"{PREFIX}parked"  # We deactivated it, and Kueue did not.
+LAPSED_OFFERS = f"{PREFIX}lapsedOffers"  # How often no MultiKueue worker has taken it.
+WORKERS_SAID = f"{PREFIX}workersSaid"  # Why none has.
+BACK_OFF_UNTIL = f"{PREFIX}backOffUntil"  # When it then queues again.
+LOST_COPY = f"{PREFIX}lostCopy"  # A lost worker and its copy's start, to know that copy again.
+OWNER_NAME = f"{PREFIX}ownerName"  # Its AppWrapper, which outlasts an orphaning delete.
 
 KUEUE_GROUP = "kueue.x-k8s.io"
 KUEUE_API_VERSION = f"{KUEUE_GROUP}/v1beta2"
