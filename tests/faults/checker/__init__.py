@@ -2,6 +2,38 @@
 
 It is given every change in the order of etcd, so it sees states that last for one write only. It
 reads raw objects and shares no logic with the operator.
+
+The rules:
+- quota: A PodSet's unfinished pods never exceed its admitted count less its reclaimed count.
+- reclaim: A reclaimed count fits its PodSet, never falls, and is cleared at the release.
+- idle quota: Quota with no pods is held only for a grace period, a retry pause or debugging.
+- ceiling: A component that outgrows its template is put back, or removed, within 5 s.
+- one Workload, slices: An AppWrapper never has two, but for the slices of a growth. Only one waits,
+  and only while it runs.
+- growth, shrinking, size: An elastic Job holds quota for its size or says why not, and has that
+  size in the next attempt.
+- leftovers: Nothing remains after its AppWrapper is gone.
+- evidence: Success needs every completion of every component, from pods that were not told to stop.
+- once, kept: Nothing is created twice in an attempt, and kept work does not run again in the next.
+- healthy: Only its own failure, a deletion by hand or a failed dependency uses a retry or fails an
+  AppWrapper.
+- verdict: Failure needs a final cause, and only a rerun follows an end.
+- erased: A success, a failure or a terminal exit code counts, although a stop or a deletion
+  follows.
+- explanation: An AppWrapper that waits, resets or has failed says why.
+- inherit: A namesake and a rerun start with no retries, time, back-off or progress.
+- time limit: It ends a run once pods have run for that long, and no sooner.
+- order, met: Each run waits for its dependencies, and for none that was met, even if that is gone.
+- array, moving: No element joins its queue beyond the limit, and none waits below it.
+
+Only the simulation tells the time, so only there are the 5 s and time limits checked. It excuses:
+- an early release after an orphaning delete;
+- a resized Job's extra pods, and a terminating pod that its controller has replaced;
+- a pod that a custom kind with no status creates after its success, until the operator removes it;
+- a Job's surplus pod for 90 s after the API server is killed, which plain Jobs create too;
+- in `builtin` mode, reclaimed counts that our webhook missed, if they are cleared before the next
+  pod;
+- a Workload that a person reactivates beyond its array's limit, until the operator parks it.
 """
 
 from collections import Counter
