@@ -4,6 +4,7 @@ The first test to need it starts it. The controlling process brings it down, wit
 sandbox that a crashed worker left, however the run ends.
 """
 
+import compileall
 import fcntl
 import shutil
 import signal
@@ -16,6 +17,7 @@ from zlib import crc32
 
 import pytest
 
+import kueue_appwrapper
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.sandbox import launch
 from kueue_appwrapper.sandbox.addons import ADDONS
@@ -25,7 +27,7 @@ from kueue_appwrapper.sandbox.runner.bubblewrap import UnusableError
 from tests.e2e.harness.sandbox import Sandbox
 
 FOLDER = pytest.StashKey[Path]()
-_ALTERNATING = ("admin", "cli", "kinds", "kueue", "operator", "wrappers")
+_END_TO_END = "tests/e2e/"
 RUN_PREFIX = "really-runs-"
 """Pods run their commands in the namespaces whose names start with this."""
 
@@ -48,7 +50,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--alternate-modes",
         action="store_true",
-        help=f"run each test of {', '.join(_ALTERNATING)} in only one of Kueue's modes",
+        help="run each end-to-end test in only one of Kueue's modes",
     )
     parser.addoption("--kueue-config", type=Path, help="keys for Kueue in the shared sandbox")
     parser.addoption(
@@ -68,23 +70,25 @@ def chosen_kueue(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    # The shared sandboxes start as late as they can, because they use CPU even when idle.
+    items.sort(key=lambda item: item.nodeid.startswith(_END_TO_END))
     if not config.getoption("--cluster-kubeconfig"):
         items[:] = [item for item in items if not _needs_a_long_build(config, item)]
     of_a_named_cluster = "external" if config.getoption("--cluster-kubeconfig") else None
     if mode := config.getoption("--kueue-mode") or of_a_named_cluster:
-        items[:] = [
-            item
-            for item in items
-            if not hasattr(item, "callspec") or item.callspec.params.get("kueue_mode", mode) == mode
-        ]
+        items[:] = [item for item in items if _params(item).get("kueue_mode", mode) == mode]
     elif config.getoption("--alternate-modes"):
         left_out = {id(item) for item in _second_modes(items)}
         items[:] = [item for item in items if id(item) not in left_out]
 
 
+def _params(item):
+    return item.callspec.params if hasattr(item, "callspec") else {}
+
+
 def _needs_a_long_build(config, item):
     """Whether the test is for a gang scheduler that this run's sandboxes do not have."""
-    params = item.callspec.params if hasattr(item, "callspec") else {}
+    params = _params(item)
     lacking = {
         "kai": not config.getoption("--kai"),
         "kubernetes": config.getoption("--kubernetes-version") == KUBERNETES_VERSION,
@@ -96,10 +100,9 @@ def _second_modes(items):
     """Yield one of each two tests that differ only in their mode, chosen by their name."""
     pairs = defaultdict(list)
     for item in items:
-        params = item.callspec.params if hasattr(item, "callspec") else {}
-        # A module with clusters of its own calls it `mode`.
-        mode = params.get("kueue_mode") or params.get("mode")
-        if mode in KUEUE_MODES and item.path.parent.name in _ALTERNATING:
+        # A module with clusters of its own has another name for `kueue_mode`.
+        mode = next((value for value in _params(item).values() if value in KUEUE_MODES), None)
+        if mode and item.nodeid.startswith(_END_TO_END):
             pairs[item.path.name + item.name.replace(mode, "", 1)].append(item)
     for name, pair in pairs.items():
         if len(pair) == len(KUEUE_MODES):
@@ -113,6 +116,8 @@ def pytest_configure(config):
     else:
         config.stash[FOLDER] = Path(tempfile.mkdtemp(prefix="appwrapper-tests-"))
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # Under PYTHONDONTWRITEBYTECODE, each of hundreds of processes would compile it again.
+        compileall.compile_dir(kueue_appwrapper.__path__[0], quiet=1)
 
 
 @pytest.hookimpl(optionalhook=True)
