@@ -4,7 +4,17 @@ import argparse
 import compileall
 
 import kueue_appwrapper
-from benchmarks import backlog, flood, interfaces, latency, shapes, starts, tenants, throughput, wide
+from benchmarks import (
+    backlog,
+    flood,
+    interfaces,
+    latency,
+    shapes,
+    starts,
+    tenants,
+    throughput,
+    wide,
+)
 
 SCENARIOS = {
     "latency": latency.run,

@@ -4,8 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, starmap
+from typing import TypeVar
 from weakref import WeakValueDictionary
+
+import orjson
 
 from kueue_appwrapper.api import annotations, keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
@@ -44,6 +47,7 @@ _ADVICE_SECONDS = 4.0
 # Each namespace gets a share of it, because another webhook can hang for one namespace's objects.
 _DRY_RUNS_AT_ONCE, _DRY_RUNS_IN_A_NAMESPACE = 96, 12
 
+T = TypeVar("T")
 _Discovery = dict[tuple[str, str], Resource | None]
 
 
@@ -54,6 +58,7 @@ class CreationChecks:
         self._rights = Rights(client, lambda: config().user_rbac_admission_check)
         self._dry_runs = client.variant(tries=1, concurrency=_DRY_RUNS_AT_ONCE)
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._probing: dict[bytes, asyncio.Task[list[str]]] = {}
 
     async def check(self, request: AdmissionRequest, kueue: KueueSettings) -> list[Finding]:
         checked = validate_create(request.new, self._config(), kueue)
@@ -116,7 +121,7 @@ class CreationChecks:
         of_dry_runs, of_user, of_operator, of_queues, of_kueue = await asyncio.gather(
             _advice(
                 *(self._try(dry_run, discovery, kueue) for dry_run in dry_runs),
-                *map(self._probe, probes),
+                *starmap(self._check_pod_security, probes),
             ),
             self._rights.check_user(request.user, access.user_needs(review, namespace, discovery)),
             _advice(self._rights.check_operator(ours)),
@@ -153,15 +158,23 @@ class CreationChecks:
         refusal = await self._refusal(self._dry_runs, resource, dry_run.manifest)
         return judge(dry_run, refusal, kueue.config.manage_without_queue) if refusal else []
 
-    async def _probe(self, probe: Probe) -> list[Finding]:
+    async def _check_pod_security(self, field: str, probe: Probe) -> list[Finding]:
+        """Like pods share a probe that is under way. No answer is kept, so none is out of date."""
+        key = orjson.dumps(probe.pod)
+        if key not in self._probing:
+            self._probing[key] = asyncio.create_task(_advice(self._probe(probe)))
+            self._probing[key].add_done_callback(lambda _: self._probing.pop(key))
+        return [warning(field, problem) for problem in await asyncio.shield(self._probing[key])]
+
+    async def _probe(self, probe: Probe) -> list[str]:
         listener, warnings = self._dry_runs.variant(), list[str]()
         listener.on_warning = warnings.append
         refusal = await self._refusal(listener, PODS, probe.pod)
-        found = judge_probe(probe, refusal.message if refusal else "", warnings)
+        found = judge_probe(refusal.message if refusal else "", warnings)
         if found or refusal is None:
             return found
         await self._refusal(listener, POD_TEMPLATES, probe.pod_template)
-        return judge_probe(probe, "", warnings)
+        return judge_probe("", warnings)
 
     async def _refusal(
         self, client: ApiClient, resource: Resource, manifest: Manifest
@@ -204,10 +217,10 @@ class CreationChecks:
         return [warning(field, f"{objection}, so no pod would start")] if objection else []
 
 
-async def _advice(*checks: Awaitable[list[Finding]]) -> list[Finding]:
+async def _advice(*checks: Awaitable[list[T]]) -> list[T]:
     """Run advisory checks. One that is slow or gets no response is skipped."""
 
-    async def bounded(check: Awaitable[list[Finding]]) -> list[Finding]:
+    async def bounded(check: Awaitable[list[T]]) -> list[T]:
         with suppress(ApiError, TimeoutError):
             async with asyncio.timeout(_ADVICE_SECONDS):
                 return await check

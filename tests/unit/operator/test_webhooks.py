@@ -94,6 +94,25 @@ def test_a_second_submission_gets_every_check_again():
     assert set(cluster.asked) == {"dry run", "localqueues", "subjectaccessreviews"}
 
 
+class RefusingHostNetworks(Cluster):
+    async def create(self, resource, manifest, *, dry_run, strict):
+        self._ask(resource.kind)
+        await asyncio.sleep(0)
+        if manifest["spec"].get("hostNetwork"):
+            raise ApiError(403, 'it violates PodSecurity "baseline:latest": host namespaces')
+
+
+def test_pods_that_differ_only_in_their_commands_share_a_probe_of_pod_security():
+    cluster = RefusingHostNetworks()
+    jobs = [job(f"j{n}", template(f"echo {n}", hostNetwork=n > 1)) for n in range(4)]
+
+    said = ask(webhooks(cluster)["validate"], wrapper("w", *jobs))["warnings"]
+
+    assert cluster.asked.count("Pod") == 2
+    refused = [text.partition("]")[0] for text in said if "PodSecurity" in text]
+    assert refused == ["spec.components[2", "spec.components[3"]
+
+
 def test_the_admin_can_switch_the_check_of_users_off():
     cluster = Cluster("subjectaccessreviews")
     config = AppWrapperConfig(user_rbac_admission_check=False)
