@@ -46,7 +46,8 @@ _CONFIG = """\
 ## Config
 
 These are the keys of [the operator's config](../admins/operations.md#config). A duration may also
-be a whole number of nanoseconds.
+be a whole number of nanoseconds. The keys that give an annotation its default are in the first
+table, and are not repeated here.
 """
 _STRUCTURES = """\
 ### Keys that hold lists
@@ -95,6 +96,8 @@ def _config_sections(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
         key, type_ = field.alias or name, field.annotation
         if isinstance(type_, type) and issubclass(type_, BaseModel):
             nested.append((type_, f"{prefix}{key}."))
+            continue
+        if prefix + key in known.CONFIG_KEYS.values():
             continue
         meaning = field.description or ""
         if get_origin(type_) is Literal:
