@@ -7,3 +7,4 @@ resources:
 - quota-policy.yaml
 - grace-policy.yaml
 - owner-policy.yaml
+- claim-policies.yaml

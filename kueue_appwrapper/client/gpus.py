@@ -9,11 +9,14 @@ from kueue_appwrapper.client.errors import ClientError
 from kueue_appwrapper.k8s import devices
 from kueue_appwrapper.k8s.gpus import is_a_vendors, offered_gpus
 from kueue_appwrapper.k8s.manifest import maps_at, text_at
+from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.quantities import parse_quantity
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.finding_kueue import located
 from kueue_appwrapper.kube.resources import CLUSTER_QUEUES, CONFIG_MAPS, LOCAL_QUEUES, Resource
+from kueue_appwrapper.plan.claims import claims_of, wrapped_devices
+from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.workload.kueue import read_kueue_config
 
 T = TypeVar("T")
@@ -26,7 +29,7 @@ async def gpus_of_queue(client: ApiClient, namespace: str, queue: str, flavor: s
     if not quotas.keys() - {"cpu", "memory", "pods"}:
         return []
     classes = await device_classes(client)
-    mapped = await _mapped_classes(client) if classes else None
+    mapped = await mapped_classes(client) if classes else None
     funded = [resource for resource, has_quota in quotas.items() if has_quota]
     offered = offered_gpus(funded, classes or (), mapped)
     offered = offered or offered_gpus(list(quotas), classes or (), mapped)
@@ -42,6 +45,20 @@ async def device_classes(client: ApiClient) -> list[str] | None:
         return []
     found = await _if_allowed(client.list(_DEVICE_CLASSES))
     return None if found is None else [each["metadata"]["name"] for each in found]
+
+
+async def claimed_devices(
+    client: ApiClient, namespace: str, plan: Plan
+) -> dict[str, Mapping[str, int]]:
+    """Return the devices of each template that its pods name, as far as the user can tell."""
+    found = wrapped_devices(plan)
+    shared = {name for each in plan.pod_sets() for name in claims_of(each)} - found.keys()
+    for version in (await client.versions(devices.GROUP))[:1] if shared else ():
+        templates = Resource(version, devices.CLAIM_TEMPLATE, "resourceclaimtemplates")
+        for name in filter(is_object_name, shared):
+            stored = await _if_allowed(client.get(templates, namespace, name))
+            found[name] = devices.devices_in(stored or {})
+    return found
 
 
 async def _quotas(client: ApiClient, namespace: str, queue: str, flavor: str) -> dict[str, bool]:
@@ -65,7 +82,8 @@ async def _quotas(client: ApiClient, namespace: str, queue: str, flavor: str) ->
     return quotas
 
 
-async def _mapped_classes(client: ApiClient) -> Mapping[str, str] | None:
+async def mapped_classes(client: ApiClient) -> Mapping[str, str] | None:
+    """Return the resource of each DeviceClass, or None if the user may not read Kueue's config."""
     place = await located(client, Kueue())
     stored = await _if_allowed(client.get(CONFIG_MAPS, place.namespace, place.config_map))
     config = read_kueue_config(stored) if stored else None

@@ -103,7 +103,7 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
         fix = f"submit it again with --name {name} to finish it, or `cancel {name}`"
         raise ClientError(f"{in_plain_words(refusal)}; {progress}: {fix}") from refusal
     wrappers = [*map(read_wrapper, elements), *created]
-    await warn_of_obstacles(client, created[0], prepared.needed, warn)
+    await warn_of_obstacles(client, created[0], prepared.plan, warn)
     if prepared.is_array:
         return Target(name, wrappers, selector, is_array=True)
     return Target(wrappers[0].name, wrappers)

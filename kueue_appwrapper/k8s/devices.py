@@ -1,19 +1,38 @@
 """Dynamic Resource Allocation: what claims ask for, and what a kubelet says of the devices."""
 
+import re
 from collections import Counter
+from collections.abc import Mapping
 
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
+from kueue_appwrapper.k8s.names import digest
 
 GROUP = "resource.k8s.io"
 CLAIM_TEMPLATE = "ResourceClaimTemplate"
 CHANNEL_CLASS = "compute-domain-default-channel.nvidia.com"
 """The class of a ComputeDomain's template. A channel joins GPUs, and takes none."""
+_COPY = re.compile(r"-[0-9a-f]{8}\.appwrapper$")
+
+
+def copy_name(template: str, wrapper_uid: str) -> str:
+    """Return the name of an AppWrapper's own copy. An admission policy reserves this ending."""
+    return f"{template[:233].rstrip('.')}-{digest(wrapper_uid, template)}.appwrapper"
+
+
+def original_name(template: str) -> str:
+    return _COPY.sub("", template)
 
 
 def claimed_templates(spec: Manifest) -> tuple[str, ...]:
     """Return the name of the ResourceClaimTemplate of each claim in a pod spec."""
     names = (text_at(each, "resourceClaimTemplateName") for each in maps_at(spec, "resourceClaims"))
     return tuple(filter(None, names))
+
+
+def rename_templates(spec: Manifest, new_names: Mapping[str, str]) -> None:
+    for claim in maps_at(spec, "resourceClaims"):
+        if name := new_names.get(text_at(claim, "resourceClaimTemplateName")):
+            claim["resourceClaimTemplateName"] = name
 
 
 def without_claims(spec: Manifest, templates: set[str]) -> Manifest:

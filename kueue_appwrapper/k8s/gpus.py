@@ -54,6 +54,13 @@ def _is_an_admins_name(resource: str) -> bool:
     return not resource.startswith(usual)
 
 
+def resources_for_claims(covered: Sequence[str]) -> list[str]:
+    """Return the resources whose names suggest that a class of GPUs stands behind them."""
+    own = [r for r in covered if _is_an_admins_name(r) and not is_a_vendors(r)]
+    named = [r for r in own if "gpu" in r.lower()]
+    return named or ([] if any(map(is_a_vendors, covered)) else own)
+
+
 def offered_gpus(
     covered: Sequence[str], classes: Sequence[str], mapped: Mapping[str, str] | None
 ) -> list[str]:

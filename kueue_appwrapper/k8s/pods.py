@@ -17,7 +17,7 @@ from kueue_appwrapper.k8s.containers import (
     obstacle_of,
     terminations,
 )
-from kueue_appwrapper.k8s.devices import claimed_templates, unhealthy_device
+from kueue_appwrapper.k8s.devices import claimed_templates, original_name, unhealthy_device
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     Ref,
@@ -214,7 +214,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         scheduling_group=text_at(spec, "schedulingGroup", "podGroupName"),
         resources=used_resources(maps_at(spec, "containers")),
         requests=_shared(tuple(pod_requests(spec).items())),
-        claim_templates=claimed_templates(spec),
+        claim_templates=tuple(map(original_name, claimed_templates(spec))),
         unhealthy_device="" if phase == "Succeeded" else unhealthy_device(containers),
         asked=_shared(tuple(asked_for(manifest).items())),
         resize=resize_of(manifest),

@@ -187,6 +187,10 @@ class Kind(ABC):
     def is_suspended(self, manifest: Manifest) -> bool:
         return any(dig(manifest, *field) is True for field in self.traits.suspend_fields)
 
+    def preparation(self, live: Manifest) -> str:
+        """Return what its controller does before it can create a pod, if that may take minutes."""
+        return ""
+
     def min_count(self, manifest: Manifest) -> MinCount | None:
         """Return the pod set that can run with fewer pods than it asks for, if one can."""
         return None

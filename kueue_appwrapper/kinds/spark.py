@@ -181,6 +181,11 @@ class SparkApplication(Kind):
             return count_running(pods)
         return max(count_running(pods), min(count_active(pods), 2), 1)
 
+    def preparation(self, live: Manifest) -> str:
+        # The operator says nothing until spark-submit has ended, and runs only a few at a time.
+        submitting = _state(live) in ("", *_BETWEEN_RUNS)
+        return "the Spark operator to run spark-submit" if submitting else ""
+
     def can_finish(self, manifest: Manifest) -> bool:
         return bool(dig(manifest, "spec", "restartPolicy", "type") != "Always")
 

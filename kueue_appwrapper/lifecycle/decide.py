@@ -12,6 +12,7 @@ from kueue_appwrapper.lifecycle.holdings import gpu_resources
 from kueue_appwrapper.lifecycle.last_lines import with_last_lines
 from kueue_appwrapper.lifecycle.limits import recording_limits, under_limits
 from kueue_appwrapper.lifecycle.model import Decision, Observed
+from kueue_appwrapper.lifecycle.objects.claim_copies import with_claim_copies
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
 from kueue_appwrapper.lifecycle.phases.awaited import among_others
 from kueue_appwrapper.lifecycle.phases.dispatched import on_a_worker, on_the_manager
@@ -38,7 +39,7 @@ _PHASES: dict[str, Callable[[Observed], Decision]] = {
 
 def decide(observed: Observed) -> Decision:
     observed = under_limits(observed)
-    decision = among_others(observed, _by_phase)
+    decision = with_claim_copies(observed, among_others(observed, _by_phase))
     return with_resizing(observed, decision) if observed.plan.is_elastic else decision
 
 

@@ -28,6 +28,7 @@ from kueue_appwrapper.k8s.times import deadline, parse_time
 from kueue_appwrapper.k8s.writes import Refusal, Write
 from kueue_appwrapper.lifecycle.objects.claim_templates import template_writes
 from kueue_appwrapper.lifecycle.relations import Gate, Relations, gate
+from kueue_appwrapper.plan.claims import copy_names
 from kueue_appwrapper.plan.model import Plan, PlannedComponent
 from kueue_appwrapper.plan.references import ref_in
 from kueue_appwrapper.plan.render import Additions
@@ -264,6 +265,12 @@ class Observed:
         return Claims.of(self.plan, self.lookups.claim_templates, self.kueue)
 
     @cached_property
+    def claim_copies(self) -> dict[str, str]:
+        """The copy that its pods name in place of each template, if Kueue charges for those."""
+        charged = self.claims.mapped and self.workload
+        return copy_names(self.plan, self.wrapper.metadata.uid) if charged else {}
+
+    @cached_property
     def template_writes(self) -> list[Write]:
         """What its own ResourceClaimTemplates need before it may be admitted."""
         are_read = self.way.runs_here or self.kueue.has(Feature.DRA)
@@ -327,7 +334,7 @@ class Observed:
     @cached_property
     def additions(self) -> Additions:
         """What the admission and the gang add to the pod templates. Raises ConflictError."""
-        additions = Additions(self.queueing.granted_infos())
+        additions = Additions(self.queueing.granted_infos(), claim_copies=self.claim_copies)
         return self.gang.added_to(additions) if self.gang else additions
 
     def refusal_to_create(self, ref: Ref) -> Refusal | None:

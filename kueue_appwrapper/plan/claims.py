@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 
-from kueue_appwrapper.k8s.devices import claimed_templates, devices_in, without_claims
+from kueue_appwrapper.k8s.devices import claimed_templates, copy_name, devices_in, without_claims
 from kueue_appwrapper.k8s.manifest import map_at, text_at
 from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
@@ -12,6 +12,12 @@ from kueue_appwrapper.plan.model import Plan, PlannedComponent, PlannedPodSet
 
 def claims_of(pod_set: PlannedPodSet) -> tuple[str, ...]:
     return claimed_templates(map_at(pod_set.template, "spec"))
+
+
+def copy_names(plan: Plan, wrapper_uid: str) -> dict[str, str]:
+    """Return the name of the copy of each template that is charged."""
+    named = (name for pod_set in plan.pod_sets() for name in claims_of(pod_set))
+    return {name: copy_name(name, wrapper_uid) for name in named}
 
 
 def wrapped_claim_templates(plan: Plan) -> dict[str, PlannedComponent]:

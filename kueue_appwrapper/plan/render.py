@@ -9,6 +9,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.policy import Policy, policy_of
 from kueue_appwrapper.k8s import names
+from kueue_appwrapper.k8s.devices import rename_templates
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
     clone,
@@ -35,6 +36,8 @@ class Additions:
     admitted: Mapping[Place, PodSetInfo] = field(default_factory=dict)
     joins: Mapping[Place, Callable[[Manifest], None]] = field(default_factory=dict)
     """For each pod set in the gang, the edit that makes its template join."""
+    claim_copies: Mapping[str, str] = field(default_factory=dict)
+    """The ResourceClaimTemplate to name in place of each that was charged."""
 
 
 def own(manifest: Manifest, wrapper: AppWrapper, name: str) -> Manifest:
@@ -73,6 +76,7 @@ def render_component(
                 join(template)
         except ConflictError as conflict:
             raise ConflictError(f"{pod_set.field}: {conflict}") from None
+        rename_templates(template["spec"], additions.claim_copies)
         if wrapper.metadata.uid:
             # A template that was copied from another AppWrapper's pod may have this label already.
             template["metadata"]["labels"][keys.COMPONENT_LABEL] = wrapper.component_label(

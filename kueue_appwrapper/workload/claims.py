@@ -2,7 +2,7 @@
 
 Kueue reads a ResourceClaimTemplate only when it looks at a waiting Workload, and a pod gets what
 the template of that name says when the pod is created. A template cannot be edited, but can be
-replaced at any time between the two.
+replaced at any time between the two. So pods name a copy of what was charged.
 """
 
 from collections.abc import Iterator, Mapping
@@ -50,6 +50,7 @@ class ClaimTemplate:
     controller: Ref | None
     digest: str
     """Of the spec from which we created it."""
+    spec: bytes
 
     @classmethod
     def of(cls, manifest: Manifest) -> "ClaimTemplate":
@@ -60,6 +61,7 @@ class ClaimTemplate:
             devices.is_exact(manifest),
             controller_of(manifest),
             text_at(manifest, "metadata", "annotations", keys.COMPOSITION),
+            orjson.dumps(manifest.get("spec")),
         )
 
 
@@ -146,7 +148,9 @@ class Claims:
                 for name, count in asked.items()
                 if count > charged.get(name, 0)
             ]
-            if excess or (replaced and not last.is_exact):
+            # Kueue admits only exact counts, so it has read another under that name.
+            unread = (t for t in found if not t.is_exact and t.created_at >= workload.queued_at)
+            if excess or any(unread):
                 amount = excess[0] if excess else "devices that Kueue cannot count"
                 yield pod_set, last.created_at, f"{last.ref} was replaced: a pod now gets {amount}"
 

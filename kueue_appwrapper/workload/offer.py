@@ -23,6 +23,8 @@ class Answer(NamedTuple):
     runs: bool = False
     """A copy there still has its quota, and so may have pods."""
     known: bool = True
+    handed_back: bool = False
+    """Its copy has stopped. MultiKueue overlooks that if it had yet to record the admission."""
 
 
 def answer_of(remote: Workload | None, now: float) -> Answer:
@@ -36,6 +38,8 @@ def answer_of(remote: Workload | None, now: float) -> Answer:
         return Answer(
             "something there refuses the AppWrapper, and the log of Kueue says what", True
         )
+    if remote.wrapper and remote.evicted and not (remote.reserved or remote.holds("Requeued")):
+        return Answer("it took the job, and gave it back at once", handed_back=True)
     why = remote.cause("QuotaReserved").message
     problem = foreign.queue_problem(why)
     unfit = foreign.excludes_the_namespace(why) or foreign.refuses_the_resources(why)
@@ -75,6 +79,10 @@ class Offer:
         known = {worker: answer for worker, answer in self.answers.items() if answer.known}
         said = clipped("; ".join(f"{worker}: {answer.words}" for worker, answer in known.items()))
         notes: dict[str, str | None] = {keys.WORKERS_SAID: said or None}
+        if any(answer.handed_back for answer in known.values()):
+            # Only a new offer replaces that worker's Workload, which is never admitted again.
+            notes[keys.BACK_OFF_UNTIL] = format_time(now + _SHORTEST_OFFER)
+            return [writes.park(self.workload, True, notes)]
         is_queued = not all(answer.refuses for answer in known.values())
         may_be = len(known) < len(self.workload.offered_to) and self._waits_its_turn
         if now >= renew_at and (is_queued or may_be):

@@ -22,7 +22,6 @@ from kueue_appwrapper.k8s.manifest import (
     text_at,
 )
 from kueue_appwrapper.k8s.names import is_dns_label, is_object_name
-from kueue_appwrapper.k8s.quantities import Resources, total
 from kueue_appwrapper.plan.build import plan_wrapper
 from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.podgroup import AUTO
@@ -122,11 +121,9 @@ class Prepared(NamedTuple):
     script: Script = Script()
 
     @property
-    def needed(self) -> list[Resources]:
-        """The least that each pod set of one AppWrapper can be admitted with."""
-        pod_sets = _plan_of(self.wrappers[0]).pod_sets()
-        least = ((p.requests, p.allocation.min_count or p.allocation.wanted) for p in pod_sets)
-        return [total([each]) for each in least]
+    def plan(self) -> Plan:
+        """That of its first AppWrapper."""
+        return _plan_of(self.wrappers[0])
 
 
 def _plan_of(wrapper: Manifest) -> Plan:

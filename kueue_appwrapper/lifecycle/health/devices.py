@@ -12,10 +12,11 @@ from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.paths import value_at
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.model import ComponentState, Observed, PendingFailure
+from kueue_appwrapper.lifecycle.objects.claim_copies import runs_on_copies
 
 
 def reason_to_charge_anew(observed: Observed) -> Cause | None:
-    """Why the attempt must go back to its queue. One that needs no further pod runs on."""
+    """Why the attempt must go back to its queue. It runs on if it has its copies, or all pods."""
     claims, workload = observed.claims, observed.workload
     if not (claims.templates and observed.deployed and observed.status.phase in JUDGED_PHASES):
         return None
@@ -25,11 +26,12 @@ def reason_to_charge_anew(observed: Observed) -> Cause | None:
         pods = observed.deployed[pod_set.place[0]].pods
         # A pod that waits for quota holds none, so its claims may wait too.
         unbound = (pod.active and not pod.node for pod in pods if keys.ELASTIC not in pod.gates)
-        if claims.missing(pod_set) and any(unbound):
+        if claims.missing(pod_set) and any(unbound) and not runs_on_copies(observed, pod_set):
             return claims.obstacle
     found = claims.shortfalls(workload, observed.queueing.pod_set_names) if workload else ()
     for pod_set, replaced_at, message in found:
-        if _gets_new_pods(observed, pod_set.place[0], replaced_at):
+        exposed = not runs_on_copies(observed, pod_set)
+        if exposed and _gets_new_pods(observed, pod_set.place[0], replaced_at):
             return Cause(reasons.SPEC_CHANGED, message)
     return None
 
@@ -44,12 +46,14 @@ def _gets_new_pods(observed: Observed, index: int, since: float) -> bool:
 
 def added_claim(observed: Observed, state: ComponentState, live: Manifest) -> str:
     """Return a claim or a template that the live component's pods have, and the spec's have not."""
+    originals = {copy: name for name, copy in observed.claim_copies.items()}
 
     def sources(manifest: Manifest, path: str) -> Counter[str]:
-        return Counter(
+        names = (
             text_at(claim, "resourceClaimTemplateName") or text_at(claim, "resourceClaimName")
             for claim in maps_at(map_at(value_at(manifest, path), "spec"), "resourceClaims")
         )
+        return Counter(originals.get(name, name) for name in names)
 
     for pod_set in driver_of(state).live_pod_sets() if observed.claims.mapped else ():
         with suppress(ValueError):

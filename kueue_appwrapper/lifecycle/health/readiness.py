@@ -44,6 +44,11 @@ class PodCensus:
         return not self.ready and count_active(self.state.pods) < self.expected
 
     @property
+    def preparation(self) -> str:
+        live = self.state.live
+        return self.state.plan.kind.preparation(live.manifest) if live else ""
+
+    @property
     def look_again_at(self) -> float | None:
         return min(self.handovers, default=None) if self.running < self.expected else None
 
@@ -122,6 +127,8 @@ def _why(observed: Observed, census: PodCensus) -> Cause | None:
         return _unready(f"{state.stored.ref} has ended, but none of its conditions holds")
     if not census.short:
         return None
+    if census.preparation:
+        return _unready(f"{state.stored.ref} waits for {census.preparation}")
     return _unready(
         f"{state.stored.ref} has {count_active(state.pods)} of its {census.expected} pods"
     )
@@ -157,6 +164,10 @@ def shortfalls(
             missing_since = parse_time(status.pods_missing_since) or observed.now
             drained_until = _backs_off_until(census.state, status)
             since = max(missing_since, _last_event(census.state), drained_until)
+            if census.preparation and policy.warmup_grace > policy.admission_grace:
+                due = deadline(since, policy.warmup_grace)
+                yield PendingFailure(due, _unready(warm_up, *blockers))
+                continue
             due = deadline(since, policy.admission_grace + _back_off(census.state))
             period = f"the admission grace period of {format_duration(policy.admission_grace)}"
             yield PendingFailure(due, _unready(f"after {period}, {message}", *blockers))

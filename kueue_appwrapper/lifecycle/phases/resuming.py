@@ -13,6 +13,7 @@ from kueue_appwrapper.lifecycle.health.time_limit import count_time, time_out
 from kueue_appwrapper.lifecycle.health.verdicts import created_components, record_early_verdicts
 from kueue_appwrapper.lifecycle.limits import gives_way
 from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, ComponentState, Decision, Observed
+from kueue_appwrapper.lifecycle.objects.claim_copies import copy_writes
 from kueue_appwrapper.lifecycle.objects.gang import replace_kept_members
 from kueue_appwrapper.lifecycle.objects.removal import remove
 from kueue_appwrapper.lifecycle.pacing import reporting_progress
@@ -55,8 +56,13 @@ def _start(observed: Observed, status: Status, waiting: list[ComponentState]) ->
         return stop(observed, status, cause)
     if paused := observed.queueing.paused:
         return Decision(status.report(PODS_READY, False, paused, observed.now))
-    if refusal := _refusal(observed, waiting[0]):
+    copies = copy_writes(observed)
+    refused = filter(None, (observed.refusal_to_create(write.ref) for write in copies))
+    if refusal := next(refused, None) or _refusal(observed, waiting[0]):
         return _refused(observed, status, waiting[0], refusal)
+    if copies:
+        # The watch that shows them has also shown any earlier change of their originals.
+        return reporting_progress(observed, Decision(status, copies))
     try:
         creates = _creates(observed, waiting)
     except ConflictError as conflict:

@@ -25,16 +25,21 @@ class ClaimTemplates:
         self._named: dict[Key, Set[str]] = {}
         self._users: dict[Key, set[Key]] = {}
 
-    async def read(self, key: Key, names: Set[str], live: bool) -> dict[str, ClaimTemplate | None]:
+    async def read(
+        self, key: Key, originals: Set[str], copies: Set[str], live: bool
+    ) -> dict[str, ClaimTemplate | None]:
         """Return the templates, and wake the AppWrapper whenever one of them changes."""
         self.forget(key)
+        names = originals | copies
         if not names or (informer := await self._watched()) is None:
             return dict.fromkeys(names)
         self._named[key] = names
         for name in names:
             self._users.setdefault((key[0], name), set()).add(key)
         found = {name: informer.get(key[0], name) for name in sorted(names)}
-        unsure = [name for name in found if live or not (found[name] and informer.trusted)]
+        # A copy is absent for as long as its AppWrapper waits, which is not worth a request.
+        doubted = (name for name in sorted(originals) if live or not found[name])
+        unsure = list(doubted if informer.trusted else found)
         for name in filter(is_object_name, unsure[:_MOST_LIVE_READS]):
             found[name] = await informer.peek(key[0], name)
         return found

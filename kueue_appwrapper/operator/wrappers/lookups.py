@@ -21,6 +21,7 @@ from kueue_appwrapper.operator.pod_templates import read_pod_templates, resource
 from kueue_appwrapper.operator.queue_coverage import read_coverage
 from kueue_appwrapper.operator.wrappers import obstacles
 from kueue_appwrapper.operator.wrappers.caches import Caches
+from kueue_appwrapper.plan.claims import copy_names
 from kueue_appwrapper.plan.references import (
     is_read_by_a_controller,
     referenced_templates,
@@ -91,15 +92,17 @@ class LookupReader:
             answers = await asyncio.gather(*(self._ask(observed, worker) for worker in workers))
             lookups = replace(lookups, answers=dict(zip(workers, answers, strict=True)))
         others_wait = caches.queues.others_wait_for(observed)
-        if wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES:
+        is_over = wrapper.metadata.deletion_timestamp or phase in ENDED_PHASES
+        named = set() if is_over else templates_to_read(observed.plan)
+        copies = {*copy_names(observed.review.plan, wrapper.metadata.uid).values()}
+        claimed = await caches.claim_templates.read((namespace, wrapper.label), named, copies, live)
+        lookups = replace(lookups, claim_templates=claimed)
+        if is_over:
             return lookups
         limits = await caches.queues.limits_for(observed)
         lookups = replace(lookups, time_limits=limits, others_wait=others_wait)
         if observed.fault:
             return lookups
-        named = templates_to_read(observed.plan)
-        claimed = await caches.claim_templates.read((namespace, wrapper.label), named, live)
-        lookups = replace(lookups, claim_templates=claimed)
         if observed.way.kueue_reads_status and phase != Phase.RUNNING:
             lookups = replace(lookups, pod_defaults=await self._pod_defaults(observed))
         observed = replace(observed, lookups=lookups)

@@ -95,12 +95,14 @@ class ExternalElastic(External):
         status, metadata = self.wrapper.status, self.wrapper.metadata
         ending = status.holds(DELETING_RESOURCES) or metadata.deletion_timestamp
         admitted = self.workload is not None and self.workload.admitted
-        return admitted and status.phase in JUDGED_PHASES and not (ending or self._claims_fewer)
+        return admitted and status.phase in JUDGED_PHASES and not (ending or self._claims_differ)
 
     @property
-    def _claims_fewer(self) -> bool:
-        """Whether a replaced template would have a new slice charge too little for the old pods."""
+    def _claims_differ(self) -> bool:
+        """Whether a replaced template would have a new slice charge the old pods wrongly."""
         claims, names = self.claims, self.pod_set_names
+        if self.workload and any(claims.shortfalls(self.workload, names)):
+            return True
         for each in self.plan.pod_sets() if claims.mapped else ():
             if self.workload and any(claims.templates.get(name) for name in claims_of(each)):
                 charged = self.workload.usage_of_a_pod(names.get(each.place, ""))
@@ -158,8 +160,8 @@ class ExternalElastic(External):
     def reason_not_to_grow(self) -> Cause | None:
         current, pending, _ = self._slices
         awaited = current if self._slices.handing_over else pending
-        if self._claims_fewer:
-            message = "a ResourceClaimTemplate now has fewer devices than its running pods"
+        if self._claims_differ:
+            message = "a ResourceClaimTemplate now has other devices than its running pods"
             return Cause(reasons.SPEC_CHANGED, f"{message}: put it back, or suspend and resume")
         if self.claims.obstacle:
             return self.claims.obstacle

@@ -12,11 +12,13 @@ import sys
 import pytest
 import yaml
 
+from kueue_appwrapper.workload.capabilities import Feature
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import BUILTIN_FRAMEWORK, CONFIG_KEY, EXTERNAL_FRAMEWORK, Mode
 from tests import builders as b
 from tests.commands import run
 from tests.e2e.harness import wait_for
+from tests.e2e.kueue.releases import capabilities
 from tests.e2e.wrappers import steps
 
 pytestmark = pytest.mark.xdist_group("cli-mode")
@@ -173,18 +175,25 @@ def test_a_kueue_that_does_not_come_back_gets_its_config_back(box):
     assert (admin(box, "doctor").code, box.operator.pid) == (0, operator)
 
 
-def test_doctor_names_undercharged_jobs_but_not_for_a_copied_label(box, t, request):
+def test_doctor_names_claims_that_run_outside_quota(box, t):
+    if capabilities(t).has(Feature.DRA, frozenset()):
+        pytest.skip("this Kueue admits no claim that it does not charge for")
     devices = {"requests": [{"name": "r", "exactly": {"deviceClassName": "gpus", "count": 4}}]}
     claims = [{"name": "gpu", "resourceClaimTemplateName": "four"}]
     spec = {"spec": {"devices": devices}}
     t.create(b.resource("resource.k8s.io/v1", "ResourceClaimTemplate", "four", spec=spec))
     t.create(b.wrapper("claims", b.job("claims", b.template(resourceClaims=claims))))
+
+    wait_for(lambda: [code for code, _ in findings(box, t.name)] == ["DevicesNotCharged"])
+    assert "claims 4 devices of gpus" in findings(box, t.name)[0][1]
+
+
+def test_doctor_names_undercharged_jobs_but_not_for_a_copied_label(box, t, request):
     t.create(b.wrapper("w", b.job()))
     (running,) = steps.running_pods(t, "w", 1)
     t.create(b.pod("copy", b.template(labels={b.WRAPPER_LABEL: "w"})))
-    wait_for(lambda: [code for code, _ in findings(box, t.name)] == ["DevicesNotCharged"])
-    assert "claims 4 devices of gpus" in findings(box, t.name)[0][1]
-    t.delete("appwrappers", "claims")
+    wait_for(lambda: steps.phase(t.get("pods", "copy")) == "Running")
+    assert findings(box, t.name) == []
 
     # A pod that is made after the admission gets defaults that Kueue has not seen.
     box.operator.stop()

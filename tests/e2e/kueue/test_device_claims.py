@@ -2,12 +2,13 @@
 
 import pytest
 
-from kueue_appwrapper.k8s.devices import CHANNEL_CLASS
+from kueue_appwrapper.k8s.devices import CHANNEL_CLASS, claimed_templates, devices_in
 from kueue_appwrapper.sandbox.devices import DEVICE_CLASS, RESOURCE, device_class, resource_slice
 from tests.builders import K, deployment, job, resource, template, wrapper
-from tests.e2e.harness import TERMINATION_SECONDS, condition, wait_for
+from tests.e2e.harness import TERMINATION_SECONDS, ApiError, condition, wait_for
 from tests.e2e.harness.commands import Commands, run
 from tests.e2e.harness.endpoints import scrape
+from tests.e2e.kinds.manifests import train_job, training_runtime
 from tests.e2e.wrappers import devices, steps
 from tests.e2e.wrappers.devices import claiming, gpus, offer, runs_with
 from tests.e2e.wrappers.steps import AT_ONCE, end, in_phase, ready, running_pods
@@ -81,7 +82,7 @@ def test_a_preempted_job_frees_its_devices_and_keeps_its_progress(t, needs, gang
     assert in_phase(t, "w", "Succeeded")["status"]["resettingCount"] == 0
 
 
-def test_a_member_submits_for_a_class_and_reruns_with_another_count(t, kubeconfig):
+def member_of(t, kubeconfig):
     for kind, role in (("RoleBinding", "team"), ("ClusterRoleBinding", "quota-viewer")):
         group = "rbac.authorization.k8s.io"
         role_ref = {"apiGroup": group, "kind": "ClusterRole", "name": f"appwrapper-{role}-role"}
@@ -89,7 +90,18 @@ def test_a_member_submits_for_a_class_and_reruns_with_another_count(t, kubeconfi
         t.create(resource(f"{group}/v1", kind, t.name, roleRef=role_ref, subjects=subjects))
     cli = Commands(kubeconfig, t.name)
     cli.flags += ["--as", t.name]
-    wait_for(lambda: cli(*SUBMIT, "--gpus", "8", "--", "serve").code == 0)
+    wait_for(lambda: cli("queue").code == 0)
+    return cli
+
+
+def test_a_member_submits_for_a_class_and_reruns_with_another_count(t, kubeconfig):
+    cli = member_of(t, kubeconfig)
+
+    def submitted():
+        ran = cli(*SUBMIT, "--gpus", "8", "--", "serve")
+        return ran.code == 0 and [ran.err]
+
+    assert f"can never fit in queue user-queue: it asks for 8 {RESOURCE}" in wait_for(submitted)[0]
     assert "--gpus" in cli.explained("w", "NeverFits", f"8 {RESOURCE}")["advice"]
     queued = steps.workload(t, "w")["metadata"]["uid"]
 
@@ -115,21 +127,59 @@ def test_a_replaced_template_is_charged_before_any_pod_gets_it(t):
     claims = t.record("resourceclaims")
     t.create(gpus(1))
     t.create(wrapper("w", job(pods=claiming(), parallelism=2, completions=6)))
-    ready(t, "w")
-    t.create(wrapper("whole", job("whole", claiming())))
-    ready(t, "whole")
-    # Kubernetes' times are in whole seconds, and only a later one shows which came first.
-    made_at = running_pods(t, "whole", 1)[0]["metadata"]["creationTimestamp"]
-    probe = gpus(1, "probe")
-    wait_for(lambda: t.create(probe, dry_run=True)["metadata"]["creationTimestamp"] > made_at)
+    first = running_pods(t, "w", 2)[0]
 
     devices.replace(t, gpus(7))
+    end(t, first)
+    wait_for(lambda: len(t.list("pods")) == 3)
+    ready(t, "w", attempt=1)
+    runs_with(t, 2)
+
+    steps.set_annotations(t, "w", hold="true")
+    wait_for(lambda: list(map(steps.name_of, t.list("resourceclaimtemplates"))) == ["gpus"])
+    steps.set_annotations(t, "w", hold="false")
     steps.until(t, "w", lambda w: "insufficient" in condition(w, "QuotaReserved")["message"])
     assert not claims.matching(where=lambda claim: len(devices.results_of(claim)) > 1)
-    devices.replace(t, gpus(1))
+    devices.replace(t, gpus(2))
 
     assert ready(t, "w", attempt=2)["status"]["resettingCount"] == 0
-    ready(t, "whole", attempt=1)
+    runs_with(t, 4)
+
+
+def test_a_member_cannot_replace_the_copy_and_a_deleted_one_comes_back(t, kubeconfig):
+    member_of(t, kubeconfig)
+    t.create(wrapper("w", job(pods=claiming()), gpus(1)))
+    (pod,) = running_pods(t, "w", 1)
+    (copy,) = claimed_templates(pod["spec"])
+    member = t.as_user(t.name)
+
+    t.delete("resourceclaimtemplates", copy)
+
+    with pytest.raises(ApiError, match="only the operator"):
+        member.create(gpus(4, copy))
+    wait_for(lambda: devices_in(t.get("resourceclaimtemplates", copy)) == {DEVICE_CLASS: 1})
+
+
+@pytest.mark.only_in("external", "builtin mode refuses a TrainJob")
+def test_a_train_job_is_charged_for_its_runtimes_claims_and_pins_their_template(t, needs):
+    needs("trainjobs")
+    t.create(gpus(2))
+    t.create(training_runtime(claiming(template(cpu="100m"))))
+    t.create(wrapper("w", train_job(numNodes=2)))
+
+    assert not ready(t, "w")["status"].get("warnings")
+    runs_with(t, 4)
+    for pod in running_pods(t, "w", 2):
+        assert pod["spec"]["containers"][0]["resources"]["claims"] == [{"name": "gpus"}]
+    with pytest.raises(ApiError, match="AppWrapper w is charged for the earlier template"):
+        devices.replace(t, gpus(7))
+    t.create(gpus(2))
+    for pod in running_pods(t, "w", 2):
+        end(t, pod)
+
+    in_phase(t, "w", "Succeeded")
+    t.delete("resourceclaimtemplates", "gpus")
+    wait_for(lambda: t.create(gpus(7)))
 
 
 def test_a_component_that_is_edited_to_claim_more_ends_the_attempt(t):

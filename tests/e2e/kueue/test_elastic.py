@@ -231,7 +231,7 @@ def test_rays_own_helper_pods_are_not_left_behind_their_gates(tenant, needs):
 
 
 @sliced
-def test_claimed_devices_follow_its_size_but_not_a_smaller_template(tenant):
+def test_claimed_devices_follow_its_size_but_not_a_replaced_template(tenant):
     devices.offer(tenant, 8)
     tenant.create(devices.gpus(2))
     claiming = job("x", devices.claiming(), parallelism=1, completions=9)
@@ -242,10 +242,16 @@ def test_claimed_devices_follow_its_size_but_not_a_smaller_template(tenant):
     undisturbed(tenant, 2)
     devices.runs_with(tenant, 4)
 
-    devices.replace(tenant, devices.gpus(1))
+    devices.replace(tenant, devices.gpus(3))
     resize(tenant, "Job", 3)
-    says(tenant, "w", "Resizing", "SpecChanged", "fewer devices")
-    devices.runs_with(tenant, 4)
+    says(tenant, "w", "Resizing", "SpecChanged", "other devices")
+    devices.replace(tenant, devices.gpus(2))
+    undisturbed(tenant, 3)
+
+    devices.replace(tenant, devices.gpus(1))
+    resize(tenant, "Job", 4)
+    says(tenant, "w", "Resizing", "SpecChanged", "other devices")
+    devices.runs_with(tenant, 6)
 
 
 @sliced

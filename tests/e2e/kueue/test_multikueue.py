@@ -493,6 +493,31 @@ def test_a_back_off_that_a_worker_began_is_not_served_again_by_the_next_copy(clu
     assert not finish(clusters, first)["status"].get("resettingCount")
 
 
+def test_a_copy_that_stops_before_multikueue_has_recorded_its_worker_is_offered_again(clusters):
+    manager, first, second = clusters.all
+    second.set_quota(cpu=0)
+    first.create(resource("v1", "ResourceQuota", "full", spec={"hard": {"count/jobs.batch": "0"}}))
+    wait_for(lambda: first.get("resourcequotas", "full")["status"]["used"])
+    manager.set_quota(cpu=0)
+    graces = {"admissionGracePeriodDuration": "0s", "warmupGracePeriodDuration": "20s"}
+    manager.create(wrapper("w", **graces, **AT_ONCE))
+    name, patch = steps.name_of(steps.workload(manager, "w")), {"status": {"clusterName": "x"}}
+    lift = steps.refuse(
+        manager,
+        "UPDATE",
+        "workloads/status",
+        lambda: manager.patch("workloads", name, patch, subresource="status", dry_run=True),
+        unless="!object.?status.?clusterName.hasValue()",
+    )
+    manager.set_quota()
+    wait_for(lambda: condition(first.get("workloads", name), "Requeued")["status"] == "False")
+
+    lift()
+    first.delete("resourcequotas", "full")
+
+    finish(clusters, first)
+
+
 def test_a_claim_that_a_copy_would_take_along_is_refused_by_any_way_into_the_queue(clusters):
     manager = clusters.manager
     manager.create(steps.kueue("LocalQueue", "default", spec={"clusterQueue": manager.name}))
@@ -631,6 +656,8 @@ def test_a_long_retry_pause_holds_quota_on_neither_cluster(clusters):
     end(clusters.first, running_pods(clusters.first, "w", 1)[0], 1)
 
     waits(manager, "w", "RetryPause", "")
+    # In builtin mode, Kueue may reserve quota again before the operator has parked the Workload.
+    wait_for(lambda: steps.workload(manager, "w")["spec"]["active"] is False)
     assert clusters.no_quota_is_held()
     steps.set_annotations(manager, "w", retryPausePeriodDuration="0s")
     assert ready(manager, "w")["status"]["resettingCount"] == 1

@@ -279,13 +279,13 @@ def preempt(tenant, cpu):
     tenant.create(wrapper("urgent", job("urgent", parallelism=cpu), labels=labels))
 
 
-def refuse(tenant, operation, resources, probe):
+def refuse(tenant, operation, resources, probe, unless="false"):
     """Make a policy refuse an operation in the tenant's namespace. Returns how to lift that."""
-    api, name = "admissionregistration.k8s.io/v1", f"{tenant.name}-{resources}"
+    api, name = "admissionregistration.k8s.io/v1", f"{tenant.name}-{resources.replace('/', '-')}"
     rule = {"apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation]}
     spec = {
         "matchConstraints": {"resourceRules": [rule | {"resources": [resources]}]},
-        "validations": [{"expression": "false", "message": "our policy forbids it"}],
+        "validations": [{"expression": unless, "message": "our policy forbids it"}],
     }
     here = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": tenant.name}}}
     binding = {"policyName": name, "validationActions": ["Deny"], "matchResources": here}

@@ -129,3 +129,25 @@ def test_a_flag_that_spark_would_undo_is_refused():
     ran = run("submit", "-f", "-", "--queue", "q", "--cpus", "2", "--dry-run", stdin=text)
 
     assert (ran.code, "no pod template of its own" in ran.err) == (2, True)
+
+
+SLOW = {
+    "a slow spark-submit has the warm-up period": ("", "Never", 200, s.HEALTHY),
+    "so has the next run of one that always restarts": ("PENDING_RERUN", "Always", 200, s.HEALTHY),
+    "but no longer": ("", "Never", 302, ("Resetting", "InsufficientPodsReady", 1)),
+    "a driver that is gone does not": (
+        "SUBMITTED",
+        "Never",
+        62,
+        ("Resetting", "InsufficientPodsReady", 1),
+    ),
+}
+
+
+@pytest.mark.parametrize(("state", "restart", "seconds", "want"), SLOW.values(), ids=SLOW)
+def test_the_wait_for_its_driver(state, restart, seconds, want):
+    manifest = spark()
+    manifest["spec"]["restartPolicy"] = {"type": restart}
+    observed = s.started(wrapper("w", manifest), status={"applicationState": {"state": state}})
+
+    assert s.outcome(s.after(observed, seconds)) == want

@@ -81,6 +81,15 @@ def test_an_offer_is_renewed_unless_every_worker_refuses_it():
     }
 
 
+def test_an_offer_is_made_anew_if_multikueue_has_missed_a_copys_stop():
+    (remote,) = with_workload(waiting(wrapper("w")), admitted=False, Evicted="Requeued").workloads
+    observed = answered(later(on_offer(), 151), east=answer_of(remote, NOW), west=FULL)
+
+    notes = notes_of(settled(observed))
+
+    assert (notes[keys.PARKED], notes[keys.BACK_OFF_UNTIL]) == ("true", format_time(NOW + 156))
+
+
 def neighbour(age, queue="user-queue", priority=0, small=False, worker="east", **more):
     own = on_offer().workloads[0]
     return replace(
