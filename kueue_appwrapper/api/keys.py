@@ -22,6 +22,8 @@ USER_ID_LABEL = f"{GROUP}/userid"
 COMPONENT_LABEL = f"{PREFIX}component"
 # On each element of an array, and on its pods: the array's name.
 ARRAY_LABEL = f"{PREFIX}array"
+# On the copy of a claim template: an admission policy lets nothing else take the original's name.
+PINS_LABEL = f"{PREFIX}pins"
 POD_INDEX_LABEL = f"{PREFIX}pod-index"
 POD_INDEX_VARIABLE = "APPWRAPPER_POD_INDEX"
 
@@ -47,6 +49,8 @@ TAKEN_BACK_AT = f"{PREFIX}takenBackAt"  # When we took it out of a default queue
 INJECTED_KEYS = f"{PREFIX}injectedKeys"
 # A hash of a Workload's PodSets or a claim template's spec. If today's differs, it is made anew.
 COMPOSITION = f"{PREFIX}composition"
+# On the copy of a claim template: the name of its original.
+COPY_OF = f"{PREFIX}copyOf"
 # When we last made MultiKueue look at a Workload, a Job at its pod, or coscheduling at a PodGroup.
 REMINDED_AT = f"{PREFIX}remindedAt"
 # The rest are on a Workload.
