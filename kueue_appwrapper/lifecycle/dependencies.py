@@ -4,7 +4,7 @@ A dependency that is deleted keeps a finalizer until each dependent has stored h
 end of one that is gone is in its dependents' status, and no crash or lagging watch can lose it.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -99,23 +99,7 @@ class Dependency:
     whole: bool = True
     lacking: int = field(default=0, compare=False)
     """This is not compared, or each new element would wake every dependent."""
-    indexes: frozenset[int] = field(default=frozenset(), compare=False)
-
-    @classmethod
-    def of(cls, elements: Collection[Member], single: Member | None = None) -> "Dependency":
-        members = [*elements, single] if single else elements
-        lacking = max((each.array_size for each in elements), default=0) - len(elements)
-        failures = ((m.name, m.outcome) for m in members if m.outcome not in ("", Phase.SUCCEEDED))
-        return cls(
-            exists=bool(members),
-            ended=all(m.outcome for m in members),
-            failure=min(failures, default=None),
-            leaving=frozenset((e.index, e.outcome) for e in elements if e.deleting and e.outcome),
-            awaits=frozenset(name for m in members for name, n in m.needs.items() if n.waits),
-            whole=lacking <= 0,
-            lacking=lacking,
-            indexes=frozenset(each.index for each in elements),
-        )
+    indexes: Container[int] = field(default=frozenset(), compare=False)
 
     def absence(self, need: Need) -> str:
         """Say what is missing of it, if anything is."""
@@ -123,8 +107,8 @@ class Dependency:
             return "it does not exist"
         if self.whole or need.elements_met == _ANY_INDEX:
             return ""
-        accounted_for = len(_indexes(need.elements_met) - self.indexes) >= self.lacking
-        return "" if accounted_for else "some of its elements do not exist"
+        accounted_for = sum(index not in self.indexes for index in _indexes(need.elements_met))
+        return "" if accounted_for >= self.lacking else "some of its elements do not exist"
 
     def _has_ended_as_needed(self, need: Need) -> bool:
         return self.ended and not ((need.must_succeed and self.failure) or self.absence(need))

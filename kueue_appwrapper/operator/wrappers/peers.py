@@ -20,14 +20,18 @@ from kueue_appwrapper.lifecycle.dependencies import (
     needs_of,
 )
 from kueue_appwrapper.lifecycle.relations import Peer, PlaceInLine, Rank, Relations, place_in_line
+from kueue_appwrapper.lifecycle.tally import Tally
 from kueue_appwrapper.operator.wrappers.stored import StoredWrapper
 from kueue_appwrapper.workload.view import Workload
+
+_NO_ELEMENTS = Tally()
 
 
 @dataclass
 class _Array:
     elements: dict[str, Peer] = field(default_factory=dict)
     deleting: set[str] = field(default_factory=set)
+    tally: Tally = field(default_factory=Tally)
     state: Dependency | None = None
     """Worked out when it is first asked for."""
     places: dict[str, PlaceInLine] = field(default_factory=dict)
@@ -164,9 +168,9 @@ class Peers:
         array, named = self._arrays.get((namespace, name)), self._find(namespace, name)
         peer = named.peer if named else self._gone.get((namespace, name))
         if array and (peer is None or peer.array):
-            array.state = array.state or Dependency.of(array.elements.values())
+            array.state = array.state or array.tally.state()
             return replace(array.state, queued=array.state.ended and bool(array.line))
-        state = Dependency.of(array.elements.values() if array else (), peer)
+        state = (array.tally if array else _NO_ELEMENTS).state(peer)
         queued = any(workload.live for workload in (self._workloads_of(named) if named else ()))
         return replace(state, queued=queued or bool(array and array.line))
 
@@ -175,12 +179,14 @@ class Peers:
         former_state = self._state(*key) if key in self._dependents else None
         array.state = None
         (array.deleting.add if peer and peer.deleting else array.deleting.discard)(name)
+        if former := array.elements.pop(name, None):
+            array.tally.remove(former)
         if peer:
             array.elements[name] = peer
+            array.tally.add(peer)
             array.limits.update(filter(None, [peer.array_limit]))
             self._place(key[0], name)
         else:
-            array.elements.pop(name, None)
             array.expected.discard(name)
             self._wake_all(key[0], array.move(name, None))
         if not array.elements:
