@@ -427,9 +427,13 @@ class Status(Conditioned):
         lost_at, started_at = self.since(PODS_READY) or 0, self.since(RESOURCES_DEPLOYED) or 0
         return self.holds(PODS_READY) or lost_at > started_at
 
+    @property
+    def last_attempt(self) -> Attempt | None:
+        return self.attempts[-1] if self.attempts else None
+
     def seconds_run_by(self, now: float) -> float:
         """Return how much of its time limit it has used."""
-        current = self.attempts[-1] if self.attempts else None
+        current = self.last_attempt
         since = parse_time(current.running_at) if current and not current.ended_at else None
         if clock := self.clock:
             since = parse_time(clock.since) if clock.pod else None

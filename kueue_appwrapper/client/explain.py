@@ -202,7 +202,7 @@ async def _components(reader: Reader, wrapper: AppWrapper) -> dict[Ref, Manifest
 
 async def _preemptor(client: ApiClient, wrapper: AppWrapper) -> str:
     """Name the preemptor, which may be in any namespace or gone. API errors here are ignored."""
-    last = wrapper.status.attempts[-1] if wrapper.status.attempts else None
+    last = wrapper.status.last_attempt
     if not (last and last.reason == PREEMPTED):
         return ""
     workload_uid, job_uid = preemptor_uids(last.message or "")

@@ -15,7 +15,7 @@ from kueue_appwrapper.lifecycle.model import Observed
 
 
 def with_last_lines(observed: Observed, status: Status) -> Status:
-    attempt = status.attempts[-1] if status.attempts else None
+    attempt = status.last_attempt
     if not (attempt and attempt.ended_at) or attempt.last_lines or status.phase == Phase.SUCCEEDED:
         return status
     began = parse_time(attempt.started_at) or 0.0

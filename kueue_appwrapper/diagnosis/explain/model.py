@@ -53,7 +53,7 @@ class ExplainSnapshot:
 
     @property
     def last_attempt(self) -> Attempt | None:
-        return self.status.attempts[-1] if self.status.attempts else None
+        return self.status.last_attempt
 
     @property
     def failed_pod(self) -> PodFailure | None:
