@@ -9,6 +9,8 @@ import os
 import re
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -46,7 +48,10 @@ COMMANDS = {
     "sandbox": "Run a real control plane and real Kueue locally, on simulated nodes.",
 }
 _FUNCTIONS = {"list": "listing", "exec": "execute", "port-forward": "port_forward"}
+# A collection would find nothing, and take a sixth of the time of a long list.
+_KEEP_ALL_THEY_READ = ("list", "explain", "queue", "usage")
 DEBUG_VARIABLE = "KUEUE_APPWRAPPER_DEBUG"
+_CERTIFICATES = "SSL_CERT_FILE"
 _PLUGIN = "kubectl-appwrapper"
 _KUBECTL_FLAG = re.compile(
     r"(-n|--(?:namespace|context|kubeconfig|as|as-group))"
@@ -57,13 +62,26 @@ _SHORT_WITH_EQUALS = re.compile(r"(-[flnoq])=(.*)", re.DOTALL)
 _KUBECTL_COMPLETER = "kubectl_complete-"
 
 
+@contextmanager
+def _no_system_certificates() -> Iterator[None]:
+    """Keep aiohttp's import from loading them into a default TLS context, which we never use."""
+    given = os.environ.get(_CERTIFICATES)
+    os.environ[_CERTIFICATES] = os.devnull
+    try:
+        yield
+    finally:
+        del os.environ[_CERTIFICATES]
+        os.environ.update({} if given is None else {_CERTIFICATES: given})
+
+
 class _LazyCommands(TyperGroup):
     """Holds only each command's summary, until the command is named."""
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if (name := args[0]) in COMMANDS:
             function = _FUNCTIONS.get(name, name)
-            module = import_module(f"kueue_appwrapper.cli.commands.{function}")
+            with _no_system_certificates():
+                module = import_module(f"kueue_appwrapper.cli.commands.{function}")
             command, holder = getattr(module, function), typer.Typer(rich_markup_mode=None)
             if isinstance(command, typer.Typer):
                 holder.add_typer(command, name=name, help=COMMANDS[name])
@@ -128,9 +146,11 @@ def _ask_for_completions(arguments: list[str]) -> None:
     os.environ.update(COMP_WORDS=shlex.join(words), COMP_CWORD=str(len(words) - 1))
 
 
-def _start_quickly() -> None:
+def _start_quickly(command: str) -> None:
     """Avoid garbage collection during imports, and pydantic's scan of all packages for plugins."""
     gc.set_threshold(200_000)
+    if command in _KEEP_ALL_THEY_READ:
+        gc.disable()
     atexit.register(gc.freeze)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
@@ -142,7 +162,7 @@ def main() -> None:
         arguments = []
     is_operator = arguments[:1] == ["run"]
     if not is_operator:
-        _start_quickly()
+        _start_quickly(next(iter(arguments), ""))
     try:
         app(arguments, prog_name=_PLUGIN if program.startswith("kubectl") else "kueue-appwrapper")
     except Exception as fault:

@@ -79,8 +79,10 @@ class Table:
 
 
 def _coloured(stream: TextIO, text: str, colour: str) -> str:
-    wanted = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return typer.style(text, fg=colour, bold=True) if colour and wanted else text
+    if not (colour and stream.isatty()):
+        return text
+    wanted = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return typer.style(text, fg=colour, bold=True) if wanted else text
 
 
 def _write(stream: TextIO, line: str) -> None:

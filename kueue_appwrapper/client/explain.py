@@ -9,7 +9,6 @@ from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.foreign import lacks_room, preemptor_uids
 from kueue_appwrapper.api.status import PODS_READY, QUOTA_RESERVED, Phase
-from kueue_appwrapper.client.queue_reading import read_queues
 from kueue_appwrapper.client.reader import Reader
 from kueue_appwrapper.client.targets import Report, Target
 from kueue_appwrapper.diagnosis.arrays import Tally
@@ -19,7 +18,6 @@ from kueue_appwrapper.diagnosis.explain.preemption import PREEMPTED
 from kueue_appwrapper.diagnosis.explain.quota import allowances
 from kueue_appwrapper.diagnosis.explain.time_limit import time_limit_in_words
 from kueue_appwrapper.diagnosis.explain.tree import gang_ref, tree
-from kueue_appwrapper.diagnosis.starts.estimate import starts_in
 from kueue_appwrapper.diagnosis.summary import summarize
 from kueue_appwrapper.k8s.manifest import (
     Manifest,
@@ -113,6 +111,10 @@ async def _with_its_cohort(reader: Reader, snapshot: ExplainSnapshot) -> Explain
 
 async def _with_the_queues(reader: Reader, snapshot: ExplainSnapshot) -> ExplainSnapshot:
     """Add the other jobs in its queue, and when it should start."""
+    # These are slow to import, and only a waiting AppWrapper needs them.
+    from kueue_appwrapper.client.queue_reading import read_queues
+    from kueue_appwrapper.diagnosis.starts.estimate import starts_in
+
     metadata, name = snapshot.wrapper.metadata, text_at(snapshot.cluster_queue, "metadata", "name")
     seen, classes = await asyncio.gather(
         read_queues(Reader(reader.client), metadata.namespace, lambda _: None),

@@ -31,6 +31,14 @@ DELETED = "Deleted"
 _LONGEST_PAUSE = 2.0
 
 
+def pause_after(count: int) -> float:
+    """Return the seconds for which to gather changes, after a look at so many AppWrappers.
+
+    To look at all of an array after each element's change would take quadratic time.
+    """
+    return count // 100 / 100
+
+
 class Departed(AppWrapper):
     """What is left of a deleted AppWrapper. Its phase is Succeeded, Failed or Deleted."""
 
@@ -84,7 +92,8 @@ class Members:
         listed: list[Manifest] = []
         scope = {"labels": self._labels, "fields": self._fields}
         async for page in client.pages(APPWRAPPERS, self._namespace, **scope):
-            version: str = page["metadata"]["resourceVersion"]
+            # Only the last page is sure to have one.
+            version = text_at(page, "metadata", "resourceVersion")
             for manifest in page["items"]:
                 if missing.pop(manifest["metadata"]["uid"], None):
                     self._see(manifest)
@@ -132,7 +141,10 @@ class Members:
                 await asyncio.sleep(min(0.1 * failures, _LONGEST_PAUSE))
 
     def _see(self, manifest: Manifest) -> None:
-        if manifest["metadata"]["uid"] in self.by_uid or self._joins(manifest):
+        known = self.by_uid.get(manifest["metadata"]["uid"])
+        if known and known.metadata.resource_version == manifest["metadata"]["resourceVersion"]:
+            return
+        if known or self._joins(manifest):
             self.note([read_wrapper(manifest)])
 
     def _joins(self, manifest: Manifest) -> bool:
@@ -149,12 +161,16 @@ class TargetMembers(Members):
     def __init__(self, target: Target) -> None:
         fields = "" if target.selector else f"metadata.name={target.wrappers[0].name}"
         super().__init__(target.namespace, target.selector, fields)
-        self._first, self._stale = target, False
+        self._first, self._stale, self._names = target._replace(wrappers=[]), False, set[str]()
         self.note(sorted(target.wrappers, key=_index) if target.is_array else target.wrappers)
 
     @property
     def target(self) -> Target:
         return self._first._replace(wrappers=list(self.by_uid.values()))
+
+    def note(self, wrappers: Iterable[AppWrapper]) -> None:
+        super().note(wrappers := list(wrappers))
+        self._names.update(each.name for each in wrappers)
 
     async def catch_up(self, client: ApiClient) -> None:
         """Read them again before `states`, which does so itself if the server is down now."""
@@ -164,18 +180,33 @@ class TargetMembers(Members):
             self._stale = False
 
     async def states(self, client: ApiClient) -> AsyncGenerator[Target]:
-        """Yield the target now, and after each change."""
+        """Yield the target now, and after each change. Those of a large target come together."""
         if not self._stale:
             yield self.target
-        async with aclosing(self.changes(client)) as changes:
-            async for _ in changes:
+        changed = asyncio.Event()
+
+        async def follow() -> None:
+            async with aclosing(self.changes(client)) as changes:
+                async for _ in changes:
+                    changed.set()
+                    await asyncio.sleep(0)
+
+        following = asyncio.create_task(follow())
+        following.add_done_callback(lambda _: changed.set())
+        try:
+            while await changed.wait() and not following.done():
+                changed.clear()
                 yield self.target
+                if pause := pause_after(len(self.by_uid)):
+                    await asyncio.sleep(pause)
+            following.result()
+        finally:
+            following.cancel()
 
     def _joins(self, manifest: Manifest) -> bool:
         if self._first.is_array:
-            all_gone = all(isinstance(each, Departed) for each in self.by_uid.values())
-            names = (each.name for each in self.by_uid.values())
-            return not (all_gone or manifest["metadata"]["name"] in names)
+            all_gone = all(isinstance(each, Departed) for each in reversed(self.by_uid.values()))
+            return not (all_gone or manifest["metadata"]["name"] in self._names)
         return bool(self._first.selector)
 
     async def _lose(self, client: ApiClient, last: AppWrapper) -> None:

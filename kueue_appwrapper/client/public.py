@@ -6,57 +6,65 @@ import functools
 import os
 import time
 import warnings
-from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from importlib import import_module
+from itertools import starmap
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from kueue_appwrapper.api.config import Config
 from kueue_appwrapper.api.findings import Finding, warnings_in
 from kueue_appwrapper.api.unreadable import read_wrapper
-from kueue_appwrapper.client import ending, holds, rerunning, submitting, waiting
+from kueue_appwrapper.client import waiting
 from kueue_appwrapper.client.errors import ClientError, plain_errors, refuse_errors
 from kueue_appwrapper.client.logs import LogLine, LogReader
 from kueue_appwrapper.client.members import Departed, Submitted, TargetMembers, with_expired
 from kueue_appwrapper.client.status import Status
 from kueue_appwrapper.client.targets import Report, Target, find_targets, ignore, with_own
-from kueue_appwrapper.client.wrappers import changes, departure
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.kube.blocking import Connection, in_background, items_of, result_of
+from kueue_appwrapper.kube.blocking import Connection, batches_of, in_background, result_of
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.wrap.arguments import checked
-from kueue_appwrapper.wrap.fixes import Fix
 from kueue_appwrapper.wrap.flags import OptionError
-from kueue_appwrapper.wrap.submission import Prepared, Submission
 
 if TYPE_CHECKING:
+    from kueue_appwrapper.api.config import Config
     from kueue_appwrapper.client import (
         doctor,
+        ending,
         explain,
+        holds,
         interactive,
         mode,
         queues,
+        rerunning,
+        submitting,
         uninstall,
         usage,
         validate,
+        wrappers,
     )
     from kueue_appwrapper.diagnosis.mode import Switch
+    from kueue_appwrapper.wrap import fixes, submission
 else:
 
     @dataclass
     class _LazyModule:
-        """A module that is slow to import, and that most callers never need."""
+        """A module that only some verbs need, and that is imported at its first use."""
 
         module: str
+        package: str = "client"
 
         def __getattr__(self, name: str) -> Any:
-            return getattr(import_module(f"kueue_appwrapper.client.{self.module}"), name)
+            return getattr(import_module(f"kueue_appwrapper.{self.package}.{self.module}"), name)
 
     doctor, explain, mode = map(_LazyModule, ("doctor", "explain", "mode"))
     interactive, usage = map(_LazyModule, ("interactive", "usage"))
     queues, uninstall, validate = map(_LazyModule, ("queues", "uninstall", "validate"))
+    ending, holds, wrappers = map(_LazyModule, ("ending", "holds", "wrappers"))
+    rerunning, submitting = map(_LazyModule, ("rerunning", "submitting"))
+    fixes, submission = (_LazyModule(name, "wrap") for name in ("fixes", "submission"))
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -65,11 +73,14 @@ _SECONDS_TO_COMPLETE = 3.0
 
 
 def _with_fields_of(
-    options: Callable[P, T],
+    find_options: Callable[[], Callable[P, T]],
 ) -> Callable[[Callable[["Client", T], R]], Callable[Concatenate["Client", P], R]]:
     """Let a method take the fields of a dataclass as its own arguments."""
 
-    def decorate(method: Callable[["Client", T], R]) -> Any:
+    @functools.cache
+    def expand(method: Callable[["Client", T], R]) -> Any:
+        options = find_options()
+
         def expanded(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> R:
             with plain_errors():
                 if args[1:] or (args and "command" in kwargs):
@@ -81,7 +92,16 @@ def _with_fields_of(
         expanded.__wrapped__ = options.__init__  # type: ignore[attr-defined]
         return expanded
 
-    return decorate
+    class Deferred:
+        """Looks the dataclass up only with the method, because that imports all of validation."""
+
+        def __init__(self, method: Callable[["Client", T], R]) -> None:
+            self._method = method
+
+        def __get__(self, client: object, owner: type | None = None) -> Any:
+            return expand(self._method).__get__(client, owner)
+
+    return Deferred  # type: ignore[return-value]
 
 
 class Client:
@@ -133,11 +153,11 @@ class Client:
         """Return a handle for an AppWrapper or an array that has been submitted before."""
         return Job(self, self._namespace, name)
 
-    @_with_fields_of(Submission)
-    def submit(self, submission: Submission) -> "Job":
+    @_with_fields_of(lambda: submission.Submission)
+    def submit(self, given: "submission.Submission") -> "Job":
         """Create an AppWrapper or an array. The arguments are the flags of `submit`."""
-        submission = replace(submission, array=None if submission.array == "" else submission.array)
-        prepared = submitting.prepared(submission, self._namespace)
+        given = replace(given, array=None if given.array == "" else given.array)
+        prepared = submitting.prepared(given, self._namespace)
         refuse_errors(prepared.findings)
         for finding in warnings_in(prepared.findings):
             self._warn(str(finding))
@@ -148,7 +168,7 @@ class Client:
         in_background(submitted.add(api, members))
         return Job(self, made.namespace, made.name, members)
 
-    def create(self, prepared: Prepared) -> "Job":
+    def create(self, prepared: "submission.Prepared") -> "Job":
         """Not public: the command prepares a submission itself, to show errors by their line."""
         made = self._run(submitting.create, prepared, self._warn)
         return Job(self, made.namespace, made.name, TargetMembers(made))
@@ -174,9 +194,18 @@ class Client:
 
     def watch(self, *, selector: str = "", all_namespaces: bool = False) -> Iterator[Status]:
         """Yield each AppWrapper's status, now and at every change, until it is deleted."""
+        for batch in self.watch_in_batches(selector, all_namespaces):
+            yield from batch
+
+    def watch_in_batches(self, selector: str, all_namespaces: bool) -> Iterator[Iterator[Status]]:
+        """Not public: like `watch`, with the changes that have come since the last batch."""
+
+        def status(manifest: Manifest, exists: bool) -> Status:
+            return _status_of(manifest, "" if exists else self._run(wrappers.departure, manifest))
+
         api, scope = self._api, "" if all_namespaces else self.namespace
-        for manifest, exists in self._stream(changes(api, scope, labels=selector)):
-            yield _status_of(manifest, "" if exists else self._run(departure, manifest))
+        for batch in self._batches(wrappers.changes(api, scope, labels=selector)):
+            yield starmap(status, batch)
 
     def explain(self, name: str) -> Manifest:
         """Return why it waits or has failed, as `explain -o json` prints it."""
@@ -229,15 +258,16 @@ class Client:
         rank: int | None = None,
         attempt: int | None = None,
         tail: int | None = None,
-    ) -> Iterator[LogLine]:
+    ) -> Generator[LogLine]:
         """Yield its pods' lines. With `follow`, wait for further pods until it has ended."""
         reader = LogReader(self._api, self._members([name])[0], rank, attempt, self._warn, tail)
-        yield from self._stream(reader.follow() if follow else reader.read())
+        for batch in self._batches(reader.follow() if follow else reader.read()):
+            yield from batch
 
-    @_with_fields_of(Submission)
-    def shell(self, submission: Submission) -> int:
+    @_with_fields_of(lambda: submission.Submission)
+    def shell(self, given: "submission.Submission") -> int:
         """Queue a job, run a shell or `command` in it, and delete it. Returns the exit code."""
-        return interactive.shell(self._api, submission, self._namespace, self._warn, self._progress)
+        return interactive.shell(self._api, given, self._namespace, self._warn, self._progress)
 
     def exec(self, name: str, command: Sequence[object] = (), *, rank: int = 0) -> int:
         """Run a shell or `command` in its pod, on this process's streams. Returns the exit code."""
@@ -257,7 +287,7 @@ class Client:
         `edits` are the other flags of `rerun`, such as code, script, env and memory.
         """
         with plain_errors():
-            fix = rerunning.with_local_files(checked(Fix, edits), self._warn)
+            fix = rerunning.with_local_files(checked(fixes.Fix, edits), self._warn)
         targets = self._targets([name, *more])
         return self._run(rerunning.rerun, targets, fix, failed, downstream, self._progress)
 
@@ -284,19 +314,27 @@ class Client:
         return self._run(usage.hours, scope, groups, period, self._warn)
 
     def doctor(
-        self, *, idle: float = 600, operator_namespace: str = "", config: Config | None = None
+        self, *, idle: float = 600, operator_namespace: str = "", config: "Config | None" = None
     ) -> Manifest:
         """Check the install, and return the results as `doctor -o json` prints them."""
         return self._run(doctor.check_install, operator_namespace, config, idle)
 
     def takeover(
-        self, *, operator_namespace: str = "", config: Config | None = None, report: Report = ignore
+        self,
+        *,
+        operator_namespace: str = "",
+        config: "Config | None" = None,
+        report: Report = ignore,
     ) -> builtins.list[Manifest]:
         """Return what a takeover would change, as `doctor --takeover -o json` prints it."""
         return self._run(doctor.check_takeover, operator_namespace, config, self._warn, report)
 
     def mode(
-        self, *, operator_namespace: str = "", config: Config | None = None, report: Report = ignore
+        self,
+        *,
+        operator_namespace: str = "",
+        config: "Config | None" = None,
+        report: Report = ignore,
     ) -> str:
         """Return `builtin` or `external`. Raises ClientError if Kueue's config contradicts it."""
         return self._run(mode.current, operator_namespace, config, self._warn, report)
@@ -308,7 +346,7 @@ class Client:
         dry_run: bool = False,
         timeout: float | None = 300,
         operator_namespace: str = "",
-        config: Config | None = None,
+        config: "Config | None" = None,
         show: Callable[["Switch", int | None], None] = ignore,
         confirm: Callable[["Switch"], None] = ignore,
     ) -> bool:
@@ -358,9 +396,9 @@ class Client:
         with plain_errors():
             return result_of(work(self._api, *args, **kwargs))
 
-    def _stream(self, items: AsyncGenerator[T]) -> Iterator[T]:
+    def _batches(self, items: AsyncGenerator[T]) -> Iterator[Sequence[T]]:
         with plain_errors():
-            yield from items_of(items)
+            yield from batches_of(items)
 
     def _targets(self, names: Sequence[str], selector: str = "") -> builtins.list[Target]:
         """Return the AppWrappers that exist now."""
@@ -431,7 +469,7 @@ class Job:
         rank: int | None = None,
         attempt: int | None = None,
         tail: int | None = None,
-    ) -> Iterator[LogLine]:
+    ) -> Generator[LogLine]:
         return self._client.logs(self.name, follow=follow, rank=rank, attempt=attempt, tail=tail)
 
     def exec(self, command: Sequence[object] = (), *, rank: int = 0) -> int:

@@ -8,8 +8,6 @@ from kueue_appwrapper.client.members import DELETED
 from kueue_appwrapper.client.targets import Target
 from kueue_appwrapper.client.waiting import is_over
 from kueue_appwrapper.diagnosis.arrays import Tally
-from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
-from kueue_appwrapper.diagnosis.summary import summarize
 
 DEPARTURES = {DELETED: "It was deleted.", "Unselected": "It no longer matches the selector."}
 
@@ -32,6 +30,10 @@ class Status:
     failed: int
 
     def __init__(self, target: Target, departed: str = "") -> None:
+        # The diagnoses are slow to import, and `submit` and `logs` need none.
+        from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
+        from kueue_appwrapper.diagnosis.summary import summarize
+
         # These three are what the commands print from, and are not public.
         self.target = target
         self.summary = summarize(ExplainSnapshot(target.representative, time.time()))

@@ -18,7 +18,6 @@ from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
 from kueue_appwrapper.kube.reviews import own_user
-from kueue_appwrapper.validation.defaults import author_labels
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -68,31 +67,34 @@ async def find_targets(
 
 async def with_own(client: ApiClient, selector: str) -> str:
     """Return the selector, narrowed to what the user has submitted."""
+    # It is slow to import.
+    from kueue_appwrapper.validation.defaults import author_labels
+
     name = author_labels(await own_user(client))[keys.USER_LABEL]
     return ",".join(filter(None, (selector, f"{keys.USER_LABEL}={name}")))
 
 
 async def select(client: ApiClient, namespace: str, selector: str) -> list[AppWrapper]:
-    return _in_order(await client.list(APPWRAPPERS, namespace, labels=selector))
+    found = await client.survey(APPWRAPPERS, read_wrapper, namespace, labels=selector)
+    return _in_order(found)
 
 
-def _in_order(manifests: Iterable[Manifest]) -> list[AppWrapper]:
-    found = map(read_wrapper, manifests)
+def _in_order(found: Iterable[AppWrapper]) -> list[AppWrapper]:
     return sorted(
         found, key=lambda w: (w.array, ARRAY_INDEX.read(w.metadata.annotations) or 0, w.name)
     )
 
 
 async def holders_of(
-    client: ApiClient, namespace: str, name: str
-) -> tuple[Manifest | None, list[Manifest]]:
+    client: ApiClient, namespace: str, name: str, view: Callable[[Manifest], T]
+) -> tuple[Manifest | None, Sequence[T]]:
     """Return the AppWrapper that has this name, and the elements of the array that has it."""
     found = await client.get(APPWRAPPERS, namespace, name) if name else None
+    if not is_dns_label(name):
+        return found, []
     try:
         labels = f"{keys.ARRAY_LABEL}={name}"
-        return found, await client.list(APPWRAPPERS, namespace, labels=labels) if is_dns_label(
-            name
-        ) else []
+        return found, await client.survey(APPWRAPPERS, view, namespace, labels=labels)
     except ApiError as refusal:
         if not (found and refusal.forbidden):
             raise
@@ -102,7 +104,7 @@ async def holders_of(
 async def _named(client: ApiClient, namespace: str, name: str) -> Target:
     """An array goes before another array's element. `array/` or `appwrapper/` chooses one."""
     kind, _, name = name.rpartition("/") if name.startswith(_KINDS) else ("", "", name)
-    found, elements = await holders_of(client, namespace, name)
+    found, elements = await holders_of(client, namespace, name, read_wrapper)
     wrapper = read_wrapper(found) if found and kind != "array" else None
     if elements and not (wrapper and kind == "appwrapper"):
         if wrapper and not wrapper.array:
@@ -112,7 +114,7 @@ async def _named(client: ApiClient, namespace: str, name: str) -> Target:
     if wrapper:
         return Target(name, [wrapper])
     try:
-        names = [w["metadata"]["name"] for w in await client.list(APPWRAPPERS, namespace)]
+        names = await client.survey(APPWRAPPERS, lambda w: w["metadata"]["name"], namespace)
     except ApiError as refusal:
         if not refusal.forbidden:
             raise

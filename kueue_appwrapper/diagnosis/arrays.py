@@ -1,4 +1,4 @@
-"""An array in one line."""
+"""Counts the elements of an array, by how far they are."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from typing import NamedTuple
 from kueue_appwrapper.api.annotations import ARRAY_SIZE
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
-from kueue_appwrapper.diagnosis.summary import Summary, row
 
 INCOMPLETE = "Incomplete"
 """The phase of an array in which nothing runs or has failed, and some elements are gone."""
@@ -39,8 +38,3 @@ class Tally(NamedTuple):
         others = {"failed": self.failed, "running": self.running, "missing": self.missing}
         parts = (f"{number} {word}" for word, number in others.items() if number)
         return ", ".join((f"{self.done}/{self.size} done", *parts))
-
-
-def array_cells(elements: Sequence[Summary]) -> list[str]:
-    tally = Tally.of([each.wrapper for each in elements])
-    return row(elements, elements[0].wrapper.array, tally.phase, str(tally))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys, reasons
@@ -195,6 +196,10 @@ class Queues:
     readable: bool = True
     """Whether each kind of object that a replay needs was read."""
 
+    @cached_property
+    def cluster_queues(self) -> dict[str, Manifest]:
+        return {h["metadata"]["name"]: h for h in self.holders if h["kind"] == "ClusterQueue"}
+
     def behind(self, local_queue: Name) -> str:
         return text_at(self.local_queues.get(local_queue), "spec", "clusterQueue")
 
@@ -203,27 +208,42 @@ class Queues:
         return admitted_by or self.behind(entry.local_queue)
 
     def cluster_queue(self, name: str) -> Manifest | None:
-        queues = (each for each in self.holders if each["kind"] == "ClusterQueue")
-        return next((each for each in queues if each["metadata"]["name"] == name), None)
+        return self.cluster_queues.get(name)
 
     def sharing(self, cluster_queue: str) -> dict[Name, Manifest]:
-        queues = self.local_queues.items()
-        return {name: each for name, each in queues if self.behind(name) == cluster_queue}
+        return self._sharing.get(cluster_queue, {})
+
+    @cached_property
+    def _sharing(self) -> dict[str, dict[Name, Manifest]]:
+        found: dict[str, dict[Name, Manifest]] = {}
+        for name, each in self.local_queues.items():
+            found.setdefault(self.behind(name), {})[name] = each
+        return found
 
     def cohort(self, cluster_queue: Manifest) -> list[Manifest]:
         """Return the ClusterQueues and Cohorts of its tree, which include itself."""
+        return self._trees.get(cohort_of(cluster_queue), [cluster_queue])
+
+    @cached_property
+    def _trees(self) -> dict[str, list[Manifest]]:
+        """The tree that each cohort is in, by its name."""
         parents = {
             h["metadata"]["name"]: cohort_of(h) for h in self.holders if h["kind"] == "Cohort"
         }
 
-        def root(holder: Manifest) -> str:
-            name = holder["metadata"]["name"] if holder["kind"] == "Cohort" else cohort_of(holder)
+        @cache
+        def root(name: str) -> str:
             for _ in parents:
                 name = parents.get(name) or name
-            return str(name)
+            return name
 
-        own = root(cluster_queue)
-        return [each for each in self.holders if root(each) == own] if own else [cluster_queue]
+        trees: dict[str, list[Manifest]] = {}
+        by_root: dict[str, list[Manifest]] = {}
+        for each in self.holders:
+            if name := each["metadata"]["name"] if each["kind"] == "Cohort" else cohort_of(each):
+                trees[name] = by_root.setdefault(root(name), [])
+                trees[name].append(each)
+        return trees
 
     def sees_all_of(self, cluster_queue: Manifest | None) -> bool:
         only = dig(cluster_queue, "spec", "namespaceSelector", "matchLabels", _NAMESPACE_LABEL)

@@ -8,6 +8,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.policy import time_limit_of
 from kueue_appwrapper.api.status import QUOTA_RESERVED, Phase
 from kueue_appwrapper.api.unreadable import problem_of
+from kueue_appwrapper.diagnosis.arrays import Tally
 from kueue_appwrapper.diagnosis.explain.diagnose import diagnose
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import amounts, span
@@ -69,6 +70,11 @@ class Summary:
             "cause": self.diagnosis.cause,
             "detail": self.diagnosis.detail,
         }
+
+
+def array_cells(elements: Sequence[Summary]) -> list[str]:
+    tally = Tally.of([each.wrapper for each in elements])
+    return row(elements, elements[0].wrapper.array, tally.phase, str(tally))
 
 
 def row(summaries: Sequence[Summary], name: str, phase: str, reason: str) -> list[str]:

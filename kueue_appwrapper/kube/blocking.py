@@ -11,13 +11,14 @@ import threading
 import weakref
 from collections.abc import AsyncGenerator, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, aclosing, suppress
 from typing import Any, TypeVar
 
 from kueue_appwrapper.kube.client import ApiClient, connect
 
 T = TypeVar("T")
 _SECONDS_TO_CLEAN_UP = 15
+_READ_AHEAD = 1000
 
 
 class _Session:
@@ -68,22 +69,36 @@ def result_of(work: Coroutine[Any, Any, T]) -> T:
             ended.wait(_SECONDS_TO_CLEAN_UP)
 
 
-def items_of(stream: AsyncGenerator[T]) -> Iterator[T]:
-    """Yield the items of `stream`, and close it when the caller stops reading."""
+def batches_of(stream: AsyncGenerator[T]) -> Iterator[list[T]]:
+    """Yield all that `stream` has given since the last time, and close it when the caller stops.
 
-    async def next_item() -> T:
-        return await anext(stream)
+    To hand each item from one thread to the other would take longer than to read it.
+    """
+    ready: asyncio.Queue[tuple[T] | Exception] = asyncio.Queue(_READ_AHEAD)
 
-    async def close() -> None:
-        with suppress(RuntimeError):  # After an interrupt, the read that was cancelled closes it.
-            await stream.aclose()
+    async def read() -> None:
+        try:
+            async with aclosing(stream):
+                async for item in stream:
+                    await ready.put((item,))
+            await ready.put(StopAsyncIteration())
+        except Exception as problem:  # The caller raises it, after the items before it.
+            await ready.put(problem)
 
+    async def take() -> list[tuple[T] | Exception]:
+        return [await ready.get(), *(ready.get_nowait() for _ in range(ready.qsize()))]
+
+    reading = in_background(read())
     try:
         with suppress(StopAsyncIteration):
             while True:
-                yield result_of(next_item())
+                taken = result_of(take())
+                if items := [each[0] for each in taken if isinstance(each, tuple)]:
+                    yield items
+                if isinstance(taken[-1], Exception):
+                    raise taken[-1]
     finally:
-        in_background(close())
+        reading.cancel()
 
 
 class Connection:

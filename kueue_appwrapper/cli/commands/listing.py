@@ -1,15 +1,17 @@
 """`list`: one line for each AppWrapper."""
 
-from collections.abc import Sequence
+import gc
+import time
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 import typer
 
 from kueue_appwrapper.cli import options, terminal
 from kueue_appwrapper.cli.cluster import connected
+from kueue_appwrapper.client.members import pause_after
 from kueue_appwrapper.client.status import DEPARTURES
-from kueue_appwrapper.diagnosis.arrays import array_cells
-from kueue_appwrapper.diagnosis.summary import HEADER, Summary
+from kueue_appwrapper.diagnosis.summary import HEADER, Summary, array_cells
 
 
 def listing(
@@ -37,8 +39,9 @@ def listing(
             scope = "any namespace" if all_namespaces else f"namespace {client.namespace}"
             terminal.tell(f"No AppWrappers in {scope}.")
         if watch:
-            for status in client.watch(selector=selector, all_namespaces=all_namespaces):
-                printer.show([status.summary])
+            gc.enable()
+            for batch in client.watch_in_batches(selector, all_namespaces):
+                time.sleep(pause_after(printer.show([status.summary for status in batch])))
 
 
 class _Printer:
@@ -54,12 +57,20 @@ class _Printer:
         self._arrays: dict[tuple[str, str], dict[str, Summary]] = {}
         self._shown: dict[str, object] = {}
 
-    def show(self, summaries: Sequence[Summary]) -> None:
+    def show(self, summaries: Sequence[Summary]) -> int:
+        """Print the lines, and return how many elements of arrays had to be added up."""
         rows = [] if self._shown else [["NAMESPACE", *HEADER]]
+        arrays: dict[tuple[str, str], str] = {}
         for summary in summaries:
-            if self._folds and summary.wrapper.array:
+            metadata = summary.wrapper.metadata
+            if self._folds and (array := summary.wrapper.array):
+                arrays[metadata.namespace, array] = summary.phase
+                elements = self._arrays.setdefault((metadata.namespace, array), {})
+                elements[metadata.name] = summary
+                if summary.phase in DEPARTURES:
+                    del elements[metadata.name]
                 continue
-            metadata, data = summary.wrapper.metadata, summary.data() if self._watches else {}
+            data = summary.data() if self._watches else {}
             state = data if self._output else data | {"detail": ""}
             if self._shown.get(metadata.uid) == state:
                 continue
@@ -70,23 +81,14 @@ class _Printer:
                 terminal.print_data(data, self._output)
             rows.append([metadata.namespace, *summary.cells()])
         if not self._output:
-            self._table.show(
-                [row[self._first_column :] for row in (*rows, *self._folded(summaries))]
-            )
+            self._table.show([row[self._first_column :] for row in (*rows, *self._folded(arrays))])
+        return sum(len(self._arrays[key]) for key in arrays)
 
-    def _folded(self, summaries: Sequence[Summary]) -> list[list[str]]:
-        changed = {}
-        for summary in (each for each in summaries if self._folds and each.wrapper.array):
-            key = summary.wrapper.metadata.namespace, summary.wrapper.array
-            changed[key] = elements = self._arrays.setdefault(key, {})
-            elements[summary.wrapper.name] = summary
-            if summary.phase in DEPARTURES:
-                del elements[summary.wrapper.name]
+    def _folded(self, last_phases: Mapping[tuple[str, str], str]) -> list[list[str]]:
         rows = []
-        for key, elements in changed.items():
-            cells = (
-                array_cells(list(elements.values())) if elements else [key[1], summaries[-1].phase]
-            )
+        for key, phase in last_phases.items():
+            elements = list(self._arrays[key].values())
+            cells = array_cells(elements) if elements else [key[1], phase]
             if self._shown.get("/".join(key)) != (state := (cells[:2], cells[-1])):
                 self._shown["/".join(key)] = state
                 rows.append([key[0], *cells])

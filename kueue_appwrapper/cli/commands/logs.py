@@ -1,7 +1,7 @@
 """`logs`: the logs of all pods of an AppWrapper or an array."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import closing, suppress
 from typing import Annotated
 
 import typer
@@ -35,12 +35,14 @@ def logs(
             terminal.tell(f"There are no logs. {why}")
 
 
-def print_logs(lines: Iterable[LogLine]) -> bool:
+def print_logs(lines: Generator[LogLine]) -> bool:
     """Print the lines, and return whether there were any."""
     line = None
-    for line in lines:
-        source = "/".join(filter(None, (line.pod, line.container)))
-        # A progress bar draws over its line, and a terminal would show only its last state.
-        text = line.text.rpartition("\r")[2].expandtabs()
-        terminal.say(f"[{source}{f' #{line.attempt}' if line.attempt > 1 else ''}] {text}")
+    # After an interrupt, the reading must stop before the connection closes.
+    with closing(lines):
+        for line in lines:
+            source = "/".join(filter(None, (line.pod, line.container)))
+            # A progress bar draws over its line, and a terminal would show only its last state.
+            text = line.text.rpartition("\r")[2].expandtabs()
+            terminal.say(f"[{source}{f' #{line.attempt}' if line.attempt > 1 else ''}] {text}")
     return line is not None

@@ -44,6 +44,7 @@ class Share:
     holder: Manifest
     slot: Slot
     used: Decimal = ZERO
+    """Once a share of its tree has been asked what is `free`, only `charge` may change this."""
     parent: "Share | None" = None
     children: list["Share"] = field(default_factory=list)
 
@@ -57,12 +58,26 @@ class Share:
         """What it could have if nothing ran."""
         return self._available(lambda share: ZERO)
 
-    def relatives(self) -> Iterator["Share"]:
-        """Yield every share in its tree."""
+    @property
+    def root(self) -> "Share":
         root = self
         while root.parent:
             root = root.parent
-        for share in (shares := [root]):
+        return root
+
+    def charge(self, amount: Decimal) -> None:
+        self._pass_up(amount)
+        self.used += amount
+
+    def _pass_up(self, amount: Decimal) -> None:
+        beyond = self._usage - self._kept
+        if self.parent:
+            self.parent._pass_up(max(beyond + amount, ZERO) - max(beyond, ZERO))
+        self._usage += amount
+
+    def relatives(self) -> Iterator["Share"]:
+        """Yield every share in its tree."""
+        for share in (shares := [self.root]):
             shares += share.children
             yield share
 
@@ -87,7 +102,7 @@ class Share:
     def _borrowing_limit(self) -> Decimal:
         return self._limit("borrowingLimit")
 
-    @property
+    @cached_property
     def _usage(self) -> Decimal:
         return self.used + sum(max(child._usage - child._kept, ZERO) for child in self.children)
 
@@ -108,7 +123,7 @@ def share_of(queue: Manifest, others: Iterable[Manifest], slot: Slot) -> Share:
         if name := cohort_of(share.holder):
             parent = shares.setdefault(("Cohort", name), Share({}, slot))
             # Kueue admits nothing through a cycle, and reports that itself.
-            if not any(each is share for each in parent.relatives()):
+            if parent.root is not share:
                 share.parent = parent
                 parent.children.append(share)
     return own

@@ -3,8 +3,6 @@
 from kueue_appwrapper.api import foreign
 from kueue_appwrapper.diagnosis.explain.model import Diagnosis, ExplainSnapshot
 from kueue_appwrapper.diagnosis.wording import some
-from kueue_appwrapper.plan.claims import claims_of, wrapped_claim_templates
-from kueue_appwrapper.plan.reported import reported_plan
 
 
 def claim_problem(message: str) -> Diagnosis | None:
@@ -25,6 +23,10 @@ def claim_problem(message: str) -> Diagnosis | None:
 
 
 def how_to_ask_for_less(snapshot: ExplainSnapshot) -> str:
+    # Planning is slow to import, and most diagnoses need none.
+    from kueue_appwrapper.plan.claims import claims_of, wrapped_claim_templates
+    from kueue_appwrapper.plan.reported import reported_plan
+
     plan = reported_plan(snapshot.wrapper)
     claimed = {name for pod_set in plan.pod_sets() for name in claims_of(pod_set)}
     if shared := sorted(claimed - wrapped_claim_templates(plan).keys()):

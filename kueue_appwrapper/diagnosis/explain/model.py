@@ -12,8 +12,6 @@ from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.quantities import Resources, total
-from kueue_appwrapper.plan.claims import with_devices, wrapped_devices
-from kueue_appwrapper.plan.reported import reported_plan
 from kueue_appwrapper.workload.queues import local_queue_of, worker_of
 from kueue_appwrapper.workload.view import Workload
 
@@ -77,6 +75,10 @@ class ExplainSnapshot:
         """The total requests of each pod set."""
         if self.workload:
             return [total([(c.requests, c.count)]) for c in self.workload.held]
+        # Planning is slow to import, and most diagnoses need none.
+        from kueue_appwrapper.plan.claims import with_devices, wrapped_devices
+        from kueue_appwrapper.plan.reported import reported_plan
+
         plan = reported_plan(self.wrapper)
         devices = wrapped_devices(plan)
         return [total([(with_devices(p, devices), p.allocation.wanted)]) for p in plan.pod_sets()]

@@ -51,9 +51,7 @@ class _Scene:
         self.entries: dict[str, list[Entry]] = defaultdict(list)
         for entry in seen.entries:
             self.entries[seen.cluster_queue_of(entry)].append(entry)
-        self.queues = {
-            h["metadata"]["name"]: h for h in seen.holders if h["kind"] == "ClusterQueue"
-        }
+        self.queues = seen.cluster_queues
         self.unforeseeable = {name: self._unforeseeable(name) for name in self.queues}
         # Kueue may not have looked at a Workload yet, but at another that asks for the same.
         self.charged = {

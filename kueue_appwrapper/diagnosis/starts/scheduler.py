@@ -31,6 +31,8 @@ class Cohort:
         self.may_borrow = may_borrow
         self.work = 0
         """How many steps have been spent on it."""
+        self.borrowers: dict[Slot, dict[str, bool]] = defaultdict(dict)
+        """The names of the ClusterQueues that hold more than their own quota."""
         self._holders = holders
         self._shares: dict[Slot, dict[str, Share]] = {}
 
@@ -46,7 +48,11 @@ class Cohort:
 
     def charge(self, queue: str, usage: Usage, sign: int = 1) -> None:
         for slot, amount in usage.items():
-            self.shares(slot)[queue].used += sign * amount
+            (share := self.shares(slot)[queue]).charge(sign * amount)
+            if share.used > self.queues[queue].quota(slot):
+                self.borrowers[slot][queue] = True
+            else:
+                self.borrowers[slot].pop(queue, None)
 
 
 class ClusterQueue:
@@ -174,9 +180,9 @@ class ClusterQueue:
         if not while_borrowing and any(usage[slot] > self.quota(slot) for slot in short):
             return None
         own, others = [*self._preemptible(job, self._within, short)], list[Job]()
-        for queue in self.cohort.queues.values():
-            if queue is not self and queue._borrows(dict.fromkeys(short, ZERO)):
-                others += queue._preemptible(job, self._reclaim, short)
+        for name in dict.fromkeys(each for slot in short for each in self.cohort.borrowers[slot]):
+            if name != self.name:
+                others += self.cohort.queues[name]._preemptible(job, self._reclaim, short)
         threshold = dig(self._borrowing, "maxPriorityThreshold")
         highest = job.priority - 1 if threshold is None else min(threshold, job.priority - 1)
         low = [each for each in others if while_borrowing and each.priority <= highest]
@@ -206,8 +212,7 @@ class ClusterQueue:
             key=lambda c: (c.evicted_until is None, c.queue == self.name, c.priority, -c.since)
         )
         for job in candidates:
-            borrows = cohort.queues[job.queue]._borrows(dict.fromkeys(short, ZERO))
-            if job.queue == self.name or borrows:
+            if job.queue == self.name or any(job.queue in cohort.borrowers[s] for s in short):
                 cohort.charge(job.queue, job.usage, -1)
                 victims.append(job)
                 if not self._short(usage, may_borrow):

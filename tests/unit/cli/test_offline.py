@@ -256,7 +256,7 @@ def test_the_shell_completes_commands():
 
 
 def as_program(monkeypatch, capsys, *argv):
-    monkeypatch.setattr(main, "_start_quickly", lambda: None)
+    monkeypatch.setattr(main, "_start_quickly", lambda command: None)
     monkeypatch.setattr(os, "environ", dict(os.environ))
     monkeypatch.setattr(sys, "argv", list(argv))
     with pytest.raises(SystemExit) as ended:

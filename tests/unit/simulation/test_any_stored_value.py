@@ -11,10 +11,9 @@ from prometheus_client import generate_latest
 
 from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.diagnosis import queue
-from kueue_appwrapper.diagnosis.arrays import array_cells
 from kueue_appwrapper.diagnosis.explain.model import ExplainSnapshot
 from kueue_appwrapper.diagnosis.explain.tree import tree
-from kueue_appwrapper.diagnosis.summary import summarize
+from kueue_appwrapper.diagnosis.summary import array_cells, summarize
 from kueue_appwrapper.diagnosis.usage import usage_by
 from kueue_appwrapper.files.write import as_json
 from kueue_appwrapper.k8s.manifest import clone
