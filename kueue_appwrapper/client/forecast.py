@@ -28,7 +28,7 @@ async def warn_of_obstacles(
 
 async def _check_dependencies(client: ApiClient, wrapper: AppWrapper, warn: Report) -> None:
     async def check(name: str) -> None:
-        if not any(await holders_of(client, wrapper.metadata.namespace, name)):
+        if not any(await holders_of(client, wrapper.metadata.namespace, name, bool)):
             warn(f"there is no AppWrapper or array {name}: it waits until one has been submitted")
 
     await for_each(wrapper.awaited, check)

@@ -1,7 +1,7 @@
 """Creates the AppWrappers of a submission."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from kueue_appwrapper.api import keys
@@ -111,10 +111,10 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
 
 async def _lasting_holders(
     client: ApiClient, namespace: str, name: str, warn: Report
-) -> tuple[Manifest | None, list[Manifest]]:
+) -> tuple[Manifest | None, Sequence[Manifest]]:
     """Return what has this name, once all that is being deleted of it has gone."""
     for waited in range(_SECONDS_TO_AWAIT_DELETION):
-        namesake, elements = await holders_of(client, namespace, name)
+        namesake, elements = await holders_of(client, namespace, name, share_texts)
         if not any(dig(each, "metadata", "deletionTimestamp") for each in (namesake, *elements)):
             return namesake, elements
         if waited == 1:
