@@ -30,6 +30,7 @@ _SWITCHES = {
     "pod-gangs": "overlays.podGangs",
     "secrets": "overlays.secrets",
     "monitoring": "overlays.monitoring",
+    "multikueue-manager": "overlays.multikueueManager",
     "multikueue-worker": "overlays.multikueueWorker",
     "cert-manager": "certManager.enabled",
 }
@@ -58,7 +59,9 @@ def _values() -> Manifest:
         "replicas": spec["replicas"],
         "resources": pod["containers"][0]["resources"],
         **{field: pod.get(field, empty) for field, empty in _PLACEMENT.items()},
-        "overlays": dict.fromkeys(("podGangs", "secrets", "monitoring", "multikueueWorker"), False),
+        "overlays": dict.fromkeys(
+            ("podGangs", "secrets", "monitoring", "multikueueManager", "multikueueWorker"), False
+        ),
         "certManager": {"enabled": False},
         "monitoring": {"labels": {}},
         "webhook": {"port": WEBHOOK_PORT},

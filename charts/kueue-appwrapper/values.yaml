@@ -26,6 +26,7 @@ overlays:
   podGangs: false
   secrets: false
   monitoring: false
+  multikueueManager: false
   multikueueWorker: false
 certManager:
   enabled: false

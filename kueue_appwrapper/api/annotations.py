@@ -202,6 +202,9 @@ RECLAIM = _editable(
     "Whether finished pods give their quota back: `auto`, `true` or `false`.",
 )
 HOLD = _editable("hold", _boolean, "`true` stops the pods and takes the AppWrapper off the queue.")
+UPLOADING = _editable(
+    "uploadingFor", _limit, "Set by `submit` while it uploads: it fails at this age."
+)
 
 AFTER = _editable(
     "after", _names, "AppWrappers or arrays that must have succeeded before it queues."

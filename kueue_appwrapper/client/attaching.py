@@ -10,8 +10,10 @@ from contextlib import asynccontextmanager, suppress
 from secrets import token_hex
 
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.annotations import HOLD
+from kueue_appwrapper.api.annotations import HOLD, UPLOADING
+from kueue_appwrapper.api.reasons import UPLOAD_ABANDONED
 from kueue_appwrapper.client.errors import ClientError, in_plain_words
+from kueue_appwrapper.client.uploading import renewing, term_after
 from kueue_appwrapper.k8s.manifest import Manifest, clone, ensure_map, maps_at, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
@@ -51,15 +53,21 @@ class Attacher:
         held = clone(wrapper)
         annotations = ensure_map(held, "metadata", "annotations")
         as_given, annotations[HOLD.key] = annotations.get(HOLD.key), "true"
+        annotations[UPLOADING.key] = term_after(0)
         # Only the webhook knows whether the queue dispatches.
         tried = await self._client.create(APPWRAPPERS, held, dry_run=True, strict=True)
         refuse_dispatch(self._attachments, tried)
         name = held["metadata"]["name"] = tried["metadata"]["name"]
         try:
             made = await listener.create(APPWRAPPERS, held, strict=True)
-            await self.store(made)
-            own = {"uid": made["metadata"]["uid"], "annotations": {HOLD.key: as_given}}
-            return await self._client.patch(APPWRAPPERS, self._namespace, name, {"metadata": own})
+            async with renewing(self._client, made):
+                await self.store(made)
+            lifted = {HOLD.key: as_given, UPLOADING.key: None}
+            own = {"uid": made["metadata"]["uid"], "annotations": lifted}
+            made = await self._client.patch(APPWRAPPERS, self._namespace, name, {"metadata": own})
+            if any(c["reason"] == UPLOAD_ABANDONED for c in maps_at(made, "status", "conditions")):
+                raise ClientError("the upload stalled, and the operator gave up: submit it again")
+            return made
         except BaseException:
             with suppress(ApiError):
                 found = await self._client.get(APPWRAPPERS, self._namespace, name)

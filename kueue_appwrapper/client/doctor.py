@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from tempfile import TemporaryDirectory
 
 from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.api.config import CertManagement, Config, ConfigError
@@ -41,6 +42,7 @@ from kueue_appwrapper.kube.lease import LEASES
 from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.reviews import user_may
+from kueue_appwrapper.kube.workers import CannotAskError, kubeconfig_in, secret_of
 from kueue_appwrapper.lifecycle.attribution import Family, Outsider, whose_pod
 from kueue_appwrapper.workload.choose import way_in
 from kueue_appwrapper.workload.kueue import DEFAULT_MODE, WORKLOAD_CRD
@@ -156,7 +158,25 @@ async def _survey_install(reader: Reader, survey: Survey) -> Survey:
         pods=by_wrapper,
         claims=await _claims(reader, pods),
     )
+    survey = replace(survey, unreadable_workers=await _unreadable_workers(reader, survey))
     return await _with_shortfalls_confirmed(reader, survey)
+
+
+async def _unreadable_workers(reader: Reader, survey: Survey) -> dict[str, tuple[str, str]]:
+    found, place = {}, survey.kueue_place.namespace
+    for worker in survey.workers:
+        name, own = worker["metadata"]["name"], Reader(reader.client)
+        secret, wanted = secret_of(name, worker), [("get", kinds.SECRETS)]
+        if await _lacking(reader, survey.namespace, OPERATOR, wanted, target=(place, secret)):
+            found[name] = secret, ""
+            continue
+        stored = await own.get(kinds.SECRETS, place, secret)
+        try:
+            with TemporaryDirectory() as folder:
+                kubeconfig_in(stored, folder)
+        except CannotAskError as flaw:
+            found |= {} if own.hidden else {name: (secret, str(flaw))}
+    return found
 
 
 async def _claims(reader: Reader, pods: Sequence[Manifest]) -> dict[str, dict[str, Manifest]]:
@@ -213,13 +233,14 @@ async def _lacking(
     account: str,
     wanted: Iterable[tuple[str, Resource]],
     subresource: str = "",
+    target: tuple[str, str] = ("", ""),
 ) -> list[str]:
     accounts = "system:serviceaccounts"
     groups = ("system:authenticated", accounts, f"{accounts}:{namespace}")
     user, lacking = User(f"system:serviceaccount:{namespace}:{account}", groups=groups), []
     try:
         for verb, resource in wanted:
-            right = Right(verb, resource.group, "", resource.plural, subresource=subresource)
+            right = Right(verb, resource.group, "", resource.plural, *target, subresource)
             if not await user_may(reader.client, user, right):
                 lacking.append(f"{verb} {resource.plural}")
     except ApiError as refusal:

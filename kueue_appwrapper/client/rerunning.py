@@ -73,6 +73,7 @@ async def rerun(
         if own.name in chosen:
             fixes[wrapper.queue].apply(manifest, reported_plan(read_wrapper(manifest)))
             annotations[known.HOLD.key] = None
+            annotations.update({known.UPLOADING.key: None} if fix.attached else {})
         patch = {
             "metadata": {"uid": own.uid, "annotations": annotations},
             "spec": {"components": manifest["spec"]["components"]},

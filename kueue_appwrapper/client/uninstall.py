@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from typing import NamedTuple
 
 from kueue_appwrapper.api import keys
@@ -26,7 +26,16 @@ from kueue_appwrapper.workload.view import workload_of
 _TRIES = 5
 _ON_OUR_WORKLOADS = {keys.OWNER_NAME, keys.COMPOSITION}
 _FIRST = "kueue-appwrapper manifests --no-crd | kubectl delete --ignore-not-found -f -"
-_POLL_SECONDS = 1.0
+_POLL_SECONDS, _SECONDS_TO_STOP = 1.0, 60.0
+_STRANDED = "would end with no operator, and keep quota or leave pods with our finalizer"
+_BEFORE = (
+    "let them end or `cancel` them first, or uninstall with `--timeout 0` to wait for them, or "
+    "with `--hand-over` if another operator follows"
+)
+_AFTER = (
+    "the uninstall is not complete. Run `uninstall --timeout 0` to wait for them, or `cancel` "
+    "them and run `uninstall` again, or install an operator again"
+)
 _LEAVING = (
     " To leave now, press Ctrl-C: they keep running, and keep their quota until you run "
     "`uninstall` again or `cancel` them."
@@ -56,7 +65,8 @@ async def remove_all(client: ApiClient, namespace: str, dry_run: bool, report: R
     namespace, count = await operator_namespace(client, namespace), 0
     if not dry_run and (obstacles := await _still_installed(client, namespace)):
         fix = f"first run `{_FIRST}`, with the install's flags, or `helm uninstall`"
-        raise ClientError(f"the operator is not gone ({'; '.join(obstacles)}): {fix}")
+        check = "Before that, `uninstall --dry-run` names the jobs that still need it"
+        raise ClientError(f"the operator is not gone ({'; '.join(obstacles)}): {fix}. {check}")
     async for resource, manifest, mark in _leftovers(client):
         if mark.is_on(manifest):
             if not dry_run:
@@ -77,31 +87,35 @@ async def free_all_quota(
 ) -> None:
     """Wait for the AppWrappers that run, because nothing else would finish their Workloads.
 
-    With no `timeout`, only free what can be freed now.
+    With no `timeout`, wait only for those that have ended, and raise if any other is left.
     """
     namespace, told = await operator_namespace(client, namespace), 0
-    due = time.monotonic() + (timeout or 0)
+    due = time.monotonic() + (_SECONDS_TO_STOP if timeout is None else timeout)
     while True:
         began = time.monotonic()
-        running = await despite_outages(release_what_has_ended, client, dry_run, report)
-        if not dry_run:
+        left = await despite_outages(release_what_has_ended, client, dry_run, report)
+        if dry_run:
+            left = {name: runs for name, runs in left.items() if runs}
+        else:
             await despite_outages(_release_new_pods, client)
-        if not running:
-            return None
-        which = f"{counted(len(running), 'AppWrapper')} ({some(running)})"
-        if dry_run or timeout is None:
-            fix = "`kueue-appwrapper uninstall --timeout 0` waits for that, and frees both"
-            return progress(
-                f"{which} will keep quota after ending, and new pods our finalizer: {fix}."
-            )
-        if time.monotonic() >= due:
-            raise TimeoutError(f"{which} would keep quota after ending: run `uninstall` again")
-        if told != len(running):
-            progress(f"Waiting for {which} to end, to free their quota.{'' if told else _LEAVING}")
-            told = len(running)
+        if not left or (dry_run and timeout is not None):
+            return progress(f"Would wait for {_named(left)} to end.") if left else None
+        late = time.monotonic() >= due
+        if timeout is None and (late or all(left.values())):
+            raise ClientError(f"{_named(left)} {_STRANDED}: {_BEFORE if dry_run else _AFTER}")
+        if late:
+            raise TimeoutError(f"{_named(left)} {_STRANDED}: {_AFTER}")
+        if timeout is not None and told != len(left):
+            leaving = "" if told else _LEAVING
+            progress(f"Waiting for {_named(left)} to end, to free their quota.{leaving}")
+            told = len(left)
         await asyncio.sleep(max(_POLL_SECONDS, time.monotonic() - began))
         if await despite_outages(_still_installed, client, namespace):
             return progress("An operator is installed again, and does the rest.")
+
+
+def _named(wrappers: Collection[str]) -> str:
+    return f"{counted(len(wrappers), 'AppWrapper')} ({some(sorted(wrappers))})"
 
 
 async def _release_new_pods(client: ApiClient) -> None:

@@ -31,8 +31,10 @@ async def listed(client: ApiClient, resource: Resource, labels: str = "") -> lis
         raise
 
 
-async def release_what_has_ended(client: ApiClient, dry_run: bool, report: Report) -> list[str]:
-    """Take one step for each AppWrapper that is queued or runs. Returns those that need another."""
+async def release_what_has_ended(
+    client: ApiClient, dry_run: bool, report: Report
+) -> dict[str, bool]:
+    """Take one step for each AppWrapper. Returns those that need another, and whether each runs."""
     stored = await listed(client, WORKLOADS, keys.JOB_UID_LABEL)
     wrappers = {w.metadata.uid: w for w in map(read_wrapper, await listed(client, APPWRAPPERS))}
     pairs: list[tuple[AppWrapper, Workload | None]] = [
@@ -55,7 +57,9 @@ async def release_what_has_ended(client: ApiClient, dry_run: bool, report: Repor
         pod = salvage(pod_of, manifest)[0]
         pods[pod.namespace, pod.labels[keys.WRAPPER_LABEL]].append(pod)
 
-    async def advance(item: tuple[tuple[AppWrapper, Workload | None], dict[int, Manifest]]) -> str:
+    left: dict[str, bool] = {}
+
+    async def advance(item: tuple[tuple[AppWrapper, Workload | None], dict[int, Manifest]]) -> None:
         (wrapper, workload), existing = item
         namespace, plan = wrapper.metadata.namespace, reported_plan(wrapper)
         own_pods, name = pods[namespace, wrapper.label], f"{namespace}/{wrapper.name}"
@@ -63,9 +67,11 @@ async def release_what_has_ended(client: ApiClient, dry_run: bool, report: Repor
         done = dry_run or await _send(client, namespace, step.writes)
         if done and step.outcome:
             report(f"{'Would free' if dry_run else 'Freed'} {step.outcome} AppWrapper {name}")
-        return name if step.pending or not done else ""
+        if step.pending or not done:
+            left[name] = left.get(name) or step.runs
 
-    return list(filter(None, await for_each(zip(pairs, lives, strict=True), advance)))
+    await for_each(zip(pairs, lives, strict=True), advance)
+    return left
 
 
 async def _components(client: ApiClient, wrapper: AppWrapper) -> dict[int, Manifest]:

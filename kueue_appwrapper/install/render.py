@@ -11,7 +11,10 @@ from kueue_appwrapper.install import kustomize
 from kueue_appwrapper.k8s.manifest import Manifest
 
 # cert-manager comes last, because it annotates the webhook configuration that pod-gangs adds.
-OVERLAYS = ("pod-gangs", "secrets", "monitoring", "multikueue-worker", "cert-manager")
+OVERLAYS = (
+    *("pod-gangs", "secrets", "monitoring"),
+    *("multikueue-manager", "multikueue-worker", "cert-manager"),
+)
 KUEUE_ACCOUNT = ("kueue-system", "kueue-controller-manager")
 WEBHOOK_PORT = 9443
 MONITORED_KINDS = ("ServiceMonitor", "PrometheusRule")
@@ -52,6 +55,9 @@ def render(
     objects = json.loads(json.dumps(objects).replace(USUAL_NAMESPACE, namespace))
     [binding] = [o for o in objects if o["metadata"]["name"] == "appwrapper-kueue-rolebinding"]
     binding["subjects"][0].update(zip(("namespace", "name"), kueue_account, strict=True))
+    for each in (o["metadata"] for o in objects):
+        if each["name"].startswith("appwrapper-workers-"):
+            each["namespace"] = kueue_account[0]
     [deployment] = [o for o in objects if o["kind"] == "Deployment"]
     container = deployment["spec"]["template"]["spec"]["containers"][0]
     if image is not None:

@@ -2,6 +2,8 @@
 
 import base64
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -21,24 +23,40 @@ class CannotAskError(Exception):
     pass
 
 
+def secret_of(worker: str, cluster: Manifest | None) -> str:
+    """Return the name of the Secret with a worker's kubeconfig: Kueue's, or else one for us."""
+    source = map_at(cluster, "spec", "clusterSource", "kubeConfig")
+    is_secret = source.get("locationType") == "Secret"
+    return text_at(source, "location") if is_secret else f"appwrapper-{worker}"
+
+
+def kubeconfig_in(secret: Manifest | None, folder: str) -> str:
+    """Write the Secret's kubeconfig into the folder, and return its path, if it is safe to use."""
+    if not (encoded := text_at(secret, "data", "kubeconfig")):
+        raise CannotAskError("its kubeconfig is in no Secret")
+    with _quoting_nothing():
+        (path := Path(folder, "kubeconfig")).write_bytes(base64.b64decode(encoded))
+        if _NOT_INLINE & read_context([str(path)], None)[2].keys():
+            raise CannotAskError("its kubeconfig names a file or a plugin")
+    return str(path)
+
+
 async def workload_on(
     client: ApiClient, kueue_namespace: str, worker: str, namespace: str, name: str
 ) -> Manifest | None:
     """Return the worker's Workload of this name, or None if it has none."""
-    try:
+    with _quoting_nothing(), tempfile.TemporaryDirectory() as folder:
         cluster = await client.get(MULTIKUEUE_CLUSTERS, "", worker)
-        source = map_at(cluster, "spec", "clusterSource", "kubeConfig")
-        location = text_at(source, "location") if source.get("locationType") == "Secret" else ""
-        secret = await client.get(SECRETS, kueue_namespace, location)
-        if not (encoded := text_at(secret, "data", "kubeconfig")):
-            raise CannotAskError("its kubeconfig is in no Secret")
-        with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "kubeconfig")).write_bytes(base64.b64decode(encoded))
-            if _NOT_INLINE & read_context([str(path)], None)[2].keys():
-                raise CannotAskError("its kubeconfig names a file or a plugin")
-            async with connect(str(path)) as remote:
-                careful = remote.variant(tries=1, timeout=_SECONDS, proves_absence=True)
-                return await careful.get(WORKLOADS, namespace, name)
+        secret = await client.get(SECRETS, kueue_namespace, secret_of(worker, cluster))
+        async with connect(kubeconfig_in(secret, folder)) as remote:
+            careful = remote.variant(tries=1, timeout=_SECONDS, proves_absence=True)
+            return await careful.get(WORKLOADS, namespace, name)
+
+
+@contextmanager
+def _quoting_nothing() -> Iterator[None]:
+    try:
+        yield
     except ApiError as error:
         raise CannotAskError(error.message) from None
     except (LoginError, OSError, ValueError, yaml.YAMLError):

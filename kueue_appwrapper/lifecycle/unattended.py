@@ -27,6 +27,8 @@ class Step(NamedTuple):
     outcome: str = ""
     """What the writes achieve, if they are the last. It reads before the AppWrapper's name."""
     pending: bool = False
+    runs: bool = False
+    """It is pending because its work goes on, which may take days."""
 
 
 def wind_down(
@@ -59,12 +61,12 @@ def wind_down(
     ]
     if workload is None:
         # It has no quota to give back, but its templates may give new pods our finalizer.
-        return Step(
-            pending=any(c.holds_pods and c.kind.traits.passes_on_finalizers for c in working)
-        )
+        runs = any(c.holds_pods and c.kind.traits.passes_on_finalizers for c in working)
+        return Step(pending=runs, runs=runs)
     if working and wrapper.status.phase not in ENDED_PHASES:
         # One that cannot finish keeps its quota rightly, and its deletion frees that.
-        return Step(_ungating(workload, pods, now), pending=any(c.can_finish for c in working))
+        runs = any(c.can_finish for c in working)
+        return Step(_ungating(workload, pods, now), pending=runs, runs=runs)
     removals = [
         Delete(ref_of(live))
         for component, live in existing

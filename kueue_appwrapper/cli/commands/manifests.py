@@ -7,7 +7,7 @@ import typer
 
 from kueue_appwrapper.api.keys import USUAL_NAMESPACE
 from kueue_appwrapper.cli import options
-from kueue_appwrapper.install.render import WEBHOOK_PORT, as_yaml, render
+from kueue_appwrapper.install.render import OVERLAYS, WEBHOOK_PORT, as_yaml, render
 from kueue_appwrapper.k8s.names import is_label_key, is_label_word, is_object_name
 
 
@@ -25,7 +25,7 @@ def manifests(
         typer.Option(
             "--with",
             metavar="NAME",
-            help="pod-gangs, secrets, monitoring, multikueue-worker or cert-manager.",
+            help=f"One of {', '.join(OVERLAYS)}.",
         ),
     ] = None,
     namespace: options.Namespace = "",

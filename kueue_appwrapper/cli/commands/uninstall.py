@@ -12,7 +12,9 @@ from kueue_appwrapper.cli.cluster import connected
 
 def uninstall(
     login: options.LoginOptions,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only list them, and fail if a job still runs.")
+    ] = False,
     hand_over: Annotated[
         bool,
         typer.Option("--hand-over", help="Leave the Workloads to the next operator, and return."),
@@ -20,8 +22,8 @@ def uninstall(
     timeout: options.Timeout = "",
     operator: options.OperatorNamespace = "",
 ) -> None:
-    # A script waits only if it asks to, because a job may run for days.
-    waits = timeout or sys.stdout.isatty()
+    # A job may run for days, so a script waits only if it asks to, and otherwise fails.
+    waits = timeout or (sys.stdout.isatty() and not dry_run)
     seconds = (options.seconds_of(timeout or "0") or math.inf) if waits else None
     try:
         with connected(login) as client:

@@ -115,6 +115,13 @@ def multikueue(survey: Survey) -> Iterator[Problem]:
     if not survey.kueue_copies_status:
         problem = "Kueue may not patch appwrappers/status, so no worker's status comes back"
         yield error("MultiKueueRBAC", problem, INSTALL)
+    for name, (secret, flaw) in survey.unreadable_workers.items():
+        place = survey.kueue_place.namespace
+        fix = f"put one with a token for it into Secret {place}/{secret}, under the key kubeconfig"
+        why = f"{flaw}: {fix}" if flaw else f"it may not get Secret {place}/{secret}"
+        problem = f"the operator cannot read worker {name}, so a job can run twice, because {why}"
+        overlay = INSTALL.replace(" | ", " --with multikueue-manager | ")
+        yield error("WorkerUnreadable", problem, *(() if flaw else (overlay,)))
     for worker in survey.workers:
         if not is_true(worker, "Active"):
             name = worker["metadata"]["name"]

@@ -58,6 +58,8 @@ class Survey:
     kueue_lacks: Sequence[str] = ()
     workers: Sequence[Manifest] = ()
     """The MultiKueueClusters."""
+    unreadable_workers: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """For each that the operator cannot ask: its Secret, and what is wrong unless it is a right."""
     kueue_copies_status: bool = True
     operator_lacks: Sequence[str] = ()
     """The permissions that the operator is missing, such as `list appwrappers`."""

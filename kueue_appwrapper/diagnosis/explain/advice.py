@@ -178,6 +178,7 @@ FAILURES = {
     reasons.INSUFFICIENT_PODS: "its pods did not all start in time",
     reasons.PODS_READY_TIMEOUT: "its pods did not start within Kueue's timeout",
     reasons.DEPENDENCY_FAILED: "an AppWrapper that it was to run after has failed or was cancelled",
+    reasons.UPLOAD_ABANDONED: "its submission was cut off",
     reasons.TIME_LIMIT: "it reached its time limit",
     reasons.OVER_CHARGE: "a component grew above what it is charged for",
     reasons.NODE_PRESSURE: "its pods keep using more than their node has",

@@ -116,6 +116,8 @@ def failed(snapshot: ExplainSnapshot) -> Diagnosis:
             snapshot.status.time_limit_seconds or 0
         ):
             advice, commands = "Its queue allows no more time. To run it again:", [rerun]
+    elif reason == reasons.UPLOAD_ABANDONED:
+        advice, commands = "Submit it again, after:", [snapshot.command("cancel")]
     elif any(blocker.code == reasons.DEPENDENCY_CANCELLED for blocker in blockers):
         advice = f"Submit that one again, or remove it from {known.AFTER.key}, and then:"
     elif reason == reasons.DEPENDENCY_FAILED:

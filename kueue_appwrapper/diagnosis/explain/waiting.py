@@ -1,7 +1,7 @@
 """Why an AppWrapper has no quota."""
 
 from kueue_appwrapper.api import foreign, keys, reasons
-from kueue_appwrapper.api.annotations import HOLD
+from kueue_appwrapper.api.annotations import HOLD, UPLOADING
 from kueue_appwrapper.api.status import QUOTA_RESERVED
 from kueue_appwrapper.diagnosis.explain import quota
 from kueue_appwrapper.diagnosis.explain.advice import IF_IT_LASTS, RESUBMIT, WAITING
@@ -47,6 +47,9 @@ def waiting(snapshot: ExplainSnapshot) -> Diagnosis:
     if reason == reasons.MODE_MISMATCH:
         cause = "Nothing starts, because Kueue and the operator are configured differently."
         return Diagnosis(reason, cause, message, "Tell your admin, who can run:", (DOCTOR,))
+    if UPLOADING.read(snapshot.wrapper.metadata.annotations) and not snapshot.status.attempts:
+        advice = "It is queued once that is done, and fails if `submit` has been killed."
+        return Diagnosis(reasons.HELD, "`submit` is storing its code or secrets.", "", advice)
     if HOLD.read(snapshot.wrapper.metadata.annotations):
         return Diagnosis(reasons.HELD, "It is suspended.", "", "To queue it again:", resume)
     if reason in WAITING:

@@ -28,6 +28,7 @@ from kueue_appwrapper.lifecycle.transitions import (
     start_attempt,
     stop,
 )
+from kueue_appwrapper.lifecycle.uploads import ABANDONED, upload_due
 from kueue_appwrapper.plan.inject import ConflictError
 from kueue_appwrapper.validation.limits import SIZE_FIELD
 
@@ -63,8 +64,10 @@ def suspended(observed: Observed) -> Decision:
         return Decision(recorded)
     if cause := observed.queueing.reason_to_fail() or observed.gate.reason_to_fail:
         return fail(observed, status, cause)
+    if (due := upload_due(observed)) and observed.now >= due:
+        return fail(observed, status, ABANDONED)
     if why := reason_to_wait(observed):
-        return _wait(observed, status, why)
+        return _wait(observed, status, why).also(wake_at=due)
     if replacing := replace_kept_members(observed, observed.status):
         return replacing
     try:

@@ -12,7 +12,7 @@ from tests.e2e.wrappers import steps
 def test_quota_is_held_until_a_job_ends_and_no_longer(private_sandbox, new_tenant, kueue_mode):
     box = private_sandbox(kueue_mode=kueue_mode)
     tenant = new_tenant(box)
-    tenant.set_quota(cpu=5)
+    tenant.set_quota(cpu=6)
     helped = (
         b.job("helped", completions=3),
         b.component(b.deployment("helper"), completion="ignore"),
@@ -20,7 +20,10 @@ def test_quota_is_held_until_a_job_ends_and_no_longer(private_sandbox, new_tenan
     running = {
         "helped": helped,
         "indexed": [b.indexed_pods(size=1)],
-        "fails": [b.job("fails", backoffLimit=0)],
+        "fails": [
+            b.job("fails", backoffLimit=0),
+            b.component(b.deployment("idle"), completion="ignore"),
+        ],
         "endless": [b.deployment("endless")],
     }
     for name, components in running.items():
@@ -30,6 +33,9 @@ def test_quota_is_held_until_a_job_ends_and_no_longer(private_sandbox, new_tenan
     steps.ready(tenant, "unqueued")
     tenant.create(b.wrapper("queued", b.job("queued")))
     steps.waits(tenant, "queued")
+    check = admin(box, "uninstall", "--dry-run")
+    assert (check.code, "4 AppWrappers" in check.err, "--hand-over" in check.err) == (1, True, True)
+    assert admin(box, "uninstall", "--dry-run", "--timeout", "0").code == 0
     box.operator.stop()
     manifests = run("manifests", "--no-crd", "--with", "pod-gangs", "--with", "secrets").out
     kubectl(box, "delete", "--ignore-not-found", "--wait=false", "-f", "-", stdin=manifests)
@@ -53,7 +59,9 @@ def test_quota_is_held_until_a_job_ends_and_no_longer(private_sandbox, new_tenan
     end_next("helped-")
     wait_for(lambda: tenant.get("jobs", "fails")["status"].get("conditions", [])[1:])
     in_a_script = admin(box, "uninstall")
-    assert (in_a_script.code, f"{tenant.name}/indexed" in in_a_script.err) == (0, True)
+    assert (in_a_script.code, f"{tenant.name}/indexed" in in_a_script.err) == (1, True)
+    # A script sees the helper of a job that has ended off, and frees that job's quota.
+    assert f"Freed the quota of AppWrapper {tenant.name}/fails" in in_a_script.out
     late = admin(box, "uninstall", "--timeout", "1ms")
     assert (late.code, "3 AppWrappers" in late.err) == (1, True), late
     holds(4)
@@ -69,6 +77,7 @@ def test_quota_is_held_until_a_job_ends_and_no_longer(private_sandbox, new_tenan
         end_next("unqueued-")
         end_next("unqueued-")
     assert waiting.result().code == 0
+    assert admin(box, "uninstall").code == 0
 
     tenant.delete("aw", "endless")
     holds(0)

@@ -18,7 +18,7 @@ from tests.e2e.wrappers import steps
 
 CHART, NAMESPACE = ROOT / "charts" / "kueue-appwrapper", "gpu-platform"
 EVERYTHING = "overlays.podGangs=true,overlays.secrets=true,overlays.monitoring=true"
-EVERYTHING += ",overlays.multikueueWorker=true"
+EVERYTHING += ",overlays.multikueueManager=true,overlays.multikueueWorker=true"
 
 
 def by_name(objects):

@@ -40,9 +40,8 @@ def test_the_renderer_agrees_with_kustomize(tmp_path, overlays, namespace):
     }
     if namespace != SYSTEM:
         own["namespace"] = namespace
-        own["replacements"] = [{"path": "config/overlays/cert-manager/namespace.yaml"}][
-            : len(overlays)
-        ]
+        files = (f"config/overlays/{name}/namespace.yaml" for name in overlays)
+        own["replacements"] = [{"path": path} for path in files if (tmp_path / path).exists()]
     (tmp_path / "kustomization.yaml").write_text(yaml.safe_dump(own))
     theirs = output_of(toolchain.kubernetes_bin(print) / "kubectl", "kustomize", tmp_path)
 

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.workers import CannotAskError, workload_on
+from kueue_appwrapper.kube.workers import CannotAskError, secret_of, workload_on
 
 
 class Manager:
@@ -46,3 +46,15 @@ CASES = {
 def test_why_a_worker_cannot_be_asked(kubeconfig, why):
     with pytest.raises(CannotAskError, match=f"^{why}$"):
         asyncio.run(workload_on(Manager(kubeconfig), "kueue-system", "east", "team", "w"))
+
+
+SOURCES = {
+    "Kueue's Secret": ({"kubeConfig": {"locationType": "Secret", "location": "s"}}, "s"),
+    "a file": ({"kubeConfig": {"locationType": "Path", "location": "/k"}}, "appwrapper-east"),
+    "a ClusterProfile": ({"clusterProfileRef": {"name": "p"}}, "appwrapper-east"),
+}
+
+
+@pytest.mark.parametrize(("source", "want"), SOURCES.values(), ids=SOURCES)
+def test_which_secret_has_a_workers_kubeconfig(source, want):
+    assert secret_of("east", {"spec": {"clusterSource": source}}) == want

@@ -40,6 +40,7 @@ def test_wind_down(component, status, pods, now, want):
     step = wind_down(seen.wrapper, seen.plan, seen.workload, {0: live}, pods, now)
 
     assert ([f"{type(w).__name__} {w.ref.kind}" for w in step.writes], step.pending) == want
+    assert step.runs == (step.pending and status != COMPLETE)
 
 
 @pytest.mark.parametrize(("component", "pending"), [(job(), True), (pod(), False)])
@@ -47,4 +48,9 @@ def test_with_no_workload_it_waits_only_for_a_template_with_our_finalizer(compon
     seen = started(wrapper("w", component))
     lives = {0: seen.plan.components[0].manifest}
 
-    assert wind_down(seen.wrapper, seen.plan, None, lives, [RUNS], 999) == ((), "", pending)
+    assert wind_down(seen.wrapper, seen.plan, None, lives, [RUNS], 999) == (
+        (),
+        "",
+        pending,
+        pending,
+    )
