@@ -374,7 +374,7 @@ class Client:
         """Remove our finalizers and gates, once the operator is gone. Returns how many.
 
         Then free the quota of each AppWrapper that has ended, unless another operator will. With a
-        `timeout`, which may be `math.inf`, wait for those that run.
+        `timeout`, which may be `math.inf`, wait for those that run. Without one, they are an error.
         """
         removed = self._run(uninstall.remove_all, operator_namespace, dry_run, report)
         if not hand_over:

@@ -8,8 +8,10 @@ from itertools import groupby
 import pytest
 import yaml
 
+from kueue_appwrapper.install.render import config_tree
 from kueue_appwrapper.k8s.times import parse_time
 from tests.builders import WRAPPER_LABEL, A, K, claim, container, job, resource, template, wrapper
+from tests.e2e.cli.test_admin import kubectl
 from tests.e2e.conftest import sandbox_factory
 from tests.e2e.harness import TERMINATION_SECONDS, ApiError, Tenant, condition, wait_for
 from tests.e2e.harness.commands import Commands, run
@@ -22,6 +24,7 @@ MODES = [
     for mode in ("external", "builtin")
 ]
 SLOW_TO_STOP = template(annotations={TERMINATION_SECONDS: "2"})
+OVERLAYS = config_tree() / "overlays"
 
 
 @pytest.fixture(scope="module", params=MODES)
@@ -37,6 +40,15 @@ def fleet(mode, request, tmp_path_factory):
     return start(
         workers=2, kueue_mode=mode, kueue_config=config, addons=("coscheduling", "dra"), nodes=2
     )
+
+
+@pytest.fixture
+def documented_rights(fleet):
+    """The manager has the overlay multikueue-manager in place of the sandbox's `secrets`."""
+    kubectl(fleet, "apply", "-f", OVERLAYS / "multikueue-manager/rbac.yaml")
+    kubectl(fleet, "delete", "-f", OVERLAYS / "secrets/rbac.yaml")
+    yield
+    kubectl(fleet, "apply", "-f", OVERLAYS / "secrets/rbac.yaml")
 
 
 class Clusters:
@@ -231,7 +243,7 @@ def test_a_workload_that_is_deleted_on_the_manager_is_replaced(clusters):
 
 @pytest.mark.parametrize("how", ["deleted", "deactivated"])
 def test_it_does_not_run_twice_if_its_workload_goes_while_its_workers_operator_is_down(
-    clusters, fleet, how
+    clusters, fleet, documented_rights, how
 ):
     manager, first, second = clusters.all
     clusters.start_on_the_first(wrapper("w", job(pods=template(terminationGracePeriodSeconds=1))))
@@ -582,6 +594,19 @@ def test_doctor_finds_nothing_wrong_with_the_dispatch(fleet):
     results = run("doctor", "-o", "json", "--kubeconfig", fleet.kubeconfig).json["results"]
 
     assert [each["result"] for each in results if "MultiKueue" in each["check"]] == ["ok"]
+
+
+def test_doctor_names_each_worker_that_the_operator_cannot_read(fleet, documented_rights):
+    def problems():
+        results = run("doctor", "-o", "json", "--kubeconfig", fleet.kubeconfig).json["results"]
+        return [each for each in results if each["code"] == "WorkerUnreadable"]
+
+    assert not problems()
+    kubectl(fleet, "delete", "-f", OVERLAYS / "multikueue-manager/rbac.yaml")
+
+    first, second = wait_for(lambda: found if (found := problems())[1:] else None)
+    assert (first["result"], "kueue-system/worker-2" in second["message"]) == ("error", True)
+    assert "--with multikueue-manager" in first["commands"][0]
 
 
 def test_a_lost_worker_is_replaced_and_one_copy_outlasts_its_return(clusters, fleet):
