@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from kueue_appwrapper.api import keys
+from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import clipped
@@ -117,6 +117,21 @@ def requeue_after_our_eviction(workload: Workload, now: float) -> Patch | None:
         return None
     conditions = _conditions(workload, now, ("Requeued", True, reason, message))
     return _patch(workload, status={"conditions": conditions})
+
+
+def keep_in_queue(workload: Workload, now: float) -> list[Write]:
+    """Set Requeued, if it is false although Kueue's scheduler has since found no room.
+
+    Kueue queues a Workload that claims devices without storing that. Its scheduler tries it once,
+    then reads the stored condition, and never tries it again.
+    """
+    reason, message, _ = workload.cause("QuotaReserved")
+    requeued = workload.condition("Requeued")
+    no_room = reason in (reasons.PENDING, *reasons.FINER_THAN_PENDING)
+    if requeued.get("status") != "False" or not no_room or message == requeued.get("message"):
+        return []
+    change = ("Requeued", True, "Reactivated", "The workload is back in its queue")
+    return [_patch(workload, status={"conditions": _conditions(workload, now, change)})]
 
 
 def _reset(check: Manifest, message: str, now: float) -> Manifest:

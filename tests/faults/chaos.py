@@ -16,12 +16,14 @@ from pathlib import Path
 
 from kueue_appwrapper.kube.errors import UNREACHABLE
 from kueue_appwrapper.sandbox import kueue
+from tests import builders as build
 from tests.builders import WRAPPER_LABEL, A, K
 from tests.e2e.harness import ApiError, Tenant, wait_for
 from tests.e2e.harness.endpoints import scrape
 from tests.faults import mix, proxy
 from tests.faults.bystanders import Bystanders, require_admission_check
-from tests.faults.checker import ENDED, holds, name_of, phase
+from tests.faults.checker import ENDED, holds, name_of, phase, reserved
+from tests.faults.checker.objects import status_of, uid_of
 from tests.faults.witness import Witness
 
 KILLS = ("operator killed", "Kueue restarted", "API server restarted")
@@ -39,7 +41,7 @@ class Chaos:
     def __init__(self, sandbox, endpoint, seed, *, quota, in_flight, mode="external", replicas=1):
         """At most `in_flight` AppWrappers exist at once, on a quota of `quota` pods."""
         self.tenant = Tenant(sandbox.client)
-        self.tenant.set_quota(cpu=quota)
+        mix.prepare(self.tenant, quota)
         require_admission_check(self.tenant)
         self.witness = Witness(endpoint, self.tenant.name)
         self._witnesses, self._bystanders = [self.witness], [Bystanders(self.witness)]
@@ -56,7 +58,7 @@ class Chaos:
         self._given_up = threading.Event()
         # Dozens of users who all retry at once keep a small machine's webhooks timing out.
         self._requests = threading.Semaphore(4)
-        self._mode, self._choices = mode, mix.Turns()
+        self._mode = mode
         flags = ["--leader-elect"] if replicas > 1 else []
         self.operators = [
             sandbox.start_operator(*flags, name=name, kubeconfig=self.proxy.kubeconfig)
@@ -93,16 +95,15 @@ class Chaos:
         self.leaders_memory = self._memory[self._leaders()[0].pid]
 
     def _entries(self, wrappers):
-        """The elements of an array count too."""
-        entries = []
+        """The elements of an array and second runs count too."""
+        entries, source = [], mix.Mix(self._rng, self._priorities, self._has_own_workloads())
         while wrappers > 0:
-            entries.append(self._entry(f"w{len(entries)}"))
-            wrappers -= 1 + len(entries[-1].array)
+            entries.append(source.entry(f"w{len(entries)}"))
+            wrappers -= entries[-1].runs
         return entries
 
-    def _entry(self, name):
-        prebuilt = self._mode == "external"
-        return mix.entry(name, self._rng, self._choices, self._priorities, prebuilt)
+    def _has_own_workloads(self):
+        return self._mode == "external"
 
     def _remaining(self):
         return [name for witness in self._witnesses for name in witness.remaining()]
@@ -168,36 +169,76 @@ class Chaos:
         return self.operators
 
     def _live(self, entry):
-        name, client = entry.manifest["metadata"]["name"], self.witness.client
+        name, client = name_of(entry.manifest), self.witness.client
         with self._lock:
             self._started += 1
-        for manifest in filter(None, (entry.manifest, entry.workload, *entry.array)):
-            self._insist(partial(client.create, manifest))
-        for element in map(name_of, entry.array):
-            wrapper = self._until(element, lambda wrapper: phase(wrapper) in ENDED)
-            assert phase(wrapper) == "Succeeded", f"{element} should have succeeded: {wrapper}"
+        for each in (entry, *entry.array):
+            self._submit(each)
+        for element in entry.array:
+            self._judge(element)
+        for size in entry.sizes[:1]:
+            self._scale(name, size)
         if entry.meddling:
             self._until(name, lambda wrapper: phase(wrapper) not in ("", "Suspended"))
             self._meddle(name, entry.meddling)
         if entry.meddling not in mix.DELETIONS:
-            wrapper = self._until(name, lambda wrapper: phase(wrapper) in ENDED)
-            if not entry.has_ended_rightly(wrapper["status"], self.proxy.refused_patches):
-                self.wrong_verdicts.append(f"{name} should be {entry.verdict}: {wrapper}")
-            self._until(name, lambda wrapper: not holds(wrapper, "QuotaReserved"))
-            self._insist(lambda: client.delete("appwrappers", name))
-        for element in map(name_of, entry.array):
-            self._insist(partial(client.delete, "appwrappers", element))
-        for each in (entry.manifest, *entry.array):
-            self._until(name_of(each), lambda wrapper: wrapper.get("gone"))
+            for size in entry.sizes[1:]:
+                self._scale(name, size)
+            self._judge(entry)
+        if entry.again == "rerun":
+            rerun = {"metadata": {"annotations": build.ours(rerun=1)}}
+            self._insist(partial(client.patch, "appwrappers", name, rerun))
+            self._until(name, lambda wrapper: status_of(wrapper, "rerun"))
+        elif entry.again:
+            self._remove(entry)
+            self._submit(entry := entry._replace(meddling=None))
+        if entry.again:
+            self._judge(entry._replace(meddling=None))
+        for each in (entry, *entry.array):
+            self._remove(each)
         with self._lock:
             self._ended += 1
             for pid in (operator.pid for operator in self.operators):
                 if resident := _resident_megabytes(pid):
                     self._memory[pid].append(resident)
 
+    def _submit(self, entry):
+        """Return once the record has it, and no longer an earlier one of its name."""
+        name = name_of(entry.manifest)
+        for manifest in filter(None, (entry.manifest, entry.workload)):
+            self._insist(partial(self.witness.client.create, manifest))
+        self._until(name, lambda wrapper: not wrapper["gone"])
+
+    def _judge(self, entry):
+        name = name_of(entry.manifest)
+        wrapper = self._until(name, lambda wrapper: phase(wrapper) in ENDED)
+        if not entry.has_ended_rightly(wrapper, self.proxy.refused_patches):
+            self.wrong_verdicts.append(f"{name} should be {entry.verdict}: {wrapper}")
+
+    def _remove(self, entry):
+        name = name_of(entry.manifest)
+        if entry.meddling not in mix.DELETIONS:
+            self._until(name, lambda wrapper: not holds(wrapper, "QuotaReserved"))
+            self._insist(partial(self.witness.client.delete, "appwrappers", name))
+        self._until(name, lambda wrapper: wrapper["gone"])
+
+    def _scale(self, name, size):
+        """Resize its elastic Job, and wait until it has grown or can no longer grow."""
+
+        def is_over(wrapper):
+            return phase(wrapper) in ENDED or wrapper["gone"]
+
+        def has_grown(wrapper):
+            return status_of(wrapper, "pods", {}).get("running", 0) >= size
+
+        self._until(name, lambda wrapper: holds(wrapper, "PodsReady") or is_over(wrapper))
+        with suppress(ApiError):
+            self.witness.client.patch("jobs", f"{name}-elastic", {"spec": {"parallelism": size}})
+        self._until(name, lambda wrapper: has_grown(wrapper) or is_over(wrapper))
+
     def _meddle(self, name, how):
         client = self.witness.client
-        uid = self._wrapper(name)["metadata"]["uid"]
+        uid = uid_of(self._wrapper(name))
 
         def patch(resource, target, change):
             self._insist(lambda: client.patch(resource, target, change))
@@ -207,15 +248,16 @@ class Chaos:
 
         if how in mix.DELETIONS:
             self._insist(lambda: client.delete("appwrappers", name, propagation=how))
-        elif how in ("unlabel", "resize", "orphan pods"):
+        elif how in ("drain", "unlabel", "resize", "orphan pods"):
             self._tamper(name, how, client)
         elif how == "hold":
             patch("appwrappers", name, {"metadata": {"annotations": {A + "hold": "true"}}})
             until_stopped()
             patch("appwrappers", name, {"metadata": {"annotations": {A + "hold": None}}})
         else:
-            [workload] = client.list("workloads", labels=f"{K}job-uid={uid}")
-            target = workload["metadata"]["name"]
+            # An elastic one has a second while it grows.
+            own = client.list("workloads", labels=f"{K}job-uid={uid}")
+            target = name_of(max(own, key=reserved))
             if how == "deactivate":
                 patch("workloads", target, {"spec": {"active": False}})
                 until_stopped()
@@ -227,15 +269,20 @@ class Chaos:
 
     def _tamper(self, name, how, client):
         """Edit what the AppWrapper has created, if it still has anything of that kind."""
-        resource = "pods" if how == "unlabel" else "jobs"
+        resource = "pods" if how in ("drain", "unlabel") else "jobs"
         self._until(name, lambda wrapper: holds(wrapper, "PodsReady") or phase(wrapper) in ENDED)
-        for target in client.list(resource, labels=f"{WRAPPER_LABEL}={name}")[:1]:
+        found = client.list(resource, labels=f"{WRAPPER_LABEL}={name}")
+        for target in sorted(found, key=lambda each: phase(each) in ENDED)[:1]:
             edits = {
                 "unlabel": {"metadata": {"labels": {WRAPPER_LABEL: None}}},
                 "resize": {"spec": {"parallelism": 3}},
             }
             if how in edits:
                 request = partial(client.patch, resource, name_of(target), edits[how])
+            elif how == "drain":
+                eviction = build.resource("policy/v1", "Eviction", name_of(target))
+                path = f"{client.path(resource, name_of(target))}/eviction"
+                request = partial(client.request, "POST", path, eviction)
             else:
                 request = partial(client.delete, resource, name_of(target), propagation="Orphan")
             with suppress(ApiError):
@@ -248,7 +295,8 @@ class Chaos:
                 with self._requests:
                     return request()
             except ApiError as error:
-                if error.reason == "AlreadyExists":
+                # A Workload of an elastic Job may have been replaced since it was read.
+                if error.reason == "AlreadyExists" or error.not_found:
                     return None
                 if UNREACHABLE < error.status < 500 and error.status != 429:
                     raise

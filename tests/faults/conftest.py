@@ -9,7 +9,7 @@ from tests.faults.witness import start_second_apiserver
 
 @pytest.fixture(scope="module")
 def sandbox(module_sandbox):  # noqa: F811
-    addons = ("jobset", "coscheduling", "volcano")
+    addons = ("jobset", "coscheduling", "volcano", "dra")
     started = module_sandbox(kueue_mode="external", addons=addons, operator=False)
     install_stagers(started.client)
     return started

@@ -20,7 +20,7 @@ class FleetChaos(Chaos):
         self.tenant.patch("clusterqueues", self.tenant.name, {"spec": checks})
         for worker in manager.workers:
             tenant = Tenant(worker.client, self.tenant.name)
-            tenant.set_quota(cpu=quota * 2 // 3)
+            mix.prepare(tenant, quota * 2 // 3)
             let_the_manager_wrap_stagers(tenant)
             for value in PRIORITIES:
                 tenant.priority_class(value)
@@ -29,8 +29,8 @@ class FleetChaos(Chaos):
         self._witnesses += self.workers
         self._turns = defaultdict(lambda: cycle((*manager.workers, manager)))
 
-    def _entry(self, name):
-        return mix.entry(name, self._rng, self._choices, self._priorities, prebuilt=False)
+    def _has_own_workloads(self):
+        return False
 
     def _victim(self, kill):
         return next(self._turns[kill])

@@ -2,8 +2,10 @@
 
 import pytest
 
+from kueue_appwrapper.sandbox.devices import RESOURCE
 from tests import builders as build
 from tests.builders import WRAPPER_LABEL, K
+from tests.e2e.wrappers.devices import claiming, gpus
 from tests.faults.checker import ARRAY, Checker
 from tests.faults.checker.objects import name_of, status_of, uid_of
 from tests.unit.simulation.apiserver import ApiServer
@@ -385,6 +387,31 @@ def test_a_time_limit_counts_only_while_a_pod_runs(script, broken):
     script.stop("a", "Failed", "TimeLimit")
 
     assert script.broken_rules() == rule("time limit", broken)
+
+
+@for_each_way
+def test_a_queues_limit_is_checked_by_the_objects_own_times(script, broken):
+    script.checker.time_limits["user-queue"] = "1m"
+    script.submit("a")
+    script.now += 60
+    script.start("a")
+    script.now += 30 if broken else 60
+    script.stop("a", "Failed", "TimeLimit")
+
+    assert script.broken_rules() == rule("time limit", broken)
+
+
+@for_each_way
+def test_each_claimed_device_is_charged(script, broken):
+    pod = build.pod("a", claiming())
+    script.submit("a", pod, gpus(2))
+    script.begin_attempt("a")
+    charge = {"name": "main", "count": 9, "resourceUsage": {RESOURCE: "9" if broken else "18"}}
+    admission = {"podSetAssignments": [charge]}
+    script.server.change(script.server.get("Workload", "a"), status={"admission": admission})
+    script.create(pod, script.wrapper("a"), "a")
+
+    assert script.broken_rules() == rule("devices", broken)
 
 
 @for_each_way

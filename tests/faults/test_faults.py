@@ -3,12 +3,13 @@
 import os
 import random
 import statistics
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import cycle, islice
 
 import pytest
 
 from kueue_appwrapper.sandbox import control_plane, kueue
+from kueue_appwrapper.sandbox.options import KUEUE_MODES
 from tests import builders as build
 from tests.e2e.harness import TERMINATION_SECONDS, Tenant, wait_for
 from tests.e2e.wrappers.steps import (
@@ -22,7 +23,7 @@ from tests.e2e.wrappers.steps import (
     until,
     warns,
 )
-from tests.faults import sabotage
+from tests.faults import mix, sabotage
 from tests.faults.chaos import FAULTS, KILLS, MISMATCH, Chaos
 from tests.faults.checker import EXERCISED, holds, phase
 from tests.faults.proxy import EXPIRY, SILENCE, Proxy
@@ -31,6 +32,9 @@ from tests.faults.witness import Witness
 pytestmark = pytest.mark.xdist_group("faults")
 
 SEED = int(os.environ.get("SEED", "1"))
+_FEATURES = {"rerun", "namesake", "time limit", "devices", "failed dependency"}
+# A shorter soak ends before the operator's caches are full.
+_WRAPPERS_TO_SHOW_A_LEAK = 3000
 
 
 def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
@@ -38,7 +42,10 @@ def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
     with closing(Chaos(sandbox, endpoint, SEED, mode=mode, **load)) as chaos:
         chaos.run(wrappers, faults)
         checker = chaos.witness.replay(
-            server_kills=chaos.server_kills, builtin=builtin, webhook_may_miss=True
+            server_kills=chaos.server_kills,
+            builtin=builtin,
+            webhook_may_miss=True,
+            time_limits=mix.TIME_LIMITS,
         )
     checker.check_at_rest()
     print(
@@ -52,9 +59,9 @@ def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
     problems = [*checker.violations, *chaos.wrong_verdicts, *(c for c in crashes if c in logs)]
     assert not problems, "\n".join(problems)
     assert set(chaos.proxy.hits) == set(FAULTS) - {*KILLS, MISMATCH}
-    assert set(+checker.witnessed) >= EXERCISED
+    assert set(+checker.witnessed) >= EXERCISED | _FEATURES
     assert set(chaos.meddled) >= {"Foreground", "delete Workload"}
-    return chaos
+    return chaos, checker.witnessed
 
 
 def fifths(samples):
@@ -71,37 +78,55 @@ def _fresh_log(sandbox):
     sandbox.operator.log.write_text("")
 
 
+@pytest.fixture
+def switch_to(sandbox):
+    """`switch_to(mode)` sets Kueue's mode for the length of the test."""
+    with ExitStack() as stack:
+
+        def switch(mode):
+            if mode != "external":
+                stack.callback(sandbox.set_kueue_mode, "external")
+                sandbox.set_kueue_mode(mode)
+
+        yield switch
+
+
 def test_the_promises_hold_under_every_fault(sandbox, endpoint):
-    survive(sandbox, endpoint, 70, shuffled([*FAULTS, KILLS[0]]), quota=30, in_flight=20)
+    survive(sandbox, endpoint, 60, shuffled([*FAULTS, KILLS[0]]), quota=30, in_flight=20)
 
 
-def test_the_promises_hold_on_a_stock_kueue_with_two_replicas(sandbox, endpoint, request):
-    request.addfinalizer(lambda: sandbox.set_kueue_mode("external"))
-    sandbox.set_kueue_mode("builtin")
+def test_the_promises_hold_on_a_stock_kueue_with_two_replicas(sandbox, endpoint, switch_to):
+    switch_to("builtin")
     load = {"quota": 30, "in_flight": 20, "replicas": 2}
-    survive(sandbox, endpoint, 50, shuffled(FAULTS), mode="builtin", **load)
+    survive(sandbox, endpoint, 45, shuffled(FAULTS), mode="builtin", **load)
 
 
 @pytest.mark.skipif("SOAK" not in os.environ, reason="`make soak` runs it")
-def test_soak(sandbox, endpoint):
+@pytest.mark.parametrize("kueue_mode", KUEUE_MODES)
+def test_soak(sandbox, endpoint, switch_to, kueue_mode):
     wrappers = int(os.environ.get("WRAPPERS", "5000"))
     # These come early, since they end the leader, and a restart would hide a leak.
     fatal = KILLS[0], KILLS[2]
     early = shuffled([*islice(cycle(FAULTS), max(wrappers * 13 // 1000, len(FAULTS)))])
     others = cycle(fault for fault in FAULTS if fault not in fatal)
-    late = shuffled([*islice(others, wrappers // 25 - len(early))])
-    load = {"quota": 120, "in_flight": 60, "replicas": 2}
+    late = shuffled([*islice(others, max(wrappers // 25 - len(early), 0))])
+    in_flight = min(60, wrappers // 4)
+    load = {"quota": 2 * in_flight, "in_flight": in_flight, "replicas": 2}
     # The operator caches each Warning Event until it expires, which by default takes an hour.
     sandbox.restart_with("apiserver", "--event-ttl=10m")
     control_plane.wait_for_apiserver(sandbox)
     kueue.wait_ready(sandbox)
+    switch_to(kueue_mode)
 
-    chaos = survive(sandbox, endpoint, wrappers, early + late, **load)
+    chaos, witnessed = survive(sandbox, endpoint, wrappers, early + late, kueue_mode, **load)
 
-    memory = chaos.leaders_memory
-    assert len(memory) > chaos.submissions // 2
-    # The first fifth fills the caches.
-    assert fifths(memory)[-1] < 1.05 * fifths(memory)[1]
+    assert witnessed["exit 0 when told to stop"]
+    assert witnessed["growth"] or kueue_mode == "builtin"
+    if wrappers >= _WRAPPERS_TO_SHOW_A_LEAK:
+        memory = chaos.leaders_memory
+        assert len(memory) > chaos.submissions // 2
+        # The first fifth fills the caches.
+        assert fifths(memory)[-1] < 1.05 * fifths(memory)[1]
 
 
 def test_a_job_that_ends_and_is_deleted_behind_a_silent_watch_keeps_its_verdict(sandbox):

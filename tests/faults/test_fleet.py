@@ -19,7 +19,7 @@ _NEED_NO_PODS = ("order", "array", "one Workload", "reclaim", "leftovers")
 
 @pytest.mark.skipif("SOAK" not in os.environ, reason="`make fleet-soak` runs it")
 def test_a_wrapper_runs_on_one_worker_at_a_time_and_strands_no_quota(private_sandbox):
-    addons = ("jobset", "coscheduling", "volcano")
+    addons = ("jobset", "coscheduling", "volcano", "dra")
     manager = private_sandbox(kueue_mode="external", workers=2, addons=addons)
     clusters = manager, *manager.workers
     for cluster in clusters:
@@ -28,7 +28,7 @@ def test_a_wrapper_runs_on_one_worker_at_a_time_and_strands_no_quota(private_san
     faults = shuffled([*(fault for fault in FAULTS if fault != MISMATCH), *KILLS * 2])
 
     with closing(FleetChaos(manager, endpoints, SEED, quota=30, in_flight=15)) as chaos:
-        chaos.run(150, faults)
+        chaos.run(int(os.environ.get("WRAPPERS", "150")), faults)
         checkers = [each.replay(server_kills=chaos.server_kills) for each in chaos.workers]
         on_the_manager = chaos.witness.replay()
     print(f"seed {SEED}", chaos.struck, chaos.meddled, *(c.witnessed for c in checkers), sep="\n")

@@ -138,9 +138,9 @@ def steady_load(tenant):
         load.result()
 
 
-@pytest.mark.parametrize("mode", ["external", "builtin"])
-def test_no_pod_restarts_and_every_wrapper_ends_rightly(private_sandbox, release, mode):
-    sandbox = private_sandbox(kueue_mode=mode, operator=False, addons=("coscheduling",))
+@pytest.mark.parametrize("kueue_mode", ["external", "builtin"])
+def test_no_pod_restarts_and_every_wrapper_ends_rightly(private_sandbox, release, kueue_mode):
+    sandbox = private_sandbox(kueue_mode=kueue_mode, operator=False, addons=("coscheduling",))
     install(sandbox, release)
     tenant = Tenant(sandbox.client)
     # A changed CRD makes an API server with a watch cache forget its recent events.
@@ -156,7 +156,7 @@ def test_no_pod_restarts_and_every_wrapper_ends_rightly(private_sandbox, release
         workloads = {name: steps.uids([steps.workload(tenant, name)]) for name in running}
 
         with steady_load(tenant) as await_a_whole_job:
-            upgrade(sandbox, mode, await_a_whole_job)
+            upgrade(sandbox, kueue_mode, await_a_whole_job)
 
         # The release kept the quota through this long pause, though `large` waits.
         steps.waits(tenant, "retried", "RetryPause", "")
@@ -164,7 +164,7 @@ def test_no_pod_restarts_and_every_wrapper_ends_rightly(private_sandbox, release
         for name, phase in phases.items():
             assert steps.phase(tenant.get("aw", name)) == phase
         for name, pods in running.items():
-            wait_for(lambda name=name: mode == "external" or is_protected(tenant, name))
+            wait_for(lambda name=name: kueue_mode == "external" or is_protected(tenant, name))
             assert steps.uids(running_pods(tenant, name, len(pods))) == steps.uids(pods)
             assert steps.uids([steps.workload(tenant, name)]) == workloads[name]
         wait_for(lambda: reclaimed(steps.workload(tenant, "mixed")))
@@ -192,7 +192,7 @@ def test_no_pod_restarts_and_every_wrapper_ends_rightly(private_sandbox, release
         )
         tenant.request("DELETE", tenant.path("appwrappers"), {"propagationPolicy": "Background"})
         wait_for(lambda: not witness.remaining(), "everything to be removed")
-        checker = witness.replay(builtin=mode == "builtin")
+        checker = witness.replay(builtin=kueue_mode == "builtin")
     checker.check_at_rest()
     assert not checker.violations
 

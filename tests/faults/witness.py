@@ -15,6 +15,7 @@ from tests.faults.checker import Checker
 _LABELLED = (
     *("jobs", "stagers", "deployments", "statefulsets", "jobsets", "podtemplates", "services"),
     *("persistentvolumeclaims", "podgroups.scheduling.x-k8s.io", "podgroups.scheduling.volcano.sh"),
+    "resourceclaimtemplates",
 )
 
 

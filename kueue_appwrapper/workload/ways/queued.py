@@ -217,7 +217,11 @@ class Queued(Queueing):
         # Kueue hands a parked Workload's quota on at once, and only later evicts it.
         wanted = wanted or (parked and workload.reserved and not workload.evicted)
         settled = (parked, workload.active) == (wanted, not wanted)
-        return [] if settled else [writes.park(workload, wanted)]
+        if not settled:
+            return [writes.park(workload, wanted)]
+        return (
+            writes.keep_in_queue(workload, self.now) if self.submitted_here and not wanted else []
+        )
 
     def _awaiting_workload(self) -> Cause:
         wrapper, status = self.wrapper, self.wrapper.status

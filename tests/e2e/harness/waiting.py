@@ -20,7 +20,7 @@ def wait_for(check, what="", *, timeout=TIMEOUT):
     failure shows what a tenant's client read during the last call.
     """
     __tracebackhide__ = True
-    deadline, pause = time.monotonic() + timeout, 0.02
+    deadline, pause = time.monotonic() + timeout, 0.05
     while True:
         _waiting.reads = reads = []
         try:
@@ -41,7 +41,7 @@ def wait_for(check, what="", *, timeout=TIMEOUT):
                 + (f" after reading:\n{state}" if reads else "")
             )
         time.sleep(pause)
-        pause = min(pause * 1.3, 0.25)
+        pause = min(pause * 1.6, 0.25)
 
 
 def note_read(found):

@@ -5,6 +5,7 @@ reads raw objects and shares no logic with the operator.
 
 The rules:
 - quota: A PodSet's unfinished pods never exceed its admitted count less its reclaimed count.
+- devices: A PodSet is charged for each device that its pods claim.
 - reclaim: A reclaimed count fits its PodSet, never falls, and is cleared at the release.
 - idle quota: Quota with no pods is held only for a grace period, a retry pause or debugging.
 - ceiling: A component that outgrows its template is put back, or removed, within 5 s.
@@ -26,7 +27,8 @@ The rules:
 - order, met: Each run waits for its dependencies, and for none that was met, even if that is gone.
 - array, moving: No element joins its queue beyond the limit, and none waits below it.
 
-Only the simulation tells the time, so only there are the 5 s and time limits checked. It excuses:
+Only the simulation tells the time. Elsewhere the 5 s are not checked, and a time limit only for
+ending a run too soon. The checker excuses:
 - an early release after an orphaning delete;
 - a resized Job's extra pods, and a terminating pod that its controller has replaced;
 - a pod that a custom kind with no status creates after its success, until the operator removes it;
@@ -59,7 +61,7 @@ from tests.faults.checker.objects import (
     status_of,
     uid_of,
 )
-from tests.faults.checker.quota import Ceiling, Quota, Reclaim
+from tests.faults.checker.quota import Ceiling, Devices, Quota, Reclaim
 from tests.faults.checker.runs import Inheritance, TimeLimit
 from tests.faults.checker.slices import Slices
 from tests.faults.checker.verdicts import Blame, Erasure
@@ -88,7 +90,7 @@ EXERCISED = {
 }
 """What a run must have witnessed, for its lack of violations to mean something."""
 _RULES = (
-    *(Quota, Reclaim, Ceiling, Evidence, Repetition, Blame, Erasure),
+    *(Quota, Devices, Reclaim, Ceiling, Evidence, Repetition, Blame, Erasure),
     *(Inheritance, TimeLimit, Dependencies, Arrays, Slices),
 )
 # An informer backs off for up to a minute, and the API server takes time to start.
@@ -98,8 +100,11 @@ _UNSETTLED_SECONDS = 90
 class Checker:
     """For one namespace. `violations` has a line for each broken rule, as `rule: wrapper: what`."""
 
-    def __init__(self, server_kills=(), builtin=False, webhook_may_miss=False):
+    def __init__(self, server_kills=(), builtin=False, webhook_may_miss=False, time_limits=()):
         """`server_kills` has each time at which the API server was killed."""
+        self.is_told_the_time = False
+        self.time_limits = dict(time_limits)
+        """By LocalQueue, the limit of an AppWrapper that names none."""
         self._server_kills, self.builtin = server_kills, builtin
         self.webhook_may_miss = webhook_may_miss
         """Kueue may release quota without our webhook, and so leave the reclaimed counts behind."""
@@ -117,6 +122,7 @@ class Checker:
 
     def let_time_pass(self, seconds, watched):
         """Nothing has changed for so long. If `watched`, no fault kept the operator from acting."""
+        self.is_told_the_time = True
         for life in self._lives.values():
             if not life.gone:
                 self._tell("time_passed", life, seconds, watched)

@@ -60,6 +60,8 @@ class Run:
     """For how long a pod was running that is not a helper's."""
     seconds_seen: float = 0
     """The part of that time that the operator could not have missed."""
+    began_at: float = 0
+    """When its first pod or Job was created."""
     awaited: dict = field(default_factory=dict)
     """By dependency, each Life that has had its name, with the outcomes that it has shown."""
     met: set = field(default_factory=set)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from kueue_appwrapper.sandbox.devices import RESOURCE
 from tests.builders import K
 from tests.e2e.harness import condition
 from tests.faults.checker.objects import (
@@ -100,6 +101,30 @@ class Quota(Rules):
         has_a_use = life.live_pods() or ailing or paused
         holding = any(map(reserved, life.workloads.values()))
         self.require(has_a_use or not holding, "idle quota", life, f"it is {phase(wrapper)}")
+
+
+class Devices(Rules):
+    def object_changed(self, life, change, old, new):
+        if (change, new["kind"]) != ("ADDED", "Pod") or not (claimed := _claimed(life, new)):
+            return
+        self.witnessed["devices"] += 1
+        for workload in filter(reserved, life.workloads.values()):
+            for each in workload["status"]["admission"]["podSetAssignments"]:
+                if each["name"] == labels_of(new).get(K + "podset"):
+                    paid, due = int(each["resourceUsage"].get(RESOURCE, 0)), claimed * each["count"]
+                    self.require(paid == due, "devices", life, f"it pays for {paid} of {due}")
+
+
+def _claimed(life, pod):
+    """How many devices the pod claims. Each claim is called as its wrapped template is."""
+    names = {claim["name"] for claim in pod["spec"].get("resourceClaims", ())}
+    templates = (component["template"] for component in life.wrapper["spec"]["components"])
+    return sum(
+        request["exactly"]["count"]
+        for each in templates
+        if each["kind"] == "ResourceClaimTemplate" and name_of(each) in names
+        for request in each["spec"]["spec"]["devices"]["requests"]
+    )
 
 
 class Reclaim(Rules):

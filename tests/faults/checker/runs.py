@@ -1,7 +1,8 @@
 """A run starts with nothing, and its clock counts only while its pods run."""
 
+from tests.builders import K
 from tests.e2e.harness import condition
-from tests.faults.checker.objects import deleting, phase, status_of, uid_of
+from tests.faults.checker.objects import deleting, labels_of, phase, seconds, status_of, uid_of
 from tests.faults.checker.rules import Rules
 
 _PENALTIES = ("resettingCount", "secondsRun", "pressureEvictions", "finishedAt")
@@ -37,8 +38,12 @@ class Inheritance(Rules):
 
 
 class TimeLimit(Rules):
+    def object_changed(self, life, change, old, new):
+        if change == "ADDED" and new["kind"] in ("Job", "Pod"):
+            life.run.began_at = life.run.began_at or seconds(new["metadata"]["creationTimestamp"])
+
     def time_passed(self, life, seconds, watched):
-        if not (limit := _limit(life)):
+        if not (limit := self._limit(life)):
             return
         run, deciding = life.run, life.deciding()
         pods = (pod for pod in life.live_pods() if life.parts[uid_of(pod)].component in deciding)
@@ -53,11 +58,21 @@ class TimeLimit(Rules):
         reason = condition(life.wrapper, "Unhealthy").get("reason")
         if phase(life.wrapper) == "Failed" != phase(old) and reason == "TimeLimit":
             self.witnessed["time limit"] += 1
-            run, limit = life.run, _limit(life)
-            used_up = limit and run.seconds_run >= limit - _SLACK_PER_ATTEMPT * run.attempts
-            self.require(used_up, "time limit", life, f"it ran {run.seconds_run:.0f} of {limit} s")
+            ran, limit = life.run.seconds_run, self._limit(life)
+            slack = _SLACK_PER_ATTEMPT * life.run.attempts
+            if not self.checker.is_told_the_time:
+                ran, slack = _seconds_since_its_start(life), 1
+            # A copy may have used its time on another cluster.
+            used_up = life.is_copy or (limit and ran >= limit - slack)
+            self.require(used_up, "time limit", life, f"it ran {ran:.0f} of {limit} s")
+
+    def _limit(self, life):
+        of_its_queue = self.checker.time_limits.get(labels_of(life.wrapper).get(K + "queue-name"))
+        given = life.setting("timeLimit", of_its_queue or "0s")
+        return int(given[:-1]) * _SECONDS_PER[given[-1]]
 
 
-def _limit(life):
-    given = life.setting("timeLimit", "0s")
-    return int(given[:-1]) * _SECONDS_PER[given[-1]]
+def _seconds_since_its_start(life):
+    """By the objects' own times, the most that it can have run."""
+    now = max(seconds(each["lastTransitionTime"]) for each in life.wrapper["status"]["conditions"])
+    return now - (life.run.began_at or now)

@@ -82,7 +82,8 @@ def test_a_history_is_the_same_every_time():
 
 @pytest.mark.parametrize("sabotage", SABOTAGE.values(), ids=SABOTAGE)
 def test_a_broken_operator_is_caught(sabotage):
-    histories = (History.draw(sabotage.recipe, number) for number in range(_MAX_TO_CATCH))
+    numbers = range(sabotage.first, _MAX_TO_CATCH)
+    histories = (History.draw(sabotage.recipe, number) for number in numbers)
     with pytest.MonkeyPatch.context() as patch:
         for owner, name, spoil in sabotage.changes:
             patch.setattr(owner, name, spoil(getattr(owner, name)))

@@ -34,6 +34,8 @@ class Sabotage(NamedTuple):
     """Each is an owner, the name of its attribute, and a function from the old value to the new."""
     rules: tuple
     recipe: Recipe
+    first: int = 0
+    """The history to try first, where many before it notice nothing."""
 
 
 def _of(owner, name, spoil, rules, *steps, **recipe):
@@ -42,10 +44,11 @@ def _of(owner, name, spoil, rules, *steps, **recipe):
     return Sabotage(changes, tuple(rules.split("|")), Recipe(steps=steps, **recipe))
 
 
-def _resizing(owner, name, spoil, rules):
+def _resizing(owner, name, spoil, rules, first=0):
     steps = (users.scale, users.scale, users.scale, cluster.preempt, cluster.pod_fails)
     opening = (users.submit, endings.all_is_calm, users.scale, endings.all_is_calm)
-    return _of(owner, name, spoil, rules, *steps, opening=opening, kinds=("elastic job",))
+    made = _of(owner, name, spoil, rules, *steps, opening=opening, kinds=("elastic job",))
+    return made._replace(first=first)
 
 
 def _always(result):
@@ -204,12 +207,12 @@ SABOTAGE = {
     ),
     "lifting no gate": _resizing(elastic._Demand, "admissible", lambda _: [], "growth"),
     "shrinking before the pods have gone": _resizing(
-        elastic._Demand, "needed", lambda _: property(lambda demand: demand.wanted), "quota"
+        elastic._Demand, "needed", lambda _: property(lambda demand: demand.wanted), "quota", 17
     ),
     "never shrinking": _resizing(elastic._Demand, "needed", lambda _: 8, "shrinking"),
-    "forgetting a size": _resizing(elastic, "_with_sizes", lambda _: lambda o, s, d: s, "size"),
+    "forgetting a size": _resizing(elastic, "_with_sizes", lambda _: lambda o, s, d: s, "size", 9),
     "letting a slice outlive the one that it replaces": _resizing(
-        ExternalElastic, "_may_grow", lambda _: True, "slices"
+        ExternalElastic, "_may_grow", lambda _: True, "slices", 21
     ),
     "not holding back a follower on a stock Kueue": _of(
         *(workloads, "_REASONS_TO_WAIT", _overlooking(known.AFTER, known.AFTER_ANY), "order"),
