@@ -341,5 +341,6 @@ def _admitted_alone(pod: Pod) -> bool:
 def is_queued_apart(manifest: Manifest) -> bool:
     """Return whether Kueue will gate a new pod, and may admit it without its owner's others."""
     parent = text_at(manifest, "metadata", "annotations", _KUEUE_PARENT)
-    queued = parent or text_at(manifest, "metadata", "labels", keys.QUEUE_LABEL)
+    labels = map_at(manifest, "metadata", "labels")
+    queued = parent or labels.get(keys.QUEUE_LABEL) or labels.get(_KUEUE_MANAGED)
     return bool(queued) and parent != "statefulset" and not kueue_group_of(manifest)

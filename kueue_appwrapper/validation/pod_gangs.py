@@ -8,6 +8,7 @@ from kueue_appwrapper.api.config import Gangs
 from kueue_appwrapper.api.findings import Finding, error, warning
 from kueue_appwrapper.k8s.manifest import Manifest, dig, ensure_map, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.numbers import whole_number
+from kueue_appwrapper.k8s.writes import pointer, put
 from kueue_appwrapper.podgroup import (
     AUTO,
     CHOICES,
@@ -23,6 +24,8 @@ from kueue_appwrapper.podgroup.permitted import check_settings, with_default_que
 from kueue_appwrapper.validation.exchange import Answer, set_at
 
 _FIELD = f"metadata.labels[{ordinary.LABEL}]"
+_GATE = {"name": keys.POD_GROUP_GATE}
+_ADMITTED_SINGLY = warning(_FIELD, "this has no effect, because Kueue admits such pods singly")
 
 
 def candidates(pod: Manifest, config: Gangs) -> list[tuple[GangScheduler, GangSettings]]:
@@ -41,6 +44,8 @@ def join_gang(pod: Manifest, config: Gangs, automatic: GangScheduler | None = No
     choice = map_at(pod, "metadata", "labels").get(ordinary.LABEL, NO_GANG)
     if choice == NO_GANG:
         return Answer()
+    if member := _member_already(pod):
+        return _after_other_webhooks(pod, member)
     if reason := _reason_to_pass_over(pod):
         return Answer([warning(_FIELD, f"this has no effect, because {reason}")])
     scheduler = automatic if choice == AUTO else SCHEDULERS.get(str(choice))
@@ -53,23 +58,41 @@ def join_gang(pod: Manifest, config: Gangs, automatic: GangScheduler | None = No
     if scheduler and scheduler.joins_for_good and not name:
         return Answer()  # It cannot join later, and a gang of one needs no PodGroup.
     if scheduler and scheduler.waits_for_gated_pods and ordinary.is_queued_apart(pod):
-        return Answer(
-            [warning(_FIELD, "this has no effect, because Kueue admits such pods singly")]
-        )
+        return Answer([_ADMITTED_SINGLY])
     parts = ordinary.joining(scheduler, name) if scheduler else {}
     if choice == AUTO:
         chosen = scheduler.name if scheduler else NO_GANG
         ensure_map(parts, "metadata", "annotations")[ordinary.LABEL] = chosen
     patch = []
     if scheduler:
-        gate = {"name": keys.POD_GROUP_GATE}
-        gates = [*(g for g in maps_at(pod, "spec", "schedulingGates") if g != gate), gate]
+        gates = [*_other_gates(pod), _GATE]
         spec = {"schedulerName": scheduler_name(scheduler, config), "schedulingGates": gates}
         patch = set_at(pod, ("spec",), spec | map_at(parts, "spec"))
     for field, marks in map_at(parts, "metadata").items():
         patch += set_at(pod, ("metadata", field), {key: v for key, v in marks.items() if v})
     none = warning(_FIELD, "this has no effect, because no gang scheduler can take this pod")
     return Answer([] if scheduler else [none], patch)
+
+
+def _member_already(pod: Manifest) -> GangScheduler | None:
+    """Return the scheduler whose gang the pod has joined in an earlier call of the webhook."""
+    scheduler = SCHEDULERS.get(ordinary.choice_of(pod))
+    gated = _GATE in maps_at(pod, "spec", "schedulingGates")
+    joined = scheduler and scheduler.join_key in scheduler.joining_field(pod)
+    return scheduler if gated and joined else None
+
+
+def _after_other_webhooks(pod: Manifest, scheduler: GangScheduler) -> Answer:
+    """Take the pod out of its gang again, if Kueue has queued it alone meanwhile."""
+    if not (scheduler.waits_for_gated_pods and ordinary.is_queued_apart(pod)):
+        return Answer()
+    leaves = {"op": "remove", "path": pointer(*scheduler.join_key.split("."))}
+    ungates = put("/spec/schedulingGates", _other_gates(pod))
+    return Answer([_ADMITTED_SINGLY], [leaves, ungates])
+
+
+def _other_gates(pod: Manifest) -> list[Manifest]:
+    return [gate for gate in maps_at(pod, "spec", "schedulingGates") if gate != _GATE]
 
 
 def set_scheduling_group(pod: Manifest) -> Answer:

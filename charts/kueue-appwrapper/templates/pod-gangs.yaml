@@ -144,6 +144,7 @@ webhooks:
   admissionReviewVersions:
   - v1
   failurePolicy: Fail
+  reinvocationPolicy: IfNeeded
   sideEffects: None
   objectSelector:
     matchExpressions:

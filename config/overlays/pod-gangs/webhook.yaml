@@ -7,6 +7,8 @@ webhooks:
   admissionReviewVersions: [v1]
   # A pod that slipped past would be bound alone. The selector keeps all other pods out of it.
   failurePolicy: Fail
+  # Kueue's webhook comes after this one, and may put the pod into a default queue.
+  reinvocationPolicy: IfNeeded
   sideEffects: None
   objectSelector:
     matchExpressions:

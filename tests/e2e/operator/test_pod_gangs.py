@@ -7,7 +7,7 @@ from kueue_appwrapper.podgroup.base import GangSettings
 from tests.builders import A, K, deployment, job, ours, pod, resource, stateful_set, template
 from tests.e2e.harness import ApiError, condition, wait_for
 from tests.e2e.sandbox.objects import own_node, phase
-from tests.e2e.wrappers.steps import gang_size, gang_sizes, owned_by
+from tests.e2e.wrappers.steps import default_queue, gang_size, gang_sizes, owned_by
 
 pytestmark = pytest.mark.only_in("builtin", "the mode plays no part")
 
@@ -146,6 +146,16 @@ def test_pods_that_kueue_admits_one_by_one_are_not_held_for_each_other(tenant, g
     assert gangs.sizes() == [1]
     [event] = wait_for(lambda: events(tenant, "GangOfOne"))
     assert "one by one" in event["message"]
+
+
+@pytest.mark.parametrize("gangs", ["kubernetes", "coscheduling"], indirect=True)
+def test_nor_are_those_that_a_default_queue_catches(tenant, gangs):
+    tenant.set_quota(cpu=2)
+    default_queue(tenant)
+
+    tenant.create(deployment(pods=gangs.pods(cpu="1"), replicas=3) | {"kind": "ReplicaSet"})
+
+    wait_for(lambda: running(tenant) == 2)
 
 
 def test_a_queued_parallel_stateful_set_is_one_gang(tenant, gangs):

@@ -56,3 +56,21 @@ def test_a_pod_that_cannot_join_a_gang_is_skipped_or_refused(manifest, severitie
     answer = join_gang(manifest, Gangs())
     assert [finding.severity.value for finding in answer.findings] == severities
     assert not answer.patch
+
+
+@pytest.mark.parametrize("choice", ["volcano", "coscheduling", "kai", "kubernetes"])
+def test_a_second_call_changes_nothing_and_warns_of_nothing(choice):
+    answer = join_gang(joined(labelled(choice)), Gangs())
+
+    assert (answer.findings, answer.patch) == ((), ())
+
+
+@pytest.mark.parametrize("mark", ["queue-name", "managed"])
+def test_a_pod_that_kueue_then_queues_alone_leaves_its_kubernetes_gang(mark):
+    member, kueues = joined(labelled("kubernetes")), {"name": K + "admission"}
+    member["metadata"]["labels"][K + mark] = "true"
+    member["spec"]["schedulingGates"].append(kueues)
+
+    spec = joined(member)["spec"]
+
+    assert (spec.get("schedulingGroup"), spec["schedulingGates"]) == (None, [kueues])
