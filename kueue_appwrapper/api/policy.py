@@ -7,7 +7,7 @@ from typing import TypeVar
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import AppWrapperConfig
-from kueue_appwrapper.api.queue_limits import lowest
+from kueue_appwrapper.k8s.numbers import lowest
 
 # Seconds that a controller gets at least, to remove pods that it no longer wants.
 _SURGE = 30.0

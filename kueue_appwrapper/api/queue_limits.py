@@ -7,11 +7,13 @@ from typing import NamedTuple
 from kueue_appwrapper.api.annotations import STOPS_ITSELF, TIME_LIMIT
 from kueue_appwrapper.api.keys import PREFIX
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
+from kueue_appwrapper.k8s.numbers import lowest
 from kueue_appwrapper.k8s.text import nearest
 from kueue_appwrapper.k8s.times import format_duration
 
 DEFAULT, MAXIMUM = f"{PREFIX}defaultTimeLimit", f"{PREFIX}maxTimeLimit"
 _QUOTED = 60
+_LEAST_SLACK, _MOST_SLACK = 10.0, 600.0
 
 
 class QueueLimits(NamedTuple):
@@ -46,9 +48,9 @@ def time_asked(annotations: Mapping[str, str]) -> float | None:
     return TIME_LIMIT.read(annotations) or STOPS_ITSELF.read(annotations)
 
 
-def lowest(*limits: float | None) -> float | None:
-    """Return the strictest limit. None stands for no limit."""
-    return min((limit for limit in limits if limit is not None), default=None)
+def slack(limit: float) -> float:
+    """Return how long a job with this limit may take to start its pods and to replace them."""
+    return min(max(limit / 10, _LEAST_SLACK), _MOST_SLACK)
 
 
 def limits_of(local_queue: Manifest | None, cluster_queue: Manifest | None) -> QueueLimits:

@@ -10,7 +10,6 @@ from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.annotations import HOLD
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.policy import time_limit_of
-from kueue_appwrapper.api.queue_limits import lowest
 from kueue_appwrapper.api.status import QUOTA_RESERVED, WAITING_PHASES
 from kueue_appwrapper.diagnosis.explain.advice import WAITING
 from kueue_appwrapper.diagnosis.explain.cohorts import cohort_of, quotas, reserved
@@ -19,6 +18,7 @@ from kueue_appwrapper.diagnosis.starts.fair_sharing import Account, FairSharing,
 from kueue_appwrapper.diagnosis.starts.model import Name
 from kueue_appwrapper.diagnosis.starts.pod_sets import Owner, PodSet, pod_sets_of
 from kueue_appwrapper.k8s.manifest import Manifest, condition_of, dig, text_at
+from kueue_appwrapper.k8s.numbers import lowest
 from kueue_appwrapper.k8s.quantities import Resources, parse_resources, total
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.workload.compose import max_execution_time
@@ -50,6 +50,8 @@ class Entry(NamedTuple):
     owner_uid: str = ""
     workload: Workload | None = None
     pod_sets: tuple[PodSet, ...] = ()
+    grows_to: tuple[PodSet, ...] = ()
+    """All of an elastic job's pods, if `pod_sets` has only those that it waits to add."""
 
     @property
     def local_queue(self) -> Name:
@@ -97,7 +99,10 @@ def kueues_time_left(workload: Workload, now: float) -> float | None:
 
 
 def with_its_wrapper(entry: Entry, wrapper: AppWrapper, now: float) -> Entry:
-    user = wrapper.metadata.labels.get(keys.USER_LABEL, "")
+    user, status = wrapper.metadata.labels.get(keys.USER_LABEL, ""), wrapper.status
+    if entry.running and status.holds(QUOTA_RESERVED):
+        # An elastic job gets a new Workload each time that it grows.
+        entry = entry._replace(since=min(entry.since, status.since(QUOTA_RESERVED) or now))
     return entry._replace(user=user, time_left=lowest(entry.time_left, time_left(wrapper, now)))
 
 
@@ -112,7 +117,7 @@ def with_only_growth(entries: Sequence[Entry]) -> Iterator[Entry]:
             pairs = zip(entry.pod_sets, old.pod_sets, strict=False)
             more = ((new, max(new.pods - had.pods, 0)) for new, had in pairs)
             added = tuple(new._replace(pods=pods, fewest=pods) for new, pods in more)
-            entry = entry._replace(pod_sets=added, request=_request(added))
+            entry = entry._replace(pod_sets=added, request=_request(added), grows_to=entry.pod_sets)
         yield entry
 
 
@@ -282,9 +287,12 @@ def why_stopped(queue: Manifest | None) -> str:
 
 def in_order(entries: Iterable[Entry]) -> list[Entry]:
     """Sort by priority, highest first, and then by age. Within a second, Kueue goes by UID."""
-    return sorted(
-        entries, key=lambda e: (-(e.priority or 0), e.since if e.running else e.ordered_by, e.uid)
-    )
+
+    def age(entry: Entry) -> float:
+        reserved_at = (entry.workload and entry.workload.reserved_at) or entry.since
+        return reserved_at if entry.running else entry.ordered_by
+
+    return sorted(entries, key=lambda e: (-(e.priority or 0), age(e), e.uid))
 
 
 def with_borrowers(running: Sequence[Entry], cluster_queue: Manifest) -> list[Entry]:

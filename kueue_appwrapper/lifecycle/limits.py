@@ -12,10 +12,10 @@ from dataclasses import replace
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.annotations import TIME_LIMIT
 from kueue_appwrapper.api.policy import policy_of
-from kueue_appwrapper.api.queue_limits import lowest
+from kueue_appwrapper.api.queue_limits import slack
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, RESOURCES_DEPLOYED, Status
-from kueue_appwrapper.k8s.numbers import INT32_MAX
+from kueue_appwrapper.k8s.numbers import INT32_MAX, lowest
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Patch, Write
 from kueue_appwrapper.lifecycle.carried import carried_by
@@ -26,8 +26,6 @@ from kueue_appwrapper.validation.admins_limits import (
     check_priority_label,
 )
 
-# A tenth of the maximum, within these bounds, is allowed for starting pods and for replacing them.
-_LEAST_SLACK, _MOST_SLACK = 10.0, 600.0
 _LONGEST_PAUSE_WITH_QUOTA = 120.0
 _KUEUES_LIMITS = (reasons.EXECUTION_TIME_EXCEEDED, reasons.REQUEUING_LIMIT_EXCEEDED)
 # Such an attempt's start and stop are free. A user can disrupt a pod, and keep the quota that way.
@@ -64,16 +62,29 @@ def _following(
     """Return a limit that was `stored`, now that its queue says `wanted`.
 
     A higher one applies at once. A lower one applies from the next admission, and counts from then.
+    If it comes back to a queue, what it used there before counts too.
     """
     admitted = observed.status.holds(QUOTA_RESERVED)
     if wanted is None:
         # A typing mistake in an edit of the limit must not free all that runs.
         limit = stored if admitted and observed.lookups.time_limits.problems else None
     else:
-        kept = stored if admitted else lowest(stored, wanted + max(used or 0, 0))
+        free = 0 if admitted else max((used or 0) - _held_before_it_left(observed), 0)
+        kept = stored if admitted else lowest(stored, wanted + free)
         limit = kept and (wanted if kept <= math.ceil(wanted) else kept)
     # A copy comes with its manager's limit.
     return limit if observed.way.submitted_here else lowest(limit, stored)
+
+
+def _held_before_it_left(observed: Observed) -> float:
+    """Return for how long this run has held quota in its queue, if it last did so in another."""
+    status, queue = observed.status, observed.wrapper.queue
+    periods = (status.usage and status.usage.periods) or []
+    if not (periods and periods[-1].queue != queue and (attempts := status.attempts_of_run)):
+        return 0.0
+    began = parse_time(attempts[0].started_at) or 0.0
+    spans = ((parse_time(p.began), parse_time(p.ended)) for p in periods if p.queue == queue)
+    return sum(max((end or 0.0) - max(start or 0.0, began), 0.0) for start, end in spans)
 
 
 def with_limits(observed: Observed, status: Status) -> Status:
@@ -110,14 +121,10 @@ def _counted(observed: Observed, status: Status, since: float, until: float) -> 
     if attempt.reason not in _NOT_ITS_DOING:
         # Its pods were gone by then, even if an outage kept us from seeing that.
         return min(until, ended_at + observed.policy.longest_stop) - since
-    free = _slack(observed.policy.max_time_limit or 0)
+    free = slack(observed.policy.max_time_limit or 0)
     if attempt.back_off_seconds:
         free += observed.config.fault_tolerance.warmup_grace_period
     return ended_at - min(parse_time(attempt.running_at) or ended_at, since + free)
-
-
-def _slack(maximum: float) -> float:
-    return min(max(maximum / 10, _LEAST_SLACK), _MOST_SLACK)
 
 
 def _allowed_priority(observed: Observed, status: Status) -> str | None:
@@ -162,7 +169,7 @@ def maximum_reached(observed: Observed, status: Status) -> PendingFailure | None
     """Return when the components must go under the queue's maximum, whatever their pods do."""
     if not (maximum := observed.policy.max_time_limit):
         return None
-    left = maximum + _slack(maximum) - (status.seconds_deployed or 0)
+    left = maximum + slack(maximum) - (status.seconds_deployed or 0)
     message = f"it has held quota for its queue's maxTimeLimit of {format_duration(maximum)}"
     due = deadline(status.since(RESOURCES_DEPLOYED) or observed.now, left)
     return PendingFailure(due, Cause(reasons.TIME_LIMIT, message))

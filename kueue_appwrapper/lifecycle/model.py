@@ -23,6 +23,7 @@ from kueue_appwrapper.k8s.containers import PodFailure
 from kueue_appwrapper.k8s.events import WarningEvent
 from kueue_appwrapper.k8s.manifest import Live, Ref
 from kueue_appwrapper.k8s.nodes import Node
+from kueue_appwrapper.k8s.numbers import lowest
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline, parse_time
 from kueue_appwrapper.k8s.writes import Refusal, Write
@@ -50,6 +51,8 @@ CREATE_AGAIN_AFTER = 1.0
 LOOK_AGAIN_AFTER = 5.0
 """Seconds between tries to read a component that cannot be read."""
 _TRY_A_POD_AFTER = 30.0
+
+earliest = lowest
 
 
 class PendingFailure(NamedTuple):
@@ -87,10 +90,6 @@ class Decision:
             wake_at=earliest(self.wake_at, wake_at),
             confirm=self.confirm or confirm,
         )
-
-
-def earliest(*times: float | None) -> float | None:
-    return min((time for time in times if time is not None), default=None)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """The webhooks' checks of a queue and of the admin's limits. It is read live, as it may be new."""
 
-from contextlib import suppress
-
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import CARRIED
 from kueue_appwrapper.api.appwrapper import AppWrapper, outline_of
@@ -13,7 +11,6 @@ from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.queues import read_queue
-from kueue_appwrapper.kube.resources import LOCAL_QUEUES
 from kueue_appwrapper.lifecycle.carried import to_carry
 from kueue_appwrapper.lifecycle.limits import whole_seconds
 from kueue_appwrapper.plan.model import Plan
@@ -22,7 +19,9 @@ from kueue_appwrapper.validation.admins_limits import (
     check_priority_label,
     check_time_limit,
 )
+from kueue_appwrapper.validation.dispatch import check_new_queue
 from kueue_appwrapper.validation.exchange import AdmissionRequest, Answer, set_at
+from kueue_appwrapper.workload.kueue import KueueSettings
 
 
 async def check_new(
@@ -40,13 +39,6 @@ async def check_new(
     ]
 
 
-async def check_exists(client: ApiClient, namespace: str, queue: str) -> list[Finding]:
-    with suppress(ApiError):
-        if await client.get(LOCAL_QUEUES, namespace, queue) is None:
-            return [_missing(namespace, queue)]
-    return []
-
-
 def _missing(namespace: str, queue: str) -> Finding:
     problem = f"namespace {namespace} has no LocalQueue {queue}, so the AppWrapper will wait"
     fix = "`kubectl get localqueues` lists those that it has"
@@ -54,7 +46,7 @@ def _missing(namespace: str, queue: str) -> Finding:
 
 
 async def check_edit(
-    client: ApiClient, request: AdmissionRequest, config: AppWrapperConfig
+    client: ApiClient, request: AdmissionRequest, config: AppWrapperConfig, kueue: KueueSettings
 ) -> list[Finding]:
     """Check only what has changed, so that a limit which came later blocks no other edit."""
     old, new, findings = outline_of(request.old), outline_of(request.new), list[Finding]()
@@ -64,12 +56,20 @@ async def check_edit(
     was, asked = (time_asked(each.metadata.annotations) for each in (old, new))
     # One that was admitted before the limit may still shorten its own.
     shortens = was and asked and asked < was and old.status.holds(QUOTA_RESERVED)
-    if asked and (old.queue != new.queue or (asked != was and not shortens)):
-        # The reconciler applies the limit in any case.
-        with suppress(ApiError):
-            limits = (await read_queue(client, request.namespace, new.queue)).limits
-            findings += errors_in(check_time_limit(new.metadata.annotations, limits))
-    return findings
+    moves = new.queue not in ("", old.queue)
+    if not (moves or (asked and asked != was and not shortens)):
+        return findings
+    try:
+        queue = await read_queue(client, request.namespace, new.queue)
+    except ApiError:
+        if moves and kueue.multikueue_checks:
+            raise
+        return findings  # The reconciler applies the limit in any case.
+    if moves and not queue.local:
+        findings.append(_missing(request.namespace, new.queue))
+    elif moves and kueue.multikueue_checks:
+        findings += check_new_queue(request.new, kueue.dispatches(queue.cluster))
+    return [*findings, *errors_in(check_time_limit(new.metadata.annotations, queue.limits))]
 
 
 async def for_the_worker(client: ApiClient, namespace: str, queue: str, new: Manifest) -> Answer:

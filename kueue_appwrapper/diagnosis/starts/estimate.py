@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 from kueue_appwrapper.api import annotations as known
@@ -10,6 +11,7 @@ from kueue_appwrapper.api import foreign, keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import FaultTolerance
 from kueue_appwrapper.api.policy import time_limit_of
+from kueue_appwrapper.api.queue_limits import slack
 from kueue_appwrapper.api.status import DELETING_RESOURCES, ENDED_PHASES, Phase
 from kueue_appwrapper.diagnosis.explain.cohorts import ZERO, nominal, quotas, reserved
 from kueue_appwrapper.diagnosis.queue import Entry, Queues, kueues_time_left, time_left, why_stopped
@@ -28,8 +30,6 @@ from kueue_appwrapper.workload.view import Workload
 HANDOVER = 5.0
 # A job that still holds quota this long after it should have let go is stuck.
 _OVERDUE = 60.0
-# A time limit that has stood still for a tenth of itself, within these bounds, tells nothing.
-_LEAST_STALL, _MOST_STALL = 10.0, 600.0
 _UNSTOPPED = (Phase.SUSPENDED, Phase.RESUMING, Phase.RUNNING)
 _ENDS_FIRST = unknown("EndsFirst", "it may reach its time limit before it has the quota to grow")
 _UNCOUNTED = unknown("Devices", "Kueue has yet to count the devices that it claims")
@@ -73,6 +73,12 @@ class _Scene:
             jobs.append(Job("", "", uid=uid, known_as=names, queued=False, obstacle=HIDDEN))
         trees = {id(tree[0]): tree for tree in map(seen.cohort, self.queues.values())}
         cohorts = [Cohort(tree, self._may_borrow(tree)) for tree in trees.values()]
+        queues = {name: queue for cohort in cohorts for name, queue in cohort.queues.items()}
+        for entry, job in zip(seen.entries, jobs, strict=False):
+            if entry.grows_to and job.demands:
+                # Its queue must have room for the pods that it has, too.
+                grown = replace(job, demands=self.demands(entry.namespace, entry.grows_to))
+                job.demands = job.demands if queues[job.queue].could_hold(grown) else grown.demands
         accounts = {q: each for name in self.queues for q, each in seen.accounts(name).items()}
         ends = {
             f"{entry.namespace}/{entry.workload.ref.name}": job.lasts
@@ -210,8 +216,7 @@ def _add_wrapper(job: Job, wrapper: AppWrapper, workload: Workload | None, now: 
     if (left := time_left(wrapper, now)) is not None:
         # Its pods get their grace period after our limit, but not after Kueue's.
         kueues = kueues_time_left(workload, now) if workload else max_execution_time(wrapper)
-        tolerated = min(max((time_limit_of(wrapper) or 0) / 10, _LEAST_STALL), _MOST_STALL)
-        if workload and _stalled_for(wrapper, workload, now) > tolerated:
+        if workload and _stalled_for(wrapper, workload, now) > slack(time_limit_of(wrapper) or 0):
             idle = f"it waits for the quota of {job.name}, whose time limit is not counting down"
             left, job.obstacle = math.inf, unknown("NotCounting", idle)
         job.lasts = min(left + job.stop, math.inf if kueues is None else kueues) + HANDOVER

@@ -34,7 +34,6 @@ from kueue_appwrapper.validation.defaults import (
     queue_of,
 )
 from kueue_appwrapper.validation.dispatch import (
-    check_new_queue,
     edits_lost_on_a_copy,
     mark_refused,
     refusal_of,
@@ -117,7 +116,9 @@ class WrapperWebhooks:
         if request.operation == "UPDATE":
             findings = await self._check_update(request)
             findings += await self._check_privileged_edits(request)
-            findings += await queue_limits.check_edit(self._client, request, self._config())
+            findings += await queue_limits.check_edit(
+                self._client, request, self._config(), self._kueue()
+            )
             findings += await self._check_edits_of_a_dispatched(request)
             if is_rerun(request.old, request.new):
                 findings += await self._creation.check_rerun(request, self._kueue())
@@ -127,14 +128,8 @@ class WrapperWebhooks:
     async def _check_update(self, request: AdmissionRequest) -> list[Finding]:
         """Check an edit. Only a new queue needs a request, so an outage blocks no deletion."""
         old, new, namespace = request.old, request.new, request.namespace
-        if queue_of(old) == queue_of(new):
+        if queue_of(new) or not queue_of(old):
             return list(check_update(old, new))
-        if queue_of(new):
-            missing = await queue_limits.check_exists(self._client, namespace, queue_of(new))
-            if missing or not self._kueue().multikueue_checks:
-                return [*check_update(old, new), *missing]
-            dispatches = await self._dispatches(namespace, queue_of(new))
-            return [*check_update(old, new), *check_new_queue(new, dispatches)]
         around = await self._namespace_facts(namespace, find_queue=True)
         default_queue = self._kueue().default_queue(
             self._config().default_queue_name, around.labels, around.has_default_queue

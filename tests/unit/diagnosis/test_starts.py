@@ -220,6 +220,10 @@ AMOUNTS = {
         seen(runs("r", 1, 30, pods=2), runs("s", 2, 50), growing("r", 4)),
         {"larger": "EndsFirst"},
     ),
+    "a growth that can never fit blames no other job": (
+        seen(runs("s", 2), runs("r", 1, pods=2), growing("r", 5)),
+        {"larger": "DoesNotFit"},
+    ),
     "claimed devices are not guessed from a job that claims none": (
         seen(runs("r", 1), waits("w", 1, resourceClaims=[{"resourceClaimTemplateName": "gpu"}])),
         {"w": "Devices"},
@@ -546,6 +550,17 @@ def starts(queues):
 @pytest.mark.parametrize(("queues", "want"), CASES.values(), ids=CASES)
 def test_starts(queues, want):
     assert starts(queues) == want
+
+
+def test_an_elastic_job_has_run_since_its_first_slice():
+    running = {
+        "phase": "Running",
+        "conditions": [condition("QuotaReserved", 600, reason="Any", message="")],
+    }
+
+    (entry,) = seen(wrapped("r", runs("slice", ago=5), status=running)).entries
+
+    assert entry.since == NOW - 600
 
 
 def test_the_job_without_a_limit_is_named():

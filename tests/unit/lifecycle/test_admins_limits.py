@@ -7,7 +7,7 @@ import pytest
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.policy import policy_of
 from kueue_appwrapper.api.queue_limits import limits_of
-from kueue_appwrapper.api.status import Attempt
+from kueue_appwrapper.api.status import Attempt, Usage, UsagePeriod
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Delete, Patch
 from kueue_appwrapper.lifecycle.decide import decide
@@ -202,6 +202,31 @@ def test_a_visit_to_another_queue_does_not_renew_the_maximum(other):
     away = with_status(away, settled(away).status)
 
     assert limits_in(under(away, maxTimeLimit="1h"))[1] == HOUR
+
+
+RETURNS = {
+    "what it used here counts when it comes back": (["here", "other"], HOUR + 600),
+    "what it used elsewhere does not": (["other", "other"], 2 * HOUR),
+    "a limit that was lowered counts from now": (["here", "here"], 2 * HOUR),
+}
+
+
+@pytest.mark.parametrize(("queues", "want"), RETURNS.values(), ids=RETURNS)
+def test_an_admission_under_a_higher_maximum_does_not_renew_this_one(queues, want):
+    start, move, end = (format_time(LONG_AGO + seconds) for seconds in (0, 3000, HOUR))
+    periods = [
+        UsagePeriod(began=start, ended=move, queue=queues[0]),
+        UsagePeriod(began=move, ended=end, queue=queues[1]),
+    ]
+    observed = storing(
+        waiting(wrapper("w", queue="here")),
+        attempts=[Attempt(number=2, started_at=start, ended_at=end)],
+        usage=Usage(began=start, since=end, periods=periods),
+        **dict.fromkeys(("seconds_run", "seconds_deployed"), HOUR),
+        **dict.fromkeys(("time_limit_seconds", "max_time_limit_seconds"), 9 * HOUR),
+    )
+
+    assert limits_in(under(observed, maxTimeLimit="1h")) == (want, want)
 
 
 def under_an_hour(observed, seconds, used=None):
