@@ -145,6 +145,9 @@ FINALIZER = "Finalizer"
 DEPENDENCY_CANCELLED = "DependencyCancelled"
 BETWEEN_STAGES = "BetweenStages"
 
+# The reason of an attempt whose success was taken back.
+LATE_STAGE = "LateStage"
+
 
 class Blocker(Model):
     """A fact from the condition's message, for programs to read."""

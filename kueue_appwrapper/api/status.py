@@ -177,6 +177,9 @@ class ComponentStatus(Conditioned):
     fewest_pods: Int32 | None = Field(
         None, description="If it is elastic, the fewest pods that this attempt has had quota for."
     )
+    stage_wait_seconds: Int32 | None = Field(
+        None, description="How long its next stage is awaited, since one began after its success."
+    )
     put_back_generation: int | None = Field(
         None,
         description="The generation whose size the operator set back to the charged one.",

@@ -360,6 +360,10 @@ spec:
                       format: int32
                       type: integer
                       description: If it is elastic, the fewest pods that this attempt has had quota for.
+                    stageWaitSeconds:
+                      format: int32
+                      type: integer
+                      description: How long its next stage is awaited, since one began after its success.
                     putBackGeneration:
                       type: integer
                       description: The generation whose size the operator set back to the charged one.

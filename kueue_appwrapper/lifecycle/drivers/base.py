@@ -214,6 +214,14 @@ class Driver:
         """Return when its success can no longer be withdrawn."""
         return 0.0
 
+    def awaits_a_late_stage(self, observed: Observed) -> bool:
+        """Whether its success is still so far from settled that it is treated as running."""
+        return False
+
+    def with_success_taken_back(self) -> ComponentStatus | None:
+        """Return its entry for another attempt, if it has gone on after we took it to be done."""
+        return None
+
     @staticmethod
     def may_be_between_stages(deployed: Deployed) -> bool:
         return False

@@ -5,6 +5,7 @@ from kueue_appwrapper.api.annotations import SUCCESS_CONDITION
 from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.api.status import DELETING_RESOURCES, ComponentStatus, Status, Verdict
 from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.numbers import INT32_MAX
 from kueue_appwrapper.k8s.pods import count_active, count_succeeded
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
 from kueue_appwrapper.kinds import is_silent, says_it_runs
@@ -12,6 +13,9 @@ from kueue_appwrapper.lifecycle.drivers.base import Driver
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
 
 _BETWEEN_STAGES = 10.0
+# A longer wait holds idle quota, so it takes more than one late stage to earn it.
+_LONGEST_FIRST_WAIT = 3600.0
+_BY_ITS_PODS = "all its pods succeeded, and its status says nothing"
 
 
 class Opaque(Driver):
@@ -98,9 +102,7 @@ class Counted(Opaque):
         done = len(pods) >= max(self.plan.size, 1) and all(pod.succeeded for pod in pods)
         if self._reports() or not done:
             return super()._inferred(observed)
-        since = self._quiet_since(observed)
-        evidence = "all its pods succeeded, and its status says nothing"
-        return Verdict(succeeded=True, message=evidence, time=since)
+        return Verdict(succeeded=True, message=_BY_ITS_PODS, time=self._quiet_since(observed))
 
     def _quiet_since(self, observed: Observed, known: str | None = None) -> str | None:
         """Return since when a next stage could have begun, or None while no pod can be created."""
@@ -114,8 +116,26 @@ class Counted(Opaque):
     def settled_at(self, observed: Observed) -> float:
         if not (verdict := self._provisional()):
             return 0.0
-        period = min(observed.policy.admission_grace, _BETWEEN_STAGES)
+        usual = min(observed.policy.admission_grace, _BETWEEN_STAGES)
+        period = self.stored.stage_wait_seconds or usual
         return deadline(parse_time(verdict.time) or observed.now, period)
+
+    def awaits_a_late_stage(self, observed: Observed) -> bool:
+        return bool(self.stored.stage_wait_seconds) and observed.now < self.settled_at(observed)
+
+    def with_success_taken_back(self) -> ComponentStatus | None:
+        verdict, pods = self._provisional(), self.state.pods
+        if not (verdict and verdict.message == _BY_ITS_PODS):
+            return None
+        since = parse_time(verdict.time) or 0.0
+        gaps = [pod.created_at - since for pod in pods if not (pod.succeeded or pod.deleting)]
+        if not (gaps := [gap for gap in gaps if gap >= 0]):
+            return None
+        # If a finished pod was deleted, the new one may only replace it, and the gap says nothing.
+        follows = count_succeeded(pods) >= self.plan.size
+        wait = min(2 * min(gaps), _LONGEST_FIRST_WAIT) if follows else 0.0
+        wait = max(wait, 2 * (self.stored.stage_wait_seconds or _BETWEEN_STAGES))
+        return self.stored.but(verdict=None, stage_wait_seconds=min(int(wait), INT32_MAX))
 
     @staticmethod
     def may_be_between_stages(deployed: Deployed) -> bool:

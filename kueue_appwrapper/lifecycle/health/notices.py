@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.annotations import SUCCESS_CONDITION
 from kueue_appwrapper.api.status import clipped
+from kueue_appwrapper.k8s.times import format_duration
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.disruption import node_problems
 from kueue_appwrapper.lifecycle.health.real_requests import uncharged
@@ -49,6 +51,11 @@ def _quota_warnings(state: ComponentState) -> Iterator[str]:
     ref = state.stored.ref
     if state.unreadable:
         yield f"{ref} cannot be read, so it is neither judged nor removed: {state.unreadable}"
+    if seconds := state.stored.stage_wait_seconds:
+        yield (
+            f"{ref} does not say when it has ended, so it keeps its quota for "
+            f"{format_duration(seconds)} after each stage: give it a {SUCCESS_CONDITION.name}"
+        )
     for pod_set in driver_of(state).unlabelled_pod_sets():
         yield f"the pods of {ref} at {pod_set.path} lack our label, so they are found seconds late"
     if any(keys.ADMISSION_GATE in pod.gates or MANAGED in pod.labels for pod in state.pods):

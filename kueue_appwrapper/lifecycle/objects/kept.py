@@ -28,6 +28,7 @@ def drop_progress(status: Status) -> Status:
 
 def taken_over(fresh: ComponentStatus, old: ComponentStatus) -> ComponentStatus:
     """Return the entry for a new attempt, with what the last one has left to it."""
+    fresh = fresh.but(stage_wait_seconds=old.stage_wait_seconds)
     if not old.kept:
         return fresh
     members = old.members and old.members.but(replaced={})

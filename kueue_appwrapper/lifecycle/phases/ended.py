@@ -28,6 +28,7 @@ from kueue_appwrapper.lifecycle.objects.removal import (
     remove,
 )
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
+from kueue_appwrapper.lifecycle.phases.late_stage import after_a_late_stage
 from kueue_appwrapper.lifecycle.transitions import end_attempt
 from kueue_appwrapper.lifecycle.usage import with_usage, with_usage_ended
 
@@ -71,6 +72,8 @@ def _remove_leftovers(observed: Observed, status: Status) -> Removal:
 
 
 def succeeded(observed: Observed) -> Decision:
+    if again := after_a_late_stage(observed):
+        return again
     status, now = observed.status, observed.now
     ended_at = parse_time(status.finished_at) or status.since(QUOTA_RESERVED) or now
     clean_at = deadline(ended_at, observed.policy.success_ttl)
@@ -87,7 +90,7 @@ def succeeded(observed: Observed) -> Decision:
 
 
 def _runs_again(observed: Observed) -> bool:
-    """Whether a component created a pod after we inferred its success. That pod has no quota."""
+    """Whether a component created a pod after a success that stands. That pod has no quota."""
     ours = bool(observed.status.finished_at) and not observed.spec_changed
     unfinished = any(each.has_unfinished_pods for each in observed.deployed)
     return ours and (unfinished or observed.status.holds(DELETING_RESOURCES))

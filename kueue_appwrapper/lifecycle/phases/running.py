@@ -132,6 +132,11 @@ def _judge(observed: Observed, status: Status, states: Sequence[ComponentState])
         observed.now + CREATE_AGAIN_AFTER if observed.refusals else None,
         observed.now + LOOK_AGAIN_AFTER if any(state.unreadable for state in states) else None,
         *(census.look_again_at for census in censuses),
+        *(
+            d.settled_at(observed)
+            for d in map(driver_of, states)
+            if d.awaits_a_late_stage(observed)
+        ),
     )
     leftovers = stop_pods(filter(has_ended, observed.states(observed.status)))
     writes = [*charges.writes, *gang_writes, *_upkeep(observed), *leftovers]
@@ -159,9 +164,12 @@ def succeeding(
     failed = any(verdict and not verdict.succeeded for _, verdict in judged)
     if failed or not (deciding and all(deciding)):
         return None
-    settled = max(driver_of(state).settled_at(observed) for state in states)
+    drivers = [driver_of(state) for state in states]
+    settled = max(driver.settled_at(observed) for driver in drivers)
     if observed.now < settled and not status.holds(DELETING_RESOURCES):
-        return Decision(status, wake_at=settled)
+        # A long wait must not hold up an eviction or a time limit.
+        is_long = any(driver.awaits_a_late_stage(observed) for driver in drivers)
+        return None if is_long else Decision(status, wake_at=settled)
     return finishing(observed, status)
 
 

@@ -21,6 +21,7 @@ from kueue_appwrapper.lifecycle.objects.removal import can_make_pods, remove
 from kueue_appwrapper.lifecycle.pacing import reporting_a_wait
 from kueue_appwrapper.lifecycle.permission import reason_to_wait
 from kueue_appwrapper.lifecycle.phases.concluded import ended_before_the_stop
+from kueue_appwrapper.lifecycle.phases.late_stage import discard_finished_workloads
 from kueue_appwrapper.lifecycle.transitions import (
     as_suspended,
     fail,
@@ -42,6 +43,8 @@ def suspending(observed: Observed) -> Decision:
     removal = remove(observed, observed.status, keep_progress=True)
     if not removal.done:
         return removal.decision.also(observed.queueing.mark_suspended())
+    if discarding := discard_finished_workloads(observed):
+        return Decision(observed.status, discarding, confirm=True)
     why = reason_to_wait(observed) or Cause(reasons.SUSPENDED, "")
     return Decision(as_suspended(removal.decision.status, why, observed.now), confirm=True)
 

@@ -52,6 +52,7 @@ from tests.faults.checker.objects import (
     controller,
     deleting,
     holds,
+    is_taken_back,
     labels_of,
     name_of,
     phase,
@@ -161,6 +162,8 @@ class Checker:
         if int(life.setting("rerun", 0)) > status_of(new, "rerun"):
             life.next_run = life.next_run or Run()
         life.outcome = phase(new) if phase(new) in ENDED else life.outcome
+        if is_taken_back(new):
+            life.outcome, life.attempt.verdicts = "", {}
         if is_new or reruns:
             self._tell("run_began", life)
         last, attempts = life.attempt, status_of(new, "attempts")

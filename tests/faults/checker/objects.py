@@ -64,6 +64,18 @@ def has_ended(obj):
     return phase(obj) in ENDED or holds(obj, "Complete") or holds(obj, "Failed")
 
 
+def is_taken_back(wrapper):
+    """Whether it stops because a silent kind has created a pod after its success."""
+    attempts = status_of(wrapper, "attempts") or [{}]
+    return phase(wrapper) == "Suspending" and attempts[-1].get("reason") == "LateStage"
+
+
+def stage_wait(wrapper):
+    """For how long it may await the next stage of a kind whose success was once taken back."""
+    entries = status_of(wrapper, "componentStatus", ()) if phase(wrapper) == "Running" else ()
+    return max((e.get("stageWaitSeconds", 0) for e in entries if e.get("verdict")), default=0)
+
+
 def is_silent(obj):
     """Whether it is of a custom kind that has no status, so that only its pods show its end."""
     return bool(obj) and obj["kind"] == "Stager" and not obj["spec"].get("hasStatus")

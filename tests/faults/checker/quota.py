@@ -17,12 +17,14 @@ from tests.faults.checker.objects import (
     is_elastic,
     is_gated,
     is_silent,
+    is_taken_back,
     labels_of,
     name_of,
     phase,
     reclaimed,
     replaces,
     reserved,
+    stage_wait,
     status_of,
     uid_of,
 )
@@ -59,7 +61,8 @@ class Quota(Rules):
         if (change, new["kind"]) != ("ADDED", "Pod") or is_gated(new):
             return
         owner = controller(new)
-        if life.outcome == "Succeeded" and is_silent(life.objects.get(owner.get("uid"))):
+        has_succeeded = life.outcome == "Succeeded" or is_taken_back(life.wrapper)
+        if has_succeeded and is_silent(life.objects.get(owner.get("uid"))):
             self._too_late.add(uid_of(new))
         elif self.checker.is_around_a_kill(new) and _is_surplus(life, new):
             # Kubernetes' controllers do this after a lost answer, or from a cache that lags.
@@ -98,7 +101,7 @@ class Quota(Rules):
         paused = condition(wrapper, "DeletingResources").get("reason") == "DeletionPaused"
         # The failure grace, the retry pause and the debugging hold keep the quota by design.
         ailing = phase(wrapper) in ("Running", "Resetting") and holds(wrapper, "Unhealthy")
-        has_a_use = life.live_pods() or ailing or paused
+        has_a_use = life.live_pods() or ailing or paused or stage_wait(wrapper)
         holding = any(map(reserved, life.workloads.values()))
         self.require(has_a_use or not holding, "idle quota", life, f"it is {phase(wrapper)}")
 

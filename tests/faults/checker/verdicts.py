@@ -9,6 +9,7 @@ from tests.faults.checker.objects import (
     has_ended,
     holds,
     is_silent,
+    is_taken_back,
     labels_of,
     name_of,
     phase,
@@ -50,7 +51,7 @@ class Blame(Rules):
         limit, cause = int(life.setting("retryLimit", 3)), condition(new, "Unhealthy")
         if entered:
             self.witnessed[entered] += 1
-            final = phase(old) in ENDED and entered != "Terminating"
+            final = phase(old) in ENDED and entered != "Terminating" and not is_taken_back(new)
             self.require(not final, "verdict", life, f"it went from {phase(old)} to {entered}")
         attempt.retried |= used != before
         failed = entered == "Failed" and cause.get("reason") not in _JUDGED_ELSEWHERE

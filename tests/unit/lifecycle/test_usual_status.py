@@ -118,12 +118,13 @@ def test_a_late_status_withdraws_the_success_of_its_pods(status, want):
     assert outcome(after(observed, 60)) == want
 
 
-def test_a_silent_one_stays_after_its_success_until_it_creates_another_pod():
+def test_one_that_said_it_succeeded_stays_until_it_creates_another_pod():
     def deletions(observed):
         return [w.ref.kind for w in settled(observed).writes if isinstance(w, Delete)]
 
-    ended = after(after(widget(*DONE), 11), 60)
-    again = with_component(ended, 0, *DONE, running("late", created_at=ended.now))
+    done = {"phase": "Succeeded"}
+    ended = after(after(widget(*DONE, status=done), 11), 60)
+    again = with_component(ended, 0, *DONE, running("late", created_at=ended.now), status=done)
 
     assert (ended.status.phase, deletions(ended), deletions(again)) == ("Succeeded", [], ["Widget"])
     assert "successCondition" in settled(again).status.warnings[0]

@@ -10,6 +10,7 @@ from tests.faults.checker.objects import (
     name_of,
     phase,
     setting,
+    stage_wait,
     uid_of,
 )
 from tests.unit.simulation.controllers import end_pod
@@ -48,6 +49,8 @@ def finish_everything(scene):
             return
         # These rounds repeat each other, and would take most of the time.
         world.crashes_after_each_write = False
+        if seconds := max(map(stage_wait, unended)):
+            world.skip(seconds)
         provide_workloads(server)
         _delete_those_that_wait_in_vain(server)
         for workload in scene.workloads_not_held_back():
