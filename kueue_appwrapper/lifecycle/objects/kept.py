@@ -11,7 +11,7 @@ from kueue_appwrapper.lifecycle.model import Observed
 
 def keep_progress(observed: Observed, status: Status) -> Status:
     """Mark what the next attempt will take over. Call it as an attempt ends through no failure."""
-    if status.phase not in JUDGED_PHASES or observed.fault:
+    if status.phase not in JUDGED_PHASES or not observed.plan.components:
         return status
     if observed.spec_changed:
         return drop_progress(status)

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
-from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, UNHEALTHY, Phase
+from kueue_appwrapper.api.status import RESOURCES_DEPLOYED, UNHEALTHY, Phase, Status
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.disruption import record_disruption
@@ -13,11 +14,16 @@ from kueue_appwrapper.lifecycle.health.failures import (
     record_first_failure,
     unless_it_failed,
 )
+from kueue_appwrapper.lifecycle.health.time_limit import count_time, time_out
 from kueue_appwrapper.lifecycle.health.verdicts import record_verdicts
 from kueue_appwrapper.lifecycle.held_pods import is_still_judged
 from kueue_appwrapper.lifecycle.model import ComponentState, Decision, Observed
+from kueue_appwrapper.lifecycle.objects.kept import keep_progress
 from kueue_appwrapper.lifecycle.phases.running import succeeding
+from kueue_appwrapper.lifecycle.transitions import fail
 from kueue_appwrapper.plan.outline import outline_plan
+
+_Result = TypeVar("_Result")
 
 
 def unless_it_ended(observed: Observed, decision: Decision) -> Decision:
@@ -31,9 +37,36 @@ def unless_it_ended(observed: Observed, decision: Decision) -> Decision:
         states = observed.states(status)
         status = record_first_failure(states, record_disruption(states, status))
         ending = succeeding(observed, status, states) or failed_component(observed, status, states)
-        return (ending or unless_it_failed(observed, status, decision)).also(confirm=unproven)
+        going_on = _with_clock_and_progress(observed, status, decision)
+        return (ending or unless_it_failed(observed, status, going_on)).also(confirm=unproven)
 
     return _with_some_plan(observed, judge) or decision
+
+
+def _with_clock_and_progress(observed: Observed, judged: Status, decision: Decision) -> Decision:
+    """Apply the time limit to one that runs on, and keep the finished work of one that stops."""
+    status = decision.status
+    if status.phase == Phase.SUSPENDING:
+        entries = keep_progress(observed, judged).component_status
+        return replace(decision, status=status.but(component_status=entries))
+    if status.phase != Phase.RUNNING:
+        return decision
+    status = count_time(observed, observed.states(judged), status)
+    if (limit := time_out(observed, status)) and observed.now >= limit.due:
+        return fail(observed, status, limit.cause)
+    return replace(decision, status=status)
+
+
+def is_between_stages(observed: Observed) -> bool:
+    """Under a fault, whether a component with no pod to run is known not to have ended."""
+
+    def judge(observed: Observed) -> bool:
+        drivers = [driver_of(state) for state in observed.states(observed.status) if state.watched]
+        return any(
+            d.awaited_verdict() and (d.reports_progress() or not d.expected()) for d in drivers
+        )
+
+    return bool(_with_some_plan(observed, judge))
 
 
 def ended_before_the_stop(observed: Observed) -> Decision | None:
@@ -77,9 +110,7 @@ def _had_ended(state: ComponentState, stopped_at: float) -> bool:
     return (ended_at or 0.0) <= stopped_at
 
 
-def _with_some_plan(
-    observed: Observed, judge: Callable[[Observed], Decision | None]
-) -> Decision | None:
+def _with_some_plan(observed: Observed, judge: Callable[[Observed], _Result]) -> _Result | None:
     if not observed.fault:
         return judge(observed)
     # What caused the fault may raise here too, and must not keep the AppWrapper from stopping.

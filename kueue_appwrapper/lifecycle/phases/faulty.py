@@ -19,7 +19,7 @@ from kueue_appwrapper.lifecycle.limits import maximum_reached
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.objects.removal import release_verdict_finalizers
 from kueue_appwrapper.lifecycle.permission import reason_to_stop
-from kueue_appwrapper.lifecycle.phases.concluded import unless_it_ended
+from kueue_appwrapper.lifecycle.phases.concluded import is_between_stages, unless_it_ended
 from kueue_appwrapper.lifecycle.phases.ended import failed
 from kueue_appwrapper.lifecycle.phases.suspended import suspending
 from kueue_appwrapper.lifecycle.transitions import back_off, fail, stop
@@ -64,7 +64,7 @@ def _without_a_plan(observed: Observed) -> Decision:
     if status.phase == Phase.RUNNING and readable and all(pod.finished for pod in observed.pods()):
         ends = (pod.ended_at or pod.created_at for pod in observed.pods())
         idle_since = max((*ends, status.since(RESOURCES_DEPLOYED) or 0.0))
-        if observed.now >= deadline(idle_since, _LONGEST_GAP):
+        if observed.now >= deadline(idle_since, _LONGEST_GAP) and not is_between_stages(observed):
             return back_off(observed, count_time_without_a_plan(observed, status), cause)
     warning = clipped(f"its health is not being checked, because {observed.fault}")
     return Decision(status.but(warnings=[warning]), wake_at=limit.due if limit else None)

@@ -6,6 +6,7 @@ import pytest
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.writes import Delete
+from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Deployed
 from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.validation.review import Review
@@ -15,6 +16,7 @@ from tests.builders import (
     deployment,
     indexed_pods,
     job,
+    pod_set,
     service,
     wrapper,
 )
@@ -23,6 +25,7 @@ from tests.unit.situations import (
     FAILED,
     HEALTHY,
     NOW,
+    WIDGET,
     after,
     conditions,
     failed,
@@ -145,3 +148,26 @@ LATE = {
 @pytest.mark.parametrize(("observed", "want"), LATE.values(), ids=LATE)
 def test_a_verdict_that_is_first_read_during_the_stop(observed, want, seen):
     assert outcome(seen(stopped_blindly(observed))) == want
+
+
+def test_a_custom_kind_that_says_it_runs_is_not_given_up_between_stages():
+    part = component(WIDGET, pod_set("template.spec.template", 1))
+    observed = started(wrapper("w", part), succeeded(ago=3600), status={"phase": "Running"})
+
+    assert outcome(faulty(observed)) == HEALTHY
+
+
+@pytest.mark.parametrize("stopped", [preempted, lambda same: same], ids=["evicted", "idle"])
+def test_a_stop_keeps_the_completions(stopped):
+    batch = {"parallelism": 1, "completions": 5}
+    observed = one_job(succeeded("a"), succeeded("b"), status={"succeeded": 2}, spec=batch)
+
+    status = decide(faulty(stopped(observed))).status
+
+    entry = status.component(0)
+    assert (status.phase, entry.kept, entry.members.succeeded) == ("Suspending", True, "0-1")
+
+
+@pytest.mark.parametrize(("limit", "want"), [("1h", ("Failed", "TimeLimit", 0)), ("48h", HEALTHY)])
+def test_the_time_limit_still_applies(limit, want):
+    assert outcome(faulty(one_job(running(), timeLimit=limit))) == want
