@@ -77,6 +77,32 @@ webhooks:
     expression: >-
       oldObject == null || (!(has(oldObject.status) && has(oldObject.status.admission)) &&
       has(object.spec) && has(object.spec.podSets) && object.spec.podSets != oldObject.spec.podSets)
+# Keeps Kueue from admitting wrapped pods a second time, as it would once a default queue exists.
+# Anyone can copy the variable, so it must hold up no job while the operator is down.
+- name: second-workloads.workload.codeflare.dev
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: appwrapper-webhook-service
+      namespace: appwrapper-system
+      path: /mutate-kueue-x-k8s-io-v1beta2-workload
+  rules:
+  - apiGroups: [kueue.x-k8s.io]
+    apiVersions: [v1beta2]
+    resources: [workloads]
+    operations: [CREATE, UPDATE]
+  matchConditions:
+  - name: another-jobs-with-wrapped-pods-joins-a-queue
+    expression: >-
+      has(object.metadata.ownerReferences) &&
+      object.metadata.ownerReferences.all(owner, owner.kind != 'AppWrapper') &&
+      (oldObject == null || (object.spec.?queueName != oldObject.spec.?queueName &&
+      !(has(oldObject.status) && has(oldObject.status.admission)))) &&
+      object.spec.podSets.exists(pods, pods.template.spec.containers.exists(each,
+      has(each.env) && each.env.exists(variable, variable.name == 'APPWRAPPER_NAME')))
 # Kueue's own integration would keep `reclaimablePods` when it releases the quota. The release must
 # not wait for us: a Workload that this misses is corrected before it starts.
 - name: releases.workload.codeflare.dev

@@ -44,7 +44,7 @@ POD_PREVIOUS_END = f"{PREFIX}previousEnd"
 POD_REPLACEMENT = f"{PREFIX}replacement"
 STOP_LIMIT = f"{PREFIX}stopLimit"  # The longest grace period with which a user may delete it.
 UNGATED_AT = f"{PREFIX}ungatedAt"  # When an elastic pod was let go, and its warm-up began.
-TAKEN_BACK_AT = f"{PREFIX}takenBackAt"  # When we took it out of a default queue that caught it.
+TAKEN_BACK_AT = f"{PREFIX}takenBackAt"  # When we took a pod or a job out of a default queue.
 # On a pausable Job's pod template: what the admission added, so that the next can undo it.
 INJECTED_KEYS = f"{PREFIX}injectedKeys"
 # A hash of a Workload's PodSets or a claim template's spec. If today's differs, it is made anew.

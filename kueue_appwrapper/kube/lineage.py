@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Container, Mapping
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.manifest import Live, Ref, text_at
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.kube.client import ApiClient
@@ -11,7 +12,7 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.locator import Locator
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.workqueue import Key
-from kueue_appwrapper.lifecycle.attribution import Ancestor, End
+from kueue_appwrapper.lifecycle.attribution import Ancestor, End, is_orphaned_part
 
 MAX_DEPTH = 8
 _REMEMBERED_PER_KEY = 20_000
@@ -49,6 +50,22 @@ class Lineage:
                 return found
             ref = found.controller
         return None
+
+    async def paid_by(self, wrapper: AppWrapper, ref: Ref) -> Live | None:
+        """Read live an object that a component has made, if its pods count as the AppWrapper's."""
+        namespace, uid = wrapper.metadata.namespace, wrapper.metadata.uid
+        found = await _read_object(self._locator, namespace, ref)
+        if isinstance(found, End) or not found.controller or found.controller.uid == uid:
+            return None
+        owner: Ref | End = found.controller
+        for _ in range(MAX_DEPTH):
+            if isinstance(owner, End) or owner.uid == uid:
+                break
+            owner = await read_controller(self._locator, namespace, owner)
+        descends = owner is End.UNREADABLE or (isinstance(owner, Ref) and owner.uid == uid)
+        indexes = range(len(wrapper.spec.components))
+        labelled = any(is_orphaned_part(wrapper, index, found) for index in indexes)
+        return found if descends and labelled else None
 
     async def wrapped_resource(self, namespace: str, ref: Ref) -> Resource | None:
         """Return the resource of the object at or above `ref` that an AppWrapper controls."""

@@ -13,7 +13,7 @@ import orjson
 
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
-from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, maps_at, text_at
+from kueue_appwrapper.k8s.manifest import Live, Ref
 from kueue_appwrapper.k8s.numbers import whole_number
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.lifecycle.drivers import driver_for
@@ -124,12 +124,6 @@ def wrapper_uid_of(pod: Pod) -> str:
     """Return the UID of the AppWrapper from whose template the pod was made."""
     labelled = pod.labels.get(keys.COMPONENT_LABEL, "").partition(".")[0]
     return pod.annotations.get(keys.OWNER_UID) or labelled
-
-
-def wrapper_named_by(pod: Manifest) -> str:
-    """Return the AppWrapper that a pod's variables name. They last where a CRD prunes labels."""
-    variables = (v for each in maps_at(pod, "spec", "containers") for v in maps_at(each, "env"))
-    return next((text_at(v, "value") for v in variables if v.get("name") == "APPWRAPPER_NAME"), "")
 
 
 def is_orphaned_part(wrapper: AppWrapper, index: int, top: Live) -> bool:

@@ -175,6 +175,8 @@ class Observed:
     """Pods with our label that are someone else's, as when a component was copied."""
     pod_workloads: Mapping[str, Workload] = field(default_factory=dict)
     """The Workloads that Kueue has made for pods that we took back, by the pod's UID."""
+    job_workloads: Sequence[tuple[Workload, Live | None]] = ()
+    """Those for the jobs that a component has created, each with its job until we took it back."""
     pod_group: Live | None = None
     pod_group_warnings: Sequence[WarningEvent] = ()
     nodes: Mapping[str, Node | None] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.k8s.containers import LOGS_ON_ERROR
-from kueue_appwrapper.k8s.manifest import Manifest, ensure_map, maps_at
+from kueue_appwrapper.k8s.manifest import Manifest, ensure_map, maps_at, text_at
 
 
 def add_environment(template: Manifest, wrapper: AppWrapper, outlasts_attempts: bool) -> None:
@@ -41,6 +41,12 @@ def add_environment(template: Manifest, wrapper: AppWrapper, outlasts_attempts: 
             container["env"] = [*ours, *own]
             if not container.get("terminationMessagePolicy"):
                 container["terminationMessagePolicy"] = LOGS_ON_ERROR
+
+
+def wrapper_named_by(pod: Manifest) -> str:
+    """Return the AppWrapper that a pod's variables name. They last where a CRD prunes labels."""
+    variables = (v for each in maps_at(pod, "spec", "containers") for v in maps_at(each, "env"))
+    return next((text_at(v, "value") for v in variables if v.get("name") == "APPWRAPPER_NAME"), "")
 
 
 def from_annotation(key: str) -> Manifest:

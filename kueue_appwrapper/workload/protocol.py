@@ -9,6 +9,7 @@ from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.appwrapper import AppWrapper, PodSetInfo
 from kueue_appwrapper.api.reasons import Blocker, Cause
 from kueue_appwrapper.k8s.manifest import Manifest, Ref
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Patch, Refusal, Write, at_version, put
 from kueue_appwrapper.plan.model import Place, Plan
 from kueue_appwrapper.workload.admitted import PodSetNames
@@ -19,7 +20,12 @@ from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.offer import Answer
 from kueue_appwrapper.workload.queues import names_a_queue
 from kueue_appwrapper.workload.view import Workload
-from kueue_appwrapper.workload.writes import discard
+from kueue_appwrapper.workload.writes import (
+    annotate,
+    discard,
+    end_second_charge,
+    second_charge_ended_at,
+)
 
 SUSPENDED = Cause(reasons.SUSPENDED, "spec.suspend is true")
 NOT_YET_CONSIDERED = Cause(
@@ -206,6 +212,16 @@ class Queueing(ABC):
     @staticmethod
     def discard_workload_of_a_pod(workload: Workload) -> list[Write]:
         return discard(workload)
+
+    def end_second_charge(self, workload: Workload) -> list[Write]:
+        return [end_second_charge(workload, self.now)]
+
+    @staticmethod
+    def second_charge_ended_at(workload: Workload) -> float:
+        return second_charge_ended_at(workload)
+
+    def note_taken_back(self, workload: Workload) -> list[Write]:
+        return [annotate(workload, {keys.TAKEN_BACK_AT: format_time(self.now)})]
 
     def _admission_steps(self, infos: Mapping[Place, PodSetInfo] | None) -> list[Manifest]:
         return []

@@ -29,6 +29,8 @@ _KINDS_KUEUE_FOLLOWS = {
     "sparkoperator.k8s.io/v1beta2": ("SparkApplication",),
     "trainer.kubeflow.org/v1alpha1": ("TrainJob",),
 }
+NO_QUEUE = "paid-by-its-appwrapper"
+"""The LocalQueue in which a second Workload waits for us. It must not exist."""
 
 
 def hidden_components(plan: Plan, config: KueueConfig) -> list[PlannedComponent]:

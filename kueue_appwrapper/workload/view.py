@@ -30,6 +30,7 @@ from kueue_appwrapper.k8s.quantities import (
     total,
 )
 from kueue_appwrapper.k8s.times import parse_time
+from kueue_appwrapper.plan.environment import wrapper_named_by
 from kueue_appwrapper.workload.extras import NO_EXTRAS, PodExtras
 from kueue_appwrapper.workload.names import wrapper_name_in
 
@@ -53,6 +54,7 @@ _KEPT_ANNOTATIONS = (
     keys.REPLACES,
     keys.WAIT_FOR_PODS_READY,
 )
+_REFERENCE = ("apiVersion", "kind", "name", "uid")
 _ORDERED_BY_EVICTION = ("PodsReadyTimeout", "AdmissionCheck")
 
 
@@ -102,6 +104,10 @@ class Workload:
     spec: Manifest
     charges: tuple[Charge, ...]
     status: Manifest
+    made_for: Ref | None = None
+    """Another framework's job that owns it, if its pods' variables name an AppWrapper."""
+    names_wrapper: str = ""
+    """That AppWrapper, which may pay for these pods already. Anyone can write the name."""
 
     def condition(self, type_: str) -> Manifest:
         conditions: Sequence[Manifest] = self.status.get("conditions", ())
@@ -324,7 +330,10 @@ def workload_of(manifest: Manifest, any_framework: bool = False) -> Workload:
     """Return the view. Of another framework's Workload it has only the metadata, unless asked."""
     metadata, controller = manifest["metadata"], controller_of(manifest)
     wrapper = _wrapper_of(manifest, controller)
-    of_interest = manifest if any_framework or wrapper or not controller else {}
+    owners = [] if wrapper else maps_at(metadata, "ownerReferences")
+    pods = (map_at(each, "template") for each in maps_at(manifest, "spec", "podSets") if owners)
+    named = next(filter(None, map(wrapper_named_by, pods)), "")
+    of_interest = manifest if any_framework or wrapper or named or not controller else {}
     spec, status = map_at(of_interest, "spec"), map_at(of_interest, "status")
     annotations = map_at(of_interest, "metadata", "annotations")
     return Workload(
@@ -342,6 +351,9 @@ def workload_of(manifest: Manifest, any_framework: bool = False) -> Workload:
         spec={key: value for key, value in spec.items() if key != "podSets"},
         charges=tuple(_with_devices(each, of_interest) for each in _charges(of_interest)),
         status={key: status[key] for key in _KEPT_STATUS if status.get(key)},
+        # A StatefulSet owns its Workload, but is not its controller.
+        made_for=controller or Ref(*(text_at(owners[0], f) for f in _REFERENCE)) if named else None,
+        names_wrapper=named,
     )
 
 

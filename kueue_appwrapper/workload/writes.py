@@ -34,6 +34,9 @@ _OUR_EVICTION = "RequeuedByAppWrapper"
 _REQUEUED_AT_ONCE = ("Preempted", "NodeFailures", _OUR_EVICTION)
 _NOT_READY = "Not all pods are running or have succeeded"
 _ELAPSED = "accumulatedPastExecutionTimeSeconds"
+_PAID = Cause("PaidByAppWrapper", "the Workload of its AppWrapper pays for these pods")
+# Kueue deletes a finished Workload after the admin's retention period, and would then stop its job.
+_POSTDATED_BY = 10 * 365 * 86_400
 
 
 def _patch(workload: Workload, metadata: Manifest | None = None, **parts: Manifest) -> Patch:
@@ -68,6 +71,17 @@ def discard(workload: Workload) -> list[Write]:
 def finish(workload: Workload, cause: Cause, now: float) -> Patch:
     conditions = _conditions(workload, now, ("Finished", True, cause.reason, cause.message))
     return _patch(workload, status={"conditions": conditions})
+
+
+def end_second_charge(workload: Workload, now: float) -> Patch:
+    """Finish a second Workload. Kueue then leaves its job alone, whose label cannot be removed."""
+    return finish(workload, _PAID, now + _POSTDATED_BY)
+
+
+def second_charge_ended_at(workload: Workload) -> float:
+    """Return when it really finished. Kueue may have finished it, having failed to start it."""
+    ours = workload.cause("Finished").reason == _PAID.reason
+    return (workload.since("Finished") or 0.0) - (_POSTDATED_BY if ours else 0)
 
 
 def report_readiness(workload: Workload, ready: bool, now: float) -> Patch | None:

@@ -1467,6 +1467,30 @@ webhooks:
     expression: '!request.userInfo.username.matches(''^system:serviceaccount:.+:appwrapper-controller-manager$'')'
   - name: new-pod-sets
     expression: oldObject == null || (!(has(oldObject.status) && has(oldObject.status.admission)) && has(object.spec) && has(object.spec.podSets) && object.spec.podSets != oldObject.spec.podSets)
+- name: second-workloads.workload.codeflare.dev
+  admissionReviewVersions:
+  - v1
+  failurePolicy: Ignore
+  timeoutSeconds: 3
+  sideEffects: None
+  clientConfig:
+    service:
+      name: appwrapper-webhook-service
+      namespace: "{{ .Release.Namespace }}"
+      path: /mutate-kueue-x-k8s-io-v1beta2-workload
+  rules:
+  - apiGroups:
+    - kueue.x-k8s.io
+    apiVersions:
+    - v1beta2
+    resources:
+    - workloads
+    operations:
+    - CREATE
+    - UPDATE
+  matchConditions:
+  - name: another-jobs-with-wrapped-pods-joins-a-queue
+    expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.all(owner, owner.kind != 'AppWrapper') && (oldObject == null || (object.spec.?queueName != oldObject.spec.?queueName && !(has(oldObject.status) && has(oldObject.status.admission)))) && object.spec.podSets.exists(pods, pods.template.spec.containers.exists(each, has(each.env) && each.env.exists(variable, variable.name == 'APPWRAPPER_NAME')))
 - name: releases.workload.codeflare.dev
   admissionReviewVersions:
   - v1

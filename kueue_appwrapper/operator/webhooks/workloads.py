@@ -1,13 +1,19 @@
-"""The webhooks for the Workloads that Kueue's own integration makes for AppWrappers."""
+"""The webhooks for the Workloads that Kueue makes for AppWrappers, or for their pods."""
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.api.findings import error
+from kueue_appwrapper.api.status import JUDGED_PHASES
 from kueue_appwrapper.api.unreadable import read_wrapper
+from kueue_appwrapper.k8s.names import is_object_name
+from kueue_appwrapper.k8s.writes import put
 from kueue_appwrapper.kube.client import ApiClient
+from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.resources import APPWRAPPERS, LIMIT_RANGES, RUNTIME_CLASSES
 from kueue_appwrapper.operator.queue_coverage import read_coverage
 from kueue_appwrapper.operator.webhooks.server import Webhook
@@ -18,7 +24,8 @@ from kueue_appwrapper.validation.workloads import amend_workload, clear_reclaime
 from kueue_appwrapper.workload.amend import PodDefaults, depends_on_defaults, runtime_classes
 from kueue_appwrapper.workload.coverage import as_covered
 from kueue_appwrapper.workload.kueue import KueueSettings, Mode
-from kueue_appwrapper.workload.view import workload_of
+from kueue_appwrapper.workload.second_queueing import NO_QUEUE
+from kueue_appwrapper.workload.view import Workload, workload_of
 
 _PATH = "/mutate-kueue-x-k8s-io-v1beta2-workload"
 _READS_AT_ONCE = 16
@@ -30,8 +37,9 @@ def workload_webhooks(
     client = client.variant(tries=2, timeout=2, concurrency=_READS_AT_ONCE)
 
     async def amend(request: AdmissionRequest) -> Answer:
-        if (owner := workload_of(request.new).wrapper) is None:
-            return Answer()
+        workload = workload_of(request.new)
+        if (owner := workload.wrapper) is None:
+            return await keep_from_admission(request.namespace, workload)
         manifest = await client.get(APPWRAPPERS, request.namespace, owner.name)
         if manifest is None or manifest["metadata"]["uid"] != owner.uid:
             return Answer([error("metadata.ownerReferences", f"{owner} no longer exists")])
@@ -46,6 +54,20 @@ def workload_webhooks(
         )
         reviewed = replace(reviewed, plan=as_covered(plan, covered, (), wrapper.status))
         return amend_workload(request, wrapper, reviewed, defaults)
+
+    async def keep_from_admission(namespace: str, workload: Workload) -> Answer:
+        """Keep a second Workload for wrapped pods out of every queue, until they are taken back."""
+        name, job = workload.names_wrapper, workload.made_for
+        if not (job and is_object_name(name)):
+            return Answer()
+        # Another job's Workload must not be refused for a failure of ours.
+        with suppress(ApiError):
+            manifest = await client.get(APPWRAPPERS, namespace, name)
+            wrapper = read_wrapper(manifest) if manifest else None
+            runs = wrapper and wrapper.queue and wrapper.status.phase in JUDGED_PHASES
+            if wrapper and runs and await Lineage(client).paid_by(wrapper, job):
+                return Answer(patch=[put("/spec/queueName", NO_QUEUE)])
+        return Answer()
 
     async def pod_defaults(plan: Plan, namespace: str) -> PodDefaults:
         if not depends_on_defaults(plan):

@@ -49,7 +49,17 @@ _BYTES_PER_WORKER, _HIGHEST_COST = 512 * 1024, 16
 
 def _workload_key(workload: Workload) -> Key | None:
     name = workload.wrapper.name if workload.wrapper else workload.awaited_copy
+    name = name or workload.names_wrapper
     return (workload.namespace, names.label_value(name)) if name else None
+
+
+def _workload_index(workload: Workload) -> Key | None:
+    key = _workload_key(workload)
+    return _of_other_jobs(key) if key and workload.names_wrapper else key
+
+
+def _of_other_jobs(key: Key) -> Key:
+    return key[0], f"{key[1]}/others"
 
 
 def pod_key(pod: Pod) -> Key:
@@ -95,7 +105,7 @@ class Caches:
             resources.WORKLOADS,
             workload_of,
             self._workload_changed,
-            index=_workload_key,
+            index=_workload_index,
             on_replace=self.peers.workload_replaced,
         )
         self.pods: Informer[Pod] = self._watch(
@@ -152,6 +162,10 @@ class Caches:
     def workloads_of(self, wrapper: StoredWrapper) -> list[Workload]:
         found = self.workloads.indexed(wrapper.key)
         return [each for each in found if each.wrapper and each.wrapper.uid == wrapper.uid]
+
+    def workloads_naming(self, key: Key) -> list[Workload]:
+        """Return other jobs' Workloads whose pods say that they are this AppWrapper's."""
+        return list(self.workloads.indexed(_of_other_jobs(key)))
 
     def watch_components(self, resource: Resource) -> None:
         if resource not in self.components and resource != resources.PODS:

@@ -31,7 +31,6 @@ from kueue_appwrapper.lifecycle.attribution import (
     Outsider,
     is_orphaned_part,
     whose_pod,
-    wrapper_named_by,
 )
 from kueue_appwrapper.lifecycle.missed_stops import REASONS, Unwitnessed
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
@@ -42,6 +41,7 @@ from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.hidden_pods import SEARCH_AGAIN_AFTER
 from kueue_appwrapper.operator.wrappers.stored import component_of
 from kueue_appwrapper.operator.wrappers.warning_watch import WarningWatch
+from kueue_appwrapper.plan.environment import wrapper_named_by
 from kueue_appwrapper.podgroup import GANG_KINDS
 from kueue_appwrapper.workload.view import Workload
 
@@ -111,6 +111,7 @@ class DeployedReader:
             stopped_pods=self._caches.departures.with_logs(key),
             foreign=present[Outsider.FOREIGN],
             pod_workloads=self._pod_workloads(key, list(pods.values())),
+            job_workloads=await self._job_workloads(key, wrapper) if judged else (),
             pod_group=pod_group,
             pod_group_warnings=self.warnings.about(pod_group.ref.uid) if pod_group else (),
             nodes=await self._nodes(list(pods.values()), live),
@@ -149,6 +150,18 @@ class DeployedReader:
         uids = {pod.uid for pod in pods if was_taken_back(pod)}
         workloads = self._caches.workloads.in_namespace(key[0]) if uids else ()
         return {w.controller.uid: w for w in workloads if w.controller and w.controller.uid in uids}
+
+    async def _job_workloads(
+        self, key: Key, wrapper: AppWrapper
+    ) -> list[tuple[Workload, Live | None]]:
+        found: list[tuple[Workload, Live | None]] = []
+        for workload in self._caches.workloads_naming(key):
+            if keys.TAKEN_BACK_AT in workload.annotations:
+                found.append((workload, None))
+            elif (ref := workload.made_for) and ref.kind != "Pod":
+                job = await self.lineage.paid_by(wrapper, ref)
+                found += [(workload, job)] if job else []
+        return found
 
     async def _missed_stops(
         self, key: Key, observed: Observed, index: int, live: Live | None, pods: Sequence[Pod]
