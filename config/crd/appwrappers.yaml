@@ -340,6 +340,25 @@ spec:
                     kept:
                       type: boolean
                       description: Its progress outlasts the end of an attempt.
+                    miscounted:
+                      items:
+                        description: A pod that exited with 0 when it was told to stop, and that its Job
+                          has counted as done.
+                        properties:
+                          name:
+                            type: string
+                          uid:
+                            type: string
+                          index:
+                            type: string
+                          disruption:
+                            type: string
+                        required:
+                        - name
+                        - uid
+                        type: object
+                      type: array
+                      description: Up to 20, whose work runs again once the Job has ended.
                     baseline:
                       additionalProperties:
                         additionalProperties:

@@ -158,6 +158,15 @@ class Members(Model):
     )
 
 
+class MiscountedPod(Model):
+    """A pod that exited with 0 when it was told to stop, and that its Job has counted as done."""
+
+    name: str
+    uid: str
+    index: str | None = None
+    disruption: str | None = None
+
+
 class ComponentStatus(Conditioned):
     """The state of one component."""
 
@@ -169,6 +178,9 @@ class ComponentStatus(Conditioned):
     verdict: Verdict | None = None
     members: Members | None = None
     kept: bool | None = Field(None, description="Its progress outlasts the end of an attempt.")
+    miscounted: list[MiscountedPod] | None = Field(
+        None, description="Up to 20, whose work runs again once the Job has ended."
+    )
     baseline: dict[str, dict[str, str]] | None = Field(
         None, description="By path, the requests above its charge that it was created with."
     )

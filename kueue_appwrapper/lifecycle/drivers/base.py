@@ -239,14 +239,19 @@ class Driver:
         success_at = (
             (parse_time(verdict.time) or math.inf) if verdict and verdict.succeeded else None
         )
-        stopped += self.state.missed
+        held = {pod.uid for pod in stopped}
+        stopped += (pod for pod in self._let_go() if pod.uid not in held)
         return Stops(stopped, [*self.state.pods, *self.state.departed], success_at)
+
+    def _let_go(self) -> Sequence[Pod]:
+        """Return the stopped pods that we know of although we do not hold them."""
+        return self.state.missed
 
     @cached_property
     def miscounted(self) -> list[Pod]:
         """The stopped pods that its controller takes for finished work. They void a success."""
         known = self.live or self.state.last_state
-        stopped = self.state.missed or any(pod.stopped for pod in self.state.pods)
+        stopped = self._let_go() or any(pod.stopped for pod in self.state.pods)
         if known and stopped and not self.stored.verdict:
             with suppress(MalformedError):
                 return self.plan.kind.miscounted(known.manifest, self._stops)

@@ -1,13 +1,15 @@
 """The driver of a component that keeps its progress by being suspended in place, as a Job can."""
 
+from collections.abc import Sequence
+
 from kueue_appwrapper.api import keys
-from kueue_appwrapper.api.status import ComponentStatus, Members
+from kueue_appwrapper.api.status import ComponentStatus, Members, MiscountedPod, Status
 from kueue_appwrapper.k8s.indexes import format_indexes, index_set
 from kueue_appwrapper.k8s.manifest import Live, dig
 from kueue_appwrapper.k8s.paths import value_at
 from kueue_appwrapper.k8s.pods import NODE_RESTARTED, Pod, count_active
 from kueue_appwrapper.k8s.writes import Create, Patch, Refusal, Write, drop_finalizer
-from kueue_appwrapper.kinds import Kind, SuspendsInPlace
+from kueue_appwrapper.kinds import JOB_INDEX, Kind, SuspendsInPlace
 from kueue_appwrapper.lifecycle.drivers.base import Driver, is_held
 from kueue_appwrapper.lifecycle.model import Observed
 from kueue_appwrapper.lifecycle.objects.pod_deletion import Action, release_verdict_finalizer
@@ -15,6 +17,7 @@ from kueue_appwrapper.plan.inject import reinjection
 
 # Seconds for which a work queue's stopped pod is held, as its replacement may follow a back-off.
 _AWAIT_REPLACEMENT = 30.0
+_MOST_MISCOUNTED = 20
 
 
 def _uncount(pod: Pod) -> list[Write]:
@@ -25,6 +28,23 @@ def _uncount(pod: Pod) -> list[Write]:
     ours_and_its = (keys.VERDICT_FINALIZER, keys.JOB_FINALIZER)
     unchanged = {"op": "test", "path": "/status/phase", "value": pod.phase}
     return drop_finalizer(pod.ref, pod.finalizers, *ours_and_its, provided=[unchanged])
+
+
+def _note_of(pod: Pod) -> MiscountedPod:
+    index = pod.annotations.get(JOB_INDEX) or pod.labels.get(JOB_INDEX)
+    return MiscountedPod(name=pod.name, uid=pod.uid, index=index, disruption=pod.disruption or None)
+
+
+def _pod_of(note: MiscountedPod) -> Pod:
+    labels = {JOB_INDEX: note.index} if note.index else {}
+    return Pod(
+        note.name,
+        note.uid,
+        phase="Succeeded",
+        labels=labels,
+        interrupted=True,
+        disruption=note.disruption or "",
+    )
 
 
 class Pausable(Driver):
@@ -75,7 +95,31 @@ class Pausable(Driver):
     def _is_failing(self) -> bool:
         return bool(self.live and self._kind.is_failing(self.live.manifest))
 
+    def judge(self, observed: Observed, status: Status) -> tuple[ComponentStatus, bool]:
+        """Also note a batch's miscounted pods, so that they can go while its others run on."""
+        stored, unproven = super().judge(observed, status)
+        new = [pod for pod in self.miscounted if pod.cut_short and not self._is_noted(pod)]
+        # Pods that all run at once may be ranks of one program, which would wait for this one.
+        is_batch = new and not self.plan.elastic and self.plan.keeps_progress(None)
+        is_busy = is_batch and not self._reported and count_active(self.state.pods)
+        if not is_busy or observed.policy.keep_progress is False:
+            return stored, unproven
+        noted = [*(stored.miscounted or ()), *map(_note_of, new)]
+        return stored.but(miscounted=noted[:_MOST_MISCOUNTED]), True
+
+    def _is_noted(self, pod: Pod) -> bool:
+        return any(each.uid == pod.uid for each in self.stored.miscounted or ())
+
+    def _let_go(self) -> Sequence[Pod]:
+        return [*super()._let_go(), *map(_pod_of, self.stored.miscounted or ())]
+
+    def starts_again_at(self) -> float | None:
+        can_wait = self.stored.miscounted and all(map(self._is_noted, self.miscounted))
+        return None if can_wait and not self._reported else super().starts_again_at()
+
     def held_until(self, pod: Pod) -> float:
+        if self._is_noted(pod) and keys.JOB_FINALIZER not in pod.finalizers:
+            return 0.0
         if pod.succeeded:
             return 0.0  # The Job's count stands for it, and a long batch need not pile them up.
         is_queue = self.live and self._kind.replaces_pods_until_success(self.live.manifest)
@@ -117,6 +161,8 @@ class Pausable(Driver):
             return None
         if steps is None or not cls.lets_its_pods_go(observed, index):
             return steps
+        if observed.status.component(index).miscounted:
+            return None
         releases: list[Action] = []
         for pod in held:
             if pod.cut_short or pod.disruption == NODE_RESTARTED:

@@ -51,6 +51,8 @@ def _quota_warnings(state: ComponentState) -> Iterator[str]:
     ref = state.stored.ref
     if state.unreadable:
         yield f"{ref} cannot be read, so it is neither judged nor removed: {state.unreadable}"
+    if pods := state.stored.miscounted:
+        yield f"{ref} took {len(pods)} stopped pods for done: their work runs again later"
     if seconds := state.stored.stage_wait_seconds:
         yield (
             f"{ref} does not say when it has ended, so it keeps its quota for "

@@ -80,12 +80,13 @@ def test_a_sweep_redoes_only_what_was_stopped_and_gives_back_no_quota_for_it(ten
 
     evict(tenant, victim)
 
-    successor(tenant, "w", victim, other)
-    again = running_pods(tenant, "w", 2)
-    assert {index_of(p) for p in again} == {index_of(victim), index_of(other)}
+    wait_for(lambda: not tenant.find("pods", name_of(victim)), "the drain to end")
+    assert steps.uids([other]) <= steps.uids(steps.pods(tenant, "w", "Running"))
     assert not workloads.matching(where=lambda w: w["status"]["reclaimablePods"])
-    for running in again:
-        end(tenant, running)
+    end(tenant, other)
+    again = successor(tenant, "w", victim, other)
+    assert index_of(again) == index_of(victim)
+    end(tenant, again)
     in_phase(tenant, "w", "Succeeded")
 
 
@@ -169,6 +170,7 @@ def test_an_outage_hides_neither_a_stop_nor_a_success(bare_sandbox, bare_tenant)
 
     for name in ("drained", "deleted", "killed", "indexed"):
         successor(t, name, first[name])
+    end(t, last)
     assert index_of(successor(t, "sweep", last)) == "1"
     assert ended(t, "collected") == ["Succeeded"]
     assert in_phase(t, "bare", "Failed")["status"]["attempts"][0]["reason"] == "MissingComponent"

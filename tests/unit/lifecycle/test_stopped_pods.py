@@ -74,7 +74,19 @@ JOBS = {
     "a replacement did the work": ({}, complete(succeeded=1), [saved(), real()], DONE),
     "the Job counted it as a failure": ({}, {"failed": 1}, [saved(), running()], HEALTHY),
     "the Job is about to count it": ({}, {}, [saved(finalizers=BOTH)], AGAIN),
-    "its index is counted": (SWEEP, {"completedIndexes": "0-1"}, [saved(1), running()], AGAIN),
+    "its index is counted": (SWEEP, {"completedIndexes": "0-1"}, [saved(1)], AGAIN),
+    "a batch's other pods run on": (
+        SWEEP,
+        {"completedIndexes": "0-1"},
+        [saved(1), running()],
+        HEALTHY,
+    ),
+    "those that may be its peers do not": (
+        SWEEP | {"parallelism": 3},
+        {"completedIndexes": "1"},
+        [saved(1), running()],
+        AGAIN,
+    ),
     "its index is not": (SWEEP, {"completedIndexes": "0"}, [saved(1), running()], HEALTHY),
     "a success policy stopped it": (
         SWEEP | LEADER,
