@@ -63,7 +63,9 @@ def test_a_job_runs_again_and_its_dependent_waits(tenant, cli, stop):
 
     second = successor(tenant, "w", first)
     assert not tenant.find("jobs", "next")
-    assert name_of(first) in cli("explain", "w").out
+    # A Job that sees a deletion before the pod's exit just replaces it, as a bare one does.
+    if stop is evict or not tenant.get("jobs", "j")["status"].get("failed"):
+        wait_for(lambda: name_of(first) in cli("explain", "w").out)
     end(tenant, second)
     in_phase(tenant, "next", "Succeeded")
     wait_for(lambda: not any(p["metadata"].get("finalizers") for p in tenant.list("pods")))
