@@ -36,7 +36,8 @@ class Status:
 
         # These three are what the commands print from, and are not public.
         self.target = target
-        self.summary = summarize(ExplainSnapshot(target.representative, time.time()))
+        snapshot = ExplainSnapshot(target.representative, time.time(), wants_advice=False)
+        self.summary = summarize(snapshot)
         if target.representative.status.phase == DELETED:
             departed = DELETED
         elif target.representative.awaits_rerun:

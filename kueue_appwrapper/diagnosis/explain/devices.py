@@ -23,6 +23,8 @@ def claim_problem(message: str) -> Diagnosis | None:
 
 
 def how_to_ask_for_less(snapshot: ExplainSnapshot) -> str:
+    if not snapshot.wants_advice:
+        return ""
     # Planning is slow to import, and most diagnoses need none.
     from kueue_appwrapper.plan.claims import claims_of, wrapped_claim_templates
     from kueue_appwrapper.plan.reported import reported_plan

@@ -44,6 +44,8 @@ class ExplainSnapshot:
     preemptor: str = ""
     hidden: Collection[str] = ()
     """The resources that the user may not read."""
+    wants_advice: bool = True
+    """False for a list, which shows none. Advice that is slow to work out is then left out."""
 
     @property
     def status(self) -> Status:

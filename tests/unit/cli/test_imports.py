@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from kueue_appwrapper.api.reasons import EXCEEDS_MAX_QUOTA
 from tests.builders import wrapper
 from tests.unit.client.stand_in import serving, stored
 
@@ -29,9 +30,20 @@ NEEDLESS = {
 }
 
 
+NEVER_FITS = {
+    "type": "QuotaReserved",
+    "status": "False",
+    "reason": EXCEEDS_MAX_QUOTA,
+    "message": "",
+    "lastTransitionTime": "2026-01-01T00:00:00Z",
+}
+
+
 @pytest.mark.parametrize(("line", "needless"), NEEDLESS.items(), ids=NEEDLESS)
 def test_a_command_loads_only_what_it_uses(tmp_path, line, needless):
-    with serving(tmp_path, [stored(wrapper("w"), "Running")]) as kubeconfig:
+    too_large = stored(wrapper("too-large"), "Suspended")
+    too_large["status"]["conditions"] = [NEVER_FITS]
+    with serving(tmp_path, [stored(wrapper("w"), "Running"), too_large]) as kubeconfig:
         command = [sys.executable, "-c", PROGRAM, *line.split()]
         environment = os.environ | {"KUBECONFIG": str(kubeconfig)}
         ran = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
