@@ -91,6 +91,8 @@ class _Trainer(Addon):
             "kind": "Configuration",
             "certManagement": {"enable": False},
         }
+        if "resourceClaimsPerNode" in str(self.built.manifests()):  # Only 2.4 knows the gate.
+            config["featureGates"] = {"TrainJobDynamicResourceAllocation": True}
         # It reads its certificate from a fixed place in the temporary folder.
         scratch = folder.private / "trainer"
         shutil.copytree(

@@ -14,8 +14,7 @@ from tests.e2e.wrappers import steps
 from tests.e2e.wrappers.steps import AT_ONCE, end, in_phase, workload
 from tests.spark import SIZES, spark
 
-# spark-submit takes longer than this, and that must use no retry.
-HASTY = {"admissionGracePeriodDuration": "2s"}
+PATIENT = {"admissionGracePeriodDuration": "5m"}
 ON_LOOPBACK = {
     "driver.bindAddress": "127.0.0.1",
     "driver.host": "127.0.0.1",
@@ -67,7 +66,7 @@ def test_it_is_charged_for_its_real_pods_and_judged(tenant, kubeconfig, tmp_path
     node = steps.own_node(tenant, cpu="16", memory="64Gi", **{"nvidia.com/gpu": "8"})
     steps.place_on_own_nodes(tenant)
     steps.default_queue(tenant)
-    tenant.create(wrapper("w", manifest, **HASTY))
+    tenant.create(wrapper("w", manifest, **PATIENT))
 
     (driver,) = running(tenant, "driver")
     with real_driver(tenant, kubeconfig, tmp_path):
@@ -89,7 +88,7 @@ def test_it_is_charged_for_its_real_pods_and_judged(tenant, kubeconfig, tmp_path
 
 def test_a_preemption_is_free_and_a_failed_driver_is_named(tenant):
     tenant.set_quota(cpu=2)
-    tenant.create(wrapper("w", spark(), retryLimit=0, **HASTY | AT_ONCE))
+    tenant.create(wrapper("w", spark(), retryLimit=0, **PATIENT | AT_ONCE))
     running(tenant, "driver")
 
     steps.preempt(tenant, cpu=2)
@@ -103,8 +102,16 @@ def test_a_preemption_is_free_and_a_failed_driver_is_named(tenant):
     assert "code 3" in attempts[-1]["message"]
 
 
+def test_a_spark_submit_that_outlasts_the_admission_grace_period_uses_no_retry(tenant):
+    tenant.create(wrapper("w", spark(), retryLimit=0, admissionGracePeriodDuration="1s"))
+
+    running(tenant, "driver")
+
+    steps.ready(tenant, "w", attempt=1)
+
+
 def test_its_manifest_can_be_applied_again(tenant):
-    manifest = wrapper("w", spark({"tolerations": [{"operator": "Exists"}]}), **HASTY)
+    manifest = wrapper("w", spark({"tolerations": [{"operator": "Exists"}]}), **PATIENT)
     tenant.apply(manifest)
     in_phase(tenant, "w", "Running")
     before = tenant.get("aw", "w")["spec"]

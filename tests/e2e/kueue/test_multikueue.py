@@ -642,7 +642,7 @@ def test_a_wrapped_claim_template_is_charged_on_the_manager_and_on_its_worker(cl
     ready(manager, "w")
     devices.runs_with(first, 2)
     assert devices.charged(manager) == 2
-    assert "dra.example.com/gpu=2" in clusters.cli("list").out
+    wait_for(lambda: "dra.example.com/gpu=2" in clusters.cli("list").out)
     finish(clusters, first)
 
     assert clusters.cli("rerun", "w", "--gpus", "3").code == 0
