@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from statistics import median
+from statistics import mean
 
 from benchmarks.measuring import (
     PATIENCE,
@@ -10,31 +10,33 @@ from benchmarks.measuring import (
     fresh_sandbox,
     in_parallel,
     megabytes,
-    plain,
     report,
     settle,
     tenant_with,
-    wrapped,
 )
 from tests.builders import K, job, job_set, resource, stage, template, wrapper
 from tests.e2e.harness import Tenant, wait_for
 from tests.e2e.harness.recorder import Recorder
 from tests.e2e.kinds.manifests import CPU, pytorch
 
-ROUNDS = 2
+# Earlier runs' pods stay, and this order gives each side the same number of them.
+_WRAPPED_IN_TURN = (False, True, True, False)
 _GROUP, _SCHEDULER = "scheduling.x-k8s.io", "scheduler-plugins-scheduler"
 
 
 class _Running:
-    """When each pod was first seen to run, in any namespace."""
+    """When each new pod was first seen to run, in any namespace."""
 
     def __init__(self, sandbox):
-        self.since = {}
+        self._new, self.since = set(), {}
         self._watch = Recorder(sandbox.client.within(None), "pods", keep=self._note)
 
-    def _note(self, _version, _type, _name, pod, seen_at):
-        if pod["status"]["phase"] == "Running":
-            self.since.setdefault(pod["metadata"]["uid"], seen_at)
+    def _note(self, _version, type_, _name, pod, seen_at):
+        uid = pod["metadata"]["uid"]
+        if type_ == "ADDED":
+            self._new.add(uid)
+        if uid in self._new and pod["status"]["phase"] == "Running":
+            self.since.setdefault(uid, seen_at)
 
     def wait(self, count):
         wait_for(lambda: len(self.since) >= count, f"{count} pods to run", timeout=PATIENCE)
@@ -97,34 +99,37 @@ def _resize(sandbox, running, size, wrap):
 
 def _namespaces(sandbox, _running, size, wrap):
     tenants = [Tenant(sandbox.client) for _ in range(size)]
-    manifest = (wrapped if wrap else plain)("one", "sleep infinity")
+    manifest = _either_way(job("one", template(cpu=CPU)))[wrap][0]
     return lambda: in_parallel(lambda tenant: tenant.create(manifest), tenants)
 
 
-def _once(prepare, size, wrap, addons):
+def _once(sandbox, prepare, size, wrap):
     """Return the seconds until all pods run, and the operator's CPU time and growth in memory."""
-    with fresh_sandbox(addons=addons, nodes=8) as sandbox:
-        running, operator = _Running(sandbox), sandbox.operator
-        begin = prepare(sandbox, running, size, wrap)
-        settle(sandbox.process("apiserver"), window=1.0, share=0.15)
-        cpu, memory, begun = cpu_seconds(operator), megabytes(operator), time.monotonic()
-        begin()
-        took = running.wait(size) - begun
-        running.close()
-        settle(operator, window=1.0)
-        return took, cpu_seconds(operator) - cpu, megabytes(operator) - memory
+    running, operator = _Running(sandbox), sandbox.operator
+    begin = prepare(sandbox, running, size, wrap)
+    settle(sandbox.process("apiserver"), window=1.0, share=0.2)
+    cpu, memory, begun = cpu_seconds(operator), megabytes(operator), time.monotonic()
+    begin()
+    took = running.wait(size) - begun
+    running.close()
+    settle(operator, window=1.0)
+    return took, cpu_seconds(operator) - cpu, megabytes(operator) - memory
 
 
 def _scenario(title, prepare, sizes, *addons):
+    def compare(sandbox, size):
+        runs = defaultdict(list)
+        for wrap in _WRAPPED_IN_TURN:
+            runs[wrap].append(_once(sandbox, prepare, size, wrap))
+        floor = mean(took for took, *_ in runs[False])
+        took, cpu, memory = map(mean, zip(*runs[True], strict=True))
+        operator = f"the operator {cpu:.1f} s of CPU and {memory:+.0f} MB"
+        report(title.format(size), f"{took:.1f} s, {took / floor:.2f} x floor; {operator}")
+
     def run():
-        for size in sizes:
-            runs = defaultdict(list)
-            for wrap in (False, True) * ROUNDS:
-                runs[wrap].append(_once(prepare, size, wrap, addons))
-            floor = median(took for took, *_ in runs[False])
-            took, cpu, memory = map(median, zip(*runs[True], strict=True))
-            operator = f"the operator {cpu:.1f} s of CPU and {memory:+.0f} MB"
-            report(title.format(size), f"{took:.1f} s, {took / floor:.2f} x floor; {operator}")
+        with fresh_sandbox(addons=addons, nodes=12) as sandbox:
+            for size in sizes:
+                compare(sandbox, size)
 
     return run
 
