@@ -13,6 +13,7 @@ from kueue_appwrapper.api.appwrapper import AppWrapper
 from kueue_appwrapper.api.config import parse_config
 from kueue_appwrapper.api.keys import VERDICT_FINALIZER
 from kueue_appwrapper.api.queue_limits import QueueLimits
+from kueue_appwrapper.k8s.devices import CLAIM_TEMPLATE
 from kueue_appwrapper.k8s.manifest import Live
 from kueue_appwrapper.k8s.times import parse_time
 from kueue_appwrapper.k8s.writes import Patch, put
@@ -20,16 +21,18 @@ from kueue_appwrapper.lifecycle.attribution import component_of_indexed_pod
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.dependencies import Dependency, Need, needs_of
 from kueue_appwrapper.lifecycle.ledger import Balance
-from kueue_appwrapper.lifecycle.model import Deployed
+from kueue_appwrapper.lifecycle.model import Deployed, Lookups
 from kueue_appwrapper.lifecycle.ownership import component_refs, is_component
 from kueue_appwrapper.lifecycle.relations import Relations
 from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.validation.review import review
 from kueue_appwrapper.workload.capabilities import Capabilities
+from kueue_appwrapper.workload.claims import ClaimTemplate
 from kueue_appwrapper.workload.compose import FINALIZERS
 from kueue_appwrapper.workload.kueue import KueueSettings, Mode
 from kueue_appwrapper.workload.view import workload_of
 from tests.unit.situations import waiting
+from tests.unit.workload.test_claims import KUEUE
 
 
 def samples(name):
@@ -128,7 +131,7 @@ def besides_pod_finalizers(decision):
     return [write for write in decision.writes if not adds_ours(write)]
 
 
-def in_builtin_mode(path):
+def in_builtin_mode(path, **kueue):
     """What the operator sees of a sample that has an AppWrapper, its Workload, Jobs and pods."""
     stored, workload, *rest = yaml.safe_load_all(path.read_text())
     pods = [watched_pod(manifest) for manifest in rest if manifest["kind"] == "Pod"]
@@ -137,7 +140,7 @@ def in_builtin_mode(path):
         component["template"]["metadata"]["name"] for component in stored["spec"]["components"]
     )
     observed = replace(
-        waiting(stored, KueueSettings(Mode.BUILTIN)),
+        waiting(stored, KueueSettings(Mode.BUILTIN, **kueue)),
         wrapper=AppWrapper.model_validate(stored),
         workloads=[workload_of(workload)],
         deployed=[
@@ -186,6 +189,30 @@ def test_its_held_pods_and_its_clock_are_read_whole_and_left_running(version):
 
     assert VERDICT_FINALIZER in running.finalizers
     assert (decision.status, list(decision.writes)) == (observed.status, [])
+
+
+@samples("miscounted.yaml")
+def test_its_sweep_runs_on_with_its_copy_of_a_claim_template(version):
+    path = version / "miscounted.yaml"
+    observed = in_builtin_mode(path, config=KUEUE.config, capabilities=KUEUE.capabilities)
+    stored = (
+        each for each in yaml.safe_load_all(path.read_text()) if each["kind"] == CLAIM_TEMPLATE
+    )
+    templates = {each["metadata"]["name"]: ClaimTemplate.of(each) for each in stored}
+
+    decision = decide(replace(observed, lookups=Lookups(claim_templates=templates)))
+
+    assert set(observed.claim_copies.values()) < templates.keys()
+    assert [pod.index for pod in decision.status.component(0).miscounted] == ["0"]
+    assert (decision.status, list(decision.writes)) == (observed.status, [])
+
+
+@samples("late-stage.yaml")
+def test_its_custom_kind_keeps_its_longer_wait(version):
+    stored = yaml.safe_load((version / "late-stage.yaml").read_text())
+    status = AppWrapper.model_validate(stored).status
+
+    assert (status.dump(), status.component(0).stage_wait_seconds) == (stored["status"], 22)
 
 
 @samples("dependent.yaml")
