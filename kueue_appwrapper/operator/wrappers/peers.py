@@ -179,7 +179,7 @@ class Peers:
         former_state = self._state(*key) if key in self._dependents else None
         array.state = None
         (array.deleting.add if peer and peer.deleting else array.deleting.discard)(name)
-        if former := array.elements.pop(name, None):
+        if former := array.elements.get(name):
             array.tally.remove(former)
         if peer:
             array.elements[name] = peer
@@ -187,6 +187,7 @@ class Peers:
             array.limits.update(filter(None, [peer.array_limit]))
             self._place(key[0], name)
         else:
+            array.elements.pop(name, None)
             array.expected.discard(name)
             self._wake_all(key[0], array.move(name, None))
         if not array.elements:
