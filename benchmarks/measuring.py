@@ -37,11 +37,14 @@ def tenant_with(sandbox, cpu):
     return tenant
 
 
+def queued(manifest):
+    labels = {"labels": {K + "queue-name": Tenant.queue}}
+    return manifest | {"metadata": manifest["metadata"] | labels}
+
+
 def plain(name, command="sleep 1"):
     """A Job that Kueue queues directly. This is the baseline, which reports call the floor."""
-    manifest = job(name, template(command))
-    manifest["metadata"]["labels"] = {K + "queue-name": Tenant.queue}
-    return manifest
+    return queued(job(name, template(command)))
 
 
 def wrapped(name, command="sleep 1", **options):

@@ -10,6 +10,7 @@ from benchmarks.measuring import (
     fresh_sandbox,
     in_parallel,
     megabytes,
+    queued,
     report,
     settle,
     tenant_with,
@@ -46,11 +47,6 @@ class _Running:
         self._watch.close()
 
 
-def _queued(manifest):
-    labels = {"labels": {K + "queue-name": Tenant.queue}}
-    return manifest | {"metadata": manifest["metadata"] | labels}
-
-
 def _submitting(manifests):
     """Make a shape from a function that returns the bare manifests and the wrapped ones."""
 
@@ -62,7 +58,7 @@ def _submitting(manifests):
 
 
 def _either_way(*components):
-    return list(map(_queued, components)), [wrapper("wide", *components)]
+    return list(map(queued, components)), [wrapper("wide", *components)]
 
 
 @_submitting
@@ -85,7 +81,7 @@ def _gang(size):
     group = resource(f"{_GROUP}/v1alpha1", "PodGroup", "wide", spec={"minMember": size})
     member = template(cpu=CPU, labels={f"{_GROUP}/pod-group": "wide"}, schedulerName=_SCHEDULER)
     bare, ours = (job("wide", pods, parallelism=size) for pods in (member, template(cpu=CPU)))
-    return [group, _queued(bare)], [wrapper("wide", ours, podGroup="coscheduling")]
+    return [group, queued(bare)], [wrapper("wide", ours, podGroup="coscheduling")]
 
 
 def _resize(sandbox, running, size, wrap):

@@ -47,7 +47,7 @@ def after_a_late_stage(observed: Observed) -> Decision | None:
 
 def discard_finished_workloads(observed: Observed) -> list[Write]:
     """Delete the Workload of a success that was taken back. Kueue never admits it again."""
-    last = next(reversed(observed.status.attempts), None)
+    last = observed.status.last_attempt
     if not last or last.reason != reasons.LATE_STAGE:
         return []
     # Kueue's own integration makes the next one at once.
