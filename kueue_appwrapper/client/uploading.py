@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 
 from kueue_appwrapper.api.annotations import UPLOADING
 from kueue_appwrapper.k8s.manifest import Manifest
-from kueue_appwrapper.k8s.writes import pointer, put
+from kueue_appwrapper.k8s.writes import pointer, put, same_object
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.resources import APPWRAPPERS
@@ -29,7 +29,7 @@ async def renewing(client: ApiClient, wrapper: Manifest) -> AsyncIterator[None]:
         while True:
             await asyncio.sleep(_RENEW_EVERY)
             steps = [
-                {"op": "test", "path": "/metadata/uid", "value": own["uid"]},
+                same_object(own["uid"]),
                 # This fails if the request arrives after the upload has ended.
                 {"op": "remove", "path": _PATH},
                 put(_PATH, term_after(time.time() - began)),

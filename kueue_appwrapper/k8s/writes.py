@@ -55,16 +55,19 @@ def drop_finalizer(
         if name in dropped:
             path = f"/metadata/finalizers/{position}"
             steps += [{"op": "test", "path": path, "value": name}, {"op": "remove", "path": path}]
-    same_object = {"op": "test", "path": "/metadata/uid", "value": ref.uid}
-    return [Patch(ref, [same_object, *provided, *steps])] if steps else []
+    return [Patch(ref, [same_object(ref.uid), *provided, *steps])] if steps else []
 
 
 def add_finalizer(ref: Ref, finalizers: Sequence[str], added: str) -> Write:
     """Return a patch that adds a finalizer. It goes first, where no other's removal moves it."""
     path = "/metadata/finalizers"
     first = [{"op": "test", "path": path, "value": None}, put(path, [added])]
-    same_object = {"op": "test", "path": "/metadata/uid", "value": ref.uid}
-    return Patch(ref, [same_object, *([put(f"{path}/0", added)] if finalizers else first)])
+    return Patch(ref, [same_object(ref.uid), *([put(f"{path}/0", added)] if finalizers else first)])
+
+
+def same_object(uid: str) -> Manifest:
+    """Return the step that makes a JSON patch fail on a namesake."""
+    return {"op": "test", "path": "/metadata/uid", "value": uid}
 
 
 def at_version(version: str, *steps: Manifest) -> list[Manifest]:

@@ -11,7 +11,7 @@ from kueue_appwrapper.api.status import JUDGED_PHASES
 from kueue_appwrapper.k8s.manifest import Live, Manifest, Ref, dig
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline, format_time, parse_time
-from kueue_appwrapper.k8s.writes import Patch, Write, drop_finalizer, pointer, put
+from kueue_appwrapper.k8s.writes import Patch, Write, drop_finalizer, pointer, put, same_object
 from kueue_appwrapper.kinds import kind_of
 from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.workload.view import Workload
@@ -95,4 +95,4 @@ def _take_back(pod: Pod, own: Workload, now: float) -> list[Write]:
 
 
 def _patch(ref: Ref, steps: list[Manifest]) -> Patch:
-    return Patch(ref, [{"op": "test", "path": "/metadata/uid", "value": ref.uid}, *steps])
+    return Patch(ref, [same_object(ref.uid), *steps])
