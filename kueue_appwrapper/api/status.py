@@ -138,6 +138,10 @@ class DeclaredPodSet(Model):
     replicas: Int32 | None = Field(None, description="How many pods. Absent means 1.")
     annotations: dict[str, str] | None = None
 
+    @property
+    def size(self) -> int:
+        return 1 if self.replicas is None else self.replicas
+
 
 class Verdict(Model):
     """How a component ended. It is stored because the component may then delete itself."""

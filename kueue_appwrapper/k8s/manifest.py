@@ -139,3 +139,7 @@ class Live:
             deleting=bool(dig(manifest, "metadata", "deletionTimestamp")),
             manifest=manifest,
         )
+
+
+def was_edited(manifest: Manifest) -> bool:
+    return (dig(manifest, "metadata", "generation") or 1) > 1

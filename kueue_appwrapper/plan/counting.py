@@ -99,7 +99,7 @@ class PodCounter:
             if (entry.replicas or 0) < 0:
                 self.findings.append(error(f"{field}.replicas", "a count cannot be negative"))
                 return None
-            return 1 if entry.replicas is None else entry.replicas
+            return entry.size
         try:
             value_at(self.manifest, path)
             replicas = count(self.manifest, *parse_path(path), default=1)

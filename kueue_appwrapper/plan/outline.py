@@ -36,7 +36,7 @@ def _component(
 
 
 def _pod_set(index: int, stored: DeclaredPodSet) -> PlannedPodSet:
-    pods = 1 if stored.replicas is None else stored.replicas
+    pods = stored.size
     return PlannedPodSet(
         (index, stored.path), Allocation(pods, pods), pods, Ranks(), {}, {}, stored
     )

@@ -69,7 +69,7 @@ def _charge(wrapper: AppWrapper, plan: Plan, workload: Workload | None) -> Itera
     if workload:
         before = sum(charge.count for charge in workload.charges)
     else:
-        before = sum(1 if p.replicas is None else p.replicas for p in stored) if stored else pods
+        before = sum(p.size for p in stored) if stored else pods
     if before != pods:
         yield f"it is charged for {counted(before, 'pod')}, and would be for {pods}"
     charged = total((c.requests, c.count) for c in workload.charges) if workload else None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import Phase, Status
-from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at
+from kueue_appwrapper.k8s.manifest import Manifest, dig, map_at, maps_at, was_edited
 from kueue_appwrapper.k8s.paths import value_at
 from kueue_appwrapper.k8s.pods import Pod, count_active
 from kueue_appwrapper.k8s.quantities import (
@@ -54,11 +54,11 @@ def excess_of(observed: Observed, state: ComponentState) -> Excess | None:
     if live and not plan.kind.verdict(live):
         if more := _larger_request(state, live):
             return Excess(f"{ref} was edited to request {more}", edited=True)
-        if _was_edited(live) and (claim := added_claim(observed, state, live)):
+        if was_edited(live) and (claim := added_claim(observed, state, live)):
             return Excess(f"{ref} was edited to claim {claim}, which is not charged", edited=True)
         if plan.elastic and (added := _added_pod_set(state, live)):
             return Excess(f"{ref} was given pods at {added}, which has no PodSet", edited=True)
-        if not plan.elastic and _was_edited(live) and (asked := _larger_size(state, live)):
+        if not plan.elastic and was_edited(live) and (asked := _larger_size(state, live)):
             return Excess(
                 f"{ref} was resized to {asked}, and is charged for {plan.size}", True, True
             )
@@ -110,10 +110,6 @@ def _pods_resized_above_charge(observed: Observed, state: ComponentState) -> Ite
                 yield f"{pod.ref} was resized to {asked} {name}, and is charged for {charged}"
 
 
-def _was_edited(live: Manifest) -> bool:
-    return (dig(live, "metadata", "generation") or 1) > 1
-
-
 def _larger_size(state: ComponentState, live: Manifest) -> str:
     charged = {pod_set.path: pod_set.allocation.granted for pod_set in state.plan.pod_sets}
     with suppress(ValueError):
@@ -140,7 +136,7 @@ def _baseline(state: ComponentState, live: Manifest) -> dict[str, dict[str, str]
     """Return the requests that a webhook added at creation. Kueue charges no Job for those."""
     added: dict[str, dict[str, str]] = {}
     for pod_set, name, amount in _requests_above_charge(state, live):
-        if not (is_accelerator(name) and _was_edited(live)):
+        if not (is_accelerator(name) and was_edited(live)):
             added.setdefault(pod_set.path, {})[name] = format_quantity(name, amount)
     return added
 
@@ -205,7 +201,7 @@ def enforce_charges(
         elif excess:
             stored = stored.but(extra_pods_since=stored.extra_pods_since or now)
             since = parse_time(stored.extra_pods_since) or 0.0
-            to_stop = TO_HAND_OVER if _was_edited(live) else TO_SETTLE
+            to_stop = TO_HAND_OVER if was_edited(live) else TO_SETTLE
             due = surplus_due(observed, state, since) if own_excess else deadline(since, to_stop)
         else:
             stored = stored.but(extra_pods_since=None)

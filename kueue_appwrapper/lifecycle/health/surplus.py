@@ -25,7 +25,7 @@ def surplus_due(observed: Observed, state: ComponentState, since: float) -> floa
         return deadline(since, min(observed.policy.resize_grace, TO_HAND_OVER))
     active = sorted((pod for pod in state.pods if pod.active), key=lambda pod: pod.created_at)
     replicas = _replicas(state) if traits.surge_field else size
-    if beyond := active[size + _largest_surge(replicas) * size // max(replicas, 1) :]:
+    if beyond := active[size + largest_surge(replicas) * size // max(replicas, 1) :]:
         owners = {pod.controller and pod.controller.uid for pod in active}
         trims = traits.size_field and owners == {state.stored.uid}
         due = deadline(max(since, beyond[0].created_at), TO_SETTLE if trims else TO_HAND_OVER)
@@ -45,7 +45,7 @@ def surges_too_far(state: ComponentState, manifest: Manifest) -> bool:
     given, replicas = dig(manifest, *field), _replicas(state)
     with suppress(ValueError, TypeError):
         surge = ceil(int(given[:-1]) * replicas / 100) if isinstance(given, str) else int(given)
-        return surge > _largest_surge(replicas)
+        return surge > largest_surge(replicas)
     return False
 
 
@@ -66,5 +66,5 @@ def _replicas(state: ComponentState) -> int:
     return count(state.plan.manifest, "spec", "replicas", default=1)
 
 
-def _largest_surge(replicas: int) -> int:
+def largest_surge(replicas: int) -> int:
     return ceil(replicas * SURGE_PERCENT / 100)

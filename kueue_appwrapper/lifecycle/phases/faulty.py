@@ -13,7 +13,9 @@ from kueue_appwrapper.api.status import (
     Phase,
     clipped,
 )
+from kueue_appwrapper.k8s.numbers import lowest
 from kueue_appwrapper.k8s.times import deadline
+from kueue_appwrapper.lifecycle.health.overdraft import overdraft
 from kueue_appwrapper.lifecycle.health.time_limit import count_time_without_a_plan
 from kueue_appwrapper.lifecycle.limits import maximum_reached
 from kueue_appwrapper.lifecycle.model import Decision, Observed
@@ -54,6 +56,10 @@ def _without_a_plan(observed: Observed) -> Decision:
         return fail(observed, count_time_without_a_plan(observed, status), limit.cause)
     if stops := reason_to_stop(observed):
         return stop(observed, count_time_without_a_plan(observed, status), stops)
+    excess = overdraft(observed) if status.phase in JUDGED_PHASES else None
+    if excess and observed.now >= excess.due:
+        # Without a plan it cannot be put back or started again, so it gives its quota up.
+        return back_off(observed, count_time_without_a_plan(observed, status), excess.cause)
     if status.phase in (Phase.RESUMING, Phase.RESETTING):
         # Its pods may never be created, so it must not hold quota for longer than a start may take.
         timeout = observed.policy.admission_grace + observed.policy.retry_pause
@@ -67,4 +73,5 @@ def _without_a_plan(observed: Observed) -> Decision:
         if observed.now >= deadline(idle_since, _LONGEST_GAP) and not is_between_stages(observed):
             return back_off(observed, count_time_without_a_plan(observed, status), cause)
     warning = clipped(f"its health is not being checked, because {observed.fault}")
-    return Decision(status.but(warnings=[warning]), wake_at=limit.due if limit else None)
+    wake_at = lowest(*(pending.due for pending in (limit, excess) if pending))
+    return Decision(status.but(warnings=[warning]), wake_at=wake_at)

@@ -117,8 +117,8 @@ def test_a_status_that_does_not_parse_is_shown_and_then_mended(box, t):
 
 
 def test_a_spec_from_a_laxer_crd_is_named_and_can_be_held_or_finish(box, t):
-    for name in ("bad", "ends"):
-        t.create(wrapper(name, job(name)))
+    for name in ("bad", "ends", "grows"):
+        t.create(wrapper(name, job(name, parallelism=1)))
         ready(t, name)
     steps_down = ("spec", "components/items", "podSetInfos/items", "schedulingGates/items")
     gate = "/properties/".join(("/spec/versions/0/schema/openAPIV3Schema", *steps_down))
@@ -127,7 +127,7 @@ def test_a_spec_from_a_laxer_crd_is_named_and_can_be_held_or_finish(box, t):
 
     def is_stored():
         try:
-            return [t.patch("aw", name, edit) for name in ("bad", "ends")]
+            return [t.patch("aw", name, edit) for name in ("bad", "ends", "grows")]
         except ApiError:
             return False
 
@@ -139,11 +139,15 @@ def test_a_spec_from_a_laxer_crd_is_named_and_can_be_held_or_finish(box, t):
 
     steps.warns(t, "bad", "schedulingGates.0.name cannot be read")
     steps.warns(t, "ends", "cannot be read")
+    steps.warns(t, "grows", "cannot be read")
+    t.patch("jobs", "grows", {"spec": {"parallelism": 3}})
     steps.end(t, steps.running_pods(t, "ends", 1)[0])
     assert steps.workload_says(t, "ends", "Finished")["reason"] == "Succeeded"
     assert f'appwrapper_unreadable_objects{{namespace="{t.name}"' in scrape(box)
     lines = map(json.loads, box.operator.log.read_text().splitlines())
     assert any(line.get("object") == f"{t.name}/bad" for line in lines)
+    wait_for(lambda: t.get("aw", "grows")["status"]["attempts"][0]["reason"] == "ExceedsCharge")
+    wait_for(lambda: not steps.pods(t, "grows"))
     others_run_also_after_a_restart(box, t)
     is_stopped_by_a_hold(box, t, "bad")
 

@@ -1,10 +1,13 @@
 """What is decided when no plan can be made."""
 
 from dataclasses import replace
+from decimal import Decimal
 
 import pytest
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.manifest import Live
+from kueue_appwrapper.k8s.resizes import Resize
 from kueue_appwrapper.k8s.writes import Delete
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Deployed
@@ -171,3 +174,47 @@ def test_a_stop_keeps_the_completions(stopped):
 @pytest.mark.parametrize(("limit", "want"), [("1h", ("Failed", "TimeLimit", 0)), ("48h", HEALTHY)])
 def test_the_time_limit_still_applies(limit, want):
     assert outcome(faulty(one_job(running(), timeLimit=limit))) == want
+
+
+def asking(name, age=3600, resize=None, gpus=0, cpu=1):
+    asked = {"cpu": Decimal(cpu), "nvidia.com/gpu": Decimal(gpus)}
+    return running(name, created_at=NOW - age, asked=asked, resize=resize)
+
+
+def edited(observed):
+    (deployed,) = observed.deployed
+    manifest = deployed.live.manifest
+    manifest["metadata"]["generation"] = 2
+    return replace(observed, deployed=[replace(deployed, live=Live.of(manifest))])
+
+
+def rolling(pods):
+    return edited(started(wrapper("w", deployment(replicas=4)), *map(asking, "abcdef"[:pods])))
+
+
+OVER, RESIZED = ("Suspending", "ExceedsCharge", 0), Resize({}, frozenset())
+GROWTH = {
+    "a pod too many may be its controller's mistake": (
+        one_job(asking("a"), asking("b", 60)),
+        HEALTHY,
+    ),
+    "unless it stays": (one_job(asking("a"), asking("b", 120)), OVER),
+    "or follows an edit": (edited(one_job(asking("a"), asking("b", 12))), OVER),
+    "a pod that has ended counts for nothing": (one_job(asking("a"), succeeded("b")), HEALTHY),
+    "a GPU without quota counts": (one_job(asking("a", gpus=1)), OVER),
+    "a CPU that its controller added does not": (one_job(asking("a", cpu=2)), HEALTHY),
+    "one that an edit added does": (edited(one_job(asking("a", cpu=2))), OVER),
+    "and so does one that a resize added": (one_job(asking("a", cpu=2, resize=RESIZED)), OVER),
+    "a resize within the charge is free": (one_job(asking("a", resize=RESIZED)), HEALTHY),
+    "so is a rollout's usual surge": (rolling(5), HEALTHY),
+    "but no larger one": (rolling(6), OVER),
+}
+
+
+@pytest.mark.parametrize(("observed", "want"), GROWTH.values(), ids=GROWTH)
+def test_it_cannot_outgrow_its_quota(observed, want):
+    assert outcome(faulty(observed)) == want
+
+
+def test_it_wakes_when_a_pod_too_many_is_due():
+    assert settled(faulty(one_job(asking("a"), asking("b", 60)))).wake_at == NOW + 31
