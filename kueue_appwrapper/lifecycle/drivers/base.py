@@ -214,6 +214,10 @@ class Driver:
         """Return when its success can no longer be withdrawn."""
         return 0.0
 
+    def stage_wait(self, observed: Observed) -> float:
+        """Return the seconds that it waits for a next stage, if that is longer than usual."""
+        return 0.0
+
     def awaits_a_late_stage(self, observed: Observed) -> bool:
         """Whether its success is still so far from settled that it is treated as running."""
         return False

@@ -117,11 +117,18 @@ class Counted(Opaque):
         if not (verdict := self._provisional()):
             return 0.0
         usual = min(observed.policy.admission_grace, _BETWEEN_STAGES)
-        period = self.stored.stage_wait_seconds or usual
+        period = max(self.stage_wait(observed), usual)
         return deadline(parse_time(verdict.time) or observed.now, period)
 
+    def stage_wait(self, observed: Observed) -> float:
+        # Kueue never admits a prebuilt Workload again, and a dependent that has started runs on.
+        is_final = observed.wrapper.prebuilt_name or observed.relations.is_awaited
+        guessed = is_final and self._provisional()
+        cautious = observed.policy.warmup_grace if guessed else 0.0
+        return max(self.stored.stage_wait_seconds or 0.0, cautious)
+
     def awaits_a_late_stage(self, observed: Observed) -> bool:
-        return bool(self.stored.stage_wait_seconds) and observed.now < self.settled_at(observed)
+        return bool(self.stage_wait(observed)) and observed.now < self.settled_at(observed)
 
     def with_success_taken_back(self) -> ComponentStatus | None:
         verdict, pods = self._provisional(), self.state.pods

@@ -28,7 +28,7 @@ def running_warnings(
     found = [paused.message] if (paused := observed.queueing.paused) else []
     found += (*first, *_gang_warnings(observed, states))
     for state in states:
-        found += _quota_warnings(state)
+        found += _quota_warnings(observed, state)
         if (beyond := uncharged(observed, state)) and not beyond.ends_the_attempt:
             found.append(beyond.message)
         if state.plan.helper and (problem := _helper_problem(observed, state)):
@@ -47,13 +47,13 @@ def _helper_problem(observed: Observed, state: ComponentState) -> str | None:
     return next((problem.cause.message for problem in node_problems(observed, state)), None)
 
 
-def _quota_warnings(state: ComponentState) -> Iterator[str]:
+def _quota_warnings(observed: Observed, state: ComponentState) -> Iterator[str]:
     ref = state.stored.ref
     if state.unreadable:
         yield f"{ref} cannot be read, so it is neither judged nor removed: {state.unreadable}"
     if pods := state.stored.miscounted:
         yield f"{ref} took {len(pods)} stopped pods for done: their work runs again later"
-    if seconds := state.stored.stage_wait_seconds:
+    if seconds := driver_of(state).stage_wait(observed):
         yield (
             f"{ref} does not say when it has ended, so it keeps its quota for "
             f"{format_duration(seconds)} after each stage: give it a {SUCCESS_CONDITION.name}"

@@ -6,7 +6,8 @@ import pytest
 
 from kueue_appwrapper.k8s.writes import Delete
 from kueue_appwrapper.lifecycle.decide import decide
-from tests.builders import component, pod_set, wrapper
+from kueue_appwrapper.lifecycle.relations import Relations
+from tests.builders import K, component, pod_set, wrapper
 from tests.unit.situations import (
     HEALTHY,
     NOW,
@@ -88,3 +89,19 @@ def test_the_longer_wait_holds_up_no_eviction():
     observed = with_workload(after(quiet(120), 30), Evicted="Preempted")
 
     assert outcome(observed) == ("Suspending", "Preempted", 0)
+
+
+FINAL = {
+    "its Workload is prebuilt": quiet(labels={K + "prebuilt-workload-name": "given"}),
+    "another job waits for it": replace(quiet(), relations=Relations(is_awaited=True)),
+}
+
+
+@pytest.mark.parametrize("observed", FINAL.values(), ids=FINAL)
+def test_a_success_that_could_not_be_taken_back_waits_longer(observed):
+    waiting = after(observed, 290)
+    next_stage = with_component(waiting, 0, FIRST, running("late", created_at=waiting.now))
+
+    assert "5m after each stage" in decide(waiting).status.warnings[0]
+    assert (outcome(waiting), outcome(after(next_stage, 20))) == (HEALTHY, HEALTHY)
+    assert outcome(after(waiting, 11)) == STANDS
