@@ -78,11 +78,10 @@ webhooks:
       oldObject == null || (!(has(oldObject.status) && has(oldObject.status.admission)) &&
       has(object.spec) && has(object.spec.podSets) && object.spec.podSets != oldObject.spec.podSets)
 # Keeps Kueue from admitting wrapped pods a second time, as it would once a default queue exists.
-# Anyone can copy the variable, so it must hold up no job while the operator is down.
+# Only the pods of kinds that Kueue cannot follow get the variable, so no other job waits for us.
 - name: second-workloads.workload.codeflare.dev
   admissionReviewVersions: [v1]
-  failurePolicy: Ignore
-  timeoutSeconds: 3
+  failurePolicy: Fail
   sideEffects: None
   clientConfig:
     service:
@@ -102,7 +101,7 @@ webhooks:
       (oldObject == null || (object.spec.?queueName != oldObject.spec.?queueName &&
       !(has(oldObject.status) && has(oldObject.status.admission)))) &&
       object.spec.podSets.exists(pods, pods.template.spec.containers.exists(each,
-      has(each.env) && each.env.exists(variable, variable.name == 'APPWRAPPER_NAME')))
+      has(each.env) && each.env.exists(variable, variable.name == 'APPWRAPPER_HAS_QUOTA')))
 # Kueue's own integration would keep `reclaimablePods` when it releases the quota. The release must
 # not wait for us: a Workload that this misses is corrected before it starts.
 - name: releases.workload.codeflare.dev

@@ -43,7 +43,7 @@ from kueue_appwrapper.workload.claims import Claims
 from kueue_appwrapper.workload.coverage import as_covered
 from kueue_appwrapper.workload.kueue import KueueSettings
 from kueue_appwrapper.workload.protocol import Queueing, References
-from kueue_appwrapper.workload.second_queueing import why_queued_twice
+from kueue_appwrapper.workload.second_queueing import unfollowed_components, why_queued_twice
 from kueue_appwrapper.workload.view import Workload, are_deactivated
 
 CREATE_AGAIN_AFTER = 1.0
@@ -51,8 +51,6 @@ CREATE_AGAIN_AFTER = 1.0
 LOOK_AGAIN_AFTER = 5.0
 """Seconds between tries to read a component that cannot be read."""
 _TRY_A_POD_AFTER = 30.0
-
-earliest = lowest
 
 
 class PendingFailure(NamedTuple):
@@ -87,7 +85,7 @@ class Decision:
         return replace(
             self,
             writes=[*self.writes, *writes],
-            wake_at=earliest(self.wake_at, wake_at),
+            wake_at=lowest(self.wake_at, wake_at),
             confirm=self.confirm or confirm,
         )
 
@@ -335,7 +333,12 @@ class Observed:
     @cached_property
     def additions(self) -> Additions:
         """What the admission and the gang add to the pod templates. Raises ConflictError."""
-        additions = Additions(self.queueing.granted_infos(), claim_copies=self.claim_copies)
+        unfollowed = unfollowed_components(self.plan, self.kueue.config) if self.workload else []
+        additions = Additions(
+            self.queueing.granted_infos(),
+            claim_copies=self.claim_copies,
+            unfollowed={each.index for each in unfollowed},
+        )
         return self.gang.added_to(additions) if self.gang else additions
 
     def refusal_to_create(self, ref: Ref) -> Refusal | None:

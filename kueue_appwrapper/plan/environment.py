@@ -7,7 +7,9 @@ from kueue_appwrapper.k8s.containers import LOGS_ON_ERROR
 from kueue_appwrapper.k8s.manifest import Manifest, ensure_map, maps_at, text_at
 
 
-def add_environment(template: Manifest, wrapper: AppWrapper, outlasts_attempts: bool) -> None:
+def add_environment(
+    template: Manifest, wrapper: AppWrapper, outlasts_attempts: bool, unfollowed: bool
+) -> None:
     """Add the AppWrapper's variables to `template`, in place.
 
     The containers of a template that `outlasts_attempts` cannot be edited, but its annotations can.
@@ -26,6 +28,9 @@ def add_environment(template: Manifest, wrapper: AppWrapper, outlasts_attempts: 
         annotations[keys.POD_PREVIOUS_END] = previous_end
         variables["APPWRAPPER_ATTEMPT"] = from_annotation(keys.POD_ATTEMPT)
         variables["APPWRAPPER_PREVIOUS_END"] = from_annotation(keys.POD_PREVIOUS_END)
+    if unfollowed:
+        # Our webhook for second Workloads matches on this, since Kueue copies only a pod's spec.
+        variables["APPWRAPPER_HAS_QUOTA"] = {"value": "true"}
     if (index := known.ARRAY_INDEX.read(wrapper.metadata.annotations)) is not None:
         variables["APPWRAPPER_ARRAY_INDEX"] = {"value": str(index)}
     if wrapper.array:

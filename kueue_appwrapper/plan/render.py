@@ -1,6 +1,6 @@
 """Builds the manifests of the objects that we create."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 
 from kueue_appwrapper.api import keys
@@ -38,6 +38,8 @@ class Additions:
     """For each pod set in the gang, the edit that makes its template join."""
     claim_copies: Mapping[str, str] = field(default_factory=dict)
     """The ResourceClaimTemplate to name in place of each that was charged."""
+    unfollowed: Container[int] = ()
+    """The components whose pods Kueue could take for jobs of their own, by index."""
 
 
 def own(manifest: Manifest, wrapper: AppWrapper, name: str) -> Manifest:
@@ -84,7 +86,8 @@ def render_component(
             )
         if component.holds_pods and kind.traits.passes_on_finalizers:
             _keep_for_verdict(template)
-        add_environment(template, wrapper, outlasts_attempts=pausable is not None)
+        unfollowed = component.index in additions.unfollowed
+        add_environment(template, wrapper, pausable is not None, unfollowed)
         _limit_grace(template, policy)
         if pausable:
             record_injection(template)

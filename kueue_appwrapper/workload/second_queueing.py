@@ -33,15 +33,20 @@ NO_QUEUE = "paid-by-its-appwrapper"
 """The LocalQueue in which a second Workload waits for us. It must not exist."""
 
 
-def hidden_components(plan: Plan, config: KueueConfig) -> list[PlannedComponent]:
-    """Return those whose pods Kueue takes for jobs of their own."""
+def unfollowed_components(plan: Plan, config: KueueConfig) -> list[PlannedComponent]:
+    """Return those whose pods and jobs Kueue cannot follow up to the AppWrapper."""
     return [
         each
         for each in plan.components
-        if each.pod_sets and config.queues_pods
+        if each.pod_sets
         if each.ref.kind not in _KINDS_KUEUE_FOLLOWS.get(each.ref.api_version, ())
         if _framework(each.ref) not in config.external_frameworks
     ]
+
+
+def hidden_components(plan: Plan, config: KueueConfig) -> list[PlannedComponent]:
+    """Return those whose pods Kueue takes for jobs of their own."""
+    return unfollowed_components(plan, config) if config.queues_pods else []
 
 
 def how_to_reveal(ref: Ref) -> str:

@@ -12,6 +12,7 @@ from kueue_appwrapper.api.status import (
     Status,
 )
 from kueue_appwrapper.k8s.manifest import Live, Ref
+from kueue_appwrapper.k8s.numbers import lowest
 from kueue_appwrapper.k8s.pods import Pod
 from kueue_appwrapper.k8s.times import deadline
 from kueue_appwrapper.k8s.writes import Delete, Patch, Write
@@ -22,7 +23,6 @@ from kueue_appwrapper.lifecycle.model import (
     Decision,
     Deployed,
     Observed,
-    earliest,
 )
 from kueue_appwrapper.lifecycle.objects.leftovers import keep_finished_pods
 from kueue_appwrapper.lifecycle.objects.pod_deletion import (
@@ -127,7 +127,7 @@ def _under_way(
     status = _with_revocation(
         deletion, status.report(DELETING_RESOURCES, True, cause, observed.now)
     )
-    decision = Decision(status, writes, earliest(*times))
+    decision = Decision(status, writes, lowest(*times))
     # Only this reconcile knows of a failed write, so it cannot leave the status to a later one.
     return decision if observed.failed_writes else reporting_progress(observed, decision)
 

@@ -11,6 +11,7 @@ from kueue_appwrapper.api.status import (
     UNHEALTHY,
     Status,
 )
+from kueue_appwrapper.k8s.numbers import lowest
 from kueue_appwrapper.k8s.writes import Write
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.ceiling import enforce_charges
@@ -46,7 +47,6 @@ from kueue_appwrapper.lifecycle.model import (
     ComponentState,
     Decision,
     Observed,
-    earliest,
 )
 from kueue_appwrapper.lifecycle.objects.gang import maintain_gang
 from kueue_appwrapper.lifecycle.objects.leftovers import has_ended, stop_pods
@@ -127,7 +127,7 @@ def _judge(observed: Observed, status: Status, states: Sequence[ComponentState])
             began = status.since(PODS_READY) or observed.now
             return give_up_attempt(observed, status, states, shortfall.cause, began)
         decision = Decision(status, wake_at=shortfall.due if shortfall else None)
-    wake_at = earliest(
+    wake_at = lowest(
         *(pending.due for pending in (disruption, excess, limit) if pending),
         observed.now + CREATE_AGAIN_AFTER if observed.refusals else None,
         observed.now + LOOK_AGAIN_AFTER if any(state.unreadable for state in states) else None,

@@ -9,12 +9,13 @@ from kueue_appwrapper.api.status import (
     Status,
 )
 from kueue_appwrapper.k8s.manifest import Manifest
+from kueue_appwrapper.k8s.numbers import lowest
 from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Delete
 from kueue_appwrapper.lifecycle.dependencies import with_those_met
 from kueue_appwrapper.lifecycle.health.notices import spec_warnings
 from kueue_appwrapper.lifecycle.limits import expires_at
-from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed, earliest
+from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Observed
 from kueue_appwrapper.lifecycle.objects.gang import replace_kept_members
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import can_make_pods, remove
@@ -116,7 +117,7 @@ def _wait(observed: Observed, status: Status, why: Cause) -> Decision:
     deletion_due = observed.queueing.deletion_due() or expiry
     if deletion_due and observed.now >= deletion_due:
         return Decision(status, [Delete(observed.wrapper.ref)], confirm=True)
-    wake_at = earliest(
+    wake_at = lowest(
         observed.backs_off_until, deletion_due, *(observed.now + pause for pause in pauses)
     )
     templates = (each for each in observed.template_writes if each.ref not in observed.refusals)

@@ -17,13 +17,13 @@ from pydantic import ValidationError
 from kueue_appwrapper.api import keys, reasons
 from kueue_appwrapper.api.config import AppWrapperConfig
 from kueue_appwrapper.k8s.manifest import Ref
+from kueue_appwrapper.k8s.numbers import lowest
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.informer import Informer, NewInformer
 from kueue_appwrapper.kube.workqueue import Key, Urgency, WorkQueue, work_on
 from kueue_appwrapper.lifecycle.announcements import Announcement
-from kueue_appwrapper.lifecycle.model import earliest
 from kueue_appwrapper.operator.metrics import RECONCILES
 from kueue_appwrapper.operator.options import APPWRAPPER, NODES, ORPHANS
 from kueue_appwrapper.operator.wrappers.billing import Billing
@@ -111,7 +111,7 @@ class WrapperController:
         if not wrappers:
             self._reconciler.forget(key)
         live = key in self._failed
-        return earliest(*[await self._reconciler.reconcile(key, w.name, live) for w in wrappers])
+        return lowest(*[await self._reconciler.reconcile(key, w.name, live) for w in wrappers])
 
     def _report(self, key: Key, problem: Exception) -> None:
         RECONCILES.labels(APPWRAPPER, "error").inc()

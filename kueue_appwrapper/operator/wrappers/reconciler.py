@@ -7,13 +7,14 @@ import orjson
 
 from kueue_appwrapper.api.status import JUDGED_PHASES, Status
 from kueue_appwrapper.k8s.manifest import Ref
+from kueue_appwrapper.k8s.numbers import lowest
 from kueue_appwrapper.k8s.writes import Create, Patch, Refusal, Write
 from kueue_appwrapper.kube.errors import ApiError, NotLeaderError
 from kueue_appwrapper.kube.events import Events
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.announcements import announcements, expiry
 from kueue_appwrapper.lifecycle.decide import decide
-from kueue_appwrapper.lifecycle.model import Decision, Observed, earliest
+from kueue_appwrapper.lifecycle.model import Decision, Observed
 from kueue_appwrapper.lifecycle.standard import cause_of_phase
 from kueue_appwrapper.operator.wrappers.caches import Caches
 from kueue_appwrapper.operator.wrappers.metrics import Gauges, count_attempt, count_change
@@ -101,7 +102,7 @@ class Reconciler:
                 continue
             if not writes:
                 self._gauges.note(key, observed)
-                return earliest(decision.wake_at, None if due else store_at)
+                return lowest(decision.wake_at, None if due else store_at)
             outcome = await self._writer.perform(key[0], writes)
             failures.refusals.update(outcome.refusals)
             for ref, error in outcome.errors.items():

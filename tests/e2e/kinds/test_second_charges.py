@@ -1,5 +1,8 @@
 """What a custom kind creates after a `default` LocalQueue has appeared is charged only once."""
 
+import pytest
+
+from kueue_appwrapper.sandbox.options import KUEUE_MODES
 from tests.builders import K, deployment, job, stateful_set, wrapper
 from tests.e2e.harness import condition, wait_for
 from tests.e2e.wrappers import steps
@@ -48,3 +51,38 @@ def test_a_copy_of_its_pods_is_queued_as_any_job(tenant):
     wait_for(lambda: len(tenant.list("workloads")) == 2)
     wait_for(lambda: condition(copys(), "Admitted")["status"] == "True")
     assert condition(copys(), "Finished").get("reason") != "PaidByAppWrapper"
+
+
+@pytest.mark.parametrize("mode", KUEUE_MODES)
+def test_an_outage_charges_nothing_twice_and_holds_up_no_other_job(
+    private_sandbox, new_tenant, mode
+):
+    box = private_sandbox(kueue_mode=mode)
+    tenant = new_tenant(box)
+    widget, workloads = CustomKind(tenant), tenant.record("workloads")
+    tenant.set_quota(cpu=100)
+    tenant.create(wrapper("w", widget.component(size=3)))
+    tenant.create(wrapper("plain", job("plain")))
+    widget.start_pods("first")
+    steps.running_pods(tenant, "w", 1)
+    (model,) = steps.running_pods(tenant, "plain", 1)
+    box.operator.stop()
+    steps.default_queue(tenant)
+
+    widget.start_pods("second")
+    live = widget.live()
+    tenant.create(steps.owned_by(live, job("third", live["spec"]["worker"])))
+    containers = [each | {"volumeMounts": []} for each in model["spec"]["containers"]]
+    tenant.create(job("copy", {"spec": {"containers": containers, "restartPolicy": "Never"}}))
+
+    def admitted():
+        changes = workloads.matching(where=lambda w: w["status"]["admission"])
+        return {each.object["metadata"]["ownerReferences"][0]["name"] for each in changes}
+
+    wait_for(lambda: "copy" in admitted())
+    wait_for(lambda: "second-workloads" in box.process("kueue").log.read_text())
+    box.start_operator()
+
+    steps.running_pods(tenant, "w", 3)
+    assert admitted() == {"w", "plain", "copy"}
+    assert not tenant.get("aw", "w")["status"].get("resettingCount")
