@@ -2,6 +2,8 @@
 
 import time
 from collections import defaultdict
+from functools import cache
+from secrets import token_hex
 from statistics import mean
 
 from benchmarks.measuring import (
@@ -93,9 +95,17 @@ def _resize(sandbox, running, size, wrap):
     return lambda: tenant.patch("jobs", "wide", {"spec": {"parallelism": size}})
 
 
+@cache
+def _tenant(sandbox, _number):
+    """The runs share them, since Kueue is slow to add each of thousands of flavors."""
+    return Tenant(sandbox.client)
+
+
 def _namespaces(sandbox, _running, size, wrap):
-    tenants = [Tenant(sandbox.client) for _ in range(size)]
-    manifest = _either_way(job("one", template(cpu=CPU)))[wrap][0]
+    tenants = [_tenant(sandbox, number) for number in range(size)]
+    name = f"one-{token_hex(4)}"
+    bare = job(name, template(cpu=CPU))
+    manifest = wrapper(name, bare) if wrap else queued(bare)
     return lambda: in_parallel(lambda tenant: tenant.create(manifest), tenants)
 
 
