@@ -56,11 +56,18 @@ def _charged_pods(observed: Observed) -> Iterator[Pod]:
 
 
 def _budget(observed: Observed, workload: Workload) -> Resources:
-    """Return what it holds, under Kueue's names and ours, with what was added at its creation."""
+    """Return what it holds, under Kueue's names and ours, with what was added at its creation.
+
+    The fault may be that the PodSets cannot be read, so the admission also counts by itself.
+    """
+    asked = {charge.name: charge.requests for charge in workload.charges}
+    counts = {charge.name: charge.count for charge in workload.charges}
+    counts |= {each["name"]: each["count"] for each in workload.assignments if "count" in each}
     reclaimed, parts = workload.reclaimed, []
-    for asked, held in zip(workload.charges, workload.held, strict=True):
-        most = {name: max(n, held.requests.get(name, n)) for name, n in asked.requests.items()}
-        parts.append((held.requests | most | _ONE_POD, held.count - reclaimed.get(held.name, 0)))
+    for name, count in counts.items():
+        held = workload.usage_of_a_pod(name)
+        most = {key: max(n, held.get(key, n)) for key, n in asked.get(name, {}).items()}
+        parts.append((held | most | _ONE_POD, count - reclaimed.get(name, 0)))
     for stored in observed.status.component_status:
         for each in stored.pod_sets:
             added = parse_resources((stored.baseline or {}).get(each.path, {}))
