@@ -138,6 +138,9 @@ class Checker:
         if life := self._by_name.get(labels_of(manifest).get(WRAPPER_LABEL)):
             life.attempt.may_retry = life.attempt.may_fail = True
 
+    def wrappers(self):
+        return [life.wrapper for life in self._lives.values() if not life.gone]
+
     def life_of(self, uid):
         return self._lives.get(uid) or self._owners.get(uid)
 

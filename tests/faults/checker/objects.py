@@ -12,6 +12,7 @@ ORIGIN = K + "multikueue-origin"
 ELASTIC = K + "elastic-job"
 POD_INDEX = A + "pod-index"
 JOB_INDEX = "batch.kubernetes.io/job-completion-index"
+_WARM_UP = 300
 
 
 def holds(obj, kind):
@@ -70,10 +71,23 @@ def is_taken_back(wrapper):
     return phase(wrapper) == "Suspending" and attempts[-1].get("reason") == "LateStage"
 
 
-def stage_wait(wrapper):
-    """For how long it may await the next stage of a kind whose success was once taken back."""
+def stage_wait(wrapper, everyone=()):
+    """For how long it may await a next stage: after a late one, or before a final success."""
     entries = status_of(wrapper, "componentStatus", ()) if phase(wrapper) == "Running" else ()
-    return max((e.get("stageWaitSeconds", 0) for e in entries if e.get("verdict")), default=0)
+    awaited = {
+        n for w in everyone for key in ("after", "afterAny") for n in setting(w, key).split(",")
+    }
+    labels = labels_of(wrapper)
+    is_final = K + "prebuilt-workload-name" in labels or awaited & {
+        name_of(wrapper),
+        labels.get(ARRAY),
+    }
+    waits = (
+        max(e.get("stageWaitSeconds", 0), _WARM_UP if is_final and e["kind"] == "Stager" else 0)
+        for e in entries
+        if e.get("verdict")
+    )
+    return max(waits, default=0)
 
 
 def is_silent(obj):

@@ -101,7 +101,9 @@ class Quota(Rules):
         paused = condition(wrapper, "DeletingResources").get("reason") == "DeletionPaused"
         # The failure grace, the retry pause and the debugging hold keep the quota by design.
         ailing = phase(wrapper) in ("Running", "Resetting") and holds(wrapper, "Unhealthy")
-        has_a_use = life.live_pods() or ailing or paused or stage_wait(wrapper)
+        has_a_use = (
+            life.live_pods() or ailing or paused or stage_wait(wrapper, self.checker.wrappers())
+        )
         holding = any(map(reserved, life.workloads.values()))
         self.require(has_a_use or not holding, "idle quota", life, f"it is {phase(wrapper)}")
 

@@ -49,7 +49,7 @@ def finish_everything(scene):
             return
         # These rounds repeat each other, and would take most of the time.
         world.crashes_after_each_write = False
-        if seconds := max(map(stage_wait, unended)):
+        if seconds := max(stage_wait(each, unended) for each in unended):
             world.skip(seconds)
         provide_workloads(server)
         _delete_those_that_wait_in_vain(server)
