@@ -27,6 +27,8 @@ from kueue_appwrapper.wrap.submission import Prepared, Script, Submission, prepa
 _SECONDS_TO_AWAIT_DELETION = 120
 # A selector of this many names fits into any proxy's limit on URLs.
 _NAMES_AT_ONCE = 100
+# The webhook shares its requests among the elements that it checks at the same time.
+_ELEMENTS_AT_ONCE = 48
 
 
 def prepared(submission: Submission, namespace: str) -> Prepared:
@@ -77,7 +79,9 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
     if prepared.is_array:
         await _refuse_names_of_arrays(client, namespace, wanted.keys() - stored.keys())
     listener, created = client.variant(), list[AppWrapper]()
-    attacher = Attacher(client, namespace, prepared.submission.attached)
+    attacher = Attacher(
+        client.variant(concurrency=_ELEMENTS_AT_ONCE), namespace, prepared.submission.attached
+    )
     told = set(map(str, prepared.findings))
     listener.on_warning = lambda text: None if text in told else warn(text)
 
@@ -94,7 +98,7 @@ async def create(client: ApiClient, prepared: Prepared, warn: Report) -> Target:
         limit = ARRAY_LIMIT.read(map_at(first, "metadata", "annotations"))
         async with attacher.recording(selector):
             for batch in lowest_first(missing[1:], limit and limit - 1):
-                await for_each(batch, create_one)
+                await for_each(batch, create_one, _ELEMENTS_AT_ONCE)
     except ApiError as refusal:
         if not (created or stored):
             exists = refusal.reason == "AlreadyExists" and not prepared.is_array

@@ -158,7 +158,9 @@ async def for_all(
     return results
 
 
-async def for_each(items: Iterable[T], action: Callable[[T], Awaitable[R]]) -> list[R]:
+async def for_each(
+    items: Iterable[T], action: Callable[[T], Awaitable[R]], at_once: int = _AT_ONCE
+) -> list[R]:
     """Work on a few items at a time, in their order. After an error, no further one is begun."""
     remaining, results = enumerate(items), dict[int, R]()
     errors: list[Exception] = []
@@ -172,7 +174,7 @@ async def for_each(items: Iterable[T], action: Callable[[T], Awaitable[R]]) -> l
             if errors:
                 return
 
-    await asyncio.gather(*(worker() for _ in range(_AT_ONCE)))
+    await asyncio.gather(*(worker() for _ in range(at_once)))
     if errors:
         raise errors[0]
     return [results[position] for position in sorted(results)]

@@ -10,7 +10,7 @@ from kueue_appwrapper.api.status import QUOTA_RESERVED, Status
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
-from kueue_appwrapper.kube.queues import read_queue
+from kueue_appwrapper.kube.queues import Queue, read_queue
 from kueue_appwrapper.lifecycle.carried import to_carry
 from kueue_appwrapper.lifecycle.limits import whole_seconds
 from kueue_appwrapper.plan.model import Plan
@@ -24,11 +24,10 @@ from kueue_appwrapper.validation.exchange import AdmissionRequest, Answer, set_a
 from kueue_appwrapper.workload.kueue import KueueSettings
 
 
-async def check_new(
-    client: ApiClient, namespace: str, wrapper: AppWrapper, plan: Plan, config: AppWrapperConfig
+def check_new(
+    queue: Queue, namespace: str, wrapper: AppWrapper, plan: Plan, config: AppWrapperConfig
 ) -> list[Finding]:
     """Check a new AppWrapper. A worker's copy is left to the reconciler, which knows its past."""
-    queue = await read_queue(client, namespace, wrapper.queue)
     if wrapper.queue and not queue.local:
         return [_missing(namespace, wrapper.queue)]
     if wrapper.is_copy or not wrapper.is_managed:

@@ -18,6 +18,7 @@ from kueue_appwrapper.k8s.manifest import Manifest, map_at, text_at
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.gang_queues import queue_problem
+from kueue_appwrapper.kube.queues import Queue, read_queue
 from kueue_appwrapper.kube.resources import (
     LIMIT_RANGES,
     LOCAL_QUEUES,
@@ -29,6 +30,8 @@ from kueue_appwrapper.kube.resources import (
 from kueue_appwrapper.operator import queue_limits
 from kueue_appwrapper.operator.pod_templates import read_pod_templates
 from kueue_appwrapper.operator.webhooks.rights import Rights
+from kueue_appwrapper.operator.webhooks.sharing import UnderWay
+from kueue_appwrapper.plan.model import Plan
 from kueue_appwrapper.plan.references import ref_in, referenced_templates, release_keys
 from kueue_appwrapper.validation import access
 from kueue_appwrapper.validation.dry_runs import DryRun, dry_runs_of, judge
@@ -58,7 +61,7 @@ class CreationChecks:
         self._rights = Rights(client, lambda: config().user_rbac_admission_check)
         self._dry_runs = client.variant(tries=1, concurrency=_DRY_RUNS_AT_ONCE)
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-        self._probing: dict[bytes, asyncio.Task[list[str]]] = {}
+        self._probes, self._queues = UnderWay[list[str]](), UnderWay[Queue]()
 
     async def check(self, request: AdmissionRequest, kueue: KueueSettings) -> list[Finding]:
         checked = validate_create(request.new, self._config(), kueue)
@@ -126,9 +129,7 @@ class CreationChecks:
             self._rights.check_user(request.user, access.user_needs(review, namespace, discovery)),
             _advice(self._rights.check_operator(ours)),
             _advice(
-                queue_limits.check_new(
-                    self._client, namespace, wrapper, review.plan, self._config()
-                ),
+                self._check_queue(namespace, wrapper, review.plan),
                 self._check_gang_queue(review, namespace),
                 self._check_limit_ranges(review, namespace, kueue),
             ),
@@ -159,12 +160,13 @@ class CreationChecks:
         return judge(dry_run, refusal, kueue.config.manage_without_queue) if refusal else []
 
     async def _check_pod_security(self, field: str, probe: Probe) -> list[Finding]:
-        """Like pods share a probe that is under way. No answer is kept, so none is out of date."""
-        key = orjson.dumps(probe.pod)
-        if key not in self._probing:
-            self._probing[key] = asyncio.create_task(_advice(self._probe(probe)))
-            self._probing[key].add_done_callback(lambda _: self._probing.pop(key))
-        return [warning(field, problem) for problem in await asyncio.shield(self._probing[key])]
+        found = await self._probes.ask(orjson.dumps(probe.pod), lambda: self._probe(probe))
+        return [warning(field, problem) for problem in found]
+
+    async def _check_queue(self, namespace: str, wrapper: AppWrapper, plan: Plan) -> list[Finding]:
+        place = namespace, wrapper.queue
+        queue = await self._queues.ask(place, lambda: read_queue(self._client, *place))
+        return queue_limits.check_new(queue, namespace, wrapper, plan, self._config())
 
     async def _probe(self, probe: Probe) -> list[str]:
         listener, warnings = self._dry_runs.variant(), list[str]()

@@ -113,6 +113,32 @@ def test_pods_that_differ_only_in_their_commands_share_a_probe_of_pod_security()
     assert refused == ["spec.components[2", "spec.components[3"]
 
 
+class SlowAndOnlyForAlice(Cluster):
+    async def request(self, method, url, body):
+        await super().request(method, url, body)
+        await asyncio.sleep(0.01)
+        return {"status": {"allowed": body["spec"].get("user") != "bob"}}
+
+
+def test_concurrent_submissions_share_a_review_only_with_the_same_users():
+    cluster = SlowAndOnlyForAlice()
+    validate = webhooks(cluster)["validate"]
+
+    async def allowed(user):
+        request = {"uid": "1", "namespace": "team", "operation": "CREATE", "object": wrapper()}
+        body = orjson.dumps({"request": request | {"userInfo": {"username": user}}})
+        return (await respond(validate, body))["response"]["allowed"]
+
+    async def together():
+        return await asyncio.gather(*map(allowed, ("alice", "bob", "alice", "bob")))
+
+    assert asyncio.run(together()) == [True, False, True, False]
+    assert (cluster.asked.count("subjectaccessreviews"), cluster.asked.count("localqueues")) == (
+        2,
+        1,
+    )
+
+
 def test_the_admin_can_switch_the_check_of_users_off():
     cluster = Cluster("subjectaccessreviews")
     config = AppWrapperConfig(user_rbac_admission_check=False)
