@@ -27,24 +27,22 @@ def _is_complete(job):
 
 
 def handover():
+    """A bare Job is submitted half a second into each step, so that both meet the same machine."""
     with fresh_sandbox() as sandbox:
-        tenant = tenant_with(sandbox, 200)
-        pods, jobs, floor = tenant.record("pods"), tenant.record("jobs"), []
-        for count in range(1, STEPS + 1):
-            begun = time.monotonic()
-            tenant.create(plain(f"bare-{count}", "serve"))
-            floor.append(pods.wait("ADDED", count=count).seen_at - begun)
-            time.sleep(0.5)
+        tenant, bare = tenant_with(sandbox, 200), tenant_with(sandbox, 200)
+        pods, jobs, bare_pods = tenant.record("pods"), tenant.record("jobs"), bare.record("pods")
         client, last = Client(tenant.name, kubeconfig=sandbox.kubeconfig), None
         for step in range(STEPS + 1):
             command = ["sleep", "1" if step else "5"]
             last = client.submit(command, name=f"step-{step}", after=last, **JOB)
-        last.wait()
-        gaps = [
-            pods.wait("ADDED", count=STEPS + step + 2).seen_at
-            - jobs.wait(name=f"step-{step}", where=_is_complete).seen_at
-            for step in range(STEPS)
-        ]
+        gaps, floor = [], []
+        for step in range(STEPS):
+            ended = jobs.wait(name=f"step-{step}", where=_is_complete).seen_at
+            gaps.append(pods.wait("ADDED", count=step + 2).seen_at - ended)
+            time.sleep(0.5)
+            begun = time.monotonic()
+            bare.create(plain(f"bare-{step}", "serve"))
+            floor.append(bare_pods.wait("ADDED", count=step + 1).seen_at - begun)
         figure = f"{median(gaps) * 1000:.0f} ms, {median(gaps) / median(floor):.2f} x floor"
         report("From a step's success to the next step's first pod", figure)
 

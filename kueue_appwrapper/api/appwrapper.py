@@ -147,6 +147,11 @@ class AppWrapper(Model):
         return started or self.spec.managed_by in keys.OUR_MANAGERS
 
     @property
+    def is_protected(self) -> bool:
+        """Whether a finalizer of ours keeps it from going before we have cleaned up."""
+        return not keys.OUR_FINALIZERS.isdisjoint(self.metadata.finalizers)
+
+    @property
     def is_dispatched(self) -> bool:
         """Whether it is on a MultiKueue manager, which has it run on a worker."""
         return self.spec.managed_by == keys.MULTIKUEUE and not self.is_ours

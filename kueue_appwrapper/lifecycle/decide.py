@@ -16,7 +16,12 @@ from kueue_appwrapper.lifecycle.objects.claim_copies import with_claim_copies
 from kueue_appwrapper.lifecycle.objects.labels import restore_labels
 from kueue_appwrapper.lifecycle.phases.awaited import among_others
 from kueue_appwrapper.lifecycle.phases.dispatched import on_a_worker, on_the_manager
-from kueue_appwrapper.lifecycle.phases.ended import failed, succeeded, terminating
+from kueue_appwrapper.lifecycle.phases.ended import (
+    failed,
+    handing_over_until,
+    succeeded,
+    terminating,
+)
 from kueue_appwrapper.lifecycle.phases.faulty import despite_a_fault
 from kueue_appwrapper.lifecycle.phases.rerun import rerun
 from kueue_appwrapper.lifecycle.phases.resuming import resetting, resuming
@@ -73,6 +78,8 @@ def _with_workload_writes(observed: Observed, decision: Decision) -> Decision:
         return decision.also(reclaim, confirm=whole)
     writes = observed.queueing.workload_writes()
     if observed.status.phase == Phase.SUCCEEDED:
+        if (due := handing_over_until(observed)) and observed.workloads[0].finished:
+            return decision.also(wake_at=due)
         # The next job waits for this quota, and nothing waits for our finalizers.
         return replace(decision, writes=[*writes, *decision.writes])
     return decision.also(writes)

@@ -126,7 +126,12 @@ class Gate(NamedTuple):
 
 
 def gate(wrapper: AppWrapper, relations: Relations, could_use_slot: bool) -> Gate:
-    if awaited := {name: each for name, each in relations.dependencies.items() if each[1].waits}:
+    awaited = {
+        name: (state, need)
+        for name, (state, need) in relations.dependencies.items()
+        if need.waits and not state.is_met(need)
+    }
+    if awaited:
         failed = (
             _failure(name, *state.failure)
             for name, (state, need) in awaited.items()

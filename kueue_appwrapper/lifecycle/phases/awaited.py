@@ -20,8 +20,7 @@ def among_others(observed: Observed, decide: Callable[[Observed], Decision]) -> 
         if not (relations.has_dependents and _can_be_judged(observed)):
             return decide(observed)
         return _success(observed) or replace(decide(observed), refresh=True)
-    unprotected = keys.OUR_FINALIZERS.isdisjoint(metadata.finalizers)
-    if relations.has_dependents and unprotected and not observed.fault:
+    if relations.has_dependents and not (wrapper.is_protected or observed.fault):
         step = put("/metadata/finalizers", [*metadata.finalizers, keys.VERDICT_FINALIZER])
         patch = Patch(wrapper.ref, at_version(metadata.resource_version, step))
         return Decision(observed.status, [patch])

@@ -32,6 +32,7 @@ from kueue_appwrapper.lifecycle.phases.late_stage import after_a_late_stage
 from kueue_appwrapper.lifecycle.transitions import end_attempt
 from kueue_appwrapper.lifecycle.usage import with_usage, with_usage_ended
 
+_TO_START_THE_NEXT = 0.25
 _RAN_AGAIN = (
     "a component created a pod after the success, with no quota, and was stopped, so its work may "
     "be unfinished: give it a successCondition that holds only at its end"
@@ -84,9 +85,17 @@ def succeeded(observed: Observed) -> Decision:
     elif _runs_again(observed):
         warned = status.but(warnings=[*dict.fromkeys([*status.warnings, _RAN_AGAIN])])
         decision = _remove_leftovers(observed, warned).decision.also(wake_at=clean_at)
+    elif due := handing_over_until(observed):
+        decision = Decision(status, wake_at=min(due, clean_at))
     else:
         decision = Decision(status, release_verdict_finalizers(observed), clean_at)
     return _expire(observed, decision, ended_at, observed.policy.delete_after_success)
+
+
+def handing_over_until(observed: Observed) -> float | None:
+    """Return until when our finalizers stay, because removing them would slow the next start."""
+    due = deadline(parse_time(observed.status.finished_at) or 0.0, _TO_START_THE_NEXT)
+    return due if len(observed.workloads) == 1 and observed.now < due else None
 
 
 def _runs_again(observed: Observed) -> bool:

@@ -1,5 +1,7 @@
 """Resuming and Resetting: creating the components, at first and for a retry."""
 
+from contextlib import suppress
+
 from kueue_appwrapper.api import foreign, reasons
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import PODS_READY, RESOURCES_DEPLOYED, UNHEALTHY, Phase, Status
@@ -33,6 +35,8 @@ from kueue_appwrapper.plan.inject import ConflictError
 def resuming(observed: Observed) -> Decision:
     if observed.spec_changed:
         return running(observed)
+    if any(each.live for each in observed.deployed) and (marks := _unwritten_admission(observed)):
+        return Decision(observed.status, marks)
     status = _note_created(observed)
     waiting = [p for p in observed.states(status) if not p.stored.holds(RESOURCES_DEPLOYED)]
     if not waiting:
@@ -67,9 +71,20 @@ def _start(observed: Observed, status: Status, waiting: list[ComponentState]) ->
         creates = _creates(observed, waiting)
     except ConflictError as conflict:
         return fail(observed, status, Cause(reasons.FAILED_TO_START, str(conflict)))
-    return reporting_progress(
-        observed, Decision(status, [*observed.queueing.mark_started(), *creates])
-    )
+    goes_ahead = observed.wrapper.is_protected and _unwritten_admission(observed)
+    writes = creates[:1] if goes_ahead else [*observed.queueing.mark_started(), *creates]
+    return reporting_progress(observed, Decision(status, writes))
+
+
+def _unwritten_admission(observed: Observed) -> list[Write]:
+    """Return the write that puts the admission into the spec, if the start has gone before it."""
+    queueing = observed.queueing
+    if observed.wrapper.spec.suspend and not (
+        reason_to_stop(observed) or queueing.missing_flavor()
+    ):
+        with suppress(ConflictError):
+            return queueing.mark_started(queueing.granted_infos())
+    return []
 
 
 def _note_created(observed: Observed) -> Status:

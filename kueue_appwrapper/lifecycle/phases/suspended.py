@@ -19,7 +19,7 @@ from kueue_appwrapper.lifecycle.model import CREATE_AGAIN_AFTER, Decision, Obser
 from kueue_appwrapper.lifecycle.objects.gang import replace_kept_members
 from kueue_appwrapper.lifecycle.objects.refused import finish_removals
 from kueue_appwrapper.lifecycle.objects.removal import can_make_pods, remove
-from kueue_appwrapper.lifecycle.pacing import reporting_a_wait
+from kueue_appwrapper.lifecycle.pacing import AT_ONCE, BRIEF, reporting_a_wait
 from kueue_appwrapper.lifecycle.permission import reason_to_wait
 from kueue_appwrapper.lifecycle.phases.concluded import ended_before_the_stop
 from kueue_appwrapper.lifecycle.phases.late_stage import discard_finished_workloads
@@ -65,7 +65,10 @@ def suspended(observed: Observed) -> Decision:
         rerun=RERUN.read(observed.wrapper.metadata.annotations),
     )
     if (recorded := with_those_met(status, observed.relations.dependencies)) != status:
-        return Decision(recorded)
+        # Nothing relies on the record before the start, so Kueue may admit it in the meantime.
+        only_news = status == observed.status and observed.way.runs_here
+        queues_first = only_news and observed.queueing.workload_writes()
+        return Decision(recorded, status_write_delay=BRIEF if queues_first else AT_ONCE)
     if cause := observed.queueing.reason_to_fail() or observed.gate.reason_to_fail:
         return fail(observed, status, cause)
     if (due := upload_due(observed)) and observed.now >= due:
@@ -78,6 +81,8 @@ def suspended(observed: Observed) -> Decision:
         marks = observed.queueing.mark_started(observed.queueing.granted_infos())
     except ConflictError as conflict:
         return fail(observed, status, Cause(reasons.FAILED_TO_START, str(conflict)))
+    if observed.wrapper.is_protected and observed.wrapper.spec.suspend:
+        marks = []  # Only the finalizer must come before a component. Resuming writes the rest.
     decision = Decision(observed.status if marks else start_attempt(observed, status), marks)
     # Starting without an admission needs a live read, because the cache may be stale.
     return decision.also(confirm=not observed.queueing.needs_admission)

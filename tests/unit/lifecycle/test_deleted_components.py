@@ -10,7 +10,7 @@ from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.model import Deployed
 from tests.builders import component, deployment, job, pod_set, resource, service, wrapper
-from tests.unit.situations import NOW, WIDGET, conditions, failed, outcome, resuming, settled
+from tests.unit.situations import NOW, WIDGET, after, conditions, failed, outcome, resuming, settled
 
 DELETED = ("Failed", "MissingComponent", 0)
 RETRY = ("Resetting", "FailedComponent", 1)
@@ -88,4 +88,5 @@ def test_the_finalizer_goes_once_nothing_is_left_to_store(observed, released):
     def releases(decision):
         return any(keys.VERDICT_FINALIZER in str(write) for write in decision.writes)
 
-    assert (releases(decide(observed)), releases(settled(observed))) == (False, released)
+    stored = settled(after(observed, 2))
+    assert (releases(decide(observed)), releases(stored)) == (False, released)
