@@ -16,7 +16,7 @@ from kueue_appwrapper.lifecycle.model import ComponentState, Observed
 
 _POD_SET_LABEL = f"{keys.KUEUE_PREFIX}podset"
 # Kueue rounds its figures, and a stored quantity is rounded down to a thousandth.
-_SLACK = Decimal("0.001")
+SLACK = Decimal("0.001")
 
 
 class Uncharged(NamedTuple):
@@ -42,7 +42,7 @@ def _excesses(observed: Observed, state: ComponentState, pod: Pod) -> Iterator[U
     charge, named = _charge(observed, state, pod), observed.config.gpu_resources
 
     def above(requests: Mapping[str, Decimal]) -> Resources:
-        return {n: amount for n, amount in requests.items() if amount > charge.get(n, 0) + _SLACK}
+        return {n: amount for n, amount in requests.items() if amount > charge.get(n, 0) + SLACK}
 
     def words(name: str, amount: Decimal) -> str:
         asked, charged = (format_quantity(name, n) for n in (amount, charge.get(name, Decimal(0))))

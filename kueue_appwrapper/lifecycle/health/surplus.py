@@ -24,8 +24,8 @@ def surplus_due(observed: Observed, state: ComponentState, since: float) -> floa
     if traits.declared:
         return deadline(since, min(observed.policy.resize_grace, TO_HAND_OVER))
     active = sorted((pod for pod in state.pods if pod.active), key=lambda pod: pod.created_at)
-    replicas = _replicas(state) if traits.surge_field else size
-    if beyond := active[size + largest_surge(replicas) * size // max(replicas, 1) :]:
+    surge = surge_pods(state.plan.manifest, size) if traits.surge_field else _largest_surge(size)
+    if beyond := active[size + surge :]:
         owners = {pod.controller and pod.controller.uid for pod in active}
         trims = traits.size_field and owners == {state.stored.uid}
         due = deadline(max(since, beyond[0].created_at), TO_SETTLE if trims else TO_HAND_OVER)
@@ -42,10 +42,10 @@ def surplus_due(observed: Observed, state: ComponentState, since: float) -> floa
 def surges_too_far(state: ComponentState, manifest: Manifest) -> bool:
     if not (field := state.plan.kind.traits.surge_field):
         return False
-    given, replicas = dig(manifest, *field), _replicas(state)
+    given, replicas = dig(manifest, *field), _replicas(state.plan.manifest)
     with suppress(ValueError, TypeError):
         surge = ceil(int(given[:-1]) * replicas / 100) if isinstance(given, str) else int(given)
-        return surge > largest_surge(replicas)
+        return surge > _largest_surge(replicas)
     return False
 
 
@@ -62,9 +62,15 @@ def limit_surge(observed: Observed, state: ComponentState) -> list[Write]:
     return [Patch(live.ref, patch)]
 
 
-def _replicas(state: ComponentState) -> int:
-    return count(state.plan.manifest, "spec", "replicas", default=1)
+def surge_pods(manifest: Manifest, size: int) -> int:
+    """Return how many pods a rollout may add to `size`. Each replica may be a group of pods."""
+    replicas = _replicas(manifest)
+    return _largest_surge(replicas) * size // max(replicas, 1)
 
 
-def largest_surge(replicas: int) -> int:
+def _replicas(manifest: Manifest) -> int:
+    return count(manifest, "spec", "replicas", default=1)
+
+
+def _largest_surge(replicas: int) -> int:
     return ceil(replicas * SURGE_PERCENT / 100)

@@ -20,7 +20,9 @@ from tests.builders import (
     indexed_pods,
     job,
     pod_set,
+    resource,
     service,
+    template,
     wrapper,
 )
 from tests.unit.situations import (
@@ -181,10 +183,12 @@ def asking(name, age=3600, resize=None, gpus=0, cpu=1):
     return running(name, created_at=NOW - age, asked=asked, resize=resize)
 
 
-def edited(observed):
+def edited(observed, cpu=None):
     (deployed,) = observed.deployed
     manifest = deployed.live.manifest
     manifest["metadata"]["generation"] = 2
+    if cpu:
+        manifest["spec"]["template"] = template(cpu=cpu)
     return replace(observed, deployed=[replace(deployed, live=Live.of(manifest))])
 
 
@@ -192,6 +196,19 @@ def rolling(pods):
     return edited(started(wrapper("w", deployment(replicas=4)), *map(asking, "abcdef"[:pods])))
 
 
+def with_a_carried_submitter():
+    spec = {"entrypoint": "x", "rayClusterSpec": {"headGroupSpec": {"template": template()}}}
+    ray_job = resource("ray.io/v1", "RayJob", "r", spec=spec)
+    observed = started(wrapper("w", ray_job), asking("head"), asking("submitter"))
+    head, _ = observed.workload.charges
+    admission = {"admission": {"podSetAssignments": [{"name": head.name, "count": 1}]}}
+    status = observed.workload.status | admission
+    return replace(observed, workloads=[replace(observed.workload, charges=(head,), status=status)])
+
+
+_GROUPS = {"replicas": 2, "leaderWorkerTemplate": {"size": 4, "workerTemplate": template()}}
+GROUPS = resource("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "groups", spec=_GROUPS)
+UNDECLARED = resource("example.com/v1", "Report", "x")
 OVER, RESIZED = ("Suspending", "ExceedsCharge", 0), Resize({}, frozenset())
 GROWTH = {
     "a pod too many may be its controller's mistake": (
@@ -203,11 +220,21 @@ GROWTH = {
     "a pod that has ended counts for nothing": (one_job(asking("a"), succeeded("b")), HEALTHY),
     "a GPU without quota counts": (one_job(asking("a", gpus=1)), OVER),
     "a CPU that its controller added does not": (one_job(asking("a", cpu=2)), HEALTHY),
-    "one that an edit added does": (edited(one_job(asking("a", cpu=2))), OVER),
+    "not even after another edit": (edited(one_job(asking("a", cpu=2))), HEALTHY),
+    "one that an edit added does": (edited(one_job(asking("a", cpu=2)), cpu=2), OVER),
     "and so does one that a resize added": (one_job(asking("a", cpu=2, resize=RESIZED)), OVER),
     "a resize within the charge is free": (one_job(asking("a", resize=RESIZED)), HEALTHY),
     "so is a rollout's usual surge": (rolling(5), HEALTHY),
     "but no larger one": (rolling(6), OVER),
+    "a surge is of whole groups": (
+        edited(started(wrapper("w", GROUPS), *map(asking, "abcdefghijkl"))),
+        HEALTHY,
+    ),
+    "a kind with no pod template is charged for no pods": (
+        with_component(started(wrapper("w", job(), UNDECLARED), asking("a")), 1, asking("b")),
+        HEALTHY,
+    ),
+    "a RayJob's submitter needs no PodSet of its own": (with_a_carried_submitter(), HEALTHY),
 }
 
 
