@@ -214,9 +214,9 @@ class Driver:
         """Return when its success can no longer be withdrawn."""
         return 0.0
 
-    def stage_wait(self, observed: Observed) -> float:
-        """Return the seconds that it waits for a next stage, if that is longer than usual."""
-        return 0.0
+    def cautious_until(self, observed: Observed) -> float | None:
+        """Return until when a success should wait if it can, because it could not be taken back."""
+        return None
 
     def awaits_a_late_stage(self, observed: Observed) -> bool:
         """Whether its success is still so far from settled that it is treated as running."""

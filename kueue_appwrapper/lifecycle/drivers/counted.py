@@ -12,7 +12,7 @@ from kueue_appwrapper.kinds import is_silent, says_it_runs
 from kueue_appwrapper.lifecycle.drivers.base import Driver
 from kueue_appwrapper.lifecycle.model import Deployed, Observed
 
-_BETWEEN_STAGES = 10.0
+_BETWEEN_STAGES, _BEFORE_A_FINAL_GUESS = 10.0, 300.0
 # A longer wait holds idle quota, so it takes more than one late stage to earn it.
 _LONGEST_FIRST_WAIT = 3600.0
 _BY_ITS_PODS = "all its pods succeeded, and its status says nothing"
@@ -117,18 +117,20 @@ class Counted(Opaque):
         if not (verdict := self._provisional()):
             return 0.0
         usual = min(observed.policy.admission_grace, _BETWEEN_STAGES)
-        period = max(self.stage_wait(observed), usual)
+        period = self.stored.stage_wait_seconds or usual
         return deadline(parse_time(verdict.time) or observed.now, period)
 
-    def stage_wait(self, observed: Observed) -> float:
+    def awaits_a_late_stage(self, observed: Observed) -> bool:
+        return bool(self.stored.stage_wait_seconds) and observed.now < self.settled_at(observed)
+
+    def cautious_until(self, observed: Observed) -> float | None:
         # Kueue never admits a prebuilt Workload again, and a dependent that has started runs on.
         is_final = observed.wrapper.prebuilt_name or observed.relations.is_awaited
-        guessed = is_final and self._provisional()
-        cautious = observed.policy.warmup_grace if guessed else 0.0
-        return max(self.stored.stage_wait_seconds or 0.0, cautious)
-
-    def awaits_a_late_stage(self, observed: Observed) -> bool:
-        return bool(self.stage_wait(observed)) and observed.now < self.settled_at(observed)
+        if not (is_final and (verdict := self._provisional())):
+            return None
+        period = min(observed.policy.warmup_grace, _BEFORE_A_FINAL_GUESS)
+        due = deadline(parse_time(verdict.time) or observed.now, period)
+        return due if observed.now < due else None
 
     def with_success_taken_back(self) -> ComponentStatus | None:
         verdict, pods = self._provisional(), self.state.pods

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from kueue_appwrapper.api import keys
 from kueue_appwrapper.api.annotations import SUCCESS_CONDITION
 from kueue_appwrapper.api.status import clipped
-from kueue_appwrapper.k8s.times import format_duration
+from kueue_appwrapper.k8s.times import format_duration, format_time
 from kueue_appwrapper.lifecycle.drivers import driver_of
 from kueue_appwrapper.lifecycle.health.disruption import node_problems
 from kueue_appwrapper.lifecycle.health.real_requests import uncharged
@@ -53,10 +53,15 @@ def _quota_warnings(observed: Observed, state: ComponentState) -> Iterator[str]:
         yield f"{ref} cannot be read, so it is neither judged nor removed: {state.unreadable}"
     if pods := state.stored.miscounted:
         yield f"{ref} took {len(pods)} stopped pods for done: their work runs again later"
-    if seconds := driver_of(state).stage_wait(observed):
+    if seconds := state.stored.stage_wait_seconds:
         yield (
             f"{ref} does not say when it has ended, so it keeps its quota for "
             f"{format_duration(seconds)} after each stage: give it a {SUCCESS_CONDITION.name}"
+        )
+    elif until := driver_of(state).cautious_until(observed):
+        yield (
+            f"{ref} does not say when it has ended, so it waits for a next stage until "
+            f"{format_time(until)}: give it a {SUCCESS_CONDITION.name}"
         )
     for pod_set in driver_of(state).unlabelled_pod_sets():
         yield f"the pods of {ref} at {pod_set.path} lack our label, so they are found seconds late"

@@ -137,6 +137,7 @@ def _judge(observed: Observed, status: Status, states: Sequence[ComponentState])
             for d in map(driver_of, states)
             if d.awaits_a_late_stage(observed)
         ),
+        *(driver_of(state).cautious_until(observed) for state in states),
     )
     leftovers = stop_pods(filter(has_ended, observed.states(observed.status)))
     writes = [*charges.writes, *gang_writes, *_upkeep(observed), *leftovers]
@@ -170,7 +171,14 @@ def succeeding(
         # A long wait must not hold up an eviction or a time limit.
         is_long = any(driver.awaits_a_late_stage(observed) for driver in drivers)
         return None if is_long else Decision(status, wake_at=settled)
-    return finishing(observed, status)
+    is_cautious = any(driver.cautious_until(observed) for driver in drivers)
+    return None if is_cautious and _may_go_on(observed, status) else finishing(observed, status)
+
+
+def _may_go_on(observed: Observed, status: Status) -> bool:
+    limit = time_out(observed, status)
+    ending = observed.wrapper.metadata.deletion_timestamp or status.holds(DELETING_RESOURCES)
+    return not (ending or reason_to_stop(observed) or (limit and observed.now >= limit.due))
 
 
 def _unrecoverable(

@@ -1,13 +1,16 @@
 """A success that only pods vouched for is taken back when another stage begins."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
+from kueue_appwrapper.api.queue_limits import limits_of
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.k8s.writes import Delete
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.relations import Relations
-from tests.builders import K, component, pod_set, wrapper
+from tests.builders import K, component, ours, pod_set, wrapper
 from tests.unit.situations import (
     HEALTHY,
     NOW,
@@ -102,6 +105,28 @@ def test_a_success_that_could_not_be_taken_back_waits_longer(observed):
     waiting = after(observed, 290)
     next_stage = with_component(waiting, 0, FIRST, running("late", created_at=waiting.now))
 
-    assert "5m after each stage" in decide(waiting).status.warnings[0]
+    assert "next stage until 2027-01-15T08:05:01Z" in decide(waiting).status.warnings[0]
     assert (outcome(waiting), outcome(after(next_stage, 20))) == (HEALTHY, HEALTHY)
     assert outcome(after(waiting, 11)) == STANDS
+
+
+def deleted(observed):
+    own = observed.wrapper
+    metadata = own.metadata.but(deletion_timestamp=format_time(observed.now))
+    return replace(observed, wrapper=own.but(metadata=metadata))
+
+
+def limited(observed):
+    queue = {
+        "kind": "LocalQueue",
+        "metadata": {"name": "q", "annotations": ours(maxTimeLimit="1h")},
+    }
+    observed = with_status(observed, observed.status.but(max_time_limit_seconds=3600))
+    return replace(observed, lookups=replace(observed.lookups, time_limits=limits_of(queue, None)))
+
+
+@pytest.mark.parametrize("stopped", [partial(with_workload, Evicted="Preempted"), deleted, limited])
+def test_that_wait_gives_way_to_any_stop_and_loses_no_work(stopped):
+    awaited = replace(quiet(), relations=Relations(is_awaited=True, has_dependents=True))
+
+    assert outcome(stopped(after(awaited, 60))) == STANDS
