@@ -95,7 +95,9 @@ def succeeded(observed: Observed) -> Decision:
 def handing_over_until(observed: Observed) -> float | None:
     """Return until when our finalizers stay, because removing them would slow the next start."""
     due = deadline(parse_time(observed.status.finished_at) or 0.0, _TO_START_THE_NEXT)
-    return due if len(observed.workloads) == 1 and observed.now < due else None
+    # A MultiKueue worker's clock may be ahead of ours.
+    is_recent = observed.now < due <= deadline(observed.now, _TO_START_THE_NEXT)
+    return due if is_recent and len(observed.workloads) == 1 else None
 
 
 def _runs_again(observed: Observed) -> bool:

@@ -35,7 +35,8 @@ from kueue_appwrapper.plan.inject import ConflictError
 def resuming(observed: Observed) -> Decision:
     if observed.spec_changed:
         return running(observed)
-    if any(each.live for each in observed.deployed) and (marks := _unwritten_admission(observed)):
+    begun = any(each.live for each in observed.deployed)
+    if begun and (marks := _unwritten_admission(observed)):
         return Decision(observed.status, marks)
     status = _note_created(observed)
     waiting = [p for p in observed.states(status) if not p.stored.holds(RESOURCES_DEPLOYED)]
@@ -67,21 +68,20 @@ def _start(observed: Observed, status: Status, waiting: list[ComponentState]) ->
     if copies:
         # The watch that shows them has also shown any earlier change of their originals.
         return reporting_progress(observed, Decision(status, copies))
+    goes_ahead = observed.wrapper.is_protected and _unwritten_admission(observed)
     try:
-        creates = _creates(observed, waiting)
+        creates = _creates(observed, waiting[:1] if goes_ahead else waiting)
     except ConflictError as conflict:
         return fail(observed, status, Cause(reasons.FAILED_TO_START, str(conflict)))
-    goes_ahead = observed.wrapper.is_protected and _unwritten_admission(observed)
-    writes = creates[:1] if goes_ahead else [*observed.queueing.mark_started(), *creates]
-    return reporting_progress(observed, Decision(status, writes))
+    marks = [] if goes_ahead else observed.queueing.mark_started()
+    return reporting_progress(observed, Decision(status, [*marks, *creates]))
 
 
 def _unwritten_admission(observed: Observed) -> list[Write]:
     """Return the write that puts the admission into the spec, if the start has gone before it."""
-    queueing = observed.queueing
-    if observed.wrapper.spec.suspend and not (
-        reason_to_stop(observed) or queueing.missing_flavor()
-    ):
+    wrapper, queueing = observed.wrapper, observed.queueing
+    is_due = wrapper.spec.suspend and not wrapper.metadata.deletion_timestamp
+    if is_due and not (reason_to_stop(observed) or queueing.missing_flavor()):
         with suppress(ConflictError):
             return queueing.mark_started(queueing.granted_infos())
     return []

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s.times import format_time
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.lifecycle.dependencies import Dependency, Need
 from kueue_appwrapper.lifecycle.relations import Relations
@@ -71,3 +72,12 @@ def test_its_spec_is_written_right_after_its_first_component_even_if_all_exist()
     for observed in (one, with_component(one, 1)):
         paths = {step["path"] for step in decide(observed).writes[0].patch}
         assert {"/spec/suspend", "/spec/components/1/podSetInfos", "/metadata/finalizers"} <= paths
+
+
+def test_a_success_counts_although_it_is_deleted_before_its_spec_is_written():
+    done = with_component(resuming(wrapper("w")), 0, succeeded(), status=COMPLETE)
+    own = unmarked(done, keys.VERDICT_FINALIZER).wrapper
+    deleted = own.but(metadata=own.metadata.but(deletion_timestamp=format_time(NOW)))
+    awaited = Relations(has_dependents=True, is_awaited=True, must_stay=True)
+
+    assert decide(replace(done, wrapper=deleted, relations=awaited)).status.phase == "Succeeded"
