@@ -100,7 +100,8 @@ webhooks:
       object.metadata.ownerReferences.all(owner, owner.kind != 'AppWrapper') &&
       (oldObject == null || (object.spec.?queueName != oldObject.spec.?queueName &&
       !(has(oldObject.status) && has(oldObject.status.admission)))) &&
-      object.spec.podSets.exists(pods, pods.template.spec.containers.exists(each,
+      object.?spec.?podSets.orValue([]).exists(pods,
+      pods.?template.?spec.?containers.orValue([]).exists(each,
       has(each.env) && each.env.exists(variable, variable.name == 'APPWRAPPER_HAS_QUOTA')))
 # Kueue's own integration would keep `reclaimablePods` when it releases the quota. The release must
 # not wait for us: a Workload that this misses is corrected before it starts.

@@ -1489,7 +1489,7 @@ webhooks:
     - UPDATE
   matchConditions:
   - name: another-jobs-with-wrapped-pods-joins-a-queue
-    expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.all(owner, owner.kind != 'AppWrapper') && (oldObject == null || (object.spec.?queueName != oldObject.spec.?queueName && !(has(oldObject.status) && has(oldObject.status.admission)))) && object.spec.podSets.exists(pods, pods.template.spec.containers.exists(each, has(each.env) && each.env.exists(variable, variable.name == 'APPWRAPPER_HAS_QUOTA')))
+    expression: has(object.metadata.ownerReferences) && object.metadata.ownerReferences.all(owner, owner.kind != 'AppWrapper') && (oldObject == null || (object.spec.?queueName != oldObject.spec.?queueName && !(has(oldObject.status) && has(oldObject.status.admission)))) && object.?spec.?podSets.orValue([]).exists(pods, pods.?template.?spec.?containers.orValue([]).exists(each, has(each.env) && each.env.exists(variable, variable.name == 'APPWRAPPER_HAS_QUOTA')))
 - name: releases.workload.codeflare.dev
   admissionReviewVersions:
   - v1

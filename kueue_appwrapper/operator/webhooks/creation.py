@@ -160,7 +160,7 @@ class CreationChecks:
         return judge(dry_run, refusal, kueue.config.manage_without_queue) if refusal else []
 
     async def _check_pod_security(self, field: str, probe: Probe) -> list[Finding]:
-        found = await self._probes.ask(orjson.dumps(probe.pod), lambda: self._probe(probe))
+        found = await self._probes.ask(orjson.dumps(probe.pod), lambda: _advice(self._probe(probe)))
         return [warning(field, problem) for problem in found]
 
     async def _check_queue(self, namespace: str, wrapper: AppWrapper, plan: Plan) -> list[Finding]:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from kueue_appwrapper.api.config import AppWrapperConfig
@@ -12,7 +11,6 @@ from kueue_appwrapper.api.unreadable import read_wrapper
 from kueue_appwrapper.k8s.names import is_object_name
 from kueue_appwrapper.k8s.writes import put
 from kueue_appwrapper.kube.client import ApiClient
-from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.lineage import Lineage
 from kueue_appwrapper.kube.resources import APPWRAPPERS, LIMIT_RANGES, RUNTIME_CLASSES
 from kueue_appwrapper.operator.queue_coverage import read_coverage
@@ -60,13 +58,11 @@ def workload_webhooks(
         name, job = workload.names_wrapper, workload.made_for
         if not (job and is_object_name(name)):
             return Answer()
-        # Another job's Workload must not be refused for a failure of ours.
-        with suppress(ApiError):
-            manifest = await client.get(APPWRAPPERS, namespace, name)
-            wrapper = read_wrapper(manifest) if manifest else None
-            runs = wrapper and wrapper.queue and wrapper.status.phase in JUDGED_PHASES
-            if wrapper and runs and await Lineage(client).paid_by(wrapper, job):
-                return Answer(patch=[put("/spec/queueName", NO_QUEUE)])
+        manifest = await client.get(APPWRAPPERS, namespace, name)
+        wrapper = read_wrapper(manifest) if manifest else None
+        runs = wrapper and wrapper.queue and wrapper.status.phase in JUDGED_PHASES
+        if wrapper and runs and await Lineage(client).paid_by(wrapper, job):
+            return Answer(patch=[put("/spec/queueName", NO_QUEUE)])
         return Answer()
 
     async def pod_defaults(plan: Plan, namespace: str) -> PodDefaults:
