@@ -1,7 +1,6 @@
 """Reads one container's log, and goes on where a stream was cut."""
 
 import asyncio
-import re
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, suppress
@@ -10,12 +9,12 @@ from typing import NamedTuple
 from kueue_appwrapper.client.targets import Report
 from kueue_appwrapper.k8s.manifest import Manifest, map_at, maps_at, text_at
 from kueue_appwrapper.k8s.times import format_time, parse_time
-from kueue_appwrapper.kube.client import LONGEST_LINE, ApiClient
+from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import UNREACHABLE, ApiError
+from kueue_appwrapper.kube.pod_logs import KubeletError, read_log
 from kueue_appwrapper.kube.resources import PODS
 from kueue_appwrapper.kube.retrying import despite_outages
 
-_TIMESTAMP = re.compile(rb"(\d{4}-\d\d-\d\dT[\d:]{8})(?:\.\d+)?(Z|[+-]\d\d:\d\d) ")
 _PAUSE_SECONDS = 1.0
 # How often the log of an ended container may fail. After an outage its node may be slow to answer.
 _TRIES, _TRIES_AFTER_AN_OUTAGE = 2, 20
@@ -82,7 +81,7 @@ class ContainerLog:
                 for text in () if tail is None else await self._last(run, tail):
                     yield text
             skipped = [*self._unfinished] if tail == 0 else []
-            running, restarts, failures, told = True, 0, 0, False
+            running, restarts, failures, told, is_whole = True, 0, 0, False, False
             while True:
                 query = {"previous": "true"} if restarts else {"follow": "true"}
                 progressed, error = False, None
@@ -91,7 +90,9 @@ class ContainerLog:
                         progressed = True
                         yield text
                 except ApiError as problem:
-                    error = problem
+                    # The kubelet removes a stopped pod's log at once, when all of it has been read.
+                    error = None if is_whole and isinstance(problem, KubeletError) else problem
+                is_whole = not error
                 # A cut can look like the end, so that takes a request that brings nothing new.
                 if not (running or progressed or error):
                     break
@@ -134,21 +135,18 @@ class ContainerLog:
 
     async def _new_lines(self, run: ContainerRun, query: dict[str, str]) -> AsyncGenerator[str]:
         since = format_time(self._second) if self._second else ""
-        query = query | {"container": run.container, "timestamps": "true", "sinceTime": since}
-        repeats, continues = self._seen.copy(), False
+        query = query | {"container": run.container, "sinceTime": since}
+        repeats = self._seen.copy()
         first = second = self._second
-        async for part in self._client.lines(PODS.url(run.namespace, run.pod, "log"), query):
-            stamp = None if continues else _TIMESTAMP.match(part)
-            continues = not part.endswith(b"\n")
-            text = part[stamp.end() if stamp else 0 :].decode(errors="replace")
-            if continues and len(part) < LONGEST_LINE:
+        async for part in read_log(self._client, run.namespace, run.pod, query):
+            text = part.text.decode(errors="replace")
+            if part.is_unfinished:
                 self._unfinished = [text]
                 return
-            if stamp:
-                second = parse_time((stamp[1] + stamp[2]).decode()) or second
+            second = parse_time(part.second) or second
             if second > self._second:
                 self._second, self._seen = second, Counter()
-            if repeats[key := hash(part)] > 0 or second < first:
+            if repeats[key := hash(part.raw)] > 0 or second < first:
                 repeats[key] -= 1
                 continue
             self._seen[key] += 1

@@ -48,7 +48,8 @@ def test_a_preempted_job_saves_a_checkpoint_on_sigterm_and_resumes_from_it(tenan
 
 def test_a_job_that_exits_with_0_at_its_time_limit_keeps_its_last_lines(tenant):
     saving = "trap 'sleep 3; echo saved; exit 0' TERM; echo began; while true; do sleep 1; done"
-    tenant.create(wrapper("slow", job(tenant, "slow", saving), timeLimit="10s"))
+    slow = job(tenant, "slow", saving, terminationGracePeriodSeconds=120)
+    tenant.create(wrapper("slow", slow, timeLimit="10s"))
 
     assert ended(tenant, "slow")["phase"] == "Failed"
     kept = wait_for(lambda: tenant.get("aw", "slow")["status"]["attempts"][0].get("stoppedPod"))

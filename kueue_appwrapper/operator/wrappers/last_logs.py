@@ -14,6 +14,7 @@ from cachetools import LRUCache
 from kueue_appwrapper.k8s.containers import PodFailure, logged_container, stopped_with
 from kueue_appwrapper.kube.client import ApiClient
 from kueue_appwrapper.kube.errors import ApiError
+from kueue_appwrapper.kube.pod_logs import read_log
 from kueue_appwrapper.kube.resources import PODS
 from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.last_lines import pod_to_follow
@@ -61,9 +62,8 @@ class LastLogs:
             pod = await self._client.get(PODS, namespace, name)
             if container := logged_container(pod):
                 query = {"container": container, "follow": "true", "tailLines": str(_LINES)}
-                url = f"{PODS.url(namespace, name)}/log"
-                async with aclosing(self._client.lines(url, query)) as stream:
-                    async for line in stream:
-                        lines.append(line)
+                async with aclosing(read_log(self._client, namespace, name, query)) as parts:
+                    async for part in parts:
+                        lines.append(part.text)
         text = b"".join(lines).decode(errors="replace")
         return stopped_with(pod, text) if pod and text.strip() else None

@@ -13,6 +13,8 @@ RUN = ContainerRun("p", "uid", "team", "main", 0, 1, True)
 RUNNING, ENDED, GONE = {"state": {"running": {}}}, {"state": {"terminated": {}}}, None
 RESTARTED = RUNNING | {"restartCount": 1}
 CUT, NO_NODE = ApiError(UNREACHABLE, "cut"), ApiError(500, "no node")
+# What a kubelet writes in place of a log, after it has answered 200.
+REMOVED = b"unable to retrieve container logs for containerd://92"
 
 
 def at(second, text, end="\n"):
@@ -87,6 +89,19 @@ CASES = {
         [([NO_NODE], RUNNING), ([NO_NODE], ENDED), ([NO_NODE], ENDED)],
         ["the log of pod p cannot be read: no node"],
     ),
+    "the kubelet's error is no line, and no news after the whole log": (
+        [([A], RUNNING), ([REMOVED], RUNNING), ([REMOVED], ENDED), ([REMOVED], ENDED)],
+        ["a"],
+    ),
+    "the kubelet's error does not replace a last line with no end": (
+        [([at(1, "a", "")], ENDED), ([REMOVED], ENDED)],
+        ["a"],
+    ),
+    "a log that was removed during a cut is reported": (
+        [([A, CUT], ENDED), ([REMOVED], ENDED), ([REMOVED], ENDED)],
+        ["a", f"the log of pod p cannot be read: {REMOVED.decode()}"],
+    ),
+    "half a timestamp is no line": ([([A, B[:12]], GONE)], ["a"]),
     "a pod that went during a cut is reported": (
         [([A, CUT], GONE)],
         ["a", "the log of pod p cannot be read: cut"],
