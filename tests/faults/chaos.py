@@ -96,14 +96,14 @@ class Chaos:
 
     def _entries(self, wrappers):
         """The elements of an array and second runs count too."""
-        entries, source = [], mix.Mix(self._rng, self._priorities, self._has_own_workloads())
+        entries, source = [], self._mix()
         while wrappers > 0:
             entries.append(source.entry(f"w{len(entries)}"))
             wrappers -= entries[-1].runs
         return entries
 
-    def _has_own_workloads(self):
-        return self._mode == "external"
+    def _mix(self):
+        return mix.Mix(self._rng, self._priorities, own_workloads=self._mode == "external")
 
     def _remaining(self):
         return [name for witness in self._witnesses for name in witness.remaining()]

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from itertools import cycle
 
-from tests.builders import WRAPPER_LABEL
+from tests.builders import WRAPPER_LABEL, claim, component
 from tests.e2e.harness import Tenant
 from tests.faults import mix
 from tests.faults.bystanders import Bystanders, let_the_manager_wrap_stagers
@@ -29,8 +29,8 @@ class FleetChaos(Chaos):
         self._witnesses += self.workers
         self._turns = defaultdict(lambda: cycle((*manager.workers, manager)))
 
-    def _has_own_workloads(self):
-        return False
+    def _mix(self):
+        return mix.Mix(self._rng, self._priorities, own_workloads=False, make_claim=_scratch)
 
     def _victim(self, kill):
         return next(self._turns[kill])
@@ -38,6 +38,11 @@ class FleetChaos(Chaos):
     def _tamper(self, name, how, client):
         for worker in self.workers:
             super()._tamper(name, how, worker.client)
+
+
+def _scratch(name):
+    """A manager refuses a volume claim that should be kept, as it would go with the copy."""
+    return component(claim(name), retain="false")
 
 
 def ran_twice_at_once(histories):

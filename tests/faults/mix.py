@@ -74,9 +74,10 @@ def prepare(tenant, quota):
 
 
 class Mix:
-    def __init__(self, rng, priorities, own_workloads):
+    def __init__(self, rng, priorities, own_workloads, make_claim=build.claim):
         """With `own_workloads`, some have a prebuilt Workload or an elastic Job."""
         self._rng, self._priorities, self._own_workloads = rng, priorities, own_workloads
+        self._make_claim = make_claim
         # These choices go round, so that even a short run makes each of them.
         self._meddlings, self._again = cycle(MEDDLINGS), cycle(("rerun", "namesake"))
         self._limits = cycle(("its own", "its queue's"))
@@ -136,7 +137,7 @@ class Mix:
         if rng.random() < 0.25:
             server = rng.choice((build.deployment, build.stateful_set))(f"{name}-helper")
             helper = build.component(server, completion="ignore")
-            parts.append(rng.choice((helper, build.service(name), build.claim(name))))
+            parts.append(rng.choice((helper, build.service(name), self._make_claim(name))))
         sizes = rng.choice(((3,), (3, 1), (4, 2), (2, 4))) if feature == "elastic" else ()
         manifest = build.wrapper(name, *parts, **settings)
         return Entry(manifest, meddling=meddling, sizes=sizes, **outcome)
