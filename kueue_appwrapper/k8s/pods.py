@@ -35,6 +35,7 @@ from kueue_appwrapper.k8s.resizes import Resize, resize_of
 from kueue_appwrapper.k8s.times import parse_time
 
 NODE_RESTARTED = "NodeRestarted"
+_BY_KUBELET = "TerminationByKubelet"
 _STEPS_OF_A_START = ("PodScheduled", "PodReadyToStartContainers", "Initialized")
 _ANNOTATION_LIMIT = 253
 _PLACEMENT = ("nodeSelector", "tolerations")
@@ -188,9 +189,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
     interrupted = delete_at is not None and not (
         finished and _ended_first(manifest, finished_at, delete_at, grace)
     )
-    # A drain also evicts the pods that have succeeded.
-    done_first = phase == "Succeeded" and delete_at is not None and not interrupted
-    evictable = (finished or interrupted) and not (done_first and "observedGeneration" in status)
+    evictable = interrupted or (finished and not _surely_succeeded(manifest))
     disruption, disrupted_at = _eviction(manifest, evictable, finished_at)
     if not (disruption or restarts or own_failures) and lost_at is not None:
         disruption, disrupted_at = NODE_RESTARTED, lost_at
@@ -238,7 +237,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
         obstacle=obstacle_of(manifest, containers) if phase == "Pending" else None,
         disruption=disruption,
         disrupted_at=disrupted_at,
-        pressure=(disruption, status.get("reason")) == ("TerminationByKubelet", "Evicted"),
+        pressure=(disruption, status.get("reason")) == (_BY_KUBELET, "Evicted"),
         restarted_by_node_at=lost_at if restarts else None,
         packed=pack(manifest) if keep_manifest else b"",
     )
@@ -287,6 +286,18 @@ def _ended_first(pod: Manifest, finished_at: float, delete_at: float, grace: int
     if observed := dig(pod, "status", "observedGeneration"):
         return bool(observed < (dig(pod, "metadata", "generation") or 0))
     return dig(pod, "status", "phase") == "Failed" or not delete_at <= finished_at < math.inf
+
+
+def _surely_succeeded(pod: Manifest) -> bool:
+    """Whether a pod that ended before any deletion has succeeded, whatever DisruptionTarget says.
+
+    A drain marks a pod before it deletes it, also one that has succeeded. Only the kubelet stops a
+    pod without a deletion, and only an observed generation proves which came first in one second.
+    """
+    status = map_at(pod, "status")
+    by_kubelet = condition_of(pod, "DisruptionTarget").get("reason") == _BY_KUBELET
+    is_proved = "observedGeneration" in status or not dig(pod, "metadata", "deletionTimestamp")
+    return status["phase"] == "Succeeded" and is_proved and not (by_kubelet or status.get("reason"))
 
 
 def _eviction(pod: Manifest, ending: bool, finished_at: float) -> tuple[str, float | None]:

@@ -129,7 +129,7 @@ VERDICTS = [
     (pod(), {"phase": "Succeeded"}, True),
     (pod(), {"phase": "Failed"}, False),
     (pod(), {"phase": "Failed", **true("DisruptionTarget")}, None),
-    (pod(), {"phase": "Succeeded", **true("DisruptionTarget")}, None),
+    (pod(), {"phase": "Succeeded", "reason": "Terminated", **true("DisruptionTarget")}, None),
     (job(), true("Complete"), True),
     (job(), true("Failed"), False),
     (job(), true("FailureTarget") | {"failed": 5}, None),

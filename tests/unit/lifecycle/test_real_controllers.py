@@ -56,7 +56,7 @@ RAY_DONE = {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}
 CLUSTER = Ref("ray.io/v1", "RayCluster", "child", "cluster-uid")
 
 
-def ended_pod(code, ended, deleted=None, grace=0, drained=None):
+def ended_pod(code, ended, deleted=None, grace=0, drained=None, by="EvictionByEvictionAPI"):
     metadata = {"name": "pod"}
     if deleted is not None:
         metadata |= {
@@ -66,7 +66,7 @@ def ended_pod(code, ended, deleted=None, grace=0, drained=None):
     state = {"terminated": {"exitCode": code, "finishedAt": format_time(NOW + ended)}}
     status = {"phase": "Failed" if code else "Succeeded", "containerStatuses": [{"state": state}]}
     if drained is not None:
-        status["conditions"] = conditions(NOW + drained, DisruptionTarget="EvictionByEvictionAPI")
+        status["conditions"] = conditions(NOW + drained, DisruptionTarget=by)
     return pod_of({"metadata": metadata, "status": status})
 
 
@@ -87,7 +87,22 @@ ENDS = {
         ended_pod(1, ended=0, deleted=0),
         (False, False),
     ),
-    "exit 0 on a drain counts as killed": (ended_pod(0, ended=5, drained=0), (False, True)),
+    "exit 0 on a drain counts as killed": (
+        ended_pod(0, ended=5, deleted=0, grace=30, drained=0),
+        (False, True),
+    ),
+    "exit 0 at its node's shutdown counts as killed": (
+        ended_pod(0, ended=5, drained=0, by="TerminationByKubelet"),
+        (False, True),
+    ),
+    "a drain marks a pod in the second of its success": (
+        ended_pod(0, ended=0, drained=0),
+        (True, False),
+    ),
+    "a drain that never deletes the pod stops nothing": (
+        ended_pod(0, ended=5, drained=0),
+        (True, False),
+    ),
     "a drain long after success leaves the pod succeeded": (
         ended_pod(0, ended=-7200, drained=0),
         (True, False),

@@ -598,3 +598,24 @@ def test_a_stop_does_not_believe_a_miscounted_job_once_its_drained_pod_has_gone(
     world.heal()
 
     assert phases(world, "AppWrapper") == phases(world, "Pod") == ["Running"]
+
+
+@pytest.mark.parametrize("completions", [2, 3])
+def test_a_drain_in_the_second_of_a_pods_success_takes_nothing_back(world, completions):
+    world.server.create(build.wrapper("a", build.job(parallelism=2, completions=completions)))
+    world.heal()
+    done = world.server.all("Pod")[0]
+    # The pod then still has our finalizer, as it does while the operator is busy.
+    world.link.forbidden = frozenset({("PATCH", "Pod")})
+
+    end_pod(world.server, done, 0)
+    drain(world, name_of(done))
+    world.wait(1)
+    for _ in range(completions - 1):
+        world.heal()
+        running = next(pod for pod in world.server.all("Pod") if phase(pod) == "Running")
+        end_pod(world.server, running, 0)
+    world.heal()
+
+    attempts = world.server.find("AppWrapper", "a")["status"]["attempts"]
+    assert [attempt.get("reason") for attempt in attempts] == ["Succeeded"]
