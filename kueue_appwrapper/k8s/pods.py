@@ -36,6 +36,7 @@ from kueue_appwrapper.k8s.times import parse_time
 
 NODE_RESTARTED = "NodeRestarted"
 _BY_KUBELET = "TerminationByKubelet"
+_BY_DELETION = ("EvictionByEvictionAPI", "PreemptionByScheduler", "DeletionByTaintManager")
 _STEPS_OF_A_START = ("PodScheduled", "PodReadyToStartContainers", "Initialized")
 _ANNOTATION_LIMIT = 253
 _PLACEMENT = ("nodeSelector", "tolerations")
@@ -189,7 +190,7 @@ def pod_of(manifest: Manifest, keep_manifest: bool = False) -> Pod:
     interrupted = delete_at is not None and not (
         finished and _ended_first(manifest, finished_at, delete_at, grace)
     )
-    evictable = interrupted or (finished and not _surely_succeeded(manifest))
+    evictable = interrupted or (finished and not _ended_by_itself(manifest))
     disruption, disrupted_at = _eviction(manifest, evictable, finished_at)
     if not (disruption or restarts or own_failures) and lost_at is not None:
         disruption, disrupted_at = NODE_RESTARTED, lost_at
@@ -288,16 +289,16 @@ def _ended_first(pod: Manifest, finished_at: float, delete_at: float, grace: int
     return dig(pod, "status", "phase") == "Failed" or not delete_at <= finished_at < math.inf
 
 
-def _surely_succeeded(pod: Manifest) -> bool:
-    """Whether a pod that ended before any deletion has succeeded, whatever DisruptionTarget says.
+def _ended_by_itself(pod: Manifest) -> bool:
+    """Whether a pod that ended before any deletion owes nothing to its DisruptionTarget.
 
-    A drain marks a pod before it deletes it, also one that has succeeded. Only the kubelet stops a
-    pod without a deletion, and only an observed generation proves which came first in one second.
+    A drain marks a pod before it deletes it, also one that has ended, and the mark stops nothing.
+    Once the pod is being deleted, only an observed generation proves the order within a second.
     """
-    status = map_at(pod, "status")
-    by_kubelet = condition_of(pod, "DisruptionTarget").get("reason") == _BY_KUBELET
+    status, reason = map_at(pod, "status"), condition_of(pod, "DisruptionTarget").get("reason")
+    only_marks = reason != _BY_KUBELET if status["phase"] == "Succeeded" else reason in _BY_DELETION
     is_proved = "observedGeneration" in status or not dig(pod, "metadata", "deletionTimestamp")
-    return status["phase"] == "Succeeded" and is_proved and not (by_kubelet or status.get("reason"))
+    return only_marks and is_proved and not status.get("reason")
 
 
 def _eviction(pod: Manifest, ending: bool, finished_at: float) -> tuple[str, float | None]:

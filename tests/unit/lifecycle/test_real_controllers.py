@@ -99,6 +99,14 @@ ENDS = {
         ended_pod(0, ended=0, drained=0),
         (True, False),
     ),
+    "a drain marks a pod in the second of its crash": (
+        ended_pod(1, ended=0, drained=0),
+        (False, False),
+    ),
+    "a pod of a lost node is failed with no deletion": (
+        ended_pod(1, ended=0, drained=0, by="DeletionByPodGC"),
+        (False, True),
+    ),
     "a drain that never deletes the pod stops nothing": (
         ended_pod(0, ended=5, drained=0),
         (True, False),

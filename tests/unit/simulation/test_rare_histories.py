@@ -619,3 +619,16 @@ def test_a_drain_in_the_second_of_a_pods_success_takes_nothing_back(world, compl
 
     attempts = world.server.find("AppWrapper", "a")["status"]["attempts"]
     assert [attempt.get("reason") for attempt in attempts] == ["Succeeded"]
+
+
+@for_each_way_to_run_one_pod
+def test_a_drain_in_the_second_of_a_terminal_exit_code_does_not_erase_it(world, component):
+    start(world, component, terminalExitCodes="42")
+    (failed,) = world.server.all("Pod")
+
+    end_pod(world.server, failed, 42)
+    drain(world, name_of(failed))
+    world.wait(LONGER_THAN_ANY_GRACE)
+
+    status = world.server.find("AppWrapper", "a")["status"]
+    assert (status["phase"], len(status["attempts"])) == ("Failed", 1)
