@@ -2,8 +2,10 @@
 
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 from kueue_appwrapper.cli.main import main
+from kueue_appwrapper.kube import kopf_watches
 from kueue_appwrapper.operator.wrappers import observer, reconciler
 
 POISON = "poison"
@@ -39,12 +41,18 @@ def raise_on_poison():
     observer.review = raising
 
 
-def start_operator(sandbox, fault):
-    operator = sandbox.start_operator(wait=False)
+def trust_kopf():
+    """The caches that kopf feeds never list again unless kopf has reported something."""
+    kopf_watches.random = SimpleNamespace(uniform=lambda *_: None)
+
+
+def start_operator(sandbox, fault, **options):
+    operator = sandbox.start_operator(wait=False, **options)
     operator.kill()
     arguments = operator.command[operator.command.index("run") :]
     command = [sys.executable, "-P", __file__, fault.__name__, *arguments]
     operator.define(command, {"TMPDIR": sandbox.private}, sandbox.port("operator-health")).start()
+    return operator
 
 
 if __name__ == "__main__":

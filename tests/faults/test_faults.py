@@ -153,7 +153,9 @@ def test_a_job_that_ends_and_is_deleted_behind_a_silent_watch_keeps_its_verdict(
 def test_kopf_reports_a_new_priority_class_after_each_fault(sandbox):
     tenant = Tenant(sandbox.client)
     with closing(Proxy(sandbox, SEED)) as proxy:
-        operator = sandbox.start_operator(kubeconfig=proxy.kubeconfig)
+        operator = sabotage.start_operator(
+            sandbox, sabotage.trust_kopf, kubeconfig=proxy.kubeconfig
+        )
 
         def rotate():
             proxy.rotate_token()
@@ -167,8 +169,7 @@ def test_kopf_reports_a_new_priority_class_after_each_fault(sandbox):
             fault()
             tenant.create(build.resource("scheduling.k8s.io/v1", "PriorityClass", name, value=7))
 
-            # The cache's own lists are 30 s apart or more.
-            wait_for(lambda n=number: tenant.list("workloads")[n], "its Workload", timeout=20)
+            wait_for(lambda n=number: tenant.list("workloads")[n], "its Workload", timeout=120)
         for wrapper in tenant.list("aw"):
             tenant.delete("aw", wrapper["metadata"]["name"])
         gone(tenant, "aw")
