@@ -1,6 +1,6 @@
 """The steps that pods, nodes and Kueue take."""
 
-from tests.faults.checker.objects import controller, holds, reserved, uid_of
+from tests.faults.checker.objects import controller, holds, name_of, reserved, uid_of
 from tests.unit.simulation import controllers
 from tests.unit.simulation.controllers import add_node, end_pod, live_node, stager_controller
 from tests.unit.simulation.histories.manifests import TERMINAL_CODE
@@ -36,6 +36,14 @@ def stage_ends(scene):
 def drain(scene):
     running = scene.running_pods()
     controllers.drain(scene.server, scene.pick(p for p in scene.intact("Pod") if p in running))
+
+
+def drain_follows_an_end(scene):
+    """A drain also evicts a pod that has just ended by itself."""
+    running = scene.running_pods()
+    pod = scene.pick(p for p in scene.intact("Pod") if p in running)
+    end_pod(scene.server, pod, scene.pick((0, 0, 1, TERMINAL_CODE)))
+    controllers.drain(scene.server, scene.server.get("Pod", name_of(pod)))
 
 
 def node_dies(scene):

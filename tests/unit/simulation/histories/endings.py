@@ -4,14 +4,12 @@ from tests.e2e.harness import condition
 from tests.faults.checker.objects import (
     ARRAY,
     ENDED,
-    controller,
     identity,
     labels_of,
     name_of,
     phase,
     setting,
     stage_wait,
-    uid_of,
 )
 from tests.unit.simulation.controllers import end_pod
 from tests.unit.simulation.histories.manifests import RELATIONS, SWEEP
@@ -26,11 +24,8 @@ def all_is_calm(scene):
     world, server = scene.world, scene.server
     scene.outage = 0
     world.heal()
-    # After an orphaning delete, only a person removes a Service that the operator may not.
-    for service in server.all("Service"):
-        if uid_of(service) in world.link.refused_deletions and not controller(service):
-            server.delete(service)
-            world.heal()
+    if scene.delete_abandoned_services():
+        world.heal()
     delete_unused_workloads(server)
     world.run_to_rest()
     world.checker.check_at_rest()

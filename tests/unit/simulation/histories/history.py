@@ -45,7 +45,7 @@ STOPS = Recipe(
     steps=(
         *(cluster.drain, cluster.drain, cluster.preempt, cluster.preempt, cluster.node_dies),
         *(cluster.pod_succeeds, cluster.pod_succeeds, cluster.pod_fails, cluster.controllers_stall),
-        *(users.delete_pod, users.rerun, users.rerun, *_OUTAGES),
+        *(cluster.drain_follows_an_end, users.delete_pod, users.rerun, users.rerun, *_OUTAGES),
     ),
     settings={"keepProgress": "true"},
 )

@@ -10,6 +10,7 @@ from unittest import mock
 
 from kueue_appwrapper.api import annotations as known
 from kueue_appwrapper.api import keys
+from kueue_appwrapper.k8s import pods
 from kueue_appwrapper.lifecycle import attribution, elastic, relations, transitions
 from kueue_appwrapper.lifecycle.dependencies import Dependency
 from kueue_appwrapper.lifecycle.drivers import Driver
@@ -130,6 +131,10 @@ SABOTAGE = {
         *(Driver, "miscounted", lambda _: [], "evidence"),
         *(cluster.drain, faults.outage),
         kinds=_JOBS,
+    ),
+    "letting a drain erase the end that it follows": _of(
+        *(pods, "_ended_by_itself", _always(False), "erased|once|kept"),
+        cluster.drain_follows_an_end,
     ),
     "losing a preempted Job's completions": _of(
         *(PlannedComponent, "keeps_progress", lambda _: lambda plan, asked: bool(asked), "kept"),

@@ -1,7 +1,7 @@
 """What a step of a history works with."""
 
 from tests.builders import A
-from tests.faults.checker.objects import controller, deleting, identity, phase, setting
+from tests.faults.checker.objects import controller, deleting, identity, phase, setting, uid_of
 from tests.unit.simulation.controllers import reachable_pods
 
 
@@ -32,6 +32,14 @@ class Scene:
 
     def running_pods(self):
         return [pod for pod in reachable_pods(self.server) if phase(pod) == "Running"]
+
+    def delete_abandoned_services(self):
+        """After an orphaning delete, only a person removes a Service that the operator may not."""
+        refused = self.world.link.refused_deletions
+        left = [s for s in self.server.all("Service") if uid_of(s) in refused and not controller(s)]
+        for service in left:
+            self.server.delete(service)
+        return left
 
     def annotate(self, wrapper, **values):
         changes = {A + key: value and str(value) for key, value in values.items()}

@@ -21,6 +21,7 @@ _LABEL_EDITS = ({WRAPPER_LABEL: None}, {WRAPPER_LABEL: "b"}, {A + "pod-index": N
 def submit(scene):
     """The first free name is taken, so a name is often used again."""
     name = scene.pick([n for n in manifests.NAMES if not scene.server.find("AppWrapper", n)][:1])
+    scene.delete_abandoned_services()
     scene.server.create(manifests.wrapper(scene.random, name, scene.recipe))
     provide_workloads(scene.server)
 
@@ -28,7 +29,9 @@ def submit(scene):
 def submit_follower(scene):
     names = [name for name in manifests.NAMES[1:] if not scene.server.find("AppWrapper", name)]
     dependency = scene.pick(["a", *[manifests.SWEEP] * bool(_elements(scene))])
-    scene.server.create(manifests.follower(scene.random, scene.pick(names), dependency))
+    follower = manifests.follower(scene.random, scene.pick(names), dependency)
+    scene.delete_abandoned_services()
+    scene.server.create(follower)
 
 
 def submit_array(scene):
@@ -43,7 +46,9 @@ def submit_again(scene):
     first = {name_of(w): w for change, w in scene.server.log("AppWrapper") if change == "ADDED"}
     sizes = {setting(element, "arraySize") for element in _elements(scene)} | {""}
     gone = (w for name, w in first.items() if not scene.server.find("AppWrapper", name))
-    scene.server.create(scene.pick(w for w in gone if setting(w, "arraySize") in sizes))
+    again = scene.pick(w for w in gone if setting(w, "arraySize") in sizes)
+    scene.delete_abandoned_services()
+    scene.server.create(again)
     provide_workloads(scene.server)
 
 
