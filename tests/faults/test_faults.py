@@ -40,7 +40,11 @@ _WRAPPERS_TO_SHOW_A_LEAK = 3000
 def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
     builtin = mode == "builtin"
     with closing(Chaos(sandbox, endpoint, SEED, mode=mode, **load)) as chaos:
-        chaos.run(wrappers, faults)
+        try:
+            chaos.run(wrappers, faults)
+        except AssertionError as stuck:
+            # One leftover must not cost the checker's findings on a whole soak.
+            chaos.wrong_verdicts.append(str(stuck))
         checker = chaos.witness.replay(
             server_kills=chaos.server_kills,
             builtin=builtin,

@@ -80,9 +80,9 @@ class Witness:
             return list(objects.values())
 
     def remaining(self):
-        """The name of everything that exists now."""
+        """The name and the finalizers of everything that exists now."""
         return [
-            f"{resource}/{obj['metadata']['name']}"
+            f"{resource}/{obj['metadata']['name']} {obj['metadata'].get('finalizers', [])}"
             for resource, selector in self._selectors.items()
             for obj in self.client.list(resource, labels=selector)
         ]
