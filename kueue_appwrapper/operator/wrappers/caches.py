@@ -25,6 +25,7 @@ from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.kube.informer import Informer, NewInformer
 from kueue_appwrapper.kube.resources import Resource
 from kueue_appwrapper.kube.workqueue import Key, Ticket, Urgency, WorkQueue
+from kueue_appwrapper.lifecycle.attribution import wrapper_uid_of
 from kueue_appwrapper.lifecycle.debounce import is_routine_for_a_component, is_routine_for_a_pod
 from kueue_appwrapper.lifecycle.watched import watched_pod
 from kueue_appwrapper.operator.metrics import tracked
@@ -114,6 +115,14 @@ class Caches:
             self._pod_changed,
             index=pod_key,
             labels=keys.WRAPPER_LABEL,
+        )
+        # Our finalizer may be on such a pod, although no other cache has ever held it.
+        self.unlabelled_pods: Informer[Pod] = self._watch(
+            resources.PODS,
+            watched_pod,
+            self._unlabelled_pod_changed,
+            index=pod_key,
+            labels=f"{keys.COMPONENT_LABEL},!{keys.WRAPPER_LABEL}",
         )
         self.hidden_pods = HiddenPods(client, self.pods, self._owners_in)
         self.pods.on_relist = self._search_for_hidden_pods
@@ -320,6 +329,9 @@ class Caches:
 
     def _wrapper_changed(self, name: Key, *_: StoredWrapper | None) -> None:
         self.enqueue((name[0], names.label_value(name[1])))
+        # The sweeper may now have to let these go.
+        if self.unlabelled_pods.count(unlabelled := (name[0], "")):
+            self.enqueue(unlabelled)
 
     def _workload_changed(self, name: Key, old: Workload | None, new: Workload | None) -> None:
         status_only = old and new and not new.deleting and old.spec == new.spec
@@ -344,6 +356,15 @@ class Caches:
             self.hidden_pods.suspect(pod_key(old), old)
         for key in {pod_key(pod) for pod in (old, new) if pod}:
             self.enqueue_pod_change(key, is_routine_for_a_pod(old, new))
+
+    def _unlabelled_pod_changed(self, _: Key, old: Pod | None, new: Pod | None) -> None:
+        if new is None:
+            return
+        self.enqueue(pod_key(new))
+        for wrapper in self.wrappers.in_namespace(new.namespace):
+            if wrapper.uid == wrapper_uid_of(new):
+                self.hidden_pods.suspect(wrapper.key, new)
+                self.enqueue(wrapper.key)
 
     def _is_running(self, key: Key) -> bool:
         return any(w.phase in JUDGED_PHASES for w in self.wrappers.indexed(key))

@@ -28,8 +28,7 @@ class Sweeper:
     async def sweep(self, key: Key) -> None:
         await self._release(key)
         if not self._caches.wrappers.count(key):
-            pods = self._caches.pods.indexed(key)
-            await self._write(key, remind_job_controller(pods, time.time()))
+            await self._write(key, remind_job_controller(self._pods(key), time.time()))
             await self._decline_offers(key)
 
     async def _decline_offers(self, key: Key) -> None:
@@ -70,6 +69,9 @@ class Sweeper:
         for error in outcome.errors.values():
             raise error
 
+    def _pods(self, key: Key) -> list[Pod]:
+        return [*self._caches.pods.indexed(key), *self._caches.unlabelled_pods.indexed(key)]
+
     def _orphans(self, key: Key) -> tuple[list[Workload], list[Live | Pod]]:
         caches = self._caches
         existing = {wrapper.uid for wrapper in caches.wrappers.indexed(key)}
@@ -84,9 +86,7 @@ class Sweeper:
             return held and owner_uid not in others()
 
         kept: list[Live | Pod] = [
-            pod
-            for pod in caches.pods.indexed(key)
-            if abandoned(pod.finalizers, wrapper_uid_of(pod))
+            pod for pod in self._pods(key) if abandoned(pod.finalizers, wrapper_uid_of(pod))
         ]
         components = caches.components_under(key)
         kept += (each.outline for each in components if abandoned(each.finalizers, each.owner_uid))

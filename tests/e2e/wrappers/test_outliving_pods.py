@@ -71,6 +71,21 @@ def test_a_label_that_was_lost_while_no_operator_ran_is_found(bare_tenant, bare_
     wait_for(lambda: steps.uids(victims) <= steps.uids(steps.pods(t, "w")))
 
 
+def test_a_pod_without_the_label_does_not_keep_our_finalizer_after_its_wrapper(tenant):
+    tenant.create(wrapper("w", job(parallelism=1, completions=1)))
+    [running] = running_pods(tenant, "w", 1)
+    tenant.delete("aw", "w")
+    steps.gone(tenant, "aw", "pods")
+    unseen = pod("unseen")
+    labels = {A + "component": running["metadata"]["labels"][A + "component"]}
+    unseen["metadata"] |= {"labels": labels, "finalizers": ["workload.codeflare.dev/verdict"]}
+
+    tenant.create(unseen)
+    tenant.delete("pods", "unseen")
+
+    steps.gone(tenant, "pods")
+
+
 ORPHANED = {
     "jobs": job("x", parallelism=2),
     "deployments": deployment("x", replicas=2),

@@ -177,8 +177,12 @@ def _as_selected(change, obj, earlier, selector):
 
 
 def _selected(obj, selector):
-    key, _, value = selector.partition("=")
     labels = obj["metadata"].get("labels", {})
+    return all(_meets(labels, requirement) for requirement in selector.split(","))
+
+
+def _meets(labels, requirement):
+    key, _, value = requirement.partition("=")
     if key.startswith("!"):
         return key[1:] not in labels
     return not key or (key in labels and value in ("", labels[key]))

@@ -530,6 +530,42 @@ def test_a_pod_that_came_and_lost_its_label_while_the_watch_was_broken_is_found(
     assert build.WRAPPER_LABEL in world.server.get("Pod", name_of(unseen))["metadata"]["labels"]
 
 
+@pytest.mark.parametrize("expires", [False, True], ids=["resumed", "listed again"])
+def test_a_pod_that_lost_its_label_unseen_is_let_go_after_its_wrapper(world, expires):
+    world.link.lagging = frozenset({"Pod"})
+    world.server.create(build.wrapper("a", build.job(**ONE_POD)))
+    world.run_to_rest()
+    end_pod(world.server, unlabel_the_pod(world), 0)
+    world.wait(2)
+    world.server.delete(world.server.get("AppWrapper", "a"))
+    world.wait(LONGER_THAN_ANY_GRACE)
+    assert [each["kind"] for each in world.server.all("AppWrapper", "Pod")] == ["Pod"]
+
+    if expires:
+        world.link.expire_watches()
+        world.loop.run_until_idle()
+    world.heal()
+
+    assert world.server.all("Pod") == []
+
+
+@for_each_way_to_run_one_pod
+@pytest.mark.parametrize("restarts", [False, True], ids=["running", "restarted"])
+def test_a_pod_with_no_label_is_let_go_although_that_failed_at_first(world, component, restarts):
+    start(world, component)
+    world.link.forbidden = frozenset({("PATCH", "Pod")})
+    end_pod(world.server, unlabel_the_pod(world), 0)
+    world.wait(2)
+    world.server.delete(world.server.get("AppWrapper", "a"))
+    world.wait(LONGER_THAN_ANY_GRACE)
+
+    if restarts:
+        world.kill_operator()
+    world.heal()
+
+    assert world.server.all("AppWrapper", "Pod") == []
+
+
 def test_a_pod_with_hundreds_of_labels_is_still_seen(world):
     labels = {f"a.k8s.io/x{number}": "y" for number in range(300)}
     start(world, build.job(pods=build.template(labels=labels), **ONE_POD))
