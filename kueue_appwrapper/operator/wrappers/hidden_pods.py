@@ -38,7 +38,7 @@ class HiddenPods:
     def suspect(self, key: Key, pod: Pod) -> None:
         """Note a pod that is no longer watched under `key`, unless its last state shows why."""
         removed = pod.deleting and not pod.delete_grace
-        if keys.VERDICT_FINALIZER in pod.finalizers or not (pod.finished or removed):
+        if keys.VERDICT_FINALIZER in pod.finalizers or not removed:
             self._suspects.setdefault(key, {})[pod.uid] = pod.name
         else:
             self.clear(key, pod.uid)

@@ -566,6 +566,22 @@ def test_a_pod_with_no_label_is_let_go_although_that_failed_at_first(world, comp
     assert world.server.all("AppWrapper", "Pod") == []
 
 
+@pytest.mark.parametrize("lagging", [(), ("Pod",)], ids=["seen", "unseen"])
+def test_a_rerun_does_not_take_over_an_ended_pod_that_lost_its_label(world, lagging):
+    start(world, build.indexed_pods(size=1))
+    end_pod(world.server, world.server.all("Pod")[0], 0)
+    world.heal()
+    world.link.lagging = frozenset(lagging)
+    unlabel_the_pod(world)
+
+    rerun = {"annotations": build.ours(rerun=1)}
+    world.server.change(world.server.get("AppWrapper", "a"), metadata=rerun)
+    world.wait(10)
+    world.heal()
+
+    assert phases(world, "AppWrapper") == phases(world, "Pod") == ["Running"]
+
+
 def test_a_pod_with_hundreds_of_labels_is_still_seen(world):
     labels = {f"a.k8s.io/x{number}": "y" for number in range(300)}
     start(world, build.job(pods=build.template(labels=labels), **ONE_POD))
