@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import statistics
 from contextlib import ExitStack, closing
 from itertools import cycle, islice
@@ -61,11 +62,21 @@ def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
     crashes = ("a reconcile raised", "because a task failed", "because a request failed")
     logs = "".join(operator.log.read_text() for operator in chaos.operators)
     problems = [*checker.violations, *chaos.wrong_verdicts, *(c for c in crashes if c in logs)]
+    if problems:
+        keep_evidence(sandbox, chaos, problems, logs)
     assert not problems, "\n".join(problems)
     assert set(chaos.proxy.hits) == set(FAULTS) - {*KILLS, MISMATCH}
     assert set(+checker.witnessed) >= EXERCISED | _FEATURES
     assert set(chaos.meddled) >= {"Foreground", "delete Workload"}
     return chaos, checker.witnessed
+
+
+def keep_evidence(sandbox, chaos, problems, logs):
+    """A fault may not come again, and the next test empties the operator's log."""
+    kept = sandbox.operator.log.with_name(chaos.tenant.name)
+    kept.with_suffix(".log").write_text(logs)
+    chaos.witness.save(kept.with_suffix(".jsonl"), set(re.findall(r"\bw\d+", " ".join(problems))))
+    print(f"The operator's log and the history of these AppWrappers are in {kept}.*")
 
 
 def fifths(samples):

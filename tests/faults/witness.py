@@ -92,10 +92,20 @@ class Witness:
         for resource in self._selectors:
             wait_for(lambda r=resource: self._has_caught_up(r), f"the record of {resource}")
         checker = Checker(**allowances)
-        history = (change for r in self._selectors for change in list(self.changes(r)))
-        for change in sorted(history, key=lambda change: change.version):
+        for change in self._history():
             checker.see(change.type, change.object)
         return checker
+
+    def save(self, path, about):
+        """Write each change of the objects whose names contain one of `about`, as lines of JSON."""
+        with path.open("wb") as file:
+            for change in self._history():
+                if any(name in change.name for name in about):
+                    file.write(orjson.dumps({"type": change.type, "object": change.object}) + b"\n")
+
+    def _history(self):
+        changes = (change for r in self._selectors for change in list(self.changes(r)))
+        return sorted(changes, key=lambda change: change.version)
 
     def _has_caught_up(self, resource):
         listed = self.client.list(resource, labels=self._selectors[resource])
