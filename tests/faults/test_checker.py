@@ -74,6 +74,23 @@ def test_pods_without_quota_are_violations_except_in_known_cases(changes, allowa
     assert [line.partition(":")[0] for line in checker.violations] == broken
 
 
+@pytest.mark.parametrize(
+    ("states", "broken"),
+    [
+        (("QuotaReserved Admitted", "QuotaReserved Evicted"), []),
+        (("QuotaReserved", "QuotaReserved Evicted"), ["quota"]),
+        (("QuotaReserved Admitted", "Evicted", "QuotaReserved"), ["quota"]),
+    ],
+)
+def test_an_admission_pays_for_as_long_as_its_reservation_lasts(states, broken):
+    loads = [workload() for _ in states]
+    for load, state in zip(loads, states, strict=True):
+        load["status"]["conditions"] = [{"type": t, "status": "True"} for t in state.split()]
+
+    job = stored(build.job("job"))
+    assert violations_of(wrapper(), *loads, job, pod_of("job", "first")) == broken
+
+
 def renamed(manifest, name, **settings):
     labels = {K + "job-uid": name, ARRAY: "array"} if settings else {K + "job-uid": name}
     manifest["metadata"] |= {"name": name, "labels": labels, "annotations": build.ours(**settings)}

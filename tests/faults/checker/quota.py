@@ -44,12 +44,18 @@ class Quota(Rules):
         """Pods that a controller runs beyond its own size, which no framework can prevent."""
         self._too_late = set()
         """Pods that a silent kind creates after its success. They must be gone at rest."""
+        self._admitted = set()
+        """Workloads admitted on their reservation. A preemption can drop that condition alone."""
 
     def wrapper_changed(self, life, old):
         if "orphan" in life.wrapper["metadata"].get("finalizers", ()):
             self._freed_early.add(life)
 
     def workload_changed(self, life, change, old, new):
+        if not reserved(new):
+            self._admitted.discard(uid_of(new))
+        elif holds(new, "Admitted"):
+            self._admitted.add(uid_of(new))
         names = set(map(name_of, life.workloads.values()))
         chains = sum(replaces(each) not in names for each in life.workloads.values())
         self.require(chains <= 1, "one Workload", life, "it has a second")
@@ -81,7 +87,7 @@ class Quota(Rules):
         # Deactivation also frees quota early, but leaves the admission, so it needs no exception.
         if life in self._freed_early or not (live := life.live_pods()):
             return
-        allowed = _allowed(life)
+        allowed = _allowed(life, self._admitted)
         running = defaultdict(list)
         for pod in (pod for pod in live if uid_of(pod) not in self._too_late):
             if not (allowed and (uid_of(pod) in self._uncharged or is_gated(pod))):
@@ -193,12 +199,12 @@ class Ceiling(Rules):
             self.require(False, "ceiling", life, f"{identity(obj)} stays larger than its charge")
 
 
-def _allowed(life):
+def _allowed(life, admitted):
     """By PodSet, the pods that may run. Until a slice passes its checks, the last one's may."""
     by_name = {name_of(each): each for each in life.workloads.values()}
     allowed = {}
     for each in filter(reserved, by_name.values()):
-        if holds(each, "Admitted"):
+        if uid_of(each) in admitted:
             allowed |= allowance(each)
         elif replaces(each):
             last = by_name.get(replaces(each), each)["spec"]["podSets"]
