@@ -127,7 +127,7 @@ class Chaos:
             self.server_kills.append(time.time())
             sandbox.restart_apiserver()
         elif fault == proxy.ROTATION:
-            self.proxy.rotate_token()
+            self._rotate_token()
         if fault in proxy.REQUEST_FAULTS:
             self.proxy.spoil_requests(fault, 25)
         if fault in (proxy.SILENCE, proxy.EXPIRY, proxy.DELAY):
@@ -140,6 +140,17 @@ class Chaos:
 
             self._await(has_struck, f"a {fault}")
         self.struck[fault] += 1
+
+    def _rotate_token(self):
+        """Go on until a request is refused. An operator that starts reads the newest token."""
+        hits = self.proxy.hits[proxy.ROTATION]
+
+        def has_struck():
+            if not (struck := self.proxy.hits[proxy.ROTATION] > hits):
+                self.proxy.rotate_token()
+            return struck
+
+        self._await(has_struck, "a request with an old token")
 
     def _leaders(self):
         return wait_for(
