@@ -121,11 +121,6 @@ def edit_labels(scene):
     scene.server.change(scene.pick(scene.running_pods()), metadata={"labels": labels})
 
 
-def unlabel_an_ended_pod(scene):
-    pod = scene.pick(p for p in scene.server.all("Pod") if phase(p) in ENDED)
-    scene.server.change(pod, metadata={"labels": {WRAPPER_LABEL: None}})
-
-
 def resize(scene):
     job = scene.pick(scene.intact("Job"))
     spec = {"parallelism": job["spec"]["parallelism"] + 1}
