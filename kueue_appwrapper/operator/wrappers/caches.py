@@ -32,6 +32,7 @@ from kueue_appwrapper.operator.metrics import tracked
 from kueue_appwrapper.operator.wrappers.claim_templates import ClaimTemplates
 from kueue_appwrapper.operator.wrappers.departures import Departures
 from kueue_appwrapper.operator.wrappers.hidden_pods import HiddenPods
+from kueue_appwrapper.operator.wrappers.loose_pods import EVERYWHERE, LoosePods
 from kueue_appwrapper.operator.wrappers.peers import Peers
 from kueue_appwrapper.operator.wrappers.queues import Queues
 from kueue_appwrapper.operator.wrappers.stored import StoredComponent, StoredWrapper
@@ -125,6 +126,7 @@ class Caches:
             labels=f"{keys.COMPONENT_LABEL},!{keys.WRAPPER_LABEL}",
         )
         self.hidden_pods = HiddenPods(client, self.pods, self._owners_in)
+        self.loose_pods = LoosePods(client, self.pods, self.enqueue)
         self.pods.on_relist = self._search_for_hidden_pods
         self.namespaces = self._watch(
             resources.NAMESPACES, lambda m: map_at(m, "metadata", "labels"), self._relabelled
@@ -157,6 +159,7 @@ class Caches:
     def _search_for_hidden_pods(self) -> None:
         """Have each namespace searched. Only an AppWrapper that holds quota is woken for that."""
         self.hidden_pods.may_have_missed({wrapper.key[0] for wrapper in self.wrappers})
+        self.enqueue(EVERYWHERE)
         for wrapper in self.wrappers:
             if wrapper.peer.holds_quota:
                 self.enqueue(wrapper.key)
@@ -235,7 +238,8 @@ class Caches:
         self._awaiting_references.discard(key)
         self._debounced.discard(key)
         self.queues.pausing.discard(key)
-        self.hidden_pods.forget(key)
+        for pod in self.hidden_pods.forget(key):
+            self.loose_pods.suspect(pod)
         self.claim_templates.forget(key)
         self.departures.forget(key)
 
@@ -326,12 +330,14 @@ class Caches:
     def _wrapper_replaced(self, old: StoredWrapper | None, new: StoredWrapper | None) -> None:
         self.peers.replaced(old, new)
         self.on_wrapper_replaced(old, new)
+        if old and not (new and new.uid == old.uid):
+            # The sweeper may now have to let these go.
+            unlabelled = old.key[0], ""
+            if self.unlabelled_pods.count(unlabelled) or self.loose_pods.count(unlabelled):
+                self.enqueue(unlabelled)
 
     def _wrapper_changed(self, name: Key, *_: StoredWrapper | None) -> None:
         self.enqueue((name[0], names.label_value(name[1])))
-        # The sweeper may now have to let these go.
-        if self.unlabelled_pods.count(unlabelled := (name[0], "")):
-            self.enqueue(unlabelled)
 
     def _workload_changed(self, name: Key, old: Workload | None, new: Workload | None) -> None:
         status_only = old and new and not new.deleting and old.spec == new.spec
@@ -359,6 +365,8 @@ class Caches:
 
     def _unlabelled_pod_changed(self, _: Key, old: Pod | None, new: Pod | None) -> None:
         if new is None:
+            if old:
+                self.loose_pods.suspect(old)
             return
         self.enqueue(pod_key(new))
         for wrapper in self.wrappers.in_namespace(new.namespace):

@@ -23,8 +23,8 @@ class HiddenPods:
     ) -> None:
         """`owners` gives the key of each AppWrapper and component in a namespace, by its UID."""
         self._client, self._watched, self._owners = client, watched, owners
-        self._suspects: dict[Key, dict[str, str]] = {}
-        """For each AppWrapper, the names of the pods that may be hidden, by UID."""
+        self._suspects: dict[Key, dict[str, Pod]] = {}
+        """For each AppWrapper, the last state of the pods that may be hidden, by UID."""
         self._unsearched: dict[str, asyncio.Lock] = {}
         self._next_search: dict[Key, float] = {}
         self.watched_since = 0.0
@@ -39,7 +39,7 @@ class HiddenPods:
         """Note a pod that is no longer watched under `key`, unless its last state shows why."""
         removed = pod.deleting and not pod.delete_grace
         if keys.VERDICT_FINALIZER in pod.finalizers or not removed:
-            self._suspects.setdefault(key, {})[pod.uid] = pod.name
+            self._suspects.setdefault(key, {})[pod.uid] = pod
         else:
             self.clear(key, pod.uid)
 
@@ -49,9 +49,10 @@ class HiddenPods:
         if not suspects:
             self._suspects.pop(key, None)
 
-    def forget(self, key: Key) -> None:
+    def forget(self, key: Key) -> Iterable[Pod]:
+        """Return the pods that may still be hidden."""
         self._next_search.pop(key, None)
-        self._suspects.pop(key, None)
+        return self._suspects.pop(key, {}).values()
 
     async def read(self, key: Key) -> list[Pod]:
         """Those that exist, by live reads. Call it again soon if there are any."""
@@ -63,14 +64,16 @@ class HiddenPods:
                 if self._unsearched.get(namespace) is lock:
                     del self._unsearched[namespace]
         found = []
-        for uid, name in list(self._suspects.get(key, {}).items()):
-            watched = self._watched.get(key[0], name)
+        suspects = self._suspects.get(key, {})
+        for uid, last in list(suspects.items()):
+            watched = self._watched.get(key[0], last.name)
             in_sight = (
                 watched and watched.uid == uid and watched.labels[keys.WRAPPER_LABEL] == key[1]
             )
-            pod = None if in_sight else await self._watched.peek(key[0], name)
+            pod = None if in_sight else await self._watched.peek(key[0], last.name)
             if pod and pod.uid == uid:
                 found.append(pod)
+                suspects[uid] = pod
             else:
                 self.clear(key, uid)
         return found
@@ -92,7 +95,7 @@ class HiddenPods:
             by_label = pod.labels.get(keys.COMPONENT_LABEL, "").partition(".")[0]
             key = owners.get(by_label) or owners.get(pod.controller.uid if pod.controller else "")
             if key and key[1] != pod.labels.get(keys.WRAPPER_LABEL):
-                self._suspects.setdefault(key, {})[pod.uid] = pod.name
+                self._suspects.setdefault(key, {})[pod.uid] = pod
 
         # A pod whose label has another value is watched, but under another key.
         for pod in self._watched.in_namespace(namespace):

@@ -12,6 +12,7 @@ from kueue_appwrapper.kube.workqueue import Key
 from kueue_appwrapper.lifecycle.attribution import End, wrapper_uid_of
 from kueue_appwrapper.lifecycle.objects.orphans import remind_job_controller, sweep
 from kueue_appwrapper.operator.wrappers.caches import Caches
+from kueue_appwrapper.operator.wrappers.loose_pods import EVERYWHERE
 from kueue_appwrapper.operator.wrappers.observer import Observer
 from kueue_appwrapper.operator.wrappers.writer import Writer
 from kueue_appwrapper.workload.claims import stand_ins
@@ -26,10 +27,26 @@ class Sweeper:
         self._caches, self._observer, self._writer = caches, observer, writer
 
     async def sweep(self, key: Key) -> None:
+        if key == EVERYWHERE:
+            await self._caches.loose_pods.search()
+            return
         await self._release(key)
         if not self._caches.wrappers.count(key):
             await self._write(key, remind_job_controller(self._pods(key), time.time()))
             await self._decline_offers(key)
+            await self._release_loose_pods(key)
+
+    async def _release_loose_pods(self, key: Key) -> None:
+        """Where no label names a pod's AppWrapper, its controllers show whether that exists."""
+        held = [pod for pod in self._pods(key) if keys.VERDICT_FINALIZER in pod.finalizers]
+        nameless = [pod for pod in held if not wrapper_uid_of(pod)]
+        if pods := nameless + await self._caches.loose_pods.read(key):
+            lineage = self._observer.deployed.lineage
+            uids = {wrapper.uid for wrapper in self._caches.wrappers.in_namespace(key[0])}
+            left = [pod for pod in pods if await lineage.ancestor(key, pod, uids) not in uids]
+            await self._write(key, sweep([], left, ()))
+            if left:
+                self._caches.enqueue(key, delay=1.0)  # The next read forgets those released.
 
     async def _decline_offers(self, key: Key) -> None:
         for workload in self._caches.workloads.indexed(key):

@@ -86,6 +86,20 @@ def test_a_pod_without_the_label_does_not_keep_our_finalizer_after_its_wrapper(t
     steps.gone(tenant, "pods")
 
 
+@on_bare_sandbox
+def test_a_pod_with_no_label_is_let_go_by_the_next_operator(bare_tenant, bare_sandbox, request):
+    request.addfinalizer(bare_sandbox.start_operator)
+    bare_sandbox.operator.stop()
+    unseen = pod("unseen")
+    unseen["metadata"]["finalizers"] = ["workload.codeflare.dev/verdict"]
+    bare_tenant.create(unseen)
+    bare_tenant.delete("pods", "unseen")
+
+    bare_sandbox.start_operator()
+
+    steps.gone(bare_tenant, "pods")
+
+
 ORPHANED = {
     "jobs": job("x", parallelism=2),
     "deployments": deployment("x", replicas=2),

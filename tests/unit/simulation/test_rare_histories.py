@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from kueue_appwrapper.api import keys
 from kueue_appwrapper.k8s.manifest import controller_reference, ref_of
 from kueue_appwrapper.kube.errors import ApiError
 from kueue_appwrapper.operator.wrappers import reconciler
@@ -22,6 +23,7 @@ for_each_way_to_run_one_pod = pytest.mark.parametrize(
     [build.pod(), build.indexed_pods(size=1), build.job(**ONE_POD)],
     ids=["pod", "indexed pod", "job"],
 )
+BOTH_LABELS = (keys.WRAPPER_LABEL, keys.COMPONENT_LABEL)
 
 
 @pytest.fixture
@@ -52,8 +54,8 @@ def drain(world, name):
     controllers.drain(world.server, world.server.get("Pod", name))
 
 
-def unlabel_the_pod(world):
-    labels = {build.WRAPPER_LABEL: None}
+def unlabel_the_pod(world, lost=(build.WRAPPER_LABEL,)):
+    labels = dict.fromkeys(lost)
     return world.server.change(world.server.all("Pod")[0], metadata={"labels": labels})
 
 
@@ -530,12 +532,13 @@ def test_a_pod_that_came_and_lost_its_label_while_the_watch_was_broken_is_found(
     assert build.WRAPPER_LABEL in world.server.get("Pod", name_of(unseen))["metadata"]["labels"]
 
 
+@pytest.mark.parametrize("labels", [BOTH_LABELS[:1], BOTH_LABELS], ids=["wrapper", "both"])
 @pytest.mark.parametrize("expires", [False, True], ids=["resumed", "listed again"])
-def test_a_pod_that_lost_its_label_unseen_is_let_go_after_its_wrapper(world, expires):
+def test_a_pod_that_lost_its_label_unseen_is_let_go_after_its_wrapper(world, expires, labels):
     world.link.lagging = frozenset({"Pod"})
     world.server.create(build.wrapper("a", build.job(**ONE_POD)))
     world.run_to_rest()
-    end_pod(world.server, unlabel_the_pod(world), 0)
+    end_pod(world.server, unlabel_the_pod(world, labels), 0)
     world.wait(2)
     world.server.delete(world.server.get("AppWrapper", "a"))
     world.wait(LONGER_THAN_ANY_GRACE)
@@ -550,11 +553,14 @@ def test_a_pod_that_lost_its_label_unseen_is_let_go_after_its_wrapper(world, exp
 
 
 @for_each_way_to_run_one_pod
+@pytest.mark.parametrize(
+    "labels", [BOTH_LABELS[:1], BOTH_LABELS[1:], BOTH_LABELS], ids=["wrapper", "component", "both"]
+)
 @pytest.mark.parametrize("restarts", [False, True], ids=["running", "restarted"])
-def test_a_pod_with_no_label_is_let_go_although_that_failed_at_first(world, component, restarts):
+def test_a_pod_with_no_label_is_let_go_after_a_failure(world, component, restarts, labels):
     start(world, component)
     world.link.forbidden = frozenset({("PATCH", "Pod")})
-    end_pod(world.server, unlabel_the_pod(world), 0)
+    end_pod(world.server, unlabel_the_pod(world, labels), 0)
     world.wait(2)
     world.server.delete(world.server.get("AppWrapper", "a"))
     world.wait(LONGER_THAN_ANY_GRACE)
@@ -564,6 +570,17 @@ def test_a_pod_with_no_label_is_let_go_although_that_failed_at_first(world, comp
     world.heal()
 
     assert world.server.all("AppWrapper", "Pod") == []
+
+
+@for_each_way_to_run_one_pod
+def test_a_running_pod_that_lost_both_labels_is_still_held(world, component):
+    start(world, component)
+    world.kill_operator()
+    unlabel_the_pod(world, BOTH_LABELS)
+
+    world.heal()
+
+    assert keys.VERDICT_FINALIZER in world.server.all("Pod")[0]["metadata"]["finalizers"]
 
 
 @pytest.mark.parametrize("lagging", [(), ("Pod",)], ids=["seen", "unseen"])
