@@ -127,30 +127,25 @@ class Chaos:
             self.server_kills.append(time.time())
             sandbox.restart_apiserver()
         elif fault == proxy.ROTATION:
-            self._rotate_token()
+            # An operator that has just started has read the newest token.
+            self._repeat_until_hit(fault, self.proxy.rotate_token)
         if fault in proxy.REQUEST_FAULTS:
             self.proxy.spoil_requests(fault, 25)
         if fault in (proxy.SILENCE, proxy.EXPIRY, proxy.DELAY):
-            hits, plural = self.proxy.hits[fault], self._rng.choice(_WATCHED)
-
-            def has_struck():
-                # The watch may be between two connections, or the last AppWrapper may have ended.
-                self.proxy.spoil_watches(fault, plural)
-                return self.proxy.hits[fault] > hits or self._ended == self._started
-
-            self._await(has_struck, f"a {fault}")
+            # The watch may be between two connections, or the last AppWrapper may have ended.
+            spoil = partial(self.proxy.spoil_watches, fault, self._rng.choice(_WATCHED))
+            self._repeat_until_hit(fault, spoil, unless=lambda: self._ended == self._started)
         self.struck[fault] += 1
 
-    def _rotate_token(self):
-        """Go on until a request is refused. An operator that starts reads the newest token."""
-        hits = self.proxy.hits[proxy.ROTATION]
+    def _repeat_until_hit(self, fault, inject, unless=lambda: False):
+        hits = self.proxy.hits[fault]
 
         def has_struck():
-            if not (struck := self.proxy.hits[proxy.ROTATION] > hits):
-                self.proxy.rotate_token()
-            return struck
+            if self.proxy.hits[fault] == hits:
+                inject()
+            return self.proxy.hits[fault] > hits or unless()
 
-        self._await(has_struck, "a request with an old token")
+        self._await(has_struck, f"a {fault}")
 
     def _leaders(self):
         return wait_for(

@@ -39,13 +39,13 @@ _WRAPPERS_TO_SHOW_A_LEAK = 3000
 
 
 def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
-    builtin = mode == "builtin"
+    builtin, stuck = mode == "builtin", []
     with closing(Chaos(sandbox, endpoint, SEED, mode=mode, **load)) as chaos:
         try:
             chaos.run(wrappers, faults)
-        except AssertionError as stuck:
+        except AssertionError as error:
             # One leftover must not cost the checker's findings on a whole soak.
-            chaos.wrong_verdicts.append(str(stuck))
+            stuck.append(str(error))
         checker = chaos.witness.replay(
             server_kills=chaos.server_kills,
             builtin=builtin,
@@ -61,7 +61,8 @@ def survive(sandbox, endpoint, wrappers, faults, mode="external", **load):
     # Only the loss of its Lease may end the operator.
     crashes = ("a reconcile raised", "because a task failed", "because a request failed")
     logs = "".join(operator.log.read_text() for operator in chaos.operators)
-    problems = [*checker.violations, *chaos.wrong_verdicts, *(c for c in crashes if c in logs)]
+    crashed = [crash for crash in crashes if crash in logs]
+    problems = [*checker.violations, *chaos.wrong_verdicts, *stuck, *crashed]
     if problems:
         keep_evidence(sandbox, chaos, problems, logs)
     assert not problems, "\n".join(problems)

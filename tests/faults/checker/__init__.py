@@ -30,6 +30,7 @@ The rules:
 Only the simulation tells the time. Elsewhere the 5 s are not checked, and a time limit only for
 ending a run too soon. The checker excuses:
 - an early release after an orphaning delete;
+- pods whose Workload keeps its reservation, although a preemption has dropped `Admitted`;
 - a resized Job's extra pods, and a terminating pod that its controller has replaced;
 - a pod that a custom kind with no status creates after its success, until the operator removes it;
 - a Job's surplus pod for 90 s after the API server is killed, which plain Jobs create too;

@@ -33,15 +33,18 @@ def stage_ends(scene):
     scene.world.stalled = frozenset()
 
 
-def drain(scene):
+def _pod_to_drain(scene):
     running = scene.running_pods()
-    controllers.drain(scene.server, scene.pick(p for p in scene.intact("Pod") if p in running))
+    return scene.pick(pod for pod in scene.intact("Pod") if pod in running)
+
+
+def drain(scene):
+    controllers.drain(scene.server, _pod_to_drain(scene))
 
 
 def drain_follows_an_end(scene):
     """A drain also evicts a pod that has just ended by itself."""
-    running = scene.running_pods()
-    pod = scene.pick(p for p in scene.intact("Pod") if p in running)
+    pod = _pod_to_drain(scene)
     end_pod(scene.server, pod, scene.pick((0, 0, 1, TERMINAL_CODE)))
     controllers.drain(scene.server, scene.server.get("Pod", name_of(pod)))
 
