@@ -15,6 +15,7 @@ from kueue_appwrapper.api.policy import policy_of
 from kueue_appwrapper.api.queue_limits import slack
 from kueue_appwrapper.api.reasons import Cause
 from kueue_appwrapper.api.status import ENDED_PHASES, QUOTA_RESERVED, RESOURCES_DEPLOYED, Status
+from kueue_appwrapper.k8s.manifest import text_at
 from kueue_appwrapper.k8s.numbers import INT32_MAX, lowest
 from kueue_appwrapper.k8s.times import deadline, format_duration, format_time, parse_time
 from kueue_appwrapper.k8s.writes import Patch, Write
@@ -92,8 +93,9 @@ def with_limits(observed: Observed, status: Status) -> Status:
     policy, changed_at = observed.policy, status.since(RESOURCES_DEPLOYED) or observed.now
     admitted = status.holds(QUOTA_RESERVED)
     deployed = admitted and status.holds(RESOURCES_DEPLOYED)
+    start = _clock_start(observed, status) if deployed and policy.max_time_limit else None
     since, used = parse_time(status.deployed_since), status.seconds_deployed or 0
-    if since and (since != changed_at or not deployed):
+    if since and (since < changed_at or not deployed):
         used += max(int(_counted(observed, status, since, changed_at)), 0)
     maximum = policy.max_time_limit
     if used and not admitted and observed.way.runs_here:
@@ -103,7 +105,7 @@ def with_limits(observed: Observed, status: Status) -> Status:
     changes = {
         "time_limit_seconds": whole_seconds(policy.time_limit),
         "max_time_limit_seconds": whole_seconds(maximum),
-        "deployed_since": format_time(changed_at) if deployed and policy.max_time_limit else None,
+        "deployed_since": format_time(start) if start else None,
         "seconds_deployed": used or None,
         "priority_class": _allowed_priority(observed, status) if admitted else None,
     }
@@ -111,6 +113,23 @@ def with_limits(observed: Observed, status: Status) -> Status:
         changes["seconds_run"] = used  # Kueue's own integration copies no clock from the worker.
     same = all(getattr(status, name) == value for name, value in changes.items())
     return status if same else status.but(**changes)
+
+
+def _clock_start(observed: Observed, status: Status) -> float | None:
+    """Return from when this attempt uses up the maximum. An outage may delay its first create."""
+    began = status.since(RESOURCES_DEPLOYED) or observed.now
+    if (stored := parse_time(status.deployed_since)) and stored >= began:
+        return stored
+    if not observed.way.runs_here:
+        return began
+    times = [pod.created_at for pod in observed.pods()]
+    for component, deployed in zip(status.component_status, observed.deployed, strict=False):
+        if component.pod_sets and (deployed.live or component.holds(RESOURCES_DEPLOYED)):
+            manifest = deployed.live.manifest if deployed.live else {}
+            times.append(parse_time(text_at(manifest, "metadata", "creationTimestamp")) or began)
+    if not all(refusal.outage for refusal in observed.refusals.values()):
+        times.append(observed.now)  # A user could otherwise hold quota with a refused component.
+    return max(began, min(observed.now, *times)) if times else None
 
 
 def _counted(observed: Observed, status: Status, since: float, until: float) -> float:
@@ -167,12 +186,12 @@ def whole_seconds(limit: float | None) -> int | None:
 
 def maximum_reached(observed: Observed, status: Status) -> PendingFailure | None:
     """Return when the components must go under the queue's maximum, whatever their pods do."""
-    if not (maximum := observed.policy.max_time_limit):
+    maximum = observed.policy.max_time_limit
+    if not (maximum and (start := _clock_start(observed, status))):
         return None
     left = maximum + slack(maximum) - (status.seconds_deployed or 0)
     message = f"it has held quota for its queue's maxTimeLimit of {format_duration(maximum)}"
-    due = deadline(status.since(RESOURCES_DEPLOYED) or observed.now, left)
-    return PendingFailure(due, Cause(reasons.TIME_LIMIT, message))
+    return PendingFailure(deadline(start, left), Cause(reasons.TIME_LIMIT, message))
 
 
 def gives_way(observed: Observed, retry_at: float) -> bool:

@@ -39,7 +39,7 @@ class Inheritance(Rules):
 
 class TimeLimit(Rules):
     def object_changed(self, life, change, old, new):
-        if change == "ADDED" and new["kind"] in ("Job", "Pod"):
+        if change == "ADDED" and new["kind"] in ("Job", "JobSet", "Stager", "Pod"):
             life.run.began_at = life.run.began_at or seconds(new["metadata"]["creationTimestamp"])
 
     def time_passed(self, life, seconds, watched):

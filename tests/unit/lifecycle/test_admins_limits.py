@@ -9,10 +9,10 @@ from kueue_appwrapper.api.policy import policy_of
 from kueue_appwrapper.api.queue_limits import limits_of
 from kueue_appwrapper.api.status import Attempt, Usage, UsagePeriod
 from kueue_appwrapper.k8s.times import format_time
-from kueue_appwrapper.k8s.writes import Delete, Patch
+from kueue_appwrapper.k8s.writes import Create, Delete, Patch, Refusal
 from kueue_appwrapper.lifecycle.decide import decide
 from kueue_appwrapper.plan.render import Additions, render_component
-from tests.builders import A, K, job, ours, template, wrapper
+from tests.builders import A, K, job, ours, service, template, wrapper
 from tests.unit.situations import (
     FAILED,
     HEALTHY,
@@ -23,12 +23,14 @@ from tests.unit.situations import (
     one_job,
     outcome,
     pending,
+    resuming,
     reviewed,
     running,
     settings,
     settled,
     started,
     waiting,
+    with_component,
     with_status,
     with_workload,
 )
@@ -250,6 +252,50 @@ HIDDEN = {
 @pytest.mark.parametrize(("observed", "seconds", "used", "want"), HIDDEN.values(), ids=HIDDEN)
 def test_the_maximum_counts_what_the_time_limit_does_not(observed, seconds, used, want):
     assert outcome(under_an_hour(observed, seconds, used)) == want
+
+
+def refusing(observed, outage):
+    refusal = Refusal("no", retryable=True, outage=outage)
+    return replace(observed, refusals={observed.plan.components[-1].ref: refusal})
+
+
+def delayed_start(*components, **annotations):
+    manifest = wrapper("w", *components, job(), admissionGracePeriodDuration="9h", **annotations)
+    return under_an_hour(resuming(manifest), 2 * HOUR)
+
+
+DELAYED = {
+    "the operator was down": delayed_start(),
+    "the API server fails": refusing(delayed_start(), outage=True),
+    "only a Service exists": with_component(delayed_start(service()), 0),
+    "it is stopped meanwhile": delayed_start(hold="true"),
+}
+
+
+@pytest.mark.parametrize("observed", DELAYED.values(), ids=DELAYED)
+def test_a_start_that_an_outage_delays_uses_none_of_the_maximum(observed):
+    status = settled(observed).status
+
+    assert status.phase in ("Resuming", "Suspended")
+    assert (status.deployed_since, status.seconds_deployed) == (None, None)
+
+
+def test_the_maximum_counts_from_the_first_component():
+    observed = delayed_start()
+    assert [type(write) for write in settled(observed).writes][-1] is Create
+    observed = with_component(observed, 0)
+    observed.deployed[0].live.manifest["metadata"]["creationTimestamp"] = format_time(observed.now)
+
+    status = decide(later(observed, 1)).status
+
+    assert (status.phase, status.deployed_since) == ("Running", format_time(observed.now))
+
+
+def test_a_refused_component_holds_no_quota_past_the_maximum():
+    observed = refusing(delayed_start(), outage=False)
+    observed = with_status(observed, settled(observed).status)
+
+    assert outcome(later(observed, 2 * HOUR)) == TIMED_OUT
 
 
 def test_the_time_to_stop_counts_towards_the_maximum():
